@@ -1,0 +1,198 @@
+//! The Boolean operations and quantification. Each has one shape: constants, cache, branch.
+
+use super::Role;
+use super::cache::{Key, Op};
+use super::kernel::Kernel;
+use super::store::{BOTTOM, Edge, FALSE, Level, TRUE};
+
+impl Kernel {
+    #[inline(always)]
+    fn split(&self, f: Edge, g: Edge) -> (Level, [Edge; 2], [Edge; 2]) {
+        let level = self.store.level(f).min(self.store.level(g));
+        (level, self.store.branches(f, level), self.store.branches(g, level))
+    }
+
+    #[inline(always)]
+    pub fn and(&mut self, f: Edge, g: Edge) -> Edge {
+        if f == g || g == TRUE {
+            f
+        } else if f == TRUE {
+            g
+        } else if f == !g || f == FALSE || g == FALSE {
+            FALSE
+        } else {
+            self.and_nodes(f.min(g), f.max(g))
+        }
+    }
+
+    fn and_nodes(&mut self, f: Edge, g: Edge) -> Edge {
+        let key = Key::new(Op::And, f, g.0, TRUE);
+        if let Some(known) = self.cache.get(key) {
+            return known;
+        }
+        if self.must_halt() {
+            return FALSE;
+        }
+        let (level, fs, gs) = self.split(f, g);
+        let branches = [self.and(fs[0], gs[0]), self.and(fs[1], gs[1])];
+        // A result that equals an operand is common, and needs no search of the unique table.
+        let result = if branches == fs {
+            f
+        } else if branches == gs {
+            g
+        } else {
+            self.store.node(level, branches)
+        };
+        self.remember(key, result)
+    }
+
+    #[inline(always)]
+    pub fn or(&mut self, f: Edge, g: Edge) -> Edge {
+        !self.and(!f, !g)
+    }
+
+    pub fn xor(&mut self, f: Edge, g: Edge) -> Edge {
+        let (low, high) = (f.regular().min(g.regular()), f.regular().max(g.regular()));
+        let result = if low == high {
+            FALSE
+        } else if low == TRUE {
+            !high
+        } else {
+            self.xor_nodes(low, high)
+        };
+        result.signed_like(f).signed_like(g)
+    }
+
+    fn xor_nodes(&mut self, f: Edge, g: Edge) -> Edge {
+        let key = Key::new(Op::Xor, f, g.0, TRUE);
+        if let Some(known) = self.cache.get(key) {
+            return known;
+        }
+        if self.must_halt() {
+            return FALSE;
+        }
+        let (level, fs, gs) = self.split(f, g);
+        let branches = [self.xor(fs[0], gs[0]), self.xor(fs[1], gs[1])];
+        let result = self.store.node(level, branches);
+        self.remember(key, result)
+    }
+
+    pub fn ite(&mut self, test: Edge, then: Edge, otherwise: Edge) -> Edge {
+        if test.is_complemented() {
+            return self.ite(!test, otherwise, then);
+        }
+        if test == TRUE || then == otherwise {
+            return then;
+        } else if then == TRUE || then == test {
+            return self.or(test, otherwise);
+        } else if then == FALSE || then == !test {
+            return self.and(!test, otherwise);
+        } else if otherwise == FALSE || otherwise == test {
+            return self.and(test, then);
+        } else if otherwise == TRUE || otherwise == !test {
+            return self.or(!test, then);
+        }
+        let key = Key::new(Op::Ite, test, then.0, otherwise);
+        if let Some(known) = self.cache.get(key) {
+            return known;
+        }
+        if self.must_halt() {
+            return FALSE;
+        }
+        let operands = [test, then, otherwise];
+        let level = operands.iter().fold(BOTTOM, |top, &f| top.min(self.store.level(f)));
+        let [fs, gs, hs] = operands.map(|f| self.store.branches(f, level));
+        let branches = [self.ite(fs[0], gs[0], hs[0]), self.ite(fs[1], gs[1], hs[1])];
+        let result = self.store.node(level, branches);
+        self.remember(key, result)
+    }
+
+    /// Whether `f ∧ g` is false, found without building it.
+    pub fn disjoint(&mut self, f: Edge, g: Edge) -> bool {
+        if f == !g || f == FALSE || g == FALSE {
+            return true;
+        } else if f == g || f == TRUE || g == TRUE {
+            return false;
+        }
+        let key = Key::new(Op::Disjoint, f.min(g), f.max(g).0, TRUE);
+        if let Some(known) = self.cache.get(key) {
+            return known == TRUE;
+        }
+        if self.must_halt() {
+            return false;
+        }
+        let (_, fs, gs) = self.split(f, g);
+        let disjoint = self.disjoint(fs[0], gs[0]) && self.disjoint(fs[1], gs[1]);
+        self.remember(key, if disjoint { TRUE } else { FALSE }) == TRUE
+    }
+
+    pub fn reads_inputs(&mut self, f: Edge) -> bool {
+        if f.is_constant() {
+            return false;
+        }
+        let key = Key::new(Op::ReadsInputs, f.regular(), 0, TRUE);
+        if let Some(known) = self.cache.get(key) {
+            return known == TRUE;
+        }
+        if self.must_halt() {
+            return true;
+        }
+        let level = self.store.level(f);
+        let [low, high] = self.store.branches(f, level);
+        let reads = self.roles[level as usize] == Role::Input
+            || self.reads_inputs(low)
+            || self.reads_inputs(high);
+        self.remember(key, if reads { TRUE } else { FALSE }) == TRUE
+    }
+
+    /// `∃ cube. f ∧ g`, where `cube` is a conjunction of variables.
+    pub fn and_exists(&mut self, f: Edge, g: Edge, cube: Edge) -> Edge {
+        if cube == TRUE {
+            return self.and(f, g);
+        }
+        let last = self.mark(cube, true);
+        let result = self.and_exists_marked(f, g, cube, last);
+        self.mark(cube, false);
+        result
+    }
+
+    /// Returns the cube's lowest level.
+    fn mark(&mut self, mut cube: Edge, quantified: bool) -> Level {
+        let mut level = 0;
+        while cube != TRUE {
+            level = self.store.level(cube);
+            self.quantified[level as usize] = quantified;
+            cube = self.store.branches(cube, level)[1];
+        }
+        level
+    }
+
+    fn and_exists_marked(&mut self, f: Edge, g: Edge, cube: Edge, last: Level) -> Edge {
+        if f == !g || f == FALSE || g == FALSE {
+            return FALSE;
+        }
+        let (f, g) = if f == g { (TRUE, f) } else { (f.min(g), f.max(g)) };
+        let (level, fs, gs) = self.split(f, g);
+        if level > last {
+            return self.and(f, g);
+        }
+        let key = Key::new(Op::AndExists, f, g.0, cube);
+        if let Some(known) = self.cache.get(key) {
+            return known;
+        }
+        if self.must_halt() {
+            return FALSE;
+        }
+        let low = self.and_exists_marked(fs[0], gs[0], cube, last);
+        let result = if !self.quantified[level as usize] {
+            let high = self.and_exists_marked(fs[1], gs[1], cube, last);
+            self.store.node(level, [low, high])
+        } else if low == TRUE {
+            TRUE
+        } else {
+            let high = self.and_exists_marked(fs[1], gs[1], cube, last);
+            self.or(low, high)
+        };
+        self.remember(key, result)
+    }
+}

@@ -1,0 +1,118 @@
+//! The table of computed results: direct-mapped, lossy, and able to grow in mid-operation.
+
+use super::store::Edge;
+
+#[derive(Clone, Copy)]
+pub enum Op {
+    And = 1,
+    Xor,
+    Ite,
+    AndExists,
+    Disjoint,
+    ReadsInputs,
+    // From here on the second operand is a cell of a product, not an edge.
+    Successors = 16,
+    Predecessors,
+    Descendants,
+    Ancestors,
+}
+
+const OP_BITS: u32 = 7 << 28;
+const INDEX_BITS: u32 = (1 << 28) - 1;
+
+/// Three operands, with the operation in the spare bits of the first two. Never all zero.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Key([u32; 3]);
+
+impl Key {
+    #[inline(always)]
+    pub fn new(op: Op, first: Edge, second: u32, third: Edge) -> Key {
+        let op = op as u32;
+        Key([first.0 | (op & 7) << 28, second | (op >> 3) << 28, third.0])
+    }
+
+    #[inline(always)]
+    fn hash(self) -> u64 {
+        let [a, b, c] = self.0.map(u64::from);
+        (a << 32 | b)
+            .wrapping_mul(0x9E37_79B9_7F4A_7C15)
+            .rotate_left(29)
+            .wrapping_add(c)
+            .wrapping_mul(0xD6E8_FEB8_6659_FD93)
+    }
+
+    fn names_a_cell(self) -> bool {
+        (self.0[1] & OP_BITS) >> 28 >= Op::Successors as u32 >> 3
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(16))]
+struct Entry {
+    key: Key,
+    result: u32,
+}
+
+pub struct Cache {
+    entries: Vec<Entry>,
+    shift: u32,
+}
+
+impl Cache {
+    pub const ENTRY_BYTES: usize = size_of::<Entry>();
+
+    pub fn new(entries: usize) -> Cache {
+        debug_assert!(entries.is_power_of_two());
+        Cache { entries: vec![Entry::default(); entries], shift: 64 - entries.ilog2() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    #[inline(always)]
+    fn slot(&self, key: Key) -> usize {
+        (key.hash() >> self.shift) as usize
+    }
+
+    #[inline(always)]
+    pub fn get(&self, key: Key) -> Option<Edge> {
+        let entry = &self.entries[self.slot(key)];
+        (entry.key == key).then_some(Edge(entry.result))
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, key: Key, result: Edge) {
+        let slot = self.slot(key);
+        self.entries[slot] = Entry { key, result: result.0 };
+    }
+
+    /// Doubles in place. A slot is the top bits of a hash, so entry `i` moves to `2i` or `2i + 1`.
+    pub fn double(&mut self) {
+        let old_len = self.len();
+        self.entries.resize(2 * old_len, Entry::default());
+        self.shift -= 1;
+        for slot in (0..old_len).rev() {
+            let entry = std::mem::take(&mut self.entries[slot]);
+            if entry.key != Key::default() {
+                self.put(entry.key, Edge(entry.result));
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.entries.fill(Entry::default());
+    }
+
+    /// Forgets the results that mention a freed node, or any cell if those were dropped.
+    pub fn sweep(&mut self, alive: &[bool], cells_kept: bool) {
+        let lives = |word: u32| alive[(word & INDEX_BITS) as usize];
+        for entry in &mut self.entries {
+            let [first, second, third] = entry.key.0;
+            let second_lives = if entry.key.names_a_cell() { cells_kept } else { lives(second) };
+            if !(second_lives && lives(first) && lives(third) && lives(entry.result)) {
+                *entry = Entry::default();
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Images and closures under a product, each in one pass that conjoins, quantifies and renames.
+//!
+//! A step must satisfy both the product and `through`, a BDD over the state, the inputs and the
+//! next state. The closure is the REACH operation of Brand, Bäck and Laarman ("A Decision Diagram
+//! Operation for Reachability", 2023): it exhausts the steps that leave the top variable alone before
+//! it takes one that changes it. That is saturation, without needing asynchronous events.
+
+use super::Role;
+use super::cache::{Key, Op};
+use super::kernel::Kernel;
+use super::product::{NO_STEP, Product};
+use super::store::{BOTTOM, Edge, FALSE, Level, TRUE};
+
+/// The index of the branch that leads from a set's value to the result's value.
+#[inline(always)]
+const fn crossing<const FORWARD: bool>(from: usize, to: usize) -> usize {
+    if FORWARD { 2 * from + to } else { 2 * to + from }
+}
+
+impl Kernel {
+    #[inline(always)]
+    fn top(&self, set: Edge, steps: Product, through: Edge) -> Level {
+        self.store.level(set).min(self.cells.level(steps)).min(self.pair_level(through))
+    }
+
+    #[inline(always)]
+    pub fn image<const FORWARD: bool>(&mut self, set: Edge, steps: Product, through: Edge) -> Edge {
+        if set == FALSE || steps == NO_STEP || through == FALSE {
+            return FALSE;
+        }
+        self.image_nodes::<FORWARD>(set, steps, through)
+    }
+
+    fn image_nodes<const FORWARD: bool>(
+        &mut self,
+        set: Edge,
+        steps: Product,
+        through: Edge,
+    ) -> Edge {
+        let op = if FORWARD { Op::Successors } else { Op::Predecessors };
+        let key = Key::new(op, set, steps.0, through);
+        if let Some(known) = self.cache.get(key) {
+            return known;
+        }
+        let level = self.top(set, steps, through);
+        if level == BOTTOM {
+            return TRUE;
+        }
+        if self.must_halt() {
+            return FALSE;
+        }
+        let (branches, is_identity) = self.unfold(steps, level);
+        if is_identity && through == TRUE {
+            return set;
+        }
+        let sets = self.store.branches(set, level);
+        let result = match self.roles[level as usize] {
+            Role::Input => {
+                let filters = self.store.branches(through, level);
+                self.either::<FORWARD>([0, 1].map(|value| (set, branches[value], filters[value])))
+            }
+            Role::Fixed => {
+                let filters = self.store.branches(through, level);
+                let low = self.image::<FORWARD>(sets[0], branches[0], filters[0]);
+                let high = self.image::<FORWARD>(sets[1], branches[1], filters[1]);
+                self.store.node(level, [low, high])
+            }
+            Role::Current | Role::Next => {
+                let filters = self.pair_branches(through, level);
+                let way = |from: usize, to: usize| {
+                    let choice = crossing::<FORWARD>(from, to);
+                    (sets[from], branches[choice], filters[choice])
+                };
+                let low = self.either::<FORWARD>([way(0, 0), way(1, 0)]);
+                let high = self.either::<FORWARD>([way(1, 1), way(0, 1)]);
+                if [low, high] == sets { set } else { self.store.node(level, [low, high]) }
+            }
+        };
+        self.remember(key, result)
+    }
+
+    /// The union of two images.
+    #[inline(always)]
+    fn either<const FORWARD: bool>(&mut self, [a, b]: [(Edge, Product, Edge); 2]) -> Edge {
+        let first = self.image::<FORWARD>(a.0, a.1, a.2);
+        if first == TRUE {
+            return TRUE;
+        }
+        let second = self.image::<FORWARD>(b.0, b.1, b.2);
+        self.or(first, second)
+    }
+
+    /// `set` and all that it reaches. When halted, the result still lies between the two, so that
+    /// a second call can go on from it.
+    pub fn closure<const FORWARD: bool>(
+        &mut self,
+        set: Edge,
+        steps: Product,
+        through: Edge,
+    ) -> Edge {
+        if set.is_constant() || steps == NO_STEP || through == FALSE {
+            return set;
+        }
+        let op = if FORWARD { Op::Descendants } else { Op::Ancestors };
+        let key = Key::new(op, set, steps.0, through);
+        if let Some(known) = self.cache.get(key) {
+            return known;
+        }
+        if self.must_halt() {
+            return set;
+        }
+        let level = self.top(set, steps, through);
+        let (branches, is_identity) = self.unfold(steps, level);
+        if is_identity {
+            return set;
+        }
+        let result = match self.roles[level as usize] {
+            Role::Input => {
+                let filters = self.store.branches(through, level);
+                self.close_under_both::<FORWARD>(set, [0, 1].map(|i| (branches[i], filters[i])))
+            }
+            Role::Fixed => {
+                let sets = self.store.branches(set, level);
+                let filters = self.store.branches(through, level);
+                let closed =
+                    [0, 1].map(|i| self.closure::<FORWARD>(sets[i], branches[i], filters[i]));
+                self.store.node(level, closed)
+            }
+            Role::Current | Role::Next => {
+                let sets = self.store.branches(set, level);
+                let filters = self.pair_branches(through, level);
+                let closed = self.close_pair::<FORWARD>(sets, branches, filters);
+                if closed == sets { set } else { self.store.node(level, closed) }
+            }
+        };
+        if result != set {
+            self.remember(Key::new(op, result, steps.0, through), result);
+        }
+        self.remember(key, result)
+    }
+
+    #[inline(always)]
+    fn close_under_both<const FORWARD: bool>(
+        &mut self,
+        set: Edge,
+        ways: [(Product, Edge); 2],
+    ) -> Edge {
+        let mut closed = self.closure::<FORWARD>(set, ways[0].0, ways[0].1);
+        let mut turn = 1;
+        loop {
+            let grown = self.closure::<FORWARD>(closed, ways[turn].0, ways[turn].1);
+            if grown == closed {
+                return closed;
+            }
+            (closed, turn) = (grown, 1 - turn);
+        }
+    }
+
+    #[inline(always)]
+    fn close_pair<const FORWARD: bool>(
+        &mut self,
+        mut sets: [Edge; 2],
+        branches: [Product; 4],
+        filters: [Edge; 4],
+    ) -> [Edge; 2] {
+        let mut open = sets.map(|set| set != FALSE);
+        let mut side = usize::from(!open[0]);
+        while open[side] {
+            let (stay, cross) = (3 * side, crossing::<FORWARD>(side, 1 - side));
+            sets[side] = self.closure::<FORWARD>(sets[side], branches[stay], filters[stay]);
+            open[side] = false;
+            let arriving = self.image::<FORWARD>(sets[side], branches[cross], filters[cross]);
+            side = 1 - side;
+            let grown = self.or(sets[side], arriving);
+            if self.halt.is_some() {
+                break;
+            }
+            open[side] |= grown != sets[side];
+            sets[side] = grown;
+        }
+        sets
+    }
+}

@@ -1,0 +1,257 @@
+//! The set of states in which each planned node is true.
+//!
+//! Invariant: a set is exact inside the universe and arbitrary outside it. Every state of the
+//! universe starts a fair run, so only `Forever` and `Tableau` need to know the fairness.
+
+use rustc_hash::FxHashMap;
+
+use super::fair::{Core, Pair, fair_core};
+use super::plan::{Node, NodeId, Plan};
+use crate::graph::{Graph, Set};
+use crate::limits::{Result, deeper};
+use crate::syntax::{Bounds, Fairness};
+use crate::system::{Constraint, Label, System};
+
+pub struct Evaluator<'a, G: Graph> {
+    pub graph: &'a G,
+    pub plan: &'a Plan<'a>,
+    system: &'a System,
+    pub universe: G::Set,
+    /// Steps that are faults are missing, so some states of the universe start no run.
+    pub has_dead_ends: bool,
+    values: Vec<Option<G::Set>>,
+    /// The nodes with a value that depends on a fixpoint's variable.
+    provisional: Vec<NodeId>,
+    variables: FxHashMap<u32, G::Set>,
+    pairs: FxHashMap<Fairness, Vec<Pair<G::Set>>>,
+    cores: FxHashMap<(NodeId, Fairness), Core<G::Set>>,
+}
+
+impl<'a, G: Graph> Evaluator<'a, G> {
+    pub fn new(graph: &'a G, plan: &'a Plan<'a>, system: &'a System, universe: G::Set) -> Self {
+        Evaluator {
+            graph,
+            plan,
+            system,
+            universe,
+            has_dead_ends: false,
+            values: vec![None; plan.entries.len()],
+            provisional: Vec::new(),
+            variables: FxHashMap::default(),
+            pairs: FxHashMap::default(),
+            cores: FxHashMap::default(),
+        }
+    }
+
+    pub fn known(&self, id: NodeId) -> Option<&G::Set> {
+        self.values[id.index()].as_ref()
+    }
+
+    pub fn set(&mut self, id: NodeId) -> Result<G::Set> {
+        if let Some(known) = self.known(id) {
+            return Ok(known.clone());
+        }
+        let set = deeper(|| self.compute(id))?;
+        self.values[id.index()] = Some(set.clone());
+        if self.plan.traits(id).free_variables != 0 {
+            self.provisional.push(id);
+        }
+        Ok(set)
+    }
+
+    /// The node's set, cut down to the universe.
+    pub fn exact(&mut self, id: NodeId) -> Result<G::Set> {
+        self.set(id)?.and(&self.universe)
+    }
+
+    /// The states of the universe in which the node is true, or which a step of it leaves.
+    pub fn occurrences(&mut self, id: NodeId) -> Result<G::Set> {
+        let set = self.set(id)?;
+        if self.plan.traits(id).is_of_a_step { self.sources(&set) } else { set.and(&self.universe) }
+    }
+
+    /// Whether the node has the value `sign` in some initial state of the universe.
+    pub fn occurs_initially(&mut self, id: NodeId, sign: bool) -> Result<bool> {
+        let plan = self.plan;
+        match (plan.node(id), sign) {
+            (&Node::Not(inner), _) => self.occurs_initially(inner, !sign),
+            (Node::And(operands), false) if plan.traits(id).is_temporal => {
+                for &operand in operands {
+                    if self.occurs_initially(operand, false)? {
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+            // All of the universe is reachable, so `EF goal` needs no search.
+            (_, true) if let Some(goal) = plan.as_eventually(id) => {
+                self.set(goal)?.meets(&self.universe)
+            }
+            _ => {
+                let set = self.set(id)?;
+                self.graph.initial().and(&self.universe)?.meets(&if sign { set } else { set.not() })
+            }
+        }
+    }
+
+    fn compute(&mut self, id: NodeId) -> Result<G::Set> {
+        let (graph, plan) = (self.graph, self.plan);
+        match *plan.node(id) {
+            Node::Label(Label::Is(wire)) => graph.holding(wire),
+            Node::Label(Label::CannotNow(wire)) => Ok(self.sources(&graph.holding(wire)?)?.not()),
+            Node::Label(Label::CannotEver(wire)) => {
+                Ok(graph.ancestors(self.sources(&graph.holding(wire)?)?, &self.universe)?.not())
+            }
+            Node::Not(inner) => Ok(self.set(inner)?.not()),
+            Node::And(ref operands) => {
+                graph.all(operands.iter().map(|&operand| self.set(operand)).collect::<Result<_>>()?)
+            }
+            Node::Xor(a, b) => self.set(a)?.xor(&self.set(b)?),
+            Node::Next { step, target } => {
+                graph.predecessors(&self.exact(target)?, &self.exact(step)?)
+            }
+            Node::Until { through, goal } => {
+                graph.ancestors(self.exact(goal)?, &self.exact(through)?)
+            }
+            Node::Forever { through, fairness } => self.forever(through, fairness),
+            Node::Within { on_all, through, goal, bounds } => {
+                self.within(on_all, through, goal, bounds)
+            }
+            Node::Tableau { path, fairness } => self.tableau(path, fairness)?.satisfying_states(),
+            Node::Fixpoint { least, variable, body } => self.fixpoint(least, variable, body),
+            Node::Recursion(variable) => Ok(self.variables[&variable].clone()),
+            Node::SomeCopy(copy, body) => graph.forget_copy(copy as usize, &self.exact(body)?),
+            Node::InCopy(copy) => graph.same_as_copy(copy as usize),
+            Node::AtCopy(copy, body) => {
+                graph.share_a_state(&self.exact(body)?, &graph.same_as_copy(copy as usize)?)
+            }
+        }
+    }
+
+    /// The states of the universe that one of `steps` leaves.
+    pub fn sources(&self, steps: &G::Set) -> Result<G::Set> {
+        self.graph.predecessors(&self.graph.everything(), &steps.and(&self.universe)?)
+    }
+
+    fn fixpoint(&mut self, least: bool, variable: u32, body: NodeId) -> Result<G::Set> {
+        let mut value = if least { self.graph.nothing() } else { self.universe.clone() };
+        loop {
+            self.assign(variable, value.clone());
+            let next = self.exact(body)?;
+            if next == value {
+                return Ok(value);
+            }
+            value = next;
+        }
+    }
+
+    fn assign(&mut self, variable: u32, value: G::Set) {
+        self.variables.insert(variable, value);
+        let is_outdated = |id: NodeId| self.plan.traits(id).free_variables >> variable & 1 == 1;
+        for id in self.provisional.extract_if(.., |id| is_outdated(*id)) {
+            self.values[id.index()] = None;
+        }
+        self.cores.retain(|(through, _), _| !is_outdated(*through));
+    }
+
+    fn within(
+        &mut self,
+        on_all: bool,
+        through: NodeId,
+        goal: NodeId,
+        bounds: Bounds,
+    ) -> Result<G::Set> {
+        let (through, goal) = (self.exact(through)?, self.exact(goal)?);
+        let step_back = |set: &G::Set| match on_all {
+            true => through.minus(&self.graph.predecessors(&self.universe.minus(set)?, &through)?),
+            false => self.graph.predecessors(set, &through),
+        };
+        let in_window =
+            repeat(bounds.to - bounds.from, goal.clone(), |set| goal.or(&step_back(set)?))?;
+        repeat(bounds.from, in_window, step_back)
+    }
+
+    pub fn pairs(&mut self, fairness: Fairness) -> Result<Vec<Pair<G::Set>>> {
+        if !self.pairs.contains_key(&fairness) {
+            let choice =
+                if fairness == Fairness::Strong { &self.system.fair_choice[..] } else { &[] };
+            let pair = |c: &Constraint| {
+                Ok(Pair {
+                    trigger: self.graph.holding(c.trigger)?,
+                    response: self.graph.holding(c.response)?,
+                })
+            };
+            self.pairs.insert(
+                fairness,
+                self.system.constraints.iter().chain(choice).map(pair).collect::<Result<_>>()?,
+            );
+        }
+        Ok(self.pairs[&fairness].clone())
+    }
+
+    /// Where the runs end up that stay in `through` for ever.
+    pub fn core(&mut self, through: NodeId, fairness: Fairness) -> Result<Core<G::Set>> {
+        if let Some(known) = self.cores.get(&(through, fairness)) {
+            return Ok(known.clone());
+        }
+        let steps = self.set(through)?;
+        let core = match fairness {
+            Fairness::None => {
+                fair_core(self.graph, &self.universe.clone(), &steps, &self.pairs(fairness)?)?
+            }
+            Fairness::Strong => match self.core(through, Fairness::None)? {
+                Core { states, steps } if states.is_empty() => Core { states, steps },
+                Core { states, steps } => {
+                    fair_core(self.graph, &states, &steps, &self.pairs(fairness)?)?
+                }
+            },
+            Fairness::Global => {
+                let leaving = if self.plan.traits(through).is_of_a_step {
+                    self.sources(&steps.not())?
+                } else {
+                    self.universe.minus(&steps)?
+                };
+                let states =
+                    self.universe.minus(&self.graph.ancestors(leaving, &self.universe)?)?;
+                Core { steps: states.clone(), states }
+            }
+        };
+        self.cores.insert((through, fairness), core.clone());
+        Ok(core)
+    }
+
+    fn forever(&mut self, through: NodeId, fairness: Fairness) -> Result<G::Set> {
+        let is_unconstrained = self.system.constraints.is_empty();
+        if fairness == Fairness::Strong && is_unconstrained && !self.has_dead_ends {
+            // The answer lies between those under `global` and `none`, which are cheap.
+            let most = self.forever(through, Fairness::None)?;
+            if most.is_empty() || self.forever(through, Fairness::Global)? == most {
+                return Ok(most);
+            }
+        }
+        let core = self.core(through, fairness)?.states;
+        if fairness == Fairness::None && is_unconstrained {
+            Ok(core)
+        } else {
+            self.graph.ancestors(core, &self.exact(through)?)
+        }
+    }
+}
+
+/// Applies `step` `times` times. Brent's cycle detection skips the rounds that only repeat.
+fn repeat<S: Set>(mut times: u64, mut set: S, step: impl Fn(&S) -> Result<S>) -> Result<S> {
+    let (mut landmark, mut distance, mut reach) = (set.clone(), 0, 1);
+    while times > 0 {
+        let next = step(&set)?;
+        if next == set {
+            break;
+        }
+        (set, times, distance) = (next, times - 1, distance + 1);
+        if set == landmark {
+            times %= distance;
+        } else if distance == reach {
+            (landmark, distance, reach) = (set.clone(), 0, 2 * reach);
+        }
+    }
+    Ok(set)
+}

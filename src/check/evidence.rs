@@ -1,0 +1,170 @@
+//! Gives a failed property its counterexamples, each one replayed on the model as written.
+
+use super::evaluate::Evaluator;
+use super::goals::Goal;
+use super::session::Session;
+use super::walk::{Found, Layers, MOST_TRACE_STEPS, NoRun, step_forward};
+use super::{Answer, Counterexample, FailingStarts, Shows};
+use crate::explicit::{Ending, Trace, Value};
+use crate::graph::{Graph, Set};
+use crate::limits::Result;
+use crate::syntax::{Diagnostic, Verdict};
+use crate::system::Run;
+
+const MOST_DEADLOCKS_SHOWN: usize = 3;
+const MOST_STARTS_SHOWN: usize = 5;
+/// The work that a further deadlock, or the failing initial states, may take on a small model.
+const EXTRAS_ALLOWANCE: u64 = 500_000;
+
+impl<'a, G: Graph> Session<'a, G> {
+    /// The error says why there is no trace. A run that the model does not have is an internal
+    /// error, which takes every answer with it.
+    pub fn replayed(&mut self, run: Found<Run>, ending: Ending) -> Result<Trace, String> {
+        let mismatch = match run.map(|run| self.subject.model.replay(&run, ending)) {
+            Ok(Ok(trace)) => return Ok(trace),
+            Err(NoRun::Stopped(stop)) => return Err(format!("no trace: {stop}")),
+            Err(NoRun::TooLong) => {
+                return Err(format!("no trace: it would be longer than {MOST_TRACE_STEPS} steps"));
+            }
+            Err(NoRun::Missing(what)) => what.to_owned(),
+            Ok(Err(mismatch)) => mismatch,
+        };
+        let message = format!("internal error: the engine's evidence does not hold up: {mismatch}");
+        let help = Some("this is a bug in csmv; please report it with the model".to_owned());
+        self.outcome.notices.push(Diagnostic::error(&message).with_help(help).into());
+        Err(message)
+    }
+
+    pub fn attach(&mut self, answer: &mut Answer, run: Found<Run>, shows: Shows) {
+        let ending = match shows {
+            Shows::Deadlock => Ending::Deadlock,
+            Shows::Fault => Ending::Fault,
+            Shows::Violation | Shows::StateAtFault => Ending::Plain(answer.fairness),
+        };
+        match self.replayed(run, ending) {
+            Ok(trace) => answer.counterexamples.push(Counterexample { trace, shows }),
+            Err(reason) => answer.reason = Some(reason),
+        }
+    }
+
+    pub fn explain(&mut self, evaluator: &mut Evaluator<'a, G>, index: usize, goal: &Goal<'_>) {
+        let mut answer = self.outcome.answers[index].clone();
+        if answer.verdict != Verdict::Fails || !self.options.traces {
+            return;
+        }
+        if answer.counterexamples.is_empty() && answer.reason.is_none() {
+            self.refute(evaluator, goal, &mut answer);
+        }
+        let is_exact = self.outcome.size.as_ref().is_some_and(|size| size.states.is_some())
+            && !evaluator.has_dead_ends;
+        if is_exact {
+            let allowance = EXTRAS_ALLOWANCE.max(self.graph.work());
+            answer.failing_starts = self
+                .graph
+                .within(allowance, || self.failing_starts(evaluator, goal))
+                .ok()
+                .flatten()
+                .flatten();
+        }
+        self.outcome.answers[index] = answer;
+    }
+
+    fn refute(&mut self, evaluator: &mut Evaluator<'a, G>, goal: &Goal<'_>, answer: &mut Answer) {
+        let graph = self.graph;
+        let Some(forbidden) = goal.forbidden else {
+            let witness = evaluator
+                .witness(goal.violation)
+                .and_then(|found| found.ok_or(NoRun::Missing("a failure has no witness")));
+            let shows = if witness.as_ref().is_ok_and(|witness| !witness.is_whole) {
+                Shows::StateAtFault
+            } else {
+                Shows::Violation
+            };
+            return self.attach(answer, witness.map(|witness| witness.run), shows);
+        };
+        // A search that is still under way may hold a violation before it holds the nearest one, so
+        // each layer is judged on its own.
+        let mut layers = Layers::new(graph, graph.initial(), graph.everything());
+        let is_whole = self.outcome.size.as_ref().is_some_and(|size| size.states.is_some());
+        let mut shown = graph.nothing();
+        let mut next_run = |session: &Self| -> Found<Option<Run>> {
+            loop {
+                let here = if is_whole {
+                    evaluator.occurrences(forbidden)?
+                } else {
+                    session.evaluator(layers.frontier().clone()).occurrences(forbidden)?
+                };
+                let targets = here.minus(&shown)?;
+                if targets.meets(layers.frontier())? {
+                    let mut run = layers.run_to(&targets)?;
+                    shown = shown.or(&graph.singleton(run.last())?)?;
+                    if session.goals.plan.traits(forbidden).is_of_a_step {
+                        step_forward(
+                            graph,
+                            &mut run,
+                            &evaluator.set(forbidden)?,
+                            &graph.everything(),
+                        )?;
+                    }
+                    return Ok(Some(run));
+                } else if is_whole && targets.is_empty() || !layers.advance()? {
+                    return Ok(None);
+                }
+            }
+        };
+        let first = next_run(self)
+            .and_then(|run| run.ok_or(NoRun::Missing("a violation cannot be reached")));
+        let shows = if goal.is_no_deadlock() { Shows::Deadlock } else { Shows::Violation };
+        self.attach(answer, first, shows);
+        while goal.is_no_deadlock()
+            && (1..MOST_DEADLOCKS_SHOWN).contains(&answer.counterexamples.len())
+        {
+            let Ok(Some(Ok(Some(run)))) = graph.within(EXTRAS_ALLOWANCE, || Ok(next_run(self)))
+            else {
+                break;
+            };
+            self.attach(answer, Ok(run), shows);
+            if answer.reason.is_some() {
+                break;
+            }
+        }
+    }
+
+    fn failing_starts(
+        &self,
+        evaluator: &mut Evaluator<'a, G>,
+        goal: &Goal<'_>,
+    ) -> Result<Option<FailingStarts>> {
+        let graph = self.graph;
+        let starts = graph.initial().and(&evaluator.universe)?;
+        let initial = graph.count(&starts)?;
+        if initial == 1u8.into() {
+            return Ok(None);
+        }
+        let failing = starts.and(&match goal.forbidden {
+            Some(forbidden) => {
+                graph.ancestors(evaluator.occurrences(forbidden)?, &evaluator.universe)?
+            }
+            None => evaluator.set(goal.violation)?,
+        })?;
+        let Some(sound) = graph.pick(&starts.minus(&failing)?, &[]) else { return Ok(None) };
+        let (mut states, mut rest) = (Vec::new(), failing.clone());
+        while let Some(state) =
+            graph.pick(&rest, &sound).filter(|_| states.len() < MOST_STARTS_SHOWN)
+        {
+            rest = rest.minus(&graph.singleton(&state)?)?;
+            states.push(self.subject.model.describe(&state));
+        }
+        let sound = self.subject.model.describe(&sound);
+        let varies: Vec<bool> =
+            (0..sound.len()).map(|at| states.iter().any(|state| state[at] != sound[at])).collect();
+        let telling = |state: Vec<(String, Value)>| {
+            state.into_iter().zip(&varies).filter(|part| *part.1).map(|part| part.0).collect()
+        };
+        Ok(Some(FailingStarts {
+            failing: graph.count(&failing)?,
+            initial,
+            examples: states.into_iter().map(telling).collect(),
+        }))
+    }
+}

@@ -1,0 +1,86 @@
+//! Turns a system's claims into the planned nodes that decide them.
+
+use super::plan::{NodeId, Plan, Unfit};
+use crate::model::NO_DEADLOCK;
+use crate::syntax::{Fairness, Formula, Operator};
+use crate::system::{Claim, Label, System};
+
+pub struct Goal<'a> {
+    pub claim: &'a Claim,
+    /// The states in which it is false.
+    pub violation: NodeId,
+    /// If it only says that a set of states or steps is never reached, that set.
+    pub forbidden: Option<NodeId>,
+    /// Its violation if no edge were fair, where that is another question.
+    pub unfair_violation: Option<NodeId>,
+    pub premise: Option<NodeId>,
+}
+
+impl Goal<'_> {
+    pub fn is_no_deadlock(&self) -> bool {
+        self.claim.property.span.is_none() && self.claim.property.name == NO_DEADLOCK
+    }
+}
+
+pub struct Goals<'a> {
+    pub plan: Plan<'a>,
+    pub goals: Vec<Goal<'a>>,
+    pub everywhere: NodeId,
+    pub deadlock: NodeId,
+    /// A machine's variable, and where it is stuck. Planned only beside `no-deadlock`.
+    pub stuck: Vec<(usize, NodeId)>,
+}
+
+impl<'a> Goals<'a> {
+    /// The error lists each claim that cannot be checked.
+    pub fn new(system: &'a System) -> Result<Goals<'a>, Vec<(&'a Claim, Unfit)>> {
+        let mut plan = Plan::new(&system.circuit);
+        let (mut goals, mut unfit) = (Vec::new(), Vec::new());
+        for claim in &system.claims {
+            match goal(&mut plan, system, claim) {
+                Ok(goal) => goals.push(goal),
+                Err(why) => unfit.push((claim, why)),
+            }
+        }
+        if !unfit.is_empty() {
+            return Err(unfit);
+        }
+        let everywhere = plan.constant(true);
+        let mut labelled =
+            |formula: &Formula<Label>| plan.formula(formula, Fairness::None).unwrap_or(everywhere);
+        let deadlock = labelled(&system.deadlock());
+        let machines =
+            system.stuck.iter().filter(|_| goals.first().is_some_and(Goal::is_no_deadlock));
+        let stuck = machines.map(|(variable, formula)| (*variable, labelled(formula))).collect();
+        Ok(Goals { plan, goals, everywhere, deadlock, stuck })
+    }
+}
+
+fn goal<'a>(plan: &mut Plan<'_>, system: &System, claim: &'a Claim) -> Result<Goal<'a>, Unfit> {
+    let (formula, fairness) = (&claim.property.formula, claim.property.fairness);
+    let premises = formula.premises().into_iter().map(|premise| plan.formula(premise, fairness));
+    let premises: Vec<NodeId> = premises.collect::<Result<_, _>>()?;
+    let premise = (!premises.is_empty()).then(|| plan.or(premises));
+    let mut negated = |formula: &Formula<Label>, fairness: Fairness| {
+        plan.formula(formula, fairness).map(|id| plan.not(id))
+    };
+
+    if let Formula::Apply(Operator::Invariant, body) = formula {
+        let violation = negated(&body[0], fairness)?;
+        return Ok(Goal {
+            claim,
+            violation,
+            forbidden: Some(violation),
+            unfair_violation: None,
+            premise,
+        });
+    }
+    let violation = negated(formula, fairness)?;
+    let has_fair_choice = fairness == Fairness::Strong && !system.fair_choice.is_empty();
+    let unfair_violation = has_fair_choice
+        .then(|| negated(formula, Fairness::None))
+        .transpose()?
+        .filter(|&id| id != violation);
+    let forbidden = plan.as_eventually(violation).filter(|&goal| !plan.traits(goal).looks_far);
+    Ok(Goal { claim, violation, forbidden, unfair_violation, premise })
+}

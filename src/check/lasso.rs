@@ -1,0 +1,204 @@
+//! Short runs that end in a fair loop.
+
+use super::fair::{Core, Pair};
+use super::walk::{Found, Layers, MOST_TRACE_STEPS, NoRun, pick, shortest_run, step_forward};
+use crate::graph::{Graph, Set};
+use crate::system::{Bits, Run};
+
+/// A loop under `global` fairness takes every step of its component; a longer one is not drawn.
+const MOST_COVERING_STEPS: usize = 2000;
+
+/// What makes a loop fair.
+#[derive(Clone, Copy)]
+pub enum Demand<'a, S> {
+    Pairs(&'a [Pair<S>]),
+    EveryStep,
+}
+
+/// A run from `start` by steps of `through` whose loop lies in `core`.
+///
+/// Under [`Demand::EveryStep`] no run leaves the core, so one that only enters it will also do.
+pub fn lasso<G: Graph>(
+    graph: &G,
+    start: &G::Set,
+    through: &G::Set,
+    core: &Core<G::Set>,
+    demand: Demand<'_, G::Set>,
+) -> Found<Run> {
+    let way_in = shortest_run(graph, start, through, &core.states)?;
+    let Some(cycle) = find_cycle(graph, way_in.last().clone(), core, demand)? else {
+        return Ok(way_in);
+    };
+    let on_cycle = graph
+        .any(cycle.states.iter().map(|state| graph.singleton(state)).collect::<Result<_, _>>()?)?;
+    let mut run = shortest_run(graph, start, through, &on_cycle)?;
+    let Run { mut states, mut inputs, .. } = cycle;
+    states.pop();
+    let entry = states
+        .iter()
+        .position(|state| state == run.last())
+        .ok_or(NoRun::Missing("a run misses its loop"))?;
+    states.rotate_left(entry);
+    inputs.rotate_left(entry);
+    run.append(Run { states, inputs, loop_to: Some(0) });
+    Ok(run)
+}
+
+/// Tries the component of `state`, and then ones further down. A bottom component is always fair.
+fn find_cycle<G: Graph>(
+    graph: &G,
+    mut state: Bits,
+    core: &Core<G::Set>,
+    demand: Demand<'_, G::Set>,
+) -> Found<Option<Run>> {
+    // The stride doubles, so that a long way down takes few searches.
+    for attempt in 0usize.. {
+        let here = graph.singleton(&state)?;
+        let ahead = graph.descendants(here.clone(), &core.steps)?.and(&core.states)?;
+        let states = graph.ancestors(here.clone(), &core.steps.and(&ahead)?)?;
+        let below = ahead.minus(&states)?;
+        let component = Component { graph, steps: core.steps.and(&states)?, states };
+        match demand {
+            Demand::EveryStep if below.is_empty() => return component.covering_cycle(state),
+            Demand::Pairs(pairs)
+                if let Some(cycle) = component.fair_cycle(state.clone(), pairs)? =>
+            {
+                return Ok(Some(cycle));
+            }
+            _ => {}
+        }
+        let mut layers = Layers::new(graph, here, core.steps.clone());
+        let (mut farthest, mut stride) =
+            (graph.nothing(), 1usize << attempt.saturating_sub(3).min(20));
+        while stride > 0 && layers.advance()? {
+            let candidates = layers.frontier().and(&below)?;
+            if !candidates.is_empty() {
+                (farthest, stride) = (candidates, stride - 1);
+            }
+        }
+        state = pick(graph, &farthest, &state)?;
+    }
+    Err(NoRun::TooLong)
+}
+
+/// States that all reach each other by `steps`.
+struct Component<'g, G: Graph> {
+    graph: &'g G,
+    states: G::Set,
+    steps: G::Set,
+}
+
+impl<G: Graph> Component<'_, G> {
+    fn walk_to(&self, run: &mut Run, goal: &G::Set) -> Found<()> {
+        run.append(shortest_run(
+            self.graph,
+            &self.graph.singleton(run.last())?,
+            &self.steps,
+            goal,
+        )?);
+        if run.states.len() > MOST_TRACE_STEPS { Err(NoRun::TooLong) } else { Ok(()) }
+    }
+
+    /// Walks to the nearest state that one of `steps` leaves, if there is any.
+    fn approach(&self, run: &mut Run, steps: &G::Set) -> Found<bool> {
+        let sources = self.graph.predecessors(&self.states, &self.steps.and(steps)?)?;
+        if !sources.is_empty() {
+            self.walk_to(run, &sources)?;
+        }
+        Ok(!sources.is_empty())
+    }
+
+    /// Goes back to the run's first state, in at least one step if it has none yet.
+    fn go_home(&self, run: &mut Run) -> Found<bool> {
+        let home = self.graph.singleton(&run.states[0])?;
+        let sources = self.graph.predecessors(&home, &self.steps)?;
+        if !sources.is_empty() {
+            self.walk_to(run, &sources)?;
+            step_forward(self.graph, run, &self.steps, &home)?;
+        }
+        Ok(!sources.is_empty())
+    }
+
+    /// Answers each trigger that the cycle meets on its way, and only those.
+    fn fair_cycle(&self, start: Bits, pairs: &[Pair<G::Set>]) -> Found<Option<Run>> {
+        let graph = self.graph;
+        let mut run = Run::at(start);
+        let everything = graph.everything();
+        let mut is_triggered: Vec<bool> =
+            pairs.iter().map(|pair| pair.trigger == everything).collect();
+        let mut is_answered = vec![false; pairs.len()];
+        let mut seen = 0;
+        loop {
+            for step in seen..run.inputs.len() {
+                let has = |set: &G::Set| {
+                    graph.contains(set, &run.states[step], &run.inputs[step], &run.states[step + 1])
+                };
+                for (index, pair) in pairs.iter().enumerate() {
+                    is_triggered[index] = is_triggered[index] || has(&pair.trigger);
+                    is_answered[index] = is_answered[index] || has(&pair.response);
+                }
+            }
+            seen = run.inputs.len();
+            let owed: Vec<G::Set> = (0..pairs.len())
+                .filter(|&i| is_triggered[i] && !is_answered[i])
+                .map(|i| pairs[i].response.clone())
+                .collect();
+            if owed.is_empty() && seen > 0 && *run.last() == run.states[0] {
+                return Ok(Some(run));
+            }
+            let has_moved = if owed.is_empty() {
+                self.go_home(&mut run)?
+            } else {
+                self.answer(&mut run, owed)?
+            };
+            if !has_moved {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Takes the nearest step that answers something, and lets it answer as much as it can.
+    fn answer(&self, run: &mut Run, owed: Vec<G::Set>) -> Found<bool> {
+        let graph = self.graph;
+        let useful = graph.any(owed.clone())?;
+        if !self.approach(run, &useful)? {
+            return Ok(false);
+        }
+        let here = graph.singleton(run.last())?;
+        let mut options = here.and(&self.steps)?.and(&useful)?;
+        for response in &owed {
+            if options.meets(response)? {
+                let narrowed = options.and(response)?;
+                if graph.successors(&here, &narrowed)?.meets(&self.states)? {
+                    options = narrowed;
+                }
+            }
+        }
+        step_forward(graph, run, &options, &self.states)?;
+        Ok(true)
+    }
+
+    fn covering_cycle(&self, start: Bits) -> Found<Option<Run>> {
+        let graph = self.graph;
+        if graph.count(&self.states)? > MOST_COVERING_STEPS.into() {
+            return Ok(None);
+        }
+        let (mut run, mut untaken) = (Run::at(start), self.steps.clone());
+        while run.inputs.len() <= MOST_COVERING_STEPS {
+            let seen = run.inputs.len();
+            if !self.approach(&mut run, &untaken)? {
+                let is_closed = *run.last() == run.states[0] || self.go_home(&mut run)?;
+                return Ok(is_closed.then_some(run));
+            }
+            step_forward(graph, &mut run, &untaken, &self.states)?;
+            for step in seen..run.inputs.len() {
+                untaken = untaken.minus(&graph.single_step(
+                    &run.states[step],
+                    &run.inputs[step],
+                    &run.states[step + 1],
+                )?)?;
+            }
+        }
+        Ok(None)
+    }
+}

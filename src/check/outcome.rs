@@ -1,0 +1,125 @@
+//! What a check found, as plain data.
+
+use std::time::Duration;
+
+use num_bigint::BigUint;
+
+use crate::bdd::Statistics;
+use crate::explicit::{Trace, Value};
+use crate::limits::Stop;
+use crate::symbolic::Order;
+use crate::syntax::{Diagnostic, Fairness, Severity, Verdict};
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub file: String,
+    pub model: Option<String>,
+    /// Errors and warnings. With an error there are no answers.
+    pub notices: Vec<Notice>,
+    pub size: Option<Size>,
+    pub answers: Vec<Answer>,
+    /// The limit that kept a count from being made that was asked for.
+    pub uncounted: Option<Stop>,
+    pub effort: Effort,
+}
+
+impl Outcome {
+    pub fn errors(&self) -> impl Iterator<Item = &Notice> {
+        self.notices.iter().filter(|notice| notice.diagnostic.severity == Severity::Error)
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.errors().next().is_some()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Notice {
+    pub diagnostic: Diagnostic,
+    pub trace: Option<Trace>,
+}
+
+impl From<Diagnostic> for Notice {
+    fn from(diagnostic: Diagnostic) -> Notice {
+        Notice { diagnostic, trace: None }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Size {
+    /// How many machines or variables there are, and which of the two.
+    pub parts: (usize, &'static str),
+    pub all_states: BigUint,
+    pub states: Option<BigUint>,
+    pub depth: Option<u64>,
+    pub deadlocks: Option<BigUint>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub name: String,
+    pub description: Option<String>,
+    pub formula: String,
+    pub fairness: Fairness,
+    pub expected: Verdict,
+    pub verdict: Verdict,
+    /// Why the verdict is unknown, or why a failure has no trace.
+    pub reason: Option<String>,
+    /// It holds under `strong` fairness and fails under `none`.
+    pub needs_fair_choice: bool,
+    /// The premise that is never true, if that is why it holds.
+    pub vacuous: Option<String>,
+    /// One, or for `no-deadlock` one for each of the nearest deadlocks.
+    pub counterexamples: Vec<Counterexample>,
+    pub failing_starts: Option<FailingStarts>,
+}
+
+impl Answer {
+    pub fn is_unexpected(&self) -> bool {
+        self.verdict != self.expected && self.verdict != Verdict::Unknown
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shows {
+    Violation,
+    Deadlock,
+    Fault,
+    /// No single run refutes the formula; this one leads to a state in which it goes wrong.
+    StateAtFault,
+}
+
+#[derive(Clone, Debug)]
+pub struct Counterexample {
+    pub trace: Trace,
+    pub shows: Shows,
+}
+
+/// For a property that fails in some initial states and holds in others.
+#[derive(Clone, Debug)]
+pub struct FailingStarts {
+    pub failing: BigUint,
+    pub initial: BigUint,
+    /// The first few, by what differs between initial states.
+    pub examples: Vec<Vec<(String, Value)>>,
+}
+
+/// Where the time and memory went.
+#[derive(Clone, Debug, Default)]
+pub struct Effort {
+    pub phases: Vec<(String, Duration)>,
+    pub bdd: Statistics,
+    pub order: Order,
+}
+
+/// A count in full if it is short, else to six digits.
+pub fn rounded(count: &BigUint) -> String {
+    let digits = count.to_string();
+    if digits.len() <= 15 {
+        return digits;
+    }
+    let leading: f64 = digits[..15].parse().unwrap_or_default();
+    let scientific = format!("{leading:.5e}");
+    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
+    format!("{mantissa}e{}", exponent.parse::<usize>().unwrap_or_default() + digits.len() - 15)
+}

@@ -1,0 +1,218 @@
+//! What can be wrong with a model whatever its properties say: faults, assumptions that cannot be
+//! met, states without a fair run, and machines that get stuck.
+
+use super::evaluate::Evaluator;
+use super::session::Session;
+use super::walk::{shortest_run, step_forward};
+use super::{Notice, Shows};
+use crate::explicit::Ending;
+use crate::graph::{Graph, Set};
+use crate::limits::Result;
+use crate::syntax::{Diagnostic, Fairness, Severity, Span, Verdict};
+
+/// The work that looking for stuck machines may take on a small model.
+const STUCK_ALLOWANCE: u64 = 200_000;
+const MOST_STUCK_WARNINGS: usize = 5;
+
+impl<'a, G: Graph> Session<'a, G> {
+    /// Adds an error to the outcome if the model is not fit to have its properties checked.
+    pub fn check_sanity(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<()> {
+        self.check_assumptions(&evaluator.universe)?;
+        if self.outcome.has_errors() {
+            return Ok(());
+        }
+        self.look_for_faults(evaluator)?;
+        if let Some(no_fault) = &mut self.no_fault {
+            evaluator.has_dead_ends = no_fault.verdict == Verdict::Fails;
+            if evaluator.has_dead_ends {
+                return Ok(());
+            }
+            no_fault.verdict = Verdict::Holds;
+        }
+        self.check_fair_runs(evaluator)
+    }
+
+    pub fn report(
+        &mut self,
+        severity: Severity,
+        message: String,
+        span: Option<Span>,
+        states: &G::Set,
+        ending: Ending,
+    ) {
+        let place = span.map(|span| self.subject.sources.locate(span));
+        let graph = self.graph;
+        let wants_trace = self.options.traces || severity == Severity::Error;
+        let run =
+            wants_trace.then(|| shortest_run(graph, &graph.initial(), &graph.everything(), states));
+        let trace = run.and_then(|run| self.replayed(run, ending).ok());
+        self.outcome
+            .notices
+            .push(Notice { diagnostic: Diagnostic::new(severity, message, place), trace });
+    }
+
+    /// The steps that the first `count` assumptions allow, whatever the machines do.
+    fn environment(&self, count: usize) -> Result<G> {
+        let assumptions = self.subject.system.assumptions[..count]
+            .iter()
+            .map(|&(wire, _)| self.graph.holding(wire));
+        Ok(self.graph.with_other_steps(assumptions.collect::<Result<_>>()?))
+    }
+
+    fn check_assumptions(&mut self, reachable: &G::Set) -> Result<()> {
+        let assumptions = &self.subject.system.assumptions;
+        let blocked_by = |count: usize| {
+            reachable
+                .minus(&self.environment(count)?.predecessors(&self.graph.everything(), reachable)?)
+        };
+        if assumptions.is_empty() {
+            return Ok(());
+        }
+        let blocked = blocked_by(assumptions.len())?;
+        if blocked.is_empty() {
+            return Ok(());
+        }
+        // Blame the first assumption that, with those before it, rules out all inputs.
+        let (mut met, mut unmet) = (0, assumptions.len());
+        while unmet - met > 1 {
+            let middle = met.midpoint(unmet);
+            *(if blocked_by(middle)?.is_empty() { &mut met } else { &mut unmet }) = middle;
+        }
+        let (blocked, others) =
+            (blocked_by(unmet)?, if met > 0 { ", together with those before it" } else { "" });
+        let message = format!(
+            "in a reachable state no inputs meet this assumption{others}, so the system cannot take a step"
+        );
+        self.report(
+            Severity::Error,
+            message,
+            Some(assumptions[met].1),
+            &blocked,
+            Ending::Plain(Fairness::None),
+        );
+        Ok(())
+    }
+
+    pub fn look_for_faults(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<()> {
+        let (graph, system) = (self.graph, self.subject.system);
+        let is_open =
+            self.no_fault.as_ref().is_some_and(|answer| answer.verdict == Verdict::Unknown);
+        let Some(fault) = system.fault.filter(|_| is_open) else { return Ok(()) };
+        let (environment, faults) =
+            (self.environment(system.assumptions.len())?, graph.holding(fault)?);
+        let sources =
+            environment.predecessors(&graph.everything(), &faults.and(&evaluator.universe)?)?;
+        let Some(mut answer) = self.no_fault.take_if(|_| !sources.is_empty()) else {
+            return Ok(());
+        };
+        answer.verdict = Verdict::Fails;
+        if self.options.traces {
+            let run = shortest_run(graph, &graph.initial(), &graph.everything(), &sources)
+                .and_then(|mut run| {
+                    let same_state = graph.singleton(run.last())?;
+                    step_forward(&environment, &mut run, &faults, &same_state).map(|()| run)
+                });
+            self.attach(&mut answer, run, Shows::Fault);
+        }
+        self.no_fault = Some(answer);
+        Ok(())
+    }
+
+    fn check_fair_runs(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<()> {
+        let constraints = &self.subject.system.constraints;
+        let Some(first) = constraints.first() else { return Ok(()) };
+        let is_used = |fairness: Fairness| {
+            self.goals.goals.iter().any(|goal| goal.claim.property.fairness == fairness)
+        };
+        let (uses_strong, uses_global) = (is_used(Fairness::Strong), is_used(Fairness::Global));
+        let uses_only_global = uses_global && !uses_strong && !is_used(Fairness::None);
+        if uses_global {
+            let place = first.span.map(|span| self.subject.sources.locate(span));
+            self.outcome.notices.push(
+                Diagnostic::new(
+                    Severity::Warning,
+                    "`global` fairness ignores every `<fair>`",
+                    place,
+                )
+                .into(),
+            );
+        }
+        if uses_only_global {
+            return Ok(());
+        }
+        // A run that is fair under `strong` is fair under `none` too.
+        let fairness = if uses_strong { Fairness::Strong } else { Fairness::None };
+        let (graph, reachable) = (self.graph, evaluator.universe.clone());
+        let core = evaluator.core(self.goals.everywhere, fairness)?;
+        let unfair = reachable.minus(&graph.ancestors(core.states, &reachable)?)?;
+        if unfair.is_empty() {
+            return Ok(());
+        }
+        // Blame the first constraint that, with fair choice and those before it, leaves no run.
+        let pairs = evaluator.pairs(fairness)?;
+        let (own, choice) = pairs.split_at(constraints.len());
+        let mut blamed = (constraints.len() - 1, unfair.clone());
+        for count in 1..constraints.len() {
+            let core =
+                super::fair::fair_core(graph, &unfair, &unfair, &[&own[..count], choice].concat())?;
+            let still_unfair = unfair.minus(&graph.ancestors(core.states, &unfair)?)?;
+            if !still_unfair.is_empty() {
+                blamed = (count - 1, still_unfair);
+                break;
+            }
+        }
+        let message = "from a reachable state no run is fair and meets this constraint, which would hide that state".to_owned();
+        self.report(
+            Severity::Error,
+            message,
+            constraints[blamed.0].span,
+            &blamed.1,
+            Ending::Plain(Fairness::None),
+        );
+        Ok(())
+    }
+
+    /// Spends on it no more than the verdicts took, and says so if that is not enough.
+    pub fn warn_of_stuck_machines(
+        &mut self,
+        evaluator: &mut Evaluator<'a, G>,
+        work_on_verdicts: u64,
+    ) {
+        let (graph, goals, system) = (self.graph, self.goals, self.subject.system);
+        if goals.stuck.is_empty() || evaluator.has_dead_ends {
+            return;
+        }
+        let mut found = Vec::new();
+        let search = || {
+            // Where the whole system can come to a halt, `no-deadlock` has the word.
+            let terminated =
+                system.terminated.map_or(Ok(graph.nothing()), |wire| graph.holding(wire))?;
+            let halts = evaluator.set(goals.deadlock)?.or(&terminated)?.and(&evaluator.universe)?;
+            let going_on =
+                evaluator.universe.minus(&graph.ancestors(halts, &evaluator.universe)?)?;
+            for &(variable, stuck) in goals.stuck.iter().take_while(|_| !going_on.is_empty()) {
+                let states = evaluator.set(stuck)?.and(&going_on)?;
+                found.extend((!states.is_empty()).then_some((variable, states)));
+            }
+            Ok(())
+        };
+        let is_complete =
+            matches!(graph.within(STUCK_ALLOWANCE.max(work_on_verdicts / 2), search), Ok(Some(())));
+        for (variable, states) in found.iter().take(MOST_STUCK_WARNINGS) {
+            let message = format!(
+                "the machine `{}` can be stuck for ever while others go on",
+                system.variables[*variable].name
+            );
+            self.report(Severity::Warning, message, None, states, Ending::Stuck(*variable));
+        }
+        let mut warn = |message: String| {
+            self.outcome.notices.push(Diagnostic::new(Severity::Warning, message, None).into())
+        };
+        if found.len() > MOST_STUCK_WARNINGS {
+            warn(format!("{} more machines can be stuck", found.len() - MOST_STUCK_WARNINGS));
+        }
+        if !is_complete {
+            warn("this model is large, so not every machine was tried for being stuck; check `AG !stuck(M)` for those that matter".to_owned());
+        }
+    }
+}

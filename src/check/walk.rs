@@ -1,0 +1,124 @@
+//! Shortest paths between sets of states.
+
+use crate::graph::{Graph, Set};
+use crate::limits::Stop;
+use crate::system::{Bits, Run};
+
+pub const MOST_TRACE_STEPS: usize = 200_000;
+
+/// Why there is no run to show.
+#[derive(Clone, Debug)]
+pub enum NoRun {
+    Stopped(Stop),
+    TooLong,
+    /// The sets promised a run that is not there, which is a bug.
+    Missing(&'static str),
+}
+
+impl From<Stop> for NoRun {
+    fn from(stop: Stop) -> NoRun {
+        NoRun::Stopped(stop)
+    }
+}
+
+pub type Found<T> = Result<T, NoRun>;
+
+pub fn pick<G: Graph>(graph: &G, states: &G::Set, near: &[bool]) -> Found<Bits> {
+    graph.pick(states, near).ok_or(NoRun::Missing("a set of states is empty"))
+}
+
+/// Extends `run` by a step of `through` to the nearest state of `targets`.
+pub fn step_forward<G: Graph>(
+    graph: &G,
+    run: &mut Run,
+    through: &G::Set,
+    targets: &G::Set,
+) -> Found<()> {
+    let options = graph.successors(&graph.singleton(run.last())?, through)?.and(targets)?;
+    let next = pick(graph, &options, run.last())?;
+    let inputs = graph
+        .pick_inputs(run.last(), &next, through)?
+        .ok_or(NoRun::Missing("no inputs fit a step"))?;
+    run.push(inputs, next);
+    Ok(())
+}
+
+/// Extends a run that is built from its end by a step of `through` from `sources`, if there is one.
+pub fn step_backward<G: Graph>(
+    graph: &G,
+    reversed: &mut Run,
+    through: &G::Set,
+    sources: &G::Set,
+) -> Found<bool> {
+    let options = graph.predecessors(&graph.singleton(reversed.last())?, &through.and(sources)?)?;
+    let Some(earlier) = graph.pick(&options, reversed.last()) else { return Ok(false) };
+    let inputs = graph
+        .pick_inputs(&earlier, reversed.last(), through)?
+        .ok_or(NoRun::Missing("no inputs fit a step"))?;
+    reversed.push(inputs, earlier);
+    Ok(true)
+}
+
+pub fn turned_round(mut reversed: Run) -> Run {
+    reversed.states.reverse();
+    reversed.inputs.reverse();
+    reversed
+}
+
+/// The states first reached in each step of a breadth-first search.
+pub struct Layers<'g, G: Graph> {
+    graph: &'g G,
+    through: G::Set,
+    reached: G::Set,
+    layers: Vec<G::Set>,
+}
+
+impl<'g, G: Graph> Layers<'g, G> {
+    pub fn new(graph: &'g G, start: G::Set, through: G::Set) -> Self {
+        Layers { graph, through, reached: start.clone(), layers: vec![start] }
+    }
+
+    pub fn frontier(&self) -> &G::Set {
+        &self.layers[self.layers.len() - 1]
+    }
+
+    /// Adds a layer, unless nothing new is reached.
+    pub fn advance(&mut self) -> Found<bool> {
+        if self.layers.len() > MOST_TRACE_STEPS {
+            return Err(NoRun::TooLong);
+        }
+        let fresh = self.graph.successors(self.frontier(), &self.through)?.minus(&self.reached)?;
+        if fresh.is_empty() {
+            return Ok(false);
+        }
+        self.reached = self.reached.or(&fresh)?;
+        self.layers.push(fresh);
+        Ok(true)
+    }
+
+    /// A shortest run into `goal`, whose states must lie no nearer than those of earlier goals.
+    pub fn run_to(&mut self, goal: &G::Set) -> Found<Run> {
+        while !self.frontier().meets(goal)? {
+            if !self.advance()? {
+                return Err(NoRun::Missing("a goal cannot be reached"));
+            }
+        }
+        let origin = pick(self.graph, &self.layers[0], &[])?;
+        let mut reversed = Run::at(pick(self.graph, &self.frontier().and(goal)?, &origin)?);
+        for layer in self.layers.iter().rev().skip(1) {
+            if !step_backward(self.graph, &mut reversed, &self.through, layer)? {
+                return Err(NoRun::Missing("a state has no predecessor in the layer before it"));
+            }
+        }
+        Ok(turned_round(reversed))
+    }
+}
+
+pub fn shortest_run<G: Graph>(
+    graph: &G,
+    start: &G::Set,
+    through: &G::Set,
+    goal: &G::Set,
+) -> Found<Run> {
+    Layers::new(graph, start.clone(), through.clone()).run_to(goal)
+}

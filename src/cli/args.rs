@@ -1,0 +1,186 @@
+//! The command line's grammar and help.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::syntax::Fairness;
+
+/// Verifies systems of Concurrent State Machines
+#[derive(Parser)]
+#[command(
+    name = "csmv",
+    version,
+    after_help = "\
+Examples:
+  csmv check examples/sender-receiver.cxl    find deadlocks and check the file's properties
+  csmv check models/ --format junit          check every model under a folder, for CI
+  csmv product examples/philosophers.cxl     count the reachable states
+
+Exit codes:
+  0  every property came out as expected     2  bad input or usage
+  1  one did not                             3  undecided: a limit was reached"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Verify files, and every model under a folder
+    #[command(after_help = "\
+Examples:
+  csmv check examples/peterson.cxl
+  csmv check examples/philosophers.cxl -D N=20 --property 'served*'
+  csmv check examples/philosophers.cxl --formula 'AG EF eat[0]' --fairness none
+  csmv check examples --timeout 60 --memory 2G --format json")]
+    Check(CheckArgs),
+    /// Count the reachable states and deadlocks
+    #[command(after_help = "Example:\n  csmv product examples/philosophers.cxl -D N=100")]
+    Product(ProductArgs),
+    /// Step through a saved trace, or say where a changed model no longer follows it
+    #[command(after_help = "\
+Example:
+  csmv check examples/sender-receiver.cxl --format json > result.json
+  csmv replay examples/sender-receiver.cxl result.json --property buffer-access")]
+    Replay(ReplayArgs),
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// Model files and folders
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Check this formula in place of the file's properties; may be repeated
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    pub formula: Vec<String>,
+    /// Check only the properties with this name, where * matches anything; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub property: Vec<String>,
+    /// The runs that count, for properties that do not say so themselves
+    #[arg(long)]
+    pub fairness: Option<Fairness>,
+    /// Always count the reachable states and deadlocks
+    #[arg(long)]
+    pub count: bool,
+    /// Give verdicts without counterexamples
+    #[arg(long)]
+    pub no_trace: bool,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: OutputFormat,
+    #[command(flatten)]
+    pub defines: Defines,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+#[derive(Args)]
+pub struct ProductArgs {
+    /// A model file
+    pub file: PathBuf,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: ProductFormat,
+    #[command(flatten)]
+    pub defines: Defines,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// A model file
+    pub file: PathBuf,
+    /// The output of `check --format json`, or one property or trace from it
+    pub trace: PathBuf,
+    /// Replay only the traces of the properties with this name; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub property: Vec<String>,
+    #[command(flatten)]
+    pub defines: Defines,
+}
+
+#[derive(Args)]
+pub struct Defines {
+    /// Override a parameter, as in -D N=8; may be repeated
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = define)]
+    pub values: Vec<(String, i64)>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits and tuning")]
+pub struct EngineArgs {
+    /// Give up on a model after this time
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Give up on a model that needs more memory, as in 512M or 4G [default: a share of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    pub memory: Option<u64>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// How states are held
+    #[arg(long, default_value = "symbolic")]
+    pub engine: Engine,
+    /// Show on stderr where the time went, the peak of BDD nodes and the variable order
+    #[arg(long)]
+    pub stats: bool,
+    /// Start from the variable order in this file: a name to a line, top first
+    #[arg(long, value_name = "FILE")]
+    pub order: Option<PathBuf>,
+    /// Write the final variable order to this file
+    #[arg(long, value_name = "FILE")]
+    pub save_order: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Engine {
+    Symbolic,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OutputFormat {
+    Text,
+    Json,
+    Junit,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ProductFormat {
+    Text,
+    Json,
+}
+
+fn define(text: &str) -> Result<(String, i64), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    let value = value.trim().parse().map_err(|_| format!("`{value}` is not a whole number"))?;
+    Ok((name.trim().to_owned(), value))
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let number = text.trim_end_matches('s').parse::<f64>().ok().filter(|&number| number > 0.0);
+    number
+        .and_then(|number| Duration::try_from_secs_f64(number).ok())
+        .ok_or_else(|| "give a positive number of seconds".to_owned())
+}
+
+fn bytes(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let shift = match unit.to_ascii_uppercase().trim_end_matches('B').trim_end_matches('I') {
+        "" => 0,
+        "K" => 10,
+        "M" => 20,
+        "G" => 30,
+        "T" => 40,
+        _ => return Err("the units are K, M, G and T".to_owned()),
+    };
+    let bytes = number.trim().parse::<f64>().ok().map(|number| number * (1u64 << shift) as f64);
+    bytes
+        .filter(|&bytes| bytes >= 1024.0 * 64.0)
+        .map(|bytes| bytes as u64)
+        .ok_or_else(|| "give a size of at least 64K, such as 512M or 4G".to_owned())
+}

@@ -1,0 +1,75 @@
+//! Standard output and error, and the progress display that must not be written over.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::report::notice_text;
+use crate::syntax::Diagnostic;
+
+/// What a shell reports for a program that a closed pipe has ended.
+const CLOSED_PIPE: i32 = 141;
+
+pub fn print(text: &str) {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => {}
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(CLOSED_PIPE),
+        Err(error) => {
+            complain(Diagnostic::error(format!("cannot write the results: {error}")));
+            std::process::exit(super::Exit::BadInput.code().into());
+        }
+    }
+}
+
+/// There is nowhere left to report a failure to write here.
+pub fn print_aside(text: &str) {
+    if !text.is_empty() {
+        _ = anstream::stderr().write_all(text.as_bytes());
+    }
+}
+
+pub fn complain(diagnostic: Diagnostic) {
+    print_aside(&notice_text(&diagnostic.into(), ""));
+}
+
+/// `None` where stderr is not a terminal.
+pub fn progress_bar(files: usize) -> Option<ProgressBar> {
+    std::io::stderr().is_terminal().then(|| {
+        let template = if files > 1 {
+            "{spinner} {pos}/{len} {elapsed} {wide_msg}"
+        } else {
+            "{spinner} {elapsed} {wide_msg}"
+        };
+        let style = ProgressStyle::with_template(template).expect("the template is well formed");
+        let bar = ProgressBar::new(files as u64).with_style(style);
+        bar.enable_steady_tick(Duration::from_millis(120));
+        bar
+    })
+}
+
+/// Writes the file whole or not at all.
+pub fn write_file(path: &Path, text: &str) -> Result<(), Diagnostic> {
+    let write = || -> std::io::Result<()> {
+        // A link is followed, and a device or pipe is written to, not replaced.
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let existing = target.metadata().ok();
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            return std::fs::write(target, text);
+        }
+        let folder = target
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        let mut draft =
+            tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
+        draft.write_all(text.as_bytes())?;
+        existing
+            .map_or(Ok(()), |metadata| draft.as_file().set_permissions(metadata.permissions()))?;
+        draft.as_file().sync_all()?;
+        draft.persist(target).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|error| Diagnostic::error(format!("cannot write {}: {error}", path.display())))
+}

@@ -1,0 +1,233 @@
+//! The product of machines, listed state by state with the plain stepper.
+
+use std::collections::HashMap;
+
+use super::oracle::{Oracle, Step, distances};
+use crate::explicit::{Stepper, Trace};
+use crate::model::{Atom, Model, NodeId, Owed, SignalId};
+use crate::syntax::{Fairness, Formula};
+
+#[derive(Clone)]
+pub struct Move {
+    pub from: usize,
+    pub inputs: Vec<SignalId>,
+    /// By machine; `None` for a stay.
+    edges: Vec<Option<usize>>,
+    pub to: usize,
+    pub is_fault: bool,
+}
+
+pub struct Listing<'a> {
+    model: &'a Model,
+    pub states: Vec<Vec<NodeId>>,
+    pub initial: usize,
+    pub moves: Vec<Move>,
+}
+
+pub fn combinations<T: Clone>(options: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
+    options.fold(vec![Vec::new()], |rows, choices| {
+        rows.iter()
+            .flat_map(|row| {
+                choices.iter().map(move |choice| [&row[..], std::slice::from_ref(choice)].concat())
+            })
+            .collect()
+    })
+}
+
+impl<'a> Listing<'a> {
+    pub fn of(model: &'a Model) -> Self {
+        let mut states = combinations(model.machines.iter().map(|machine| machine.initial.clone()));
+        let (initial, mut moves, mut from) = (states.len(), Vec::new(), 0);
+        let mut numbers: HashMap<Vec<NodeId>, usize> = states.iter().cloned().zip(0..).collect();
+        while let Some(state) = states.get(from).cloned() {
+            for inputs in combinations(model.inputs().map(|input| vec![None, Some(input)])) {
+                let inputs: Vec<SignalId> = inputs.into_iter().flatten().collect();
+                let stepper = Stepper::new(model, &state, &inputs);
+                let is_fault = !stepper.faulty().is_empty();
+                let choices = model.machine_ids().map(|machine| match stepper.enabled(machine) {
+                    enabled if enabled.is_empty() || is_fault => vec![None],
+                    enabled => enabled.into_iter().map(Some).collect(),
+                });
+                for edges in
+                    combinations(choices).into_iter().filter(|_| stepper.meets_assumptions())
+                {
+                    let target = |(at, edge): (usize, &Option<usize>)| {
+                        edge.map_or(state[at], |edge| {
+                            model.machines[at].nodes[state[at]].edges[edge].to
+                        })
+                    };
+                    let to = *numbers
+                        .entry(edges.iter().enumerate().map(target).collect())
+                        .or_insert_with_key(|next| {
+                            states.push(next.clone());
+                            states.len() - 1
+                        });
+                    moves.push(Move { from, inputs: inputs.clone(), edges, to, is_fault });
+                }
+            }
+            from += 1;
+        }
+        Listing { model, states, initial, moves }
+    }
+
+    pub fn distances(&self) -> Vec<usize> {
+        distances(self.states.len(), self.moves.iter().map(|m| (m.from, m.to)), 0..self.initial)
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn is_terminated(&self, state: usize) -> bool {
+        let mut with_an_end = self
+            .model
+            .machines
+            .iter()
+            .zip(&self.states[state])
+            .filter(|(m, _)| m.nodes.iter().any(|n| n.is_final))
+            .peekable();
+        with_an_end.peek().is_some()
+            && with_an_end.all(|(machine, &node)| machine.nodes[node].is_final)
+    }
+
+    pub fn is_deadlock(&self, state: usize) -> bool {
+        !self.is_terminated(state) && self.moves.iter().all(|m| m.from != state || m.to == state)
+    }
+
+    pub fn atom(&self, atom: &Atom, step: &Move) -> bool {
+        let state = &self.states[step.from];
+        let node = |machine: crate::model::MachineId| {
+            &self.model.machines[machine].nodes[state[machine.index()]]
+        };
+        match *atom {
+            Atom::Signal(_) | Atom::At(..) => {
+                Stepper::new(self.model, state, &step.inputs).holds(&Formula::Atom(*atom))
+            }
+            Atom::Emits(machine, signal) => node(machine).emits.contains(&signal),
+            Atom::Changes(machine) => {
+                state[machine.index()] != self.states[step.to][machine.index()]
+            }
+            Atom::Deadlock => self.is_deadlock(step.from),
+            Atom::Terminated => self.is_terminated(step.from),
+            Atom::Initial => step.from < self.initial,
+            Atom::Stuck(machine) => {
+                let ahead = distances(
+                    self.states.len(),
+                    self.moves.iter().map(|m| (m.from, m.to)),
+                    [step.from].into_iter(),
+                );
+                let stays = |(other, distance): (&Vec<NodeId>, Option<usize>)| {
+                    distance.is_none() || other[machine.index()] == state[machine.index()]
+                };
+                !node(machine).is_final && self.states.iter().zip(ahead).all(stays)
+            }
+        }
+    }
+
+    /// The moves, with the conditions of `fairness` numbered.
+    pub fn steps(&self, fairness: Fairness) -> Vec<Step> {
+        let mut numbers = HashMap::new();
+        let mut number = |condition: [usize; 3]| {
+            let next = numbers.len();
+            *numbers.entry(condition).or_insert(next)
+        };
+        let step = |(index, own): (usize, &Move)| {
+            let mut step =
+                Step { from: own.from, to: own.to, triggers: Vec::new(), answers: Vec::new() };
+            if fairness == Fairness::Global {
+                step.triggers = (0..self.moves.len())
+                    .filter(|&other| self.moves[other].from == own.from)
+                    .collect();
+                step.answers.push(index);
+                return step;
+            }
+            let state = &self.states[own.from];
+            let stepper = Stepper::new(self.model, state, &own.inputs);
+            let mut add = |condition: [usize; 3], triggers: bool, answers: bool| {
+                step.triggers.extend(triggers.then(|| number(condition)));
+                step.answers.extend(answers.then(|| number(condition)));
+            };
+            for (at, constraint) in self.model.constraints.iter().enumerate() {
+                add(
+                    [usize::MAX, at, 0],
+                    stepper.holds(&constraint.condition),
+                    stepper.holds(&constraint.guard),
+                );
+            }
+            for machine in self.model.machine_ids().filter(|_| fairness == Fairness::Strong) {
+                let (at, enabled) = (machine.index(), stepper.enabled(machine));
+                for (node, edges) in
+                    self.model.machines[machine].nodes.iter().map(|node| &node.edges).enumerate()
+                {
+                    for (position, edge) in edges.iter().enumerate() {
+                        let is_enabled = state[at].index() == node && enabled.contains(&position);
+                        let is_taken = is_enabled && own.edges[at] == Some(position);
+                        match edge.owed {
+                            Owed::IfOftenEnabled => add([at, node, position], is_enabled, is_taken),
+                            Owed::IfAlwaysEnabled => {
+                                add([at, node, position], true, is_taken || !is_enabled)
+                            }
+                            Owed::Never => {}
+                        }
+                    }
+                }
+            }
+            step
+        };
+        self.moves.iter().enumerate().map(step).collect()
+    }
+
+    pub fn holds(&self, formula: &Formula<Atom>, fairness: Fairness) -> Vec<bool> {
+        let atom = |atom: &Atom, step: usize| self.atom(atom, &self.moves[step]);
+        Oracle { states: self.states.len(), steps: self.steps(fairness), atom: &atom }
+            .holds(formula)
+    }
+
+    /// The numbers of a trace's states.
+    pub fn states_of(&self, trace: &Trace) -> Vec<usize> {
+        let is_named = |state: &Vec<NodeId>, values: &Vec<crate::explicit::Value>| {
+            self.model
+                .machines
+                .iter()
+                .zip(state)
+                .zip(values)
+                .all(|((machine, &node), value)| machine.nodes[node].name == value.to_string())
+        };
+        trace
+            .states
+            .iter()
+            .map(|values| self.states.iter().position(|state| is_named(state, values)).unwrap())
+            .collect()
+    }
+
+    pub fn moves_of(&self, trace: &Trace) -> Vec<Move> {
+        let mut states = self.states_of(trace);
+        states.extend(trace.loop_to.map(|start| states[start]));
+        let has_inputs = |own: &Move, names: &[std::sync::Arc<str>]| {
+            own.inputs
+                .iter()
+                .map(|&id| &*self.model.signals[id].name)
+                .eq(names.iter().map(|n| &**n))
+        };
+        let find = |(ends, names): (&[usize], &Vec<_>)| {
+            self.moves
+                .iter()
+                .find(|m| [m.from, m.to] == ends && has_inputs(m, names))
+                .unwrap()
+                .clone()
+        };
+        states.windows(2).zip(&trace.inputs).map(find).collect()
+    }
+
+    /// The formula's value at the start of a model that has only this one run.
+    pub fn holds_on_lasso(&self, formula: &Formula<Atom>, moves: &[Move], loop_to: usize) -> bool {
+        let step = |from: usize| Step {
+            from,
+            to: if from + 1 < moves.len() { from + 1 } else { loop_to },
+            triggers: Vec::new(),
+            answers: Vec::new(),
+        };
+        let atom = |atom: &Atom, step: usize| self.atom(atom, &moves[step]);
+        Oracle { states: moves.len(), steps: (0..moves.len()).map(step).collect(), atom: &atom }
+            .holds(formula)[0]
+    }
+}

@@ -1,0 +1,230 @@
+//! Random CXL projects: counts, errors, verdicts and the quality of every trace.
+
+use std::collections::BTreeMap;
+
+use super::listing::Listing;
+use super::oracle::starts_fair_run;
+use super::random::{Dice, Logic, project};
+use super::{check_every_way, seeds};
+use crate::check::{Answer, Counterexample, Shows, Subject};
+use crate::explicit::MachineReplay;
+use crate::formats::{Content, Origin, Overrides, cxl};
+use crate::model::{Atom, Model, NO_FAULT};
+use crate::syntax::{Fairness, Formula, Operator, Property, Verdict};
+use crate::system::lower_machines;
+
+/// How often each kind of case came up, so that a test cannot pass by meeting none.
+type Seen = BTreeMap<&'static str, usize>;
+
+fn compare(logic: Logic, models: u64, needed: &[&str]) {
+    let mut seen = Seen::new();
+    for seed in seeds(models) {
+        let text = project(seed, logic);
+        let reading = cxl::read(Origin::Text(&text), &Overrides::default());
+        let Content::Machines(model) = &reading.content else {
+            panic!("{text}\n{:#?}", reading.diagnostics)
+        };
+        let listing = Listing::of(model);
+        if listing.moves.len() <= 400 {
+            let subject = Subject {
+                system: &lower_machines(model),
+                model: &MachineReplay { model },
+                sources: &reading.sources,
+            };
+            let compared = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                compare_one(model, &listing, subject, seed, &mut seen)
+            }));
+            assert!(compared.is_ok(), "seed {seed}:\n{text}");
+        }
+    }
+    for kind in needed {
+        assert!(seen.contains_key(kind), "no case of {kind} in {seen:?}");
+    }
+}
+
+fn compare_one(
+    model: &Model,
+    listing: &Listing<'_>,
+    subject: Subject<'_>,
+    seed: u64,
+    seen: &mut Seen,
+) {
+    let mut see = |kind: &'static str| *seen.entry(kind).or_default() += 1;
+    let outcome = check_every_way(subject, seed);
+    let error = outcome.errors().next().map(|error| error.diagnostic.message.as_str());
+    let states = 0..listing.states.len();
+    let has_fault = listing.moves.iter().any(|step| step.is_fault);
+    if states.clone().any(|state| listing.moves.iter().all(|step| step.from != state)) {
+        see("unmet assumption");
+        return assert!(error.unwrap().contains("no inputs meet"));
+    } else if !has_fault
+        && starts_fair_run(states.len(), &listing.steps(Fairness::Strong)).contains(&false)
+    {
+        see("no fair run");
+        return assert!(error.unwrap().contains("no run is fair"));
+    }
+    assert_eq!(error, None);
+    let size = outcome.size.as_ref().unwrap();
+    assert_eq!(size.states, Some(states.len().into()));
+    assert_eq!(size.depth, listing.distances().into_iter().max().map(|depth| depth as u64));
+    assert_eq!(
+        size.deadlocks,
+        Some(states.filter(|&state| listing.is_deadlock(state)).count().into())
+    );
+
+    let (built_in, answers): (Vec<&Answer>, Vec<&Answer>) =
+        outcome.answers.iter().partition(|answer| answer.name == NO_FAULT);
+    assert_eq!(built_in.iter().any(|answer| answer.verdict == Verdict::Fails), has_fault);
+    assert_eq!(answers.len(), model.properties.len());
+    for (answer, property) in answers.into_iter().zip(&model.properties) {
+        if has_fault {
+            see("fault");
+            assert_ne!(answer.verdict, Verdict::Holds);
+        } else {
+            compare_verdict(listing, answer, property, &mut see);
+        }
+        assert_eq!(
+            answer.counterexamples.is_empty(),
+            answer.verdict != Verdict::Fails,
+            "{answer:?}"
+        );
+        for counterexample in &answer.counterexamples {
+            see(judge(listing, counterexample, property, seed));
+        }
+        if let (Some(first), Some(distance)) =
+            (answer.counterexamples.first(), nearest_violation(listing, property))
+        {
+            assert!(has_fault || first.trace.inputs.len() == distance, "{answer:?}");
+        }
+    }
+}
+
+fn compare_verdict(
+    listing: &Listing<'_>,
+    answer: &Answer,
+    property: &Property<Atom>,
+    see: &mut impl FnMut(&'static str),
+) {
+    let failing = |fairness: Fairness| {
+        listing.holds(&property.formula, fairness)[..listing.initial]
+            .iter()
+            .filter(|&&holds| !holds)
+            .count()
+    };
+    let failing_starts = failing(property.fairness);
+    assert_eq!(
+        answer.verdict,
+        if failing_starts == 0 { Verdict::Holds } else { Verdict::Fails },
+        "{answer:?}"
+    );
+    see(if failing_starts == 0 { "holds" } else { "fails" });
+    let only_some = (1..listing.initial).contains(&failing_starts).then(|| failing_starts.into());
+    assert_eq!(
+        answer.failing_starts.as_ref().map(|starts| starts.failing.clone()),
+        only_some,
+        "{answer:?}"
+    );
+    let needs_fair_choice =
+        failing_starts == 0 && property.fairness == Fairness::Strong && failing(Fairness::None) > 0;
+    assert_eq!(answer.needs_fair_choice, needs_fair_choice, "{answer:?}");
+    if needs_fair_choice {
+        see("needs fair choice");
+    }
+    let premises = property.formula.premises();
+    let never =
+        |premise: &&Formula<Atom>| !listing.holds(premise, property.fairness).contains(&true);
+    assert_eq!(
+        answer.vacuous.is_some(),
+        failing_starts == 0 && !premises.is_empty() && premises.iter().all(never),
+        "{answer:?}"
+    );
+}
+
+/// For `AG p` without temporal operators in `p`, the distance of the nearest state that breaks it.
+fn nearest_violation(listing: &Listing<'_>, property: &Property<Atom>) -> Option<usize> {
+    let Formula::Apply(Operator::AllPaths, path) = &property.formula else { return None };
+    let Formula::Apply(Operator::Globally(None), body) = &path[0] else { return None };
+    if body[0].any(&|part| matches!(part, Formula::Apply(operator, _) if !operator.is_boolean())) {
+        return None;
+    }
+    let distances = listing.distances();
+    let breaks = |step: &&super::listing::Move| !body[0].evaluate(&|atom| listing.atom(atom, step));
+    let nearest = listing.moves.iter().filter(breaks).map(|step| distances[step.from]).min();
+    // With inputs in it the trace also has the step that breaks it.
+    let same_in_every_step = listing
+        .moves
+        .windows(2)
+        .all(|pair| pair[0].from != pair[1].from || breaks(&&pair[0]) == breaks(&&pair[1]));
+    nearest.filter(|_| {
+        same_in_every_step && !property.text.contains("i0") && !property.text.contains("i1")
+    })
+}
+
+/// Checks that the trace refutes the property by itself, and says what kind of trace it is.
+fn judge(
+    listing: &Listing<'_>,
+    Counterexample { trace, shows }: &Counterexample,
+    property: &Property<Atom>,
+    seed: u64,
+) -> &'static str {
+    let mut moves = listing.moves_of(trace);
+    assert!(moves.iter().all(|step| !step.is_fault));
+    if *shows == Shows::StateAtFault {
+        return "state at fault";
+    }
+    if let Some(start) = trace.loop_to {
+        assert!(
+            !listing.holds_on_lasso(&property.formula, &moves, start),
+            "{property:?} {trace:?}"
+        );
+        let is_taken = |step: &super::listing::Move| {
+            moves[start..]
+                .iter()
+                .any(|own| (own.from, &own.inputs, own.to) == (step.from, &step.inputs, step.to))
+        };
+        let mut possible = listing
+            .moves
+            .iter()
+            .filter(|step| moves[start..].iter().any(|own| own.from == step.from));
+        assert!(property.fairness != Fairness::Global || possible.all(is_taken), "{trace:?}");
+        return "lasso";
+    }
+    // Whatever follows must do: try a random way on.
+    let (mut dice, given, mut state) =
+        (Dice::new(seed), moves.len(), *listing.states_of(trace).last().unwrap());
+    let start = loop {
+        if let Some(start) = moves[given..].iter().position(|step| step.from == state) {
+            break given + start;
+        }
+        moves.push(
+            dice.one_of(
+                &listing.moves.iter().filter(|step| step.from == state).collect::<Vec<_>>(),
+            )
+            .clone(),
+        );
+        state = moves[moves.len() - 1].to;
+    };
+    assert!(!listing.holds_on_lasso(&property.formula, &moves, start), "{property:?} {trace:?}");
+    "finite trace"
+}
+
+const USUAL: [&str; 5] = ["holds", "fails", "lasso", "finite trace", "needs fair choice"];
+
+#[test]
+fn ctl_agrees_with_the_oracle() {
+    compare(
+        Logic::Ctl,
+        600,
+        &[&USUAL[..], &["state at fault", "fault", "unmet assumption", "no fair run"]].concat(),
+    );
+}
+
+#[test]
+fn ltl_agrees_with_the_oracle() {
+    compare(Logic::Ltl, 300, &USUAL);
+}
+
+#[test]
+fn the_other_logics_agree_with_the_oracle() {
+    compare(Logic::Everything, 300, &USUAL);
+}

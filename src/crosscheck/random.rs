@@ -1,0 +1,283 @@
+//! Seeded random CXL projects and formulas, as text.
+
+use std::fmt::Write;
+
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+pub struct Dice(pub ChaCha8Rng);
+
+impl Dice {
+    pub fn new(seed: u64) -> Dice {
+        Dice(ChaCha8Rng::seed_from_u64(seed))
+    }
+
+    pub fn below(&mut self, bound: usize) -> usize {
+        self.0.random_range(0..bound)
+    }
+
+    pub fn one_in(&mut self, odds: usize) -> bool {
+        self.below(odds) == 0
+    }
+
+    pub fn one_of<T: Clone>(&mut self, options: &[T]) -> T {
+        options.choose(&mut self.0).unwrap().clone()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Logic {
+    Ctl,
+    Ltl,
+    /// CTL*, bounds, `X@M`, fixpoints and state quantifiers.
+    Everything,
+}
+
+pub struct Author {
+    dice: Dice,
+    machines: usize,
+    state_atoms: Vec<String>,
+    inputs: Vec<String>,
+}
+
+pub fn project(seed: u64, logic: Logic) -> String {
+    let mut dice = Dice::new(seed);
+    let sizes: Vec<usize> =
+        (0..1 + dice.below(4)).map(|_| 1 + dice.below(4) + usize::from(dice.one_in(6))).collect();
+    let mut author = Author {
+        machines: sizes.len(),
+        state_atoms: Vec::new(),
+        inputs: (0..dice.below(3)).map(|i| format!("i{i}")).collect(),
+        dice,
+    };
+    let mut nodes = vec![String::new(); sizes.len()];
+    for (machine, node) in sizes
+        .iter()
+        .enumerate()
+        .flat_map(|(machine, &size)| (0..size).map(move |node| (machine, node)))
+    {
+        let emitted: Vec<String> = ["a", "b", "c"]
+            .into_iter()
+            .filter(|_| author.dice.one_in(4))
+            .map(str::to_owned)
+            .collect();
+        let also_input =
+            author.inputs.first().cloned().filter(|_| author.dice.one_in(25)).unwrap_or_default();
+        _ = writeln!(
+            nodes[machine],
+            r#"<node name="n{node}" out="{} {also_input}" final="{}"/>"#,
+            emitted.join(" "),
+            author.dice.one_in(8)
+        );
+        author.state_atoms.extend(emitted.into_iter().chain([format!("M{machine}.n{node}")]));
+    }
+    let mut text: String =
+        author.inputs.iter().map(|input| format!("<input name=\"{input}\"/>\n")).collect();
+    for (machine, &size) in sizes.iter().enumerate() {
+        let initial: Vec<String> = (0..1 + usize::from(author.dice.one_in(4)))
+            .map(|_| format!("n{}", author.dice.below(size)))
+            .collect();
+        let otherwise = if author.dice.one_in(40) { r#" otherwise="error""# } else { "" };
+        let edges = author.edges(size);
+        _ = writeln!(
+            text,
+            "<machine name=\"M{machine}\" initial=\"{}\"{otherwise}>\n{}{edges}</machine>",
+            initial.join(" "),
+            nodes[machine]
+        );
+    }
+    if !author.inputs.is_empty() && author.dice.one_in(3) {
+        let input = author.dice.one_of(&author.inputs);
+        _ = writeln!(text, r#"<assume guard="{input} + {}"/>"#, author.guard(1));
+        text += &if author.dice.one_in(4) {
+            format!(r#"<assume guard="{}"/>"#, author.guard(2))
+        } else {
+            String::new()
+        };
+    }
+    while author.dice.one_in(4) {
+        let (input, condition) =
+            (author.inputs.last().cloned().unwrap_or("0".to_owned()), author.guard(1));
+        _ = writeln!(
+            text,
+            r#"<fair guard="{} + {input}" if="{}"/>"#,
+            author.guard(1),
+            if author.dice.one_in(2) { "1" } else { &condition }
+        );
+    }
+    format!("<cxl>\n{text}{}</cxl>", author.properties(logic))
+}
+
+impl Author {
+    fn edges(&mut self, nodes: usize) -> String {
+        let mut text = String::new();
+        for from in 0..nodes {
+            for nth in 0..self.dice.one_of(&[0, 1, 1, 2, 2, 2, 2, 3, 3]) {
+                let to = if nth == 0 { (from + 1) % nodes } else { self.dice.below(nodes) };
+                let guard = self.guard(2);
+                let guard = self.dice.one_of(&["1", "1", "else", &guard, &guard, &guard]);
+                let fair = self.dice.one_of(&["strong", "strong", "strong", "weak", "none"]);
+                _ = writeln!(
+                    text,
+                    r#"<edge from="n{from}" to="n{to}" guard="{guard}" fair="{fair}"/>"#
+                );
+            }
+        }
+        text
+    }
+
+    fn properties(&mut self, logic: Logic) -> String {
+        let mut text = String::new();
+        let signals: Vec<&str> = ["a", "b", "c"]
+            .into_iter()
+            .filter(|signal| self.state_atoms.iter().any(|atom| atom == signal))
+            .collect();
+        if !signals.is_empty() {
+            _ = writeln!(
+                text,
+                r#"<exclusive signals="{}"/>"#,
+                signals[self.dice.below(signals.len())..].join(" ")
+            );
+        }
+        for _ in 0..3 {
+            let formula = match logic {
+                Logic::Ctl if self.dice.one_in(3) => {
+                    format!("AG ({} -> {})", self.atom(), self.ctl(1))
+                }
+                Logic::Ctl => self.ctl(2),
+                Logic::Ltl => format!("A {}", self.path(3, false)),
+                Logic::Everything => self.anything(),
+            };
+            for fairness in
+                ["none", "strong", "global"].iter().take(if logic == Logic::Ctl { 3 } else { 2 })
+            {
+                _ = writeln!(
+                    text,
+                    r#"<property fairness="{fairness}"><![CDATA[{formula}]]></property>"#
+                );
+            }
+        }
+        text
+    }
+
+    fn connective(&mut self) -> &'static str {
+        self.dice.one_of(&["*", "*", "+", "+", "->", "^", "<->"])
+    }
+
+    fn guard(&mut self, depth: usize) -> String {
+        if depth > 0 && self.dice.one_in(2) {
+            return format!(
+                "({} {} {})",
+                self.guard(depth - 1),
+                self.dice.one_of(&["*", "+", "+", "^", "->"]),
+                self.guard(depth - 1)
+            );
+        }
+        let atoms = if !self.inputs.is_empty() && self.dice.one_in(3) {
+            &self.inputs
+        } else {
+            &self.state_atoms
+        };
+        format!("{}{}", self.dice.one_of(&["", "!"]), self.dice.one_of(atoms))
+    }
+
+    fn atom(&mut self) -> String {
+        let stuck = format!("stuck(M{})", self.dice.below(self.machines));
+        let special = self.dice.one_of(&["deadlock", "terminated", "initial", &stuck]).to_owned();
+        format!(
+            "{}{}",
+            self.dice.one_of(&["", "!"]),
+            if self.dice.one_in(8) { special } else { self.dice.one_of(&self.state_atoms) }
+        )
+    }
+
+    fn ctl(&mut self, depth: usize) -> String {
+        if depth == 0 {
+            return if self.dice.one_in(2) {
+                self.atom()
+            } else {
+                format!("({} {} {})", self.atom(), self.connective(), self.atom())
+            };
+        }
+        let (quantifier, inner) = (self.dice.one_of(&["A", "A", "E"]), self.dice.below(depth));
+        match self.dice.below(7) {
+            0 => format!("({} {} {})", self.ctl(depth - 1), self.connective(), self.ctl(depth - 1)),
+            1 => format!("!{}", self.ctl(depth - 1)),
+            2 => format!(
+                "{quantifier}[{} {} {}]",
+                self.ctl(inner),
+                self.dice.one_of(&["U", "W", "R"]),
+                self.ctl(depth - 1)
+            ),
+            _ => format!(
+                "({quantifier}{} {})",
+                self.dice.one_of(&["X", "F", "F", "G", "G"]),
+                self.ctl(depth - 1)
+            ),
+        }
+    }
+
+    fn window(&mut self) -> String {
+        let from = self.dice.below(3);
+        format!("{}[{from}..{}]", self.dice.one_of(&["F", "G"]), from + self.dice.below(3 - from))
+    }
+
+    /// With about `operators` temporal operators.
+    fn path(&mut self, operators: usize, nests: bool) -> String {
+        if operators == 0 {
+            return if nests && self.dice.one_in(3) { self.ctl(1) } else { self.guard(1) };
+        }
+        let left = self.dice.below(operators);
+        match self.dice.below(8) {
+            0 | 1 => format!(
+                "({} {} {})",
+                self.path(left, nests),
+                self.connective(),
+                self.path(operators - left, nests)
+            ),
+            2 | 3 => format!(
+                "({} {} {})",
+                self.path(left, nests),
+                self.dice.one_of(&["U", "U", "R"]),
+                self.path(operators - left - 1, nests)
+            ),
+            4 if operators <= 2 => {
+                format!("({} W {})", self.path(operators - 1, nests), self.path(0, nests))
+            }
+            _ => format!(
+                "({} {})",
+                self.dice.one_of(&["X", "F", "G", "F", "G", "!F"]),
+                self.path(operators - 1, nests)
+            ),
+        }
+    }
+
+    fn anything(&mut self) -> String {
+        let (quantifier, machine) = (self.dice.one_of(&["A", "E"]), self.dice.below(self.machines));
+        let (p, q, guard) = (self.ctl(0), self.ctl(0), self.guard(1));
+        let modality = self.dice.one_of(&["box", "diamond"]);
+        let [outer, inner] = [(); 2].map(|()| self.dice.one_of(&["mu", "nu"]));
+        let [first, second] = [(); 2].map(|()| self.dice.one_of(&["forall", "exists"]));
+        let formula = match self.dice.below(9) {
+            0 | 1 => format!("{quantifier} {}", self.path(2, true)),
+            2 => format!("{quantifier}{} {}", self.window(), self.ctl(1)),
+            3 => format!("{quantifier} (G ({guard} -> {} {}))", self.window(), self.guard(0)),
+            4 => format!("{quantifier}X@M{machine} {}", self.ctl(0)),
+            5 => format!("{outer} Y: {inner} Z: {p} * {modality}(Z) + {q} * diamond({guard}, Y)"),
+            6 => format!(
+                "{outer} Z: {p} + {q} * {quantifier}{} {modality}({guard}, Z)",
+                self.dice.one_of(&["X", "F", "G"])
+            ),
+            7 => format!(
+                "{first} s where {p}: {} {quantifier}{} in s",
+                self.dice.one_of(&["", "at s: EX", "AG"]),
+                self.dice.one_of(&["F", "G !"])
+            ),
+            _ => format!(
+                "{first} s where {p}: {second} t where {q} * !in s: at t: {quantifier}F in s"
+            ),
+        };
+        format!("{} ({formula})", self.dice.one_of(&["", "AG", "EF", "!"]))
+    }
+}

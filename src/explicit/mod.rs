@@ -1,0 +1,45 @@
+//! The plain steppers, which run a model as it was written. They are the reference for every
+//! engine, and no trace is shown before one of them has followed it.
+
+mod replay;
+mod stepper;
+mod trace;
+
+pub use replay::MachineReplay;
+pub use stepper::Stepper;
+pub use trace::{Trace, Value, Waiting};
+
+use crate::syntax::Fairness;
+use crate::system::Run;
+
+/// What a run is meant to show, beyond being a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// If it has a loop, the loop is fair in this sense.
+    Plain(Fairness),
+    Deadlock,
+    /// Its last step is a fault.
+    Fault,
+    /// The component with this number cannot move in its last state.
+    Stuck(usize),
+}
+
+pub struct Followed {
+    /// The part that the model follows.
+    pub trace: Trace,
+    /// Why it goes no further.
+    pub divergence: Option<String>,
+    /// Why its loop is not fair under `strong` fairness.
+    pub unfairness: Option<String>,
+}
+
+pub trait Replay {
+    /// Follows an engine's run and names what is in it, or says where the model disagrees.
+    fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String>;
+
+    /// Follows a saved trace, which may come from another version of the model, as far as it can.
+    fn follow(&self, saved: &Trace) -> Followed;
+
+    /// One state by its names, unchecked.
+    fn describe(&self, state: &[bool]) -> Vec<(String, Value)>;
+}

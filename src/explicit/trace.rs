@@ -1,0 +1,47 @@
+//! A run in the model's own names.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Value {
+    Truth(bool),
+    Number(i64),
+    Name(Arc<str>),
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Value::Truth(value) => f.write_str(if *value { "TRUE" } else { "FALSE" }),
+            Value::Number(value) => value.fmt(f),
+            Value::Name(name) => f.write_str(name),
+        }
+    }
+}
+
+/// Why a machine does not leave its node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Waiting {
+    pub machine: String,
+    pub node: String,
+    /// The guards of the edges that lead away; none if there is no such edge.
+    pub guards: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Trace {
+    /// The machines or variables, in the order of each state's values.
+    pub names: Vec<String>,
+    pub states: Vec<Vec<Value>>,
+    /// For the step that leaves each state. Without a loop the last state has none.
+    pub inputs: Vec<Vec<Arc<str>>>,
+    /// What the machines emit in each state; empty for a model without signals.
+    pub signals: Vec<Vec<Arc<str>>>,
+    pub loop_to: Option<usize>,
+    /// For a trace that ends in a deadlock, a fault or a stuck machine.
+    pub waiting: Vec<Waiting>,
+}

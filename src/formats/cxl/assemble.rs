@@ -1,0 +1,198 @@
+//! Completes a model: resolves its edges, assumptions and properties against its declarations.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::declare::Declarations;
+use super::items::{Claim, PropertyItem, Written};
+use super::resolve::Resolver;
+use super::scope::{Argument, Evaluator, Scope};
+use crate::model::{
+    Assumption, Atom, Edge, FairConstraint, MachineId, Model, NO_DEADLOCK, NO_FAULT, NodeId,
+};
+use crate::syntax::{Expr, Fairness, Formula, Kind, Name, Operator, Property, Verdict};
+
+struct Assembler<'a> {
+    declarations: &'a Declarations,
+    resolver: Resolver<'a>,
+    fairness: Fairness,
+    emitters: Option<Vec<Vec<(MachineId, NodeId)>>>,
+}
+
+/// `given` formulas, if there are any, take the place of the file's properties.
+pub fn assemble(
+    declarations: &Declarations,
+    evaluator: &mut Evaluator,
+    arguments: &[(String, Rc<Argument>)],
+    fairness: Fairness,
+    given: Option<&[PropertyItem]>,
+) -> Model {
+    let mut model = declarations.model.clone();
+    let mut assembler = Assembler {
+        declarations,
+        resolver: Resolver::new(declarations, evaluator),
+        fairness,
+        emitters: None,
+    };
+    assembler.add_edges(&mut model);
+    let resolver = &mut assembler.resolver;
+    for (guard, scope) in &declarations.assumptions {
+        model
+            .assumptions
+            .push(Assumption { guard: resolver.guard(guard, scope), span: guard.text.span() });
+    }
+    for (guard, condition, scope) in &declarations.constraints {
+        let condition = condition
+            .as_ref()
+            .map_or(Formula::constant(true), |condition| resolver.guard(condition, scope));
+        model.constraints.push(FairConstraint {
+            condition,
+            guard: resolver.guard(guard, scope),
+            span: guard.text.span(),
+        });
+    }
+    let written = declarations.properties.iter().map(|(item, scope)| (&**item, scope));
+    model.properties = assembler
+        .no_deadlock()
+        .into_iter()
+        .chain(assembler.properties(written, "property"))
+        .collect();
+    if let Some(given) = given {
+        let root = Scope::default();
+        model.properties = assembler.properties(given.iter().map(|item| (item, &root)), "formula");
+    }
+    for (word, argument) in arguments.iter().filter(|(_, argument)| !argument.is_used.get()) {
+        assembler.resolver.check_unused(word, argument);
+    }
+    model
+}
+
+fn is_else(guard: &Expr) -> bool {
+    matches!(&guard.kind, Kind::Name(name) if name.word() == Some("else"))
+}
+
+impl Assembler<'_> {
+    fn add_edges(&mut self, model: &mut Model) {
+        let mut positions = FxHashMap::default();
+        for (machine, item, scope) in &self.declarations.edges {
+            let ends = [&item.from, &item.to].map(|end| {
+                self.declarations.node(
+                    self.resolver.evaluator,
+                    *machine,
+                    &end.tree,
+                    &end.text,
+                    scope,
+                )
+            });
+            let guard = match &item.guard {
+                None => Some(Formula::constant(true)),
+                Some(guard) if is_else(&guard.tree) => None,
+                Some(guard) => Some(self.resolver.guard(guard, scope)),
+            };
+            let [Some(from), Some(to)] = ends else { continue };
+            let edges = &mut model.machines[*machine].nodes[from].edges;
+            let position = *positions.entry((*machine, from, to, item.owed)).or_insert_with(|| {
+                edges.push(Edge { to, guards: Vec::new(), is_else: false, owed: item.owed });
+                edges.len() - 1
+            });
+            edges[position].is_else |= guard.is_none();
+            edges[position].guards.extend(guard);
+        }
+    }
+
+    fn no_deadlock(&self) -> Option<Property<Atom>> {
+        let settings = self.declarations.deadlock.as_ref();
+        settings.is_none_or(|settings| settings.is_checked).then(|| Property {
+            name: NO_DEADLOCK.to_owned(),
+            description: settings.and_then(|settings| settings.description.clone()),
+            text: "AG !deadlock".to_owned(),
+            formula: Formula::Atom(Atom::Deadlock).under(Operator::Not).always(),
+            fairness: self.fairness,
+            expected: settings.map_or(Verdict::Holds, |settings| settings.expected),
+            span: None,
+        })
+    }
+
+    /// One without a name is called `stem-1`, `stem-2`, … by its position.
+    fn properties<'i>(
+        &mut self,
+        items: impl Iterator<Item = (&'i PropertyItem, &'i Scope)>,
+        stem: &str,
+    ) -> Vec<Property<Atom>> {
+        let mut names: FxHashSet<String> =
+            [NO_DEADLOCK, NO_FAULT].map(str::to_owned).into_iter().collect();
+        let property = |(position, (item, scope)): (usize, (&PropertyItem, &Scope))| {
+            let ((formula, text), span) = match &item.claim {
+                Claim::Formula(formula) => {
+                    (self.resolver.property(formula, scope), formula.text.span())
+                }
+                Claim::Exclusive(signals) => (self.exclusive(signals, scope), signals.text.span()),
+            };
+            let evaluator = &mut *self.resolver.evaluator;
+            let spelled =
+                item.name.as_ref().and_then(|name| evaluator.spell(&name.tree, &name.text, scope));
+            let name =
+                spelled.map_or_else(|| format!("{stem}-{}", position + 1), |name| name.declared());
+            if !names.insert(name.clone()) {
+                let place = item.name.as_ref().map_or(span, |name| name.text.span());
+                evaluator.diagnostics.error(place, format!("there is already a property `{name}`"));
+            }
+            let fairness = item.fairness.unwrap_or(self.fairness);
+            Property {
+                name,
+                description: item.description.clone(),
+                text,
+                formula,
+                fairness,
+                expected: item.expected,
+                span: Some(span),
+            }
+        };
+        items.enumerate().map(property).collect()
+    }
+
+    fn exclusive(&mut self, list: &Written<Vec<Name>>, scope: &Scope) -> (Formula<Atom>, String) {
+        let (model, evaluator) = (&self.declarations.model, &mut *self.resolver.evaluator);
+        if list.tree.is_empty() {
+            evaluator
+                .diagnostics
+                .error(list.text.span(), "`signals` must list at least one signal");
+        }
+        let emitters = self.emitters.get_or_insert_with(|| model.emitters());
+        let (mut sources, mut patterns) = (Vec::new(), Vec::new());
+        for name in &list.tree {
+            let Some(pattern) = evaluator.spell(name, &list.text, scope) else { continue };
+            let span = list.text.span_of(&name.range);
+            let signals =
+                self.declarations.matching_signals(&pattern, span, &mut evaluator.diagnostics);
+            for &signal in &signals {
+                if model.signals[signal].is_input {
+                    let name = &model.signals[signal].name;
+                    let message = format!(
+                        "the input `{name}` belongs to a step, and `<exclusive>` speaks of states"
+                    );
+                    let help =
+                        || Some(format!("use the path form in a `<property>`: `G !({name} * …)`"));
+                    evaluator.diagnostics.error_with_help(span, message, help);
+                }
+                sources
+                    .extend(emitters[signal.index()].iter().map(|&(machine, _)| (machine, signal)));
+            }
+            patterns.push(if let [only] = signals[..] {
+                model.signals[only].name.clone()
+            } else {
+                pattern.text
+            });
+        }
+        sources.sort_unstable();
+        sources.dedup();
+        let atoms = sources
+            .into_iter()
+            .map(|(machine, signal)| Formula::Atom(Atom::Emits(machine, signal)));
+        (
+            Formula::Apply(Operator::AtMostOne, atoms.collect()).always(),
+            format!("AG exclusive({})", patterns.join(", ")),
+        )
+    }
+}

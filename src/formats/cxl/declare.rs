@@ -1,0 +1,208 @@
+//! Gives numbers to machines, nodes and signals. Guards and formulas wait until all are known.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::items::{EdgeItem, Item, Parsed, PropertyItem};
+use super::scope::{Evaluator, Scope};
+use super::text::Text;
+use crate::model::{Machine, MachineId, Model, Node, NodeId, Signal, SignalId};
+use crate::syntax::{Expr, Name, Piece, Verdict, nearest};
+
+pub struct DeadlockSettings {
+    pub expected: Verdict,
+    pub is_checked: bool,
+    pub description: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Declarations {
+    /// Without edges, assumptions, constraints and properties.
+    pub model: Model,
+    pub signals: FxHashMap<String, SignalId>,
+    pub machines: FxHashMap<String, MachineId>,
+    /// By machine.
+    pub nodes: Vec<FxHashMap<String, NodeId>>,
+    pub deadlock: Option<DeadlockSettings>,
+    pub edges: Vec<(MachineId, Rc<EdgeItem>, Scope)>,
+    pub assumptions: Vec<(Parsed<Expr>, Scope)>,
+    /// The guard, and its condition.
+    pub constraints: Vec<(Parsed<Expr>, Option<Parsed<Expr>>, Scope)>,
+    pub properties: Vec<(Rc<PropertyItem>, Scope)>,
+}
+
+impl Declarations {
+    fn open_machine(&self) -> MachineId {
+        MachineId::from_index(self.model.machines.len() - 1)
+    }
+
+    pub fn begin_machine(
+        &mut self,
+        evaluator: &mut Evaluator,
+        name: &Parsed<Name>,
+        must_move: bool,
+        scope: &Scope,
+    ) {
+        let spelled = evaluator.spell(&name.tree, &name.text, scope).map(|name| name.declared());
+        let full_name = spelled.clone().unwrap_or_else(|| name.text.value.clone());
+        self.model.machines.push(Machine {
+            name: full_name.clone(),
+            nodes: Vec::new(),
+            initial: Vec::new(),
+            must_move,
+        });
+        self.nodes.push(FxHashMap::default());
+        let id = self.open_machine();
+        if spelled.is_some() && *self.machines.entry(full_name.clone()).or_insert(id) != id {
+            evaluator
+                .diagnostics
+                .error(name.text.span(), format!("the machine `{full_name}` is declared twice"));
+        }
+    }
+
+    pub fn end_machine(
+        &mut self,
+        evaluator: &mut Evaluator,
+        name: &Parsed<Name>,
+        initial: Option<&Parsed<Vec<Name>>>,
+        scope: &Scope,
+        is_incomplete: bool,
+    ) {
+        let id = self.open_machine();
+        if is_incomplete {
+            return;
+        } else if self.model.machines[id].nodes.is_empty() {
+            let message = format!("the machine `{}` has no node", self.model.machines[id].name);
+            return evaluator.diagnostics.error(name.text.span(), message);
+        }
+        let mut nodes = vec![NodeId::from_index(0)];
+        if let Some(list) = initial {
+            // A single name needs no quotes for its spaces, as in `from` and `to`.
+            nodes = match self.nodes[id.index()].get(&list.text.value) {
+                Some(&only) => vec![only],
+                None => list
+                    .tree
+                    .iter()
+                    .filter_map(|name| self.node(evaluator, id, name, &list.text, scope))
+                    .collect(),
+            };
+            if list.tree.is_empty() {
+                evaluator
+                    .diagnostics
+                    .error(list.text.span(), "`initial` must list at least one node");
+            }
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        self.model.machines[id].initial = nodes;
+    }
+
+    pub fn node(
+        &self,
+        evaluator: &mut Evaluator,
+        machine: MachineId,
+        name: &Name,
+        text: &Text,
+        scope: &Scope,
+    ) -> Option<NodeId> {
+        let spelled = evaluator.spell_node(name, text, scope)?;
+        let found = self.nodes[machine.index()].get(&spelled).copied();
+        if found.is_none() {
+            let Machine { name: owner, nodes, .. } = &self.model.machines[machine];
+            let message = format!("the machine `{owner}` has no node `{spelled}`");
+            let help = || nearest(&spelled, nodes.iter().map(|node| &node.name));
+            evaluator.diagnostics.error_with_help(text.span_of(&name.range), message, help);
+        }
+        found
+    }
+
+    pub fn declare(&mut self, evaluator: &mut Evaluator, item: &Item, scope: &Scope) {
+        match item {
+            Item::Input(name) => {
+                let Some(id) = self.signal(evaluator, &name.tree, &name.text, scope) else {
+                    return;
+                };
+                let signal = &mut self.model.signals[id];
+                if std::mem::replace(&mut signal.is_input, true) {
+                    evaluator.diagnostics.error(
+                        name.text.span(),
+                        format!("the input `{}` is declared twice", signal.name),
+                    );
+                }
+            }
+            Item::Node { name, emits, is_final } => {
+                self.add_node(evaluator, name, emits.as_ref(), *is_final, scope)
+            }
+            Item::Edge(edge) => self.edges.push((self.open_machine(), edge.clone(), scope.clone())),
+            Item::Assume(guard) => self.assumptions.push((guard.clone(), scope.clone())),
+            Item::Fair { guard, condition } => {
+                self.constraints.push((guard.clone(), condition.clone(), scope.clone()))
+            }
+            Item::Property(property) => self.properties.push((property.clone(), scope.clone())),
+            Item::Deadlock { span, expected, is_checked, description } => {
+                let settings = DeadlockSettings {
+                    expected: *expected,
+                    is_checked: *is_checked,
+                    description: description.clone(),
+                };
+                if self.deadlock.replace(settings).is_some() {
+                    evaluator.diagnostics.error(*span, "a project has only one `<deadlock>`");
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_node(
+        &mut self,
+        evaluator: &mut Evaluator,
+        name: &Parsed<Name>,
+        emits: Option<&Parsed<Vec<Name>>>,
+        is_final: bool,
+        scope: &Scope,
+    ) {
+        let listed =
+            emits.iter().flat_map(|list| list.tree.iter().map(|signal| (signal, &list.text)));
+        let mut emits: Vec<SignalId> = listed
+            .filter_map(|(signal, text)| self.signal(evaluator, signal, text, scope))
+            .collect();
+        emits.sort_unstable();
+        emits.dedup();
+        let Some(spelled) = evaluator.spell_node(&name.tree, &name.text, scope) else { return };
+        let id = self.open_machine();
+        let machine = &mut self.model.machines[id];
+        if self.nodes[id.index()]
+            .insert(spelled.clone(), NodeId::from_index(machine.nodes.len()))
+            .is_some()
+        {
+            let message = format!("the node `{spelled}` is declared twice in `{}`", machine.name);
+            evaluator.diagnostics.error(name.text.span(), message);
+        }
+        machine.nodes.push(Node { name: spelled, emits, is_final, edges: Vec::new() });
+    }
+
+    fn signal(
+        &mut self,
+        evaluator: &mut Evaluator,
+        name: &Name,
+        text: &Text,
+        scope: &Scope,
+    ) -> Option<SignalId> {
+        if name.rest.iter().any(|piece| matches!(piece, Piece::EveryIndex)) {
+            evaluator
+                .diagnostics
+                .error(text.span_of(&name.range), "`[*]` may stand only in `<exclusive>`");
+            return None;
+        }
+        let signals = &mut self.model.signals;
+        let id = self
+            .signals
+            .entry(evaluator.spell(name, text, scope)?.declared())
+            .or_insert_with_key(|name| {
+                signals.push(Signal { name: name.clone(), is_input: false });
+                SignalId::from_index(signals.len() - 1)
+            });
+        Some(*id)
+    }
+}

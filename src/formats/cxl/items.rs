@@ -1,0 +1,106 @@
+//! The elements of a CXL file with their attributes parsed, before anything is expanded.
+
+use std::rc::Rc;
+
+use super::text::Text;
+use crate::model::Owed;
+use crate::syntax::{Constant, Expr, Fairness, Mistake, Name, Span, Verdict};
+
+/// A tree, with the text that its ranges refer to.
+pub struct Written<T> {
+    pub text: Text,
+    pub tree: T,
+}
+
+pub type Parsed<T> = Rc<Written<T>>;
+
+pub struct Document {
+    pub name: Option<String>,
+    pub span: Span,
+    pub fairness: Option<Fairness>,
+    pub items: Vec<Item>,
+}
+
+pub enum Item {
+    Include(Text),
+    Param {
+        name: Text,
+        value: Option<Parsed<Constant>>,
+    },
+    For {
+        var: Text,
+        bounds: [Parsed<Constant>; 2],
+        body: Vec<Item>,
+    },
+    If {
+        test: Parsed<Constant>,
+        body: Vec<Item>,
+    },
+    Template(Rc<Template>),
+    Instance {
+        template: Text,
+        name: Parsed<Name>,
+        body: Vec<Item>,
+    },
+    Bind {
+        name: Text,
+        value: Parsed<Value>,
+    },
+    Input(Parsed<Name>),
+    Assume(Parsed<Expr>),
+    Fair {
+        guard: Parsed<Expr>,
+        condition: Option<Parsed<Expr>>,
+    },
+    Machine {
+        name: Parsed<Name>,
+        initial: Option<Parsed<Vec<Name>>>,
+        must_move: bool,
+        body: Vec<Item>,
+    },
+    Node {
+        name: Parsed<Name>,
+        emits: Option<Parsed<Vec<Name>>>,
+        is_final: bool,
+    },
+    Edge(Rc<EdgeItem>),
+    Property(Rc<PropertyItem>),
+    Deadlock {
+        span: Span,
+        expected: Verdict,
+        is_checked: bool,
+        description: Option<String>,
+    },
+}
+
+pub struct Template {
+    pub name: Text,
+    pub params: Vec<String>,
+    pub body: Vec<Item>,
+}
+
+/// What a parameter is bound to. Whether `a + b` is a number or a guard depends on its use.
+pub struct Value {
+    pub number: Result<Constant, Mistake>,
+    pub guard: Result<Expr, Mistake>,
+}
+
+pub struct EdgeItem {
+    pub from: Parsed<Name>,
+    pub to: Parsed<Name>,
+    pub guard: Option<Parsed<Expr>>,
+    pub owed: Owed,
+}
+
+pub struct PropertyItem {
+    pub name: Option<Parsed<Name>>,
+    pub description: Option<String>,
+    pub claim: Claim,
+    pub fairness: Option<Fairness>,
+    pub expected: Verdict,
+}
+
+pub enum Claim {
+    Formula(Parsed<Expr>),
+    Exclusive(Parsed<Vec<Name>>),
+}

@@ -1,0 +1,104 @@
+//! CXL, the XML form of Concurrent State Machines.
+//!
+//! Reading goes `xml` → `schema` → `expand` and `declare` → `assemble` and `resolve`.
+
+mod assemble;
+mod declare;
+mod expand;
+mod files;
+mod items;
+mod names;
+mod resolve;
+mod schema;
+mod scope;
+mod text;
+mod xml;
+
+use std::path::Path;
+use std::rc::Rc;
+
+use expand::Expander;
+use files::{File, Files};
+use items::{Claim, PropertyItem, Written};
+use scope::Evaluator;
+use text::Text;
+
+use super::{Content, Origin, Overrides, Reading};
+use crate::syntax::{Diagnostics, Fairness, Span, Verdict, parse_formula};
+
+pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
+    let (mut files, mut evaluator) = (Files::default(), Evaluator::default());
+    let mut content = Content::Invalid;
+    if let Some(root) = open(origin, &mut files, &mut evaluator.diagnostics) {
+        let given = given_formulas(overrides, &mut files, &mut evaluator.diagnostics);
+        let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
+        expander.find_templates(&root);
+        expander.declare_all(&root);
+        let Expander { declarations, arguments, templates, is_incomplete, evaluator: used, .. } =
+            expander;
+        evaluator = used;
+        // With a part missing, every name that it declares would be reported as well.
+        if !is_incomplete {
+            let fairness =
+                overrides.fairness.or(root.document.fairness).unwrap_or(Fairness::Strong);
+            let has_no_machine = declarations.model.machines.is_empty();
+            let given = given.as_deref().filter(|_| !has_no_machine);
+            let mut model =
+                assemble::assemble(&declarations, &mut evaluator, &arguments, fairness, given);
+            model.name = root.document.name.clone().unwrap_or_else(|| origin.stem());
+            if !has_no_machine {
+                content = Content::Machines(model);
+            } else if !templates.is_empty() && declarations.properties.is_empty() {
+                content = Content::Library;
+            } else if !evaluator.diagnostics.has_errors() {
+                evaluator.diagnostics.error(root.document.span, "this project has no machine");
+            }
+        }
+    }
+    Reading::new(content, files.sources, evaluator.diagnostics)
+}
+
+/// The parameters that `-D` can set in a file; `None` if it is too broken to tell.
+pub fn parameters(path: &Path, overrides: &Overrides) -> Option<Vec<String>> {
+    let (mut files, mut evaluator) = (Files::default(), Evaluator::default());
+    let root = open(Origin::File(path), &mut files, &mut evaluator.diagnostics)?;
+    let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
+    expander.find_templates(&root);
+    (!expander.is_incomplete).then(|| expander.evaluator.parameters.into_keys().collect())
+}
+
+fn open(origin: Origin<'_>, files: &mut Files, diagnostics: &mut Diagnostics) -> Option<File> {
+    match origin {
+        Origin::File(path) => files.open(path, diagnostics).unwrap_or_else(|message| {
+            diagnostics.error_without_place(message);
+            None
+        }),
+        #[cfg(test)]
+        Origin::Text(text) => {
+            let id = files.sources.add(origin.stem(), text);
+            files.parse(id, diagnostics)
+        }
+    }
+}
+
+fn given_formulas(
+    overrides: &Overrides,
+    files: &mut Files,
+    diagnostics: &mut Diagnostics,
+) -> Option<Vec<PropertyItem>> {
+    let property = |formula: &String| {
+        let mut text = Text::empty(Span::new(files.sources.add("--formula", formula), 0, 0));
+        text.push(formula, 0);
+        let tree =
+            parse_formula(formula).map_err(|mistake| text.report(mistake, diagnostics)).ok()?;
+        let claim = Claim::Formula(Rc::new(Written { text, tree }));
+        Some(PropertyItem {
+            name: None,
+            description: None,
+            claim,
+            fairness: None,
+            expected: Verdict::Holds,
+        })
+    };
+    overrides.formulas.as_ref().map(|formulas| formulas.iter().filter_map(property).collect())
+}

@@ -1,0 +1,145 @@
+//! Finds the signal, machine or node that a name in a guard or formula refers to.
+
+use super::declare::Declarations;
+use super::scope::Spelled;
+use crate::model::{Atom, MachineId, SignalId};
+use crate::syntax::{Diagnostics, Span, nearest};
+
+impl Declarations {
+    /// Each way to read `full` as a machine, a dot and a rest.
+    fn machine_prefixes<'a>(&self, full: &'a str) -> impl Iterator<Item = (MachineId, &'a str)> {
+        full.match_indices('.')
+            .filter_map(|(dot, _)| Some((*self.machines.get(&full[..dot])?, &full[dot + 1..])))
+    }
+
+    pub fn has_signal(&self, name: &Spelled) -> bool {
+        name.candidates().any(|full| self.signals.contains_key(&full))
+    }
+
+    pub fn atom(&self, name: &Spelled, span: Span, diagnostics: &mut Diagnostics) -> Option<Atom> {
+        for full in name.candidates() {
+            let signal = self.signals.get(&full).map(|&id| Atom::Signal(id));
+            let nodes = self.machine_prefixes(&full).filter_map(|(machine, node)| {
+                Some(Atom::At(machine, *self.nodes[machine.index()].get(node)?))
+            });
+            let mut readings = signal.into_iter().chain(nodes);
+            if let Some(atom) = readings.next() {
+                if readings.next().is_some() {
+                    diagnostics.error(
+                        span,
+                        format!(
+                            "`{full}` names two things, such as a signal and a node; rename one"
+                        ),
+                    );
+                }
+                return Some(atom);
+            }
+        }
+        self.report_unknown(name, span, diagnostics);
+        None
+    }
+
+    fn report_unknown(&self, name: &Spelled, span: Span, diagnostics: &mut Diagnostics) {
+        let (text, model) = (&name.text, &self.model);
+        for full in name.candidates() {
+            if let Some((id, node)) = self.machine_prefixes(&full).last() {
+                let machine = &model.machines[id];
+                let help = || nearest(node, machine.nodes.iter().map(|node| &node.name));
+                return diagnostics.error_with_help(
+                    span,
+                    format!("the machine `{}` has no node `{node}`", machine.name),
+                    help,
+                );
+            }
+        }
+        let signals = model.signals.iter().map(|signal| name.shorten(&signal.name).to_owned());
+        if text.contains('.') {
+            let nodes = model.machines.iter().flat_map(|machine| {
+                machine
+                    .nodes
+                    .iter()
+                    .map(|node| format!("{}.{}", name.shorten(&machine.name), node.name))
+            });
+            let message = format!("`{text}` is neither a node of a known machine nor a signal");
+            return diagnostics
+                .error_with_help(span, message, || nearest(text, signals.chain(nodes)));
+        }
+        let help = || {
+            let owner =
+                model.machines.iter().zip(&self.nodes).find(|(_, nodes)| nodes.contains_key(text));
+            match owner {
+                Some((machine, _)) => Some(format!(
+                    "the node of that name is `{}.{text}`",
+                    name.shorten(&machine.name)
+                )),
+                None if text == "else" => Some("`else` must be a whole guard".to_owned()),
+                None => nearest(text, signals)
+                    .or(Some(format!("declare it with `<input name=\"{text}\"/>`"))),
+            }
+        };
+        diagnostics.error_with_help(
+            span,
+            format!("nothing emits the signal `{text}`, and no `<input>` declares it"),
+            help,
+        );
+    }
+
+    pub fn machine(
+        &self,
+        name: &Spelled,
+        span: Span,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<MachineId> {
+        let found = name.candidates().find_map(|full| self.machines.get(&full).copied());
+        if found.is_none() {
+            let help = || {
+                nearest(
+                    &name.text,
+                    self.model.machines.iter().map(|machine| name.shorten(&machine.name)),
+                )
+            };
+            diagnostics.error_with_help(span, format!("unknown machine `{}`", name.text), help);
+        }
+        found
+    }
+
+    /// The signals that `pattern` names, where each `[*]` stands for any index.
+    pub fn matching_signals(
+        &self,
+        pattern: &Spelled,
+        span: Span,
+        diagnostics: &mut Diagnostics,
+    ) -> Vec<SignalId> {
+        let signals = &self.model.signals;
+        for full in pattern.candidates() {
+            let found: Vec<SignalId> = if full.contains("[*]") {
+                (0..signals.len())
+                    .filter(|&i| matches_indices(&full, &signals[i].name))
+                    .map(SignalId::from_index)
+                    .collect()
+            } else {
+                self.signals.get(&full).copied().into_iter().collect()
+            };
+            if !found.is_empty() {
+                return found;
+            }
+        }
+        let help =
+            || nearest(&pattern.text, signals.iter().map(|signal| pattern.shorten(&signal.name)));
+        diagnostics.error_with_help(
+            span,
+            format!("nothing emits a signal that matches `{}`", pattern.text),
+            help,
+        );
+        Vec::new()
+    }
+}
+
+fn matches_indices(pattern: &str, name: &str) -> bool {
+    let Some((before, after)) = pattern.split_once("[*]") else {
+        return pattern == name;
+    };
+    let indexed =
+        name.strip_prefix(before).and_then(|rest| rest.strip_prefix('[')?.split_once(']'));
+    indexed.is_some_and(|(_, rest)| matches_indices(after, rest))
+}

@@ -1,0 +1,200 @@
+//! What a word means at one place of the expansion: parameters, loop variables, bound values.
+
+use std::cell::Cell;
+use std::fmt::Write;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::items::{Parsed, Value};
+use super::text::Text;
+use crate::syntax::{Constant, Diagnostics, Kind, Mistake, Name, Piece, Range, nearest};
+
+#[derive(Clone)]
+pub enum Binding {
+    /// `None` after an error that has been reported.
+    Number(Option<i64>),
+    Argument(Rc<Argument>),
+    Node(String),
+    Recursion(u32),
+    State(u32),
+}
+
+/// A value from `<bind>`, with the scope of the instance that gave it.
+pub struct Argument {
+    pub value: Parsed<Value>,
+    pub scope: Scope,
+    pub is_used: Cell<bool>,
+    number: Cell<Option<i64>>,
+}
+
+impl Argument {
+    pub fn new(value: Parsed<Value>, scope: Scope) -> Argument {
+        Argument { value, scope, is_used: Cell::new(false), number: Cell::new(None) }
+    }
+}
+
+struct Link {
+    word: String,
+    binding: Binding,
+    outer: Option<Rc<Link>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    innermost: Option<Rc<Link>>,
+    /// The prefixes of the enclosing instances, such as `Up.`, innermost first.
+    prefixes: Rc<[String]>,
+}
+
+impl Scope {
+    pub fn with(&self, word: &str, binding: Binding) -> Scope {
+        let link = Link { word: word.to_owned(), binding, outer: self.innermost.clone() };
+        Scope { innermost: Some(Rc::new(link)), prefixes: self.prefixes.clone() }
+    }
+
+    /// These bindings, inside the instance `name` that was made in the scope `site`.
+    pub fn inside(&self, name: &str, site: &Scope) -> Scope {
+        let prefixes = std::iter::once(format!("{name}.")).chain(site.prefixes.iter().cloned());
+        Scope { innermost: self.innermost.clone(), prefixes: prefixes.collect() }
+    }
+
+    fn links(&self) -> impl Iterator<Item = &Link> {
+        std::iter::successors(self.innermost.as_deref(), |link| link.outer.as_deref())
+    }
+
+    pub fn find(&self, word: &str) -> Option<&Binding> {
+        self.links().find(|link| link.word == word).map(|link| &link.binding)
+    }
+}
+
+/// A name with its indices worked out and its parameter replaced.
+pub struct Spelled {
+    pub text: String,
+    prefixes: Rc<[String]>,
+}
+
+impl Spelled {
+    /// The full name of a thing that is declared with this name.
+    pub fn declared(&self) -> String {
+        format!("{}{}", self.prefixes.first().map_or("", String::as_str), self.text)
+    }
+
+    /// The full names that it may refer to, innermost first.
+    pub fn candidates(&self) -> impl Iterator<Item = String> {
+        self.prefixes
+            .iter()
+            .map(|prefix| format!("{prefix}{}", self.text))
+            .chain([self.text.clone()])
+    }
+
+    /// A full name as it would be written where this one was.
+    pub fn shorten<'a>(&self, full: &'a str) -> &'a str {
+        self.prefixes.iter().find_map(|prefix| full.strip_prefix(prefix.as_str())).unwrap_or(full)
+    }
+}
+
+/// Evaluates constants and spells names. On `None` the mistake has been reported.
+#[derive(Default)]
+pub struct Evaluator {
+    /// The parameters at the root.
+    pub parameters: FxHashMap<String, Option<i64>>,
+    pub diagnostics: Diagnostics,
+}
+
+/// Stands for a mistake that has been reported elsewhere.
+fn already_reported() -> Mistake {
+    Mistake::new(&(0..0), "")
+}
+
+impl Evaluator {
+    pub fn number(&mut self, constant: &Constant, text: &Text, scope: &Scope) -> Option<i64> {
+        match constant.evaluate(&mut |word, range| self.parameter(word, range, scope)) {
+            Ok(value) => return Some(value),
+            Err(mistake) if mistake.message.is_empty() => {}
+            Err(mistake) => text.report(mistake, &mut self.diagnostics),
+        }
+        None
+    }
+
+    fn parameter(&mut self, word: &str, range: &Range, scope: &Scope) -> Result<i64, Mistake> {
+        let value = match scope.find(word) {
+            Some(Binding::Number(value)) => *value,
+            Some(Binding::Argument(argument)) => self.argument_number(word, argument),
+            Some(_) => return Err(Mistake::new(range, format!("`{word}` is not a number"))),
+            None => *self.parameters.get(word).ok_or_else(|| {
+                let known = scope.links().map(|link| &link.word).chain(self.parameters.keys());
+                let message =
+                    format!("unknown parameter `{word}`; a `<param>` must come before its use");
+                Mistake { help: nearest(word, known), ..Mistake::new(range, message) }
+            })?,
+        };
+        value.ok_or_else(already_reported)
+    }
+
+    pub fn argument_number(&mut self, word: &str, argument: &Argument) -> Option<i64> {
+        argument.is_used.set(true);
+        let text = &argument.value.text;
+        match (&argument.value.tree.number, argument.number.get()) {
+            (_, Some(_)) => {}
+            (Ok(constant), _) => argument.number.set(self.number(constant, text, &argument.scope)),
+            (Err(_), _) => self
+                .diagnostics
+                .error(text.span(), format!("the template needs a number for `{word}`")),
+        }
+        argument.number.get()
+    }
+
+    /// Spells a node's name, in which no parameter is replaced.
+    pub fn spell_node(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<String> {
+        let mut spelled = name.head.clone();
+        self.spell_rest(&mut spelled, name, text, scope)?;
+        Some(spelled)
+    }
+
+    pub fn spell(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<Spelled> {
+        let mut spelled = match scope.find(&name.head) {
+            Some(Binding::Argument(argument)) => {
+                argument.is_used.set(true);
+                let value = &argument.value;
+                let Ok(Kind::Name(bound)) = value.tree.guard.as_ref().map(|expr| &expr.kind) else {
+                    let message = format!(
+                        "the template emits, declares or indexes `{}`, so it needs a single name",
+                        name.head
+                    );
+                    self.diagnostics.error(value.text.span(), message);
+                    return None;
+                };
+                self.spell(bound, &value.text, &argument.scope)?
+            }
+            _ => Spelled { text: name.head.clone(), prefixes: scope.prefixes.clone() },
+        };
+        self.spell_rest(&mut spelled.text, name, text, scope)?;
+        Some(spelled)
+    }
+
+    fn spell_rest(
+        &mut self,
+        spelled: &mut String,
+        name: &Name,
+        text: &Text,
+        scope: &Scope,
+    ) -> Option<()> {
+        for (position, piece) in name.rest.iter().enumerate() {
+            match piece {
+                Piece::Dot => spelled.push('.'),
+                Piece::EveryIndex => spelled.push_str("[*]"),
+                Piece::Index(index) => {
+                    write!(spelled, "[{}]", self.number(index, text, scope)?).ok()?
+                }
+                Piece::Text(word) => match scope.find(word) {
+                    Some(Binding::Node(node)) if position + 1 == name.rest.len() => {
+                        spelled.push_str(node)
+                    }
+                    _ => spelled.push_str(word),
+                },
+            }
+        }
+        Some(())
+    }
+}

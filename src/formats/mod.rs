@@ -1,0 +1,96 @@
+//! One folder for each file format. A file's extension picks its reader.
+
+pub mod cxl;
+pub mod saved;
+
+use std::path::Path;
+
+use crate::model::Model;
+use crate::syntax::{Diagnostic, Diagnostics, Fairness, Sources};
+
+/// What the command line changes in a model as it is read.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub defines: Vec<(String, i64)>,
+    pub fairness: Option<Fairness>,
+    /// To be checked in place of the file's properties.
+    pub formulas: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    File(&'a Path),
+    #[cfg(test)]
+    Text(&'a str),
+}
+
+impl Origin<'_> {
+    fn stem(self) -> String {
+        match self {
+            Origin::File(path) => {
+                path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+            }
+            #[cfg(test)]
+            Origin::Text(_) => "model".to_owned(),
+        }
+    }
+}
+
+pub enum Content {
+    Machines(Model),
+    /// Only templates, for other files to include.
+    Library,
+    /// The diagnostics say why.
+    Invalid,
+}
+
+pub struct Reading {
+    pub content: Content,
+    pub sources: Sources,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Reading {
+    fn new(content: Content, sources: Sources, diagnostics: Diagnostics) -> Reading {
+        let content = if diagnostics.has_errors() { Content::Invalid } else { content };
+        Reading { content, diagnostics: diagnostics.finish(&sources), sources }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Cxl,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Option<Format> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "cxl" => Some(Format::Cxl),
+            _ => None,
+        }
+    }
+}
+
+pub fn read(path: &Path, overrides: &Overrides) -> Reading {
+    match Format::of(path) {
+        Some(Format::Cxl) => cxl::read(Origin::File(path), overrides),
+        None => {
+            let mut diagnostics = Diagnostics::default();
+            diagnostics.error_without_place(match path.metadata() {
+                Ok(_) => format!(
+                    "cannot tell the format of {}: csmv reads files that end in .cxl",
+                    path.display()
+                ),
+                Err(cause) => format!("cannot read {}: {cause}", path.display()),
+            });
+            Reading::new(Content::Invalid, Sources::default(), diagnostics)
+        }
+    }
+}
+
+/// The parameters that `-D` can set in a file; `None` if it is too broken to tell.
+pub fn parameters(path: &Path, overrides: &Overrides) -> Option<Vec<String>> {
+    match Format::of(path)? {
+        Format::Cxl => cxl::parameters(path, overrides),
+    }
+}

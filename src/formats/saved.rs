@@ -1,0 +1,125 @@
+//! Reads traces back from JSON: a whole result, one property of it, or a bare trace.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::explicit::{Trace, Value};
+use crate::syntax::{Diagnostic, Diagnostics, Severity, Sources, Span};
+
+/// The newest JSON format that can be read.
+const FORMAT: u64 = 1;
+
+/// Any of the levels of a result; each has some of these fields.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Saved {
+    format: Option<u64>,
+    results: Vec<Saved>,
+    file: Option<String>,
+    properties: Vec<Saved>,
+    diagnostics: Vec<Saved>,
+    name: Option<String>,
+    severity: Option<String>,
+    trace: Option<Box<Saved>>,
+    more_traces: Vec<Saved>,
+    states: Option<States>,
+    inputs: Vec<Vec<Arc<str>>>,
+    #[serde(rename = "loop")]
+    loop_to: Option<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`states` must be a list of objects that map names to values")]
+enum States {
+    OfATrace(Vec<BTreeMap<String, Value>>),
+    Count(#[expect(dead_code, reason = "it only has to parse")] String),
+}
+
+/// The traces, each with its property's name. Of several results it takes the one for `model`.
+pub fn read(path: &Path, model: &Path) -> Result<Vec<(String, Trace)>, Diagnostic> {
+    let mut sources = Sources::default();
+    let file = sources.load(path, &mut Diagnostics::default()).map_err(Diagnostic::error)?;
+    let text = sources.text(file);
+    let mut saved: Saved = serde_json::from_str(text).map_err(|error| {
+        let line_start: usize =
+            text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let at = line_start + error.column().saturating_sub(1);
+        let message =
+            format!("this is not a trace or a result of `csmv check --format json`: {error}");
+        Diagnostic::new(Severity::Error, message, Some(sources.locate(Span::new(file, at, at + 1))))
+    })?;
+    let refuse = |problem: String| Diagnostic::error(format!("{}: {problem}", path.display()));
+    if let Some(format) = saved.format.filter(|&format| format > FORMAT) {
+        return Err(refuse(format!(
+            "it has JSON format {format}, and this csmv reads format {FORMAT}"
+        )));
+    }
+    if saved.results.len() > 1 {
+        // The result whose path ends most like the model's.
+        let likeness = |result: &Saved| {
+            let file = result.file.as_deref().unwrap_or_default().replace('\\', "/");
+            Path::new(&file)
+                .iter()
+                .rev()
+                .zip(model.iter().rev())
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
+        let best = saved.results.iter().map(likeness).max().filter(|&best| best > 0);
+        saved.results.retain(|result| Some(likeness(result)) == best);
+        if saved.results.len() != 1 {
+            return Err(refuse(format!(
+                "it has results for several files, and none is clearly for {}",
+                model.display()
+            )));
+        }
+    }
+    let mut traces = Vec::new();
+    collect(saved, "trace", &mut traces).map_err(refuse)?;
+    if traces.is_empty() { Err(refuse("it holds no trace".to_owned())) } else { Ok(traces) }
+}
+
+fn collect(saved: Saved, name: &str, traces: &mut Vec<(String, Trace)>) -> Result<(), String> {
+    let name = saved.name.or(saved.severity).unwrap_or_else(|| name.to_owned());
+    if let Some(States::OfATrace(states)) = saved.states {
+        traces.push((
+            name.clone(),
+            trace(states, saved.inputs, saved.loop_to)
+                .map_err(|problem| format!("in `{name}`, {problem}"))?,
+        ));
+    }
+    let inner = [
+        saved.results,
+        saved.properties,
+        saved.trace.into_iter().map(|trace| *trace).collect(),
+        saved.more_traces,
+        saved.diagnostics,
+    ];
+    inner.into_iter().flatten().try_for_each(|saved| collect(saved, &name, traces))
+}
+
+fn trace(
+    states: Vec<BTreeMap<String, Value>>,
+    mut inputs: Vec<Vec<Arc<str>>>,
+    loop_to: Option<usize>,
+) -> Result<Trace, String> {
+    let names: Vec<String> =
+        states.first().ok_or("the trace has no state")?.keys().cloned().collect();
+    let steps = states.len() - usize::from(loop_to.is_none());
+    if inputs.is_empty() {
+        inputs.resize(steps, Vec::new());
+    }
+    if let Some(odd) = states.iter().position(|state| !state.keys().eq(&names)) {
+        Err(format!("state {odd} does not have the same names as state 0"))
+    } else if inputs.len() != steps {
+        Err(format!("`inputs` has {} entries for {steps} steps", inputs.len()))
+    } else if let Some(target) = loop_to.filter(|&target| target >= states.len()) {
+        Err(format!("the loop leads to state {target}, which is not there"))
+    } else {
+        let states = states.into_iter().map(|state| state.into_values().collect()).collect();
+        Ok(Trace { names, states, inputs, loop_to, ..Trace::default() })
+    }
+}

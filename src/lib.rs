@@ -1,0 +1,25 @@
+//! csmv verifies systems of Concurrent State Machines: it builds their product with BDDs, finds
+//! deadlocks, and proves temporal properties or shows the run that breaks them.
+//!
+//! The product is the `csmv` command. `docs/architecture.md` explains the modules.
+#![deny(unsafe_code)]
+
+mod bdd;
+mod check;
+mod cli;
+#[cfg(test)]
+mod crosscheck;
+mod explicit;
+mod formats;
+mod graph;
+mod index;
+mod limits;
+mod model;
+mod report;
+mod symbolic;
+mod syntax;
+mod system;
+
+/// The whole of the `csmv` binary, which must call it before it starts any thread.
+#[doc(hidden)]
+pub use cli::main;

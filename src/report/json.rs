@@ -1,0 +1,171 @@
+//! JSON, format 1. Fields may be added; the present ones keep their names and meaning.
+
+use std::sync::Arc;
+
+use serde::ser::{Serialize, Serializer};
+
+use super::plain_notice;
+use crate::check::{Answer, Notice, Outcome};
+use crate::explicit::{Trace, Value, Waiting};
+use crate::syntax::{Fairness, Severity, Verdict};
+
+pub const FORMAT: u64 = 1;
+
+/// Keeps the model's order of names, which a map would not.
+struct State<'a>(Vec<(&'a str, &'a Value)>);
+
+impl Serialize for State<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().copied())
+    }
+}
+
+#[derive(serde::Serialize)]
+struct JsonTrace<'a> {
+    states: Vec<State<'a>>,
+    inputs: &'a [Vec<Arc<str>>],
+    #[serde(rename = "loop")]
+    loop_to: Option<usize>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    waiting: &'a [Waiting],
+}
+
+impl<'a> From<&'a Trace> for JsonTrace<'a> {
+    fn from(trace: &'a Trace) -> Self {
+        let state = |values: &'a Vec<Value>| {
+            State(trace.names.iter().map(String::as_str).zip(values).collect())
+        };
+        JsonTrace {
+            states: trace.states.iter().map(state).collect(),
+            inputs: &trace.inputs,
+            loop_to: trace.loop_to,
+            waiting: &trace.waiting,
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
+struct JsonStarts<'a> {
+    failing: String,
+    of: String,
+    examples: Vec<State<'a>>,
+}
+
+#[derive(serde::Serialize)]
+struct JsonProperty<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<&'a str>,
+    formula: &'a str,
+    fairness: Fairness,
+    verdict: Verdict,
+    expected: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    vacuous: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    premise: Option<&'a str>,
+    needs_fair_choice: bool,
+    trace: Option<JsonTrace<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    more_traces: Vec<JsonTrace<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    initial_states: Option<JsonStarts<'a>>,
+}
+
+impl<'a> From<&'a Answer> for JsonProperty<'a> {
+    fn from(answer: &'a Answer) -> Self {
+        let mut traces = answer
+            .counterexamples
+            .iter()
+            .map(|counterexample| JsonTrace::from(&counterexample.trace));
+        let state = |values: &'a Vec<(String, Value)>| {
+            State(values.iter().map(|(name, value)| (name.as_str(), value)).collect())
+        };
+        JsonProperty {
+            name: &answer.name,
+            description: answer.description.as_deref(),
+            formula: &answer.formula,
+            fairness: answer.fairness,
+            verdict: answer.verdict,
+            expected: answer.expected,
+            reason: answer.reason.as_deref(),
+            vacuous: answer.vacuous.is_some(),
+            premise: answer.vacuous.as_deref(),
+            needs_fair_choice: answer.needs_fair_choice,
+            trace: traces.next(),
+            more_traces: traces.collect(),
+            initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
+                failing: starts.failing.to_string(),
+                of: starts.initial.to_string(),
+                examples: starts.examples.iter().map(state).collect(),
+            }),
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
+struct JsonNotice<'a> {
+    severity: &'static str,
+    message: &'a str,
+    file: Option<&'a str>,
+    line: Option<usize>,
+    column: Option<usize>,
+    help: Option<&'a str>,
+    trace: Option<JsonTrace<'a>>,
+}
+
+impl<'a> From<&'a Notice> for JsonNotice<'a> {
+    fn from(Notice { diagnostic, trace }: &'a Notice) -> Self {
+        let place = diagnostic.place.as_ref();
+        JsonNotice {
+            severity: if diagnostic.severity == Severity::Error { "error" } else { "warning" },
+            message: &diagnostic.message,
+            file: place.map(|place| place.file.as_str()),
+            line: place.map(|place| place.line),
+            column: place.map(|place| place.column),
+            help: diagnostic.help.as_deref(),
+            trace: trace.as_ref().map(JsonTrace::from),
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
+struct JsonResult<'a> {
+    file: &'a str,
+    model: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    states: Option<String>,
+    depth: Option<u64>,
+    deadlocks: Option<String>,
+    /// Why a count that was asked for is null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    properties: Vec<JsonProperty<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    diagnostics: Vec<JsonNotice<'a>>,
+}
+
+pub fn result(outcome: &Outcome) -> String {
+    let size = outcome.size.as_ref();
+    let errors: Vec<String> =
+        outcome.errors().map(|error| plain_notice(error, &outcome.file)).collect();
+    let result = JsonResult {
+        file: &outcome.file,
+        model: outcome.model.as_deref(),
+        error: (!errors.is_empty()).then(|| errors.join("\n\n")),
+        states: size.and_then(|size| size.states.as_ref()).map(ToString::to_string),
+        depth: size.and_then(|size| size.depth),
+        deadlocks: size.and_then(|size| size.deadlocks.as_ref()).map(ToString::to_string),
+        reason: outcome.uncounted.map(|stop| stop.to_string()),
+        properties: outcome.answers.iter().map(JsonProperty::from).collect(),
+        diagnostics: outcome.notices.iter().map(JsonNotice::from).collect(),
+    };
+    serde_json::to_string(&result).expect("a result has only string keys")
+}
+
+/// Wraps what [`result`] made, one to a line.
+pub fn document(results: &[String]) -> String {
+    format!("{{\"format\":{FORMAT},\"results\":[\n{}\n]}}\n", results.join(",\n"))
+}

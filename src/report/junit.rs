@@ -1,0 +1,65 @@
+//! JUnit XML: a suite for each file and a case for each property.
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::plain_notice;
+use super::style::unpainted;
+use super::text::answer_details;
+use crate::check::{Answer, Outcome};
+use crate::syntax::Verdict;
+
+fn problem(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(message).set_description(details);
+    status
+}
+
+/// An undecided property is an error, not a skip, so that CI does not pass over it.
+fn status(answer: &Answer, outcome: &Outcome) -> TestCaseStatus {
+    let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
+    let (kind, summary) = match answer.verdict {
+        verdict if verdict == answer.expected => return TestCaseStatus::success(),
+        Verdict::Unknown => (NonSuccessKind::Error, "unknown"),
+        Verdict::Holds => (NonSuccessKind::Failure, "holds, but was expected to fail"),
+        Verdict::Fails => (NonSuccessKind::Failure, "fails"),
+    };
+    problem(
+        kind,
+        &format!("{summary}: {}", answer.formula),
+        &unpainted(&answer_details(answer, deadlocks)),
+    )
+}
+
+pub fn suite(outcome: &Outcome) -> TestSuite {
+    let mut cases: Vec<(&str, TestCaseStatus)> = outcome
+        .answers
+        .iter()
+        .map(|answer| (answer.name.as_str(), status(answer, outcome)))
+        .collect();
+    if let Some(first) = outcome.errors().next() {
+        let all: Vec<String> =
+            outcome.errors().map(|error| plain_notice(error, &outcome.file)).collect();
+        cases.push((
+            "model",
+            problem(NonSuccessKind::Error, &first.diagnostic.message, &all.join("\n\n")),
+        ));
+    }
+    cases.extend(
+        outcome
+            .uncounted
+            .map(|stop| ("count", problem(NonSuccessKind::Error, &stop.to_string(), ""))),
+    );
+    let mut suite = TestSuite::new(&outcome.file);
+    for (name, status) in cases {
+        let mut case = TestCase::new(name, status);
+        case.set_classname(&outcome.file);
+        suite.add_test_case(case);
+    }
+    suite
+}
+
+pub fn document(suites: Vec<TestSuite>) -> String {
+    let mut report = Report::new("csmv");
+    report.add_test_suites(suites);
+    report.to_string().expect("writing to memory cannot fail")
+}

@@ -1,0 +1,49 @@
+//! Outcomes as text, JSON and JUnit XML. It decides nothing.
+
+pub mod json;
+pub mod junit;
+mod notice;
+mod style;
+mod table;
+pub mod text;
+
+pub use notice::{notice_text, plain_notice};
+pub use table::trace_table;
+
+use crate::check::Outcome;
+use crate::syntax::Verdict;
+
+/// What a batch came to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub models: usize,
+    pub errors: usize,
+    pub as_expected: usize,
+    pub unexpected: usize,
+    pub unknown: usize,
+    pub uncounted: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, outcome: &Outcome) {
+        self.models += usize::from(!outcome.has_errors());
+        self.errors += usize::from(outcome.has_errors());
+        self.uncounted += usize::from(outcome.uncounted.is_some());
+        for answer in &outcome.answers {
+            *match answer.verdict {
+                Verdict::Unknown => &mut self.unknown,
+                _ if answer.is_unexpected() => &mut self.unexpected,
+                _ => &mut self.as_expected,
+            } += 1;
+        }
+    }
+}
+
+/// Such as "1 step" and "2 steps".
+pub fn counted(count: impl ToString, noun: &str) -> String {
+    match (count.to_string(), noun.strip_suffix('y')) {
+        (count, _) if count == "1" => format!("1 {noun}"),
+        (count, Some(stem)) => format!("{count} {stem}ies"),
+        (count, None) => format!("{count} {noun}s"),
+    }
+}

@@ -1,0 +1,187 @@
+//! A trace as a table: a row for each step, and in it only what changed.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::style::{FAINT, STRONG, clipped, inert, paint};
+use crate::explicit::{Trace, Waiting};
+
+/// Machines get a column each while they fit in this width.
+const MOST_MACHINE_WIDTH: usize = 84;
+/// A list in a cell wraps at this width, and is cut after so many items.
+const LIST_WIDTH: usize = 60;
+const MOST_ITEMS: usize = 60;
+/// Past this many signals at once, a row lists those that came and went.
+const MOST_SIGNALS_LISTED: usize = 12;
+/// A longer trace is shown by its two ends.
+const MOST_ROWS: usize = 1000;
+
+/// The lines of one cell.
+type Cell = Vec<String>;
+
+struct Column {
+    title: String,
+    cells: Vec<Cell>,
+}
+
+impl Column {
+    fn new(title: &str, rows: &[usize], cell: impl Fn(usize) -> Cell) -> Column {
+        Column { title: inert(title), cells: rows.iter().map(|&row| cell(row)).collect() }
+    }
+
+    fn width(&self) -> usize {
+        self.cells
+            .iter()
+            .flatten()
+            .chain([&self.title])
+            .map(|line| line.width())
+            .max()
+            .unwrap_or_default()
+    }
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> Cell {
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items.by_ref().take(MOST_ITEMS).collect();
+    shown.extend(
+        Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("… and {rest} more")),
+    );
+    let mut lines: Cell = Vec::new();
+    for item in shown.iter().map(|item| inert(item)) {
+        match lines.last_mut() {
+            Some(line) if line.width() + item.width() < LIST_WIDTH => line.extend([" ", &item]),
+            _ => lines.push(item),
+        }
+    }
+    lines
+}
+
+fn state_columns(trace: &Trace, rows: &[usize], shows_all: impl Fn(usize) -> bool) -> Vec<Column> {
+    let is_shown = |row: usize, at: usize| {
+        shows_all(row) || trace.states[row][at] != trace.states[row - 1][at]
+    };
+    if trace.names.len() <= MOST_MACHINE_WIDTH / 3 {
+        let cell = |row: usize, at: usize| {
+            vec![if is_shown(row, at) {
+                inert(&trace.states[row][at].to_string())
+            } else {
+                "·".to_owned()
+            }]
+        };
+        let columns: Vec<Column> = trace
+            .names
+            .iter()
+            .enumerate()
+            .map(|(at, name)| Column::new(name, rows, |row| cell(row, at)))
+            .collect();
+        if columns.iter().map(|column| column.width() + 2).sum::<usize>() <= MOST_MACHINE_WIDTH {
+            return columns;
+        }
+    }
+    let changes = |row: usize| {
+        let changed = (0..trace.names.len()).filter(|&at| is_shown(row, at));
+        list(changed.map(|at| format!("{}={}", trace.names[at], trace.states[row][at])))
+    };
+    vec![Column::new("what changed", rows, changes)]
+}
+
+fn signal_column(trace: &Trace, rows: &[usize], shows_all: impl Fn(usize) -> bool) -> Column {
+    let signals = &trace.signals;
+    if signals.iter().all(|present| present.len() <= MOST_SIGNALS_LISTED) {
+        return Column::new("signals", rows, |row| {
+            list(signals[row].iter().map(ToString::to_string))
+        });
+    }
+    let only_in = |sign: char, these: &[Arc<str>], those: &[Arc<str>]| -> Vec<String> {
+        let those: HashSet<&Arc<str>> = those.iter().collect();
+        these
+            .iter()
+            .filter(|signal| !those.contains(signal))
+            .map(|signal| format!("{sign}{signal}"))
+            .collect()
+    };
+    Column::new("signals that came (+) and went (-)", rows, |row| {
+        let before = if shows_all(row) { &[][..] } else { &signals[row - 1] };
+        list([only_in('+', &signals[row], before), only_in('-', before, &signals[row])].concat())
+    })
+}
+
+pub fn trace_table(trace: &Trace, indent: usize) -> String {
+    let length = trace.states.len();
+    let resumes_at = if length > MOST_ROWS { length - MOST_ROWS / 2 } else { 0 };
+    let rows: Vec<usize> =
+        (0..length).filter(|&row| row < MOST_ROWS / 2 || row >= resumes_at).collect();
+    let shows_all = |row: usize| row == 0 || row == resumes_at;
+
+    let mut columns = vec![Column::new("step", &rows, |row| vec![format!("{row:>4}")])];
+    columns.extend(state_columns(trace, &rows, shows_all));
+    if trace.signals.iter().any(|present| !present.is_empty()) {
+        columns.push(signal_column(trace, &rows, shows_all));
+    }
+    if trace.inputs.iter().any(|raised| !raised.is_empty()) {
+        columns.push(Column::new("inputs", &rows, |row| {
+            list(trace.inputs.get(row).into_iter().flatten().map(ToString::to_string))
+        }));
+    }
+    let widths: Vec<usize> = columns.iter().map(Column::width).collect();
+    let line = |cells: Vec<&str>| {
+        let padded = cells
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
+        padded.collect::<String>().trim_end().to_owned()
+    };
+
+    let margin = " ".repeat(indent);
+    let gutter = |row: usize, is_first_line: bool| match trace.loop_to {
+        None => "",
+        Some(start) if row < start => "   ",
+        Some(start) if row == start && is_first_line => "┌▶ ",
+        Some(_) => "│  ",
+    };
+    let titles = line(columns.iter().map(|column| column.title.as_str()).collect());
+    let mut out =
+        format!("{margin}{}{}\n", trace.loop_to.map_or("", |_| "   "), paint(STRONG, &titles));
+    for (position, &row) in rows.iter().enumerate() {
+        if row == resumes_at && row > 0 {
+            let gap = format!(
+                "… {} steps left out; --format json has them all",
+                resumes_at - MOST_ROWS / 2
+            );
+            _ = writeln!(out, "{margin}{}{}", gutter(row - 1, false), paint(FAINT, &gap));
+        }
+        for nth in 0..columns.iter().map(|column| column.cells[position].len()).max().unwrap_or(1) {
+            let cells = columns
+                .iter()
+                .map(|column| column.cells[position].get(nth).map_or("", String::as_str));
+            _ = writeln!(out, "{margin}{}{}", gutter(row, nth == 0), line(cells.collect()));
+        }
+    }
+    if let Some(start) = trace.loop_to {
+        _ = writeln!(out, "{margin}└─ loop: back to step {start}, for ever");
+    }
+    for (position, waiting) in trace.waiting.iter().take(MOST_ITEMS).enumerate() {
+        _ = writeln!(
+            out,
+            "{}{margin}{}",
+            if position == 0 { "\n" } else { "" },
+            inert(&waiting_text(waiting))
+        );
+    }
+    if trace.waiting.len() > MOST_ITEMS {
+        _ = writeln!(out, "{margin}… and {} more machines", trace.waiting.len() - MOST_ITEMS);
+    }
+    out
+}
+
+fn waiting_text(Waiting { machine, node, guards }: &Waiting) -> String {
+    match guards.is_empty() {
+        true => format!("{machine} is at {node}, which no edge leaves"),
+        false => {
+            format!("{machine} waits at {node} for {}", clipped(&guards.join(", or for "), 300))
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! An outcome as a designer reads it in a terminal.
+
+use std::fmt::Write;
+
+use num_bigint::BigUint;
+use unicode_width::UnicodeWidthStr;
+
+use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, inert, paint};
+use super::{Tally, counted, trace_table};
+use crate::check::{Answer, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, rounded};
+use crate::explicit::{Followed, Trace};
+use crate::syntax::{Fairness, Verdict};
+
+const DETAIL: &str = "           ";
+
+/// With `exact`, long counts are given in full.
+pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
+    let mut out = paint(STRONG, &outcome.file);
+    let Some(size) = outcome.size.as_ref().filter(|_| !outcome.has_errors()) else {
+        return format!(
+            "{out}: {}\n\n",
+            paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error")))
+        );
+    };
+    _ = writeln!(out, ": {}", size_text(size, exact));
+    if let Some(stop) = outcome.uncounted {
+        _ = writeln!(out, "  {}  the count is unfinished: {stop}", paint(UNSURE, "unknown"));
+    }
+    let name_width = outcome
+        .answers
+        .iter()
+        .map(|answer| answer.name.width())
+        .filter(|&width| width <= 32)
+        .max()
+        .unwrap_or_default();
+    for answer in &outcome.answers {
+        out += &answer_line(answer, name_width);
+        out += &answer_details(answer, size.deadlocks.as_ref());
+    }
+    if out.ends_with("\n\n") { out } else { out + "\n" }
+}
+
+fn size_text(size: &Size, exact: bool) -> String {
+    let number = |count: &BigUint| if exact { count.to_string() } else { rounded(count) };
+    let all = rounded(&size.all_states);
+    let mut facts = vec![counted(size.parts.0, size.parts.1)];
+    facts.push(match &size.states {
+        Some(states) => format!("{} of {all} states reachable", number(states)),
+        None => format!("{all} states, not all explored"),
+    });
+    facts.extend(size.depth.map(|depth| format!("depth {depth}")));
+    facts.extend(size.deadlocks.as_ref().map(|deadlocks| counted(number(deadlocks), "deadlock")));
+    facts.join(", ")
+}
+
+fn answer_line(answer: &Answer, name_width: usize) -> String {
+    let verdict = match (answer.verdict, answer.is_unexpected()) {
+        (Verdict::Unknown, _) => paint(UNSURE, "unknown"),
+        (Verdict::Holds, false) => paint(GOOD, "holds  "),
+        (Verdict::Holds, true) => paint(BAD, "HOLDS  "),
+        (Verdict::Fails, false) => paint(GOOD, "fails  "),
+        (Verdict::Fails, true) => paint(BAD, "FAILS  "),
+    };
+    let mut remarks = Vec::new();
+    match (answer.expected, answer.verdict) {
+        (Verdict::Fails, Verdict::Fails) => remarks.push("as expected".to_owned()),
+        (Verdict::Fails, Verdict::Holds) => remarks.push("but it was expected to fail".to_owned()),
+        _ => {}
+    }
+    remarks.extend(answer.needs_fair_choice.then(|| "holds, assuming fair choice".to_owned()));
+    remarks.extend(
+        answer
+            .vacuous
+            .as_ref()
+            .map(|premise| format!("vacuous: `{}` is never true", clipped(premise, 120))),
+    );
+    let remarks = if remarks.is_empty() {
+        String::new()
+    } else {
+        format!("  ({})", inert(&remarks.join("; ")))
+    };
+    let padding = " ".repeat(name_width.saturating_sub(answer.name.width()));
+    format!(
+        "  {verdict}  {}{padding}  {}{remarks}\n",
+        inert(&answer.name),
+        paint(FAINT, &clipped(&answer.formula, 200))
+    )
+}
+
+/// All that follows a property's own line.
+pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
+    let mut out = String::new();
+    let description = answer.description.as_ref().filter(|_| answer.verdict != answer.expected);
+    for line in description.into_iter().chain(&answer.reason) {
+        _ = writeln!(out, "{DETAIL}{}", inert(line));
+    }
+    if let Some(starts) = &answer.failing_starts {
+        out += &starts_text(starts);
+    }
+    for (index, counterexample) in answer.counterexamples.iter().enumerate() {
+        let heading = heading(counterexample, answer.fairness, index, deadlocks);
+        _ = write!(
+            out,
+            "\n{DETAIL}{heading}\n\n{}",
+            trace_table(&counterexample.trace, DETAIL.len())
+        );
+    }
+    if answer.counterexamples.is_empty() { out } else { out + "\n" }
+}
+
+fn starts_text(FailingStarts { failing, initial, examples }: &FailingStarts) -> String {
+    let mut out = format!(
+        "{DETAIL}It fails in {} of {} initial states:\n",
+        rounded(failing),
+        rounded(initial)
+    );
+    for example in examples {
+        let values: Vec<String> =
+            example.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        _ = writeln!(out, "{DETAIL}  {}", inert(&clipped(&values.join(" "), 300)));
+    }
+    if *failing > examples.len().into() {
+        _ = writeln!(out, "{DETAIL}  … and {} more", rounded(&(failing - examples.len())));
+    }
+    out
+}
+
+fn heading(
+    Counterexample { trace, shows }: &Counterexample,
+    fairness: Fairness,
+    index: usize,
+    deadlocks: Option<&BigUint>,
+) -> String {
+    let steps = counted(trace.inputs.len(), "step");
+    match (shows, trace.loop_to) {
+        (Shows::Deadlock, _) => {
+            let of = deadlocks.map_or(String::new(), |all| format!(" of {}", rounded(all)));
+            format!("Deadlock {}{of}, after {steps}:", index + 1)
+        }
+        (Shows::Fault, _) => format!(
+            "The last step of this run is a fault, after {}:",
+            counted(trace.inputs.len() - 1, "step")
+        ),
+        (Shows::StateAtFault, _) => format!(
+            "No single run can refute it. This one leads to a state where it goes wrong, in {steps}:"
+        ),
+        (Shows::Violation, Some(_)) if fairness == Fairness::None => {
+            "This run breaks it:".to_owned()
+        }
+        (Shows::Violation, Some(_)) => "This fair run breaks it:".to_owned(),
+        (Shows::Violation, None) => format!("This run breaks it in {steps}, whatever follows:"),
+    }
+}
+
+pub fn summary_text(tally: &Tally) -> String {
+    let properties = tally.as_expected + tally.unexpected + tally.unknown;
+    let mut parts = vec![paint(
+        if tally.as_expected > 0 { GOOD } else { FAINT },
+        &format!("{} as expected", tally.as_expected),
+    )];
+    let problems = [
+        (tally.unexpected, BAD, format!("{} not as expected", tally.unexpected)),
+        (tally.unknown, UNSURE, format!("{} unknown", tally.unknown)),
+        (tally.uncounted, UNSURE, format!("{} unfinished", counted(tally.uncounted, "count"))),
+        (tally.errors, BAD, format!("{} not checked", counted(tally.errors, "file"))),
+    ];
+    parts.extend(
+        problems
+            .into_iter()
+            .filter(|problem| problem.0 > 0)
+            .map(|(_, style, text)| paint(style, &text)),
+    );
+    format!(
+        "{}, {}: {}\n",
+        counted(tally.models, "model"),
+        counted(properties, "property"),
+        parts.join(", ")
+    )
+}
+
+pub fn replay_text(
+    name: &str,
+    saved: &Trace,
+    Followed { trace, divergence, unfairness }: &Followed,
+) -> String {
+    let verdict = match (divergence, trace.states.len()) {
+        (None, _) => {
+            paint(GOOD, &format!("the model follows all {}", counted(saved.inputs.len(), "step")))
+        }
+        (Some(reason), 0) => {
+            paint(BAD, &format!("the model does not follow it from the start: {reason}"))
+        }
+        (Some(reason), states) => paint(
+            BAD,
+            &format!("the model no longer follows it after step {}: {reason}", states - 1),
+        ),
+    };
+    let table = if trace.states.is_empty() {
+        String::new()
+    } else {
+        format!("\n{}", trace_table(trace, 2))
+    };
+    let note = unfairness.as_ref().map_or(String::new(), |why| {
+        format!("\n  Under strong fairness this run does not count: {}\n", inert(why))
+    });
+    format!("{}: {verdict}\n{table}{note}\n", paint(STRONG, name))
+}
+
+/// `order` names the variables, top first.
+pub fn effort_text(file: &str, Effort { phases, bdd, .. }: &Effort, order: &[String]) -> String {
+    let mut out = format!("statistics for {}\n", inert(file));
+    for (name, time) in phases {
+        _ = writeln!(out, "  {:>9.3} s  {}", time.as_secs_f64(), inert(name));
+    }
+    _ = writeln!(
+        out,
+        "  of which {:.3} s in {}",
+        bdd.collecting.as_secs_f64(),
+        counted(bdd.collections, "garbage collection")
+    );
+    _ = writeln!(
+        out,
+        "  and {:.3} s in {}",
+        bdd.reordering.as_secs_f64(),
+        counted(bdd.reorderings, "reordering")
+    );
+    _ = writeln!(
+        out,
+        "  peak nodes {}, cache entries {}, BDD steps {}",
+        bdd.peak_nodes, bdd.cache_entries, bdd.work
+    );
+    _ = writeln!(out, "  order, top first: {}\n", inert(&order.join(" ")));
+    out
+}

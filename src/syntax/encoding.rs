@@ -1,0 +1,66 @@
+//! From the bytes that an editor saved to text with `\n` line ends.
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+pub struct Decoded {
+    pub text: String,
+    /// Where the first character stands whose encoding had to be guessed.
+    pub guessed_at: Option<usize>,
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Decoded, String> {
+    let mut guessed = false;
+    let text = match bytes {
+        [0xFF, 0xFE, 0, 0, ..] => utf32(bytes, u32::from_le_bytes)?,
+        [0, 0, 0xFE, 0xFF, ..] => utf32(bytes, u32::from_be_bytes)?,
+        _ => {
+            let stated = stated_encoding(bytes)?;
+            match stated.decode_without_bom_handling_and_without_replacement(bytes) {
+                Some(text) => text.into_owned(),
+                None if stated == UTF_8 => {
+                    guessed = true;
+                    let unmarked = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+                    WINDOWS_1252.decode_without_bom_handling(unmarked).0.into_owned()
+                }
+                None => return Err(format!("it is not valid {}", stated.name())),
+            }
+        }
+    };
+    // DOS tools end a file with Ctrl-Z.
+    let text = text.trim_start_matches('\u{FEFF}').trim_end_matches(['\u{1A}', '\0']);
+    let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+    let guessed_at = text.find(|c: char| !c.is_ascii()).filter(|_| guessed);
+    Ok(Decoded { text, guessed_at })
+}
+
+fn stated_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
+    if let Some((encoding, _)) = Encoding::for_bom(bytes) {
+        return Ok(encoding);
+    }
+    match bytes {
+        [1..=255, 0, ..] => return Ok(UTF_16LE),
+        [0, 1..=255, ..] => return Ok(UTF_16BE),
+        _ => {}
+    }
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]);
+    let Some(label) = declared_label(&head) else {
+        return Ok(UTF_8);
+    };
+    match Encoding::for_label_no_replacement(label.as_bytes()) {
+        // The declaration was readable as ASCII, so a claim of UTF-16 is out of date.
+        Some(encoding) => Ok(encoding.output_encoding()),
+        None if label.to_ascii_lowercase().starts_with("utf") => Ok(UTF_8),
+        None => Err(format!("its encoding `{label}` is unknown; save it as UTF-8")),
+    }
+}
+
+fn declared_label(head: &str) -> Option<&str> {
+    let declaration = head.trim_start().strip_prefix("<?xml")?.split("?>").next()?;
+    declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)
+}
+
+fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, String> {
+    let (units, rest) = bytes.as_chunks::<4>();
+    let text: Option<String> = units.iter().map(|&bytes| char::from_u32(unit(bytes))).collect();
+    text.filter(|_| rest.is_empty()).ok_or_else(|| "it is not valid UTF-32".to_owned())
+}

@@ -1,0 +1,327 @@
+//! A guard or formula whose names are resolved. Each layer brings its own kind of atom.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use super::source::Span;
+
+/// Steps from the present, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bounds {
+    pub from: u64,
+    pub to: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operator {
+    Not,
+    /// Of any number of operands, like the next three; true of none.
+    And,
+    Or,
+    Xor,
+    AtMostOne,
+    Implies,
+    Iff,
+
+    /// Only at the top: true in every reachable state and step, whether or not a fair run goes on.
+    Invariant,
+    AllPaths,
+    SomePath,
+    Next,
+    Finally(Option<Bounds>),
+    Globally(Option<Bounds>),
+    Until(Option<Bounds>),
+    WeakUntil,
+    Release,
+    /// `X@M p`. The first operand is true of a step in which M changes node.
+    NextChange,
+
+    /// True if there is a previous step and the operand held there.
+    Previous,
+    /// Like `Previous`, but true at the start.
+    WeakPrevious,
+    Since,
+    Triggered,
+
+    /// Of a guard on the step, and a state formula.
+    Diamond,
+    Box,
+    /// A binder's number counts the binders of its kind around it.
+    Least(u32),
+    Greatest(u32),
+    Recursion(u32),
+
+    /// Of a filter and a body.
+    AllStates(u32),
+    SomeState(u32),
+    InState(u32),
+    AtState(u32),
+}
+
+impl Operator {
+    pub fn is_boolean(self) -> bool {
+        use Operator::*;
+        matches!(self, Not | And | Or | Xor | AtMostOne | Implies | Iff)
+    }
+
+    /// Whether it speaks of a path, and so needs a path quantifier above it.
+    pub fn is_temporal(self) -> bool {
+        use Operator::*;
+        matches!(
+            self,
+            Next | Finally(_)
+                | Globally(_)
+                | Until(_)
+                | WeakUntil
+                | Release
+                | NextChange
+                | Previous
+                | WeakPrevious
+                | Since
+                | Triggered
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Formula<A> {
+    Atom(A),
+    Apply(Operator, Vec<Formula<A>>),
+}
+
+impl<A> Formula<A> {
+    pub fn constant(value: bool) -> Self {
+        Formula::Apply(if value { Operator::And } else { Operator::Or }, Vec::new())
+    }
+
+    pub fn under(self, operator: Operator) -> Self {
+        Formula::Apply(operator, vec![self])
+    }
+
+    /// `AG self`
+    pub fn always(self) -> Self {
+        self.under(Operator::Globally(None)).under(Operator::AllPaths)
+    }
+
+    pub fn operands(&self) -> &[Formula<A>] {
+        match self {
+            Formula::Atom(_) => &[],
+            Formula::Apply(_, operands) => operands,
+        }
+    }
+
+    /// Whether it or any part of it passes `test`.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.operands().iter().any(|operand| operand.any(test))
+    }
+
+    /// Whether it has a temporal operator that no path quantifier governs.
+    pub fn speaks_of_paths(&self) -> bool {
+        match self {
+            Formula::Apply(operator, operands) if operator.is_boolean() => {
+                operands.iter().any(Self::speaks_of_paths)
+            }
+            Formula::Apply(operator, _) => operator.is_temporal(),
+            Formula::Atom(_) => false,
+        }
+    }
+
+    pub fn map<B>(&self, atom: &mut impl FnMut(&A) -> Formula<B>) -> Formula<B> {
+        match self {
+            Formula::Atom(own) => atom(own),
+            Formula::Apply(operator, operands) => Formula::Apply(
+                *operator,
+                operands.iter().map(|operand| operand.map(atom)).collect(),
+            ),
+        }
+    }
+
+    /// If it only says that implications always hold, their premises; else none.
+    pub fn premises(&self) -> Vec<&Self> {
+        self.premises_under(false).unwrap_or_default()
+    }
+
+    fn premises_under(&self, is_always: bool) -> Option<Vec<&Self>> {
+        let Formula::Apply(operator, operands) = self else { return None };
+        match operator {
+            Operator::Implies if is_always && !operands[0].speaks_of_paths() => {
+                Some(vec![&operands[0]])
+            }
+            Operator::Globally(None) | Operator::Invariant => operands[0].premises_under(true),
+            Operator::AllPaths | Operator::And => {
+                let each: Option<Vec<_>> =
+                    operands.iter().map(|o| o.premises_under(is_always)).collect();
+                Some(each?.concat())
+            }
+            _ => None,
+        }
+    }
+
+    /// The value of a guard, which has only Boolean operators.
+    pub fn evaluate(&self, atom: &impl Fn(&A) -> bool) -> bool {
+        let (operator, operands) = match self {
+            Formula::Atom(own) => return atom(own),
+            Formula::Apply(operator, operands) => (operator, operands),
+        };
+        let mut values = operands.iter().map(|operand| operand.evaluate(atom));
+        match operator {
+            Operator::Not => !values.all(|value| value),
+            Operator::And => values.all(|value| value),
+            Operator::Or => values.any(|value| value),
+            Operator::Xor => values.filter(|&value| value).count() % 2 == 1,
+            Operator::AtMostOne => values.filter(|&value| value).count() <= 1,
+            Operator::Implies => values.next() <= values.next(),
+            Operator::Iff => values.next() == values.next(),
+            _ => unreachable!("readers keep {operator:?} out of guards"),
+        }
+    }
+
+    /// The formula in CXL's syntax, with the parentheses that it needs.
+    pub fn text(&self, atom: &impl Fn(&A) -> String) -> String {
+        self.text_binding(atom).0
+    }
+
+    /// The formula as it may stand wherever a name can.
+    pub fn operand_text(&self, atom: &impl Fn(&A) -> String) -> String {
+        self.text_above(PREFIX, atom)
+    }
+
+    fn text_above(&self, binding: u8, atom: &impl Fn(&A) -> String) -> String {
+        match self.text_binding(atom) {
+            (text, own) if own < binding => format!("({text})"),
+            (text, _) => text,
+        }
+    }
+
+    fn text_binding(&self, atom: &impl Fn(&A) -> String) -> (String, u8) {
+        use Operator::*;
+        let (operator, operands) = match self {
+            Formula::Atom(own) => return (atom(own), PREFIX),
+            Formula::Apply(operator, operands) => (*operator, operands.as_slice()),
+        };
+        let joined = |separator: &str, above: u8| {
+            operands.iter().map(|o| o.text_above(above, atom)).collect::<Vec<_>>().join(separator)
+        };
+        let infix = |separator: &str, binding: u8| (joined(separator, binding + 1), binding);
+        let prefix = |word: &str| (format!("{word}{}", joined("", PREFIX)), PREFIX);
+        let call = |word: &str| (format!("{word}({})", joined(", ", 0)), PREFIX);
+        let binder = |head: String| (format!("{head}{}", joined(": ", 1)), 0);
+        let window = |bounds: Option<Bounds>| {
+            bounds.map_or(String::new(), |b| format!("[{}..{}]", b.from, b.to))
+        };
+        match (operator, operands) {
+            (And, []) => ("1".to_owned(), PREFIX),
+            (Or | Xor, []) => ("0".to_owned(), PREFIX),
+            (And | Or | Xor, [only]) => only.text_binding(atom),
+            (Iff, _) => infix(" <-> ", 1),
+            (Implies, _) => infix(" -> ", 2),
+            (Or, _) => infix(" + ", 3),
+            (Xor, _) => infix(" ^ ", 4),
+            (And, _) => infix(" * ", 5),
+            (Until(bounds), _) => infix(&format!(" U{} ", window(bounds)), 6),
+            (WeakUntil, _) => infix(" W ", 6),
+            (Release, _) => infix(" R ", 6),
+            (Since, _) => infix(" S ", 6),
+            (Triggered, _) => infix(" T ", 6),
+            (Not, _) => prefix("!"),
+            (AllPaths | SomePath, _) => {
+                let letter = if operator == AllPaths { "A" } else { "E" };
+                match operands {
+                    [Formula::Apply(Next | Finally(_) | Globally(_) | NextChange, _)] => {
+                        prefix(letter)
+                    }
+                    _ => prefix(&format!("{letter} ")),
+                }
+            }
+            (Invariant, _) => prefix("AG "),
+            (Next, _) => prefix("X "),
+            (Finally(bounds), _) => prefix(&format!("F{} ", window(bounds))),
+            (Globally(bounds), _) => prefix(&format!("G{} ", window(bounds))),
+            (NextChange, _) => (format!("X@{}", joined(" ", PREFIX)), PREFIX),
+            (Previous, _) => prefix("Y "),
+            (WeakPrevious, _) => prefix("Z "),
+            (AtMostOne, _) => call("exclusive"),
+            (Diamond, _) => call("diamond"),
+            (Box, _) => call("box"),
+            (Least(n), _) => binder(format!("mu Z{n}: ")),
+            (Greatest(n), _) => binder(format!("nu Z{n}: ")),
+            (Recursion(n), _) => (format!("Z{n}"), PREFIX),
+            (AllStates(n), _) => binder(format!("forall s{n} where ")),
+            (SomeState(n), _) => binder(format!("exists s{n} where ")),
+            (InState(n), _) => (format!("in s{n}"), PREFIX),
+            (AtState(n), _) => binder(format!("at s{n}: ")),
+        }
+    }
+}
+
+const PREFIX: u8 = 7;
+
+const RESERVED: &str = "A E X F G U W R AX AF AG EX EF EG and or not true false else forall exists \
+                        in at mu nu deadlock terminated initial";
+
+/// A name as a formula must spell it.
+pub fn quote_if_needed(name: &str) -> Cow<'_, str> {
+    let is_plain = |segment: &str| {
+        let (word, indices) = segment.split_at(segment.find('[').unwrap_or(segment.len()));
+        word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && indices.chars().all(|c| c.is_ascii_digit() || "[]-".contains(c))
+    };
+    if name.split('.').all(is_plain) && !RESERVED.split(' ').any(|word| word == name) {
+        Cow::Borrowed(name)
+    } else {
+        Cow::Owned(format!("'{name}'"))
+    }
+}
+
+/// The runs that `A` and `E` range over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Fairness {
+    /// An edge that is enabled infinitely often is taken infinitely often
+    Strong,
+    /// All runs count
+    None,
+    /// A step of the whole system that is possible infinitely often is taken (CTL only)
+    Global,
+}
+
+impl Fairness {
+    pub const NAMES: [(&str, Fairness); 3] =
+        [("strong", Fairness::Strong), ("none", Fairness::None), ("global", Fairness::Global)];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Holds,
+    Fails,
+    Unknown,
+}
+
+#[derive(Clone, Debug)]
+pub struct Property<A> {
+    pub name: String,
+    pub description: Option<String>,
+    /// As written, with parameters filled in.
+    pub text: String,
+    pub formula: Formula<A>,
+    pub fairness: Fairness,
+    pub expected: Verdict,
+    pub span: Option<Span>,
+}
+
+impl<A> Property<A> {
+    pub fn with_formula<B>(&self, formula: Formula<B>) -> Property<B> {
+        Property {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            text: self.text.clone(),
+            formula,
+            fairness: self.fairness,
+            expected: self.expected,
+            span: self.span,
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Source text, diagnostics, and the trees of expressions and formulas.
+
+mod constant;
+mod diagnostic;
+mod encoding;
+mod formula;
+mod parse;
+mod source;
+mod tree;
+
+pub use constant::Constant;
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, nearest};
+pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict, quote_if_needed};
+pub use parse::{MOST_NESTING, parse_constant, parse_declared_name, parse_formula, parse_names};
+pub use source::{FileId, Sources, Span};
+pub use tree::{Expr, Kind, Mistake, Name, Piece, Range};

@@ -1,0 +1,210 @@
+//! Boolean functions of a step, as a shared graph of gates. A gate comes after its operands.
+
+use std::ops::Not;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// A gate's output, perhaps negated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Wire(u32);
+
+impl Wire {
+    pub const TRUE: Wire = Wire(0);
+    pub const FALSE: Wire = Wire(1);
+
+    pub fn constant(value: bool) -> Wire {
+        Wire(u32::from(!value))
+    }
+
+    pub fn gate(self) -> usize {
+        self.0 as usize / 2
+    }
+
+    pub fn is_negated(self) -> bool {
+        self.0 & 1 == 1
+    }
+
+    pub fn plain(self) -> Wire {
+        Wire(self.0 & !1)
+    }
+
+    pub fn negated_if(self, negate: bool) -> Wire {
+        Wire(self.0 ^ u32::from(negate))
+    }
+}
+
+impl Not for Wire {
+    type Output = Wire;
+    fn not(self) -> Wire {
+        Wire(self.0 ^ 1)
+    }
+}
+
+/// A bit of a step, by its position among the state's or the inputs' bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Bit {
+    State(usize),
+    Input(usize),
+    Next(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Gate {
+    Bit(Bit),
+    /// True of no operands.
+    And(Box<[Wire]>),
+    Xor([Wire; 2]),
+    /// If, then, else.
+    Choose([Wire; 3]),
+}
+
+impl Gate {
+    pub fn operands(&self) -> &[Wire] {
+        match self {
+            Gate::Bit(_) => &[],
+            Gate::And(operands) => operands,
+            Gate::Xor(operands) => operands,
+            Gate::Choose(operands) => operands,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Circuit {
+    /// Each with whether it reads an input or the next state.
+    gates: Vec<(Gate, bool)>,
+    known: FxHashMap<Gate, Wire>,
+}
+
+impl Default for Circuit {
+    fn default() -> Self {
+        Circuit { gates: vec![(Gate::And(Box::new([])), false)], known: FxHashMap::default() }
+    }
+}
+
+impl Circuit {
+    pub fn len(&self) -> usize {
+        self.gates.len()
+    }
+
+    pub fn gate(&self, wire: Wire) -> &Gate {
+        &self.gates[wire.gate()].0
+    }
+
+    /// Whether the state alone does not decide it.
+    pub fn is_of_a_step(&self, wire: Wire) -> bool {
+        self.gates[wire.gate()].1
+    }
+
+    fn add(&mut self, gate: Gate) -> Wire {
+        *self.known.entry(gate).or_insert_with_key(|gate| {
+            let is_of_a_step = matches!(gate, Gate::Bit(Bit::Input(_) | Bit::Next(_)))
+                || gate.operands().iter().any(|operand| self.gates[operand.gate()].1);
+            self.gates.push((gate.clone(), is_of_a_step));
+            Wire(2 * (self.gates.len() as u32 - 1))
+        })
+    }
+
+    pub fn bit(&mut self, bit: Bit) -> Wire {
+        self.add(Gate::Bit(bit))
+    }
+
+    pub fn all(&mut self, operands: impl IntoIterator<Item = Wire>) -> Wire {
+        let mut operands: Vec<Wire> =
+            operands.into_iter().filter(|&wire| wire != Wire::TRUE).collect();
+        operands.sort_unstable();
+        operands.dedup();
+        match operands[..] {
+            [] => Wire::TRUE,
+            [only] | [only @ Wire::FALSE, ..] => only,
+            _ if operands.windows(2).any(|pair| pair[0] == !pair[1]) => Wire::FALSE,
+            _ => self.add(Gate::And(operands.into())),
+        }
+    }
+
+    pub fn any(&mut self, operands: impl IntoIterator<Item = Wire>) -> Wire {
+        !self.all(operands.into_iter().map(Wire::not))
+    }
+
+    pub fn and(&mut self, a: Wire, b: Wire) -> Wire {
+        self.all([a, b])
+    }
+
+    pub fn or(&mut self, a: Wire, b: Wire) -> Wire {
+        self.any([a, b])
+    }
+
+    pub fn xor(&mut self, a: Wire, b: Wire) -> Wire {
+        let (low, high) = (a.plain().min(b.plain()), a.plain().max(b.plain()));
+        let plain = match low {
+            _ if low == high => Wire::FALSE,
+            Wire::TRUE => !high,
+            _ => self.add(Gate::Xor([low, high])),
+        };
+        plain.negated_if(a.is_negated() != b.is_negated())
+    }
+
+    pub fn choose(&mut self, test: Wire, then: Wire, otherwise: Wire) -> Wire {
+        match (test, then, otherwise) {
+            _ if test.is_negated() => self.choose(!test, otherwise, then),
+            _ if test == Wire::TRUE || then == otherwise => then,
+            (_, Wire::TRUE, _) => self.or(test, otherwise),
+            (_, Wire::FALSE, _) => self.and(!test, otherwise),
+            (_, _, Wire::TRUE) => self.or(!test, then),
+            (_, _, Wire::FALSE) => self.and(test, then),
+            _ => self.add(Gate::Choose([test, then, otherwise])),
+        }
+    }
+
+    /// Whether at least one, and whether at least two, of `wires` are true.
+    pub fn one_and_two(&mut self, wires: &[Wire]) -> (Wire, Wire) {
+        if wires.len() <= 1 {
+            return (wires.first().copied().unwrap_or(Wire::FALSE), Wire::FALSE);
+        }
+        let (left, right) = wires.split_at(wires.len() / 2);
+        let (left, right) = (self.one_and_two(left), self.one_and_two(right));
+        let both = self.and(left.0, right.0);
+        (self.or(left.0, right.0), self.any([left.1, right.1, both]))
+    }
+
+    /// The wire that `cases` gives for the number in `bits`, or false. `cases` is sorted by number,
+    /// and `bits` has the most significant first.
+    pub fn select(&mut self, bits: &[Wire], cases: &[(usize, Wire)]) -> Wire {
+        match (bits.split_first(), cases) {
+            (_, []) => Wire::FALSE,
+            (None, [(_, only), ..]) => *only,
+            (Some((&top, rest)), _) => {
+                let (low, high) =
+                    cases.split_at(cases.partition_point(|case| case.0 >> rest.len() & 1 == 0));
+                let (low, high) = (self.select(rest, low), self.select(rest, high));
+                self.choose(top, high, low)
+            }
+        }
+    }
+
+    /// The gates that `roots` depend on, operands first. It does not enter those that are `known`.
+    pub fn cone(&self, roots: &[Wire], known: impl Fn(Wire) -> bool) -> Vec<Wire> {
+        let (mut cone, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut pending: Vec<(Wire, bool)> =
+            roots.iter().rev().map(|root| (root.plain(), false)).collect();
+        while let Some((wire, is_expanded)) = pending.pop() {
+            if is_expanded {
+                cone.push(wire);
+            } else if !known(wire) && seen.insert(wire) {
+                pending.push((wire, true));
+                pending.extend(
+                    self.gate(wire).operands().iter().rev().map(|operand| (operand.plain(), false)),
+                );
+            }
+        }
+        cone
+    }
+
+    /// The bits that `wire` reads.
+    pub fn support(&self, wire: Wire) -> impl Iterator<Item = Bit> {
+        self.cone(&[wire], |_| false).into_iter().filter_map(|wire| match self.gate(wire) {
+            Gate::Bit(bit) => Some(*bit),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,241 @@
+//! Lowers machines to a transition system: a variable and a component for each machine.
+//!
+//! An edge counts as taken when it is enabled and its machine arrives at its target. Two edges with
+//! the same ends may then both count, which changes no verdict: a run can take them in turns.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
+use crate::model::{Atom, Guard, Machine, MachineId, Model, NodeId, Owed, SignalId};
+use crate::syntax::{Formula, Operator};
+
+struct Lowering<'a> {
+    model: &'a Model,
+    circuit: Circuit,
+    /// By machine, the bits of its node now and after the step.
+    now: Vec<Vec<Wire>>,
+    next: Vec<Vec<Wire>>,
+    signals: Vec<Wire>,
+    emissions: FxHashMap<(MachineId, SignalId), Wire>,
+    fair_choice: Vec<Constraint>,
+    faults: Vec<Wire>,
+}
+
+pub fn lower_machines(model: &Model) -> System {
+    let mut system = System::default();
+    for machine in &model.machines {
+        let (start, nodes) = (system.state_bits(), machine.nodes.len());
+        let bits = start..start + nodes.next_power_of_two().ilog2() as usize;
+        system.variables.push(Variable { name: machine.name.clone(), bits, size: nodes.into() });
+    }
+    for (bit, input) in model.inputs().enumerate() {
+        system.inputs.push(Variable {
+            name: model.signals[input].name.clone(),
+            bits: bit..bit + 1,
+            size: 2u8.into(),
+        });
+    }
+
+    let mut lowering = Lowering::new(model, &system.variables);
+    system.initial = model
+        .machine_ids()
+        .map(|id| lowering.at_any(id, model.machines[id].initial.iter().copied()))
+        .collect();
+    system.components = model.machine_ids().map(|id| lowering.component(id)).collect();
+    system.assumptions =
+        model.assumptions.iter().map(|a| (lowering.guard(&a.guard), a.span)).collect();
+    for constraint in &model.constraints {
+        let (trigger, response) =
+            (lowering.guard(&constraint.condition), lowering.guard(&constraint.guard));
+        system.constraints.push(Constraint { trigger, response, span: Some(constraint.span) });
+    }
+    let changes: Vec<Wire> = model.machine_ids().map(|id| lowering.changes(id)).collect();
+    system.moves = Some(lowering.circuit.any(changes));
+    system.terminated = Some(lowering.terminated());
+    for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
+        system.stuck.push((id.index(), lowering.stuck(id)));
+    }
+    for property in &model.properties {
+        let formula = property.formula.map(&mut |atom| lowering.label(*atom, &system));
+        let premises: Vec<String> =
+            property.formula.premises().iter().take(4).map(|p| model.text(p)).collect();
+        system.claims.push(Claim {
+            property: property.with_formula(formula),
+            premises: premises.join(", "),
+        });
+    }
+    let can_fault = model.machines.iter().any(|machine| machine.must_move);
+    system.fault = can_fault.then(|| lowering.circuit.any(lowering.faults.iter().copied()));
+    System { circuit: lowering.circuit, fair_choice: lowering.fair_choice, ..system }
+}
+
+impl<'a> Lowering<'a> {
+    fn new(model: &'a Model, variables: &[Variable]) -> Self {
+        let mut circuit = Circuit::default();
+        let mut wires = |kind: fn(usize) -> Bit| -> Vec<Vec<Wire>> {
+            variables
+                .iter()
+                .map(|variable| variable.bits.clone().map(|bit| circuit.bit(kind(bit))).collect())
+                .collect()
+        };
+        let (now, next) = (wires(Bit::State), wires(Bit::Next));
+        let mut lowering = Lowering {
+            model,
+            circuit,
+            now,
+            next,
+            signals: Vec::new(),
+            emissions: FxHashMap::default(),
+            fair_choice: Vec::new(),
+            faults: Vec::new(),
+        };
+        let mut input_bits = 0..;
+        for (index, emitters) in model.emitters().into_iter().enumerate() {
+            let signal = SignalId::from_index(index);
+            let input = model.signals[signal].is_input.then(|| input_bits.next()).flatten();
+            let mut sources: Vec<Wire> =
+                input.map(|bit| lowering.circuit.bit(Bit::Input(bit))).into_iter().collect();
+            for nodes in emitters.chunk_by(|a, b| a.0 == b.0) {
+                let emits = lowering.at_any(nodes[0].0, nodes.iter().map(|emitter| emitter.1));
+                lowering.emissions.insert((nodes[0].0, signal), emits);
+                sources.push(emits);
+            }
+            let present = lowering.circuit.any(sources);
+            lowering.signals.push(present);
+        }
+        lowering
+    }
+
+    /// `nodes` must be sorted.
+    fn at_any(&mut self, machine: MachineId, nodes: impl IntoIterator<Item = NodeId>) -> Wire {
+        let cases: Vec<_> = nodes.into_iter().map(|node| (node.index(), Wire::TRUE)).collect();
+        self.circuit.select(&self.now[machine.index()], &cases)
+    }
+
+    fn arrives(&mut self, machine: MachineId, node: NodeId) -> Wire {
+        self.circuit.select(&self.next[machine.index()], &[(node.index(), Wire::TRUE)])
+    }
+
+    fn changes(&mut self, machine: MachineId) -> Wire {
+        let pairs = self.now[machine.index()].iter().zip(&self.next[machine.index()]);
+        let differences: Vec<Wire> =
+            pairs.map(|(&now, &next)| self.circuit.xor(now, next)).collect();
+        self.circuit.any(differences)
+    }
+
+    fn at_final(&mut self, id: MachineId) -> Wire {
+        let machine = &self.model.machines[id];
+        self.at_any(id, machine.node_ids().filter(|&node| machine.nodes[node].is_final))
+    }
+
+    fn terminated(&mut self) -> Wire {
+        let mut ends: Vec<Wire> = self.model.machine_ids().map(|id| self.at_final(id)).collect();
+        ends.retain(|&end| end != Wire::FALSE);
+        if ends.is_empty() { Wire::FALSE } else { self.circuit.all(ends) }
+    }
+
+    fn stuck(&mut self, machine: MachineId) -> Formula<Label> {
+        let labels = [Label::Is(!self.at_final(machine)), Label::CannotEver(self.changes(machine))];
+        Formula::Apply(Operator::And, labels.map(Formula::Atom).into())
+    }
+
+    fn label(&mut self, atom: Atom, system: &System) -> Formula<Label> {
+        Formula::Atom(Label::Is(match atom {
+            Atom::Deadlock => return system.deadlock(),
+            Atom::Stuck(machine) => return self.stuck(machine),
+            Atom::Terminated => system.terminated.unwrap_or(Wire::FALSE),
+            Atom::Initial => self.circuit.all(system.initial.iter().copied()),
+            Atom::Changes(machine) => self.changes(machine),
+            Atom::Emits(machine, signal) => self.emissions[&(machine, signal)],
+            Atom::Signal(_) | Atom::At(..) => self.guard(&Formula::Atom(atom)),
+        }))
+    }
+
+    fn guard(&mut self, guard: &Guard) -> Wire {
+        let operands: Vec<Wire> =
+            guard.operands().iter().map(|operand| self.guard(operand)).collect();
+        match (guard, &operands[..]) {
+            (Formula::Atom(Atom::Signal(signal)), _) => self.signals[signal.index()],
+            (Formula::Atom(Atom::At(machine, node)), _) => self.at_any(*machine, [*node]),
+            (Formula::Apply(Operator::Not, _), &[only]) => !only,
+            (Formula::Apply(Operator::And, _), _) => self.circuit.all(operands),
+            (Formula::Apply(Operator::Or, _), _) => self.circuit.any(operands),
+            (Formula::Apply(Operator::Xor, _), _) => self.parity(&operands),
+            (Formula::Apply(Operator::Implies, _), &[a, b]) => self.circuit.or(!a, b),
+            (Formula::Apply(Operator::Iff, _), &[a, b]) => !self.circuit.xor(a, b),
+            _ => unreachable!("readers allow only signals, nodes and Boolean operators in a guard"),
+        }
+    }
+
+    fn parity(&mut self, wires: &[Wire]) -> Wire {
+        if wires.len() <= 1 {
+            return wires.first().copied().unwrap_or(Wire::FALSE);
+        }
+        let (left, right) = wires.split_at(wires.len() / 2);
+        let (left, right) = (self.parity(left), self.parity(right));
+        self.circuit.xor(left, right)
+    }
+
+    fn component(&mut self, id: MachineId) -> Wire {
+        let machine = &self.model.machines[id];
+        let cases: Vec<_> = machine
+            .node_ids()
+            .map(|node| (node.index(), self.steps_from(id, machine, node)))
+            .collect();
+        self.circuit.select(&self.now[id.index()], &cases)
+    }
+
+    /// The steps of a machine that is at `node`. Records their fairness and faults on the way.
+    fn steps_from(&mut self, id: MachineId, machine: &Machine, node: NodeId) -> Wire {
+        let edges = &machine.nodes[node].edges;
+        let mut enabled = Vec::new();
+        for edge in edges {
+            let guards: Vec<Wire> = edge.guards.iter().map(|guard| self.guard(guard)).collect();
+            enabled.push(self.circuit.any(guards));
+        }
+        let no_guard_holds = !self.circuit.any(enabled.iter().copied());
+        let mut targets: BTreeMap<NodeId, Vec<Wire>> = BTreeMap::new();
+        for (edge, enabled) in edges.iter().zip(&mut enabled) {
+            if edge.is_else {
+                *enabled = self.circuit.or(*enabled, no_guard_holds);
+            }
+            targets.entry(edge.to).or_default().push(*enabled);
+        }
+        let is_blocked =
+            if edges.iter().any(|edge| edge.is_else) { Wire::FALSE } else { no_guard_holds };
+        if machine.must_move {
+            let here = self.at_any(id, [node]);
+            self.faults.push(self.circuit.and(here, is_blocked));
+        } else {
+            targets.entry(node).or_default().push(is_blocked);
+        }
+        self.owe(id, node, &enabled);
+        let cases: Vec<_> = targets
+            .into_iter()
+            .map(|(to, guards)| (to.index(), self.circuit.any(guards)))
+            .collect();
+        self.circuit.select(&self.next[id.index()], &cases)
+    }
+
+    /// An edge that is enabled alone is taken anyway, so it is owed only where it has a rival.
+    fn owe(&mut self, id: MachineId, node: NodeId, enabled: &[Wire]) {
+        let has_choice = self.circuit.one_and_two(enabled).1;
+        if has_choice == Wire::FALSE {
+            return;
+        }
+        let here = self.at_any(id, [node]);
+        for (edge, &enabled) in self.model.machines[id].nodes[node].edges.iter().zip(enabled) {
+            let contested = self.circuit.all([here, enabled, has_choice]);
+            let arrives = self.arrives(id, edge.to);
+            let taken = self.circuit.all([here, enabled, arrives]);
+            let (trigger, response) = match edge.owed {
+                Owed::IfOftenEnabled => (contested, taken),
+                Owed::IfAlwaysEnabled => (Wire::TRUE, self.circuit.or(!contested, taken)),
+                Owed::Never => continue,
+            };
+            self.fair_choice.push(Constraint { trigger, response, span: None });
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A finite transition system over bits. Every format lowers to it, so no engine knows a format.
+
+mod circuit;
+mod machines;
+
+use std::ops::Range;
+
+pub use circuit::{Bit, Circuit, Gate, Wire};
+pub use machines::lower_machines;
+use num_bigint::BigUint;
+
+use crate::syntax::{Formula, Property, Span};
+
+/// A machine or variable, held as a number.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    /// Among the state's bits, or the inputs'; the most significant first.
+    pub bits: Range<usize>,
+    /// How many values it has.
+    pub size: BigUint,
+}
+
+/// What a formula can ask of a state or step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Label {
+    Is(Wire),
+    /// No step of this kind leaves the state.
+    CannotNow(Wire),
+    /// No step of this kind leaves any state that it can reach.
+    CannotEver(Wire),
+}
+
+/// A fair run that has infinitely many `trigger` steps has infinitely many `response` steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Constraint {
+    pub trigger: Wire,
+    pub response: Wire,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub property: Property<Label>,
+    /// The text of [`Formula::premises`].
+    pub premises: String,
+}
+
+#[derive(Clone, Default)]
+pub struct System {
+    pub circuit: Circuit,
+    pub variables: Vec<Variable>,
+    pub inputs: Vec<Variable>,
+    /// A state is initial when all of these hold.
+    pub initial: Vec<Wire>,
+    /// A step is possible when all of these hold, and all assumptions.
+    pub components: Vec<Wire>,
+    /// It is an error if, in a reachable state, no inputs meet them.
+    pub assumptions: Vec<(Wire, Span)>,
+    /// The steps that are faults. The components leave them out.
+    pub fault: Option<Wire>,
+    /// The user's constraints, which narrow `none` and `strong` fairness.
+    pub constraints: Vec<Constraint>,
+    /// What `strong` fairness adds to them.
+    pub fair_choice: Vec<Constraint>,
+    /// A deadlock is a state that is not terminated and that no step leaves which `moves`.
+    pub terminated: Option<Wire>,
+    pub moves: Option<Wire>,
+    /// The variable of each machine that has more than one node, and where the machine is stuck.
+    pub stuck: Vec<(usize, Formula<Label>)>,
+    pub claims: Vec<Claim>,
+}
+
+impl System {
+    pub fn state_bits(&self) -> usize {
+        self.variables.last().map_or(0, |last| last.bits.end)
+    }
+
+    pub fn input_bits(&self) -> usize {
+        self.inputs.last().map_or(0, |last| last.bits.end)
+    }
+
+    /// The number of states, reachable or not.
+    pub fn all_states(&self) -> BigUint {
+        let mut sizes: Vec<BigUint> =
+            self.variables.iter().map(|variable| variable.size.clone()).collect();
+        while sizes.len() > 1 {
+            sizes = sizes.chunks(2).map(|pair| pair.iter().product()).collect();
+        }
+        sizes.pop().unwrap_or_else(|| 1u8.into())
+    }
+
+    pub fn deadlock(&self) -> Formula<Label> {
+        let terminated = Label::Is(!self.terminated.unwrap_or(Wire::FALSE));
+        let is_still = Label::CannotNow(self.moves.unwrap_or(Wire::TRUE));
+        Formula::Apply(
+            crate::syntax::Operator::And,
+            [terminated, is_still].map(Formula::Atom).into(),
+        )
+    }
+}
+
+/// The values of a state's bits, or of the inputs'.
+pub type Bits = Vec<bool>;
+
+/// States, and the inputs of the step that leaves each. Without a loop the last state has no step.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    pub states: Vec<Bits>,
+    pub inputs: Vec<Bits>,
+    /// The state that the last step leads to.
+    pub loop_to: Option<usize>,
+}
+
+impl Run {
+    pub fn at(state: Bits) -> Run {
+        Run { states: vec![state], ..Run::default() }
+    }
+
+    pub fn last(&self) -> &Bits {
+        &self.states[self.states.len() - 1]
+    }
+
+    pub fn push(&mut self, inputs: Bits, state: Bits) {
+        self.inputs.push(inputs);
+        self.states.push(state);
+    }
+
+    /// Goes on with `rest`, which starts where this run ends.
+    pub fn append(&mut self, rest: Run) {
+        self.states.pop();
+        self.loop_to = rest.loop_to.map(|index| index + self.states.len());
+        self.states.extend(rest.states);
+        self.inputs.extend(rest.inputs);
+    }
+}
