@@ -4,7 +4,7 @@ use num_bigint::BigUint;
 
 pub use crate::bdd::Direction;
 use crate::limits::Result;
-use crate::system::{Bits, Wire};
+use crate::system::{Bits, Run, Wire};
 
 /// A set of steps. A set of states is the set of all steps that leave them.
 pub trait Set: Clone + PartialEq {
@@ -51,6 +51,8 @@ pub trait Graph: Sized {
     fn pick(&self, states: &Self::Set, near: &[bool]) -> Option<Bits>;
     /// The fewest inputs for a step between two states.
     fn pick_inputs(&self, from: &Bits, to: &Bits, through: &Self::Set) -> Result<Option<Bits>>;
+    /// Any member, whether or not it is a step of the graph.
+    fn pick_step(&self, steps: &Self::Set) -> Option<Run>;
     fn singleton(&self, state: &Bits) -> Result<Self::Set>;
     fn single_step(&self, from: &Bits, inputs: &Bits, to: &Bits) -> Result<Self::Set>;
     fn contains(&self, set: &Self::Set, from: &Bits, inputs: &Bits, to: &Bits) -> bool;

@@ -17,6 +17,11 @@ pub struct Goal<'a> {
 }
 
 impl Goal<'_> {
+    /// Whether it speaks of all reachable states, and not only of those that start a fair run.
+    pub fn ignores_fairness(&self) -> bool {
+        matches!(self.claim.property.formula, Formula::Apply(Operator::Invariant, _))
+    }
+
     pub fn is_no_deadlock(&self) -> bool {
         self.claim.property.span.is_none() && self.claim.property.name == NO_DEADLOCK
     }
@@ -27,6 +32,8 @@ pub struct Goals<'a> {
     pub goals: Vec<Goal<'a>>,
     pub everywhere: NodeId,
     pub deadlock: NodeId,
+    /// The two ends of each of the system's distances.
+    pub distances: Vec<[NodeId; 2]>,
     /// A machine's variable, and where it is stuck. Planned only beside `no-deadlock`.
     pub stuck: Vec<(usize, NodeId)>,
 }
@@ -49,10 +56,15 @@ impl<'a> Goals<'a> {
         let mut labelled =
             |formula: &Formula<Label>| plan.formula(formula, Fairness::None).unwrap_or(everywhere);
         let deadlock = labelled(&system.deadlock());
+        let distances = system
+            .distances
+            .iter()
+            .map(|distance| distance.ends.each_ref().map(&mut labelled))
+            .collect();
         let machines =
             system.stuck.iter().filter(|_| goals.first().is_some_and(Goal::is_no_deadlock));
         let stuck = machines.map(|(variable, formula)| (*variable, labelled(formula))).collect();
-        Ok(Goals { plan, goals, everywhere, deadlock, stuck })
+        Ok(Goals { plan, goals, everywhere, deadlock, distances, stuck })
     }
 }
 

@@ -1,5 +1,6 @@
 //! From formulas to verdicts and evidence. It prints nothing.
 
+mod distance;
 mod evaluate;
 mod evidence;
 mod explore;
@@ -19,7 +20,8 @@ use std::time::Instant;
 
 use goals::Goals;
 pub use outcome::{
-    Answer, Counterexample, Effort, FailingStarts, Notice, Outcome, Shows, Size, rounded,
+    Answer, Computed, Counterexample, Effort, FailingStarts, Notice, Outcome, Shows, Size, Steps,
+    rounded,
 };
 use session::Session;
 

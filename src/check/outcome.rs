@@ -18,6 +18,7 @@ pub struct Outcome {
     pub notices: Vec<Notice>,
     pub size: Option<Size>,
     pub answers: Vec<Answer>,
+    pub computes: Vec<Computed>,
     /// The limit that kept a count from being made that was asked for.
     pub uncounted: Option<Stop>,
     pub effort: Effort,
@@ -102,6 +103,22 @@ pub struct FailingStarts {
     pub initial: BigUint,
     /// The first few, by what differs between initial states.
     pub examples: Vec<Vec<(String, Value)>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Steps {
+    Exactly(u64),
+    Infinite,
+    /// One of the two ends is never reached.
+    Undefined,
+}
+
+/// The answer to a `COMPUTE`.
+#[derive(Clone, Debug)]
+pub struct Computed {
+    pub name: String,
+    pub formula: String,
+    pub steps: Result<Steps, Stop>,
 }
 
 /// Where the time and memory went.

@@ -51,20 +51,60 @@ impl Path {
     }
 }
 
+/// `F G settles`, or `G F` one of `recurs`.
+pub struct Recurrence {
+    pub settles: Option<NodeId>,
+    pub recurs: Vec<NodeId>,
+}
+
 impl Plan<'_> {
     pub fn path(&self, id: PathId) -> &Path {
         &self.paths[id.index()].0
     }
 
-    /// `root` and all its parts, each after its operands.
-    pub fn subpaths(&self, root: PathId) -> BTreeSet<PathId> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![root]);
+    /// `roots` and all their parts, each after its operands.
+    pub fn subpaths(&self, roots: &[PathId]) -> BTreeSet<PathId> {
+        let (mut found, mut pending) = (BTreeSet::new(), roots.to_vec());
         while let Some(id) = pending.pop() {
             if found.insert(id) {
                 pending.extend(self.path(id).operands());
             }
         }
         found
+    }
+
+    /// Splits off the conjuncts that only say what recurs, since a fair core checks those without
+    /// memory.
+    pub fn split_recurrences(&self, root: PathId) -> (Vec<Recurrence>, Vec<PathId>) {
+        let conjuncts =
+            if let Path::And(parts) = self.path(root) { parts.clone() } else { vec![root] };
+        let recurrences = conjuncts.iter().filter_map(|&part| self.as_recurrence(part)).collect();
+        (
+            recurrences,
+            conjuncts.into_iter().filter(|&part| self.as_recurrence(part).is_none()).collect(),
+        )
+    }
+
+    fn as_recurrence(&self, id: PathId) -> Option<Recurrence> {
+        let finally = |id: PathId| match *self.path(id) {
+            Path::Until(a, b) if self.is_true(self.as_now(a)?) => Some(b),
+            _ => None,
+        };
+        let globally = |id: PathId| match *self.path(id) {
+            Path::Release(a, b) if self.is_false(self.as_now(a)?) => Some(b),
+            _ => None,
+        };
+        let mut recurrence = Recurrence { settles: None, recurs: Vec::new() };
+        for way in if let Path::Or(ways) = self.path(id) { ways.clone() } else { vec![id] } {
+            match globally(way).and_then(finally) {
+                Some(inner) => recurrence.recurs.push(self.as_now(inner)?),
+                None if recurrence.settles.is_none() => {
+                    recurrence.settles = Some(self.as_now(globally(finally(way)?)?)?)
+                }
+                None => return None,
+            }
+        }
+        Some(recurrence)
     }
 
     fn add_path(&mut self, path: Path) -> PathId {
@@ -142,7 +182,7 @@ impl Plan<'_> {
             return Ok(self.not(broken));
         }
         let witness = self.signed(path, !on_all)?;
-        let exists = if self.subpaths(witness).iter().any(|&id| self.path(id).looks_back()) {
+        let exists = if self.subpaths(&[witness]).iter().any(|&id| self.path(id).looks_back()) {
             self.tableau(witness)
         } else {
             self.exists(witness)
@@ -359,8 +399,11 @@ impl Plan<'_> {
     }
 
     fn tableau(&mut self, path: PathId) -> NodeId {
-        let bits =
-            self.subpaths(path).into_iter().filter(|&id| self.path(id).needs_memory()).count();
+        let bits = self
+            .subpaths(&self.split_recurrences(path).1)
+            .into_iter()
+            .filter(|&id| self.path(id).needs_memory())
+            .count();
         // One more bit holds the formula itself.
         self.memory_bits = self.memory_bits.max(bits + 1);
         self.add(Node::Tableau { path, fairness: self.fairness })

@@ -1,6 +1,8 @@
 //! What can be wrong with a model whatever its properties say: faults, assumptions that cannot be
 //! met, states without a fair run, and machines that get stuck.
 
+use std::collections::BTreeMap;
+
 use super::evaluate::Evaluator;
 use super::session::Session;
 use super::walk::{shortest_run, step_forward};
@@ -9,27 +11,112 @@ use crate::explicit::Ending;
 use crate::graph::{Graph, Set};
 use crate::limits::Result;
 use crate::syntax::{Diagnostic, Fairness, Severity, Span, Verdict};
+use crate::system::Dialect;
 
 /// The work that looking for stuck machines may take on a small model.
 const STUCK_ALLOWANCE: u64 = 200_000;
 const MOST_STUCK_WARNINGS: usize = 5;
 
 impl<'a, G: Graph> Session<'a, G> {
-    /// Adds an error to the outcome if the model is not fit to have its properties checked.
-    pub fn check_sanity(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<()> {
+    /// Adds an error for each kind of step in which an expression has no value.
+    pub fn check_hazards(&mut self) -> Result<()> {
+        let (graph, system) = (self.graph, self.subject.system);
+        if system.dialect == Dialect::Program && graph.initial().is_empty() {
+            self.outcome.notices.push(
+                Diagnostic::error(
+                    "the model has no initial state, so every property would be true of nothing",
+                )
+                .into(),
+            );
+        }
+        if system.hazards.is_empty() {
+            return Ok(());
+        }
+        let well_typed = graph.all(
+            system.well_typed.iter().map(|&wire| graph.holding(wire)).collect::<Result<_>>()?,
+        )?;
+        let mut errors = BTreeMap::new();
+        for &hazard in &system.hazards {
+            let steps = graph.holding(hazard)?;
+            if steps.meets(&well_typed)? {
+                let found = graph
+                    .pick_step(&steps.and(&well_typed)?)
+                    .and_then(|step| self.subject.model.hazard(&step));
+                let (span, message) = found.map_or(
+                    (None, "internal error: a step is wrong only for the engine".to_owned()),
+                    |(span, message)| (Some(span), message),
+                );
+                errors.entry(span).or_insert(message);
+            }
+        }
+        let error = |(span, message): (Option<Span>, String)| {
+            Diagnostic::new(
+                Severity::Error,
+                message,
+                span.map(|span| self.subject.sources.locate(span)),
+            )
+        };
+        if !errors.is_empty() {
+            // These would also explain a missing initial state.
+            self.outcome.notices = errors.into_iter().map(error).map(Notice::from).collect();
+        }
+        Ok(())
+    }
+
+    /// Adds an error if the model is not fit to have its properties checked. Returns the states
+    /// that start a fair run, where some do not and that is allowed.
+    pub fn check_sanity(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<Option<G::Set>> {
+        if self.subject.system.dialect == Dialect::Program {
+            return self.find_fair_states(evaluator);
+        }
         self.check_assumptions(&evaluator.universe)?;
         if self.outcome.has_errors() {
-            return Ok(());
+            return Ok(None);
         }
         self.look_for_faults(evaluator)?;
         if let Some(no_fault) = &mut self.no_fault {
             evaluator.has_dead_ends = no_fault.verdict == Verdict::Fails;
             if evaluator.has_dead_ends {
-                return Ok(());
+                return Ok(None);
             }
             no_fault.verdict = Verdict::Holds;
         }
-        self.check_fair_runs(evaluator)
+        self.check_fair_runs(evaluator).map(|()| None)
+    }
+
+    fn find_fair_states(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<Option<G::Set>> {
+        let (graph, system) = (self.graph, self.subject.system);
+        let dead_ends =
+            if system.may_block { evaluator.exact(self.goals.deadlock)? } else { graph.nothing() };
+        if !dead_ends.is_empty() {
+            let message =
+                "a reachable state has no successor; CTL and LTL ignore every path that ends there"
+                    .to_owned();
+            self.report(
+                Severity::Warning,
+                message,
+                None,
+                &dead_ends,
+                Ending::Plain(Fairness::None),
+            );
+        } else if system.constraints.is_empty() {
+            return Ok(None);
+        }
+        let core = evaluator.core(self.goals.everywhere, Fairness::None)?;
+        let fair = graph.ancestors(core.states, &evaluator.universe)?;
+        if !fair.meets(&graph.initial())? {
+            let kind = if system.constraints.is_empty() { "an endless" } else { "a fair" };
+            let place = system
+                .constraints
+                .first()
+                .and_then(|first| first.span)
+                .map(|span| self.subject.sources.locate(span));
+            let message = format!(
+                "no initial state starts {kind} run, so every CTL and LTL property would be true of nothing"
+            );
+            self.outcome.notices.push(Diagnostic::new(Severity::Error, message, place).into());
+        }
+        Ok((fair != evaluator.universe).then_some(fair))
     }
 
     pub fn report(

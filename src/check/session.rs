@@ -6,12 +6,12 @@ use super::evaluate::Evaluator;
 use super::explore::Exploration;
 use super::goals::{Goal, Goals};
 use super::walk::NoRun;
-use super::{Answer, Options, Outcome, Size, Subject};
+use super::{Answer, Computed, Options, Outcome, Size, Subject};
 use crate::graph::{Graph, Set};
 use crate::limits::{Result, Stop};
 use crate::model::NO_FAULT;
 use crate::syntax::{Fairness, Verdict};
-use crate::system::Claim;
+use crate::system::{Claim, Dialect};
 
 /// The work that `product` may spend on the depth, beyond what reaching the states took.
 const DEPTH_ALLOWANCE: u64 = 20_000_000;
@@ -25,6 +25,18 @@ pub struct Session<'a, G: Graph> {
     pub outcome: Outcome,
     pub no_fault: Option<Answer>,
     lap: Instant,
+}
+
+/// `on_fair_runs` is there only if some reachable state starts no fair run.
+struct Evaluators<'a, G: Graph> {
+    everywhere: Evaluator<'a, G>,
+    on_fair_runs: Option<Evaluator<'a, G>>,
+}
+
+impl<'a, G: Graph> Evaluators<'a, G> {
+    fn of(&mut self, ignores_fairness: bool) -> &mut Evaluator<'a, G> {
+        self.on_fair_runs.as_mut().filter(|_| !ignores_fairness).unwrap_or(&mut self.everywhere)
+    }
 }
 
 fn unanswered(name: &str, formula: &str, fairness: Fairness) -> Answer {
@@ -45,13 +57,15 @@ fn unanswered(name: &str, formula: &str, fairness: Fairness) -> Answer {
 
 fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
     let system = subject.system;
-    let answer = |Claim { property, .. }: &Claim| Answer {
+    let answer = |Claim { property, unsupported, .. }: &Claim| Answer {
+        reason: unsupported.clone(),
         description: property.description.clone(),
         expected: property.expected,
         ..unanswered(&property.name, &property.text, property.fairness)
     };
+    let noun = if system.dialect == Dialect::Machines { "machine" } else { "variable" };
     let size = Size {
-        parts: (system.variables.len(), "machine"),
+        parts: (system.variables.len(), noun),
         all_states: system.all_states(),
         ..Size::default()
     };
@@ -66,9 +80,18 @@ fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
 fn completed(
     mut outcome: Outcome,
     no_fault: Option<Answer>,
+    subject: Subject<'_>,
     options: &Options<'_>,
     stop: Option<Stop>,
 ) -> Outcome {
+    if let Some(stop) = stop {
+        let open = subject.system.distances[outcome.computes.len()..].iter();
+        outcome.computes.extend(open.map(|open| Computed {
+            name: open.name.clone(),
+            formula: open.text.clone(),
+            steps: Err(stop),
+        }));
+    }
     let built_in = outcome
         .answers
         .iter()
@@ -81,7 +104,7 @@ fn completed(
     let is_counted = outcome.size.as_ref().is_some_and(|size| size.deadlocks.is_some());
     outcome.uncounted = stop.filter(|_| options.count && !is_counted);
     if outcome.has_errors() {
-        (outcome.answers, outcome.size, outcome.uncounted) = (Vec::new(), None, None);
+        return Outcome { notices: outcome.notices, ..Outcome::default() };
     }
     outcome
 }
@@ -89,7 +112,7 @@ fn completed(
 /// The outcome for a model that hit a limit before its search could begin.
 pub fn stopped(subject: Subject<'_>, options: &Options<'_>, stop: Stop) -> Outcome {
     let (outcome, no_fault) = blank(subject);
-    completed(outcome, no_fault, options, Some(stop))
+    completed(outcome, no_fault, subject, options, Some(stop))
 }
 
 impl<'a, G: Graph> Session<'a, G> {
@@ -105,7 +128,7 @@ impl<'a, G: Graph> Session<'a, G> {
 
     pub fn run(mut self) -> Outcome {
         let stop = self.work().err();
-        completed(self.outcome, self.no_fault, self.options, stop)
+        completed(self.outcome, self.no_fault, self.subject, self.options, stop)
     }
 
     pub fn evaluator(&self, universe: G::Set) -> Evaluator<'a, G> {
@@ -130,21 +153,32 @@ impl<'a, G: Graph> Session<'a, G> {
     }
 
     fn work(&mut self) -> Result<()> {
+        self.check_hazards()?;
+        if self.outcome.has_errors() {
+            return Ok(());
+        }
         let Some(mut exploration) = self.explore()? else { return Ok(()) };
         self.size().states = Some(self.graph.count(&exploration.reached)?);
         self.size().depth = exploration.depth();
         self.end_phase("reachable states");
 
-        let mut evaluator = self.evaluator(exploration.reached.clone());
-        self.check_sanity(&mut evaluator)?;
+        let mut everywhere = self.evaluator(exploration.reached.clone());
+        let fair_states = self.check_sanity(&mut everywhere)?;
         if self.outcome.has_errors() {
             return Ok(());
         }
         self.end_phase("assumptions and fairness");
-        let goals = &self.goals.goals;
-        for (index, goal) in goals.iter().enumerate() {
+        let on_fair_runs = fair_states.map(|states| self.evaluator(states));
+        let mut evaluators = Evaluators { everywhere, on_fair_runs };
+        let goals = self
+            .goals
+            .goals
+            .iter()
+            .enumerate()
+            .filter(|(_, goal)| goal.claim.unsupported.is_none());
+        for (index, goal) in goals.clone() {
             self.say(|| format!("checking {}", goal.claim.property.name));
-            match self.decide(&mut evaluator, index, goal) {
+            match self.decide(evaluators.of(goal.ignores_fairness()), index, goal) {
                 // Another property may need less.
                 Err(Stop::Memory) => {
                     self.outcome.answers[index].reason = Some(Stop::Memory.to_string())
@@ -153,20 +187,35 @@ impl<'a, G: Graph> Session<'a, G> {
             }
             self.end_phase(&goal.claim.property.name);
         }
+        for (distance, &ends) in self.subject.system.distances.iter().zip(&self.goals.distances) {
+            let steps = Ok(evaluators.of(false).distance(ends, distance.is_longest)?);
+            self.outcome.computes.push(Computed {
+                name: distance.name.clone(),
+                formula: distance.text.clone(),
+                steps,
+            });
+            self.end_phase(&distance.name);
+        }
+        let (deadlock, everywhere) = (self.goals.deadlock, &mut evaluators.everywhere);
         if self.options.count
             || exploration.depth().is_some()
-            || evaluator.known(self.goals.deadlock).is_some()
+            || everywhere.known(deadlock).is_some()
         {
-            self.size().deadlocks = Some(self.graph.count(&evaluator.exact(self.goals.deadlock)?)?);
+            let deadlocks = if self.subject.system.can_deadlock() {
+                everywhere.exact(deadlock)?
+            } else {
+                self.graph.nothing()
+            };
+            self.size().deadlocks = Some(self.graph.count(&deadlocks)?);
             self.end_phase("deadlocks");
         }
         let work_on_verdicts = self.graph.work();
-        for (index, goal) in goals.iter().enumerate() {
+        for (index, goal) in goals {
             self.say(|| format!("explaining {}", goal.claim.property.name));
-            self.explain(&mut evaluator, index, goal);
+            self.explain(evaluators.of(goal.ignores_fairness()), index, goal);
         }
         self.end_phase("evidence");
-        self.warn_of_stuck_machines(&mut evaluator, work_on_verdicts);
+        self.warn_of_stuck_machines(&mut evaluators.everywhere, work_on_verdicts);
         self.end_phase("stuck machines");
         if self.options.depth {
             self.say(|| "measuring the depth".to_owned());
@@ -180,8 +229,11 @@ impl<'a, G: Graph> Session<'a, G> {
     /// `None` if every property has failed on the way, and nothing else needs all states.
     fn explore(&mut self) -> Result<Option<Exploration<'a, G>>> {
         let system = self.subject.system;
-        let may_stop =
-            !self.options.count && system.assumptions.is_empty() && system.constraints.is_empty();
+        let is_surely_live = system.constraints.is_empty() && !system.may_block;
+        let may_stop = !self.options.count
+            && is_surely_live
+            && system.assumptions.is_empty()
+            && system.distances.is_empty();
         let mut exploration = Exploration::new(self.graph, self.options.first_instalment);
         for round in 1.. {
             exploration.advance()?;
@@ -199,7 +251,11 @@ impl<'a, G: Graph> Session<'a, G> {
             }
             let mut evaluator = self.evaluator(exploration.reached.clone());
             for (index, goal) in self.goals.goals.iter().enumerate() {
-                if self.outcome.answers[index].verdict == Verdict::Unknown
+                let counts = is_surely_live
+                    || system.dialect == Dialect::Machines
+                    || goal.ignores_fairness();
+                if counts
+                    && self.outcome.answers[index].verdict == Verdict::Unknown
                     && self.is_violated(&mut evaluator, goal)?
                 {
                     self.outcome.answers[index].verdict = Verdict::Fails;

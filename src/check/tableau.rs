@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::evaluate::Evaluator;
 use super::fair::{Core, Pair, fair_core};
-use super::paths::{Path, PathId};
+use super::paths::{Path, PathId, Recurrence};
 use crate::graph::{Graph, Set};
 use crate::limits::Result;
 use crate::syntax::Fairness;
@@ -111,7 +111,14 @@ impl<G: Graph> Evaluator<'_, G> {
             pairs: self.pairs(fairness)?,
         };
         let mut truths: FxHashMap<PathId, Truth<G::Set>> = FxHashMap::default();
-        for id in plan.subpaths(root) {
+        let (recurrences, rest) = plan.split_recurrences(root);
+        for Recurrence { settles, recurs } in &recurrences {
+            let trigger = settles.map_or(Ok(graph.nothing()), |node| self.set(node))?.not();
+            let response =
+                graph.any(recurs.iter().map(|&node| self.set(node)).collect::<Result<_>>()?)?;
+            builder.pairs.push(Pair { trigger, response });
+        }
+        for id in plan.subpaths(&rest) {
             let path = plan.path(id);
             let operands: Vec<_> =
                 path.operands().iter().map(|operand| truths[operand].clone()).collect();
@@ -144,7 +151,15 @@ impl<G: Graph> Evaluator<'_, G> {
             };
             truths.insert(id, truth);
         }
-        builder.promise(&builder.bit()?[0], &truths[&root], true)?;
+        let (by_step, by_state) =
+            rest.iter().map(|id| (truths[id].by_step.clone(), truths[id].by_state.clone())).unzip();
+        builder.promise(
+            &builder.bit()?[0],
+            &Truth { by_step: graph.all(by_step)?, by_state: graph.all(by_state)? },
+            true,
+        )?;
+        // No finite path shows that something recurs.
+        builder.fulfilled.extend((!recurrences.is_empty()).then(|| graph.nothing()));
         Ok(Tableau {
             product: graph.with_memory(builder.steps.len(), builder.steps),
             start: graph.all(builder.start)?,

@@ -41,6 +41,9 @@ Examples:
     /// Count the reachable states and deadlocks
     #[command(after_help = "Example:\n  csmv product examples/philosophers.cxl -D N=100")]
     Product(ProductArgs),
+    /// Write a CXL model as SMV, with the same states and verdicts
+    #[command(after_help = "Example:\n  csmv convert examples/peterson.cxl -o peterson.smv")]
+    Convert(ConvertArgs),
     /// Step through a saved trace, or say where a changed model no longer follows it
     #[command(after_help = "\
 Example:
@@ -89,6 +92,20 @@ pub struct ProductArgs {
     pub defines: Defines,
     #[command(flatten)]
     pub engine: EngineArgs,
+}
+
+#[derive(Args)]
+pub struct ConvertArgs {
+    /// A model file
+    pub file: PathBuf,
+    /// The file to write; its extension picks the format
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// The runs that count, for properties that do not say so themselves
+    #[arg(long)]
+    pub fairness: Option<Fairness>,
+    #[command(flatten)]
+    pub defines: Defines,
 }
 
 #[derive(Args)]

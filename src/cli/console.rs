@@ -31,6 +31,13 @@ pub fn print_aside(text: &str) {
     }
 }
 
+pub fn notify(file: &Path, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+    let file = file.display().to_string();
+    diagnostics
+        .into_iter()
+        .for_each(|diagnostic| print_aside(&notice_text(&diagnostic.into(), &file)));
+}
+
 pub fn complain(diagnostic: Diagnostic) {
     print_aside(&notice_text(&diagnostic.into(), ""));
 }

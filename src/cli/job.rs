@@ -8,12 +8,12 @@ use super::batch::Batch;
 use super::discover::Found;
 use super::{matches_pattern, order_file};
 use crate::check::{Notice, Options, Outcome, Subject, check};
-use crate::explicit::{MachineReplay, Replay};
+use crate::explicit::{MachineReplay, ProgramReplay, Replay};
 use crate::formats::{self, Content};
 use crate::limits::Limits;
 use crate::model::NO_FAULT;
 use crate::syntax::{Diagnostic, Sources};
-use crate::system::{System, lower_machines};
+use crate::system::{System, lower_machines, lower_program};
 
 /// Enough for the deepest nesting that the readers accept. It is touched only as far as it is used.
 pub const STACK_BYTES: usize = 48 << 20;
@@ -64,6 +64,13 @@ impl Job<'_> {
         let mut finished = match &reading.content {
             Content::Invalid => Finished::default(),
             Content::Library => Finished { is_library: true, ..Finished::default() },
+            Content::Program(program) => self.check(
+                &program.name,
+                lower_program(program),
+                &ProgramReplay { program },
+                &reading.sources,
+                started,
+            ),
             Content::Machines(model) => self.check(
                 &model.name,
                 lower_machines(model),
@@ -86,12 +93,14 @@ impl Job<'_> {
     ) -> Finished {
         let batch = self.batch;
         let names = system.claims.iter().map(|claim| claim.property.name.clone());
+        let names = names.chain(system.distances.iter().map(|distance| distance.name.clone()));
         let property_names = names.chain(system.fault.map(|_| NO_FAULT.to_owned())).collect();
-        if !batch.patterns.is_empty() {
-            system.claims.retain(|claim| {
-                batch.patterns.iter().any(|pattern| matches_pattern(pattern, &claim.property.name))
-            });
-        }
+        let is_selected = |name: &str| {
+            batch.patterns.is_empty()
+                || batch.patterns.iter().any(|pattern| matches_pattern(pattern, name))
+        };
+        system.claims.retain(|claim| is_selected(&claim.property.name));
+        system.distances.retain(|distance| is_selected(&distance.name));
         let order = match batch
             .engine
             .order

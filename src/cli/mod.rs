@@ -3,6 +3,7 @@
 mod args;
 mod batch;
 mod console;
+mod convert;
 mod discover;
 mod job;
 mod machine;
@@ -87,6 +88,9 @@ pub fn main() -> ExitCode {
             }
             .run()
         }),
+        Command::Convert(args) => {
+            crate::limits::with_stack(job::STACK_BYTES, || convert::run(args))
+        }
         Command::Replay(args) => crate::limits::with_stack(job::STACK_BYTES, || replay::run(args)),
     };
     let exit = result.unwrap_or_else(|diagnostic| {

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use super::args::ReplayArgs;
 use super::batch::check_defines;
 use super::{Exit, console, matches_pattern};
-use crate::explicit::{MachineReplay, Replay, Trace};
+use crate::explicit::{MachineReplay, ProgramReplay, Replay, Trace};
 use crate::formats::{self, Content, Overrides, saved};
-use crate::report::notice_text;
+
 use crate::report::text::replay_text;
 use crate::syntax::{Diagnostic, nearest};
 
@@ -18,13 +18,11 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
         Overrides { defines: args.defines.values, fairness: None, formulas: Some(Vec::new()) };
     check_defines([args.file.as_path()].into_par_iter(), &overrides)?;
     let reading = formats::read(&args.file, &overrides);
-    let file = args.file.display().to_string();
-    reading
-        .diagnostics
-        .into_iter()
-        .for_each(|diagnostic| console::print_aside(&notice_text(&diagnostic.into(), &file)));
+    let file = args.file.display();
+    console::notify(&args.file, reading.diagnostics);
     let model: &dyn Replay = match &reading.content {
         Content::Machines(model) => &MachineReplay { model },
+        Content::Program(program) => &ProgramReplay { program },
         Content::Library => {
             return Err(Diagnostic::error(format!("{file} holds no model, only templates")));
         }

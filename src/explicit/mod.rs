@@ -1,15 +1,20 @@
 //! The plain steppers, which run a model as it was written. They are the reference for every
 //! engine, and no trace is shown before one of them has followed it.
 
+mod evaluator;
+mod program_replay;
 mod replay;
 mod stepper;
 mod trace;
 
+#[cfg(test)]
+pub use evaluator::StepEvaluator;
+pub use program_replay::ProgramReplay;
 pub use replay::MachineReplay;
 pub use stepper::Stepper;
 pub use trace::{Trace, Value, Waiting};
 
-use crate::syntax::Fairness;
+use crate::syntax::{Fairness, Span};
 use crate::system::Run;
 
 /// What a run is meant to show, beyond being a run.
@@ -42,4 +47,9 @@ pub trait Replay {
 
     /// One state by its names, unchecked.
     fn describe(&self, state: &[bool]) -> Vec<(String, Value)>;
+
+    /// What is wrong in a step, reachable or not, in which one of the system's hazards holds.
+    fn hazard(&self, _step: &Run) -> Option<(Span, String)> {
+        None
+    }
 }

@@ -2,11 +2,13 @@
 
 pub mod cxl;
 pub mod saved;
+pub mod smv;
 
 use std::path::Path;
 
 use crate::model::Model;
-use crate::syntax::{Diagnostic, Diagnostics, Fairness, Sources};
+use crate::model::program::Program;
+use crate::syntax::{Diagnostic, Diagnostics, Fairness, FileId, Sources};
 
 /// What the command line changes in a model as it is read.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +27,14 @@ pub enum Origin<'a> {
 }
 
 impl Origin<'_> {
+    fn load(self, sources: &mut Sources, diagnostics: &mut Diagnostics) -> Result<FileId, String> {
+        match self {
+            Origin::File(path) => sources.load(path, diagnostics),
+            #[cfg(test)]
+            Origin::Text(text) => Ok(sources.add(self.stem(), text)),
+        }
+    }
+
     fn stem(self) -> String {
         match self {
             Origin::File(path) => {
@@ -38,6 +48,7 @@ impl Origin<'_> {
 
 pub enum Content {
     Machines(Model),
+    Program(Program),
     /// Only templates, for other files to include.
     Library,
     /// The diagnostics say why.
@@ -60,12 +71,14 @@ impl Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Cxl,
+    Smv,
 }
 
 impl Format {
     pub fn of(path: &Path) -> Option<Format> {
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "cxl" => Some(Format::Cxl),
+            "smv" => Some(Format::Smv),
             _ => None,
         }
     }
@@ -74,11 +87,12 @@ impl Format {
 pub fn read(path: &Path, overrides: &Overrides) -> Reading {
     match Format::of(path) {
         Some(Format::Cxl) => cxl::read(Origin::File(path), overrides),
+        Some(Format::Smv) => smv::read(Origin::File(path), overrides),
         None => {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
                 Ok(_) => format!(
-                    "cannot tell the format of {}: csmv reads files that end in .cxl",
+                    "cannot tell the format of {}: csmv reads files that end in .cxl or .smv",
                     path.display()
                 ),
                 Err(cause) => format!("cannot read {}: {cause}", path.display()),
@@ -92,5 +106,6 @@ pub fn read(path: &Path, overrides: &Overrides) -> Reading {
 pub fn parameters(path: &Path, overrides: &Overrides) -> Option<Vec<String>> {
     match Format::of(path)? {
         Format::Cxl => cxl::parameters(path, overrides),
+        Format::Smv => Some(Vec::new()),
     }
 }

@@ -1,5 +1,8 @@
 //! A system of Concurrent State Machines, after parameters and templates are expanded.
 
+pub mod program;
+pub mod value;
+
 use crate::index::index_type;
 use crate::syntax::{Formula, Property, Span, quote_if_needed};
 

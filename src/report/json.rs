@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::ser::{Serialize, Serializer};
 
 use super::plain_notice;
-use crate::check::{Answer, Notice, Outcome};
+use crate::check::{Answer, Computed, Notice, Outcome, Steps};
 use crate::explicit::{Trace, Value, Waiting};
 use crate::syntax::{Fairness, Severity, Verdict};
 
@@ -105,6 +105,26 @@ impl<'a> From<&'a Answer> for JsonProperty<'a> {
 }
 
 #[derive(serde::Serialize)]
+struct JsonCompute<'a> {
+    name: &'a str,
+    formula: &'a str,
+    value: Option<serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl<'a> From<&'a Computed> for JsonCompute<'a> {
+    fn from(Computed { name, formula, steps }: &'a Computed) -> Self {
+        let value = steps.ok().map(|steps| match steps {
+            Steps::Exactly(steps) => steps.into(),
+            Steps::Infinite => "infinity".into(),
+            Steps::Undefined => "undefined".into(),
+        });
+        JsonCompute { name, formula, value, reason: steps.err().map(|stop| stop.to_string()) }
+    }
+}
+
+#[derive(serde::Serialize)]
 struct JsonNotice<'a> {
     severity: &'static str,
     message: &'a str,
@@ -143,6 +163,7 @@ struct JsonResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     properties: Vec<JsonProperty<'a>>,
+    computes: Vec<JsonCompute<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     diagnostics: Vec<JsonNotice<'a>>,
 }
@@ -160,6 +181,7 @@ pub fn result(outcome: &Outcome) -> String {
         deadlocks: size.and_then(|size| size.deadlocks.as_ref()).map(ToString::to_string),
         reason: outcome.uncounted.map(|stop| stop.to_string()),
         properties: outcome.answers.iter().map(JsonProperty::from).collect(),
+        computes: outcome.computes.iter().map(JsonCompute::from).collect(),
         diagnostics: outcome.notices.iter().map(JsonNotice::from).collect(),
     };
     serde_json::to_string(&result).expect("a result has only string keys")

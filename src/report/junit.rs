@@ -49,6 +49,14 @@ pub fn suite(outcome: &Outcome) -> TestSuite {
             .uncounted
             .map(|stop| ("count", problem(NonSuccessKind::Error, &stop.to_string(), ""))),
     );
+    let unfinished = outcome
+        .computes
+        .iter()
+        .filter_map(|computed| Some((computed.name.as_str(), computed.steps.err()?)));
+    cases.extend(
+        unfinished
+            .map(|(name, stop)| (name, problem(NonSuccessKind::Error, &stop.to_string(), ""))),
+    );
     let mut suite = TestSuite::new(&outcome.file);
     for (name, status) in cases {
         let mut case = TestCase::new(name, status);

@@ -28,7 +28,8 @@ impl Tally {
     pub fn add(&mut self, outcome: &Outcome) {
         self.models += usize::from(!outcome.has_errors());
         self.errors += usize::from(outcome.has_errors());
-        self.uncounted += usize::from(outcome.uncounted.is_some());
+        self.uncounted += outcome.uncounted.iter().count()
+            + outcome.computes.iter().filter(|computed| computed.steps.is_err()).count();
         for answer in &outcome.answers {
             *match answer.verdict {
                 Verdict::Unknown => &mut self.unknown,

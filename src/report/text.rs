@@ -7,7 +7,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, inert, paint};
 use super::{Tally, counted, trace_table};
-use crate::check::{Answer, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, rounded};
+use crate::check::{
+    Answer, Computed, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, Steps, rounded,
+};
 use crate::explicit::{Followed, Trace};
 use crate::syntax::{Fairness, Verdict};
 
@@ -36,6 +38,20 @@ pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
     for answer in &outcome.answers {
         out += &answer_line(answer, name_width);
         out += &answer_details(answer, size.deadlocks.as_ref());
+    }
+    for Computed { name, formula, steps } in &outcome.computes {
+        let value = match steps {
+            Ok(Steps::Exactly(steps)) => paint(STRONG, &counted(steps, "step")),
+            Ok(Steps::Infinite) => paint(STRONG, "infinity"),
+            Ok(Steps::Undefined) => paint(STRONG, "undefined, since one of the two is never true"),
+            Err(stop) => paint(UNSURE, &format!("unknown: {stop}")),
+        };
+        _ = writeln!(
+            out,
+            "  compute  {}  {}: {value}",
+            inert(name),
+            paint(FAINT, &clipped(formula, 200))
+        );
     }
     if out.ends_with("\n\n") { out } else { out + "\n" }
 }
@@ -200,9 +216,9 @@ pub fn replay_text(
     } else {
         format!("\n{}", trace_table(trace, 2))
     };
-    let note = unfairness.as_ref().map_or(String::new(), |why| {
-        format!("\n  Under strong fairness this run does not count: {}\n", inert(why))
-    });
+    let note = unfairness
+        .as_ref()
+        .map_or(String::new(), |why| format!("\n  This run is not fair: {}\n", inert(why)));
     format!("{}: {verdict}\n{table}{note}\n", paint(STRONG, name))
 }
 

@@ -15,7 +15,7 @@ use steps::Steps;
 use crate::bdd::{Bdd, Direction, Manager, Statistics, Tuning, Var};
 use crate::graph::{Graph, Set};
 use crate::limits::{Limits, Result};
-use crate::system::{Bit, Bits, System, Wire};
+use crate::system::{Bit, Bits, Run, System, Wire};
 
 /// The variables that checking needs beyond the system's own.
 #[derive(Clone, Copy, Debug, Default)]
@@ -185,15 +185,22 @@ impl Graph for Product<'_> {
         };
         let demands = self.steps.parts().iter().chain([through]).map(|part| part.cofactor(known));
         let allowed = self.all(demands.collect::<Result<_>>()?)?;
-        Ok(allowed.differences(|_| false).map(|raised| {
-            let mut inputs = vec![false; self.encoding.system.input_bits()];
-            for var in raised {
-                if let Some(Bit::Input(bit)) = numbering.bit(var) {
-                    inputs[bit] = true;
-                }
+        Ok(self.pick_step(&allowed).map(|mut step| step.inputs.remove(0)))
+    }
+
+    fn pick_step(&self, steps: &Bdd) -> Option<Run> {
+        let Encoding { system, numbering, .. } = &*self.encoding;
+        let clear = vec![false; system.state_bits() + self.memory_bits];
+        let mut step = Run::at(clear.clone());
+        step.push(vec![false; system.input_bits()], clear);
+        for bit in steps.differences(|_| false)?.into_iter().filter_map(|var| numbering.bit(var)) {
+            match bit {
+                Bit::State(bit) => step.states[0][bit] = true,
+                Bit::Input(bit) => step.inputs[0][bit] = true,
+                Bit::Next(bit) => step.states[1][bit] = true,
             }
-            inputs
-        }))
+        }
+        Some(step)
     }
 
     fn singleton(&self, state: &Bits) -> Result<Bdd> {

@@ -65,6 +65,17 @@ impl Operator {
         matches!(self, Not | And | Or | Xor | AtMostOne | Implies | Iff)
     }
 
+    /// The sign of an operand, given the operator's own. `None` is both plain and negated.
+    pub fn sign_of(self, operand: usize, sign: Option<bool>) -> Option<bool> {
+        match (self, operand) {
+            (Operator::Not, _) | (Operator::Implies | Operator::AllStates(_), 0) => {
+                sign.map(|sign| !sign)
+            }
+            (Operator::Xor | Operator::Iff | Operator::AtMostOne, _) => None,
+            _ => sign,
+        }
+    }
+
     /// Whether it speaks of a path, and so needs a path quantifier above it.
     pub fn is_temporal(self) -> bool {
         use Operator::*;
@@ -109,6 +120,11 @@ impl<A> Formula<A> {
             Formula::Atom(_) => &[],
             Formula::Apply(_, operands) => operands,
         }
+    }
+
+    /// The number of its atoms and operators.
+    pub fn size(&self) -> usize {
+        1 + self.operands().iter().map(Self::size).sum::<usize>()
     }
 
     /// Whether it or any part of it passes `test`.

@@ -83,10 +83,6 @@ impl Default for Circuit {
 }
 
 impl Circuit {
-    pub fn len(&self) -> usize {
-        self.gates.len()
-    }
-
     pub fn gate(&self, wire: Wire) -> &Gate {
         &self.gates[wire.gate()].0
     }

@@ -64,6 +64,7 @@ pub fn lower_machines(model: &Model) -> System {
         system.claims.push(Claim {
             property: property.with_formula(formula),
             premises: premises.join(", "),
+            unsupported: None,
         });
     }
     let can_fault = model.machines.iter().any(|machine| machine.must_move);

@@ -2,13 +2,16 @@
 
 mod circuit;
 mod machines;
+mod program;
 
 use std::ops::Range;
 
 pub use circuit::{Bit, Circuit, Gate, Wire};
 pub use machines::lower_machines;
 use num_bigint::BigUint;
+pub use program::lower_program;
 
+use crate::model::program::Distance;
 use crate::syntax::{Formula, Property, Span};
 
 /// A machine or variable, held as a number.
@@ -44,10 +47,23 @@ pub struct Claim {
     pub property: Property<Label>,
     /// The text of [`Formula::premises`].
     pub premises: String,
+    /// Why it cannot be checked.
+    pub unsupported: Option<String>,
+}
+
+/// What a reachable state without a successor, or without a fair run, means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// An error in the model.
+    #[default]
+    Machines,
+    /// It is counted, and invariants hold in it, but paths do not pass through it.
+    Program,
 }
 
 #[derive(Clone, Default)]
 pub struct System {
+    pub dialect: Dialect,
     pub circuit: Circuit,
     pub variables: Vec<Variable>,
     pub inputs: Vec<Variable>,
@@ -64,11 +80,22 @@ pub struct System {
     /// What `strong` fairness adds to them.
     pub fair_choice: Vec<Constraint>,
     /// A deadlock is a state that is not terminated and that no step leaves which `moves`.
+    /// Without these two it is a state that has no successor.
     pub terminated: Option<Wire>,
     pub moves: Option<Wire>,
     /// The variable of each machine that has more than one node, and where the machine is stuck.
     pub stuck: Vec<(usize, Formula<Label>)>,
     pub claims: Vec<Claim>,
+    pub distances: Vec<Distance<Label>>,
+    /// Whether the components may leave a state without a successor.
+    pub may_block: bool,
+    /// It is an error if one of these can hold, reachable or not, together with all of `well_typed`.
+    pub hazards: Vec<Wire>,
+    pub well_typed: Vec<Wire>,
+    /// Hints for the variable order: the wires that say that one variable keeps its value,
+    pub frames: Vec<Wire>,
+    /// and groups of variables, each as its bits, that are combined bit by bit.
+    pub aligned: Vec<Vec<Vec<Bit>>>,
 }
 
 impl System {
@@ -88,6 +115,10 @@ impl System {
             sizes = sizes.chunks(2).map(|pair| pair.iter().product()).collect();
         }
         sizes.pop().unwrap_or_else(|| 1u8.into())
+    }
+
+    pub fn can_deadlock(&self) -> bool {
+        self.dialect == Dialect::Machines || self.may_block
     }
 
     pub fn deadlock(&self) -> Formula<Label> {

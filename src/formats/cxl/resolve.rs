@@ -416,14 +416,8 @@ fn is_monotone(formula: &Resolved, variable: u32, sign: Option<bool>) -> bool {
     if *operator == Operator::Recursion(variable) {
         return sign == Some(true);
     }
-    operands.iter().enumerate().all(|(position, operand)| {
-        let sign = match (operator, position) {
-            (Operator::Not, _) | (Operator::Implies | Operator::AllStates(_), 0) => {
-                sign.map(|sign| !sign)
-            }
-            (Operator::Xor | Operator::Iff | Operator::AtMostOne, _) => None,
-            _ => sign,
-        };
-        is_monotone(operand, variable, sign)
-    })
+    operands
+        .iter()
+        .enumerate()
+        .all(|(at, operand)| is_monotone(operand, variable, operator.sign_of(at, sign)))
 }

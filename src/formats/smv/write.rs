@@ -1,0 +1,475 @@
+//! Exports machines as SMV with the same states, the same steps and the same verdicts.
+
+use std::fmt::Write;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::{Atom, Guard, MachineId, Model, NO_FAULT, Node, NodeId, Owed, SignalId};
+use crate::syntax::{Fairness, Formula, Operator, Span, Verdict};
+
+const RESERVED: &str = "MODULE DEFINE MDEFINE CONSTANTS VAR IVAR FROZENVAR INIT TRANS INVAR SPEC CTLSPEC LTLSPEC PSLSPEC \
+    COMPUTE NAME INVARSPEC FAIRNESS JUSTICE COMPASSION ISA ASSIGN CONSTRAINT SIMPWFF NEXTWFF CTLWFF LTLWFF PSLWFF COMPWFF \
+    COMPID ITYPE FUN IN MIN MAX MIRROR PRED PREDICATES READ WRITE CONSTARRAY typeof process array of boolean integer real \
+    word Word word1 bool signed unsigned extend resize sizeof uwconst swconst toint floor count abs max min EX AX EF AF EG \
+    AG E F O G H X Y Z A U S V T BU EBF ABF EBG ABG case esac mod next init union in xor xnor self running main TRUE FALSE";
+
+pub struct Export {
+    pub text: String,
+    /// A message for each property that is left out.
+    pub warnings: Vec<(Option<Span>, String)>,
+}
+
+/// Hands out identifiers, each once.
+struct Namer {
+    taken: FxHashSet<String>,
+    collisions: FxHashMap<String, usize>,
+}
+
+impl Namer {
+    fn new() -> Namer {
+        Namer {
+            taken: RESERVED.split_whitespace().map(str::to_owned).collect(),
+            collisions: FxHashMap::default(),
+        }
+    }
+
+    fn fresh(&mut self, wanted: &str) -> String {
+        let letter = |c: char| match c {
+            _ if c.is_ascii_alphanumeric() => c.to_string(),
+            _ if c.is_alphanumeric() => format!("u{:x}", u32::from(c)),
+            _ => "_".to_owned(),
+        };
+        let plain: String = wanted.chars().filter(|&c| c != ']').map(letter).collect();
+        let stem = if plain.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            plain
+        } else {
+            format!("n{plain}")
+        };
+        let mut name = stem.clone();
+        while !self.taken.insert(name.clone()) {
+            name = format!(
+                "{stem}_{}",
+                self.collisions.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(1)
+            );
+        }
+        name
+    }
+
+    /// A property may keep its dots, hyphens and indices.
+    fn fresh_property(&mut self, wanted: &str) -> String {
+        let is_valid = |segment: &str| {
+            let (word, indices) = segment.split_at(segment.find('[').unwrap_or(segment.len()));
+            let is_index = |index: &str| {
+                index
+                    .strip_prefix('[')
+                    .and_then(|rest| rest.strip_suffix(']'))
+                    .is_some_and(|n| n.parse::<u32>().is_ok())
+            };
+            word.starts_with(|c: char| c.is_ascii_alphabetic())
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+                && !word.contains("--")
+                && !RESERVED.split_whitespace().any(|reserved| reserved == word)
+                && indices.split_inclusive(']').all(is_index)
+        };
+        if wanted.split('.').all(is_valid) && self.taken.insert(wanted.to_owned()) {
+            wanted.to_owned()
+        } else {
+            self.fresh(wanted)
+        }
+    }
+}
+
+pub(super) struct Writer<'a> {
+    pub model: &'a Model,
+    machines: Vec<String>,
+    nodes: FxHashMap<&'a str, String>,
+    signals: Vec<String>,
+    /// For a signal that is both an input and emitted, the input alone.
+    raised: FxHashMap<SignalId, String>,
+    emitters: Vec<Vec<(MachineId, NodeId)>>,
+    fault: Option<String>,
+}
+
+pub(super) fn junction(
+    operator: &str,
+    empty: &str,
+    parts: impl IntoIterator<Item = String>,
+) -> String {
+    let mut parts: Vec<String> = parts.into_iter().filter(|part| part != empty).collect();
+    match parts.len() {
+        0 => empty.to_owned(),
+        1 => parts.remove(0),
+        _ => format!("({})", parts.join(operator)),
+    }
+}
+
+pub(super) fn all(parts: impl IntoIterator<Item = String>) -> String {
+    junction(" & ", "TRUE", parts)
+}
+
+pub(super) fn any(parts: impl IntoIterator<Item = String>) -> String {
+    junction(" | ", "FALSE", parts)
+}
+
+fn comment(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+fn section(out: &mut String, keyword: &str, lines: impl Iterator<Item = String>) {
+    let body: String = lines.map(|line| format!("  {line}\n")).collect();
+    if !body.is_empty() {
+        _ = write!(out, "\n{keyword}\n{body}");
+    }
+}
+
+pub fn write(model: &Model) -> Export {
+    let mut namer = Namer::new();
+    let emitters = model.emitters();
+    let mut writer = Writer {
+        model,
+        machines: model.machines.iter().map(|machine| namer.fresh(&machine.name)).collect(),
+        signals: model.signals.iter().map(|signal| namer.fresh(&signal.name)).collect(),
+        nodes: FxHashMap::default(),
+        raised: FxHashMap::default(),
+        fault: None,
+        emitters,
+    };
+    for node in model.machines.iter().flat_map(|machine| &machine.nodes) {
+        writer.nodes.entry(&node.name).or_insert_with(|| namer.fresh(&node.name));
+    }
+    for input in model.inputs().filter(|input| !writer.emitters[input.index()].is_empty()) {
+        writer.raised.insert(input, namer.fresh(&format!("{}_input", model.signals[input].name)));
+    }
+    writer.fault =
+        model.machines.iter().any(|machine| machine.must_move).then(|| namer.fresh("fault"));
+
+    let mut text = format!(
+        "-- {}, exported by csmv. Each machine is a variable, and all take a step together.\nMODULE main\n",
+        comment(&model.name)
+    );
+    writer.declarations(&mut text);
+    writer.behaviour(&mut text);
+    let warnings = writer.properties(&mut text);
+    Export { text, warnings }
+}
+
+impl Writer<'_> {
+    pub fn machine(&self, id: MachineId) -> &str {
+        &self.machines[id.index()]
+    }
+
+    fn node(&self, machine: MachineId, node: NodeId) -> &str {
+        &self.nodes[self.model.machines[machine].nodes[node].name.as_str()]
+    }
+
+    fn set(&self, machine: MachineId, nodes: impl IntoIterator<Item = NodeId>) -> String {
+        format!(
+            "{{{}}}",
+            nodes.into_iter().map(|node| self.node(machine, node)).collect::<Vec<_>>().join(", ")
+        )
+    }
+
+    pub fn at(&self, machine: MachineId, nodes: impl IntoIterator<Item = NodeId>) -> String {
+        match nodes.into_iter().collect::<Vec<_>>()[..] {
+            [] => "FALSE".to_owned(),
+            [only] => format!("({} = {})", self.machine(machine), self.node(machine, only)),
+            ref several => format!(
+                "({} in {})",
+                self.machine(machine),
+                self.set(machine, several.iter().copied())
+            ),
+        }
+    }
+
+    fn arrives(&self, machine: MachineId, node: NodeId) -> String {
+        format!("next({}) = {}", self.machine(machine), self.node(machine, node))
+    }
+
+    pub fn at_final(&self, id: MachineId) -> String {
+        let machine = &self.model.machines[id];
+        self.at(id, machine.node_ids().filter(|&node| machine.nodes[node].is_final))
+    }
+
+    pub fn signal(&self, id: SignalId) -> String {
+        self.signals[id.index()].clone()
+    }
+
+    pub fn emits(&self, machine: MachineId, signal: SignalId) -> String {
+        self.at(
+            machine,
+            self.emitters[signal.index()]
+                .iter()
+                .filter(|emitter| emitter.0 == machine)
+                .map(|emitter| emitter.1),
+        )
+    }
+
+    fn guard(&self, guard: &Guard) -> String {
+        self.formula(guard, false).unwrap_or_default()
+    }
+
+    fn no_guard_holds(&self, node: &Node) -> String {
+        let guards: Vec<&Guard> = node.edges.iter().flat_map(|edge| &edge.guards).collect();
+        match guards.contains(&&Formula::constant(true)) {
+            true => "FALSE".to_owned(),
+            false => all(guards.into_iter().map(|guard| format!("!{}", self.guard(guard)))),
+        }
+    }
+
+    fn enabled(&self, node: &Node, edge: usize) -> String {
+        let edge = &node.edges[edge];
+        any(edge
+            .guards
+            .iter()
+            .map(|guard| self.guard(guard))
+            .chain(edge.is_else.then(|| self.no_guard_holds(node))))
+    }
+
+    fn is_blocked(&self, node: &Node) -> String {
+        if node.edges.iter().any(|edge| edge.is_else) {
+            "FALSE".to_owned()
+        } else {
+            self.no_guard_holds(node)
+        }
+    }
+
+    fn declarations(&self, out: &mut String) {
+        let model = self.model;
+        section(
+            out,
+            "VAR",
+            model.machine_ids().map(|id| {
+                format!("{} : {};", self.machine(id), self.set(id, model.machines[id].node_ids()))
+            }),
+        );
+        section(
+            out,
+            "IVAR",
+            model.inputs().map(|id| {
+                format!("{} : boolean;", self.raised.get(&id).unwrap_or(&self.signals[id.index()]))
+            }),
+        );
+        let emitted = (0..model.signals.len())
+            .map(SignalId::from_index)
+            .filter(|id| !self.emitters[id.index()].is_empty());
+        let signals = emitted.map(|id| {
+            let sources = self.emitters[id.index()]
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|nodes| self.at(nodes[0].0, nodes.iter().map(|emitter| emitter.1)));
+            format!(
+                "{} := {};",
+                self.signal(id),
+                any(self.raised.get(&id).cloned().into_iter().chain(sources))
+            )
+        });
+        let fault = self.fault.iter().map(|fault| {
+            let strict = model.machine_ids().filter(|&id| model.machines[id].must_move);
+            let nodes =
+                strict.flat_map(|id| model.machines[id].node_ids().map(move |node| (id, node)));
+            format!(
+                "{fault} := {};",
+                any(nodes.map(|(id, node)| all([
+                    self.at(id, [node]),
+                    self.is_blocked(&model.machines[id].nodes[node])
+                ])))
+            )
+        });
+        section(out, "DEFINE", signals.chain(fault));
+    }
+
+    fn behaviour(&self, out: &mut String) {
+        let model = self.model;
+        let start = |id: MachineId| match model.machines[id].initial[..] {
+            [only] => self.node(id, only).to_owned(),
+            ref several => self.set(id, several.iter().copied()),
+        };
+        section(
+            out,
+            "ASSIGN",
+            model.machine_ids().map(|id| format!("init({}) := {};", self.machine(id), start(id))),
+        );
+        for id in model.machine_ids() {
+            let (machine, name) = (&model.machines[id], self.machine(id));
+            _ = writeln!(out, "\n-- {}\nTRANS case", comment(&machine.name));
+            self.fault
+                .iter()
+                .for_each(|fault| _ = writeln!(out, "  {fault} : next({name}) = {name};"));
+            for (here, node) in machine.node_ids().zip(&machine.nodes) {
+                let edges = node
+                    .edges
+                    .iter()
+                    .enumerate()
+                    .map(|(position, edge)| (self.enabled(node, position), edge.to));
+                let ways =
+                    edges.chain([(self.is_blocked(node), here)]).filter(|way| way.0 != "FALSE");
+                let ways: Vec<String> =
+                    ways.map(|(enabled, to)| all([enabled, self.arrives(id, to)])).collect();
+                _ = writeln!(
+                    out,
+                    "  {name} = {} : {};",
+                    self.node(id, here),
+                    ways.join("\n      | ")
+                );
+            }
+            out.push_str("esac\n");
+        }
+        for assumption in &model.assumptions {
+            _ = writeln!(
+                out,
+                "\n-- An assumption about the inputs.\nTRANS {}",
+                self.guard(&assumption.guard)
+            );
+        }
+    }
+
+    /// What a fair run satisfies, as LTL. SMV's own fairness holds for a whole file and cannot speak
+    /// of the edge that is taken; and NuSMV's CTL ignores `COMPASSION`.
+    fn fairness_premises(&self, fairness: Fairness) -> Vec<String> {
+        let model = self.model;
+        let conditional = model
+            .constraints
+            .iter()
+            .filter(|constraint| constraint.condition != Formula::constant(true));
+        let mut premises: Vec<String> = conditional
+            .map(|c| format!("(G F {} -> G F {})", self.guard(&c.condition), self.guard(&c.guard)))
+            .collect();
+        for id in model.machine_ids().filter(|_| fairness == Fairness::Strong) {
+            for (here, node) in model.machines[id].node_ids().zip(&model.machines[id].nodes) {
+                let is_choice = node.edges.iter().filter(|edge| !edge.guards.is_empty()).count()
+                    > 1
+                    || node.edges.iter().filter(|edge| edge.is_else).count() > 1;
+                for (position, edge) in node
+                    .edges
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, edge)| is_choice && edge.owed != Owed::Never)
+                {
+                    let enabled = all([self.at(id, [here]), self.enabled(node, position)]);
+                    let often = if edge.owed == Owed::IfOftenEnabled { "G F" } else { "F G" };
+                    premises.push(format!(
+                        "({often} {enabled} -> G F ({enabled} & {}))",
+                        self.arrives(id, edge.to)
+                    ));
+                }
+            }
+        }
+        premises
+    }
+
+    fn properties(&self, out: &mut String) -> Vec<(Option<Span>, String)> {
+        let (model, mut namer, mut warnings) = (self.model, Namer::new(), Vec::new());
+        if model.properties.iter().any(|property| property.fairness != Fairness::Global) {
+            for constraint in model
+                .constraints
+                .iter()
+                .filter(|constraint| constraint.condition == Formula::constant(true))
+            {
+                _ = writeln!(out, "\nJUSTICE {}", self.guard(&constraint.guard));
+            }
+        }
+        self.fault.iter().for_each(|fault| {
+            _ = writeln!(out, "\nINVARSPEC NAME {} := !{fault}", namer.fresh_property(NO_FAULT))
+        });
+        let premises =
+            [Fairness::None, Fairness::Strong].map(|fairness| self.fairness_premises(fairness));
+        for property in &model.properties {
+            out.push('\n');
+            property
+                .description
+                .iter()
+                .for_each(|description| _ = writeln!(out, "-- {}", comment(description)));
+            match self.specification(
+                &property.formula,
+                property.fairness,
+                &premises[usize::from(property.fairness == Fairness::Strong)],
+            ) {
+                Ok((keyword, formula)) => {
+                    out.push_str(if property.expected == Verdict::Fails {
+                        "-- This is expected to be false.\n"
+                    } else {
+                        ""
+                    });
+                    _ = writeln!(
+                        out,
+                        "{keyword} NAME {} := {formula}",
+                        namer.fresh_property(&property.name)
+                    );
+                }
+                Err(reason) => {
+                    let message = format!(
+                        "the property `{}` is left out: SMV cannot express {reason}",
+                        property.name
+                    );
+                    _ = writeln!(out, "-- {}", comment(&message));
+                    warnings.push((property.span, message));
+                }
+            }
+        }
+        warnings
+    }
+
+    fn specification(
+        &self,
+        formula: &Formula<Atom>,
+        fairness: Fairness,
+        premises: &[String],
+    ) -> Result<(&'static str, String), &'static str> {
+        let needs_fairness = depends_on_fairness(formula);
+        if needs_fairness && fairness == Fairness::Global {
+            return Err("liveness under global fairness");
+        }
+        let premises = if needs_fairness { premises } else { &[] };
+        let as_ctl = self.formula(formula, false);
+        match (as_ctl, formula) {
+            (Ok(text), _) if premises.is_empty() && !self.tests_inputs(formula) => {
+                Ok(("CTLSPEC", text))
+            }
+            (_, Formula::Apply(Operator::AllPaths, path))
+                if let Ok(text) = self.formula(&path[0], true) =>
+            {
+                Ok((
+                    "LTLSPEC",
+                    if premises.is_empty() {
+                        text
+                    } else {
+                        format!("\n  ({})\n  -> {text}", premises.join("\n  & "))
+                    },
+                ))
+            }
+            (Ok(_), _) if self.tests_inputs(formula) => Err("inputs in CTL"),
+            (Ok(_), _) if fairness == Fairness::Strong => Err("CTL under strong fairness"),
+            (Ok(_), _) => Err("CTL under a conditional `<fair>`"),
+            (Err(reason), _) => Err(reason),
+        }
+    }
+
+    fn tests_inputs(&self, formula: &Formula<Atom>) -> bool {
+        formula.any(&|part| matches!(part, Formula::Atom(Atom::Signal(id)) if self.model.signals[*id].is_input))
+    }
+}
+
+/// Every finite path extends to a fair run, so fairness matters only where `E` needs an endless path.
+fn depends_on_fairness(formula: &Formula<Atom>) -> bool {
+    formula.any(&|part| match part {
+        Formula::Apply(quantifier @ (Operator::AllPaths | Operator::SomePath), path) => {
+            needs_an_endless_path(&path[0], Some(*quantifier == Operator::SomePath))
+        }
+        _ => false,
+    })
+}
+
+/// `sign` is `None` where the formula stands both plain and negated.
+fn needs_an_endless_path(path: &Formula<Atom>, sign: Option<bool>) -> bool {
+    let Formula::Apply(operator, operands) = path else { return false };
+    let own = match operator {
+        Operator::Globally(None) | Operator::Release | Operator::WeakUntil => sign != Some(false),
+        Operator::Finally(None) | Operator::Until(None) | Operator::NextChange => {
+            sign != Some(true)
+        }
+        _ => false,
+    };
+    own || path.speaks_of_paths()
+        && operands.iter().enumerate().any(|(position, operand)| {
+            needs_an_endless_path(operand, operator.sign_of(position, sign))
+        })
+}

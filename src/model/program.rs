@@ -1,0 +1,233 @@
+//! A model of variables and expressions, as SMV describes one, with its modules flattened.
+
+use std::fmt;
+use std::sync::Arc;
+
+use num_bigint::{BigInt, BigUint};
+use num_traits::ToPrimitive;
+
+use super::value::{Function, Value, WordType};
+use crate::index::index_type;
+use crate::syntax::{Formula, Property, Span};
+
+index_type!(VariableId for Variable);
+index_type!(
+    /// An expression's operands have smaller numbers than it has.
+    ExprId for Expr
+);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Boolean,
+    Integer,
+    Symbolic,
+    /// Integers and symbols.
+    Mixed,
+    Word(WordType),
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Type::Boolean => f.write_str("boolean"),
+            Type::Integer => f.write_str("integer"),
+            Type::Symbolic => f.write_str("symbolic"),
+            Type::Mixed => f.write_str("integer or symbolic"),
+            Type::Word(word) => {
+                write!(f, "{}signed word[{}]", if word.is_signed { "" } else { "un" }, word.width)
+            }
+        }
+    }
+}
+
+/// The values of a variable, each with a number from 0 up.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Domain {
+    Boolean,
+    Range(BigInt, BigInt),
+    Listed(Arc<[Value]>),
+    Word(WordType),
+}
+
+impl Domain {
+    pub fn size(&self) -> BigUint {
+        match self {
+            Domain::Boolean => 2u8.into(),
+            Domain::Range(low, high) => (high - low).magnitude() + 1u8,
+            Domain::Listed(values) => values.len().into(),
+            Domain::Word(word) => BigUint::from(1u8) << word.width,
+        }
+    }
+
+    pub fn bits(&self) -> usize {
+        (self.size() - 1u8).bits() as usize
+    }
+
+    pub fn value(&self, number: BigInt) -> Option<Value> {
+        match self {
+            Domain::Boolean => Some(Value::Truth(number.bit(0))),
+            Domain::Range(low, high) => {
+                Some(low + number).filter(|value| value <= high).map(Value::Integer)
+            }
+            Domain::Listed(values) => values.get(number.to_usize()?).cloned(),
+            Domain::Word(word) => Some(word.wrap(&number)),
+        }
+    }
+
+    pub fn contains(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Domain::Boolean, Value::Truth(_)) => true,
+            (Domain::Range(low, high), Value::Integer(number)) => (low..=high).contains(&number),
+            (Domain::Listed(values), _) => values.contains(value),
+            (Domain::Word(word), Value::Word(other, number)) => {
+                word == other && word.wrap(number) == *value
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it has every integer from `low` to `high`.
+    pub fn covers(&self, low: &BigInt, high: &BigInt) -> bool {
+        match self {
+            Domain::Listed(values) => {
+                let inside = values.iter().filter(
+                    |value| matches!(value, Value::Integer(n) if (low..=high).contains(&n)),
+                );
+                high - low < inside.count().into()
+            }
+            _ => [low, high].into_iter().all(|end| self.contains(&Value::Integer(end.clone()))),
+        }
+    }
+
+    pub fn ty(&self) -> Type {
+        match self {
+            Domain::Boolean => Type::Boolean,
+            Domain::Range(..) => Type::Integer,
+            Domain::Word(word) => Type::Word(*word),
+            Domain::Listed(values) => {
+                match values.iter().filter(|value| matches!(value, Value::Symbol(_))).count() {
+                    0 => Type::Integer,
+                    symbols if symbols == values.len() => Type::Symbolic,
+                    _ => Type::Mixed,
+                }
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    State,
+    Frozen,
+    Input,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub domain: Domain,
+    pub lifetime: Lifetime,
+    /// `x := …`, which holds in every state.
+    pub always: Option<Assignment>,
+    pub init: Option<Assignment>,
+    /// Each with the condition that its process runs. When none of them does, the value is kept.
+    pub next: Vec<(ExprId, Assignment)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Assignment {
+    pub value: ExprId,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    Constant(Value),
+    Variable(VariableId),
+    /// Its operand in the next state.
+    Next,
+    /// A Boolean `And` or `Or` has a value if one operand decides it, even where another has none.
+    Apply(Function),
+    /// Conditions and results in turn. It has no value if no condition holds, and then this says why.
+    Case(&'static str),
+    Union,
+    Range(BigInt, BigInt),
+    /// Every value of the first operand is one of the second.
+    In,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub op: Op,
+    pub operands: Vec<ExprId>,
+    pub ty: Type,
+    pub is_set: bool,
+    pub reads_next: bool,
+    pub reads_input: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub property: Property<ExprId>,
+    pub premises: String,
+    /// Why it cannot be checked.
+    pub unsupported: Option<String>,
+}
+
+/// `COMPUTE MIN [from, to]` or `MAX`.
+#[derive(Clone, Debug)]
+pub struct Distance<A> {
+    pub name: String,
+    pub text: String,
+    pub is_longest: bool,
+    pub ends: [Formula<A>; 2],
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub name: String,
+    pub variables: Vec<Variable>,
+    pub exprs: Vec<Expr>,
+    pub init: Vec<ExprId>,
+    pub invar: Vec<ExprId>,
+    pub trans: Vec<ExprId>,
+    /// If the first is true infinitely often, so is the second.
+    pub fairness: Vec<[ExprId; 2]>,
+    pub specs: Vec<Spec>,
+    pub distances: Vec<Distance<ExprId>>,
+    /// The expressions in properties, each of which must have a value everywhere.
+    pub observed: Vec<ExprId>,
+}
+
+impl Program {
+    pub fn variable_ids(&self) -> impl Iterator<Item = VariableId> + use<> {
+        (0..self.variables.len()).map(VariableId::from_index)
+    }
+
+    /// What alone decides a variable, which then needs no bits of its own.
+    pub fn definition(&self, id: VariableId) -> Option<ExprId> {
+        self.variables[id]
+            .always
+            .map(|assignment| assignment.value)
+            .filter(|&value| !self.exprs[value].is_set)
+    }
+
+    pub fn stored_bits(&self, id: VariableId) -> usize {
+        if self.definition(id).is_some() { 0 } else { self.variables[id].domain.bits() }
+    }
+
+    /// The expressions that must have a value in every step, apart from those in assignments.
+    pub fn conditions(&self) -> impl Iterator<Item = ExprId> {
+        [&self.init[..], &self.invar, &self.trans, self.fairness.as_flattened(), &self.observed]
+            .into_iter()
+            .flatten()
+            .copied()
+    }
+}
+
+impl Variable {
+    pub fn assignments(&self) -> impl Iterator<Item = Assignment> {
+        self.always.into_iter().chain(self.init).chain(self.next.iter().map(|next| next.1))
+    }
+}
