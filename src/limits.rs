@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// Why a computation ended without its answer.
@@ -10,7 +9,7 @@ use std::time::{Duration, Instant};
 pub enum Stop {
     Time,
     Memory,
-    /// The answer is no longer wanted.
+    /// A rival has found the answer with less work.
     Cancelled,
     /// An allowance of work ran out. Whoever set the allowance catches this.
     Effort,
@@ -29,37 +28,43 @@ impl fmt::Display for Stop {
     }
 }
 
-#[derive(Clone, Debug)]
+/// Decides, from the work that a job has done, whether it goes on. It may make the job wait.
+pub trait Pacer: Send + Sync {
+    fn pace(&self, work: u64) -> Result<()>;
+}
+
+#[derive(Clone)]
 pub struct Limits {
     deadline: Option<Instant>,
     /// Bytes.
     pub memory: u64,
-    cancelled: Arc<AtomicBool>,
+    pacer: Option<Arc<dyn Pacer>>,
 }
 
 impl Limits {
     /// Starts the clock.
     pub fn new(timeout: Option<Duration>, memory: u64) -> Self {
-        Limits {
-            deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-            memory,
-            cancelled: Arc::default(),
-        }
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Limits { deadline, memory, pacer: None }
     }
 
-    /// Stops every computation that runs under these limits or a clone of them.
-    pub fn cancel(&self) {
-        self.cancelled.store(true, Ordering::Relaxed);
+    /// The limits for one of `sharers` jobs that run at once.
+    pub fn paced_by(&self, pacer: Arc<dyn Pacer>, sharers: usize) -> Limits {
+        Limits { deadline: self.deadline, memory: self.memory / sharers as u64, pacer: Some(pacer) }
     }
 
     pub fn poll(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) {
-            Err(Stop::Cancelled)
-        } else if self.deadline.is_some_and(|end| Instant::now() >= end) {
+        if self.deadline.is_some_and(|end| Instant::now() >= end) {
             Err(Stop::Time)
         } else {
             Ok(())
         }
+    }
+
+    /// Like [`Limits::poll`], for a job that counts its work.
+    pub fn poll_after(&self, work: u64) -> Result<()> {
+        self.poll()?;
+        self.pacer.as_ref().map_or(Ok(()), |pacer| pacer.pace(work))
     }
 }
 

@@ -126,11 +126,12 @@ impl Kernel {
         self.remember(key, if disjoint { TRUE } else { FALSE }) == TRUE
     }
 
-    pub fn reads_inputs(&mut self, f: Edge) -> bool {
+    /// Whether `f` reads an input, or, with `next_too`, anything that is not of the present state.
+    pub fn reads_the_step(&mut self, f: Edge, next_too: bool) -> bool {
         if f.is_constant() {
             return false;
         }
-        let key = Key::new(Op::ReadsInputs, f.regular(), 0, TRUE);
+        let key = Key::new(Op::Reads, f.regular(), 0, if next_too { TRUE } else { FALSE });
         if let Some(known) = self.cache.get(key) {
             return known == TRUE;
         }
@@ -138,11 +139,37 @@ impl Kernel {
             return true;
         }
         let level = self.store.level(f);
-        let [low, high] = self.store.branches(f, level);
-        let reads = self.roles[level as usize] == Role::Input
-            || self.reads_inputs(low)
-            || self.reads_inputs(high);
+        let (role, [low, high]) = (self.roles[level as usize], self.store.branches(f, level));
+        let reads = role == Role::Input
+            || next_too && role == Role::Next
+            || self.reads_the_step(low, next_too)
+            || self.reads_the_step(high, next_too);
         self.remember(key, if reads { TRUE } else { FALSE }) == TRUE
+    }
+
+    /// Renames every variable that has the role `from` to the other one of its pair, which `f`
+    /// must not read.
+    pub fn shift(&mut self, f: Edge, from: Role) -> Edge {
+        if f.is_constant() {
+            return f;
+        }
+        let key =
+            Key::new(Op::Shift, f.regular(), 0, if from == Role::Current { TRUE } else { FALSE });
+        if let Some(known) = self.cache.get(key) {
+            return known.signed_like(f);
+        }
+        if self.must_halt() {
+            return FALSE;
+        }
+        let level = self.store.level(f);
+        let branches = self.store.branches(f.regular(), level).map(|g| self.shift(g, from));
+        let target = match self.roles[level as usize] {
+            role if role != from => level,
+            Role::Current => level + 1,
+            _ => level - 1,
+        };
+        let result = self.store.node(target, branches);
+        self.remember(key, result).signed_like(f)
     }
 
     /// `∃ cube. f ∧ g`, where `cube` is a conjunction of variables.

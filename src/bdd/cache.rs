@@ -1,6 +1,6 @@
 //! The table of computed results: direct-mapped, lossy, and able to grow in mid-operation.
 
-use super::store::Edge;
+use super::store::{Edge, prefer_huge_pages};
 
 #[derive(Clone, Copy)]
 pub enum Op {
@@ -9,12 +9,14 @@ pub enum Op {
     Ite,
     AndExists,
     Disjoint,
-    ReadsInputs,
+    Reads,
+    Shift,
     // From here on the second operand is a cell of a product, not an edge.
     Successors = 16,
     Predecessors,
     Descendants,
     Ancestors,
+    Endless,
 }
 
 const OP_BITS: u32 = 7 << 28;
@@ -87,16 +89,16 @@ impl Cache {
         self.entries[slot] = Entry { key, result: result.0 };
     }
 
-    /// Doubles in place. A slot is the top bits of a hash, so entry `i` moves to `2i` or `2i + 1`.
+    /// A slot is the top bits of a hash, so the entries move in order and none is lost.
     pub fn double(&mut self) {
         let old_len = self.len();
-        self.entries.resize(2 * old_len, Entry::default());
+        let mut entries = Vec::with_capacity(2 * old_len);
+        prefer_huge_pages(&entries);
+        entries.resize(2 * old_len, Entry::default());
+        let old = std::mem::replace(&mut self.entries, entries);
         self.shift -= 1;
-        for slot in (0..old_len).rev() {
-            let entry = std::mem::take(&mut self.entries[slot]);
-            if entry.key != Key::default() {
-                self.put(entry.key, Edge(entry.result));
-            }
+        for entry in old.into_iter().filter(|entry| entry.key != Key::default()) {
+            self.put(entry.key, Edge(entry.result));
         }
     }
 

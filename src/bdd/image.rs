@@ -19,7 +19,7 @@ const fn crossing<const FORWARD: bool>(from: usize, to: usize) -> usize {
 
 impl Kernel {
     #[inline(always)]
-    fn top(&self, set: Edge, steps: Product, through: Edge) -> Level {
+    pub fn top(&self, set: Edge, steps: Product, through: Edge) -> Level {
         self.store.level(set).min(self.cells.level(steps)).min(self.pair_level(through))
     }
 

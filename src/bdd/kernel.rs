@@ -103,11 +103,11 @@ impl Kernel {
         self.fuel = self.poll_interval;
         self.peak_nodes = self.peak_nodes.max(self.store.nodes());
         self.grow_cache();
-        if let Err(stop) = self.limits.poll() {
+        if let Err(stop) = self.limits.poll_after(self.work_polled) {
             self.halt = Some(Halt::Stopped(stop));
         } else if self.work_polled >= self.work_limit {
             self.halt = Some(Halt::Stopped(Stop::Effort));
-        } else if self.load() > self.crowded_at
+        } else if self.store.nodes() > self.crowded_at
             || self.store.nodes() > self.node_limit()
             || self.cells.is_full()
         {
@@ -116,19 +116,15 @@ impl Kernel {
         self.halt.is_some()
     }
 
-    /// What a collection could free.
-    pub fn load(&self) -> usize {
-        self.store.nodes() + self.cells.len()
-    }
-
     /// An operation that outruns its cache recomputes at every level, which is exponential. So the
-    /// cache follows both the store and the number of misses within one operation.
+    /// cache follows both the store and the number of misses within one operation. It is no larger
+    /// than that because a miss in the processor's cache costs more than most results do.
     fn grow_cache(&mut self) {
         let entries = self.cache.len();
-        let outrun = self.work_polled - self.work_at_last_growth > entries as u64;
+        let outrun = self.work_polled - self.work_at_last_growth > 4 * entries as u64;
         let affordable = (2 * entries * Cache::ENTRY_BYTES) as u64 <= self.limits.memory / 3;
-        let load = self.load();
-        if affordable && (load > entries / 2 || outrun && entries < 32 * load) {
+        let load = self.store.nodes() + self.cells.len();
+        if affordable && (load > 2 * entries || outrun && entries < 32 * load) {
             self.cache.double();
             self.work_at_last_growth = self.work_polled;
         }

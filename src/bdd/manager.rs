@@ -112,7 +112,7 @@ impl Manager {
                 None => return Ok(result),
                 Some(Halt::Stopped(stop)) => return Err(stop),
                 Some(Halt::Crowded) => {
-                    at_the_limit += u32::from(kernel.load() <= kernel.crowded_at)
+                    at_the_limit += u32::from(kernel.store.nodes() <= kernel.crowded_at)
                 }
             }
             if at_the_limit > 2 {
@@ -189,8 +189,17 @@ impl Manager {
         result
     }
 
+    pub fn tuning(&self) -> Tuning {
+        self.engine().1.tuning
+    }
+
     pub fn nodes(&self) -> usize {
         self.kernel().store.nodes()
+    }
+
+    pub(super) fn role(&self, var: Var) -> Role {
+        let kernel = self.kernel();
+        kernel.roles[kernel.level_of[var.index()] as usize]
     }
 
     pub fn order(&self) -> Vec<Var> {

@@ -5,12 +5,14 @@
 
 mod apply;
 mod cache;
+mod endless;
 mod image;
 mod inspect;
 mod kernel;
 mod manager;
 mod product;
 mod relation;
+mod schedule;
 mod sift;
 mod store;
 mod swap;
@@ -21,7 +23,7 @@ mod upkeep;
 use num_bigint::BigUint;
 
 pub use manager::{Layout, Manager};
-pub use relation::{Direction, Relation};
+pub use relation::{Direction, Method, Relation};
 pub use store::prepare_process;
 use store::{Edge, FALSE, TRUE};
 pub use upkeep::{Statistics, Tuning};
@@ -108,7 +110,23 @@ impl Bdd {
     }
 
     pub fn reads_inputs(&self) -> Result<bool> {
-        self.ask(|kernel| kernel.reads_inputs(self.edge()))
+        self.ask(|kernel| kernel.reads_the_step(self.edge(), false))
+    }
+
+    fn is_of_states(&self) -> Result<bool> {
+        self.ask(|kernel| !kernel.reads_the_step(self.edge(), true))
+    }
+
+    /// The same function of the other half of each pair. It must read only the `from` halves.
+    fn shifted(&self, from: Role) -> Result<Bdd> {
+        self.manager.run(|kernel| kernel.shift(self.edge(), from))
+    }
+
+    /// The position of its last variable in the order.
+    pub fn bottom_level(&self) -> u32 {
+        let mut bottom = 0;
+        self.manager.kernel().for_each_node(self.edge(), |level| bottom = bottom.max(level));
+        bottom
     }
 
     /// The position of its first variable in the order; constants come last.

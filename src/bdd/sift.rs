@@ -3,7 +3,6 @@
 
 use super::Var;
 use super::swap::Forest;
-use crate::limits::Limits;
 
 /// A block turns back once the forest is this many percent larger than its best.
 const GROWTH_PERCENT: usize = 15;
@@ -18,12 +17,19 @@ struct Traveller {
 struct Sifter<'a> {
     forest: &'a mut Forest,
     line: Vec<Traveller>,
-    work_limit: u64,
-    limits: &'a Limits,
+    allowance: u64,
+    size_at_start: usize,
+    is_wanted: &'a dyn Fn(u64) -> bool,
 }
 
 /// Improves the order of `blocks`, which is the order of `forest`, with about `allowance` of work.
-pub fn sift(forest: &mut Forest, blocks: &mut Vec<Vec<Var>>, allowance: u64, limits: &Limits) {
+/// It stops at once, in any order, when `is_wanted` says no to the work done so far.
+pub fn sift(
+    forest: &mut Forest,
+    blocks: &mut Vec<Vec<Var>>,
+    allowance: u64,
+    is_wanted: &dyn Fn(u64) -> bool,
+) {
     let mut line: Vec<Traveller> = Vec::new();
     for block in std::mem::take(blocks) {
         let used: Vec<Var> = block.iter().copied().filter(|&var| forest.width(var) > 0).collect();
@@ -36,8 +42,7 @@ pub fn sift(forest: &mut Forest, blocks: &mut Vec<Vec<Var>>, allowance: u64, lim
     let mut widest_first: Vec<(usize, usize)> = line.iter().map(|t| (width(t), t.id)).collect();
     widest_first.sort_unstable_by(|a, b| b.cmp(a));
 
-    let work_limit = forest.work.saturating_add(allowance);
-    let mut sifter = Sifter { forest, line, work_limit, limits };
+    let mut sifter = Sifter { size_at_start: forest.size(), forest, line, allowance, is_wanted };
     for (_, id) in widest_first {
         if !sifter.may_go_on() {
             break;
@@ -49,7 +54,10 @@ pub fn sift(forest: &mut Forest, blocks: &mut Vec<Vec<Var>>, allowance: u64, lim
 
 impl Sifter<'_> {
     fn may_go_on(&self) -> bool {
-        self.forest.work < self.work_limit && self.limits.poll().is_ok()
+        // The more it has gained, the longer it may go on.
+        let gain = (self.size_at_start as f64 / self.forest.size().max(1) as f64).clamp(1.0, 4.0);
+        (self.forest.work as f64) < self.allowance as f64 * gain.powi(3)
+            && (self.is_wanted)(self.forest.work)
     }
 
     fn place(&mut self, id: usize) {
@@ -72,7 +80,7 @@ impl Sifter<'_> {
     }
 
     fn travel(&mut self, mut at: usize, goal: usize) -> usize {
-        while at != goal && self.limits.poll().is_ok() {
+        while at != goal && (self.is_wanted)(self.forest.work) {
             at = self.step(at, goal);
         }
         at

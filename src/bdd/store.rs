@@ -79,6 +79,25 @@ pub fn prepare_process() {
     unsafe { std::env::set_var("OXIDD_STACK_SIZE", "131072") };
 }
 
+/// A table that is read at random spends most of its time on address translation otherwise.
+pub fn prefer_huge_pages<T>(table: &Vec<T>) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = table.as_ptr() as usize;
+    let whole_pages = start.next_multiple_of(HUGE_PAGE)
+        ..(start + table.capacity() * size_of::<T>()) / HUGE_PAGE * HUGE_PAGE;
+    if !whole_pages.is_empty() {
+        // SAFETY: the range lies in the table's own allocation, and the advice changes no content.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            libc::madvise(
+                whole_pages.start as *mut libc::c_void,
+                whole_pages.len(),
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+}
+
 pub struct Store {
     manager: &'static Oxidd,
     /// Every level's lock is held all the time, which saves two atomic operations a node.

@@ -4,7 +4,7 @@ use oxidd::bcdd::{BCDDFunction, BCDDManagerRef};
 use oxidd::{BooleanFunction, BooleanFunctionQuant, Manager as _, ManagerRef};
 use rand::seq::SliceRandom;
 
-use super::{Bdd, Direction, Layout, Manager, Relation, Role, Tuning, Var};
+use super::{Bdd, Direction, Layout, Manager, Method, Relation, Role, Tuning, Var};
 use crate::crosscheck::random::Dice;
 use crate::limits::{Limits, Stop};
 
@@ -24,7 +24,7 @@ fn with_manager(seed: u64, job: impl FnOnce(&Manager, &mut Dice)) {
     let mut dice = Dice::new(seed);
     let tuning = dice.one_of(&[
         Tuning::default(),
-        Tuning { poll_interval: 5, first_collection: 16, first_reordering: 8 },
+        Tuning { poll_interval: 5, first_collection: 16, first_reordering: 8, ..Tuning::eager() },
     ]);
     Manager::scope(layout(&mut dice), tuning, &Limits::default(), |manager| {
         job(manager, &mut dice)
@@ -111,7 +111,27 @@ fn images_and_closures_agree_with_a_listed_graph() {
                 random_function(manager, dice, &all, 2)
             };
             let steps = table(&manager.all(parts.clone()).unwrap().and(&through).unwrap());
-            let relation = Relation::new(manager, parts);
+            let relation = Relation::new(
+                manager,
+                parts,
+                dice.one_of(&[Method::Saturation, Method::Saturation, Method::Stepwise]),
+            );
+            let states = random_function(manager, dice, &current, 2);
+            let mut endless = table(&states);
+            for _ in 0..16 {
+                let going_on: Vec<usize> = (0..steps.len())
+                    .filter(|&row| steps[row] && endless[state(row, 1)])
+                    .map(|row| state(row, 0))
+                    .collect();
+                endless = (0..steps.len())
+                    .map(|row| endless[row] && going_on.contains(&state(row, 0)))
+                    .collect();
+            }
+            assert_eq!(
+                table(&relation.endless(&states, &through).unwrap()),
+                endless,
+                "seed {seed}"
+            );
             for (direction, from, to) in [(Direction::Forward, 0, 1), (Direction::Backward, 1, 0)] {
                 let image = |set: &[bool]| {
                     let hit: Vec<usize> = (0..steps.len())
@@ -165,7 +185,12 @@ fn compare_two_words(tuning: Tuning, limits: &Limits) -> Result<usize, Stop> {
 
 #[test]
 fn sifting_rescues_a_bad_order() {
-    let tuning = Tuning { first_collection: 256, first_reordering: 128, ..Tuning::default() };
+    let tuning = Tuning {
+        first_collection: 256,
+        first_reordering: 128,
+        sifting_percent: 1000,
+        ..Tuning::default()
+    };
     assert!(compare_two_words(tuning, &Limits::default()).unwrap() < 2000);
 }
 

@@ -9,6 +9,9 @@ use super::swap::{Forest, Link};
 use super::{Role, Var};
 use crate::limits::{Result, Stop};
 
+/// A swap visits this many nodes in the time of one cache miss.
+const VISITS_PER_WORK: u64 = 8;
+
 /// Thresholds, in nodes. Tests lower them to force collection and reordering on small BDDs.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
@@ -17,11 +20,33 @@ pub struct Tuning {
     pub first_collection: usize,
     /// `usize::MAX` keeps the order fixed.
     pub first_reordering: usize,
+    /// What sifting may cost while it gains nothing, in percent of the work since it last ran.
+    pub sifting_percent: u64,
+    /// The size up to which the parts of a relation are conjoined.
+    pub cluster_nodes: usize,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Tuning { poll_interval: 1024, first_collection: 1 << 18, first_reordering: 1 << 14 }
+        Tuning {
+            poll_interval: 1024,
+            first_collection: 1 << 19,
+            first_reordering: 1 << 14,
+            sifting_percent: 15,
+            cluster_nodes: 2000,
+        }
+    }
+}
+
+impl Tuning {
+    /// For a first order that is not to be trusted.
+    pub fn eager() -> Tuning {
+        Tuning {
+            first_collection: 1 << 15,
+            first_reordering: 1 << 12,
+            sifting_percent: 100,
+            ..Tuning::default()
+        }
     }
 }
 
@@ -41,7 +66,7 @@ pub struct Upkeep {
     pub blocks: Vec<Vec<Var>>,
     /// By variable.
     roles: Vec<Role>,
-    tuning: Tuning,
+    pub tuning: Tuning,
     collect_at: usize,
     reorder_at: usize,
     work_at_last_reordering: u64,
@@ -80,7 +105,7 @@ impl Upkeep {
     }
 
     pub fn is_due(&self, kernel: &Kernel) -> bool {
-        kernel.load() > self.collect_at
+        kernel.store.nodes() > self.collect_at
     }
 
     /// Frees what `roots` do not need, and reorders if they have grown enough to be worth it.
@@ -95,19 +120,23 @@ impl Upkeep {
         if kernel.store.nodes() > kernel.node_limit() / 10 * 9 {
             return Err(Stop::Memory);
         }
-        self.collect_at = (3 * kernel.load()).max(self.tuning.first_collection);
+        // Clearing the cache of dead results takes longer as it grows.
+        self.collect_at = (3 * kernel.store.nodes())
+            .max(self.tuning.first_collection)
+            .max(kernel.cache.len() / 2);
         kernel.crowded_at = self.collect_at.saturating_mul(2 << retries.min(30));
-        kernel.limits.poll()
+        kernel.limits.poll_after(kernel.work())
     }
 
     fn collect(&mut self, kernel: &mut Kernel, roots: &[Edge]) {
         let started = Instant::now();
         kernel.peak_nodes = kernel.peak_nodes.max(kernel.store.nodes());
-        let keep_cells = kernel.cells.len() < kernel.store.nodes() / 2
-            && (kernel.cells.bytes() as u64) < kernel.limits.memory / 8;
+        let keep_cells =
+            !kernel.cells.is_full() && (kernel.cells.bytes() as u64) < kernel.limits.memory / 4;
         if !keep_cells {
             kernel.cells.clear();
         }
+        kernel.charge(kernel.store.nodes() as u64 / 2);
         let alive = kernel.store.collect(roots.iter().copied().chain(kernel.cells.heads()));
         kernel.cache.sweep(&alive, keep_cells);
         self.statistics.collections += 1;
@@ -123,12 +152,17 @@ impl Upkeep {
         links.iter().for_each(|&link| forest.hold(link));
 
         let before = forest.size();
-        let allowance = 20 * (kernel.work() - self.work_at_last_reordering) + 100 * before as u64;
-        let mut blocks = self.blocks.clone();
-        sift(&mut forest, &mut blocks, allowance, &kernel.limits);
+        let (mut blocks, work) = (self.blocks.clone(), kernel.work());
+        let allowance =
+            (work - self.work_at_last_reordering) * VISITS_PER_WORK * self.tuning.sifting_percent
+                / 100;
+        sift(&mut forest, &mut blocks, allowance, &|visits| {
+            kernel.limits.poll_after(work + visits / VISITS_PER_WORK).is_ok()
+        });
+        kernel.charge(before as u64 + forest.work / VISITS_PER_WORK);
         let after = forest.size();
         let paid = after * 10 < before * 9;
-        if paid && kernel.limits.poll().is_ok() {
+        if paid && kernel.limits.poll_after(kernel.work()).is_ok() {
             self.blocks = blocks;
             self.install_order(kernel);
             import(kernel, &forest, &links, roots);

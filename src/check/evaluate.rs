@@ -67,7 +67,8 @@ impl<'a, G: Graph> Evaluator<'a, G> {
     /// The states of the universe in which the node is true, or which a step of it leaves.
     pub fn occurrences(&mut self, id: NodeId) -> Result<G::Set> {
         let set = self.set(id)?;
-        if self.plan.traits(id).is_of_a_step { self.sources(&set) } else { set.and(&self.universe) }
+        if self.plan.traits(id).is_of_a_step { self.sources(&set)? } else { set }
+            .and(&self.universe)
     }
 
     /// Whether the node has the value `sign` in some initial state of the universe.
@@ -99,14 +100,22 @@ impl<'a, G: Graph> Evaluator<'a, G> {
         match *plan.node(id) {
             Node::Label(Label::Is(wire)) => graph.holding(wire),
             Node::Label(Label::CannotNow(wire)) => Ok(self.sources(&graph.holding(wire)?)?.not()),
-            Node::Label(Label::CannotEver(wire)) => {
-                Ok(graph.ancestors(self.sources(&graph.holding(wire)?)?, &self.universe)?.not())
-            }
+            Node::Label(Label::CannotEver(wire)) => Ok(graph
+                .ancestors(
+                    self.sources(&graph.holding(wire)?)?.and(&self.universe)?,
+                    &self.universe,
+                )?
+                .not()),
             Node::Not(inner) => Ok(self.set(inner)?.not()),
             Node::And(ref operands) => {
                 graph.all(operands.iter().map(|&operand| self.set(operand)).collect::<Result<_>>()?)
             }
             Node::Xor(a, b) => self.set(a)?.xor(&self.set(b)?),
+            Node::Next { step, target }
+                if plan.is_true(step) && plan.is_true(target) && !self.has_dead_ends =>
+            {
+                Ok(graph.everything())
+            }
             Node::Next { step, target } => {
                 graph.predecessors(&self.exact(target)?, &self.exact(step)?)
             }
@@ -128,9 +137,14 @@ impl<'a, G: Graph> Evaluator<'a, G> {
         }
     }
 
-    /// The states of the universe that one of `steps` leaves.
+    /// The states that one of `steps` leaves. Like every set here it is exact only in the universe.
     pub fn sources(&self, steps: &G::Set) -> Result<G::Set> {
-        self.graph.predecessors(&self.graph.everything(), &steps.and(&self.universe)?)
+        let (graph, anywhere) = (self.graph, self.graph.everything());
+        // The answer often needs only a small relation, and the universe may be a large set.
+        match graph.within(graph.work() / 16, || graph.predecessors(&anywhere, steps))? {
+            Some(sources) => Ok(sources),
+            None => graph.predecessors(&anywhere, &steps.and(&self.universe)?),
+        }
     }
 
     fn fixpoint(&mut self, least: bool, variable: u32, body: NodeId) -> Result<G::Set> {
@@ -207,7 +221,7 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             },
             Fairness::Global => {
                 let leaving = if self.plan.traits(through).is_of_a_step {
-                    self.sources(&steps.not())?
+                    self.sources(&steps.not())?.and(&self.universe)?
                 } else {
                     self.universe.minus(&steps)?
                 };

@@ -22,7 +22,10 @@ impl<'a, G: Graph> Session<'a, G> {
     pub fn replayed(&mut self, run: Found<Run>, ending: Ending) -> Result<Trace, String> {
         let mismatch = match run.map(|run| self.subject.model.replay(&run, ending)) {
             Ok(Ok(trace)) => return Ok(trace),
-            Err(NoRun::Stopped(stop)) => return Err(format!("no trace: {stop}")),
+            Err(NoRun::Stopped(stop)) => {
+                self.outcome.stop = Some(stop);
+                return Err(format!("no trace: {stop}"));
+            }
             Err(NoRun::TooLong) => {
                 return Err(format!("no trace: it would be longer than {MOST_TRACE_STEPS} steps"));
             }

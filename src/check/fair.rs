@@ -24,15 +24,9 @@ pub struct Core<S> {
     pub steps: S,
 }
 
-/// νZ. states ∧ EX Z, by the given steps.
-fn endless<G: Graph>(graph: &G, mut core: Core<G::Set>) -> Result<Core<G::Set>> {
-    loop {
-        let states = graph.predecessors(&core.states, &core.steps)?;
-        if states == core.states {
-            return Ok(core);
-        }
-        core = Core { steps: core.steps.and(&states)?, states };
-    }
+fn endless<G: Graph>(graph: &G, core: Core<G::Set>) -> Result<Core<G::Set>> {
+    let states = graph.endless(&core.states, &core.steps)?;
+    Ok(Core { steps: core.steps.and(&states)?, states })
 }
 
 pub fn fair_core<G: Graph>(

@@ -10,8 +10,10 @@ mod lasso;
 mod outcome;
 mod paths;
 mod plan;
+mod race;
 mod sanity;
 mod session;
+mod strategy;
 mod tableau;
 mod walk;
 mod witness;
@@ -23,13 +25,17 @@ pub use outcome::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Notice, Outcome, Shows, Size, Steps,
     rounded,
 };
+#[cfg(test)]
+pub use race::Terms;
+use race::{Attempt, race};
 use session::Session;
+pub use strategy::Strategy;
 
-use crate::bdd::Tuning;
 use crate::explicit::Replay;
-use crate::limits::Limits;
-use crate::symbolic::{Order, Spare, choose_order, with_product};
-use crate::syntax::{Diagnostic, Severity, Sources};
+use crate::graph::Graph;
+use crate::limits::{Limits, Stop, with_stack};
+use crate::symbolic::{Spare, choose_order, with_product};
+use crate::syntax::{Diagnostic, Severity, Sources, Verdict};
 use crate::system::System;
 
 /// A system, with the model that it was lowered from and that model's text.
@@ -47,30 +53,16 @@ pub struct Options<'a> {
     /// Spend longer on finding the depth.
     pub depth: bool,
     pub traces: bool,
-    pub order: Option<Order>,
-    pub tuning: Tuning,
-    /// The work after which breadth-first search hands over to saturation.
-    pub first_instalment: u64,
+    pub strategies: Vec<Strategy>,
+    pub threads: usize,
     /// Hears now and then what is going on.
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
-impl Default for Options<'_> {
-    fn default() -> Self {
-        Options {
-            count: false,
-            depth: false,
-            traces: true,
-            order: None,
-            tuning: Tuning::default(),
-            first_instalment: 20_000,
-            progress: None,
-        }
-    }
-}
+/// For the recursion over formulas; the BDDs see to their own.
+const STACK_BYTES: usize = 1 << 20;
 
 pub fn check(subject: Subject<'_>, options: &Options<'_>, limits: &Limits) -> Outcome {
-    let started = Instant::now();
     let goals = match Goals::new(subject.system) {
         Ok(goals) => goals,
         Err(unfit) => {
@@ -89,26 +81,73 @@ pub fn check(subject: Subject<'_>, options: &Options<'_>, limits: &Limits) -> Ou
             };
         }
     };
-    let order = match options.order.clone().map_or_else(|| choose_order(subject.system, limits), Ok)
-    {
+    let attempt = |rival: usize, limits: &Limits| {
+        with_stack(STACK_BYTES, || {
+            attempt(subject, &goals, options, &options.strategies[rival], limits)
+        })
+    };
+    if options.strategies.len() == 1 {
+        return attempt(0, limits).result;
+    }
+    let terms: Vec<_> = options.strategies.iter().map(|strategy| strategy.terms).collect();
+    race(&terms, options.threads, limits, attempt).unwrap_or_else(|mut unfinished| {
+        // The rivals shared the memory. The first may yet finish with all of it.
+        if unfinished.iter().all(|outcome| outcome.stop == Some(Stop::Memory)) {
+            unfinished.push(attempt(0, limits).result);
+        }
+        let decided = |outcome: &Outcome| {
+            (
+                outcome.stop.is_none(),
+                outcome.answers.iter().filter(|answer| answer.verdict != Verdict::Unknown).count(),
+            )
+        };
+        unfinished.into_iter().rev().max_by_key(decided).unwrap_or_default()
+    })
+}
+
+fn attempt(
+    subject: Subject<'_>,
+    goals: &Goals<'_>,
+    options: &Options<'_>,
+    strategy: &Strategy,
+    limits: &Limits,
+) -> Attempt<Outcome> {
+    let started = Instant::now();
+    let stopped =
+        |stop: Stop| Attempt { result: session::stopped(subject, options, stop), finish: None };
+    let order = match choose_order(subject.system, &strategy.arrangement, limits) {
         Ok(order) => order,
-        Err(stop) => return session::stopped(subject, options, stop),
+        Err(stop) => return stopped(stop),
     };
     let ordering = started.elapsed();
     let spare = Spare { memory_bits: goals.plan.memory_bits, copies: goals.plan.copies };
-    with_product(subject.system, &order, spare, options.tuning, limits, |product| {
-        let product = match product {
-            Ok(product) => product,
-            Err(stop) => return session::stopped(subject, options, stop),
-        };
-        let phases = [
-            ("choosing an order", ordering),
-            ("building the relation", started.elapsed() - ordering),
-        ];
-        let mut outcome = Session::new(product, subject, &goals, options).run();
-        outcome.effort.phases.splice(..0, phases.map(|(name, time)| (name.to_owned(), time)));
-        outcome.effort =
-            Effort { bdd: product.statistics(), order: product.order(), ..outcome.effort };
-        outcome
-    })
+    with_product(
+        subject.system,
+        &order,
+        spare,
+        strategy.method,
+        strategy.tuning,
+        limits,
+        |product| {
+            product.map_or_else(stopped, |product| {
+                let phases = [
+                    ("choosing an order", ordering),
+                    ("building the relation", started.elapsed() - ordering),
+                ];
+                let mut outcome =
+                    Session::new(product, subject, goals, options).run(strategy.first_instalment);
+                outcome
+                    .effort
+                    .phases
+                    .splice(..0, phases.map(|(name, time)| (name.to_owned(), time)));
+                outcome.effort = Effort {
+                    strategy: strategy.name,
+                    bdd: product.statistics(),
+                    order: product.order(),
+                    ..outcome.effort
+                };
+                Attempt { finish: outcome.stop.is_none().then(|| product.work()), result: outcome }
+            })
+        },
+    )
 }

@@ -21,6 +21,8 @@ pub struct Outcome {
     pub computes: Vec<Computed>,
     /// The limit that kept a count from being made that was asked for.
     pub uncounted: Option<Stop>,
+    /// The limit that cut any part of the work short.
+    pub stop: Option<Stop>,
     pub effort: Effort,
 }
 
@@ -124,6 +126,8 @@ pub struct Computed {
 /// Where the time and memory went.
 #[derive(Clone, Debug, Default)]
 pub struct Effort {
+    /// The one that won.
+    pub strategy: &'static str,
     pub phases: Vec<(String, Duration)>,
     pub bdd: Statistics,
     pub order: Order,

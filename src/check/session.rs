@@ -92,6 +92,7 @@ fn completed(
             steps: Err(stop),
         }));
     }
+    outcome.stop = stop.or(outcome.stop);
     let built_in = outcome
         .answers
         .iter()
@@ -126,8 +127,8 @@ impl<'a, G: Graph> Session<'a, G> {
         Session { graph, subject, goals, options, outcome, no_fault, lap: Instant::now() }
     }
 
-    pub fn run(mut self) -> Outcome {
-        let stop = self.work().err();
+    pub fn run(mut self, first_instalment: u64) -> Outcome {
+        let stop = self.work(first_instalment).err();
         completed(self.outcome, self.no_fault, self.subject, self.options, stop)
     }
 
@@ -152,12 +153,12 @@ impl<'a, G: Graph> Session<'a, G> {
         self.outcome.size.get_or_insert_default()
     }
 
-    fn work(&mut self) -> Result<()> {
+    fn work(&mut self, first_instalment: u64) -> Result<()> {
         self.check_hazards()?;
         if self.outcome.has_errors() {
             return Ok(());
         }
-        let Some(mut exploration) = self.explore()? else { return Ok(()) };
+        let Some(mut exploration) = self.explore(first_instalment)? else { return Ok(()) };
         self.size().states = Some(self.graph.count(&exploration.reached)?);
         self.size().depth = exploration.depth();
         self.end_phase("reachable states");
@@ -181,7 +182,8 @@ impl<'a, G: Graph> Session<'a, G> {
             match self.decide(evaluators.of(goal.ignores_fairness()), index, goal) {
                 // Another property may need less.
                 Err(Stop::Memory) => {
-                    self.outcome.answers[index].reason = Some(Stop::Memory.to_string())
+                    self.outcome.stop = Some(Stop::Memory);
+                    self.outcome.answers[index].reason = Some(Stop::Memory.to_string());
                 }
                 other => other?,
             }
@@ -227,14 +229,14 @@ impl<'a, G: Graph> Session<'a, G> {
     }
 
     /// `None` if every property has failed on the way, and nothing else needs all states.
-    fn explore(&mut self) -> Result<Option<Exploration<'a, G>>> {
+    fn explore(&mut self, first_instalment: u64) -> Result<Option<Exploration<'a, G>>> {
         let system = self.subject.system;
         let is_surely_live = system.constraints.is_empty() && !system.may_block;
         let may_stop = !self.options.count
             && is_surely_live
             && system.assumptions.is_empty()
             && system.distances.is_empty();
-        let mut exploration = Exploration::new(self.graph, self.options.first_instalment);
+        let mut exploration = Exploration::new(self.graph, first_instalment);
         for round in 1.. {
             exploration.advance()?;
             if exploration.is_complete {

@@ -41,7 +41,7 @@ Examples:
     /// Count the reachable states and deadlocks
     #[command(after_help = "Example:\n  csmv product examples/philosophers.cxl -D N=100")]
     Product(ProductArgs),
-    /// Write a CXL model as SMV, with the same states and verdicts
+    /// Write a CXL model as SMV, or as CXL with its loops and templates expanded
     #[command(after_help = "Example:\n  csmv convert examples/peterson.cxl -o peterson.smv")]
     Convert(ConvertArgs),
     /// Step through a saved trace, or say where a changed model no longer follows it

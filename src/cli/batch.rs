@@ -71,6 +71,7 @@ impl Batch {
             show("reading");
             let job = Job {
                 batch: self,
+                threads: threads / jobs,
                 limits: Limits::new(self.engine.timeout, memory),
                 progress: bar.as_ref().map(|_| &show as _),
             };

@@ -5,13 +5,26 @@ use rayon::prelude::*;
 use super::args::ConvertArgs;
 use super::batch::check_defines;
 use super::{Exit, console};
-use crate::formats::{self, Content, Format, Overrides, smv};
+use crate::formats::{self, Content, Format, Overrides, cxl, smv};
 use crate::syntax::{Diagnostic, Severity};
 
 pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
-    if Format::of(&args.output) != Some(Format::Smv) || Format::of(&args.file) == Some(Format::Smv)
+    let Some(format) =
+        Format::of(&args.output).filter(|_| Format::of(&args.file) != Some(Format::Smv))
+    else {
+        return Err(Diagnostic::error(
+            "`convert` reads a .cxl file, and writes an .smv or a flat .cxl file",
+        ));
+    };
+    if args
+        .output
+        .canonicalize()
+        .is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output))
     {
-        return Err(Diagnostic::error("`convert` goes from a .cxl file to an .smv file"));
+        return Err(Diagnostic::error(format!(
+            "{} would be written over itself",
+            args.file.display()
+        )));
     }
     let overrides =
         Overrides { defines: args.defines.values, fairness: args.fairness, formulas: None };
@@ -28,7 +41,10 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
             )));
         }
     };
-    let export = smv::write(&model);
+    let export = match format {
+        Format::Smv => smv::write(&model),
+        Format::Cxl => smv::Export { text: cxl::write(&model), warnings: Vec::new() },
+    };
     let warning = |(span, message): (Option<_>, String)| {
         Diagnostic::new(Severity::Warning, message, span.map(|span| reading.sources.locate(span)))
     };

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::batch::Batch;
 use super::discover::Found;
 use super::{matches_pattern, order_file};
-use crate::check::{Notice, Options, Outcome, Subject, check};
+use crate::check::{Notice, Options, Outcome, Strategy, Subject, check};
 use crate::explicit::{MachineReplay, ProgramReplay, Replay};
 use crate::formats::{self, Content};
 use crate::limits::Limits;
@@ -31,6 +31,7 @@ pub struct Finished {
 pub struct Job<'a> {
     pub batch: &'a Batch,
     pub limits: Limits,
+    pub threads: usize,
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
@@ -116,9 +117,9 @@ impl Job<'_> {
             count: batch.count,
             depth: batch.only_size,
             traces: batch.traces,
-            order,
+            strategies: order.map_or_else(|| Strategy::portfolio(&system), Strategy::with_order),
+            threads: self.threads,
             progress: self.progress,
-            ..Options::default()
         };
         let mut outcome =
             check(Subject { system: &system, model, sources }, &options, &self.limits);

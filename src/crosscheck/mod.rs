@@ -2,21 +2,54 @@
 //!
 //! `CSMV_SEEDS=20000 cargo test crosscheck` runs more of them than the default.
 
+mod export;
 mod listing;
 mod machines;
+mod nusmv;
 mod oracle;
+mod programs;
 pub mod random;
+mod random_smv;
 
 use rand::seq::SliceRandom;
 use random::Dice;
 
-use crate::bdd::Tuning;
-use crate::check::{Options, Outcome, Subject, check};
+use crate::bdd::{Method, Tuning};
+use crate::check::{Notice, Options, Outcome, Strategy, Subject, Terms, check};
+use crate::explicit::{MachineReplay, ProgramReplay, Replay};
+use crate::formats::{Content, Format, Origin, Overrides, cxl, smv};
 use crate::limits::Limits;
-use crate::symbolic::{Order, Unit};
+use crate::symbolic::{Arrangement, Order, Unit};
+use crate::system::{System, lower_machines, lower_program};
 
 fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("CSMV_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
+fn options(strategies: Vec<Strategy>) -> Options<'static> {
+    Options { count: true, depth: true, traces: true, strategies, threads: 1, progress: None }
+}
+
+/// Reads and checks a model in the usual way.
+pub fn check_text(format: Format, text: &str) -> Outcome {
+    let reading = if format == Format::Cxl { cxl::read } else { smv::read }(
+        Origin::Text(text),
+        &Overrides::default(),
+    );
+    let run = |system: System, model: &(dyn Replay + Sync)| {
+        check(
+            Subject { system: &system, model, sources: &reading.sources },
+            &options(Strategy::portfolio(&system)),
+            &Limits::default(),
+        )
+    };
+    let mut outcome = match &reading.content {
+        Content::Machines(model) => run(lower_machines(model), &MachineReplay { model }),
+        Content::Program(program) => run(lower_program(program), &ProgramReplay { program }),
+        Content::Library | Content::Invalid => Outcome::default(),
+    };
+    outcome.notices.extend(reading.diagnostics.into_iter().map(Notice::from));
+    outcome
 }
 
 /// The default, and settings that force on a small model each thing that a large one would meet.
@@ -28,15 +61,43 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
             .chain((0..subject.system.input_bits()).map(Unit::Input));
         let mut blocks: Vec<Vec<Unit>> = units.map(|unit| vec![unit]).collect();
         blocks.shuffle(&mut dice.0);
-        Some(Order { blocks })
+        Arrangement::Given(Order { blocks })
     };
-    let cramped = Tuning { poll_interval: 3, first_collection: 8, first_reordering: 4 };
-    let usual = Options { count: true, depth: true, ..Options::default() };
-    vec![
-        usual.clone(),
-        Options { order: shuffled(), first_instalment: 0, ..usual.clone() },
-        Options { order: shuffled(), first_instalment: seed % 50, tuning: cramped, ..usual },
-    ]
+    let cramped = Tuning {
+        poll_interval: 3,
+        first_collection: 8,
+        first_reordering: 4,
+        sifting_percent: 1000,
+        cluster_nodes: 6,
+    };
+    let saturating = Strategy { first_instalment: 0, ..Strategy::first() };
+    let rival = |arrangement: Arrangement| Strategy {
+        arrangement,
+        terms: Terms { start: 20, handicap: 1 },
+        ..saturating.clone()
+    };
+    let settings = [
+        vec![Strategy::first()],
+        vec![Strategy { arrangement: shuffled(), ..saturating.clone() }],
+        vec![Strategy {
+            arrangement: shuffled(),
+            first_instalment: seed % 50,
+            tuning: cramped,
+            ..saturating.clone()
+        }],
+        match seed % 2 {
+            0 => vec![Strategy {
+                arrangement: shuffled(),
+                method: Method::Stepwise,
+                tuning: cramped,
+                ..saturating.clone()
+            }],
+            _ => {
+                vec![Strategy::first(), rival(Arrangement::Reversed), rival(Arrangement::Declared)]
+            }
+        },
+    ];
+    settings.map(options).into()
 }
 
 /// Checks under every setting. All must give the same answers, down to the traces.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{Ending, Followed, Replay, Stepper, Trace, Value, Waiting};
-use crate::model::{MachineId, Model, NodeId, Owed, SignalId};
+use crate::model::{Machine, MachineId, Model, NodeId, Owed, SignalId};
 use crate::syntax::{Fairness, Formula, Operator};
 use crate::system::Run;
 
@@ -33,13 +33,19 @@ pub struct MachineReplay<'a> {
 }
 
 impl MachineReplay<'_> {
-    fn decode(&self, mut bits: &[bool]) -> Vec<NodeId> {
-        let node = |nodes: usize| {
-            let (own, rest) = bits.split_at(nodes.next_power_of_two().ilog2() as usize);
-            bits = rest;
-            NodeId::from_index(own.iter().fold(0, |number, &bit| 2 * number + usize::from(bit)))
+    /// `None` if a number stands for no node.
+    fn decode(&self, states: &[Vec<bool>]) -> Option<Vec<Vec<NodeId>>> {
+        let numbered: Vec<Vec<NodeId>> =
+            self.model.machines.iter().map(Machine::nodes_by_distance).collect();
+        let state = |bits: &Vec<bool>| {
+            let mut bits = bits.iter();
+            let node = |nodes: &Vec<NodeId>| {
+                let own = bits.by_ref().take(nodes.len().next_power_of_two().ilog2() as usize);
+                nodes.get(own.fold(0, |number, &bit| 2 * number + usize::from(bit))).copied()
+            };
+            numbered.iter().map(node).collect()
         };
-        self.model.machines.iter().map(|machine| machine.nodes.len()).map(node).collect()
+        states.iter().map(state).collect()
     }
 
     /// The part of `saved` whose names the model has, and the first name that it lacks.
@@ -294,16 +300,10 @@ impl Replay for MachineReplay<'_> {
             self.model.inputs().zip(bits).filter(|input| *input.1).map(|input| input.0).collect()
         };
         let run = MachineRun {
-            states: run.states.iter().map(|bits| self.decode(bits)).collect(),
+            states: self.decode(&run.states).ok_or("a machine is at none of its nodes")?,
             inputs: run.inputs.iter().map(raised).collect(),
             loop_to: run.loop_to,
         };
-        let is_real = |state: &Vec<NodeId>| {
-            state.iter().zip(&self.model.machines).all(|(node, m)| node.index() < m.nodes.len())
-        };
-        if !run.states.iter().all(is_real) {
-            return Err("a machine is at none of its nodes".to_owned());
-        }
         self.follow_run(&run).map_err(|divergence| {
             format!("after {} states, {}", divergence.states, divergence.reason)
         })?;
@@ -330,7 +330,11 @@ impl Replay for MachineReplay<'_> {
     }
 
     fn describe(&self, state: &[bool]) -> Vec<(String, Value)> {
-        let nodes = self.model.machines.iter().zip(self.decode(state));
+        let nodes = self
+            .model
+            .machines
+            .iter()
+            .zip(self.decode(&[state.to_vec()]).unwrap_or_default().concat());
         nodes
             .map(|(machine, node)| {
                 (machine.name.clone(), Value::Name(machine.nodes[node].name.as_str().into()))

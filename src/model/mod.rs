@@ -101,6 +101,21 @@ impl Machine {
     pub fn node_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
         (0..self.nodes.len()).map(NodeId::from_index)
     }
+
+    /// The nodes in breadth-first order, and then those that no edge leads to. Numbered like this,
+    /// neighbours get near numbers however they were declared.
+    pub fn nodes_by_distance(&self) -> Vec<NodeId> {
+        let mut is_listed = vec![false; self.nodes.len()];
+        let mut is_new = |node: &NodeId| !std::mem::replace(&mut is_listed[node.index()], true);
+        let mut order: Vec<NodeId> = self.initial.iter().copied().filter(&mut is_new).collect();
+        let mut expanded = 0;
+        while let Some(&node) = order.get(expanded) {
+            order.extend(self.nodes[node].edges.iter().map(|edge| edge.to).filter(&mut is_new));
+            expanded += 1;
+        }
+        order.extend(self.node_ids().filter(is_new));
+        order
+    }
 }
 
 impl Model {

@@ -223,8 +223,13 @@ pub fn replay_text(
 }
 
 /// `order` names the variables, top first.
-pub fn effort_text(file: &str, Effort { phases, bdd, .. }: &Effort, order: &[String]) -> String {
-    let mut out = format!("statistics for {}\n", inert(file));
+pub fn effort_text(
+    file: &str,
+    Effort { strategy, phases, bdd, .. }: &Effort,
+    order: &[String],
+) -> String {
+    let mut out =
+        format!("statistics for {}, from the strategy that won: {strategy}\n", inert(file));
     for (name, time) in phases {
         _ = writeln!(out, "  {:>9.3} s  {}", time.as_secs_f64(), inert(name));
     }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Order, Spare, Unit};
-use crate::bdd::{Bdd, Layout, Manager, Role, Var};
+use crate::bdd::{Bdd, Layout, Manager, Method, Role, Var};
 use crate::limits::Result;
 use crate::system::{Bit, Gate, System, Wire};
 
@@ -80,14 +80,11 @@ impl Numbering {
 pub struct Encoding<'a> {
     pub system: &'a System,
     pub numbering: Numbering,
+    pub method: Method,
     pub manager: Manager,
 }
 
-impl<'a> Encoding<'a> {
-    pub fn new(system: &'a System, numbering: Numbering, manager: &Manager) -> Self {
-        Encoding { system, numbering, manager: manager.clone() }
-    }
-
+impl Encoding<'_> {
     pub fn order(&self) -> Order {
         let unit = |var: Var| match self.numbering.bit(var)? {
             Bit::State(bit) if bit < self.numbering.state_bits => Some(vec![Unit::State(bit)]),
@@ -100,7 +97,7 @@ impl<'a> Encoding<'a> {
     /// The BDD of each wire. A gate's BDD is dropped as soon as its last reader has been built.
     pub fn functions(&self, wires: &[Wire]) -> Result<Vec<Bdd>> {
         let circuit = &self.system.circuit;
-        let cone = circuit.cone(wires, |_| false);
+        let cone = circuit.cone(wires);
         let mut built: FxHashMap<usize, (usize, Option<Bdd>)> = FxHashMap::default();
         for wire in cone.iter().flat_map(|&wire| circuit.gate(wire).operands()).chain(wires) {
             built.entry(wire.gate()).or_default().0 += 1;
@@ -120,7 +117,7 @@ impl<'a> Encoding<'a> {
                 Gate::Bit(bit) => self.manager.variable(self.numbering.var(*bit))?,
                 Gate::And(_) => self.manager.all(operands)?,
                 Gate::Xor(_) => operands[0].xor(&operands[1])?,
-                Gate::Choose(_) => operands[0].ite(&operands[1], &operands[2])?,
+                Gate::Choose(_) => operands[0].ite(&operands[2], &operands[1])?,
             };
             built.entry(wire.gate()).or_default().1 = Some(function);
         }

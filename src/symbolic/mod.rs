@@ -9,10 +9,10 @@ use std::rc::Rc;
 
 use encoding::Encoding;
 use num_bigint::BigUint;
-pub use order::{Order, Unit, choose_order};
+pub use order::{Arrangement, Order, Unit, choose_order};
 use steps::Steps;
 
-use crate::bdd::{Bdd, Direction, Manager, Statistics, Tuning, Var};
+use crate::bdd::{Bdd, Direction, Manager, Method, Statistics, Tuning, Var};
 use crate::graph::{Graph, Set};
 use crate::limits::{Limits, Result};
 use crate::system::{Bit, Bits, Run, System, Wire};
@@ -36,13 +36,15 @@ pub fn with_product<T>(
     system: &System,
     order: &Order,
     spare: Spare,
+    method: Method,
     tuning: Tuning,
     limits: &Limits,
     job: impl FnOnce(Result<&Product<'_>>) -> T,
 ) -> T {
     let numbering = encoding::Numbering::new(system, spare);
     Manager::scope(numbering.layout(order), tuning, limits, |manager| {
-        let product = Product::new(Encoding::new(system, numbering, manager));
+        let product =
+            Product::new(Encoding { system, numbering, method, manager: manager.clone() });
         job(product.as_ref().map_err(|stop| *stop))
     })
 }
@@ -52,7 +54,7 @@ impl<'a> Product<'a> {
         let (system, manager) = (encoding.system, &encoding.manager);
         let assumptions = system.assumptions.iter().map(|assumption| assumption.0);
         let wires: Vec<Wire> = system.components.iter().copied().chain(assumptions).collect();
-        let steps = Steps::new(manager, encoding.functions(&wires)?);
+        let steps = Steps::new(encoding.functions(&wires)?);
         let initial = manager.all(encoding.functions(&system.initial)?)?;
         Ok(Product { encoding: Rc::new(encoding), initial, steps, memory_bits: 0 })
     }
@@ -72,7 +74,7 @@ impl<'a> Product<'a> {
     }
 
     fn sibling(&self, parts: Vec<Bdd>, memory_bits: usize) -> Self {
-        let steps = Steps::new(&self.encoding.manager, parts);
+        let steps = Steps::new(parts);
         Product {
             encoding: self.encoding.clone(),
             initial: self.initial.clone(),
@@ -156,6 +158,10 @@ impl Graph for Product<'_> {
 
     fn close(&self, direction: Direction, set: &mut Bdd, through: &Bdd) -> Result<()> {
         self.steps.relation(&self.encoding, through)?.close(direction, set, through)
+    }
+
+    fn endless(&self, states: &Bdd, through: &Bdd) -> Result<Bdd> {
+        self.steps.relation(&self.encoding, through)?.endless(states, through)
     }
 
     fn count(&self, states: &Bdd) -> Result<BigUint> {

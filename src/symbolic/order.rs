@@ -24,26 +24,54 @@ pub struct Order {
     pub blocks: Vec<Vec<Unit>>,
 }
 
-pub fn choose_order(system: &System, limits: &Limits) -> Result<Order> {
-    let structure = Structure::of(system, limits)?;
-    let hubs = hubs(&structure);
-    let mut is_lined_up: Vec<bool> =
-        (0..structure.len()).map(|vertex| !is_private_input(&structure, vertex)).collect();
-    hubs.iter().for_each(|&hub| is_lined_up[hub] = false);
-    let line = Line { structure: &structure, members: &is_lined_up };
+#[derive(Clone, Debug)]
+pub enum Arrangement {
+    Structural,
+    /// The same hubs, above the same line turned over.
+    Reversed,
+    Declared,
+    Given(Order),
+}
 
-    let declared: Vec<Vertex> = line.members().collect();
-    let candidates = [declared, line.by_hearing(), line.by_narrow_cuts()]
-        .map(|candidate| line.oriented(candidate));
-    let best = candidates
-        .into_iter()
-        .min_by_key(|candidate| (line.cut_cost(candidate), line.listeners_below(candidate)));
-    let vertices = with_inputs(&structure, hubs, best.unwrap_or_default());
-    let units = |vertex: Vertex| match vertex.checked_sub(structure.first_input) {
-        None => system.variables[vertex].bits.clone().map(Unit::State).collect(),
-        Some(input) => system.inputs[input].bits.clone().map(Unit::Input).collect(),
+pub fn choose_order(system: &System, arrangement: &Arrangement, limits: &Limits) -> Result<Order> {
+    if let Arrangement::Given(order) = arrangement {
+        return Ok(order.clone());
+    }
+    let structure = Structure::of(system, limits)?;
+    let mut hubs = hubs(&structure);
+    let mut line = match arrangement {
+        Arrangement::Declared => {
+            hubs.retain(|&hub| hub >= structure.first_input);
+            (0..structure.len()).collect()
+        }
+        _ => best_line(&structure, &hubs),
     };
-    Ok(Order { blocks: vertices.into_iter().map(units).collect() })
+    if let Arrangement::Reversed = arrangement {
+        line.reverse();
+    }
+    let vertices = with_inputs(&structure, hubs, line);
+    Ok(Order {
+        blocks: vertices.into_iter().flat_map(|vertex| structure.blocks[vertex].clone()).collect(),
+    })
+}
+
+fn best_line(structure: &Structure, hubs: &[Vertex]) -> Vec<Vertex> {
+    let mut members: Vec<bool> =
+        (0..structure.len()).map(|vertex| !is_private_input(structure, vertex)).collect();
+    hubs.iter().for_each(|&hub| members[hub] = false);
+    let line = Line { structure, members: &members };
+    // Parts that only a hub connects stand in the order in which it attends to them.
+    let heard = hubs.iter().flat_map(|&hub| line.speakers(hub));
+    let candidates = [
+        line.by_narrow_cuts(heard.chain(line.members())),
+        line.members().collect(),
+        line.by_hearing(),
+    ]
+    .map(|candidate| line.oriented(candidate));
+    candidates
+        .into_iter()
+        .min_by_key(|candidate| (line.cut_cost(candidate), line.listeners_below(candidate)))
+        .unwrap_or_default()
 }
 
 fn is_private_input(structure: &Structure, vertex: Vertex) -> bool {
@@ -173,14 +201,14 @@ impl Line<'_> {
 
     /// Grows each connected part from one of its ends, always by the vertex that widens the cut
     /// least, and among those by the one touched last.
-    fn by_narrow_cuts(&self) -> Vec<Vertex> {
+    fn by_narrow_cuts(&self, seeds: impl Iterator<Item = Vertex>) -> Vec<Vertex> {
         let mut gain: Vec<i64> = (0..self.structure.len())
             .map(|vertex| -(self.neighbours(vertex).count() as i64))
             .collect();
         let mut is_placed = vec![false; self.structure.len()];
         let mut visited_by = vec![usize::MAX; self.structure.len()];
         let mut order = Vec::new();
-        for seed in self.members() {
+        for seed in seeds {
             if is_placed[seed] {
                 continue;
             }

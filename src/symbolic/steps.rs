@@ -12,29 +12,71 @@ use crate::system::Bit;
 const JOIN_ALLOWANCE: u64 = 20_000;
 
 pub struct Steps {
-    with_inputs: Relation,
-    without_inputs: OnceCell<Relation>,
+    parts: Vec<Bdd>,
+    /// Without the inputs, and with them.
+    relations: [OnceCell<Relation>; 2],
 }
 
 impl Steps {
-    pub fn new(manager: &Manager, parts: Vec<Bdd>) -> Steps {
-        Steps { with_inputs: Relation::new(manager, parts), without_inputs: OnceCell::new() }
+    pub fn new(parts: Vec<Bdd>) -> Steps {
+        Steps { parts, relations: Default::default() }
     }
 
     pub fn parts(&self) -> &[Bdd] {
-        self.with_inputs.parts()
+        &self.parts
     }
 
     /// The cheapest form that can be conjoined with `through`.
     pub fn relation(&self, encoding: &Encoding<'_>, through: &Bdd) -> Result<&Relation> {
-        if encoding.system.inputs.is_empty() || through.reads_inputs()? {
-            return Ok(&self.with_inputs);
-        }
-        if let Some(relation) = self.without_inputs.get() {
+        let keeps_inputs = encoding.system.inputs.is_empty() || through.reads_inputs()?;
+        let slot = &self.relations[usize::from(keeps_inputs)];
+        if let Some(relation) = slot.get() {
             return Ok(relation);
         }
-        let parts = encoding.manager.unhurried(|| remove_inputs(encoding, self.parts()))?;
-        Ok(self.without_inputs.get_or_init(|| Relation::new(&encoding.manager, parts)))
+        let manager = &encoding.manager;
+        let parts = manager.unhurried(|| match keeps_inputs {
+            true => clusters(manager, self.parts.clone()),
+            false => {
+                remove_inputs(encoding, &clusters(manager, remove_inputs(encoding, &self.parts)?)?)
+            }
+        })?;
+        Ok(slot.get_or_init(|| Relation::new(manager, parts, encoding.method)))
+    }
+}
+
+/// Conjoins neighbours in the order, round by round, while the results stay small.
+fn clusters(manager: &Manager, mut parts: Vec<Bdd>) -> Result<Vec<Bdd>> {
+    let most = manager.tuning().cluster_nodes;
+    parts.retain(|part| !part.is_true());
+    parts.sort_by_cached_key(Bdd::bottom_level);
+    // Each with its size, and whether it is known not to go with the next.
+    let mut clusters: Vec<(Bdd, usize, bool)> = parts
+        .into_iter()
+        .map(|part| {
+            let size = part.size();
+            (part, size, false)
+        })
+        .collect();
+    loop {
+        let (before, mut rest) =
+            (clusters.len(), std::mem::take(&mut clusters).into_iter().peekable());
+        while let Some((first, size, is_closed)) = rest.next() {
+            let joined = match rest.peek().filter(|next| !is_closed && size + next.1 <= most) {
+                Some((next, next_size, _)) => {
+                    let both = manager.within(2 * most as u64, || first.and(next))?;
+                    both.map(|both| (both.size(), both))
+                        .filter(|both| both.0 <= most.min((size + next_size) * 5 / 2 + 100))
+                }
+                None => None,
+            };
+            clusters.push(match joined {
+                Some((size, both)) => (both, size, rest.next().is_some_and(|next| next.2)),
+                None => (first, size, true),
+            });
+        }
+        if clusters.len() == before {
+            return Ok(clusters.into_iter().map(|cluster| cluster.0).collect());
+        }
     }
 }
 

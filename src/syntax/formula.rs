@@ -241,15 +241,9 @@ impl<A> Formula<A> {
             (Since, _) => infix(" S ", 6),
             (Triggered, _) => infix(" T ", 6),
             (Not, _) => prefix("!"),
-            (AllPaths | SomePath, _) => {
-                let letter = if operator == AllPaths { "A" } else { "E" };
-                match operands {
-                    [Formula::Apply(Next | Finally(_) | Globally(_) | NextChange, _)] => {
-                        prefix(letter)
-                    }
-                    _ => prefix(&format!("{letter} ")),
-                }
-            }
+            // Apart from its operator, a quantifier takes any path formula, also one with inputs.
+            (AllPaths, _) => prefix("A "),
+            (SomePath, _) => prefix("E "),
             (Invariant, _) => prefix("AG "),
             (Next, _) => prefix("X "),
             (Finally(bounds), _) => prefix(&format!("F{} ", window(bounds))),
@@ -284,7 +278,12 @@ pub fn quote_if_needed(name: &str) -> Cow<'_, str> {
             && word.chars().all(|c| c.is_alphanumeric() || c == '_')
             && indices.chars().all(|c| c.is_ascii_digit() || "[]-".contains(c))
     };
-    if name.split('.').all(is_plain) && !RESERVED.split(' ').any(|word| word == name) {
+    let is_like_a_fixpoint =
+        name.strip_prefix('Z').is_some_and(|number| number.parse::<u32>().is_ok());
+    if name.split('.').all(is_plain)
+        && !RESERVED.split_whitespace().any(|word| word == name)
+        && !is_like_a_fixpoint
+    {
         Cow::Borrowed(name)
     } else {
         Cow::Owned(format!("'{name}'"))

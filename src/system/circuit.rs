@@ -54,7 +54,7 @@ pub enum Gate {
     /// True of no operands.
     And(Box<[Wire]>),
     Xor([Wire; 2]),
-    /// If, then, else.
+    /// If, else, then: walks meet the lower numbers of a [`Circuit::select`] first.
     Choose([Wire; 3]),
 }
 
@@ -148,7 +148,7 @@ impl Circuit {
             (_, Wire::FALSE, _) => self.and(!test, otherwise),
             (_, _, Wire::TRUE) => self.or(!test, then),
             (_, _, Wire::FALSE) => self.and(test, then),
-            _ => self.add(Gate::Choose([test, then, otherwise])),
+            _ => self.add(Gate::Choose([test, otherwise, then])),
         }
     }
 
@@ -178,15 +178,15 @@ impl Circuit {
         }
     }
 
-    /// The gates that `roots` depend on, operands first. It does not enter those that are `known`.
-    pub fn cone(&self, roots: &[Wire], known: impl Fn(Wire) -> bool) -> Vec<Wire> {
+    /// The gates that `roots` depend on, operands first.
+    pub fn cone(&self, roots: &[Wire]) -> Vec<Wire> {
         let (mut cone, mut seen) = (Vec::new(), FxHashSet::default());
         let mut pending: Vec<(Wire, bool)> =
             roots.iter().rev().map(|root| (root.plain(), false)).collect();
         while let Some((wire, is_expanded)) = pending.pop() {
             if is_expanded {
                 cone.push(wire);
-            } else if !known(wire) && seen.insert(wire) {
+            } else if seen.insert(wire) {
                 pending.push((wire, true));
                 pending.extend(
                     self.gate(wire).operands().iter().rev().map(|operand| (operand.plain(), false)),
@@ -196,11 +196,7 @@ impl Circuit {
         cone
     }
 
-    /// The bits that `wire` reads.
-    pub fn support(&self, wire: Wire) -> impl Iterator<Item = Bit> {
-        self.cone(&[wire], |_| false).into_iter().filter_map(|wire| match self.gate(wire) {
-            Gate::Bit(bit) => Some(*bit),
-            _ => None,
-        })
+    pub fn gates(&self) -> impl Iterator<Item = &Gate> {
+        self.gates.iter().map(|gate| &gate.0)
     }
 }

@@ -17,6 +17,8 @@ struct Lowering<'a> {
     /// By machine, the bits of its node now and after the step.
     now: Vec<Vec<Wire>>,
     next: Vec<Vec<Wire>>,
+    /// By machine and node, the number in those bits.
+    codes: Vec<Vec<usize>>,
     signals: Vec<Wire>,
     emissions: FxHashMap<(MachineId, SignalId), Wire>,
     fair_choice: Vec<Constraint>,
@@ -82,7 +84,17 @@ impl<'a> Lowering<'a> {
                 .collect()
         };
         let (now, next) = (wires(Bit::State), wires(Bit::Next));
+        let codes = |machine: &Machine| {
+            let mut codes = vec![0; machine.nodes.len()];
+            machine
+                .nodes_by_distance()
+                .into_iter()
+                .enumerate()
+                .for_each(|(code, node)| codes[node.index()] = code);
+            codes
+        };
         let mut lowering = Lowering {
+            codes: model.machines.iter().map(codes).collect(),
             model,
             circuit,
             now,
@@ -109,14 +121,23 @@ impl<'a> Lowering<'a> {
         lowering
     }
 
-    /// `nodes` must be sorted.
-    fn at_any(&mut self, machine: MachineId, nodes: impl IntoIterator<Item = NodeId>) -> Wire {
-        let cases: Vec<_> = nodes.into_iter().map(|node| (node.index(), Wire::TRUE)).collect();
-        self.circuit.select(&self.now[machine.index()], &cases)
+    /// The wire that `cases` gives for the machine's node, now or after the step; else false.
+    fn by_node(
+        &mut self,
+        machine: MachineId,
+        is_after: bool,
+        cases: impl IntoIterator<Item = (NodeId, Wire)>,
+    ) -> Wire {
+        let mut cases: Vec<_> = cases
+            .into_iter()
+            .map(|(node, wire)| (self.codes[machine.index()][node.index()], wire))
+            .collect();
+        cases.sort_unstable();
+        self.circuit.select(&if is_after { &self.next } else { &self.now }[machine.index()], &cases)
     }
 
-    fn arrives(&mut self, machine: MachineId, node: NodeId) -> Wire {
-        self.circuit.select(&self.next[machine.index()], &[(node.index(), Wire::TRUE)])
+    fn at_any(&mut self, machine: MachineId, nodes: impl IntoIterator<Item = NodeId>) -> Wire {
+        self.by_node(machine, false, nodes.into_iter().map(|node| (node, Wire::TRUE)))
     }
 
     fn changes(&mut self, machine: MachineId) -> Wire {
@@ -181,11 +202,9 @@ impl<'a> Lowering<'a> {
 
     fn component(&mut self, id: MachineId) -> Wire {
         let machine = &self.model.machines[id];
-        let cases: Vec<_> = machine
-            .node_ids()
-            .map(|node| (node.index(), self.steps_from(id, machine, node)))
-            .collect();
-        self.circuit.select(&self.now[id.index()], &cases)
+        let cases: Vec<_> =
+            machine.node_ids().map(|node| (node, self.steps_from(id, machine, node))).collect();
+        self.by_node(id, false, cases)
     }
 
     /// The steps of a machine that is at `node`. Records their fairness and faults on the way.
@@ -213,11 +232,9 @@ impl<'a> Lowering<'a> {
             targets.entry(node).or_default().push(is_blocked);
         }
         self.owe(id, node, &enabled);
-        let cases: Vec<_> = targets
-            .into_iter()
-            .map(|(to, guards)| (to.index(), self.circuit.any(guards)))
-            .collect();
-        self.circuit.select(&self.next[id.index()], &cases)
+        let cases: Vec<_> =
+            targets.into_iter().map(|(to, guards)| (to, self.circuit.any(guards))).collect();
+        self.by_node(id, true, cases)
     }
 
     /// An edge that is enabled alone is taken anyway, so it is owed only where it has a rival.
@@ -229,7 +246,7 @@ impl<'a> Lowering<'a> {
         let here = self.at_any(id, [node]);
         for (edge, &enabled) in self.model.machines[id].nodes[node].edges.iter().zip(enabled) {
             let contested = self.circuit.all([here, enabled, has_choice]);
-            let arrives = self.arrives(id, edge.to);
+            let arrives = self.by_node(id, true, [(edge.to, Wire::TRUE)]);
             let taken = self.circuit.all([here, enabled, arrives]);
             let (trigger, response) = match edge.owed {
                 Owed::IfOftenEnabled => (contested, taken),

@@ -12,6 +12,7 @@ mod resolve;
 mod schema;
 mod scope;
 mod text;
+mod write;
 mod xml;
 
 use std::path::Path;
@@ -22,6 +23,7 @@ use files::{File, Files};
 use items::{Claim, PropertyItem, Written};
 use scope::Evaluator;
 use text::Text;
+pub use write::write;
 
 use super::{Content, Origin, Overrides, Reading};
 use crate::syntax::{Diagnostics, Fairness, Span, Verdict, parse_formula};

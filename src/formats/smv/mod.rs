@@ -18,7 +18,7 @@ use ast::{Ast, Query, Question};
 use names::Flattener;
 use parse::Reader;
 use typing::Builder;
-pub use write::write;
+pub use write::{Export, write};
 
 use super::{Content, Origin, Overrides, Reading};
 use crate::syntax::{Diagnostics, Sources, Span};

@@ -1,0 +1,94 @@
+//! A second opinion. These need `NuSMV` on the PATH: `cargo test nusmv -- --ignored`.
+
+use super::export::sound_projects;
+use super::programs::value_table;
+use super::random_smv::program;
+use super::{check_text, seeds};
+use crate::check::Steps;
+use crate::formats::{Format, smv};
+use crate::syntax::Verdict;
+
+/// Whether NuSMV answered; if it did, csmv must say the same.
+fn is_confirmed(text: &str) -> bool {
+    let ours = check_text(Format::Smv, text);
+    let folder = tempfile::tempdir().unwrap();
+    let (model, script) = (folder.path().join("model.smv"), folder.path().join("script"));
+    std::fs::write(&model, text).unwrap();
+    std::fs::write(&script, "set on_failure_script_quits\ngo\ncheck_property\necho LIST\nshow_property\nprint_reachable_states\nquit\n").unwrap();
+    let run = std::process::Command::new("timeout")
+        .args(["20", "NuSMV", "-dcx", "-source"])
+        .args([script, model])
+        .output()
+        .unwrap();
+    let output = String::from_utf8_lossy(&run.stdout);
+    let Some((_, count)) = output.split_once("reachable states: ").filter(|_| !ours.has_errors())
+    else {
+        return false;
+    };
+    assert_eq!(
+        count.split(' ').next(),
+        ours.size.unwrap().states.map(|states| states.to_string()).as_deref(),
+        "{text}"
+    );
+
+    // NuSMV lists properties kind by kind, each kind in file order.
+    let listed = |kind: &str| -> Vec<String> {
+        let rows =
+            output.lines().filter_map(|line| line.trim().strip_prefix('[')?.strip_prefix(kind));
+        rows.map(|row| row.split_whitespace().next().unwrap().to_owned()).collect()
+    };
+    let mut theirs = ["CTL", "LTL", "Invar"].map(|kind| listed(kind).into_iter());
+    let keywords = text.split_whitespace().filter_map(|word| match word {
+        "SPEC" | "CTLSPEC" => Some(0),
+        "LTLSPEC" => Some(1),
+        "INVARSPEC" => Some(2),
+        _ => None,
+    });
+    for (kind, answer) in keywords.zip(&ours.answers) {
+        assert_eq!(
+            theirs[kind].next().unwrap(),
+            if answer.verdict == Verdict::Holds { "True" } else { "False" },
+            "{}\n{text}",
+            answer.name
+        );
+    }
+    let computes = ours.computes.iter().map(|computed| match computed.steps.unwrap() {
+        Steps::Exactly(steps) => steps.to_string(),
+        Steps::Infinite => "infinity".to_owned(),
+        Steps::Undefined => "undefined".to_owned(),
+    });
+    let results = output
+        .lines()
+        .filter(|line| line.starts_with("-- the result of"))
+        .filter_map(|line| line.split(' ').next_back());
+    assert_eq!(computes.collect::<Vec<_>>(), results.collect::<Vec<_>>(), "{text}");
+    true
+}
+
+fn confirm(kind: &str, texts: impl Iterator<Item = String>) {
+    let answers: Vec<bool> = texts.map(|text| is_confirmed(&text)).collect();
+    let confirmed = answers.iter().filter(|&&answered| answered).count();
+    println!(
+        "NuSMV confirmed {confirmed} of {} {kind}; one of the two tools refused the rest",
+        answers.len()
+    );
+    assert!(2 * confirmed > answers.len());
+}
+
+#[test]
+#[ignore = "needs NuSMV"]
+fn nusmv_agrees_on_exported_projects() {
+    confirm("exported projects", sound_projects(200).map(|(model, _)| smv::write(&model).text));
+}
+
+#[test]
+#[ignore = "needs NuSMV"]
+fn nusmv_agrees_on_random_programs() {
+    confirm("programs", seeds(500).map(|seed| program(seed, false)));
+}
+
+#[test]
+#[ignore = "needs NuSMV"]
+fn nusmv_agrees_on_values() {
+    confirm("tables of values", seeds(500).map(value_table));
+}
