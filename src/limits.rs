@@ -48,9 +48,13 @@ impl Limits {
         Limits { deadline, memory, pacer: None }
     }
 
-    /// The limits for one of `sharers` jobs that run at once.
-    pub fn paced_by(&self, pacer: Arc<dyn Pacer>, sharers: usize) -> Limits {
-        Limits { deadline: self.deadline, memory: self.memory / sharers as u64, pacer: Some(pacer) }
+    /// The limits for one of several jobs that run at once, with its `share` of the memory.
+    pub fn paced_by(&self, pacer: Arc<dyn Pacer>, share: f64) -> Limits {
+        Limits {
+            deadline: self.deadline,
+            memory: (self.memory as f64 * share) as u64,
+            pacer: Some(pacer),
+        }
     }
 
     pub fn poll(&self) -> Result<()> {

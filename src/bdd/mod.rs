@@ -14,6 +14,7 @@ mod product;
 mod relation;
 mod schedule;
 mod sift;
+mod snapshot;
 mod store;
 mod swap;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use num_bigint::BigUint;
 
 pub use manager::{Layout, Manager};
 pub use relation::{Direction, Method, Relation};
+pub use snapshot::Snapshot;
 pub use store::prepare_process;
 use store::{Edge, FALSE, TRUE};
 pub use upkeep::{Statistics, Tuning};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::fair::{Core, Pair, fair_core};
 use super::plan::{Node, NodeId, Plan};
-use crate::graph::{Graph, Set};
+use crate::graph::{Direction, Graph, Set};
 use crate::limits::{Result, deeper};
 use crate::syntax::{Bounds, Fairness};
 use crate::system::{Constraint, Label, System};
@@ -19,6 +19,8 @@ pub struct Evaluator<'a, G: Graph> {
     pub universe: G::Set,
     /// Steps that are faults are missing, so some states of the universe start no run.
     pub has_dead_ends: bool,
+    /// If not, the universe is a larger set that no step leaves.
+    pub is_all_reachable: bool,
     values: Vec<Option<G::Set>>,
     /// The nodes with a value that depends on a fixpoint's variable.
     provisional: Vec<NodeId>,
@@ -35,6 +37,7 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             system,
             universe,
             has_dead_ends: false,
+            is_all_reachable: true,
             values: vec![None; plan.entries.len()],
             provisional: Vec::new(),
             variables: FxHashMap::default(),
@@ -71,6 +74,21 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             .and(&self.universe)
     }
 
+    /// Whether the node is true in a reachable state, or of a step that leaves one.
+    pub fn is_reached(&mut self, id: NodeId) -> Result<bool> {
+        let mut states = self.occurrences(id)?;
+        if self.is_all_reachable {
+            return Ok(!states.is_empty());
+        }
+        let (graph, mut allowance, mut is_closed) = (self.graph, 10_000, false);
+        while !is_closed && !states.meets(&graph.initial())? {
+            let search = || graph.close(Direction::Backward, &mut states, &self.universe);
+            is_closed = graph.within(allowance, search)?.is_some();
+            allowance = allowance.saturating_mul(4);
+        }
+        states.meets(&graph.initial())
+    }
+
     /// Whether the node has the value `sign` in some initial state of the universe.
     pub fn occurs_initially(&mut self, id: NodeId, sign: bool) -> Result<bool> {
         let plan = self.plan;
@@ -84,10 +102,7 @@ impl<'a, G: Graph> Evaluator<'a, G> {
                 }
                 Ok(false)
             }
-            // All of the universe is reachable, so `EF goal` needs no search.
-            (_, true) if let Some(goal) = plan.as_eventually(id) => {
-                self.set(goal)?.meets(&self.universe)
-            }
+            (_, true) if let Some(goal) = plan.as_eventually(id) => self.is_reached(goal),
             _ => {
                 let set = self.set(id)?;
                 self.graph.initial().and(&self.universe)?.meets(&if sign { set } else { set.not() })

@@ -3,8 +3,24 @@
 //! Breadth-first search goes first: it gives the depth, and finds shallow faults. If it does not end
 //! soon, saturation takes over.
 
+use crate::bdd::{Bdd, Snapshot};
 use crate::graph::{Direction, Graph, Set};
 use crate::limits::Result;
+use crate::symbolic::Product;
+
+/// The reachable states as one rival hands them to the others, with what they cost it.
+pub struct Baton {
+    pub reached: Snapshot,
+    pub work: u64,
+}
+
+impl Baton {
+    /// Changing a set's order takes quadratic time, so a search may well be cheaper.
+    pub fn take_over(&self, product: &Product<'_>) -> Result<Bdd> {
+        let search = || product.descendants(product.initial(), &product.everything());
+        product.within(4 * self.work, search)?.map_or_else(|| product.restore(&self.reached), Ok)
+    }
+}
 
 pub struct Exploration<'g, G: Graph> {
     graph: &'g G,
@@ -33,6 +49,10 @@ impl<'g, G: Graph> Exploration<'g, G> {
             allowance,
             has_begun: false,
         }
+    }
+
+    pub fn completed(graph: &'g G, reached: G::Set) -> Self {
+        Exploration { reached, is_complete: true, ..Exploration::new(graph, 0) }
     }
 
     /// The greatest distance from an initial state, if breadth-first search got that far.

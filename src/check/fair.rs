@@ -3,11 +3,11 @@
 //! The environment owes nothing, so a run may avoid a trigger by its choice of inputs. That is why
 //! steps are removed, and not the states that they leave.
 
-use crate::graph::{Graph, Set};
+use crate::graph::{Direction, Graph, Set};
 use crate::limits::Result;
 
-/// After a removal, how many of the constraints just passed are tried again at once.
-const STEP_BACK: usize = 8;
+/// Dead ends are cut off only now and then, since that costs more than a removal.
+const REMOVALS_PER_TRIM: usize = 10;
 
 /// A run with infinitely many `trigger` steps must have infinitely many `response` steps.
 #[derive(Clone)]
@@ -37,45 +37,71 @@ pub fn fair_core<G: Graph>(
 ) -> Result<Core<G::Set>> {
     let mut core = endless(graph, Core { states: states.clone(), steps: through.and(states)? })?;
     let mut open: Vec<&Pair<G::Set>> = pairs.iter().collect();
-    // A removal mostly affects neighbours, so sweeps go up and down the system in turn.
     open.sort_by_cached_key(|pair| pair.response.position());
-    let mut checked_at = vec![None; open.len()];
-    let mut removals = 0;
-    while !core.states.is_empty() && checked_at.iter().any(|&checked| checked != Some(removals)) {
-        let mut at = 0;
-        while at < open.len() && !core.states.is_empty() {
-            let hopeless = if checked_at[at] == Some(removals) {
-                graph.nothing()
-            } else {
-                hopeless_steps(graph, &core, open[at])?
-            };
-            checked_at[at] = Some(removals);
-            if hopeless.is_empty() {
-                at += 1;
-            } else {
-                core = endless(
-                    graph,
-                    Core { steps: core.steps.minus(&hopeless)?, states: core.states },
-                )?;
-                removals += 1;
-                at = at.saturating_sub(STEP_BACK);
+    // A removal mostly affects its neighbours, so the search spreads out from the last one.
+    let mut centre = open.partition_point(|pair| pair.response.position() < through.position());
+    let mut untrimmed = 0;
+    while !core.states.is_empty() {
+        match next_removal(graph, &core, &open, centre)? {
+            Some((at, hopeless)) => {
+                (core.steps, centre) = (core.steps.minus(&hopeless)?, at);
+                untrimmed += 1;
+                if untrimmed < REMOVALS_PER_TRIM && open[at].trigger != graph.everything() {
+                    continue;
+                }
             }
+            None if untrimmed == 0 => break,
+            None => {}
         }
-        open.reverse();
-        checked_at.reverse();
+        (core, untrimmed) = (endless(graph, core)?, 0);
     }
     Ok(core)
 }
 
-/// The trigger steps that leave states from which no response can be reached.
-fn hopeless_steps<G: Graph>(graph: &G, core: &Core<G::Set>, pair: &Pair<G::Set>) -> Result<G::Set> {
+/// The pair nearest to `centre` that has hopeless steps, and those steps.
+fn next_removal<G: Graph>(
+    graph: &G,
+    core: &Core<G::Set>,
+    pairs: &[&Pair<G::Set>],
+    centre: usize,
+) -> Result<Option<(usize, G::Set)>> {
+    for at in outward(centre, pairs.len()) {
+        // Only the backward test is needed. The forward one cuts off the ways into a fair cycle,
+        // which pays where each removal uncovers the next.
+        let forward = (pairs[at].trigger != graph.everything()).then_some(Direction::Forward);
+        for direction in forward.into_iter().chain([Direction::Backward]) {
+            let hopeless = hopeless_steps(graph, core, pairs[at], direction)?;
+            if !hopeless.is_empty() {
+                return Ok(Some((at, hopeless)));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The numbers below `len`, those nearest to `centre` first.
+fn outward(centre: usize, len: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..len).collect();
+    order.sort_by_key(|&at| (at == centre, at.abs_diff(centre), at > centre));
+    order
+}
+
+/// The trigger steps that come after no response, or before none.
+fn hopeless_steps<G: Graph>(
+    graph: &G,
+    core: &Core<G::Set>,
+    pair: &Pair<G::Set>,
+    direction: Direction,
+) -> Result<G::Set> {
     let triggers = core.steps.and(&pair.trigger)?;
     if triggers.is_empty() {
         return Ok(triggers);
     }
-    let responding = graph.predecessors(&core.states, &core.steps.and(&pair.response)?)?;
-    if triggers.is_within(&responding)? {
+    let mut near = graph.image(direction, &core.states, &core.steps.and(&pair.response)?)?;
+    if triggers.is_within(&near)? {
         return Ok(graph.nothing());
     }
-    triggers.minus(&graph.ancestors(responding, &core.steps)?)
+
+    graph.close(direction, &mut near, &core.steps)?;
+    triggers.minus(&near)
 }

@@ -1,5 +1,6 @@
 //! From formulas to verdicts and evidence. It prints nothing.
 
+mod backward;
 mod distance;
 mod evaluate;
 mod evidence;
@@ -20,6 +21,7 @@ mod witness;
 
 use std::time::Instant;
 
+use explore::Baton;
 use goals::Goals;
 pub use outcome::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Notice, Outcome, Shows, Size, Steps,
@@ -27,10 +29,11 @@ pub use outcome::{
 };
 #[cfg(test)]
 pub use race::Terms;
-use race::{Attempt, race};
-use session::Session;
+use race::{Attempt, Relay, race};
+use session::{Session, Start};
 pub use strategy::Strategy;
 
+use crate::bdd::Bdd;
 use crate::explicit::Replay;
 use crate::graph::Graph;
 use crate::limits::{Limits, Stop, with_stack};
@@ -81,19 +84,20 @@ pub fn check(subject: Subject<'_>, options: &Options<'_>, limits: &Limits) -> Ou
             };
         }
     };
-    let attempt = |rival: usize, limits: &Limits| {
+    let attempt = |rival: usize, limits: &Limits, relay: Relay<'_, Baton>| {
         with_stack(STACK_BYTES, || {
-            attempt(subject, &goals, options, &options.strategies[rival], limits)
+            attempt(subject, &goals, options, &options.strategies[rival], limits, relay)
         })
     };
     if options.strategies.len() == 1 {
-        return attempt(0, limits).result;
+        return attempt(0, limits, Relay::alone()).result;
     }
     let terms: Vec<_> = options.strategies.iter().map(|strategy| strategy.terms).collect();
     race(&terms, options.threads, limits, attempt).unwrap_or_else(|mut unfinished| {
+        unfinished.retain(|outcome| outcome.stop != Some(Stop::Cancelled));
         // The rivals shared the memory. The first may yet finish with all of it.
         if unfinished.iter().all(|outcome| outcome.stop == Some(Stop::Memory)) {
-            unfinished.push(attempt(0, limits).result);
+            unfinished.push(attempt(0, limits, Relay::alone()).result);
         }
         let decided = |outcome: &Outcome| {
             (
@@ -111,10 +115,14 @@ fn attempt(
     options: &Options<'_>,
     strategy: &Strategy,
     limits: &Limits,
+    relay: Relay<'_, Baton>,
 ) -> Attempt<Outcome> {
     let started = Instant::now();
     let stopped =
         |stop: Stop| Attempt { result: session::stopped(subject, options, stop), finish: None };
+    if strategy.is_backward && relay.baton.is_some() {
+        return stopped(Stop::Cancelled);
+    }
     let order = match choose_order(subject.system, &strategy.arrangement, limits) {
         Ok(order) => order,
         Err(stop) => return stopped(stop),
@@ -134,8 +142,17 @@ fn attempt(
                     ("choosing an order", ordering),
                     ("building the relation", started.elapsed() - ordering),
                 ];
-                let mut outcome =
-                    Session::new(product, subject, goals, options).run(strategy.first_instalment);
+                let hand_on = |reached: &Bdd| {
+                    relay.hand_on(product.work(), || Baton {
+                        reached: reached.snapshot(),
+                        work: product.work(),
+                    })
+                };
+                let start = match relay.baton.map(|baton| baton.take_over(product)).transpose() {
+                    Ok(reached) => Start { reached, strategy, hand_on: &hand_on },
+                    Err(stop) => return stopped(stop),
+                };
+                let mut outcome = Session::new(product, subject, goals, options).run(start);
                 outcome
                     .effort
                     .phases

@@ -139,7 +139,7 @@ impl<'a, G: Graph> Session<'a, G> {
     }
 
     /// The steps that the first `count` assumptions allow, whatever the machines do.
-    fn environment(&self, count: usize) -> Result<G> {
+    pub fn environment(&self, count: usize) -> Result<G> {
         let assumptions = self.subject.system.assumptions[..count]
             .iter()
             .map(|&(wire, _)| self.graph.holding(wire));
@@ -269,7 +269,7 @@ impl<'a, G: Graph> Session<'a, G> {
         if goals.stuck.is_empty() || evaluator.has_dead_ends {
             return;
         }
-        let mut found = Vec::new();
+        let (mut found, is_all_reachable) = (Vec::new(), evaluator.is_all_reachable);
         let search = || {
             // Where the whole system can come to a halt, `no-deadlock` has the word.
             let terminated =
@@ -283,8 +283,11 @@ impl<'a, G: Graph> Session<'a, G> {
             }
             Ok(())
         };
-        let is_complete =
-            matches!(graph.within(STUCK_ALLOWANCE.max(work_on_verdicts / 2), search), Ok(Some(())));
+        let is_complete = is_all_reachable
+            && matches!(
+                graph.within(STUCK_ALLOWANCE.max(work_on_verdicts / 2), search),
+                Ok(Some(()))
+            );
         for (variable, states) in found.iter().take(MOST_STUCK_WARNINGS) {
             let message = format!(
                 "the machine `{}` can be stuck for ever while others go on",

@@ -6,8 +6,8 @@ use super::evaluate::Evaluator;
 use super::explore::Exploration;
 use super::goals::{Goal, Goals};
 use super::walk::NoRun;
-use super::{Answer, Computed, Options, Outcome, Size, Subject};
-use crate::graph::{Graph, Set};
+use super::{Answer, Computed, Options, Outcome, Size, Strategy, Subject};
+use crate::graph::Graph;
 use crate::limits::{Result, Stop};
 use crate::model::NO_FAULT;
 use crate::syntax::{Fairness, Verdict};
@@ -25,6 +25,15 @@ pub struct Session<'a, G: Graph> {
     pub outcome: Outcome,
     pub no_fault: Option<Answer>,
     lap: Instant,
+}
+
+/// How a session comes by the reachable states.
+pub struct Start<'a, S> {
+    /// If a rival has found them.
+    pub reached: Option<S>,
+    pub strategy: &'a Strategy,
+    /// Hears of them once they are known.
+    pub hand_on: &'a dyn Fn(&S) -> Result<()>,
 }
 
 /// `on_fair_runs` is there only if some reachable state starts no fair run.
@@ -127,8 +136,8 @@ impl<'a, G: Graph> Session<'a, G> {
         Session { graph, subject, goals, options, outcome, no_fault, lap: Instant::now() }
     }
 
-    pub fn run(mut self, first_instalment: u64) -> Outcome {
-        let stop = self.work(first_instalment).err();
+    pub fn run(mut self, start: Start<'_, G::Set>) -> Outcome {
+        let stop = self.work(start).err();
         completed(self.outcome, self.no_fault, self.subject, self.options, stop)
     }
 
@@ -153,51 +162,28 @@ impl<'a, G: Graph> Session<'a, G> {
         self.outcome.size.get_or_insert_default()
     }
 
-    fn work(&mut self, first_instalment: u64) -> Result<()> {
+    fn work(&mut self, start: Start<'_, G::Set>) -> Result<()> {
         self.check_hazards()?;
         if self.outcome.has_errors() {
             return Ok(());
         }
-        let Some(mut exploration) = self.explore(first_instalment)? else { return Ok(()) };
+        if start.strategy.is_backward {
+            return self.work_backward();
+        }
+        let exploration = match start.reached {
+            Some(reached) => Some(Exploration::completed(self.graph, reached)),
+            None => self.explore(start.strategy.first_instalment)?,
+        };
+        let Some(mut exploration) = exploration else { return Ok(()) };
+        (start.hand_on)(&exploration.reached)?;
         self.size().states = Some(self.graph.count(&exploration.reached)?);
         self.size().depth = exploration.depth();
         self.end_phase("reachable states");
-
-        let mut everywhere = self.evaluator(exploration.reached.clone());
-        let fair_states = self.check_sanity(&mut everywhere)?;
-        if self.outcome.has_errors() {
+        let Some(mut evaluators) = self.decide_all(self.evaluator(exploration.reached.clone()))?
+        else {
             return Ok(());
-        }
-        self.end_phase("assumptions and fairness");
-        let on_fair_runs = fair_states.map(|states| self.evaluator(states));
-        let mut evaluators = Evaluators { everywhere, on_fair_runs };
-        let goals = self
-            .goals
-            .goals
-            .iter()
-            .enumerate()
-            .filter(|(_, goal)| goal.claim.unsupported.is_none());
-        for (index, goal) in goals.clone() {
-            self.say(|| format!("checking {}", goal.claim.property.name));
-            match self.decide(evaluators.of(goal.ignores_fairness()), index, goal) {
-                // Another property may need less.
-                Err(Stop::Memory) => {
-                    self.outcome.stop = Some(Stop::Memory);
-                    self.outcome.answers[index].reason = Some(Stop::Memory.to_string());
-                }
-                other => other?,
-            }
-            self.end_phase(&goal.claim.property.name);
-        }
-        for (distance, &ends) in self.subject.system.distances.iter().zip(&self.goals.distances) {
-            let steps = Ok(evaluators.of(false).distance(ends, distance.is_longest)?);
-            self.outcome.computes.push(Computed {
-                name: distance.name.clone(),
-                formula: distance.text.clone(),
-                steps,
-            });
-            self.end_phase(&distance.name);
-        }
+        };
+
         let (deadlock, everywhere) = (self.goals.deadlock, &mut evaluators.everywhere);
         if self.options.count
             || exploration.depth().is_some()
@@ -212,11 +198,7 @@ impl<'a, G: Graph> Session<'a, G> {
             self.end_phase("deadlocks");
         }
         let work_on_verdicts = self.graph.work();
-        for (index, goal) in goals {
-            self.say(|| format!("explaining {}", goal.claim.property.name));
-            self.explain(evaluators.of(goal.ignores_fairness()), index, goal);
-        }
-        self.end_phase("evidence");
+        self.explain_all(&mut evaluators);
         self.warn_of_stuck_machines(&mut evaluators.everywhere, work_on_verdicts);
         self.end_phase("stuck machines");
         if self.options.depth {
@@ -226,6 +208,62 @@ impl<'a, G: Graph> Session<'a, G> {
             self.end_phase("depth");
         }
         Ok(())
+    }
+
+    fn work_backward(&mut self) -> Result<()> {
+        let mut evaluator = self.evaluator(self.sound_states()?.ok_or(Stop::Cancelled)?);
+        evaluator.is_all_reachable = false;
+        self.end_phase("sound states");
+        if let Some(mut evaluators) = self.decide_all(evaluator)? {
+            self.explain_all(&mut evaluators);
+            self.warn_of_stuck_machines(&mut evaluators.everywhere, 0);
+        }
+        Ok(())
+    }
+
+    fn open_goals(&self) -> impl Iterator<Item = (usize, &'a Goal<'a>)> + use<'a, G> {
+        self.goals.goals.iter().enumerate().filter(|(_, goal)| goal.claim.unsupported.is_none())
+    }
+
+    /// `None` if the model is not fit to have its properties checked.
+    fn decide_all(
+        &mut self,
+        mut everywhere: Evaluator<'a, G>,
+    ) -> Result<Option<Evaluators<'a, G>>> {
+        let fair_states = self.check_sanity(&mut everywhere)?;
+        if self.outcome.has_errors() {
+            return Ok(None);
+        }
+        self.end_phase("assumptions and fairness");
+        let on_fair_runs = fair_states.map(|states| self.evaluator(states));
+        let mut evaluators = Evaluators { everywhere, on_fair_runs };
+        for (index, goal) in self.open_goals() {
+            self.say(|| format!("checking {}", goal.claim.property.name));
+            match self.decide(evaluators.of(goal.ignores_fairness()), index, goal) {
+                // Another property may need less.
+                Err(Stop::Memory) => {
+                    self.outcome.stop = Some(Stop::Memory);
+                    self.outcome.answers[index].reason = Some(Stop::Memory.to_string());
+                }
+                other => other?,
+            }
+            self.end_phase(&goal.claim.property.name);
+        }
+        for (distance, &ends) in self.subject.system.distances.iter().zip(&self.goals.distances) {
+            let steps = Ok(evaluators.of(false).distance(ends, distance.is_longest)?);
+            let (name, formula) = (distance.name.clone(), distance.text.clone());
+            self.outcome.computes.push(Computed { name, formula, steps });
+            self.end_phase(&distance.name);
+        }
+        Ok(Some(evaluators))
+    }
+
+    fn explain_all(&mut self, evaluators: &mut Evaluators<'a, G>) {
+        for (index, goal) in self.open_goals() {
+            self.say(|| format!("explaining {}", goal.claim.property.name));
+            self.explain(evaluators.of(goal.ignores_fairness()), index, goal);
+        }
+        self.end_phase("evidence");
     }
 
     /// `None` if every property has failed on the way, and nothing else needs all states.
@@ -279,8 +317,7 @@ impl<'a, G: Graph> Session<'a, G> {
 
     /// Whether the states so far show that an invariant fails.
     fn is_violated(&self, evaluator: &mut Evaluator<'a, G>, goal: &Goal<'_>) -> Result<bool> {
-        goal.forbidden
-            .map_or(Ok(false), |forbidden| Ok(!evaluator.occurrences(forbidden)?.is_empty()))
+        goal.forbidden.map_or(Ok(false), |forbidden| evaluator.is_reached(forbidden))
     }
 
     fn decide(
@@ -308,7 +345,7 @@ impl<'a, G: Graph> Session<'a, G> {
             answer.verdict = Verdict::Holds;
             if let Some(premise) = goal.premise {
                 answer.vacuous =
-                    evaluator.occurrences(premise)?.is_empty().then(|| goal.claim.premises.clone());
+                    (!evaluator.is_reached(premise)?).then(|| goal.claim.premises.clone());
             }
             if let Some(unfair) = goal.unfair_violation {
                 answer.needs_fair_choice = evaluator.occurs_initially(unfair, true)?;

@@ -16,6 +16,8 @@ pub struct Strategy {
     pub tuning: Tuning,
     /// The work after which breadth-first search hands over to the method's own closure.
     pub first_instalment: u64,
+    /// It never looks for the reachable states.
+    pub is_backward: bool,
     pub terms: Terms,
 }
 
@@ -27,6 +29,7 @@ impl Strategy {
             method: Method::Saturation,
             tuning: Tuning::default(),
             first_instalment: 20_000,
+            is_backward: false,
             terms: Terms { start: 0, handicap: 1 },
         }
     }
@@ -57,7 +60,7 @@ impl Strategy {
         }
     }
 
-    pub fn portfolio(system: &System) -> Vec<Strategy> {
+    pub fn portfolio(system: &System, must_count: bool) -> Vec<Strategy> {
         if system.state_bits() + system.input_bits() < FEWEST_BITS_TO_RACE {
             return vec![Strategy::first()];
         }
@@ -77,6 +80,21 @@ impl Strategy {
             terms: Terms { start: 300_000, handicap: 2 },
             ..reversed.clone()
         };
-        vec![Strategy::first(), reversed, declared, Strategy::stepwise()]
+        let mut all = vec![Strategy::first(), reversed, declared, Strategy::stepwise()];
+        // They start late, so that a model which is easy to count has its count.
+        let backward = Strategy {
+            name: "structural order, backward saturation",
+            is_backward: true,
+            terms: Terms { start: 1_000_000, handicap: 2 },
+            ..Strategy::first()
+        };
+        let backward_stepwise = Strategy {
+            name: "structural order, backward step by step",
+            is_backward: true,
+            terms: Terms { start: 2_000_000, handicap: 3 },
+            ..Strategy::stepwise()
+        };
+        all.extend([backward, backward_stepwise].into_iter().filter(|_| !must_count));
+        all
     }
 }

@@ -117,7 +117,8 @@ impl Job<'_> {
             count: batch.count,
             depth: batch.only_size,
             traces: batch.traces,
-            strategies: order.map_or_else(|| Strategy::portfolio(&system), Strategy::with_order),
+            strategies: order
+                .map_or_else(|| Strategy::portfolio(&system, batch.count), Strategy::with_order),
             threads: self.threads,
             progress: self.progress,
         };

@@ -15,7 +15,7 @@ use rand::seq::SliceRandom;
 use random::Dice;
 
 use crate::bdd::{Method, Tuning};
-use crate::check::{Notice, Options, Outcome, Strategy, Subject, Terms, check};
+use crate::check::{Answer, Notice, Options, Outcome, Strategy, Subject, Terms, check};
 use crate::explicit::{MachineReplay, ProgramReplay, Replay};
 use crate::formats::{Content, Format, Origin, Overrides, cxl, smv};
 use crate::limits::Limits;
@@ -39,7 +39,7 @@ pub fn check_text(format: Format, text: &str) -> Outcome {
     let run = |system: System, model: &(dyn Replay + Sync)| {
         check(
             Subject { system: &system, model, sources: &reading.sources },
-            &options(Strategy::portfolio(&system)),
+            &options(Strategy::portfolio(&system, true)),
             &Limits::default(),
         )
     };
@@ -111,5 +111,27 @@ fn check_every_way(subject: Subject<'_>, seed: u64) -> Outcome {
     for (setting, other) in outcomes.enumerate() {
         assert_eq!(comparable(&first), comparable(&other), "seed {seed}, setting {}", setting + 1);
     }
+    compare_backward(subject, seed, &first);
     first
+}
+
+/// A backward search gives up on a model that has something wrong with it, and counts nothing.
+fn compare_backward(subject: Subject<'_>, seed: u64, forward: &Outcome) {
+    let method = [Method::Saturation, Method::Stepwise][seed as usize % 2];
+    let strategy = Strategy { is_backward: true, method, ..Strategy::first() };
+    let options = Options { count: false, depth: false, ..options(vec![strategy]) };
+    let backward = check(subject, &options, &Limits::default());
+    if backward.stop.is_none() {
+        assert_eq!(backward.has_errors(), forward.has_errors(), "seed {seed}");
+        let comparable = |outcome: &Outcome| -> Vec<_> {
+            let gist = |answer: &Answer| {
+                let shortest = answer.counterexamples.first().map(|first| &first.trace);
+                let steps =
+                    shortest.map(|trace| trace.loop_to.is_none().then_some(trace.inputs.len()));
+                (answer.verdict, answer.vacuous.clone(), answer.needs_fair_choice, steps)
+            };
+            outcome.answers.iter().map(gist).collect()
+        };
+        assert_eq!(comparable(&backward), comparable(forward), "seed {seed}");
+    }
 }

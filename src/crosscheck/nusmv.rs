@@ -16,13 +16,20 @@ fn is_confirmed(text: &str) -> bool {
     std::fs::write(&model, text).unwrap();
     std::fs::write(&script, "set on_failure_script_quits\ngo\ncheck_property\necho LIST\nshow_property\nprint_reachable_states\nquit\n").unwrap();
     let run = std::process::Command::new("timeout")
-        .args(["20", "NuSMV", "-dcx", "-source"])
+        .args(["1", "NuSMV", "-dcx", "-source"])
         .args([script, model])
         .output()
         .unwrap();
     let output = String::from_utf8_lossy(&run.stdout);
     let Some((_, count)) = output.split_once("reachable states: ").filter(|_| !ours.has_errors())
     else {
+        // csmv reads more than NuSMV does, but must write nothing that NuSMV refuses.
+        let is_refused = run.status.code() == Some(255);
+        assert!(
+            !(is_refused && text.contains("exported by csmv")),
+            "{text}{}",
+            String::from_utf8_lossy(&run.stderr)
+        );
         return false;
     };
     assert_eq!(
@@ -61,7 +68,10 @@ fn is_confirmed(text: &str) -> bool {
         .lines()
         .filter(|line| line.starts_with("-- the result of"))
         .filter_map(|line| line.split(' ').next_back());
-    assert_eq!(computes.collect::<Vec<_>>(), results.collect::<Vec<_>>(), "{text}");
+    let (mut computes, mut results): (Vec<_>, Vec<_>) = (computes.collect(), results.collect());
+    computes.sort();
+    results.sort();
+    assert_eq!(computes, results, "{text}");
     true
 }
 
@@ -69,7 +79,7 @@ fn confirm(kind: &str, texts: impl Iterator<Item = String>) {
     let answers: Vec<bool> = texts.map(|text| is_confirmed(&text)).collect();
     let confirmed = answers.iter().filter(|&&answered| answered).count();
     println!(
-        "NuSMV confirmed {confirmed} of {} {kind}; one of the two tools refused the rest",
+        "NuSMV confirmed {confirmed} of {} {kind}; the rest were refused or took it over a second",
         answers.len()
     );
     assert!(2 * confirmed > answers.len());

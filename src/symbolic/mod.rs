@@ -12,7 +12,7 @@ use num_bigint::BigUint;
 pub use order::{Arrangement, Order, Unit, choose_order};
 use steps::Steps;
 
-use crate::bdd::{Bdd, Direction, Manager, Method, Statistics, Tuning, Var};
+use crate::bdd::{Bdd, Direction, Manager, Method, Snapshot, Statistics, Tuning, Var};
 use crate::graph::{Graph, Set};
 use crate::limits::{Limits, Result};
 use crate::system::{Bit, Bits, Run, System, Wire};
@@ -66,6 +66,10 @@ impl<'a> Product<'a> {
     /// The order as it now stands, after any reordering.
     pub fn order(&self) -> Order {
         self.encoding.order()
+    }
+
+    pub fn restore(&self, snapshot: &Snapshot) -> Result<Bdd> {
+        self.encoding.manager.restore(snapshot)
     }
 
     fn state_vars(&self) -> Vec<Var> {

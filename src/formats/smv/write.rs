@@ -283,10 +283,12 @@ impl Writer<'_> {
             [only] => self.node(id, only).to_owned(),
             ref several => self.set(id, several.iter().copied()),
         };
+        // NuSMV takes a variable with one value for a constant, which cannot be assigned.
+        let varying = model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1);
         section(
             out,
             "ASSIGN",
-            model.machine_ids().map(|id| format!("init({}) := {};", self.machine(id), start(id))),
+            varying.map(|id| format!("init({}) := {};", self.machine(id), start(id))),
         );
         for id in model.machine_ids() {
             let (machine, name) = (&model.machines[id], self.machine(id));

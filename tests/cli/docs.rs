@@ -1,0 +1,77 @@
+//! Runs the examples in the README, the manual and `--help`.
+//!
+//! In a page, a block fenced as `xml file=NAME` or `smv file=NAME` is saved under that name. In a
+//! `console` block, a `$ csmv` line is run, and the lines after it must come in its output in that
+//! order, with others between them only where a line `...` stands.
+
+use crate::support::{ROOT, Workspace, csmv, repository_file};
+
+fn workspace_with_examples() -> Workspace {
+    let names = std::fs::read_dir(format!("{ROOT}/examples"))
+        .unwrap()
+        .map(|entry| format!("examples/{}", entry.unwrap().file_name().display()));
+    names.fold(Workspace::new(), |workspace, name| workspace.with(&name, repository_file(&name)))
+}
+
+/// Runs a command line, which may send its stdout to a file, and returns all that it printed.
+fn run(workspace: &Workspace, line: &str) -> (i32, String) {
+    let (command, target) =
+        line.split_once(" > ").map_or((line, None), |(command, target)| (command, Some(target)));
+    let words = shlex::split(command).unwrap();
+    let run = workspace.run(&words.iter().map(String::as_str).collect::<Vec<_>>());
+    target.inspect(|target| std::fs::write(workspace.path().join(target), &run.stdout).unwrap());
+    (run.code, run.stderr + if target.is_some() { "" } else { &run.stdout })
+}
+
+fn fits(expected: &[&str], actual: &[&str]) -> bool {
+    match expected.split_first() {
+        None => actual.is_empty(),
+        Some((&"...", rest)) => (0..=actual.len()).any(|skipped| fits(rest, &actual[skipped..])),
+        Some((line, rest)) => actual.first() == Some(line) && fits(rest, &actual[1..]),
+    }
+}
+
+fn filled_lines(text: &str) -> Vec<&str> {
+    text.lines().filter(|line| !line.is_empty()).collect()
+}
+
+#[test]
+fn the_manuals_examples_run_as_shown() {
+    let pages = std::fs::read_dir(format!("{ROOT}/docs"))
+        .unwrap()
+        .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
+    let mut commands = 0;
+    for page in pages.chain(["README.md".to_owned()]) {
+        let (text, mut workspace) = (repository_file(&page), workspace_with_examples());
+        for (fence, body) in
+            text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+        {
+            if let Some((_, name)) = fence.split_once(" file=") {
+                workspace = workspace.with(name, body);
+            }
+            for example in body.split("$ csmv ").skip(1).filter(|_| fence == "console") {
+                let (line, expected) = example.split_once('\n').unwrap();
+                let (_, output) = run(&workspace, line);
+                assert!(
+                    fits(&filled_lines(expected), &filled_lines(&output)),
+                    "{page}: csmv {line}\n{output}"
+                );
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands >= 10);
+}
+
+#[test]
+fn the_examples_in_the_help_run() {
+    for command in ["check", "product", "convert", "replay"] {
+        let (workspace, help) = (workspace_with_examples(), csmv(&[command, "--help"]).stdout);
+        let codes: Vec<i32> = help
+            .lines()
+            .filter_map(|line| line.strip_prefix("  csmv "))
+            .map(|line| run(&workspace, line).0)
+            .collect();
+        assert!(!codes.is_empty() && codes.iter().all(|&code| code < 2), "{command}: {codes:?}");
+    }
+}

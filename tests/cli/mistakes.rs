@@ -1,0 +1,133 @@
+//! A typo never verifies: it gets exit 2 and a message with its place.
+
+use crate::support::{BLINKER, Workspace, check, check_cxl};
+
+#[test]
+fn each_mistake_is_named_with_its_place() {
+    let template = r#"<template name="t" params="size"><machine name="T"><node name="A"/></machine></template>"#;
+    let cases: &[(&str, &[&str])] = &[
+        (
+            r#"<property formula="AG (1 &amp; onn)"/>"#,
+            &[
+                "m.cxl:3:32",
+                "nothing emits the signal `onn`",
+                "did you mean `on`?",
+                "AG (1 &amp; onn)",
+            ],
+        ),
+        (r#"<property formula="EF M.Of"/>"#, &["m.cxl:3:23", "no node `Of`", "`Off`"]),
+        (r#"<property formula="EF N.Off"/>"#, &["`M.Off`"]),
+        (r#"<property formula="stuck(W)"/>"#, &["unknown machine `W`"]),
+        (r#"<propery formula="1"/>"#, &["m.cxl:3:2", "unknown element", "`property`"]),
+        (r#"<if test="0"><input name="a" nmae="b"/></if>"#, &["no attribute `nmae`", "`name`"]),
+        (r#"<node name="A"/>"#, &["belongs inside a `<machine>`"]),
+        (r#"<property formula="1" expect="fail"/>"#, &["did you mean `fails`?"]),
+        (
+            r#"<machine name="M"><node name="A"/><node name="A"/></machine>"#,
+            &["machine `M` is declared twice", "node `A` is declared twice"],
+        ),
+        (
+            r#"<property name="p" formula="1"/><property name="p" formula="1"/>"#,
+            &["already a property `p`"],
+        ),
+        (
+            r#"<machine name="N" initial="B"><node name="A"/><edge from="A" to="C"/></machine>"#,
+            &["no node `B`", "no node `C`"],
+        ),
+        (r#"<machine name="N"/>"#, &["has no node"]),
+        (r#"<exclusive signals="busy[*]"/>"#, &["matches `busy[*]`"]),
+        (
+            r#"<for var="i" from="0" to="N"/><param name="N" value="1"/>"#,
+            &["unknown parameter `N`"],
+        ),
+        (r#"<param name="N" value="1 / (2 - 2)"/>"#, &["division by zero"]),
+        (
+            r#"<input name="go"/><property formula="AG (go -> AF on)"/>"#,
+            &["belongs to a step", "G (go -> F"],
+        ),
+        (r#"<assume guard="AG on"/>"#, &["a guard speaks only of signals"]),
+        (r#"<property formula="AG (on"/>"#, &["expected an operator or `)`, found the end"]),
+        (r#"<property formula="mu Z: !Z"/>"#, &["odd number of negations"]),
+        (r#"<property fairness="global" formula="F G on"/>"#, &["CTL only", "`strong` or `none`"]),
+        (r#"<include href="std:mutx"/>"#, &["`std:mutex`"]),
+        (r#"<include href="m.cxl"/>"#, &["a cycle of includes"]),
+        (
+            r#"<instance template="t" name="I"><bind name="sise" value="1"/></instance>"#,
+            &["no parameter `sise`", "needs a `<bind>` for `size`"],
+        ),
+        (
+            r#"<template name="u"><instance template="u" name="I"/></template><instance template="u" name="I"/>"#,
+            &["cycle of templates: u -> u"],
+        ),
+        (r#"<input name="a"></inptu>"#, &["m.cxl:3:", "not well-formed"]),
+        (r#"<for var="i" from="0" to="1000000000000"/>"#, &["expands to more than"]),
+        (r#"<property formula="forall i in 0..1000000000000: on"/>"#, &["expand to more than"]),
+    ];
+    for (mistake, phrases) in cases {
+        check_cxl(&format!("{BLINKER}{template}\n{mistake}"), &[]).assert_refused(phrases);
+    }
+}
+
+#[test]
+fn all_errors_come_in_one_run_and_a_loop_reports_each_once() {
+    let run = check_cxl(
+        &format!(
+            r#"{BLINKER}<for var="i" from="0" to="9"><assume guard="a[i]"/></for><fair gaurd="on"/><property formula="b +"/>"#
+        ),
+        &[],
+    );
+    assert_eq!(run.stderr.matches("error: ").count(), 4, "{}", run.stderr);
+    assert!(run.result()["error"].as_str().unwrap().contains("gaurd"));
+}
+
+#[test]
+fn files_that_are_no_projects_are_refused() {
+    check("m.cxl", "", &[]).assert_refused(&["no `<cxl>` element"]);
+    check("m.cxl", r#"<cxl version="2"><future/></cxl>"#, &[]).assert_refused(&["CXL version 2"]);
+    check("m.cxl", "<cxl/>", &[]).assert_refused(&["no machine"]);
+    check("m.txt", "", &[]).assert_refused(&[".cxl or .smv"]);
+    check("m.cxl", [0xFF, 0xFE, 0x00, 0xD8, 0x41], &[]).assert_refused(&["not valid UTF-16"]);
+    Workspace::new().run(&["check", "gone.cxl"]).assert_refused(&["cannot read gone.cxl"]);
+}
+
+#[test]
+fn deep_nesting_is_refused_and_what_is_allowed_works() {
+    let nested = |open: &str, close: &str, depth: usize| {
+        format!(r#"{BLINKER}<property formula="{}on{}"/>"#, open.repeat(depth), close.repeat(depth))
+    };
+    for (open, close) in [("(", ")"), ("EF ", ""), ("on -> ", ""), ("E[1 U ", "]")] {
+        check_cxl(&nested(open, close, 50_000), &[]).assert_refused(&["nested more than"]);
+        assert_eq!(check_cxl(&nested(open, close, 990), &[]).verdicts().len(), 2);
+    }
+    check_cxl(&r#"<if test="1">"#.repeat(50_000), &[]).assert_refused(&["nested more than"]);
+}
+
+#[test]
+fn options_that_match_nothing_are_refused() {
+    let body = format!(
+        r#"<param name="SIZE" value="1"/>{BLINKER}<property name="blinks" formula="AF on"/>"#
+    );
+    check_cxl(&body, &["-D", "SIZ=2"]).assert_refused(&["did you mean `SIZE`?"]);
+    check_cxl(&body, &["--property", "blink"]).assert_refused(&["did you mean `blinks`?"]);
+    check_cxl(&body, &["--formula", "AF off"]).assert_refused(&["--formula:1:4"]);
+    assert_eq!(check_cxl(&body, &["--property", "b*k*"]).verdicts(), "h");
+}
+
+#[test]
+fn a_constraint_that_a_reachable_state_cannot_meet_is_an_error_with_a_trace() {
+    let ends = r#"<machine name="M"><node name="A" out="a"/><node name="B" final="true"/><edge from="A" to="A"/><edge from="A" to="B"/></machine>"#;
+    check_cxl(&format!("{ends}<assume guard=\"1\"/>\n<assume guard=\"a\"/>"), &[])
+        .assert_refused(&["m.cxl:3:16", "no inputs meet", "1  B"]);
+    check_cxl(&format!("{ends}<fair guard=\"1\"/>\n<fair guard=\"a\"/>"), &["--fairness", "none"])
+        .assert_refused(&["m.cxl:3:14", "no run is fair", "1  B"]);
+}
+
+#[test]
+fn a_likely_slip_of_precedence_is_a_warning() {
+    let warns =
+        |formula: &str| check_cxl(BLINKER, &["--formula", formula]).stderr.contains("(AG p) -> q");
+    assert_eq!(
+        ["AG on -> on", "(AG on) -> on", "AG (on -> on)", "G F on -> F on"].map(warns),
+        [true, false, false, false]
+    );
+}
