@@ -4,6 +4,7 @@
 //! The product is the `csmv` command. `docs/architecture.md` explains the modules.
 #![deny(unsafe_code)]
 
+mod analyze;
 mod bdd;
 mod check;
 mod cli;
@@ -15,6 +16,7 @@ mod graph;
 mod index;
 mod limits;
 mod model;
+mod reduce;
 mod report;
 mod symbolic;
 mod syntax;

@@ -33,6 +33,15 @@ pub trait Pacer: Send + Sync {
     fn pace(&self, work: u64) -> Result<()>;
 }
 
+/// Cancels a job after so much work.
+struct Allowance(u64);
+
+impl Pacer for Allowance {
+    fn pace(&self, work: u64) -> Result<()> {
+        if work > self.0 { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+}
+
 #[derive(Clone)]
 pub struct Limits {
     deadline: Option<Instant>,
@@ -55,6 +64,10 @@ impl Limits {
             memory: (self.memory as f64 * share) as u64,
             pacer: Some(pacer),
         }
+    }
+
+    pub fn allowing(&self, work: u64) -> Limits {
+        self.paced_by(Arc::new(Allowance(work)), 1.0)
     }
 
     pub fn poll(&self) -> Result<()> {

@@ -10,6 +10,7 @@ mod image;
 mod inspect;
 mod kernel;
 mod manager;
+mod partition;
 mod product;
 mod relation;
 mod schedule;
@@ -25,7 +26,7 @@ use num_bigint::BigUint;
 
 pub use manager::{Layout, Manager};
 pub use relation::{Direction, Method, Relation};
-pub use snapshot::Snapshot;
+pub use snapshot::{Link, Snapshot};
 pub use store::prepare_process;
 use store::{Edge, FALSE, TRUE};
 pub use upkeep::{Statistics, Tuning};
@@ -58,6 +59,10 @@ pub struct Bdd {
 impl Bdd {
     fn edge(&self) -> Edge {
         self.manager.0.roots.borrow().edges[self.slot]
+    }
+
+    pub fn manager(&self) -> &Manager {
+        &self.manager
     }
 
     pub fn is_false(&self) -> bool {

@@ -12,6 +12,7 @@ use crate::limits::Result;
 pub struct Link(u32);
 
 impl Link {
+    pub const TRUE: Link = Link(0);
     pub const FALSE: Link = Link(1);
 }
 

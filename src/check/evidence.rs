@@ -20,7 +20,10 @@ impl<'a, G: Graph> Session<'a, G> {
     /// The error says why there is no trace. A run that the model does not have is an internal
     /// error, which takes every answer with it.
     pub fn replayed(&mut self, run: Found<Run>, ending: Ending) -> Result<Trace, String> {
-        let mismatch = match run.map(|run| self.subject.model.replay(&run, ending)) {
+        let model = self.subject.model;
+        let widened =
+            run.and_then(|run| model.widen(run, ending).transpose().ok_or(NoRun::TooLong));
+        let mismatch = match widened.map(|run| model.replay(&run?, ending)) {
             Ok(Ok(trace)) => return Ok(trace),
             Err(NoRun::Stopped(stop)) => {
                 self.outcome.stop = Some(stop);

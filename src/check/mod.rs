@@ -12,6 +12,7 @@ mod outcome;
 mod paths;
 mod plan;
 mod race;
+mod reduced;
 mod sanity;
 mod session;
 mod strategy;
@@ -21,23 +22,28 @@ mod witness;
 
 use std::time::Instant;
 
+pub use evaluate::Evaluator;
 use explore::Baton;
 use goals::Goals;
 pub use outcome::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Notice, Outcome, Shows, Size, Steps,
     rounded,
 };
+pub use plan::Plan;
 #[cfg(test)]
 pub use race::Terms;
 use race::{Attempt, Relay, race};
-use session::{Session, Start};
+pub use reduced::{check_phases, check_reduced};
+pub use session::Session;
+use session::Start;
 pub use strategy::Strategy;
+pub use walk::{Found, Layers, NoRun, step_forward};
 
 use crate::bdd::Bdd;
 use crate::explicit::Replay;
 use crate::graph::Graph;
-use crate::limits::{Limits, Stop, with_stack};
-use crate::symbolic::{Spare, choose_order, with_product};
+use crate::limits::{Limits, Result, Stop, with_stack};
+use crate::symbolic::{Product, Spare, choose_order, with_product};
 use crate::syntax::{Diagnostic, Severity, Sources, Verdict};
 use crate::system::System;
 
@@ -65,45 +71,54 @@ pub struct Options<'a> {
 /// For the recursion over formulas; the BDDs see to their own.
 const STACK_BYTES: usize = 1 << 20;
 
+/// More work on a model whose reachable states are known, with what it has found so far.
+pub type Sequel<'a, T> = &'a (dyn Fn(&mut Session<'_, Product<'_>>, &mut T) -> Result<()> + Sync);
+
 pub fn check(subject: Subject<'_>, options: &Options<'_>, limits: &Limits) -> Outcome {
+    check_and_then(subject, options, limits, &|_, ()| Ok(())).0
+}
+
+pub fn check_and_then<T: Default + Send>(
+    subject: Subject<'_>,
+    options: &Options<'_>,
+    limits: &Limits,
+    sequel: Sequel<'_, T>,
+) -> (Outcome, T) {
     let goals = match Goals::new(subject.system) {
         Ok(goals) => goals,
         Err(unfit) => {
             let notice = |(claim, why): (&crate::system::Claim, plan::Unfit)| {
                 let place = claim.property.span.map(|span| subject.sources.locate(span));
-                Diagnostic::new(
-                    Severity::Error,
-                    format!("`{}` cannot be checked: {}", claim.property.name, why.0),
-                    place,
-                )
-                .into()
+                let message = format!("`{}` cannot be checked: {}", claim.property.name, why.0);
+                Diagnostic::new(Severity::Error, message, place).into()
             };
-            return Outcome {
-                notices: unfit.into_iter().map(notice).collect(),
-                ..Outcome::default()
-            };
+            let notices = unfit.into_iter().map(notice).collect();
+            return (Outcome { notices, ..Outcome::default() }, T::default());
         }
     };
     let attempt = |rival: usize, limits: &Limits, relay: Relay<'_, Baton>| {
-        with_stack(STACK_BYTES, || {
-            attempt(subject, &goals, options, &options.strategies[rival], limits, relay)
-        })
+        let (strategy, mut found) = (&options.strategies[rival], T::default());
+        let Attempt { result, finish } = with_stack(STACK_BYTES, || {
+            let sequel = &mut |session: &mut Session<'_, Product<'_>>| sequel(session, &mut found);
+            attempt(subject, &goals, options, strategy, limits, relay, sequel)
+        });
+        Attempt { result: (result, found), finish }
     };
     if options.strategies.len() == 1 {
         return attempt(0, limits, Relay::alone()).result;
     }
     let terms: Vec<_> = options.strategies.iter().map(|strategy| strategy.terms).collect();
     race(&terms, options.threads, limits, attempt).unwrap_or_else(|mut unfinished| {
-        unfinished.retain(|outcome| outcome.stop != Some(Stop::Cancelled));
+        unfinished.retain(|(outcome, _)| outcome.stop != Some(Stop::Cancelled));
         // The rivals shared the memory. The first may yet finish with all of it.
-        if unfinished.iter().all(|outcome| outcome.stop == Some(Stop::Memory)) {
+        if unfinished.iter().all(|(outcome, _)| outcome.stop == Some(Stop::Memory)) {
             unfinished.push(attempt(0, limits, Relay::alone()).result);
         }
-        let decided = |outcome: &Outcome| {
-            (
-                outcome.stop.is_none(),
-                outcome.answers.iter().filter(|answer| answer.verdict != Verdict::Unknown).count(),
-            )
+        let decided = |(outcome, _): &(Outcome, T)| {
+            let answers =
+                outcome.answers.iter().filter(|answer| answer.verdict != Verdict::Unknown);
+            let is_counted = outcome.size.as_ref().is_some_and(|size| size.states.is_some());
+            (outcome.stop.is_none(), answers.count(), is_counted)
         };
         unfinished.into_iter().rev().max_by_key(decided).unwrap_or_default()
     })
@@ -116,10 +131,13 @@ fn attempt(
     strategy: &Strategy,
     limits: &Limits,
     relay: Relay<'_, Baton>,
+    sequel: &mut dyn FnMut(&mut Session<'_, Product<'_>>) -> Result<()>,
 ) -> Attempt<Outcome> {
     let started = Instant::now();
-    let stopped =
-        |stop: Stop| Attempt { result: session::stopped(subject, options, stop), finish: None };
+    let stopped = |stop: Stop| Attempt {
+        result: session::stopped(subject, options, Some(stop)),
+        finish: None,
+    };
     if strategy.is_backward && relay.baton.is_some() {
         return stopped(Stop::Cancelled);
     }
@@ -128,7 +146,7 @@ fn attempt(
         Err(stop) => return stopped(stop),
     };
     let ordering = started.elapsed();
-    let spare = Spare { memory_bits: goals.plan.memory_bits, copies: goals.plan.copies };
+    let spare = Spare { memory_bits: goals.plan.memory_bits, copies: goals.plan.copies, extra: 0 };
     with_product(
         subject.system,
         &order,
@@ -152,7 +170,7 @@ fn attempt(
                     Ok(reached) => Start { reached, strategy, hand_on: &hand_on },
                     Err(stop) => return stopped(stop),
                 };
-                let mut outcome = Session::new(product, subject, goals, options).run(start);
+                let mut outcome = Session::new(product, subject, goals, options).run(start, sequel);
                 outcome
                     .effort
                     .phases

@@ -7,6 +7,7 @@ use num_bigint::BigUint;
 use crate::bdd::Statistics;
 use crate::explicit::{Trace, Value};
 use crate::limits::Stop;
+use crate::reduce::Summary;
 use crate::symbolic::Order;
 use crate::syntax::{Diagnostic, Fairness, Severity, Verdict};
 
@@ -24,6 +25,7 @@ pub struct Outcome {
     /// The limit that cut any part of the work short.
     pub stop: Option<Stop>,
     pub effort: Effort,
+    pub reduction: Option<Summary>,
 }
 
 impl Outcome {
@@ -75,6 +77,8 @@ pub struct Answer {
     /// One, or for `no-deadlock` one for each of the nearest deadlocks.
     pub counterexamples: Vec<Counterexample>,
     pub failing_starts: Option<FailingStarts>,
+    /// Why it was checked without the reduction that was asked for.
+    pub unreduced: Option<&'static str>,
 }
 
 impl Answer {

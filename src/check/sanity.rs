@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::evaluate::Evaluator;
+use super::plan::NodeId;
 use super::session::Session;
 use super::walk::{shortest_run, step_forward};
 use super::{Notice, Shows};
@@ -11,7 +12,7 @@ use crate::explicit::Ending;
 use crate::graph::{Graph, Set};
 use crate::limits::Result;
 use crate::syntax::{Diagnostic, Fairness, Severity, Span, Verdict};
-use crate::system::Dialect;
+use crate::system::{Dialect, System, Wire};
 
 /// The work that looking for stuck machines may take on a small model.
 const STUCK_ALLOWANCE: u64 = 200_000;
@@ -271,12 +272,7 @@ impl<'a, G: Graph> Session<'a, G> {
         }
         let (mut found, is_all_reachable) = (Vec::new(), evaluator.is_all_reachable);
         let search = || {
-            // Where the whole system can come to a halt, `no-deadlock` has the word.
-            let terminated =
-                system.terminated.map_or(Ok(graph.nothing()), |wire| graph.holding(wire))?;
-            let halts = evaluator.set(goals.deadlock)?.or(&terminated)?.and(&evaluator.universe)?;
-            let going_on =
-                evaluator.universe.minus(&graph.ancestors(halts, &evaluator.universe)?)?;
+            let going_on = evaluator.going_on(system, goals.deadlock)?;
             for &(variable, stuck) in goals.stuck.iter().take_while(|_| !going_on.is_empty()) {
                 let states = evaluator.set(stuck)?.and(&going_on)?;
                 found.extend((!states.is_empty()).then_some((variable, states)));
@@ -302,7 +298,26 @@ impl<'a, G: Graph> Session<'a, G> {
             warn(format!("{} more machines can be stuck", found.len() - MOST_STUCK_WARNINGS));
         }
         if !is_complete {
-            warn("this model is large, so not every machine was tried for being stuck; check `AG !stuck(M)` for those that matter".to_owned());
+            warn("this model is large, so not every machine was tried for being stuck; `csmv analyze` tries them all".to_owned());
         }
+    }
+}
+
+impl<G: Graph> Evaluator<'_, G> {
+    /// The states from which the system can come to a halt, as a deadlock or a proper end.
+    pub fn can_halt(&mut self, system: &System, deadlock: NodeId) -> Result<G::Set> {
+        let terminated = self.graph.holding(system.terminated.unwrap_or(Wire::FALSE))?;
+        let halts = self.set(deadlock)?.or(&terminated)?.and(&self.universe)?;
+        self.graph.ancestors(halts, &self.universe)
+    }
+
+    /// The states from which something can go on moving for ever, short of a proper end.
+    pub fn going_on(&mut self, system: &System, deadlock: NodeId) -> Result<G::Set> {
+        if self.can_halt(system, deadlock)?.is_empty() {
+            return Ok(self.universe.clone());
+        }
+        let terminated = self.graph.holding(system.terminated.unwrap_or(Wire::FALSE))?;
+        let moves = self.graph.holding(system.moves.unwrap_or(Wire::TRUE))?;
+        self.graph.endless(&self.universe.minus(&terminated)?, &moves)
     }
 }

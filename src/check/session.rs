@@ -24,6 +24,8 @@ pub struct Session<'a, G: Graph> {
     /// Its answers are those of the goals; `no-fault` joins them at the end.
     pub outcome: Outcome,
     pub no_fault: Option<Answer>,
+    /// The reachable states, once everything else is done.
+    pub reached: Option<G::Set>,
     lap: Instant,
 }
 
@@ -61,6 +63,7 @@ fn unanswered(name: &str, formula: &str, fairness: Fairness) -> Answer {
         vacuous: None,
         counterexamples: Vec::new(),
         failing_starts: None,
+        unreduced: None,
     }
 }
 
@@ -120,9 +123,9 @@ fn completed(
 }
 
 /// The outcome for a model that hit a limit before its search could begin.
-pub fn stopped(subject: Subject<'_>, options: &Options<'_>, stop: Stop) -> Outcome {
+pub fn stopped(subject: Subject<'_>, options: &Options<'_>, stop: Option<Stop>) -> Outcome {
     let (outcome, no_fault) = blank(subject);
-    completed(outcome, no_fault, subject, options, Some(stop))
+    completed(outcome, no_fault, subject, options, stop)
 }
 
 impl<'a, G: Graph> Session<'a, G> {
@@ -133,11 +136,24 @@ impl<'a, G: Graph> Session<'a, G> {
         options: &'a Options<'a>,
     ) -> Self {
         let (outcome, no_fault) = blank(subject);
-        Session { graph, subject, goals, options, outcome, no_fault, lap: Instant::now() }
+        Session {
+            graph,
+            subject,
+            goals,
+            options,
+            outcome,
+            no_fault,
+            reached: None,
+            lap: Instant::now(),
+        }
     }
 
-    pub fn run(mut self, start: Start<'_, G::Set>) -> Outcome {
-        let stop = self.work(start).err();
+    pub fn run(
+        mut self,
+        start: Start<'_, G::Set>,
+        sequel: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Outcome {
+        let stop = self.work(start).and_then(|()| sequel(&mut self)).err();
         completed(self.outcome, self.no_fault, self.subject, self.options, stop)
     }
 
@@ -145,13 +161,13 @@ impl<'a, G: Graph> Session<'a, G> {
         Evaluator::new(self.graph, &self.goals.plan, self.subject.system, universe)
     }
 
-    fn say(&self, message: impl FnOnce() -> String) {
+    pub fn say(&self, message: impl FnOnce() -> String) {
         if let Some(progress) = self.options.progress {
             progress(&message());
         }
     }
 
-    fn end_phase(&mut self, name: impl Into<String>) {
+    pub fn end_phase(&mut self, name: impl Into<String>) {
         self.outcome
             .effort
             .phases
@@ -207,6 +223,7 @@ impl<'a, G: Graph> Session<'a, G> {
             self.size().depth = exploration.depth();
             self.end_phase("depth");
         }
+        self.reached = Some(exploration.reached);
         Ok(())
     }
 

@@ -96,16 +96,18 @@ impl<'g, G: Graph> Layers<'g, G> {
         Ok(true)
     }
 
-    /// A shortest run into `goal`, whose states must lie no nearer than those of earlier goals.
+    /// A shortest run into `goal`.
     pub fn run_to(&mut self, goal: &G::Set) -> Found<Run> {
-        while !self.frontier().meets(goal)? {
-            if !self.advance()? {
+        let mut distance = 0;
+        while !self.layers[distance].meets(goal)? {
+            distance += 1;
+            if distance == self.layers.len() && !self.advance()? {
                 return Err(NoRun::Missing("a goal cannot be reached"));
             }
         }
         let origin = pick(self.graph, &self.layers[0], &[])?;
-        let mut reversed = Run::at(pick(self.graph, &self.frontier().and(goal)?, &origin)?);
-        for layer in self.layers.iter().rev().skip(1) {
+        let mut reversed = Run::at(pick(self.graph, &self.layers[distance].and(goal)?, &origin)?);
+        for layer in self.layers[..distance].iter().rev() {
             if !step_backward(self.graph, &mut reversed, &self.through, layer)? {
                 return Err(NoRun::Missing("a state has no predecessor in the layer before it"));
             }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::analyze::Kind;
 use crate::syntax::Fairness;
 
 /// Verifies systems of Concurrent State Machines
@@ -38,9 +39,19 @@ Examples:
   csmv check examples/philosophers.cxl --formula 'AG EF eat[0]' --fairness none
   csmv check examples --timeout 60 --memory 2G --format json")]
     Check(CheckArgs),
-    /// Count the reachable states and deadlocks
-    #[command(after_help = "Example:\n  csmv product examples/philosophers.cxl -D N=100")]
+    /// Count the reachable states and deadlocks, or write their graph
+    #[command(after_help = "\
+Examples:
+  csmv product examples/philosophers.cxl -D N=100
+  csmv product examples/sender-receiver.cxl -o product.svg
+  csmv product examples/alternating-bit.cxl --reduce -o protocol.cxl")]
     Product(ProductArgs),
+    /// Find deadlocks and bad synchronisation, with no property written
+    #[command(after_help = "\
+Examples:
+  csmv analyze examples/sender-receiver.cxl --signals put,process
+  csmv analyze examples --deny dead-node --allow lost-signal")]
+    Analyze(AnalyzeArgs),
     /// Write a CXL model as SMV, or as CXL with its loops and templates expanded
     #[command(after_help = "Example:\n  csmv convert examples/peterson.cxl -o peterson.smv")]
     Convert(ConvertArgs),
@@ -72,6 +83,9 @@ pub struct CheckArgs {
     /// Give verdicts without counterexamples
     #[arg(long)]
     pub no_trace: bool,
+    /// Shrink groups of machines first, to what the properties can tell apart
+    #[arg(long, conflicts_with = "order")]
+    pub reduce: bool,
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: OutputFormat,
@@ -85,9 +99,41 @@ pub struct CheckArgs {
 pub struct ProductArgs {
     /// A model file
     pub file: PathBuf,
+    /// Write the graph as a CXL machine, or as DOT or SVG; the extension picks the format
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Merge the states that the kept signals cannot tell apart
+    #[arg(long, conflicts_with = "order")]
+    pub reduce: bool,
+    /// The signals and nodes to keep [default: those that the properties use]
+    #[arg(long, value_name = "SIGNALS", value_delimiter = ',', requires = "reduce")]
+    pub keep: Vec<String>,
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
-    pub format: ProductFormat,
+    pub format: PlainFormat,
+    #[command(flatten)]
+    pub defines: Defines,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+#[derive(Args)]
+pub struct AnalyzeArgs {
+    /// Model files and folders
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Make this kind of finding an error; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    pub deny: Vec<Kind>,
+    /// Leave this kind of finding out; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    pub allow: Vec<Kind>,
+    /// Say which of these signals are never, sometimes or always present together
+    #[arg(long, value_name = "SIGNALS", value_delimiter = ',')]
+    pub signals: Vec<String>,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: PlainFormat,
     #[command(flatten)]
     pub defines: Defines,
     #[command(flatten)]
@@ -167,9 +213,15 @@ pub enum OutputFormat {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum ProductFormat {
+pub enum PlainFormat {
     Text,
     Json,
+}
+
+impl From<PlainFormat> for OutputFormat {
+    fn from(format: PlainFormat) -> OutputFormat {
+        if format == PlainFormat::Json { OutputFormat::Json } else { OutputFormat::Text }
+    }
 }
 
 fn define(text: &str) -> Result<(String, i64), String> {

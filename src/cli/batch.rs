@@ -10,22 +10,17 @@ use rayon::prelude::*;
 
 use super::args::{EngineArgs, OutputFormat};
 use super::discover::{Found, discover};
-use super::job::{self, Finished, Job};
+use super::job::{self, Finished, Job, Task};
 use super::{Exit, console, machine, matches_pattern};
 use crate::formats::{self, Overrides};
 use crate::limits::Limits;
-use crate::report::{Tally, json, junit, notice_text, text};
+use crate::report::{Tally, findings, json, junit, notice_text, text};
 use crate::syntax::{Diagnostic, nearest};
 
 pub struct Batch {
     pub paths: Vec<PathBuf>,
     pub overrides: Overrides,
-    /// The properties to check; with none, all.
-    pub patterns: Vec<String>,
-    pub count: bool,
-    pub traces: bool,
-    /// `product`, not `check`.
-    pub only_size: bool,
+    pub task: Task,
     pub format: OutputFormat,
     pub engine: EngineArgs,
 }
@@ -136,7 +131,10 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    fn report(&mut self, Finished { outcome, is_library, property_names, order }: Finished) {
+    fn report(
+        &mut self,
+        Finished { outcome, analysis, is_library, property_names, order }: Finished,
+    ) {
         let notices = || {
             console::print_aside(
                 &outcome
@@ -151,10 +149,13 @@ impl<'a> Reporter<'a> {
             self.libraries.insert(outcome.file.into());
             return;
         }
-        self.tally.add(&outcome);
+        self.tally.add(&outcome, analysis.as_ref());
         match self.batch.format {
-            OutputFormat::Text => console::print(&text::outcome_text(&outcome, self.batch.count)),
-            OutputFormat::Json => self.json.push(json::result(&outcome)),
+            OutputFormat::Text => console::print(&match &analysis {
+                Some(analysis) => findings::analysis_text(&outcome, analysis),
+                None => text::outcome_text(&outcome, self.batch.task.counts()),
+            }),
+            OutputFormat::Json => self.json.push(json::result(&outcome, analysis.as_ref())),
             OutputFormat::Junit => self.junit.push(junit::suite(&outcome)),
         }
         if self.batch.engine.stats && !outcome.has_errors() {
@@ -184,8 +185,11 @@ impl<'a> Reporter<'a> {
             }
         }
         match batch.format {
-            OutputFormat::Text if batch.only_size => {}
-            OutputFormat::Text => console::print(&text::summary_text(&self.tally)),
+            OutputFormat::Text => match batch.task {
+                Task::Check(_) => console::print(&text::summary_text(&self.tally)),
+                Task::Analyze { .. } => console::print(&findings::summary_text(&self.tally)),
+                Task::Product(_) => {}
+            },
             OutputFormat::Json => console::print(&json::document(&self.json)),
             OutputFormat::Junit => console::print(&junit::document(self.junit)),
         }
@@ -196,7 +200,7 @@ impl<'a> Reporter<'a> {
             !self.property_names.iter().any(|name| matches_pattern(pattern, name))
         };
         if let Some(pattern) =
-            batch.patterns.iter().find(is_unmatched).filter(|_| self.tally.errors == 0)
+            batch.task.patterns().iter().find(is_unmatched).filter(|_| self.tally.errors == 0)
         {
             let error =
                 Diagnostic::error(format!("--property {pattern}: no property has such a name"));

@@ -80,3 +80,12 @@ pub fn write_file(path: &Path, text: &str) -> Result<(), Diagnostic> {
     };
     write().map_err(|error| Diagnostic::error(format!("cannot write {}: {error}", path.display())))
 }
+
+pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnostic> {
+    match (output.canonicalize(), source.canonicalize()) {
+        (Ok(output), Ok(own)) if output == own => {
+            Err(Diagnostic::error(format!("{} would be written over itself", source.display())))
+        }
+        _ => Ok(()),
+    }
+}

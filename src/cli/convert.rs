@@ -16,16 +16,7 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
             "`convert` reads a .cxl file, and writes an .smv or a flat .cxl file",
         ));
     };
-    if args
-        .output
-        .canonicalize()
-        .is_ok_and(|output| args.file.canonicalize().is_ok_and(|file| file == output))
-    {
-        return Err(Diagnostic::error(format!(
-            "{} would be written over itself",
-            args.file.display()
-        )));
-    }
+    console::refuse_to_overwrite(&args.output, &args.file)?;
     let overrides =
         Overrides { defines: args.defines.values, fairness: args.fairness, formulas: None };
     check_defines([args.file.as_path()].into_par_iter(), &overrides)?;

@@ -6,21 +6,53 @@ use std::time::Instant;
 
 use super::batch::Batch;
 use super::discover::Found;
-use super::{matches_pattern, order_file};
-use crate::check::{Notice, Options, Outcome, Strategy, Subject, check};
+use super::{matches_pattern, order_file, product};
+use crate::analyze::{Analysis, Kind, analyze};
+use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_reduced};
 use crate::explicit::{MachineReplay, ProgramReplay, Replay};
-use crate::formats::{self, Content};
+use crate::formats::{self, Content, Reading};
 use crate::limits::Limits;
-use crate::model::NO_FAULT;
-use crate::syntax::{Diagnostic, Sources};
+use crate::model::{Model, NO_FAULT};
+use crate::syntax::{Diagnostic, Severity, Sources};
 use crate::system::{System, lower_machines, lower_program};
 
 /// Enough for the deepest nesting that the readers accept. It is touched only as far as it is used.
 pub const STACK_BYTES: usize = 48 << 20;
 
+/// What to do with each file.
+pub enum Task {
+    Check(Checking),
+    Product(product::Request),
+    Analyze { deny: Vec<Kind>, allow: Vec<Kind>, signals: Vec<String> },
+}
+
+pub struct Checking {
+    /// The properties to check; with none, all.
+    pub patterns: Vec<String>,
+    pub count: bool,
+    pub traces: bool,
+    pub reduce: bool,
+}
+
+impl Task {
+    pub fn counts(&self) -> bool {
+        !matches!(self, Task::Check(Checking { count: false, .. }))
+    }
+
+    pub fn patterns(&self) -> &[String] {
+        if let Task::Check(checking) = self { &checking.patterns } else { &[] }
+    }
+
+    fn selects(&self, name: &str) -> bool {
+        let patterns = self.patterns();
+        patterns.is_empty() || patterns.iter().any(|pattern| matches_pattern(pattern, name))
+    }
+}
+
 #[derive(Default)]
 pub struct Finished {
     pub outcome: Outcome,
+    pub analysis: Option<Analysis>,
     pub is_library: bool,
     /// All its properties, selected or not.
     pub property_names: Vec<String>,
@@ -61,80 +93,122 @@ impl Job<'_> {
 
     fn read_and_check(&self, path: &Path) -> Finished {
         let started = Instant::now();
-        let reading = formats::read(path, &self.batch.overrides);
-        let mut finished = match &reading.content {
+        let Reading { content, sources, diagnostics } = formats::read(path, &self.batch.overrides);
+        let lowered = |name: &String,
+                       system: System,
+                       replay: &(dyn Replay + Sync),
+                       machines: Option<&Model>| {
+            let reading_time = started.elapsed();
+            let mut finished =
+                self.check(system, replay, machines, &sources).unwrap_or_else(failed);
+            finished.outcome.model = Some(name.clone());
+            finished.outcome.effort.phases.insert(0, ("reading".to_owned(), reading_time));
+            finished
+        };
+        let mut finished = match &content {
             Content::Invalid => Finished::default(),
             Content::Library => Finished { is_library: true, ..Finished::default() },
-            Content::Program(program) => self.check(
-                &program.name,
-                lower_program(program),
-                &ProgramReplay { program },
-                &reading.sources,
-                started,
-            ),
-            Content::Machines(model) => self.check(
-                &model.name,
-                lower_machines(model),
-                &MachineReplay { model },
-                &reading.sources,
-                started,
-            ),
+            Content::Program(program) => {
+                lowered(&program.name, lower_program(program), &ProgramReplay { program }, None)
+            }
+            Content::Machines(model) => {
+                lowered(&model.name, lower_machines(model), &MachineReplay { model }, Some(model))
+            }
         };
-        finished.outcome.notices.splice(..0, reading.diagnostics.into_iter().map(Notice::from));
+        finished.outcome.notices.splice(..0, diagnostics.into_iter().map(Notice::from));
         finished
     }
 
     fn check(
         &self,
-        name: &str,
         mut system: System,
-        model: &(dyn Replay + Sync),
+        replay: &(dyn Replay + Sync),
+        machines: Option<&Model>,
         sources: &Sources,
-        started: Instant,
-    ) -> Finished {
-        let batch = self.batch;
+    ) -> Result<Finished, Vec<Diagnostic>> {
+        let Batch { task, engine, .. } = self.batch;
         let names = system.claims.iter().map(|claim| claim.property.name.clone());
         let names = names.chain(system.distances.iter().map(|distance| distance.name.clone()));
         let property_names = names.chain(system.fault.map(|_| NO_FAULT.to_owned())).collect();
-        let is_selected = |name: &str| {
-            batch.patterns.is_empty()
-                || batch.patterns.iter().any(|pattern| matches_pattern(pattern, name))
-        };
+        let is_selected = |name: &str| matches!(task, Task::Check(_)) && task.selects(name);
         system.claims.retain(|claim| is_selected(&claim.property.name));
         system.distances.retain(|distance| is_selected(&distance.name));
-        let order = match batch
-            .engine
-            .order
-            .as_ref()
-            .map(|path| order_file::read(path, &system))
-            .transpose()
-        {
-            Ok(order) => order,
-            Err(diagnostics) => return failed(diagnostics),
-        };
-        let reading_time = started.elapsed();
+        let order =
+            engine.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
         let options = Options {
-            count: batch.count,
-            depth: batch.only_size,
-            traces: batch.traces,
+            count: task.counts(),
+            depth: matches!(task, Task::Product(_)),
+            traces: matches!(
+                task,
+                Task::Check(Checking { traces: true, .. }) | Task::Analyze { .. }
+            ),
             strategies: order
-                .map_or_else(|| Strategy::portfolio(&system, batch.count), Strategy::with_order),
+                .map_or_else(|| Strategy::portfolio(&system, task.counts()), Strategy::with_order),
             threads: self.threads,
             progress: self.progress,
         };
-        let mut outcome =
-            check(Subject { system: &system, model, sources }, &options, &self.limits);
-        outcome.model = Some(name.to_owned());
-        outcome.effort.phases.insert(0, ("reading".to_owned(), reading_time));
-        if batch.only_size {
+        let subject = Subject { system: &system, model: replay, sources };
+        let (mut outcome, analysis) =
+            self.perform(subject, machines, &options).map_err(|error| vec![error])?;
+        if !matches!(task, Task::Check(_)) {
             outcome.answers.clear();
         }
-        let wants_order = batch.engine.stats || batch.engine.save_order.is_some();
+        let wants_order = engine.stats || engine.save_order.is_some();
         let order = if wants_order {
             order_file::names(&system, &outcome.effort.order)
         } else {
             Vec::new()
         };
-        Finished { outcome, is_library: false, property_names, order }
+        let analysis = analysis.filter(|_| !outcome.has_errors());
+        Ok(Finished { outcome, analysis, is_library: false, property_names, order })
+    }
+
+    fn perform(
+        &self,
+        subject: Subject<'_>,
+        machines: Option<&Model>,
+        options: &Options<'_>,
+    ) -> Result<(Outcome, Option<Analysis>), Diagnostic> {
+        let (task, limits) = (&self.batch.task, &self.limits);
+        let needs_machines =
+            |what: &str| format!("{what} works on machines, and an SMV model has none");
+        let outcome = match (task, machines) {
+            (Task::Check(Checking { reduce: true, .. }), Some(model)) => {
+                let mut model = model.clone();
+                model.properties.retain(|property| task.selects(&property.name));
+                check_reduced(&model, subject.sources, options, limits)
+            }
+            (Task::Check(checking), _) => {
+                let mut outcome = check(subject, options, limits);
+                let warning =
+                    || Diagnostic::new(Severity::Warning, needs_machines("`--reduce`"), None);
+                outcome.notices.extend(checking.reduce.then(warning).map(Notice::from));
+                outcome
+            }
+            (Task::Product(request), Some(model)) => {
+                request.run(model, subject, options, limits)?
+            }
+            (Task::Product(product::Request { reduce: false, output: None, .. }), None) => {
+                check(subject, options, limits)
+            }
+            (Task::Product(_), None) => {
+                return Err(Diagnostic::error(needs_machines("`product` with `-o` or `--reduce`")));
+            }
+            (Task::Analyze { .. }, None) => {
+                return Err(Diagnostic::error(needs_machines("`analyze`")));
+            }
+            (Task::Analyze { deny, allow, signals }, Some(model)) => {
+                let compared = product::named_atoms(model, "--signals", signals)?;
+                let (outcome, mut analysis) =
+                    analyze(model, subject.sources, &compared, options, limits);
+                analysis.findings.retain(|finding| !allow.contains(&finding.kind));
+                for finding in &mut analysis.findings {
+                    finding.is_error |= deny.contains(&finding.kind);
+                    finding.is_implied &= !allow.contains(&Kind::DeadNode) && !finding.is_error;
+                }
+                return Ok((outcome, Some(analysis)));
+            }
+        };
+        Ok((outcome, None))
     }
 }

@@ -8,17 +8,21 @@ mod discover;
 mod job;
 mod machine;
 mod order_file;
+mod product;
 mod replay;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use args::{Cli, Command, OutputFormat, ProductFormat};
+use args::{Cli, Command, Defines};
 use batch::Batch;
 use clap::Parser;
+use job::{Checking, Task};
 
 use crate::formats::Overrides;
+use crate::limits::with_stack;
 use crate::report::Tally;
+use crate::syntax::Diagnostic;
 
 /// In rising order of precedence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +37,7 @@ impl Exit {
     fn of(tally: &Tally) -> Exit {
         let reasons = [
             (tally.errors, Exit::BadInput),
-            (tally.unexpected, Exit::Unexpected),
+            (tally.unexpected + tally.denied, Exit::Unexpected),
             (tally.unknown + tally.uncounted, Exit::Undecided),
         ];
         reasons.into_iter().find(|reason| reason.0 > 0).map_or(Exit::AsExpected, |reason| reason.1)
@@ -51,48 +55,7 @@ impl Exit {
 
 pub fn main() -> ExitCode {
     crate::bdd::prepare_process();
-    let result = match Cli::parse().command {
-        Command::Check(args) => Batch {
-            overrides: Overrides {
-                defines: args.defines.values,
-                fairness: args.fairness,
-                formulas: (!args.formula.is_empty()).then_some(args.formula),
-            },
-            paths: args.paths,
-            patterns: args.property,
-            count: args.count,
-            traces: !args.no_trace,
-            only_size: false,
-            format: args.format,
-            engine: args.engine,
-        }
-        .run(),
-        Command::Product(args) => not_a_folder(args.file).and_then(|file| {
-            Batch {
-                overrides: Overrides {
-                    defines: args.defines.values,
-                    fairness: None,
-                    formulas: Some(Vec::new()),
-                },
-                paths: vec![file],
-                patterns: Vec::new(),
-                count: true,
-                traces: false,
-                only_size: true,
-                format: if args.format == ProductFormat::Json {
-                    OutputFormat::Json
-                } else {
-                    OutputFormat::Text
-                },
-                engine: args.engine,
-            }
-            .run()
-        }),
-        Command::Convert(args) => {
-            crate::limits::with_stack(job::STACK_BYTES, || convert::run(args))
-        }
-        Command::Replay(args) => crate::limits::with_stack(job::STACK_BYTES, || replay::run(args)),
-    };
+    let result = run(Cli::parse().command);
     let exit = result.unwrap_or_else(|diagnostic| {
         console::complain(diagnostic);
         Exit::BadInput
@@ -100,9 +63,56 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit.code())
 }
 
-fn not_a_folder(path: PathBuf) -> Result<PathBuf, crate::syntax::Diagnostic> {
+fn run(command: Command) -> Result<Exit, Diagnostic> {
+    let defining = |defines: Defines| Overrides { defines: defines.values, ..Overrides::default() };
+    match command {
+        Command::Check(args) => {
+            let formulas = (!args.formula.is_empty()).then_some(args.formula);
+            let overrides =
+                Overrides { fairness: args.fairness, formulas, ..defining(args.defines) };
+            let task = Task::Check(Checking {
+                patterns: args.property,
+                count: args.count,
+                traces: !args.no_trace,
+                reduce: args.reduce,
+            });
+            Batch { paths: args.paths, overrides, task, format: args.format, engine: args.engine }
+                .run()
+        }
+        Command::Product(args) => {
+            let output =
+                args.output.map(|path| product::Output::new(path, &args.file)).transpose()?;
+            let task =
+                Task::Product(product::Request { reduce: args.reduce, keep: args.keep, output });
+            let (paths, overrides) = (vec![not_a_folder(args.file)?], defining(args.defines));
+            Batch { paths, overrides, task, format: args.format.into(), engine: args.engine }.run()
+        }
+        Command::Analyze(args) => {
+            if let Some(kind) = args.deny.iter().find(|kind| args.allow.contains(kind)) {
+                return Err(Diagnostic::error(format!(
+                    "`{}` is both denied and allowed",
+                    kind.name()
+                )));
+            }
+            let task = Task::Analyze { deny: args.deny, allow: args.allow, signals: args.signals };
+            let overrides = defining(args.defines);
+            Batch {
+                paths: args.paths,
+                overrides,
+                task,
+                format: args.format.into(),
+                engine: args.engine,
+            }
+            .run()
+        }
+        Command::Convert(args) => with_stack(job::STACK_BYTES, || convert::run(args)),
+        Command::Replay(args) => with_stack(job::STACK_BYTES, || replay::run(args)),
+    }
+}
+
+fn not_a_folder(path: PathBuf) -> Result<PathBuf, Diagnostic> {
     match path.is_dir() {
-        true => Err(crate::syntax::Diagnostic::error(format!(
+        true => Err(Diagnostic::error(format!(
             "{} is a folder; this command takes one file",
             path.display()
         ))),

@@ -77,7 +77,7 @@ impl<'a> Listing<'a> {
             .collect()
     }
 
-    fn is_terminated(&self, state: usize) -> bool {
+    pub fn is_terminated(&self, state: usize) -> bool {
         let mut with_an_end = self
             .model
             .machines

@@ -161,7 +161,7 @@ fn nearest_violation(listing: &Listing<'_>, property: &Property<Atom>) -> Option
 }
 
 /// Checks that the trace refutes the property by itself, and says what kind of trace it is.
-fn judge(
+pub fn judge(
     listing: &Listing<'_>,
     Counterexample { trace, shows }: &Counterexample,
     property: &Property<Atom>,

@@ -3,6 +3,7 @@
 //! `CSMV_SEEDS=20000 cargo test crosscheck` runs more of them than the default.
 
 mod export;
+mod findings;
 mod listing;
 mod machines;
 mod nusmv;
@@ -10,6 +11,7 @@ mod oracle;
 mod programs;
 pub mod random;
 mod random_smv;
+mod reduction;
 
 use rand::seq::SliceRandom;
 use random::Dice;
@@ -28,6 +30,14 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 
 fn options(strategies: Vec<Strategy>) -> Options<'static> {
     Options { count: true, depth: true, traces: true, strategies, threads: 1, progress: None }
+}
+
+fn machines_of(text: &str) -> (crate::model::Model, crate::syntax::Sources) {
+    let reading = cxl::read(Origin::Text(text), &Overrides::default());
+    let Content::Machines(model) = reading.content else {
+        panic!("{text}\n{:#?}", reading.diagnostics)
+    };
+    (model, reading.sources)
 }
 
 /// Reads and checks a model in the usual way.

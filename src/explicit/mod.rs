@@ -39,6 +39,12 @@ pub struct Followed {
 }
 
 pub trait Replay {
+    /// The engine's run in this model's own bits, where the engine ran on a smaller one. `None` if
+    /// it would be too long.
+    fn widen(&self, run: Run, _ending: Ending) -> Result<Option<Run>, String> {
+        Ok(Some(run))
+    }
+
     /// Follows an engine's run and names what is in it, or says where the model disagrees.
     fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String>;
 

@@ -34,7 +34,7 @@ pub struct MachineReplay<'a> {
 
 impl MachineReplay<'_> {
     /// `None` if a number stands for no node.
-    fn decode(&self, states: &[Vec<bool>]) -> Option<Vec<Vec<NodeId>>> {
+    pub fn decode(&self, states: &[Vec<bool>]) -> Option<Vec<Vec<NodeId>>> {
         let numbered: Vec<Vec<NodeId>> =
             self.model.machines.iter().map(Machine::nodes_by_distance).collect();
         let state = |bits: &Vec<bool>| {

@@ -1,6 +1,7 @@
 //! One folder for each file format. A file's extension picks its reader.
 
 pub mod cxl;
+pub mod picture;
 pub mod saved;
 pub mod smv;
 

@@ -21,6 +21,8 @@ struct Saved {
     file: Option<String>,
     properties: Vec<Saved>,
     diagnostics: Vec<Saved>,
+    findings: Vec<Saved>,
+    kind: Option<String>,
     name: Option<String>,
     severity: Option<String>,
     trace: Option<Box<Saved>>,
@@ -83,7 +85,7 @@ pub fn read(path: &Path, model: &Path) -> Result<Vec<(String, Trace)>, Diagnosti
 }
 
 fn collect(saved: Saved, name: &str, traces: &mut Vec<(String, Trace)>) -> Result<(), String> {
-    let name = saved.name.or(saved.severity).unwrap_or_else(|| name.to_owned());
+    let name = saved.name.or(saved.kind).or(saved.severity).unwrap_or_else(|| name.to_owned());
     if let Some(States::OfATrace(states)) = saved.states {
         traces.push((
             name.clone(),
@@ -97,6 +99,7 @@ fn collect(saved: Saved, name: &str, traces: &mut Vec<(String, Trace)>) -> Resul
         saved.trace.into_iter().map(|trace| *trace).collect(),
         saved.more_traces,
         saved.diagnostics,
+        saved.findings,
     ];
     inner.into_iter().flatten().try_for_each(|saved| collect(saved, &name, traces))
 }

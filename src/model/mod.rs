@@ -3,8 +3,12 @@
 pub mod program;
 pub mod value;
 
+use std::collections::BTreeSet;
+
 use crate::index::index_type;
-use crate::syntax::{Formula, Property, Span, quote_if_needed};
+use crate::syntax::{
+    Fairness, Formula, Operator, Property, Span, Verdict, nearest, quote_if_needed,
+};
 
 index_type!(MachineId for Machine);
 index_type!(NodeId for Node);
@@ -27,6 +31,28 @@ pub enum Atom {
     Initial,
 }
 
+impl Atom {
+    /// The machine that it names.
+    pub fn machine(&self) -> Option<MachineId> {
+        match *self {
+            Atom::At(id, _) | Atom::Emits(id, _) | Atom::Changes(id) | Atom::Stuck(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+pub fn no_deadlock() -> Property<Atom> {
+    Property {
+        name: NO_DEADLOCK.to_owned(),
+        description: None,
+        text: "AG !deadlock".to_owned(),
+        formula: Formula::Atom(Atom::Deadlock).under(Operator::Not).always(),
+        fairness: Fairness::Strong,
+        expected: Verdict::Holds,
+        span: None,
+    }
+}
+
 /// A formula of signals, nodes and Boolean operators.
 pub type Guard = Formula<Atom>;
 
@@ -39,12 +65,15 @@ pub struct Model {
     pub constraints: Vec<FairConstraint>,
     /// With `no-deadlock` first, if it is checked. `no-fault` is not a formula and is not here.
     pub properties: Vec<Property<Atom>>,
+    /// The groups in which the user wants the product built.
+    pub phases: Vec<Phase>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Signal {
     pub name: String,
     pub is_input: bool,
+    pub span: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -54,14 +83,19 @@ pub struct Machine {
     pub initial: Vec<NodeId>,
     /// `otherwise="error"`: a step with no enabled edge is a fault, not a stay.
     pub must_move: bool,
+    pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Node {
     pub name: String,
+    pub description: Option<String>,
     pub emits: Vec<SignalId>,
     pub is_final: bool,
     pub edges: Vec<Edge>,
+    /// In a machine that stands for several: when one of those can move, even if this one stays.
+    pub stirs: Option<Guard>,
+    pub span: Span,
 }
 
 /// All written edges that differ only in their guards.
@@ -73,6 +107,7 @@ pub struct Edge {
     /// or, with this set, when no guard of any edge of its node is.
     pub is_else: bool,
     pub owed: Owed,
+    pub span: Span,
 }
 
 /// When `strong` fairness owes an edge its turn.
@@ -97,7 +132,68 @@ pub struct FairConstraint {
     pub span: Span,
 }
 
+#[derive(Clone, Debug)]
+pub struct Phase {
+    pub name: String,
+    pub members: Vec<Member>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Member {
+    Machine(MachineId),
+    /// An earlier one, by its position.
+    Phase(usize),
+}
+
+/// The signals that `formulas` mention, each once.
+pub fn signals_in<'a>(formulas: impl IntoIterator<Item = &'a Formula<Atom>>) -> BTreeSet<SignalId> {
+    let atoms = formulas.into_iter().flat_map(Formula::atoms);
+    let signal = |atom: &Atom| match *atom {
+        Atom::Signal(signal) | Atom::Emits(_, signal) => Some(signal),
+        _ => None,
+    };
+    atoms.filter_map(signal).collect()
+}
+
+/// Whether `name` fits `pattern`, in which each `[*]` stands for any index.
+pub fn matches_indices(pattern: &str, name: &str) -> bool {
+    let Some((before, after)) = pattern.split_once("[*]") else { return pattern == name };
+    let indexed =
+        name.strip_prefix(before).and_then(|rest| rest.strip_prefix('[')?.split_once(']'));
+    indexed.is_some_and(|(_, rest)| matches_indices(after, rest))
+}
+
+impl Node {
+    pub fn guards(&self) -> impl Iterator<Item = &Guard> {
+        self.edges.iter().flat_map(|edge| &edge.guards).chain(&self.stirs)
+    }
+}
+
 impl Machine {
+    pub fn heard(&self) -> BTreeSet<SignalId> {
+        signals_in(self.nodes.iter().flat_map(Node::guards))
+    }
+
+    pub fn emitted(&self) -> BTreeSet<SignalId> {
+        self.nodes.iter().flat_map(|node| &node.emits).copied().collect()
+    }
+
+    /// How many bits hold the number of its node.
+    pub fn bits(&self) -> usize {
+        self.nodes.len().next_power_of_two().ilog2() as usize
+    }
+
+    /// By node, its place in [`Machine::nodes_by_distance`].
+    pub fn codes(&self) -> Vec<usize> {
+        let mut codes = vec![0; self.nodes.len()];
+        self.nodes_by_distance()
+            .into_iter()
+            .zip(0..)
+            .for_each(|(node, code)| codes[node.index()] = code);
+        codes
+    }
+
     pub fn node_ids(&self) -> impl Iterator<Item = NodeId> + use<> {
         (0..self.nodes.len()).map(NodeId::from_index)
     }
@@ -125,6 +221,32 @@ impl Model {
 
     pub fn inputs(&self) -> impl Iterator<Item = SignalId> {
         (0..self.signals.len()).map(SignalId::from_index).filter(|&id| self.signals[id].is_input)
+    }
+
+    pub fn signal_ids(&self) -> impl Iterator<Item = SignalId> + use<> {
+        (0..self.signals.len()).map(SignalId::from_index)
+    }
+
+    /// The guards of the assumptions and of the constraints on fairness.
+    pub fn conditions(&self) -> impl Iterator<Item = &Guard> {
+        let fair = self.constraints.iter().flat_map(|fair| [&fair.condition, &fair.guard]);
+        self.assumptions.iter().map(|assumption| &assumption.guard).chain(fair)
+    }
+
+    /// The signals and nodes that a name from the command line stands for.
+    pub fn atoms_named(&self, pattern: &str) -> Result<Vec<Atom>, Option<String>> {
+        let signals = self.signal_ids().map(|id| (self.signals[id].name.clone(), Atom::Signal(id)));
+        let nodes = self.machine_ids().zip(&self.machines).flat_map(|(id, machine)| {
+            let nodes = machine.node_ids().zip(&machine.nodes);
+            nodes.map(move |(at, node)| {
+                (format!("{}.{}", machine.name, node.name), Atom::At(id, at))
+            })
+        });
+        let named: Vec<(String, Atom)> = signals.chain(nodes).collect();
+        let found = named.iter().filter(|(name, _)| matches_indices(pattern, name));
+        Some(found.map(|found| found.1).collect::<Vec<Atom>>())
+            .filter(|found| !found.is_empty())
+            .ok_or_else(|| nearest(pattern, named.iter().map(|named| &named.0)))
     }
 
     /// For each signal, the nodes that emit it, machine by machine.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use serde::ser::{Serialize, Serializer};
 
 use super::plain_notice;
+use crate::analyze::{Analysis, Finding, Kind, Overlap, Together};
 use crate::check::{Answer, Computed, Notice, Outcome, Steps};
 use crate::explicit::{Trace, Value, Waiting};
+use crate::reduce::{Row, Summary};
 use crate::syntax::{Fairness, Severity, Verdict};
 
 pub const FORMAT: u64 = 1;
@@ -66,6 +68,8 @@ struct JsonProperty<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     premise: Option<&'a str>,
     needs_fair_choice: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unreduced: Option<&'a str>,
     trace: Option<JsonTrace<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     more_traces: Vec<JsonTrace<'a>>,
@@ -93,6 +97,7 @@ impl<'a> From<&'a Answer> for JsonProperty<'a> {
             vacuous: answer.vacuous.is_some(),
             premise: answer.vacuous.as_deref(),
             needs_fair_choice: answer.needs_fair_choice,
+            unreduced: answer.unreduced,
             trace: traces.next(),
             more_traces: traces.collect(),
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
@@ -151,6 +156,95 @@ impl<'a> From<&'a Notice> for JsonNotice<'a> {
 }
 
 #[derive(serde::Serialize)]
+struct JsonPhase<'a> {
+    name: &'a str,
+    machines: &'a [String],
+    before: String,
+    after: String,
+}
+
+#[derive(serde::Serialize)]
+struct JsonReduction<'a> {
+    phases: Vec<JsonPhase<'a>>,
+    reduced: Option<String>,
+}
+
+impl<'a> From<&'a Summary> for JsonReduction<'a> {
+    fn from(summary: &'a Summary) -> Self {
+        let phase = |row: &'a Row| JsonPhase {
+            name: &row.name,
+            machines: &row.machines,
+            before: row.before.to_string(),
+            after: row.after.to_string(),
+        };
+        JsonReduction {
+            phases: summary.rows.iter().map(phase).collect(),
+            reduced: summary.classes.map(|classes| classes.to_string()),
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
+struct JsonFinding<'a> {
+    kind: Kind,
+    subject: &'a str,
+    message: &'a str,
+    severity: &'static str,
+    file: Option<&'a str>,
+    line: Option<usize>,
+    trace: Option<JsonTrace<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    more_traces: Vec<JsonTrace<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+#[derive(serde::Serialize)]
+struct JsonOverlap<'a> {
+    pair: &'a [String; 2],
+    together: Together,
+    trace: Option<JsonTrace<'a>>,
+}
+
+#[derive(serde::Serialize)]
+struct JsonAnalysis<'a> {
+    findings: Vec<JsonFinding<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    signals: Vec<JsonOverlap<'a>>,
+}
+
+impl<'a> From<&'a Analysis> for JsonAnalysis<'a> {
+    fn from(analysis: &'a Analysis) -> Self {
+        let finding = |finding: &'a Finding| {
+            let (place, mut traces) = (
+                finding.place.as_ref().map(|place| &place.1),
+                finding.traces.iter().map(JsonTrace::from),
+            );
+            JsonFinding {
+                kind: finding.kind,
+                subject: &finding.subject,
+                message: &finding.message,
+                severity: if finding.is_error { "error" } else { "warning" },
+                file: place.map(|place| place.file.as_str()),
+                line: place.map(|place| place.line),
+                trace: traces.next(),
+                more_traces: traces.collect(),
+                reason: finding.untraced.as_deref(),
+            }
+        };
+        let overlap = |Overlap { pair, together, trace }: &'a Overlap| JsonOverlap {
+            pair,
+            together: *together,
+            trace: trace.as_ref().map(JsonTrace::from),
+        };
+        JsonAnalysis {
+            findings: analysis.findings.iter().map(finding).collect(),
+            signals: analysis.overlaps.iter().map(overlap).collect(),
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
 struct JsonResult<'a> {
     file: &'a str,
     model: Option<&'a str>,
@@ -166,9 +260,13 @@ struct JsonResult<'a> {
     computes: Vec<JsonCompute<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     diagnostics: Vec<JsonNotice<'a>>,
+    #[serde(flatten)]
+    reduction: Option<JsonReduction<'a>>,
+    #[serde(flatten)]
+    analysis: Option<JsonAnalysis<'a>>,
 }
 
-pub fn result(outcome: &Outcome) -> String {
+pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
     let size = outcome.size.as_ref();
     let errors: Vec<String> =
         outcome.errors().map(|error| plain_notice(error, &outcome.file)).collect();
@@ -179,7 +277,12 @@ pub fn result(outcome: &Outcome) -> String {
         states: size.and_then(|size| size.states.as_ref()).map(ToString::to_string),
         depth: size.and_then(|size| size.depth),
         deadlocks: size.and_then(|size| size.deadlocks.as_ref()).map(ToString::to_string),
-        reason: outcome.uncounted.map(|stop| stop.to_string()),
+        reduction: outcome.reduction.as_ref().map(JsonReduction::from),
+        analysis: analysis.map(JsonAnalysis::from),
+        reason: outcome
+            .uncounted
+            .or(analysis.and_then(|own| own.unfinished))
+            .map(|stop| stop.to_string()),
         properties: outcome.answers.iter().map(JsonProperty::from).collect(),
         computes: outcome.computes.iter().map(JsonCompute::from).collect(),
         diagnostics: outcome.notices.iter().map(JsonNotice::from).collect(),

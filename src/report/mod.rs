@@ -1,5 +1,6 @@
 //! Outcomes as text, JSON and JUnit XML. It decides nothing.
 
+pub mod findings;
 pub mod json;
 pub mod junit;
 mod notice;
@@ -10,6 +11,7 @@ pub mod text;
 pub use notice::{notice_text, plain_notice};
 pub use table::trace_table;
 
+use crate::analyze::Analysis;
 use crate::check::Outcome;
 use crate::syntax::Verdict;
 
@@ -22,13 +24,21 @@ pub struct Tally {
     pub unexpected: usize,
     pub unknown: usize,
     pub uncounted: usize,
+    /// Findings that are errors, and the others.
+    pub denied: usize,
+    pub warnings: usize,
 }
 
 impl Tally {
-    pub fn add(&mut self, outcome: &Outcome) {
+    pub fn add(&mut self, outcome: &Outcome, analysis: Option<&Analysis>) {
+        for finding in analysis.iter().flat_map(|analysis| &analysis.findings) {
+            *(if finding.is_error { &mut self.denied } else { &mut self.warnings }) += 1;
+        }
+        let is_unfinished =
+            outcome.uncounted.is_some() || analysis.is_some_and(|own| own.unfinished.is_some());
         self.models += usize::from(!outcome.has_errors());
         self.errors += usize::from(outcome.has_errors());
-        self.uncounted += outcome.uncounted.iter().count()
+        self.uncounted += usize::from(is_unfinished)
             + outcome.computes.iter().filter(|computed| computed.steps.is_err()).count();
         for answer in &outcome.answers {
             *match answer.verdict {
@@ -45,6 +55,7 @@ pub fn counted(count: impl ToString, noun: &str) -> String {
     match (count.to_string(), noun.strip_suffix('y')) {
         (count, _) if count == "1" => format!("1 {noun}"),
         (count, Some(stem)) => format!("{count} {stem}ies"),
+        (count, None) if noun.ends_with('s') => format!("{count} {noun}es"),
         (count, None) => format!("{count} {noun}s"),
     }
 }

@@ -11,20 +11,20 @@ use crate::check::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, Steps, rounded,
 };
 use crate::explicit::{Followed, Trace};
+use crate::reduce::{Row, Summary};
 use crate::syntax::{Fairness, Verdict};
 
 const DETAIL: &str = "           ";
 
 /// With `exact`, long counts are given in full.
 pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
-    let mut out = paint(STRONG, &outcome.file);
+    let mut out = title_line(outcome, exact);
     let Some(size) = outcome.size.as_ref().filter(|_| !outcome.has_errors()) else {
-        return format!(
-            "{out}: {}\n\n",
-            paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error")))
-        );
+        return out + "\n";
     };
-    _ = writeln!(out, ": {}", size_text(size, exact));
+    if let Some(summary) = &outcome.reduction {
+        out += &phases_text(summary);
+    }
     if let Some(stop) = outcome.uncounted {
         _ = writeln!(out, "  {}  the count is unfinished: {stop}", paint(UNSURE, "unknown"));
     }
@@ -54,6 +54,45 @@ pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
         );
     }
     if out.ends_with("\n\n") { out } else { out + "\n" }
+}
+
+pub fn title_line(outcome: &Outcome, exact: bool) -> String {
+    let facts = match outcome.size.as_ref().filter(|_| !outcome.has_errors()) {
+        Some(size) => size_text(size, exact),
+        None => paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error"))),
+    };
+    format!("{}: {facts}\n", paint(STRONG, &outcome.file))
+}
+
+fn phases_text(Summary { rows, classes }: &Summary) -> String {
+    let cells = |row: &Row| {
+        let time = format!("{:.3} s", row.time.as_secs_f64());
+        [
+            inert(&row.name),
+            rounded(&row.before),
+            row.after.to_string(),
+            time,
+            inert(&clipped(&row.machines.join(" "), 70)),
+        ]
+    };
+    let titles = ["phase", "before", "after", "time", "machines"].map(str::to_owned);
+    let table: Vec<[String; 5]> = [titles].into_iter().chain(rows.iter().map(cells)).collect();
+    let width =
+        |column: usize| table.iter().map(|row| row[column].width()).max().unwrap_or_default();
+    let [name_width, before_width, after_width, time_width] = [0, 1, 2, 3].map(width);
+    let mut out = String::new();
+    for [name, before, after, time, machines] in table.iter().filter(|_| !rows.is_empty()) {
+        let padding = " ".repeat(name_width - name.width());
+        _ = writeln!(
+            out,
+            "  {name}{padding}  {before:>before_width$}  {after:>after_width$}  {time:>time_width$}  {machines}"
+        );
+    }
+    match classes {
+        Some(classes) => out + &format!("  reduced to {}\n", counted(classes, "class")),
+        None if rows.is_empty() => "  no group of machines shrinks\n".to_owned(),
+        None => out,
+    }
 }
 
 fn size_text(size: &Size, exact: bool) -> String {
@@ -90,6 +129,7 @@ fn answer_line(answer: &Answer, name_width: usize) -> String {
             .as_ref()
             .map(|premise| format!("vacuous: `{}` is never true", clipped(premise, 120))),
     );
+    remarks.extend(answer.unreduced.map(|why| format!("checked unreduced: {why}")));
     let remarks = if remarks.is_empty() {
         String::new()
     } else {

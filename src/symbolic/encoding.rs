@@ -7,7 +7,8 @@ use crate::bdd::{Bdd, Layout, Manager, Method, Role, Var};
 use crate::limits::Result;
 use crate::system::{Bit, Gate, System, Wire};
 
-/// Variables are numbered: state and memory bits in pairs, then inputs, then the copies.
+/// Variables are numbered: state and memory bits in pairs, then inputs, the copies and
+/// the extra ones.
 #[derive(Clone, Copy)]
 pub struct Numbering {
     state_bits: usize,
@@ -36,7 +37,11 @@ impl Numbering {
         Var::from_index(self.first_input() + self.input_bits + copy * self.state_bits + bit)
     }
 
-    /// `None` for a copy's variable.
+    pub fn extra(&self, index: usize) -> Var {
+        self.copy(self.spare.copies, index)
+    }
+
+    /// `None` for a copy's variable or an extra one.
     pub fn bit(&self, var: Var) -> Option<Bit> {
         match var.index().checked_sub(self.first_input()) {
             None if var.index().is_multiple_of(2) => Some(Bit::State(var.index() / 2)),
@@ -71,8 +76,11 @@ impl Numbering {
             None => Role::Fixed,
         };
         Layout {
-            roles: (0..self.copy(self.spare.copies, 0).index()).map(role).collect(),
-            blocks: memory.chain(own).collect(),
+            roles: (0..self.extra(self.spare.extra).index()).map(role).collect(),
+            blocks: memory
+                .chain(own)
+                .chain((0..self.spare.extra).map(|index| vec![self.extra(index)]))
+                .collect(),
         }
     }
 }
@@ -96,6 +104,10 @@ impl Encoding<'_> {
 
     /// The BDD of each wire. A gate's BDD is dropped as soon as its last reader has been built.
     pub fn functions(&self, wires: &[Wire]) -> Result<Vec<Bdd>> {
+        self.functions_over(wires, |bit| self.numbering.var(bit))
+    }
+
+    pub fn functions_over(&self, wires: &[Wire], var: impl Fn(Bit) -> Var) -> Result<Vec<Bdd>> {
         let circuit = &self.system.circuit;
         let cone = circuit.cone(wires);
         let mut built: FxHashMap<usize, (usize, Option<Bdd>)> = FxHashMap::default();
@@ -114,7 +126,7 @@ impl Encoding<'_> {
             let operands: Vec<Bdd> =
                 gate.operands().iter().map(|&operand| read(&mut built, operand)).collect();
             let function = match gate {
-                Gate::Bit(bit) => self.manager.variable(self.numbering.var(*bit))?,
+                Gate::Bit(bit) => self.manager.variable(var(*bit))?,
                 Gate::And(_) => self.manager.all(operands)?,
                 Gate::Xor(_) => operands[0].xor(&operands[1])?,
                 Gate::Choose(_) => operands[0].ite(&operands[2], &operands[1])?,

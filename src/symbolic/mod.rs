@@ -1,15 +1,20 @@
 //! The product of a system as BDDs. Its graph is never enumerated.
 
+mod classifier;
+mod cover;
 mod encoding;
 mod order;
+mod quotient;
 mod steps;
 mod structure;
 
 use std::rc::Rc;
 
+pub use classifier::Classifier;
 use encoding::Encoding;
 use num_bigint::BigUint;
 pub use order::{Arrangement, Order, Unit, choose_order};
+pub use quotient::{Class, Demand, Movement, Quotient, Refusal, quotient};
 use steps::Steps;
 
 use crate::bdd::{Bdd, Direction, Manager, Method, Snapshot, Statistics, Tuning, Var};
@@ -22,6 +27,8 @@ use crate::system::{Bit, Bits, Run, System, Wire};
 pub struct Spare {
     pub memory_bits: usize,
     pub copies: usize,
+    /// At the bottom of the order.
+    pub extra: usize,
 }
 
 pub struct Product<'a> {

@@ -27,13 +27,13 @@ pub struct Place {
 pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,
-    pub place: Option<Place>,
+    pub place: Option<Box<Place>>,
     pub help: Option<String>,
 }
 
 impl Diagnostic {
     pub fn new(severity: Severity, message: impl Into<String>, place: Option<Place>) -> Diagnostic {
-        Diagnostic { severity, message: message.into(), place, help: None }
+        Diagnostic { severity, message: message.into(), place: place.map(Box::new), help: None }
     }
 
     pub fn error(message: impl Into<String>) -> Diagnostic {
@@ -94,7 +94,7 @@ impl Diagnostics {
     pub fn finish(mut self, sources: &Sources) -> Vec<Diagnostic> {
         self.shown.sort_by_key(|(span, _)| *span);
         let placed = |(span, diagnostic): (Option<Span>, Diagnostic)| Diagnostic {
-            place: span.map(|span| sources.locate(span)),
+            place: span.map(|span| Box::new(sources.locate(span))),
             ..diagnostic
         };
         let hidden = self.errors.saturating_sub(MOST_SHOWN);

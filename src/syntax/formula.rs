@@ -122,6 +122,18 @@ impl<A> Formula<A> {
         }
     }
 
+    pub fn atoms(&self) -> impl Iterator<Item = &A> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            loop {
+                match pending.pop()? {
+                    Formula::Atom(atom) => return Some(atom),
+                    Formula::Apply(_, operands) => pending.extend(operands.iter().rev()),
+                }
+            }
+        })
+    }
+
     /// The number of its atoms and operators.
     pub fn size(&self) -> usize {
         1 + self.operands().iter().map(Self::size).sum::<usize>()
@@ -151,6 +163,35 @@ impl<A> Formula<A> {
                 operands.iter().map(|operand| operand.map(atom)).collect(),
             ),
         }
+    }
+
+    /// Every finite path extends to a fair run, so fairness matters only where `E` needs an endless
+    /// path.
+    pub fn depends_on_fairness(&self) -> bool {
+        self.any(&|part| match part {
+            Formula::Apply(quantifier @ (Operator::AllPaths | Operator::SomePath), path) => {
+                path[0].needs_an_endless_path(Some(*quantifier == Operator::SomePath))
+            }
+            _ => false,
+        })
+    }
+
+    /// `sign` is `None` where the formula stands both plain and negated.
+    fn needs_an_endless_path(&self, sign: Option<bool>) -> bool {
+        let Formula::Apply(operator, operands) = self else { return false };
+        let own = match operator {
+            Operator::Globally(None) | Operator::Release | Operator::WeakUntil => {
+                sign != Some(false)
+            }
+            Operator::Finally(None) | Operator::Until(None) | Operator::NextChange => {
+                sign != Some(true)
+            }
+            _ => false,
+        };
+        own || self.speaks_of_paths()
+            && operands.iter().enumerate().any(|(position, operand)| {
+                operand.needs_an_endless_path(operator.sign_of(position, sign))
+            })
     }
 
     /// If it only says that implications always hold, their premises; else none.

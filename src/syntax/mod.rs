@@ -9,7 +9,7 @@ mod source;
 mod tree;
 
 pub use constant::Constant;
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, nearest};
+pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity, nearest};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict, quote_if_needed};
 pub use parse::{MOST_NESTING, parse_constant, parse_declared_name, parse_formula, parse_names};
 pub use source::{FileId, Sources, Span};

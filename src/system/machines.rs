@@ -25,11 +25,53 @@ struct Lowering<'a> {
     faults: Vec<Wire>,
 }
 
+/// The wires of a model's parts, for those who ask more of a system than its claims.
+pub struct Anatomy {
+    /// By machine and node.
+    pub nodes: Vec<Vec<NodeWires>>,
+    /// By machine: that the step takes it to another node.
+    pub changes: Vec<Wire>,
+    /// By signal: that it is present, and that each of its emitters emits it.
+    pub present: Vec<Wire>,
+    pub emissions: Vec<Vec<(MachineId, Wire)>>,
+}
+
+pub struct NodeWires {
+    pub at: Wire,
+    /// By edge: that it is enabled if the machine is at the node.
+    pub enabled: Vec<Wire>,
+}
+
 pub fn lower_machines(model: &Model) -> System {
+    let (lowering, system) = lower(model);
+    lowering.finish(system)
+}
+
+pub fn dissect(model: &Model) -> (System, Anatomy) {
+    let (mut lowering, system) = lower(model);
+    let mut nodes_of = |id: MachineId| {
+        let node = |node: NodeId| NodeWires {
+            at: lowering.at_any(id, [node]),
+            enabled: lowering.enabled(id, node).0,
+        };
+        model.machines[id].node_ids().map(node).collect()
+    };
+    let nodes = model.machine_ids().map(&mut nodes_of).collect();
+    let mut emissions = vec![Vec::new(); model.signals.len()];
+    for (&(machine, signal), &wire) in &lowering.emissions {
+        emissions[signal.index()].push((machine, wire));
+    }
+    emissions.iter_mut().for_each(|emitters| emitters.sort_unstable());
+    let changes = model.machine_ids().map(|id| lowering.changes(id)).collect();
+    let anatomy = Anatomy { nodes, changes, present: lowering.signals.clone(), emissions };
+    (lowering.finish(system), anatomy)
+}
+
+fn lower(model: &Model) -> (Lowering<'_>, System) {
     let mut system = System::default();
     for machine in &model.machines {
         let (start, nodes) = (system.state_bits(), machine.nodes.len());
-        let bits = start..start + nodes.next_power_of_two().ilog2() as usize;
+        let bits = start..start + machine.bits();
         system.variables.push(Variable { name: machine.name.clone(), bits, size: nodes.into() });
     }
     for (bit, input) in model.inputs().enumerate() {
@@ -53,7 +95,8 @@ pub fn lower_machines(model: &Model) -> System {
             (lowering.guard(&constraint.condition), lowering.guard(&constraint.guard));
         system.constraints.push(Constraint { trigger, response, span: Some(constraint.span) });
     }
-    let changes: Vec<Wire> = model.machine_ids().map(|id| lowering.changes(id)).collect();
+    let changes: Vec<Wire> =
+        model.machine_ids().flat_map(|id| [lowering.changes(id), lowering.stirs(id)]).collect();
     system.moves = Some(lowering.circuit.any(changes));
     system.terminated = Some(lowering.terminated());
     for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
@@ -71,10 +114,14 @@ pub fn lower_machines(model: &Model) -> System {
     }
     let can_fault = model.machines.iter().any(|machine| machine.must_move);
     system.fault = can_fault.then(|| lowering.circuit.any(lowering.faults.iter().copied()));
-    System { circuit: lowering.circuit, fair_choice: lowering.fair_choice, ..system }
+    (lowering, system)
 }
 
 impl<'a> Lowering<'a> {
+    fn finish(self, system: System) -> System {
+        System { circuit: self.circuit, fair_choice: self.fair_choice, ..system }
+    }
+
     fn new(model: &'a Model, variables: &[Variable]) -> Self {
         let mut circuit = Circuit::default();
         let mut wires = |kind: fn(usize) -> Bit| -> Vec<Vec<Wire>> {
@@ -84,17 +131,9 @@ impl<'a> Lowering<'a> {
                 .collect()
         };
         let (now, next) = (wires(Bit::State), wires(Bit::Next));
-        let codes = |machine: &Machine| {
-            let mut codes = vec![0; machine.nodes.len()];
-            machine
-                .nodes_by_distance()
-                .into_iter()
-                .enumerate()
-                .for_each(|(code, node)| codes[node.index()] = code);
-            codes
-        };
+
         let mut lowering = Lowering {
-            codes: model.machines.iter().map(codes).collect(),
+            codes: model.machines.iter().map(Machine::codes).collect(),
             model,
             circuit,
             now,
@@ -145,6 +184,14 @@ impl<'a> Lowering<'a> {
         let differences: Vec<Wire> =
             pairs.map(|(&now, &next)| self.circuit.xor(now, next)).collect();
         self.circuit.any(differences)
+    }
+
+    fn stirs(&mut self, id: MachineId) -> Wire {
+        let machine = &self.model.machines[id];
+        let nodes = machine.node_ids().zip(&machine.nodes);
+        let cases: Vec<_> =
+            nodes.filter_map(|(at, node)| Some((at, self.guard(node.stirs.as_ref()?)))).collect();
+        self.by_node(id, false, cases)
     }
 
     fn at_final(&mut self, id: MachineId) -> Wire {
@@ -207,24 +254,28 @@ impl<'a> Lowering<'a> {
         self.by_node(id, false, cases)
     }
 
-    /// The steps of a machine that is at `node`. Records their fairness and faults on the way.
-    fn steps_from(&mut self, id: MachineId, machine: &Machine, node: NodeId) -> Wire {
-        let edges = &machine.nodes[node].edges;
+    /// When each edge of a node is enabled, and when none is.
+    fn enabled(&mut self, id: MachineId, node: NodeId) -> (Vec<Wire>, Wire) {
+        let edges = &self.model.machines[id].nodes[node].edges;
         let mut enabled = Vec::new();
         for edge in edges {
             let guards: Vec<Wire> = edge.guards.iter().map(|guard| self.guard(guard)).collect();
             enabled.push(self.circuit.any(guards));
         }
         let no_guard_holds = !self.circuit.any(enabled.iter().copied());
-        let mut targets: BTreeMap<NodeId, Vec<Wire>> = BTreeMap::new();
-        for (edge, enabled) in edges.iter().zip(&mut enabled) {
-            if edge.is_else {
-                *enabled = self.circuit.or(*enabled, no_guard_holds);
-            }
-            targets.entry(edge.to).or_default().push(*enabled);
+        for (_, enabled) in edges.iter().zip(&mut enabled).filter(|(edge, _)| edge.is_else) {
+            *enabled = self.circuit.or(*enabled, no_guard_holds);
         }
-        let is_blocked =
-            if edges.iter().any(|edge| edge.is_else) { Wire::FALSE } else { no_guard_holds };
+        (enabled, if edges.iter().any(|edge| edge.is_else) { Wire::FALSE } else { no_guard_holds })
+    }
+
+    /// The steps of a machine that is at `node`. Records their fairness and faults on the way.
+    fn steps_from(&mut self, id: MachineId, machine: &Machine, node: NodeId) -> Wire {
+        let (enabled, is_blocked) = self.enabled(id, node);
+        let mut targets: BTreeMap<NodeId, Vec<Wire>> = BTreeMap::new();
+        for (edge, &enabled) in machine.nodes[node].edges.iter().zip(&enabled) {
+            targets.entry(edge.to).or_default().push(enabled);
+        }
         if machine.must_move {
             let here = self.at_any(id, [node]);
             self.faults.push(self.circuit.and(here, is_blocked));

@@ -7,7 +7,7 @@ mod program;
 use std::ops::Range;
 
 pub use circuit::{Bit, Circuit, Gate, Wire};
-pub use machines::lower_machines;
+pub use machines::{Anatomy, dissect, lower_machines};
 use num_bigint::BigUint;
 pub use program::lower_program;
 

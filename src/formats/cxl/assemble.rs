@@ -10,6 +10,7 @@ use super::resolve::Resolver;
 use super::scope::{Argument, Evaluator, Scope};
 use crate::model::{
     Assumption, Atom, Edge, FairConstraint, MachineId, Model, NO_DEADLOCK, NO_FAULT, NodeId,
+    no_deadlock,
 };
 use crate::syntax::{Expr, Fairness, Formula, Kind, Name, Operator, Property, Verdict};
 
@@ -65,6 +66,7 @@ pub fn assemble(
     for (word, argument) in arguments.iter().filter(|(_, argument)| !argument.is_used.get()) {
         assembler.resolver.check_unused(word, argument);
     }
+    model.phases = super::phases::resolve(declarations, assembler.resolver.evaluator);
     model
 }
 
@@ -93,7 +95,13 @@ impl Assembler<'_> {
             let [Some(from), Some(to)] = ends else { continue };
             let edges = &mut model.machines[*machine].nodes[from].edges;
             let position = *positions.entry((*machine, from, to, item.owed)).or_insert_with(|| {
-                edges.push(Edge { to, guards: Vec::new(), is_else: false, owed: item.owed });
+                edges.push(Edge {
+                    to,
+                    guards: Vec::new(),
+                    is_else: false,
+                    owed: item.owed,
+                    span: item.from.text.span(),
+                });
                 edges.len() - 1
             });
             edges[position].is_else |= guard.is_none();
@@ -104,13 +112,10 @@ impl Assembler<'_> {
     fn no_deadlock(&self) -> Option<Property<Atom>> {
         let settings = self.declarations.deadlock.as_ref();
         settings.is_none_or(|settings| settings.is_checked).then(|| Property {
-            name: NO_DEADLOCK.to_owned(),
             description: settings.and_then(|settings| settings.description.clone()),
-            text: "AG !deadlock".to_owned(),
-            formula: Formula::Atom(Atom::Deadlock).under(Operator::Not).always(),
             fairness: self.fairness,
             expected: settings.map_or(Verdict::Holds, |settings| settings.expected),
-            span: None,
+            ..no_deadlock()
         })
     }
 

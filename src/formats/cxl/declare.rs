@@ -30,6 +30,8 @@ pub struct Declarations {
     /// The guard, and its condition.
     pub constraints: Vec<(Parsed<Expr>, Option<Parsed<Expr>>, Scope)>,
     pub properties: Vec<(Rc<PropertyItem>, Scope)>,
+    /// The name, and the members.
+    pub phases: Vec<(Parsed<Name>, Parsed<Vec<Name>>, Scope)>,
 }
 
 impl Declarations {
@@ -51,6 +53,7 @@ impl Declarations {
             nodes: Vec::new(),
             initial: Vec::new(),
             must_move,
+            span: name.text.span(),
         });
         self.nodes.push(FxHashMap::default());
         let id = self.open_machine();
@@ -139,6 +142,9 @@ impl Declarations {
             Item::Fair { guard, condition } => {
                 self.constraints.push((guard.clone(), condition.clone(), scope.clone()))
             }
+            Item::Phase { name, members } => {
+                self.phases.push((name.clone(), members.clone(), scope.clone()))
+            }
             Item::Property(property) => self.properties.push((property.clone(), scope.clone())),
             Item::Deadlock { span, expected, is_checked, description } => {
                 let settings = DeadlockSettings {
@@ -179,7 +185,13 @@ impl Declarations {
             let message = format!("the node `{spelled}` is declared twice in `{}`", machine.name);
             evaluator.diagnostics.error(name.text.span(), message);
         }
-        machine.nodes.push(Node { name: spelled, emits, is_final, edges: Vec::new() });
+        machine.nodes.push(Node {
+            name: spelled,
+            emits,
+            is_final,
+            span: name.text.span(),
+            ..Node::default()
+        });
     }
 
     fn signal(
@@ -199,8 +211,12 @@ impl Declarations {
         let id = self
             .signals
             .entry(evaluator.spell(name, text, scope)?.declared())
-            .or_insert_with_key(|name| {
-                signals.push(Signal { name: name.clone(), is_input: false });
+            .or_insert_with_key(|spelled| {
+                signals.push(Signal {
+                    name: spelled.clone(),
+                    is_input: false,
+                    span: text.span_of(&name.range),
+                });
                 SignalId::from_index(signals.len() - 1)
             });
         Some(*id)

@@ -65,6 +65,10 @@ pub enum Item {
     },
     Edge(Rc<EdgeItem>),
     Property(Rc<PropertyItem>),
+    Phase {
+        name: Parsed<Name>,
+        members: Parsed<Vec<Name>>,
+    },
     Deadlock {
         span: Span,
         expected: Verdict,

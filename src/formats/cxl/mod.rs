@@ -8,6 +8,7 @@ mod expand;
 mod files;
 mod items;
 mod names;
+mod phases;
 mod resolve;
 mod schema;
 mod scope;

@@ -2,7 +2,7 @@
 
 use super::declare::Declarations;
 use super::scope::Spelled;
-use crate::model::{Atom, MachineId, SignalId};
+use crate::model::{Atom, MachineId, SignalId, matches_indices};
 use crate::syntax::{Diagnostics, Span, nearest};
 
 impl Declarations {
@@ -133,13 +133,4 @@ impl Declarations {
         );
         Vec::new()
     }
-}
-
-fn matches_indices(pattern: &str, name: &str) -> bool {
-    let Some((before, after)) = pattern.split_once("[*]") else {
-        return pattern == name;
-    };
-    let indexed =
-        name.strip_prefix(before).and_then(|rest| rest.strip_prefix('[')?.split_once(']'));
-    indexed.is_some_and(|(_, rest)| matches_indices(after, rest))
 }

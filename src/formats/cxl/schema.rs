@@ -28,7 +28,7 @@ const ANYWHERE: &[Parent] = &[Parent::Cxl, Parent::Template, Parent::Machine, Pa
 const IN_A_SYSTEM: &[Parent] = &[Parent::Cxl, Parent::Template];
 
 /// Each element, its attributes besides `description`, and where it may stand.
-const ELEMENTS: [(&str, &[&str], &[Parent]); 17] = [
+const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("cxl", &["version", "name", "fairness", "time", "schedule"], &[]),
     ("include", &["href"], &[Parent::Cxl]),
     ("param", &["name", "value"], ANYWHERE),
@@ -46,6 +46,7 @@ const ELEMENTS: [(&str, &[&str], &[Parent]); 17] = [
     ("property", &["name", "formula", "fairness", "expect"], IN_A_SYSTEM),
     ("exclusive", &["name", "signals", "expect"], IN_A_SYSTEM),
     ("deadlock", &["expect", "check"], &[Parent::Cxl]),
+    ("phase", &["name", "machines"], IN_A_SYSTEM),
 ];
 
 const BOOLEANS: [(&str, bool); 4] = [("true", true), ("false", false), ("1", true), ("0", false)];
@@ -284,6 +285,13 @@ impl ElementReader<'_> {
                 let guard = self.parse_optional("guard", parse_formula);
                 let owed = self.choice("fair", &OWED).unwrap_or(Owed::IfOftenEnabled);
                 Item::Edge(Rc::new(EdgeItem { from: from?, to: to?, guard, owed }))
+            }
+            "phase" => {
+                let members = self.parse_required("machines", parse_names);
+                Item::Phase {
+                    name: self.parse_required("name", parse_declared_name)?,
+                    members: members?,
+                }
             }
             "deadlock" => Item::Deadlock {
                 span: self.element.span,

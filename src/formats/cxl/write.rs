@@ -1,12 +1,12 @@
 //! Writes a model as flat CXL: no parameter, loop, template or include is left.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+
 use std::fmt::Write;
 
 use quick_xml::escape::minimal_escape;
 
-use crate::model::{Atom, Machine, Model, NO_DEADLOCK, Owed, SignalId};
+use crate::model::{Atom, Machine, Member, Model, NO_DEADLOCK, Owed, signals_in};
 use crate::syntax::{Fairness, Formula, Operator, Property, Verdict, quote_if_needed};
 
 /// An attribute that is `None` is left at its default.
@@ -62,6 +62,18 @@ pub fn write(model: &Model) -> String {
         lines.push(tag("deadlock", &[("check", Some("false"))], "/>"));
     }
     lines.extend(model.properties.iter().map(|own| property(model, own, fairness)));
+    for phase in &model.phases {
+        let name = |member: &Member| match *member {
+            Member::Machine(id) => &model.machines[id].name,
+            Member::Phase(position) => &model.phases[position].name,
+        };
+        let members = listed(phase.members.iter().map(name));
+        lines.push(tag(
+            "phase",
+            &[("name", Some(&declared(&phase.name))), ("machines", Some(&members))],
+            "/>",
+        ));
+    }
     let root = tag(
         "cxl",
         &[("version", Some("1")), ("name", Some(&model.name)), ("fairness", word(fairness))],
@@ -87,6 +99,7 @@ fn machine(model: &Model, machine: &Machine) -> String {
                 ("name", Some(&declared(&node.name))),
                 ("out", emits.as_deref()),
                 ("final", node.is_final.then_some("true")),
+                ("description", node.description.as_deref()),
             ],
             "/>",
         )
@@ -129,10 +142,7 @@ fn property(model: &Model, property: &Property<Atom>, usual: Fairness) -> String
     if property.name == NO_DEADLOCK {
         tag("deadlock", &[expect, description], "/>")
     } else if let Some(Formula::Apply(Operator::AtMostOne, sources)) = body {
-        let signal = |source: &Formula<Atom>| {
-            if let Formula::Atom(Atom::Emits(_, signal)) = source { Some(*signal) } else { None }
-        };
-        let signals: BTreeSet<SignalId> = sources.iter().filter_map(signal).collect();
+        let signals = signals_in(sources);
         tag(
             "exclusive",
             &[

@@ -181,8 +181,16 @@ impl Writer<'_> {
         }
     }
 
+    /// NuSMV takes a variable with one value for a constant, which has no `init` and no `next`.
+    pub fn is_constant(&self, machine: MachineId) -> bool {
+        self.model.machines[machine].nodes.len() == 1
+    }
+
     fn arrives(&self, machine: MachineId, node: NodeId) -> String {
-        format!("next({}) = {}", self.machine(machine), self.node(machine, node))
+        match self.is_constant(machine) {
+            true => "TRUE".to_owned(),
+            false => format!("next({}) = {}", self.machine(machine), self.node(machine, node)),
+        }
     }
 
     pub fn at_final(&self, id: MachineId) -> String {
@@ -283,8 +291,7 @@ impl Writer<'_> {
             [only] => self.node(id, only).to_owned(),
             ref several => self.set(id, several.iter().copied()),
         };
-        // NuSMV takes a variable with one value for a constant, which cannot be assigned.
-        let varying = model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1);
+        let varying = model.machine_ids().filter(|&id| !self.is_constant(id));
         section(
             out,
             "ASSIGN",
@@ -416,7 +423,7 @@ impl Writer<'_> {
         fairness: Fairness,
         premises: &[String],
     ) -> Result<(&'static str, String), &'static str> {
-        let needs_fairness = depends_on_fairness(formula);
+        let needs_fairness = formula.depends_on_fairness();
         if needs_fairness && fairness == Fairness::Global {
             return Err("liveness under global fairness");
         }
@@ -448,30 +455,4 @@ impl Writer<'_> {
     fn tests_inputs(&self, formula: &Formula<Atom>) -> bool {
         formula.any(&|part| matches!(part, Formula::Atom(Atom::Signal(id)) if self.model.signals[*id].is_input))
     }
-}
-
-/// Every finite path extends to a fair run, so fairness matters only where `E` needs an endless path.
-fn depends_on_fairness(formula: &Formula<Atom>) -> bool {
-    formula.any(&|part| match part {
-        Formula::Apply(quantifier @ (Operator::AllPaths | Operator::SomePath), path) => {
-            needs_an_endless_path(&path[0], Some(*quantifier == Operator::SomePath))
-        }
-        _ => false,
-    })
-}
-
-/// `sign` is `None` where the formula stands both plain and negated.
-fn needs_an_endless_path(path: &Formula<Atom>, sign: Option<bool>) -> bool {
-    let Formula::Apply(operator, operands) = path else { return false };
-    let own = match operator {
-        Operator::Globally(None) | Operator::Release | Operator::WeakUntil => sign != Some(false),
-        Operator::Finally(None) | Operator::Until(None) | Operator::NextChange => {
-            sign != Some(true)
-        }
-        _ => false,
-    };
-    own || path.speaks_of_paths()
-        && operands.iter().enumerate().any(|(position, operand)| {
-            needs_an_endless_path(operand, operator.sign_of(position, sign))
-        })
 }

@@ -109,6 +109,7 @@ impl Writer<'_> {
             Atom::Initial => {
                 all(machines.map(|id| self.at(id, model.machines[id].initial.iter().copied())))
             }
+            Atom::Changes(machine) if self.is_constant(machine) => "FALSE".to_owned(),
             Atom::Changes(machine) if is_linear => {
                 format!("(next({0}) != {0})", self.machine(machine))
             }

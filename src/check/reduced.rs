@@ -1,0 +1,117 @@
+//! Checks on the reduced machines what reduction keeps, and the rest on the original ones.
+
+use std::collections::BTreeSet;
+
+use super::{Answer, Notice, Options, Outcome, Strategy, Subject, check, session};
+use crate::explicit::MachineReplay;
+use crate::limits::Limits;
+use crate::model::{Atom, Model, NO_DEADLOCK, NO_FAULT, SignalId, signals_in};
+use crate::reduce::{Lifter, Reduced, SignalsOnly, obstacle, reduce};
+use crate::syntax::{Diagnostic, Fairness, Property, Severity, Sources, Verdict};
+use crate::system::lower_machines;
+
+/// No verdict needs the last phase, so it gets only this much work, for the count of classes.
+const LAST_PHASE_ALLOWANCE: u64 = 300_000;
+
+/// Why reduction could change a property's verdict.
+fn unsound(
+    property: &Property<Atom>,
+    model: &Model,
+    has_fair_choice: bool,
+) -> Option<&'static str> {
+    let rests_on_edges = has_fair_choice && property.fairness == Fairness::Strong;
+    if rests_on_edges && property.formula.depends_on_fairness() {
+        Some("it is liveness under edge fairness")
+    } else if rests_on_edges && !model.constraints.is_empty() {
+        Some("`<fair>` must be met under edge fairness")
+    } else {
+        obstacle(&property.formula, true)
+    }
+}
+
+/// Checks the properties of `reduced.model`, with evidence in the machines of `original`.
+pub fn check_phases(
+    original: Subject<'_>,
+    model: &Model,
+    reduced: &Reduced,
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Outcome {
+    let mut system = lower_machines(&reduced.model);
+    system.stuck.clear();
+    let strategies = Strategy::portfolio(&system, false);
+    let options = Options { count: false, depth: false, strategies, ..options.clone() };
+    let subject = Subject { system: &system, model: &Lifter::new(model, reduced), ..original };
+    let mut outcome = check(subject, &options, limits);
+    // These count classes, not states.
+    outcome.size = outcome.size.and(session::stopped(original, &options, None).size);
+    outcome.answers.iter_mut().for_each(|answer| answer.failing_starts = None);
+    outcome.effort.order = Default::default();
+    outcome.notices.extend(reduced.given_up.iter().map(|(name, span)| {
+        let message = format!("the phase `{name}` grows, so its machines are left as they are");
+        Notice::from(Diagnostic::new(
+            Severity::Warning,
+            message,
+            Some(original.sources.locate(*span)),
+        ))
+    }));
+    outcome
+}
+
+pub fn check_reduced(
+    model: &Model,
+    sources: &Sources,
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Outcome {
+    let mut system = lower_machines(model);
+    let has_fair_choice = !system.fair_choice.is_empty();
+    let reason = |property: &Property<Atom>| unsound(property, model, has_fair_choice);
+    let replay = MachineReplay { model };
+    let mut rewritten = SignalsOnly::new(model, &[]);
+    rewritten.model.properties.retain(|property| reason(property).is_none());
+    let formulas = rewritten.model.properties.iter().map(|property| &property.formula);
+    let kept: BTreeSet<SignalId> = signals_in(formulas);
+    let subject = Subject { system: &system, model: &replay, sources };
+    let mut outcome = match reduce(&rewritten, &kept, limits) {
+        Ok(mut reduced) => {
+            let outcome = check_phases(subject, model, &reduced, options, limits);
+            _ = reduced.finish(&kept, usize::MAX, 0, &limits.allowing(LAST_PHASE_ALLOWANCE));
+            Outcome { reduction: Some(reduced.summary), ..outcome }
+        }
+        Err(stop) => return session::stopped(subject, options, Some(stop)),
+    };
+    let mut reasons = model.properties.iter().map(reason);
+    system.claims.retain(|_| reasons.next().flatten().is_some());
+    if !outcome.has_errors() && (options.count || !system.claims.is_empty()) {
+        let rest = check(Subject { system: &system, model: &replay, sources }, options, limits);
+        outcome = merged(outcome, rest);
+    }
+    let position =
+        |answer: &Answer| model.properties.iter().position(|own| own.name == answer.name);
+    for answer in &mut outcome.answers {
+        answer.unreduced =
+            position(answer).and_then(|position| reason(&model.properties[position]));
+    }
+    outcome.answers.sort_by_cached_key(|answer| (answer.name != NO_DEADLOCK, position(answer)));
+    outcome
+}
+
+fn merged(reduced: Outcome, mut rest: Outcome) -> Outcome {
+    let is_new = |notice: &Notice| {
+        rest.notices.iter().all(|own| own.diagnostic.message != notice.diagnostic.message)
+    };
+    let notices: Vec<Notice> = reduced.notices.into_iter().filter(is_new).collect();
+    rest.notices.extend(notices);
+    if rest.has_errors() {
+        return rest;
+    }
+    for answer in reduced.answers {
+        match rest.answers.iter_mut().find(|own| own.name == NO_FAULT && answer.name == NO_FAULT) {
+            Some(own) if own.verdict == Verdict::Unknown => *own = answer,
+            Some(_) => {}
+            None => rest.answers.push(answer),
+        }
+    }
+    Outcome { reduction: reduced.reduction, stop: rest.stop.or(reduced.stop), ..rest }
+}

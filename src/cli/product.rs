@@ -1,0 +1,186 @@
+//! `csmv product`: the reachability graph, reduced or not, as a count or a file.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::console;
+use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_phases};
+use crate::formats::cxl;
+use crate::formats::picture::{Picture, dot, svg};
+use crate::limits::{Limits, Stop};
+use crate::model::{Atom, Model, SignalId, signals_in};
+use crate::reduce::{Graph, SignalsOnly, product_graph, reduce};
+use crate::symbolic::{Class, Refusal};
+use crate::syntax::{Diagnostic, Severity};
+
+/// More classes than this are not even counted.
+const MOST_COUNTED_CLASSES: usize = 5_000_000;
+/// With `--reduce`, the states themselves are counted only if that takes no more work than this.
+const COUNT_ALLOWANCE: u64 = 1_500_000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Cxl,
+    Dot,
+    Svg,
+}
+
+pub struct Output {
+    path: PathBuf,
+    form: Form,
+}
+
+impl Output {
+    pub fn new(path: PathBuf, source: &Path) -> Result<Output, Diagnostic> {
+        console::refuse_to_overwrite(&path, source)?;
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let form = match extension.as_str() {
+            "cxl" => Form::Cxl,
+            "dot" | "gv" => Form::Dot,
+            "svg" => Form::Svg,
+            _ => return Err(Diagnostic::error("`product -o` writes a .cxl, .dot or .svg file")),
+        };
+        Ok(Output { path, form })
+    }
+
+    /// The most nodes and edges that are of any use in its form.
+    fn capacity(&self) -> [usize; 2] {
+        match self.form {
+            Form::Cxl => [50_000, 500_000],
+            Form::Dot => [5_000, 50_000],
+            Form::Svg => [200, 600],
+        }
+    }
+
+    fn write(&self, graph: Graph) -> Result<(), Diagnostic> {
+        let picture = || Picture::of(&graph.model, &graph.model.machines[0], &graph.deadlocks);
+        let text = match self.form {
+            Form::Dot => dot(&picture()),
+            Form::Svg => svg(&picture()),
+            Form::Cxl => cxl::write(&graph.into_project()),
+        };
+        console::write_file(&self.path, &text)
+    }
+}
+
+pub struct Request {
+    pub reduce: bool,
+    /// With none, those that the properties use.
+    pub keep: Vec<String>,
+    pub output: Option<Output>,
+}
+
+pub fn named_atoms(model: &Model, flag: &str, names: &[String]) -> Result<Vec<Atom>, Diagnostic> {
+    let mut atoms = Vec::new();
+    for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+        let unknown = |help| {
+            Diagnostic::error(format!("{flag}: no signal or node is `{name}`")).with_help(help)
+        };
+        let found = model.atoms_named(name).map_err(unknown)?;
+        atoms.extend(found.into_iter().filter(|atom| !atoms.contains(atom)).collect::<Vec<_>>());
+    }
+    Ok(atoms)
+}
+
+type Classes = (BTreeSet<SignalId>, Vec<Class>);
+
+impl Request {
+    /// `subject` is the model without its properties.
+    pub fn run(
+        &self,
+        model: &Model,
+        subject: Subject<'_>,
+        options: &Options<'_>,
+        limits: &Limits,
+    ) -> Result<Outcome, Diagnostic> {
+        if !self.reduce && self.output.is_none() {
+            return Ok(check(subject, options, limits));
+        }
+        let rewritten = SignalsOnly::new(model, &named_atoms(model, "--keep", &self.keep)?);
+        let (mut outcome, classes) = match self.reduce {
+            true => self.reduced(model, &rewritten, subject, options, limits),
+            false => {
+                (check(subject, &Options { depth: false, ..options.clone() }, limits), Ok(None))
+            }
+        };
+        let is_whole = !outcome.has_errors() && outcome.uncounted.is_none();
+        let graph = classes.and_then(|classes| {
+            let graph =
+                |output: &Output| product_graph(&rewritten, classes, output.capacity(), limits);
+            self.output.as_ref().filter(|_| is_whole).map(graph).transpose()
+        });
+        match (graph, &self.output) {
+            (Ok(Some(mut graph)), Some(output)) => {
+                let warnings = std::mem::take(&mut graph.warnings).into_iter();
+                for (span, message) in warnings.filter(|_| output.form == Form::Cxl) {
+                    let place = span.map(|span| subject.sources.locate(span));
+                    outcome.notices.push(Notice::from(Diagnostic::new(
+                        Severity::Warning,
+                        message,
+                        place,
+                    )));
+                }
+                output.write(graph)?;
+            }
+            (Ok(_), _) => {}
+            (Err(Refusal::Stopped(stop)), _) => outcome.uncounted = Some(stop),
+            (Err(_), None) => outcome.uncounted = Some(Stop::Memory),
+            (Err(refusal), Some(output)) => return Err(self.too_large(refusal, output)),
+        }
+        Ok(outcome)
+    }
+
+    fn too_large(&self, refusal: Refusal, output: &Output) -> Diagnostic {
+        let (path, [nodes, edges]) = (output.path.display(), output.capacity());
+        let what = match refusal {
+            Refusal::TooManyClasses => format!("more than {nodes} states"),
+            Refusal::TooManyEdges => format!("more than {edges} edges"),
+            _ => "a guard with no short form".to_owned(),
+        };
+        let advice = match self.reduce {
+            true => "name fewer signals in `--keep`",
+            false => "`--reduce --keep a,b` merges the states that those signals cannot tell apart",
+        };
+        Diagnostic::error(format!("{path} is not written: the graph has {what}"))
+            .with_help(Some(advice.to_owned()))
+    }
+
+    fn reduced(
+        &self,
+        model: &Model,
+        rewritten: &SignalsOnly,
+        subject: Subject<'_>,
+        options: &Options<'_>,
+        limits: &Limits,
+    ) -> (Outcome, Result<Option<Classes>, Refusal>) {
+        let mut kept = rewritten.asked.clone();
+        if self.keep.is_empty() {
+            let formulas = rewritten.model.properties.iter().map(|property| &property.formula);
+            let fair =
+                rewritten.model.constraints.iter().flat_map(|fair| [&fair.condition, &fair.guard]);
+            kept = signals_in(formulas.chain(fair));
+        }
+        let briefly = Options { strategies: vec![Strategy::first()], ..options.clone() };
+        let counted = check(subject, &briefly, &limits.allowing(COUNT_ALLOWANCE));
+        let mut outcome = Outcome { uncounted: None, stop: None, ..counted };
+        let is_unsound = outcome.has_errors();
+        let mut classes = || {
+            let mut reduced = reduce(rewritten, &kept, limits)?;
+            reduced.model.properties.clear();
+            let sanity = check_phases(subject, model, &reduced, options, limits);
+            outcome.notices = sanity.notices;
+            if let Some(stop) = sanity.stop {
+                return Err(stop.into());
+            } else if outcome.has_errors() {
+                return Ok(None);
+            }
+            let [nodes, edges] =
+                self.output.as_ref().map_or([MOST_COUNTED_CLASSES, 0], Output::capacity);
+            let quotient = reduced.finish(&kept, nodes, edges, limits);
+            outcome.reduction = Some(reduced.summary);
+            Ok(Some((kept.clone(), quotient?.classes)))
+        };
+        let classes = if is_unsound { Ok(None) } else { classes() };
+        (outcome, classes)
+    }
+}

@@ -1,0 +1,166 @@
+//! Reduction against no reduction, and its classes against a plain computation.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::listing::Listing;
+use super::machines::judge;
+use super::random::{Dice, Logic, project};
+use super::{check_text, machines_of, options, seeds};
+use crate::check::{Answer, Outcome, Strategy, check_reduced};
+use crate::formats::{Format, cxl};
+use crate::limits::Limits;
+use crate::model::{Atom, Model, NO_FAULT, SignalId};
+use crate::reduce::{SignalsOnly, product_graph, reduce};
+use crate::syntax::Verdict;
+
+/// Two seeds in three name their phases, which are then kept even if they do not shrink.
+fn with_phases(seed: u64) -> String {
+    let text =
+        project(seed, [Logic::Ctl, Logic::Ctl, Logic::Ltl, Logic::Everything][seed as usize % 4]);
+    let mut dice = Dice::new(seed);
+    let mut left: Vec<String> =
+        (0..text.matches("<machine ").count()).map(|id| format!("M{id}")).collect();
+    let mut phases = String::new();
+    for number in 0..(seed % 3) * 3 / 2 {
+        let members: Vec<String> = (0..(1 + dice.below(2)).min(left.len()))
+            .map(|_| left.remove(dice.below(left.len())))
+            .collect();
+        phases += &format!(r#"<phase name="P{number}" machines="{}"/>"#, members.join(" "));
+        left.push(format!("P{number}"));
+    }
+    text.replace("</cxl>", &(phases + "</cxl>"))
+}
+
+#[test]
+fn reduction_changes_no_verdict() {
+    let (mut reduced_verdicts, mut lifted_loops, mut merges) = (0, 0, 0);
+    for seed in seeds(500) {
+        let text = with_phases(seed);
+        let (model, sources) = machines_of(&text);
+        let plain = check_text(Format::Cxl, &text);
+        let reduced =
+            check_reduced(&model, &sources, &options(vec![Strategy::first()]), &Limits::default());
+        let gist = |outcome: &Outcome| {
+            let gist =
+                |answer: &Answer| (answer.name.clone(), answer.verdict, answer.vacuous.is_some());
+            let errors: Vec<_> =
+                outcome.errors().map(|error| error.diagnostic.message.clone()).collect();
+            (errors, outcome.answers.iter().map(gist).collect::<Vec<_>>())
+        };
+        assert_eq!(gist(&reduced), gist(&plain), "seed {seed}\n{text}");
+        let listing = Listing::of(&model);
+        for (answer, own) in
+            reduced.answers.iter().zip(&plain.answers).filter(|pair| pair.0.unreduced.is_none())
+        {
+            reduced_verdicts += 1;
+            assert_eq!(answer.counterexamples.is_empty(), answer.verdict != Verdict::Fails);
+            let Some(property) = model.properties.iter().find(|own| own.name == answer.name) else {
+                continue;
+            };
+            for (lifted, direct) in answer.counterexamples.iter().zip(&own.counterexamples).take(1)
+            {
+                if direct.trace.loop_to.is_none()
+                    && lifted.shows == direct.shows
+                    && !property.formula.depends_on_fairness()
+                {
+                    assert!(
+                        lifted.trace.loop_to.is_some()
+                            || lifted.trace.inputs.len() == direct.trace.inputs.len(),
+                        "seed {seed}"
+                    );
+                }
+                if listing.moves.len() <= 400 {
+                    lifted_loops += usize::from(judge(&listing, lifted, property, seed) == "lasso");
+                }
+            }
+        }
+        let rows = reduced.reduction.iter().flat_map(|summary| &summary.rows);
+        merges += rows.filter(|row| row.name != "last" && row.before > row.after.into()).count();
+    }
+    assert!(
+        reduced_verdicts > 1000 && lifted_loops > 20 && merges > 100,
+        "{reduced_verdicts} {lifted_loops} {merges}"
+    );
+}
+
+fn count_classes(model: &Model, kept: &BTreeSet<SignalId>) -> usize {
+    let listing = Listing::of(model);
+    let looks = |state: usize| {
+        let nodes = model.machines.iter().zip(&listing.states[state]);
+        let emitted = nodes.flat_map(|(machine, &node)| &machine.nodes[node].emits);
+        let emitted: BTreeSet<_> = emitted.filter(|signal| kept.contains(signal)).collect();
+        (emitted, listing.is_deadlock(state), listing.is_terminated(state))
+    };
+    let mut classes = vec![0; listing.states.len()];
+    loop {
+        let mut numbers = BTreeMap::new();
+        let class = |state: usize| {
+            let own = listing.moves.iter().filter(|step| step.from == state);
+            let successors: BTreeSet<_> =
+                own.map(|step| (&step.inputs, classes[step.to])).collect();
+            let next = numbers.len();
+            *numbers.entry((classes[state], looks(state), successors)).or_insert(next)
+        };
+        let finer: Vec<usize> = (0..classes.len()).map(class).collect();
+        if finer == classes {
+            return numbers.len();
+        }
+        classes = finer;
+    }
+}
+
+/// Returns how many verdicts the written product shares with the original.
+fn compare_written(
+    original: &Outcome,
+    written: &Model,
+    left_out: usize,
+    seed: u64,
+) -> (Outcome, usize) {
+    let text = cxl::write(written);
+    let copy = check_text(Format::Cxl, &text);
+    assert!(!copy.has_errors(), "seed {seed}\n{text}\n{:?}", copy.notices);
+    assert!(copy.answers.len() + left_out >= original.answers.len(), "seed {seed}");
+    let has_fault =
+        original.answers.iter().any(|own| own.name == NO_FAULT && own.verdict == Verdict::Fails);
+    let keeps_faults = written.machines[0].must_move;
+    for answer in copy.answers.iter().filter(|_| keeps_faults || !has_fault) {
+        let own = original.answers.iter().find(|own| own.name == answer.name).unwrap();
+        assert_eq!(answer.verdict, own.verdict, "seed {seed}: {}\n{text}", answer.name);
+    }
+    let shared = copy.answers.len();
+    (copy, shared)
+}
+
+#[test]
+fn classes_and_written_products_are_right() {
+    let (limits, capacity, mut shared) = (Limits::default(), [10_000, 100_000], [0, 0]);
+    for seed in seeds(400) {
+        let text = with_phases(seed);
+        let ((model, _), original) = (machines_of(&text), check_text(Format::Cxl, &text));
+        if original.has_errors() {
+            continue;
+        }
+        let mut dice = Dice::new(seed);
+        let asked: Vec<Atom> =
+            model.signal_ids().filter(|_| dice.one_in(2)).map(Atom::Signal).collect();
+        let rewritten = SignalsOnly::new(&model, &asked);
+        let mut reduced = reduce(&rewritten, &rewritten.asked, &limits).unwrap();
+        let quotient = reduced.finish(&rewritten.asked, capacity[0], capacity[1], &limits).unwrap();
+        assert_eq!(quotient.count, count_classes(&model, &rewritten.asked), "seed {seed}\n{text}");
+
+        for (position, classes) in
+            [None, Some((rewritten.asked.clone(), quotient.classes))].into_iter().enumerate()
+        {
+            let graph = product_graph(&rewritten, classes, capacity, &limits).unwrap();
+            let left_out = graph.warnings.len();
+            let (copy, verdicts) =
+                compare_written(&original, &graph.into_project(), left_out, seed);
+            let counts = |outcome: &Outcome| {
+                outcome.size.clone().map(|size| (size.states, size.depth, size.deadlocks))
+            };
+            assert!(position == 1 || counts(&copy) == counts(&original), "seed {seed}");
+            shared[position] += verdicts;
+        }
+    }
+    assert!(shared[0] > 1000 && shared[1] > 300, "{shared:?}");
+}
