@@ -10,7 +10,7 @@ use super::plan::{Node, NodeId, Plan};
 use crate::graph::{Direction, Graph, Set};
 use crate::limits::{Result, deeper};
 use crate::syntax::{Bounds, Fairness};
-use crate::system::{Constraint, Label, System};
+use crate::system::{Bits, Constraint, Label, System};
 
 pub struct Evaluator<'a, G: Graph> {
     pub graph: &'a G,
@@ -25,6 +25,8 @@ pub struct Evaluator<'a, G: Graph> {
     /// The nodes with a value that depends on a fixpoint's variable.
     provisional: Vec<NodeId>,
     variables: FxHashMap<u32, G::Set>,
+    /// The state quantifiers for which an explanation has picked one state.
+    picked: FxHashMap<u32, G::Set>,
     pairs: FxHashMap<Fairness, Vec<Pair<G::Set>>>,
     cores: FxHashMap<(NodeId, Fairness), Core<G::Set>>,
 }
@@ -41,9 +43,27 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             values: vec![None; plan.entries.len()],
             provisional: Vec::new(),
             variables: FxHashMap::default(),
+            picked: FxHashMap::default(),
             pairs: FxHashMap::default(),
             cores: FxHashMap::default(),
         }
+    }
+
+    /// One for the inside of a state quantifier, with `state` as its only value.
+    pub fn with_pick(&self, copy: u32, state: G::Set) -> Self {
+        let mut picked = self.picked.clone();
+        picked.insert(copy, state);
+        let fresh = Evaluator::new(self.graph, self.plan, self.system, self.universe.clone());
+        Evaluator { picked, ..fresh }
+    }
+
+    /// The states that `in s` is true of.
+    pub fn copy(&self, copy: u32) -> Result<G::Set> {
+        self.picked.get(&copy).cloned().map_or_else(|| self.graph.same_as_copy(copy as usize), Ok)
+    }
+
+    pub fn holds_in(&mut self, id: NodeId, state: &Bits) -> Result<bool> {
+        Ok(self.graph.contains(&self.set(id)?, state, &Bits::new(), &Bits::new()))
     }
 
     pub fn known(&self, id: NodeId) -> Option<&G::Set> {
@@ -122,6 +142,7 @@ impl<'a, G: Graph> Evaluator<'a, G> {
                 )?
                 .not()),
             Node::Not(inner) => Ok(self.set(inner)?.not()),
+            Node::Opaque(inner) => self.set(inner),
             Node::And(ref operands) => {
                 graph.all(operands.iter().map(|&operand| self.set(operand)).collect::<Result<_>>()?)
             }
@@ -145,10 +166,8 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             Node::Fixpoint { least, variable, body } => self.fixpoint(least, variable, body),
             Node::Recursion(variable) => Ok(self.variables[&variable].clone()),
             Node::SomeCopy(copy, body) => graph.forget_copy(copy as usize, &self.exact(body)?),
-            Node::InCopy(copy) => graph.same_as_copy(copy as usize),
-            Node::AtCopy(copy, body) => {
-                graph.share_a_state(&self.exact(body)?, &graph.same_as_copy(copy as usize)?)
-            }
+            Node::InCopy(copy) => self.copy(copy),
+            Node::AtCopy(copy, body) => graph.share_a_state(&self.exact(body)?, &self.copy(copy)?),
         }
     }
 
@@ -174,8 +193,10 @@ impl<'a, G: Graph> Evaluator<'a, G> {
         }
     }
 
-    fn assign(&mut self, variable: u32, value: G::Set) {
-        self.variables.insert(variable, value);
+    pub fn assign(&mut self, variable: u32, value: G::Set) {
+        if self.variables.insert(variable, value.clone()) == Some(value) {
+            return;
+        }
         let is_outdated = |id: NodeId| self.plan.traits(id).free_variables >> variable & 1 == 1;
         for id in self.provisional.extract_if(.., |id| is_outdated(*id)) {
             self.values[id.index()] = None;

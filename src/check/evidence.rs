@@ -3,6 +3,7 @@
 use super::evaluate::Evaluator;
 use super::goals::Goal;
 use super::session::Session;
+use super::tree::Grower;
 use super::walk::{Found, Layers, MOST_TRACE_STEPS, NoRun, step_forward};
 use super::{Answer, Counterexample, FailingStarts, Shows};
 use crate::explicit::{Ending, Trace, Value};
@@ -23,29 +24,39 @@ impl<'a, G: Graph> Session<'a, G> {
         let model = self.subject.model;
         let widened =
             run.and_then(|run| model.widen(run, ending).transpose().ok_or(NoRun::TooLong));
-        let mismatch = match widened.map(|run| model.replay(&run?, ending)) {
-            Ok(Ok(trace)) => return Ok(trace),
-            Err(NoRun::Stopped(stop)) => {
+        match widened.map(|run| model.replay(&run?, ending)) {
+            Ok(replayed) => replayed.map_err(|mismatch| self.internal_error(&mismatch)),
+            Err(problem) => Err(self.excuse("trace", problem)),
+        }
+    }
+
+    fn excuse(&mut self, what: &str, problem: NoRun) -> String {
+        match problem {
+            NoRun::Stopped(stop) => {
                 self.outcome.stop = Some(stop);
-                return Err(format!("no trace: {stop}"));
+                format!("no {what}: {stop}")
             }
-            Err(NoRun::TooLong) => {
-                return Err(format!("no trace: it would be longer than {MOST_TRACE_STEPS} steps"));
+            NoRun::TooLong => {
+                format!("no {what}: a run would be longer than {MOST_TRACE_STEPS} steps")
             }
-            Err(NoRun::Missing(what)) => what.to_owned(),
-            Ok(Err(mismatch)) => mismatch,
-        };
+            NoRun::Missing(mismatch) => self.internal_error(mismatch),
+        }
+    }
+
+    fn internal_error(&mut self, mismatch: &str) -> String {
         let message = format!("internal error: the engine's evidence does not hold up: {mismatch}");
         let help = Some("this is a bug in csmv; please report it with the model".to_owned());
         self.outcome.notices.push(Diagnostic::error(&message).with_help(help).into());
-        Err(message)
+        message
     }
 
     pub fn attach(&mut self, answer: &mut Answer, run: Found<Run>, shows: Shows) {
         let ending = match shows {
             Shows::Deadlock => Ending::Deadlock,
             Shows::Fault => Ending::Fault,
-            Shows::Violation | Shows::StateAtFault => Ending::Plain(answer.fairness),
+            Shows::Violation | Shows::StateAtFault | Shows::Witness => {
+                Ending::Plain(answer.fairness)
+            }
         };
         match self.replayed(run, ending) {
             Ok(trace) => answer.counterexamples.push(Counterexample { trace, shows }),
@@ -55,7 +66,11 @@ impl<'a, G: Graph> Session<'a, G> {
 
     pub fn explain(&mut self, evaluator: &mut Evaluator<'a, G>, index: usize, goal: &Goal<'_>) {
         let mut answer = self.outcome.answers[index].clone();
-        if answer.verdict != Verdict::Fails || !self.options.traces {
+        if answer.verdict == Verdict::Holds && self.options.witnesses && goal.forbidden.is_none() {
+            self.show(evaluator, goal, &mut answer);
+            self.outcome.answers[index] = answer;
+            return;
+        } else if answer.verdict != Verdict::Fails || !self.options.traces {
             return;
         }
         if answer.counterexamples.is_empty() && answer.reason.is_none() {
@@ -75,19 +90,37 @@ impl<'a, G: Graph> Session<'a, G> {
         self.outcome.answers[index] = answer;
     }
 
+    /// Adds the run that shows the verdict, and a tree if that is not all.
+    fn show(&mut self, evaluator: &mut Evaluator<'a, G>, goal: &Goal<'_>, answer: &mut Answer) {
+        let (graph, holds) = (self.graph, answer.verdict == Verdict::Holds);
+        let starts = graph.initial().and(&evaluator.universe).map_err(NoRun::from);
+        let witness =
+            starts.and_then(|starts| evaluator.witness_from(starts, goal.violation, !holds));
+        let witness =
+            witness.and_then(|found| found.ok_or(NoRun::Missing("a verdict has no witness")));
+        let partial = witness.as_ref().ok().filter(|witness| !witness.is_whole);
+        let shows = match (holds, partial) {
+            (true, _) => Shows::Witness,
+            (false, Some(_)) => Shows::StateAtFault,
+            (false, None) => Shows::Violation,
+        };
+        if let (Some(witness), Some(outline)) = (partial, &goal.outline) {
+            let start = Run::at(witness.run.states[0].clone());
+            let tree = Grower { session: self, fairness: answer.fairness, grown: 0 }
+                .grow(evaluator, outline, &start);
+            match tree {
+                // A claim about all runs has nothing to show.
+                Ok(tree) if holds && !tree.has_evidence() => return,
+                Ok(tree) => answer.tree = Some(tree),
+                Err(problem) => answer.reason = Some(self.excuse("tree", problem)),
+            }
+        }
+        self.attach(answer, witness.map(|witness| witness.run), shows);
+    }
+
     fn refute(&mut self, evaluator: &mut Evaluator<'a, G>, goal: &Goal<'_>, answer: &mut Answer) {
         let graph = self.graph;
-        let Some(forbidden) = goal.forbidden else {
-            let witness = evaluator
-                .witness(goal.violation)
-                .and_then(|found| found.ok_or(NoRun::Missing("a failure has no witness")));
-            let shows = if witness.as_ref().is_ok_and(|witness| !witness.is_whole) {
-                Shows::StateAtFault
-            } else {
-                Shows::Violation
-            };
-            return self.attach(answer, witness.map(|witness| witness.run), shows);
-        };
+        let Some(forbidden) = goal.forbidden else { return self.show(evaluator, goal, answer) };
         // A search that is still under way may hold a violation before it holds the nearest one, so
         // each layer is judged on its own.
         let mut layers = Layers::new(graph, graph.initial(), graph.everything());

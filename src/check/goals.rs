@@ -1,5 +1,7 @@
 //! Turns a system's claims into the planned nodes that decide them.
 
+use super::Options;
+use super::outline::Part;
 use super::plan::{NodeId, Plan, Unfit};
 use crate::model::NO_DEADLOCK;
 use crate::syntax::{Fairness, Formula, Operator};
@@ -14,6 +16,8 @@ pub struct Goal<'a> {
     /// Its violation if no edge were fair, where that is another question.
     pub unfair_violation: Option<NodeId>,
     pub premise: Option<NodeId>,
+    /// If it may have to be explained.
+    pub outline: Option<Part<'a>>,
 }
 
 impl Goal<'_> {
@@ -40,12 +44,28 @@ pub struct Goals<'a> {
 
 impl<'a> Goals<'a> {
     /// The error lists each claim that cannot be checked.
-    pub fn new(system: &'a System) -> Result<Goals<'a>, Vec<(&'a Claim, Unfit)>> {
+    pub fn new(
+        system: &'a System,
+        options: &Options<'_>,
+    ) -> Result<Goals<'a>, Vec<(&'a Claim, Unfit)>> {
         let mut plan = Plan::new(&system.circuit);
         let (mut goals, mut unfit) = (Vec::new(), Vec::new());
         for claim in &system.claims {
             match goal(&mut plan, system, claim) {
-                Ok(goal) => goals.push(goal),
+                Ok(mut goal) => {
+                    let needs_outline =
+                        options.explain || options.traces && goal.forbidden.is_none();
+                    let outline = || {
+                        Part::new(
+                            &claim.written,
+                            &mut plan,
+                            claim.property.fairness,
+                            options.explain,
+                        )
+                    };
+                    goal.outline = needs_outline.then(outline);
+                    goals.push(goal);
+                }
                 Err(why) => unfit.push((claim, why)),
             }
         }
@@ -85,6 +105,7 @@ fn goal<'a>(plan: &mut Plan<'_>, system: &System, claim: &'a Claim) -> Result<Go
             forbidden: Some(violation),
             unfair_violation: None,
             premise,
+            outline: None,
         });
     }
     let violation = negated(formula, fairness)?;
@@ -94,5 +115,5 @@ fn goal<'a>(plan: &mut Plan<'_>, system: &System, claim: &'a Claim) -> Result<Go
         .transpose()?
         .filter(|&id| id != violation);
     let forbidden = plan.as_eventually(violation).filter(|&goal| !plan.traits(goal).looks_far);
-    Ok(Goal { claim, violation, forbidden, unfair_violation, premise })
+    Ok(Goal { claim, violation, forbidden, unfair_violation, premise, outline: None })
 }

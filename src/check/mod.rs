@@ -6,9 +6,11 @@ mod evaluate;
 mod evidence;
 mod explore;
 mod fair;
+mod game;
 mod goals;
 mod lasso;
 mod outcome;
+mod outline;
 mod paths;
 mod plan;
 mod race;
@@ -17,6 +19,7 @@ mod sanity;
 mod session;
 mod strategy;
 mod tableau;
+mod tree;
 mod walk;
 mod witness;
 
@@ -26,8 +29,8 @@ pub use evaluate::Evaluator;
 use explore::Baton;
 use goals::Goals;
 pub use outcome::{
-    Answer, Computed, Counterexample, Effort, FailingStarts, Notice, Outcome, Shows, Size, Steps,
-    rounded,
+    Answer, Because, Branch, Computed, Counterexample, Effort, FailingStarts, Game, Notice,
+    Outcome, Position, Shows, Size, Steps, Subformula, Turn, rounded,
 };
 pub use plan::Plan;
 #[cfg(test)]
@@ -62,6 +65,10 @@ pub struct Options<'a> {
     /// Spend longer on finding the depth.
     pub depth: bool,
     pub traces: bool,
+    /// Give evidence for true properties too.
+    pub witnesses: bool,
+    /// Count the states of each subformula. It needs `count`.
+    pub explain: bool,
     pub strategies: Vec<Strategy>,
     pub threads: usize,
     /// Hears now and then what is going on.
@@ -84,7 +91,7 @@ pub fn check_and_then<T: Default + Send>(
     limits: &Limits,
     sequel: Sequel<'_, T>,
 ) -> (Outcome, T) {
-    let goals = match Goals::new(subject.system) {
+    let goals = match Goals::new(subject.system, options) {
         Ok(goals) => goals,
         Err(unfit) => {
             let notice = |(claim, why): (&crate::system::Claim, plan::Unfit)| {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use num_bigint::BigUint;
+use serde::Serialize;
 
 use crate::bdd::Statistics;
-use crate::explicit::{Trace, Value};
+use crate::explicit::{NamedState, Trace, Value};
 use crate::limits::Stop;
 use crate::reduce::Summary;
 use crate::symbolic::Order;
@@ -64,6 +65,7 @@ pub struct Size {
 pub struct Answer {
     pub name: String,
     pub description: Option<String>,
+    pub sentence: Option<String>,
     pub formula: String,
     pub fairness: Fairness,
     pub expected: Verdict,
@@ -74,16 +76,22 @@ pub struct Answer {
     pub needs_fair_choice: bool,
     /// The premise that is never true, if that is why it holds.
     pub vacuous: Option<String>,
-    /// One, or for `no-deadlock` one for each of the nearest deadlocks.
+    /// One, or for `no-deadlock` one for each of the nearest deadlocks; or a witness.
     pub counterexamples: Vec<Counterexample>,
     pub failing_starts: Option<FailingStarts>,
     /// Why it was checked without the reduction that was asked for.
     pub unreduced: Option<&'static str>,
+    /// Where one run is not enough: why it has its verdict in the first state of its trace.
+    pub tree: Option<Branch>,
+    pub subformulas: Vec<Subformula>,
+    /// Being vacuous counts against it.
+    pub denies_vacuity: bool,
 }
 
 impl Answer {
     pub fn is_unexpected(&self) -> bool {
         self.verdict != self.expected && self.verdict != Verdict::Unknown
+            || self.denies_vacuity && self.vacuous.is_some()
     }
 }
 
@@ -94,12 +102,89 @@ pub enum Shows {
     Fault,
     /// No single run refutes the formula; this one leads to a state in which it goes wrong.
     StateAtFault,
+    /// Why it is true, or the start of that.
+    Witness,
 }
 
 #[derive(Clone, Debug)]
 pub struct Counterexample {
     pub trace: Trace,
     pub shows: Shows,
+}
+
+/// A part of a critical tree: why a formula has its value in a state.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub formula: String,
+    pub holds: bool,
+    pub state: NamedState,
+    pub because: Because,
+    /// It starts in `state`.
+    pub run: Option<Trace>,
+    /// Each with the step of the run at which it stands, or 0.
+    pub children: Vec<(usize, Branch)>,
+    /// How many more children there would be.
+    pub omitted: usize,
+}
+
+impl Branch {
+    pub fn has_evidence(&self) -> bool {
+        matches!(self.because, Because::Run | Because::State(..) | Because::Game(Some(_)))
+            || self.children.iter().any(|child| child.1.has_evidence())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Because {
+    /// Of the state alone, or of the children.
+    Itself,
+    Run,
+    EveryRun,
+    NoRun,
+    /// A quantifier's variable, and its state.
+    State(String, NamedState),
+    EveryState,
+    NoState,
+    Game(Option<Game>),
+}
+
+/// The positions of a parity game that its winner's strategy allows. Play starts at the first.
+#[derive(Clone, Debug)]
+pub struct Game {
+    /// Each with the value that the winner claims for it.
+    pub formulas: Vec<(String, bool)>,
+    pub states: Vec<NamedState>,
+    pub positions: Vec<Position>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Position {
+    pub formula: usize,
+    pub state: usize,
+    pub turn: Turn,
+    pub moves: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Turn {
+    /// Its one move is the strategy.
+    Winner,
+    /// All moves are listed; with none, the winner has won.
+    Opponent,
+    Forced,
+    /// The state shows the winner to be right.
+    Over,
+    /// The strategy is too large to be listed from here on.
+    Unexplored,
+}
+
+#[derive(Clone, Debug)]
+pub struct Subformula {
+    pub depth: usize,
+    pub formula: String,
+    /// How many reachable states satisfy it, if a state alone decides that.
+    pub states: Option<BigUint>,
 }
 
 /// For a property that fails in some initial states and holds in others.

@@ -57,6 +57,8 @@ pub enum Node {
     SomeCopy(u32, NodeId),
     InCopy(u32),
     AtCopy(u32, NodeId),
+    /// The same set, which a witness takes as given.
+    Opaque(NodeId),
 }
 
 /// What follows from a node's operands.
@@ -103,6 +105,8 @@ pub struct Plan<'a> {
     /// For the formula being planned, by address and sign: `<->` reads its operands in both.
     pub(super) planned_paths: FxHashMap<(usize, bool), PathId>,
     pub(super) fairness: Fairness,
+    /// Whether temporal state formulas are made opaque.
+    is_shallow: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -117,6 +121,7 @@ impl<'a> Plan<'a> {
             copies: 0,
             planned_paths: FxHashMap::default(),
             fairness: Fairness::None,
+            is_shallow: false,
         }
     }
 
@@ -156,6 +161,7 @@ impl<'a> Plan<'a> {
                 Traits { looks_far: matches!(label, Label::CannotEver(_)), ..Traits::default() }
             }
             Node::Not(a) => of(&[a]),
+            Node::Opaque(a) => Traits { is_temporal: false, ..of(&[a]) },
             Node::And(ref operands) => of(operands),
             Node::Xor(a, b) => of(&[a, b]),
             Node::Next { step: a, target: b }
@@ -231,7 +237,32 @@ impl<'a> Plan<'a> {
         self.state(formula)
     }
 
+    /// Like [`Plan::formula`], for a witness of the outermost operator alone.
+    pub fn outermost(
+        &mut self,
+        formula: &Formula<Label>,
+        fairness: Fairness,
+    ) -> Result<NodeId, Unfit> {
+        (self.fairness, self.is_shallow) = (fairness, true);
+        self.planned_paths.clear();
+        let id = self.operation(formula);
+        self.is_shallow = false;
+        id
+    }
+
     pub(super) fn state(&mut self, formula: &Formula<Label>) -> Result<NodeId, Unfit> {
+        if !self.is_shallow
+            || matches!(formula, Formula::Apply(operator, _) if operator.is_boolean())
+        {
+            return self.operation(formula);
+        }
+        self.is_shallow = false;
+        let id = self.operation(formula);
+        self.is_shallow = true;
+        id.map(|id| if self.traits(id).is_temporal { self.add(Node::Opaque(id)) } else { id })
+    }
+
+    fn operation(&mut self, formula: &Formula<Label>) -> Result<NodeId, Unfit> {
         let (operator, operands) = match formula {
             Formula::Atom(Label::Is(wire @ (Wire::TRUE | Wire::FALSE))) => {
                 return Ok(self.constant(*wire == Wire::TRUE));

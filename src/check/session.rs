@@ -64,6 +64,10 @@ fn unanswered(name: &str, formula: &str, fairness: Fairness) -> Answer {
         counterexamples: Vec::new(),
         failing_starts: None,
         unreduced: None,
+        sentence: None,
+        tree: None,
+        subformulas: Vec::new(),
+        denies_vacuity: false,
     }
 }
 
@@ -72,6 +76,7 @@ fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
     let answer = |Claim { property, unsupported, .. }: &Claim| Answer {
         reason: unsupported.clone(),
         description: property.description.clone(),
+        sentence: property.sentence.clone(),
         expected: property.expected,
         ..unanswered(&property.name, &property.text, property.fairness)
     };
@@ -278,7 +283,18 @@ impl<'a, G: Graph> Session<'a, G> {
     fn explain_all(&mut self, evaluators: &mut Evaluators<'a, G>) {
         for (index, goal) in self.open_goals() {
             self.say(|| format!("explaining {}", goal.claim.property.name));
-            self.explain(evaluators.of(goal.ignores_fairness()), index, goal);
+            let evaluator = evaluators.of(goal.ignores_fairness());
+            self.explain(evaluator, index, goal);
+            if let Some(outline) = goal.outline.as_ref().filter(|_| self.options.explain) {
+                let Outcome { answers, stop, .. } = &mut self.outcome;
+                let listed = outline.list(
+                    evaluator,
+                    self.subject.system.dialect,
+                    0,
+                    &mut answers[index].subformulas,
+                );
+                *stop = stop.or(listed.err());
+            }
         }
         self.end_phase("evidence");
     }

@@ -71,9 +71,17 @@ struct Search<'e, 'a, G: Graph> {
 impl<G: Graph> Evaluator<'_, G> {
     /// `None` only where dead ends leave no run that shows the node by itself.
     pub fn witness(&mut self, node: NodeId) -> Found<Option<Witness>> {
-        let start =
-            Visit { states: self.graph.initial().and(&self.universe)?, origins: Vec::new() };
-        let now = Agenda::from([(task(node, true), start)]);
+        self.witness_from(self.graph.initial().and(&self.universe)?, node, true)
+    }
+
+    /// A run from one of `states` that shows the node to have the value `sign`.
+    pub fn witness_from(
+        &mut self,
+        states: G::Set,
+        node: NodeId,
+        sign: bool,
+    ) -> Found<Option<Witness>> {
+        let now = Agenda::from([(task(node, sign), Visit { states, origins: Vec::new() })]);
         let mut search = Search {
             evaluator: self,
             visits: Vec::new(),

@@ -83,6 +83,15 @@ pub struct CheckArgs {
     /// Give verdicts without counterexamples
     #[arg(long)]
     pub no_trace: bool,
+    /// Show why each true existential property holds
+    #[arg(long, conflicts_with = "no_trace")]
+    pub witness: bool,
+    /// List each subformula with the number of reachable states that satisfy it
+    #[arg(long, conflicts_with = "reduce")]
+    pub explain: bool,
+    /// Count this against a property, with exit code 1
+    #[arg(long, value_name = "WHAT")]
+    pub deny: Option<Denial>,
     /// Shrink groups of machines first, to what the properties can tell apart
     #[arg(long, conflicts_with = "order")]
     pub reduce: bool,
@@ -198,6 +207,12 @@ pub struct EngineArgs {
     /// Write the final variable order to this file
     #[arg(long, value_name = "FILE")]
     pub save_order: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Denial {
+    /// It holds only because its premise is never true
+    Vacuous,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -9,16 +9,16 @@ use crate::formats::{self, Content, Format, Overrides, cxl, smv};
 use crate::syntax::{Diagnostic, Severity};
 
 pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
-    let Some(format) =
-        Format::of(&args.output).filter(|_| Format::of(&args.file) != Some(Format::Smv))
-    else {
+    let Some(format) = Format::of(&args.output).filter(|format| {
+        matches!(format, Format::Cxl | Format::Smv) && Format::of(&args.file) != Some(Format::Smv)
+    }) else {
         return Err(Diagnostic::error(
-            "`convert` reads a .cxl file, and writes an .smv or a flat .cxl file",
+            "`convert` reads a .cxl, .csv or .kripke file, and writes an .smv or a flat .cxl file",
         ));
     };
     console::refuse_to_overwrite(&args.output, &args.file)?;
     let overrides =
-        Overrides { defines: args.defines.values, fairness: args.fairness, formulas: None };
+        Overrides { defines: args.defines.values, fairness: args.fairness, ..Overrides::default() };
     check_defines([args.file.as_path()].into_par_iter(), &overrides)?;
     let reading = formats::read(&args.file, &overrides);
     console::notify(&args.file, reading.diagnostics);
@@ -34,7 +34,7 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     };
     let export = match format {
         Format::Smv => smv::write(&model),
-        Format::Cxl => smv::Export { text: cxl::write(&model), warnings: Vec::new() },
+        _ => smv::Export { text: cxl::write(&model), warnings: Vec::new() },
     };
     let warning = |(span, message): (Option<_>, String)| {
         Diagnostic::new(Severity::Warning, message, span.map(|span| reading.sources.locate(span)))

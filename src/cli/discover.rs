@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::formats::Format;
+use crate::formats::{Format, is_model};
 
 pub struct Found {
     pub path: PathBuf,
@@ -34,7 +34,7 @@ fn walk(folder: &Path) -> Vec<Found> {
         .into_iter()
         .filter_entry(|entry| !is_hidden(entry));
     let found = entries.filter_map(|entry| match entry {
-        Ok(entry) if entry.file_type().is_file() && Format::of(entry.path()).is_some() => {
+        Ok(entry) if entry.file_type().is_file() && is_model(entry.path()) => {
             Some(Found { path: entry.into_path(), problem: None })
         }
         Ok(_) => None,

@@ -31,6 +31,9 @@ pub struct Checking {
     pub patterns: Vec<String>,
     pub count: bool,
     pub traces: bool,
+    pub witnesses: bool,
+    pub explain: bool,
+    pub denies_vacuity: bool,
     pub reduce: bool,
 }
 
@@ -144,14 +147,20 @@ impl Job<'_> {
             ),
             strategies: order
                 .map_or_else(|| Strategy::portfolio(&system, task.counts()), Strategy::with_order),
+            witnesses: matches!(task, Task::Check(Checking { witnesses: true, .. })),
+            explain: matches!(task, Task::Check(Checking { explain: true, .. })),
             threads: self.threads,
             progress: self.progress,
         };
         let subject = Subject { system: &system, model: replay, sources };
         let (mut outcome, analysis) =
             self.perform(subject, machines, &options).map_err(|error| vec![error])?;
-        if !matches!(task, Task::Check(_)) {
-            outcome.answers.clear();
+        match task {
+            Task::Check(checking) => outcome
+                .answers
+                .iter_mut()
+                .for_each(|answer| answer.denies_vacuity = checking.denies_vacuity),
+            _ => outcome.answers.clear(),
         }
         let wants_order = engine.stats || engine.save_order.is_some();
         let order = if wants_order {

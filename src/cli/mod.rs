@@ -68,11 +68,21 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
     match command {
         Command::Check(args) => {
             let formulas = (!args.formula.is_empty()).then_some(args.formula);
-            let overrides =
-                Overrides { fairness: args.fairness, formulas, ..defining(args.defines) };
+            let overrides = Overrides {
+                fairness: args.fairness,
+                formulas,
+                asks_for_no_deadlock: args
+                    .property
+                    .iter()
+                    .any(|name| name == crate::model::NO_DEADLOCK),
+                ..defining(args.defines)
+            };
             let task = Task::Check(Checking {
                 patterns: args.property,
-                count: args.count,
+                count: args.count || args.explain,
+                witnesses: args.witness,
+                explain: args.explain,
+                denies_vacuity: args.deny.is_some(),
                 traces: !args.no_trace,
                 reduce: args.reduce,
             });

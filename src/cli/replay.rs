@@ -14,8 +14,11 @@ use crate::report::text::replay_text;
 use crate::syntax::{Diagnostic, nearest};
 
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
-    let overrides =
-        Overrides { defines: args.defines.values, fairness: None, formulas: Some(Vec::new()) };
+    let overrides = Overrides {
+        defines: args.defines.values,
+        formulas: Some(Vec::new()),
+        ..Overrides::default()
+    };
     check_defines([args.file.as_path()].into_par_iter(), &overrides)?;
     let reading = formats::read(&args.file, &overrides);
     let file = args.file.display();

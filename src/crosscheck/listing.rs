@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::oracle::{Oracle, Step, distances};
+use super::random::Dice;
 use crate::explicit::{Stepper, Trace};
 use crate::model::{Atom, Model, NodeId, Owed, SignalId};
 use crate::syntax::{Fairness, Formula};
@@ -216,6 +217,23 @@ impl<'a> Listing<'a> {
                 .clone()
         };
         states.windows(2).zip(&trace.inputs).map(find).collect()
+    }
+
+    /// Adds moves from `state` on until they close a loop, and says where that starts.
+    pub fn go_on_at_random(
+        &self,
+        moves: &mut Vec<Move>,
+        mut state: usize,
+        dice: &mut Dice,
+    ) -> usize {
+        let given = moves.len();
+        loop {
+            if let Some(start) = moves[given..].iter().position(|step| step.from == state) {
+                return given + start;
+            }
+            let options: Vec<&Move> = self.moves.iter().filter(|step| step.from == state).collect();
+            state = moves.push_mut(dice.one_of(&options).clone()).to;
+        }
     }
 
     /// The formula's value at the start of a model that has only this one run.

@@ -190,20 +190,11 @@ pub fn judge(
         return "lasso";
     }
     // Whatever follows must do: try a random way on.
-    let (mut dice, given, mut state) =
-        (Dice::new(seed), moves.len(), *listing.states_of(trace).last().unwrap());
-    let start = loop {
-        if let Some(start) = moves[given..].iter().position(|step| step.from == state) {
-            break given + start;
-        }
-        moves.push(
-            dice.one_of(
-                &listing.moves.iter().filter(|step| step.from == state).collect::<Vec<_>>(),
-            )
-            .clone(),
-        );
-        state = moves[moves.len() - 1].to;
-    };
+    let start = listing.go_on_at_random(
+        &mut moves,
+        *listing.states_of(trace).last().unwrap(),
+        &mut Dice::new(seed),
+    );
     assert!(!listing.holds_on_lasso(&property.formula, &moves, start), "{property:?} {trace:?}");
     "finite trace"
 }

@@ -2,8 +2,10 @@
 //!
 //! `CSMV_SEEDS=20000 cargo test crosscheck` runs more of them than the default.
 
+mod explanations;
 mod export;
 mod findings;
+mod laws;
 mod listing;
 mod machines;
 mod nusmv;
@@ -29,7 +31,16 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 }
 
 fn options(strategies: Vec<Strategy>) -> Options<'static> {
-    Options { count: true, depth: true, traces: true, strategies, threads: 1, progress: None }
+    Options {
+        count: true,
+        depth: true,
+        traces: true,
+        witnesses: false,
+        explain: false,
+        strategies,
+        threads: 1,
+        progress: None,
+    }
 }
 
 fn machines_of(text: &str) -> (crate::model::Model, crate::syntax::Sources) {

@@ -28,13 +28,15 @@ fn with_phases(seed: u64) -> String {
         phases += &format!(r#"<phase name="P{number}" machines="{}"/>"#, members.join(" "));
         left.push(format!("P{number}"));
     }
-    text.replace("</cxl>", &(phases + "</cxl>"))
+    // Fewer properties leave more to hide.
+let is_kept = |line: &&str| !line.starts_with("<property") && !line.starts_with("<exclusive") || dice.one_in(4);
+text.lines().filter(is_kept).collect::<Vec<_>>().join("\n").replace("</cxl>", &(phases + "</cxl>"))
 }
 
 #[test]
 fn reduction_changes_no_verdict() {
     let (mut reduced_verdicts, mut lifted_loops, mut merges) = (0, 0, 0);
-    for seed in seeds(500) {
+    for seed in seeds(800) {
         let text = with_phases(seed);
         let (model, sources) = machines_of(&text);
         let plain = check_text(Format::Cxl, &text);
@@ -162,5 +164,5 @@ fn classes_and_written_products_are_right() {
             shared[position] += verdicts;
         }
     }
-    assert!(shared[0] > 1000 && shared[1] > 300, "{shared:?}");
+    assert!(shared[0] > 500 && shared[1] > 300, "{shared:?}");
 }

@@ -12,7 +12,7 @@ pub use evaluator::StepEvaluator;
 pub use program_replay::ProgramReplay;
 pub use replay::MachineReplay;
 pub use stepper::Stepper;
-pub use trace::{Trace, Value, Waiting};
+pub use trace::{NamedState, Trace, Value, Waiting};
 
 use crate::syntax::{Fairness, Span};
 use crate::system::Run;
@@ -43,6 +43,11 @@ pub trait Replay {
     /// it would be too long.
     fn widen(&self, run: Run, _ending: Ending) -> Result<Option<Run>, String> {
         Ok(Some(run))
+    }
+
+    /// Whether the engine's states are this model's, and not classes of them.
+    fn has_its_own_states(&self) -> bool {
+        true
     }
 
     /// Follows an engine's run and names what is in it, or says where the model disagrees.

@@ -45,3 +45,19 @@ pub struct Trace {
     /// For a trace that ends in a deadlock, a fault or a stuck machine.
     pub waiting: Vec<Waiting>,
 }
+
+impl Trace {
+    /// What is left without the steps before `step`, which must not lie in its loop.
+    pub fn without_steps_before(mut self, step: usize) -> Trace {
+        self.states.drain(..step);
+        self.inputs.drain(..step);
+        self.signals.drain(..step.min(self.signals.len()));
+        Trace { loop_to: self.loop_to.map(|target| target - step), ..self }
+    }
+
+    pub fn named_state(&self, step: usize) -> NamedState {
+        self.names.iter().cloned().zip(self.states[step].iter().cloned()).collect()
+    }
+}
+
+pub type NamedState = Vec<(String, Value)>;

@@ -1,6 +1,7 @@
 //! One folder for each file format. A file's extension picks its reader.
 
 pub mod cxl;
+mod graph;
 pub mod picture;
 pub mod saved;
 pub mod smv;
@@ -18,6 +19,8 @@ pub struct Overrides {
     pub fairness: Option<Fairness>,
     /// To be checked in place of the file's properties.
     pub formulas: Option<Vec<String>>,
+    /// A graph has `no-deadlock` only then.
+    pub asks_for_no_deadlock: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +76,8 @@ impl Reading {
 pub enum Format {
     Cxl,
     Smv,
+    Csv,
+    Kripke,
 }
 
 impl Format {
@@ -80,20 +85,29 @@ impl Format {
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "cxl" => Some(Format::Cxl),
             "smv" => Some(Format::Smv),
+            "csv" => Some(Format::Csv),
+            "kripke" => Some(Format::Kripke),
             _ => None,
         }
     }
+}
+
+/// Whether a file that was found in a folder is meant as a model. Most tables are not.
+pub fn is_model(path: &Path) -> bool {
+    Format::of(path).is_some_and(|format| format != Format::Csv || graph::table::has_header(path))
 }
 
 pub fn read(path: &Path, overrides: &Overrides) -> Reading {
     match Format::of(path) {
         Some(Format::Cxl) => cxl::read(Origin::File(path), overrides),
         Some(Format::Smv) => smv::read(Origin::File(path), overrides),
+        Some(Format::Csv) => graph::read(Origin::File(path), overrides, graph::table::parse),
+        Some(Format::Kripke) => graph::read(Origin::File(path), overrides, graph::kripke::parse),
         None => {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
                 Ok(_) => format!(
-                    "cannot tell the format of {}: csmv reads files that end in .cxl or .smv",
+                    "cannot tell the format of {}: csmv reads files that end in .cxl, .smv, .csv or .kripke",
                     path.display()
                 ),
                 Err(cause) => format!("cannot read {}: {cause}", path.display()),
@@ -107,6 +121,6 @@ pub fn read(path: &Path, overrides: &Overrides) -> Reading {
 pub fn parameters(path: &Path, overrides: &Overrides) -> Option<Vec<String>> {
     match Format::of(path)? {
         Format::Cxl => cxl::parameters(path, overrides),
-        Format::Smv => Some(Vec::new()),
+        Format::Smv | Format::Csv | Format::Kripke => Some(Vec::new()),
     }
 }

@@ -45,6 +45,7 @@ pub fn no_deadlock() -> Property<Atom> {
     Property {
         name: NO_DEADLOCK.to_owned(),
         description: None,
+        sentence: None,
         text: "AG !deadlock".to_owned(),
         formula: Formula::Atom(Atom::Deadlock).under(Operator::Not).always(),
         fairness: Fairness::Strong,
@@ -265,9 +266,8 @@ impl Model {
     pub fn atom_text(&self, atom: &Atom) -> String {
         let machine = |id: MachineId| quote_if_needed(&self.machines[id].name);
         match *atom {
-            Atom::Signal(id) | Atom::Emits(_, id) => {
-                quote_if_needed(&self.signals[id].name).into_owned()
-            }
+            Atom::Signal(id) => quote_if_needed(&self.signals[id].name).into_owned(),
+Atom::Emits(by, id) => format!("{} from {}", self.signals[id].name, machine(by)),
             Atom::At(id, node) => {
                 let Machine { name, nodes, .. } = &self.machines[id];
                 quote_if_needed(&format!("{name}.{}", nodes[node].name)).into_owned()

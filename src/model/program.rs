@@ -171,6 +171,8 @@ pub struct Expr {
 pub struct Spec {
     pub property: Property<ExprId>,
     pub premises: String,
+    /// The text of each atom, as an operand.
+    pub atoms: rustc_hash::FxHashMap<ExprId, String>,
     /// Why it cannot be checked.
     pub unsupported: Option<String>,
 }

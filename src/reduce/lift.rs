@@ -82,6 +82,10 @@ impl<'a> Lifter<'a> {
 }
 
 impl Replay for Lifter<'_> {
+    fn has_its_own_states(&self) -> bool {
+        false
+    }
+
     fn widen(&self, mut run: Run, ending: Ending) -> Result<Option<Run>, String> {
         let lost = || "a run of the reduced machines is no run of the original ones".to_owned();
         // Such a loop would have to cover the hidden steps too. Entering its component is enough.

@@ -6,8 +6,10 @@ use serde::ser::{Serialize, Serializer};
 
 use super::plain_notice;
 use crate::analyze::{Analysis, Finding, Kind, Overlap, Together};
-use crate::check::{Answer, Computed, Notice, Outcome, Steps};
-use crate::explicit::{Trace, Value, Waiting};
+use crate::check::{
+    Answer, Because, Branch, Computed, Game, Notice, Outcome, Position, Steps, Subformula,
+};
+use crate::explicit::{NamedState, Trace, Value, Waiting};
 use crate::reduce::{Row, Summary};
 use crate::syntax::{Fairness, Severity, Verdict};
 
@@ -53,11 +55,92 @@ struct JsonStarts<'a> {
     examples: Vec<State<'a>>,
 }
 
+impl<'a> From<&'a NamedState> for State<'a> {
+    fn from(values: &'a NamedState) -> Self {
+        State(values.iter().map(|(name, value)| (name.as_str(), value)).collect())
+    }
+}
+
+#[derive(serde::Serialize)]
+struct JsonSubformula<'a> {
+    formula: &'a str,
+    depth: usize,
+    states: Option<String>,
+}
+
+#[derive(serde::Serialize)]
+struct JsonClaim<'a> {
+    formula: &'a str,
+    holds: bool,
+}
+
+#[derive(serde::Serialize)]
+struct JsonGame<'a> {
+    formulas: Vec<JsonClaim<'a>>,
+    states: Vec<State<'a>>,
+    positions: &'a [Position],
+}
+
+#[derive(serde::Serialize)]
+struct JsonBranch<'a> {
+    step: usize,
+    formula: &'a str,
+    holds: bool,
+    state: State<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<JsonTrace<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    picked: Option<State<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strategy: Option<JsonGame<'a>>,
+    children: Vec<JsonBranch<'a>>,
+    omitted: usize,
+}
+
+impl<'a> JsonBranch<'a> {
+    fn new(step: usize, branch: &'a Branch) -> Self {
+        let game = |game: &'a Game| JsonGame {
+            formulas: game
+                .formulas
+                .iter()
+                .map(|(formula, holds)| JsonClaim { formula, holds: *holds })
+                .collect(),
+            states: game.states.iter().map(State::from).collect(),
+            positions: &game.positions,
+        };
+        JsonBranch {
+            step,
+            formula: &branch.formula,
+            holds: branch.holds,
+            state: State::from(&branch.state),
+            run: branch.run.as_ref().map(JsonTrace::from),
+            picked: if let Because::State(_, state) = &branch.because {
+                Some(state.into())
+            } else {
+                None
+            },
+            strategy: if let Because::Game(own) = &branch.because {
+                own.as_ref().map(game)
+            } else {
+                None
+            },
+            children: branch
+                .children
+                .iter()
+                .map(|(step, child)| JsonBranch::new(*step, child))
+                .collect(),
+            omitted: branch.omitted,
+        }
+    }
+}
+
 #[derive(serde::Serialize)]
 struct JsonProperty<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sentence: Option<&'a str>,
     formula: &'a str,
     fairness: Fairness,
     verdict: Verdict,
@@ -75,6 +158,10 @@ struct JsonProperty<'a> {
     more_traces: Vec<JsonTrace<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     initial_states: Option<JsonStarts<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tree: Option<JsonBranch<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    subformulas: Vec<JsonSubformula<'a>>,
 }
 
 impl<'a> From<&'a Answer> for JsonProperty<'a> {
@@ -83,13 +170,18 @@ impl<'a> From<&'a Answer> for JsonProperty<'a> {
             .counterexamples
             .iter()
             .map(|counterexample| JsonTrace::from(&counterexample.trace));
-        let state = |values: &'a Vec<(String, Value)>| {
-            State(values.iter().map(|(name, value)| (name.as_str(), value)).collect())
+        let subformula = |row: &'a Subformula| JsonSubformula {
+            formula: &row.formula,
+            depth: row.depth,
+            states: row.states.as_ref().map(ToString::to_string),
         };
         JsonProperty {
             name: &answer.name,
             description: answer.description.as_deref(),
             formula: &answer.formula,
+            sentence: answer.sentence.as_deref(),
+            tree: answer.tree.as_ref().map(|root| JsonBranch::new(0, root)),
+            subformulas: answer.subformulas.iter().map(subformula).collect(),
             fairness: answer.fairness,
             verdict: answer.verdict,
             expected: answer.expected,
@@ -103,7 +195,7 @@ impl<'a> From<&'a Answer> for JsonProperty<'a> {
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
                 failing: starts.failing.to_string(),
                 of: starts.initial.to_string(),
-                examples: starts.examples.iter().map(state).collect(),
+                examples: starts.examples.iter().map(State::from).collect(),
             }),
         }
     }

@@ -18,6 +18,9 @@ fn problem(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus
 fn status(answer: &Answer, outcome: &Outcome) -> TestCaseStatus {
     let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
     let (kind, summary) = match answer.verdict {
+        verdict if verdict == answer.expected && answer.is_unexpected() => {
+            (NonSuccessKind::Failure, "vacuous")
+        }
         verdict if verdict == answer.expected => return TestCaseStatus::success(),
         Verdict::Unknown => (NonSuccessKind::Error, "unknown"),
         Verdict::Holds => (NonSuccessKind::Failure, "holds, but was expected to fail"),

@@ -7,6 +7,7 @@ mod notice;
 mod style;
 mod table;
 pub mod text;
+mod tree;
 
 pub use notice::{notice_text, plain_notice};
 pub use table::trace_table;

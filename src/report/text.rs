@@ -6,6 +6,7 @@ use num_bigint::BigUint;
 use unicode_width::UnicodeWidthStr;
 
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, inert, paint};
+use super::tree::{state_text, subformulas_text, tree_text};
 use super::{Tally, counted, trace_table};
 use crate::check::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, Steps, rounded,
@@ -147,11 +148,25 @@ fn answer_line(answer: &Answer, name_width: usize) -> String {
 pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
     let mut out = String::new();
     let description = answer.description.as_ref().filter(|_| answer.verdict != answer.expected);
-    for line in description.into_iter().chain(&answer.reason) {
+    for line in answer.sentence.iter().chain(description).chain(&answer.reason) {
         _ = writeln!(out, "{DETAIL}{}", inert(line));
+    }
+    if !answer.subformulas.is_empty() {
+        out += &subformulas_text(&answer.subformulas, DETAIL.len());
     }
     if let Some(starts) = &answer.failing_starts {
         out += &starts_text(starts);
+    }
+    if let Some(tree) = &answer.tree {
+        let heading = if tree.holds {
+            "This is why it holds:"
+        } else {
+            "No single run can refute it. This is where it goes wrong:"
+        };
+        return format!(
+            "{out}\n{DETAIL}{heading}\n\n{}\n\n",
+            tree_text(tree, DETAIL.len()).trim_end()
+        );
     }
     for (index, counterexample) in answer.counterexamples.iter().enumerate() {
         let heading = heading(counterexample, answer.fairness, index, deadlocks);
@@ -171,9 +186,7 @@ fn starts_text(FailingStarts { failing, initial, examples }: &FailingStarts) -> 
         rounded(initial)
     );
     for example in examples {
-        let values: Vec<String> =
-            example.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        _ = writeln!(out, "{DETAIL}  {}", inert(&clipped(&values.join(" "), 300)));
+        _ = writeln!(out, "{DETAIL}  {}", state_text(example));
     }
     if *failing > examples.len().into() {
         _ = writeln!(out, "{DETAIL}  … and {} more", rounded(&(failing - examples.len())));
@@ -200,6 +213,7 @@ fn heading(
         (Shows::StateAtFault, _) => format!(
             "No single run can refute it. This one leads to a state where it goes wrong, in {steps}:"
         ),
+        (Shows::Witness, _) => "This run shows it:".to_owned(),
         (Shows::Violation, Some(_)) if fairness == Fairness::None => {
             "This run breaks it:".to_owned()
         }

@@ -1,7 +1,5 @@
 //! A guard or formula whose names are resolved. Each layer brings its own kind of atom.
 
-use std::borrow::Cow;
-
 use serde::Serialize;
 
 use super::source::Span;
@@ -113,6 +111,10 @@ impl<A> Formula<A> {
     /// `AG self`
     pub fn always(self) -> Self {
         self.under(Operator::Globally(None)).under(Operator::AllPaths)
+    }
+
+    pub fn operator(&self) -> Option<Operator> {
+        if let Formula::Apply(operator, _) = self { Some(*operator) } else { None }
     }
 
     pub fn operands(&self) -> &[Formula<A>] {
@@ -233,102 +235,6 @@ impl<A> Formula<A> {
             _ => unreachable!("readers keep {operator:?} out of guards"),
         }
     }
-
-    /// The formula in CXL's syntax, with the parentheses that it needs.
-    pub fn text(&self, atom: &impl Fn(&A) -> String) -> String {
-        self.text_binding(atom).0
-    }
-
-    /// The formula as it may stand wherever a name can.
-    pub fn operand_text(&self, atom: &impl Fn(&A) -> String) -> String {
-        self.text_above(PREFIX, atom)
-    }
-
-    fn text_above(&self, binding: u8, atom: &impl Fn(&A) -> String) -> String {
-        match self.text_binding(atom) {
-            (text, own) if own < binding => format!("({text})"),
-            (text, _) => text,
-        }
-    }
-
-    fn text_binding(&self, atom: &impl Fn(&A) -> String) -> (String, u8) {
-        use Operator::*;
-        let (operator, operands) = match self {
-            Formula::Atom(own) => return (atom(own), PREFIX),
-            Formula::Apply(operator, operands) => (*operator, operands.as_slice()),
-        };
-        let joined = |separator: &str, above: u8| {
-            operands.iter().map(|o| o.text_above(above, atom)).collect::<Vec<_>>().join(separator)
-        };
-        let infix = |separator: &str, binding: u8| (joined(separator, binding + 1), binding);
-        let prefix = |word: &str| (format!("{word}{}", joined("", PREFIX)), PREFIX);
-        let call = |word: &str| (format!("{word}({})", joined(", ", 0)), PREFIX);
-        let binder = |head: String| (format!("{head}{}", joined(": ", 1)), 0);
-        let window = |bounds: Option<Bounds>| {
-            bounds.map_or(String::new(), |b| format!("[{}..{}]", b.from, b.to))
-        };
-        match (operator, operands) {
-            (And, []) => ("1".to_owned(), PREFIX),
-            (Or | Xor, []) => ("0".to_owned(), PREFIX),
-            (And | Or | Xor, [only]) => only.text_binding(atom),
-            (Iff, _) => infix(" <-> ", 1),
-            (Implies, _) => infix(" -> ", 2),
-            (Or, _) => infix(" + ", 3),
-            (Xor, _) => infix(" ^ ", 4),
-            (And, _) => infix(" * ", 5),
-            (Until(bounds), _) => infix(&format!(" U{} ", window(bounds)), 6),
-            (WeakUntil, _) => infix(" W ", 6),
-            (Release, _) => infix(" R ", 6),
-            (Since, _) => infix(" S ", 6),
-            (Triggered, _) => infix(" T ", 6),
-            (Not, _) => prefix("!"),
-            // Apart from its operator, a quantifier takes any path formula, also one with inputs.
-            (AllPaths, _) => prefix("A "),
-            (SomePath, _) => prefix("E "),
-            (Invariant, _) => prefix("AG "),
-            (Next, _) => prefix("X "),
-            (Finally(bounds), _) => prefix(&format!("F{} ", window(bounds))),
-            (Globally(bounds), _) => prefix(&format!("G{} ", window(bounds))),
-            (NextChange, _) => (format!("X@{}", joined(" ", PREFIX)), PREFIX),
-            (Previous, _) => prefix("Y "),
-            (WeakPrevious, _) => prefix("Z "),
-            (AtMostOne, _) => call("exclusive"),
-            (Diamond, _) => call("diamond"),
-            (Box, _) => call("box"),
-            (Least(n), _) => binder(format!("mu Z{n}: ")),
-            (Greatest(n), _) => binder(format!("nu Z{n}: ")),
-            (Recursion(n), _) => (format!("Z{n}"), PREFIX),
-            (AllStates(n), _) => binder(format!("forall s{n} where ")),
-            (SomeState(n), _) => binder(format!("exists s{n} where ")),
-            (InState(n), _) => (format!("in s{n}"), PREFIX),
-            (AtState(n), _) => binder(format!("at s{n}: ")),
-        }
-    }
-}
-
-const PREFIX: u8 = 7;
-
-const RESERVED: &str = "A E X F G U W R AX AF AG EX EF EG and or not true false else forall exists \
-                        in at mu nu deadlock terminated initial";
-
-/// A name as a formula must spell it.
-pub fn quote_if_needed(name: &str) -> Cow<'_, str> {
-    let is_plain = |segment: &str| {
-        let (word, indices) = segment.split_at(segment.find('[').unwrap_or(segment.len()));
-        word.starts_with(|c: char| c.is_alphabetic() || c == '_')
-            && word.chars().all(|c| c.is_alphanumeric() || c == '_')
-            && indices.chars().all(|c| c.is_ascii_digit() || "[]-".contains(c))
-    };
-    let is_like_a_fixpoint =
-        name.strip_prefix('Z').is_some_and(|number| number.parse::<u32>().is_ok());
-    if name.split('.').all(is_plain)
-        && !RESERVED.split_whitespace().any(|word| word == name)
-        && !is_like_a_fixpoint
-    {
-        Cow::Borrowed(name)
-    } else {
-        Cow::Owned(format!("'{name}'"))
-    }
 }
 
 /// The runs that `A` and `E` range over.
@@ -360,6 +266,8 @@ pub enum Verdict {
 pub struct Property<A> {
     pub name: String,
     pub description: Option<String>,
+    /// What it says, in English, if it comes from a pattern.
+    pub sentence: Option<String>,
     /// As written, with parameters filled in.
     pub text: String,
     pub formula: Formula<A>,
@@ -373,6 +281,7 @@ impl<A> Property<A> {
         Property {
             name: self.name.clone(),
             description: self.description.clone(),
+            sentence: self.sentence.clone(),
             text: self.text.clone(),
             formula,
             fairness: self.fairness,

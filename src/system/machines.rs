@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
+use super::{Bit, Circuit, Claim, Constraint, Label, System, Term, Variable, Wire};
 use crate::model::{Atom, Guard, Machine, MachineId, Model, NodeId, Owed, SignalId};
 use crate::syntax::{Formula, Operator};
 
@@ -103,11 +103,17 @@ fn lower(model: &Model) -> (Lowering<'_>, System) {
         system.stuck.push((id.index(), lowering.stuck(id)));
     }
     for property in &model.properties {
-        let formula = property.formula.map(&mut |atom| lowering.label(*atom, &system));
+        let written = property.formula.map(&mut |atom| {
+            Formula::Atom(Term {
+                text: model.atom_text(atom),
+                meaning: lowering.label(*atom, &system),
+            })
+        });
         let premises: Vec<String> =
             property.formula.premises().iter().take(4).map(|p| model.text(p)).collect();
         system.claims.push(Claim {
-            property: property.with_formula(formula),
+            property: property.with_formula(written.meaning()),
+            written,
             premises: premises.join(", "),
             unsupported: None,
         });

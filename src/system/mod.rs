@@ -42,9 +42,24 @@ pub struct Constraint {
     pub span: Option<Span>,
 }
 
+/// An atom of a claim, as the user knows it.
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub text: String,
+    pub meaning: Formula<Label>,
+}
+
+impl Formula<Term> {
+    pub fn meaning(&self) -> Formula<Label> {
+        self.map(&mut |term| term.meaning.clone())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub property: Property<Label>,
+    /// The same formula, for explanations.
+    pub written: Formula<Term>,
     /// The text of [`Formula::premises`].
     pub premises: String,
     /// Why it cannot be checked.

@@ -119,3 +119,54 @@ fn replay_follows_a_trace_or_says_where_the_model_parts_from_it() {
     workspace.run(&["replay", "same.cxl", "broken.json"]).assert_refused(&["state 5"]);
     workspace.run(&["replay", "same.cxl", "same.cxl"]).assert_refused(&["same.cxl:1:1"]);
 }
+
+#[test]
+fn a_critical_tree_has_a_branch_for_each_subformula() {
+    let body = r#"<machine name="M"><node name="S"/><node name="L" out="p"/><node name="R" out="q"/>
+        <edge from="S" to="L"/><edge from="S" to="R"/></machine>"#;
+    let tree = check_cxl(body, &["--formula", "AF p + AF q"]).property("formula-1")["tree"].clone();
+    let ends = [0, 1].map(|branch| tree["children"][branch]["run"]["states"][1]["M"].clone());
+    assert_eq!(ends, ["R", "L"]);
+    let witness = check_cxl(body, &["--formula", "EF q", "--witness"]).property("formula-1");
+    assert_eq!(
+        (&witness["verdict"], &witness["trace"]["states"][1]["M"]),
+        (&"holds".into(), &"R".into())
+    );
+}
+
+#[test]
+fn vacuity_can_be_denied() {
+    let codes = [&[][..], &["--deny", "vacuous"]].map(|flags| {
+        check_cxl(BLINKER, &[&["--formula", "AG (on * !on -> AF on)"], flags].concat()).code
+    });
+    assert_eq!(codes, [0, 1]);
+}
+
+#[test]
+fn state_quantifiers_finish_on_ten_philosophers() {
+    let formulas = [
+        "--formula",
+        "forall s where initial: AG EF in s",
+        "--formula",
+        "forall s where eat[0]: at s: EX EF in s",
+    ];
+    let run = csmv(
+        &[
+            &["check", "benches/models/philosophers.cxl", "-D", "N=10", "--format", "json"],
+            &formulas[..],
+        ]
+        .concat(),
+    );
+    assert_eq!(run.verdicts(), "hh");
+}
+
+#[test]
+fn a_requirement_that_is_written_wrongly_says_what_it_takes() {
+    let with = |attributes: &str| check_cxl(&format!("{BLINKER}<require {attributes}/>"), &[]);
+    with(r#"pattern="precedence" if="on" then="on""#)
+        .assert_refused(&["takes `first`, `then`, not `if`"]);
+    with(r#"pattern="absence" guard="on" until="on""#)
+        .assert_refused(&["`until` goes with `after`"]);
+    with(r#"pattern="absence" guard="on" before="on" fairness="global""#)
+        .assert_refused(&["CTL only", "use `strong` or `none`"]);
+}

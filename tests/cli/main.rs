@@ -1,10 +1,13 @@
 //! The `csmv` command, run as a user runs it.
 
+mod analyze;
 mod batch;
 mod cxl;
 mod docs;
 mod evidence;
+mod graphs;
 mod known_answers;
 mod mistakes;
+mod reduction;
 mod smv;
 mod support;

@@ -85,7 +85,7 @@ fn files_that_are_no_projects_are_refused() {
     check("m.cxl", "", &[]).assert_refused(&["no `<cxl>` element"]);
     check("m.cxl", r#"<cxl version="2"><future/></cxl>"#, &[]).assert_refused(&["CXL version 2"]);
     check("m.cxl", "<cxl/>", &[]).assert_refused(&["no machine"]);
-    check("m.txt", "", &[]).assert_refused(&[".cxl or .smv"]);
+    check("m.txt", "", &[]).assert_refused(&[".cxl, .smv"]);
     check("m.cxl", [0xFF, 0xFE, 0x00, 0xD8, 0x41], &[]).assert_refused(&["not valid UTF-16"]);
     Workspace::new().run(&["check", "gone.cxl"]).assert_refused(&["cannot read gone.cxl"]);
 }

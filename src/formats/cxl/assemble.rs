@@ -5,14 +5,17 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declare::Declarations;
-use super::items::{Claim, PropertyItem, Written};
+use super::items::{Claim, Parsed, PropertyItem, Written};
 use super::resolve::Resolver;
 use super::scope::{Argument, Evaluator, Scope};
 use crate::model::{
     Assumption, Atom, Edge, FairConstraint, MachineId, Model, NO_DEADLOCK, NO_FAULT, NodeId,
-    no_deadlock,
+    no_deadlock, signals_in,
 };
-use crate::syntax::{Expr, Fairness, Formula, Kind, Name, Operator, Property, Verdict};
+use crate::syntax::{
+    Constant, Expr, Fairness, Formula, Kind, Name, Operator, Property, Requirement, Spelling,
+    Verdict,
+};
 
 struct Assembler<'a> {
     declarations: &'a Declarations,
@@ -128,7 +131,13 @@ impl Assembler<'_> {
         let mut names: FxHashSet<String> =
             [NO_DEADLOCK, NO_FAULT].map(str::to_owned).into_iter().collect();
         let property = |(position, (item, scope)): (usize, (&PropertyItem, &Scope))| {
+            let mut sentence = None;
             let ((formula, text), span) = match &item.claim {
+                Claim::Require(written, within, span) => {
+                    let (formula, text, own) = self.requirement(written, within.as_deref(), scope);
+                    sentence = Some(own);
+                    ((formula, text), *span)
+                }
                 Claim::Formula(formula) => {
                     (self.resolver.property(formula, scope), formula.text.span())
                 }
@@ -147,6 +156,7 @@ impl Assembler<'_> {
             Property {
                 name,
                 description: item.description.clone(),
+                sentence,
                 text,
                 formula,
                 fairness,
@@ -155,6 +165,43 @@ impl Assembler<'_> {
             }
         };
         items.enumerate().map(property).collect()
+    }
+
+    /// The formula, its text and its sentence.
+    fn requirement(
+        &mut self,
+        written: &Requirement<Parsed<Expr>>,
+        within: Option<&Written<Constant>>,
+        scope: &Scope,
+    ) -> (Formula<Atom>, String, String) {
+        let (model, evaluator) = (&self.declarations.model, &mut *self.resolver.evaluator);
+        let within = within.and_then(|Written { tree, text }| {
+            let steps = u64::try_from(evaluator.number(tree, text, scope)?);
+            steps
+                .map_err(|_| {
+                    evaluator
+                        .diagnostics
+                        .error(text.span(), "`within` is a number of steps, from 0 up")
+                })
+                .ok()
+        });
+        let mut tests_inputs = false;
+        let requirement = written.map(&mut |condition| {
+            let condition = self.resolver.condition(condition, scope);
+            tests_inputs |= signals_in([&condition]).iter().any(|&id| model.signals[id].is_input);
+            condition
+        });
+        let formula = requirement.formula(within, !tests_inputs);
+        let text = formula
+            .spelled(Spelling { joins_quantifiers: true, ..Spelling::default() }, &|atom| {
+                model.atom_text(atom)
+            });
+        let sentence = requirement.map(&mut |condition| model.text(condition)).sentence(within);
+        (
+            if formula.speaks_of_paths() { formula.under(Operator::AllPaths) } else { formula },
+            text,
+            sentence,
+        )
     }
 
     fn exclusive(&mut self, list: &Written<Vec<Name>>, scope: &Scope) -> (Formula<Atom>, String) {

@@ -35,6 +35,29 @@ pub struct Declarations {
 }
 
 impl Declarations {
+    pub fn of(model: &Model) -> Declarations {
+        let nodes = |machine: &Machine| {
+            machine.nodes.iter().map(|node| node.name.clone()).zip(machine.node_ids()).collect()
+        };
+        Declarations {
+            signals: model
+                .signals
+                .iter()
+                .map(|signal| signal.name.clone())
+                .zip(model.signal_ids())
+                .collect(),
+            machines: model
+                .machines
+                .iter()
+                .map(|machine| machine.name.clone())
+                .zip(model.machine_ids())
+                .collect(),
+            nodes: model.machines.iter().map(nodes).collect(),
+            model: model.clone(),
+            ..Declarations::default()
+        }
+    }
+
     fn open_machine(&self) -> MachineId {
         MachineId::from_index(self.model.machines.len() - 1)
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::text::Text;
 use crate::model::Owed;
-use crate::syntax::{Constant, Expr, Fairness, Mistake, Name, Span, Verdict};
+use crate::syntax::{Constant, Expr, Fairness, Mistake, Name, Requirement, Span, Verdict};
 
 /// A tree, with the text that its ranges refer to.
 pub struct Written<T> {
@@ -107,4 +107,6 @@ pub struct PropertyItem {
 pub enum Claim {
     Formula(Parsed<Expr>),
     Exclusive(Parsed<Vec<Name>>),
+    /// With its `within`.
+    Require(Requirement<Parsed<Expr>>, Option<Parsed<Constant>>, Span),
 }

@@ -8,6 +8,7 @@ mod expand;
 mod files;
 mod items;
 mod names;
+mod pattern;
 mod phases;
 mod resolve;
 mod schema;
@@ -27,13 +28,16 @@ use text::Text;
 pub use write::write;
 
 use super::{Content, Origin, Overrides, Reading};
-use crate::syntax::{Diagnostics, Fairness, Span, Verdict, parse_formula};
+use crate::model::{Atom, Model};
+use crate::syntax::{Diagnostics, Fairness, Property, Sources, Span, Verdict, parse_formula};
 
 pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
     let (mut files, mut evaluator) = (Files::default(), Evaluator::default());
     let mut content = Content::Invalid;
     if let Some(root) = open(origin, &mut files, &mut evaluator.diagnostics) {
-        let given = given_formulas(overrides, &mut files, &mut evaluator.diagnostics);
+        let given = overrides.formulas.as_ref().map(|formulas| {
+            given_formulas(formulas, &mut files.sources, &mut evaluator.diagnostics)
+        });
         let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
         expander.find_templates(&root);
         expander.declare_all(&root);
@@ -84,13 +88,29 @@ fn open(origin: Origin<'_>, files: &mut Files, diagnostics: &mut Diagnostics) ->
     }
 }
 
+/// Formulas from the command line, for a model that another format has read.
+pub fn properties_for(
+    model: &Model,
+    formulas: &[String],
+    sources: &mut Sources,
+    diagnostics: Diagnostics,
+) -> (Vec<Property<Atom>>, Diagnostics) {
+    let mut evaluator = Evaluator { diagnostics, ..Evaluator::default() };
+    let given = given_formulas(formulas, sources, &mut evaluator.diagnostics);
+    let declarations = declare::Declarations::of(model);
+    let properties =
+        assemble::assemble(&declarations, &mut evaluator, &[], Fairness::None, Some(&given))
+            .properties;
+    (properties, evaluator.diagnostics)
+}
+
 fn given_formulas(
-    overrides: &Overrides,
-    files: &mut Files,
+    formulas: &[String],
+    sources: &mut Sources,
     diagnostics: &mut Diagnostics,
-) -> Option<Vec<PropertyItem>> {
+) -> Vec<PropertyItem> {
     let property = |formula: &String| {
-        let mut text = Text::empty(Span::new(files.sources.add("--formula", formula), 0, 0));
+        let mut text = Text::empty(Span::new(sources.add("--formula", formula), 0, 0));
         text.push(formula, 0);
         let tree =
             parse_formula(formula).map_err(|mistake| text.report(mistake, diagnostics)).ok()?;
@@ -103,5 +123,5 @@ fn given_formulas(
             expected: Verdict::Holds,
         })
     };
-    overrides.formulas.as_ref().map(|formulas| formulas.iter().filter_map(property).collect())
+    formulas.iter().filter_map(property).collect()
 }

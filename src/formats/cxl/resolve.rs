@@ -54,6 +54,21 @@ impl<'a> Resolver<'a> {
         )
     }
 
+    /// An operand of a pattern: what is true of a state or a step.
+    pub fn condition(&mut self, written: &Written<Expr>, scope: &Scope) -> Resolved {
+        let site = Site { text: &written.text, scope, is_guard: false, fixpoints: 0, states: 0 };
+        let condition = self.expr(&written.tree, site);
+        self.loose_input = None;
+        if condition.speaks_of_paths() {
+            self.error(
+                &written.tree.range,
+                site,
+                "a pattern takes conditions; for a path formula use `<property>`",
+            );
+        }
+        condition
+    }
+
     /// The formula, and its text with the parameters filled in.
     pub fn property(&mut self, written: &Written<Expr>, scope: &Scope) -> (Resolved, String) {
         self.spellings = Some(BTreeMap::new());

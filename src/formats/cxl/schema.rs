@@ -47,6 +47,14 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("exclusive", &["name", "signals", "expect"], IN_A_SYSTEM),
     ("deadlock", &["expect", "check"], &[Parent::Cxl]),
     ("phase", &["name", "machines"], IN_A_SYSTEM),
+    (
+        "require",
+        &[
+            "name", "pattern", "guard", "if", "first", "then", "within", "before", "after",
+            "until", "fairness", "expect",
+        ],
+        IN_A_SYSTEM,
+    ),
 ];
 
 const BOOLEANS: [(&str, bool); 4] = [("true", true), ("false", false), ("1", true), ("0", false)];
@@ -82,18 +90,22 @@ pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<Document
     Some(document)
 }
 
-struct ElementReader<'a> {
-    element: Element,
-    diagnostics: &'a mut Diagnostics,
+pub struct ElementReader<'a> {
+    pub element: Element,
+    pub diagnostics: &'a mut Diagnostics,
 }
 
 impl ElementReader<'_> {
-    fn optional(&mut self, name: &str) -> Option<Text> {
+    pub fn has(&self, name: &str) -> bool {
+        self.element.attributes.iter().any(|attribute| attribute.name == name)
+    }
+
+    pub fn optional(&mut self, name: &str) -> Option<Text> {
         let at = self.element.attributes.iter().position(|attribute| attribute.name == name)?;
         Some(self.element.attributes.remove(at).value)
     }
 
-    fn required(&mut self, name: &str) -> Option<Text> {
+    pub fn required(&mut self, name: &str) -> Option<Text> {
         let text = self.optional(name);
         if text.is_none() {
             let message = format!("`<{}>` needs the attribute `{name}`", self.element.name);
@@ -114,7 +126,7 @@ impl ElementReader<'_> {
         None
     }
 
-    fn parse_required<T>(
+    pub fn parse_required<T>(
         &mut self,
         name: &str,
         parser: impl Fn(&str) -> Result<T, Mistake>,
@@ -122,7 +134,7 @@ impl ElementReader<'_> {
         self.required(name).and_then(|text| self.parse(text, parser))
     }
 
-    fn parse_optional<T>(
+    pub fn parse_optional<T>(
         &mut self,
         name: &str,
         parser: impl Fn(&str) -> Result<T, Mistake>,
@@ -138,7 +150,7 @@ impl ElementReader<'_> {
         Some(text)
     }
 
-    fn choice<T: Copy>(&mut self, name: &str, options: &[(&str, T)]) -> Option<T> {
+    pub fn choice<T: Copy>(&mut self, name: &str, options: &[(&str, T)]) -> Option<T> {
         let text = self.optional(name)?;
         let chosen = options.iter().find(|(word, _)| *word == text.value).map(|option| option.1);
         if chosen.is_none() {
@@ -312,6 +324,8 @@ impl ElementReader<'_> {
     fn claim(&mut self) -> Option<Claim> {
         if self.element.name == "exclusive" {
             return self.parse_required("signals", parse_names).map(Claim::Exclusive);
+        } else if self.element.name == "require" {
+            return self.requirement();
         }
         let inner = std::mem::replace(&mut self.element.text, Text::empty(self.element.span));
         let text = if inner.value.is_empty() { self.required("formula")? } else { inner };

@@ -7,7 +7,7 @@ use super::behaviour::Reach;
 use super::names::{Entity, Flattener, InstanceId, Place, joined};
 use crate::model::program::{Distance, ExprId, Spec};
 use crate::syntax::{
-    Bounds, Fairness, Formula, MOST_NESTING, Operator, Property, Sources, Span, Verdict,
+    Bounds, Fairness, Formula, MOST_NESTING, Operator, Property, Sources, Span, Spelling, Verdict,
 };
 
 /// Stands for the keyword of a formula from the command line, which may mix CTL and LTL.
@@ -20,8 +20,8 @@ struct Translator<'f, 'a> {
     flattener: &'f mut Flattener<'a>,
     instance: InstanceId,
     keyword: &'static str,
-    /// The text of each implication's premise.
-    premises: FxHashMap<ExprId, Span>,
+    /// Where each atom is written.
+    atoms: FxHashMap<ExprId, Span>,
 }
 
 /// The text without comments, on one line.
@@ -107,7 +107,7 @@ impl<'a> Flattener<'a> {
         let keyword =
             if let Question::Formula(keyword, _) = query.question { keyword } else { "COMPUTE" };
         let mut translator =
-            Translator { flattener: self, instance, keyword, premises: FxHashMap::default() };
+            Translator { flattener: self, instance, keyword, atoms: FxHashMap::default() };
         let formula = match query.question {
             Question::Distance { is_longest, ends } => {
                 let [from, to] = ends.map(|end| translator.formula(end, 0));
@@ -128,11 +128,21 @@ impl<'a> Flattener<'a> {
             }
             Question::Formula(_, body) => translator.formula(body, 0)?,
         };
+        let operand = |(&atom, &span): (&ExprId, &Span)| {
+            let own = text(sources, span);
+            (
+                atom,
+                if own.contains(|c: char| " =<>&|".contains(c)) { format!("({own})") } else { own },
+            )
+        };
+        let atoms: FxHashMap<ExprId, String> = translator.atoms.iter().map(operand).collect();
         let premise_text = |premise: &Formula<ExprId>| match premise {
-            Formula::Atom(atom) if let Some(&span) = translator.premises.get(atom) => {
-                text(sources, span)
+            Formula::Atom(atom) => text(sources, translator.atoms[atom]),
+            _ => {
+                let spelling =
+                    Spelling { is_smv: true, joins_quantifiers: true, is_explicit: false };
+                premise.spelled(spelling, &|atom| atoms[atom].clone())
             }
-            _ => "its premise".to_owned(),
         };
         let premises =
             formula.premises().into_iter().take(4).map(premise_text).collect::<Vec<_>>().join(", ");
@@ -142,13 +152,14 @@ impl<'a> Flattener<'a> {
         let property = Property {
             name,
             description: None,
+            sentence: None,
             text,
             formula,
             fairness: Fairness::None,
             expected: Verdict::Holds,
             span,
         };
-        self.builder.program.specs.push(Spec { property, premises, unsupported });
+        self.builder.program.specs.push(Spec { property, premises, atoms, unsupported });
         Some(())
     }
 }
@@ -166,13 +177,16 @@ impl Translator<'_, '_> {
         let term = &self.flattener.ast.terms[id];
         let (Form::Operator("->"), &[premise, conclusion]) = (&term.form, &term.operands[..])
         else {
+            self.atoms.insert(whole, term.span);
             return Some(Formula::Atom(whole));
         };
         let sides = [
             self.flattener.value(premise, self.instance)?,
             self.flattener.value(conclusion, self.instance)?,
         ];
-        self.premises.insert(sides[0], self.flattener.span(premise));
+        self.atoms.extend(
+            sides.into_iter().zip([premise, conclusion].map(|side| self.flattener.span(side))),
+        );
         Some(Formula::Apply(Operator::Implies, sides.map(Formula::Atom).into()))
     }
 
@@ -199,9 +213,7 @@ impl Translator<'_, '_> {
         let operands: Vec<_> =
             term.operands.iter().map(|&operand| self.formula(operand, depth + 1)).collect();
         let operands: Vec<Formula<ExprId>> = operands.into_iter().collect::<Option<_>>()?;
-        if let (Some(Operator::Implies), Formula::Atom(premise)) = (operator, &operands[0]) {
-            self.premises.insert(*premise, self.flattener.span(term.operands[0]));
-        }
+
         match term.form {
             Form::Temporal(word, bounds) => self.temporal(word, bounds, operands, term.span),
             _ => Some(Formula::Apply(operator?, operands)),

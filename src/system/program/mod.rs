@@ -63,9 +63,13 @@ pub fn lower_program(program: &Program) -> System {
         formula.map(&mut |&id| Formula::Atom(Label::Is(lowering.truth(id, Time::Now))))
     };
     for spec in &program.specs {
-        let property = spec.property.with_formula(labelled(&spec.property.formula));
+        let written = spec.property.formula.map(&mut |&atom| {
+            let text = spec.atoms.get(&atom).cloned().unwrap_or_default();
+            Formula::Atom(super::Term { text, meaning: labelled(&Formula::Atom(atom)) })
+        });
         system.claims.push(Claim {
-            property,
+            property: spec.property.with_formula(written.meaning()),
+            written,
             premises: spec.premises.clone(),
             unsupported: spec.unsupported.clone(),
         });

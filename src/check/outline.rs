@@ -1,0 +1,124 @@
+//! A claim taken apart into the subformulas that the user wrote, each with its planned node.
+
+use super::evaluate::Evaluator;
+use super::outcome::Subformula;
+use super::plan::{NodeId, Plan};
+use crate::graph::Graph;
+use crate::limits::{Result, deeper};
+use crate::syntax::{Fairness, Formula, Operator, Spelling};
+use crate::system::{Dialect, Term};
+
+/// Past this many, subformulas are not listed.
+const MOST_SUBFORMULAS: usize = 2000;
+
+pub struct Part<'a> {
+    pub formula: &'a Formula<Term>,
+    /// `None` for a path formula.
+    pub node: Option<NodeId>,
+    /// For a path quantifier or a modality, its node with opaque operands.
+    pub outermost: Option<NodeId>,
+    /// It has no temporal operator, modality or binder.
+    pub is_plain: bool,
+    /// It has a fixpoint's variable, free or bound.
+    pub recurs: bool,
+    /// It depends on a state quantifier around it.
+    pub has_free_state: bool,
+    tests_steps: bool,
+    pub parts: Vec<Part<'a>>,
+}
+
+impl<'a> Part<'a> {
+    /// A plain formula is taken apart only with `to_the_atoms`.
+    pub fn new(
+        formula: &'a Formula<Term>,
+        plan: &mut Plan<'_>,
+        fairness: Fairness,
+        to_the_atoms: bool,
+    ) -> Self {
+        Part::within(formula, plan, fairness, to_the_atoms, 0)
+    }
+
+    fn within(
+        formula: &'a Formula<Term>,
+        plan: &mut Plan<'_>,
+        fairness: Fairness,
+        to_the_atoms: bool,
+        states: u32,
+    ) -> Self {
+        use Operator::*;
+        let has = |test: &dyn Fn(Operator) -> bool| {
+            formula.any(&|part| matches!(part, Formula::Apply(operator, _) if test(*operator)))
+        };
+        let is_plain = !has(&|operator| !operator.is_boolean());
+        let operator = formula.operator();
+        let inner_states =
+            states + u32::from(matches!(operator, Some(AllStates(_) | SomeState(_))));
+        let operands = formula.operands().iter().filter(|_| to_the_atoms || !is_plain);
+        let part = |operand: &'a Formula<Term>| {
+            deeper(|| Part::within(operand, plan, fairness, to_the_atoms, inner_states))
+        };
+        let parts: Vec<Part<'a>> = operands.map(part).collect();
+        let meaning =
+            (!formula.speaks_of_paths() && operator != Some(Invariant)).then(|| formula.meaning());
+        let takes_steps = matches!(operator, Some(AllPaths | SomePath | Diamond | Box));
+        let node = meaning.as_ref().and_then(|meaning| plan.formula(meaning, fairness).ok());
+        let is_of_a_step = node.is_some_and(|node| plan.traits(node).is_of_a_step);
+        Part {
+            formula,
+            node,
+            tests_steps: is_of_a_step || parts.iter().any(|part| part.tests_steps),
+            outermost: meaning
+                .filter(|_| takes_steps)
+                .and_then(|own| plan.outermost(&own, fairness).ok()),
+            is_plain,
+            recurs: has(&|operator| matches!(operator, Recursion(_))),
+            has_free_state: has(
+                &|operator| matches!(operator, InState(n) | AtState(n) if n < states),
+            ),
+            parts,
+        }
+    }
+
+    pub fn text(&self, dialect: Dialect, is_explicit: bool) -> String {
+        let spelling = Spelling {
+            is_smv: dialect == Dialect::Program,
+            is_explicit,
+            joins_quantifiers: !self.tests_steps,
+        };
+        self.formula.spelled(spelling, &|term| term.text.clone())
+    }
+
+    /// Lists it and all its parts, each with the number of states in which it is true. A fixpoint's
+    /// variable has the value of its fixpoint.
+    pub fn list<G: Graph>(
+        &self,
+        evaluator: &mut Evaluator<'_, G>,
+        dialect: Dialect,
+        depth: usize,
+        rows: &mut Vec<Subformula>,
+    ) -> Result<()> {
+        if rows.len() == MOST_SUBFORMULAS {
+            return Ok(());
+        }
+        let of_states = self
+            .node
+            .filter(|&node| !self.has_free_state && !evaluator.plan.traits(node).is_of_a_step);
+        let set = of_states.map(|node| evaluator.exact(node)).transpose()?;
+        let states = set.as_ref().map(|set| evaluator.graph.count(set)).transpose()?;
+        rows.push(Subformula { depth, formula: self.text(dialect, true), states });
+        let parts = match (self.formula.operator(), self.node, &self.parts[..]) {
+            (Some(Operator::Least(variable) | Operator::Greatest(variable)), Some(node), parts) => {
+                let value = evaluator.exact(node)?;
+                evaluator.assign(variable, value);
+                parts
+            }
+            (Some(Operator::AllPaths | Operator::SomePath), _, [path]) if path.node.is_none() => {
+                &path.parts
+            }
+            (_, _, parts) => parts,
+        };
+        let is_constant = |part: &&Part<'_>| matches!(part.formula, Formula::Apply(Operator::And | Operator::Or, none) if none.is_empty());
+        let mut parts = parts.iter().filter(|part| !is_constant(part));
+        parts.try_for_each(|part| deeper(|| part.list(evaluator, dialect, depth + 1, rows)))
+    }
+}

@@ -1,0 +1,93 @@
+use crate::support::{BLINKER, Workspace, check_cxl, csmv, repository_file};
+
+const STAGES: &str = "benches/models/stages.cxl";
+
+fn example(name: &str) -> Workspace {
+    Workspace::new().with("m.cxl", repository_file(&format!("examples/{name}.cxl")))
+}
+
+#[test]
+fn private_workings_are_hidden_and_the_verdicts_stay() {
+    let [plain, reduced] = [&[][..], &["--reduce"]]
+        .map(|flags| csmv(&[&["check", STAGES, "--format", "json"], flags].concat()));
+    assert_eq!((plain.verdicts(), reduced.verdicts()), ("hhh".into(), "hhh".into()));
+    let result = reduced.result();
+    let phases = result["phases"].as_array().unwrap();
+    let last = phases.last().unwrap();
+    assert!(last["before"].as_str().unwrap().parse::<u32>().unwrap() < 300, "{result}");
+    assert_eq!(last["after"], result["reduced"]);
+}
+
+#[test]
+fn a_hidden_cycle_is_no_deadlock() {
+    let run = check_cxl(BLINKER, &["--reduce"]);
+    assert_eq!((run.verdicts().as_str(), run.result()["reduced"].as_str()), ("h", Some("1")));
+    let workspace = Workspace::new().with("m.cxl", format!("<cxl>{BLINKER}</cxl>"));
+    assert_eq!(workspace.run(&["product", "m.cxl", "--reduce", "-o", "p.cxl"]).code, 0);
+    assert_eq!(workspace.run(&["check", "p.cxl", "--format", "json"]).verdicts(), "h");
+}
+
+#[test]
+fn what_reduction_could_change_is_checked_unreduced_and_traces_are_in_the_original_machines() {
+    let run = example("sender-receiver").run(&["check", "m.cxl", "--reduce", "--format", "json"]);
+    assert_eq!(run.verdicts(), "fff");
+    assert_eq!(
+        run.property("frames-are-processed")["unreduced"],
+        "it is liveness under edge fairness"
+    );
+    assert_eq!(run.property("buffer-access")["trace"]["states"][5]["Sender"], "Write");
+}
+
+#[test]
+fn phases_can_be_named_and_their_mistakes_are_reported() {
+    let other = BLINKER.replace("\"M\"", "\"K\"");
+    let with = |phases: &str| check_cxl(&format!("{BLINKER}{other}{phases}"), &["--reduce"]);
+    let phases = with(r#"<phase name="a" machines="M"/><phase name="b" machines="a K"/>"#).result()
+        ["phases"]
+        .clone();
+    assert_eq!(phases[1]["machines"], serde_json::json!(["a", "K"]));
+    with(r#"<phase name="a" machines="M b"/><phase name="b" machines="K"/>"#)
+        .assert_refused(&["earlier phase is `b`"]);
+    with(r#"<phase name="a" machines="M"/><phase name="b" machines="M"/>"#)
+        .assert_refused(&["already in the phase `a`"]);
+}
+
+#[test]
+fn the_written_product_has_the_same_count_and_names_what_it_leaves_out() {
+    let workspace = example("sender-receiver");
+    let run = workspace.run(&["product", "m.cxl", "-o", "p.cxl"]);
+    assert!(run.stderr.contains("`frames-are-processed` is left out"), "{}", run.stderr);
+    let copy = workspace.run(&["check", "p.cxl", "--count", "--format", "json"]);
+    assert_eq!(
+        (copy.verdicts().as_str(), &copy.result()["states"], &copy.result()["deadlocks"]),
+        ("ff", &"24".into(), &"2".into())
+    );
+}
+
+#[test]
+fn pictures_shade_deadlocks_and_keep_names_as_text() {
+    let model = r#"<cxl><machine name="M"><node name="a&lt;b&amp;&quot;\"/><node name="End"/>
+        <edge from="a&lt;b&amp;&quot;\" to="End"/></machine></cxl>"#;
+    let workspace = Workspace::new().with("m.cxl", model);
+    let [dot, svg] = ["p.dot", "p.svg"].map(|name| {
+        assert_eq!(workspace.run(&["product", "m.cxl", "-o", name]).code, 0);
+        std::fs::read_to_string(workspace.path().join(name)).unwrap()
+    });
+    assert!(dot.contains(r#"M=a<b&amp;\"\\""#) && dot.matches("fillcolor").count() == 1, "{dot}");
+    assert!(
+        svg.contains("M=a&lt;b&amp;&quot;") && svg.matches("node deadlock").count() == 1,
+        "{svg}"
+    );
+}
+
+#[test]
+fn a_graph_that_is_too_large_is_refused() {
+    let workspace = example("philosophers");
+    workspace
+        .run(&["product", "m.cxl", "-D", "N=30", "-o", "p.svg"])
+        .assert_refused(&["more than 200 states", "--reduce"]);
+    workspace
+        .run(&["product", "m.cxl", "--reduce", "--keep", "eats[0]"])
+        .assert_refused(&["`eats[0]`", "did you mean"]);
+    assert!(!workspace.path().join("p.svg").exists());
+}
