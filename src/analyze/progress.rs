@@ -20,6 +20,7 @@ use crate::system::Run;
 
 /// How many states may be tried in the search for the bottom components.
 const MOST_TRIES: usize = 24;
+const BOTTOMS_ALLOWANCE: u64 = 1_000_000;
 const LONGEST_CHAIN: usize = 8;
 
 /// The nodes that a machine leaves and comes back to, by its `edges`.
@@ -61,14 +62,22 @@ impl<G: Graph> Survey<'_, '_, G> {
         let mut evaluator = Evaluator::new(graph, &plan, system, self.reached.clone());
         let going_on = evaluator.going_on(system, deadlock)?;
         let never_halts = self.reached.minus(&evaluator.can_halt(system, deadlock)?)?;
-        let bottoms = self.bottom_components(&never_halts)?;
+        let allowance = BOTTOMS_ALLOWANCE + 4 * graph.work();
+        let bottoms = graph.within(allowance, || self.bottom_components(&never_halts))?.flatten();
         let is_in_every_bottom = |is_in: &dyn Fn(&G::Set) -> Result<bool>| -> Result<bool> {
             let Some(bottoms) = &bottoms else { return Ok(false) };
             bottoms.iter().try_fold(true, |all, bottom| Ok(all && is_in(bottom)?))
         };
         for (machine, node) in stuck.into_iter().filter(|_| !going_on.is_empty()) {
-            let changes = graph.holding(probes.anatomy.changes[machine])?;
-            let moves_in = |bottom: &G::Set| evaluator.sources(&changes)?.meets(bottom);
+            let moves_in = |bottom: &G::Set| {
+                for node in &probes.anatomy.nodes[machine] {
+                    let there = graph.holding(node.at)?;
+                    if bottom.meets(&there)? {
+                        return Ok(!bottom.is_within(&there)?);
+                    }
+                }
+                Ok(false)
+            };
             if going_on.is_within(&never_halts)? && is_in_every_bottom(&moves_in)? {
                 continue;
             }

@@ -3,6 +3,8 @@
 //! Invariant: a set is exact inside the universe and arbitrary outside it. Every state of the
 //! universe starts a fair run, so only `Forever` and `Tableau` need to know the fairness.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashMap;
 
 use super::fair::{Core, Pair, fair_core};
@@ -21,6 +23,8 @@ pub struct Evaluator<'a, G: Graph> {
     pub has_dead_ends: bool,
     /// If not, the universe is a larger set that no step leaves.
     pub is_all_reachable: bool,
+    /// A search outside the universe has proved too costly.
+    needs_universe: Cell<bool>,
     values: Vec<Option<G::Set>>,
     /// The nodes with a value that depends on a fixpoint's variable.
     provisional: Vec<NodeId>,
@@ -40,6 +44,7 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             universe,
             has_dead_ends: false,
             is_all_reachable: true,
+            needs_universe: Cell::new(false),
             values: vec![None; plan.entries.len()],
             provisional: Vec::new(),
             variables: FxHashMap::default(),
@@ -175,10 +180,14 @@ impl<'a, G: Graph> Evaluator<'a, G> {
     pub fn sources(&self, steps: &G::Set) -> Result<G::Set> {
         let (graph, anywhere) = (self.graph, self.graph.everything());
         // The answer often needs only a small relation, and the universe may be a large set.
-        match graph.within(graph.work() / 16, || graph.predecessors(&anywhere, steps))? {
-            Some(sources) => Ok(sources),
-            None => graph.predecessors(&anywhere, &steps.and(&self.universe)?),
+        if !self.needs_universe.get()
+            && let Some(sources) =
+                graph.within(graph.work() / 16, || graph.predecessors(&anywhere, steps))?
+        {
+            return Ok(sources);
         }
+        self.needs_universe.set(true);
+        graph.predecessors(&anywhere, &steps.and(&self.universe)?)
     }
 
     fn fixpoint(&mut self, least: bool, variable: u32, body: NodeId) -> Result<G::Set> {

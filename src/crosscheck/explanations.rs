@@ -151,7 +151,9 @@ impl Validator<'_> {
     }
 
     fn game(&mut self, formula: &Formula<Atom>, holds: bool, start: usize, game: &Game) {
-        use Operator::*; let text = |formula: &Formula<Atom>| formula.text(&|atom| self.model.atom_text(atom)); let mut is_endless = false;
+        use Operator::*;
+        let text = |formula: &Formula<Atom>| formula.text(&|atom| self.model.atom_text(atom));
+        let mut is_endless = false;
         let (mut by_text, mut pending) = (BTreeMap::new(), vec![formula]);
         while let Some(part) = pending.pop() {
             let joined = part
@@ -230,7 +232,9 @@ impl Validator<'_> {
                 distances(positions.len(), edges, game.positions[at].moves.iter().copied())[at]
                     .is_some();
             assert!(!(recurs && is_owed), "{game:?}");
-            is_endless |= recurs; } self.seen.extend(is_endless.then_some("endless play"));
+            is_endless |= recurs;
+        }
+        self.seen.extend(is_endless.then_some("endless play"));
     }
 }
 

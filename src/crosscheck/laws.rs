@@ -33,9 +33,13 @@ fn check_laws(laws: &[(&str, &str)], fairnesses: &[&str], keeps: fn(&str) -> boo
     let mut checked = 0;
     for seed in seeds(200) {
         let (text, mut dice) = (project(seed, Logic::Ctl), Dice::new(seed));
-        let lines = text
-            .lines()
-            .filter(|line| keeps(line) && !line.starts_with("<property") && !line.starts_with("<exclusive") && *line != "</cxl>");
+        let text = text.replace("><exclusive", ">\n<exclusive");
+        let lines = text.lines().filter(|line| {
+            keeps(line)
+                && !line.starts_with("<property")
+                && !line.contains("<exclusive")
+                && *line != "</cxl>"
+        });
         let mut body: String = lines.collect();
         let machines = text.matches("<machine ").count();
         let mut atom = || format!("{}M{}.n0", dice.one_of(&["", "!"]), dice.below(machines));

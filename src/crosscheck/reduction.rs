@@ -29,8 +29,14 @@ fn with_phases(seed: u64) -> String {
         left.push(format!("P{number}"));
     }
     // Fewer properties leave more to hide.
-let is_kept = |line: &&str| !line.starts_with("<property") && !line.starts_with("<exclusive") || dice.one_in(4);
-text.lines().filter(is_kept).collect::<Vec<_>>().join("\n").replace("</cxl>", &(phases + "</cxl>"))
+    let is_kept = |line: &&str| {
+        !line.starts_with("<property") && !line.starts_with("<exclusive") || dice.one_in(4)
+    };
+    text.lines()
+        .filter(is_kept)
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace("</cxl>", &(phases + "</cxl>"))
 }
 
 #[test]

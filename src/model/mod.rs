@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::index::index_type;
 use crate::syntax::{
-    Fairness, Formula, Operator, Property, Span, Verdict, nearest, quote_if_needed,
+    Fairness, Formula, Operator, Property, Span, Spelling, Verdict, nearest, quote_if_needed,
 };
 
 index_type!(MachineId for Machine);
@@ -267,7 +267,7 @@ impl Model {
         let machine = |id: MachineId| quote_if_needed(&self.machines[id].name);
         match *atom {
             Atom::Signal(id) => quote_if_needed(&self.signals[id].name).into_owned(),
-Atom::Emits(by, id) => format!("{} from {}", self.signals[id].name, machine(by)),
+            Atom::Emits(by, id) => format!("{} from {}", self.signals[id].name, machine(by)),
             Atom::At(id, node) => {
                 let Machine { name, nodes, .. } = &self.machines[id];
                 quote_if_needed(&format!("{name}.{}", nodes[node].name)).into_owned()
@@ -281,6 +281,10 @@ Atom::Emits(by, id) => format!("{} from {}", self.signals[id].name, machine(by))
     }
 
     pub fn text(&self, formula: &Formula<Atom>) -> String {
-        formula.text(&|atom| self.atom_text(atom))
+        let is_input = |atom: &Atom| matches!(*atom, Atom::Signal(id) if self.signals[id].is_input);
+        let joins_quantifiers = !formula.atoms().any(is_input);
+        formula.spelled(Spelling { joins_quantifiers, ..Spelling::default() }, &|atom| {
+            self.atom_text(atom)
+        })
     }
 }

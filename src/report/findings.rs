@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, inert, paint};
 use super::text::title_line;
 use super::{Tally, counted, trace_table};
-use crate::analyze::{Analysis, Finding, Overlap, Together};
+use crate::analyze::{Analysis, Finding, Kind, Overlap, Together};
 use crate::check::Outcome;
 use crate::explicit::Trace;
 
@@ -40,7 +40,15 @@ fn run_text(heading: &str, trace: &Trace) -> String {
 
 fn kind_text(findings: &[Finding]) -> String {
     let (mut groups, mut positions): (Vec<Vec<&Finding>>, _) = (Vec::new(), FxHashMap::default());
-    for finding in findings.iter().filter(|finding| !finding.is_implied) {
+    // A library part has more than one user needs, and the user cannot change it.
+    let is_spare = |finding: &&Finding| {
+        let is_unused =
+            matches!(finding.kind, Kind::DeadNode | Kind::DeadEdge | Kind::UnheardSignal);
+        is_unused
+            && !finding.is_error
+            && finding.place.as_ref().is_some_and(|place| place.1.file.starts_with("std:"))
+    };
+    for finding in findings.iter().filter(|finding| !finding.is_implied && !is_spare(finding)) {
         let span = finding.place.as_ref().map(|place| place.0);
         let position = *positions.entry(span).or_insert_with(|| {
             groups.push(Vec::new());
@@ -89,7 +97,12 @@ fn kind_text(findings: &[Finding]) -> String {
         let rest: usize = groups[MOST_GROUPS..].iter().map(Vec::len).sum();
         _ = writeln!(out, "    … and {rest} more; --format json has them all");
     }
-    let implied = findings.iter().filter(|finding| finding.is_implied).count();
+    let spare = findings.iter().filter(is_spare).count();
+    if spare > 0 {
+        _ = writeln!(out, "    {spare} in parts from the library");
+    }
+    let implied =
+        findings.iter().filter(|finding| finding.is_implied && !is_spare(finding)).count();
     if implied > 0 {
         _ = writeln!(out, "    {} from dead nodes", counted(implied, "edge"));
     }

@@ -60,15 +60,20 @@ fn branch_text(
     if let Because::Game(Some(game)) = &branch.because {
         *out += &play_text(game, indent + 2);
     }
-    for (step, child) in &branch.children {
+    let mut omitted = branch.omitted;
+    for (position, (step, child)) in branch.children.iter().enumerate() {
+        if branch.children[..position].iter().any(|earlier| earlier.1.formula == child.formula) {
+            omitted += 1;
+            continue;
+        }
         let (when, known) = match &branch.run {
             Some(run) => (format!("at step {step}, "), run.named_state(*step)),
             None => (String::new(), branch.state.clone()),
         };
         branch_text(child, when, Some(&known), indent + 2, out);
     }
-    if branch.omitted > 0 {
-        _ = writeln!(out, "{margin}  {}", paint(FAINT, &format!("… and {} more", branch.omitted)));
+    if omitted > 0 {
+        _ = writeln!(out, "{margin}  {}", paint(FAINT, &format!("… and {omitted} more like that")));
     }
 }
 

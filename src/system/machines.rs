@@ -29,8 +29,7 @@ struct Lowering<'a> {
 pub struct Anatomy {
     /// By machine and node.
     pub nodes: Vec<Vec<NodeWires>>,
-    /// By machine: that the step takes it to another node.
-    pub changes: Vec<Wire>,
+
     /// By signal: that it is present, and that each of its emitters emits it.
     pub present: Vec<Wire>,
     pub emissions: Vec<Vec<(MachineId, Wire)>>,
@@ -62,8 +61,7 @@ pub fn dissect(model: &Model) -> (System, Anatomy) {
         emissions[signal.index()].push((machine, wire));
     }
     emissions.iter_mut().for_each(|emitters| emitters.sort_unstable());
-    let changes = model.machine_ids().map(|id| lowering.changes(id)).collect();
-    let anatomy = Anatomy { nodes, changes, present: lowering.signals.clone(), emissions };
+    let anatomy = Anatomy { nodes, present: lowering.signals.clone(), emissions };
     (lowering.finish(system), anatomy)
 }
 

@@ -13,8 +13,7 @@ use crate::model::{
     no_deadlock, signals_in,
 };
 use crate::syntax::{
-    Constant, Expr, Fairness, Formula, Kind, Name, Operator, Property, Requirement, Spelling,
-    Verdict,
+    Constant, Expr, Fairness, Formula, Kind, Name, Operator, Property, Requirement, Verdict,
 };
 
 struct Assembler<'a> {
@@ -192,10 +191,7 @@ impl Assembler<'_> {
             condition
         });
         let formula = requirement.formula(within, !tests_inputs);
-        let text = formula
-            .spelled(Spelling { joins_quantifiers: true, ..Spelling::default() }, &|atom| {
-                model.atom_text(atom)
-            });
+        let text = model.text(&formula);
         let sentence = requirement.map(&mut |condition| model.text(condition)).sentence(within);
         (
             if formula.speaks_of_paths() { formula.under(Operator::AllPaths) } else { formula },

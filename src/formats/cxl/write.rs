@@ -90,7 +90,9 @@ fn machine(model: &Model, machine: &Machine) -> String {
         ("otherwise", machine.must_move.then_some("error")),
     ];
     let mut text = tag("machine", &attributes, ">");
-    for node in &machine.nodes {
+    let nodes: Vec<_> =
+        machine.nodes_by_distance().into_iter().map(|id| &machine.nodes[id]).collect();
+    for node in &nodes {
         let emits = Some(listed(node.emits.iter().map(|&signal| &model.signals[signal].name)))
             .filter(|emits| !emits.is_empty());
         text += &tag(
@@ -106,7 +108,7 @@ fn machine(model: &Model, machine: &Machine) -> String {
         .replacen('<', "    <", 1);
     }
     for (node, edge) in
-        machine.nodes.iter().flat_map(|node| node.edges.iter().map(move |edge| (node, edge)))
+        nodes.iter().flat_map(|node| node.edges.iter().map(move |edge| (node, edge)))
     {
         let fair = match edge.owed {
             Owed::IfOftenEnabled => None,

@@ -19,6 +19,8 @@ const LINE_HEIGHT: f64 = 15.0;
 const PADDING: f64 = 8.0;
 /// `layout-rs` takes each character of a label for a square of this side.
 const LABEL_CELL: usize = 9;
+/// Untangling more than this takes many seconds.
+const MOST_UNTANGLED_ARROWS: usize = 150;
 const STYLE: &str = "text{font:12px monospace;text-anchor:middle;fill:#222}.name{font-weight:bold}\
 .guard{fill:#0b4f9e;stroke:#fff;stroke-width:3;paint-order:stroke}\
 .node{fill:#fff;stroke:#222}.initial{stroke-width:3}.deadlock{fill:#c8c8c8}\
@@ -157,7 +159,7 @@ pub fn svg(picture: &Picture) -> String {
         graph.add_edge(arrow, handles[*from], handles[*to]);
     }
     let mut canvas = Canvas::default();
-    graph.do_it(false, false, false, &mut canvas);
+    graph.do_it(false, picture.arrows.len() > MOST_UNTANGLED_ARROWS, false, &mut canvas);
     for (&handle, shape) in handles.iter().zip(&picture.boxes) {
         canvas.shape(graph.pos(handle).center(), shape);
     }
