@@ -18,6 +18,7 @@ mod limits;
 mod model;
 mod reduce;
 mod report;
+mod simulate;
 mod symbolic;
 mod syntax;
 mod system;

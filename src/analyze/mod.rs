@@ -9,7 +9,7 @@ use survey::Survey;
 use wiring::Probes;
 
 use crate::check::{Options, Outcome, Session, Subject, check_and_then};
-use crate::explicit::{MachineReplay, Trace};
+use crate::explicit::{Trace, replay_of};
 use crate::limits::{Limits, Stop};
 use crate::model::{Atom, Model, NO_DEADLOCK, no_deadlock};
 use crate::symbolic::Product;
@@ -75,6 +75,8 @@ pub struct Overlap {
     pub together: Together,
     /// For those that are only sometimes together.
     pub trace: Option<Trace>,
+    /// An input decides it, so the trace ends with the step in which they are.
+    pub is_of_a_step: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -99,7 +101,8 @@ pub fn analyze(
         let Some(reached) = session.reached.clone() else { return Ok(()) };
         Survey::new(session, model, &probes, reached, analysis).run()
     };
-    let subject = Subject { system: &system, model: &MachineReplay { model }, sources };
+    let replay = replay_of(model);
+    let subject = Subject { system: &system, model: &*replay, sources };
     let (mut outcome, mut analysis) = check_and_then(subject, options, limits, &survey);
     analysis.unfinished = outcome.stop;
     let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.clone());
@@ -118,6 +121,7 @@ pub fn analyze(
             let machine = model.machines.iter().find(|machine| machine.name == waiting.machine)?;
             Some(machine.nodes.iter().find(|node| node.name == waiting.node)?.span)
         });
+        let span = span.or_else(|| Some(traces.first()?.fault.as_ref()?.span));
         let place = span.map(|span| (span, sources.locate(span)));
         analysis.findings.push(Finding {
             traces,

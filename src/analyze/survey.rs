@@ -158,7 +158,9 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
         let model = self.model;
         let guards =
             model.machines.iter().flat_map(|own| &own.nodes).flat_map(|node| node.guards());
-        let formulas = model.properties.iter().map(|property| &property.formula);
+        let measured =
+            model.extension.measures.iter().flat_map(|measure| measure.quantity.guards());
+        let formulas = model.properties.iter().map(|property| &property.formula).chain(measured);
         let heard = signals_in(guards.chain(model.conditions()).chain(formulas));
         for signal in
             model.signal_ids().filter(|id| !heard.contains(id)).map(|id| &model.signals[id])
@@ -292,6 +294,9 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
                     pair: [first.clone(), second.clone()],
                     together,
                     trace,
+                    is_of_a_step: [*a, *b]
+                        .iter()
+                        .any(|&wire| self.session.subject.system.circuit.is_of_a_step(wire)),
                 });
             }
         }

@@ -59,7 +59,14 @@ impl<'a, G: Graph> Session<'a, G> {
             }
         };
         match self.replayed(run, ending) {
-            Ok(trace) => answer.counterexamples.push(Counterexample { trace, shows }),
+            Ok(trace) => {
+                if let Some(fault) = &trace.fault {
+                    let place = self.subject.sources.locate(fault.span);
+                    answer.reason =
+                        Some(format!("{}:{}: {}", place.file, place.line, fault.message));
+                }
+                answer.counterexamples.push(Counterexample { trace, shows });
+            }
             Err(reason) => answer.reason = Some(reason),
         }
     }

@@ -275,7 +275,13 @@ pub fn strategy<G: Graph>(
             game.states.push(subject.model.describe(bits));
             game.states.len() - 1
         });
-        game.positions.push(Position { formula, state, turn, moves });
+        game.positions.push(Position {
+            formula,
+            state,
+            turn,
+            steps: matches!(solver.places[formula].step, Step::Successor(_)),
+            moves,
+        });
     }
     Ok(Some(game))
 }

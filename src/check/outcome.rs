@@ -162,6 +162,8 @@ pub struct Position {
     pub formula: usize,
     pub state: usize,
     pub turn: Turn,
+    /// Its moves are steps of the model.
+    pub steps: bool,
     pub moves: Vec<usize>,
 }
 

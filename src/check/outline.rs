@@ -100,6 +100,11 @@ impl<'a> Part<'a> {
         if rows.len() == MOST_SUBFORMULAS {
             return Ok(());
         }
+        if let (Some(Operator::AllPaths), [only]) = (self.formula.operator(), &self.parts[..])
+            && only.node == self.node
+        {
+            return only.list(evaluator, dialect, depth, rows);
+        }
         let of_states = self
             .node
             .filter(|&node| !self.has_free_state && !evaluator.plan.traits(node).is_of_a_step);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Answer, Notice, Options, Outcome, Strategy, Subject, check, session};
-use crate::explicit::MachineReplay;
+use crate::explicit::replay_of;
 use crate::limits::Limits;
 use crate::model::{Atom, Model, NO_DEADLOCK, NO_FAULT, SignalId, signals_in};
 use crate::reduce::{Lifter, Reduced, SignalsOnly, obstacle, reduce};
@@ -20,7 +20,9 @@ fn unsound(
     has_fair_choice: bool,
 ) -> Option<&'static str> {
     let rests_on_edges = has_fair_choice && property.fairness == Fairness::Strong;
-    if rests_on_edges && property.formula.depends_on_fairness() {
+    if model.is_extended() {
+        Some("phases take no data, delays or interleaving")
+    } else if rests_on_edges && property.formula.depends_on_fairness() {
         Some("it is liveness under edge fairness")
     } else if rests_on_edges && !model.constraints.is_empty() {
         Some("`<fair>` must be met under edge fairness")
@@ -41,7 +43,9 @@ pub fn check_phases(
     system.stuck.clear();
     let strategies = Strategy::portfolio(&system, false);
     let options = Options { count: false, depth: false, strategies, ..options.clone() };
-    let subject = Subject { system: &system, model: &Lifter::new(model, reduced), ..original };
+    let lifter = Lifter::new(model, reduced);
+    let replay = if model.is_extended() { original.model } else { &lifter };
+    let subject = Subject { system: &system, model: replay, ..original };
     let mut outcome = check(subject, &options, limits);
     // These count classes, not states.
     outcome.size = outcome.size.and(session::stopped(original, &options, None).size);
@@ -67,12 +71,12 @@ pub fn check_reduced(
     let mut system = lower_machines(model);
     let has_fair_choice = !system.fair_choice.is_empty();
     let reason = |property: &Property<Atom>| unsound(property, model, has_fair_choice);
-    let replay = MachineReplay { model };
+    let replay = replay_of(model);
     let mut rewritten = SignalsOnly::new(model, &[]);
     rewritten.model.properties.retain(|property| reason(property).is_none());
     let formulas = rewritten.model.properties.iter().map(|property| &property.formula);
     let kept: BTreeSet<SignalId> = signals_in(formulas);
-    let subject = Subject { system: &system, model: &replay, sources };
+    let subject = Subject { system: &system, model: &*replay, sources };
     let mut outcome = match reduce(&rewritten, &kept, limits) {
         Ok(mut reduced) => {
             let outcome = check_phases(subject, model, &reduced, options, limits);
@@ -84,7 +88,7 @@ pub fn check_reduced(
     let mut reasons = model.properties.iter().map(reason);
     system.claims.retain(|_| reasons.next().flatten().is_some());
     if !outcome.has_errors() && (options.count || !system.claims.is_empty()) {
-        let rest = check(Subject { system: &system, model: &replay, sources }, options, limits);
+        let rest = check(Subject { system: &system, model: &*replay, sources }, options, limits);
         outcome = merged(outcome, rest);
     }
     let position =

@@ -80,12 +80,12 @@ fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
         expected: property.expected,
         ..unanswered(&property.name, &property.text, property.fairness)
     };
-    let noun = if system.dialect == Dialect::Machines { "machine" } else { "variable" };
-    let size = Size {
-        parts: (system.variables.len(), noun),
-        all_states: system.all_states(),
-        ..Size::default()
+    let parts = if system.dialect == Dialect::Machines {
+        (system.machines, "machine")
+    } else {
+        (system.variables.len(), "variable")
     };
+    let size = Size { parts, all_states: system.all_states(), ..Size::default() };
     let outcome = Outcome {
         size: Some(size),
         answers: system.claims.iter().map(answer).collect(),

@@ -1,6 +1,6 @@
 //! The command line's grammar and help.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::analyze::Kind;
 use crate::syntax::Fairness;
+use crate::syntax::code::Number;
 
 /// Verifies systems of Concurrent State Machines
 #[derive(Parser)]
@@ -52,6 +53,13 @@ Examples:
   csmv analyze examples/sender-receiver.cxl --signals put,process
   csmv analyze examples --deny dead-node --allow lost-signal")]
     Analyze(AnalyzeArgs),
+    /// Measure a model by random runs, and watch its invariants
+    #[command(after_help = "\
+Examples:
+  csmv simulate examples/two-servers.cxl
+  csmv simulate examples/two-servers.cxl --precision 5% --seed 7
+  csmv simulate examples/retransmission.cxl --sweep loss=0,0.1,0.3 --plot throughput.svg")]
+    Simulate(SimulateArgs),
     /// Write a CXL model as SMV, or as CXL with its loops and templates expanded
     #[command(after_help = "Example:\n  csmv convert examples/peterson.cxl -o peterson.smv")]
     Convert(ConvertArgs),
@@ -150,6 +158,54 @@ pub struct AnalyzeArgs {
 }
 
 #[derive(Args)]
+pub struct SimulateArgs {
+    /// A model file
+    pub file: PathBuf,
+    /// How many independent runs to make [default: the file's, or 10]
+    #[arg(long, value_name = "N")]
+    pub runs: Option<NonZeroU64>,
+    /// When each run ends [default: the file's, or 10000]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub until: Option<f64>,
+    /// How much of each run is not measured [default: the file's, or 0]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub warmup: Option<f64>,
+    /// The same seed gives the same results [default: the file's, or a new one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Add runs until every interval reaches no further than this from its mean, as in 1%
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    pub precision: Option<f64>,
+    /// Simulate for each value of a parameter, as in load=0.5,0.7; may be repeated
+    #[arg(long, value_name = "NAME=VALUES", value_parser = sweep)]
+    pub sweep: Vec<(String, Vec<Number>)>,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: SimulationFormat,
+    /// Draw the measures, the latencies and the first variables, as SVG
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
+    /// Save the first run, or the one with a violation, as .json for `replay` or as .vcd
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Report the runs that have ended after this time
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub defines: Defines,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum SimulationFormat {
+    Text,
+    Json,
+    Csv,
+}
+
+#[derive(Args)]
 pub struct ConvertArgs {
     /// A model file
     pub file: PathBuf,
@@ -180,7 +236,7 @@ pub struct ReplayArgs {
 pub struct Defines {
     /// Override a parameter, as in -D N=8; may be repeated
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = define)]
-    pub values: Vec<(String, i64)>,
+    pub values: Vec<(String, Number)>,
 }
 
 #[derive(Args)]
@@ -239,10 +295,39 @@ impl From<PlainFormat> for OutputFormat {
     }
 }
 
-fn define(text: &str) -> Result<(String, i64), String> {
+fn number(text: &str) -> Result<Number, String> {
+    let real = || text.trim().parse().ok().filter(|own: &f64| own.is_finite()).map(Number::Real);
+    text.trim()
+        .parse()
+        .ok()
+        .map(Number::Int)
+        .or_else(real)
+        .ok_or_else(|| format!("`{text}` is not a number"))
+}
+
+fn define(text: &str) -> Result<(String, Number), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    let value = value.trim().parse().map_err(|_| format!("`{value}` is not a whole number"))?;
-    Ok((name.trim().to_owned(), value))
+    Ok((name.trim().to_owned(), number(value)?))
+}
+
+fn sweep(text: &str) -> Result<(String, Vec<Number>), String> {
+    let (name, values) = text.split_once('=').ok_or("write it as NAME=VALUE,VALUE")?;
+    Ok((name.trim().to_owned(), values.split(',').map(number).collect::<Result<_, _>>()?))
+}
+
+fn time(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|&own: &f64| own >= 0.0)
+        .ok_or_else(|| "give a number from 0 up".to_owned())
+}
+
+fn share(text: &str) -> Result<f64, String> {
+    let (digits, scale) = text.strip_suffix('%').map_or((text, 1.0), |digits| (digits, 0.01));
+    let share = digits.trim().parse::<f64>().ok().map(|own| own * scale);
+    share
+        .filter(|&own| own > 0.0 && own < 1.0)
+        .ok_or_else(|| "give a share such as 1% or 0.01".to_owned())
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

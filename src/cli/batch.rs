@@ -95,10 +95,8 @@ pub fn check_defines<'a>(
     };
     let known = known.concat();
     match overrides.defines.iter().find(|(name, _)| !known.contains(name)) {
-        Some((name, _)) => {
-            Err(Diagnostic::error(format!("-D {name}: no file has a parameter `{name}`"))
-                .with_help(nearest(name, &known)))
-        }
+        Some((name, _)) => Err(Diagnostic::error(format!("no file has a parameter `{name}`"))
+            .with_help(nearest(name, &known))),
         None => Ok(()),
     }
 }

@@ -33,7 +33,18 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
         }
     };
     let export = match format {
-        Format::Smv => smv::write(&model),
+        Format::Smv => smv::write(&model).map_err(|(span, why)| {
+            Diagnostic::new(
+                Severity::Error,
+                format!("SMV holds only finite models, and {why}"),
+                Some(reading.sources.locate(span)),
+            )
+        })?,
+        _ if model.is_extended() || model.has_chances() => {
+            return Err(Diagnostic::error(
+                "flat CXL is written only for models without data, time, chance and measures",
+            ));
+        }
         _ => smv::Export { text: cxl::write(&model), warnings: Vec::new() },
     };
     let warning = |(span, message): (Option<_>, String)| {

@@ -9,7 +9,7 @@ use super::discover::Found;
 use super::{matches_pattern, order_file, product};
 use crate::analyze::{Analysis, Kind, analyze};
 use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_reduced};
-use crate::explicit::{MachineReplay, ProgramReplay, Replay};
+use crate::explicit::{ProgramReplay, Replay, replay_of};
 use crate::formats::{self, Content, Reading};
 use crate::limits::Limits;
 use crate::model::{Model, NO_FAULT};
@@ -115,7 +115,7 @@ impl Job<'_> {
                 lowered(&program.name, lower_program(program), &ProgramReplay { program }, None)
             }
             Content::Machines(model) => {
-                lowered(&model.name, lower_machines(model), &MachineReplay { model }, Some(model))
+                lowered(&model.name, lower_machines(model), &*replay_of(model), Some(model))
             }
         };
         finished.outcome.notices.splice(..0, diagnostics.into_iter().map(Notice::from));
@@ -130,9 +130,14 @@ impl Job<'_> {
         sources: &Sources,
     ) -> Result<Finished, Vec<Diagnostic>> {
         let Batch { task, engine, .. } = self.batch;
+        if let Some(refusal) = system.refusal(sources) {
+            return Err(vec![refusal]);
+        }
         let names = system.claims.iter().map(|claim| claim.property.name.clone());
         let names = names.chain(system.distances.iter().map(|distance| distance.name.clone()));
         let property_names = names.chain(system.fault.map(|_| NO_FAULT.to_owned())).collect();
+        let has_properties =
+            !system.claims.is_empty() || !system.distances.is_empty() || system.fault.is_some();
         let is_selected = |name: &str| matches!(task, Task::Check(_)) && task.selects(name);
         system.claims.retain(|claim| is_selected(&claim.property.name));
         system.distances.retain(|distance| is_selected(&distance.name));
@@ -161,6 +166,14 @@ impl Job<'_> {
                 .iter_mut()
                 .for_each(|answer| answer.denies_vacuity = checking.denies_vacuity),
             _ => outcome.answers.clear(),
+        }
+        if matches!(task, Task::Check(_)) && !has_properties && !outcome.has_errors() {
+            let hint = Diagnostic::new(
+                Severity::Warning,
+                "this model has no property; `--formula` gives it one",
+                None,
+            );
+            outcome.notices.push(hint.into());
         }
         let wants_order = engine.stats || engine.save_order.is_some();
         let order = if wants_order {

@@ -10,6 +10,7 @@ mod machine;
 mod order_file;
 mod product;
 mod replay;
+mod simulate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -115,6 +116,7 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
             }
             .run()
         }
+        Command::Simulate(args) => simulate::run(args),
         Command::Convert(args) => with_stack(job::STACK_BYTES, || convert::run(args)),
         Command::Replay(args) => with_stack(job::STACK_BYTES, || replay::run(args)),
     }

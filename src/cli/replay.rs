@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::args::ReplayArgs;
 use super::batch::check_defines;
 use super::{Exit, console, matches_pattern};
-use crate::explicit::{MachineReplay, ProgramReplay, Replay, Trace};
+use crate::explicit::{ProgramReplay, Replay, Trace, replay_of};
 use crate::formats::{self, Content, Overrides, saved};
 
 use crate::report::text::replay_text;
@@ -23,9 +23,9 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     let reading = formats::read(&args.file, &overrides);
     let file = args.file.display();
     console::notify(&args.file, reading.diagnostics);
-    let model: &dyn Replay = match &reading.content {
-        Content::Machines(model) => &MachineReplay { model },
-        Content::Program(program) => &ProgramReplay { program },
+    let model: Box<dyn Replay> = match &reading.content {
+        Content::Machines(model) => replay_of(model),
+        Content::Program(program) => Box::new(ProgramReplay { program }),
         Content::Library => {
             return Err(Diagnostic::error(format!("{file} holds no model, only templates")));
         }

@@ -41,7 +41,7 @@ fn compare(original: &Outcome, format: Format, text: &str, left_out: usize) -> u
 #[test]
 fn smv_keeps_counts_and_verdicts() {
     let round_trip = |(model, outcome): (Model, Outcome)| {
-        let export = smv::write(&model);
+        let export = smv::write(&model).unwrap();
         // In SMV a faulty step is a step, so fairness may leave no run where csmv does not ask.
         let has_fault = outcome.answers.iter().any(|answer| answer.verdict == Verdict::Unknown)
             && !model.constraints.is_empty();

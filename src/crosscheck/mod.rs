@@ -4,6 +4,7 @@
 
 mod explanations;
 mod export;
+mod extended;
 mod findings;
 mod laws;
 mod listing;

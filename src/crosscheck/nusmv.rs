@@ -88,7 +88,18 @@ fn confirm(kind: &str, texts: impl Iterator<Item = String>) {
 #[test]
 #[ignore = "needs NuSMV"]
 fn nusmv_agrees_on_exported_projects() {
-    confirm("exported projects", sound_projects(200).map(|(model, _)| smv::write(&model).text));
+    confirm(
+        "exported projects",
+        sound_projects(200).map(|(model, _)| smv::write(&model).unwrap().text),
+    );
+}
+
+#[test]
+#[ignore = "needs NuSMV"]
+fn nusmv_agrees_on_exported_projects_with_data() {
+    let export =
+        |seed| smv::write(&super::machines_of(&super::extended::project(seed)).0).unwrap().text;
+    confirm("exported projects with data", seeds(60).map(export));
 }
 
 #[test]

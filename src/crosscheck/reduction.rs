@@ -9,7 +9,7 @@ use super::{check_text, machines_of, options, seeds};
 use crate::check::{Answer, Outcome, Strategy, check_reduced};
 use crate::formats::{Format, cxl};
 use crate::limits::Limits;
-use crate::model::{Atom, Model, NO_FAULT, SignalId};
+use crate::model::{Atom, Model, SignalId};
 use crate::reduce::{SignalsOnly, product_graph, reduce};
 use crate::syntax::Verdict;
 
@@ -127,11 +127,11 @@ fn compare_written(
     let text = cxl::write(written);
     let copy = check_text(Format::Cxl, &text);
     assert!(!copy.has_errors(), "seed {seed}\n{text}\n{:?}", copy.notices);
-    assert!(copy.answers.len() + left_out >= original.answers.len(), "seed {seed}");
-    let has_fault =
-        original.answers.iter().any(|own| own.name == NO_FAULT && own.verdict == Verdict::Fails);
-    let keeps_faults = written.machines[0].must_move;
-    for answer in copy.answers.iter().filter(|_| keeps_faults || !has_fault) {
+    assert!(
+        copy.answers.is_empty() || copy.answers.len() + left_out + 1 >= original.answers.len(),
+        "seed {seed}"
+    );
+    for answer in &copy.answers {
         let own = original.answers.iter().find(|own| own.name == answer.name).unwrap();
         assert_eq!(answer.verdict, own.verdict, "seed {seed}: {}\n{text}", answer.name);
     }

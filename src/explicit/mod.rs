@@ -2,6 +2,9 @@
 //! engine, and no trace is shown before one of them has followed it.
 
 mod evaluator;
+mod extended;
+mod extended_replay;
+mod interpreter;
 mod program_replay;
 mod replay;
 mod stepper;
@@ -9,6 +12,11 @@ mod trace;
 
 #[cfg(test)]
 pub use evaluator::StepEvaluator;
+#[cfg(test)]
+pub use extended::{ExtendedStepper, Move};
+pub use extended::{State, first_waits};
+pub use extended_replay::ExtendedRun;
+pub use interpreter::{Dice, Done, Fault, Interpreter, Write, conflict, fault};
 pub use program_replay::ProgramReplay;
 pub use replay::MachineReplay;
 pub use stepper::Stepper;
@@ -62,5 +70,12 @@ pub trait Replay {
     /// What is wrong in a step, reachable or not, in which one of the system's hazards holds.
     fn hazard(&self, _step: &Run) -> Option<(Span, String)> {
         None
+    }
+}
+
+pub fn replay_of(model: &crate::model::Model) -> Box<dyn Replay + Sync + '_> {
+    match model.is_extended() {
+        true => Box::new(extended_replay::ExtendedReplay { model }),
+        false => Box::new(MachineReplay { model }),
     }
 }

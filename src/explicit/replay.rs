@@ -239,11 +239,11 @@ impl MachineReplay<'_> {
                 .map(|state| Stepper::new(model, state, &[]).present().map(signal).collect())
                 .collect(),
             loop_to: run.loop_to,
-            waiting: Vec::new(),
+            ..Trace::default()
         }
     }
 
-    fn waiting(&self, id: MachineId, state: &[NodeId]) -> Waiting {
+    pub fn waiting(&self, id: MachineId, state: &[NodeId]) -> Waiting {
         let (machine, here) = (&self.model.machines[id], state[id.index()]);
         let edges = &machine.nodes[here].edges;
         let otherwise = || {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Value {
     Truth(bool),
     Number(i64),
+    Real(f64),
     Name(Arc<str>),
 }
 
@@ -18,6 +19,7 @@ impl fmt::Display for Value {
         match self {
             Value::Truth(value) => f.write_str(if *value { "TRUE" } else { "FALSE" }),
             Value::Number(value) => value.fmt(f),
+            Value::Real(value) => value.fmt(f),
             Value::Name(name) => f.write_str(name),
         }
     }
@@ -32,7 +34,7 @@ pub struct Waiting {
     pub guards: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trace {
     /// The machines or variables, in the order of each state's values.
     pub names: Vec<String>,
@@ -44,6 +46,12 @@ pub struct Trace {
     pub loop_to: Option<usize>,
     /// For a trace that ends in a deadlock, a fault or a stuck machine.
     pub waiting: Vec<Waiting>,
+    /// What goes wrong in its last step, in an extended model.
+    pub fault: Option<super::Fault>,
+    /// In continuous time: when each state is left, or entered if it is the last.
+    pub times: Vec<f64>,
+    /// The number of its first step, if it is the end of a simulated run.
+    pub first_step: u64,
 }
 
 impl Trace {

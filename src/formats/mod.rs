@@ -5,6 +5,7 @@ mod graph;
 pub mod picture;
 pub mod saved;
 pub mod smv;
+pub mod vcd;
 
 use std::path::Path;
 
@@ -15,7 +16,7 @@ use crate::syntax::{Diagnostic, Diagnostics, Fairness, FileId, Sources};
 /// What the command line changes in a model as it is read.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
-    pub defines: Vec<(String, i64)>,
+    pub defines: Vec<(String, crate::syntax::code::Number)>,
     pub fairness: Option<Fairness>,
     /// To be checked in place of the file's properties.
     pub formulas: Option<Vec<String>>,

@@ -31,6 +31,9 @@ struct Saved {
     inputs: Vec<Vec<Arc<str>>>,
     #[serde(rename = "loop")]
     loop_to: Option<usize>,
+    times: Vec<f64>,
+    first_step: u64,
+    violation: Option<Box<Saved>>,
 }
 
 #[derive(Deserialize)]
@@ -90,13 +93,14 @@ fn collect(saved: Saved, name: &str, traces: &mut Vec<(String, Trace)>) -> Resul
         traces.push((
             name.clone(),
             trace(states, saved.inputs, saved.loop_to)
+                .map(|own| Trace { times: saved.times, first_step: saved.first_step, ..own })
                 .map_err(|problem| format!("in `{name}`, {problem}"))?,
         ));
     }
     let inner = [
         saved.results,
         saved.properties,
-        saved.trace.into_iter().map(|trace| *trace).collect(),
+        saved.trace.into_iter().chain(saved.violation).map(|trace| *trace).collect(),
         saved.more_traces,
         saved.diagnostics,
         saved.findings,

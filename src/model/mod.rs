@@ -1,9 +1,14 @@
 //! A system of Concurrent State Machines, after parameters and templates are expanded.
 
+pub mod code;
+mod extension;
 pub mod program;
 pub mod value;
 
 use std::collections::BTreeSet;
+
+use code::{Action, Code};
+pub use extension::{Delay, Extension, Field, Measure, Quantity, Settings, Source, Variable};
 
 use crate::index::index_type;
 use crate::syntax::{
@@ -26,6 +31,8 @@ pub enum Atom {
     /// The step changes the machine's node.
     Changes(MachineId),
     Stuck(MachineId),
+    /// One of [`Extension::predicates`].
+    Data(usize),
     Deadlock,
     Terminated,
     Initial,
@@ -68,6 +75,7 @@ pub struct Model {
     pub properties: Vec<Property<Atom>>,
     /// The groups in which the user wants the product built.
     pub phases: Vec<Phase>,
+    pub extension: Extension,
 }
 
 #[derive(Clone, Debug)]
@@ -96,6 +104,8 @@ pub struct Node {
     pub edges: Vec<Edge>,
     /// In a machine that stands for several: when one of those can move, even if this one stays.
     pub stirs: Option<Guard>,
+    pub entry: Vec<Action>,
+    pub delay: Option<Delay>,
     pub span: Span,
 }
 
@@ -108,6 +118,12 @@ pub struct Edge {
     /// or, with this set, when no guard of any edge of its node is.
     pub is_else: bool,
     pub owed: Owed,
+    pub action: Vec<Action>,
+    /// It does not wait for its node's delay.
+    pub interrupts: bool,
+    /// By guard, as far as the last one that has a weight. Where a node has weights, or a model is
+    /// extended, `is_else` is spelled out as a guard.
+    pub weights: Vec<Option<Code>>,
     pub span: Span,
 }
 
@@ -163,6 +179,14 @@ pub fn matches_indices(pattern: &str, name: &str) -> bool {
     let indexed =
         name.strip_prefix(before).and_then(|rest| rest.strip_prefix('[')?.split_once(']'));
     indexed.is_some_and(|(_, rest)| matches_indices(after, rest))
+}
+
+impl Edge {
+    /// One that is never enabled.
+    pub fn new(to: NodeId, owed: Owed, span: Span) -> Edge {
+        let (guards, action, weights) = Default::default();
+        Edge { to, guards, is_else: false, owed, action, interrupts: false, weights, span }
+    }
 }
 
 impl Node {
@@ -274,6 +298,7 @@ impl Model {
             }
             Atom::Changes(id) => machine(id).into_owned(),
             Atom::Stuck(id) => format!("stuck({})", machine(id)),
+            Atom::Data(predicate) => self.extension.predicates[predicate].1.clone(),
             Atom::Deadlock => "deadlock".to_owned(),
             Atom::Terminated => "terminated".to_owned(),
             Atom::Initial => "initial".to_owned(),
@@ -281,10 +306,19 @@ impl Model {
     }
 
     pub fn text(&self, formula: &Formula<Atom>) -> String {
+        self.text_with(formula, &self.extension.predicates)
+    }
+
+    /// For a model that is still being read, and does not yet have its predicates.
+    pub fn text_with(&self, formula: &Formula<Atom>, predicates: &[(Code, String)]) -> String {
         let is_input = |atom: &Atom| matches!(*atom, Atom::Signal(id) if self.signals[id].is_input);
         let joins_quantifiers = !formula.atoms().any(is_input);
-        formula.spelled(Spelling { joins_quantifiers, ..Spelling::default() }, &|atom| {
-            self.atom_text(atom)
-        })
+        formula.spelled(
+            Spelling { joins_quantifiers, ..Spelling::default() },
+            &|atom| match *atom {
+                Atom::Data(predicate) => predicates[predicate].1.clone(),
+                _ => self.atom_text(atom),
+            },
+        )
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{SignalsOnly, obstacle, whole_quotient};
-use crate::explicit::{MachineReplay, Replay};
+use crate::explicit::replay_of;
 use crate::limits::Limits;
 use crate::model::{
     Assumption, Atom, Edge, Guard, Machine, Model, NO_DEADLOCK, NO_FAULT, Node, NodeId, Owed,
@@ -19,7 +19,7 @@ fn guard(inputs: &[SignalId], condition: &Formula<usize>) -> Guard {
 fn edge(to: usize, guard: Guard) -> Edge {
     let to = NodeId::from_index(to);
     // Being fair to the product's edges would be more than being fair to each machine's.
-    Edge { to, guards: vec![guard], is_else: false, owed: Owed::Never, span: Span::default() }
+    Edge { guards: vec![guard], ..Edge::new(to, Owed::Never, Span::default()) }
 }
 
 /// Its nodes are the classes, in their order.
@@ -77,15 +77,22 @@ pub fn product_graph(
             let formulas = source.properties.iter().map(|property| &property.formula);
             let mut kept = signals_in(source.conditions().chain(formulas));
             kept.extend((0..original.own_signals).map(SignalId::from_index));
-            let demand =
-                Demand { observed: &[], movement: Movement::Identity, most_classes, most_edges };
+            let demand = Demand {
+                observed: &[],
+                keeps_faults: false,
+                movement: Movement::Identity,
+                most_classes,
+                most_edges,
+            };
             let classes = whole_quotient(source, &kept, demand, limits)?.classes;
             (kept, classes)
         }
     };
     let mut machine = as_machine(&source.name, source, &kept, &classes);
+    let has_fault = classes.iter().any(|class| class.can_fault);
     let can_fault = source.machines.iter().any(|machine| machine.must_move);
-    machine.must_move = can_fault && !is_reduced;
+    machine.must_move = can_fault && !is_reduced && !source.is_extended();
+    let loses_a_fault = has_fault && !machine.must_move;
     name_nodes(&mut machine, source, &classes);
     let mut graph = Graph {
         model: Model {
@@ -97,20 +104,24 @@ pub fn product_graph(
         deadlocks: classes.iter().map(|class| class.is_deadlock).collect(),
         warnings: Vec::new(),
     };
-    if can_fault && is_reduced {
-        graph
-            .warnings
-            .push((None, format!("`{NO_FAULT}` is left out: a fault is written as a stay")));
-    }
     graph.carry_over(source, &kept, &classes, is_reduced);
+    if loses_a_fault {
+        // With the fault gone, what is `unknown` would seem to hold.
+        (graph.model.properties, graph.model.constraints) = Default::default();
+        let message = format!(
+            "`{NO_FAULT}` fails and a fault is written as a stay, so no property or `<fair>` is carried over"
+        );
+        graph.warnings = vec![(None, message)];
+    }
     Ok(graph)
 }
 
 fn name_nodes(machine: &mut Machine, source: &Model, classes: &[Class]) {
+    let replay = replay_of(source);
     for (number, id) in machine.nodes_by_distance().into_iter().enumerate() {
         let class = classes.get(id.index());
         let parts = class.and_then(|class| class.state.as_ref()).map(|state| {
-            let parts = MachineReplay { model: source }.describe(state).into_iter();
+            let parts = replay.describe(state).into_iter();
             parts.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>()
         });
         let node = &mut machine.nodes[id];
@@ -129,6 +140,10 @@ impl Graph {
     ) {
         let emitters = source.emitters();
         let hidden = |formulas: &[&Guard]| {
+            if formulas.iter().flat_map(|own| own.atoms()).any(|atom| matches!(atom, Atom::Data(_)))
+            {
+                return Some("it speaks of data".to_owned());
+            }
             let mut used = signals_in(formulas.iter().copied()).into_iter();
             let hidden = used.find(|id| !kept.contains(id) && !emitters[id.index()].is_empty())?;
             Some(format!("`{}` is not kept", source.signals[hidden].name))

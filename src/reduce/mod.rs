@@ -61,12 +61,12 @@ pub fn reduce(
     let model = &original.model;
     let mut phases = Phases::new(model, kept.union(&signals_in(model.conditions())));
     let mut given_up = Vec::new();
-    if model.phases.is_empty() {
+    if model.phases.is_empty() && !model.is_extended() {
         groups::reduce_by_structure(&mut phases, limits)?;
     }
     // By phase: its machine, or those that it could not join.
     let mut results: Vec<Vec<_>> = Vec::new();
-    for phase in &model.phases {
+    for phase in model.phases.iter().filter(|_| !model.is_extended()) {
         let machines = |member: &Member| match *member {
             Member::Machine(id) => vec![id],
             Member::Phase(earlier) => results[earlier].clone(),
@@ -93,7 +93,15 @@ fn whole_quotient(
         system.circuit.any(anatomy.emissions[signal.index()].iter().map(|emitter| emitter.1))
     };
     let observed: Vec<_> = kept.iter().map(emitted).collect();
-    quotient(&system, &Demand { observed: &observed, ..demand }, limits)
+    quotient(
+        &system,
+        &Demand {
+            observed: &observed,
+            keeps_faults: demand.movement == Movement::Identity && !model.is_extended(),
+            ..demand
+        },
+        limits,
+    )
 }
 
 impl Reduced {
@@ -106,8 +114,13 @@ impl Reduced {
         limits: &Limits,
     ) -> Result<Quotient, Refusal> {
         let started = Instant::now();
-        let demand =
-            Demand { observed: &[], movement: Movement::Deadlock, most_classes, most_edges };
+        let demand = Demand {
+            observed: &[],
+            keeps_faults: false,
+            movement: Movement::Deadlock,
+            most_classes,
+            most_edges,
+        };
         let quotient = whole_quotient(&self.model, kept, demand, limits)?;
         self.summary.classes = Some(quotient.count);
         self.summary.rows.push(Row {

@@ -138,8 +138,13 @@ impl Phases {
             Effort::Trial(work) => (FEW_CLASSES.max(2 * nodes), limits.allowing(work)),
         };
         let most_edges = EDGES_PER_CLASS * most_classes;
-        let demand =
-            Demand { observed: &[], movement: Movement::ByInput, most_classes, most_edges };
+        let demand = Demand {
+            observed: &[],
+            keeps_faults: false,
+            movement: Movement::ByInput,
+            most_classes,
+            most_edges,
+        };
         let quotient = match whole_quotient(&group, &kept, demand, &limits) {
             Err(Refusal::Stopped(Stop::Time)) => return Err(Stop::Time),
             Ok(own) if matches!(effort, Effort::Asked) || own.states > own.count.into() => own,

@@ -103,6 +103,7 @@ pub fn obstacle(formula: &Formula<Atom>, merges_states: bool) -> Option<&'static
     };
     let of_atom = |atom: &Atom| match atom {
         Atom::Stuck(_) | Atom::Changes(_) => Some("it follows one machine's moves"),
+        Atom::Data(_) => Some("it speaks of data"),
         Atom::Initial if merges_states => Some("it speaks of `initial`"),
         _ => None,
     };

@@ -120,10 +120,9 @@ fn overlaps_text(overlaps: &[Overlap]) -> String {
             Together::Always => "always",
         };
         let padding = " ".repeat(width - pair(overlap).width());
-        let first = overlap
-            .trace
-            .as_ref()
-            .map(|trace| format!(", first at step {}", trace.states.len() - 1));
+        let first = overlap.trace.as_ref().map(|trace| {
+            format!(", first at step {}", trace.inputs.len() - usize::from(overlap.is_of_a_step))
+        });
         _ = writeln!(
             out,
             "    {}{padding}  {together}{}",

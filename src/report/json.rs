@@ -25,13 +25,17 @@ impl Serialize for State<'_> {
 }
 
 #[derive(serde::Serialize)]
-struct JsonTrace<'a> {
+pub struct JsonTrace<'a> {
     states: Vec<State<'a>>,
     inputs: &'a [Vec<Arc<str>>],
     #[serde(rename = "loop")]
     loop_to: Option<usize>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     waiting: &'a [Waiting],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    times: &'a [f64],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_step: Option<u64>,
 }
 
 impl<'a> From<&'a Trace> for JsonTrace<'a> {
@@ -44,6 +48,8 @@ impl<'a> From<&'a Trace> for JsonTrace<'a> {
             inputs: &trace.inputs,
             loop_to: trace.loop_to,
             waiting: &trace.waiting,
+            times: &trace.times,
+            first_step: Some(trace.first_step).filter(|&step| step > 0),
         }
     }
 }
@@ -222,7 +228,7 @@ impl<'a> From<&'a Computed> for JsonCompute<'a> {
 }
 
 #[derive(serde::Serialize)]
-struct JsonNotice<'a> {
+pub struct JsonNotice<'a> {
     severity: &'static str,
     message: &'a str,
     file: Option<&'a str>,
@@ -324,7 +330,7 @@ impl<'a> From<&'a Analysis> for JsonAnalysis<'a> {
                 reason: finding.untraced.as_deref(),
             }
         };
-        let overlap = |Overlap { pair, together, trace }: &'a Overlap| JsonOverlap {
+        let overlap = |Overlap { pair, together, trace, .. }: &'a Overlap| JsonOverlap {
             pair,
             together: *together,
             trace: trace.as_ref().map(JsonTrace::from),
@@ -385,4 +391,8 @@ pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
 /// Wraps what [`result`] made, one to a line.
 pub fn document(results: &[String]) -> String {
     format!("{{\"format\":{FORMAT},\"results\":[\n{}\n]}}\n", results.join(",\n"))
+}
+
+pub fn trace(trace: &Trace) -> String {
+    serde_json::to_string(&JsonTrace::from(trace)).expect("a trace has only string keys") + "\n"
 }

@@ -4,6 +4,8 @@ pub mod findings;
 pub mod json;
 pub mod junit;
 mod notice;
+pub mod plot;
+pub mod simulation;
 mod style;
 mod table;
 pub mod text;

@@ -116,7 +116,14 @@ pub fn trace_table(trace: &Trace, indent: usize) -> String {
         (0..length).filter(|&row| row < MOST_ROWS / 2 || row >= resumes_at).collect();
     let shows_all = |row: usize| row == 0 || row == resumes_at;
 
-    let mut columns = vec![Column::new("step", &rows, |row| vec![format!("{row:>4}")])];
+    let mut columns = vec![Column::new("step", &rows, |row| {
+        vec![format!("{:>4}", trace.first_step + row as u64)]
+    })];
+    if !trace.times.is_empty() {
+        columns.push(Column::new("time", &rows, |row| {
+            trace.times.get(row).map(|time| format!("{time:.4}")).into_iter().collect()
+        }));
+    }
     columns.extend(state_columns(trace, &rows, shows_all));
     if trace.signals.iter().any(|present| !present.is_empty()) {
         columns.push(signal_column(trace, &rows, shows_all));
@@ -161,7 +168,11 @@ pub fn trace_table(trace: &Trace, indent: usize) -> String {
         }
     }
     if let Some(start) = trace.loop_to {
-        _ = writeln!(out, "{margin}└─ loop: back to step {start}, for ever");
+        _ = writeln!(
+            out,
+            "{margin}└─ loop: back to step {}, for ever",
+            trace.first_step + start as u64
+        );
     }
     for (position, waiting) in trace.waiting.iter().take(MOST_ITEMS).enumerate() {
         _ = writeln!(

@@ -77,7 +77,7 @@ fn branch_text(
     }
 }
 
-/// The opponent puts off the end where it can. Only the moves to another state are told.
+/// The opponent puts off the end where it can. Only the steps of the model are told.
 fn play_text(game: &Game, indent: usize) -> String {
     let (margin, mut out) = (" ".repeat(indent), String::new());
     let (mut at, mut visited, mut told) = (0, Vec::new(), 0);
@@ -99,7 +99,7 @@ fn play_text(game: &Game, indent: usize) -> String {
             break "… --format json has the whole strategy".to_owned();
         }
         visited.push(at);
-        if game.positions[next].state != position.state {
+        if position.steps {
             let who = if position.turn == Turn::Winner { "csmv" } else { "its opponent" };
             let state = state_text(&game.states[game.positions[next].state]);
             _ = writeln!(out, "{margin}at `{}` {who} moves to {state}", formula(at));

@@ -33,6 +33,8 @@ pub enum Movement {
 pub struct Demand<'a> {
     pub observed: &'a [Wire],
     pub movement: Movement,
+    /// A step that is a fault is left without an edge; else it leads a state to itself.
+    pub keeps_faults: bool,
     pub most_classes: usize,
     /// With 0, the classes are only counted.
     pub most_edges: usize,
@@ -47,6 +49,8 @@ pub struct Class {
     pub is_initial: bool,
     pub is_terminated: bool,
     pub is_deadlock: bool,
+    /// Some state of it has a step that is a fault.
+    pub can_fault: bool,
     /// Under [`Movement::ByInput`], when something can move though the class cannot be left.
     pub stirs: Option<Condition>,
     /// The inputs that the assumptions allow.
@@ -78,15 +82,14 @@ impl From<Stop> for Refusal {
     }
 }
 
-/// A step that is a fault leads a state to itself, except under [`Movement::Identity`], where it is
-/// left without an edge.
 pub fn quotient(
     system: &System,
     demand: &Demand<'_>,
     limits: &Limits,
 ) -> Result<Quotient, Refusal> {
     let order = choose_order(system, &Arrangement::Structural, limits)?;
-    let spare = Spare { extra: 1 + system.input_bits() + DIGITS, ..Spare::default() };
+    let spare =
+        Spare { extra: 1 + system.input_bits() - system.choice_bits + DIGITS, ..Spare::default() };
     let tuning = Tuning { first_reordering: usize::MAX, ..Tuning::default() };
     with_product(system, &order, spare, Method::Saturation, tuning, limits, |product| {
         Refinement::new(product?, &order, demand)?.run(&order)
@@ -114,13 +117,23 @@ struct Facts {
     deadlock: Bdd,
     can_move: Bdd,
     allowed: Bdd,
+    faults: Bdd,
     signature: Bdd,
 }
 
 impl<'a> Refinement<'a> {
     fn new(product: &'a Product<'a>, order: &Order, demand: &'a Demand<'a>) -> Result<Self> {
         let numbering = &product.encoding.numbering;
-        let input = |unit: &Unit| if let Unit::Input(bit) = *unit { Some(bit) } else { None };
+        let raised = product.encoding.system.input_bits() - product.encoding.system.choice_bits;
+        let input = |unit: &Unit| {
+            if let Unit::Input(bit) = *unit
+                && bit < raised
+            {
+                Some(bit)
+            } else {
+                None
+            }
+        };
         let input_at: Vec<usize> = order.blocks.iter().flatten().filter_map(input).collect();
         let mut held = vec![numbering.extra(0); input_at.len()];
         input_at.iter().zip(1..).for_each(|(&bit, place)| held[bit] = numbering.extra(place));
@@ -141,7 +154,7 @@ impl<'a> Refinement<'a> {
     fn functions(&self, wires: &[Wire]) -> Result<Vec<Bdd>> {
         let encoding = &self.product.encoding;
         encoding.functions_over(wires, |bit| match bit {
-            Bit::Input(bit) => self.held[bit],
+            Bit::Input(bit) if bit < self.held.len() => self.held[bit],
             other => encoding.numbering.var(other),
         })
     }
@@ -196,6 +209,7 @@ impl<'a> Refinement<'a> {
             can_move,
             allowed: product.all(assumptions)?,
             signature: product.nothing(),
+            faults: product.nothing(),
         };
         let movement = match self.demand.movement {
             Movement::ByInput => vec![facts.can_move.clone()],
@@ -208,7 +222,12 @@ impl<'a> Refinement<'a> {
         for function in facts.observed.iter().chain([&facts.terminated]).chain(&movement) {
             self.refine(function)?;
         }
-        let faults = self.function(system.fault.filter(|_| !is_identity))?.and(&facts.allowed)?;
+        let choices = (self.held.len()..system.input_bits())
+            .map(|bit| product.encoding.numbering.var(Bit::Input(bit)));
+        facts.faults =
+            product.forget(&self.function(system.fault)?.and(&facts.allowed)?, choices)?;
+        let faults =
+            if self.demand.keeps_faults { product.nothing() } else { facts.faults.clone() };
         loop {
             let stays = faults.and(&self.partition)?;
             facts.signature = before(&self.partition, &self.reached)?.or(&stays)?;
@@ -278,7 +297,9 @@ impl<'a> Refinement<'a> {
         let is_by_input = self.demand.movement == Movement::ByInput;
         let can_move = if is_by_input { facts.can_move.clone() } else { product.nothing() };
         let is_identity = self.demand.movement == Movement::Identity;
-        let keeps_faults = is_identity && product.encoding.system.fault.is_some();
+        let keeps_faults = self.demand.keeps_faults && product.encoding.system.fault.is_some();
+        let faulty = product.forget(&facts.faults, self.held.iter().copied())?;
+        let faulty = self.numbers(product.share_a_state(&faulty, &self.partition)?, usize::MAX)?;
         let bits = product.state_vars().into_iter().filter(|_| is_identity);
         let bit = |var: Var| truths(&product.encoding.manager.variable(var)?);
         let bits: Vec<Vec<bool>> = bits.map(bit).collect::<Result<_>>()?;
@@ -303,6 +324,7 @@ impl<'a> Refinement<'a> {
                 is_initial: initial.binary_search(&own).is_ok(),
                 is_terminated: terminated[own],
                 is_deadlock: deadlock[own],
+                can_fault: faulty.binary_search(&own).is_ok(),
                 stirs: stirs.transpose()?,
                 allowed: self.condition(&allowed, &product.everything())?,
                 edges: guards.iter().map(edge).collect::<Result<_, Refusal>>()?,

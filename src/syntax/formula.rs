@@ -217,6 +217,35 @@ impl<A> Formula<A> {
         }
     }
 
+    /// The value of a guard whose atoms may have none. It has one if those do not matter: `0 * x` is 0.
+    pub fn decide<E>(&self, atom: &mut impl FnMut(&A) -> Result<bool, E>) -> Result<bool, E> {
+        let (operator, operands) = match self {
+            Formula::Atom(own) => return atom(own),
+            Formula::Apply(operator, operands) => (*operator, operands),
+        };
+        let (mut open, mut trues) = (None, 0);
+        for (position, operand) in operands.iter().enumerate() {
+            match (operator, operand.decide(atom)) {
+                (Operator::And, Ok(false)) => return Ok(false),
+                (Operator::Or, Ok(true)) => return Ok(true),
+                (Operator::Implies, Ok(value)) if value == (position == 1) => return Ok(true),
+                (_, Ok(value)) => trues += usize::from(value),
+                (_, Err(why)) => open = open.or(Some(why)),
+            }
+        }
+        open.map_or(
+            Ok(match operator {
+                Operator::And => true,
+                Operator::Not => trues == 0,
+                Operator::Xor => trues % 2 == 1,
+                Operator::Iff => trues != 1,
+                Operator::AtMostOne => trues <= 1,
+                _ => false,
+            }),
+            Err,
+        )
+    }
+
     /// The value of a guard, which has only Boolean operators.
     pub fn evaluate(&self, atom: &impl Fn(&A) -> bool) -> bool {
         let (operator, operands) = match self {

@@ -1,5 +1,6 @@
 //! Source text, diagnostics, and the trees of expressions and formulas.
 
+pub mod code;
 mod constant;
 mod diagnostic;
 mod encoding;

@@ -345,7 +345,10 @@ fn primary(token: Token<'_>, depth: usize) -> Parsed<Expr> {
             return Err(Mistake::new(&range, "the only numbers in a guard or formula are 0 and 1"));
         }
         Rule::number => Kind::Truth(constant_operand(&mut VecDeque::from([token]), 0)?),
-        Rule::braces => Kind::Truth(constant(take(&mut parts))?),
+        Rule::braces => {
+            let inside = &token.as_str()[1..range.len() - 1];
+            Kind::Data(super::code::parse_term_at(inside, range.start + 1)?)
+        }
         Rule::stuck => Kind::Stuck(name(take(&mut parts))?),
         Rule::in_state => Kind::InState(take(&mut parts.skip(1)).as_str().to_owned()),
         Rule::modality => {

@@ -54,8 +54,10 @@ pub struct Expr {
 
 #[derive(Clone, Debug)]
 pub enum Kind {
-    /// `0`, `1`, or a constant expression in braces.
+    /// `0` or `1`.
     Truth(Constant),
+    /// An expression in braces.
+    Data(super::code::Term),
     Name(Name),
     Apply(Operator, Vec<Expr>),
     /// A path quantifier and a temporal operator in one word or bracket, whose operands are states.

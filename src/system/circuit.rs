@@ -196,6 +196,10 @@ impl Circuit {
         cone
     }
 
+    pub fn size(&self) -> usize {
+        self.gates.len()
+    }
+
     pub fn gates(&self) -> impl Iterator<Item = &Gate> {
         self.gates.iter().map(|gate| &gate.0)
     }

@@ -1,6 +1,8 @@
 //! A finite transition system over bits. Every format lowers to it, so no engine knows a format.
 
+mod bits;
 mod circuit;
+mod integer;
 mod machines;
 mod program;
 
@@ -12,7 +14,7 @@ use num_bigint::BigUint;
 pub use program::lower_program;
 
 use crate::model::program::Distance;
-use crate::syntax::{Formula, Property, Span};
+use crate::syntax::{Diagnostic, Formula, Property, Severity, Sources, Span};
 
 /// A machine or variable, held as a number.
 #[derive(Clone, Debug)]
@@ -82,6 +84,12 @@ pub struct System {
     pub circuit: Circuit,
     pub variables: Vec<Variable>,
     pub inputs: Vec<Variable>,
+    /// So many of the first variables are machines.
+    pub machines: usize,
+    /// So many of the last input bits are not the environment's, but the machines' own choices.
+    pub choice_bits: usize,
+    /// What keeps the model from being a finite system. All else is then missing.
+    pub infinite: Option<(Span, String)>,
     /// A state is initial when all of these hold.
     pub initial: Vec<Wire>,
     /// A step is possible when all of these hold, and all assumptions.
@@ -114,6 +122,16 @@ pub struct System {
 }
 
 impl System {
+    pub fn refusal(&self, sources: &Sources) -> Option<Diagnostic> {
+        let (span, why) = self.infinite.as_ref()?;
+        let error = Diagnostic::new(
+            Severity::Error,
+            format!("this model's states cannot be listed: {why}"),
+            Some(sources.locate(*span)),
+        );
+        Some(error.with_help(Some("`csmv simulate` takes every model".to_owned())))
+    }
+
     pub fn state_bits(&self) -> usize {
         self.variables.last().map_or(0, |last| last.bits.end)
     }

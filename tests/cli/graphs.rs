@@ -47,6 +47,12 @@ fn actions_name_edges_and_a_dead_end_stays() {
     ]);
     assert_eq!(check("k.csv", table, &flags).verdicts(), "hhfhf");
     assert_eq!(check("k.csv", table, &[]).verdicts(), "");
+    let unused = check(
+        "k.csv",
+        "state,labels,next,action\na,p,b,go\nb,q,,stop",
+        &formulas(&["diamond(stop, q)", "G !stop"]),
+    );
+    assert_eq!(unused.verdicts(), "fh");
     assert_eq!(check("k.csv", table, &["--property", "no-deadlock"]).verdicts(), "f");
 }
 

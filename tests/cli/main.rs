@@ -5,6 +5,7 @@ mod batch;
 mod cxl;
 mod docs;
 mod evidence;
+mod extended;
 mod graphs;
 mod known_answers;
 mod mistakes;

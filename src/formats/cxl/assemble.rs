@@ -8,8 +8,9 @@ use super::declare::Declarations;
 use super::items::{Claim, Parsed, PropertyItem, Written};
 use super::resolve::Resolver;
 use super::scope::{Argument, Evaluator, Scope};
+use crate::model::code::Code;
 use crate::model::{
-    Assumption, Atom, Edge, FairConstraint, MachineId, Model, NO_DEADLOCK, NO_FAULT, NodeId,
+    Assumption, Atom, Edge, FairConstraint, Guard, MachineId, Model, NO_DEADLOCK, NO_FAULT, NodeId,
     no_deadlock, signals_in,
 };
 use crate::syntax::{
@@ -38,7 +39,19 @@ pub fn assemble(
         fairness,
         emitters: None,
     };
-    assembler.add_edges(&mut model);
+    let Resolver { data, evaluator, .. } = &mut assembler.resolver;
+    declarations
+        .functions
+        .iter()
+        .for_each(|(own, scope, owner)| data.declare_function(evaluator, own, scope, *owner));
+    declarations
+        .variables
+        .iter()
+        .for_each(|(own, scope, owner)| _ = data.declare_variable(evaluator, own, scope, *owner));
+    data.compile_functions(evaluator);
+    assembler.resolver.add_nodes_and_sources(declarations, &mut model);
+    assembler.resolver.add_measures(declarations);
+    let elses = assembler.add_edges(&mut model);
     let resolver = &mut assembler.resolver;
     for (guard, scope) in &declarations.assumptions {
         model
@@ -69,7 +82,43 @@ pub fn assemble(
         assembler.resolver.check_unused(word, argument);
     }
     model.phases = super::phases::resolve(declarations, assembler.resolver.evaluator);
+    model.extension = assembler.resolver.data.extension;
+    spell_out(&mut model, elses);
     model
+}
+
+/// An edge that is written with `else`: its place in the model, its weight and when that is not 0.
+type Else = (MachineId, NodeId, usize, Option<(Code, Guard)>);
+
+/// Delays, weights and faults in guards are simpler where `else` is a guard like any other.
+fn spell_out(model: &mut Model, elses: Vec<Else>) {
+    let (is_extended, mut others) = (model.is_extended(), FxHashMap::default());
+    let weighted: FxHashSet<_> =
+        elses.iter().filter(|own| own.3.is_some()).map(|own| (own.0, own.1)).collect();
+    for (machine, from, position, weight) in elses {
+        let node = &mut model.machines[machine].nodes[from];
+        let has_weights = node.edges.iter().flat_map(|edge| &edge.weights).any(Option::is_some);
+        if is_extended || has_weights || weighted.contains(&(machine, from)) {
+            let none_holds = || {
+                Formula::Apply(Operator::Or, node.guards().cloned().collect()).under(Operator::Not)
+            };
+            let guard = others.entry((machine, from)).or_insert_with(none_holds).clone();
+            node.edges[position].is_else = false;
+            add_guard(&mut node.edges[position], guard, weight);
+        }
+    }
+}
+
+fn add_guard(edge: &mut Edge, guard: Guard, weight: Option<(Code, Guard)>) {
+    let (weight, weighs) = weight.unzip();
+    if weight.is_some() {
+        edge.weights.resize(edge.guards.len(), None);
+        edge.weights.push(weight);
+    }
+    edge.guards.push(match weighs.filter(|weighs| *weighs != Formula::constant(true)) {
+        Some(weighs) => Formula::Apply(Operator::And, vec![guard, weighs]),
+        None => guard,
+    });
 }
 
 fn is_else(guard: &Expr) -> bool {
@@ -77,8 +126,8 @@ fn is_else(guard: &Expr) -> bool {
 }
 
 impl Assembler<'_> {
-    fn add_edges(&mut self, model: &mut Model) {
-        let mut positions = FxHashMap::default();
+    fn add_edges(&mut self, model: &mut Model) -> Vec<Else> {
+        let (mut positions, mut elses) = (FxHashMap::<_, Vec<usize>>::default(), Vec::new());
         for (machine, item, scope) in &self.declarations.edges {
             let ends = [&item.from, &item.to].map(|end| {
                 self.declarations.node(
@@ -94,21 +143,33 @@ impl Assembler<'_> {
                 Some(guard) if is_else(&guard.tree) => None,
                 Some(guard) => Some(self.resolver.guard(guard, scope)),
             };
+            let action = self.resolver.action(item.action.as_deref(), scope, *machine);
+            let weight =
+                item.weight.as_ref().and_then(|weight| self.resolver.weight(weight, scope));
             let [Some(from), Some(to)] = ends else { continue };
             let edges = &mut model.machines[*machine].nodes[from].edges;
-            let position = *positions.entry((*machine, from, to, item.owed)).or_insert_with(|| {
-                edges.push(Edge {
-                    to,
-                    guards: Vec::new(),
-                    is_else: false,
-                    owed: item.owed,
-                    span: item.from.text.span(),
-                });
-                edges.len() - 1
-            });
-            edges[position].is_else |= guard.is_none();
-            edges[position].guards.extend(guard);
+            let alike =
+                positions.entry((*machine, from, to, item.owed, item.interrupts)).or_default();
+            let position =
+                alike.iter().copied().find(|&own| edges[own].action == action).unwrap_or_else(
+                    || {
+                        edges.push(Edge {
+                            action,
+                            interrupts: item.interrupts,
+                            ..Edge::new(to, item.owed, item.from.text.span())
+                        });
+                        *alike.push_mut(edges.len() - 1)
+                    },
+                );
+            match guard {
+                Some(guard) => add_guard(&mut edges[position], guard, weight),
+                None => {
+                    edges[position].is_else = true;
+                    elses.push((*machine, from, position, weight));
+                }
+            }
         }
+        elses
     }
 
     fn no_deadlock(&self) -> Option<Property<Atom>> {
@@ -191,8 +252,11 @@ impl Assembler<'_> {
             condition
         });
         let formula = requirement.formula(within, !tests_inputs);
-        let text = model.text(&formula);
-        let sentence = requirement.map(&mut |condition| model.text(condition)).sentence(within);
+        let predicates = &self.resolver.data.extension.predicates;
+        let text = model.text_with(&formula, predicates);
+        let sentence = requirement
+            .map(&mut |condition| model.text_with(condition, predicates))
+            .sentence(within);
         (
             if formula.speaks_of_paths() { formula.under(Operator::AllPaths) } else { formula },
             text,

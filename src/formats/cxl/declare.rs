@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::items::{EdgeItem, Item, Parsed, PropertyItem};
+use super::extended_items::{MeasureItem, SimulationItem, VariableItem};
+use super::items::{EdgeItem, InputItem, Item, NodeItem, Parsed, PropertyItem};
 use super::scope::{Evaluator, Scope};
 use super::text::Text;
 use crate::model::{Machine, MachineId, Model, Node, NodeId, Signal, SignalId};
+use crate::syntax::code::Definition;
 use crate::syntax::{Expr, Name, Piece, Verdict, nearest};
 
 pub struct DeadlockSettings {
@@ -25,6 +27,14 @@ pub struct Declarations {
     /// By machine.
     pub nodes: Vec<FxHashMap<String, NodeId>>,
     pub deadlock: Option<DeadlockSettings>,
+    /// Variables and functions, each with its machine.
+    pub variables: Vec<(Rc<VariableItem>, Scope, Option<MachineId>)>,
+    pub functions: Vec<(Parsed<Definition>, Scope, Option<MachineId>)>,
+    /// Those with an entry or a delay.
+    pub busy_nodes: Vec<(MachineId, NodeId, Rc<NodeItem>, Scope)>,
+    pub sources: Vec<(SignalId, Rc<InputItem>, Scope)>,
+    pub measures: Vec<(Rc<MeasureItem>, Scope)>,
+    pub simulations: Vec<(Rc<SimulationItem>, Scope)>,
     pub edges: Vec<(MachineId, Rc<EdgeItem>, Scope)>,
     pub assumptions: Vec<(Parsed<Expr>, Scope)>,
     /// The guard, and its condition.
@@ -144,11 +154,22 @@ impl Declarations {
     }
 
     pub fn declare(&mut self, evaluator: &mut Evaluator, item: &Item, scope: &Scope) {
+        let owner = scope.machine().map(|_| self.open_machine());
         match item {
-            Item::Input(name) => {
+            Item::Variable(variable) => {
+                self.variables.push((variable.clone(), scope.clone(), owner))
+            }
+            Item::Functions(all) => {
+                self.functions.extend(all.iter().map(|own| (own.clone(), scope.clone(), owner)))
+            }
+            Item::Measure(measure) => self.measures.push((measure.clone(), scope.clone())),
+            Item::Simulation(settings) => self.simulations.push((settings.clone(), scope.clone())),
+            Item::Input(input) => {
+                let name = &input.name;
                 let Some(id) = self.signal(evaluator, &name.tree, &name.text, scope) else {
                     return;
                 };
+                self.sources.push((id, input.clone(), scope.clone()));
                 let signal = &mut self.model.signals[id];
                 if std::mem::replace(&mut signal.is_input, true) {
                     evaluator.diagnostics.error(
@@ -157,9 +178,7 @@ impl Declarations {
                     );
                 }
             }
-            Item::Node { name, emits, is_final } => {
-                self.add_node(evaluator, name, emits.as_ref(), *is_final, scope)
-            }
+            Item::Node(node) => self.add_node(evaluator, node, scope),
             Item::Edge(edge) => self.edges.push((self.open_machine(), edge.clone(), scope.clone())),
             Item::Assume(guard) => self.assumptions.push((guard.clone(), scope.clone())),
             Item::Fair { guard, condition } => {
@@ -183,14 +202,8 @@ impl Declarations {
         }
     }
 
-    fn add_node(
-        &mut self,
-        evaluator: &mut Evaluator,
-        name: &Parsed<Name>,
-        emits: Option<&Parsed<Vec<Name>>>,
-        is_final: bool,
-        scope: &Scope,
-    ) {
+    fn add_node(&mut self, evaluator: &mut Evaluator, item: &Rc<NodeItem>, scope: &Scope) {
+        let (name, emits, is_final) = (&item.name, &item.emits, item.is_final);
         let listed =
             emits.iter().flat_map(|list| list.tree.iter().map(|signal| (signal, &list.text)));
         let mut emits: Vec<SignalId> = listed
@@ -207,6 +220,14 @@ impl Declarations {
         {
             let message = format!("the node `{spelled}` is declared twice in `{}`", machine.name);
             evaluator.diagnostics.error(name.text.span(), message);
+        }
+        if item.entry.is_some() || item.delay.is_some() {
+            self.busy_nodes.push((
+                id,
+                NodeId::from_index(machine.nodes.len()),
+                item.clone(),
+                scope.clone(),
+            ));
         }
         machine.nodes.push(Node {
             name: spelled,

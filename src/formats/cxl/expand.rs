@@ -8,11 +8,14 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
+use super::code::Data;
 use super::declare::Declarations;
 use super::files::{File, Files};
 use super::items::{Item, Parsed, Template};
 use super::scope::{Argument, Binding, Evaluator, Scope};
 use super::text::Text;
+use crate::model::code::{Type, real};
+use crate::syntax::code::{Number, Term};
 use crate::syntax::{Constant, FileId, Name, Span, nearest};
 
 /// How many elements the loops and instances of one project may expand to.
@@ -29,7 +32,7 @@ pub struct Expander<'a> {
     pub arguments: Vec<(String, Rc<Argument>)>,
     /// Whether an error has kept a part from being expanded, so that its names are missing.
     pub is_incomplete: bool,
-    defines: &'a [(String, i64)],
+    defines: &'a [(String, Number)],
     only_templates: bool,
     included: FxHashSet<FileId>,
     including: Vec<FileId>,
@@ -42,7 +45,11 @@ pub struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
-    pub fn new(files: &'a mut Files, evaluator: Evaluator, defines: &'a [(String, i64)]) -> Self {
+    pub fn new(
+        files: &'a mut Files,
+        evaluator: Evaluator,
+        defines: &'a [(String, Number)],
+    ) -> Self {
         Expander {
             files,
             evaluator,
@@ -150,7 +157,8 @@ impl<'a> Expander<'a> {
             Item::Machine { name, initial, must_move, body } => {
                 if self.afford(body.len() as u64, name.text.span()) {
                     self.declarations.begin_machine(&mut self.evaluator, name, *must_move, scope);
-                    self.enclosed(body, scope.clone());
+                    let machines = &self.declarations.model.machines;
+                    self.enclosed(body, scope.in_machine(&machines[machines.len() - 1].name));
                     self.declarations.end_machine(
                         &mut self.evaluator,
                         name,
@@ -182,18 +190,41 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn param(&mut self, name: &Text, value: Option<&Parsed<Constant>>, scope: &mut Scope) {
-        let value = value.and_then(|value| self.number(value, scope));
+    fn param(&mut self, name: &Text, value: Option<&Parsed<Term>>, scope: &mut Scope) {
+        let code = value
+            .and_then(|value| Data::default().constant(&mut self.evaluator, value, scope, None));
+        let value = code.and_then(|code| {
+            Some(if code.ty == Type::Real {
+                Number::Real(real(code.constant()?))
+            } else {
+                Number::Int(code.constant()?)
+            })
+        });
+        self.is_incomplete |= value.is_none();
         let is_repeated = if self.enclosures > 0 {
             let is_repeated = scope.find(&name.value).is_some();
-            *scope = scope.with(&name.value, Binding::Number(value));
+            *scope = scope.with(
+                &name.value,
+                match value {
+                    Some(Number::Real(value)) => Binding::Real(value),
+                    Some(Number::Int(value)) => Binding::Number(Some(value)),
+                    None => Binding::Number(None),
+                },
+            );
             is_repeated
         } else {
             let given = self.defines.iter().rev().find(|define| define.0 == name.value);
-            self.evaluator
-                .parameters
-                .insert(name.value.clone(), given.map(|define| define.1).or(value))
-                .is_some()
+            let value = match (given.map(|define| define.1), value) {
+                (Some(Number::Int(given)), Some(Number::Real(_))) => {
+                    Some(Number::Real(given as f64))
+                }
+                (Some(Number::Real(given)), Some(Number::Int(_))) => {
+                    self.fail(name.span(), format!("`{}` is a whole number, so it cannot be set to {given}; declare it as `1.0` if it is a real", name.value));
+                    None
+                }
+                (given, declared) => given.or(declared),
+            };
+            self.evaluator.parameters.insert(name.value.clone(), value).is_some()
         };
         if is_repeated {
             self.evaluator

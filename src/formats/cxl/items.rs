@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use super::extended_items::{MeasureItem, SimulationItem, VariableItem};
 use super::text::Text;
 use crate::model::Owed;
+use crate::syntax::code::{Definition, Statement, Term};
 use crate::syntax::{Constant, Expr, Fairness, Mistake, Name, Requirement, Span, Verdict};
 
 /// A tree, with the text that its ranges refer to.
@@ -18,6 +20,9 @@ pub struct Document {
     pub name: Option<String>,
     pub span: Span,
     pub fairness: Option<Fairness>,
+    /// Where it says that time is continuous.
+    pub continuous: Option<Span>,
+    pub is_interleaved: bool,
     pub items: Vec<Item>,
 }
 
@@ -25,7 +30,7 @@ pub enum Item {
     Include(Text),
     Param {
         name: Text,
-        value: Option<Parsed<Constant>>,
+        value: Option<Parsed<Term>>,
     },
     For {
         var: Text,
@@ -46,7 +51,11 @@ pub enum Item {
         name: Text,
         value: Parsed<Value>,
     },
-    Input(Parsed<Name>),
+    Input(Rc<InputItem>),
+    Variable(Rc<VariableItem>),
+    Functions(Vec<Parsed<Definition>>),
+    Measure(Rc<MeasureItem>),
+    Simulation(Rc<SimulationItem>),
     Assume(Parsed<Expr>),
     Fair {
         guard: Parsed<Expr>,
@@ -58,11 +67,7 @@ pub enum Item {
         must_move: bool,
         body: Vec<Item>,
     },
-    Node {
-        name: Parsed<Name>,
-        emits: Option<Parsed<Vec<Name>>>,
-        is_final: bool,
-    },
+    Node(Rc<NodeItem>),
     Edge(Rc<EdgeItem>),
     Property(Rc<PropertyItem>),
     Phase {
@@ -87,6 +92,7 @@ pub struct Template {
 pub struct Value {
     pub number: Result<Constant, Mistake>,
     pub guard: Result<Expr, Mistake>,
+    pub code: Result<Term, Mistake>,
 }
 
 pub struct EdgeItem {
@@ -94,6 +100,23 @@ pub struct EdgeItem {
     pub to: Parsed<Name>,
     pub guard: Option<Parsed<Expr>>,
     pub owed: Owed,
+    pub action: Option<Parsed<Vec<Statement>>>,
+    pub weight: Option<Parsed<Term>>,
+    pub interrupts: bool,
+}
+
+pub struct NodeItem {
+    pub name: Parsed<Name>,
+    pub emits: Option<Parsed<Vec<Name>>>,
+    pub is_final: bool,
+    pub entry: Option<Parsed<Vec<Statement>>>,
+    pub delay: Option<Parsed<Vec<Term>>>,
+}
+
+pub struct InputItem {
+    pub name: Parsed<Name>,
+    pub probability: Option<Parsed<Term>>,
+    pub every: Option<Parsed<Vec<Term>>>,
 }
 
 pub struct PropertyItem {

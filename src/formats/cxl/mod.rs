@@ -3,9 +3,13 @@
 //! Reading goes `xml` → `schema` → `expand` and `declare` → `assemble` and `resolve`.
 
 mod assemble;
+mod code;
 mod declare;
 mod expand;
+mod extended;
+mod extended_items;
 mod files;
+mod functions;
 mod items;
 mod names;
 mod pattern;
@@ -41,9 +45,12 @@ pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
         let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
         expander.find_templates(&root);
         expander.declare_all(&root);
-        let Expander { declarations, arguments, templates, is_incomplete, evaluator: used, .. } =
-            expander;
+        let Expander {
+            mut declarations, arguments, templates, is_incomplete, evaluator: used, ..
+        } = expander;
         evaluator = used;
+        declarations.model.extension.continuous = root.document.continuous;
+        declarations.model.extension.is_interleaved = root.document.is_interleaved;
         // With a part missing, every name that it declares would be reported as well.
         if !is_incomplete {
             let fairness =

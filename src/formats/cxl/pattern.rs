@@ -48,7 +48,11 @@ impl ElementReader<'_> {
     fn scope(&mut self) -> Option<Scope<Parsed<Expr>>> {
         let is_stray = self.has("until") && (self.has("before") || !self.has("after"));
         if is_stray {
-            let message = "`until` goes with `after`, and not with `before`";
+            let message = if self.has("before") {
+                "a scope ends by `before` or by `until`, not both"
+            } else {
+                "`until` goes with `after`, which is missing"
+            };
             self.diagnostics.error(self.element.span, message);
         }
         let scope = match ["after", "before", "until"]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::code::{Compiler, Data, Power};
 use super::declare::Declarations;
 use super::items::Written;
 use super::schema::one_line;
@@ -29,6 +30,7 @@ struct Site<'a> {
 pub struct Resolver<'a> {
     declarations: &'a Declarations,
     pub evaluator: &'a mut Evaluator,
+    pub data: Data,
     terms_left: u64,
     /// An input that no path formula has claimed yet.
     loose_input: Option<(Span, String)>,
@@ -38,9 +40,11 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(declarations: &'a Declarations, evaluator: &'a mut Evaluator) -> Self {
+        let extension = declarations.model.extension.clone();
         Resolver {
             declarations,
             evaluator,
+            data: Data { extension, ..Data::default() },
             terms_left: MOST_TERMS,
             loose_input: None,
             spellings: None,
@@ -48,10 +52,11 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn guard(&mut self, guard: &Written<Expr>, scope: &Scope) -> Guard {
-        self.expr(
-            &guard.tree,
-            Site { text: &guard.text, scope, is_guard: true, fixpoints: 0, states: 0 },
-        )
+        self.guard_in(&guard.tree, &guard.text, scope)
+    }
+
+    pub fn guard_in(&mut self, guard: &Expr, text: &Text, scope: &Scope) -> Guard {
+        self.expr(guard, Site { text, scope, is_guard: true, fixpoints: 0, states: 0 })
     }
 
     /// An operand of a pattern: what is true of a state or a step.
@@ -97,7 +102,7 @@ impl<'a> Resolver<'a> {
         };
         let is_number =
             value.number.as_ref().is_ok_and(|number| number.evaluate(&mut lookup).is_ok());
-        let names_something = matches!(value.guard, Ok(Expr { kind: Kind::Name(_), .. }));
+        let names_something = matches!(value.guard, Ok(Expr { kind: Kind::Name(_), .. }) | Err(_));
         // A bare name may be meant for a signal that this instance happens not to emit.
         if !is_number && !names_something {
             self.argument(word, argument, true);
@@ -152,7 +157,11 @@ impl<'a> Resolver<'a> {
             Kind::Apply(operator, _) => operator.is_boolean(),
             other => matches!(
                 other,
-                Kind::Truth(_) | Kind::Name(_) | Kind::OverIndices { .. } | Kind::OverNodes { .. }
+                Kind::Truth(_)
+                    | Kind::Data(_)
+                    | Kind::Name(_)
+                    | Kind::OverIndices { .. }
+                    | Kind::OverNodes { .. }
             ),
         };
         if site.is_guard && !is_boolean {
@@ -166,6 +175,18 @@ impl<'a> Resolver<'a> {
         let junction = |all: bool| if all { Operator::And } else { Operator::Or };
         Some(match &expr.kind {
             Kind::Truth(constant) => Formula::constant(self.number(constant, site)? != 0),
+            Kind::Data(term) => {
+                let code = Compiler::new(
+                    &mut self.data,
+                    self.evaluator,
+                    site.text,
+                    site.scope,
+                    Power::Read,
+                )
+                .whole(term)?;
+                self.data
+                    .predicate(code, site.scope.filled_in(&site.text.value[expr.range.clone()]))
+            }
             Kind::Name(name) => self.recorded_name(name, site)?,
             Kind::Apply(operator, operands) => self.apply(*operator, operands, site),
             Kind::Ctl(quantifier, temporal) => {
@@ -341,7 +362,12 @@ impl<'a> Resolver<'a> {
 
     fn record(&mut self, name: &Name, resolved: &Resolved) {
         let Some(spellings) = &mut self.spellings else { return };
-        let spelling = || resolved.operand_text(&|atom| self.declarations.model.atom_text(atom));
+        let spelling = || {
+            resolved.operand_text(&|atom| match *atom {
+                Atom::Data(predicate) => self.data.extension.predicates[predicate].1.clone(),
+                _ => self.declarations.model.atom_text(atom),
+            })
+        };
         let entry =
             spellings.entry(name.range.start).or_insert_with(|| (name.range.end, Some(spelling())));
         entry.1.take_if(|earlier| *earlier != spelling());

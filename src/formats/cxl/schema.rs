@@ -4,12 +4,15 @@
 
 use std::rc::Rc;
 
+use super::extended_items::parse_duration;
 use super::items::{
-    Claim, Document, EdgeItem, Item, Parsed, PropertyItem, Template, Value, Written,
+    Claim, Document, EdgeItem, InputItem, Item, NodeItem, Parsed, PropertyItem, Template, Value,
+    Written,
 };
 use super::text::Text;
 use super::xml::Element;
 use crate::model::Owed;
+use crate::syntax::code::parse_term;
 use crate::syntax::{
     Diagnostics, Fairness, Mistake, Verdict, nearest, parse_constant, parse_declared_name,
     parse_formula, parse_names,
@@ -37,12 +40,24 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("template", &["name", "params"], &[Parent::Cxl]),
     ("instance", &["template", "name"], IN_A_SYSTEM),
     ("bind", &["name", "value"], &[Parent::Instance]),
-    ("input", &["name"], IN_A_SYSTEM),
+    ("input", &["name", "probability", "every"], IN_A_SYSTEM),
+    (
+        "var",
+        &["name", "type", "init", "min", "max", "size"],
+        &[Parent::Cxl, Parent::Template, Parent::Machine],
+    ),
+    ("function", &["name", "params", "returns"], &[Parent::Cxl, Parent::Template, Parent::Machine]),
+    (
+        "measure",
+        &["name", "average", "rate", "count", "time-to", "probability", "latency", "to", "cancel"],
+        IN_A_SYSTEM,
+    ),
+    ("simulation", &["runs", "until", "warmup", "seed"], &[Parent::Cxl]),
     ("assume", &["guard"], IN_A_SYSTEM),
     ("fair", &["guard", "if"], IN_A_SYSTEM),
     ("machine", &["name", "initial", "otherwise"], IN_A_SYSTEM),
-    ("node", &["name", "out", "final", "x", "y"], &[Parent::Machine]),
-    ("edge", &["from", "to", "guard", "fair"], &[Parent::Machine]),
+    ("node", &["name", "out", "final", "entry", "delay", "x", "y"], &[Parent::Machine]),
+    ("edge", &["from", "to", "guard", "fair", "do", "weight", "interrupt"], &[Parent::Machine]),
     ("property", &["name", "formula", "fairness", "expect"], IN_A_SYSTEM),
     ("exclusive", &["name", "signals", "expect"], IN_A_SYSTEM),
     ("deadlock", &["expect", "check"], &[Parent::Cxl]),
@@ -78,9 +93,14 @@ pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<Document
         return None;
     }
     reader.check_attributes(ELEMENTS[0].1);
-    reader.choice("time", &[("steps", ())]);
-    reader.choice("schedule", &[("lockstep", ())]);
+    let time =
+        reader.element.attributes.iter().find(|own| own.name == "time").map(|own| own.value.span());
     let document = Document {
+        continuous: time.filter(|_| {
+            reader.choice("time", &[("steps", false), ("continuous", true)]) == Some(true)
+        }),
+        is_interleaved: reader.choice("schedule", &[("lockstep", false), ("interleaved", true)])
+            == Some(true),
         name: reader.optional("name").map(|name| name.value),
         span: reader.element.span,
         fairness: reader.choice("fairness", &Fairness::NAMES),
@@ -114,7 +134,7 @@ impl ElementReader<'_> {
         text
     }
 
-    fn parse<T>(
+    pub fn parse<T>(
         &mut self,
         text: Text,
         parser: impl Fn(&str) -> Result<T, Mistake>,
@@ -142,7 +162,7 @@ impl ElementReader<'_> {
         self.optional(name).and_then(|text| self.parse(text, parser))
     }
 
-    fn identifier(&mut self, name: &str) -> Option<Text> {
+    pub fn identifier(&mut self, name: &str) -> Option<Text> {
         let text = self.required(name)?;
         if !is_identifier(&text.value) {
             self.diagnostics.error(text.span(), "this must be one word of letters, digits and `_`");
@@ -167,7 +187,7 @@ impl ElementReader<'_> {
         self.optional("description").map(|text| one_line(&text.value))
     }
 
-    fn check_attributes(&mut self, allowed: &[&str]) {
+    pub fn check_attributes(&mut self, allowed: &[&str]) {
         let allowed = || allowed.iter().chain(&["description"]);
         for attribute in &self.element.attributes {
             if !allowed().any(|name| *name == attribute.name) {
@@ -180,7 +200,7 @@ impl ElementReader<'_> {
         }
     }
 
-    fn check_nothing_is_left(&mut self) {
+    pub fn check_nothing_is_left(&mut self) {
         let Element { name, children, text, .. } = &self.element;
         for child in children {
             self.diagnostics.error(child.span, format!("`<{name}>` cannot hold other elements"));
@@ -223,6 +243,7 @@ impl ElementReader<'_> {
                 [Parent::Machine] => "inside a `<machine>`",
                 [Parent::Instance] => "inside an `<instance>`",
                 [Parent::Cxl] => "outside machines and templates",
+                [_, _, _] => "outside instances",
                 _ => "outside machines and instances",
             };
             self.diagnostics.error(*span, format!("`<{name}>` belongs {place}"));
@@ -239,7 +260,7 @@ impl ElementReader<'_> {
         Some(match self.element.name.as_str() {
             "include" => Item::Include(self.required("href")?),
             "param" => {
-                let value = self.parse_required("value", parse_constant);
+                let value = self.parse_required("value", parse_term);
                 Item::Param { name: self.identifier("name")?, value }
             }
             "for" => {
@@ -264,7 +285,21 @@ impl ElementReader<'_> {
                 let value = self.parse_required("value", parse_value);
                 Item::Bind { name: self.required("name")?, value: value? }
             }
-            "input" => Item::Input(self.parse_required("name", parse_declared_name)?),
+            "input" => {
+                let (probability, every) = (
+                    self.parse_optional("probability", parse_term),
+                    self.parse_optional("every", parse_duration),
+                );
+                Item::Input(Rc::new(InputItem {
+                    name: self.parse_required("name", parse_declared_name)?,
+                    probability,
+                    every,
+                }))
+            }
+            "var" => self.variable()?,
+            "function" => self.functions()?,
+            "measure" => self.measure()?,
+            "simulation" => self.simulation(),
             "assume" => Item::Assume(self.parse_required("guard", parse_formula)?),
             "fair" => {
                 let condition = self.parse_optional("if", parse_formula);
@@ -285,18 +320,33 @@ impl ElementReader<'_> {
             "node" => {
                 let emits = self.parse_optional("out", parse_names);
                 let is_final = self.choice("final", &BOOLEANS).unwrap_or(false);
-                Item::Node {
+                let (entry, delay) =
+                    (self.action("entry"), self.parse_optional("delay", parse_duration));
+                Item::Node(Rc::new(NodeItem {
                     name: self.parse_required("name", parse_declared_name)?,
                     emits,
                     is_final,
-                }
+                    entry,
+                    delay,
+                }))
             }
             "edge" => {
                 let [from, to] =
                     ["from", "to"].map(|end| self.parse_required(end, parse_declared_name));
                 let guard = self.parse_optional("guard", parse_formula);
                 let owed = self.choice("fair", &OWED).unwrap_or(Owed::IfOftenEnabled);
-                Item::Edge(Rc::new(EdgeItem { from: from?, to: to?, guard, owed }))
+                let (action, weight) =
+                    (self.action("do"), self.parse_optional("weight", parse_term));
+                let interrupts = self.choice("interrupt", &BOOLEANS).unwrap_or(false);
+                Item::Edge(Rc::new(EdgeItem {
+                    from: from?,
+                    to: to?,
+                    guard,
+                    owed,
+                    action,
+                    weight,
+                    interrupts,
+                }))
             }
             "phase" => {
                 let members = self.parse_required("machines", parse_names);
@@ -362,9 +412,9 @@ fn is_identifier(text: &str) -> bool {
 }
 
 fn parse_value(text: &str) -> Result<Value, Mistake> {
-    match (parse_constant(text), parse_formula(text)) {
-        (Err(a), Err(b)) => Err(if a.range.start > b.range.start { a } else { b }),
-        (number, guard) => Ok(Value { number, guard }),
+    match (parse_constant(text), parse_formula(text), parse_term(text)) {
+        (Err(a), Err(b), Err(_)) => Err(if a.range.start > b.range.start { a } else { b }),
+        (number, guard, code) => Ok(Value { number, guard, code }),
     }
 }
 

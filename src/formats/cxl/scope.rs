@@ -8,12 +8,14 @@ use rustc_hash::FxHashMap;
 
 use super::items::{Parsed, Value};
 use super::text::Text;
+use crate::syntax::code::Number;
 use crate::syntax::{Constant, Diagnostics, Kind, Mistake, Name, Piece, Range, nearest};
 
 #[derive(Clone)]
 pub enum Binding {
     /// `None` after an error that has been reported.
     Number(Option<i64>),
+    Real(f64),
     Argument(Rc<Argument>),
     Node(String),
     Recursion(u32),
@@ -45,18 +47,51 @@ pub struct Scope {
     innermost: Option<Rc<Link>>,
     /// The prefixes of the enclosing instances, such as `Up.`, innermost first.
     prefixes: Rc<[String]>,
+    /// The full name of the enclosing machine.
+    machine: Option<Rc<str>>,
 }
 
 impl Scope {
+    pub fn in_machine(&self, name: &str) -> Scope {
+        Scope { machine: Some(name.into()), ..self.clone() }
+    }
+
+    pub fn machine(&self) -> Option<&str> {
+        self.machine.as_deref()
+    }
+
+    /// What may stand before the name of a function, innermost first.
+    pub fn prefixes_for_code(&self) -> impl Iterator<Item = String> {
+        let own = self.machine.iter().map(|machine| format!("{machine}."));
+        own.chain(self.prefixes.iter().cloned()).chain([String::new()])
+    }
+
+    /// Code on one line, with the value of each loop variable in its place.
+    pub fn filled_in(&self, code: &str) -> String {
+        let is_sign = |c: char| !c.is_alphanumeric() && c != '_';
+        let filled = |piece: &str| {
+            let word = piece.trim_end_matches(is_sign);
+            match self.find(word) {
+                Some(Binding::Number(Some(value))) => format!("{value}{}", &piece[word.len()..]),
+                _ => piece.to_owned(),
+            }
+        };
+        super::schema::one_line(code).split_inclusive(is_sign).map(filled).collect()
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.links().map(|link| link.word.as_str())
+    }
+
     pub fn with(&self, word: &str, binding: Binding) -> Scope {
         let link = Link { word: word.to_owned(), binding, outer: self.innermost.clone() };
-        Scope { innermost: Some(Rc::new(link)), prefixes: self.prefixes.clone() }
+        Scope { innermost: Some(Rc::new(link)), ..self.clone() }
     }
 
     /// These bindings, inside the instance `name` that was made in the scope `site`.
     pub fn inside(&self, name: &str, site: &Scope) -> Scope {
         let prefixes = std::iter::once(format!("{name}.")).chain(site.prefixes.iter().cloned());
-        Scope { innermost: self.innermost.clone(), prefixes: prefixes.collect() }
+        Scope { innermost: self.innermost.clone(), prefixes: prefixes.collect(), machine: None }
     }
 
     fn links(&self) -> impl Iterator<Item = &Link> {
@@ -98,7 +133,7 @@ impl Spelled {
 #[derive(Default)]
 pub struct Evaluator {
     /// The parameters at the root.
-    pub parameters: FxHashMap<String, Option<i64>>,
+    pub parameters: FxHashMap<String, Option<Number>>,
     pub diagnostics: Diagnostics,
 }
 
@@ -118,16 +153,24 @@ impl Evaluator {
     }
 
     fn parameter(&mut self, word: &str, range: &Range, scope: &Scope) -> Result<i64, Mistake> {
+        let not_whole = || Mistake::new(range, format!("`{word}` is not a whole number"));
         let value = match scope.find(word) {
             Some(Binding::Number(value)) => *value,
             Some(Binding::Argument(argument)) => self.argument_number(word, argument),
-            Some(_) => return Err(Mistake::new(range, format!("`{word}` is not a number"))),
-            None => *self.parameters.get(word).ok_or_else(|| {
-                let known = scope.links().map(|link| &link.word).chain(self.parameters.keys());
-                let message =
-                    format!("unknown parameter `{word}`; a `<param>` must come before its use");
-                Mistake { help: nearest(word, known), ..Mistake::new(range, message) }
-            })?,
+            Some(_) => return Err(not_whole()),
+            None if let Some(Some(Number::Real(_))) = self.parameters.get(word) => {
+                return Err(not_whole());
+            }
+            None => self
+                .parameters
+                .get(word)
+                .map(|own| if let Some(Number::Int(own)) = *own { Some(own) } else { None })
+                .ok_or_else(|| {
+                    let known = scope.links().map(|link| &link.word).chain(self.parameters.keys());
+                    let message =
+                        format!("unknown parameter `{word}`; a `<param>` must come before its use");
+                    Mistake { help: nearest(word, known), ..Mistake::new(range, message) }
+                })?,
         };
         value.ok_or_else(already_reported)
     }
@@ -140,7 +183,7 @@ impl Evaluator {
             (Ok(constant), _) => argument.number.set(self.number(constant, text, &argument.scope)),
             (Err(_), _) => self
                 .diagnostics
-                .error(text.span(), format!("the template needs a number for `{word}`")),
+                .error(text.span(), format!("the template needs a whole number for `{word}`")),
         }
         argument.number.get()
     }

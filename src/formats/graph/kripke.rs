@@ -178,7 +178,7 @@ impl Reader<'_> {
             description: None,
             sentence: self
                 .is_comparing
-                .then(|| "The two are equivalent, whatever the model.".to_owned()),
+                .then(|| "The two must be equivalent, whatever the model.".to_owned()),
             text: words.join(" "),
             formula: if needs_quantifier { formula.under(Operator::AllPaths) } else { formula },
             fairness: Fairness::None,

@@ -28,6 +28,7 @@ pub struct Builder {
     states: FxHashMap<String, NodeId>,
     signals: FxHashMap<String, SignalId>,
     initial: Vec<NodeId>,
+    actions: BTreeSet<SignalId>,
     /// From, to by name, and the action.
     edges: Vec<(NodeId, String, Option<SignalId>, Span)>,
 }
@@ -77,13 +78,7 @@ impl Builder {
             };
             let edges = &mut self.nodes[from].edges;
             let position = *positions.entry((from, to)).or_insert_with(|| {
-                edges.push(Edge {
-                    to,
-                    guards: Vec::new(),
-                    is_else: false,
-                    owed: Owed::IfOftenEnabled,
-                    span,
-                });
+                edges.push(Edge::new(to, Owed::IfOftenEnabled, span));
                 edges.len() - 1
             });
             let guard = taking(action, actions);
@@ -96,8 +91,7 @@ impl Builder {
     }
 
     fn finish(&mut self, name: String) -> Model {
-        let actions: BTreeSet<SignalId> = self.edges.iter().filter_map(|edge| edge.2).collect();
-        let actions: Vec<SignalId> = actions.into_iter().collect();
+        let actions: Vec<SignalId> = self.actions.iter().copied().collect();
         let mut by_offer: BTreeMap<BTreeSet<Option<SignalId>>, Vec<Guard>> = BTreeMap::new();
         for (node, offered) in
             self.add_edges(&actions).into_iter().enumerate().filter(|_| !actions.is_empty())

@@ -56,9 +56,13 @@ pub fn has_header(path: &Path) -> bool {
     }
     // The cut may fall inside a character.
     let text = (0..4).find_map(|cut| decode(&bytes[..bytes.len().saturating_sub(cut)]).ok());
-    let header = text.and_then(|decoded| rows(FileId::default(), &decoded.text).next());
-    header.is_some_and(|(cells, _)| {
+    let is_header = |(cells, _): (StringRecord, Span)| {
         cells.iter().filter_map(column).filter(|&at| at < REQUIRED).count() >= 2
+    };
+    // A header below a title is an error, and must not be passed over in silence.
+    text.is_some_and(|decoded| {
+        let starts = decoded.text.split_inclusive('\n').take(10);
+        starts.into_iter().any(|line| rows(FileId::default(), line).any(is_header))
     })
 }
 
@@ -112,16 +116,18 @@ pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
                 Some("this row has a cell under no heading; a list is separated by spaces")
             }
             _ if state.is_empty() => Some("this row names no state"),
-            _ if labels.contains('"') || next.contains('"') || state.contains('\n') => {
+            _ if row.iter().any(|cell| cell.contains('\n') && cell.contains(','))
+                || state.contains('\n') =>
+            {
                 Some("a quote in this row is not closed where its cell ends")
             }
             _ => None,
         };
+        let (from, _) = builder.state(state, span);
         if let Some(problem) = problem {
             builder.diagnostics.error(span, problem);
             continue;
         }
-        let (from, _) = builder.state(state, span);
         let items = |list: &'_ str| -> Vec<String> {
             list.split(|c: char| c.is_whitespace() || c == ',')
                 .filter(|item| !item.is_empty())
@@ -130,6 +136,7 @@ pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
         };
         items(labels).iter().for_each(|label| builder.label(from, label, span));
         let action = (!action.is_empty()).then(|| builder.signal(action, true, span));
+        builder.actions.extend(action);
         builder.edges.extend(items(next).into_iter().map(|to| (from, to, action, span)));
         match initial.to_lowercase().as_str() {
             "true" | "yes" | "y" | "1" | "x" | "wahr" | "vrai" | "verdadero" => {

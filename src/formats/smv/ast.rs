@@ -52,6 +52,8 @@ pub enum Moment {
 
 #[derive(Debug)]
 pub enum Question {
+    /// In csmv's own syntax.
+    Mixed(crate::syntax::Formula<TermId>),
     /// By its keyword.
     Formula(&'static str, TermId),
     Distance {

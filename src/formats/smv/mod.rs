@@ -7,21 +7,23 @@ mod ast;
 mod behaviour;
 mod declare;
 mod expression;
+mod given;
 mod names;
 mod parse;
 mod specs;
 mod typing;
 mod write;
+mod write_circuit;
 mod write_formula;
 
-use ast::{Ast, Query, Question};
+use ast::{Ast, Query};
 use names::Flattener;
 use parse::Reader;
 use typing::Builder;
 pub use write::{Export, write};
 
 use super::{Content, Origin, Overrides, Reading};
-use crate::syntax::{Diagnostics, Sources, Span};
+use crate::syntax::{Diagnostics, Sources};
 
 pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
     let (mut sources, mut diagnostics, mut ast) =
@@ -33,17 +35,8 @@ pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
         }
         Err(message) => diagnostics.error_without_place(message),
     }
-    let mut given = |formula: &String| {
-        let file = sources.add(specs::GIVEN, formula);
-        let body = Reader { file, ast: &mut ast, diagnostics: &mut diagnostics }
-            .read_expression(formula)?;
-        Some(Query {
-            name: None,
-            question: Question::Formula(specs::GIVEN, body),
-            context: None,
-            span: Span::new(file, 0, formula.len()),
-        })
-    };
+    let mut given =
+        |formula: &String| given::query(formula, &mut ast, &mut sources, &mut diagnostics);
     let given: Option<Vec<Query>> = overrides
         .formulas
         .as_ref()

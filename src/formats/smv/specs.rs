@@ -60,7 +60,7 @@ impl<'a> Flattener<'a> {
                 || {
                     let stem = match query.question {
                         Question::Distance { .. } => "compute",
-                        Question::Formula(GIVEN, _) => "formula",
+                        Question::Formula(GIVEN, _) | Question::Mixed(_) => "formula",
                         _ => "spec",
                     };
                     format!(
@@ -120,6 +120,10 @@ impl<'a> Flattener<'a> {
                 return Some(());
             }
             Question::Psl => Formula::constant(true),
+            Question::Mixed(ref own) => {
+                translator.keyword = "a formula with braces";
+                own.map(&mut |&term| translator.atom(term).unwrap_or(Formula::constant(true)))
+            }
             Question::Formula("INVARSPEC", body) => {
                 translator.formula(body, 0)?.under(Operator::Invariant)
             }

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::write_circuit::Gates;
 use crate::model::{Atom, Guard, MachineId, Model, NO_FAULT, Node, NodeId, Owed, SignalId};
 use crate::syntax::{Fairness, Formula, Operator, Span, Verdict};
 
@@ -20,7 +21,7 @@ pub struct Export {
 }
 
 /// Hands out identifiers, each once.
-struct Namer {
+pub(super) struct Namer {
     taken: FxHashSet<String>,
     collisions: FxHashMap<String, usize>,
 }
@@ -33,7 +34,7 @@ impl Namer {
         }
     }
 
-    fn fresh(&mut self, wanted: &str) -> String {
+    pub fn fresh(&mut self, wanted: &str) -> String {
         let letter = |c: char| match c {
             _ if c.is_ascii_alphanumeric() => c.to_string(),
             _ if c.is_alphanumeric() => format!("u{:x}", u32::from(c)),
@@ -88,6 +89,8 @@ pub(super) struct Writer<'a> {
     raised: FxHashMap<SignalId, String>,
     emitters: Vec<Vec<(MachineId, NodeId)>>,
     fault: Option<String>,
+    /// For an extended model.
+    pub gates: Option<Gates>,
 }
 
 pub(super) fn junction(
@@ -115,14 +118,15 @@ fn comment(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
-fn section(out: &mut String, keyword: &str, lines: impl Iterator<Item = String>) {
+pub(super) fn section(out: &mut String, keyword: &str, lines: impl Iterator<Item = String>) {
     let body: String = lines.map(|line| format!("  {line}\n")).collect();
     if !body.is_empty() {
         _ = write!(out, "\n{keyword}\n{body}");
     }
 }
 
-pub fn write(model: &Model) -> Export {
+/// The error is what makes the model infinite.
+pub fn write(model: &Model) -> Result<Export, (Span, String)> {
     let mut namer = Namer::new();
     let emitters = model.emitters();
     let mut writer = Writer {
@@ -133,6 +137,7 @@ pub fn write(model: &Model) -> Export {
         raised: FxHashMap::default(),
         fault: None,
         emitters,
+        gates: None,
     };
     for node in model.machines.iter().flat_map(|machine| &machine.nodes) {
         writer.nodes.entry(&node.name).or_insert_with(|| namer.fresh(&node.name));
@@ -140,17 +145,29 @@ pub fn write(model: &Model) -> Export {
     for input in model.inputs().filter(|input| !writer.emitters[input.index()].is_empty()) {
         writer.raised.insert(input, namer.fresh(&format!("{}_input", model.signals[input].name)));
     }
-    writer.fault =
-        model.machines.iter().any(|machine| machine.must_move).then(|| namer.fresh("fault"));
+    writer.gates = model.is_extended().then(|| Gates::new(model, &mut namer)).transpose()?;
+    let can_fault = model.machines.iter().any(|machine| machine.must_move)
+        || writer.gates.as_ref().is_some_and(Gates::can_fault);
+    writer.fault = can_fault.then(|| namer.fresh("fault"));
 
     let mut text = format!(
         "-- {}, exported by csmv. Each machine is a variable, and all take a step together.\nMODULE main\n",
         comment(&model.name)
     );
     writer.declarations(&mut text);
-    writer.behaviour(&mut text);
+    match &writer.gates {
+        Some(gates) => gates.behaviour(&writer, writer.fault.as_ref(), &mut text),
+        None => writer.behaviour(&mut text),
+    }
+    for assumption in &model.assumptions {
+        _ = writeln!(
+            text,
+            "\n-- An assumption about the inputs.\nTRANS {}",
+            writer.guard(&assumption.guard)
+        );
+    }
     let warnings = writer.properties(&mut text);
-    Export { text, warnings }
+    Ok(Export { text, warnings })
 }
 
 impl Writer<'_> {
@@ -241,6 +258,13 @@ impl Writer<'_> {
         }
     }
 
+    pub fn input_names(&self) -> Vec<String> {
+        self.model
+            .inputs()
+            .map(|id| self.raised.get(&id).unwrap_or(&self.signals[id.index()]).clone())
+            .collect()
+    }
+
     fn declarations(&self, out: &mut String) {
         let model = self.model;
         section(
@@ -253,9 +277,7 @@ impl Writer<'_> {
         section(
             out,
             "IVAR",
-            model.inputs().map(|id| {
-                format!("{} : boolean;", self.raised.get(&id).unwrap_or(&self.signals[id.index()]))
-            }),
+            self.input_names().into_iter().map(|name| format!("{name} : boolean;")),
         );
         let emitted = (0..model.signals.len())
             .map(SignalId::from_index)
@@ -270,7 +292,7 @@ impl Writer<'_> {
                 any(self.raised.get(&id).cloned().into_iter().chain(sources))
             )
         });
-        let fault = self.fault.iter().map(|fault| {
+        let fault = self.fault.iter().filter(|_| self.gates.is_none()).map(|fault| {
             let strict = model.machine_ids().filter(|&id| model.machines[id].must_move);
             let nodes =
                 strict.flat_map(|id| model.machines[id].node_ids().map(move |node| (id, node)));
@@ -322,13 +344,6 @@ impl Writer<'_> {
             }
             out.push_str("esac\n");
         }
-        for assumption in &model.assumptions {
-            _ = writeln!(
-                out,
-                "\n-- An assumption about the inputs.\nTRANS {}",
-                self.guard(&assumption.guard)
-            );
-        }
     }
 
     /// What a fair run satisfies, as LTL. SMV's own fairness holds for a whole file and cannot speak
@@ -342,7 +357,10 @@ impl Writer<'_> {
         let mut premises: Vec<String> = conditional
             .map(|c| format!("(G F {} -> G F {})", self.guard(&c.condition), self.guard(&c.guard)))
             .collect();
-        for id in model.machine_ids().filter(|_| fairness == Fairness::Strong) {
+        premises.extend(self.gates.iter().flat_map(|gates| gates.fair_choice(fairness)));
+        for id in
+            model.machine_ids().filter(|_| fairness == Fairness::Strong && self.gates.is_none())
+        {
             for (here, node) in model.machines[id].node_ids().zip(&model.machines[id].nodes) {
                 let is_choice = node.edges.iter().filter(|edge| !edge.guards.is_empty()).count()
                     > 1

@@ -106,6 +106,14 @@ impl Writer<'_> {
             Atom::At(machine, node) => self.at(machine, [node]),
             Atom::Emits(machine, signal) => self.emits(machine, signal),
             Atom::Terminated => self.terminated(),
+            Atom::Data(predicate) => self.gates.as_ref().ok_or("data")?.predicate(predicate),
+            Atom::Initial if let Some(gates) = &self.gates => gates.initial(),
+            Atom::Stuck(_) if self.gates.is_some() => {
+                return Err("`stuck` in a model with data or delays");
+            }
+            Atom::Deadlock if let Some(gates) = self.gates.as_ref().filter(|_| !is_linear) => {
+                all([format!("!{}", self.terminated()), gates.stays("AX")])
+            }
             Atom::Initial => {
                 all(machines.map(|id| self.at(id, model.machines[id].initial.iter().copied())))
             }

@@ -182,7 +182,7 @@ impl<'p> Lowering<'p> {
                     {
                         let next = this.circuit.integer_sum(&[
                             integer.clone(),
-                            super::integer::Integer::constant(1.into()),
+                            crate::system::integer::Integer::constant(1.into()),
                         ]);
                         lacks(this, Term::of_integer(next))
                     }

@@ -1,9 +1,7 @@
 //! Lowers a program to a transition system, with NuSMV's meaning.
 
 mod alignment;
-mod bits;
 mod expressions;
-mod integer;
 mod terms;
 
 use expressions::{Lowering, Time};
@@ -105,7 +103,7 @@ fn add_variable(
         return;
     }
     let [now, next] = lowering.bits[id.index()].clone();
-    let last_code = bits::constant(&(variable.domain.size() - 1u8).into(), now.len());
+    let last_code = super::bits::constant(&(variable.domain.size() - 1u8).into(), now.len());
     let [is_valid, stays_valid] =
         [&now, &next].map(|bits| !lowering.circuit.is_below(&last_code, bits));
     system

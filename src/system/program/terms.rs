@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::bits::{constant, inverted, resized, sign};
-use super::integer::Integer;
 use crate::model::program::{Domain, Type};
 use crate::model::value::{Function, Value};
+use crate::system::bits::{constant, inverted, resized, sign};
+use crate::system::integer::Integer;
 use crate::system::{Circuit, Wire};
 
 #[derive(Clone, Debug)]

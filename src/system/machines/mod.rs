@@ -3,6 +3,10 @@
 //! An edge counts as taken when it is enabled and its machine arrives at its target. Two edges with
 //! the same ends may then both count, which changes no verdict: a run can take them in turns.
 
+mod alignment;
+mod execute;
+mod extended;
+
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -23,6 +27,11 @@ struct Lowering<'a> {
     emissions: FxHashMap<(MachineId, SignalId), Wire>,
     fair_choice: Vec<Constraint>,
     faults: Vec<Wire>,
+    /// By predicate: where it is true, and where it has no value.
+    predicates: Vec<[Wire; 2]>,
+    /// By machine: that its delay is over; and that the step changes its delay, or a variable by it.
+    ready: Vec<Wire>,
+    busy: Vec<Wire>,
 }
 
 /// The wires of a model's parts, for those who ask more of a system than its claims.
@@ -66,7 +75,7 @@ pub fn dissect(model: &Model) -> (System, Anatomy) {
 }
 
 fn lower(model: &Model) -> (Lowering<'_>, System) {
-    let mut system = System::default();
+    let mut system = System { machines: model.machines.len(), ..System::default() };
     for machine in &model.machines {
         let (start, nodes) = (system.state_bits(), machine.nodes.len());
         let bits = start..start + machine.bits();
@@ -85,7 +94,11 @@ fn lower(model: &Model) -> (Lowering<'_>, System) {
         .machine_ids()
         .map(|id| lowering.at_any(id, model.machines[id].initial.iter().copied()))
         .collect();
-    system.components = model.machine_ids().map(|id| lowering.component(id)).collect();
+    if !model.is_extended() {
+        system.components = model.machine_ids().map(|id| lowering.component(id)).collect();
+    } else if let Err(infinite) = lowering.extend(&mut system) {
+        return (lowering, System { infinite: Some(infinite), ..System::default() });
+    }
     system.assumptions =
         model.assumptions.iter().map(|a| (lowering.guard(&a.guard), a.span)).collect();
     for constraint in &model.constraints {
@@ -93,8 +106,10 @@ fn lower(model: &Model) -> (Lowering<'_>, System) {
             (lowering.guard(&constraint.condition), lowering.guard(&constraint.guard));
         system.constraints.push(Constraint { trigger, response, span: Some(constraint.span) });
     }
-    let changes: Vec<Wire> =
-        model.machine_ids().flat_map(|id| [lowering.changes(id), lowering.stirs(id)]).collect();
+    let changes: Vec<Wire> = model
+        .machine_ids()
+        .flat_map(|id| [lowering.changes(id), lowering.stirs(id), lowering.busy[id.index()]])
+        .collect();
     system.moves = Some(lowering.circuit.any(changes));
     system.terminated = Some(lowering.terminated());
     for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
@@ -116,7 +131,8 @@ fn lower(model: &Model) -> (Lowering<'_>, System) {
             unsupported: None,
         });
     }
-    let can_fault = model.machines.iter().any(|machine| machine.must_move);
+    let can_fault = model.machines.iter().any(|machine| machine.must_move)
+        || lowering.faults.iter().any(|&fault| fault != Wire::FALSE);
     system.fault = can_fault.then(|| lowering.circuit.any(lowering.faults.iter().copied()));
     (lowering, system)
 }
@@ -146,6 +162,9 @@ impl<'a> Lowering<'a> {
             emissions: FxHashMap::default(),
             fair_choice: Vec::new(),
             faults: Vec::new(),
+            predicates: Vec::new(),
+            ready: vec![Wire::TRUE; model.machines.len()],
+            busy: vec![Wire::FALSE; model.machines.len()],
         };
         let mut input_bits = 0..;
         for (index, emitters) in model.emitters().into_iter().enumerate() {
@@ -210,7 +229,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn stuck(&mut self, machine: MachineId) -> Formula<Label> {
-        let labels = [Label::Is(!self.at_final(machine)), Label::CannotEver(self.changes(machine))];
+        let changes = self.changes(machine);
+        let moves = self.circuit.or(changes, self.busy[machine.index()]);
+        let labels = [Label::Is(!self.at_final(machine)), Label::CannotEver(moves)];
         Formula::Apply(Operator::And, labels.map(Formula::Atom).into())
     }
 
@@ -222,7 +243,7 @@ impl<'a> Lowering<'a> {
             Atom::Initial => self.circuit.all(system.initial.iter().copied()),
             Atom::Changes(machine) => self.changes(machine),
             Atom::Emits(machine, signal) => self.emissions[&(machine, signal)],
-            Atom::Signal(_) | Atom::At(..) => self.guard(&Formula::Atom(atom)),
+            Atom::Signal(_) | Atom::At(..) | Atom::Data(_) => self.guard(&Formula::Atom(atom)),
         }))
     }
 
@@ -232,6 +253,7 @@ impl<'a> Lowering<'a> {
         match (guard, &operands[..]) {
             (Formula::Atom(Atom::Signal(signal)), _) => self.signals[signal.index()],
             (Formula::Atom(Atom::At(machine, node)), _) => self.at_any(*machine, [*node]),
+            (Formula::Atom(Atom::Data(predicate)), _) => self.predicates[*predicate][0],
             (Formula::Apply(Operator::Not, _), &[only]) => !only,
             (Formula::Apply(Operator::And, _), _) => self.circuit.all(operands),
             (Formula::Apply(Operator::Or, _), _) => self.circuit.any(operands),
@@ -264,7 +286,8 @@ impl<'a> Lowering<'a> {
         let mut enabled = Vec::new();
         for edge in edges {
             let guards: Vec<Wire> = edge.guards.iter().map(|guard| self.guard(guard)).collect();
-            enabled.push(self.circuit.any(guards));
+            let (holds, ready) = (self.circuit.any(guards), self.ready[id.index()]);
+            enabled.push(if edge.interrupts { holds } else { self.circuit.and(holds, ready) });
         }
         let no_guard_holds = !self.circuit.any(enabled.iter().copied());
         for (_, enabled) in edges.iter().zip(&mut enabled).filter(|(edge, _)| edge.is_else) {
@@ -286,23 +309,33 @@ impl<'a> Lowering<'a> {
         } else {
             targets.entry(node).or_default().push(is_blocked);
         }
-        self.owe(id, node, &enabled);
+        let arrivals: Vec<Wire> = machine.nodes[node]
+            .edges
+            .iter()
+            .map(|edge| self.by_node(id, true, [(edge.to, Wire::TRUE)]))
+            .collect();
+        self.owe(id, node, &enabled, &arrivals);
         let cases: Vec<_> =
             targets.into_iter().map(|(to, guards)| (to, self.circuit.any(guards))).collect();
         self.by_node(id, true, cases)
     }
 
     /// An edge that is enabled alone is taken anyway, so it is owed only where it has a rival.
-    fn owe(&mut self, id: MachineId, node: NodeId, enabled: &[Wire]) {
-        let has_choice = self.circuit.one_and_two(enabled).1;
+    fn owe(&mut self, id: MachineId, node: NodeId, enabled: &[Wire], picked: &[Wire]) {
+        let has_choice = if self.model.extension.is_interleaved {
+            Wire::TRUE
+        } else {
+            self.circuit.one_and_two(enabled).1
+        };
         if has_choice == Wire::FALSE {
             return;
         }
         let here = self.at_any(id, [node]);
-        for (edge, &enabled) in self.model.machines[id].nodes[node].edges.iter().zip(enabled) {
+        for ((edge, &enabled), &picked) in
+            self.model.machines[id].nodes[node].edges.iter().zip(enabled).zip(picked)
+        {
             let contested = self.circuit.all([here, enabled, has_choice]);
-            let arrives = self.by_node(id, true, [(edge.to, Wire::TRUE)]);
-            let taken = self.circuit.all([here, enabled, arrives]);
+            let taken = self.circuit.all([here, enabled, picked]);
             let (trigger, response) = match edge.owed {
                 Owed::IfOftenEnabled => (contested, taken),
                 Owed::IfAlwaysEnabled => (Wire::TRUE, self.circuit.or(!contested, taken)),

@@ -7,7 +7,7 @@ use super::bits::{constant, inverted, resized, sign};
 use crate::system::{Circuit, Wire};
 
 /// `low` plus an unsigned number. Adding a constant is free.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Integer {
     pub low: BigInt,
     pub bits: Vec<Wire>,

@@ -1,0 +1,400 @@
+//! Follows a run of an extended model on its stepper, and names it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::extended::{ExtendedStepper, Move, State, first_waits};
+use super::interpreter::{Done, Fault, conflict};
+use super::{Ending, Followed, MachineReplay, NamedState, Replay, Stepper, Trace, Value};
+use crate::model::code::{Type, word};
+use crate::model::{MachineId, Model, NodeId, Owed, SignalId};
+use crate::syntax::Fairness;
+use crate::system::Run;
+
+#[derive(Clone, Default)]
+pub struct ExtendedRun {
+    pub states: Vec<State>,
+    pub inputs: Vec<Vec<SignalId>>,
+    pub loop_to: Option<usize>,
+}
+
+pub struct ExtendedReplay<'a> {
+    pub model: &'a Model,
+}
+
+/// The edges that may have been taken in a step, each with its machine.
+type Taken = BTreeSet<(MachineId, usize)>;
+
+impl ExtendedRun {
+    fn after(&self, step: usize) -> &State {
+        self.states.get(step + 1).unwrap_or(&self.states[self.loop_to.unwrap_or(step)])
+    }
+
+    pub fn named(&self, model: &Model) -> Trace {
+        let name = |id: SignalId| model.signals[id].name.as_str().into();
+        let signals =
+            |state: &State| Stepper::new(model, &state.nodes, &[]).present().map(name).collect();
+        Trace {
+            names: State::names(model),
+            states: self.states.iter().map(|state| state.shown(model)).collect(),
+            inputs: self
+                .inputs
+                .iter()
+                .map(|raised| raised.iter().copied().map(name).collect())
+                .collect(),
+            signals: self.states.iter().map(signals).collect(),
+            loop_to: self.loop_to,
+            ..Trace::default()
+        }
+    }
+}
+
+fn slots(own: &Move) -> impl Iterator<Item = usize> {
+    own.writes.iter().flatten().map(|write| write.0)
+}
+
+/// Whether one move of each machine can be picked so that `changed` are written, and nothing twice.
+fn can_combine(
+    options: &[Vec<&Move>],
+    changed: &BTreeSet<usize>,
+    written: &BTreeSet<usize>,
+    is_open: bool,
+) -> bool {
+    let Some((first, rest)) = options.split_first() else {
+        return is_open || changed.is_subset(written);
+    };
+    let kinds: BTreeSet<(BTreeSet<usize>, bool)> =
+        first.iter().map(|own| (slots(own).collect(), own.writes.is_none())).collect();
+    kinds.into_iter().filter(|kind| kind.0.is_disjoint(written)).any(|(own, is_unknown)| {
+        crate::limits::deeper(|| {
+            can_combine(rest, changed, &(&own | written), is_open || is_unknown)
+        })
+    })
+}
+
+impl ExtendedReplay<'_> {
+    fn decode(&self, states: &[Vec<bool>]) -> Option<Vec<State>> {
+        let (model, fields) = (self.model, self.model.fields().ok()?);
+        let node_bits: usize = model.machines.iter().map(|machine| machine.bits()).sum();
+        let state = |(nodes, bits): (Vec<NodeId>, &Vec<bool>)| {
+            let mut bits = bits[node_bits..].iter();
+            let number = |field: &crate::model::Field| {
+                field.low.wrapping_add(
+                    bits.by_ref()
+                        .take(field.bits())
+                        .fold(0i64, |number, &bit| number << 1 | i64::from(bit)),
+                )
+            };
+            let mut values: Vec<i64> = fields.iter().map(number).collect();
+            State { waits: values.split_off(model.extension.initial.len()), values, nodes }
+        };
+        Some(MachineReplay { model }.decode(states)?.into_iter().zip(states).map(state).collect())
+    }
+
+    fn check_start(&self, state: &State) -> Result<(), String> {
+        let (model, is_timed) = (self.model, self.model.extension.continuous.is_none());
+        for ((machine, &node), &wait) in model.machines.iter().zip(&state.nodes).zip(&state.waits) {
+            let can_wait = || {
+                first_waits(model, &machine.nodes[node])
+                    .into_iter()
+                    .any(|own| own.is_none_or(|own| own == Ok(wait)))
+            };
+            if !machine.initial.contains(&node) || is_timed && !can_wait() {
+                return Err(format!("`{}` does not start that way", machine.name));
+            }
+        }
+        if state.values == model.extension.initial {
+            Ok(())
+        } else {
+            Err("the variables start with other values".to_owned())
+        }
+    }
+
+    /// A fault that the step can be.
+    fn fault(&self, moves: &Done<Vec<Vec<Move>>>) -> Option<Fault> {
+        let moves = match moves {
+            Ok(moves) => moves,
+            Err(fault) => return Some((**fault).clone()),
+        };
+        let mut writers = HashMap::new();
+        for (machine, own) in self
+            .model
+            .machines
+            .iter()
+            .zip(moves)
+            .flat_map(|(machine, own)| own.iter().map(move |own| (machine, own)))
+        {
+            if own.fault.is_some() {
+                return own.fault.clone();
+            }
+            for &write in
+                own.writes.iter().flatten().filter(|_| !self.model.extension.is_interleaved)
+            {
+                let first = *writers.entry(write.0).or_insert(&machine.name);
+                if *first != machine.name {
+                    return conflict::<()>(&self.model.extension, write, [first, &machine.name])
+                        .err()
+                        .map(|own| *own);
+                }
+            }
+        }
+        None
+    }
+
+    fn follow_step(&self, from: &State, inputs: &[SignalId], to: &State) -> Result<Taken, String> {
+        let (model, stepper) = (self.model, ExtendedStepper::new(self.model, from, inputs));
+        if let Some(broken) = model.assumptions.iter().find(|own| !stepper.holds(&own.guard)) {
+            return Err(format!("the inputs break the assumption `{}`", model.text(&broken.guard)));
+        }
+        let moves = stepper.moves();
+        let fits = |id: MachineId, own: &Move| {
+            own.fault.is_none()
+                && own.node == to.nodes[id.index()]
+                && (model.extension.continuous.is_some()
+                    || own.wait.is_none_or(|wait| wait == to.waits[id.index()]))
+                && own.writes.iter().flatten().all(|write| to.values[write.0] == write.1)
+        };
+        let fitting = |(id, own): (MachineId, &'_ Vec<Move>)| -> Vec<Move> {
+            own.iter().filter(|own| fits(id, own)).cloned().collect()
+        };
+        let options: Vec<Vec<Move>> =
+            model.machine_ids().zip(moves.iter().flatten()).map(fitting).collect();
+        let changed: BTreeSet<usize> =
+            (0..to.values.len()).filter(|&slot| from.values[slot] != to.values[slot]).collect();
+        let unable: Vec<MachineId> =
+            model.machine_ids().filter(|&id| !fits(id, &stepper.stay(id))).collect();
+        let mut taken = Taken::new();
+        let mut is_possible = false;
+        let all = || {
+            model
+                .machine_ids()
+                .zip(&options)
+                .flat_map(|(id, own)| own.iter().map(move |own| (id, own)))
+        };
+        if model.extension.is_interleaved {
+            let explains =
+                |own: &Move| can_combine(&[vec![own]], &changed, &BTreeSet::new(), false);
+            for (id, own) in
+                all().filter(|&(id, own)| unable.iter().all(|&other| other == id) && explains(own))
+            {
+                taken.extend(own.edge.map(|edge| (id, edge)));
+                is_possible = true;
+            }
+        } else if moves.is_ok() {
+            let borrowed: Vec<Vec<&Move>> =
+                options.iter().map(|own| own.iter().collect()).collect();
+            is_possible = can_combine(&borrowed, &changed, &BTreeSet::new(), false);
+            taken.extend(all().filter_map(|(id, own)| Some((id, own.edge?))));
+        }
+        let blamed = model.machine_ids().zip(&options).find(|own| {
+            own.1.is_empty() && (!model.extension.is_interleaved || unable.contains(&own.0))
+        });
+        match (self.fault(&moves), blamed) {
+            _ if is_possible => Ok(taken),
+            (Some(_), _) if from == to => Ok(Taken::new()),
+            (_, Some((id, _))) => {
+                let machine = &model.machines[id];
+                let [here, there] =
+                    [from, to].map(|state| &machine.nodes[state.nodes[id.index()]].name);
+                Err(format!(
+                    "`{}` cannot go from `{here}` to `{there}` with those values",
+                    machine.name
+                ))
+            }
+            (Some(fault), None) => Err(format!("the step is a fault: {}", fault.message)),
+            (None, None) => Err("no step changes the state in that way".to_owned()),
+        }
+    }
+
+    /// By step, what is taken. The error has the number of states that are possible.
+    fn follow_run(
+        &self,
+        run: &ExtendedRun,
+        is_from_the_start: bool,
+    ) -> Result<Vec<Taken>, (usize, String)> {
+        if is_from_the_start {
+            self.check_start(&run.states[0]).map_err(|reason| (0, reason))?;
+        }
+        let step = |(step, inputs): (usize, &Vec<SignalId>)| {
+            self.follow_step(&run.states[step], inputs, run.after(step))
+                .map_err(|reason| (step + 1, reason))
+        };
+        run.inputs.iter().enumerate().map(step).collect()
+    }
+
+    fn check_loop(
+        &self,
+        run: &ExtendedRun,
+        taken: &[Taken],
+        fairness: Fairness,
+    ) -> Result<(), String> {
+        let Some(start) = run.loop_to.filter(|_| fairness != Fairness::Global) else {
+            return Ok(());
+        };
+        let (model, steps) = (self.model, start..run.inputs.len());
+        let steppers: Vec<_> = steps
+            .clone()
+            .map(|step| ExtendedStepper::new(model, &run.states[step], &run.inputs[step]))
+            .collect();
+        for fair in &model.constraints {
+            if steppers.iter().any(|own| own.holds(&fair.condition))
+                && !steppers.iter().any(|own| own.holds(&fair.guard))
+            {
+                return Err(format!("the loop never meets `{}`", model.text(&fair.guard)));
+            }
+        }
+        let mut edges: BTreeMap<(MachineId, NodeId, usize), (usize, bool)> = BTreeMap::new();
+        for (step, stepper) in steps.clone().zip(&steppers).filter(|_| fairness == Fairness::Strong)
+        {
+            for id in model.machine_ids() {
+                for edge in stepper.enabled(id).unwrap_or_default() {
+                    let seen =
+                        edges.entry((id, run.states[step].nodes[id.index()], edge)).or_default();
+                    *seen = (seen.0 + 1, seen.1 || taken[step].contains(&(id, edge)));
+                }
+            }
+        }
+        let is_neglected = |&(&(id, node, edge), &(enabled, is_taken)): &(
+            &(MachineId, NodeId, usize),
+            &(usize, bool),
+        )| {
+            let owed = model.machines[id].nodes[node].edges[edge].owed;
+            !is_taken
+                && (owed == Owed::IfOftenEnabled
+                    || owed == Owed::IfAlwaysEnabled && enabled == steps.len())
+        };
+        edges.iter().find(is_neglected).map_or(Ok(()), |(&(id, node, _), _)| {
+            let machine = &model.machines[id];
+            Err(format!(
+                "the loop never takes an edge of `{}` from `{}`",
+                machine.name, machine.nodes[node].name
+            ))
+        })
+    }
+
+    fn look_up(&self, saved: &Trace) -> Result<ExtendedRun, String> {
+        let (model, names) = (self.model, State::names(self.model));
+        let columns: HashMap<&String, usize> = saved.names.iter().zip(0..).collect();
+        let column = |name: &String| {
+            columns.get(name).copied().ok_or_else(|| format!("the trace has no value for `{name}`"))
+        };
+        let columns: Vec<usize> = names.iter().map(column).collect::<Result<_, _>>()?;
+        if let Some(gone) =
+            saved.names.iter().find(|name| saved.names.len() > names.len() && !names.contains(name))
+        {
+            return Err(format!("the model has no `{gone}`"));
+        }
+        let state = |values: &Vec<Value>| {
+            let mut values = columns.iter().map(|&column| &values[column]);
+            let node = |machine: &crate::model::Machine| {
+                let name = values.next()?.to_string();
+                machine.node_ids().find(|&id| machine.nodes[id].name == name)
+            };
+            let nodes = model.machines.iter().map(node).collect::<Option<_>>()?;
+            let mut number = |ty: Type| match (ty, values.next()?) {
+                (Type::Real, Value::Real(own)) => Some(word(*own)),
+                (Type::Real, Value::Number(own)) => Some(word(*own as f64)),
+                (Type::Int, Value::Number(own)) => Some(*own),
+                (Type::Bool, Value::Truth(own)) => Some((*own).into()),
+                _ => None,
+            };
+            let types =
+                model.extension.variables.iter().flat_map(|own| own.slots().map(|_| own.ty));
+            let mut state = State {
+                nodes,
+                values: types.map(&mut number).collect::<Option<_>>()?,
+                waits: vec![0; model.machines.len()],
+            };
+            for id in State::timed(model) {
+                state.waits[id.index()] = number(Type::Int)?;
+            }
+            Some(state)
+        };
+        let state = |(step, values)| {
+            state(values)
+                .ok_or_else(|| format!("state {step} has a node or value that the model has not"))
+        };
+        let inputs: HashMap<&str, SignalId> =
+            model.inputs().map(|id| (model.signals[id].name.as_str(), id)).collect();
+        let input = |name: &std::sync::Arc<str>| {
+            inputs.get(&**name).copied().ok_or_else(|| format!("the model has no input `{name}`"))
+        };
+        Ok(ExtendedRun {
+            states: saved.states.iter().enumerate().map(state).collect::<Result<_, _>>()?,
+            inputs: saved
+                .inputs
+                .iter()
+                .map(|raised| raised.iter().map(input).collect())
+                .collect::<Result<_, _>>()?,
+            loop_to: saved.loop_to,
+        })
+    }
+}
+
+impl Replay for ExtendedReplay<'_> {
+    fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String> {
+        let model = self.model;
+        let raised = |bits: &Vec<bool>| {
+            model.inputs().zip(bits).filter(|own| *own.1).map(|own| own.0).collect()
+        };
+        let states = self.decode(&run.states).ok_or("a machine is at none of its nodes")?;
+        let run = ExtendedRun {
+            states,
+            inputs: run.inputs.iter().map(raised).collect(),
+            loop_to: run.loop_to,
+        };
+        let taken = self
+            .follow_run(&run, true)
+            .map_err(|(states, reason)| format!("after {states} states, {reason}"))?;
+        let (mut trace, last) = (run.named(model), &run.states[run.states.len() - 1]);
+        let waiting = |id: MachineId| MachineReplay { model }.waiting(id, &last.nodes);
+        match ending {
+            Ending::Plain(fairness) => self.check_loop(&run, &taken, fairness)?,
+            Ending::Stuck(machine) => trace.waiting.push(waiting(MachineId::from_index(machine))),
+            Ending::Deadlock => {
+                let is_unfinished =
+                    |&id: &MachineId| !model.machines[id].nodes[last.nodes[id.index()]].is_final;
+                trace.waiting = model.machine_ids().filter(is_unfinished).map(waiting).collect();
+            }
+            Ending::Fault => {
+                let stepper =
+                    ExtendedStepper::new(model, last, run.inputs.last().map_or(&[], Vec::as_slice));
+                trace.fault =
+                    Some(self.fault(&stepper.moves()).ok_or("the last step is no fault")?);
+            }
+        }
+        Ok(trace)
+    }
+
+    fn follow(&self, saved: &Trace) -> Followed {
+        let mut run = match self.look_up(saved) {
+            Ok(run) => run,
+            Err(reason) => {
+                return Followed {
+                    trace: Trace::default(),
+                    divergence: Some(reason),
+                    unfairness: None,
+                };
+            }
+        };
+        let (divergence, unfairness) = match self.follow_run(&run, saved.first_step == 0) {
+            Ok(taken) => (None, self.check_loop(&run, &taken, Fairness::Strong).err()),
+            Err((states, reason)) => {
+                run.states.truncate(states);
+                run.inputs.truncate(states);
+                run.loop_to = None;
+                (Some(reason), None)
+            }
+        };
+        let times = saved.times.iter().copied().take(run.states.len()).collect();
+        Followed {
+            trace: Trace { times, first_step: saved.first_step, ..run.named(self.model) },
+            divergence,
+            unfairness,
+        }
+    }
+
+    fn describe(&self, state: &[bool]) -> NamedState {
+        let values = self.decode(&[state.to_vec()]).map(|states| states[0].shown(self.model));
+        State::names(self.model).into_iter().zip(values.unwrap_or_default()).collect()
+    }
+}

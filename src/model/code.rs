@@ -1,0 +1,309 @@
+//! Expressions and actions with their names resolved and their types checked.
+
+use crate::index::index_type;
+use crate::syntax::Span;
+pub use crate::syntax::code::Type;
+
+index_type!(VariableId for super::Variable);
+
+/// A loop that goes round more often than this in one go is a fault.
+pub const MOST_ROUNDS: usize = 100_000;
+
+/// A truth value as 0 or 1, an integer, or the bits of a real.
+pub type Word = i64;
+
+pub fn real(word: Word) -> f64 {
+    f64::from_bits(word as u64)
+}
+
+pub fn word(real: f64) -> Word {
+    real.to_bits() as Word
+}
+
+/// Where code is written. Code that differs only in that is equal.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Site(pub Span);
+
+impl PartialEq for Site {
+    fn eq(&self, _: &Site) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Code {
+    pub kind: Kind,
+    pub ty: Type,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Constant(Word),
+    Read(Place),
+    /// Both operands have one type; an operation on one ignores the second.
+    Apply(Op, Box<[Code; 2]>),
+    /// Only the branch that is chosen is evaluated.
+    Choose(Box<[Code; 3]>),
+    Call(usize, Vec<Code>),
+    /// The arguments are reals, except those of `randint`.
+    Draw(Distribution, Vec<Code>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// Functions do not recurse, so every local of a model has a number of its own.
+    Local(usize),
+    /// A scalar or an element, by its position among all of them.
+    Slot(VariableId, usize),
+    Element(VariableId, Box<Code>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Assign(Place, Code, Site),
+    Evaluate(Code),
+    If(Code, Vec<Action>, Vec<Action>),
+    Loop {
+        test: Code,
+        body: Vec<Action>,
+        step: Vec<Action>,
+        site: Site,
+    },
+    Break,
+    Continue,
+    /// The result has been put in its local.
+    Return,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub parameters: Vec<usize>,
+    pub result: usize,
+    pub body: Vec<Action>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    Equal,
+    Unequal,
+    Min,
+    Max,
+    Abs,
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
+    ToReal,
+    Power,
+    Sqrt,
+    Exp,
+    Log,
+    Sin,
+    Cos,
+    Tan,
+    Floor,
+    Ceil,
+    Round,
+    /// Whether a weight is above 0.
+    Weighs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    Uniform,
+    Randint,
+    Bernoulli,
+    Exponential,
+    Normal,
+    Lognormal,
+    Erlang,
+    Gamma,
+    Weibull,
+    Triangular,
+    Poisson,
+    Geometric,
+}
+
+impl Distribution {
+    /// Each with its parameters, and what they must satisfy.
+    pub const ALL: [(Distribution, &str, &str); 12] = [
+        (Distribution::Uniform, "uniform(a, b)", "a <= b"),
+        (Distribution::Randint, "randint(a, b)", "a <= b"),
+        (Distribution::Bernoulli, "bernoulli(p)", "0 <= p <= 1"),
+        (Distribution::Exponential, "exponential(rate)", "rate > 0"),
+        (Distribution::Normal, "normal(m, s)", "s >= 0"),
+        (Distribution::Lognormal, "lognormal(m, s)", "s >= 0"),
+        (Distribution::Erlang, "erlang(k, rate)", "a whole k > 0 and rate > 0"),
+        (Distribution::Gamma, "gamma(shape, scale)", "shape > 0 and scale > 0"),
+        (Distribution::Weibull, "weibull(shape, scale)", "shape > 0 and scale > 0"),
+        (Distribution::Triangular, "triangular(a, mode, b)", "a <= mode <= b"),
+        (Distribution::Poisson, "poisson(m)", "0 <= m <= 1e15"),
+        (Distribution::Geometric, "geometric(p)", "0 < p <= 1"),
+    ];
+
+    pub fn accepts(self, arguments: [Word; 3]) -> bool {
+        let [a, b, c] = arguments.map(real);
+        match self {
+            Distribution::Randint => arguments[0] <= arguments[1],
+            Distribution::Uniform => a <= b,
+            Distribution::Bernoulli => (0.0..=1.0).contains(&a),
+            Distribution::Exponential => a > 0.0,
+            Distribution::Normal | Distribution::Lognormal => b >= 0.0,
+            Distribution::Erlang => a > 0.0 && a.fract() == 0.0 && b > 0.0,
+            Distribution::Gamma | Distribution::Weibull => a > 0.0 && b > 0.0,
+            Distribution::Triangular => a <= b && b <= c,
+            Distribution::Poisson => (0.0..=1e15).contains(&a),
+            Distribution::Geometric => a > 0.0 && a <= 1.0,
+        }
+    }
+
+    pub fn is_bounded(self) -> bool {
+        matches!(self, Distribution::Randint | Distribution::Bernoulli)
+    }
+}
+
+const OVERFLOW: &str = "the result does not fit in 64 bits";
+const BY_ZERO: &str = "division by zero";
+
+impl Op {
+    /// The error is a fault.
+    #[inline(always)]
+    pub fn apply(self, is_real: bool, a: Word, b: Word) -> Result<Word, &'static str> {
+        if is_real { self.on_reals(real(a), real(b)) } else { self.on_integers(a, b) }
+    }
+
+    #[inline(always)]
+    fn on_integers(self, a: i64, b: i64) -> Result<Word, &'static str> {
+        // The remainder takes the sign of the divisor, so that the quotient rounds down.
+        let is_off = || a.wrapping_rem(b) != 0 && (a < 0) != (b < 0);
+        let places = || {
+            u32::try_from(b)
+                .ok()
+                .filter(|&places| places < 64)
+                .ok_or("a shift must be by 0 to 63 places")
+        };
+        Ok(match self {
+            Op::Add => a.checked_add(b).ok_or(OVERFLOW)?,
+            Op::Subtract => a.checked_sub(b).ok_or(OVERFLOW)?,
+            Op::Multiply => a.checked_mul(b).ok_or(OVERFLOW)?,
+            Op::Divide | Op::Remainder if b == 0 => return Err(BY_ZERO),
+            Op::Divide => a.checked_div(b).ok_or(OVERFLOW)? - i64::from(is_off()),
+            Op::Remainder => a.wrapping_rem(b) + if is_off() { b } else { 0 },
+            Op::Min => a.min(b),
+            Op::Max => a.max(b),
+            Op::Abs => a.checked_abs().ok_or(OVERFLOW)?,
+            Op::BitAnd => a & b,
+            Op::BitOr => a | b,
+            Op::BitXor => a ^ b,
+            Op::ShiftLeft => (i128::from(a) << places()?).try_into().map_err(|_| OVERFLOW)?,
+            Op::ShiftRight => a >> places()?,
+            Op::ToReal => word(a as f64),
+            _ => self.compares(a, b).into(),
+        })
+    }
+
+    #[inline(always)]
+    fn compares<T: PartialOrd>(self, a: T, b: T) -> bool {
+        match self {
+            Op::Less => a < b,
+            Op::AtMost => a <= b,
+            Op::Greater => a > b,
+            Op::AtLeast => a >= b,
+            Op::Equal => a == b,
+            _ => a != b,
+        }
+    }
+
+    fn on_reals(self, a: f64, b: f64) -> Result<Word, &'static str> {
+        let whole =
+            |own: f64| if own.abs() < 2f64.powi(63) { Ok(own as i64) } else { Err(OVERFLOW) };
+        let value = match self {
+            Op::Add => a + b,
+            Op::Subtract => a - b,
+            Op::Multiply => a * b,
+            Op::Divide | Op::Remainder if b == 0.0 => return Err(BY_ZERO),
+            Op::Divide => a / b,
+            Op::Remainder => a - b * (a / b).floor(),
+            Op::Min => a.min(b),
+            Op::Max => a.max(b),
+            Op::Abs => a.abs(),
+            Op::Power => a.powf(b),
+            Op::Sqrt => a.sqrt(),
+            Op::Exp => a.exp(),
+            Op::Log => a.ln(),
+            Op::Sin => a.sin(),
+            Op::Cos => a.cos(),
+            Op::Tan => a.tan(),
+            Op::Floor => return whole(a.floor()),
+            Op::Ceil => return whole(a.ceil()),
+            Op::Round => return whole(a.round()),
+            Op::Weighs if a < 0.0 => return Err("the weight is negative"),
+            Op::Weighs => return Ok((a > 0.0).into()),
+            _ => return Ok(self.compares(a, b).into()),
+        };
+        if value.is_finite() { Ok(word(value)) } else { Err("the result is not a finite number") }
+    }
+}
+
+impl Code {
+    pub fn constant(&self) -> Option<Word> {
+        if let Kind::Constant(value) = self.kind { Some(value) } else { None }
+    }
+
+    pub fn number(&self, value: Word) -> f64 {
+        if self.ty == Type::Real { real(value) } else { value as f64 }
+    }
+
+    pub fn operands(&self) -> &[Code] {
+        match &self.kind {
+            Kind::Read(Place::Element(_, index)) => std::slice::from_ref(index),
+            Kind::Constant(_) | Kind::Read(_) => &[],
+            Kind::Apply(_, operands) => &operands[..],
+            Kind::Choose(operands) => &operands[..],
+            Kind::Call(_, operands) | Kind::Draw(_, operands) => operands,
+        }
+    }
+
+    /// It and all its parts, without the bodies of the functions that it calls.
+    pub fn parts(&self) -> impl Iterator<Item = &Code> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|own| pending.extend(own.operands())))
+    }
+}
+
+/// `actions` and all that are nested in them.
+pub fn nested(actions: &[Action]) -> impl Iterator<Item = &Action> {
+    let mut pending: Vec<&Action> = actions.iter().collect();
+    std::iter::from_fn(move || {
+        pending.pop().inspect(|own| {
+            if let Action::If(_, first, second) | Action::Loop { body: first, step: second, .. } =
+                own
+            {
+                pending.extend(first.iter().chain(second));
+            }
+        })
+    })
+}
+
+/// The expressions that stand directly in `actions`, at any depth.
+pub fn expressions(actions: &[Action]) -> impl Iterator<Item = &Code> {
+    nested(actions).flat_map(|action| match action {
+        Action::Assign(Place::Element(_, index), value, _) => vec![&**index, value],
+        Action::Assign(_, own, _)
+        | Action::Evaluate(own)
+        | Action::If(own, ..)
+        | Action::Loop { test: own, .. } => vec![own],
+        Action::Break | Action::Continue | Action::Return => Vec::new(),
+    })
+}

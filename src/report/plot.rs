@@ -1,0 +1,228 @@
+//! Simulations as SVG: each measure over a sweep, each latency's histogram, and variables over time.
+
+use std::ops::Range;
+
+use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::*;
+
+use super::simulation::Point;
+use super::style::{clipped, inert};
+use crate::explicit::Value;
+use crate::simulate::Histogram;
+use crate::syntax::code::Number;
+
+const PANEL: (u32, u32) = (520, 320);
+const MOST_PANELS: usize = 24;
+const MOST_VARIABLES: usize = 4;
+const MOST_STEPS: usize = 2000;
+const BARS: usize = 40;
+const COLOURS: [RGBColor; 5] = [
+    RGBColor(0, 90, 170),
+    RGBColor(200, 90, 0),
+    RGBColor(0, 130, 90),
+    RGBColor(160, 60, 150),
+    RGBColor(90, 90, 90),
+];
+
+type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+
+/// A mean with its interval, at a value of the swept parameter.
+type Mark = (f64, [f64; 3]);
+
+enum Content {
+    /// A line for each setting of the other swept parameters.
+    Means(Vec<(String, Vec<Mark>)>),
+    /// Each bar's left end, right end and share.
+    Bars(Vec<[f64; 3]>),
+    Course(Vec<(f64, f64)>),
+}
+
+struct Panel {
+    title: String,
+    axis: String,
+    content: Content,
+}
+
+fn means(points: &[Point], name: &str) -> Panel {
+    let mut lines: Vec<(String, Vec<Mark>)> = Vec::new();
+    for point in points {
+        let Some(estimate) = point.estimates().iter().find(|own| own.name == name) else {
+            continue;
+        };
+        let x = match point.parameters.first().map(|own| own.1) {
+            Some(Number::Int(own)) => own as f64,
+            Some(Number::Real(own)) => own,
+            None => 0.0,
+        };
+        let label = point.setting().split_once(' ').map_or(String::new(), |rest| rest.1.to_owned());
+        let mark = estimate
+            .mean
+            .map(|mean| (x, estimate.interval.map_or([mean; 3], |[low, high]| [low, mean, high])));
+        match lines.iter_mut().find(|line| line.0 == label) {
+            Some(line) => line.1.extend(mark),
+            None => lines.push((label, mark.into_iter().collect())),
+        }
+    }
+    lines.iter_mut().for_each(|line| line.1.sort_by(|a, b| a.0.total_cmp(&b.0)));
+    let axis = points[0].parameters.first().map(|own| own.0.clone()).unwrap_or_default();
+    Panel { title: format!("{name}, with 95% intervals"), axis, content: Content::Means(lines) }
+}
+
+/// Up to the 99th percentile. Whole numbers get bars of whole widths.
+fn bars(histogram: &Histogram) -> Option<Content> {
+    let (buckets, top) = (histogram.buckets(), histogram.percentile(99)?);
+    let are_whole = buckets.iter().all(|bucket| bucket.0.fract() == 0.0);
+    let width = if are_whole {
+        ((top + 1.0) / BARS as f64).ceil()
+    } else {
+        (top / (BARS - 1) as f64).max(f64::MIN_POSITIVE)
+    };
+    let (total, start) = (
+        buckets.iter().map(|bucket| bucket.1 as f64).sum::<f64>(),
+        if are_whole { -0.5 } else { 0.0 },
+    );
+    let mut bars: Vec<[f64; 3]> = (0..=(top / width) as usize)
+        .map(|bar| [start + bar as f64 * width, start + (bar + 1) as f64 * width, 0.0])
+        .collect();
+    for (value, count) in buckets {
+        bars.get_mut((value / width) as usize)
+            .into_iter()
+            .for_each(|bar| bar[2] += count as f64 / total);
+    }
+    Some(Content::Bars(bars))
+}
+
+fn courses(point: &Point) -> Vec<Panel> {
+    let Some((done, trace)) =
+        point.done.as_ref().and_then(|done| Some((done, done.simulation.recording.as_ref()?)))
+    else {
+        return Vec::new();
+    };
+    let course = |column: usize| {
+        let level = |step: usize| match trace.states[step][column] {
+            Value::Number(own) => own as f64,
+            Value::Real(own) => own,
+            ref other => f64::from(*other == Value::Truth(true)),
+        };
+        let left_at = |step: usize| {
+            trace.times.get(step).copied().unwrap_or((trace.first_step + step as u64 + 1) as f64)
+        };
+        let entered_at = |step: usize| {
+            step.checked_sub(1)
+                .map_or(if trace.first_step == 0 { 0.0 } else { left_at(0) }, left_at)
+        };
+        let steps = 0..trace.states.len().min(MOST_STEPS);
+        let corners =
+            steps.flat_map(|step| [(entered_at(step), level(step)), (left_at(step), level(step))]);
+        let title = format!("{} in one run {}", trace.names[column], point.setting());
+        Panel { title, axis: "time".to_owned(), content: Content::Course(corners.collect()) }
+    };
+    done.variables.clone().take(MOST_VARIABLES).map(course).collect()
+}
+
+fn padded(values: impl Iterator<Item = f64>) -> Range<f64> {
+    let [low, high] = values
+        .filter(|own| own.abs() < 1e300)
+        .fold([f64::MAX, f64::MIN], |[low, high], own| [low.min(own), high.max(own)]);
+    let margin = if high - low > 1e-9 * high.abs() {
+        0.05 * (high - low)
+    } else {
+        0.05 * high.abs().max(1.0)
+    };
+    if low <= high { low - margin..high + margin } else { 0.0..1.0 }
+}
+
+fn draw(panel: &Panel, area: &DrawingArea<SVGBackend<'_>, Shift>) -> Drawn {
+    let corners: Vec<(f64, f64)> = match &panel.content {
+        Content::Means(lines) => {
+            lines.iter().flat_map(|line| &line.1).flat_map(|&(x, ys)| ys.map(|y| (x, y))).collect()
+        }
+        Content::Bars(bars) => {
+            bars.iter().flat_map(|bar| [(bar[0], 0.0), (bar[1], bar[2])]).collect()
+        }
+        Content::Course(corners) => corners.clone(),
+    };
+    let mut chart: ChartContext<'_, _, Cartesian2d<RangedCoordf64, RangedCoordf64>> =
+        ChartBuilder::on(area)
+            .caption(inert(&clipped(&panel.title, 60)), ("sans-serif", 18))
+            .margin(14)
+            .x_label_area_size(42)
+            .y_label_area_size(60)
+            .build_cartesian_2d(
+                padded(corners.iter().map(|own| own.0)),
+                padded(corners.iter().map(|own| own.1)),
+            )?;
+    let labels = if panel.axis.is_empty() { 0 } else { 8 };
+    chart
+        .configure_mesh()
+        .max_light_lines(0)
+        .x_labels(labels)
+        .y_labels(7)
+        .label_style(("sans-serif", 14))
+        .x_desc(inert(&panel.axis))
+        .draw()?;
+    match &panel.content {
+        Content::Means(lines) => {
+            for ((label, marks), &colour) in lines.iter().zip(COLOURS.iter().cycle()) {
+                chart.draw_series(marks.iter().map(|&(x, [low, mean, high])| {
+                    ErrorBar::new_vertical(x, low, mean, high, colour.filled(), 8)
+                }))?;
+                let line = chart.draw_series(LineSeries::new(
+                    marks.iter().map(|own| (own.0, own.1[1])),
+                    colour,
+                ))?;
+                line.label(inert(label))
+                    .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour));
+            }
+            if lines.len() > 1 {
+                chart.configure_series_labels().position(SeriesLabelPosition::UpperLeft).draw()?;
+            }
+        }
+        Content::Bars(bars) => {
+            _ = chart.draw_series(bars.iter().map(|bar| {
+                Rectangle::new([(bar[0], 0.0), (bar[1], bar[2])], COLOURS[0].filled())
+            }))?
+        }
+        Content::Course(_) => _ = chart.draw_series(LineSeries::new(corners, COLOURS[0]))?,
+    }
+    Ok(())
+}
+
+pub fn svg(points: &[Point]) -> Result<String, String> {
+    let last = points.iter().rfind(|point| !point.estimates().is_empty()).or(points.last());
+    let mut panels: Vec<Panel> = last
+        .iter()
+        .flat_map(|point| point.estimates())
+        .take(MOST_PANELS / 2)
+        .map(|own| means(points, &own.name))
+        .collect();
+    panels.extend(last.into_iter().flat_map(courses));
+    for (point, estimate) in
+        points.iter().flat_map(|point| point.estimates().iter().map(move |own| (point, own)))
+    {
+        let content = estimate.latencies.as_ref().and_then(|latencies| bars(&latencies.1));
+        let title = format!("{} {}", estimate.name, point.setting());
+        panels.extend(content.map(|content| Panel {
+            title,
+            axis: "latency; the bars are shares".to_owned(),
+            content,
+        }));
+    }
+    panels.truncate(MOST_PANELS);
+    let (columns, mut text) = (panels.len().clamp(1, 2), String::new());
+    let rows = panels.len().div_ceil(columns).max(1);
+    let mut paint = || -> Drawn {
+        let page =
+            SVGBackend::with_string(&mut text, (PANEL.0 * columns as u32, PANEL.1 * rows as u32))
+                .into_drawing_area();
+        page.fill(&WHITE)?;
+        panels
+            .iter()
+            .zip(page.split_evenly((rows, columns)))
+            .try_for_each(|(panel, area)| draw(panel, &area))?;
+        page.present()
+    };
+    paint().map_err(|error| error.to_string())?;
+    Ok(text)
+}

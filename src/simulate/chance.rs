@@ -1,0 +1,57 @@
+//! The random stream of one run, and the distributions.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::{Exp1, Gamma, Geometric, Poisson, StandardNormal, Triangular, Weibull};
+
+use crate::explicit::Dice;
+use crate::model::code::{Distribution, Word, real, word};
+
+/// Both generators keep their output from version to version.
+pub struct Chance(Xoshiro256PlusPlus);
+
+impl Chance {
+    pub fn new(seed: u64, run: u64) -> Chance {
+        let mut seeder = ChaCha8Rng::seed_from_u64(seed);
+        seeder.set_stream(run);
+        Chance(Xoshiro256PlusPlus::from_rng(&mut seeder))
+    }
+
+    /// From 0 up to but not including 1.
+    #[inline]
+    pub fn unit(&mut self) -> f64 {
+        self.0.random()
+    }
+
+    #[inline]
+    pub fn below(&mut self, bound: usize) -> usize {
+        if bound == 1 { 0 } else { self.0.random_range(0..bound as u64) as usize }
+    }
+}
+
+impl Dice for Chance {
+    #[inline]
+    fn draw(&mut self, law: Distribution, arguments: [Word; 3]) -> Option<Word> {
+        let (rng, [a, b, c]) = (&mut self.0, arguments.map(real));
+        let value = match law {
+            Distribution::Randint => return Some(rng.random_range(arguments[0]..=arguments[1])),
+            Distribution::Bernoulli => return Some((rng.random::<f64>() < a).into()),
+            Distribution::Poisson if a == 0.0 => return Some(0),
+            Distribution::Poisson => return Some(rng.sample(Poisson::new(a).ok()?) as Word),
+            // The crate counts the failures; this counts the trials.
+            Distribution::Geometric => {
+                return Word::try_from(rng.sample(Geometric::new(a).ok()?)).ok()?.checked_add(1);
+            }
+            Distribution::Uniform => b - (b - a) * rng.random::<f64>(),
+            Distribution::Exponential => rng.sample::<f64, _>(Exp1) / a,
+            Distribution::Normal => a + b * rng.sample::<f64, _>(StandardNormal),
+            Distribution::Lognormal => (a + b * rng.sample::<f64, _>(StandardNormal)).exp(),
+            Distribution::Erlang => rng.sample(Gamma::new(a, 1.0 / b).ok()?),
+            Distribution::Gamma => rng.sample(Gamma::new(a, b).ok()?),
+            Distribution::Weibull => rng.sample(Weibull::new(b, a).ok()?),
+            Distribution::Triangular => rng.sample(Triangular::new(a, c, b).ok()?),
+        };
+        value.is_finite().then(|| word(value))
+    }
+}

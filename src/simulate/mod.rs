@@ -1,0 +1,201 @@
+//! Stochastic runs of a model, and what they measure.
+//!
+//! Each run has a random stream of its own, and results are added up in the order of the runs, so
+//! a seed gives the same numbers at any thread count.
+
+mod chance;
+mod estimate;
+mod gauge;
+mod inputs;
+mod plan;
+mod runner;
+mod world;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use estimate::Tally;
+pub use estimate::{Estimate, Histogram};
+use plan::Plan;
+use rayon::prelude::*;
+use runner::{Halt, Runner};
+
+use crate::explicit::Trace;
+use crate::limits::{Limits, Stop};
+use crate::model::{Atom, Measure, Model, Quantity};
+use crate::syntax::{Formula, Span};
+
+/// How many runs are in memory at once.
+const RUNS_PER_BATCH: u64 = 2048;
+pub const MOST_RUNS_FOR_PRECISION: u64 = 10_000_000;
+const LAST_STEPS: u64 = 20;
+/// A recorded run has at most this many steps, and this many values in all.
+const MOST_RECORDED_STEPS: u64 = 100_000;
+const MOST_RECORDED_VALUES: u64 = 5_000_000;
+const MOST_DEFAULT_MEASURES: usize = 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Experiment {
+    pub runs: u64,
+    pub until: f64,
+    pub warmup: f64,
+    pub seed: u64,
+    /// The half-width that every interval is to have, as a share of its mean.
+    pub precision: Option<f64>,
+    /// Keep the first run, or the one with the violation.
+    pub records: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub property: String,
+    pub message: String,
+    pub span: Span,
+    /// From 1.
+    pub run: u64,
+    pub time: f64,
+    pub last_steps: Trace,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Simulation {
+    pub runs: u64,
+    pub steps: u64,
+    /// None after a violation.
+    pub estimates: Vec<Estimate>,
+    /// The properties that were watched.
+    pub watched: Vec<String>,
+    pub violation: Option<Violation>,
+    pub stop: Option<Stop>,
+    pub lacks_precision: bool,
+    pub recording: Option<Trace>,
+    pub warnings: Vec<(Span, String)>,
+}
+
+/// The model with each `else` as a guard, and with measures if it has none.
+fn prepared(model: &Model) -> Model {
+    let mut model = model.clone();
+    for node in model.machines.iter_mut().flat_map(|machine| &mut machine.nodes) {
+        let guards =
+            node.edges.iter().any(|edge| edge.is_else).then(|| node.guards().cloned().collect());
+        let none_holds = Formula::Apply(crate::syntax::Operator::Or, guards.unwrap_or_default())
+            .under(crate::syntax::Operator::Not);
+        node.edges
+            .iter_mut()
+            .filter(|edge| edge.is_else)
+            .for_each(|edge| edge.guards.push(none_holds.clone()));
+    }
+    if model.extension.measures.is_empty() {
+        let emitted = model.signal_ids().zip(&model.signals).filter(|(_, signal)| !signal.is_input);
+        let share = |(id, signal): (_, &crate::model::Signal)| Measure {
+            name: signal.name.clone(),
+            quantity: Quantity::Share(Formula::Atom(Atom::Signal(id))),
+            span: signal.span,
+        };
+        model.extension.measures = emitted.take(MOST_DEFAULT_MEASURES).map(share).collect();
+    }
+    model
+}
+
+/// `progress` hears how many runs are done, and how many are planned.
+pub fn simulate(
+    model: &Model,
+    experiment: &Experiment,
+    limits: &Limits,
+    progress: &(dyn Fn(u64, u64) + Sync),
+) -> Simulation {
+    let model = prepared(model);
+    let plan = Plan::new(&model);
+    let mut tallies: Vec<Tally> =
+        model.extension.measures.iter().map(|_| Tally::default()).collect();
+    let mut result =
+        Simulation { watched: plan.watched(), warnings: plan.warnings(), ..Simulation::default() };
+    let (mut planned, done, first_halted) =
+        (experiment.runs, AtomicU64::new(0), AtomicU64::new(u64::MAX));
+    let runner = || Runner::new(&plan, experiment, limits, &first_halted);
+    'batches: while result.runs < planned {
+        let batch = (planned - result.runs).min(RUNS_PER_BATCH) as usize;
+        let one = |runner: &mut Runner<'_>, offset: usize| {
+            let run = result.runs + offset as u64;
+            let ended = crate::limits::with_stack(4 << 20, || runner.run(run));
+            if ended.is_err() {
+                first_halted.fetch_min(run, Ordering::Relaxed);
+            }
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, planned);
+            (runner.steps, ended)
+        };
+        let ends: Vec<_> = (0..batch)
+            .into_par_iter()
+            .with_max_len(batch.div_ceil(64))
+            .map_init(runner, one)
+            .collect();
+        for (steps, ended) in ends {
+            match ended {
+                Ok(samples) => {
+                    tallies.iter_mut().zip(samples).for_each(|(tally, sample)| tally.add(sample))
+                }
+                Err(Halt::Stopped(stop)) => result.stop = Some(stop),
+                Err(Halt::Violated(violation)) => {
+                    let last_steps =
+                        runner().record(result.runs, steps.saturating_sub(LAST_STEPS), u64::MAX);
+                    result.violation =
+                        Some(Violation { run: result.runs + 1, last_steps, ..*violation });
+                }
+            }
+            if result.stop.is_some() {
+                break 'batches;
+            }
+            (result.runs, result.steps) = (result.runs + 1, result.steps + steps);
+            if result.violation.is_some() {
+                break 'batches;
+            }
+        }
+        if let Some(precision) = experiment.precision.filter(|_| result.runs == planned) {
+            let estimates = model
+                .extension
+                .measures
+                .iter()
+                .zip(&tallies)
+                .map(|(measure, tally)| tally.estimate(measure));
+            let excess =
+                estimates.map(|estimate| estimate.excess_width(precision)).fold(0.0, f64::max);
+            // The width falls with the root of the number of runs.
+            let wanted = (planned as f64 * (1.1 * excess * excess).min(8.0)).ceil() as u64;
+            planned = if excess > 1.0 {
+                wanted.clamp(planned, MOST_RUNS_FOR_PRECISION.max(planned))
+            } else {
+                planned
+            };
+            result.lacks_precision = excess > 1.0;
+        }
+    }
+    if result.violation.is_none() {
+        result.estimates = model
+            .extension
+            .measures
+            .iter()
+            .zip(&tallies)
+            .map(|(measure, tally)| tally.estimate(measure))
+            .collect();
+    }
+    for (measure, _) in
+        model.extension.measures.iter().zip(&result.estimates).filter(|own| own.1.is_drifting)
+    {
+        let message = format!(
+            "`{}` is still drifting, so its mean depends on `until`; the system may be overloaded, or need a longer warm-up",
+            measure.name
+        );
+        result.warnings.push((measure.span, message));
+    }
+    if experiment.records {
+        let width = (model.machines.len() + model.extension.initial.len()) as u64;
+        let most = MOST_RECORDED_STEPS.min(MOST_RECORDED_VALUES / width).max(LAST_STEPS);
+        let ending = result.violation.as_ref().map(|own| {
+            (own.run - 1, own.last_steps.first_step + own.last_steps.inputs.len() as u64)
+        });
+        result.recording = Some(match ending {
+            Some((run, steps)) => runner().record(run, steps.saturating_sub(most), u64::MAX),
+            None => runner().record(0, 0, most),
+        });
+    }
+    result
+}
