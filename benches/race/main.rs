@@ -5,6 +5,7 @@
 
 mod process;
 mod shuffle;
+mod simulation;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -195,6 +196,25 @@ fn fairness() {
     );
 }
 
+fn reduction() {
+    let file = models().join("stages.cxl");
+    let run = |flags: &[&str]| {
+        process::verdicts(
+            &[&[&file.to_string_lossy(), "-D", "N=20", "-D", "TALLY=8", "--timeout", "30"], flags]
+                .concat(),
+        )
+    };
+    for (name, run) in [("unreduced", run(&[])), ("reduced", run(&["--reduce"]))] {
+        let end = if run.output.contains("\"unknown\"") { "undecided" } else { "decided" };
+        println!(
+            "20 stages, {name}: {end} after {:.2} s, in {} MB",
+            run.seconds,
+            run.megabytes.unwrap_or_default()
+        );
+    }
+    println!();
+}
+
 fn batch(scratch: &Path) {
     let (cases, folder) =
         (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/ctl"), scratch.join("batch"));
@@ -215,7 +235,9 @@ fn main() -> ExitCode {
     let mut sections: Vec<String> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     if sections.is_empty() {
-        sections = ["race", "variants", "fairness", "batch", "reach"].map(str::to_owned).into();
+        sections = ["race", "variants", "fairness", "batch", "reach", "reduction", "simulation"]
+            .map(str::to_owned)
+            .into();
     }
     let (mut bench, scratch) =
         (Bench::default(), tempfile::tempdir().expect("there is room for a scratch folder"));
@@ -226,10 +248,12 @@ fn main() -> ExitCode {
             "fairness" => fairness(),
             "batch" => batch(scratch.path()),
             "reach" => reach(),
+            "reduction" => reduction(),
+            "simulation" => simulation::run(),
             other if let Some(folder) = other.strip_prefix("smv=") => bench.race_folder(folder),
             other => {
                 eprintln!(
-                    "no section `{other}`; there are race, variants, fairness, batch, reach and smv=FOLDER"
+                    "no section `{other}`; there are race, variants, fairness, batch, reach, reduction, simulation and smv=FOLDER"
                 );
                 return ExitCode::FAILURE;
             }

@@ -24,6 +24,7 @@ pub struct Measured {
     pub megabytes: Option<u64>,
     /// `None` if it did not finish.
     pub answer: Option<Answer>,
+    pub output: String,
 }
 
 impl fmt::Display for Measured {
@@ -55,6 +56,7 @@ fn measure(words: &[&str], read: fn(&str) -> Option<Answer>) -> Measured {
         seconds,
         megabytes: kilobytes.map(|kilobytes| kilobytes >> 10),
         answer: read(&String::from_utf8_lossy(&output.stdout)),
+        output: String::from_utf8_lossy(&output.stdout).into_owned(),
     }
 }
 
@@ -93,6 +95,17 @@ pub fn csmv(arguments: &[&str]) -> Measured {
             read,
         )
     })
+}
+
+/// Without `--count`, which would explore every state.
+pub fn verdicts(arguments: &[&str]) -> Measured {
+    typical(|| {
+        measure(&[&[CSMV, "check", "--no-trace", "--format", "json"], arguments].concat(), |_| None)
+    })
+}
+
+pub fn simulate(arguments: &[&str]) -> Measured {
+    typical(|| measure(&[&[CSMV, "simulate", "--format", "json"], arguments].concat(), |_| None))
 }
 
 pub fn convert(arguments: &[&str]) {

@@ -32,7 +32,7 @@ struct Reporter<'a> {
     early: BTreeMap<usize, Finished>,
     reported: usize,
     tally: Tally,
-    libraries: BTreeSet<PathBuf>,
+    skipped: BTreeSet<PathBuf>,
     property_names: BTreeSet<String>,
     order: Vec<String>,
     json: Vec<String>,
@@ -109,7 +109,7 @@ impl<'a> Reporter<'a> {
             early: BTreeMap::new(),
             reported: 0,
             tally: Tally::default(),
-            libraries: BTreeSet::new(),
+            skipped: BTreeSet::new(),
             property_names: BTreeSet::new(),
             order: Vec::new(),
             json: Vec::new(),
@@ -131,7 +131,7 @@ impl<'a> Reporter<'a> {
 
     fn report(
         &mut self,
-        Finished { outcome, analysis, is_library, property_names, order }: Finished,
+        Finished { outcome, analysis, is_skipped, property_names, order }: Finished,
     ) {
         let notices = || {
             console::print_aside(
@@ -143,8 +143,8 @@ impl<'a> Reporter<'a> {
             )
         };
         notices();
-        if is_library {
-            self.libraries.insert(outcome.file.into());
+        if is_skipped {
+            self.skipped.insert(outcome.file.into());
             return;
         }
         self.tally.add(&outcome, analysis.as_ref());
@@ -167,15 +167,15 @@ impl<'a> Reporter<'a> {
         let batch = self.batch;
         for path in &batch.paths {
             // A library named beside models, as by a shell's `*.cxl`, is skipped like one in a folder.
-            let only_libraries = || {
+            let only_skipped = || {
                 files
                     .iter()
                     .filter(|found| found.path.starts_with(path))
-                    .all(|found| self.libraries.contains(&found.path))
+                    .all(|found| self.skipped.contains(&found.path))
             };
-            if (self.libraries.len() == files.len() || path.is_dir()) && only_libraries() {
+            if (self.skipped.len() == files.len() || path.is_dir()) && only_skipped() {
                 let mut finished = job::failed([Diagnostic::error(format!(
-                    "{} holds no model, only templates",
+                    "{} holds no model to check",
                     path.display()
                 ))]);
                 finished.outcome.file = path.display().to_string();

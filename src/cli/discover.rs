@@ -9,6 +9,7 @@ use crate::formats::{Format, is_model};
 
 pub struct Found {
     pub path: PathBuf,
+    pub is_in_folder: bool,
     /// Why it cannot be a model, if that is known already.
     pub problem: Option<String>,
 }
@@ -17,7 +18,11 @@ pub struct Found {
 pub fn discover(paths: &[PathBuf]) -> Vec<Found> {
     let mut seen = HashSet::new();
     let all = paths.iter().flat_map(|path| {
-        if path.is_dir() { walk(path) } else { vec![Found { path: path.clone(), problem: None }] }
+        if path.is_dir() {
+            walk(path)
+        } else {
+            vec![Found { path: path.clone(), is_in_folder: false, problem: None }]
+        }
     });
     all.filter(|found| seen.insert(found.path.clone())).collect()
 }
@@ -35,20 +40,25 @@ fn walk(folder: &Path) -> Vec<Found> {
         .filter_entry(|entry| !is_hidden(entry));
     let found = entries.filter_map(|entry| match entry {
         Ok(entry) if entry.file_type().is_file() && is_model(entry.path()) => {
-            Some(Found { path: entry.into_path(), problem: None })
+            Some(Found { path: entry.into_path(), is_in_folder: true, problem: None })
         }
         Ok(_) => None,
         Err(error) => {
             let path = error.path().unwrap_or(folder).to_owned();
             let may_hide_a_model =
                 error.loop_ancestor().is_none() && (path.is_dir() || Format::of(&path).is_some());
-            may_hide_a_model.then(|| Found { path, problem: Some(error.to_string()) })
+            may_hide_a_model.then(|| Found {
+                path,
+                is_in_folder: true,
+                problem: Some(error.to_string()),
+            })
         }
     });
     let mut found: Vec<Found> = found.collect();
     if found.is_empty() {
         found.push(Found {
             path: folder.to_owned(),
+            is_in_folder: false,
             problem: Some(format!("{} holds no model", folder.display())),
         });
     }

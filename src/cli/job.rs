@@ -1,7 +1,7 @@
 //! One file of a batch, from its path to its outcome.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+
 use std::time::Instant;
 
 use super::batch::Batch;
@@ -12,7 +12,7 @@ use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_red
 use crate::explicit::{ProgramReplay, Replay, replay_of};
 use crate::formats::{self, Content, Reading};
 use crate::limits::Limits;
-use crate::model::{Model, NO_FAULT};
+use crate::model::{Model, NO_DEADLOCK, NO_FAULT};
 use crate::syntax::{Diagnostic, Severity, Sources};
 use crate::system::{System, lower_machines, lower_program};
 
@@ -56,7 +56,7 @@ impl Task {
 pub struct Finished {
     pub outcome: Outcome,
     pub analysis: Option<Analysis>,
-    pub is_library: bool,
+    pub is_skipped: bool,
     /// All its properties, selected or not.
     pub property_names: Vec<String>,
     /// The final variable order, if it was asked for.
@@ -78,25 +78,33 @@ pub fn failed(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Finished {
     Finished { outcome, ..Finished::default() }
 }
 
+fn is_only_for_simulation(model: &Model) -> bool {
+    !model.extension.measures.is_empty()
+        && model.properties.iter().all(|property| property.name == NO_DEADLOCK)
+        && model.fields().is_err()
+}
+
 impl Job<'_> {
     pub fn run(&self, found: &Found) -> Finished {
         let mut finished = match &found.problem {
             Some(problem) => failed([Diagnostic::error(problem)]),
             // A bug that one file meets must not cost the others their results.
-            None => catch_unwind(AssertUnwindSafe(|| self.read_and_check(&found.path)))
-                .unwrap_or_else(|_| {
+            None => {
+                catch_unwind(AssertUnwindSafe(|| self.read_and_check(found))).unwrap_or_else(|_| {
                     failed([Diagnostic::error(
                         "internal error: this is a bug in csmv; please report it with the model",
                     )])
-                }),
+                })
+            }
         };
         finished.outcome.file = found.path.display().to_string();
         finished
     }
 
-    fn read_and_check(&self, path: &Path) -> Finished {
+    fn read_and_check(&self, found: &Found) -> Finished {
         let started = Instant::now();
-        let Reading { content, sources, diagnostics } = formats::read(path, &self.batch.overrides);
+        let Reading { content, sources, diagnostics } =
+            formats::read(&found.path, &self.batch.overrides);
         let lowered = |name: &String,
                        system: System,
                        replay: &(dyn Replay + Sync),
@@ -110,7 +118,14 @@ impl Job<'_> {
         };
         let mut finished = match &content {
             Content::Invalid => Finished::default(),
-            Content::Library => Finished { is_library: true, ..Finished::default() },
+            Content::Library => Finished { is_skipped: true, ..Finished::default() },
+            Content::Machines(model) if found.is_in_folder && is_only_for_simulation(model) => {
+                let message = "skipped: it has measures, no property, and endless states, so it is for `simulate`";
+                Finished {
+                    is_skipped: true,
+                    ..failed([Diagnostic::new(Severity::Warning, message, None)])
+                }
+            }
             Content::Program(program) => {
                 lowered(&program.name, lower_program(program), &ProgramReplay { program }, None)
             }
@@ -182,7 +197,7 @@ impl Job<'_> {
             Vec::new()
         };
         let analysis = analysis.filter(|_| !outcome.has_errors());
-        Ok(Finished { outcome, analysis, is_library: false, property_names, order })
+        Ok(Finished { outcome, analysis, is_skipped: false, property_names, order })
     }
 
     fn perform(

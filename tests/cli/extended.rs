@@ -15,12 +15,14 @@ fn looping(root: &str, declarations: &str, edge: &str) -> String {
     )
 }
 
+/// One 95% interval in twenty misses, so these are widened by half. Their coverage has its own test.
 #[track_caller]
 fn assert_covers(result: &Value, name: &str, truth: f64) {
     let measure =
         result["measures"].as_array().unwrap().iter().find(|own| own["name"] == name).unwrap();
+    let [low, high] = ["low", "high"].map(|end| measure[end].as_f64().unwrap());
     assert!(
-        (measure["low"].as_f64().unwrap()..=measure["high"].as_f64().unwrap()).contains(&truth),
+        (low - (high - low) / 4.0..=high + (high - low) / 4.0).contains(&truth),
         "{measure}, not {truth}"
     );
 }
@@ -240,4 +242,16 @@ fn mistakes_in_code_are_named_where_they_stand() {
         .assert_refused(&["calls itself"]);
     simulate(&looping("", declarations, ""), &["-D", "N=0.5"])
         .assert_refused(&["`N` is a whole number"]);
+}
+
+#[test]
+fn a_folder_skips_a_model_that_only_measures() {
+    let (queue, plain) =
+        (repository_file("examples/two-servers.cxl"), repository_file("examples/peterson.cxl"));
+    let claiming = queue.replace("</cxl>", r#"<property formula="AG EF take"/></cxl>"#);
+    let workspace = Workspace::new().with("queue.cxl", queue).with("plain.cxl", plain);
+    let run = workspace.run(&["check", "."]);
+    assert!(run.code == 0 && run.stderr.contains("skipped"), "{}", run.stderr);
+    assert_eq!(workspace.run(&["check", "queue.cxl"]).code, 2);
+    assert_eq!(workspace.with("claiming.cxl", claiming).run(&["check", "."]).code, 2);
 }

@@ -2,12 +2,16 @@
 
 use crate::support::{ROOT, Workspace, csmv, repository_file};
 
-const EXAMPLES: [(&str, &str, &str); 8] = [
+const EXAMPLES: [(&str, &str, &str); 12] = [
     ("alternating-bit", "438", "hhhhhhhhhhhhf"),
     ("elevator", "452", "hhhhhhhh"),
+    ("level-crossing", "117", "hhh"),
     ("peterson", "34", "hhhh"),
     ("peterson-broken", "50", "hhhf"),
+    ("peterson-shared", "20", "hhh"),
+    ("peterson-shared-broken", "32", "hfh"),
     ("philosophers", "624", "hhh"),
+    ("retransmission", "95", "hhhh"),
     ("sender-receiver", "24", "fff"),
     ("sender-receiver-repaired", "14", "hhhhh"),
     ("traffic-junction", "22", "hhhhhhhh"),
@@ -20,7 +24,7 @@ fn every_example_has_its_count_and_verdicts() {
             .unwrap()
             .filter(|entry| entry.as_ref().unwrap().path().extension().unwrap() == "cxl")
             .count(),
-        EXAMPLES.len()
+        EXAMPLES.len() + ["two-servers"].len()
     );
     for (name, states, verdicts) in EXAMPLES {
         let run = csmv(&["check", &format!("examples/{name}.cxl"), "--format", "json"]);

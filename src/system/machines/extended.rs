@@ -24,6 +24,14 @@ struct Fields {
     next: Vec<Vec<Wire>>,
 }
 
+impl Fields {
+    /// A comparison takes an integer's bounds for granted. The initial states have yet to set them.
+    fn any_code(&self, field: usize) -> Integer {
+        let Integer { low, bits, .. } = self.now[field].clone();
+        Integer { high: &low + (num_bigint::BigInt::from(1) << bits.len()) - 1, low, bits }
+    }
+}
+
 /// By slot: the machines that can write it, each with when it does and what.
 type Writers = BTreeMap<usize, BTreeMap<MachineId, Vec<(Wire, Integer)>>>;
 
@@ -78,8 +86,10 @@ impl Lowering<'_> {
             let has_no_value = self.circuit.any(faults);
             self.predicates.push([self.circuit.and(holds, !has_no_value), has_no_value]);
         }
-        for (now, &value) in fields.now.iter().zip(&model.extension.initial) {
-            system.initial.push(self.circuit.integers_equal(now, &number(value)));
+        for (field, &value) in model.extension.initial.iter().enumerate() {
+            system
+                .initial
+                .push(self.circuit.integers_equal(&fields.any_code(field), &number(value)));
         }
         let turns = if model.extension.is_interleaved { model.machines.len() } else { 1 };
         let turn =
@@ -102,7 +112,8 @@ impl Lowering<'_> {
     }
 
     fn first_wait(&mut self, id: MachineId, fields: &Fields, field: usize) -> Lowered<Wire> {
-        let (machine, mut cases) = (&self.model.machines[id], Vec::new());
+        let (machine, remaining, mut cases) =
+            (&self.model.machines[id], fields.any_code(field), Vec::new());
         for &node in &machine.initial {
             if machine.nodes[node].delay.is_some()
                 && fields.fields[field].high > LONGEST_FIRST_DELAY
@@ -120,11 +131,7 @@ impl Lowering<'_> {
                 .map_err(|fault| (fault.span, format!("at the start, {}", fault.message)))?;
             waits.sort_unstable();
             let within = |run: &[i64]| {
-                self.circuit.integer_within(
-                    &fields.now[field],
-                    &run[0].into(),
-                    &run[run.len() - 1].into(),
-                )
+                self.circuit.integer_within(&remaining, &run[0].into(), &run[run.len() - 1].into())
             };
             let runs: Vec<Wire> = waits.chunk_by(|a, b| b - a <= 1).map(within).collect();
             cases.push((node, self.circuit.any(runs)));
