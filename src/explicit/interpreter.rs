@@ -6,6 +6,9 @@ use crate::model::code::{
 };
 use crate::syntax::Span;
 
+/// The lowering refuses code long before this, so it need not count these.
+const MOST_NESTED_ROUNDS: usize = 10_000_000;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub span: Span,
@@ -51,6 +54,8 @@ pub struct Interpreter<'a, D> {
     /// The first write to each slot since the last [`Interpreter::take_back`], with the old value.
     undo: Vec<Write>,
     is_written: Vec<bool>,
+    /// Inside a loop: the rounds of all loops since the outermost began.
+    nested_rounds: Option<usize>,
 }
 
 impl<'a> Interpreter<'a, ()> {
@@ -69,6 +74,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
             locals,
             arguments: Vec::new(),
             undo: Vec::new(),
+            nested_rounds: None,
             is_written,
         }
     }
@@ -194,6 +200,14 @@ impl<'a, D: Dice> Interpreter<'a, D> {
 
     #[inline(never)]
     fn repeat(&mut self, test: &Code, body: &[Action], step: &[Action], site: Site) -> Done<Flow> {
+        let is_outermost = self.nested_rounds.is_none();
+        self.nested_rounds.get_or_insert(0);
+        let flow = self.rounds(test, body, step, site);
+        self.nested_rounds.take_if(|_| is_outermost);
+        flow
+    }
+
+    fn rounds(&mut self, test: &Code, body: &[Action], step: &[Action], site: Site) -> Done<Flow> {
         let mut rounds = 0;
         while self.value(test)? != 0 {
             rounds += 1;
@@ -201,6 +215,15 @@ impl<'a, D: Dice> Interpreter<'a, D> {
                 return fault(
                     site.0,
                     format!("this loop goes round more than {MOST_ROUNDS} times"),
+                );
+            }
+            self.nested_rounds = self.nested_rounds.map(|all| all + 1);
+            if self.nested_rounds > Some(MOST_NESTED_ROUNDS) {
+                return fault(
+                    site.0,
+                    format!(
+                        "with the loops around it, this goes round more than {MOST_NESTED_ROUNDS} times"
+                    ),
                 );
             }
             match self.block(body)? {

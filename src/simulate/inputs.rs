@@ -97,6 +97,14 @@ impl Inputs {
         }
     }
 
+    /// Whether a machine must wait, because an input that it tests is only held up for others.
+    pub fn would_hear_again(&self, machine: u32, world: &World<'_>) -> bool {
+        let tested =
+            &world.plan.spots[world.machines[machine as usize].spot as usize].tested_inputs;
+        !self.unheard.iter().any(|own| own.1 == machine)
+            && self.unheard.iter().any(|own| tested.contains(&own.0))
+    }
+
     /// Ends a step.
     #[inline]
     pub fn lower(&mut self, world: &mut World<'_>) {

@@ -186,6 +186,17 @@ pub fn simulate(
         );
         result.warnings.push((measure.span, message));
     }
+    for measure in &model.extension.measures {
+        if let Quantity::Probability { window, .. } = measure.quantity
+            && window.iter().any(|&end| end.is_finite() && end > experiment.until)
+        {
+            let message = format!(
+                "`{}` looks beyond the end of a run, at {}; raise `until`",
+                measure.name, experiment.until
+            );
+            result.warnings.push((measure.span, message));
+        }
+    }
     if experiment.records {
         let width = (model.machines.len() + model.extension.initial.len()) as u64;
         let most = MOST_RECORDED_STEPS.min(MOST_RECORDED_VALUES / width).max(LAST_STEPS);

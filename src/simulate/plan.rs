@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::model::code::{Code, Kind, Place};
+use crate::model::code::{Code, Kind, Place, Type};
 use crate::model::{
     Atom, Edge, Guard, Model, NO_DEADLOCK, Node, Quantity, SignalId, Source, signals_in,
 };
@@ -66,7 +66,10 @@ pub struct Plan<'a> {
     pub assumptions: Vec<Condition<'a>>,
     /// By measure, as in [`Quantity::guards`].
     pub measured: Vec<Vec<Condition<'a>>>,
-    pub invariants: Vec<(Condition<'a>, &'a Property<Atom>)>,
+    /// Each with the value that it must keep.
+    pub invariants: Vec<(Condition<'a>, &'a Property<Atom>, bool)>,
+    /// Some fixed time, such as 0.1, has no exact binary form.
+    pub has_inexact_times: bool,
     pub watches_deadlock: bool,
     pub observes_inputs: bool,
     pub pulses: Vec<&'a Source>,
@@ -80,8 +83,13 @@ pub struct Plan<'a> {
     pub array_of: Vec<u32>,
 }
 
-/// Adds the guards that `formula` says are always true.
-fn invariants_in<'a>(formula: &'a Formula<Atom>, is_always: bool, found: &mut Vec<&'a Guard>) {
+/// Adds the guards that must keep one value if `formula` is to have the value `wanted`.
+fn invariants_in<'a>(
+    formula: &'a Formula<Atom>,
+    wanted: bool,
+    is_always: bool,
+    found: &mut Vec<(&'a Guard, bool)>,
+) {
     let is_beyond_a_guard = |part: &Guard| match part {
         Formula::Atom(atom) => !matches!(
             atom,
@@ -89,14 +97,30 @@ fn invariants_in<'a>(formula: &'a Formula<Atom>, is_always: bool, found: &mut Ve
         ),
         Formula::Apply(operator, _) => !operator.is_boolean(),
     };
-    match formula.operator() {
-        _ if is_always && !formula.any(&is_beyond_a_guard) => found.push(formula),
-        Some(Operator::AllPaths | Operator::And) => {
-            formula.operands().iter().for_each(|own| invariants_in(own, is_always, found))
+    let mut inside = |wanted: bool, is_always: bool| {
+        formula.operands().iter().for_each(|own| invariants_in(own, wanted, is_always, found))
+    };
+    match (formula.operator(), wanted) {
+        _ if is_always && !formula.any(&is_beyond_a_guard) => found.push((formula, wanted)),
+        (Some(Operator::Not), _) => inside(!wanted, is_always),
+        (Some(Operator::AllPaths | Operator::And), true)
+        | (Some(Operator::SomePath | Operator::Or), false) => inside(wanted, is_always),
+        (Some(Operator::Globally(None)), true) | (Some(Operator::Finally(None)), false) => {
+            inside(wanted, true)
         }
-        Some(Operator::Globally(None)) => invariants_in(&formula.operands()[0], true, found),
         _ => {}
     }
+}
+
+fn has_inexact_times(model: &Model) -> bool {
+    let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
+    let delays = nodes.filter_map(|node| Some(&node.delay.as_ref()?.drawn));
+    let is_inexact = |time: &Code| match time.constant() {
+        Some(value) => (time.number(value) * 1024.0).fract() != 0.0,
+        None => time.ty == Type::Real && !matches!(time.kind, Kind::Draw(..)),
+    };
+    model.extension.continuous.is_some()
+        && delays.chain(model.extension.sources.iter().map(|own| &own.value)).any(is_inexact)
 }
 
 impl<'a> Plan<'a> {
@@ -119,6 +143,7 @@ impl<'a> Plan<'a> {
             invariants: Vec::new(),
             watches_deadlock: expected().any(|property| property.name == NO_DEADLOCK),
             observes_inputs: false,
+            has_inexact_times: has_inexact_times(model),
             pulses: extension.sources.iter().filter(|source| source.is_periodic).collect(),
             coins: model
                 .inputs()
@@ -152,13 +177,13 @@ impl<'a> Plan<'a> {
         }
         for property in expected() {
             let mut guards = Vec::new();
-            invariants_in(&property.formula, false, &mut guards);
-            for guard in guards {
+            invariants_in(&property.formula, true, false, &mut guards);
+            for (guard, wanted) in guards {
                 let condition = plan.watched_by(
                     (model.machines.len() + plan.measured.len() + plan.invariants.len()) as u32,
                     guard,
                 );
-                plan.invariants.push((condition, property));
+                plan.invariants.push((condition, property, wanted));
             }
         }
         plan.observes_inputs = model.inputs().any(|input| {

@@ -264,8 +264,12 @@ impl<'a> Runner<'a> {
             .iter()
             .min_by_key(|own| own.value.constant() != Some(0))
             .map(|own| own.value.site.0);
-        let message = "steps go on for ever and no time passes; a node on the loop needs a `delay`";
-        self.violated(NO_FAULT, moved.or(pulse).unwrap_or_default(), message.to_owned())
+        let (span, cure) = match plan.pulses.iter().any(|own| own.value.constant() == Some(0)) {
+            true => (pulse, "an input's `every` must be above 0"),
+            false => (moved.or(pulse), "a node on the loop needs a `delay`"),
+        };
+        let message = format!("steps go on for ever and no time passes; {cure}");
+        self.violated(NO_FAULT, span.unwrap_or_default(), message)
     }
 
     #[inline]
@@ -285,11 +289,15 @@ impl<'a> Runner<'a> {
                     self.experiment,
                 );
                 read.map_err(|own| self.faulted(*own))?;
-            } else if !self.world.holds(plan.invariants[index - self.gauges.len()].0) {
+            } else if let (condition, _, wanted) = plan.invariants[index - self.gauges.len()]
+                && self.world.holds(condition) != wanted
+            {
                 broken = broken.into_iter().chain([index - self.gauges.len()]).min();
             }
         }
-        let Some((_, property)) = broken.map(|index| plan.invariants[index]) else { return Ok(()) };
+        let Some((_, property, _)) = broken.map(|index| plan.invariants[index]) else {
+            return Ok(());
+        };
         let raised: Vec<&str> =
             self.inputs.raised.iter().map(|&id| plan.model.signals[id].name.as_str()).collect();
         let inputs = if raised.is_empty() {
@@ -369,7 +377,13 @@ impl<'a> Runner<'a> {
             return Ok(!self.moves.is_empty());
         }
         if !self.candidates.is_empty() {
-            let machine = self.candidates[self.world.interpreter.dice.below(self.candidates.len())];
+            let machine = loop {
+                let drawn =
+                    self.candidates[self.world.interpreter.dice.below(self.candidates.len())];
+                if !self.inputs.would_hear_again(drawn, &self.world) {
+                    break drawn;
+                }
+            };
             self.inputs.unheard.retain(|own| own.1 != machine);
             self.world.wake(machine);
             if self.options(machine)?.any {

@@ -9,6 +9,9 @@ use crate::explicit::{Done, Interpreter, State};
 use crate::model::code::Word;
 use crate::model::{Atom, Guard, NodeId, SignalId};
 
+/// Times this close, as a share, are one instant: 0.1 + 0.2 must meet 0.3.
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+
 /// Whose timer, and which of its timers: a machine, or after the machines an input with pulses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Timer {
@@ -141,12 +144,20 @@ impl<'a> World<'a> {
         self.start_waiting(machine, delay);
     }
 
+    /// A time that is a decimal but for rounding becomes that decimal, so errors do not add up.
+    #[inline]
+    fn after(&self, delay: f64) -> f64 {
+        let due = self.now + delay;
+        let decimal = if self.plan.has_inexact_times { (due * 1e9).round() / 1e9 } else { due };
+        if (decimal - due).abs() <= ROUNDING * due { decimal.max(self.now) } else { due }
+    }
+
     #[inline]
     fn start_waiting(&mut self, machine: usize, delay: f64) {
+        let due = self.after(delay);
         let own = &mut self.machines[machine];
         self.waiting -= usize::from(own.is_waiting);
-        (own.is_waiting, own.serial, own.due) =
-            (delay > 0.0, own.serial.wrapping_add(1), self.now + delay);
+        (own.is_waiting, own.serial, own.due) = (delay > 0.0, own.serial.wrapping_add(1), due);
         if own.is_waiting {
             self.waiting += 1;
             self.timers.push(Reverse(Timer {
@@ -163,7 +174,8 @@ impl<'a> World<'a> {
 
     #[inline]
     pub fn schedule_pulse(&mut self, pulse: usize) -> Done<()> {
-        let due = self.now + self.interpreter.duration(&self.plan.pulses[pulse].value)?;
+        let gap = self.interpreter.duration(&self.plan.pulses[pulse].value)?;
+        let due = self.after(gap);
         self.timers.push(Reverse(Timer {
             due: due.to_bits(),
             owner: (self.machines.len() + pulse) as u32,
@@ -180,7 +192,9 @@ impl<'a> World<'a> {
     /// Ends the delays that are due, and lists the pulses that are.
     #[inline]
     pub fn release(&mut self, pulses: &mut Vec<usize>) {
-        while self.next_due() <= self.now
+        let instant =
+            if self.plan.has_inexact_times { self.now * (1.0 + ROUNDING) } else { self.now };
+        while self.next_due() <= instant
             && let Some(Reverse(timer)) = self.timers.pop()
         {
             match (timer.owner as usize).checked_sub(self.machines.len()) {

@@ -193,7 +193,10 @@ impl Reader {
                 return Err(too_deep(&(self.offset + at..self.offset + at)));
             }
         }
-        let tokens = Grammar::parse(rule, text).map_err(|error| self.explain(text, &error))?;
+        let tokens = Grammar::parse(rule, text).map_err(|error| {
+            let mistake = self.explain(text, &error);
+            Mistake { help: unsupported(text).or(mistake.help), ..mistake }
+        })?;
         Ok(tokens.filter(|token| token.as_rule() != Rule::EOI).collect())
     }
 
@@ -244,6 +247,12 @@ impl Reader {
             Rule::real => Form::Number(Number::Real(
                 text.parse().ok().filter(|own: &f64| own.is_finite()).ok_or_else(too_large)?,
             )),
+            Rule::whole if text.len() > 1 && text.starts_with('0') && !text.starts_with("0x") => {
+                return Err(Mistake::new(
+                    &range,
+                    "C would read this as octal; leave out the leading 0",
+                ));
+            }
             Rule::whole => {
                 let (digits, radix) =
                     text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
@@ -381,4 +390,22 @@ impl Reader {
 
 fn too_deep(range: &Range) -> Mistake {
     Mistake::new(range, format!("this is nested more than {MOST_NESTING} deep"))
+}
+
+/// Names the part of C that a text which does not parse seems to use.
+fn unsupported(text: &str) -> Option<String> {
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let word =
+        words.find(|word| ["do", "switch", "goto", "const", "struct", "static"].contains(word));
+    let packed: String = text.split_whitespace().collect();
+    let forms = [
+        ("(int)", "casts; use `floor`"),
+        ("(double)", "casts; multiply by 1.0"),
+        ("(real)", "casts; multiply by 1.0"),
+        ("++]", "`++` inside an expression"),
+        ("--]", "`--` inside an expression"),
+        ("]={", "local arrays"),
+    ];
+    let form = || forms.iter().find(|form| packed.contains(form.0)).map(|form| form.1.to_owned());
+    Some(format!("this code has no {}", word.map(|word| format!("`{word}`")).or_else(form)?))
 }

@@ -144,6 +144,22 @@ fn runs_that_cannot_go_on_end_with_their_line() {
             "the weight is negative",
         ),
         (looping("", counter, r#"do="n = 1 / (n - 1)""#), "no-fault", 3, "division by zero"),
+        (
+            looping("", counter, r#"do="for (;;) for (int i = 0; i != 1000; i++) n = i;""#),
+            "no-fault",
+            3,
+            "loops around it",
+        ),
+        (
+            looping(
+                "",
+                &format!(r#"{counter}<property name="never" formula="!EF {{n == 3}}"/>"#),
+                r#"do="n++""#,
+            ),
+            "never",
+            1,
+            "is broken",
+        ),
         (looping("", counter, r#"do="n *= 1000""#), "no-fault", 3, "64 bits"),
         (looping("", counter, r#"do="n++" guard="{n != 30}""#), "no-deadlock", 2, "dead end"),
         (
@@ -254,4 +270,39 @@ fn a_folder_skips_a_model_that_only_measures() {
     assert!(run.code == 0 && run.stderr.contains("skipped"), "{}", run.stderr);
     assert_eq!(workspace.run(&["check", "queue.cxl"]).code, 2);
     assert_eq!(workspace.with("claiming.cxl", claiming).run(&["check", "."]).code, 2);
+}
+
+#[test]
+fn a_first_delay_lasts_as_long_as_it_says() {
+    for delay in 1..=7 {
+        let text = format!(
+            r#"<cxl><machine name="M"><node name="A" delay="{delay}"/><node name="B" final="true"/><edge from="A" to="B"/></machine>
+            <property formula="AF[{delay}..{delay}] M.B"/><property formula="AG[0..{}] M.A"/></cxl>"#,
+            delay - 1
+        );
+        let run = Workspace::new().with("m.cxl", text).run(&["check", "m.cxl", "--format", "json"]);
+        assert_eq!(
+            (run.verdicts().as_str(), &run.result()["states"]),
+            ("hhh", &(delay + 1).to_string().into())
+        );
+    }
+}
+
+fn mean_of_first(text: &str) -> f64 {
+    simulate(text, &["--until", "1000"]).result()["measures"][0]["mean"].as_f64().unwrap()
+}
+
+#[test]
+fn each_interleaved_listener_hears_a_pulse_once() {
+    let listeners = r#"<input name="i" every="1"/><var name="n"/><measure name="heard" count="{n}"/>
+        <machine name="Other"><node name="A"/><node name="B"/><edge from="A" to="B" guard="i"/><edge from="B" to="A" guard="i"/></machine>"#;
+    let text =
+        looping(r#"time="continuous" schedule="interleaved""#, listeners, r#"guard="i" do="n++""#);
+    assert_eq!(mean_of_first(&text), 0.999);
+}
+
+#[test]
+fn decimal_times_that_add_up_fall_due_together() {
+    let pulses = r#"<input name="i" every="0.1"/><input name="j" every="0.3"/><measure name="both" count="i * j"/><deadlock check="false"/>"#;
+    assert_eq!(mean_of_first(&looping(r#"time="continuous""#, pulses, "")), 3.333);
 }

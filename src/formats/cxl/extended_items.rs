@@ -52,7 +52,10 @@ fn parse_timed(text: &str) -> Result<(Expr, Vec<Term>), Mistake> {
     let Some(window) =
         brackets.take(100).find(|own| text[own.clone()].contains("..") && is_operator(own.start))
     else {
-        return Ok((parse_formula(text)?, Vec::new()));
+        let hint = || Some("a bound on time is written `F[0..3] g`".to_owned());
+        let formula =
+            parse_formula(text).map_err(|own| Mistake { help: own.help.or_else(hint), ..own })?;
+        return Ok((formula, Vec::new()));
     };
     let bounds = parse_span(&text[window.start + 1..window.end - 1], window.start + 1)?;
     let blanked = [&text[..window.start], &" ".repeat(window.len()), &text[window.end..]].concat();

@@ -18,7 +18,7 @@ use crate::system::{Bit, Circuit, Variable, Wire};
 
 const MOST_CASES: usize = 1 << 16;
 const MOST_GATES: usize = 3_000_000;
-const MOST_ACTIONS: usize = 20_000_000;
+const MOST_ACTIONS: usize = 4_000_000;
 
 /// The error says what is too large.
 pub type Lowered<T> = Result<T, (Span, String)>;
