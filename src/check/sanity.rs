@@ -195,12 +195,14 @@ impl<'a, G: Graph> Session<'a, G> {
         };
         answer.verdict = Verdict::Fails;
         if self.options.traces {
-            let run = shortest_run(graph, &graph.initial(), &graph.everything(), &sources)
-                .and_then(|mut run| {
-                    let same_state = graph.singleton(run.last())?;
-                    step_forward(&environment, &mut run, &faults, &same_state).map(|()| run)
-                });
-            self.attach(&mut answer, run, Shows::Fault);
+            let find = || {
+                // A nearer fault may lie outside what has been explored so far.
+                let sources = environment.predecessors(&graph.everything(), &faults)?;
+                let mut run = shortest_run(graph, &graph.initial(), &graph.everything(), &sources)?;
+                let same_state = graph.singleton(run.last())?;
+                step_forward(&environment, &mut run, &faults, &same_state).map(|()| run)
+            };
+            self.attach(&mut answer, find(), Shows::Fault);
         }
         self.no_fault = Some(answer);
         Ok(())

@@ -107,6 +107,8 @@ pub struct CheckArgs {
     #[arg(long, default_value = "text")]
     pub format: OutputFormat,
     #[command(flatten)]
+    pub page: Page,
+    #[command(flatten)]
     pub defines: Defines,
     #[command(flatten)]
     pub engine: EngineArgs,
@@ -152,6 +154,8 @@ pub struct AnalyzeArgs {
     #[arg(long, default_value = "text")]
     pub format: PlainFormat,
     #[command(flatten)]
+    pub page: Page,
+    #[command(flatten)]
     pub defines: Defines,
     #[command(flatten)]
     pub engine: EngineArgs,
@@ -195,6 +199,8 @@ pub struct SimulateArgs {
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     #[command(flatten)]
+    pub page: Page,
+    #[command(flatten)]
     pub defines: Defines,
 }
 
@@ -230,6 +236,13 @@ pub struct ReplayArgs {
     pub property: Vec<String>,
     #[command(flatten)]
     pub defines: Defines,
+}
+
+#[derive(Args)]
+pub struct Page {
+    /// Also write the results as one HTML page, with diagrams and a player for each run
+    #[arg(long, value_name = "FILE.html", value_parser = html_file)]
+    pub report: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -303,6 +316,12 @@ fn number(text: &str) -> Result<Number, String> {
         .map(Number::Int)
         .or_else(real)
         .ok_or_else(|| format!("`{text}` is not a number"))
+}
+
+/// The extension is required, so that `--report *.cxl` cannot overwrite a model.
+fn html_file(text: &str) -> Result<PathBuf, String> {
+    let is_html = [".html", ".htm"].iter().any(|end| text.to_ascii_lowercase().ends_with(end));
+    is_html.then(|| text.into()).ok_or_else(|| "a report is an .html file".to_owned())
 }
 
 fn define(text: &str) -> Result<(String, Number), String> {

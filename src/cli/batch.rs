@@ -14,7 +14,7 @@ use super::job::{self, Finished, Job, Task};
 use super::{Exit, console, machine, matches_pattern};
 use crate::formats::{self, Overrides};
 use crate::limits::Limits;
-use crate::report::{Tally, findings, json, junit, notice_text, text};
+use crate::report::{Tally, findings, html, json, junit, notice_text, text};
 use crate::syntax::{Diagnostic, nearest};
 
 pub struct Batch {
@@ -22,6 +22,7 @@ pub struct Batch {
     pub overrides: Overrides,
     pub task: Task,
     pub format: OutputFormat,
+    pub report: Option<PathBuf>,
     pub engine: EngineArgs,
 }
 
@@ -37,6 +38,7 @@ struct Reporter<'a> {
     order: Vec<String>,
     json: Vec<String>,
     junit: Vec<TestSuite>,
+    sections: Vec<html::Section>,
 }
 
 impl Batch {
@@ -114,6 +116,7 @@ impl<'a> Reporter<'a> {
             order: Vec::new(),
             json: Vec::new(),
             junit: Vec::new(),
+            sections: Vec::new(),
         }
     }
 
@@ -131,7 +134,7 @@ impl<'a> Reporter<'a> {
 
     fn report(
         &mut self,
-        Finished { outcome, analysis, is_skipped, property_names, order }: Finished,
+        Finished { outcome, analysis, is_skipped, property_names, order, machines }: Finished,
     ) {
         let notices = || {
             console::print_aside(
@@ -148,6 +151,13 @@ impl<'a> Reporter<'a> {
             return;
         }
         self.tally.add(&outcome, analysis.as_ref());
+        if self.batch.report.is_some() {
+            self.sections.push(html::outcome_section(
+                &outcome,
+                analysis.as_ref(),
+                machines.as_ref(),
+            ));
+        }
         match self.batch.format {
             OutputFormat::Text => console::print(&match &analysis {
                 Some(analysis) => findings::analysis_text(&outcome, analysis),
@@ -182,14 +192,21 @@ impl<'a> Reporter<'a> {
                 self.report(finished);
             }
         }
+        let summary = match batch.task {
+            Task::Check(_) => text::summary_text(&self.tally),
+            Task::Analyze { .. } => findings::summary_text(&self.tally),
+            Task::Product(_) => String::new(),
+        };
         match batch.format {
-            OutputFormat::Text => match batch.task {
-                Task::Check(_) => console::print(&text::summary_text(&self.tally)),
-                Task::Analyze { .. } => console::print(&findings::summary_text(&self.tally)),
-                Task::Product(_) => {}
-            },
+            OutputFormat::Text => console::print(&summary),
             OutputFormat::Json => console::print(&json::document(&self.json)),
             OutputFormat::Junit => console::print(&junit::document(self.junit)),
+        }
+        if let Some(path) = &batch.report {
+            console::write_file(
+                path,
+                &html::page(&console::command_line(), &summary, self.sections),
+            )?;
         }
         if let Some(path) = batch.engine.save_order.as_ref().filter(|_| !self.order.is_empty()) {
             console::write_file(path, &(self.order.join("\n") + "\n"))?;

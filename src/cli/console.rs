@@ -89,3 +89,16 @@ pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnosti
         _ => Ok(()),
     }
 }
+
+/// How csmv was called, quoted for a shell.
+pub fn command_line() -> String {
+    let quoted = |word: std::ffi::OsString| {
+        let word = word.to_string_lossy();
+        shlex::try_quote(&word).map_or_else(|_| word.to_string(), |own| own.into_owned())
+    };
+    ["csmv".to_owned()]
+        .into_iter()
+        .chain(std::env::args_os().skip(1).map(quoted))
+        .collect::<Vec<_>>()
+        .join(" ")
+}

@@ -61,6 +61,8 @@ pub struct Finished {
     pub property_names: Vec<String>,
     /// The final variable order, if it was asked for.
     pub order: Vec<String>,
+    /// For the diagrams of a report.
+    pub machines: Option<Model>,
 }
 
 pub struct Job<'a> {
@@ -133,6 +135,11 @@ impl Job<'_> {
                 lowered(&model.name, lower_machines(model), &*replay_of(model), Some(model))
             }
         };
+        if let Content::Machines(model) = content
+            && self.batch.report.is_some()
+        {
+            finished.machines = Some(model);
+        }
         finished.outcome.notices.splice(..0, diagnostics.into_iter().map(Notice::from));
         finished
     }
@@ -197,7 +204,7 @@ impl Job<'_> {
             Vec::new()
         };
         let analysis = analysis.filter(|_| !outcome.has_errors());
-        Ok(Finished { outcome, analysis, is_skipped: false, property_names, order })
+        Ok(Finished { outcome, analysis, is_skipped: false, property_names, order, machines: None })
     }
 
     fn perform(

@@ -87,8 +87,15 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
                 traces: !args.no_trace,
                 reduce: args.reduce,
             });
-            Batch { paths: args.paths, overrides, task, format: args.format, engine: args.engine }
-                .run()
+            Batch {
+                paths: args.paths,
+                overrides,
+                task,
+                format: args.format,
+                report: args.page.report,
+                engine: args.engine,
+            }
+            .run()
         }
         Command::Product(args) => {
             let output =
@@ -96,7 +103,15 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
             let task =
                 Task::Product(product::Request { reduce: args.reduce, keep: args.keep, output });
             let (paths, overrides) = (vec![not_a_folder(args.file)?], defining(args.defines));
-            Batch { paths, overrides, task, format: args.format.into(), engine: args.engine }.run()
+            Batch {
+                paths,
+                overrides,
+                task,
+                report: None,
+                format: args.format.into(),
+                engine: args.engine,
+            }
+            .run()
         }
         Command::Analyze(args) => {
             if let Some(kind) = args.deny.iter().find(|kind| args.allow.contains(kind)) {
@@ -111,6 +126,7 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
                 paths: args.paths,
                 overrides,
                 task,
+                report: args.page.report,
                 format: args.format.into(),
                 engine: args.engine,
             }

@@ -12,7 +12,7 @@ use crate::formats::{self, Content, Overrides, vcd};
 use crate::limits::Limits;
 use crate::model::Model;
 use crate::report::simulation::{self, Finished, Point};
-use crate::report::{json, notice_text, plot};
+use crate::report::{html, json, notice_text, plot};
 use crate::simulate::{Experiment, simulate};
 use crate::syntax::code::Number;
 use crate::syntax::{Diagnostic, Severity, Sources};
@@ -132,7 +132,7 @@ fn experiment(
         warmup,
         seed,
         precision: args.precision,
-        records: args.trace.is_some() || args.plot.is_some(),
+        records: args.trace.is_some() || args.plot.is_some() || args.page.report.is_some(),
     })
 }
 
@@ -151,7 +151,7 @@ fn finished(
     notices.extend(simulation.warnings.iter().map(warning));
     let place = simulation.violation.as_ref().map(|violation| sources.locate(violation.span));
     let variables = model.machines.len()..model.machines.len() + model.extension.initial.len();
-    Finished { model: model.name.clone(), experiment, simulation, place, variables }
+    Finished { machines: model.clone(), experiment, simulation, place, variables }
 }
 
 fn report(args: &SimulateArgs, points: &[Point]) -> Result<(), Diagnostic> {
@@ -179,12 +179,18 @@ fn report(args: &SimulateArgs, points: &[Point]) -> Result<(), Diagnostic> {
             }
         }
     }
+    if let Some(path) = &args.page.report {
+        console::write_file(
+            path,
+            &html::page(&console::command_line(), "", vec![html::simulation_section(points)]),
+        )?;
+    }
     let Some(shown) = done().find(is_violated).or(done().next()) else { return Ok(()) };
     if let (Some(path), Some(trace)) = (&args.trace, &shown.simulation.recording) {
         console::write_file(
             path,
             &if has_extension(path, "vcd") {
-                vcd::vcd(&shown.model, trace)
+                vcd::vcd(&shown.machines.name, trace)
             } else {
                 json::trace(trace)
             },

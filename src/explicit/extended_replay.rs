@@ -271,7 +271,7 @@ impl ExtendedReplay<'_> {
         })
     }
 
-    fn look_up(&self, saved: &Trace) -> Result<ExtendedRun, String> {
+    pub fn look_up(&self, saved: &Trace) -> Result<ExtendedRun, String> {
         let (model, names) = (self.model, State::names(self.model));
         let columns: HashMap<&String, usize> = saved.names.iter().zip(0..).collect();
         let column = |name: &String| {
@@ -283,13 +283,18 @@ impl ExtendedReplay<'_> {
         {
             return Err(format!("the model has no `{gone}`"));
         }
+        let node_ids: Vec<HashMap<&str, _>> = model
+            .machines
+            .iter()
+            .map(|own| {
+                own.nodes.iter().map(|node| node.name.as_str()).zip(own.node_ids()).collect()
+            })
+            .collect();
         let state = |values: &Vec<Value>| {
             let mut values = columns.iter().map(|&column| &values[column]);
-            let node = |machine: &crate::model::Machine| {
-                let name = values.next()?.to_string();
-                machine.node_ids().find(|&id| machine.nodes[id].name == name)
-            };
-            let nodes = model.machines.iter().map(node).collect::<Option<_>>()?;
+            let node =
+                |ids: &HashMap<&str, _>| ids.get(values.next()?.to_string().as_str()).copied();
+            let nodes = node_ids.iter().map(node).collect::<Option<_>>()?;
             let mut number = |ty: Type| match (ty, values.next()?) {
                 (Type::Real, Value::Real(own)) => Some(word(*own)),
                 (Type::Real, Value::Number(own)) => Some(word(*own as f64)),

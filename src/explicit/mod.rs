@@ -1,6 +1,7 @@
 //! The plain steppers, which run a model as it was written. They are the reference for every
 //! engine, and no trace is shown before one of them has followed it.
 
+mod activity;
 mod evaluator;
 mod extended;
 mod extended_replay;
@@ -10,6 +11,7 @@ mod replay;
 mod stepper;
 mod trace;
 
+pub use activity::{Activity, activities};
 #[cfg(test)]
 pub use evaluator::StepEvaluator;
 #[cfg(test)]

@@ -63,6 +63,21 @@ impl Trace {
         Trace { loop_to: self.loop_to.map(|target| target - step), ..self }
     }
 
+    /// For a run without a loop.
+    pub fn first_states(&self, count: usize) -> Trace {
+        fn start<T: Clone>(all: &[T], count: usize) -> Vec<T> {
+            all.iter().take(count).cloned().collect()
+        }
+        Trace {
+            names: self.names.clone(),
+            states: start(&self.states, count),
+            inputs: start(&self.inputs, count - 1),
+            signals: start(&self.signals, count),
+            times: start(&self.times, count),
+            ..Trace::default()
+        }
+    }
+
     pub fn named_state(&self, step: usize) -> NamedState {
         self.names.iter().cloned().zip(self.states[step].iter().cloned()).collect()
     }

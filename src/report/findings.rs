@@ -109,7 +109,7 @@ fn kind_text(findings: &[Finding]) -> String {
     out
 }
 
-fn overlaps_text(overlaps: &[Overlap]) -> String {
+pub fn overlaps_text(overlaps: &[Overlap]) -> String {
     let pair = |overlap: &Overlap| inert(&overlap.pair.join(" and "));
     let width = overlaps.iter().map(|overlap| pair(overlap).width()).max().unwrap_or_default();
     let mut out = format!("  {}\n", paint(STRONG, "present together"));

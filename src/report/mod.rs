@@ -1,6 +1,7 @@
-//! Outcomes as text, JSON and JUnit XML. It decides nothing.
+//! Outcomes as text, JSON, JUnit XML and HTML. It decides nothing.
 
 pub mod findings;
+pub mod html;
 pub mod json;
 pub mod junit;
 mod notice;

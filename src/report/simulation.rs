@@ -10,6 +10,7 @@ use super::json::{JsonNotice, JsonTrace};
 use super::style::{BAD, FAINT, STRONG, UNSURE, inert, paint};
 use super::{counted, plain_notice, trace_table};
 use crate::check::Notice;
+use crate::model::Model;
 use crate::simulate::{Estimate, Experiment, MOST_RUNS_FOR_PRECISION, Simulation};
 use crate::syntax::code::Number;
 use crate::syntax::{Place, Severity};
@@ -26,7 +27,7 @@ pub struct Point {
 }
 
 pub struct Finished {
-    pub model: String,
+    pub machines: Model,
     pub experiment: Experiment,
     pub simulation: Simulation,
     /// Of the violation.
@@ -82,19 +83,51 @@ fn remarks(estimate: &Estimate, runs: u64) -> String {
     remarks.join(", ")
 }
 
+pub fn experiment_text(Finished { experiment, simulation, .. }: &Finished) -> String {
+    let Experiment { until, warmup, seed, .. } = experiment;
+    let warmup =
+        if *warmup > 0.0 { format!(" after a warm-up of {warmup}") } else { String::new() };
+    let (runs, steps) = (counted(simulation.runs, "run"), counted(simulation.steps, "step"));
+    format!("{runs} until {until}{warmup}, {steps}, seed {seed}")
+}
+
+/// Measure by measure, under a row of titles; or nothing.
+pub fn measure_rows(points: &[Point]) -> Vec<[String; 5]> {
+    let mut rows = Vec::new();
+    for (point, done) in points.iter().filter_map(|point| Some((point, point.done.as_ref()?))) {
+        for estimate in point.estimates() {
+            let interval = estimate.interval.map_or("-".to_owned(), |[low, high]| {
+                format!("{} to {}", figure(low), figure(high))
+            });
+            let mean = estimate.mean.map_or("-".to_owned(), figure);
+            rows.push([
+                inert(&estimate.name),
+                point.setting(),
+                mean,
+                interval,
+                remarks(estimate, done.simulation.runs),
+            ]);
+        }
+    }
+    let first_seen: BTreeMap<String, usize> =
+        rows.iter().enumerate().rev().map(|(at, row)| (row[0].clone(), at)).collect();
+    rows.sort_by_key(|row| first_seen[&row[0]]);
+    if !rows.is_empty() {
+        rows.insert(0, ["measure", "", "mean", "95% interval", ""].map(str::to_owned));
+    }
+    rows
+}
+
 pub fn text(points: &[Point]) -> String {
-    let (mut out, mut rows) = (String::new(), Vec::new());
+    let mut out = String::new();
     for point in points {
         let title = paint(STRONG, format!("{} {}", point.file, point.setting()).trim_end());
-        let Some(Finished { experiment, simulation, place, .. }) = &point.done else {
+        let Some(done) = &point.done else {
             _ = writeln!(out, "{title}: {}", paint(BAD, "not simulated"));
             continue;
         };
-        let Experiment { until, warmup, seed, .. } = experiment;
-        let warmup =
-            if *warmup > 0.0 { format!(" after a warm-up of {warmup}") } else { String::new() };
-        let (runs, steps) = (counted(simulation.runs, "run"), counted(simulation.steps, "step"));
-        _ = writeln!(out, "{title}: {runs} until {until}{warmup}, {steps}, seed {seed}");
+        let (Finished { simulation, place, .. }, seed) = (done, done.experiment.seed);
+        _ = writeln!(out, "{title}: {}", experiment_text(done));
         shortfall(simulation)
             .into_iter()
             .for_each(|why| _ = writeln!(out, "  {}  {why}", paint(UNSURE, "unfinished")));
@@ -118,27 +151,9 @@ pub fn text(points: &[Point]) -> String {
                 trace_table(&violation.last_steps, 9)
             );
         }
-        for estimate in &simulation.estimates {
-            let interval = estimate.interval.map_or("-".to_owned(), |[low, high]| {
-                format!("{} to {}", figure(low), figure(high))
-            });
-            let mean = estimate.mean.map_or("-".to_owned(), figure);
-            rows.push([
-                inert(&estimate.name),
-                point.setting(),
-                mean,
-                interval,
-                remarks(estimate, simulation.runs),
-            ]);
-        }
     }
-    let first_seen: BTreeMap<String, usize> =
-        rows.iter().enumerate().rev().map(|(at, row)| (row[0].clone(), at)).collect();
-    rows.sort_by_key(|row| first_seen[&row[0]]);
-    if !rows.is_empty() {
-        rows.insert(0, ["measure", "", "mean", "95% interval", ""].map(str::to_owned));
-        out.push('\n');
-    }
+    let rows = measure_rows(points);
+    out.extend((!rows.is_empty()).then_some('\n'));
     let widths = [0, 1, 2, 3, 4]
         .map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or_default());
     for row in &rows {
@@ -215,7 +230,7 @@ struct JsonPoint<'a> {
     diagnostics: Vec<JsonNotice<'a>>,
 }
 
-fn json_runs(Finished { model, experiment, simulation, place, .. }: &Finished) -> JsonRuns<'_> {
+fn json_runs(Finished { machines, experiment, simulation, place, .. }: &Finished) -> JsonRuns<'_> {
     let violation =
         simulation.violation.as_ref().zip(place.as_ref()).map(|(own, place)| JsonViolation {
             name: &own.property,
@@ -228,7 +243,7 @@ fn json_runs(Finished { model, experiment, simulation, place, .. }: &Finished) -
         });
     let Experiment { seed, until, warmup, .. } = *experiment;
     JsonRuns {
-        model,
+        model: &machines.name,
         runs: simulation.runs,
         steps: simulation.steps,
         seed,

@@ -40,21 +40,18 @@ pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
         out += &answer_line(answer, name_width);
         out += &answer_details(answer, size.deadlocks.as_ref());
     }
-    for Computed { name, formula, steps } in &outcome.computes {
-        let value = match steps {
-            Ok(Steps::Exactly(steps)) => paint(STRONG, &counted(steps, "step")),
-            Ok(Steps::Infinite) => paint(STRONG, "infinity"),
-            Ok(Steps::Undefined) => paint(STRONG, "undefined, since one of the two is never true"),
-            Err(stop) => paint(UNSURE, &format!("unknown: {stop}")),
-        };
-        _ = writeln!(
-            out,
-            "  compute  {}  {}: {value}",
-            inert(name),
-            paint(FAINT, &clipped(formula, 200))
-        );
-    }
+    out.extend(outcome.computes.iter().map(compute_text));
     if out.ends_with("\n\n") { out } else { out + "\n" }
+}
+
+pub fn compute_text(Computed { name, formula, steps }: &Computed) -> String {
+    let value = match steps {
+        Ok(Steps::Exactly(steps)) => paint(STRONG, &counted(steps, "step")),
+        Ok(Steps::Infinite) => paint(STRONG, "infinity"),
+        Ok(Steps::Undefined) => paint(STRONG, "undefined, since one of the two is never true"),
+        Err(stop) => paint(UNSURE, &format!("unknown: {stop}")),
+    };
+    format!("  compute  {}  {}: {value}\n", inert(name), paint(FAINT, &clipped(formula, 200)))
 }
 
 pub fn title_line(outcome: &Outcome, exact: bool) -> String {
@@ -65,7 +62,7 @@ pub fn title_line(outcome: &Outcome, exact: bool) -> String {
     format!("{}: {facts}\n", paint(STRONG, &outcome.file))
 }
 
-fn phases_text(Summary { rows, classes }: &Summary) -> String {
+pub fn phases_text(Summary { rows, classes }: &Summary) -> String {
     let cells = |row: &Row| {
         let time = format!("{:.3} s", row.time.as_secs_f64());
         [
@@ -96,7 +93,7 @@ fn phases_text(Summary { rows, classes }: &Summary) -> String {
     }
 }
 
-fn size_text(size: &Size, exact: bool) -> String {
+pub fn size_text(size: &Size, exact: bool) -> String {
     let number = |count: &BigUint| if exact { count.to_string() } else { rounded(count) };
     let all = rounded(&size.all_states);
     let mut facts = vec![counted(size.parts.0, size.parts.1)];
@@ -109,14 +106,7 @@ fn size_text(size: &Size, exact: bool) -> String {
     facts.join(", ")
 }
 
-fn answer_line(answer: &Answer, name_width: usize) -> String {
-    let verdict = match (answer.verdict, answer.is_unexpected()) {
-        (Verdict::Unknown, _) => paint(UNSURE, "unknown"),
-        (Verdict::Holds, false) => paint(GOOD, "holds  "),
-        (Verdict::Holds, true) => paint(BAD, "HOLDS  "),
-        (Verdict::Fails, false) => paint(GOOD, "fails  "),
-        (Verdict::Fails, true) => paint(BAD, "FAILS  "),
-    };
+pub fn remarks(answer: &Answer) -> Vec<String> {
     let mut remarks = Vec::new();
     match (answer.expected, answer.verdict) {
         (Verdict::Fails, Verdict::Fails) => remarks.push("as expected".to_owned()),
@@ -131,6 +121,18 @@ fn answer_line(answer: &Answer, name_width: usize) -> String {
             .map(|premise| format!("vacuous: `{}` is never true", clipped(premise, 120))),
     );
     remarks.extend(answer.unreduced.map(|why| format!("checked unreduced: {why}")));
+    remarks
+}
+
+fn answer_line(answer: &Answer, name_width: usize) -> String {
+    let verdict = match (answer.verdict, answer.is_unexpected()) {
+        (Verdict::Unknown, _) => paint(UNSURE, "unknown"),
+        (Verdict::Holds, false) => paint(GOOD, "holds  "),
+        (Verdict::Holds, true) => paint(BAD, "HOLDS  "),
+        (Verdict::Fails, false) => paint(GOOD, "fails  "),
+        (Verdict::Fails, true) => paint(BAD, "FAILS  "),
+    };
+    let remarks = remarks(answer);
     let remarks = if remarks.is_empty() {
         String::new()
     } else {
@@ -155,7 +157,7 @@ pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
         out += &subformulas_text(&answer.subformulas, DETAIL.len());
     }
     if let Some(starts) = &answer.failing_starts {
-        out += &starts_text(starts);
+        out += &starts_text(starts, DETAIL);
     }
     if let Some(tree) = &answer.tree {
         let heading = if tree.holds {
@@ -179,22 +181,25 @@ pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
     if answer.counterexamples.is_empty() { out } else { out + "\n" }
 }
 
-fn starts_text(FailingStarts { failing, initial, examples }: &FailingStarts) -> String {
+pub fn starts_text(
+    FailingStarts { failing, initial, examples }: &FailingStarts,
+    margin: &str,
+) -> String {
     let mut out = format!(
-        "{DETAIL}It fails in {} of {} initial states:\n",
+        "{margin}It fails in {} of {} initial states:\n",
         rounded(failing),
         rounded(initial)
     );
     for example in examples {
-        _ = writeln!(out, "{DETAIL}  {}", state_text(example));
+        _ = writeln!(out, "{margin}  {}", state_text(example));
     }
     if *failing > examples.len().into() {
-        _ = writeln!(out, "{DETAIL}  … and {} more", rounded(&(failing - examples.len())));
+        _ = writeln!(out, "{margin}  … and {} more", rounded(&(failing - examples.len())));
     }
     out
 }
 
-fn heading(
+pub fn heading(
     Counterexample { trace, shows }: &Counterexample,
     fairness: Fairness,
     index: usize,

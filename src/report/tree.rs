@@ -21,6 +21,24 @@ pub fn tree_text(root: &Branch, indent: usize) -> String {
     out
 }
 
+/// What follows "holds" or "fails".
+pub fn reason(branch: &Branch) -> String {
+    match &branch.because {
+        Because::Itself if branch.children.is_empty() => String::new(),
+        Because::Itself => ", because".to_owned(),
+        Because::Run => ", by this run:".to_owned(),
+        Because::EveryRun => ": no run from here breaks it".to_owned(),
+        Because::NoRun => ": no run from here does that".to_owned(),
+        Because::State(name, state) => format!(", with {name} as {}, because", state_text(state)),
+        Because::EveryState => ": no such state breaks it".to_owned(),
+        Because::NoState => ": there is no such state".to_owned(),
+        Because::Game(Some(game)) => {
+            format!(", by a strategy of {}. One play:", counted(game.positions.len(), "position"))
+        }
+        Because::Game(None) => "; its game has no strategy to show".to_owned(),
+    }
+}
+
 /// `known` is a state that the reader has just been shown.
 fn branch_text(
     branch: &Branch,
@@ -35,20 +53,7 @@ fn branch_text(
         true => String::new(),
         false => format!(" in {}", state_text(&branch.state)),
     };
-    let why = match &branch.because {
-        Because::Itself if branch.children.is_empty() => String::new(),
-        Because::Itself => ", because".to_owned(),
-        Because::Run => ", by this run:".to_owned(),
-        Because::EveryRun => ": no run from here breaks it".to_owned(),
-        Because::NoRun => ": no run from here does that".to_owned(),
-        Because::State(name, state) => format!(", with {name} as {}, because", state_text(state)),
-        Because::EveryState => ": no such state breaks it".to_owned(),
-        Because::NoState => ": there is no such state".to_owned(),
-        Because::Game(Some(game)) => {
-            format!(", by a strategy of {}. One play:", counted(game.positions.len(), "position"))
-        }
-        Because::Game(None) => "; its game has no strategy to show".to_owned(),
-    };
+    let why = reason(branch);
     _ = writeln!(
         out,
         "{margin}{when}`{}` {value}{place}{why}",
@@ -78,7 +83,7 @@ fn branch_text(
 }
 
 /// The opponent puts off the end where it can. Only the steps of the model are told.
-fn play_text(game: &Game, indent: usize) -> String {
+pub fn play_text(game: &Game, indent: usize) -> String {
     let (margin, mut out) = (" ".repeat(indent), String::new());
     let (mut at, mut visited, mut told) = (0, Vec::new(), 0);
     let formula = |at: usize| inert(&clipped(&game.formulas[game.positions[at].formula].0, 100));

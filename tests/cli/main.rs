@@ -10,5 +10,6 @@ mod graphs;
 mod known_answers;
 mod mistakes;
 mod reduction;
+mod report;
 mod smv;
 mod support;

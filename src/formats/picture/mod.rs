@@ -4,9 +4,9 @@ mod dot;
 mod svg;
 
 pub use dot::dot;
-pub use svg::svg;
+pub use svg::{svg, svg_to_embed};
 
-use crate::model::{Machine, Model};
+use crate::model::{Machine, Model, NodeId};
 use crate::syntax::Formula;
 
 /// A line of a label wraps at this many characters.
@@ -18,9 +18,13 @@ pub struct Picture {
     boxes: Vec<Shape>,
     /// Their ends and labels.
     arrows: Vec<(usize, usize, Vec<String>)>,
+    /// By arrow.
+    edge_keys: Vec<String>,
 }
 
 struct Shape {
+    /// As a trace has it.
+    key: String,
     name: String,
     details: Vec<String>,
     is_initial: bool,
@@ -49,6 +53,11 @@ fn wrapped(text: &str) -> Vec<String> {
 }
 
 impl Picture {
+    /// How a script finds an edge in the SVG.
+    pub fn edge_key(from: NodeId, position: usize) -> String {
+        format!("{}.{position}", from.index())
+    }
+
     /// It has the first nodes of the machine, one for each entry of `shaded`.
     pub fn of(model: &Model, machine: &Machine, shaded: &[bool]) -> Picture {
         let mut order = machine.nodes_by_distance();
@@ -59,6 +68,7 @@ impl Picture {
             title: wrapped(&machine.name).join(" "),
             boxes: Vec::new(),
             arrows: Vec::new(),
+            edge_keys: Vec::new(),
         };
         for id in order {
             let node = &machine.nodes[id];
@@ -67,6 +77,7 @@ impl Picture {
             let signals =
                 if signals.is_empty() { String::new() } else { format!("/ {}", signals.join(" ")) };
             picture.boxes.push(Shape {
+                key: node.name.clone(),
                 name: wrapped(&node.name).join(" "),
                 details: [
                     wrapped(node.description.as_deref().unwrap_or_default()),
@@ -77,7 +88,8 @@ impl Picture {
                 is_final: node.is_final,
                 is_shaded: shaded[id.index()],
             });
-            for edge in &node.edges {
+            for (position, edge) in node.edges.iter().enumerate() {
+                picture.edge_keys.push(Picture::edge_key(id, position));
                 let is_free = edge.guards.contains(&Formula::constant(true));
                 let guards = edge.guards.iter().map(|guard| model.text(guard));
                 let guards: Vec<String> =

@@ -60,13 +60,18 @@ impl Canvas {
         let classes = [(shape.is_initial, " initial"), (shape.is_shaded, " deadlock")];
         let classes: String =
             classes.into_iter().filter(|class| class.0).map(|class| class.1).collect();
+        let key = escape(
+            shape
+                .key
+                .replace(|c: char| c.is_control() || ('\u{FFFE}'..='\u{FFFF}').contains(&c), ""),
+        );
         self.cover(centre, box_size(shape));
         for inset in [0.0, 7.0].into_iter().take(1 + usize::from(shape.is_final)) {
             let Point { x: width, y: height } = box_size(shape).sub(Point::splat(inset));
             let (x, y) = (centre.x - width / 2.0, centre.y - height / 2.0);
             _ = writeln!(
                 self.labels,
-                r#"<rect class="node{classes}" x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}" rx="8"/>"#
+                r#"<rect class="node{classes}" data-node="{key}" x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}" rx="8"/>"#
             );
         }
         let details = shape.details.iter().map(|line| ("detail", line.as_str()));
@@ -107,7 +112,7 @@ impl RenderBackend for Canvas {
         _: bool,
         heads: (bool, bool),
         look: &StyleAttr,
-        _: Option<String>,
+        key: Option<String>,
         label: &str,
     ) {
         let mut curve = String::new();
@@ -123,7 +128,8 @@ impl RenderBackend for Canvas {
         let end = if heads.0 { "start" } else { "end" };
         _ = writeln!(
             self.arrows,
-            r#"<path class="edge" d="{}" marker-{end}="url(#head)"/>"#,
+            r#"<path class="edge" data-edge="{}" d="{}" marker-{end}="url(#head)"/>"#,
+            key.unwrap_or_default(),
             curve.trim_end()
         );
         self.draw_text(path[path.len() / 2].1, label, look);
@@ -142,6 +148,15 @@ fn box_size(shape: &Shape) -> Point {
 }
 
 pub fn svg(picture: &Picture) -> String {
+    drawn(picture, true)
+}
+
+/// For a page that has the styles and the arrow head.
+pub fn svg_to_embed(picture: &Picture) -> String {
+    drawn(picture, false)
+}
+
+fn drawn(picture: &Picture, stands_alone: bool) -> String {
     let mut graph = VisualGraph::new(Orientation::TopToBottom);
     let element = |shape: &Shape| {
         Element::create(
@@ -153,8 +168,8 @@ pub fn svg(picture: &Picture) -> String {
     };
     let handles: Vec<_> =
         picture.boxes.iter().map(|shape| graph.add_node(element(shape))).collect();
-    for (from, to, label) in &picture.arrows {
-        let mut arrow = Arrow::simple(&label.join("\n"));
+    for ((from, to, label), key) in picture.arrows.iter().zip(&picture.edge_keys) {
+        let mut arrow = Arrow::simple_with_properties(&label.join("\n"), key);
         arrow.look.font_size = LABEL_CELL;
         graph.add_edge(arrow, handles[*from], handles[*to]);
     }
@@ -166,13 +181,17 @@ pub fn svg(picture: &Picture) -> String {
     let [least, most] = canvas.extent.unwrap_or([Point::zero(); 2]);
     let Point { x, y } = least.sub(Point::splat(PADDING));
     let Point { x: width, y: height } = most.sub(least).add(Point::splat(2.0 * PADDING));
+    let setting = format!(
+        r##"<style>{STYLE}</style>
+<marker id="head" viewBox="0 0 10 8" refX="10" refY="4" markerWidth="10" markerHeight="8" orient="auto-start-reverse"><path d="M0,0 10,4 0,8z" fill="#555"/></marker>
+<rect x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}" fill="#fff"/>
+"##
+    );
+    let setting = if stands_alone { &setting } else { "" };
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}" viewBox="{x:.0} {y:.0} {width:.0} {height:.0}">
 <title>{}</title>
-<style>{STYLE}</style>
-<marker id="head" viewBox="0 0 10 8" refX="10" refY="4" markerWidth="10" markerHeight="8" orient="auto-start-reverse"><path d="M0,0 10,4 0,8z" fill="#555"/></marker>
-<rect x="{x:.0}" y="{y:.0}" width="{width:.0}" height="{height:.0}" fill="#fff"/>
-{}{}</svg>
+{setting}{}{}</svg>
 "##,
         escape(&picture.title),
         canvas.arrows,

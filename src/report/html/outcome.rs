@@ -1,0 +1,160 @@
+//! The section of a file that was checked or analysed.
+
+use num_bigint::BigUint;
+
+use super::Section;
+use super::markup::{Status, card, folded, paragraph, preformatted, table, text};
+use super::scene::{diagrams, run};
+use crate::analyze::{Analysis, Finding};
+use crate::check::{Answer, Because, Branch, Effort, Outcome};
+use crate::model::Model;
+use crate::report::style::clipped;
+use crate::report::text::{compute_text, heading, phases_text, remarks, size_text, starts_text};
+use crate::report::tree::{play_text, reason, state_text, subformulas_text};
+use crate::report::{Tally, counted, findings, plain_notice};
+use crate::syntax::Verdict;
+
+const MOST_FINDINGS_OF_A_KIND: usize = 200;
+const MOST_TRACED_OF_A_KIND: usize = 5;
+
+fn status_of(answer: &Answer) -> Status {
+    match answer.verdict {
+        Verdict::Unknown => Status::Unsure,
+        _ if answer.is_unexpected() => Status::Bad,
+        _ => Status::Good,
+    }
+}
+
+fn branch(own: &Branch, when: &str, model: Option<&Model>) -> String {
+    let value = if own.holds { "holds" } else { "fails" };
+    let line = format!("{when}{} {value}{}", clipped(&own.formula, 400), reason(own));
+    let mut html = format!("<p class=\"faint\">in {}</p>\n", text(&state_text(&own.state)));
+    html.extend(own.run.iter().map(|trace| run("The run", trace, model, false)));
+    if let Because::Game(Some(game)) = &own.because {
+        html += &preformatted(&play_text(game, 0));
+    }
+    for (step, child) in &own.children {
+        let when = if own.run.is_some() { format!("At step {step}, ") } else { String::new() };
+        html += &branch(child, &when, model);
+    }
+    html.extend(
+        (own.omitted > 0).then(|| paragraph(&format!("… and {} more like that", own.omitted))),
+    );
+    folded(line.trim_end_matches(':'), false, &html)
+}
+
+fn property(
+    answer: &Answer,
+    deadlocks: Option<&BigUint>,
+    model: Option<&Model>,
+    is_open: bool,
+) -> String {
+    let title = answer.description.as_ref().or(answer.sentence.as_ref()).unwrap_or(&answer.name);
+    let name =
+        if *title == answer.name { String::new() } else { format!("{}: ", text(&answer.name)) };
+    let mut html = format!(
+        "<p class=\"faint\">{name}<code>{}</code></p>\n",
+        text(&clipped(&answer.formula, 2000))
+    );
+    let sentence = answer.sentence.iter().filter(|&own| own != title);
+    html.extend(sentence.chain(&remarks(answer)).chain(&answer.reason).map(|line| paragraph(line)));
+    if !answer.subformulas.is_empty() {
+        html += &preformatted(&subformulas_text(&answer.subformulas, 0));
+    }
+    html.extend(answer.failing_starts.iter().map(|starts| preformatted(&starts_text(starts, ""))));
+    match &answer.tree {
+        Some(root) => html += &format!("<div class=\"tree\">{}</div>", branch(root, "", model)),
+        None => html.extend(answer.counterexamples.iter().enumerate().map(|(index, own)| {
+            run(
+                &heading(own, answer.fairness, index, deadlocks),
+                &own.trace,
+                model,
+                is_open && index == 0,
+            )
+        })),
+    }
+    let verdict = match answer.verdict {
+        Verdict::Holds => "holds",
+        Verdict::Fails => "fails",
+        Verdict::Unknown => "unknown",
+    };
+    card(status_of(answer), verdict, title, &html)
+}
+
+/// They are all of one kind.
+fn findings_card(all: &[Finding], model: Option<&Model>) -> String {
+    let mut html = String::new();
+    for (number, own) in all.iter().enumerate().take(MOST_FINDINGS_OF_A_KIND) {
+        let place = own.place.as_ref().map(|(_, place)| format!("{}:{}: ", place.file, place.line));
+        html += &paragraph(&(place.unwrap_or_default() + &clipped(&own.message, 2000)));
+        let traces = own.traces.iter().filter(|_| number < MOST_TRACED_OF_A_KIND);
+        html.extend(traces.map(|trace| {
+            run(&format!("A run of {}", counted(trace.inputs.len(), "step")), trace, model, false)
+        }));
+    }
+    let rest = all.len().saturating_sub(MOST_FINDINGS_OF_A_KIND);
+    html.extend(
+        (rest > 0).then(|| paragraph(&format!("… and {rest} more; --format json has them all"))),
+    );
+    let (status, word) =
+        if all[0].is_error { (Status::Bad, "error") } else { (Status::Unsure, "warning") };
+    card(status, word, &all[0].kind.name(), &html)
+}
+
+fn statistics(Effort { strategy, phases, bdd, .. }: &Effort) -> String {
+    let mut rows = vec![["phase", "time"].map(str::to_owned)];
+    rows.extend(
+        phases.iter().map(|(name, time)| [name.clone(), format!("{:.3} s", time.as_secs_f64())]),
+    );
+    let facts = format!("Strategy: {strategy}. At most {} BDD nodes.", bdd.peak_nodes);
+    folded("Statistics", false, &(table(&rows) + &paragraph(&facts)))
+}
+
+pub fn outcome_section(
+    outcome: &Outcome,
+    analysis: Option<&Analysis>,
+    model: Option<&Model>,
+) -> Section {
+    let (mut tally, file) = (Tally::default(), outcome.file.clone());
+    tally.add(outcome, analysis);
+    let status =
+        match (tally.errors + tally.unexpected + tally.denied, tally.unknown + tally.uncounted) {
+            (0, 0) => Status::Good,
+            (0, _) => Status::Unsure,
+            _ => Status::Bad,
+        };
+    let mut body: String =
+        outcome.notices.iter().map(|notice| preformatted(&plain_notice(notice, &file))).collect();
+    let Some(size) = outcome.size.as_ref().filter(|_| !outcome.has_errors()) else {
+        return Section { file, status, facts: "not checked".to_owned(), body };
+    };
+    let stop = outcome.uncounted.or(analysis.and_then(|own| own.unfinished));
+    body.extend(stop.map(|stop| card(Status::Unsure, "unfinished", &stop.to_string(), "")));
+    body.extend(outcome.reduction.iter().map(|summary| preformatted(&phases_text(summary))));
+    let mut answers: Vec<&Answer> = outcome.answers.iter().collect();
+    answers.sort_by_key(|answer| status_of(answer));
+    for (number, answer) in answers.into_iter().enumerate() {
+        body +=
+            &property(answer, size.deadlocks.as_ref(), model, number == 0 && status == Status::Bad);
+    }
+    body += &preformatted(&outcome.computes.iter().map(compute_text).collect::<String>());
+    if let Some(analysis) = analysis {
+        body.extend(
+            analysis
+                .findings
+                .chunk_by(|a, b| a.kind == b.kind)
+                .map(|kind| findings_card(kind, model)),
+        );
+        body.extend(
+            (!analysis.overlaps.is_empty())
+                .then(|| preformatted(&findings::overlaps_text(&analysis.overlaps))),
+        );
+    }
+    body.extend(model.map(diagrams));
+    Section {
+        file,
+        status,
+        facts: size_text(size, false),
+        body: body + &statistics(&outcome.effort),
+    }
+}

@@ -1,0 +1,44 @@
+// Builds elements. Strings among the children become text, never markup.
+
+/** @typedef {Record<string, string | number>} Attributes */
+
+/**
+ * @template {Element} E
+ * @param {E} element @param {Attributes} attributes @param {(Node | string)[]} children
+ * @returns {E}
+ */
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  for (const child of children) element.append(child);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} T
+ * @param {T} tag @param {Attributes} attributes @param {(Node | string)[]} children
+ * @returns {HTMLElementTagNameMap[T]}
+ */
+export function html(tag, attributes = {}, children = []) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @param {string} tag @param {Attributes} attributes @param {(Node | string)[]} children
+ * @returns {SVGElement}
+ */
+export function svg(tag, attributes = {}, children = []) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+export const CHARACTER_WIDTH = 7.3;
+
+/**
+ * Text that is cut to `width`, with the whole of it as a tooltip.
+ * @param {string} text @param {number} width @param {Attributes} attributes
+ * @returns {SVGElement}
+ */
+export function label(text, width, attributes) {
+  const [letters, room] = [[...text], Math.max(2, Math.floor(width / CHARACTER_WIDTH))];
+  if (letters.length <= room) return svg("text", attributes, [text]);
+  return svg("text", attributes, [`${letters.slice(0, room - 1).join("")}…`, svg("title", {}, [text])]);
+}

@@ -1,0 +1,123 @@
+// Steps through a run, on the diagrams of its machines and in two charts.
+
+import { html } from "./dom.js";
+import { countUpTo, eventfulSteps, movesAt, valueAt, worthShowing } from "./scene.js";
+import { sequenceChart } from "./sequence.js";
+import { timingDiagram } from "./timing.js";
+
+const MOST_COLUMNS_AT_FIRST = 10;
+const MOST_SIGNALS_AT_FIRST = 16;
+const STEP_WIDTH = 72;
+
+export class Player {
+  /** @param {HTMLElement} root @param {import("./scene.js").Scene} scene @param {Element[]} diagrams */
+  constructor(root, scene, diagrams) {
+    this.scene = scene;
+    this.diagrams = diagrams;
+    this.shown = new Set([
+      ...worthShowing(scene.columns, MOST_COLUMNS_AT_FIRST),
+      ...worthShowing(scene.signals, MOST_SIGNALS_AT_FIRST),
+    ]);
+    this.step = 0;
+    this.steps = [0];
+    this.slider = html("input", { type: "range", min: 0, value: 0, "aria-label": "Step" });
+    this.folding = html("input", { type: "checkbox" });
+    this.status = html("output");
+    this.figures = html("div", { class: "figures" });
+    this.timing = html("div");
+    this.sequence = html("div");
+    this.slider.addEventListener("input", () => this.goTo(this.slider.valueAsNumber));
+    this.folding.addEventListener("change", () => this.arrange());
+    const controls = [
+      this.button("Back", () => this.goTo(this.place() - 1)),
+      this.button("Next", () => this.next()),
+      this.slider,
+      this.status,
+      html("label", {}, [this.folding, " Fold steps that change nothing shown"]),
+    ];
+    const charts = html("div", { class: "charts" }, scene.machines > 0 ? [this.timing, this.sequence] : [this.timing]);
+    const stage = html("div", { class: "stage" }, [this.figures, charts]);
+    root.replaceChildren(html("div", { class: "controls" }, controls), this.chooser(), stage);
+    this.arrange();
+  }
+
+  /** @param {string} name @param {() => void} action @returns {HTMLElement} */
+  button(name, action) {
+    const button = html("button", { type: "button" }, [name]);
+    button.addEventListener("click", action);
+    return button;
+  }
+
+  /** @returns {HTMLElement} */
+  chooser() {
+    const group = (/** @type {string} */ title, /** @type {import("./scene.js").Course[]} */ courses) => {
+      const boxes = courses.map((course) => html("input", { type: "checkbox", ...(this.shown.has(course) && { checked: "" }) }));
+      const apply = () => {
+        courses.forEach((course, at) => (boxes[at].checked ? this.shown.add(course) : this.shown.delete(course)));
+        this.arrange();
+      };
+      const hideAll = this.button("Hide all", () => {
+        for (const box of boxes) box.checked = false;
+        apply();
+      });
+      const labels = courses.map((course, at) => html("label", {}, [boxes[at], course.name]));
+      const fields = html("fieldset", {}, [html("legend", {}, [title]), hideAll, ...labels]);
+      fields.addEventListener("change", apply);
+      return fields;
+    };
+    const groups = [group("Machines and variables", this.scene.columns), group("Signals", this.scene.signals)];
+    const hidden = this.scene.columns.length + this.scene.signals.length - this.shown.size;
+    const title = `Choose what to show${hidden > 0 ? ` (${hidden} hidden at first)` : ""}`;
+    return html("details", {}, [html("summary", {}, [title]), ...groups]);
+  }
+
+  /** @returns {number} */
+  place() {
+    return countUpTo(this.steps, (step) => step, this.step) - 1;
+  }
+
+  next() {
+    const { loopTo, states } = this.scene;
+    this.goTo(this.step === states - 1 && loopTo !== null ? this.steps.indexOf(loopTo) : this.place() + 1);
+  }
+
+  /** Follows a change in what is shown. */
+  arrange() {
+    const { scene, shown } = this;
+    this.steps = this.folding.checked ? eventfulSteps(scene, shown) : [...Array(scene.states).keys()];
+    this.slider.max = String(this.steps.length - 1);
+    const drawn = this.diagrams.filter((_, machine) => machine < scene.machines && shown.has(scene.columns[machine]));
+    this.figures.replaceChildren(...drawn.map((figure) => figure.cloneNode(true)));
+    this.goTo(this.place());
+  }
+
+  /** @param {number} wanted A place in `steps`. */
+  goTo(wanted) {
+    const { scene, shown, steps } = this;
+    const place = Math.max(0, Math.min(wanted, steps.length - 1));
+    const step = (this.step = steps[place]);
+    this.slider.valueAsNumber = place;
+    const time = step < scene.times.length ? `, at time ${Number(scene.times[step].toPrecision(7))}` : "";
+    const loop = step === scene.states - 1 && scene.loopTo !== null ? `, then back to ${scene.firstStep + scene.loopTo}` : "";
+    this.status.value = `Step ${scene.firstStep + step} of ${scene.firstStep + scene.states - 1}${time}${loop}`;
+    this.light();
+    const width = Math.max(320, this.timing.clientWidth);
+    const room = Math.floor((width - 80) / STEP_WIDTH);
+    const first = Math.max(0, Math.min(place - (room >> 1), steps.length - room));
+    const view = { scene, shown, step, nearby: steps.slice(first, first + room), width };
+    this.timing.replaceChildren(timingDiagram(view));
+    this.sequence.replaceChildren(sequenceChart({ ...view, width: this.sequence.clientWidth }));
+  }
+
+  light() {
+    const moves = movesAt(this.scene, this.step);
+    for (const figure of this.figures.children) {
+      const machine = Number(figure.getAttribute("data-machine"));
+      const node = valueAt(this.scene.columns[machine], this.step);
+      const edges = moves.find((move) => move.machine === machine)?.edges ?? [];
+      for (const part of figure.querySelectorAll("[data-node], [data-edge]")) {
+        part.classList.toggle("lit", part.getAttribute("data-node") === node || edges.includes(part.getAttribute("data-edge") ?? ""));
+      }
+    }
+  }
+}

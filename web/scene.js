@@ -1,0 +1,69 @@
+// A run as csmv wrote it into the page, and what the viewer has chosen to see of it.
+
+/** @typedef {{name: string, changes: [number, string][]}} Course */
+/** @typedef {{step: number, machine: number, edges: string[], heard: [number | null, string][]}} Move */
+/**
+ * @typedef {object} Scene
+ * @property {number} states
+ * @property {number} machines That many of the columns, at their start, are machines.
+ * @property {Course[]} columns
+ * @property {Course[]} signals
+ * @property {Move[]} moves In the order of their steps.
+ * @property {number | null} loopTo
+ * @property {number} firstStep
+ * @property {number[]} times
+ */
+/**
+ * @typedef {object} View
+ * @property {Scene} scene
+ * @property {Set<Course>} shown
+ * @property {number} step
+ * @property {number[]} nearby The steps that the charts have room for.
+ * @property {number} width
+ */
+
+/**
+ * How many of the rising `key`s are at most `step`.
+ * @template T
+ * @param {T[]} items @param {(item: T) => number} key @param {number} step
+ * @returns {number}
+ */
+export function countUpTo(items, key, step) {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (key(items[middle]) <= step) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** @param {Course} course @param {number} step @returns {string} */
+export function valueAt({ changes }, step) {
+  return changes[countUpTo(changes, (change) => change[0], step) - 1][1];
+}
+
+/** @param {Scene} scene @param {number} step @returns {Move[]} */
+export function movesAt({ moves }, step) {
+  const [from, to] = [step - 1, step].map((last) => countUpTo(moves, (move) => move.step, last));
+  return moves.slice(from, to);
+}
+
+/**
+ * Of many, the first that change.
+ * @param {Course[]} courses @param {number} most @returns {Course[]}
+ */
+export function worthShowing(courses, most) {
+  const changing = courses.filter((course) => course.changes.length > 1);
+  return (courses.length <= most || changing.length === 0 ? courses : changing).slice(0, most);
+}
+
+/**
+ * The ends of the run and of its loop, and the steps at which something shown changes.
+ * @param {Scene} scene @param {Set<Course>} shown @returns {number[]}
+ */
+export function eventfulSteps(scene, shown) {
+  const steps = new Set([0, scene.loopTo ?? 0, scene.states - 1]);
+  for (const course of shown) for (const [step] of course.changes) steps.add(step);
+  return [...steps].sort((a, b) => a - b);
+}

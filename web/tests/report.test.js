@@ -1,0 +1,105 @@
+// Opens reports in headless Chromium. `cargo build` must have run, or CSMV must name the binary.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { after, test } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+const root = fileURLToPath(new URL("../..", import.meta.url));
+const csmv = process.env.CSMV ?? resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug/csmv");
+const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
+const scratch = mkdtempSync(join(tmpdir(), "csmv-"));
+
+after(async () => {
+  await browser.close();
+  rmSync(scratch, { recursive: true });
+});
+
+function model(text) {
+  const path = join(scratch, "model.cxl");
+  writeFileSync(path, text);
+  return path;
+}
+
+async function open(context, ...words) {
+  const path = join(scratch, "report.html");
+  const run = spawnSync(csmv, [...words, "--report", path], { cwd: root, encoding: "utf8" });
+  assert.ok(run.status === 0 || run.status === 1, run.error ?? run.stderr);
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+  const problems = [];
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("request", (request) => request.url().startsWith("file:") || problems.push(request.url()));
+  context.after(() => assert.deepEqual(problems, []));
+  await page.goto(pathToFileURL(path).href);
+  const player = page.locator(".player").first();
+  const press = async (key) => player.getByLabel("Step", { exact: true }).press(key);
+  const all = (selector, name) => player.locator(selector).evaluateAll((own, key) => own.map((part) => part.getAttribute(key)), name);
+  return { page, player, press, all, status: () => player.locator("output").textContent() };
+}
+
+test("the keyboard steps through a deadlock, lighting nodes and edges", async (context) => {
+  const { player, press, all, status } = await open(context, "check", "examples/sender-receiver.cxl");
+  await press("ArrowRight");
+  assert.equal(await status(), "Step 1 of 9");
+  assert.deepEqual(await all(".node.lit", "data-node"), ["Write", "Dorm", "Holds[0]"]);
+  assert.equal((await all(".edge.lit", "d")).length, 2);
+  assert.ok((await player.locator(".sequence .guard").allTextContents()).includes("put"));
+  await press("End");
+  assert.deepEqual(await all(".node.lit", "data-node"), ["Wait", "Dorm", "Holds[0]"]);
+  assert.deepEqual(await all(".edge.lit", "d"), []);
+});
+
+test("hidden machines and signals go, and their steps fold", async (context) => {
+  const { player, press, status } = await open(context, "check", "examples/sender-receiver.cxl");
+  await player.getByText("Choose what to show").press("Enter");
+  for (const name of ["Sender", "Buffer"]) await player.getByLabel(name, { exact: true }).press("Space");
+  await player.getByRole("button", { name: "Hide all" }).last().press("Enter");
+  await player.getByLabel("Fold steps").press("Space");
+  assert.deepEqual(await player.locator("figcaption").allTextContents(), ["Receiver"]);
+  assert.deepEqual(await player.locator(".timing .row").allTextContents(), ["Receiver"]);
+  await press("ArrowRight");
+  assert.equal(await status(), "Step 5 of 9");
+});
+
+test("the step after the last one of a lasso is the start of its loop", async (context) => {
+  const ring = '<node name="A"/><node name="B"/><node name="C"/><edge from="A" to="B"/><edge from="B" to="C"/><edge from="C" to="B"/>';
+  const { player, press, status } = await open(context, "check", model(`<cxl><machine name="M">${ring}</machine></cxl>`), "--formula", "G F M.A");
+  await press("End");
+  const [, target] = (await status()).match(/then back to (\d+)/);
+  await player.getByRole("button", { name: "Next" }).click();
+  assert.match(await status(), new RegExp(`^Step ${target} of`));
+});
+
+test("a critical tree opens branch by branch", async (context) => {
+  const { page } = await open(context, "check", "examples/sender-receiver.cxl", "--formula", "AG EF put");
+  const child = page.locator(".tree summary", { hasText: /^At step/ }).first();
+  assert.equal(await child.isVisible(), false);
+  await page.locator(".tree summary").first().press("Enter");
+  assert.equal(await child.isVisible(), true);
+});
+
+test("names and descriptions stay text", async (context) => {
+  const name = "&lt;/script>&lt;b id=&quot;x&quot;>";
+  const nodes = `<node name="A"/><node name="'${name}'" out="'${name}'"/><edge from="A" to="'${name}'"/>`;
+  const text = `<cxl><machine name="'M${name}'">${nodes}</machine><property formula="AG 1" description="${name}"/></cxl>`;
+  const { page, press, all } = await open(context, "check", model(text));
+  await press("End");
+  assert.deepEqual(await all(".node.lit", "data-node"), ['</script><b id="x">']);
+  assert.equal(await page.locator("b").count(), 0);
+  assert.match(await page.locator(".card.good h3").textContent(), /<\/script><b id="x">/);
+});
+
+test("of 200 machines and 10,000 steps, only a part is drawn at a time", async (context) => {
+  const idle = '<for var="i" from="1" to="199"><machine name="Idle[i]"><node name="A"/></machine></for>';
+  const clock = '<machine name="Clock"><node name="A"/><edge from="A" to="A" do="n++"/></machine>';
+  const text = `<cxl><var name="n" min="0" max="9999"/>${clock}${idle}</cxl>`;
+  const { player, press, status } = await open(context, "check", model(text), "--property", "no-fault");
+  await press("End");
+  assert.equal(await status(), "Step 10000 of 10000");
+  assert.ok((await player.locator("svg *").count()) < 1000);
+});

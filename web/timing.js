@@ -1,0 +1,41 @@
+// The timing diagram: a band for each machine or variable, and a wave for each signal.
+
+import { CHARACTER_WIDTH, label, svg } from "./dom.js";
+import { valueAt } from "./scene.js";
+
+const ROW = 24;
+
+/** @param {import("./scene.js").View} view @returns {SVGElement} */
+export function timingDiagram({ scene, shown, step, nearby, width }) {
+  const rows = [...scene.columns, ...scene.signals].filter((course) => shown.has(course));
+  const longest = rows.reduce((most, course) => Math.max(most, course.name.length), 4);
+  const margin = Math.min(width / 3, longest * CHARACTER_WIDTH + 12);
+  const [cell, height] = [Math.min(120, (width - margin) / nearby.length), ROW * (rows.length + 1)];
+  const left = (/** @type {number} */ place) => margin + place * cell;
+  const parts = [svg("rect", { class: "now", x: left(nearby.indexOf(step)), width: cell, height })];
+  nearby.forEach((own, place) => {
+    const title = `${own === scene.loopTo ? "↻" : ""}${scene.firstStep + own}`;
+    parts.push(svg("text", { class: "faint", x: left(place + 0.5), y: 16 }, [title]));
+  });
+  const signals = new Set(scene.signals);
+  rows.forEach((course, row) => {
+    const [top, values] = [ROW * (row + 1), nearby.map((own) => valueAt(course, own))];
+    parts.push(label(course.name, margin - 8, { class: "row", x: 0, y: top + 16 }));
+    if (signals.has(course)) {
+      values.forEach((value, place) => {
+        if (value) parts.push(svg("rect", { class: "high", x: left(place), y: top + 5, width: cell, height: ROW - 10 }));
+      });
+      const level = (/** @type {string} */ value) => top + (value ? 5 : ROW - 5);
+      const strokes = values.map((value, place) => `V${level(value)}H${left(place + 1)}`);
+      parts.push(svg("path", { class: "wave", d: `M${margin},${level(values[0])}${strokes.join("")}` }));
+      return;
+    }
+    for (let start = 0, end = 1; start < values.length; start = end++) {
+      while (values[end] === values[start]) end++;
+      const span = (end - start) * cell;
+      parts.push(svg("rect", { class: "band", x: left(start) + 1, y: top + 2, width: span - 2, height: ROW - 4, rx: 4 }));
+      parts.push(label(values[start], span - 4, { x: left(start) + span / 2, y: top + 16 }));
+    }
+  });
+  return svg("svg", { class: "timing", role: "img", "aria-label": "Timing diagram", width, height }, parts);
+}
