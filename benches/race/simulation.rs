@@ -24,20 +24,39 @@ fn queues(count: u32, runs: u32, until: u64, threads: u32) -> (Measured, f64) {
 /// Customers a second, not counting Python's start.
 fn simpy() -> Option<f64> {
     let script = format!("{FOLDER}/simpy_queue.py");
-    let output = Command::new("python3").args([&script, "200000"]).output().ok()?;
+    let output = Command::new("python3").args([&script, "50000"]).output().ok()?;
     let output = String::from_utf8_lossy(&output.stdout);
     let (customers, seconds) = output.trim().split_once(' ')?;
     Some(customers.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?)
 }
 
+/// A machine's speed wanders, so each ratio is taken within a round.
+fn round() -> [Option<f64>; 5] {
+    let (theirs, one) = (simpy(), queues(1, 8, 100_000, 1).1);
+    let (two, many) = (queues(1, 8, 100_000, 2).1, queues(1000, 1, 500, 1).1);
+    [Some(one), theirs, theirs.map(|theirs| one / theirs), Some(two / one), Some(one / many)]
+}
+
 pub fn run() {
-    let [one, two] = [1, 2].map(|threads| queues(1, 20, 400_000, threads).1);
-    println!("M/M/1, customers a second: {one:.0} on one thread, {:.2}× on two", two / one);
-    match (0..3).filter_map(|_| simpy()).reduce(f64::max) {
-        Some(theirs) => println!("SimPy: {theirs:.0}; ratio {:.1}", one / theirs),
-        None => println!("Python has no SimPy, so only csmv is timed."),
+    let rounds: Vec<_> = (0..7).map(|_| round()).collect();
+    let titles = [
+        "csmv, customers a second",
+        "SimPy",
+        "ratio",
+        "two threads against one",
+        "an event among 1,000 queues",
+    ];
+    for (column, title) in titles.into_iter().enumerate() {
+        let mut figures: Vec<f64> = rounds.iter().filter_map(|round| round[column]).collect();
+        figures.sort_by(f64::total_cmp);
+        match figures[..] {
+            [least, .., most] => println!(
+                "{title}: median {:.2}, from {least:.2} to {most:.2}",
+                figures[figures.len() / 2]
+            ),
+            _ => println!("{title}: Python has no SimPy"),
+        }
     }
-    println!("An event among 1,000 queues costs {:.2}×", one / queues(1000, 2, 2000, 1).1);
     let [short, long] = [10_000, 10_000_000].map(|until| queues(1, 1, until, 1).0.megabytes);
     if let (Some(short), Some(long)) = (short, long) {
         println!("Memory: {short} MB, and {long} MB for a run 1,000 times as long\n");

@@ -83,10 +83,11 @@ impl<'a, D: Dice> Interpreter<'a, D> {
     /// over what was written.
     #[inline]
     pub fn take_back(&mut self, writes: &mut Vec<Write>) {
-        for (slot, old, site) in self.undo.drain(..) {
+        for &(slot, old, site) in &self.undo {
             self.is_written[slot] = false;
             writes.push((slot, std::mem::replace(&mut self.values[slot], old), site));
         }
+        self.undo.clear();
     }
 
     fn element(&mut self, id: VariableId, index: &Code) -> Done<usize> {
@@ -113,18 +114,22 @@ impl<'a, D: Dice> Interpreter<'a, D> {
         }
     }
 
+    /// Kept small, since most code is such an operation.
     fn compound(&mut self, code: &Code) -> Done<Word> {
+        let Kind::Apply(op, operands) = &code.kind else { return self.any_value(code) };
+        let (a, b) = (self.value(&operands[0])?, self.value(&operands[1])?);
+        op.apply(operands[0].ty == Type::Real, a, b).or_else(|problem| fault(code.site.0, problem))
+    }
+
+    #[inline(never)]
+    fn any_value(&mut self, code: &Code) -> Done<Word> {
         match &code.kind {
-            Kind::Constant(_) | Kind::Read(Place::Slot(..)) => self.value(code),
+            Kind::Constant(_) | Kind::Read(Place::Slot(..)) | Kind::Apply(..) => self.value(code),
             Kind::Read(Place::Local(local)) => Ok(self.locals[*local]),
             Kind::Read(Place::Element(id, index)) => {
                 self.element(*id, index).map(|slot| self.values[slot])
             }
-            Kind::Apply(op, operands) => {
-                let (a, b) = (self.value(&operands[0])?, self.value(&operands[1])?);
-                op.apply(operands[0].ty == Type::Real, a, b)
-                    .or_else(|problem| fault(code.site.0, problem))
-            }
+
             Kind::Choose(operands) => {
                 let is_true = self.value(&operands[0])? != 0;
                 self.value(&operands[if is_true { 1 } else { 2 }])
@@ -158,9 +163,13 @@ impl<'a, D: Dice> Interpreter<'a, D> {
         Ok(self.locals[function.result])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, actions: &[Action]) -> Done<()> {
-        if actions.is_empty() { Ok(()) } else { self.block(actions).map(drop) }
+        match actions {
+            [] => Ok(()),
+            [Action::Assign(place, value, site)] => self.assign(place, value, *site),
+            _ => self.block(actions).map(drop),
+        }
     }
 
     /// A time that is drawn or worked out.

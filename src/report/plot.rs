@@ -15,6 +15,8 @@ use crate::syntax::code::Number;
 const PANEL: (u32, u32) = (520, 320);
 const MOST_PANELS: usize = 24;
 const MOST_VARIABLES: usize = 4;
+/// More would run together.
+const MOST_CHANGES: usize = 150;
 const MOST_STEPS: usize = 2000;
 const BARS: usize = 40;
 const COLOURS: [RGBColor; 5] = [
@@ -112,7 +114,9 @@ fn courses(point: &Point) -> Vec<Panel> {
             step.checked_sub(1)
                 .map_or(if trace.first_step == 0 { 0.0 } else { left_at(0) }, left_at)
         };
-        let steps = 0..trace.states.len().min(MOST_STEPS);
+        let mut changes =
+            (1..trace.states.len().min(MOST_STEPS)).filter(|&step| level(step) != level(step - 1));
+        let steps = 0..changes.nth(MOST_CHANGES).unwrap_or(trace.states.len().min(MOST_STEPS));
         let corners =
             steps.flat_map(|step| [(entered_at(step), level(step)), (left_at(step), level(step))]);
         let title = format!("{} in one run {}", trace.names[column], point.setting());

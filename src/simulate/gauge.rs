@@ -46,7 +46,7 @@ pub struct Gauge {
 
 impl Gauge {
     /// Accounts for the time from the last reading to `now`.
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, quantity: &Quantity, now: Moment, experiment: &Experiment) {
         let (from, to, warmup) = (self.since.time, now.time, experiment.warmup);
         let middle = 0.5 * (warmup + experiment.until);
@@ -95,6 +95,13 @@ impl Gauge {
         if std::mem::replace(&mut self.has_begun, true) {
             self.close(quantity, now, experiment);
         }
+        if let Quantity::Average(code) | Quantity::Growth(code) = quantity {
+            (self.since, self.level) = (now, code.number(world.interpreter.value(code)?));
+            return Ok(());
+        } else if let Quantity::Share(_) = quantity {
+            (self.since, self.level) = (now, f64::from(world.holds(conditions[0])));
+            return Ok(());
+        }
         let before = self.truths;
         self.truths
             .iter_mut()
@@ -105,9 +112,6 @@ impl Gauge {
         let (is_counted, [requested, answered, cancelled]) =
             (now.time >= experiment.warmup, [rises(0), rises(1), rises(2)]);
         match quantity {
-            Quantity::Average(code) | Quantity::Growth(code) => {
-                self.level = code.number(world.interpreter.value(code)?)
-            }
             Quantity::Rate(_) => self.sums[0] += f64::from(requested && is_counted),
             Quantity::TimeTo(_) if requested && self.known.is_none() => self.known = Some(now.time),
             Quantity::Latency { .. } => {

@@ -108,6 +108,10 @@ impl Inputs {
     /// Ends a step.
     #[inline]
     pub fn lower(&mut self, world: &mut World<'_>) {
+        if self.unheard.is_empty() {
+            self.raised.iter().for_each(|&input| world.lower(input));
+            return self.raised.clear();
+        }
         let unheard = &self.unheard;
         self.raised.retain(|&input| {
             let stays = unheard.iter().any(|own| own.0 == input);

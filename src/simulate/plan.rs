@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::model::code::{Code, Kind, Place, Type};
+use crate::model::code::{Code, Kind, Op, Place, Type};
 use crate::model::{
     Atom, Edge, Guard, Model, NO_DEADLOCK, Node, Quantity, SignalId, Source, signals_in,
 };
@@ -17,6 +17,8 @@ pub const YES: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 pub enum Probe<'a> {
     Signal(u32),
+    /// An integer variable lies between two bounds, both included.
+    Within(u32, [i64; 2]),
     Data(&'a Code),
     Other(&'a Guard),
 }
@@ -50,6 +52,8 @@ pub struct Spot<'a> {
     pub node: &'a Node,
     pub ways: Range<usize>,
     pub must_move: bool,
+    /// While its delay runs, nothing that happens can matter to its machine.
+    pub is_deaf: bool,
     pub tested_inputs: BTreeSet<SignalId>,
 }
 
@@ -110,6 +114,24 @@ fn invariants_in<'a>(
         }
         _ => {}
     }
+}
+
+/// Most predicates compare an integer variable with a constant.
+fn as_range(code: &Code) -> Option<Probe<'static>> {
+    let Kind::Apply(op, operands) = &code.kind else { return None };
+    let (Kind::Read(Place::Slot(_, slot)), Type::Int) = (&operands[0].kind, operands[0].ty) else {
+        return None;
+    };
+    let limit = operands[1].constant()?;
+    let bounds = match op {
+        Op::Less => [i64::MIN, limit.checked_sub(1)?],
+        Op::AtMost => [i64::MIN, limit],
+        Op::Greater => [limit.checked_add(1)?, i64::MAX],
+        Op::AtLeast => [limit, i64::MAX],
+        Op::Equal => [limit, limit],
+        _ => return None,
+    };
+    Some(Probe::Within(*slot as u32, bounds))
 }
 
 fn has_inexact_times(model: &Model) -> bool {
@@ -228,6 +250,8 @@ impl<'a> Plan<'a> {
                 node,
                 ways: start..self.ways.len(),
                 must_move: machine.must_move,
+                is_deaf: !model.extension.is_interleaved
+                    && !node.edges.iter().any(|edge| edge.interrupts),
                 tested_inputs,
             });
         }
@@ -251,7 +275,8 @@ impl<'a> Plan<'a> {
             }
             (Formula::Atom(Atom::Signal(id)), _) => Probe::Signal(id.index() as u32),
             (Formula::Atom(Atom::Data(predicate)), _) => {
-                Probe::Data(&self.model.extension.predicates[*predicate].0)
+                let code = &self.model.extension.predicates[*predicate].0;
+                as_range(code).unwrap_or(Probe::Data(code))
             }
             _ => Probe::Other(guard),
         };

@@ -158,7 +158,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    #[inline]
+    #[cold]
     fn keep_step(&mut self) {
         if let Some(recording) =
             self.recording.as_mut().filter(|own| own.steps.contains(&self.steps))
@@ -226,7 +226,9 @@ impl<'a> Runner<'a> {
             return Ok(next < until);
         }
         self.act().map_err(|own| self.faulted(*own))?;
-        self.keep_step();
+        if self.recording.is_some() {
+            self.keep_step();
+        }
         self.steps += 1;
         if is_continuous {
             self.counted_steps += u64::from(self.world.now >= self.experiment.warmup);
@@ -335,11 +337,13 @@ impl<'a> Runner<'a> {
     }
 
     /// One of `enabled`, in proportion to its weight.
-    #[inline]
+    #[inline(always)]
     fn pick_way(&mut self) -> Done<u32> {
-        if let [only] = self.enabled[..] {
-            return Ok(only);
-        }
+        if let [only] = self.enabled[..] { Ok(only) } else { self.weigh_ways() }
+    }
+
+    #[inline(never)]
+    fn weigh_ways(&mut self) -> Done<u32> {
         let (plan, interpreter) = (self.plan, &mut self.world.interpreter);
         let unit = interpreter.dice.unit();
         let mut weight = |way: u32| {
@@ -426,12 +430,12 @@ impl<'a> Runner<'a> {
             self.world.interpreter.run(&plan.spots[way.to as usize].node.entry)?;
             *delay = self.world.draw_delay(way.to)?;
             self.world.interpreter.take_back(&mut self.writes);
-            for &write in &self.writes[earlier..] {
+            for write in &self.writes[earlier..] {
                 let first = std::mem::replace(&mut self.writers[write.0], *machine);
                 if first != NOWHERE {
                     let names = [first.min(*machine), first.max(*machine)]
                         .map(|own| plan.model.machines[own as usize].name.as_str());
-                    return conflict(&plan.model.extension, write, names);
+                    return conflict(&plan.model.extension, *write, names);
                 }
             }
         }
@@ -440,10 +444,16 @@ impl<'a> Runner<'a> {
 
     #[inline]
     fn commit(&mut self) {
-        for (slot, value, _) in self.writes.drain(..) {
+        for &(machine, way, delay) in &self.moves {
+            if delay > 0.0 && self.plan.spots[self.plan.ways[way as usize].to as usize].is_deaf {
+                self.world.put_to_sleep(machine as usize);
+            }
+        }
+        for &(slot, value, _) in &self.writes {
             self.writers[slot] = NOWHERE;
             self.world.write(slot, value);
         }
+        self.writes.clear();
         for &(machine, way, delay) in &self.moves {
             self.world.enter(machine as usize, self.plan.ways[way as usize].to, delay);
             self.last_alive.1 = false;

@@ -25,6 +25,7 @@ struct Timer {
 pub struct Standing {
     pub spot: u32,
     pub is_waiting: bool,
+    is_asleep: bool,
     serial: u32,
     due: f64,
 }
@@ -92,6 +93,13 @@ impl<'a> World<'a> {
         if !std::mem::replace(&mut self.is_stale[watcher as usize], true) {
             self.stale[usize::from(watcher as usize >= self.machines.len())].push(watcher);
         }
+    }
+
+    /// Until its delay is over, it counts as stale without being listed, so nothing wakes it.
+    #[inline]
+    pub fn put_to_sleep(&mut self, machine: usize) {
+        self.machines[machine].is_asleep = true;
+        self.is_stale[machine] = true;
     }
 
     #[inline]
@@ -200,7 +208,9 @@ impl<'a> World<'a> {
             match (timer.owner as usize).checked_sub(self.machines.len()) {
                 Some(pulse) => pulses.push(pulse),
                 None if is_current(&self.machines, &timer) => {
-                    self.machines[timer.owner as usize].is_waiting = false;
+                    let own = &mut self.machines[timer.owner as usize];
+                    own.is_waiting = false;
+                    self.is_stale[timer.owner as usize] &= !std::mem::take(&mut own.is_asleep);
                     self.waiting -= 1;
                     self.wake(timer.owner);
                 }
@@ -249,6 +259,9 @@ impl<'a> World<'a> {
             let test = &self.plan.tests[at as usize];
             let holds = match test.probe {
                 Probe::Signal(signal) => self.present[signal as usize] > 0,
+                Probe::Within(slot, [low, high]) => {
+                    (low..=high).contains(&self.interpreter.values[slot as usize])
+                }
                 Probe::Data(code) => self.interpreter.value(code).ok()? != 0,
                 Probe::Other(guard) => self.decide(guard).ok()?,
             };
