@@ -132,7 +132,7 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
             }
             .run()
         }
-        Command::Simulate(args) => simulate::run(args),
+        Command::Simulate(args) => with_stack(job::STACK_BYTES, || simulate::run(args)),
         Command::Convert(args) => with_stack(job::STACK_BYTES, || convert::run(args)),
         Command::Replay(args) => with_stack(job::STACK_BYTES, || replay::run(args)),
     }

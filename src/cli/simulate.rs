@@ -55,17 +55,17 @@ pub fn run(args: SimulateArgs) -> Result<Exit, Diagnostic> {
     }
     let (settings, threads) =
         (settings(&args)?, args.threads.map_or_else(machine::cores, usize::from));
-    let pool =
-        rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(job::STACK_BYTES).build();
-    let pool = pool
+    // This thread reads the model and makes no run, so what all runs read lies apart from what one writes.
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .stack_size(job::STACK_BYTES)
+        .build_global()
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
     let overrides = |setting: &Setting| Overrides {
         defines: [&args.defines.values[..], setting].concat(),
         ..Overrides::default()
     };
-    pool.install(|| {
-        check_defines([args.file.as_path()].into_par_iter(), &overrides(&settings[0]))
-    })?;
+    check_defines([args.file.as_path()].into_par_iter(), &overrides(&settings[0]))?;
     let (bar, limits, fresh_seed) =
         (console::progress_bar(1), Limits::new(args.timeout, u64::MAX), rand::random::<u32>());
     let point = |setting: &Setting| {
@@ -96,7 +96,7 @@ pub fn run(args: SimulateArgs) -> Result<Exit, Diagnostic> {
         point.done = done.map_err(|error| point.notices.push(error.into())).ok();
         point
     };
-    let points: Vec<Point> = pool.install(|| settings.iter().map(point).collect());
+    let points: Vec<Point> = settings.iter().map(point).collect();
     bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
     report(&args, &points)?;
     let exit = |point: &Point| match point.done.as_ref().map(|done| &done.simulation) {

@@ -41,7 +41,7 @@ fn the_manuals_examples_run_as_shown() {
         .unwrap()
         .map(|entry| format!("docs/{}", entry.unwrap().file_name().display()));
     let mut commands = 0;
-    for page in pages.chain(["README.md".to_owned()]) {
+    for page in pages.filter(|name| name.ends_with(".md")).chain(["README.md".to_owned()]) {
         let (text, mut workspace) = (repository_file(&page), workspace_with_examples());
         for (fence, body) in
             text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
