@@ -7,6 +7,7 @@ use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::Pair;
 
 use super::parse::MOST_NESTING;
+use super::parse::first_token;
 use super::tree::{Mistake, Range};
 
 #[derive(pest_derive::Parser)]
@@ -215,11 +216,7 @@ impl Reader {
             _ => "a number or a name",
         };
         let rest = &text[at..];
-        let word =
-            rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-        let length = word.len().max(rest.chars().next().map_or(0, char::len_utf8));
-        let found =
-            if rest.is_empty() { "the end".to_owned() } else { format!("`{}`", &rest[..length]) };
+        let (_, length, found) = first_token(rest);
         let range = self.offset + at..self.offset + at + length;
         let help =
             (rest.starts_with('=') && expects(Rule::infix)).then(|| "equality is `==`".to_owned());

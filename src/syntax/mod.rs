@@ -15,7 +15,9 @@ pub use constant::Constant;
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity, nearest};
 pub use encoding::decode;
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
-pub use parse::{MOST_NESTING, parse_constant, parse_declared_name, parse_formula, parse_names};
+pub use parse::{
+    MOST_NESTING, first_token, parse_constant, parse_declared_name, parse_formula, parse_names,
+};
 pub use pattern::{Pattern, Requirement, Scope as PatternScope};
 pub use source::{FileId, Sources, Span};
 pub use spelling::{Spelling, quote_if_needed};

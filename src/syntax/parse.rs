@@ -91,10 +91,7 @@ fn explain(text: &str, error: &pest::error::Error<Rule>) -> Mistake {
         "a name"
     };
     let rest = &text[at..];
-    let word = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-    let length = word.len().max(rest.chars().next().map_or(0, char::len_utf8));
-    let found =
-        if rest.is_empty() { "the end".to_owned() } else { format!("`{}`", &rest[..length]) };
+    let (word, length, found) = first_token(rest);
     let help = if rest.starts_with('-') && !rest.starts_with("->") {
         Some("a name with `-` in it is written in single quotes; negation is `!`")
     } else if rest.starts_with('=') && expects(Rule::arithmetic) {
@@ -381,4 +378,13 @@ fn bracketed(quantifier: Operator, inside: Token<'_>, depth: usize) -> Parsed<Ki
     left.pop_back();
     let operands = vec![chain(&mut left, 0, depth)?, chain(&mut right, 0, depth)?];
     Ok(Kind::Ctl(quantifier, Box::new(expr(range, Kind::Apply(operator, operands)))))
+}
+
+/// Where a parser stopped: the word there, if any; how many bytes to mark; and what to call them.
+pub fn first_token(rest: &str) -> (&str, usize, String) {
+    let word = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    let length = word.len().max(rest.chars().next().map_or(0, char::len_utf8));
+    let found =
+        if rest.is_empty() { "the end".to_owned() } else { format!("`{}`", &rest[..length]) };
+    (word, length, found)
 }

@@ -32,13 +32,14 @@ struct Shape {
     is_shaded: bool,
 }
 
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || ('\u{FFFE}'..='\u{FFFF}').contains(&c), "")
+}
+
 fn wrapped(text: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
-        let word: String = word
-            .chars()
-            .filter(|&c| !c.is_control() && !('\u{FFFE}'..='\u{FFFF}').contains(&c))
-            .collect();
+        let word = printable(word);
         match lines.last_mut() {
             Some(line) if line.chars().count() + word.chars().count() < LABEL_WIDTH => {
                 line.extend([" ", &word])
@@ -77,7 +78,7 @@ impl Picture {
             let signals =
                 if signals.is_empty() { String::new() } else { format!("/ {}", signals.join(" ")) };
             picture.boxes.push(Shape {
-                key: node.name.clone(),
+                key: printable(&node.name),
                 name: wrapped(&node.name).join(" "),
                 details: [
                     wrapped(node.description.as_deref().unwrap_or_default()),

@@ -60,11 +60,7 @@ impl Canvas {
         let classes = [(shape.is_initial, " initial"), (shape.is_shaded, " deadlock")];
         let classes: String =
             classes.into_iter().filter(|class| class.0).map(|class| class.1).collect();
-        let key = escape(
-            shape
-                .key
-                .replace(|c: char| c.is_control() || ('\u{FFFE}'..='\u{FFFF}').contains(&c), ""),
-        );
+        let key = escape(&shape.key);
         self.cover(centre, box_size(shape));
         for inset in [0.0, 7.0].into_iter().take(1 + usize::from(shape.is_final)) {
             let Point { x: width, y: height } = box_size(shape).sub(Point::splat(inset));

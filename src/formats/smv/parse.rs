@@ -7,7 +7,7 @@ use pest::iterators::{Pair, Pairs};
 use super::ast::{Ast, Item, Module, Moment, Query, Question, TermId, TypeSpec};
 use crate::limits::with_stack;
 use crate::model::program::Lifetime;
-use crate::syntax::{Diagnostics, FileId, Span};
+use crate::syntax::{Diagnostics, FileId, Span, first_token};
 
 /// How deep brackets, `case` and `?:` may nest. Generated models nest far deeper than written ones.
 const MOST_NESTING: usize = 10_000;
@@ -148,11 +148,7 @@ impl Reader<'_> {
             .find(|phrase| expects(phrase.0))
             .map_or("a name", |phrase| phrase.1);
         let rest = &text[at..];
-        let word =
-            rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-        let length = word.len().max(rest.chars().next().map_or(0, char::len_utf8));
-        let found =
-            if rest.is_empty() { "the end".to_owned() } else { format!("`{}`", &rest[..length]) };
+        let (word, length, found) = first_token(rest);
         let help = if rest.starts_with('#') {
             Some("csmv runs no preprocessor; expand the file with `cpp -P` first".to_owned())
         } else if !word.is_empty()

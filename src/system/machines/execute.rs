@@ -84,6 +84,14 @@ pub fn number(value: i64) -> Integer {
     Integer::constant(value.into())
 }
 
+fn too_many_cases<T>(site: Site) -> Lowered<T> {
+    Err((site.0, format!("this operation is tried value by value, and has over {MOST_CASES}")))
+}
+
+fn too_large<T>(site: Site) -> Lowered<T> {
+    Err((site.0, "with its loops unrolled this code is too large".to_owned()))
+}
+
 fn truth(wire: Wire) -> Value {
     Value::Whole(if wire == Wire::TRUE { number(1) } else { Integer::unsigned(vec![wire]) })
 }
@@ -118,10 +126,7 @@ impl Executor<'_> {
             Value::Real(cases) => return Ok(cases),
             Value::Whole(value) if &value.high - &value.low < MOST_CASES.into() => value,
             Value::Whole(_) => {
-                return Err((
-                    site.0,
-                    format!("this operation is tried value by value, and has over {MOST_CASES}"),
-                ));
+                return too_many_cases(site);
             }
         };
         let [low, high] = [&value.low, &value.high].map(|end| end.to_i64().unwrap_or_default());
@@ -212,7 +217,7 @@ impl Executor<'_> {
 
     fn value(&mut self, code: &Code) -> Lowered<Value> {
         if self.circuit.size() > MOST_GATES {
-            return Err((code.site.0, "with its loops unrolled this code is too large".to_owned()));
+            return too_large(code.site);
         }
         crate::limits::deeper(|| {
             Ok(match &code.kind {
@@ -304,10 +309,7 @@ impl Executor<'_> {
         let is_real = code.operands()[0].ty == Type::Real;
         let (a, b) = (self.cases(a, code.site)?, self.cases(b, code.site)?);
         if a.len() * b.len() > MOST_CASES {
-            return Err((
-                code.site.0,
-                format!("this operation is tried value by value, and has over {MOST_CASES}"),
-            ));
+            return too_many_cases(code.site);
         }
         let pairs = a.iter().flat_map(|a| b.iter().map(move |b| (a, b)));
         let cases: Vec<_> = pairs
@@ -504,7 +506,7 @@ impl Executor<'_> {
             }
             self.actions_run += 1 + body.len() + before.locals.len() + before.written.len();
             if self.actions_run > MOST_ACTIONS {
-                return Err((site.0, "with its loops unrolled this code is too large".to_owned()));
+                return too_large(site);
             }
             self.block(body, &mut jumps)?;
             self.gather(std::mem::take(&mut jumps[1]));
