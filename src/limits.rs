@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// Why a computation ended without its answer.
@@ -13,6 +14,8 @@ pub enum Stop {
     Cancelled,
     /// An allowance of work ran out. Whoever set the allowance catches this.
     Effort,
+    /// By the user.
+    Interrupted,
 }
 
 pub type Result<T, E = Stop> = std::result::Result<T, E>;
@@ -24,6 +27,7 @@ impl fmt::Display for Stop {
             Stop::Memory => "the memory limit was reached (see --memory)",
             Stop::Cancelled => "the check was cancelled",
             Stop::Effort => "the allowance of work was spent",
+            Stop::Interrupted => "it was interrupted",
         })
     }
 }
@@ -42,19 +46,39 @@ impl Pacer for Allowance {
     }
 }
 
+/// A way to stop jobs from another thread.
+#[derive(Clone, Default)]
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    /// Says whether it had been raised before.
+    pub fn raise(&self) -> bool {
+        self.0.swap(true, Ordering::Relaxed)
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 #[derive(Clone)]
 pub struct Limits {
     deadline: Option<Instant>,
     /// Bytes.
     pub memory: u64,
     pacer: Option<Arc<dyn Pacer>>,
+    interrupt: Interrupt,
 }
 
 impl Limits {
     /// Starts the clock.
     pub fn new(timeout: Option<Duration>, memory: u64) -> Self {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Limits { deadline, memory, pacer: None }
+        Limits { deadline, memory, pacer: None, interrupt: Interrupt::default() }
+    }
+
+    pub fn stopped_by(self, interrupt: &Interrupt) -> Limits {
+        Limits { interrupt: interrupt.clone(), ..self }
     }
 
     /// The limits for one of several jobs that run at once, with its `share` of the memory.
@@ -63,6 +87,7 @@ impl Limits {
             deadline: self.deadline,
             memory: (self.memory as f64 * share) as u64,
             pacer: Some(pacer),
+            interrupt: self.interrupt.clone(),
         }
     }
 
@@ -71,7 +96,9 @@ impl Limits {
     }
 
     pub fn poll(&self) -> Result<()> {
-        if self.deadline.is_some_and(|end| Instant::now() >= end) {
+        if self.interrupt.is_raised() {
+            Err(Stop::Interrupted)
+        } else if self.deadline.is_some_and(|end| Instant::now() >= end) {
             Err(Stop::Time)
         } else {
             Ok(())
@@ -90,6 +117,9 @@ impl Default for Limits {
         Limits::new(None, 4 << 30)
     }
 }
+
+/// Enough for the deepest nesting that the readers accept. It is touched only as far as it is used.
+pub const JOB_STACK_BYTES: usize = 48 << 20;
 
 /// Runs `job` with at least `bytes` of stack, whichever thread calls it.
 pub fn with_stack<T>(bytes: usize, job: impl FnOnce() -> T) -> T {

@@ -30,6 +30,23 @@ export function svg(tag, attributes = {}, children = []) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+/** @param {string} name @param {() => unknown} action @param {Attributes} attributes @returns {HTMLButtonElement} */
+export function button(name, action, attributes = {}) {
+  const own = html("button", { type: "button", ...attributes }, [name]);
+  own.addEventListener("click", action);
+  return own;
+}
+
+/**
+ * Lights one node and some edges of a machine's diagram, and nothing else in it.
+ * @param {Element} figure @param {string | undefined} node @param {string[]} edges
+ */
+export function light(figure, node, edges) {
+  for (const part of figure.querySelectorAll("[data-node], [data-edge]")) {
+    part.classList.toggle("lit", part.getAttribute("data-node") === node || edges.includes(part.getAttribute("data-edge") ?? ""));
+  }
+}
+
 export const CHARACTER_WIDTH = 7.3;
 
 /**

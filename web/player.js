@@ -1,6 +1,6 @@
 // Steps through a run, on the diagrams of its machines and in two charts.
 
-import { html } from "./dom.js";
+import { button, html, light } from "./dom.js";
 import { countUpTo, eventfulSteps, movesAt, valueAt, worthShowing } from "./scene.js";
 import { sequenceChart } from "./sequence.js";
 import { timingDiagram } from "./timing.js";
@@ -10,8 +10,13 @@ const MOST_SIGNALS_AT_FIRST = 16;
 const STEP_WIDTH = 72;
 
 export class Player {
-  /** @param {HTMLElement} root @param {import("./scene.js").Scene} scene @param {Element[]} diagrams */
-  constructor(root, scene, diagrams) {
+  /**
+   * @param {HTMLElement} root @param {import("./scene.js").Scene} scene @param {Element[]} diagrams
+   * @param {(step: number) => void} onStep
+   */
+  constructor(root, scene, diagrams, onStep = () => {}) {
+    this.onStep = onStep;
+    this.hasInputs = scene.moves.some((move) => move.heard.some(([by]) => by === null));
     this.scene = scene;
     this.diagrams = diagrams;
     this.shown = new Set([
@@ -29,8 +34,8 @@ export class Player {
     this.slider.addEventListener("input", () => this.goTo(this.slider.valueAsNumber));
     this.folding.addEventListener("change", () => this.arrange());
     const controls = [
-      this.button("Back", () => this.goTo(this.place() - 1)),
-      this.button("Next", () => this.next()),
+      button("Back", () => this.goTo(this.place() - 1)),
+      button("Next", () => this.next()),
       this.slider,
       this.status,
       html("label", {}, [this.folding, " Fold steps that change nothing shown"]),
@@ -41,13 +46,6 @@ export class Player {
     this.arrange();
   }
 
-  /** @param {string} name @param {() => void} action @returns {HTMLElement} */
-  button(name, action) {
-    const button = html("button", { type: "button" }, [name]);
-    button.addEventListener("click", action);
-    return button;
-  }
-
   /** @returns {HTMLElement} */
   chooser() {
     const group = (/** @type {string} */ title, /** @type {import("./scene.js").Course[]} */ courses) => {
@@ -56,7 +54,7 @@ export class Player {
         courses.forEach((course, at) => (boxes[at].checked ? this.shown.add(course) : this.shown.delete(course)));
         this.arrange();
       };
-      const hideAll = this.button("Hide all", () => {
+      const hideAll = button("Hide all", () => {
         for (const box of boxes) box.checked = false;
         apply();
       });
@@ -106,18 +104,15 @@ export class Player {
     const first = Math.max(0, Math.min(place - (room >> 1), steps.length - room));
     const view = { scene, shown, step, nearby: steps.slice(first, first + room), width };
     this.timing.replaceChildren(timingDiagram(view));
-    this.sequence.replaceChildren(sequenceChart({ ...view, width: this.sequence.clientWidth }));
+    this.sequence.replaceChildren(sequenceChart({ ...view, width: this.sequence.clientWidth }, this.hasInputs));
+    this.onStep(step);
   }
 
   light() {
     const moves = movesAt(this.scene, this.step);
     for (const figure of this.figures.children) {
       const machine = Number(figure.getAttribute("data-machine"));
-      const node = valueAt(this.scene.columns[machine], this.step);
-      const edges = moves.find((move) => move.machine === machine)?.edges ?? [];
-      for (const part of figure.querySelectorAll("[data-node], [data-edge]")) {
-        part.classList.toggle("lit", part.getAttribute("data-node") === node || edges.includes(part.getAttribute("data-edge") ?? ""));
-      }
+      light(figure, valueAt(this.scene.columns[machine], this.step), moves.find((move) => move.machine === machine)?.edges ?? []);
     }
   }
 }

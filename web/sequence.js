@@ -7,11 +7,10 @@ const LINE = 26;
 const GUTTER = 48;
 const MOST_ARROWS_IN_A_STEP = 12;
 
-/** @param {import("./scene.js").View} view @returns {SVGElement} */
-export function sequenceChart({ scene, shown, step, nearby, width }) {
+/** @param {import("./scene.js").View} view @param {boolean} hasInputs @returns {SVGElement} */
+export function sequenceChart({ scene, shown, step, nearby, width }, hasInputs) {
   const machines = [...Array(scene.machines).keys()].filter((own) => shown.has(scene.columns[own]));
   const signals = new Set(scene.signals.filter((own) => shown.has(own)).map((own) => own.name));
-  const hasInputs = scene.moves.some((move) => move.heard.some(([by]) => by === null));
   const lifelines = hasInputs ? [null, ...machines] : machines;
   const gap = Math.max(84, (width - GUTTER) / Math.max(1, lifelines.length));
   const centre = (/** @type {number | null} */ own) => GUTTER + (lifelines.indexOf(own) + 0.5) * gap;

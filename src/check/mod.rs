@@ -8,11 +8,13 @@ mod explore;
 mod fair;
 mod game;
 mod goals;
+mod inquiry;
 mod lasso;
 mod outcome;
 mod outline;
 mod paths;
 mod plan;
+mod play;
 mod race;
 mod reduced;
 mod sanity;
@@ -28,11 +30,13 @@ use std::time::Instant;
 pub use evaluate::Evaluator;
 use explore::Baton;
 use goals::Goals;
+pub use inquiry::{Inquiry, inquire};
 pub use outcome::{
     Answer, Because, Branch, Computed, Counterexample, Effort, FailingStarts, Game, Notice,
     Outcome, Position, Shows, Size, Steps, Subformula, Turn, rounded,
 };
 pub use plan::Plan;
+pub use play::{Play, play};
 #[cfg(test)]
 pub use race::Terms;
 use race::{Attempt, Relay, race};

@@ -88,14 +88,14 @@ impl<'a> Part<'a> {
         self.formula.spelled(spelling, &|term| term.text.clone())
     }
 
-    /// Lists it and all its parts, each with the number of states in which it is true. A fixpoint's
-    /// variable has the value of its fixpoint.
+    /// Lists it and all its parts, each with the states in which it is true. A fixpoint's variable
+    /// has the value of its fixpoint.
     pub fn list<G: Graph>(
         &self,
         evaluator: &mut Evaluator<'_, G>,
         dialect: Dialect,
         depth: usize,
-        rows: &mut Vec<Subformula>,
+        rows: &mut Vec<(Subformula, Option<G::Set>)>,
     ) -> Result<()> {
         if rows.len() == MOST_SUBFORMULAS {
             return Ok(());
@@ -110,7 +110,7 @@ impl<'a> Part<'a> {
             .filter(|&node| !self.has_free_state && !evaluator.plan.traits(node).is_of_a_step);
         let set = of_states.map(|node| evaluator.exact(node)).transpose()?;
         let states = set.as_ref().map(|set| evaluator.graph.count(set)).transpose()?;
-        rows.push(Subformula { depth, formula: self.text(dialect, true), states });
+        rows.push((Subformula { depth, formula: self.text(dialect, true), states }, set));
         let parts = match (self.formula.operator(), self.node, &self.parts[..]) {
             (Some(Operator::Least(variable) | Operator::Greatest(variable)), Some(node), parts) => {
                 let value = evaluator.exact(node)?;

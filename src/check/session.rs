@@ -286,13 +286,9 @@ impl<'a, G: Graph> Session<'a, G> {
             let evaluator = evaluators.of(goal.ignores_fairness());
             self.explain(evaluator, index, goal);
             if let Some(outline) = goal.outline.as_ref().filter(|_| self.options.explain) {
-                let Outcome { answers, stop, .. } = &mut self.outcome;
-                let listed = outline.list(
-                    evaluator,
-                    self.subject.system.dialect,
-                    0,
-                    &mut answers[index].subformulas,
-                );
+                let (Outcome { answers, stop, .. }, mut rows) = (&mut self.outcome, Vec::new());
+                let listed = outline.list(evaluator, self.subject.system.dialect, 0, &mut rows);
+                answers[index].subformulas = rows.into_iter().map(|row| row.0).collect();
                 *stop = stop.or(listed.err());
             }
         }

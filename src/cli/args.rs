@@ -69,6 +69,9 @@ Example:
   csmv check examples/sender-receiver.cxl --format json > result.json
   csmv replay examples/sender-receiver.cxl result.json --property buffer-access")]
     Replay(ReplayArgs),
+    /// Draw, check and explore the models of a folder, in a browser
+    #[command(after_help = "Example:\n  csmv studio examples")]
+    Studio(StudioArgs),
 }
 
 #[derive(Args)]
@@ -236,6 +239,16 @@ pub struct ReplayArgs {
     pub property: Vec<String>,
     #[command(flatten)]
     pub defines: Defines,
+}
+
+#[derive(Args)]
+pub struct StudioArgs {
+    /// A folder, or a CXL file in it to open first
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+    /// The port to listen on, at 127.0.0.1 [default: any free one]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    pub port: u16,
 }
 
 #[derive(Args)]

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::args::{EngineArgs, OutputFormat};
 use super::discover::{Found, discover};
 use super::job::{self, Finished, Job, Task};
-use super::{Exit, console, machine, matches_pattern};
+use super::{Exit, console, matches_pattern};
 use crate::formats::{self, Overrides};
 use crate::limits::Limits;
 use crate::report::{Tally, findings, html, json, junit, notice_text, text};
@@ -47,17 +47,20 @@ impl Batch {
         if files.len() > 1 && self.engine.save_order.is_some() {
             return Err(Diagnostic::error("--save-order takes one model"));
         }
-        let threads = self.engine.threads.map_or_else(machine::cores, usize::from);
+        let threads = self.engine.threads.map_or_else(crate::host::cores, usize::from);
         let jobs = threads.min(files.len());
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(job::STACK_BYTES).build();
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(jobs)
+            .stack_size(crate::limits::JOB_STACK_BYTES)
+            .build();
         let pool = pool
             .map_err(|error| Diagnostic::error(format!("cannot start {jobs} threads: {error}")))?;
         pool.install(|| {
             check_defines(files.par_iter().map(|found| found.path.as_path()), &self.overrides)
         })?;
 
-        let memory = self.engine.memory.unwrap_or_else(|| machine::usable_memory() / jobs as u64);
+        let memory =
+            self.engine.memory.unwrap_or_else(|| crate::host::usable_memory() / jobs as u64);
         let bar = console::progress_bar(files.len());
         let reporter = Mutex::new(Reporter::new(self, bar.as_ref()));
         let run = |(index, found): (usize, &Found)| {
@@ -195,7 +198,7 @@ impl<'a> Reporter<'a> {
         let summary = match batch.task {
             Task::Check(_) => text::summary_text(&self.tally),
             Task::Analyze { .. } => findings::summary_text(&self.tally),
-            Task::Product(_) => String::new(),
+            Task::Product(..) => String::new(),
         };
         match batch.format {
             OutputFormat::Text => console::print(&summary),

@@ -59,26 +59,8 @@ pub fn progress_bar(files: usize) -> Option<ProgressBar> {
 
 /// Writes the file whole or not at all.
 pub fn write_file(path: &Path, text: &str) -> Result<(), Diagnostic> {
-    let write = || -> std::io::Result<()> {
-        // A link is followed, and a device or pipe is written to, not replaced.
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let existing = target.metadata().ok();
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            return std::fs::write(target, text);
-        }
-        let folder = target
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        let mut draft =
-            tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
-        draft.write_all(text.as_bytes())?;
-        existing
-            .map_or(Ok(()), |metadata| draft.as_file().set_permissions(metadata.permissions()))?;
-        draft.as_file().sync_all()?;
-        draft.persist(target).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|error| Diagnostic::error(format!("cannot write {}: {error}", path.display())))
+    crate::disk::write_whole(path, text.as_bytes())
+        .map_err(|error| Diagnostic::error(format!("cannot write {}: {error}", path.display())))
 }
 
 pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnostic> {

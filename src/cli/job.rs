@@ -6,23 +6,21 @@ use std::time::Instant;
 
 use super::batch::Batch;
 use super::discover::Found;
-use super::{matches_pattern, order_file, product};
+use super::{matches_pattern, order_file};
 use crate::analyze::{Analysis, Kind, analyze};
 use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_reduced};
 use crate::explicit::{ProgramReplay, Replay, replay_of};
 use crate::formats::{self, Content, Reading};
+use crate::job::product;
 use crate::limits::Limits;
 use crate::model::{Model, NO_DEADLOCK, NO_FAULT};
 use crate::syntax::{Diagnostic, Severity, Sources};
 use crate::system::{System, lower_machines, lower_program};
 
-/// Enough for the deepest nesting that the readers accept. It is touched only as far as it is used.
-pub const STACK_BYTES: usize = 48 << 20;
-
 /// What to do with each file.
 pub enum Task {
     Check(Checking),
-    Product(product::Request),
+    Product(product::Request, Option<std::path::PathBuf>),
     Analyze { deny: Vec<Kind>, allow: Vec<Kind>, signals: Vec<String> },
 }
 
@@ -167,7 +165,7 @@ impl Job<'_> {
             engine.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
         let options = Options {
             count: task.counts(),
-            depth: matches!(task, Task::Product(_)),
+            depth: matches!(task, Task::Product(..)),
             traces: matches!(
                 task,
                 Task::Check(Checking { traces: true, .. }) | Task::Analyze { .. }
@@ -229,13 +227,18 @@ impl Job<'_> {
                 outcome.notices.extend(checking.reduce.then(warning).map(Notice::from));
                 outcome
             }
-            (Task::Product(request), Some(model)) => {
-                request.run(model, subject, options, limits)?
+            (Task::Product(request, output), Some(model)) => {
+                let (outcome, graph) = request.run(model, subject, options, limits)?;
+                output
+                    .iter()
+                    .zip(graph)
+                    .try_for_each(|(path, text)| super::console::write_file(path, &text))?;
+                outcome
             }
-            (Task::Product(product::Request { reduce: false, output: None, .. }), None) => {
+            (Task::Product(product::Request { reduce: false, form: None, .. }, _), None) => {
                 check(subject, options, limits)
             }
-            (Task::Product(_), None) => {
+            (Task::Product(..), None) => {
                 return Err(Diagnostic::error(needs_machines("`product` with `-o` or `--reduce`")));
             }
             (Task::Analyze { .. }, None) => {

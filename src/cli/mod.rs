@@ -6,9 +6,7 @@ mod console;
 mod convert;
 mod discover;
 mod job;
-mod machine;
 mod order_file;
-mod product;
 mod replay;
 mod simulate;
 
@@ -21,6 +19,7 @@ use clap::Parser;
 use job::{Checking, Task};
 
 use crate::formats::Overrides;
+use crate::job::product::{self, Form};
 use crate::limits::with_stack;
 use crate::report::Tally;
 use crate::syntax::Diagnostic;
@@ -98,10 +97,11 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
             .run()
         }
         Command::Product(args) => {
-            let output =
-                args.output.map(|path| product::Output::new(path, &args.file)).transpose()?;
-            let task =
-                Task::Product(product::Request { reduce: args.reduce, keep: args.keep, output });
+            let form = args.output.as_ref().map(|path| graph_form(path, &args.file)).transpose()?;
+            let task = Task::Product(
+                product::Request { reduce: args.reduce, keep: args.keep, form },
+                args.output,
+            );
             let (paths, overrides) = (vec![not_a_folder(args.file)?], defining(args.defines));
             Batch {
                 paths,
@@ -132,9 +132,29 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
             }
             .run()
         }
-        Command::Simulate(args) => with_stack(job::STACK_BYTES, || simulate::run(args)),
-        Command::Convert(args) => with_stack(job::STACK_BYTES, || convert::run(args)),
-        Command::Replay(args) => with_stack(job::STACK_BYTES, || replay::run(args)),
+        Command::Studio(args) => {
+            let announce = |address: &str| {
+                console::print(&format!("The studio is at {address}\nCtrl-C stops it.\n"))
+            };
+            crate::studio::serve(&args.path, args.port, announce)
+                .map(|()| Exit::AsExpected)
+                .map_err(Diagnostic::error)
+        }
+        Command::Simulate(args) => {
+            with_stack(crate::limits::JOB_STACK_BYTES, || simulate::run(args))
+        }
+        Command::Convert(args) => with_stack(crate::limits::JOB_STACK_BYTES, || convert::run(args)),
+        Command::Replay(args) => with_stack(crate::limits::JOB_STACK_BYTES, || replay::run(args)),
+    }
+}
+
+fn graph_form(output: &std::path::Path, source: &std::path::Path) -> Result<Form, Diagnostic> {
+    console::refuse_to_overwrite(output, source)?;
+    match crate::formats::extension(output).as_str() {
+        "cxl" => Ok(Form::Cxl),
+        "dot" | "gv" => Ok(Form::Dot),
+        "svg" => Ok(Form::Svg),
+        _ => Err(Diagnostic::error("`product -o` writes a .cxl, .dot or .svg file")),
     }
 }
 

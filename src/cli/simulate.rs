@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::args::{SimulateArgs, SimulationFormat};
 use super::batch::check_defines;
-use super::{Exit, console, job, machine};
+use super::{Exit, console};
 use crate::check::Notice;
 use crate::formats::{self, Content, Overrides, vcd};
 use crate::limits::Limits;
@@ -54,11 +54,11 @@ pub fn run(args: SimulateArgs) -> Result<Exit, Diagnostic> {
         return Err(Diagnostic::error("--plot writes an .svg file"));
     }
     let (settings, threads) =
-        (settings(&args)?, args.threads.map_or_else(machine::cores, usize::from));
+        (settings(&args)?, args.threads.map_or_else(crate::host::cores, usize::from));
     // This thread reads the model and makes no run, so what all runs read lies apart from what one writes.
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
-        .stack_size(job::STACK_BYTES)
+        .stack_size(crate::limits::JOB_STACK_BYTES)
         .build_global()
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
     let overrides = |setting: &Setting| Overrides {

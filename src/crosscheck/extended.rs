@@ -193,24 +193,9 @@ struct Graph {
     steps: Vec<Transition>,
 }
 
-/// `None` for a fault.
-fn after(state: &State, moves: &[Move]) -> Option<State> {
-    let (mut next, mut written) = (state.clone(), BTreeSet::new());
-    for (machine, own) in moves.iter().enumerate() {
-        own.fault.is_none().then_some(())?;
-        (next.nodes[machine], next.waits[machine]) = (own.node, own.wait.unwrap());
-        for &(slot, value, _) in own.writes.as_ref().unwrap() {
-            written.insert(slot).then_some(())?;
-            next.values[slot] = value;
-        }
-    }
-    Some(next)
-}
-
 fn list(model: &Model) -> Option<Graph> {
     let starts = model.machines.iter().map(|machine| {
         first_waits(model, &machine.nodes[machine.initial[0]])
-            .into_iter()
             .map(|own| own.unwrap().unwrap())
             .collect()
     });
@@ -243,7 +228,7 @@ fn list(model: &Model) -> Option<Graph> {
                 Ok(moves) => combinations(moves.into_iter()).into_iter().map(Some).collect(),
             };
             for moves in ways {
-                let next = moves.as_ref().and_then(|moves| after(&state, moves));
+                let next = moves.as_ref().and_then(|moves| stepper.after(moves).ok());
                 let is_fault = next.is_none();
                 let to = *numbers.entry(next.unwrap_or(state.clone())).or_insert_with_key(|next| {
                     graph.states.push(next.clone());

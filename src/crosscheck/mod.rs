@@ -11,6 +11,7 @@ mod listing;
 mod machines;
 mod nusmv;
 mod oracle;
+mod plays;
 mod programs;
 pub mod random;
 mod random_smv;

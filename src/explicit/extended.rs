@@ -1,8 +1,8 @@
 //! One step of an extended model, done the obvious way.
 
-use super::interpreter::{Dice, Done, Fault, Interpreter, Write, fault};
+use super::interpreter::{Dice, Done, Fault, Interpreter, Write, conflict, fault};
 use super::{Stepper, Value};
-use crate::model::code::{Distribution, Type, Word, real};
+use crate::model::code::{Distribution, Word, real};
 use crate::model::{Atom, Guard, MachineId, Model, Node, NodeId, SignalId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,11 +28,20 @@ pub struct Move {
 
 /// Goes through the values of the bounded draws like an odometer.
 #[derive(Default)]
-struct EveryDraw {
+pub struct EveryDraw {
     /// Each draw's present and last value.
     script: Vec<(Word, Word)>,
     used: usize,
     met_an_unbounded_one: bool,
+}
+
+impl EveryDraw {
+    /// Sets up the next values, or says that all have had their turn and starts afresh.
+    pub fn advance(&mut self) -> bool {
+        while self.script.pop_if(|draw| draw.0 == draw.1).is_some() {}
+        self.used = 0;
+        self.script.last_mut().map(|last| last.0 += 1).is_some()
+    }
 }
 
 impl Dice for EveryDraw {
@@ -51,23 +60,20 @@ impl Dice for EveryDraw {
 }
 
 /// The results of `job` under all values of its draws; `None` for one that met an unbounded draw.
-fn under_every_draw<T>(
-    model: &Model,
-    values: &[Word],
-    job: impl Fn(&mut Interpreter<'_, EveryDraw>) -> Done<T>,
-) -> Vec<(Option<Done<T>>, Vec<Write>)> {
-    let mut interpreter =
-        Interpreter::with(&model.extension, values.to_vec(), EveryDraw::default());
-    let mut results = Vec::new();
-    loop {
-        let (result, mut writes) = (job(&mut interpreter), Vec::new());
+fn under_every_draw<'a, T>(
+    model: &'a Model,
+    values: Vec<Word>,
+    job: impl Fn(&mut Interpreter<'_, EveryDraw>) -> Done<T> + 'a,
+) -> impl Iterator<Item = (Option<Done<T>>, Vec<Write>)> + 'a {
+    let mut interpreter = Interpreter::with(&model.extension, values, EveryDraw::default());
+    let mut has_more = true;
+    std::iter::from_fn(move || {
+        let (result, mut writes) = (has_more.then(|| job(&mut interpreter))?, Vec::new());
         interpreter.take_back(&mut writes);
-        let dice = &mut interpreter.dice;
-        results.push(((!std::mem::take(&mut dice.met_an_unbounded_one)).then_some(result), writes));
-        while dice.script.pop_if(|draw| draw.0 == draw.1).is_some() {}
-        let Some(last) = dice.script.last_mut() else { return results };
-        (last.0, dice.used) = (last.0 + 1, 0);
-    }
+        let is_known = !std::mem::take(&mut interpreter.dice.met_an_unbounded_one);
+        has_more = interpreter.dice.advance();
+        Some((is_known.then_some(result), writes))
+    })
 }
 
 fn wait_at(node: &Node, interpreter: &mut Interpreter<'_, EveryDraw>) -> Done<i64> {
@@ -75,9 +81,12 @@ fn wait_at(node: &Node, interpreter: &mut Interpreter<'_, EveryDraw>) -> Done<i6
 }
 
 /// What a machine can have to wait when it starts at `node`; `None` for anything.
-pub fn first_waits(model: &Model, node: &Node) -> Vec<Option<Done<i64>>> {
-    let waits = under_every_draw(model, &model.extension.initial, |own| wait_at(node, own));
-    waits.into_iter().map(|own| own.0).collect()
+pub fn first_waits<'a>(
+    model: &'a Model,
+    node: &'a Node,
+) -> impl Iterator<Item = Option<Done<i64>>> + 'a {
+    under_every_draw(model, model.extension.initial.clone(), |own| wait_at(node, own))
+        .map(|own| own.0)
 }
 
 impl State {
@@ -105,6 +114,26 @@ impl State {
             .filter(|&id| model.extension.continuous.is_none() && model.machines[id].has_delays())
     }
 
+    /// As the lowering holds it. `None` for a model or a value that has no such form.
+    pub fn bits(&self, model: &Model) -> Option<Vec<bool>> {
+        let nodes = model
+            .machines
+            .iter()
+            .zip(&self.nodes)
+            .map(|(machine, node)| (machine.codes()[node.index()] as u64, machine.bits()));
+        let fields = model.fields().ok()?;
+        let values = fields
+            .iter()
+            .zip(self.values.iter().chain(&self.waits))
+            .map(|(field, value)| (value.abs_diff(field.low), field.bits()));
+        Some(
+            nodes
+                .chain(values)
+                .flat_map(|(number, width)| (0..width).rev().map(move |bit| number >> bit & 1 == 1))
+                .collect(),
+        )
+    }
+
     pub fn shown(&self, model: &Model) -> Vec<Value> {
         let nodes = model
             .machines
@@ -112,11 +141,7 @@ impl State {
             .zip(&self.nodes)
             .map(|(machine, &node)| Value::Name(machine.nodes[node].name.as_str().into()));
         let types = model.extension.variables.iter().flat_map(|own| own.slots().map(|_| own.ty));
-        let values = types.zip(&self.values).map(|(ty, &value)| match ty {
-            Type::Bool => Value::Truth(value != 0),
-            Type::Int => Value::Number(value),
-            Type::Real => Value::Real(real(value)),
-        });
+        let values = types.zip(&self.values).map(|(ty, &value)| Value::of(ty, value));
         nodes
             .chain(values)
             .chain(State::timed(model).map(|id| Value::Number(self.waits[id.index()])))
@@ -128,11 +153,18 @@ pub struct ExtendedStepper<'a> {
     model: &'a Model,
     state: &'a State,
     plain: Stepper<'a>,
+    /// An edge's moves are listed only up to this number.
+    pub most_moves: usize,
 }
 
 impl<'a> ExtendedStepper<'a> {
     pub fn new(model: &'a Model, state: &'a State, inputs: &[SignalId]) -> Self {
-        ExtendedStepper { model, state, plain: Stepper::new(model, &state.nodes, inputs) }
+        ExtendedStepper {
+            model,
+            state,
+            plain: Stepper::new(model, &state.nodes, inputs),
+            most_moves: usize::MAX,
+        }
     }
 
     fn atom(&self, atom: &Atom) -> Done<bool> {
@@ -157,6 +189,9 @@ impl<'a> ExtendedStepper<'a> {
         {
             let guard = Guard::Apply(crate::syntax::Operator::Or, edge.guards.clone());
             enabled.extend(guard.decide(&mut |atom| self.atom(atom))?.then_some(position));
+        }
+        if enabled.is_empty() {
+            enabled.extend((0..node.edges.len()).filter(|&position| node.edges[position].is_else));
         }
         if enabled.is_empty() && machine.must_move && is_ready {
             return fault(
@@ -188,7 +223,11 @@ impl<'a> ExtendedStepper<'a> {
             own.run(&edge.action).and_then(|()| own.run(&target.entry))
         };
         let mut moves = Vec::new();
-        for (result, writes) in under_every_draw(self.model, &self.state.values, acted) {
+        for (result, writes) in under_every_draw(self.model, self.state.values.clone(), acted) {
+            let room = self.most_moves - moves.len();
+            if room == 0 {
+                break;
+            }
             let mut values = self.state.values.clone();
             writes.iter().for_each(|&(slot, value, _)| values[slot] = value);
             let own = Move {
@@ -203,8 +242,8 @@ impl<'a> ExtendedStepper<'a> {
                 Some(Err(fault)) => moves.push(Move { fault: Some(*fault), ..own }),
                 Some(Ok(())) if !is_timed => moves.push(own),
                 Some(Ok(())) => {
-                    let waits = under_every_draw(self.model, &values, |own| wait_at(target, own));
-                    moves.extend(waits.into_iter().map(|(wait, _)| match wait.transpose() {
+                    let waits = under_every_draw(self.model, values, |own| wait_at(target, own));
+                    moves.extend(waits.take(room).map(|(wait, _)| match wait.transpose() {
                         Ok(wait) => Move { wait, ..own.clone() },
                         Err(fault) => Move { fault: Some(*fault), ..own.clone() },
                     }));
@@ -212,6 +251,22 @@ impl<'a> ExtendedStepper<'a> {
             }
         }
         moves
+    }
+
+    /// The state after one move of each machine. No draw in them may be unbounded.
+    pub fn after(&self, moves: &[Move]) -> Done<State> {
+        let (mut next, mut writers) = (self.state.clone(), std::collections::HashMap::new());
+        for (at, (machine, own)) in self.model.machines.iter().zip(moves).enumerate() {
+            own.fault.clone().map_or(Ok(()), Err)?;
+            (next.nodes[at], next.waits[at]) = (own.node, own.wait.unwrap_or_default());
+            for &write in own.writes.iter().flatten() {
+                if let Some(first) = writers.insert(write.0, &machine.name) {
+                    return conflict(&self.model.extension, write, [first, &machine.name]);
+                }
+                next.values[write.0] = write.1;
+            }
+        }
+        Ok(next)
     }
 
     /// By machine, all that it can do when it is its turn. The error is a fault of the whole step.

@@ -95,7 +95,6 @@ impl ExtendedReplay<'_> {
         for ((machine, &node), &wait) in model.machines.iter().zip(&state.nodes).zip(&state.waits) {
             let can_wait = || {
                 first_waits(model, &machine.nodes[node])
-                    .into_iter()
                     .any(|own| own.is_none_or(|own| own == Ok(wait)))
             };
             if !machine.initial.contains(&node) || is_timed && !can_wait() {

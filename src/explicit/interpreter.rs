@@ -289,8 +289,7 @@ fn refuse_draw(code: &Code, law: Distribution, values: [Word; 3]) -> Done<Word> 
 }
 
 pub fn conflict<T>(extension: &Extension, (slot, _, site): Write, machines: [&str; 2]) -> Done<T> {
-    let variable =
-        &extension.variables[extension.variables.partition_point(|own| own.first_slot <= slot) - 1];
+    let variable = extension.owner_of(slot);
     let ([first, second], name) = (machines, variable.slot_name(slot));
     fault(
         site.0,

@@ -14,10 +14,8 @@ mod trace;
 pub use activity::{Activity, activities};
 #[cfg(test)]
 pub use evaluator::StepEvaluator;
-#[cfg(test)]
-pub use extended::{ExtendedStepper, Move};
-pub use extended::{State, first_waits};
-pub use extended_replay::ExtendedRun;
+pub use extended::{ExtendedStepper, Move, State, first_waits};
+pub use extended_replay::{ExtendedReplay, ExtendedRun};
 pub use interpreter::{Dice, Done, Fault, Interpreter, Write, conflict, fault};
 pub use program_replay::ProgramReplay;
 pub use replay::MachineReplay;

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::code::{Type, Word, real};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Value {
@@ -12,6 +14,16 @@ pub enum Value {
     Number(i64),
     Real(f64),
     Name(Arc<str>),
+}
+
+impl Value {
+    pub fn of(ty: Type, word: Word) -> Value {
+        match ty {
+            Type::Bool => Value::Truth(word != 0),
+            Type::Int => Value::Number(word),
+            Type::Real => Value::Real(real(word)),
+        }
+    }
 }
 
 impl fmt::Display for Value {

@@ -22,11 +22,15 @@ pub struct Overrides {
     pub formulas: Option<Vec<String>>,
     /// A graph has `no-deadlock` only then.
     pub asks_for_no_deadlock: bool,
+    /// The canonical folder that includes may not leave.
+    pub fence: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
     File(&'a Path),
+    /// Text that stands in for a file.
+    Unsaved(&'a Path, &'a str),
     #[cfg(test)]
     Text(&'a str),
 }
@@ -35,6 +39,7 @@ impl Origin<'_> {
     fn load(self, sources: &mut Sources, diagnostics: &mut Diagnostics) -> Result<FileId, String> {
         match self {
             Origin::File(path) => sources.load(path, diagnostics),
+            Origin::Unsaved(path, text) => Ok(sources.add(path.display().to_string(), text)),
             #[cfg(test)]
             Origin::Text(text) => Ok(sources.add(self.stem(), text)),
         }
@@ -42,7 +47,7 @@ impl Origin<'_> {
 
     fn stem(self) -> String {
         match self {
-            Origin::File(path) => {
+            Origin::File(path) | Origin::Unsaved(path, _) => {
                 path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
             }
             #[cfg(test)]
@@ -83,7 +88,7 @@ pub enum Format {
 
 impl Format {
     pub fn of(path: &Path) -> Option<Format> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+        match extension(path).as_str() {
             "cxl" => Some(Format::Cxl),
             "smv" => Some(Format::Smv),
             "csv" => Some(Format::Csv),
@@ -91,6 +96,11 @@ impl Format {
             _ => None,
         }
     }
+}
+
+/// In lower case; empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
 /// Whether a file that was found in a folder is meant as a model. Most tables are not.

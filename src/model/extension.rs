@@ -133,6 +133,10 @@ impl Variable {
 }
 
 impl Extension {
+    pub fn owner_of(&self, slot: usize) -> &Variable {
+        &self.variables[self.variables.partition_point(|own| own.first_slot <= slot) - 1]
+    }
+
     /// All parts of `code`, and of the functions that it calls.
     pub fn reach<'a>(&'a self, code: impl IntoIterator<Item = &'a Code>) -> Vec<&'a Code> {
         let mut parts: Vec<&Code> = code.into_iter().flat_map(Code::parts).collect();

@@ -106,6 +106,9 @@ pub struct Node {
     pub stirs: Option<Guard>,
     pub entry: Vec<Action>,
     pub delay: Option<Delay>,
+    /// For drawings: where its centre is, and its delay and entry as they were written.
+    pub position: Option<[f32; 2]>,
+    pub captions: Vec<String>,
     pub span: Span,
 }
 
@@ -124,6 +127,8 @@ pub struct Edge {
     /// By guard, as far as the last one that has a weight. Where a node has weights, or a model is
     /// extended, `is_else` is spelled out as a guard.
     pub weights: Vec<Option<Code>>,
+    /// For drawings: its action and the like, as they were written.
+    pub captions: Vec<String>,
     pub span: Span,
 }
 
@@ -184,8 +189,18 @@ pub fn matches_indices(pattern: &str, name: &str) -> bool {
 impl Edge {
     /// One that is never enabled.
     pub fn new(to: NodeId, owed: Owed, span: Span) -> Edge {
-        let (guards, action, weights) = Default::default();
-        Edge { to, guards, is_else: false, owed, action, interrupts: false, weights, span }
+        let (guards, action, weights, captions) = Default::default();
+        Edge {
+            to,
+            guards,
+            is_else: false,
+            owed,
+            action,
+            interrupts: false,
+            weights,
+            captions,
+            span,
+        }
     }
 }
 

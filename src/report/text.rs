@@ -181,6 +181,14 @@ pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
     if answer.counterexamples.is_empty() { out } else { out + "\n" }
 }
 
+/// The evidence that is not a run, without colours.
+pub fn evidence_text(answer: &Answer) -> String {
+    let starts = answer.failing_starts.iter().map(|starts| starts_text(starts, ""));
+    super::style::unpainted(
+        &starts.chain(answer.tree.iter().map(|tree| tree_text(tree, 0))).collect::<String>(),
+    )
+}
+
 pub fn starts_text(
     FailingStarts { failing, initial, examples }: &FailingStarts,
     margin: &str,

@@ -33,6 +33,24 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded, String> {
     Ok(Decoded { text, guessed_at })
 }
 
+/// `text` with the encoding, the mark and the line ends that `original` has.
+pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let encoding = match stated_encoding(original).unwrap_or(UTF_8) {
+        own if own == UTF_8 && std::str::from_utf8(original).is_err() => WINDOWS_1252,
+        own => own,
+    };
+    let before = encoding.decode_without_bom_handling(original).0;
+    let is_mostly_crlf = 2 * before.matches("\r\n").count() > before.matches('\n').count();
+    let mark = if before.starts_with('\u{FEFF}') { "\u{FEFF}" } else { "" };
+    let text = mark.to_owned() + &text.replace('\n', if is_mostly_crlf { "\r\n" } else { "\n" });
+    match encoding {
+        own if own == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        own if own == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        // What the encoding lacks becomes a character reference, which XML reads back.
+        own => own.encode(&text).0.into_owned(),
+    }
+}
+
 fn stated_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
     if let Some((encoding, _)) = Encoding::for_bom(bytes) {
         return Ok(encoding);

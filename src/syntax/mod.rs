@@ -13,12 +13,12 @@ mod tree;
 
 pub use constant::Constant;
 pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity, nearest};
-pub use encoding::decode;
+pub use encoding::{decode, encode_like};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
 pub use parse::{
     MOST_NESTING, first_token, parse_constant, parse_declared_name, parse_formula, parse_names,
 };
 pub use pattern::{Pattern, Requirement, Scope as PatternScope};
-pub use source::{FileId, Sources, Span};
+pub use source::{FileId, Sources, Span, read_bounded};
 pub use spelling::{Spelling, quote_if_needed};
 pub use tree::{Expr, Kind, Mistake, Name, Piece, Range};

@@ -70,13 +70,23 @@ impl Sources {
         &self.files[file.0 as usize].name
     }
 
-    pub fn locate(&self, span: Span) -> Place {
-        let File { name, text, line_starts } = &self.files[span.file.0 as usize];
-        let line_starts = line_starts.get_or_init(|| {
+    fn line_starts(&self, file: FileId) -> &[usize] {
+        let File { text, line_starts, .. } = &self.files[file.0 as usize];
+        line_starts.get_or_init(|| {
             std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect()
-        });
+        })
+    }
+
+    /// From 1.
+    pub fn line(&self, span: Span) -> usize {
+        self.line_starts(span.file).partition_point(|&line_start| line_start <= span.start as usize)
+    }
+
+    pub fn locate(&self, span: Span) -> Place {
+        let (File { name, text, .. }, line_starts) =
+            (&self.files[span.file.0 as usize], self.line_starts(span.file));
         let start = text.floor_char_boundary(span.start as usize);
-        let line = line_starts.partition_point(|&line_start| line_start <= start);
+        let line = self.line(span);
         let line_start = line_starts[line - 1];
         let line_end = line_starts.get(line).map_or(text.len(), |next| next - 1);
         let end = text.floor_char_boundary(
@@ -94,7 +104,7 @@ impl Sources {
     }
 }
 
-fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
+pub fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
     let file = std::fs::File::open(path)?;
     let mut bytes = Vec::new();
     let stated = file.metadata()?.len();

@@ -1,24 +1,10 @@
-// Opens reports in headless Chromium. `cargo build` must have run, or CSMV must name the binary.
-
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
-import { after, test } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-
-const root = fileURLToPath(new URL("../..", import.meta.url));
-const csmv = process.env.CSMV ?? resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "debug/csmv");
-const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
-const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
-const scratch = mkdtempSync(join(tmpdir(), "csmv-"));
-
-after(async () => {
-  await browser.close();
-  rmSync(scratch, { recursive: true });
-});
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { browser, csmv, root, scratch } from "./support.js";
 
 function model(text) {
   const path = join(scratch, "model.cxl");

@@ -150,17 +150,22 @@ impl Assembler<'_> {
             let edges = &mut model.machines[*machine].nodes[from].edges;
             let alike =
                 positions.entry((*machine, from, to, item.owed, item.interrupts)).or_default();
-            let position =
-                alike.iter().copied().find(|&own| edges[own].action == action).unwrap_or_else(
-                    || {
-                        edges.push(Edge {
-                            action,
-                            interrupts: item.interrupts,
-                            ..Edge::new(to, item.owed, item.from.text.span())
-                        });
-                        *alike.push_mut(edges.len() - 1)
-                    },
-                );
+            let position = alike
+                .iter()
+                .copied()
+                .find(|&own| edges[own].action == action)
+                .unwrap_or_else(|| {
+                    let captions = item.action.iter().map(|own| format!("/ {}", own.text.value));
+                    edges.push(Edge {
+                        action,
+                        captions: captions
+                            .chain(item.interrupts.then(|| "(interrupts)".to_owned()))
+                            .collect(),
+                        interrupts: item.interrupts,
+                        ..Edge::new(to, item.owed, item.from.text.span())
+                    });
+                    *alike.push_mut(edges.len() - 1)
+                });
             match guard {
                 Some(guard) => add_guard(&mut edges[position], guard, weight),
                 None => {

@@ -229,8 +229,12 @@ impl Declarations {
                 scope.clone(),
             ));
         }
+        let delay = item.delay.iter().map(|own| format!("delay {}", own.text.value));
+        let entry = item.entry.iter().map(|own| format!("entry {}", own.text.value));
         machine.nodes.push(Node {
             name: spelled,
+            position: item.position,
+            captions: delay.chain(entry).collect(),
             emits,
             is_final,
             span: name.text.span(),

@@ -32,9 +32,27 @@ pub struct Files {
     /// By canonical path; `None` for a file that could not be parsed.
     parsed: FxHashMap<PathBuf, Option<File>>,
     paths: FxHashMap<FileId, PathBuf>,
+    fence: Option<PathBuf>,
 }
 
 impl Files {
+    pub fn within(fence: Option<PathBuf>) -> Files {
+        Files { fence, ..Files::default() }
+    }
+
+    pub fn open_unsaved(
+        &mut self,
+        path: &Path,
+        text: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<File> {
+        let id = self.sources.add(path.display().to_string(), text);
+        self.paths.insert(id, path.to_owned());
+        let file = self.parse(id, diagnostics);
+        self.parsed.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()), file.clone());
+        file
+    }
+
     pub fn parse(&mut self, id: FileId, diagnostics: &mut Diagnostics) -> Option<File> {
         let root = xml::parse(id, self.sources.text(id), diagnostics)?;
         Some(File { id, document: Rc::new(schema::document(root, diagnostics)?) })
@@ -67,6 +85,10 @@ impl Files {
             .unwrap_or(Path::new(""));
         // A project written on Windows may separate its folders by backslashes.
         let path = folder.join(href.value.replace('\\', "/"));
+        if self.fence.as_ref().is_some_and(|fence| !crate::disk::is_inside(fence, &path)) {
+            diagnostics.error(href.span(), "this file is outside the workspace");
+            return None;
+        }
         let opened = if path.exists() && !path.is_file() {
             Err(format!("cannot include {}: it is not a file", path.display()))
         } else {
@@ -97,8 +119,7 @@ impl Files {
 }
 
 fn nearest_file(missing: &Path) -> Option<String> {
-    let folder =
-        missing.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = crate::disk::folder_of(missing);
     let names =
         folder.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     nearest(missing.file_name()?.to_str()?, names.filter(|name| name.ends_with(".cxl")))

@@ -111,6 +111,7 @@ pub struct NodeItem {
     pub is_final: bool,
     pub entry: Option<Parsed<Vec<Statement>>>,
     pub delay: Option<Parsed<Vec<Term>>>,
+    pub position: Option<[f32; 2]>,
 }
 
 pub struct InputItem {

@@ -5,6 +5,7 @@
 mod assemble;
 mod code;
 mod declare;
+pub mod edit;
 mod expand;
 mod extended;
 mod extended_items;
@@ -14,12 +15,13 @@ mod items;
 mod names;
 mod pattern;
 mod phases;
+mod rename;
 mod resolve;
 mod schema;
 mod scope;
 mod text;
 mod write;
-mod xml;
+pub mod xml;
 
 use std::path::Path;
 use std::rc::Rc;
@@ -36,7 +38,16 @@ use crate::model::{Atom, Model};
 use crate::syntax::{Diagnostics, Fairness, Property, Sources, Span, Verdict, parse_formula};
 
 pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
-    let (mut files, mut evaluator) = (Files::default(), Evaluator::default());
+    let (content, sources, diagnostics) = read_leniently(origin, overrides);
+    Reading::new(content, sources, diagnostics)
+}
+
+/// Gives machines that have mistakes too. Those are good only for drawing.
+pub fn read_leniently(
+    origin: Origin<'_>,
+    overrides: &Overrides,
+) -> (Content, Sources, Diagnostics) {
+    let (mut files, mut evaluator) = (Files::within(overrides.fence.clone()), Evaluator::default());
     let mut content = Content::Invalid;
     if let Some(root) = open(origin, &mut files, &mut evaluator.diagnostics) {
         let given = overrides.formulas.as_ref().map(|formulas| {
@@ -69,7 +80,7 @@ pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
             }
         }
     }
-    Reading::new(content, files.sources, evaluator.diagnostics)
+    (content, files.sources, evaluator.diagnostics)
 }
 
 /// The parameters that `-D` can set in a file; `None` if it is too broken to tell.
@@ -87,6 +98,7 @@ fn open(origin: Origin<'_>, files: &mut Files, diagnostics: &mut Diagnostics) ->
             diagnostics.error_without_place(message);
             None
         }),
+        Origin::Unsaved(path, text) => files.open_unsaved(path, text, diagnostics),
         #[cfg(test)]
         Origin::Text(text) => {
             let id = files.sources.add(origin.stem(), text);

@@ -322,12 +322,16 @@ impl ElementReader<'_> {
                 let is_final = self.choice("final", &BOOLEANS).unwrap_or(false);
                 let (entry, delay) =
                     (self.action("entry"), self.parse_optional("delay", parse_duration));
+                let [x, y] = ["x", "y"].map(|axis| {
+                    self.optional(axis)?.value.parse().ok().filter(|own: &f32| own.is_finite())
+                });
                 Item::Node(Rc::new(NodeItem {
                     name: self.parse_required("name", parse_declared_name)?,
                     emits,
                     is_final,
                     entry,
                     delay,
+                    position: x.zip(y).map(Into::into),
                 }))
             }
             "edge" => {

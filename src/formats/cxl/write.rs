@@ -9,19 +9,24 @@ use quick_xml::escape::minimal_escape;
 use crate::model::{Atom, Machine, Member, Model, NO_DEADLOCK, Owed, signals_in};
 use crate::syntax::{Fairness, Formula, Operator, Property, Verdict, quote_if_needed};
 
+/// For a value in double quotes.
+pub fn escaped(value: &str) -> String {
+    minimal_escape(value)
+        .replace('"', "&quot;")
+        .replace(|c: char| c.is_control() && !c.is_whitespace(), "")
+}
+
 /// An attribute that is `None` is left at its default.
-fn tag(name: &str, attributes: &[(&str, Option<&str>)], end: &str) -> String {
+pub fn tag(name: &str, attributes: &[(&str, Option<&str>)], end: &str) -> String {
     let mut text = format!("<{name}");
     for (key, value) in attributes {
-        value.inspect(|value| {
-            _ = write!(text, " {key}=\"{}\"", minimal_escape(*value).replace('"', "&quot;"))
-        });
+        value.inspect(|value| _ = write!(text, " {key}=\"{}\"", escaped(value)));
     }
     text + end + "\n"
 }
 
 /// Where a name is declared, it needs quotes only for brackets that are no indices.
-fn declared(name: &str) -> Cow<'_, str> {
+pub fn declared(name: &str) -> Cow<'_, str> {
     if name.contains(['[', ']']) || name.starts_with(['.', ' ']) || name.ends_with(' ') {
         quote_if_needed(name)
     } else {

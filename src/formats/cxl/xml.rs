@@ -5,12 +5,14 @@ use quick_xml::events::attributes::AttrError;
 use quick_xml::events::{BytesStart, Event};
 
 use super::text::{Entities, Text};
-use crate::syntax::{Diagnostics, FileId, MOST_NESTING, Span};
+use crate::syntax::{Diagnostics, FileId, MOST_NESTING, Range, Span};
 
 pub struct Attribute {
     pub name: String,
     pub span: Span,
     pub value: Text,
+    /// Between its quotes.
+    pub raw: Range,
 }
 
 pub struct Element {
@@ -20,6 +22,31 @@ pub struct Element {
     pub attributes: Vec<Attribute>,
     pub children: Vec<Element>,
     pub text: Text,
+    /// Where its first tag ends, and where all of it does.
+    pub head_end: usize,
+    pub end: usize,
+}
+
+impl Element {
+    pub fn start(&self) -> usize {
+        self.span.start as usize - "<".len()
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|own| own.name == name)
+    }
+
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.attribute(name).map(|own| own.value.value.as_str())
+    }
+
+    /// It and all that it holds, in the order of the text.
+    pub fn descendants(&self) -> impl Iterator<Item = &Element> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            pending.pop().inspect(|own| pending.extend(own.children.iter().rev()))
+        })
+    }
 }
 
 struct TreeBuilder<'a> {
@@ -101,12 +128,12 @@ impl TreeBuilder<'_> {
             })?;
             let end = reader.buffer_position() as usize;
             match event {
-                Event::Start(tag) => self.open(&tag, start)?,
+                Event::Start(tag) => self.open(&tag, start..end)?,
                 Event::Empty(tag) => {
-                    self.open(&tag, start)?;
-                    self.close();
+                    self.open(&tag, start..end)?;
+                    self.close(end);
                 }
-                Event::End(_) => self.close(),
+                Event::End(_) => self.close(end),
                 Event::Text(_) => self.text(start..end, false)?,
                 Event::CData(_) => self.text(start + "<![CDATA[".len()..end - "]]>".len(), true)?,
                 Event::DocType(_) => {
@@ -124,7 +151,7 @@ impl TreeBuilder<'_> {
             .ok_or_else(|| (self.span(0, 0), "the file has no `<cxl>` element".to_owned()))
     }
 
-    fn open(&mut self, tag: &BytesStart<'_>, start: usize) -> Result<(), Failure> {
+    fn open(&mut self, tag: &BytesStart<'_>, Range { start, end }: Range) -> Result<(), Failure> {
         let full_name = tag.name().0;
         let span = self.span(start + 1, start + 1 + full_name.len());
         if self.root.is_some() {
@@ -143,12 +170,13 @@ impl TreeBuilder<'_> {
             }
             let (key, raw) = (self.range_of(name), self.range_of(&attribute.value));
             let mut value = Text::empty(self.span(raw.start, raw.start));
-            value.push_escaped(self.source, raw, &mut self.entities, self.diagnostics);
+            value.push_escaped(self.source, raw.clone(), &mut self.entities, self.diagnostics);
             value.trim();
             attributes.push(Attribute {
                 name: local(name),
                 span: self.span(key.start, key.end),
                 value,
+                raw,
             });
         }
         let text = Text::empty(span);
@@ -158,6 +186,8 @@ impl TreeBuilder<'_> {
             attributes,
             children: Vec::new(),
             text,
+            head_end: end,
+            end,
         });
         Ok(())
     }
@@ -174,8 +204,9 @@ impl TreeBuilder<'_> {
         (self.span(tag_start + offset, tag_start + offset + 1), message.to_owned())
     }
 
-    fn close(&mut self) {
+    fn close(&mut self, end: usize) {
         let Some(mut element) = self.open.pop() else { return };
+        element.end = end;
         element.text.trim();
         match self.open.last_mut() {
             Some(parent) => parent.children.push(element),

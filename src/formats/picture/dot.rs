@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Picture;
+use super::{Arrow, Picture};
 
 /// Graphviz reads entities and backslashes even inside quotes.
 fn quoted<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
@@ -11,9 +11,26 @@ fn quoted<'a>(lines: impl IntoIterator<Item = &'a String>) -> String {
     format!("\"{}\"", lines.into_iter().map(escaped).collect::<Vec<_>>().join("\\n"))
 }
 
-pub fn dot(picture: &Picture) -> String {
-    let mut out =
-        format!("digraph {} {{\n  node [shape=box, style=rounded];\n", quoted([&picture.title]));
+/// Each of several is a cluster.
+pub fn dot(pictures: &[Picture]) -> String {
+    let (title, body) = match pictures {
+        [only] => (quoted([&only.title]), statements(only, "n")),
+        _ => {
+            let cluster = |(number, own): (usize, &Picture)| {
+                let body = statements(own, &format!("m{number}n"));
+                format!(
+                    "  subgraph cluster{number} {{\n  label={};\n{body}  }}\n",
+                    quoted([&own.title])
+                )
+            };
+            ("machines".to_owned(), pictures.iter().enumerate().map(cluster).collect())
+        }
+    };
+    format!("digraph {title} {{\n  node [shape=box, style=rounded];\n{body}}}\n")
+}
+
+fn statements(picture: &Picture, n: &str) -> String {
+    let mut out = String::new();
     for (index, shape) in picture.boxes.iter().enumerate() {
         let looks = [
             (shape.is_initial, ", penwidth=3"),
@@ -22,12 +39,12 @@ pub fn dot(picture: &Picture) -> String {
         ];
         let looks: String = looks.into_iter().filter(|look| look.0).map(|look| look.1).collect();
         let label = quoted([&shape.name].into_iter().chain(&shape.details));
-        _ = writeln!(out, "  n{index} [label={label}{looks}];");
+        _ = writeln!(out, "  {n}{index} [label={label}{looks}];");
     }
-    for (from, to, label) in &picture.arrows {
+    for Arrow { from, to, label, .. } in &picture.arrows {
         let label =
             if label.is_empty() { String::new() } else { format!(" [label={}]", quoted(label)) };
-        _ = writeln!(out, "  n{from} -> n{to}{label};");
+        _ = writeln!(out, "  {n}{from} -> {n}{to}{label};");
     }
-    out + "}\n"
+    out
 }

@@ -7,23 +7,24 @@ mod simulation;
 
 use markup::{Status, text};
 pub use outcome::outcome_section;
+pub use scene::{MOST_DRAWN_MACHINES, Scene};
 pub use simulation::simulation_section;
 
 use super::style::unpainted;
 
-const STYLE: &str = include_str!("../../../web/report.css");
-/// Each uses only those before it.
-const MODULES: [&str; 6] = [
-    include_str!("../../../web/dom.js"),
-    include_str!("../../../web/scene.js"),
-    include_str!("../../../web/timing.js"),
-    include_str!("../../../web/sequence.js"),
-    include_str!("../../../web/player.js"),
-    include_str!("../../../web/report.js"),
+pub const STYLE: &str = include_str!("../../../web/report.css");
+/// By file name. Each uses only those before it.
+pub const MODULES: [(&str, &str); 6] = [
+    ("dom.js", include_str!("../../../web/dom.js")),
+    ("scene.js", include_str!("../../../web/scene.js")),
+    ("timing.js", include_str!("../../../web/timing.js")),
+    ("sequence.js", include_str!("../../../web/sequence.js")),
+    ("player.js", include_str!("../../../web/player.js")),
+    ("report.js", include_str!("../../../web/report.js")),
 ];
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
-const ARROW_HEAD: &str = r#"<svg width="0" height="0" aria-hidden="true"><marker id="head" viewBox="0 0 10 8" refX="10" refY="4" markerUnits="userSpaceOnUse" markerWidth="10" markerHeight="8" orient="auto-start-reverse"><path d="M0,0 10,4 0,8z"/></marker></svg>"#;
+pub const ARROW_HEAD: &str = r#"<svg width="0" height="0" aria-hidden="true"><marker id="head" viewBox="0 0 10 8" refX="10" refY="4" markerUnits="userSpaceOnUse" markerWidth="10" markerHeight="8" orient="auto-start-reverse"><path d="M0,0 10,4 0,8z"/></marker></svg>"#;
 
 /// What a page says of one file.
 pub struct Section {
@@ -37,7 +38,7 @@ pub struct Section {
 fn script() -> String {
     let lines = MODULES
         .iter()
-        .flat_map(|module| module.lines())
+        .flat_map(|module| module.1.lines())
         .filter(|line| !line.starts_with("import "));
     lines.map(|line| line.strip_prefix("export ").unwrap_or(line)).collect::<Vec<_>>().join("\n")
 }

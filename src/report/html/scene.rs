@@ -10,9 +10,7 @@ use crate::formats::picture::{Picture, svg_to_embed};
 use crate::model::{Machine, Model};
 use crate::report::{counted, trace_table};
 
-const MOST_DRAWN_MACHINES: usize = 500;
-const MOST_DRAWN_NODES: usize = 60;
-const MOST_DRAWN_EDGES: usize = 150;
+pub const MOST_DRAWN_MACHINES: usize = 500;
 const MOST_UNFOLDED_MACHINES: usize = 12;
 
 /// A value over a run, by the steps at which it changes.
@@ -32,7 +30,7 @@ struct Move<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Scene<'a> {
+pub struct Scene<'a> {
     states: usize,
     /// That many of the columns, at their start, are machines.
     machines: usize,
@@ -92,18 +90,24 @@ fn moves<'a>(model: &'a Model, trace: &Trace) -> Vec<Move<'a>> {
     activities(model, trace).into_iter().map(own).collect()
 }
 
+impl<'a> Scene<'a> {
+    pub fn of(trace: &'a Trace, model: Option<&'a Model>) -> Self {
+        Scene {
+            states: trace.states.len(),
+            machines: model.map_or(0, |model| model.machines.len()),
+            columns: (0..trace.names.len()).map(|at| column(trace, at)).collect(),
+            signals: signals(trace),
+            moves: model.map(|model| moves(model, trace)).unwrap_or_default(),
+            loop_to: trace.loop_to,
+            first_step: trace.first_step,
+            times: &trace.times,
+        }
+    }
+}
+
 /// A player, and the run as a table for a reader without scripts.
 pub fn run(heading: &str, trace: &Trace, model: Option<&Model>, is_open: bool) -> String {
-    let scene = Scene {
-        states: trace.states.len(),
-        machines: model.map_or(0, |model| model.machines.len()),
-        columns: (0..trace.names.len()).map(|at| column(trace, at)).collect(),
-        signals: signals(trace),
-        moves: model.map(|model| moves(model, trace)).unwrap_or_default(),
-        loop_to: trace.loop_to,
-        first_step: trace.first_step,
-        times: &trace.times,
-    };
+    let scene = Scene::of(trace, model);
     // Without a `<`, no name can end the element.
     let data = serde_json::to_string(&scene).expect("a scene has no map").replace('<', "\\u003c");
     let table = preformatted(&trace_table(trace, 0));
@@ -114,16 +118,8 @@ pub fn run(heading: &str, trace: &Trace, model: Option<&Model>, is_open: bool) -
 
 pub fn diagrams(model: &Model) -> String {
     let figure = |(number, machine): (usize, &Machine)| {
-        let (nodes, edges) =
-            (machine.nodes.len(), machine.nodes.iter().map(|node| node.edges.len()).sum::<usize>());
-        let drawing = match nodes <= MOST_DRAWN_NODES && edges <= MOST_DRAWN_EDGES {
-            true => svg_to_embed(&Picture::of(model, machine, &vec![false; nodes])),
-            false => paragraph(&format!(
-                "With {} and {}, it is too large to draw.",
-                counted(nodes, "node"),
-                counted(edges, "edge")
-            )),
-        };
+        let drawing = Picture::legible(model, machine)
+            .map_or_else(|why| paragraph(&why), |own| svg_to_embed(&own));
         format!(
             "<figure data-machine=\"{number}\"><figcaption>{}</figcaption>{drawing}</figure>\n",
             text(&machine.name)

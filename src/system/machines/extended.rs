@@ -125,7 +125,7 @@ impl Lowering<'_> {
                     ),
                 ));
             }
-            let waits = first_waits(self.model, &machine.nodes[node]).into_iter().flatten();
+            let waits = first_waits(self.model, &machine.nodes[node]).flatten();
             let mut waits: Vec<i64> = waits
                 .collect::<Result<_, _>>()
                 .map_err(|fault| (fault.span, format!("at the start, {}", fault.message)))?;

@@ -1,12 +1,10 @@
 //! `csmv product`: the reachability graph, reduced or not, as a count or a file.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
-use super::console;
 use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_phases};
 use crate::formats::cxl;
-use crate::formats::picture::{Picture, dot, svg};
+use crate::formats::picture::{Picture, dot, svg, svg_to_embed};
 use crate::limits::{Limits, Stop};
 use crate::model::{Atom, Model, SignalId, signals_in};
 use crate::reduce::{Graph, SignalsOnly, product_graph, reduce};
@@ -19,47 +17,32 @@ const MOST_COUNTED_CLASSES: usize = 5_000_000;
 const COUNT_ALLOWANCE: u64 = 1_500_000;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Form {
+pub enum Form {
     Cxl,
     Dot,
     Svg,
+    /// SVG for a page that has the styles.
+    Embedded,
 }
 
-pub struct Output {
-    path: PathBuf,
-    form: Form,
-}
-
-impl Output {
-    pub fn new(path: PathBuf, source: &Path) -> Result<Output, Diagnostic> {
-        console::refuse_to_overwrite(&path, source)?;
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let form = match extension.as_str() {
-            "cxl" => Form::Cxl,
-            "dot" | "gv" => Form::Dot,
-            "svg" => Form::Svg,
-            _ => return Err(Diagnostic::error("`product -o` writes a .cxl, .dot or .svg file")),
-        };
-        Ok(Output { path, form })
-    }
-
+impl Form {
     /// The most nodes and edges that are of any use in its form.
-    fn capacity(&self) -> [usize; 2] {
-        match self.form {
+    fn capacity(self) -> [usize; 2] {
+        match self {
             Form::Cxl => [50_000, 500_000],
             Form::Dot => [5_000, 50_000],
-            Form::Svg => [200, 600],
+            Form::Svg | Form::Embedded => [200, 600],
         }
     }
 
-    fn write(&self, graph: Graph) -> Result<(), Diagnostic> {
-        let picture = || Picture::of(&graph.model, &graph.model.machines[0], &graph.deadlocks);
-        let text = match self.form {
+    fn text(self, graph: Graph) -> String {
+        let picture = || [Picture::of(&graph.model, &graph.model.machines[0], &graph.deadlocks)];
+        match self {
             Form::Dot => dot(&picture()),
             Form::Svg => svg(&picture()),
+            Form::Embedded => svg_to_embed(&picture()[0]),
             Form::Cxl => cxl::write(&graph.into_project()),
-        };
-        console::write_file(&self.path, &text)
+        }
     }
 }
 
@@ -67,7 +50,7 @@ pub struct Request {
     pub reduce: bool,
     /// With none, those that the properties use.
     pub keep: Vec<String>,
-    pub output: Option<Output>,
+    pub form: Option<Form>,
 }
 
 pub fn named_atoms(model: &Model, flag: &str, names: &[String]) -> Result<Vec<Atom>, Diagnostic> {
@@ -85,16 +68,16 @@ pub fn named_atoms(model: &Model, flag: &str, names: &[String]) -> Result<Vec<At
 type Classes = (BTreeSet<SignalId>, Vec<Class>);
 
 impl Request {
-    /// `subject` is the model without its properties.
+    /// `subject` is the model without its properties. The text is the graph in its form.
     pub fn run(
         &self,
         model: &Model,
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
-    ) -> Result<Outcome, Diagnostic> {
-        if !self.reduce && self.output.is_none() {
-            return Ok(check(subject, options, limits));
+    ) -> Result<(Outcome, Option<String>), Diagnostic> {
+        if !self.reduce && self.form.is_none() {
+            return Ok((check(subject, options, limits), None));
         }
         let rewritten = SignalsOnly::new(model, &named_atoms(model, "--keep", &self.keep)?);
         let (mut outcome, classes) = match self.reduce {
@@ -105,14 +88,13 @@ impl Request {
         };
         let is_whole = !outcome.has_errors() && outcome.uncounted.is_none();
         let graph = classes.and_then(|classes| {
-            let graph =
-                |output: &Output| product_graph(&rewritten, classes, output.capacity(), limits);
-            self.output.as_ref().filter(|_| is_whole).map(graph).transpose()
+            let graph = |form: Form| product_graph(&rewritten, classes, form.capacity(), limits);
+            self.form.filter(|_| is_whole).map(graph).transpose()
         });
-        match (graph, &self.output) {
-            (Ok(Some(mut graph)), Some(output)) => {
+        match (graph, self.form) {
+            (Ok(Some(mut graph)), Some(form)) => {
                 let warnings = std::mem::take(&mut graph.warnings).into_iter();
-                for (span, message) in warnings.filter(|_| output.form == Form::Cxl) {
+                for (span, message) in warnings.filter(|_| form == Form::Cxl) {
                     let place = span.map(|span| subject.sources.locate(span));
                     outcome.notices.push(Notice::from(Diagnostic::new(
                         Severity::Warning,
@@ -120,18 +102,18 @@ impl Request {
                         place,
                     )));
                 }
-                output.write(graph)?;
+                return Ok((outcome, Some(form.text(graph))));
             }
             (Ok(_), _) => {}
             (Err(Refusal::Stopped(stop)), _) => outcome.uncounted = Some(stop),
             (Err(_), None) => outcome.uncounted = Some(Stop::Memory),
-            (Err(refusal), Some(output)) => return Err(self.too_large(refusal, output)),
+            (Err(refusal), Some(form)) => return Err(self.too_large(refusal, form)),
         }
-        Ok(outcome)
+        Ok((outcome, None))
     }
 
-    fn too_large(&self, refusal: Refusal, output: &Output) -> Diagnostic {
-        let (path, [nodes, edges]) = (output.path.display(), output.capacity());
+    fn too_large(&self, refusal: Refusal, form: Form) -> Diagnostic {
+        let [nodes, edges] = form.capacity();
         let what = match refusal {
             Refusal::TooManyClasses => format!("more than {nodes} states"),
             Refusal::TooManyEdges => format!("more than {edges} edges"),
@@ -141,7 +123,7 @@ impl Request {
             true => "name fewer signals in `--keep`",
             false => "`--reduce --keep a,b` merges the states that those signals cannot tell apart",
         };
-        Diagnostic::error(format!("{path} is not written: the graph has {what}"))
+        Diagnostic::error(format!("the graph is not written: it has {what}"))
             .with_help(Some(advice.to_owned()))
     }
 
@@ -174,8 +156,7 @@ impl Request {
             } else if outcome.has_errors() {
                 return Ok(None);
             }
-            let [nodes, edges] =
-                self.output.as_ref().map_or([MOST_COUNTED_CLASSES, 0], Output::capacity);
+            let [nodes, edges] = self.form.map_or([MOST_COUNTED_CLASSES, 0], Form::capacity);
             let quotient = reduced.finish(&kept, nodes, edges, limits);
             outcome.reduction = Some(reduced.summary);
             Ok(Some((kept.clone(), quotient?.classes)))

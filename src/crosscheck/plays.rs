@@ -1,0 +1,63 @@
+//! The studio's game on random models. Building it checks that each of the checker's claims is true.
+
+use super::listing::Listing;
+use super::random::{Logic, project};
+use super::{machines_of, options, seeds};
+use crate::check::{Options, Strategy, Subject, Turn, check_and_then, play};
+use crate::explicit::{MachineReplay, Trace};
+use crate::limits::Limits;
+use crate::model::Model;
+use crate::syntax::Verdict;
+use crate::system::lower_machines;
+
+#[test]
+fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
+    let mut steps = 0;
+    for seed in seeds(150) {
+        let (all, sources) =
+            machines_of(&project(seed, [Logic::Ctl, Logic::Everything][seed as usize % 2]));
+        let listing = Listing::of(&all);
+        for property in
+            all.properties.iter().filter(|_| !listing.moves.iter().any(|own| own.is_fault))
+        {
+            let model = &Model { properties: vec![property.clone()], ..all.clone() };
+            let subject = Subject {
+                system: &lower_machines(model),
+                model: &MachineReplay { model },
+                sources: &sources,
+            };
+            let options = Options { explain: true, ..options(vec![Strategy::first()]) };
+            let (outcome, found) =
+                check_and_then(subject, &options, &Limits::default(), &|session, found| {
+                    *found = play(session, None)
+                        .unwrap_or_else(|why| panic!("seed {seed}, {}: {why:?}", property.text));
+                    Ok(())
+                });
+            let fails = outcome.answers.iter().any(|own| own.verdict == Verdict::Fails);
+            assert_eq!(found.is_some(), fails, "seed {seed}, {}", property.text);
+            let Some(game) = found.map(|own| own.game) else { continue };
+            let states = game
+                .states
+                .iter()
+                .map(|own| own.iter().map(|part| part.1.clone()).collect())
+                .collect();
+            let numbers = listing.states_of(&Trace { states, ..Trace::default() });
+            for position in &game.positions {
+                assert!(
+                    position.moves.len() == 1
+                        || !matches!(position.turn, Turn::Winner | Turn::Forced)
+                );
+                for &to in &position.moves {
+                    let ends = (numbers[position.state], numbers[game.positions[to].state]);
+                    assert!(
+                        ends.0 == ends.1
+                            || listing.moves.iter().any(|own| (own.from, own.to) == ends),
+                        "seed {seed}"
+                    );
+                    steps += usize::from(ends.0 != ends.1);
+                }
+            }
+        }
+    }
+    assert!(steps > 100);
+}

@@ -1,0 +1,34 @@
+//! Writing a file whole or not at all, and keeping within a folder.
+
+use std::io::Write;
+use std::path::Path;
+
+pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    // A link is followed, and a device or pipe is written to, not replaced.
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let existing = target.metadata().ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return std::fs::write(target, bytes);
+    }
+    let mut draft = tempfile::Builder::new()
+        .make_in(folder_of(&target), |name| std::fs::File::create_new(name))?;
+    draft.write_all(bytes)?;
+    existing.map_or(Ok(()), |metadata| draft.as_file().set_permissions(metadata.permissions()))?;
+    draft.as_file().sync_all()?;
+    draft.persist(target).map(drop).map_err(|failure| failure.error)
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Whether `path`, which need not exist, lies under the canonical `folder` once links are followed.
+pub fn is_inside(folder: &Path, path: &Path) -> bool {
+    let Some(existing) = path.ancestors().find(|own| own.symlink_metadata().is_ok()) else {
+        return false;
+    };
+    let goes_down =
+        |rest: &Path| rest.components().all(|part| matches!(part, std::path::Component::Normal(_)));
+    existing.canonicalize().is_ok_and(|own| own.starts_with(folder))
+        && path.strip_prefix(existing).is_ok_and(goes_down)
+}

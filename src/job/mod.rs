@@ -1,0 +1,3 @@
+//! Whole jobs on one model, for every front door.
+
+pub mod product;

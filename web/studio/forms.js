@@ -1,0 +1,73 @@
+// Fields and forms.
+
+import { html } from "../dom.js";
+
+const MOST_COMPLETIONS = 30;
+const LAST_NAME = /[\p{L}\p{N}_.[\]']*$/u;
+let lists = 0;
+
+/** @param {string} title @param {HTMLElement} control @returns {HTMLElement} */
+export function labelled(title, control) {
+  control.setAttribute("aria-label", title);
+  return html("label", {}, [`${title} `, control]);
+}
+
+/** @param {string} value @param {import("../dom.js").Attributes} attributes @returns {HTMLInputElement} */
+export function textField(value = "", attributes = {}) {
+  return html("input", { type: "text", value, spellcheck: "false", autocomplete: "off", ...attributes });
+}
+
+/** @param {HTMLSelectElement} select @param {string[]} options The choice is kept if it is still there. */
+export function offer(select, options) {
+  const chosen = select.value;
+  select.replaceChildren(...options.map((value) => html("option", { value }, [value])));
+  if (options.includes(chosen)) select.value = chosen;
+}
+
+/** @param {string[]} options @param {string} chosen @returns {HTMLSelectElement} */
+export function choice(options, chosen = options[0]) {
+  const select = html("select");
+  offer(select, options);
+  select.value = chosen;
+  return select;
+}
+
+/**
+ * A labelled field that offers to complete the name at its end.
+ * @param {string} title @param {HTMLInputElement} field @param {() => string[] | undefined} names
+ * @returns {HTMLElement}
+ */
+export function completing(title, field, names) {
+  const list = html("datalist", { id: `completions-${++lists}` });
+  const update = () => {
+    const start = field.value.search(LAST_NAME);
+    const [before, begun] = [field.value.slice(0, start), field.value.slice(start)];
+    const fitting = (names() ?? []).filter((name) => name.startsWith(begun) && name !== begun);
+    list.replaceChildren(...fitting.slice(0, MOST_COMPLETIONS).map((name) => html("option", { value: before + name })));
+  };
+  field.setAttribute("list", list.id);
+  for (const event of ["input", "focus"]) field.addEventListener(event, update);
+  return html("span", {}, [labelled(title, field), list]);
+}
+
+/** @param {string} verb @param {(Node | string)[]} parts @param {() => unknown} action @returns {HTMLFormElement} */
+export function form(verb, parts, action) {
+  const own = html("form", { "aria-label": verb }, [...parts, html("button", {}, [verb])]);
+  own.addEventListener("submit", (event) => {
+    event.preventDefault();
+    void action();
+  });
+  return own;
+}
+
+/**
+ * Replaces the children, and gives the focus back to the control that takes the focused one's place.
+ * @param {HTMLElement} host @param {(Node | string)[]} children
+ */
+export function refill(host, children) {
+  const controls = () => /** @type {HTMLElement[]} */ ([...host.querySelectorAll("button, input, select")]);
+  const name = (/** @type {HTMLElement} */ own) => own.getAttribute("aria-label") ?? own.textContent;
+  const focused = controls().find((own) => own === document.activeElement);
+  host.replaceChildren(...children);
+  if (focused) (controls().find((own) => name(own) === name(focused)) ?? controls()[0])?.focus({ preventScroll: true });
+}

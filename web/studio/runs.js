@@ -1,0 +1,164 @@
+// A run on the drawing, which the user can go on with by hand from any of its states.
+
+import { button, html } from "../dom.js";
+import { Player } from "../player.js";
+import { movesAt, valueAt } from "../scene.js";
+import { ask } from "./api.js";
+import { form, labelled, refill } from "./forms.js";
+
+/** @typedef {import("../scene.js").Course} Course */
+/** @typedef {{title: string, scene: import("../scene.js").Scene, inputs: string[][], ending: string[]}} Run */
+/** @typedef {{name: string, options: {text: string, edge: string | null, isIdle: boolean}[]}} Offer */
+/** @typedef {{inputs: string[], takesTurns: boolean, machines: Offer[], obstacle: string | null}} Options */
+
+const MOST_LISTED_MACHINES = 12;
+
+/**
+ * `before` up to `step`, and from there `after`. A signal that one of them lacks is absent there.
+ * @param {Course[]} before @param {Course[]} after @param {number} step @returns {Course[]}
+ */
+function joinedCourses(before, after, step) {
+  const [earlier, later] = [before, after].map((own) => new Map(own.map(({ name, changes }) => [name, changes])));
+  /** @type {Course["changes"]} */
+  const absent = [[0, ""]];
+  return [...new Set([...earlier.keys(), ...later.keys()])].map((name) => {
+    const changes = (earlier.get(name) ?? absent).filter(([at]) => at < step);
+    for (const [at, value] of later.get(name) ?? absent) if (changes.at(-1)?.[1] !== value) changes.push([step + at, value]);
+    return { name, changes };
+  });
+}
+
+/** @param {Run} run @param {number} step @param {Run} next One step, from the state at `step`. @returns {Run} */
+function joined({ scene, inputs }, step, next) {
+  const own = {
+    ...next.scene,
+    states: step + 2,
+    columns: joinedCourses(scene.columns, next.scene.columns, step),
+    signals: joinedCourses(scene.signals, next.scene.signals, step),
+    moves: [...scene.moves.filter((move) => move.step < step), ...next.scene.moves.map((move) => ({ ...move, step }))],
+  };
+  return { ...next, scene: own, inputs: [...inputs.slice(0, step), ...next.inputs] };
+}
+
+export class Runs {
+  /** @param {HTMLElement} root @param {import("./store.js").Store} store @param {import("./canvas.js").Canvas} canvas */
+  constructor(root, store, canvas) {
+    this.store = store;
+    this.canvas = canvas;
+    /** @type {Run | null} */
+    this.run = null;
+    this.step = 0;
+    this.asked = 0;
+    this.isAsking = false;
+    /** @type {Set<string>} */
+    this.raised = new Set();
+    this.title = html("strong");
+    this.ending = html("div", { class: "faint" });
+    this.choices = html("div");
+    this.stage = html("div", { class: "player" });
+    this.saving = button("Save trace", () => this.save(), { hidden: "" });
+    const side = [html("p", { class: "row" }, [button("New run", () => this.start()), this.saving]), this.title, this.ending, this.choices];
+    root.append(html("div", { class: "columns" }, [html("div", { class: "narrow" }, side), this.stage]));
+  }
+
+  /** @returns {string[] | null} */
+  state() {
+    return this.run?.scene.columns.map((course) => valueAt(course, this.step)) ?? null;
+  }
+
+  clear() {
+    [this.run, this.title.textContent, this.saving.hidden] = [null, "", true];
+    for (const part of [this.stage, this.ending, this.choices]) part.replaceChildren();
+    this.asked++;
+    this.raised.clear();
+    this.canvas.light([]);
+  }
+
+  async start() {
+    this.clear();
+    const options = await this.offer();
+    if (options?.obstacle === null && options.machines.every((own) => own.options.length === 1)) await this.take([], 0);
+  }
+
+  /** @param {Run} run @param {number} step */
+  open(run, step = 0) {
+    [this.run, this.title.textContent, this.saving.hidden] = [run, run.title, false];
+    new Player(this.stage, run.scene, [], (own) => this.arrive(own)).goTo(step);
+  }
+
+  /** @param {number} step */
+  arrive(step) {
+    if (!this.run) return;
+    this.step = step;
+    this.raised = new Set(this.run.inputs[step] ?? []);
+    this.ending.replaceChildren(...(step === this.run.scene.states - 1 ? this.run.ending : []).map((line) => html("p", {}, [line])));
+    this.light();
+    void this.offer();
+  }
+
+  light() {
+    const moves = this.run ? movesAt(this.run.scene, this.step) : [];
+    this.canvas.light(this.state() ?? [], (machine) => moves.find((move) => move.machine === machine)?.edges ?? []);
+  }
+
+  /**
+   * While the slider moves, only the latest state is asked about.
+   * @returns {Promise<Options | undefined>}
+   */
+  async offer() {
+    const number = ++this.asked;
+    this.choices.ariaBusy = "true";
+    if (this.isAsking) return;
+    this.isAsking = true;
+    const request = { ...(await this.store.document()), state: this.state(), inputs: [...this.raised] };
+    /** @type {Options} */
+    const options = await ask("options", request).catch((error) => ({ inputs: [], machines: [], obstacle: error.message }));
+    this.isAsking = false;
+    if (number !== this.asked) return this.offer();
+    this.choices.ariaBusy = "false";
+    refill(this.choices, this.controls(options));
+    return options;
+  }
+
+  /** @param {Options} options @returns {HTMLElement[]} */
+  controls({ inputs, takesTurns, machines, obstacle }) {
+    const boxes = inputs.map((name) => {
+      const box = html("input", { type: "checkbox", ...(this.raised.has(name) && { checked: "" }) });
+      box.addEventListener("change", () => {
+        this.raised[box.checked ? "add" : "delete"](name);
+        void this.offer();
+      });
+      return labelled(name, box);
+    });
+    const environment = this.run && boxes.length > 0 ? [html("fieldset", {}, [html("legend", {}, ["Inputs"]), ...boxes])] : [];
+    if (obstacle) return [...environment, html("p", { class: "error" }, [obstacle])];
+    const select = (/** @type {string[]} */ texts) => html("select", {}, texts.map((text) => html("option", {}, [text])));
+    const picks = machines.map(({ options }) => select(options.map((own) => own.text)));
+    const turn = select(machines.map((own) => own.name));
+    machines.forEach(({ options }, at) => (picks[at].selectedIndex = Math.max(0, options.findIndex((own) => !own.isIdle))));
+    const matters = (/** @type {number} */ at) => machines.length <= MOST_LISTED_MACHINES || machines[at].options.length > 1;
+    const fields = machines.flatMap(({ name }, at) => (matters(at) ? [labelled(name, picks[at])] : []));
+    const take = () => this.take(picks.map((own) => own.selectedIndex), turn.selectedIndex);
+    const own = form(this.run ? "Take this step" : "Start", takesTurns ? [labelled("Whose turn", turn), ...fields] : fields, take);
+    own.addEventListener("change", () => this.canvas.light(this.state() ?? [], (at) => [machines[at]?.options[picks[at].selectedIndex].edge ?? ""]));
+    return [...environment, own];
+  }
+
+  /** @param {number[]} picks @param {number} turn */
+  async take(picks, turn) {
+    const { run, step } = this;
+    if (this.choices.ariaBusy === "true") return;
+    this.choices.ariaBusy = "true";
+    const request = { state: this.state(), inputs: [...this.raised], picks, turn };
+    const next = await ask("step", { ...(await this.store.document()), ...request }).finally(() => (this.choices.ariaBusy = "false"));
+    this.open(run ? joined(run, step, next) : next, run ? step + 1 : 0);
+  }
+
+  async save() {
+    if (!this.run) return;
+    const { scene, inputs } = this.run;
+    const text = await ask("trace", { ...(await this.store.document()), columns: scene.columns.map((own) => own.changes), inputs, loopTo: scene.loopTo });
+    const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+    html("a", { href, download: `${this.store.file.replace(/^.*\/|\.cxl$/gi, "")}-trace.json` }).click();
+  }
+}
