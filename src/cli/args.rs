@@ -60,8 +60,13 @@ Examples:
   csmv simulate examples/two-servers.cxl --precision 5% --seed 7
   csmv simulate examples/retransmission.cxl --sweep loss=0,0.1,0.3 --plot throughput.svg")]
     Simulate(SimulateArgs),
-    /// Write a CXL model as SMV, or as CXL with its loops and templates expanded
-    #[command(after_help = "Example:\n  csmv convert examples/peterson.cxl -o peterson.smv")]
+    /// Join UML diagrams into a model, or write a model as C, SMV, flat CXL or a drawing
+    #[command(after_help = "\
+Examples:
+  csmv convert examples/uml/till.puml examples/uml/terminal.puml -o shop.cxl
+  csmv convert shop.cxl -o shop.c
+  csmv convert examples/peterson.cxl -o peterson.smv
+  csmv convert examples/peterson.cxl -o peterson.svg")]
     Convert(ConvertArgs),
     /// Step through a saved trace, or say where a changed model no longer follows it
     #[command(after_help = "\
@@ -216,11 +221,15 @@ pub enum SimulationFormat {
 
 #[derive(Args)]
 pub struct ConvertArgs {
-    /// A model file
-    pub file: PathBuf,
-    /// The file to write; its extension picks the format
+    /// A model file, or diagrams and CXL files to join
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The file to write: .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
+    /// What a sequence diagram demands, unless it says so itself
+    #[arg(long, default_value = "possible")]
+    pub scenarios: crate::formats::uml::Demand,
     /// The runs that count, for properties that do not say so themselves
     #[arg(long)]
     pub fairness: Option<Fairness>,
@@ -234,6 +243,9 @@ pub struct ReplayArgs {
     pub file: PathBuf,
     /// The output of `check --format json`, or one property or trace from it
     pub trace: PathBuf,
+    /// Also write the traces as sequence diagrams: .puml, .mmd or .md
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
     /// Replay only the traces of the properties with this name; may be repeated
     #[arg(long, value_name = "NAME")]
     pub property: Vec<String>,

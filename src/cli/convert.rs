@@ -1,55 +1,168 @@
 //! `csmv convert`: writes a model in another format.
 
+use std::path::Path;
+
 use rayon::prelude::*;
 
 use super::args::ConvertArgs;
 use super::batch::check_defines;
 use super::{Exit, console};
-use crate::formats::{self, Content, Format, Overrides, cxl, smv};
-use crate::syntax::{Diagnostic, Severity};
+use crate::formats::picture::{self, Picture};
+use crate::formats::uml::{self, Included, Notation};
+use crate::formats::{self, Content, Format, Origin, Overrides, Reading, c, cxl, smv};
+use crate::model::Model;
+use crate::syntax::{Diagnostic, Severity, Sources, Span};
 
-pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
-    let Some(format) = Format::of(&args.output).filter(|format| {
-        matches!(format, Format::Cxl | Format::Smv) && Format::of(&args.file) != Some(Format::Smv)
-    }) else {
-        return Err(Diagnostic::error(
-            "`convert` reads a .cxl, .csv or .kripke file, and writes an .smv or a flat .cxl file",
-        ));
+/// `None` if the errors have been shown.
+type Read<T> = Result<Option<T>, Diagnostic>;
+
+fn machines(path: &Path, reading: Reading) -> Read<(Model, Sources)> {
+    console::notify(path, reading.diagnostics);
+    match reading.content {
+        Content::Machines(model) => Ok(Some((model, reading.sources))),
+        Content::Invalid => Ok(None),
+        Content::Library => {
+            Err(Diagnostic::error(format!("{} holds no model, only templates", path.display())))
+        }
+        Content::Program(_) => {
+            Err(Diagnostic::error("`convert` works on machines, and an SMV model has none"))
+        }
+    }
+}
+
+/// The files as one CXL text, to be kept at `args.output`.
+fn join(args: &ConvertArgs, overrides: &Overrides) -> Read<String> {
+    let (mut diagrams, mut included) = (Vec::new(), Vec::new());
+    for path in &args.files {
+        match Format::of(path) {
+            Some(Format::Uml(notation)) => diagrams.push((Origin::File(path), notation)),
+            Some(Format::Cxl) => {
+                let Some((model, _)) = machines(path, formats::read(path, overrides))? else {
+                    return Ok(None);
+                };
+                let [file, folder] = [path, crate::disk::folder_of(&args.output)]
+                    .map(|own| own.canonicalize().unwrap_or_else(|_| own.to_owned()));
+                let href = pathdiff::diff_paths(&file, folder)
+                    .unwrap_or(file)
+                    .to_string_lossy()
+                    .replace(std::path::MAIN_SEPARATOR, "/");
+                included.push(Included { href, model });
+            }
+            _ => {
+                return Err(Diagnostic::error(format!(
+                    "only diagrams and CXL files can be joined, and {} is neither",
+                    path.display()
+                )));
+            }
+        }
+    }
+    let name = args.output.file_stem().unwrap_or_default().to_string_lossy();
+    let (text, diagnostics) = uml::translate(&name, &diagrams, &included, args.scenarios);
+    console::notify(&args.files[0], diagnostics);
+    Ok(text)
+}
+
+fn write(args: &ConvertArgs, model: &Model, sources: &Sources) -> Result<String, Diagnostic> {
+    let placed = |severity: Severity, span: Option<Span>, message: String| {
+        Diagnostic::new(severity, message, span.map(|span| sources.locate(span)))
     };
-    console::refuse_to_overwrite(&args.output, &args.file)?;
-    let overrides =
-        Overrides { defines: args.defines.values, fairness: args.fairness, ..Overrides::default() };
-    check_defines([args.file.as_path()].into_par_iter(), &overrides)?;
-    let reading = formats::read(&args.file, &overrides);
-    console::notify(&args.file, reading.diagnostics);
-    let model = match reading.content {
-        Content::Machines(model) => model,
-        Content::Invalid => return Ok(Exit::BadInput),
-        _ => {
-            return Err(Diagnostic::error(format!(
-                "{} holds no model, only templates",
-                args.file.display()
-            )));
+    let refusal = |what: &'static str| {
+        move |(span, why): (Span, String)| {
+            placed(Severity::Error, Some(span), format!("{what}, and {why}"))
         }
     };
-    let export = match format {
-        Format::Smv => smv::write(&model).map_err(|(span, why)| {
-            Diagnostic::new(
-                Severity::Error,
-                format!("SMV holds only finite models, and {why}"),
-                Some(reading.sources.locate(span)),
-            )
-        })?,
-        _ if model.is_extended() || model.has_chances() => {
+    Ok(match (Format::of(&args.output), formats::extension(&args.output).as_str()) {
+        (Some(Format::Smv), _) => {
+            let export = smv::write(model).map_err(refusal("SMV holds only finite models"))?;
+            console::notify(
+                &args.files[0],
+                export
+                    .warnings
+                    .into_iter()
+                    .map(|(span, message)| placed(Severity::Warning, span, message)),
+            );
+            export.text
+        }
+        (Some(Format::Cxl), _) if model.is_extended() || model.has_chances() => {
             return Err(Diagnostic::error(
                 "flat CXL is written only for models without data, time, chance and measures",
             ));
         }
-        _ => smv::Export { text: cxl::write(&model), warnings: Vec::new() },
+        (Some(Format::Cxl), _) => cxl::write(model),
+        (Some(Format::Uml(notation)), _) if notation != Notation::Xmi => {
+            uml::write::machines(model, notation)
+        }
+        (_, "dot" | "gv") => picture::dot(
+            &model
+                .machines
+                .iter()
+                .map(|own| Picture::of(model, own, &vec![false; own.nodes.len()]))
+                .collect::<Vec<_>>(),
+        ),
+        (_, "svg") => {
+            let picture = |own: &crate::model::Machine| {
+                Picture::legible(model, own).map_err(|why| {
+                    placed(Severity::Error, Some(own.span), format!("{why} DOT takes any size."))
+                })
+            };
+            picture::svg(&model.machines.iter().map(picture).collect::<Result<Vec<_>, _>>()?)
+        }
+        (_, "c") => {
+            let header = args.output.with_extension("h");
+            if header.file_name().is_some_and(|own| {
+                own.to_string_lossy().contains(|c: char| c.is_control() || "\"\\?".contains(c))
+            }) {
+                return Err(Diagnostic::error(
+                    "C cannot include a header with such a name; choose another",
+                ));
+            }
+            let files = c::write(model, &header.file_name().unwrap_or_default().to_string_lossy())
+                .map_err(refusal("C is written for models that move in steps"))?;
+            console::write_file(&header, &files.header)?;
+            files.source
+        }
+        _ => {
+            return Err(Diagnostic::error(
+                "`convert` writes a .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg file",
+            ));
+        }
+    })
+}
+
+pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
+    args.files.iter().try_for_each(|file| console::refuse_to_overwrite(&args.output, file))?;
+    let overrides = Overrides {
+        defines: args.defines.values.clone(),
+        fairness: args.fairness,
+        ..Overrides::default()
     };
-    let warning = |(span, message): (Option<_>, String)| {
-        Diagnostic::new(Severity::Warning, message, span.map(|span| reading.sources.locate(span)))
+    check_defines(args.files.par_iter().map(|own| own.as_path()), &overrides)?;
+    let (reading, joined) = match &args.files[..] {
+        [only] if !matches!(Format::of(only), Some(Format::Uml(_))) => {
+            (formats::read(only, &overrides), None)
+        }
+        _ => {
+            let Some(text) = join(&args, &overrides)? else { return Ok(Exit::BadInput) };
+            (
+                cxl::read(
+                    Origin::Unsaved(&args.output.with_extension("as-cxl"), &text),
+                    &overrides,
+                ),
+                Some(text),
+            )
+        }
     };
-    console::notify(&args.file, export.warnings.into_iter().map(warning));
-    console::write_file(&args.output, &export.text).map(|()| Exit::AsExpected)
+    let Some((model, sources)) = machines(&args.files[0], reading)? else {
+        return Ok(Exit::BadInput);
+    };
+    let text = match joined.filter(|_| Format::of(&args.output) == Some(Format::Cxl)) {
+        Some(_) if args.fairness.is_some() || !overrides.defines.is_empty() => {
+            return Err(Diagnostic::error(
+                "a joined project cannot hold `-D` or `--fairness`; give them to `check`",
+            ));
+        }
+        Some(text) => text,
+        None => write(&args, &model, &sources)?,
+    };
+    console::write_file(&args.output, &text).map(|()| Exit::AsExpected)
 }

@@ -8,10 +8,10 @@ use super::args::ReplayArgs;
 use super::batch::check_defines;
 use super::{Exit, console, matches_pattern};
 use crate::explicit::{ProgramReplay, Replay, Trace, replay_of};
-use crate::formats::{self, Content, Overrides, saved};
-
+use crate::formats::uml::{self, Notation};
+use crate::formats::{self, Content, Format, Overrides, saved};
 use crate::report::text::replay_text;
-use crate::syntax::{Diagnostic, nearest};
+use crate::syntax::{Diagnostic, Severity, nearest};
 
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     let overrides = Overrides {
@@ -31,15 +31,36 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
         }
         Content::Invalid => return Ok(Exit::BadInput),
     };
-    let mut exit = Exit::AsExpected;
+    let drawing = args.output.as_ref().map(|path| match (Format::of(path), &reading.content) {
+        (Some(Format::Uml(notation)), Content::Machines(model)) if notation != Notation::Xmi => {
+            console::refuse_to_overwrite(path, &args.file).map(|()| (path, model, notation))
+        }
+        _ => Err(Diagnostic::error(
+            "`replay -o` writes a run of machines as a .puml, .mmd or .md file",
+        )),
+    });
+    let (drawing, mut diagrams, mut exit) = (drawing.transpose()?, Vec::new(), Exit::AsExpected);
     for (name, trace) in selected(&args.trace, &args.file, &args.property)? {
         let followed = model.follow(&trace);
         console::print(&replay_text(&name, &trace, &followed));
+        diagrams.extend(
+            drawing
+                .filter(|_| followed.divergence.is_none())
+                .map(|(_, model, notation)| uml::write::run(model, &followed.trace, notation)),
+        );
         exit = exit.max(if followed.divergence.is_some() {
             Exit::Unexpected
         } else {
             Exit::AsExpected
         });
+    }
+    if let Some((path, _, notation)) = drawing.filter(|_| !diagrams.is_empty()) {
+        if notation == Notation::Mermaid && diagrams.len() > 1 {
+            let warning = "a .mmd file holds one diagram, so only the first trace is in it; a .md file holds all";
+            console::complain(Diagnostic::new(Severity::Warning, warning, None));
+            diagrams.truncate(1);
+        }
+        console::write_file(path, &diagrams.join("\n"))?;
     }
     Ok(exit)
 }

@@ -193,41 +193,47 @@ struct Graph {
     steps: Vec<Transition>,
 }
 
-fn list(model: &Model) -> Option<Graph> {
+pub fn initial_states(model: &Model) -> Vec<State> {
     let starts = model.machines.iter().map(|machine| {
-        first_waits(model, &machine.nodes[machine.initial[0]])
-            .map(|own| own.unwrap().unwrap())
-            .collect()
+        let waits = |&node| {
+            first_waits(model, &machine.nodes[node]).map(move |own| (node, own.unwrap().unwrap()))
+        };
+        machine.initial.iter().flat_map(waits).collect::<BTreeSet<_>>().into_iter().collect()
     });
-    let waits: BTreeSet<Vec<i64>> = combinations(starts).into_iter().collect();
-    let start = |waits| State {
-        nodes: model.machines.iter().map(|own| own.initial[0]).collect(),
-        values: model.extension.initial.clone(),
-        waits,
+    let state = |own: Vec<_>| {
+        let (nodes, waits) = own.into_iter().unzip();
+        State { nodes, values: model.extension.initial.clone(), waits }
     };
-    let states: Vec<State> = waits.into_iter().map(start).collect();
+    combinations(starts).into_iter().map(state).collect()
+}
+
+/// Each with a move for every machine; `None` for a fault of the whole step.
+pub fn ways(model: &Model, stepper: &ExtendedStepper<'_>) -> Vec<Option<Vec<Move>>> {
+    let alone = |(id, own): (MachineId, Vec<Move>)| {
+        own.into_iter().map(move |own| {
+            model
+                .machine_ids()
+                .map(|other| if other == id { own.clone() } else { stepper.stay(other) })
+                .collect()
+        })
+    };
+    match stepper.moves() {
+        Err(_) => vec![None],
+        Ok(moves) if model.extension.is_interleaved => {
+            model.machine_ids().zip(moves).flat_map(alone).map(Some).collect()
+        }
+        Ok(moves) => combinations(moves.into_iter()).into_iter().map(Some).collect(),
+    }
+}
+
+fn list(model: &Model) -> Option<Graph> {
+    let states = initial_states(model);
     let mut numbers: HashMap<State, usize> = states.iter().cloned().zip(0..).collect();
     let (mut graph, mut from) = (Graph { initial: states.len(), states, steps: Vec::new() }, 0);
     while let Some(state) = graph.states.get(from).cloned() {
         for inputs in [Vec::new(), model.inputs().collect()] {
             let stepper = ExtendedStepper::new(model, &state, &inputs);
-            let alone = |(id, own): (MachineId, Vec<Move>)| {
-                let stepper = &stepper;
-                own.into_iter().map(move |own| {
-                    model
-                        .machine_ids()
-                        .map(|other| if other == id { own.clone() } else { stepper.stay(other) })
-                        .collect()
-                })
-            };
-            let ways: Vec<Option<Vec<Move>>> = match stepper.moves() {
-                Err(_) => vec![None],
-                Ok(moves) if model.extension.is_interleaved => {
-                    model.machine_ids().zip(moves).flat_map(alone).map(Some).collect()
-                }
-                Ok(moves) => combinations(moves.into_iter()).into_iter().map(Some).collect(),
-            };
-            for moves in ways {
+            for moves in ways(model, &stepper) {
                 let next = moves.as_ref().and_then(|moves| stepper.after(moves).ok());
                 let is_fault = next.is_none();
                 let to = *numbers.entry(next.unwrap_or(state.clone())).or_insert_with_key(|next| {

@@ -2,10 +2,12 @@
 //!
 //! `CSMV_SEEDS=20000 cargo test crosscheck` runs more of them than the default.
 
+mod diagrams;
 mod explanations;
 mod export;
 mod extended;
 mod findings;
+mod generated_c;
 mod laws;
 mod listing;
 mod machines;
@@ -48,7 +50,10 @@ fn options(strategies: Vec<Strategy>) -> Options<'static> {
 fn machines_of(text: &str) -> (crate::model::Model, crate::syntax::Sources) {
     let reading = cxl::read(Origin::Text(text), &Overrides::default());
     let Content::Machines(model) = reading.content else {
-        panic!("{text}\n{:#?}", reading.diagnostics)
+        panic!(
+            "{text}\n{:?}",
+            reading.diagnostics.iter().map(|own| &own.message).collect::<Vec<_>>()
+        )
     };
     (model, reading.sources)
 }

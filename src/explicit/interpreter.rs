@@ -66,7 +66,7 @@ impl<'a> Interpreter<'a, ()> {
 
 impl<'a, D: Dice> Interpreter<'a, D> {
     pub fn with(extension: &'a Extension, values: Vec<Word>, dice: D) -> Self {
-        let (locals, is_written) = (vec![0; extension.locals], vec![false; values.len()]);
+        let (locals, is_written) = (vec![0; extension.locals.len()], vec![false; values.len()]);
         Interpreter {
             extension,
             values,

@@ -1,11 +1,15 @@
 //! One folder for each file format. A file's extension picks its reader.
 
+pub mod c;
 pub mod cxl;
 mod graph;
+mod names;
 pub mod picture;
 pub mod saved;
 pub mod smv;
+pub mod uml;
 pub mod vcd;
+pub mod xml;
 
 use std::path::Path;
 
@@ -84,6 +88,7 @@ pub enum Format {
     Smv,
     Csv,
     Kripke,
+    Uml(uml::Notation),
 }
 
 impl Format {
@@ -93,6 +98,12 @@ impl Format {
             "smv" => Some(Format::Smv),
             "csv" => Some(Format::Csv),
             "kripke" => Some(Format::Kripke),
+            "puml" | "plantuml" | "pu" | "iuml" | "wsd" => {
+                Some(Format::Uml(uml::Notation::PlantUml))
+            }
+            "mmd" | "mermaid" => Some(Format::Uml(uml::Notation::Mermaid)),
+            "md" | "markdown" => Some(Format::Uml(uml::Notation::Markdown)),
+            "uml" | "xmi" => Some(Format::Uml(uml::Notation::Xmi)),
             _ => None,
         }
     }
@@ -103,9 +114,15 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
-/// Whether a file that was found in a folder is meant as a model. Most tables are not.
+/// Whether a file that was found in a folder is meant as a model. Most tables and diagrams are not.
 pub fn is_model(path: &Path) -> bool {
-    Format::of(path).is_some_and(|format| format != Format::Csv || graph::table::has_header(path))
+    match Format::of(path) {
+        Some(Format::Csv) => graph::table::has_header(path),
+        Some(Format::Uml(notation)) => {
+            notation != uml::Notation::Markdown && uml::has_states(path, notation)
+        }
+        other => other.is_some(),
+    }
 }
 
 pub fn read(path: &Path, overrides: &Overrides) -> Reading {
@@ -114,11 +131,12 @@ pub fn read(path: &Path, overrides: &Overrides) -> Reading {
         Some(Format::Smv) => smv::read(Origin::File(path), overrides),
         Some(Format::Csv) => graph::read(Origin::File(path), overrides, graph::table::parse),
         Some(Format::Kripke) => graph::read(Origin::File(path), overrides, graph::kripke::parse),
+        Some(Format::Uml(notation)) => uml::read(path, Origin::File(path), notation, overrides),
         None => {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
                 Ok(_) => format!(
-                    "cannot tell the format of {}: csmv reads files that end in .cxl, .smv, .csv or .kripke",
+                    "cannot tell the format of {}: csmv reads files that end in .cxl, .smv, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
                     path.display()
                 ),
                 Err(cause) => format!("cannot read {}: {cause}", path.display()),
@@ -132,6 +150,6 @@ pub fn read(path: &Path, overrides: &Overrides) -> Reading {
 pub fn parameters(path: &Path, overrides: &Overrides) -> Option<Vec<String>> {
     match Format::of(path)? {
         Format::Cxl => cxl::parameters(path, overrides),
-        Format::Smv | Format::Csv | Format::Kripke => Some(Vec::new()),
+        Format::Smv | Format::Csv | Format::Kripke | Format::Uml(_) => Some(Vec::new()),
     }
 }

@@ -78,6 +78,8 @@ pub enum Action {
 
 #[derive(Clone, Debug, Default)]
 pub struct Function {
+    pub name: String,
+    pub returns: Option<Type>,
     pub parameters: Vec<usize>,
     pub result: usize,
     pub body: Vec<Action>,

@@ -16,7 +16,8 @@ pub struct Extension {
     pub variables: Vec<Variable>,
     /// By slot: the value at the start.
     pub initial: Vec<Word>,
-    pub locals: usize,
+    /// A local that the user did not write has no name.
+    pub locals: Vec<(String, Type)>,
     pub functions: Vec<Function>,
     /// What `Atom::Data` stands for, with its text.
     pub predicates: Vec<(Code, String)>,
@@ -153,7 +154,7 @@ impl Extension {
     }
 
     /// The least and greatest value that `code` can have; infinite where that is not known.
-    fn range(&self, code: &Code) -> [f64; 2] {
+    pub fn range(&self, code: &Code) -> [f64; 2] {
         const ANY: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
         let of_variable = |id: VariableId| {
             [0, 1]

@@ -11,7 +11,7 @@ use crate::check::{
 };
 use crate::explicit::{NamedState, Trace, Value, Waiting};
 use crate::reduce::{Row, Summary};
-use crate::syntax::{Fairness, Severity, Verdict};
+use crate::syntax::{Fairness, Verdict};
 
 pub const FORMAT: u64 = 1;
 
@@ -242,7 +242,7 @@ impl<'a> From<&'a Notice> for JsonNotice<'a> {
     fn from(Notice { diagnostic, trace }: &'a Notice) -> Self {
         let place = diagnostic.place.as_ref();
         JsonNotice {
-            severity: if diagnostic.severity == Severity::Error { "error" } else { "warning" },
+            severity: diagnostic.severity.name(),
             message: &diagnostic.message,
             file: place.map(|place| place.file.as_str()),
             line: place.map(|place| place.line),

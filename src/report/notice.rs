@@ -10,6 +10,14 @@ use crate::syntax::Severity;
 /// `file` is named where the notice has no place of its own.
 pub fn notice_text(notice: &Notice, file: &str) -> String {
     let diagnostic = &notice.diagnostic;
+    if let (Severity::Note, Some(place)) = (diagnostic.severity, &diagnostic.place) {
+        return inert(&format!(
+            "note: {}:{}: {}",
+            place.file,
+            place.line,
+            clipped(&diagnostic.message, 600)
+        )) + "\n";
+    }
     let level = if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
     let mut group =
         Group::with_title(level.primary_title(inert(&clipped(&diagnostic.message, 600))));

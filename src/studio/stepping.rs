@@ -132,7 +132,14 @@ impl Fork {
                 crate::explicit::Value::of(variable.ty, value)
             ));
         }
-        parts.extend(own.wait.filter(|&wait| wait > 0).map(|wait| format!("wait {wait}")));
+        parts.extend(
+            own.wait
+                .filter(|_| {
+                    (own.edge.is_some() || here.is_none())
+                        && model.machines[id].nodes[own.node].delay.is_some()
+                })
+                .map(|wait| format!("for {}", crate::report::counted(wait + 1, "step"))),
+        );
         parts.extend(own.fault.iter().map(|fault| format!("a fault: {}", fault.message)));
         let edge = here.zip(own.edge).map(|(node, edge)| Picture::edge_key(node, edge));
         json!({ "text": parts.join(", "), "edge": edge, "isIdle": here == Some(own.node) && parts.len() == 1 })
@@ -187,7 +194,7 @@ pub fn step(document: &Document, choice: Choice) -> Reply {
     Ok(run_for_the_page(model, "A run by hand", &run.named(model)))
 }
 
-/// As `csmv replay` reads it.
+/// As `csmv replay` reads it, and why the model no longer follows it, if it does not.
 pub fn trace(document: &Document, Recorded { columns, inputs, loop_to }: Recorded) -> Reply {
     let (model, _) = document.read()?;
     let value = |changes: &Vec<(usize, String)>, step: usize| {
@@ -200,5 +207,8 @@ pub fn trace(document: &Document, Recorded { columns, inputs, loop_to }: Recorde
     let states: Vec<Vec<String>> =
         steps.map(|step| columns.iter().map(|own| value(own, step)).collect()).collect();
     let run = ExtendedRun { loop_to, ..run_of(&model, &states, &inputs)? };
-    Ok(json::trace(&run.named(&model)).into())
+    let trace = run.named(&model);
+    Ok(
+        json!({ "text": json::trace(&trace), "divergence": crate::explicit::replay_of(&model).follow(&trace).divergence }),
+    )
 }

@@ -11,6 +11,14 @@ const MOST_SHOWN: usize = 200;
 pub enum Severity {
     Error,
     Warning,
+    /// What a reader has assumed.
+    Note,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        ["error", "warning", "note"][self as usize]
+    }
 }
 
 /// A span with all that is needed to show it.
@@ -52,6 +60,7 @@ pub struct Diagnostics {
     seen: FxHashSet<(Span, Severity)>,
     errors: usize,
     warnings: usize,
+    notes: FxHashSet<String>,
 }
 
 impl Diagnostics {
@@ -87,6 +96,13 @@ impl Diagnostics {
         if self.warnings < MOST_SHOWN && self.seen.insert((span, Severity::Warning)) {
             self.warnings += 1;
             self.shown.push((Some(span), Diagnostic::new(Severity::Warning, message, None)));
+        }
+    }
+
+    /// The same words are noted once.
+    pub fn note(&mut self, span: Span, message: String) {
+        if self.notes.insert(message.clone()) {
+            self.shown.push((Some(span), Diagnostic::new(Severity::Note, message, None)));
         }
     }
 

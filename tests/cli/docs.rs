@@ -1,15 +1,17 @@
 //! Runs the examples in the README, the manual and `--help`.
 //!
 //! In a page, a block fenced as `xml file=NAME` or `smv file=NAME` is saved under that name. In a
-//! `console` block, a `$ csmv` line is run, and the lines after it must come in its output in that
+//! `console` block, a `$` line is run, and the lines after it must come in its output in that
 //! order, with others between them only where a line `...` stands.
 
-use crate::support::{ROOT, Workspace, csmv, repository_file};
+use crate::support::{ROOT, Workspace, csmv, repository_file, run_program};
 
 fn workspace_with_examples() -> Workspace {
-    let names = std::fs::read_dir(format!("{ROOT}/examples"))
-        .unwrap()
-        .map(|entry| format!("examples/{}", entry.unwrap().file_name().display()));
+    let files = walkdir::WalkDir::new(format!("{ROOT}/examples"))
+        .into_iter()
+        .flatten()
+        .filter(|own| own.file_type().is_file());
+    let names = files.map(|own| own.path().strip_prefix(ROOT).unwrap().display().to_string());
     names.fold(Workspace::new(), |workspace, name| workspace.with(&name, repository_file(&name)))
 }
 
@@ -18,7 +20,14 @@ fn run(workspace: &Workspace, line: &str) -> (i32, String) {
     let (command, target) =
         line.split_once(" > ").map_or((line, None), |(command, target)| (command, Some(target)));
     let words = shlex::split(command).unwrap();
-    let run = workspace.run(&words.iter().map(String::as_str).collect::<Vec<_>>());
+    let arguments: Vec<&str> = words[1..].iter().map(String::as_str).collect();
+    let run = match words[0].as_str() {
+        "csmv" => workspace.run(&arguments),
+        own if own.starts_with("./") => {
+            run_program(workspace.path().join(own), workspace.path(), &arguments)
+        }
+        own => run_program(own, workspace.path(), &arguments),
+    };
     target.inspect(|target| std::fs::write(workspace.path().join(target), &run.stdout).unwrap());
     (run.code, run.stderr + if target.is_some() { "" } else { &run.stdout })
 }
@@ -49,12 +58,13 @@ fn the_manuals_examples_run_as_shown() {
             if let Some((_, name)) = fence.split_once(" file=") {
                 workspace = workspace.with(name, body);
             }
-            for example in body.split("$ csmv ").skip(1).filter(|_| fence == "console") {
-                let (line, expected) = example.split_once('\n').unwrap();
+            for example in format!("\n{body}").split("\n$ ").skip(1).filter(|_| fence == "console")
+            {
+                let (line, expected) = example.split_once('\n').unwrap_or((example, ""));
                 let (_, output) = run(&workspace, line);
                 assert!(
                     fits(&filled_lines(expected), &filled_lines(&output)),
-                    "{page}: csmv {line}\n{output}"
+                    "{page}: {line}\n{output}"
                 );
                 commands += 1;
             }
@@ -69,7 +79,7 @@ fn the_examples_in_the_help_run() {
         let (workspace, help) = (workspace_with_examples(), csmv(&[command, "--help"]).stdout);
         let codes: Vec<i32> = help
             .lines()
-            .filter_map(|line| line.strip_prefix("  csmv "))
+            .filter(|line| line.starts_with("  csmv "))
             .map(|line| run(&workspace, line).0)
             .collect();
         assert!(!codes.is_empty() && codes.iter().all(|&code| code < 2), "{command}: {codes:?}");

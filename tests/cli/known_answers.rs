@@ -22,7 +22,7 @@ fn every_example_has_its_count_and_verdicts() {
     assert_eq!(
         std::fs::read_dir(format!("{ROOT}/examples"))
             .unwrap()
-            .filter(|entry| entry.as_ref().unwrap().path().extension().unwrap() == "cxl")
+            .filter(|entry| entry.as_ref().unwrap().path().is_file())
             .count(),
         EXAMPLES.len() + ["two-servers"].len()
     );

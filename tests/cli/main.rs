@@ -13,3 +13,4 @@ mod reduction;
 mod report;
 mod smv;
 mod support;
+mod uml;

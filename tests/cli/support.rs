@@ -12,7 +12,11 @@ pub struct Run {
 }
 
 pub fn run_in(folder: &Path, arguments: &[&str]) -> Run {
-    let output = Command::new(env!("CARGO_BIN_EXE_csmv"))
+    run_program(env!("CARGO_BIN_EXE_csmv"), folder, arguments)
+}
+
+pub fn run_program(program: impl AsRef<std::ffi::OsStr>, folder: &Path, arguments: &[&str]) -> Run {
+    let output = Command::new(program)
         .args(arguments)
         .current_dir(folder)
         .env_remove("CLICOLOR_FORCE")

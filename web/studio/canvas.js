@@ -20,6 +20,8 @@ export class Canvas {
     this.figures = [];
     /** @type {Map<Element, import("./store.js").Part>} */
     this.parts = new Map();
+    /** @type {string[]} */
+    this.lit = [];
     this.list = html("div", { class: "figures" });
     this.note = html("p", { class: "faint" });
     this.filter = textField();
@@ -87,6 +89,11 @@ export class Canvas {
     }
   }
 
+  focus() {
+    const own = this.list.querySelector("g.selected, figure.selected button") ?? this.filter;
+    if (own instanceof HTMLElement || own instanceof SVGElement) own.focus();
+  }
+
   applyFilter() {
     const wanted = this.filter.value.toLowerCase();
     for (const { element } of this.figures) element.hidden = !element.ariaLabel?.toLowerCase().includes(wanted);
@@ -103,6 +110,9 @@ export class Canvas {
   /** @param {string[]} nodes By machine. @param {(machine: number) => string[]} edges */
   light(nodes, edges = () => []) {
     this.figures.forEach(({ element }, at) => light(element, nodes[at], edges(at)));
+    const moved = this.figures.find((_, at) => this.lit[at] !== nodes[at]);
+    moved?.element.querySelector(".node.lit")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    this.lit = nodes;
   }
 
   /** @param {Element} group @param {number} dx @param {number} dy */
@@ -159,7 +169,10 @@ export class Canvas {
       this.inspect(true);
     } else if (["Delete", "Backspace"].includes(event.key) && origin.path) {
       this.parts.delete(group);
-      void this.store.edit({ kind: "remove", path: origin.path }).then((parent) => this.store.selectPath(parent));
+      void this.store.edit({ kind: "remove", path: origin.path }).then((parent) => {
+        this.store.selectPath(parent);
+        this.focus();
+      });
     } else if (event.key in ARROWS) {
       void this.move(group, ARROWS[event.key][0] * NUDGE, ARROWS[event.key][1] * NUDGE);
     } else return;

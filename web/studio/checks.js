@@ -22,7 +22,7 @@ const KINDS = {
 export class Checks {
   /**
    * @param {HTMLElement} root @param {import("./store.js").Store} store
-   * @param {{run: (run: Run) => void, why: (name: string) => void, play: (name: string) => void}} open
+   * @param {{run: (run: Run, text: string) => void, why: (name: string) => void, play: (name: string) => void}} open
    */
   constructor(root, store, open) {
     this.store = store;
@@ -50,8 +50,7 @@ export class Checks {
       const values = [...slots.querySelectorAll("input")].map((field, at) => [fields[at], field.value.trim()]);
       const tag = pattern ? "require" : "property";
       this.store.selectPath(await this.store.edit({ kind: "add", path: [], tag, values: [["name", name.value.trim()], ["pattern", pattern], ...values] }));
-      name.value = "";
-      arrange();
+      for (const field of [name, ...slots.querySelectorAll("input")]) field.value = "";
     });
   }
 
@@ -61,7 +60,7 @@ export class Checks {
     /** @type {Result} */
     const { facts, notices, answers } = await this.asker.ask("check", request);
     [this.checked, this.stale.hidden] = [request.text, request.text === this.store.text];
-    const remarks = notices.map(({ message, run }) => html("p", { class: "card unsure" }, [message, run ? button(run.title, () => this.open.run(run)) : ""]));
+    const remarks = notices.map(({ message, run }) => html("p", { class: "card unsure" }, [message, run ? button(run.title, () => this.open.run(run, this.checked)) : ""]));
     const cards = [...answers].sort((a, b) => Number(b.isUnexpected) - Number(a.isUnexpected)).map((own) => this.card(own));
     this.results.replaceChildren(html("p", { class: "faint" }, [facts]), ...cards, ...remarks);
   }
@@ -69,7 +68,7 @@ export class Checks {
   /** @param {Answer} answer @returns {HTMLElement} */
   card({ name, formula, verdict, isUnexpected, notes, evidence, runs }) {
     const [status, mark] = verdict === "unknown" ? ["unsure", "?"] : isUnexpected ? ["bad", "✗"] : ["good", "✓"];
-    const actions = runs.map((run) => button(run.title, () => this.open.run(run)));
+    const actions = runs.map((run) => button(run.title, () => this.open.run(run, this.checked)));
     if (this.store.view.properties?.includes(name) && verdict !== "unknown") {
       actions.push(button("Ask why", () => this.open.why(name)));
       if (verdict === "fails") actions.push(button("Play", () => this.open.play(name)));

@@ -30,8 +30,9 @@ function move(board, from, to) {
   const [before, after] = [from, to].map((at) => board.states[board.positions[at].state]);
   const changes = board.names.flatMap((name, at) => (before[at] === after[at] ? [] : [`${name} ${after[at]}`]));
   const isSameFormula = board.positions[from].formula === board.positions[to].formula;
-  if (changes.length > 0) return `step to ${changes.join(", ")}, where ${defence(board, to)}`;
-  return isSameFormula ? "a step that changes nothing" : `here ${defence(board, to)}`;
+  const step = changes.length > 0 ? `step to ${changes.join(", ")}` : "a step that changes nothing";
+  if (isSameFormula) return step;
+  return `${changes.length > 0 ? `${step}, and ` : ""}the claim that ${defence(board, to)}`;
 }
 
 export class Game {
@@ -94,7 +95,7 @@ export class Game {
         const [text, claim] = board.formulas[formula];
         return this.show(`${turn === "over" ? `In the lit state ${text} is ${claim}.` : "You have no move."} The checker wins.`, []);
       } else {
-        const line = `${turn === "forced" ? "So you must show" : "The checker picks"}: ${move(board, at, moves[0])}.`;
+        const line = `${turn === "forced" ? "That comes to" : "The checker challenges you with"}: ${move(board, at, moves[0])}.`;
         this.visits.push({ board, at: moves[0], line, isChoice: false });
       }
     }

@@ -22,8 +22,12 @@ const DECLARATIONS = { input: [], var: [["type", "int"], ["min", "0"], ["max", "
 const TYPING_MILLISECONDS = 120;
 
 export class Inspector {
-  /** @param {HTMLElement} root @param {import("./store.js").Store} store @param {(line: number) => void} goToText */
-  constructor(root, store, goToText) {
+  /**
+   * @param {HTMLElement} root @param {import("./store.js").Store} store
+   * @param {(line: number) => void} goToText @param {() => void} goToDrawing
+   */
+  constructor(root, store, goToText, goToDrawing) {
+    this.goToDrawing = goToDrawing;
     this.store = store;
     this.goToText = goToText;
     this.fields = html("div");
@@ -39,6 +43,7 @@ export class Inspector {
     const columns = [html("div", {}, [this.fields, this.errors]), html("div", { class: "narrow" }, [declaring, this.declarations])];
     root.append(html("div", { class: "columns" }, columns));
     this.fields.addEventListener("focusout", () => this.flush());
+    this.fields.addEventListener("keydown", (event) => event.key === "Escape" && goToDrawing());
     store.on("selection", () => this.fill());
     store.on("view", () => this.update());
     this.fill();
@@ -47,6 +52,7 @@ export class Inspector {
   focus() {
     const field = this.fields.querySelector("input[list]:is([aria-label=guard])") ?? this.fields.querySelector("input, button");
     if (field instanceof HTMLElement) field.focus();
+    if (field instanceof HTMLInputElement) field.select();
   }
 
   flush() {
@@ -83,7 +89,12 @@ export class Inspector {
     const control = options ? choice([...new Set([...options, value])], value) : textField(value);
     let timer = 0;
     if (key === "name") {
-      control.addEventListener("change", () => store.edit({ kind: "rename", path, name: control.value.trim() }).finally(() => this.fill()));
+      const restore = () => (control.value = store.element(path)?.values.name ?? "");
+      control.addEventListener("change", () => store.edit({ kind: "rename", path, name: control.value.trim() }).finally(() => {
+        restore();
+        this.fields.querySelector(".row")?.replaceWith(this.additions([path[0]], control.value));
+      }));
+      control.addEventListener("keydown", (event) => event instanceof KeyboardEvent && event.key === "Escape" && restore());
     } else {
       control.addEventListener("input", () => {
         this.pending = () => store.edit({ kind: "set", path, values: [[key, control.value.trim()]] }, `${path} ${key}`);
@@ -99,7 +110,10 @@ export class Inspector {
     const keys = new Set([...(USUAL[element.tag] ?? []), ...Object.keys(element.values)]);
     const isInTheBody = (/** @type {string} */ key) => element.hasBody && ["formula", "do", "entry"].includes(key) && !(key in element.values);
     const fields = [...keys].filter((key) => !isInTheBody(key)).map((key) => this.field(path, element, key));
-    const remove = async () => this.store.selectPath(await this.store.edit({ kind: "remove", path }));
+    const remove = async () => {
+      this.store.selectPath(await this.store.edit({ kind: "remove", path }));
+      this.goToDrawing();
+    };
     const own = html("form", { "aria-label": element.tag }, [html("strong", {}, [element.tag]), ...fields, button("Delete", remove)]);
     own.addEventListener("submit", (event) => event.preventDefault());
     return own;
@@ -108,7 +122,7 @@ export class Inspector {
   /** @param {Path} machine @param {string | undefined} selected @returns {HTMLElement} */
   additions(machine, selected) {
     const [name, nodes] = [textField("", { required: "" }), this.nodesOf(machine)];
-    const [from, to] = [choice(nodes, selected), choice(nodes)];
+    const [from, to] = [choice(nodes, nodes.find((own) => own === selected)), choice(nodes)];
     const addEdge = () => this.add(machine, "edge", [["from", from.value], ["to", to.value]]).then(() => this.focus());
     return html("div", { class: "row" }, [
       form("Add node", [labelled("New node", name)], () => this.add(machine, "node", [["name", name.value.trim()]])),

@@ -9,7 +9,7 @@ export function productPanel(root, store) {
   const [asker, keep, result] = [new Asker(), textField("", { placeholder: "nothing, for the whole graph" }), html("div")];
   const draw = async () => {
     const { svg, facts } = await asker.ask("product", { ...(await store.document()), keep: keep.value.split(/[\s,]+/).filter(Boolean) });
-    const figure = html("figure", { "aria-label": "Product graph" }, [html("figcaption", {}, [facts])]);
+    const figure = html("figure", { "aria-label": "Product graph" }, [html("figcaption", {}, [facts]), html("p", { class: "faint" }, ["Where none of its edges is enabled, a state stays."])]);
     // The server has escaped all text in it.
     figure.insertAdjacentHTML("beforeend", svg);
     result.replaceChildren(figure);

@@ -49,6 +49,8 @@ export class Runs {
     this.run = null;
     this.step = 0;
     this.asked = 0;
+    /** The text that the run was made on. */
+    this.followed = "";
     this.isAsking = false;
     /** @type {Set<string>} */
     this.raised = new Set();
@@ -59,6 +61,7 @@ export class Runs {
     this.saving = button("Save trace", () => this.save(), { hidden: "" });
     const side = [html("p", { class: "row" }, [button("New run", () => this.start()), this.saving]), this.title, this.ending, this.choices];
     root.append(html("div", { class: "columns" }, [html("div", { class: "narrow" }, side), this.stage]));
+    store.on("view", () => this.run && !root.hidden && this.offer());
   }
 
   /** @returns {string[] | null} */
@@ -80,8 +83,9 @@ export class Runs {
     if (options?.obstacle === null && options.machines.every((own) => own.options.length === 1)) await this.take([], 0);
   }
 
-  /** @param {Run} run @param {number} step */
-  open(run, step = 0) {
+  /** @param {Run} run @param {string} text @param {number} step */
+  open(run, text, step = 0) {
+    this.followed = text;
     [this.run, this.title.textContent, this.saving.hidden] = [run, run.title, false];
     new Player(this.stage, run.scene, [], (own) => this.arrive(own)).goTo(step);
   }
@@ -112,7 +116,7 @@ export class Runs {
     this.isAsking = true;
     const request = { ...(await this.store.document()), state: this.state(), inputs: [...this.raised] };
     /** @type {Options} */
-    const options = await ask("options", request).catch((error) => ({ inputs: [], machines: [], obstacle: error.message }));
+    const options = await this.options(request.text, request).catch((error) => ({ inputs: [], takesTurns: false, machines: [], obstacle: error.message }));
     this.isAsking = false;
     if (number !== this.asked) return this.offer();
     this.choices.ariaBusy = "false";
@@ -136,11 +140,14 @@ export class Runs {
     const picks = machines.map(({ options }) => select(options.map((own) => own.text)));
     const turn = select(machines.map((own) => own.name));
     machines.forEach(({ options }, at) => (picks[at].selectedIndex = Math.max(0, options.findIndex((own) => !own.isIdle))));
-    const matters = (/** @type {number} */ at) => machines.length <= MOST_LISTED_MACHINES || machines[at].options.length > 1;
+    const matters = (/** @type {number} */ at) => takesTurns || machines.length <= MOST_LISTED_MACHINES || machines[at].options.length > 1;
     const fields = machines.flatMap(({ name }, at) => (matters(at) ? [labelled(name, picks[at])] : []));
     const take = () => this.take(picks.map((own) => own.selectedIndex), turn.selectedIndex);
     const own = form(this.run ? "Take this step" : "Start", takesTurns ? [labelled("Whose turn", turn), ...fields] : fields, take);
-    own.addEventListener("change", () => this.canvas.light(this.state() ?? [], (at) => [machines[at]?.options[picks[at].selectedIndex].edge ?? ""]));
+    own.addEventListener("change", () => this.canvas.light(this.state() ?? [], (at) => (takesTurns && at !== turn.selectedIndex ? [] : [machines[at]?.options[picks[at].selectedIndex].edge ?? ""])));
+    const markTurn = () => picks.forEach((pick, at) => pick.parentElement?.toggleAttribute("hidden", takesTurns && at !== turn.selectedIndex));
+    turn.addEventListener("change", markTurn);
+    markTurn();
     return [...environment, own];
   }
 
@@ -151,13 +158,27 @@ export class Runs {
     this.choices.ariaBusy = "true";
     const request = { state: this.state(), inputs: [...this.raised], picks, turn };
     const next = await ask("step", { ...(await this.store.document()), ...request }).finally(() => (this.choices.ariaBusy = "false"));
-    this.open(run ? joined(run, step, next) : next, run ? step + 1 : 0);
+    this.open(run ? joined(run, step, next) : next, this.store.text, run ? step + 1 : 0);
+  }
+
+  /** @param {string[][]} inputs @param {number | null} loopTo @returns {Promise<{text: string, divergence: string | null}>} */
+  async traced(inputs, loopTo) {
+    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((own) => own.changes), inputs, loopTo });
+  }
+
+  /** @param {string} text @param {object} request @returns {Promise<Options>} */
+  async options(text, request) {
+    if (this.run && text !== this.followed) {
+      const { divergence } = await this.traced(this.run.inputs.slice(0, this.step), null);
+      if (divergence) throw new Error(`The model has changed, and no longer gets this far: ${divergence}.`);
+    }
+    return ask("options", request);
   }
 
   async save() {
     if (!this.run) return;
     const { scene, inputs } = this.run;
-    const text = await ask("trace", { ...(await this.store.document()), columns: scene.columns.map((own) => own.changes), inputs, loopTo: scene.loopTo });
+    const { text } = await this.traced(inputs, scene.loopTo);
     const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
     html("a", { href, download: `${this.store.file.replace(/^.*\/|\.cxl$/gi, "")}-trace.json` }).click();
   }

@@ -28,14 +28,16 @@ function turnTo(name) {
     tabs[at].ariaSelected = `${own === name}`;
     panels[own].hidden = own !== name;
   });
-  if (name === "Step") runs.light();
+  if (name === "Step" && runs.run) runs.arrive(runs.step);
   else if (name === "Edit") canvas.light([]);
 }
 
 /** @param {string} message @param {Record<string, () => unknown>} answers */
 function say(message, answers = {}) {
+  const focused = document.activeElement;
   const buttons = Object.entries({ ...answers, Close: () => {} }).map(([name, action]) => button(name, () => {
     part("message").replaceChildren();
+    if (focused instanceof HTMLElement) focused.focus();
     return action();
   }));
   part("message").replaceChildren(message, ...buttons);
@@ -77,7 +79,7 @@ const editor = new Editor(part("source"), store);
 const inspector = new Inspector(panels.Edit, store, (line) => {
   if (!showsText.checked) showsText.click();
   editor.goTo(line);
-});
+}, () => canvas.focus());
 const canvas = new Canvas(part("drawing"), store, (focus) => {
   turnTo("Edit");
   if (focus) inspector.focus();
@@ -87,9 +89,9 @@ const why = new Why(panels.Why, store, canvas, runs);
 const game = new Game(panels.Game, store, canvas);
 productPanel(panels.Product, store);
 new Checks(panels.Check, store, {
-  run: (run) => {
+  run: (run, text) => {
     turnTo("Step");
-    runs.open(run);
+    runs.open(run, text);
     runs.stage.querySelector("input")?.focus();
   },
   why: (name) => (turnTo("Why"), why.property.focus(), why.open(name)),
@@ -121,6 +123,7 @@ addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   say(event.reason instanceof Error ? event.reason.message : `${event.reason}`);
 });
+store.on("text", () => part("message").replaceChildren());
 addEventListener("submit", () => part("message").replaceChildren(), { capture: true });
 addEventListener("beforeunload", (event) => store.text !== store.saved && event.preventDefault());
 addEventListener("keydown", (event) => {

@@ -118,6 +118,8 @@ test("a counterexample goes on by hand, and the saved trace replays", async (con
   assert.match(run("replay", "m.cxl", "trace.json").stdout, /follows all 2 steps/);
   await press("Back");
   assert.deepEqual(await lit(), ["B"]);
+  await field("CXL").fill(text.replace('from="A" to="B"', 'from="A" to="C"'));
+  await see("no longer gets this far");
   await press("New run");
   await see("Step 0 of 0");
 });
@@ -156,17 +158,17 @@ test("the checker wins the game whatever the user does", async (context) => {
   };
   await press("Game", "tab");
   await start("ctl");
-  await press("step to M L, where AG p is true");
+  await press("step to M L, and the claim that AG p is true");
   await see("In the lit state p is false. The checker wins.");
   assert.deepEqual(await lit(), ["S"]);
   await press("Take back your last move");
-  await press("step to M R, where AG p is true");
+  await press("step to M R, and the claim that AG p is true");
   assert.deepEqual(await lit(), ["R"]);
   await start("fair");
   await press("a step that changes nothing");
   await see("is not fair");
   await start("mu");
-  await page.getByRole("button", { name: /^here box/ }).press("Enter");
+  await page.getByRole("button", { name: /^the claim that box/ }).press("Enter");
   await see("The checker can keep this up for ever");
 });
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::functions::Functions;
 use super::scope::{Binding, Evaluator, Scope, Spelled};
-use super::text::Text;
+use crate::formats::xml::Text;
 use crate::model::code::{Code, Distribution, Kind, Op, Place, Site, Type, VariableId, Word, word};
 use crate::model::{Extension, MachineId};
 use crate::syntax::code::{Form, Number, Selector, Term};

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::extended_items::{MeasureItem, SimulationItem, VariableItem};
 use super::items::{EdgeItem, InputItem, Item, NodeItem, Parsed, PropertyItem};
 use super::scope::{Evaluator, Scope};
-use super::text::Text;
+use crate::formats::xml::Text;
 use crate::model::{Machine, MachineId, Model, Node, NodeId, Signal, SignalId};
 use crate::syntax::code::Definition;
 use crate::syntax::{Expr, Name, Piece, Verdict, nearest};

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::rename::references;
 use super::write::{escaped, tag};
-use super::xml::{self, Attribute, Element};
+use crate::formats::xml::{self, Attribute, Element};
 use crate::syntax::{Diagnostics, FileId, Range, parse_names};
 
 /// An element is given by its position among the children at each level below the root.
@@ -25,7 +25,7 @@ pub enum Edit {
     Remove {
         path: Vec<usize>,
     },
-    /// What refers to a machine or node follows it.
+    /// What refers to it follows it.
     Rename {
         path: Vec<usize>,
         name: String,
@@ -209,8 +209,12 @@ pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
 }
 
 fn refuse_twin(parent: &Element, tag: &str, name: Option<&str>) -> Result<(), String> {
+    let is_alike = |other: &str| {
+        other == tag
+            || [other, tag].iter().all(|own| ["property", "require", "exclusive"].contains(own))
+    };
     match name.filter(|&name| {
-        parent.children.iter().any(|own| own.name == tag && own.value("name") == Some(name))
+        parent.children.iter().any(|own| is_alike(&own.name) && own.value("name") == Some(name))
     }) {
         Some(name) => Err(format!("there is already one called `{name}`")),
         None => Ok(()),
@@ -240,6 +244,15 @@ mod tests {
             .replace("; M.A * !M.AB", "; P.A * !P.AB")
             .replace("(M.A -> !stuck(M) * AX@M {M.x", "(P.A -> !stuck(P) * AX@P {P.x");
         assert_eq!(edited(TEXT, r#"{"kind":"rename","path":[0],"name":"P"}"#), expected);
+    }
+
+    #[test]
+    fn a_new_name_for_a_declaration_reaches_indices_and_code() {
+        let text = r#"<cxl><param name="N" value="1"/><input name="go"/><machine name="M"><node name="N[N]" delay="N"/><edge from="N[N]" to="go" guard="go * M.go * {N > 0}"/></machine></cxl>"#;
+        let renamed = text.replace("[N]", "[K]").replace("\"N\"", "\"K\"").replace("{N", "{K");
+        assert_eq!(edited(text, r#"{"kind":"rename","path":[0],"name":"K"}"#), renamed);
+        let renamed = text.replace("name=\"go", "name=\"on").replace("\"go *", "\"on *");
+        assert_eq!(edited(text, r#"{"kind":"rename","path":[1],"name":"on"}"#), renamed);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use super::declare::Declarations;
 use super::files::{File, Files};
 use super::items::{Item, Parsed, Template};
 use super::scope::{Argument, Binding, Evaluator, Scope};
-use super::text::Text;
+use crate::formats::xml::Text;
 use crate::model::code::{Type, real};
 use crate::syntax::code::{Number, Term};
 use crate::syntax::{Constant, FileId, Name, Span, nearest};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::items::{Item, Parsed, Written};
 use super::schema::ElementReader;
-use super::text::Text;
+use crate::formats::xml::Text;
 use crate::syntax::code::{
     Definition, Statement, Term, Type, parse_action, parse_definitions, parse_parameters,
     parse_span, parse_term,

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::items::Document;
-use super::text::Text;
-use super::{schema, xml};
+use super::schema;
+use crate::formats::xml;
+use crate::formats::xml::Text;
 use crate::syntax::{Diagnostics, FileId, Sources, nearest};
 
 const LIBRARY: [(&str, &str); 7] = [

@@ -104,8 +104,13 @@ impl Data {
         }
         let (needs, calls) = (compiler.needs, self.functions.open.pop().unwrap_or_default());
         let progress = actions.as_ref().map_or(Progress::Failed, |_| Progress::Done(needs, calls));
-        self.extension.functions[function] =
-            Function { parameters, result, body: actions.unwrap_or_default() };
+        self.extension.functions[function] = Function {
+            name: name.clone(),
+            returns: *returns,
+            parameters,
+            result,
+            body: actions.unwrap_or_default(),
+        };
         self.functions.entries[function].progress = progress;
         progress
     }
@@ -141,8 +146,8 @@ pub struct Within {
 
 impl Compiler<'_> {
     fn local(&mut self, name: &str, ty: Type) -> usize {
-        let number = self.data.extension.locals;
-        self.data.extension.locals += 1;
+        let number = self.data.extension.locals.len();
+        self.data.extension.locals.push((name.to_owned(), ty));
         self.locals.push((name.to_owned(), number, ty));
         number
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::extended_items::{MeasureItem, SimulationItem, VariableItem};
-use super::text::Text;
+use crate::formats::xml::Text;
 use crate::model::Owed;
 use crate::syntax::code::{Definition, Statement, Term};
 use crate::syntax::{Constant, Expr, Fairness, Mistake, Name, Requirement, Span, Verdict};

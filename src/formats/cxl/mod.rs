@@ -19,19 +19,17 @@ mod rename;
 mod resolve;
 mod schema;
 mod scope;
-mod text;
 mod write;
-pub mod xml;
 
 use std::path::Path;
 use std::rc::Rc;
 
+use super::xml::Text;
 use expand::Expander;
 use files::{File, Files};
 use items::{Claim, PropertyItem, Written};
 use scope::Evaluator;
-use text::Text;
-pub use write::write;
+pub use write::{declared, fairness_word, statements, tag, write};
 
 use super::{Content, Origin, Overrides, Reading};
 use crate::model::{Atom, Model};

@@ -1,9 +1,9 @@
-//! Finds what refers to a machine or a node by its name.
+//! Finds what refers to a machine, a node or a declaration by its name.
 
 use super::edit::{Splice, within_quotes};
-use super::text::Text;
 use super::write::escaped;
-use super::xml::Element;
+use crate::formats::xml::Element;
+use crate::formats::xml::Text;
 use crate::syntax::{Range, parse_names, quote_if_needed};
 
 /// Attributes whose values are not expressions.
@@ -14,12 +14,14 @@ fn continues_a_name(c: char) -> bool {
 }
 
 /// Where one of `spellings` stands in `text` as the start of a dotted name.
-fn occurrences(text: &str, spellings: &[String]) -> Vec<Range> {
+fn occurrences(text: &str, spellings: &[String], takes_an_index: bool) -> Vec<Range> {
     let found = spellings.iter().flat_map(|own| text.match_indices(own.as_str()));
     let ranges = found.map(|(at, own)| at..at + own.len());
     let is_whole = |own: &Range| {
-        !text[..own.start].ends_with(|c: char| c == '.' || continues_a_name(c))
-            && !text[own.end..].starts_with(|c: char| c == '[' || continues_a_name(c))
+        (text[..own.start].ends_with("..")
+            || !text[..own.start].ends_with(|c: char| c == '.' || continues_a_name(c)))
+            && !text[own.end..]
+                .starts_with(|c: char| c == '[' && !takes_an_index || continues_a_name(c))
     };
     ranges.filter(is_whole).collect()
 }
@@ -40,6 +42,76 @@ fn member(name: &str) -> String {
     } else {
         name.to_owned()
     }
+}
+
+fn in_file(value: &Text, range: &Range) -> Range {
+    let span = value.span_of(range);
+    span.start as usize..span.end as usize
+}
+
+/// The uses of a signal, or of a number, within `scope`.
+fn uses(
+    text: &str,
+    scope: &Element,
+    spellings: &[String],
+    new: &str,
+    is_number: bool,
+) -> Vec<Splice> {
+    let found = |value: &Text, holds_code: bool, holds_signals: bool| -> Vec<Range> {
+        let is_meant = |own: &Range| {
+            let is_in_code = holds_code
+                || value.value[..own.start]
+                    .rmatches(['[', ']', '{', '}'])
+                    .next()
+                    .is_some_and(|own| "[{".contains(own));
+            let is_a_bound = value.value[..own.start].trim_end().ends_with("..")
+                || value.value[own.end..].trim_start().starts_with("..");
+            if is_number {
+                is_in_code || is_a_bound
+            } else {
+                holds_signals && !is_in_code && !means_a_machine(&value.value, own)
+            }
+        };
+        occurrences(&value.value, spellings, is_number)
+            .iter()
+            .filter(|own| is_meant(own))
+            .map(|own| in_file(value, own))
+            .collect()
+    };
+    let mut splices = Vec::new();
+    for own in scope.descendants() {
+        for attribute in own
+            .attributes
+            .iter()
+            .filter(|own| !["description", "href"].contains(&own.name.as_str()))
+        {
+            let (holds_code, holds_signals) = match (own.name.as_str(), attribute.name.as_str()) {
+                ("bind", "value") => (is_number, true),
+                ("for", "from" | "to")
+                | (
+                    _,
+                    "do" | "entry" | "delay" | "weight" | "value" | "test" | "init" | "min" | "max"
+                    | "size" | "within" | "every",
+                )
+                | ("input", "probability") => (true, false),
+                (_, "name" | "initial" | "machines" | "template") | ("edge", "from" | "to") => {
+                    (false, false)
+                }
+                _ => (false, true),
+            };
+            splices.extend(
+                found(&attribute.value, holds_code, holds_signals)
+                    .into_iter()
+                    .map(|range| (range, within_quotes(text, attribute, new))),
+            );
+        }
+        splices.extend(
+            found(&own.text, own.name != "property", true)
+                .into_iter()
+                .map(|range| (range, escaped(new))),
+        );
+    }
+    splices
 }
 
 /// The changes elsewhere in `text` if `element` gets the name `new`.
@@ -68,14 +140,17 @@ pub fn references(
                 format!("{machine}.{}", member(&new)),
             )
         }
+        "input" => return uses(text, root, &both(&old), &alone, false),
+        "var" if parent.name == "machine" => {
+            let outside =
+                uses(text, root, &[format!("{owner}.{old}")], &format!("{owner}.{new}"), true);
+            return [uses(text, parent, &[old], &new, true), outside].concat();
+        }
+        "var" | "param" => return uses(text, root, &[old], &new, true),
         _ => return Vec::new(),
     };
-    let in_file = |value: &Text, range: &Range| {
-        let span = value.span_of(range);
-        span.start as usize..span.end as usize
-    };
     let mentions = |value: &Text| -> Vec<Range> {
-        let found = occurrences(&value.value, &spellings).into_iter();
+        let found = occurrences(&value.value, &spellings, false).into_iter();
         found
             .filter(|own| is_node || means_a_machine(&value.value, own))
             .map(|own| in_file(value, &own))

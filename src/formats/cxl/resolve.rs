@@ -7,7 +7,7 @@ use super::declare::Declarations;
 use super::items::Written;
 use super::schema::one_line;
 use super::scope::{Argument, Binding, Evaluator, Scope};
-use super::text::Text;
+use crate::formats::xml::Text;
 use crate::model::{Atom, Guard, MachineId};
 use crate::syntax::{Bounds, Constant, Expr, Formula, Kind, Name, Operator, Range, Span};
 

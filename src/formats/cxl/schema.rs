@@ -9,8 +9,8 @@ use super::items::{
     Claim, Document, EdgeItem, InputItem, Item, NodeItem, Parsed, PropertyItem, Template, Value,
     Written,
 };
-use super::text::Text;
-use super::xml::Element;
+use crate::formats::xml::Element;
+use crate::formats::xml::Text;
 use crate::model::Owed;
 use crate::syntax::code::parse_term;
 use crate::syntax::{

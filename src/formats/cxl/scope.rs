@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::items::{Parsed, Value};
-use super::text::Text;
+use crate::formats::xml::Text;
 use crate::syntax::code::Number;
 use crate::syntax::{Constant, Diagnostics, Kind, Mistake, Name, Piece, Range, nearest};
 

@@ -38,12 +38,12 @@ fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
     names.map(|name| quote_if_needed(name)).collect::<Vec<_>>().join(" ")
 }
 
-fn word(fairness: Fairness) -> Option<&'static str> {
+pub fn fairness_word(fairness: Fairness) -> Option<&'static str> {
     Fairness::NAMES.iter().find(|name| name.1 == fairness).map(|name| name.0)
 }
 
-pub fn write(model: &Model) -> String {
-    let fairness = model.properties.first().map_or(Fairness::Strong, |first| first.fairness);
+/// The elements that go before the machines and after them, in a project whose root has `fairness`.
+pub fn statements(model: &Model, fairness: Fairness) -> [Vec<String>; 2] {
     let mut lines: Vec<String> = model
         .inputs()
         .map(|id| tag("input", &[("name", Some(&declared(&model.signals[id].name)))], "/>"))
@@ -53,7 +53,7 @@ pub fn write(model: &Model) -> String {
             tag("assume", &[("guard", Some(&model.text(&assumption.guard)))], "/>")
         }),
     );
-    lines.extend(model.machines.iter().map(|own| machine(model, own)));
+    let before = std::mem::take(&mut lines);
     for constraint in &model.constraints {
         let condition = (constraint.condition != Formula::constant(true))
             .then(|| model.text(&constraint.condition));
@@ -79,9 +79,21 @@ pub fn write(model: &Model) -> String {
             "/>",
         ));
     }
+    [before, lines]
+}
+
+pub fn write(model: &Model) -> String {
+    let fairness = model.properties.first().map_or(Fairness::Strong, |first| first.fairness);
+    let [before, after] = statements(model, fairness);
+    let lines =
+        [before, model.machines.iter().map(|own| machine(model, own)).collect(), after].concat();
     let root = tag(
         "cxl",
-        &[("version", Some("1")), ("name", Some(&model.name)), ("fairness", word(fairness))],
+        &[
+            ("version", Some("1")),
+            ("name", Some(&model.name)),
+            ("fairness", fairness_word(fairness)),
+        ],
         ">",
     );
     format!("{root}{}</cxl>\n", lines.iter().map(|line| format!("  {line}")).collect::<String>())
@@ -161,7 +173,7 @@ fn property(model: &Model, property: &Property<Atom>, usual: Fairness) -> String
             "/>",
         )
     } else {
-        let fairness = word(property.fairness).filter(|_| property.fairness != usual);
+        let fairness = fairness_word(property.fairness).filter(|_| property.fairness != usual);
         let formula = model.text(&property.formula);
         tag(
             "property",

@@ -20,7 +20,7 @@ use ast::{Ast, Query};
 use names::Flattener;
 use parse::Reader;
 use typing::Builder;
-pub use write::{Export, write};
+pub use write::write;
 
 use super::{Content, Origin, Overrides, Reading};
 use crate::syntax::{Diagnostics, Sources};

@@ -59,7 +59,7 @@ impl Flows<'_> {
 pub fn aligned_slots(model: &Model, fields: &[Field]) -> Vec<Vec<usize>> {
     let extension = &model.extension;
     let mut flows =
-        Flows { model, fields, groups: UnionFind::new(fields.len() + extension.locals) };
+        Flows { model, fields, groups: UnionFind::new(fields.len() + extension.locals.len()) };
     let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
     let bodies =
         nodes.flat_map(|node| node.edges.iter().map(|edge| &edge.action).chain([&node.entry]));

@@ -1,10 +1,14 @@
 //! From XML text to a tree of elements that remembers where each character came from.
 
+mod text;
+
 use quick_xml::Reader;
 use quick_xml::events::attributes::AttrError;
 use quick_xml::events::{BytesStart, Event};
 
-use super::text::{Entities, Text};
+use text::Entities;
+pub use text::Text;
+
 use crate::syntax::{Diagnostics, FileId, MOST_NESTING, Range, Span};
 
 pub struct Attribute {
@@ -146,9 +150,7 @@ impl TreeBuilder<'_> {
         if let Some(unclosed) = self.open.last() {
             return Err((unclosed.span, format!("`<{}>` is never closed", unclosed.name)));
         }
-        self.root
-            .take()
-            .ok_or_else(|| (self.span(0, 0), "the file has no `<cxl>` element".to_owned()))
+        self.root.take().ok_or_else(|| (self.span(0, 0), "the file has no root element".to_owned()))
     }
 
     fn open(&mut self, tag: &BytesStart<'_>, Range { start, end }: Range) -> Result<(), Failure> {
@@ -228,7 +230,7 @@ impl TreeBuilder<'_> {
                 let start = range.end - raw.trim_start().len();
                 return Err((
                     self.span(start, range.end),
-                    "there is text outside the `<cxl>` element".to_owned(),
+                    "there is text outside the root element".to_owned(),
                 ));
             }
         }

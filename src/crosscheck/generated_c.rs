@@ -1,0 +1,235 @@
+//! Generated C under the undefined-behaviour sanitiser. Along a random run, it must have exactly the
+//! stepper's successors, over all answers of its callback.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use rayon::prelude::*;
+
+use super::extended::{initial_states, ways};
+use super::random::Logic;
+use super::{machines_of, seeds};
+use crate::explicit::{ExtendedStepper, State};
+use crate::formats::c::{self, symbols::Symbols};
+use crate::model::code::Type;
+use crate::model::{Model, NodeId};
+
+/// Prints a line for each step: the inputs, the state, and all that can come of them.
+const HARNESS: &str = r#"
+#include "m.h"
+#include <stdio.h>
+#include <string.h>
+static int64_t script[999], last[999];
+static int length, used;
+static uint64_t noise = SEED;
+static unsigned below(unsigned bound) { noise = noise * 6364136223846793005u + 1442695040888963407u; return (unsigned)(noise >> 33) % bound; }
+static int64_t choose(void *context, const char *what, int64_t low, int64_t high) {
+    (void)context; (void)what;
+    if (used == length) { script[length] = low; last[length++] = high; }
+    return script[used++];
+}
+static bool advance(void) {
+    while (length > 0 && script[length - 1] == last[length - 1]) length--;
+    used = 0;
+    if (length > 0) script[length - 1]++;
+    return length > 0;
+}
+static void show(const m_state *s) { SHOW }
+int main(void) {
+    const m_chooser chooser = {choose, NULL, NULL};
+    m_state now;
+    memset(&now, 0, sizeof now);
+    for (int step = 0; step < 60; step++) {
+        m_inputs in = {0};
+        m_state kept = now;
+        unsigned raised = below(256), seen = 0;
+        bool starts = step % 15 == 0;
+        RAISE
+        printf("%d %u|", starts, raised);
+        show(&now);
+        do {
+            m_state next = now;
+            m_fault fault = starts ? m_init(&next, &chooser) : m_step(&next, &in, &chooser);
+            printf("|%s", fault == M_OK ? "" : fault == M_BAD_INPUTS ? "refused " : "fault ");
+            show(&next);
+            if (below(++seen) == 0) kept = next;
+        } while (advance());
+        now = kept;
+        puts("");
+    }
+    return 0;
+}
+"#;
+
+fn harness(model: &Model, seed: u64) -> String {
+    let symbols = Symbols::new(model, "m");
+    let slots = model.extension.variables.iter().zip(&symbols.variables).flat_map(|(own, name)| {
+        (0..own.slots().len()).map(move |at| {
+            (
+                own.size.map_or(format!("s->{name}"), |_| format!("s->{name}[{at}]")),
+                own.ty == Type::Real,
+            )
+        })
+    });
+    let waits = symbols
+        .machines
+        .iter()
+        .map(|own| (own.delay.as_ref().map_or("0".to_owned(), |own| format!("s->{own}")), false));
+    let show = symbols
+        .machines
+        .iter()
+        .map(|own| (format!("s->{}", own.field), false))
+        .chain(slots)
+        .chain(waits)
+        .map(|(own, is_real)| match is_real {
+            true => {
+                format!("{{ long long bits; memcpy(&bits, &{own}, 8); printf(\"%lld \", bits); }}")
+            }
+            false => format!("printf(\"%lld \", (long long){own});"),
+        });
+    let raise = model
+        .inputs()
+        .zip(0..)
+        .map(|(id, bit)| format!("in.{} = raised >> {bit} & 1;", symbols.signals[id.index()]));
+    HARNESS
+        .replace("SEED", &seed.to_string())
+        .replace("SHOW", &show.collect::<String>())
+        .replace("RAISE", &raise.collect::<String>())
+}
+
+fn shown(state: &State) -> String {
+    let nodes = state.nodes.iter().map(|own| own.index() as i64);
+    nodes
+        .chain(state.values.iter().chain(&state.waits).copied())
+        .map(|own| format!("{own} "))
+        .collect()
+}
+
+/// Returns how many faults it met.
+fn compare(seed: u64, text: &str) -> usize {
+    let (model, folder) = (&machines_of(text).0, tempfile::tempdir().unwrap());
+    let files = c::write(model, "m.h").unwrap();
+    for (name, text) in
+        [("m.h", &files.header), ("m.c", &files.source), ("main.c", &harness(model, seed))]
+    {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let flags = "-std=c99 -pedantic -Wall -Wextra -Werror -fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error m.c main.c -lm -o run";
+    let compiled = Command::new("gcc")
+        .args(flags.split(' '))
+        .arg(["-O0", "-O2"][seed as usize / 2 % 2])
+        .current_dir(folder.path())
+        .output()
+        .unwrap();
+    assert!(
+        compiled.status.success(),
+        "seed {seed}: {}",
+        String::from_utf8_lossy(&compiled.stderr)
+    );
+    let run = Command::new(folder.path().join("run")).output().unwrap();
+    assert!(run.status.success(), "seed {seed}: {}\n{text}", run.status);
+    let output = String::from_utf8(run.stdout).unwrap();
+    assert_eq!(output.lines().count(), 60);
+    for line in output.lines() {
+        let parts: Vec<&str> = line.split('|').collect();
+        let [head, numbers] = [0, 1].map(|at| {
+            parts[at].split_whitespace().map(|own| own.parse().unwrap()).collect::<Vec<i64>>()
+        });
+        let (nodes, rest) = numbers.split_at(model.machines.len());
+        let (values, waits) = rest.split_at(model.extension.initial.len());
+        let state = State {
+            nodes: nodes.iter().map(|&own| NodeId::from_index(own as usize)).collect(),
+            values: values.into(),
+            waits: waits.into(),
+        };
+        let inputs: Vec<_> = model
+            .inputs()
+            .zip(0..)
+            .filter(|own| head[1] >> own.1 & 1 == 1)
+            .map(|own| own.0)
+            .collect();
+        let stepper = ExtendedStepper::new(model, &state, &inputs);
+        let outcome = |moves: Option<Vec<_>>| {
+            moves
+                .and_then(|own| stepper.after(&own).ok())
+                .map_or(format!("fault {}", parts[1]), |own| shown(&own))
+        };
+        let expected: BTreeSet<String> = match head[0] {
+            1 => initial_states(model).iter().map(shown).collect(),
+            _ if !model.assumptions.iter().all(|own| stepper.holds(&own.guard)) => {
+                [format!("refused {}", parts[1])].into()
+            }
+            _ => ways(model, &stepper).into_iter().map(outcome).collect(),
+        };
+        assert_eq!(
+            parts[2..].iter().map(|own| own.to_string()).collect::<BTreeSet<_>>(),
+            expected,
+            "seed {seed}: {line}\n{text}\n{}",
+            files.source
+        );
+    }
+    output.matches("fault").count()
+}
+
+fn with_awkward_names(text: &str) -> String {
+    let names = [
+        ("M0", "int"),
+        ("M1", "Zürich"),
+        ("M2", "Zurich"),
+        ("n0", "NULL"),
+        ("n1", "状态"),
+        ("n2", "null"),
+        ("i0", "while"),
+        ("i1", "état"),
+        ("i", "switch"),
+        ("x", "register"),
+        ("y", "s"),
+        ("k", "plus"),
+        ("gap", "printf"),
+        ("p", "errno"),
+        ("q", "work"),
+    ];
+    names.iter().fold(text.to_owned(), |text, (old, new)| {
+        regex_lite::Regex::new(&format!(r"\b{old}\b"))
+            .unwrap()
+            .replace_all(&text, *new)
+            .into_owned()
+    })
+}
+
+#[test]
+fn generated_c_has_the_steppers_successors() {
+    let one = |seed: u64| {
+        let text = if seed % 3 == 2 {
+            super::random::project(seed, Logic::Ctl)
+        } else {
+            super::extended::project(seed)
+        };
+        compare(seed, &if seed % 5 < 2 { with_awkward_names(&text) } else { text })
+    };
+    assert!(seeds(60).into_par_iter().map(one).sum::<usize>() > 0);
+}
+
+#[test]
+fn generated_c_keeps_the_order_of_effects_and_the_limits_of_numbers() {
+    let actions = [
+        "n = bump() - bump() * n;",
+        "n = (n > 0 ? bump() + bump() : 1) + n;",
+        "for (int j = 0; bump() + n < 7; a[j] += 1) { j++; if (j == 1) continue; int unused = 3; }",
+        "big = big * big + 3037000499;",
+        "big = -9223372036854775807 - 1; big = randint(0, 1) ? big / (n - 2) : abs(big % (n - 2) + big);",
+        "big = (n - 3) << randint(61, 64); big = big >> randint(-1, 1) * 63;",
+        "r = r / (n - 1) + 0.5; n = round(r * -3) % 5 + ceil(r % 0.75) + floor(sqrt(r));",
+        "r = max(pow(r, 200), 1e18); big = floor(r * 9);",
+        "n = (n == n) + (n & 2 == 1) + ((n < 1) == 2); while (true) { if (n > 2) return; }",
+    ];
+    let edges: String =
+        actions.iter().map(|own| format!(r#"<edge from="A" to="A" do="{own}"/>"#)).collect();
+    let text = format!(
+        r#"<cxl name="*/ ??/"><var name="n" min="-20" max="20"/><var name="big"/><var name="r" type="real" init="1.25"/><var name="a" size="3"/>
+        <function>int bump() {{ n++; return n; }} bool odd() {{ return n % 2; }}</function>
+        <machine name="&quot;*/\??/"><node name="A"/>{edges}</machine>
+        <machine name="Other"><node name="A"/><node name="B"/><edge from="A" to="B" guard="{{odd()}}"/><edge from="B" to="A"/></machine></cxl>"#
+    );
+    assert!((0..4).into_par_iter().map(|seed| compare(seed, &text)).sum::<usize>() > 0);
+}

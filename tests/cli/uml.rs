@@ -1,0 +1,238 @@
+use crate::support::{Run, Workspace, check};
+
+fn plantuml(body: &str) -> String {
+    format!("@startuml M\n{}\n@enduml\n", body.replace("; ", "\n"))
+}
+
+#[track_caller]
+fn assert_all_hold(name: &str, text: &str, formulas: &[&str]) {
+    let flags: Vec<&str> = formulas.iter().flat_map(|own| ["--formula", own]).collect();
+    let run = check(name, text, &flags);
+    assert!(
+        run.verdicts().starts_with(&"h".repeat(formulas.len())) && run.code == 0,
+        "{} {}",
+        run.verdicts(),
+        run.stderr
+    );
+}
+
+#[test]
+fn effects_last_one_step_and_prose_becomes_inputs() {
+    let text = plantuml(
+        "[*] --> A; A --> B : coin inserted [not (stock < 1)] / thank, count; A : exit / bye; B : entry / hello(); B : do / hum; B : ping / pong; B --> [*] : x, y",
+    );
+    let formulas = [
+        "G (M.A * coin_inserted * !stock_lt_1 <-> X (bye * thank * count * hello))",
+        "G (hello -> !hum * X (M.B * !hello))",
+        "G (pong -> hum * !hello * X M.B)",
+        "G (M.B * y * !ping -> X terminated)",
+        "EF pong",
+    ];
+    assert_all_hold("m.puml", &text, &formulas);
+    let stderr = check("m.puml", &text, &[]).stderr;
+    assert!(
+        stderr.contains("m.puml:3: \"coin inserted\" is called `coin_inserted`")
+            && stderr.contains("nothing emits `ping`"),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn inner_transitions_go_first_and_history_remembers() {
+    let text = plantuml(
+        "[*] --> On; state On {; [*] --> A; A --> B : e; B --> [*] : f; }; On : exit / left; On --> Off : e; On --> Done; Off --> On[H] : back; Off --> On : anew",
+    );
+    let formulas = [
+        "G (M.A * e -> X M.B)",
+        "G (M.B * e * !f -> X (left * X M.Off))",
+        "G (M.Off * back * !anew -> X M.B) + F M.Final",
+        "G (M.Off * anew * !back -> X M.A)",
+        "A[!M.Done W M.Final] * EF M.Done",
+    ];
+    assert_all_hold("m.puml", &text, &formulas);
+}
+
+#[test]
+fn waits_count_steps_in_leaves_and_composites() {
+    let flat = plantuml("[*] --> A; A --> B : after(3); A --> C : stop");
+    assert_all_hold("m.puml", &flat, &["G !stop -> G[0..2] M.A * X X X M.B", "stop -> X M.C"]);
+    let nested = plantuml(
+        "[*] --> P; state P {; [*] --> A; A --> B : e / x; B --> A : e; }; P --> Out : after 1 min; A --> B : after(58s); Out --> P",
+    );
+    assert_all_hold(
+        "m.puml",
+        &nested,
+        &[
+            "AG[0..57] (M.A -> EX (M.A + M.B)) * EG[0..57] M.A * !EG[0..58] M.A",
+            "AG[0..59] !M.Out * EF[60..60] M.Out",
+            "AG (M.Out -> AX (M.A * AG[0..59] !M.Out))",
+        ],
+    );
+}
+
+#[test]
+fn concurrent_regions_start_and_stop_with_their_state() {
+    let text = "stateDiagram-v2\n[*] --> Off\nOff --> On : go\nstate On {\n[*] --> A\nA --> [*] : a / half\n--\n[*] --> B\nB --> [*] : half\nB : exit / gone\n}\nOn --> Done\nOn --> Off : stop\n";
+    let formulas = [
+        "AG (m.Off + m.Done -> On_1.Inactive * (On_2.Inactive + gone))",
+        "G (!m.On * X m.On -> X (On_1.A * On_2.B))",
+        "A[!m.Done W On_1.Final * On_2.Final] * EF m.Done",
+        "G (m.On * On_1.A * a * stop -> X (m.On * half))",
+        "G (m.On * On_1.A * On_2.B * stop * !a -> X X (m.Off * gone))",
+    ];
+    assert_all_hold("m.mmd", text, &formulas);
+    assert_all_hold(
+        "m.md",
+        &format!(
+            "# Title\n````text\n```mermaid\nstateDiagram\nx y z\n```\n````\n```mermaid\n{text}```\n"
+        ),
+        &formulas,
+    );
+}
+
+#[test]
+fn xmi_has_events_guards_effects_and_times() {
+    let text = r#"<uml:Model xmi:version="20131001" xmlns:xmi="x" xmlns:uml="u" xmi:id="m">
+      <packagedElement xmi:type="uml:StateMachine" xmi:id="sm" name="M"><region xmi:id="r">
+        <transition xmi:id="t0" source="i" target="a"/>
+        <transition xmi:id="t1" source="a" target="c"><trigger xmi:id="g" event="e"/></transition>
+        <transition xmi:id="t2" source="c" target="b" guard="k">
+          <ownedRule xmi:id="k"><specification xmi:type="uml:OpaqueExpression"><body>return is_ok;</body></specification></ownedRule>
+          <effect xmi:type="uml:OpaqueBehavior" name="beep"/></transition>
+        <transition xmi:id="t3" source="c" target="f"/>
+        <transition xmi:id="t4" source="b" target="a"><trigger event="w"/></transition>
+        <subvertex xmi:type="uml:Pseudostate" xmi:id="i"/><subvertex xmi:type="uml:Pseudostate" xmi:id="c" kind="choice"/>
+        <subvertex xmi:type="uml:State" xmi:id="a" name="At rest"/><subvertex xmi:type="uml:State" xmi:id="b" name="B"/>
+        <subvertex xmi:type="uml:FinalState" xmi:id="f"/></region></packagedElement>
+      <packagedElement xmi:type="uml:Signal" xmi:id="s" name="go"/><packagedElement xmi:type="uml:SignalEvent" xmi:id="e" signal="s"/>
+      <packagedElement xmi:type="uml:TimeEvent" xmi:id="w" isRelative="true"><when><expr xmi:type="uml:LiteralInteger" value="2"/></when></packagedElement>
+    </uml:Model>"#;
+    assert_all_hold(
+        "m.uml",
+        text,
+        &[
+            "G (M.At_rest * go * is_ok -> X (beep * G[1..2] M.B * G[3..3] M.At_rest))",
+            "G (M.At_rest * go * !is_ok -> X terminated)",
+        ],
+    );
+    check("m.uml", text.replace("\"choice\"", "\"fork\""), &[])
+        .assert_refused(&["`fork`", "m.uml:10"]);
+}
+
+#[test]
+fn what_has_meaning_and_no_translation_is_an_error_with_its_line() {
+    let cases = [
+        ("state f <<fork>>", "a fork"),
+        ("A --> B[H*]", "deep history"),
+        ("A : e / defer", "a deferred event"),
+        ("!include more.puml", "`!include`"),
+        ("A => B => C", "no state, transition"),
+        ("state P {", "never closed"),
+        ("note left of A", "never ends"),
+        ("A --> X; state P {; state X; --; state Y; }; state X", "concurrent region"),
+        ("A --> A : / if (x) go(); A --> A : go", "decides what it sends"),
+    ];
+    for (lines, phrase) in cases {
+        check("m.puml", plantuml(&format!("[*] --> A; {lines}")), &[])
+            .assert_refused(&[phrase, "m.puml:3"]);
+    }
+    check("m.puml", plantuml("state c <<choice>>; [*] --> A; A --> c; c --> c"), &[])
+        .assert_refused(&["cycle of pseudostates"]);
+}
+
+/// A letter for each of "possible", "required" and "forbidden".
+fn scenario(name: &str, text: &str) -> String {
+    let machine = plantuml(
+        "[*] --> A; A --> B : go / a; B --> C : / b; C --> A : [ok] / c; C --> A : [else] / d, e",
+    );
+    let workspace = Workspace::new().with("m.puml", machine).with(name, text);
+    let verdict = |demand: &str| {
+        let joined: Run =
+            workspace.run(&["convert", "m.puml", name, "--scenarios", demand, "-o", "all.cxl"]);
+        assert_eq!(joined.code, 0, "{}", joined.stderr);
+        workspace.run(&["check", "all.cxl", "--format", "json"]).verdicts()[1..].to_owned()
+    };
+    ["possible", "required", "forbidden"].map(verdict).concat()
+}
+
+#[test]
+fn sequence_diagrams_become_properties() {
+    let cases = [
+        ("a; b", "hhf"),
+        ("a; b; c", "hff"),
+        ("a; c; b", "ffh"),
+        ("a; b; alt; c; else; d; end", "hhf"),
+        ("b; opt; d; end; go; a", "hff"),
+        ("a; opt; c; end; b", "hhf"),
+        ("a; par; d; else; e; else; b; end", "hff"),
+        ("a; par; c; else; b; end", "hff"),
+        ("loop 2 times; a; b; end", "hff"),
+        ("a; loop; b; end; alt; c; else; e; end", "hhf"),
+        ("go; a; b", "hff"),
+    ];
+    for (lines, expected) in cases {
+        let written = |arrow: &str| -> String {
+            let line = |own: &str| {
+                if own.len() <= 2 { format!("X {arrow} Y: {own}\n") } else { format!("{own}\n") }
+            };
+            lines.split("; ").map(line).collect()
+        };
+        assert_eq!(
+            scenario("s.puml", &format!("@startuml\n{}@enduml", written("->"))),
+            expected,
+            "{lines}"
+        );
+        assert_eq!(
+            scenario("s.mmd", &format!("sequenceDiagram\n{}", written("-->>"))),
+            expected,
+            "{lines}"
+        );
+    }
+    let workspace = Workspace::new()
+        .with("m.puml", plantuml("[*] --> A; A --> A : / ack"))
+        .with("s.puml", "X -> Y : akc");
+    workspace
+        .run(&["convert", "m.puml", "s.puml", "-o", "all.cxl"])
+        .assert_refused(&["`akc`", "did you mean `ack`"]);
+}
+
+#[test]
+fn a_scenario_joins_a_cxl_model_and_a_run_becomes_a_scenario() {
+    let workspace = Workspace::new()
+        .with("models/m.cxl", crate::support::repository_file("examples/sender-receiver.cxl"));
+    let result = workspace.run(&["check", "models/m.cxl", "--format", "json"]).stdout;
+    let workspace = workspace
+        .with("result.json", result)
+        .with("s.mmd", "sequenceDiagram\nS->>B: put\nR->>S: ack");
+    workspace.run(&[
+        "replay",
+        "models/m.cxl",
+        "result.json",
+        "--property",
+        "buffer-access",
+        "-o",
+        "run.puml",
+    ]);
+    assert!(
+        std::fs::read_to_string(workspace.path().join("run.puml"))
+            .unwrap()
+            .contains("Sender -> Buffer: put")
+    );
+    assert_eq!(workspace.run(&["convert", "models/m.cxl", "s.mmd", "-o", "all.cxl"]).code, 0);
+    assert_eq!(
+        workspace.run(&["check", "all.cxl", "--format", "json"]).property("s")["verdict"],
+        "holds"
+    );
+}
+
+#[test]
+fn a_folder_yields_its_state_diagrams_only() {
+    let states = plantuml("[*] --> A; A --> [*]");
+    let workspace = Workspace::new()
+        .with("a.puml", &states)
+        .with("b.puml", "@startuml\nclass A\nA --> B\n@enduml")
+        .with("c.puml", "A -> B : x")
+        .with("d.md", format!("```plantuml\n{states}```"));
+    let run = workspace.run(&["check", ".", "--format", "json"]);
+    assert_eq!((run.code, run.results().len()), (0, 1));
+}
