@@ -18,6 +18,12 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     draft.persist(target).map(drop).map_err(|failure| failure.error)
 }
 
+/// The error is a sentence that names the file.
+pub fn write_text(path: &Path, text: &str) -> Result<(), String> {
+    write_whole(path, text.as_bytes())
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
+
 pub fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

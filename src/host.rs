@@ -27,3 +27,9 @@ pub fn usable_memory() -> u64 {
     ];
     bounds.into_iter().flatten().min().unwrap_or(ASSUMED_MEMORY) / 4 * 3
 }
+
+/// The error is a sentence.
+pub fn pool(threads: usize, stack_bytes: usize) -> Result<rayon::ThreadPool, String> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(stack_bytes).build();
+    pool.map_err(|error| format!("cannot start {threads} threads: {error}"))
+}

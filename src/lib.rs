@@ -21,6 +21,7 @@ mod limits;
 mod model;
 mod reduce;
 mod report;
+mod search;
 mod simulate;
 mod studio;
 mod symbolic;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 /// Why a computation ended without its answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stop {
     Time,
     Memory,
@@ -16,6 +18,9 @@ pub enum Stop {
     Effort,
     /// By the user.
     Interrupted,
+    /// The formula is beyond the explicit engine.
+    Unsupported,
+    Inexact,
 }
 
 pub type Result<T, E = Stop> = std::result::Result<T, E>;
@@ -28,6 +33,8 @@ impl fmt::Display for Stop {
             Stop::Cancelled => "the check was cancelled",
             Stop::Effort => "the allowance of work was spent",
             Stop::Interrupted => "it was interrupted",
+Stop::Inexact => "a lossy store, or a sweep with steps that go backwards, gives no exact count",
+Stop::Unsupported => "the explicit engine takes no state quantifier and no long path formula; use --engine symbolic",
         })
     }
 }

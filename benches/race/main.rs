@@ -3,6 +3,7 @@
 //! `cargo bench` runs every section. `cargo bench -- race batch` runs those named, and
 //! `cargo bench -- smv=FOLDER` races on the SMV files of a folder. docs/performance.md has the method.
 
+mod explicit;
 mod process;
 mod shuffle;
 mod simulation;
@@ -11,6 +12,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use process::{Answer, Measured, csmv, has_nusmv, nusmv};
+
+const SECTIONS: &str =
+    "race variants fairness batch reach reduction simulation explicit stores graph";
 
 struct Family {
     name: String,
@@ -235,9 +239,7 @@ fn main() -> ExitCode {
     let mut sections: Vec<String> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     if sections.is_empty() {
-        sections = ["race", "variants", "fairness", "batch", "reach", "reduction", "simulation"]
-            .map(str::to_owned)
-            .into();
+        sections = SECTIONS.split(' ').map(str::to_owned).collect();
     }
     let (mut bench, scratch) =
         (Bench::default(), tempfile::tempdir().expect("there is room for a scratch folder"));
@@ -250,11 +252,12 @@ fn main() -> ExitCode {
             "reach" => reach(),
             "reduction" => reduction(),
             "simulation" => simulation::run(),
+            "explicit" => explicit::race(&mut bench, scratch.path()),
+            "stores" => explicit::stores(),
+            "graph" => explicit::graph(scratch.path()),
             other if let Some(folder) = other.strip_prefix("smv=") => bench.race_folder(folder),
             other => {
-                eprintln!(
-                    "no section `{other}`; there are race, variants, fairness, batch, reach, reduction, simulation and smv=FOLDER"
-                );
+                eprintln!("no section `{other}`; there are {SECTIONS} and smv=FOLDER");
                 return ExitCode::FAILURE;
             }
         }

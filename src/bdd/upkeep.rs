@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::kernel::Kernel;
 use super::sift::sift;
 use super::store::{Edge, Level, TRUE};
@@ -50,7 +52,7 @@ impl Tuning {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Statistics {
     pub work: u64,
     pub peak_nodes: usize,

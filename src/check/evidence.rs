@@ -17,6 +17,33 @@ const MOST_STARTS_SHOWN: usize = 5;
 /// The work that a further deadlock, or the failing initial states, may take on a small model.
 const EXTRAS_ALLOWANCE: u64 = 500_000;
 
+pub fn broken_evidence(mismatch: &str) -> Diagnostic {
+    let error = Diagnostic::error(format!(
+        "internal error: the engine's evidence does not hold up: {mismatch}"
+    ));
+    error.with_help(Some("this is a bug in csmv; please report it with the model".to_owned()))
+}
+
+impl Shows {
+    pub fn ending(self, fairness: crate::syntax::Fairness) -> Ending {
+        match self {
+            Shows::Deadlock => Ending::Deadlock,
+            Shows::Fault => Ending::Fault,
+            Shows::Violation | Shows::StateAtFault | Shows::Witness => Ending::Plain(fairness),
+        }
+    }
+}
+
+impl Answer {
+    pub fn add(&mut self, counterexample: Counterexample, sources: &crate::syntax::Sources) {
+        if let Some(fault) = &counterexample.trace.fault {
+            let place = sources.locate(fault.span);
+            self.reason = Some(format!("{}:{}: {}", place.file, place.line, fault.message));
+        }
+        self.counterexamples.push(counterexample);
+    }
+}
+
 impl<'a, G: Graph> Session<'a, G> {
     /// The error says why there is no trace. A run that the model does not have is an internal
     /// error, which takes every answer with it.
@@ -44,29 +71,13 @@ impl<'a, G: Graph> Session<'a, G> {
     }
 
     fn internal_error(&mut self, mismatch: &str) -> String {
-        let message = format!("internal error: the engine's evidence does not hold up: {mismatch}");
-        let help = Some("this is a bug in csmv; please report it with the model".to_owned());
-        self.outcome.notices.push(Diagnostic::error(&message).with_help(help).into());
-        message
+        self.outcome.notices.push_mut(broken_evidence(mismatch).into()).diagnostic.message.clone()
     }
 
     pub fn attach(&mut self, answer: &mut Answer, run: Found<Run>, shows: Shows) {
-        let ending = match shows {
-            Shows::Deadlock => Ending::Deadlock,
-            Shows::Fault => Ending::Fault,
-            Shows::Violation | Shows::StateAtFault | Shows::Witness => {
-                Ending::Plain(answer.fairness)
-            }
-        };
+        let ending = shows.ending(answer.fairness);
         match self.replayed(run, ending) {
-            Ok(trace) => {
-                if let Some(fault) = &trace.fault {
-                    let place = self.subject.sources.locate(fault.span);
-                    answer.reason =
-                        Some(format!("{}:{}: {}", place.file, place.line, fault.message));
-                }
-                answer.counterexamples.push(Counterexample { trace, shows });
-            }
+            Ok(trace) => answer.add(Counterexample { trace, shows }, self.subject.sources),
             Err(reason) => answer.reason = Some(reason),
         }
     }

@@ -10,6 +10,7 @@ mod game;
 mod goals;
 mod inquiry;
 mod lasso;
+mod listed;
 mod outcome;
 mod outline;
 mod paths;
@@ -31,6 +32,7 @@ pub use evaluate::Evaluator;
 use explore::Baton;
 use goals::Goals;
 pub use inquiry::{Inquiry, inquire};
+pub use listed::{Explicit, check_explicitly, suits_the_explicit_engine};
 pub use outcome::{
     Answer, Because, Branch, Computed, Counterexample, Effort, FailingStarts, Game, Notice,
     Outcome, Position, Shows, Size, Steps, Subformula, Turn, rounded,
@@ -85,6 +87,16 @@ const STACK_BYTES: usize = 1 << 20;
 /// More work on a model whose reachable states are known, with what it has found so far.
 pub type Sequel<'a, T> = &'a (dyn Fn(&mut Session<'_, Product<'_>>, &mut T) -> Result<()> + Sync);
 
+/// The error has a notice for each claim that cannot be checked.
+fn goals<'a>(subject: Subject<'a>, options: &Options<'_>) -> Result<Goals<'a>, Vec<Notice>> {
+    let notice = |(claim, why): (&crate::system::Claim, plan::Unfit)| {
+        let place = claim.property.span.map(|span| subject.sources.locate(span));
+        let message = format!("`{}` cannot be checked: {}", claim.property.name, why.0);
+        Diagnostic::new(Severity::Error, message, place).into()
+    };
+    Goals::new(subject.system, options).map_err(|unfit| unfit.into_iter().map(notice).collect())
+}
+
 pub fn check(subject: Subject<'_>, options: &Options<'_>, limits: &Limits) -> Outcome {
     check_and_then(subject, options, limits, &|_, ()| Ok(())).0
 }
@@ -95,17 +107,9 @@ pub fn check_and_then<T: Default + Send>(
     limits: &Limits,
     sequel: Sequel<'_, T>,
 ) -> (Outcome, T) {
-    let goals = match Goals::new(subject.system, options) {
+    let goals = match goals(subject, options) {
         Ok(goals) => goals,
-        Err(unfit) => {
-            let notice = |(claim, why): (&crate::system::Claim, plan::Unfit)| {
-                let place = claim.property.span.map(|span| subject.sources.locate(span));
-                let message = format!("`{}` cannot be checked: {}", claim.property.name, why.0);
-                Diagnostic::new(Severity::Error, message, place).into()
-            };
-            let notices = unfit.into_iter().map(notice).collect();
-            return (Outcome { notices, ..Outcome::default() }, T::default());
-        }
+        Err(notices) => return (Outcome { notices, ..Outcome::default() }, T::default()),
     };
     let attempt = |rival: usize, limits: &Limits, relay: Relay<'_, Baton>| {
         let (strategy, mut found) = (&options.strategies[rival], T::default());
@@ -187,7 +191,7 @@ fn attempt(
                     .phases
                     .splice(..0, phases.map(|(name, time)| (name.to_owned(), time)));
                 outcome.effort = Effort {
-                    strategy: strategy.name,
+                    strategy: strategy.name.to_owned(),
                     bdd: product.statistics(),
                     order: product.order(),
                     ..outcome.effort

@@ -3,19 +3,22 @@
 use std::time::Duration;
 
 use num_bigint::BigUint;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::bdd::Statistics;
 use crate::explicit::{NamedState, Trace, Value};
 use crate::limits::Stop;
 use crate::reduce::Summary;
 use crate::symbolic::Order;
+use crate::syntax::code::{Setting, setting_text};
 use crate::syntax::{Diagnostic, Fairness, Severity, Verdict};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub file: String,
     pub model: Option<String>,
+    /// Those that differ between the jobs of its file.
+    pub parameters: Setting,
     /// Errors and warnings. With an error there are no answers.
     pub notices: Vec<Notice>,
     pub size: Option<Size>,
@@ -30,6 +33,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub fn title(&self) -> String {
+        format!("{} {}", self.file, setting_text(&self.parameters)).trim_end().to_owned()
+    }
+
     pub fn errors(&self) -> impl Iterator<Item = &Notice> {
         self.notices.iter().filter(|notice| notice.diagnostic.severity == Severity::Error)
     }
@@ -39,7 +46,7 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {
     pub diagnostic: Diagnostic,
     pub trace: Option<Trace>,
@@ -51,17 +58,17 @@ impl From<Diagnostic> for Notice {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Size {
     /// How many machines or variables there are, and which of the two.
-    pub parts: (usize, &'static str),
+    pub parts: (usize, String),
     pub all_states: BigUint,
     pub states: Option<BigUint>,
     pub depth: Option<u64>,
     pub deadlocks: Option<BigUint>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Answer {
     pub name: String,
     pub description: Option<String>,
@@ -80,7 +87,7 @@ pub struct Answer {
     pub counterexamples: Vec<Counterexample>,
     pub failing_starts: Option<FailingStarts>,
     /// Why it was checked without the reduction that was asked for.
-    pub unreduced: Option<&'static str>,
+    pub unreduced: Option<String>,
     /// Where one run is not enough: why it has its verdict in the first state of its trace.
     pub tree: Option<Branch>,
     pub subformulas: Vec<Subformula>,
@@ -95,7 +102,7 @@ impl Answer {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shows {
     Violation,
     Deadlock,
@@ -106,14 +113,14 @@ pub enum Shows {
     Witness,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Counterexample {
     pub trace: Trace,
     pub shows: Shows,
 }
 
 /// A part of a critical tree: why a formula has its value in a state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Branch {
     pub formula: String,
     pub holds: bool,
@@ -134,7 +141,7 @@ impl Branch {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Because {
     /// Of the state alone, or of the children.
     Itself,
@@ -149,7 +156,7 @@ pub enum Because {
 }
 
 /// The positions of a parity game that its winner's strategy allows. Play starts at the first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Game {
     /// Each with the value that the winner claims for it.
     pub formulas: Vec<(String, bool)>,
@@ -157,7 +164,7 @@ pub struct Game {
     pub positions: Vec<Position>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Position {
     pub formula: usize,
     pub state: usize,
@@ -167,7 +174,7 @@ pub struct Position {
     pub moves: Vec<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Turn {
     /// Its one move is the strategy.
@@ -181,7 +188,7 @@ pub enum Turn {
     Unexplored,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Subformula {
     pub depth: usize,
     pub formula: String,
@@ -190,7 +197,7 @@ pub struct Subformula {
 }
 
 /// For a property that fails in some initial states and holds in others.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FailingStarts {
     pub failing: BigUint,
     pub initial: BigUint,
@@ -198,7 +205,7 @@ pub struct FailingStarts {
     pub examples: Vec<Vec<(String, Value)>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Steps {
     Exactly(u64),
     Infinite,
@@ -207,7 +214,7 @@ pub enum Steps {
 }
 
 /// The answer to a `COMPUTE`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Computed {
     pub name: String,
     pub formula: String,
@@ -215,12 +222,13 @@ pub struct Computed {
 }
 
 /// Where the time and memory went.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Effort {
     /// The one that won.
-    pub strategy: &'static str,
+    pub strategy: String,
     pub phases: Vec<(String, Duration)>,
     pub bdd: Statistics,
+    #[serde(skip)]
     pub order: Order,
 }
 

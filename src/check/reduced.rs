@@ -94,8 +94,9 @@ pub fn check_reduced(
     let position =
         |answer: &Answer| model.properties.iter().position(|own| own.name == answer.name);
     for answer in &mut outcome.answers {
-        answer.unreduced =
-            position(answer).and_then(|position| reason(&model.properties[position]));
+        answer.unreduced = position(answer)
+            .and_then(|position| reason(&model.properties[position]))
+            .map(str::to_owned);
     }
     outcome.answers.sort_by_cached_key(|answer| (answer.name != NO_DEADLOCK, position(answer)));
     outcome

@@ -18,6 +18,18 @@ use crate::system::{Dialect, System, Wire};
 const STUCK_ALLOWANCE: u64 = 200_000;
 const MOST_STUCK_WARNINGS: usize = 5;
 
+/// `position` is that of the assumption among all.
+pub fn unmet_assumption(position: usize) -> String {
+    let others = if position > 0 { ", together with those before it" } else { "" };
+    format!(
+        "in a reachable state no inputs meet this assumption{others}, so the system cannot take a step"
+    )
+}
+
+pub fn cut_short_by_faults() -> String {
+    format!("`{}` fails, and no run without a fault refutes this property", crate::model::NO_FAULT)
+}
+
 impl<'a, G: Graph> Session<'a, G> {
     /// Adds an error for each kind of step in which an expression has no value.
     pub fn check_hazards(&mut self) -> Result<()> {
@@ -166,11 +178,7 @@ impl<'a, G: Graph> Session<'a, G> {
             let middle = met.midpoint(unmet);
             *(if blocked_by(middle)?.is_empty() { &mut met } else { &mut unmet }) = middle;
         }
-        let (blocked, others) =
-            (blocked_by(unmet)?, if met > 0 { ", together with those before it" } else { "" });
-        let message = format!(
-            "in a reachable state no inputs meet this assumption{others}, so the system cannot take a step"
-        );
+        let (blocked, message) = (blocked_by(unmet)?, unmet_assumption(met));
         self.report(
             Severity::Error,
             message,

@@ -71,7 +71,7 @@ fn unanswered(name: &str, formula: &str, fairness: Fairness) -> Answer {
     }
 }
 
-fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
+pub fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
     let system = subject.system;
     let answer = |Claim { property, unsupported, .. }: &Claim| Answer {
         reason: unsupported.clone(),
@@ -81,9 +81,9 @@ fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
         ..unanswered(&property.name, &property.text, property.fairness)
     };
     let parts = if system.dialect == Dialect::Machines {
-        (system.machines, "machine")
+        (system.machines, "machine".to_owned())
     } else {
-        (system.variables.len(), "variable")
+        (system.variables.len(), "variable".to_owned())
     };
     let size = Size { parts, all_states: system.all_states(), ..Size::default() };
     let outcome = Outcome {
@@ -94,7 +94,7 @@ fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
     (outcome, system.fault.map(|_| unanswered(NO_FAULT, "no step is a fault", Fairness::None)))
 }
 
-fn completed(
+pub fn completed(
     mut outcome: Outcome,
     no_fault: Option<Answer>,
     subject: Subject<'_>,
@@ -263,9 +263,9 @@ impl<'a, G: Graph> Session<'a, G> {
             self.say(|| format!("checking {}", goal.claim.property.name));
             match self.decide(evaluators.of(goal.ignores_fairness()), index, goal) {
                 // Another property may need less.
-                Err(Stop::Memory) => {
-                    self.outcome.stop = Some(Stop::Memory);
-                    self.outcome.answers[index].reason = Some(Stop::Memory.to_string());
+                Err(stop @ (Stop::Memory | Stop::Unsupported)) => {
+                    self.outcome.stop = Some(stop);
+                    self.outcome.answers[index].reason = Some(stop.to_string());
                 }
                 other => other?,
             }
@@ -367,9 +367,7 @@ impl<'a, G: Graph> Session<'a, G> {
         if fails {
             answer.verdict = Verdict::Fails;
         } else if evaluator.has_dead_ends {
-            answer.reason = Some(format!(
-                "`{NO_FAULT}` fails, and no run without a fault refutes this property"
-            ));
+            answer.reason = Some(super::sanity::cut_short_by_faults());
         } else {
             answer.verdict = Verdict::Holds;
             if let Some(premise) = goal.premise {

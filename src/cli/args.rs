@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::values::{Choice, Share, bytes, choice, html_file, seconds, shard, share, time};
 use crate::analyze::Kind;
+use crate::job::Engine;
+use crate::search::store;
 use crate::syntax::Fairness;
-use crate::syntax::code::Number;
 
 /// Verifies systems of Concurrent State Machines
 #[derive(Parser)]
@@ -77,6 +79,25 @@ Example:
     /// Draw, check and explore the models of a folder, in a browser
     #[command(after_help = "Example:\n  csmv studio examples")]
     Studio(StudioArgs),
+    /// Join the JSON results of shards into what one run would have given
+    #[command(after_help = "\
+Example:
+  csmv check examples --shard 1/2 --format json > part-1.json
+  csmv check examples --shard 2/2 --format json > part-2.json
+  csmv merge part-1.json part-2.json --report report.html")]
+    Merge(MergeArgs),
+    /// Write a starter project into a folder
+    #[command(after_help = "Example:\n  csmv init project\n  csmv check project")]
+    Init {
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  csmv completions bash > csmv.bash")]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    #[command(after_help = "Example:\n  csmv man > csmv.1")]
+    Man,
 }
 
 #[derive(Args)]
@@ -114,6 +135,12 @@ pub struct CheckArgs {
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: OutputFormat,
+    /// Keep results in this folder, and skip the jobs that have not changed
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["order", "save_order"])]
+    pub cache: Option<PathBuf>,
+    /// Do only the K-th of N parts of the jobs, for `merge` to join
+    #[arg(long, value_name = "K/N", value_parser = shard)]
+    pub shard: Option<Share>,
     #[command(flatten)]
     pub page: Page,
     #[command(flatten)]
@@ -189,8 +216,11 @@ pub struct SimulateArgs {
     #[arg(long, value_name = "SHARE", value_parser = share)]
     pub precision: Option<f64>,
     /// Simulate for each value of a parameter, as in load=0.5,0.7; may be repeated
-    #[arg(long, value_name = "NAME=VALUES", value_parser = sweep)]
-    pub sweep: Vec<(String, Vec<Number>)>,
+    #[arg(long, value_name = "NAME=VALUES", value_parser = choice)]
+    pub sweep: Vec<Choice>,
+    /// Make only the K-th of N parts of the runs, for `merge` to join
+    #[arg(long, value_name = "K/N", value_parser = shard, conflicts_with_all = ["precision", "plot", "trace"])]
+    pub shard: Option<Share>,
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: SimulationFormat,
@@ -254,6 +284,28 @@ pub struct ReplayArgs {
 }
 
 #[derive(Args)]
+pub struct MergeArgs {
+    /// What each shard printed with --format json
+    #[arg(required = true, value_name = "RESULT")]
+    pub results: Vec<PathBuf>,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: MergedFormat,
+    #[command(flatten)]
+    pub page: Page,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum MergedFormat {
+    Text,
+    Json,
+    /// For checks
+    Junit,
+    /// For simulations
+    Csv,
+}
+
+#[derive(Args)]
 pub struct StudioArgs {
     /// A folder, or a CXL file in it to open first
     #[arg(default_value = ".")]
@@ -272,9 +324,20 @@ pub struct Page {
 
 #[derive(Args)]
 pub struct Defines {
-    /// Override a parameter, as in -D N=8; may be repeated
-    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = define)]
-    pub values: Vec<(String, Number)>,
+    /// Set a parameter, as in N=8, or try several values, as in N=2..8 or N=2,4,8; may be repeated
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = choice)]
+    pub values: Vec<Choice>,
+}
+
+impl Defines {
+    /// For a command that makes one result.
+    pub fn only(&self) -> Result<crate::syntax::code::Setting, crate::syntax::Diagnostic> {
+        let one = |(name, values): &Choice| match values[..] {
+            [value] => Ok((name.clone(), value)),
+            _ => Err(crate::syntax::Diagnostic::error(format!("here `{name}` takes one value"))),
+        };
+        self.values.iter().map(one).collect()
+    }
 }
 
 #[derive(Args)]
@@ -289,9 +352,15 @@ pub struct EngineArgs {
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// How states are held
-    #[arg(long, default_value = "symbolic")]
-    pub engine: Engine,
+    /// How states are explored [default: symbolic, or for most graphs explicit]
+    #[arg(long)]
+    pub engine: Option<Engine>,
+    /// How the explicit engine remembers states [default: exact]
+    #[arg(long)]
+    pub store: Option<store::Kind>,
+    /// Explore by this rising measure of progress, and forget the states behind it
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub sweep: Option<String>,
     /// Show on stderr where the time went, the peak of BDD nodes and the variable order
     #[arg(long)]
     pub stats: bool,
@@ -307,11 +376,6 @@ pub struct EngineArgs {
 pub enum Denial {
     /// It holds only because its premise is never true
     Vacuous,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Engine {
-    Symbolic,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -331,69 +395,4 @@ impl From<PlainFormat> for OutputFormat {
     fn from(format: PlainFormat) -> OutputFormat {
         if format == PlainFormat::Json { OutputFormat::Json } else { OutputFormat::Text }
     }
-}
-
-fn number(text: &str) -> Result<Number, String> {
-    let real = || text.trim().parse().ok().filter(|own: &f64| own.is_finite()).map(Number::Real);
-    text.trim()
-        .parse()
-        .ok()
-        .map(Number::Int)
-        .or_else(real)
-        .ok_or_else(|| format!("`{text}` is not a number"))
-}
-
-/// The extension is required, so that `--report *.cxl` cannot overwrite a model.
-fn html_file(text: &str) -> Result<PathBuf, String> {
-    let is_html = [".html", ".htm"].iter().any(|end| text.to_ascii_lowercase().ends_with(end));
-    is_html.then(|| text.into()).ok_or_else(|| "a report is an .html file".to_owned())
-}
-
-fn define(text: &str) -> Result<(String, Number), String> {
-    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
-    Ok((name.trim().to_owned(), number(value)?))
-}
-
-fn sweep(text: &str) -> Result<(String, Vec<Number>), String> {
-    let (name, values) = text.split_once('=').ok_or("write it as NAME=VALUE,VALUE")?;
-    Ok((name.trim().to_owned(), values.split(',').map(number).collect::<Result<_, _>>()?))
-}
-
-fn time(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|&own: &f64| own >= 0.0)
-        .ok_or_else(|| "give a number from 0 up".to_owned())
-}
-
-fn share(text: &str) -> Result<f64, String> {
-    let (digits, scale) = text.strip_suffix('%').map_or((text, 1.0), |digits| (digits, 0.01));
-    let share = digits.trim().parse::<f64>().ok().map(|own| own * scale);
-    share
-        .filter(|&own| own > 0.0 && own < 1.0)
-        .ok_or_else(|| "give a share such as 1% or 0.01".to_owned())
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let number = text.trim_end_matches('s').parse::<f64>().ok().filter(|&number| number > 0.0);
-    number
-        .and_then(|number| Duration::try_from_secs_f64(number).ok())
-        .ok_or_else(|| "give a positive number of seconds".to_owned())
-}
-
-fn bytes(text: &str) -> Result<u64, String> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let shift = match unit.to_ascii_uppercase().trim_end_matches('B').trim_end_matches('I') {
-        "" => 0,
-        "K" => 10,
-        "M" => 20,
-        "G" => 30,
-        "T" => 40,
-        _ => return Err("the units are K, M, G and T".to_owned()),
-    };
-    let bytes = number.trim().parse::<f64>().ok().map(|number| number * (1u64 << shift) as f64);
-    bytes
-        .filter(|&bytes| bytes >= 1024.0 * 64.0)
-        .map(|bytes| bytes as u64)
-        .ok_or_else(|| "give a size of at least 64K, such as 512M or 4G".to_owned())
 }

@@ -1,86 +1,64 @@
-//! Checks files in parallel, and reports them in the order in which they were named.
+//! Turns paths and parameters into jobs, and runs them in parallel.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use indicatif::ProgressBar;
-use quick_junit::TestSuite;
 use rayon::prelude::*;
 
 use super::args::{EngineArgs, OutputFormat};
 use super::discover::{Found, discover};
-use super::job::{self, Finished, Job, Task};
-use super::{Exit, console, matches_pattern};
-use crate::formats::{self, Overrides};
-use crate::limits::Limits;
-use crate::report::{Tally, findings, html, json, junit, notice_text, text};
-use crate::syntax::{Diagnostic, nearest};
+use super::reporter::{Outline, Reporter};
+use super::shard::{self, Origin, Work};
+use super::values::{Choice, Share, combinations};
+use super::workspace::{self, Wishes, Workspaces};
+use super::{Exit, console};
+use crate::formats::{self, Content, Overrides};
+use crate::host;
+use crate::job::cache::{Cache, digest, fingerprint};
+use crate::job::{self, Finished, Job, Setup, Task};
+use crate::limits::{Interrupt, JOB_STACK_BYTES, Limits};
+use crate::syntax::code::Setting;
+use crate::syntax::{Diagnostic, Severity, nearest};
+
+const MOST_JOBS: usize = 1_000_000;
 
 pub struct Batch {
     pub paths: Vec<PathBuf>,
+    pub defines: Vec<Choice>,
     pub overrides: Overrides,
+    pub reduce: bool,
     pub task: Task,
     pub format: OutputFormat,
     pub report: Option<PathBuf>,
     pub engine: EngineArgs,
+    pub cache: Option<PathBuf>,
+    pub shard: Option<Share>,
 }
 
-/// Puts results back in order, and writes them as far as the format allows.
-struct Reporter<'a> {
-    batch: &'a Batch,
-    bar: Option<&'a ProgressBar>,
-    early: BTreeMap<usize, Finished>,
-    reported: usize,
-    tally: Tally,
-    skipped: BTreeSet<PathBuf>,
-    property_names: BTreeSet<String>,
-    order: Vec<String>,
-    json: Vec<String>,
-    junit: Vec<TestSuite>,
-    sections: Vec<html::Section>,
+struct Order {
+    path: PathBuf,
+    setup: Setup,
+    /// Those that differ between the jobs of its file.
+    parameters: Setting,
+    /// Why it cannot be done, if that is known already.
+    problem: Option<Diagnostic>,
 }
 
-impl Batch {
-    pub fn run(&self) -> Result<Exit, Diagnostic> {
-        let files = discover(&self.paths);
-        if files.len() > 1 && self.engine.save_order.is_some() {
-            return Err(Diagnostic::error("--save-order takes one model"));
+fn first_values(choices: &[Choice]) -> Setting {
+    choices.iter().map(|(name, values)| (name.clone(), values[0])).collect()
+}
+
+fn refuse_unknown<'a>(
+    mut names: impl Iterator<Item = &'a String>,
+    known: &[String],
+    lacking: &str,
+) -> Result<(), Diagnostic> {
+    match names.find(|name| !known.contains(name)) {
+        Some(name) => {
+            Err(Diagnostic::error(format!("{lacking} `{name}`")).with_help(nearest(name, known)))
         }
-        let threads = self.engine.threads.map_or_else(crate::host::cores, usize::from);
-        let jobs = threads.min(files.len());
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(jobs)
-            .stack_size(crate::limits::JOB_STACK_BYTES)
-            .build();
-        let pool = pool
-            .map_err(|error| Diagnostic::error(format!("cannot start {jobs} threads: {error}")))?;
-        pool.install(|| {
-            check_defines(files.par_iter().map(|found| found.path.as_path()), &self.overrides)
-        })?;
-
-        let memory =
-            self.engine.memory.unwrap_or_else(|| crate::host::usable_memory() / jobs as u64);
-        let bar = console::progress_bar(files.len());
-        let reporter = Mutex::new(Reporter::new(self, bar.as_ref()));
-        let run = |(index, found): (usize, &Found)| {
-            let show = |message: &str| {
-                bar.iter()
-                    .for_each(|bar| bar.set_message(format!("{}: {message}", found.path.display())))
-            };
-            show("reading");
-            let job = Job {
-                batch: self,
-                threads: threads / jobs,
-                limits: Limits::new(self.engine.timeout, memory),
-                progress: bar.as_ref().map(|_| &show as _),
-            };
-            let finished = job.run(found);
-            reporter.lock().expect("reporting does not panic").accept(index, finished);
-        };
-        pool.install(|| files.iter().enumerate().par_bridge().for_each(run));
-        bar.iter().for_each(ProgressBar::finish_and_clear);
-        reporter.into_inner().expect("reporting does not panic").finish(&files)
+        None => Ok(()),
     }
 }
 
@@ -93,137 +71,215 @@ pub fn check_defines<'a>(
         return Ok(());
     }
     // A file that is too broken to tell gets its own errors.
-    let Some(known) =
-        files.map(|path| formats::parameters(path, overrides)).collect::<Option<Vec<_>>>()
-    else {
-        return Ok(());
-    };
-    let known = known.concat();
-    match overrides.defines.iter().find(|(name, _)| !known.contains(name)) {
-        Some((name, _)) => Err(Diagnostic::error(format!("no file has a parameter `{name}`"))
-            .with_help(nearest(name, &known))),
-        None => Ok(()),
-    }
+    let known: Option<Vec<_>> =
+        files.map(|path| formats::glance(path, overrides).parameters).collect();
+    known.map_or(Ok(()), |known| {
+        refuse_unknown(
+            overrides.defines.iter().map(|own| &own.0),
+            &known.concat(),
+            "no file has a parameter",
+        )
+    })
 }
 
-impl<'a> Reporter<'a> {
-    fn new(batch: &'a Batch, bar: Option<&'a ProgressBar>) -> Self {
-        Reporter {
-            batch,
-            bar,
-            early: BTreeMap::new(),
-            reported: 0,
-            tally: Tally::default(),
-            skipped: BTreeSet::new(),
-            property_names: BTreeSet::new(),
-            order: Vec::new(),
-            json: Vec::new(),
-            junit: Vec::new(),
-            sections: Vec::new(),
-        }
-    }
+/// The machines of a result that was not worked out just now, for the diagrams of a report.
+pub fn machines_of(path: &Path, defines: &Setting) -> Option<crate::model::Model> {
+    let reading =
+        formats::read(path, &Overrides { defines: defines.clone(), ..Overrides::default() });
+    if let Content::Machines(model) = reading.content { Some(model) } else { None }
+}
 
-    fn accept(&mut self, index: usize, finished: Finished) {
-        self.bar.inspect(|bar| bar.inc(1));
-        self.early.insert(index, finished);
-        while let Some(finished) = self.early.remove(&self.reported) {
-            self.reported += 1;
-            match self.bar {
-                Some(bar) => bar.suspend(|| self.report(finished)),
-                None => self.report(finished),
+impl Batch {
+    /// A job for each combination of the parameters that the file has.
+    fn orders_for(&self, found: &Found, wishes: &Wishes) -> Result<Vec<Order>, Diagnostic> {
+        let EngineArgs { timeout, memory, engine, store, .. } = self.engine;
+        let setup = wishes.complete(&Setup {
+            overrides: Overrides { sweep: self.engine.sweep.clone(), ..self.overrides.clone() },
+            engine,
+            store,
+            reduce: self.reduce,
+            timeout,
+            memory,
+            order: self.engine.order.clone(),
+            wants_order: self.engine.save_order.is_some(),
+            is_in_folder: found.is_in_folder,
+        });
+        let (mut choices, mut problem) = (
+            [&wishes.parameters[..], &self.defines].concat(),
+            found.problem.as_ref().map(Diagnostic::error),
+        );
+        if !wishes.parameters.is_empty() || choices.iter().any(|own| own.1.len() > 1) {
+            match formats::glance(
+                &found.path,
+                &Overrides { defines: first_values(&choices), ..Overrides::default() },
+            )
+            .parameters
+            {
+                Some(known) => {
+                    let lacking = format!(
+                        "{} sets a parameter that this model does not have:",
+                        workspace::FILE_NAME
+                    );
+                    problem = problem.or(refuse_unknown(
+                        wishes.parameters.iter().map(|own| &own.0),
+                        &known,
+                        &lacking,
+                    )
+                    .err());
+                    choices.retain(|own| known.contains(&own.0) && problem.is_none());
+                }
+                None => choices.iter_mut().for_each(|own| own.1.truncate(1)),
             }
         }
+        let varies = |name: &String| {
+            choices.iter().rfind(|own| own.0 == *name).is_some_and(|own| own.1.len() > 1)
+        };
+        let order = |defines: Setting| Order {
+            path: found.path.clone(),
+            parameters: defines.iter().filter(|own| varies(&own.0)).cloned().collect(),
+            setup: Setup {
+                overrides: Overrides { defines, ..setup.overrides.clone() },
+                ..setup.clone()
+            },
+            problem: problem.clone(),
+        };
+        Ok(combinations(&choices).map_err(Diagnostic::error)?.into_iter().map(order).collect())
     }
 
-    fn report(
-        &mut self,
-        Finished { outcome, analysis, is_skipped, property_names, order, machines }: Finished,
-    ) {
-        let notices = || {
-            console::print_aside(
-                &outcome
-                    .notices
-                    .iter()
-                    .map(|notice| notice_text(notice, &outcome.file))
-                    .collect::<String>(),
-            )
-        };
-        notices();
-        if is_skipped {
-            self.skipped.insert(outcome.file.into());
-            return;
+    fn orders(&self) -> Result<Vec<Order>, Diagnostic> {
+        let (files, mut workspaces, mut orders) =
+            (discover(&self.paths), Workspaces::default(), Vec::new());
+        let overrides = Overrides { defines: first_values(&self.defines), ..Overrides::default() };
+        check_defines(files.par_iter().map(|found| found.path.as_path()), &overrides)?;
+        for found in &files {
+            let wishes = if let Task::Check(_) = self.task {
+                workspaces.wishes_for(&found.path)?
+            } else {
+                Wishes::default()
+            };
+            if wishes.skip != Some(true) || !found.is_in_folder {
+                orders.extend(self.orders_for(found, &wishes)?);
+            }
+            if orders.len() > MOST_JOBS {
+                return Err(Diagnostic::error(format!("this comes to more than {MOST_JOBS} jobs")));
+            }
         }
-        self.tally.add(&outcome, analysis.as_ref());
-        if self.batch.report.is_some() {
-            self.sections.push(html::outcome_section(
-                &outcome,
-                analysis.as_ref(),
-                machines.as_ref(),
+        if orders.len() > 1
+            && (self.engine.save_order.is_some() || matches!(self.task, Task::Product(_, Some(_))))
+        {
+            return Err(Diagnostic::error(
+                "--save-order and -o take one model, with one value for each parameter",
             ));
         }
-        match self.batch.format {
-            OutputFormat::Text => console::print(&match &analysis {
-                Some(analysis) => findings::analysis_text(&outcome, analysis),
-                None => text::outcome_text(&outcome, self.batch.task.counts()),
-            }),
-            OutputFormat::Json => self.json.push(json::result(&outcome, analysis.as_ref())),
-            OutputFormat::Junit => self.junit.push(junit::suite(&outcome)),
-        }
-        if self.batch.engine.stats && !outcome.has_errors() {
-            console::print_aside(&text::effort_text(&outcome.file, &outcome.effort, &order));
-        }
-        self.property_names.extend(property_names);
-        self.order = order;
+        Ok(orders)
     }
 
-    fn finish(mut self, files: &[Found]) -> Result<Exit, Diagnostic> {
-        let batch = self.batch;
-        for path in &batch.paths {
-            // A library named beside models, as by a shell's `*.cxl`, is skipped like one in a folder.
-            let only_skipped = || {
-                files
-                    .iter()
-                    .filter(|found| found.path.starts_with(path))
-                    .all(|found| self.skipped.contains(&found.path))
+    /// Of all that a job's result depends on, but for csmv itself; and of its text alone.
+    fn digests(&self, order: &Order) -> [String; 2] {
+        let (text, checking) = (
+            fingerprint(&order.path, &order.setup.overrides),
+            if let Task::Check(own) = &self.task { Some(own) } else { None },
+        );
+        [
+            digest([
+                &text,
+                &format!("{:?}", (&order.path, &order.setup, &order.parameters, checking)),
+            ]),
+            text,
+        ]
+    }
+
+    fn perform(&self, order: &Order, job: &Job<'_>, cache: Option<&Cache>) -> Finished {
+        let entry =
+            cache.filter(|_| order.problem.is_none()).map(|cache| (cache, self.digests(order)));
+        if let Some(kept) = entry.as_ref().and_then(|(cache, digests)| cache.find(&digests[0])) {
+            return Finished {
+                machines: self
+                    .report
+                    .as_ref()
+                    .and_then(|_| machines_of(&order.path, &order.setup.overrides.defines)),
+                is_from_cache: true,
+                ..kept
             };
-            if (self.skipped.len() == files.len() || path.is_dir()) && only_skipped() {
-                let mut finished = job::failed([Diagnostic::error(format!(
-                    "{} holds no model to check",
-                    path.display()
-                ))]);
-                finished.outcome.file = path.display().to_string();
-                self.report(finished);
+        }
+        let mut finished = order
+            .problem
+            .clone()
+            .map_or_else(|| job.run(&order.path), |problem| job::failed([problem]));
+        (finished.outcome.file, finished.outcome.parameters) =
+            (order.path.display().to_string(), order.parameters.clone());
+        // The file may have been edited while it was checked.
+        let entry = entry.filter(|(_, digests)| *digests == self.digests(order));
+        if let Some(Err(why)) = entry.map(|(cache, digests)| cache.keep(&digests[0], &finished)) {
+            finished.outcome.notices.push(Diagnostic::new(Severity::Warning, why, None).into());
+        }
+        finished
+    }
+
+    pub fn run(&self, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
+        let threads = self.engine.threads.map_or_else(host::cores, usize::from);
+        let pool = |threads: usize| host::pool(threads, JOB_STACK_BYTES).map_err(Diagnostic::error);
+        let is_many = self.paths.len() > 1 || self.paths[0].is_dir();
+        let (orders, digests) = pool(if is_many { threads } else { 1 })?.install(|| {
+            let orders = self.orders()?;
+            let digests: Vec<[String; 2]> = orders
+                .par_iter()
+                .filter(|_| self.shard.is_some())
+                .map(|own| self.digests(own))
+                .collect();
+            Ok::<_, Diagnostic>((orders, digests))
+        })?;
+        let Share { number, of } = self.shard.unwrap_or(Share { number: 1, of: 1 });
+        let own: Vec<(usize, &Order)> =
+            orders.iter().enumerate().skip(number - 1).step_by(of).collect();
+        let jobs = threads.min(own.len()).max(1);
+        let (memory, bar) = (host::usable_memory() / jobs as u64, console::progress_bar(own.len()));
+        let cache = self.cache.as_deref().map(Cache::at).transpose().map_err(Diagnostic::error)?;
+        let outline = Outline::of(&self.task, &self.paths);
+        let mut reporter =
+            Reporter::new(&outline, self.format, self.report.as_deref(), bar.as_ref());
+        (reporter.shows_effort, reporter.order_file) =
+            (self.engine.stats, self.engine.save_order.as_deref());
+        let (reporter, sealed) = (Mutex::new(reporter), Mutex::new(Vec::new()));
+        let run = |(turn, &(index, order)): (usize, &(usize, &Order))| {
+            let show = |message: &str| {
+                bar.iter()
+                    .for_each(|bar| bar.set_message(format!("{}: {message}", order.path.display())))
+            };
+            show("reading");
+            let job = Job {
+                task: &self.task,
+                setup: &order.setup,
+                keeps_machines: self.report.is_some(),
+                shows_order: self.engine.stats,
+                threads: threads / jobs,
+                limits: Limits::new(order.setup.timeout, order.setup.memory.unwrap_or(memory))
+                    .stopped_by(interrupt),
+                progress: bar.as_ref().map(|_| &show as _),
+            };
+            let finished =
+                (!interrupt.is_raised()).then(|| self.perform(order, &job, cache.as_ref()));
+            if let (Some(finished), Some([_, text])) = (&finished, digests.get(index)) {
+                let origin = Origin {
+                    defines: order.setup.overrides.defines.clone(),
+                    fingerprint: text.clone(),
+                };
+                sealed.lock().expect("sealing does not panic").push((
+                    index,
+                    origin,
+                    job::cache::seal(finished),
+                ));
             }
-        }
-        let summary = match batch.task {
-            Task::Check(_) => text::summary_text(&self.tally),
-            Task::Analyze { .. } => findings::summary_text(&self.tally),
-            Task::Product(..) => String::new(),
+            reporter.lock().expect("reporting does not panic").accept(turn, finished);
         };
-        match batch.format {
-            OutputFormat::Text => console::print(&summary),
-            OutputFormat::Json => console::print(&json::document(&self.json)),
-            OutputFormat::Junit => console::print(&junit::document(self.junit)),
-        }
-        if let Some(path) = &batch.report {
-            console::write_file(
-                path,
-                &html::page(&console::command_line(), &summary, self.sections),
-            )?;
-        }
-        if let Some(path) = batch.engine.save_order.as_ref().filter(|_| !self.order.is_empty()) {
-            console::write_file(path, &(self.order.join("\n") + "\n"))?;
-        }
-        let is_unmatched = |pattern: &&String| {
-            !self.property_names.iter().any(|name| matches_pattern(pattern, name))
-        };
-        if let Some(pattern) =
-            batch.task.patterns().iter().find(is_unmatched).filter(|_| self.tally.errors == 0)
-        {
-            let error =
-                Diagnostic::error(format!("--property {pattern}: no property has such a name"));
-            return Err(error.with_help(nearest(pattern, &self.property_names)));
-        }
-        Ok(Exit::of(&self.tally))
+        pool(jobs)?.install(|| own.iter().enumerate().par_bridge().for_each(run));
+        bar.iter().for_each(ProgressBar::finish_and_clear);
+        let mut results = sealed.into_inner().expect("sealing does not panic");
+        results.sort_by_key(|own| own.0);
+        let work = || Work::Check { outline: outline.clone(), jobs: orders.len(), results };
+        let shard = self
+            .shard
+            .map(|share| shard::describe(share, digests.iter().map(|own| &own[0]), &work()));
+        reporter.into_inner().expect("reporting does not panic").finish(shard)
     }
 }

@@ -59,8 +59,7 @@ pub fn progress_bar(files: usize) -> Option<ProgressBar> {
 
 /// Writes the file whole or not at all.
 pub fn write_file(path: &Path, text: &str) -> Result<(), Diagnostic> {
-    crate::disk::write_whole(path, text.as_bytes())
-        .map_err(|error| Diagnostic::error(format!("cannot write {}: {error}", path.display())))
+    crate::disk::write_text(path, text).map_err(Diagnostic::error)
 }
 
 pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnostic> {

@@ -132,7 +132,7 @@ fn write(args: &ConvertArgs, model: &Model, sources: &Sources) -> Result<String,
 pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     args.files.iter().try_for_each(|file| console::refuse_to_overwrite(&args.output, file))?;
     let overrides = Overrides {
-        defines: args.defines.values.clone(),
+        defines: args.defines.only()?,
         fairness: args.fairness,
         ..Overrides::default()
     };

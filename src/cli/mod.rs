@@ -5,22 +5,25 @@ mod batch;
 mod console;
 mod convert;
 mod discover;
-mod job;
-mod order_file;
 mod replay;
+mod reporter;
+mod shard;
 mod simulate;
+mod starter;
+mod values;
+mod workspace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use args::{Cli, Command, Defines};
+use args::{Cli, Command, Defines, EngineArgs, OutputFormat};
 use batch::Batch;
 use clap::Parser;
-use job::{Checking, Task};
 
 use crate::formats::Overrides;
 use crate::job::product::{self, Form};
-use crate::limits::with_stack;
+use crate::job::{Checking, Task};
+use crate::limits::{Interrupt, JOB_STACK_BYTES, with_stack};
 use crate::report::Tally;
 use crate::syntax::Diagnostic;
 
@@ -53,29 +56,63 @@ impl Exit {
     }
 }
 
+/// What a shell reports for a program that Ctrl-C has ended.
+const INTERRUPTED: u8 = 130;
+
 pub fn main() -> ExitCode {
     crate::bdd::prepare_process();
-    let result = run(Cli::parse().command);
-    let exit = result.unwrap_or_else(|diagnostic| {
+    let (command, interrupt) = (Cli::parse().command, Interrupt::default());
+    if matches!(
+        command,
+        Command::Check(_) | Command::Product(_) | Command::Analyze(_) | Command::Simulate(_)
+    ) {
+        let own = interrupt.clone();
+        // Without a handler Ctrl-C still ends the program, only with less to show.
+        _ = ctrlc::set_handler(move || {
+            if own.raise() {
+                std::process::exit(INTERRUPTED.into());
+            }
+        });
+    }
+    let exit = run(command, &interrupt).unwrap_or_else(|diagnostic| {
         console::complain(diagnostic);
         Exit::BadInput
     });
-    ExitCode::from(exit.code())
+    ExitCode::from(if interrupt.is_raised() { INTERRUPTED } else { exit.code() })
 }
 
-fn run(command: Command) -> Result<Exit, Diagnostic> {
-    let defining = |defines: Defines| Overrides { defines: defines.values, ..Overrides::default() };
+fn batch(
+    paths: Vec<PathBuf>,
+    task: Task,
+    defines: Defines,
+    format: OutputFormat,
+    engine: EngineArgs,
+) -> Batch {
+    Batch {
+        paths,
+        defines: defines.values,
+        overrides: Overrides::default(),
+        reduce: false,
+        task,
+        format,
+        report: None,
+        engine,
+        cache: None,
+        shard: None,
+    }
+}
+
+fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
     match command {
         Command::Check(args) => {
-            let formulas = (!args.formula.is_empty()).then_some(args.formula);
             let overrides = Overrides {
                 fairness: args.fairness,
-                formulas,
+                formulas: (!args.formula.is_empty()).then_some(args.formula),
                 asks_for_no_deadlock: args
                     .property
                     .iter()
                     .any(|name| name == crate::model::NO_DEADLOCK),
-                ..defining(args.defines)
+                ..Overrides::default()
             };
             let task = Task::Check(Checking {
                 patterns: args.property,
@@ -84,17 +121,17 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
                 explain: args.explain,
                 denies_vacuity: args.deny.is_some(),
                 traces: !args.no_trace,
-                reduce: args.reduce,
             });
+            let usual = batch(args.paths, task, args.defines, args.format, args.engine);
             Batch {
-                paths: args.paths,
                 overrides,
-                task,
-                format: args.format,
+                reduce: args.reduce,
                 report: args.page.report,
-                engine: args.engine,
+                cache: args.cache,
+                shard: args.shard,
+                ..usual
             }
-            .run()
+            .run(interrupt)
         }
         Command::Product(args) => {
             let form = args.output.as_ref().map(|path| graph_form(path, &args.file)).transpose()?;
@@ -102,16 +139,14 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
                 product::Request { reduce: args.reduce, keep: args.keep, form },
                 args.output,
             );
-            let (paths, overrides) = (vec![not_a_folder(args.file)?], defining(args.defines));
-            Batch {
-                paths,
-                overrides,
+            batch(
+                vec![not_a_folder(args.file)?],
                 task,
-                report: None,
-                format: args.format.into(),
-                engine: args.engine,
-            }
-            .run()
+                args.defines,
+                args.format.into(),
+                args.engine,
+            )
+            .run(interrupt)
         }
         Command::Analyze(args) => {
             if let Some(kind) = args.deny.iter().find(|kind| args.allow.contains(kind)) {
@@ -121,16 +156,11 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
                 )));
             }
             let task = Task::Analyze { deny: args.deny, allow: args.allow, signals: args.signals };
-            let overrides = defining(args.defines);
             Batch {
-                paths: args.paths,
-                overrides,
-                task,
                 report: args.page.report,
-                format: args.format.into(),
-                engine: args.engine,
+                ..batch(args.paths, task, args.defines, args.format.into(), args.engine)
             }
-            .run()
+            .run(interrupt)
         }
         Command::Studio(args) => {
             let announce = |address: &str| {
@@ -140,11 +170,15 @@ fn run(command: Command) -> Result<Exit, Diagnostic> {
                 .map(|()| Exit::AsExpected)
                 .map_err(Diagnostic::error)
         }
-        Command::Simulate(args) => {
-            with_stack(crate::limits::JOB_STACK_BYTES, || simulate::run(args))
-        }
-        Command::Convert(args) => with_stack(crate::limits::JOB_STACK_BYTES, || convert::run(args)),
-        Command::Replay(args) => with_stack(crate::limits::JOB_STACK_BYTES, || replay::run(args)),
+        Command::Simulate(args) => with_stack(JOB_STACK_BYTES, || simulate::run(args, interrupt)),
+        Command::Convert(args) => with_stack(JOB_STACK_BYTES, || convert::run(args)),
+        Command::Replay(args) => with_stack(JOB_STACK_BYTES, || replay::run(args)),
+        Command::Merge(args) => with_stack(JOB_STACK_BYTES, || shard::merge(args)),
+        Command::Init { folder } => starter::init(&folder).map(|()| Exit::AsExpected),
+        Command::Completions { shell } => Ok(starter::print(|out| {
+            clap_complete::generate(shell, &mut starter::command(), "csmv", out)
+        })),
+        Command::Man => Ok(starter::print(starter::man_page)),
     }
 }
 
@@ -166,16 +200,4 @@ fn not_a_folder(path: PathBuf) -> Result<PathBuf, Diagnostic> {
         ))),
         false => Ok(path),
     }
-}
-
-/// Whether `name` fits `pattern`, in which `*` stands for any text.
-fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
-    between
-        .and_then(|text| {
-            middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1))
-        })
-        .is_some()
 }

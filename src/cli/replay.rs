@@ -6,16 +6,17 @@ use rayon::prelude::*;
 
 use super::args::ReplayArgs;
 use super::batch::check_defines;
-use super::{Exit, console, matches_pattern};
+use super::{Exit, console};
 use crate::explicit::{ProgramReplay, Replay, Trace, replay_of};
 use crate::formats::uml::{self, Notation};
 use crate::formats::{self, Content, Format, Overrides, saved};
+use crate::job::matches_pattern;
 use crate::report::text::replay_text;
 use crate::syntax::{Diagnostic, Severity, nearest};
 
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     let overrides = Overrides {
-        defines: args.defines.values,
+        defines: args.defines.only()?,
         formulas: Some(Vec::new()),
         ..Overrides::default()
     };

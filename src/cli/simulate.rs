@@ -6,55 +6,35 @@ use rayon::prelude::*;
 
 use super::args::{SimulateArgs, SimulationFormat};
 use super::batch::check_defines;
+use super::shard::{self, Origin, Work};
+use super::values::combinations;
 use super::{Exit, console};
 use crate::check::Notice;
-use crate::formats::{self, Content, Overrides, vcd};
-use crate::limits::Limits;
+use crate::formats::{self, Content, Overrides, extension, vcd};
+use crate::job::cache::fingerprint;
+use crate::limits::{Interrupt, Limits};
 use crate::model::Model;
 use crate::report::simulation::{self, Finished, Point};
 use crate::report::{html, json, notice_text, plot};
 use crate::simulate::{Experiment, simulate};
-use crate::syntax::code::Number;
+use crate::syntax::code::Setting;
 use crate::syntax::{Diagnostic, Severity, Sources};
 
 const USUAL_RUNS: u64 = 10;
 const USUAL_END: f64 = 10_000.0;
-const MOST_POINTS: usize = 10_000;
-
-type Setting = Vec<(String, Number)>;
-
-fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(wanted))
-}
-
-/// Every combination of the swept values.
-fn settings(args: &SimulateArgs) -> Result<Vec<Setting>, Diagnostic> {
-    args.sweep.iter().try_fold(vec![Setting::new()], |settings, (name, values)| {
-        if settings.len() * values.len() > MOST_POINTS {
-            return Err(Diagnostic::error(format!("a sweep has at most {MOST_POINTS} points")));
-        }
-        let extended = |setting: &Setting| {
-            values
-                .iter()
-                .map(|&value| [setting.clone(), vec![(name.clone(), value)]].concat())
-                .collect::<Vec<_>>()
-        };
-        Ok(settings.iter().flat_map(extended).collect())
-    })
-}
-
-pub fn run(args: SimulateArgs) -> Result<Exit, Diagnostic> {
-    if args
-        .trace
-        .as_ref()
-        .is_some_and(|path| !has_extension(path, "json") && !has_extension(path, "vcd"))
-    {
+pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
+    if args.trace.as_ref().is_some_and(|path| !matches!(extension(path).as_str(), "json" | "vcd")) {
         return Err(Diagnostic::error("--trace writes a .json or a .vcd file"));
-    } else if args.plot.as_ref().is_some_and(|path| !has_extension(path, "svg")) {
+    } else if args.plot.as_ref().is_some_and(|path| extension(path) != "svg") {
         return Err(Diagnostic::error("--plot writes an .svg file"));
     }
-    let (settings, threads) =
-        (settings(&args)?, args.threads.map_or_else(crate::host::cores, usize::from));
+    let (fixed, varied): (Vec<_>, Vec<_>) =
+        args.defines.values.iter().cloned().partition(|own| own.1.len() == 1);
+    let fixed: Setting = fixed.into_iter().map(|(name, values)| (name, values[0])).collect();
+    let (settings, threads) = (
+        combinations(&[varied, args.sweep.clone()].concat()).map_err(Diagnostic::error)?,
+        args.threads.map_or_else(crate::host::cores, usize::from),
+    );
     // This thread reads the model and makes no run, so what all runs read lies apart from what one writes.
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
@@ -62,12 +42,15 @@ pub fn run(args: SimulateArgs) -> Result<Exit, Diagnostic> {
         .build_global()
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
     let overrides = |setting: &Setting| Overrides {
-        defines: [&args.defines.values[..], setting].concat(),
+        defines: [&fixed[..], setting].concat(),
         ..Overrides::default()
     };
     check_defines([args.file.as_path()].into_par_iter(), &overrides(&settings[0]))?;
-    let (bar, limits, fresh_seed) =
-        (console::progress_bar(1), Limits::new(args.timeout, u64::MAX), rand::random::<u32>());
+    let (bar, limits, fresh_seed) = (
+        console::progress_bar(1),
+        Limits::new(args.timeout, u64::MAX).stopped_by(interrupt),
+        rand::random::<u32>(),
+    );
     let point = |setting: &Setting| {
         let reading = formats::read(&args.file, &overrides(setting));
         let notices = reading.diagnostics.into_iter().map(Notice::from).collect();
@@ -96,16 +79,69 @@ pub fn run(args: SimulateArgs) -> Result<Exit, Diagnostic> {
         point.done = done.map_err(|error| point.notices.push(error.into())).ok();
         point
     };
-    let points: Vec<Point> = settings.iter().map(point).collect();
+    let mut points: Vec<Point> = settings.iter().map(point).collect();
     bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
-    report(&args, &points)?;
+    let shard = args.shard.map(|share| {
+        let origin = |setting: &Setting| Origin {
+            fingerprint: fingerprint(&args.file, &overrides(setting)),
+            defines: overrides(setting).defines,
+        };
+        let options = format!("{:?}", (&args.file, args.runs, args.until, args.warmup, args.seed));
+        let inputs: Vec<String> = settings
+            .iter()
+            .map(origin)
+            .map(|own| format!("{} {:?}", own.fingerprint, own.defines))
+            .chain([options])
+            .collect();
+        shard::describe(
+            share,
+            inputs.iter(),
+            &Work::Simulate(settings.iter().map(origin).zip(points.iter().cloned()).collect()),
+        )
+    });
+    let exit = report(&mut points, args.format, args.page.report.as_deref(), shard)?;
+    save(&args, &points).map(|()| exit)
+}
+
+/// `shards` are in their order. `machines` may find the model of a point again.
+pub fn merge(
+    shards: Vec<Vec<(Origin, Point)>>,
+    format: SimulationFormat,
+    page: Option<&Path>,
+    machines: &dyn Fn(&Origin, &str) -> Option<Model>,
+) -> Result<Exit, Diagnostic> {
+    let mut shards = shards.into_iter();
+    let (origins, mut points): (Vec<Origin>, Vec<Point>) =
+        shards.next().unwrap_or_default().into_iter().unzip();
+    for shard in shards {
+        for (own, later) in points
+            .iter_mut()
+            .zip(shard)
+            .filter_map(|(own, later)| own.done.as_mut().zip(later.1.done))
+        {
+            own.place = own.place.take().or(later.place);
+            own.simulation.append(later.simulation);
+        }
+    }
+    for (point, origin) in points.iter_mut().zip(&origins) {
+        let Some(done) = &mut point.done else { continue };
+        done.simulation.add_up();
+        done.machines = machines(origin, &point.file);
+        done.simulation.recording = done.machines.as_ref().map(|own| {
+            crate::simulate::record(own, &done.experiment, done.simulation.violation.as_ref())
+        });
+    }
+    report(&mut points, format, page, None)
+}
+
+fn exit_for(points: &[Point]) -> Exit {
     let exit = |point: &Point| match point.done.as_ref().map(|done| &done.simulation) {
         None => Exit::BadInput,
         Some(own) if own.violation.is_some() => Exit::Unexpected,
         Some(own) if simulation::shortfall(own).is_some() => Exit::Undecided,
         Some(_) => Exit::AsExpected,
     };
-    Ok(points.iter().map(exit).fold(Exit::AsExpected, Exit::max))
+    points.iter().map(exit).fold(Exit::AsExpected, Exit::max)
 }
 
 fn experiment(
@@ -126,8 +162,16 @@ fn experiment(
     }
     let runs = args.runs.map(u64::from).or(own.runs).unwrap_or(USUAL_RUNS);
     let seed = args.seed.or(own.seed).unwrap_or(fresh_seed);
+    if args.shard.is_some() && args.seed.or(own.seed).is_none() {
+        return Err(Diagnostic::error("shards must share a seed; give one with `--seed`"));
+    }
+    let [before, last] = args.shard.map_or([0, runs], |own| {
+        [own.number - 1, own.number]
+            .map(|part| (u128::from(runs) * part as u128 / own.of as u128) as u64)
+    });
     Ok(Experiment {
-        runs,
+        runs: last - before,
+        runs_before: args.shard.map(|_| before),
         until,
         warmup,
         seed,
@@ -151,10 +195,37 @@ fn finished(
     notices.extend(simulation.warnings.iter().map(warning));
     let place = simulation.violation.as_ref().map(|violation| sources.locate(violation.span));
     let variables = model.machines.len()..model.machines.len() + model.extension.initial.len();
-    Finished { machines: model.clone(), experiment, simulation, place, variables }
+    let places = simulation.headings.iter().map(|own| sources.locate(own.span)).collect();
+    Finished {
+        name: model.name.clone(),
+        machines: Some(model.clone()),
+        places,
+        experiment,
+        simulation,
+        place,
+        variables,
+    }
 }
 
-fn report(args: &SimulateArgs, points: &[Point]) -> Result<(), Diagnostic> {
+fn warn_of_drift(point: &mut Point) {
+    let measures =
+        point.done.iter().flat_map(|own| own.simulation.estimates.iter().zip(&own.places));
+    for (estimate, place) in measures.filter(|own| own.0.is_drifting) {
+        let message = format!(
+            "`{}` is still drifting, so its mean depends on `until`; the system may be overloaded, or need a longer warm-up",
+            estimate.name
+        );
+        point.notices.push(Diagnostic::new(Severity::Warning, message, Some(place.clone())).into());
+    }
+}
+
+fn report(
+    points: &mut [Point],
+    format: SimulationFormat,
+    page: Option<&Path>,
+    shard: Option<String>,
+) -> Result<Exit, Diagnostic> {
+    points.iter_mut().for_each(warn_of_drift);
     let mut told = std::collections::BTreeSet::new();
     let notices = points
         .iter()
@@ -162,35 +233,38 @@ fn report(args: &SimulateArgs, points: &[Point]) -> Result<(), Diagnostic> {
     notices
         .filter(|notice| told.insert(notice.clone()))
         .for_each(|notice| console::print_aside(&notice));
-    let is_violated = |done: &&Finished| done.simulation.violation.is_some();
-    let done = || points.iter().filter_map(|point| point.done.as_ref());
-    match args.format {
+    match format {
         SimulationFormat::Text => console::print(&simulation::text(points)),
         SimulationFormat::Json => console::print(&json::document(
             &points.iter().map(simulation::json).collect::<Vec<_>>(),
+            shard,
         )),
         SimulationFormat::Csv => {
             console::print(&simulation::csv(points));
             // A table has no place for these.
-            if done()
-                .any(|own| is_violated(&own) || simulation::shortfall(&own.simulation).is_some())
-            {
+            if matches!(exit_for(points), Exit::Unexpected | Exit::Undecided) {
                 console::print_aside(&simulation::text(points));
             }
         }
     }
-    if let Some(path) = &args.page.report {
+    if let Some(path) = page {
         console::write_file(
             path,
             &html::page(&console::command_line(), "", vec![html::simulation_section(points)]),
         )?;
     }
+    Ok(exit_for(points))
+}
+
+fn save(args: &SimulateArgs, points: &[Point]) -> Result<(), Diagnostic> {
+    let is_violated = |done: &&Finished| done.simulation.violation.is_some();
+    let done = || points.iter().filter_map(|point| point.done.as_ref());
     let Some(shown) = done().find(is_violated).or(done().next()) else { return Ok(()) };
     if let (Some(path), Some(trace)) = (&args.trace, &shown.simulation.recording) {
         console::write_file(
             path,
-            &if has_extension(path, "vcd") {
-                vcd::vcd(&shown.machines.name, trace)
+            &if extension(path) == "vcd" {
+                vcd::vcd(&shown.name, trace)
             } else {
                 json::trace(trace)
             },

@@ -357,8 +357,15 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
     }
 
     let unwatched = Model { properties: Vec::new(), ..model.clone() };
-    let experiment =
-        Experiment { runs: 1, until: 60.0, warmup: 0.0, seed, precision: None, records: true };
+    let experiment = Experiment {
+        runs: 1,
+        until: 60.0,
+        warmup: 0.0,
+        seed,
+        precision: None,
+        runs_before: None,
+        records: true,
+    };
     let simulation = simulate(&unwatched, &experiment, &Limits::default(), &|_, _| {});
     let run = simulation.recording.unwrap();
     let number = |values: &Vec<_>| {
@@ -413,6 +420,7 @@ fn intervals_cover_the_true_value_about_95_times_in_100() {
             warmup: 20.0,
             seed,
             precision: None,
+            runs_before: None,
             records: false,
         };
         let estimates = simulate(&model, &experiment, &Limits::default(), &|_, _| {}).estimates;

@@ -9,6 +9,7 @@ mod extended;
 mod findings;
 mod generated_c;
 mod laws;
+mod listed;
 mod listing;
 mod machines;
 mod nusmv;

@@ -270,6 +270,31 @@ impl ExtendedReplay<'_> {
         })
     }
 
+    pub fn judge(&self, run: &ExtendedRun, ending: Ending) -> Result<Trace, String> {
+        let model = self.model;
+        let taken = self
+            .follow_run(run, true)
+            .map_err(|(states, reason)| format!("after {states} states, {reason}"))?;
+        let (mut trace, last) = (run.named(model), &run.states[run.states.len() - 1]);
+        let waiting = |id: MachineId| MachineReplay { model }.waiting(id, &last.nodes);
+        match ending {
+            Ending::Plain(fairness) => self.check_loop(run, &taken, fairness)?,
+            Ending::Stuck(machine) => trace.waiting.push(waiting(MachineId::from_index(machine))),
+            Ending::Deadlock => {
+                let is_unfinished =
+                    |&id: &MachineId| !model.machines[id].nodes[last.nodes[id.index()]].is_final;
+                trace.waiting = model.machine_ids().filter(is_unfinished).map(waiting).collect();
+            }
+            Ending::Fault => {
+                let stepper =
+                    ExtendedStepper::new(model, last, run.inputs.last().map_or(&[], Vec::as_slice));
+                trace.fault =
+                    Some(self.fault(&stepper.moves()).ok_or("the last step is no fault")?);
+            }
+        }
+        Ok(trace)
+    }
+
     pub fn look_up(&self, saved: &Trace) -> Result<ExtendedRun, String> {
         let (model, names) = (self.model, State::names(self.model));
         let columns: HashMap<&String, usize> = saved.names.iter().zip(0..).collect();
@@ -346,27 +371,7 @@ impl Replay for ExtendedReplay<'_> {
             inputs: run.inputs.iter().map(raised).collect(),
             loop_to: run.loop_to,
         };
-        let taken = self
-            .follow_run(&run, true)
-            .map_err(|(states, reason)| format!("after {states} states, {reason}"))?;
-        let (mut trace, last) = (run.named(model), &run.states[run.states.len() - 1]);
-        let waiting = |id: MachineId| MachineReplay { model }.waiting(id, &last.nodes);
-        match ending {
-            Ending::Plain(fairness) => self.check_loop(&run, &taken, fairness)?,
-            Ending::Stuck(machine) => trace.waiting.push(waiting(MachineId::from_index(machine))),
-            Ending::Deadlock => {
-                let is_unfinished =
-                    |&id: &MachineId| !model.machines[id].nodes[last.nodes[id.index()]].is_final;
-                trace.waiting = model.machine_ids().filter(is_unfinished).map(waiting).collect();
-            }
-            Ending::Fault => {
-                let stepper =
-                    ExtendedStepper::new(model, last, run.inputs.last().map_or(&[], Vec::as_slice));
-                trace.fault =
-                    Some(self.fault(&stepper.moves()).ok_or("the last step is no fault")?);
-            }
-        }
-        Ok(trace)
+        self.judge(&run, ending)
     }
 
     fn follow(&self, saved: &Trace) -> Followed {

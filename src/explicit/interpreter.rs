@@ -1,5 +1,7 @@
 //! Runs expressions and actions on concrete values.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::Extension;
 use crate::model::code::{
     Action, Code, Distribution, Kind, MOST_ROUNDS, Place, Site, Type, VariableId, Word, real,
@@ -9,7 +11,7 @@ use crate::syntax::Span;
 /// The lowering refuses code long before this, so it need not count these.
 const MOST_NESTED_ROUNDS: usize = 10_000_000;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub span: Span,
     pub message: String,

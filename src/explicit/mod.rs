@@ -14,7 +14,7 @@ mod trace;
 pub use activity::{Activity, activities};
 #[cfg(test)]
 pub use evaluator::StepEvaluator;
-pub use extended::{ExtendedStepper, Move, State, first_waits};
+pub use extended::{EveryDraw, ExtendedStepper, Move, State, first_waits};
 pub use extended_replay::{ExtendedReplay, ExtendedRun};
 pub use interpreter::{Dice, Done, Fault, Interpreter, Write, conflict, fault};
 pub use program_replay::ProgramReplay;
@@ -78,4 +78,18 @@ pub fn replay_of(model: &crate::model::Model) -> Box<dyn Replay + Sync + '_> {
         true => Box::new(extended_replay::ExtendedReplay { model }),
         false => Box::new(MachineReplay { model }),
     }
+}
+
+/// Like [`Replay::replay`], for a run that is already in the model's states.
+pub fn replay_states(
+    model: &crate::model::Model,
+    run: ExtendedRun,
+    ending: Ending,
+) -> Result<Trace, String> {
+    if model.is_extended() {
+        return ExtendedReplay { model }.judge(&run, ending);
+    }
+    let states = run.states.into_iter().map(|own| own.nodes).collect();
+    MachineReplay { model }
+        .judge(&replay::MachineRun { states, inputs: run.inputs, loop_to: run.loop_to }, ending)
 }

@@ -10,10 +10,10 @@ use crate::system::Run;
 
 /// Like [`Run`], in nodes and signals.
 #[derive(Clone, Debug, Default)]
-struct MachineRun {
-    states: Vec<Vec<NodeId>>,
-    inputs: Vec<Vec<SignalId>>,
-    loop_to: Option<usize>,
+pub struct MachineRun {
+    pub states: Vec<Vec<NodeId>>,
+    pub inputs: Vec<Vec<SignalId>>,
+    pub loop_to: Option<usize>,
 }
 
 impl MachineRun {
@@ -263,6 +263,16 @@ impl MachineReplay<'_> {
         Waiting { machine: machine.name.clone(), node: machine.nodes[here].name.clone(), guards }
     }
 
+    pub fn judge(&self, run: &MachineRun, ending: Ending) -> Result<Trace, String> {
+        self.follow_run(run).map_err(|divergence| {
+            format!("after {} states, {}", divergence.states, divergence.reason)
+        })?;
+        let last = &run.states[run.states.len() - 1];
+        let waiting =
+            self.halted(run, ending)?.into_iter().map(|id| self.waiting(id, last)).collect();
+        Ok(Trace { waiting, ..self.name(run) })
+    }
+
     /// The machines that `ending` is about, if the run does end that way.
     fn halted(&self, run: &MachineRun, ending: Ending) -> Result<Vec<MachineId>, String> {
         let (model, last) = (self.model, &run.states[run.states.len() - 1]);
@@ -304,13 +314,7 @@ impl Replay for MachineReplay<'_> {
             inputs: run.inputs.iter().map(raised).collect(),
             loop_to: run.loop_to,
         };
-        self.follow_run(&run).map_err(|divergence| {
-            format!("after {} states, {}", divergence.states, divergence.reason)
-        })?;
-        let last = &run.states[run.states.len() - 1];
-        let waiting =
-            self.halted(&run, ending)?.into_iter().map(|id| self.waiting(id, last)).collect();
-        Ok(Trace { waiting, ..self.name(&run) })
+        self.judge(&run, ending)
     }
 
     fn follow(&self, saved: &Trace) -> Followed {

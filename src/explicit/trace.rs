@@ -38,7 +38,7 @@ impl fmt::Display for Value {
 }
 
 /// Why a machine does not leave its node.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiting {
     pub machine: String,
     pub node: String,
@@ -46,7 +46,7 @@ pub struct Waiting {
     pub guards: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     /// The machines or variables, in the order of each state's values.
     pub names: Vec<String>,

@@ -26,6 +26,8 @@ pub struct Overrides {
     pub formulas: Option<Vec<String>>,
     /// A graph has `no-deadlock` only then.
     pub asks_for_no_deadlock: bool,
+    /// The progress measure of a sweep.
+    pub sweep: Option<String>,
     /// The canonical folder that includes may not leave.
     pub fence: Option<std::path::PathBuf>,
 }
@@ -146,10 +148,20 @@ pub fn read(path: &Path, overrides: &Overrides) -> Reading {
     }
 }
 
-/// The parameters that `-D` can set in a file; `None` if it is too broken to tell.
-pub fn parameters(path: &Path, overrides: &Overrides) -> Option<Vec<String>> {
-    match Format::of(path)? {
-        Format::Cxl => cxl::parameters(path, overrides),
-        Format::Smv | Format::Csv | Format::Kripke | Format::Uml(_) => Some(Vec::new()),
+/// What can be told of a file without reading it as a model.
+pub struct Glance {
+    /// Those that `-D` can set; `None` if the file is too broken to tell.
+    pub parameters: Option<Vec<String>>,
+    /// It, and all that it includes.
+    pub sources: Sources,
+}
+
+pub fn glance(path: &Path, overrides: &Overrides) -> Glance {
+    if Format::of(path) == Some(Format::Cxl) {
+        return cxl::glance(path, overrides);
     }
+    let mut sources = Sources::default();
+    let is_read =
+        Format::of(path).is_some() && sources.load(path, &mut Diagnostics::default()).is_ok();
+    Glance { parameters: is_read.then(Vec::new), sources }
 }

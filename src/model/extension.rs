@@ -24,6 +24,8 @@ pub struct Extension {
     pub sources: Vec<Source>,
     pub measures: Vec<Measure>,
     pub settings: Settings,
+    /// For a sweep. After the slots, it reads each machine's node.
+    pub progress: Option<Box<Code>>,
 }
 
 #[derive(Clone, Debug)]
@@ -237,6 +239,15 @@ impl Model {
     /// The slots, and then for each machine the steps that remain of its delay. The error is what
     /// makes the model infinite.
     pub fn fields(&self) -> Result<Vec<Field>, (Span, String)> {
+        self.fields_if(false)
+    }
+
+    /// Like [`Model::fields`], where an integer without bounds has all 64 bits.
+    pub fn unbounded_fields(&self) -> Result<Vec<Field>, (Span, String)> {
+        self.fields_if(true)
+    }
+
+    fn fields_if(&self, is_lenient: bool) -> Result<Vec<Field>, (Span, String)> {
         let (own, mut fields) = (&self.extension, Vec::new());
         if let Some(span) = own.continuous {
             return Err((span, "time is continuous".to_owned()));
@@ -246,6 +257,9 @@ impl Model {
             let (low, high) = match (variable.ty, variable.bounds) {
                 (Type::Real, _) => return Err((variable.span, format!("`{name}` is a real"))),
                 (_, [Some(low), Some(high)]) => (low, high),
+                (_, [low, high]) if is_lenient => {
+                    (low.unwrap_or(i64::MIN), high.unwrap_or(i64::MAX))
+                }
                 _ => return Err((variable.span, format!("`{name}` lacks a `min` or a `max`"))),
             };
             fields.extend(variable.slots().map(|slot| Field {
@@ -275,7 +289,9 @@ impl Model {
                         .to_owned(),
                 )
             };
-            let longest = own.longest_delay(machine).map_err(unbounded)?;
+            let longest = own
+                .longest_delay(machine)
+                .or_else(|span| if is_lenient { Ok(i64::MAX) } else { Err(unbounded(span)) })?;
             fields.push(Field { name: machine.delay_name(), low: 0, high: longest - 1 });
         }
         Ok(fields)

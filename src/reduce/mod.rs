@@ -17,6 +17,7 @@ pub use graph::{Graph, product_graph};
 pub use lift::Lifter;
 use num_bigint::BigUint;
 use phase::{Effort, Phases};
+use serde::{Deserialize, Serialize};
 pub use signals_only::{SignalsOnly, obstacle};
 
 use crate::limits::{Limits, Result};
@@ -26,7 +27,7 @@ use crate::syntax::Span;
 use crate::system::dissect;
 
 /// One phase, as it is reported.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     pub name: String,
     /// Machines and earlier phases.
@@ -36,7 +37,7 @@ pub struct Row {
     pub time: Duration,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub rows: Vec<Row>,
     /// The classes of the whole system, if the last phase got to its end.

@@ -1,5 +1,6 @@
 //! JSON, format 1. Fields may be added; the present ones keep their names and meaning.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::ser::{Serialize, Serializer};
@@ -11,6 +12,7 @@ use crate::check::{
 };
 use crate::explicit::{NamedState, Trace, Value, Waiting};
 use crate::reduce::{Row, Summary};
+use crate::syntax::code::{Number, Setting};
 use crate::syntax::{Fairness, Verdict};
 
 pub const FORMAT: u64 = 1;
@@ -195,7 +197,7 @@ impl<'a> From<&'a Answer> for JsonProperty<'a> {
             vacuous: answer.vacuous.is_some(),
             premise: answer.vacuous.as_deref(),
             needs_fair_choice: answer.needs_fair_choice,
-            unreduced: answer.unreduced,
+            unreduced: answer.unreduced.as_deref(),
             trace: traces.next(),
             more_traces: traces.collect(),
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
@@ -345,6 +347,8 @@ impl<'a> From<&'a Analysis> for JsonAnalysis<'a> {
 #[derive(serde::Serialize)]
 struct JsonResult<'a> {
     file: &'a str,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    parameters: BTreeMap<&'a str, serde_json::Value>,
     model: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -364,12 +368,21 @@ struct JsonResult<'a> {
     analysis: Option<JsonAnalysis<'a>>,
 }
 
+pub fn parameters(setting: &Setting) -> BTreeMap<&str, serde_json::Value> {
+    let value = |number: &Number| match *number {
+        Number::Int(own) => serde_json::Value::from(own),
+        Number::Real(own) => own.into(),
+    };
+    setting.iter().map(|(name, number)| (name.as_str(), value(number))).collect()
+}
+
 pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
     let size = outcome.size.as_ref();
     let errors: Vec<String> =
         outcome.errors().map(|error| plain_notice(error, &outcome.file)).collect();
     let result = JsonResult {
         file: &outcome.file,
+        parameters: parameters(&outcome.parameters),
         model: outcome.model.as_deref(),
         error: (!errors.is_empty()).then(|| errors.join("\n\n")),
         states: size.and_then(|size| size.states.as_ref()).map(ToString::to_string),
@@ -388,9 +401,10 @@ pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
     serde_json::to_string(&result).expect("a result has only string keys")
 }
 
-/// Wraps what [`result`] made, one to a line.
-pub fn document(results: &[String]) -> String {
-    format!("{{\"format\":{FORMAT},\"results\":[\n{}\n]}}\n", results.join(",\n"))
+/// Wraps what [`result`] made, one to a line. `shard` is JSON too.
+pub fn document(results: &[String], shard: Option<String>) -> String {
+    let shard = shard.map(|own| format!(",\"shard\":{own}")).unwrap_or_default();
+    format!("{{\"format\":{FORMAT},\"results\":[\n{}\n]{shard}}}\n", results.join(",\n"))
 }
 
 pub fn trace(trace: &Trace) -> String {

@@ -60,10 +60,10 @@ pub fn suite(outcome: &Outcome) -> TestSuite {
         unfinished
             .map(|(name, stop)| (name, problem(NonSuccessKind::Error, &stop.to_string(), ""))),
     );
-    let mut suite = TestSuite::new(&outcome.file);
+    let mut suite = TestSuite::new(outcome.title());
     for (name, status) in cases {
         let mut case = TestCase::new(name, status);
-        case.set_classname(&outcome.file);
+        case.set_classname(outcome.title());
         suite.add_test_case(case);
     }
     suite

@@ -1,6 +1,7 @@
 //! Outcomes as text, JSON, JUnit XML and HTML. It decides nothing.
 
 pub mod findings;
+pub mod grid;
 pub mod html;
 pub mod json;
 pub mod junit;

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
+use serde::{Deserialize, Serialize};
 
 use super::json::{JsonNotice, JsonTrace};
 use super::style::{BAD, FAINT, STRONG, UNSURE, inert, paint};
@@ -18,6 +17,7 @@ use crate::syntax::{Place, Severity};
 const PERCENTILES: [u64; 4] = [50, 90, 95, 99];
 
 /// One simulation of a sweep, or the only one.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Point {
     pub file: String,
     pub parameters: Vec<(String, Number)>,
@@ -26,8 +26,14 @@ pub struct Point {
     pub done: Option<Finished>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Finished {
-    pub machines: Model,
+    pub name: String,
+    /// For the diagrams of a report.
+    #[serde(skip)]
+    pub machines: Option<Model>,
+    /// By measure.
+    pub places: Vec<Place>,
     pub experiment: Experiment,
     pub simulation: Simulation,
     /// Of the violation.
@@ -38,11 +44,7 @@ pub struct Finished {
 
 impl Point {
     pub fn setting(&self) -> String {
-        self.parameters
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect::<Vec<_>>()
-            .join(" ")
+        crate::syntax::code::setting_text(&self.parameters)
     }
 
     pub fn estimates(&self) -> &[Estimate] {
@@ -154,16 +156,7 @@ pub fn text(points: &[Point]) -> String {
     }
     let rows = measure_rows(points);
     out.extend((!rows.is_empty()).then_some('\n'));
-    let widths = [0, 1, 2, 3, 4]
-        .map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or_default());
-    for row in &rows {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .filter(|cell| cell.1 > 0)
-            .map(|(cell, width)| format!("  {cell}{}", " ".repeat(width - cell.width())));
-        _ = writeln!(out, "{}", cells.collect::<String>().trim_end());
-    }
+    out += &super::grid::aligned(&rows);
     let simulations: Vec<&Simulation> =
         points.iter().filter_map(|point| Some(&point.done.as_ref()?.simulation)).collect();
     if let Some(first) =
@@ -230,7 +223,7 @@ struct JsonPoint<'a> {
     diagnostics: Vec<JsonNotice<'a>>,
 }
 
-fn json_runs(Finished { machines, experiment, simulation, place, .. }: &Finished) -> JsonRuns<'_> {
+fn json_runs(Finished { name, experiment, simulation, place, .. }: &Finished) -> JsonRuns<'_> {
     let violation =
         simulation.violation.as_ref().zip(place.as_ref()).map(|(own, place)| JsonViolation {
             name: &own.property,
@@ -243,7 +236,7 @@ fn json_runs(Finished { machines, experiment, simulation, place, .. }: &Finished
         });
     let Experiment { seed, until, warmup, .. } = *experiment;
     JsonRuns {
-        model: &machines.name,
+        model: name,
         runs: simulation.runs,
         steps: simulation.steps,
         seed,
@@ -274,17 +267,9 @@ pub fn json(point: &Point) -> String {
     let errors =
         point.notices.iter().filter(|notice| notice.diagnostic.severity == Severity::Error);
     let errors: Vec<String> = errors.map(|error| plain_notice(error, &point.file)).collect();
-    let value = |number: &Number| match *number {
-        Number::Int(own) => serde_json::Value::from(own),
-        Number::Real(own) => own.into(),
-    };
     let result = JsonPoint {
         file: &point.file,
-        parameters: point
-            .parameters
-            .iter()
-            .map(|(name, number)| (name.as_str(), value(number)))
-            .collect(),
+        parameters: super::json::parameters(&point.parameters),
         error: (!errors.is_empty()).then(|| errors.join("\n\n")),
         measures: point.estimates().iter().map(json_measure).collect(),
         runs: point.done.as_ref().map(json_runs),

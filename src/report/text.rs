@@ -59,7 +59,7 @@ pub fn title_line(outcome: &Outcome, exact: bool) -> String {
         Some(size) => size_text(size, exact),
         None => paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error"))),
     };
-    format!("{}: {facts}\n", paint(STRONG, &outcome.file))
+    format!("{}: {facts}\n", paint(STRONG, &outcome.title()))
 }
 
 pub fn phases_text(Summary { rows, classes }: &Summary) -> String {
@@ -96,7 +96,7 @@ pub fn phases_text(Summary { rows, classes }: &Summary) -> String {
 pub fn size_text(size: &Size, exact: bool) -> String {
     let number = |count: &BigUint| if exact { count.to_string() } else { rounded(count) };
     let all = rounded(&size.all_states);
-    let mut facts = vec![counted(size.parts.0, size.parts.1)];
+    let mut facts = vec![counted(size.parts.0, &size.parts.1)];
     facts.push(match &size.states {
         Some(states) => format!("{} of {all} states reachable", number(states)),
         None => format!("{all} states, not all explored"),
@@ -120,7 +120,7 @@ pub fn remarks(answer: &Answer) -> Vec<String> {
             .as_ref()
             .map(|premise| format!("vacuous: `{}` is never true", clipped(premise, 120))),
     );
-    remarks.extend(answer.unreduced.map(|why| format!("checked unreduced: {why}")));
+    remarks.extend(answer.unreduced.as_ref().map(|why| format!("checked unreduced: {why}")));
     remarks
 }
 
@@ -299,6 +299,9 @@ pub fn effort_text(
         format!("statistics for {}, from the strategy that won: {strategy}\n", inert(file));
     for (name, time) in phases {
         _ = writeln!(out, "  {:>9.3} s  {}", time.as_secs_f64(), inert(name));
+    }
+    if bdd.peak_nodes == 0 {
+        return out + "\n";
     }
     _ = writeln!(
         out,

@@ -1,6 +1,7 @@
 //! From the samples of independent runs to a mean and its 95% confidence interval.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::gauge::Sample;
@@ -14,7 +15,7 @@ const DROPPED_BITS: u32 = 42;
 const DRIFT: f64 = 0.1;
 
 /// Counts of numbers, each rounded down by less than 0.1%.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Histogram(FxHashMap<u64, u64>);
 
 impl Histogram {
@@ -79,7 +80,7 @@ pub struct Tally {
     histogram: Histogram,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Estimate {
     pub name: String,
     pub mean: Option<f64>,
@@ -92,8 +93,31 @@ pub struct Estimate {
     pub is_drifting: bool,
 }
 
+/// What an estimate needs to know of its measure.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heading {
+    name: String,
+    is_share: bool,
+    is_latency: bool,
+    pub span: crate::syntax::Span,
+}
+
+impl Heading {
+    pub fn of(Measure { name, quantity, span }: &Measure) -> Heading {
+        let (is_share, is_latency) = (
+            matches!(quantity, Quantity::Probability { .. }),
+            matches!(quantity, Quantity::Latency { .. }),
+        );
+        Heading { name: name.clone(), is_share, is_latency, span: *span }
+    }
+}
+
+pub fn estimates(headings: &[Heading], tallies: &[Tally]) -> Vec<Estimate> {
+    headings.iter().zip(tallies).map(|(heading, tally)| tally.estimate(heading)).collect()
+}
+
 impl Tally {
-    pub fn add(&mut self, sample: Sample) {
+    pub fn add(&mut self, sample: &Sample) {
         sample.value.into_iter().for_each(|value| self.values.add(value));
         sample.halves.into_iter().for_each(|[first, second]| self.drifts.add(second - first));
         self.missed += u64::from(sample.value.is_none());
@@ -101,14 +125,14 @@ impl Tally {
         sample
             .histogram
             .0
-            .into_iter()
-            .for_each(|(key, count)| *self.histogram.0.entry(key).or_default() += count);
+            .iter()
+            .for_each(|(&key, count)| *self.histogram.0.entry(key).or_default() += count);
     }
 
-    pub fn estimate(&self, measure: &Measure) -> Estimate {
+    pub fn estimate(&self, measure: &Heading) -> Estimate {
         let (mean, runs) = (self.values.mean, self.values.count as f64);
-        let interval = match measure.quantity {
-            Quantity::Probability { .. } if runs > 0.0 => {
+        let interval = match measure.is_share {
+            true if runs > 0.0 => {
                 // Wilson's interval.
                 let (centre, scale) = (mean + Z * Z / (2.0 * runs), 1.0 + Z * Z / runs);
                 let spread = Z * (mean * (1.0 - mean) / runs + Z * Z / (4.0 * runs * runs)).sqrt();
@@ -126,8 +150,7 @@ impl Tally {
             mean: (runs > 0.0).then_some(mean),
             interval,
             missed: self.missed,
-            latencies: matches!(measure.quantity, Quantity::Latency { .. })
-                .then(|| (self.unmatched, self.histogram.clone())),
+            latencies: measure.is_latency.then(|| (self.unmatched, self.histogram.clone())),
             is_drifting: drift > DRIFT * mean.abs() && drift > by_chance,
         }
     }

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::Experiment;
 use super::estimate::Histogram;
 use super::plan::Condition;
@@ -16,7 +18,7 @@ pub struct Moment {
     pub steps: Option<u64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sample {
     /// `None` if what it measures did not happen.
     pub value: Option<f64>,

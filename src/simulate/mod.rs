@@ -13,11 +13,12 @@ mod world;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use estimate::Tally;
 pub use estimate::{Estimate, Histogram};
+use estimate::{Heading, Tally, estimates};
 use plan::Plan;
 use rayon::prelude::*;
 use runner::{Halt, Runner};
+use serde::{Deserialize, Serialize};
 
 use crate::explicit::Trace;
 use crate::limits::{Limits, Stop};
@@ -33,7 +34,7 @@ const MOST_RECORDED_STEPS: u64 = 100_000;
 const MOST_RECORDED_VALUES: u64 = 5_000_000;
 const MOST_DEFAULT_MEASURES: usize = 20;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Experiment {
     pub runs: u64,
     pub until: f64,
@@ -43,9 +44,11 @@ pub struct Experiment {
     pub precision: Option<f64>,
     /// Keep the first run, or the one with the violation.
     pub records: bool,
+    /// For a shard: the runs that earlier ones make. It keeps its samples.
+    pub runs_before: Option<u64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Violation {
     pub property: String,
     pub message: String,
@@ -56,7 +59,7 @@ pub struct Violation {
     pub last_steps: Trace,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Simulation {
     pub runs: u64,
     pub steps: u64,
@@ -68,7 +71,32 @@ pub struct Simulation {
     pub stop: Option<Stop>,
     pub lacks_precision: bool,
     pub recording: Option<Trace>,
+    /// By measure.
+    pub headings: Vec<Heading>,
+    /// By run and measure, in a shard.
+    pub samples: Vec<Vec<gauge::Sample>>,
     pub warnings: Vec<(Span, String)>,
+}
+
+impl Simulation {
+    /// Goes on with the runs of the next shard.
+    pub fn append(&mut self, later: Simulation) {
+        if self.violation.is_none() && self.stop.is_none() {
+            (self.runs, self.steps) = (self.runs + later.runs, self.steps + later.steps);
+            (self.violation, self.stop) = (later.violation, later.stop);
+            self.samples.extend(later.samples);
+        }
+    }
+
+    /// Estimates afresh from the samples, which are used up.
+    pub fn add_up(&mut self) {
+        let mut tallies: Vec<Tally> = self.headings.iter().map(|_| Tally::default()).collect();
+        self.samples.drain(..).for_each(|run| {
+            tallies.iter_mut().zip(&run).for_each(|(tally, sample)| tally.add(sample))
+        });
+        self.estimates =
+            if self.violation.is_none() { estimates(&self.headings, &tallies) } else { Vec::new() };
+    }
 }
 
 /// The model with each `else` as a guard, and with measures if it has none.
@@ -107,15 +135,20 @@ pub fn simulate(
     let plan = Plan::new(&model);
     let mut tallies: Vec<Tally> =
         model.extension.measures.iter().map(|_| Tally::default()).collect();
-    let mut result =
-        Simulation { watched: plan.watched(), warnings: plan.warnings(), ..Simulation::default() };
+    let mut result = Simulation {
+        watched: plan.watched(),
+        warnings: plan.warnings(),
+        headings: model.extension.measures.iter().map(Heading::of).collect(),
+        ..Simulation::default()
+    };
+    let first = experiment.runs_before.unwrap_or_default();
     let (mut planned, done, first_halted) =
         (experiment.runs, AtomicU64::new(0), AtomicU64::new(u64::MAX));
     let runner = || Runner::new(&plan, experiment, limits, &first_halted);
     'batches: while result.runs < planned {
         let batch = (planned - result.runs).min(RUNS_PER_BATCH) as usize;
         let one = |runner: &mut Runner<'_>, offset: usize| {
-            let run = result.runs + offset as u64;
+            let run = first + result.runs + offset as u64;
             let ended = crate::limits::with_stack(4 << 20, || runner.run(run));
             if ended.is_err() {
                 first_halted.fetch_min(run, Ordering::Relaxed);
@@ -131,14 +164,18 @@ pub fn simulate(
         for (steps, ended) in ends {
             match ended {
                 Ok(samples) => {
-                    tallies.iter_mut().zip(samples).for_each(|(tally, sample)| tally.add(sample))
+                    tallies.iter_mut().zip(&samples).for_each(|(tally, sample)| tally.add(sample));
+                    result.samples.extend(experiment.runs_before.map(|_| samples));
                 }
                 Err(Halt::Stopped(stop)) => result.stop = Some(stop),
                 Err(Halt::Violated(violation)) => {
-                    let last_steps =
-                        runner().record(result.runs, steps.saturating_sub(LAST_STEPS), u64::MAX);
+                    let last_steps = runner().record(
+                        first + result.runs,
+                        steps.saturating_sub(LAST_STEPS),
+                        u64::MAX,
+                    );
                     result.violation =
-                        Some(Violation { run: result.runs + 1, last_steps, ..*violation });
+                        Some(Violation { run: first + result.runs + 1, last_steps, ..*violation });
                 }
             }
             if result.stop.is_some() {
@@ -150,14 +187,10 @@ pub fn simulate(
             }
         }
         if let Some(precision) = experiment.precision.filter(|_| result.runs == planned) {
-            let estimates = model
-                .extension
-                .measures
+            let excess = estimates(&result.headings, &tallies)
                 .iter()
-                .zip(&tallies)
-                .map(|(measure, tally)| tally.estimate(measure));
-            let excess =
-                estimates.map(|estimate| estimate.excess_width(precision)).fold(0.0, f64::max);
+                .map(|own| own.excess_width(precision))
+                .fold(0.0, f64::max);
             // The width falls with the root of the number of runs.
             let wanted = (planned as f64 * (1.1 * excess * excess).min(8.0)).ceil() as u64;
             planned = if excess > 1.0 {
@@ -169,22 +202,7 @@ pub fn simulate(
         }
     }
     if result.violation.is_none() {
-        result.estimates = model
-            .extension
-            .measures
-            .iter()
-            .zip(&tallies)
-            .map(|(measure, tally)| tally.estimate(measure))
-            .collect();
-    }
-    for (measure, _) in
-        model.extension.measures.iter().zip(&result.estimates).filter(|own| own.1.is_drifting)
-    {
-        let message = format!(
-            "`{}` is still drifting, so its mean depends on `until`; the system may be overloaded, or need a longer warm-up",
-            measure.name
-        );
-        result.warnings.push((measure.span, message));
+        result.estimates = estimates(&result.headings, &tallies);
     }
     for measure in &model.extension.measures {
         if let Quantity::Probability { window, .. } = measure.quantity
@@ -197,16 +215,29 @@ pub fn simulate(
             result.warnings.push((measure.span, message));
         }
     }
-    if experiment.records {
-        let width = (model.machines.len() + model.extension.initial.len()) as u64;
-        let most = MOST_RECORDED_STEPS.min(MOST_RECORDED_VALUES / width).max(LAST_STEPS);
-        let ending = result.violation.as_ref().map(|own| {
-            (own.run - 1, own.last_steps.first_step + own.last_steps.inputs.len() as u64)
-        });
-        result.recording = Some(match ending {
-            Some((run, steps)) => runner().record(run, steps.saturating_sub(most), u64::MAX),
-            None => runner().record(0, 0, most),
-        });
-    }
+    result.recording =
+        experiment.records.then(|| record_on(&model, runner(), result.violation.as_ref()));
     result
+}
+
+fn record_on(model: &Model, runner: Runner<'_>, violation: Option<&Violation>) -> Trace {
+    let width = (model.machines.len() + model.extension.initial.len()) as u64;
+    let most = MOST_RECORDED_STEPS.min(MOST_RECORDED_VALUES / width).max(LAST_STEPS);
+    match violation
+        .map(|own| (own.run - 1, own.last_steps.first_step + own.last_steps.inputs.len() as u64))
+    {
+        Some((run, steps)) => runner.record(run, steps.saturating_sub(most), u64::MAX),
+        None => runner.record(0, 0, most),
+    }
+}
+
+/// What [`simulate`] would have recorded.
+pub fn record(model: &Model, experiment: &Experiment, violation: Option<&Violation>) -> Trace {
+    let (model, limits, first_halted) =
+        (prepared(model), Limits::default(), AtomicU64::new(u64::MAX));
+    record_on(
+        &model,
+        Runner::new(&Plan::new(&model), experiment, &limits, &first_halted),
+        violation,
+    )
 }

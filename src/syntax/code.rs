@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use pest::Parser;
 use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::Pair;
+use serde::{Deserialize, Serialize};
 
 use super::parse::MOST_NESTING;
 use super::parse::first_token;
@@ -24,7 +25,7 @@ pub enum Type {
     Real,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Number {
     Int(i64),
     Real(f64),
@@ -405,4 +406,11 @@ fn unsupported(text: &str) -> Option<String> {
     ];
     let form = || forms.iter().find(|form| packed.contains(form.0)).map(|form| form.1.to_owned());
     Some(format!("this code has no {}", word.map(|word| format!("`{word}`")).or_else(form)?))
+}
+
+/// Values of parameters.
+pub type Setting = Vec<(String, Number)>;
+
+pub fn setting_text(setting: &Setting) -> String {
+    setting.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }

@@ -1,13 +1,14 @@
 //! Errors and warnings about a user's file, as plain data.
 
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use super::source::{Sources, Span};
 
 /// More messages than this are counted, not shown.
 const MOST_SHOWN: usize = 200;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Severity {
     Error,
     Warning,
@@ -22,7 +23,7 @@ impl Severity {
 }
 
 /// A span with all that is needed to show it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
     pub line: usize,
@@ -31,7 +32,7 @@ pub struct Place {
     pub marked: std::ops::Range<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,

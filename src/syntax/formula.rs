@@ -1,6 +1,6 @@
 //! A guard or formula whose names are resolved. Each layer brings its own kind of atom.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::source::Span;
 
@@ -267,7 +267,7 @@ impl<A> Formula<A> {
 }
 
 /// The runs that `A` and `E` range over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, clap::ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fairness {
     /// An edge that is enabled infinitely often is taken infinitely often
@@ -283,7 +283,7 @@ impl Fairness {
         [("strong", Fairness::Strong), ("none", Fairness::None), ("global", Fairness::Global)];
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Holds,

@@ -4,6 +4,8 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use serde::{Deserialize, Serialize};
+
 use super::diagnostic::{Diagnostics, Place};
 use super::encoding::decode;
 
@@ -11,11 +13,15 @@ const MOST_FILE_BYTES: u64 = 256 << 20;
 /// How much of a long line a message shows on each side of the place.
 const EXCERPT_BYTES: usize = 200;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct FileId(u32);
 
 /// A range of bytes in a file's decoded text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Span {
     pub file: FileId,
     pub start: u32,
@@ -64,6 +70,10 @@ impl Sources {
 
     pub fn text(&self, file: FileId) -> &str {
         &self.files[file.0 as usize].text
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|own| own.text.as_str())
     }
 
     pub fn name(&self, file: FileId) -> &str {

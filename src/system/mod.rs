@@ -3,6 +3,7 @@
 mod bits;
 mod circuit;
 mod integer;
+pub mod labelled;
 mod machines;
 mod program;
 
@@ -14,6 +15,7 @@ use num_bigint::BigUint;
 pub use program::lower_program;
 
 use crate::model::program::Distance;
+use crate::model::{Atom, Model};
 use crate::syntax::{Diagnostic, Formula, Property, Severity, Sources, Span};
 
 /// A machine or variable, held as a number.
@@ -66,6 +68,26 @@ pub struct Claim {
     pub premises: String,
     /// Why it cannot be checked.
     pub unsupported: Option<String>,
+}
+
+impl Claim {
+    fn of(
+        model: &Model,
+        property: &Property<Atom>,
+        mut label: impl FnMut(Atom) -> Formula<Label>,
+    ) -> Claim {
+        let written = property.formula.map(&mut |atom| {
+            Formula::Atom(Term { text: model.atom_text(atom), meaning: label(*atom) })
+        });
+        let premises: Vec<String> =
+            property.formula.premises().iter().take(4).map(|own| model.text(own)).collect();
+        Claim {
+            property: property.with_formula(written.meaning()),
+            written,
+            premises: premises.join(", "),
+            unsupported: None,
+        }
+    }
 }
 
 /// What a reachable state without a successor, or without a fair run, means.
@@ -121,15 +143,23 @@ pub struct System {
     pub aligned: Vec<Vec<Vec<Bit>>>,
 }
 
+/// The error for a model that cannot be checked because it is not finite.
+pub fn infinity(sources: &Sources, span: Span, why: &str) -> Diagnostic {
+    let help = match why.contains("lacks a `min`") || why.contains("no bound on this delay") {
+        true => {
+            "`--engine explicit` needs no bounds if few values are reached, and `csmv simulate` takes every model"
+        }
+        false => "`csmv simulate` takes every model",
+    };
+    let message = format!("this model's states cannot be listed: {why}");
+    Diagnostic::new(Severity::Error, message, Some(sources.locate(span)))
+        .with_help(Some(help.to_owned()))
+}
+
 impl System {
     pub fn refusal(&self, sources: &Sources) -> Option<Diagnostic> {
         let (span, why) = self.infinite.as_ref()?;
-        let error = Diagnostic::new(
-            Severity::Error,
-            format!("this model's states cannot be listed: {why}"),
-            Some(sources.locate(*span)),
-        );
-        Some(error.with_help(Some("`csmv simulate` takes every model".to_owned())))
+        Some(infinity(sources, *span, why))
     }
 
     pub fn state_bits(&self) -> usize {

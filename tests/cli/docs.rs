@@ -75,7 +75,18 @@ fn the_manuals_examples_run_as_shown() {
 
 #[test]
 fn the_examples_in_the_help_run() {
-    for command in ["check", "product", "analyze", "simulate", "convert", "replay"] {
+    for command in [
+        "check",
+        "product",
+        "analyze",
+        "simulate",
+        "convert",
+        "replay",
+        "merge",
+        "init",
+        "completions",
+        "man",
+    ] {
         let (workspace, help) = (workspace_with_examples(), csmv(&[command, "--help"]).stdout);
         let codes: Vec<i32> = help
             .lines()

@@ -38,6 +38,34 @@ fn effects_last_one_step_and_prose_becomes_inputs() {
 }
 
 #[test]
+fn texts_that_differ_stay_apart_and_no_line_is_lost() {
+    let guards = ["x > -1 && x <= 1", "ok(front) && !ok(back)", "a/b > 1 && !(a*b > 1)"];
+    for guard in guards {
+        assert_all_hold(
+            "m.puml",
+            &plantuml(&format!("[*] --> Title; Title --> B : [{guard}]")),
+            &["EF M.B"],
+        );
+    }
+    let text = plantuml(
+        "[*] --> Scale; Scale : entry / w; Scale : key pressed / beep; Scale --> B : [after(0.2s) and go]; Scale --> C : after(0.9 s); B --> C : e [else]; B --> B : f",
+    );
+    assert_all_hold(
+        "m.puml",
+        &text,
+        &[
+            "w * EF beep * AG[0..2] !M.B * EF[3..3] M.B * AG[0..9] (M.C -> EF M.C) * EF[10..10] M.C",
+            "E F (M.B * e * f * X M.C)",
+        ],
+    );
+    assert_all_hold(
+        "m.mmd",
+        "stateDiagram\nstate Outer {\n[*] --> A\nG --> Dead : kill\nstate G {\nA\n}\n}",
+        &["EF m.Dead"],
+    );
+}
+
+#[test]
 fn inner_transitions_go_first_and_history_remembers() {
     let text = plantuml(
         "[*] --> On; state On {; [*] --> A; A --> B : e; B --> [*] : f; }; On : exit / left; On --> Off : e; On --> Done; Off --> On[H] : back; Off --> On : anew",

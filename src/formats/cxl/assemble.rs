@@ -82,6 +82,7 @@ pub fn assemble(
         assembler.resolver.check_unused(word, argument);
     }
     model.phases = super::phases::resolve(declarations, assembler.resolver.evaluator);
+    declarations.progress.iter().for_each(|own| assembler.resolver.add_progress(own, &model));
     model.extension = assembler.resolver.data.extension;
     spell_out(&mut model, elses);
     model

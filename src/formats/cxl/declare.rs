@@ -27,6 +27,7 @@ pub struct Declarations {
     /// By machine.
     pub nodes: Vec<FxHashMap<String, NodeId>>,
     pub deadlock: Option<DeadlockSettings>,
+    pub progress: Option<Parsed<crate::syntax::code::Term>>,
     /// Variables and functions, each with its machine.
     pub variables: Vec<(Rc<VariableItem>, Scope, Option<MachineId>)>,
     pub functions: Vec<(Parsed<Definition>, Scope, Option<MachineId>)>,

@@ -118,6 +118,32 @@ impl Data {
 }
 
 impl Resolver<'_> {
+    /// In a progress measure, a machine's name stands for the number of its node.
+    pub fn add_progress(&mut self, written: &Written<Term>, model: &Model) {
+        let (variables, slots) =
+            (self.data.extension.variables.len(), self.data.extension.initial.len());
+        for (first_slot, machine) in (slots..).zip(&model.machines) {
+            let (name, all) = (machine.name.clone(), &mut self.data.extension.variables);
+            self.data.variables.entry(name.clone()).or_insert(VariableId::from_index(all.len()));
+            all.push(Variable {
+                name,
+                ty: Type::Int,
+                owner: None,
+                first_slot,
+                size: None,
+                bounds: [None; 2],
+                span: machine.span,
+            });
+        }
+        let scope = Scope::default();
+        let mut compiler =
+            Compiler::new(&mut self.data, self.evaluator, &written.text, &scope, Power::Read);
+        let measure =
+            compiler.whole(&written.tree).and_then(|own| compiler.converted(own, Type::Int));
+        self.data.extension.progress = measure.map(Box::new);
+        self.data.extension.variables.truncate(variables);
+    }
+
     pub fn action(
         &mut self,
         written: Option<&Written<Vec<Statement>>>,

@@ -31,7 +31,7 @@ use items::{Claim, PropertyItem, Written};
 use scope::Evaluator;
 pub use write::{declared, fairness_word, statements, tag, write};
 
-use super::{Content, Origin, Overrides, Reading};
+use super::{Content, Glance, Origin, Overrides, Reading};
 use crate::model::{Atom, Model};
 use crate::syntax::{Diagnostics, Fairness, Property, Sources, Span, Verdict, parse_formula};
 
@@ -48,8 +48,18 @@ pub fn read_leniently(
     let (mut files, mut evaluator) = (Files::within(overrides.fence.clone()), Evaluator::default());
     let mut content = Content::Invalid;
     if let Some(root) = open(origin, &mut files, &mut evaluator.diagnostics) {
-        let given = overrides.formulas.as_ref().map(|formulas| {
+        let formulas = overrides.formulas.as_ref().map(|formulas| {
             given_formulas(formulas, &mut files.sources, &mut evaluator.diagnostics)
+        });
+        let measure = overrides.sweep.as_ref().and_then(|own| {
+            let own = own.trim().trim_start_matches('{').trim_end_matches('}');
+            given(
+                "--sweep",
+                own,
+                crate::syntax::code::parse_term,
+                &mut files.sources,
+                &mut evaluator.diagnostics,
+            )
         });
         let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
         expander.find_templates(&root);
@@ -65,7 +75,8 @@ pub fn read_leniently(
             let fairness =
                 overrides.fairness.or(root.document.fairness).unwrap_or(Fairness::Strong);
             let has_no_machine = declarations.model.machines.is_empty();
-            let given = given.as_deref().filter(|_| !has_no_machine);
+            declarations.progress = measure;
+            let given = formulas.as_deref().filter(|_| !has_no_machine);
             let mut model =
                 assemble::assemble(&declarations, &mut evaluator, &arguments, fairness, given);
             model.name = root.document.name.clone().unwrap_or_else(|| origin.stem());
@@ -81,13 +92,15 @@ pub fn read_leniently(
     (content, files.sources, evaluator.diagnostics)
 }
 
-/// The parameters that `-D` can set in a file; `None` if it is too broken to tell.
-pub fn parameters(path: &Path, overrides: &Overrides) -> Option<Vec<String>> {
+pub fn glance(path: &Path, overrides: &Overrides) -> Glance {
     let (mut files, mut evaluator) = (Files::default(), Evaluator::default());
-    let root = open(Origin::File(path), &mut files, &mut evaluator.diagnostics)?;
-    let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
-    expander.find_templates(&root);
-    (!expander.is_incomplete).then(|| expander.evaluator.parameters.into_keys().collect())
+    let parameters =
+        open(Origin::File(path), &mut files, &mut evaluator.diagnostics).and_then(|root| {
+            let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
+            expander.find_templates(&root);
+            (!expander.is_incomplete).then(|| expander.evaluator.parameters.into_keys().collect())
+        });
+    Glance { parameters, sources: files.sources }
 }
 
 fn open(origin: Origin<'_>, files: &mut Files, diagnostics: &mut Diagnostics) -> Option<File> {
@@ -121,17 +134,28 @@ pub fn properties_for(
     (properties, evaluator.diagnostics)
 }
 
+/// Parses the value of a flag.
+fn given<T>(
+    flag: &str,
+    value: &str,
+    parser: fn(&str) -> Result<T, crate::syntax::Mistake>,
+    sources: &mut Sources,
+    diagnostics: &mut Diagnostics,
+) -> Option<Rc<Written<T>>> {
+    let mut text = Text::empty(Span::new(sources.add(flag, value), 0, 0));
+    text.push(value, 0);
+    let tree = parser(value).map_err(|mistake| text.report(mistake, diagnostics)).ok()?;
+    Some(Rc::new(Written { text, tree }))
+}
+
 fn given_formulas(
     formulas: &[String],
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
 ) -> Vec<PropertyItem> {
     let property = |formula: &String| {
-        let mut text = Text::empty(Span::new(sources.add("--formula", formula), 0, 0));
-        text.push(formula, 0);
-        let tree =
-            parse_formula(formula).map_err(|mistake| text.report(mistake, diagnostics)).ok()?;
-        let claim = Claim::Formula(Rc::new(Written { text, tree }));
+        let claim =
+            Claim::Formula(given("--formula", formula, parse_formula, sources, diagnostics)?);
         Some(PropertyItem {
             name: None,
             description: None,

@@ -94,9 +94,7 @@ impl Block {
             .split_once(char::is_whitespace)
             .map_or((lower.as_str(), ""), |own| (own.0, own.1.trim()));
         // A state or participant may be called like a keyword.
-        if (argument.starts_with(['-', ':']) || argument.starts_with("<-")) && word != "title"
-            || word.contains("->")
-        {
+        if pattern!(r"^(:|<-|-\S*>)").is_match(argument) || word.contains("->") {
             return false;
         }
         let is_closed = match word {
@@ -172,7 +170,10 @@ fn mermaid(raw: &[Raw<'_>], span: Span) -> Block {
                 .strip_suffix(';')
                 .filter(|own| !pattern!(r"#\d+$").is_match(own))
                 .unwrap_or(line);
-            block.keep(pattern!(r"\s*:::[\w-]*\w").replace_all(line, "").into_owned(), span);
+            let line = pattern!(r"\s*:::[\w-]*\w").replace_all(line, "");
+            let statements =
+                pattern!(r"([^\d]|[^#]\d);\s*(\S+\s*-+[>)x])").replace_all(&line, "$1\n$2");
+            statements.lines().for_each(|own| block.keep(own.to_owned(), span));
         }
     }
     block.finish()

@@ -57,7 +57,10 @@ pub fn name_of(text: &str) -> String {
         return text.to_owned();
     }
     let text = pattern!(r"^([^\s()]+)\([^()]*\)$").replace(text, "$1");
+    let text = pattern!(r"(^|[\s(<>=,])-([\w(])").replace_all(&text, "$1 minus $2");
     let signs = [
+        (" * ", "times"),
+        (" % ", "mod"),
         ("==", "eq"),
         ("!=", "ne"),
         ("<=", "le"),
@@ -149,7 +152,8 @@ fn condition_within(text: &str, depth: usize) -> Condition {
     ];
     for (operator, separators) in levels {
         let parts = split(text, separators);
-        if parts.len() > 1 && !parts.contains(&"") {
+        // A number beside `&` or `|` makes it an operation on bits.
+        if parts.len() > 1 && !parts.iter().any(|own| pattern!(r"^(\d\w*)?$").is_match(own)) {
             return Formula::Apply(operator, parts.into_iter().map(inner).collect());
         }
     }
@@ -159,9 +163,10 @@ fn condition_within(text: &str, depth: usize) -> Condition {
             return inner(&format!("{left} {opposite} {right}")).under(Operator::Not);
         }
     }
-    match (&split(text, &["=="])[..], text) {
+    match (&split(text, &["==", "="])[..], text) {
         (&[left, "true" | "True"], _) => inner(left),
         (&[left, "false" | "False"], _) => inner(left).under(Operator::Not),
+        (&[left, right], _) => Formula::Atom(format!("{left} == {right}")),
         (_, "true" | "false") => Formula::constant(text == "true"),
         _ if let Some(rest) =
             ["!", "not ", "NOT ", "¬"].iter().find_map(|own| text.strip_prefix(own)) =>
@@ -226,6 +231,9 @@ impl Label {
             "" => {}
             "else" | "otherwise" => label.is_else = true,
             own if label.add_wait(own) => {}
+            own if let Some(change) = pattern!(r"^when\s*\((.*)\)$").captures(own) => {
+                label.add_guard(&change[1])
+            }
             own => {
                 label.events = listed(own, &[",", "|", " or "])
                     .into_iter()
@@ -247,8 +255,16 @@ impl Label {
         match text.trim() {
             "" => {}
             "else" | "otherwise" | "Else" => self.is_else = true,
-            own if self.add_wait(own) => {}
-            own => self.guard = Some(all(self.guard.take().into_iter().chain([condition(own)]))),
+            own => {
+                let whole = all(self.guard.take().into_iter().chain([condition(own)]));
+                let mut parts = if whole.operator() == Some(Operator::And) {
+                    whole.operands().to_vec()
+                } else {
+                    vec![whole]
+                };
+                parts.retain(|part| !matches!(part, Formula::Atom(text) if self.wait.is_none() && self.add_wait(text)));
+                self.guard = (self.wait.is_none() || !parts.is_empty()).then(|| all(parts));
+            }
         }
     }
 

@@ -15,6 +15,8 @@ struct Namer<'a> {
     /// Each with where it is first tested.
     heard: BTreeMap<String, Span>,
     emitted: BTreeSet<String>,
+    /// By name: the texts that come to it.
+    conditions: FxHashMap<String, Vec<String>>,
 }
 
 impl Namer<'_> {
@@ -26,8 +28,40 @@ impl Namer<'_> {
         name
     }
 
-    fn hear(&mut self, text: &str, span: Span) -> String {
-        let name = self.noted(text, name_of(text), span);
+    /// Two conditions must never share an input, or `a && !b` would be false.
+    fn name_of_a_condition(&mut self, text: &str) -> String {
+        let usual = name_of(&if text.starts_with('\'') {
+            text.to_owned()
+        } else {
+            text.replace("()", "").replace('(', " (")
+        });
+        let gist: String = text
+            .replace("()", "")
+            .chars()
+            .filter(|c| !c.is_whitespace() && !"_'?".contains(*c))
+            .collect();
+        let meanings = self.conditions.entry(usual.clone()).or_default();
+        let number = meanings.iter().position(|own| *own == gist).unwrap_or_else(|| {
+            meanings.push(gist);
+            meanings.len() - 1
+        });
+        if number == 0 { usual } else { format!("{usual}_{}", number + 1) }
+    }
+
+    fn hear(&mut self, text: &str, is_a_condition: bool, span: Span) -> String {
+        let is_a_time = pattern!(r"(?i)^(after|at|every)\s*\(").is_match(text);
+        if is_a_time {
+            self.diagnostics.warning(
+                span,
+                format!("`{text}` is no wait that csmv can count, so it may be over at any time"),
+            );
+        }
+        let name = if is_a_condition || is_a_time {
+            self.name_of_a_condition(text)
+        } else {
+            name_of(text)
+        };
+        let name = self.noted(text, name, span);
         self.heard.entry(name.clone()).or_insert(span);
         name
     }
@@ -69,12 +103,14 @@ impl Namer<'_> {
             };
         }
         for own in &mut chart.transitions {
-            own.label.events.iter_mut().for_each(|event| *event = self.hear(event, own.span));
-            own.label.guard = own
-                .label
-                .guard
-                .as_ref()
-                .map(|guard| guard.map(&mut |atom| Formula::Atom(self.hear(atom, own.span))));
+            own.label
+                .events
+                .iter_mut()
+                .for_each(|event| *event = self.hear(event, false, own.span));
+            own.label.guard =
+                own.label.guard.as_ref().map(|guard| {
+                    guard.map(&mut |atom| Formula::Atom(self.hear(atom, true, own.span)))
+                });
         }
     }
 
@@ -90,7 +126,7 @@ impl Namer<'_> {
     }
 }
 
-/// A step is the smallest unit of time that is used.
+/// A step is the smallest unit of time that is used, or as much less as makes every wait whole.
 pub fn count_in_steps(charts: &mut [Chart], diagnostics: &mut Diagnostics) {
     let transitions = || charts.iter().flat_map(|chart| &chart.transitions);
     let Some((step, span)) =
@@ -98,11 +134,24 @@ pub fn count_in_steps(charts: &mut [Chart], diagnostics: &mut Diagnostics) {
     else {
         return;
     };
+    let lengths = transitions().filter_map(|own| {
+        Some((own.label.wait?.amount * own.label.wait?.unit? as f64).round() as u64)
+    });
+    let step = lengths.fold(step, |mut divisor, mut rest| {
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        divisor
+    });
     diagnostics.note(
         span,
         format!(
             "a step is taken to last {}",
-            if step < 1000 { format!("{step} ms") } else { format!("{} s", step / 1000) }
+            if !step.is_multiple_of(1000) {
+                format!("{step} ms")
+            } else {
+                format!("{} s", step / 1000)
+            }
         ),
     );
     for wait in charts
@@ -110,7 +159,8 @@ pub fn count_in_steps(charts: &mut [Chart], diagnostics: &mut Diagnostics) {
         .flat_map(|chart| &mut chart.transitions)
         .flat_map(|own| &mut own.label.wait)
     {
-        wait.amount *= (wait.unit.unwrap_or(step) / step) as f64;
+        wait.amount =
+            wait.unit.map_or(wait.amount, |unit| (wait.amount * unit as f64).round() / step as f64);
     }
 }
 
@@ -153,7 +203,12 @@ pub fn name_all(
     charts: &mut [Chart],
     diagnostics: &mut Diagnostics,
 ) -> (BTreeMap<String, Span>, BTreeSet<String>) {
-    let mut namer = Namer { diagnostics, heard: BTreeMap::new(), emitted: BTreeSet::new() };
+    let mut namer = Namer {
+        diagnostics,
+        heard: BTreeMap::new(),
+        emitted: BTreeSet::new(),
+        conditions: FxHashMap::default(),
+    };
     charts.iter_mut().for_each(|chart| namer.name_conditions(chart));
     charts.iter_mut().for_each(|chart| namer.name_effects(chart));
     warn_of_echoes(charts, namer.diagnostics);

@@ -83,7 +83,13 @@ impl Router<'_> {
                 .into_iter()
                 .chain(own.label.guard.clone()))
         };
-        let is_rival = |own: &&Transition| !own.label.is_else && own.label.wait.is_none();
+        let is_rival = |own: &&Transition| {
+            let shares_an_event =
+                own.label.events.iter().any(|event| transition.label.events.contains(event));
+            !own.label.is_else
+                && own.label.wait.is_none()
+                && (shares_an_event || transition.label.events.is_empty())
+        };
         let others = self.chart.outgoing(transition.from).take(if transition.label.is_else {
             usize::MAX
         } else {

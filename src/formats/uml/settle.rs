@@ -22,7 +22,9 @@ pub fn complete(chart: &mut Chart, diagnostics: &mut Diagnostics) {
             chart.member(region, Kind::State).or(chart.member(region, Kind::Final)),
             chart.vertices[first].span,
         );
-        let Some(state) = state else { return diagnostics.error(span, "this region has no state") };
+        let Some(state) = state else {
+            return diagnostics.error(span, "this region has no state of its own; a name stands for one state in the whole diagram");
+        };
         let initial =
             chart.member(region, Kind::Initial).filter(|&own| chart.outgoing(own).next().is_some());
         let target = match initial {
@@ -37,7 +39,8 @@ pub fn complete(chart: &mut Chart, diagnostics: &mut Diagnostics) {
                 diagnostics.note(
                     span,
                     format!(
-                        "no initial state is marked here, so it is `{}`",
+                        "`{}` has no initial state, so it starts at `{}`",
+                        chart.parent(state).map_or(&chart.name, |own| &chart.vertices[own].name),
                         chart.vertices[state].name
                     ),
                 );

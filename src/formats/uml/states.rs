@@ -45,7 +45,7 @@ impl Parser<'_> {
             .unwrap_or_else(|| self.chart.add_region(Some(state)))
     }
 
-    /// A state lies where it is first named, unless that is at the top and a composite claims it.
+    /// A state lies where it is first named, unless a composite within that place claims it.
     fn state(&mut self, name: &str, is_declared: bool) -> VertexId {
         let (mut name, mut region) = (name.trim_matches('"'), self.region());
         while let Some((outer, inner)) =
@@ -61,8 +61,11 @@ impl Parser<'_> {
         let holds_this_place = owner
             .is_some_and(|owner| owner == id || self.chart.ancestors(owner).any(|own| own == id));
         if (is_declared || self.is_mermaid)
-            && owner.is_some()
-            && self.chart.parent(id).is_none()
+            && owner.is_some_and(|owner| {
+                self.chart
+                    .parent(id)
+                    .is_none_or(|parent| self.chart.ancestors(owner).any(|own| own == parent))
+            })
             && !holds_this_place
         {
             self.chart.vertices[id].region = region;
@@ -151,8 +154,9 @@ impl Parser<'_> {
     }
 
     fn describe(&mut self, id: VertexId, text: &str) {
-        let behaviour =
-            pattern!(r"(?i)^(?:on[ _]?)?(entry|enter|exit|do)\s*(\[[^\]]*\])?\s*[/:](.*)$");
+        let behaviour = pattern!(
+            r"(?i)^(?:on[ _]?)?(entry|enter|exit|do)(?: action| activity)?\s*(\[[^\]]*\])?\s*[/:](.*)$"
+        );
         // A line break starts another part only where a behaviour follows.
         let text =
             pattern!(r"(?i)(?:\\n|<br\s*/?>)\s*((?:\*\*)?\w+(?:\*\*)?\s*(?:\[[^\]]*\])?\s*/)")
@@ -169,11 +173,9 @@ impl Parser<'_> {
                 own.get(2).inspect(|_| self.refuse("a guard on an entry, exit or do"));
             } else if pattern!(r"(?i)/\s*defer$|^defer\s*/").is_match(&part) {
                 self.refuse("a deferred event");
-            } else if pattern!(
-                r"^(?:[^\s/\[]+(?:,\s*[^\s/\[]+)*|after[^/\[]*)?\s*(?:\[[^\]]*\]\s*/|\s/|/\s)"
-            )
-            .is_match(&part)
-            {
+            } else if pattern!(r"^[^/]*(\]\s*/|\s/|/\s)").is_match(&part) {
+                self.diagnostics
+                    .note(self.span, format!("\"{part}\" is taken for an internal transition"));
                 self.chart.connect(id, None, Label::parse(&part), self.span);
             } else {
                 vertex.descriptions.push(part);

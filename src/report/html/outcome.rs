@@ -106,7 +106,8 @@ fn statistics(Effort { strategy, phases, bdd, .. }: &Effort) -> String {
     rows.extend(
         phases.iter().map(|(name, time)| [name.clone(), format!("{:.3} s", time.as_secs_f64())]),
     );
-    let facts = format!("Strategy: {strategy}. At most {} BDD nodes.", bdd.peak_nodes);
+    let nodes = (bdd.peak_nodes > 0).then(|| format!(" At most {} BDD nodes.", bdd.peak_nodes));
+    let facts = format!("Strategy: {strategy}.{}", nodes.unwrap_or_default());
     folded("Statistics", false, &(table(&rows) + &paragraph(&facts)))
 }
 
@@ -115,7 +116,7 @@ pub fn outcome_section(
     analysis: Option<&Analysis>,
     model: Option<&Model>,
 ) -> Section {
-    let (mut tally, file) = (Tally::default(), outcome.file.clone());
+    let (mut tally, file) = (Tally::default(), outcome.title());
     tally.add(outcome, analysis);
     let status =
         match (tally.errors + tally.unexpected + tally.denied, tally.unknown + tally.uncounted) {
@@ -123,8 +124,11 @@ pub fn outcome_section(
             (0, _) => Status::Unsure,
             _ => Status::Bad,
         };
-    let mut body: String =
-        outcome.notices.iter().map(|notice| preformatted(&plain_notice(notice, &file))).collect();
+    let mut body: String = outcome
+        .notices
+        .iter()
+        .map(|notice| preformatted(&plain_notice(notice, &outcome.file)))
+        .collect();
     let Some(size) = outcome.size.as_ref().filter(|_| !outcome.has_errors()) else {
         return Section { file, status, facts: "not checked".to_owned(), body };
     };

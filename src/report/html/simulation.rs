@@ -19,7 +19,7 @@ fn violation_card(
         own.run, own.time, place.file, place.line, own.message
     );
     let steps =
-        run("Its last steps", &own.last_steps, Some(machines).filter(|_| is_drawn), is_drawn);
+        run("Its last steps", &own.last_steps, machines.as_ref().filter(|_| is_drawn), is_drawn);
     Some(card(Status::Bad, "fails", &own.property, &(paragraph(&what) + &steps)))
 }
 
@@ -60,11 +60,11 @@ pub fn simulation_section(points: &[Point]) -> Section {
             run(
                 "The start of the first run",
                 &trace.first_states(1000),
-                Some(&drawn.machines),
+                drawn.machines.as_ref(),
                 false,
             )
         }));
-        body += &diagrams(&drawn.machines);
+        body.extend(drawn.machines.as_ref().map(diagrams));
     }
     Section {
         file: points[0].file.clone(),

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Bit, Circuit, Claim, Constraint, Label, System, Term, Variable, Wire};
+use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
 use crate::model::{Atom, Guard, Machine, MachineId, Model, NodeId, Owed, SignalId};
 use crate::syntax::{Formula, Operator};
 
@@ -115,22 +115,11 @@ fn lower(model: &Model) -> (Lowering<'_>, System) {
     for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
         system.stuck.push((id.index(), lowering.stuck(id)));
     }
-    for property in &model.properties {
-        let written = property.formula.map(&mut |atom| {
-            Formula::Atom(Term {
-                text: model.atom_text(atom),
-                meaning: lowering.label(*atom, &system),
-            })
-        });
-        let premises: Vec<String> =
-            property.formula.premises().iter().take(4).map(|p| model.text(p)).collect();
-        system.claims.push(Claim {
-            property: property.with_formula(written.meaning()),
-            written,
-            premises: premises.join(", "),
-            unsupported: None,
-        });
-    }
+    system.claims = model
+        .properties
+        .iter()
+        .map(|own| Claim::of(model, own, |atom| lowering.label(atom, &system)))
+        .collect();
     let can_fault = model.machines.iter().any(|machine| machine.must_move)
         || lowering.faults.iter().any(|&fault| fault != Wire::FALSE);
     system.fault = can_fault.then(|| lowering.circuit.any(lowering.faults.iter().copied()));

@@ -1,0 +1,76 @@
+//! What a new user installs from the binary: a first project, completions and the man page.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+use clap_mangen::Man;
+
+use super::args::Cli;
+use super::{Exit, console};
+use crate::syntax::Diagnostic;
+
+const FILES: [(&str, &str); 2] = [
+    ("printer.cxl", include_str!("../../cxl/starter/printer.cxl")),
+    (super::workspace::FILE_NAME, include_str!("../../cxl/starter/csmv.toml")),
+];
+
+pub fn init(folder: &Path) -> Result<(), Diagnostic> {
+    if let Some(taken) =
+        FILES.iter().map(|own| folder.join(own.0)).find(|own| own.symlink_metadata().is_ok())
+    {
+        return Err(Diagnostic::error(format!(
+            "{} is there already, so nothing is written",
+            taken.display()
+        )));
+    }
+    std::fs::create_dir_all(folder)
+        .map_err(|error| Diagnostic::error(format!("cannot make {}: {error}", folder.display())))?;
+    FILES.iter().try_for_each(|(name, text)| console::write_file(&folder.join(name), text))?;
+    let folder = folder.display();
+    console::print(&format!(
+        "Wrote printer.cxl and csmv.toml. Try:\n  csmv check {folder}\n  csmv studio {folder}\n"
+    ));
+    Ok(())
+}
+
+pub fn command() -> clap::Command {
+    Cli::command().disable_help_subcommand(true)
+}
+
+pub fn print(write: impl FnOnce(&mut Vec<u8>)) -> Exit {
+    let mut text = Vec::new();
+    write(&mut text);
+    console::print(&String::from_utf8_lossy(&text));
+    Exit::AsExpected
+}
+
+/// One page, with a section for each command.
+pub fn man_page(out: &mut Vec<u8>) {
+    let mut whole = command();
+    whole.build();
+    let mut write = || -> std::io::Result<()> {
+        let top = Man::new(whole.clone());
+        top.render_title(out)?;
+        top.render_name_section(out)?;
+        top.render_synopsis_section(out)?;
+        top.render_extra_section(out)?;
+        for command in whole.get_subcommands() {
+            let (own, mut section) = (Man::new(command.clone()), Vec::new());
+            own.render_description_section(&mut section)?;
+            own.render_synopsis_section(&mut section)?;
+            own.render_options_section(&mut section)?;
+            own.render_extra_section(&mut section)?;
+            out.extend(
+                format!(
+                    ".SH \"CSMV {}\"\n{}",
+                    command.get_name().to_uppercase(),
+                    String::from_utf8_lossy(&section).replace("\n.SH ", "\n.SS ")
+                )
+                .bytes(),
+            );
+        }
+        Ok(())
+    };
+    write().expect("writing to memory cannot fail");
+    *out = String::from_utf8_lossy(out).replace("EXTRA", "EXAMPLES").into_bytes();
+}

@@ -1,0 +1,81 @@
+//! Results that are kept for later, and the digests that say whether they still apply.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+
+use super::Finished;
+use crate::formats::{self, Overrides};
+use crate::limits::Stop;
+
+pub fn digest<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        hasher.update(part.as_ref());
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Of the text of a file and of all that it includes.
+pub fn fingerprint(path: &Path, overrides: &Overrides) -> String {
+    digest(formats::glance(path, overrides).sources.texts())
+}
+
+/// A value as its digest and its JSON, so that damage is noticed.
+pub fn seal(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("a result has only plain keys");
+    format!("{} {json}", digest([&json]))
+}
+
+pub fn unseal<T: DeserializeOwned>(sealed: &str) -> Option<T> {
+    let (_, json) = sealed.split_once(' ').filter(|(sum, json)| *sum == digest([json]))?;
+    let mut reader = serde_json::Deserializer::from_str(json);
+    // A critical tree can be deeper than the usual limit.
+    reader.disable_recursion_limit();
+    T::deserialize(&mut reader).ok()
+}
+
+pub struct Cache {
+    folder: PathBuf,
+    /// Tells apart builds that have the same version.
+    build: String,
+}
+
+impl Cache {
+    pub fn at(folder: &Path) -> Result<Cache, String> {
+        std::fs::create_dir_all(folder)
+            .map_err(|error| format!("cannot make the cache {}: {error}", folder.display()))?;
+        let size =
+            std::env::current_exe().and_then(|own| own.metadata()).map_or(0, |own| own.len());
+        Ok(Cache {
+            folder: folder.to_owned(),
+            build: format!("{} {size}", env!("CARGO_PKG_VERSION")),
+        })
+    }
+
+    fn entry(&self, job: &str) -> PathBuf {
+        self.folder.join(digest([&self.build, job])).with_extension("result")
+    }
+
+    /// `job` is a digest of the model and the options.
+    pub fn find(&self, job: &str) -> Option<Finished> {
+        unseal(&std::fs::read_to_string(self.entry(job)).ok()?)
+    }
+
+    /// What a limit or an error cut short may go better another time, and is not kept.
+    pub fn keep(&self, job: &str, finished: &Finished) -> Result<(), String> {
+        let outcome = &finished.outcome;
+        let is_cut_short = [outcome.stop, outcome.uncounted]
+            .iter()
+            .flatten()
+            .any(|own| !matches!(own, Stop::Unsupported | Stop::Inexact));
+        if is_cut_short || outcome.has_errors() {
+            Ok(())
+        } else {
+            crate::disk::write_text(&self.entry(job), &seal(finished))
+        }
+    }
+}

@@ -1,0 +1,397 @@
+//! One file of a batch, from its path to its outcome.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::{matches_pattern, order_file, product};
+use crate::analyze::{Analysis, Kind, analyze};
+use crate::check::{
+    Explicit, Notice, Options, Outcome, Strategy, Subject, check, check_explicitly, check_reduced,
+    suits_the_explicit_engine,
+};
+use crate::explicit::{ProgramReplay, Replay, replay_of};
+use crate::formats::{self, Content, Format, Overrides, Reading};
+use crate::limits::{JOB_STACK_BYTES, Limits, Stop};
+use crate::model::{Model, NO_DEADLOCK, NO_FAULT};
+use crate::search::{Tuning, store};
+use crate::syntax::{Diagnostic, Severity, Sources};
+use crate::system::{System, lower_machines, lower_program};
+
+/// What `bitstate` takes when no limit is given. Every page of it is soon touched.
+const USUAL_BITSTATE_ROOM: u64 = 342 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    /// Sets of states, as BDDs
+    Symbolic,
+    /// One state at a time, for models that are full of arithmetic
+    Explicit,
+}
+
+/// How one job is to be done. All of it may change the result.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    pub overrides: Overrides,
+    /// With none, the model decides.
+    pub engine: Option<Engine>,
+    pub store: Option<store::Kind>,
+    pub reduce: bool,
+    pub timeout: Option<Duration>,
+    pub memory: Option<u64>,
+    pub order: Option<PathBuf>,
+    pub wants_order: bool,
+    /// It was found in a folder, and not named.
+    pub is_in_folder: bool,
+}
+
+/// What to do with each file.
+pub enum Task {
+    Check(Checking),
+    Product(product::Request, Option<PathBuf>),
+    Analyze { deny: Vec<Kind>, allow: Vec<Kind>, signals: Vec<String> },
+}
+
+#[derive(Debug, Default)]
+pub struct Checking {
+    /// The properties to check; with none, all.
+    pub patterns: Vec<String>,
+    pub count: bool,
+    pub traces: bool,
+    pub witnesses: bool,
+    pub explain: bool,
+    pub denies_vacuity: bool,
+}
+
+impl Task {
+    pub fn counts(&self) -> bool {
+        !matches!(self, Task::Check(Checking { count: false, .. }))
+    }
+
+    pub fn patterns(&self) -> &[String] {
+        if let Task::Check(checking) = self { &checking.patterns } else { &[] }
+    }
+
+    fn selects(&self, name: &str) -> bool {
+        let patterns = self.patterns();
+        patterns.is_empty() || patterns.iter().any(|pattern| matches_pattern(pattern, name))
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Finished {
+    pub outcome: Outcome,
+    #[serde(skip)]
+    pub analysis: Option<Analysis>,
+    pub is_skipped: bool,
+    #[serde(skip)]
+    pub is_from_cache: bool,
+    /// All its properties, selected or not.
+    pub property_names: Vec<String>,
+    /// The final variable order, if it was asked for.
+    pub order: Vec<String>,
+    /// For the diagrams of a report.
+    #[serde(skip)]
+    pub machines: Option<Model>,
+}
+
+pub struct Job<'a> {
+    pub task: &'a Task,
+    pub setup: &'a Setup,
+    pub keeps_machines: bool,
+    pub shows_order: bool,
+    pub limits: Limits,
+    pub threads: usize,
+    pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
+}
+
+pub fn failed(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Finished {
+    let outcome = Outcome {
+        notices: diagnostics.into_iter().map(Notice::from).collect(),
+        ..Outcome::default()
+    };
+    Finished { outcome, ..Finished::default() }
+}
+
+fn is_only_for_simulation(model: &Model) -> bool {
+    !model.extension.measures.is_empty()
+        && model.properties.iter().all(|property| property.name == NO_DEADLOCK)
+        && model.fields().is_err()
+}
+
+impl Job<'_> {
+    pub fn run(&self, path: &Path) -> Finished {
+        let started = Instant::now();
+        // A bug that one file meets must not cost the others their results.
+        let job = || self.on(formats::read(path, &self.setup.overrides), Format::of(path), started);
+        let mut finished = catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
+            failed([Diagnostic::error(
+                "internal error: this is a bug in csmv; please report it with the model",
+            )])
+        });
+        finished.outcome.file = path.display().to_string();
+        finished
+    }
+
+    /// The error is a conflict between the settings.
+    fn is_explicit(&self, content: &Content, format: Option<Format>) -> Result<bool, &'static str> {
+        let Setup { engine, store, reduce, order, overrides, .. } = self.setup;
+        let is_implied = store.is_some() || overrides.sweep.is_some();
+        let needs_bdds = *reduce
+            || order.is_some()
+            || !matches!(
+                self.task,
+                Task::Check(_)
+                    | Task::Product(product::Request { reduce: false, form: None, .. }, _)
+            );
+        match (engine, content) {
+            (Some(Engine::Symbolic), _) if is_implied => {
+                Err("`--store` and `--sweep` belong to the explicit engine")
+            }
+            (Some(Engine::Symbolic), _) => Ok(false),
+            (None, Content::Machines(model)) if !is_implied => {
+                let is_a_graph = matches!(format, Some(Format::Csv | Format::Kripke));
+                Ok(is_a_graph
+                    && !needs_bdds
+                    && !self.setup.wants_order
+                    && suits_the_explicit_engine(model))
+            }
+            (None, _) if !is_implied => Ok(false),
+            (_, Content::Program(_)) => {
+                Err("the explicit engine takes machines and graphs, and not SMV")
+            }
+            _ if needs_bdds => Err(
+                "the explicit engine checks and counts; `analyze`, `--reduce`, `--order` and `product -o` need the symbolic one",
+            ),
+            _ if overrides.sweep.is_some()
+                && store.is_some_and(|own| own != store::Kind::Exact) =>
+            {
+                Err("a sweep keeps whole states, so it takes no other `--store`")
+            }
+            (_, Content::Machines(model))
+                if overrides.sweep.is_some() && model.extension.progress.is_none() =>
+            {
+                Err("a sweep needs a CXL model")
+            }
+            _ => Ok(true),
+        }
+    }
+
+    fn options(&self, strategies: Vec<Strategy>) -> Options<'_> {
+        let task = self.task;
+        Options {
+            count: task.counts(),
+            depth: matches!(task, Task::Product(..)),
+            traces: matches!(
+                task,
+                Task::Check(Checking { traces: true, .. }) | Task::Analyze { .. }
+            ),
+            strategies,
+            witnesses: matches!(task, Task::Check(Checking { witnesses: true, .. })),
+            explain: matches!(task, Task::Check(Checking { explain: true, .. })),
+            threads: self.threads,
+            progress: self.progress,
+        }
+    }
+
+    fn is_selected(&self, name: &str) -> bool {
+        matches!(self.task, Task::Check(_)) && self.task.selects(name)
+    }
+
+    fn search(&self, model: &mut Model, sources: &Sources) -> Result<Finished, Diagnostic> {
+        let mut property_names: Vec<String> =
+            model.properties.iter().map(|own| own.name.clone()).collect();
+        model.properties.retain(|own| self.is_selected(&own.name));
+        let store = self.setup.store.unwrap_or_default();
+        let is_modest = store == store::Kind::Bitstate && self.setup.memory.is_none();
+        let room = self.limits.memory.min(if is_modest { USUAL_BITSTATE_ROOM } else { u64::MAX });
+        let pool = crate::host::pool(self.threads, JOB_STACK_BYTES).map_err(Diagnostic::error)?;
+        let explicit = Explicit { store, room, tuning: Tuning::default() };
+        let mut outcome = pool.install(|| {
+            check_explicitly(model, sources, explicit, &self.options(Vec::new()), &self.limits)
+        })?;
+        property_names.extend(
+            outcome.answers.iter().filter(|own| own.name == NO_FAULT).map(|own| own.name.clone()),
+        );
+        outcome.model = Some(model.name.clone());
+        Ok(self.rounded_off(Finished { outcome, property_names, ..Finished::default() }))
+    }
+
+    fn rounded_off(&self, mut finished: Finished) -> Finished {
+        let outcome = &mut finished.outcome;
+        let Task::Check(checking) = self.task else {
+            outcome.answers.clear();
+            return finished;
+        };
+        outcome
+            .answers
+            .iter_mut()
+            .for_each(|answer| answer.denies_vacuity = checking.denies_vacuity);
+        if finished.property_names.is_empty() && !outcome.has_errors() {
+            outcome.notices.push(
+                Diagnostic::new(
+                    Severity::Warning,
+                    "this model has no property; `--formula` gives it one",
+                    None,
+                )
+                .into(),
+            );
+        }
+        finished
+    }
+
+    pub fn on(
+        &self,
+        Reading { mut content, sources, diagnostics }: Reading,
+        format: Option<Format>,
+        started: Instant,
+    ) -> Finished {
+        let lowered = |name: &String,
+                       system: System,
+                       replay: &(dyn Replay + Sync),
+                       machines: Option<&Model>| {
+            let reading_time = started.elapsed();
+            let mut finished =
+                self.check(system, replay, machines, &sources).unwrap_or_else(failed);
+            finished.outcome.model = Some(name.clone());
+            finished.outcome.effort.phases.insert(0, ("reading".to_owned(), reading_time));
+            finished
+        };
+        let is_explicit = self.is_explicit(&content, format);
+        let mut finished = match &mut content {
+            Content::Invalid => Finished::default(),
+            Content::Library => Finished { is_skipped: true, ..Finished::default() },
+            Content::Machines(model)
+                if self.setup.is_in_folder && is_only_for_simulation(model) =>
+            {
+                let message = "skipped: it has measures, no property, and endless states, so it is for `simulate`";
+                Finished {
+                    is_skipped: true,
+                    ..failed([Diagnostic::new(Severity::Warning, message, None)])
+                }
+            }
+            _ if let Err(conflict) = is_explicit => failed([Diagnostic::error(conflict)]),
+            Content::Machines(model) if is_explicit == Ok(true) => {
+                let reading = ("reading".to_owned(), started.elapsed());
+                let mut finished =
+                    self.search(model, &sources).unwrap_or_else(|error| failed([error]));
+                finished.outcome.effort.phases.insert(0, reading);
+                finished
+            }
+            Content::Program(program) => {
+                lowered(&program.name, lower_program(program), &ProgramReplay { program }, None)
+            }
+            Content::Machines(model) => {
+                lowered(&model.name, lower_machines(model), &*replay_of(model), Some(model))
+            }
+        };
+        if let Content::Machines(model) = content
+            && self.keeps_machines
+        {
+            finished.machines = Some(model);
+        }
+        finished.outcome.notices.splice(..0, diagnostics.into_iter().map(Notice::from));
+        finished
+    }
+
+    fn check(
+        &self,
+        mut system: System,
+        replay: &(dyn Replay + Sync),
+        machines: Option<&Model>,
+        sources: &Sources,
+    ) -> Result<Finished, Vec<Diagnostic>> {
+        let (task, engine) = (self.task, self.setup);
+        if let Some(refusal) = system.refusal(sources) {
+            return Err(vec![refusal]);
+        }
+        let names = system.claims.iter().map(|claim| claim.property.name.clone());
+        let names = names.chain(system.distances.iter().map(|distance| distance.name.clone()));
+        let property_names = names.chain(system.fault.map(|_| NO_FAULT.to_owned())).collect();
+        system.claims.retain(|claim| self.is_selected(&claim.property.name));
+        system.distances.retain(|distance| self.is_selected(&distance.name));
+        let order =
+            engine.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
+        let options = self.options(
+            order.map_or_else(|| Strategy::portfolio(&system, task.counts()), Strategy::with_order),
+        );
+        let subject = Subject { system: &system, model: replay, sources };
+        let (mut outcome, analysis) =
+            self.perform(subject, machines, &options).map_err(|error| vec![error])?;
+        let has_given_up =
+            matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
+        if has_given_up && machines.is_some() && !matches!(task, Task::Analyze { .. }) {
+            let hint = "the symbolic engine gave up; `--engine explicit` takes this model too, and suits one with much arithmetic and up to some hundred million states";
+            outcome.notices.push(Diagnostic::new(Severity::Warning, hint, None).into());
+        }
+        let order = if engine.wants_order || self.shows_order {
+            order_file::names(&system, &outcome.effort.order)
+        } else {
+            Vec::new()
+        };
+        let analysis = analysis.filter(|_| !outcome.has_errors());
+        Ok(self.rounded_off(Finished {
+            outcome,
+            analysis,
+            property_names,
+            order,
+            ..Finished::default()
+        }))
+    }
+
+    fn perform(
+        &self,
+        subject: Subject<'_>,
+        machines: Option<&Model>,
+        options: &Options<'_>,
+    ) -> Result<(Outcome, Option<Analysis>), Diagnostic> {
+        let (task, limits) = (self.task, &self.limits);
+        let needs_machines =
+            |what: &str| format!("{what} works on machines, and an SMV model has none");
+        let outcome = match (task, machines) {
+            (Task::Check(_), Some(model)) if self.setup.reduce => {
+                let mut model = model.clone();
+                model.properties.retain(|property| task.selects(&property.name));
+                check_reduced(&model, subject.sources, options, limits)
+            }
+            (Task::Check(_), _) => {
+                let mut outcome = check(subject, options, limits);
+                let warning =
+                    || Diagnostic::new(Severity::Warning, needs_machines("`--reduce`"), None);
+                outcome.notices.extend(self.setup.reduce.then(warning).map(Notice::from));
+                outcome
+            }
+            (Task::Product(request, output), Some(model)) => {
+                let (outcome, graph) = request.run(model, subject, options, limits)?;
+                output.iter().zip(graph).try_for_each(|(path, text)| {
+                    crate::disk::write_text(path, &text).map_err(Diagnostic::error)
+                })?;
+                outcome
+            }
+            (Task::Product(product::Request { reduce: false, form: None, .. }, _), None) => {
+                check(subject, options, limits)
+            }
+            (Task::Product(..), None) => {
+                return Err(Diagnostic::error(needs_machines("`product` with `-o` or `--reduce`")));
+            }
+            (Task::Analyze { .. }, None) => {
+                return Err(Diagnostic::error(needs_machines("`analyze`")));
+            }
+            (Task::Analyze { deny, allow, signals }, Some(model)) => {
+                let compared = product::named_atoms(model, "--signals", signals)?;
+                let (outcome, mut analysis) =
+                    analyze(model, subject.sources, &compared, options, limits);
+                analysis.findings.retain(|finding| !allow.contains(&finding.kind));
+                for finding in &mut analysis.findings {
+                    finding.is_error |= deny.contains(&finding.kind);
+                    finding.is_implied &= !allow.contains(&Kind::DeadNode) && !finding.is_error;
+                }
+                return Ok((outcome, Some(analysis)));
+            }
+        };
+        Ok((outcome, None))
+    }
+}

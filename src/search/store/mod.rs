@@ -1,0 +1,172 @@
+//! The ways to remember which states have been seen.
+
+mod comback;
+mod disk;
+mod lossy;
+mod sweep;
+mod table;
+
+use rayon::prelude::*;
+use table::Table;
+
+use super::journal::{Journal, NO_PARENT};
+use super::packing::{Size, hash};
+use super::{Result, Rules};
+
+/// A store is split by hash, so that its parts fill in parallel and grow one at a time.
+const SHARDS: usize = 32;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Whole states
+    #[default]
+    Exact,
+    /// A 61-bit hash of each state; it may miss some
+    Compact,
+    /// Three bits for each state; it may miss many
+    Bitstate,
+    /// A hash and a back edge, from which a state is rebuilt; exact
+    Comback,
+    /// Whole states in temporary files, within --memory; exact
+    Disk,
+}
+
+pub trait Store {
+    /// Adds to the journal those that it has not seen, now or when the level ends.
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()>;
+
+    fn bytes(&self) -> u64;
+
+    /// `is_idle` says that no state is waiting to be expanded.
+    fn end_level(&mut self, _journal: &mut Journal, _is_idle: bool) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a store that can take a new state for an old one: the chance that it has done so.
+    fn risk(&self, _states: u64) -> Option<f64> {
+        None
+    }
+
+    /// Whether it may have admitted a state twice.
+    fn repeats(&self) -> bool {
+        false
+    }
+}
+
+/// Successors. Each is the words of its state, and one more for the step that led to it.
+pub struct Candidates {
+    stride: usize,
+    /// By shard, or all in the first.
+    buckets: Vec<Vec<u64>>,
+    is_sharded: bool,
+    pub len: usize,
+}
+
+fn shard_of(hash: u64) -> usize {
+    (hash >> (64 - SHARDS.ilog2())) as usize
+}
+
+/// A candidate's state, its parent's position, and the number of the step among the parent's.
+fn parts(record: &[u64]) -> (&[u64], u64, u64) {
+    let (state, origin) = (&record[..record.len() - 1], record[record.len() - 1]);
+    (state, origin & NO_PARENT, origin >> NO_PARENT.count_ones())
+}
+
+impl Candidates {
+    pub const MOST_STEPS: u64 = 1 << NO_PARENT.count_zeros();
+
+    pub fn new(size: Size) -> Candidates {
+        Candidates {
+            stride: size.words + 1,
+            buckets: vec![Vec::new(); SHARDS],
+            is_sharded: false,
+            len: 0,
+        }
+    }
+
+    pub fn clear(&mut self, is_sharded: bool) {
+        self.buckets[..if self.is_sharded { SHARDS } else { 1 }].iter_mut().for_each(Vec::clear);
+        (self.is_sharded, self.len) = (is_sharded, 0);
+    }
+
+    #[inline]
+    pub fn push(&mut self, state: &[u64], parent: u64, step: u64) {
+        let bucket = &mut self.buckets[if self.is_sharded { shard_of(hash(state)) } else { 0 }];
+        state.iter().for_each(|&word| bucket.push(word));
+        bucket.push(parent | step << NO_PARENT.count_ones());
+        self.len += 1;
+    }
+
+    fn records(&self) -> impl Iterator<Item = &[u64]> {
+        self.buckets.iter().flat_map(|own| own.chunks_exact(self.stride))
+    }
+}
+
+/// Hands each shard its candidates, several records at a time. Returns what `sift` copies out.
+fn by_shard<S: Send>(
+    shards: &mut [S],
+    batch: &[&Candidates],
+    sift: impl Fn(&mut S, &[u64], &mut Vec<u64>) + Sync,
+) -> Vec<Vec<u64>> {
+    if !batch[0].is_sharded {
+        let mut kept = Vec::new();
+        for record in batch[0].buckets[0].chunks_exact(batch[0].stride) {
+            sift(&mut shards[shard_of(hash(parts(record).0))], record, &mut kept);
+        }
+        return vec![kept];
+    }
+    let one = |(number, shard): (usize, &mut S)| {
+        let mut kept = Vec::new();
+        batch.iter().for_each(|own| sift(shard, &own.buckets[number], &mut kept));
+        kept
+    };
+    shards.par_iter_mut().enumerate().with_max_len(1).map(one).collect()
+}
+
+fn record_all(kept: &[Vec<u64>], size: Size, journal: &mut Journal) -> Result<()> {
+    let mut records = kept.iter().flat_map(|own| own.chunks_exact(size.words + 1)).map(parts);
+    Ok(records.try_for_each(|(state, parent, _)| journal.push(state, parent))?)
+}
+
+struct Exact(Size, Vec<Table>);
+
+impl Store for Exact {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+        let stride = self.0.words + 1;
+        let kept = by_shard(&mut self.1, batch, |table, records, kept| {
+            for group in records.chunks(table::LOOKAHEAD * stride) {
+                table.warm(group.chunks_exact(stride).map(|own| hash(parts(own).0)));
+                group
+                    .chunks_exact(stride)
+                    .filter(|own| table.insert(parts(own).0))
+                    .for_each(|own| kept.extend_from_slice(own));
+            }
+        });
+        record_all(&kept, self.0, journal)
+    }
+
+    fn bytes(&self) -> u64 {
+        self.1.iter().map(Table::bytes).sum()
+    }
+}
+
+/// Only `bitstate` and `disk` size themselves by `memory`. A model with a progress measure is swept.
+pub fn store<'r>(
+    kind: Kind,
+    rules: &'r Rules<'r>,
+    watches: &'r super::Watches,
+    memory: u64,
+) -> Box<dyn Store + 'r> {
+    let size = rules.packing.size;
+    match kind {
+        _ if let Some(progress) = &rules.model.extension.progress => {
+            Box::new(sweep::Sweep::new(rules, progress))
+        }
+        Kind::Exact => Box::new(Exact(size, vec![Table::new(size); SHARDS])),
+        Kind::Compact => Box::new(lossy::Compact::new(size)),
+        Kind::Bitstate => Box::new(lossy::Bitstate::new(size, memory / 4 * 3)),
+        Kind::Comback => Box::new(comback::Comback::new(rules, &watches.of_steps.1)),
+        Kind::Disk => Box::new(disk::Disk::new(size, memory)),
+    }
+}

@@ -1,0 +1,172 @@
+//! A system for an engine that runs the model itself. It has no relation, and its bits are facts
+//! with which the engine labels states and steps.
+
+use num_bigint::BigUint;
+use rustc_hash::FxHashMap;
+
+use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
+use crate::model::code::{Action, nested};
+use crate::model::{Atom, Field, Guard, MachineId, Model, Owed, signals_in};
+use crate::syntax::{Fairness, Formula, Operator};
+
+#[derive(Clone, Debug)]
+pub enum Fact {
+    Holds(Guard),
+    Initial,
+    Fault,
+    /// The step changes the state; a machine's node; anything of a machine or by it.
+    Moves,
+    Changes(usize),
+    Stirs(usize),
+}
+
+/// A state's bits are `of_states`. A step's are `of_steps`, and then two for each edge of the model
+/// if `has_edges`: that it is enabled beside another, and that it is taken.
+#[derive(Default)]
+pub struct Facts {
+    pub of_states: Vec<Fact>,
+    pub of_steps: Vec<Fact>,
+    pub has_edges: bool,
+}
+
+struct Labeller<'a> {
+    model: &'a Model,
+    circuit: Circuit,
+    facts: Facts,
+    atoms: FxHashMap<Atom, Formula<Label>>,
+}
+
+impl Labeller<'_> {
+    fn wire(&mut self, fact: Fact) -> Wire {
+        let is_of_a_step = match &fact {
+            Fact::Holds(guard) => {
+                signals_in([guard]).iter().any(|&id| self.model.signals[id].is_input)
+            }
+            own => !matches!(own, Fact::Initial),
+        };
+        let (list, bit): (_, fn(usize) -> Bit) = if is_of_a_step {
+            (&mut self.facts.of_steps, Bit::Input)
+        } else {
+            (&mut self.facts.of_states, Bit::State)
+        };
+        list.push(fact);
+        self.circuit.bit(bit(list.len() - 1))
+    }
+
+    fn stuck(&mut self, id: MachineId) -> Formula<Label> {
+        let machine = &self.model.machines[id];
+        let ends = machine
+            .node_ids()
+            .filter(|&own| machine.nodes[own].is_final)
+            .map(|own| Formula::Atom(Atom::At(id, own)));
+        let labels = [
+            Label::Is(!self.wire(Fact::Holds(Formula::Apply(Operator::Or, ends.collect())))),
+            Label::CannotEver(self.wire(Fact::Stirs(id.index()))),
+        ];
+        Formula::Apply(Operator::And, labels.map(Formula::Atom).into())
+    }
+
+    fn label(&mut self, atom: Atom, system: &System) -> Formula<Label> {
+        if !self.atoms.contains_key(&atom) {
+            let mut is = |fact: Fact| Formula::Atom(Label::Is(self.wire(fact)));
+            let own = match atom {
+                Atom::Deadlock => system.deadlock(),
+                Atom::Stuck(machine) => self.stuck(machine),
+                Atom::Initial => is(Fact::Initial),
+                Atom::Changes(machine) => is(Fact::Changes(machine.index())),
+                _ => is(Fact::Holds(Formula::Atom(atom))),
+            };
+            self.atoms.insert(atom, own);
+        }
+        self.atoms[&atom].clone()
+    }
+
+    fn fair_choice(&mut self) -> Vec<Constraint> {
+        let (model, mut constraints) = (self.model, Vec::new());
+        let edges = model
+            .machines
+            .iter()
+            .flat_map(|own| &own.nodes)
+            .flat_map(|node| node.edges.iter().map(move |edge| (node, edge)));
+        for (bit, (node, edge)) in (self.facts.of_steps.len()..).step_by(2).zip(edges) {
+            if edge.owed != Owed::Never && (model.extension.is_interleaved || node.edges.len() > 1)
+            {
+                let [contested, taken] =
+                    [bit, bit + 1].map(|own| self.circuit.bit(Bit::Input(own)));
+                let (trigger, response) = if edge.owed == Owed::IfOftenEnabled {
+                    (contested, taken)
+                } else {
+                    (Wire::TRUE, self.circuit.or(!contested, taken))
+                };
+                constraints.push(Constraint { trigger, response, span: None });
+            }
+        }
+        constraints
+    }
+}
+
+/// The lowering decides this where that is cheap, so that both engines have the same properties.
+fn may_fault(model: &Model) -> bool {
+    if !model.is_extended() {
+        return model.machines.iter().any(|own| own.must_move);
+    }
+    let nodes = model.machines.iter().flat_map(|own| &own.nodes);
+    let actions =
+        nodes.flat_map(|node| node.edges.iter().map(|own| &own.action).chain([&node.entry]));
+    let mut all = actions
+        .chain(model.extension.functions.iter().map(|own| &own.body))
+        .flat_map(|own| nested(own));
+    let is_large =
+        all.any(|own| matches!(own, Action::Loop { .. })) || model.extension.initial.len() > 1000;
+    is_large
+        || matches!(
+            super::lower_machines(model),
+            System { fault: Some(_), .. } | System { infinite: Some(_), .. }
+        )
+}
+
+/// Whether a verdict, or the check that fair runs exist, needs the fairness of each edge.
+pub fn needs_fair_choice(model: &Model) -> bool {
+    let mut strong = model.properties.iter().filter(|own| own.fairness == Fairness::Strong);
+    strong.any(|own| own.formula.depends_on_fairness() || !model.constraints.is_empty())
+}
+
+/// `fields` are the model's own.
+pub fn label(model: &Model, fields: &[Field]) -> (System, Facts) {
+    let mut own = Labeller {
+        model,
+        circuit: Circuit::default(),
+        facts: Facts::default(),
+        atoms: FxHashMap::default(),
+    };
+    let machines = model.machines.iter().map(|own| (own.name.clone(), own.nodes.len().into()));
+    let sizes = machines.chain(
+        fields
+            .iter()
+            .map(|own| (own.name.clone(), BigUint::from(own.high.abs_diff(own.low)) + 1u8)),
+    );
+    let mut system = System {
+        machines: model.machines.len(),
+        variables: sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect(),
+        fault: Some(own.wire(Fact::Fault)),
+        moves: Some(own.wire(Fact::Moves)),
+        terminated: Some(own.wire(Fact::Holds(Formula::Atom(Atom::Terminated)))),
+        ..System::default()
+    };
+    system.fault = system.fault.filter(|_| may_fault(model));
+    for fair in &model.constraints {
+        let [trigger, response] =
+            [&fair.condition, &fair.guard].map(|guard| own.wire(Fact::Holds(guard.clone())));
+        system.constraints.push(Constraint { trigger, response, span: Some(fair.span) });
+    }
+    let can_be_stuck = model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1);
+    system.stuck = can_be_stuck.map(|id| (id.index(), own.stuck(id))).collect();
+    system.claims = model
+        .properties
+        .iter()
+        .map(|property| Claim::of(model, property, |atom| own.label(atom, &system)))
+        .collect();
+    own.facts.has_edges = needs_fair_choice(model);
+    system.fair_choice = if own.facts.has_edges { own.fair_choice() } else { Vec::new() };
+    (System { circuit: own.circuit, ..system }, own.facts)
+}

@@ -1,0 +1,209 @@
+use crate::support::{ROOT, Run, Workspace, repository_file};
+
+fn models() -> Workspace {
+    let names =
+        ["philosophers", "sender-receiver", "peterson-broken", "retransmission", "two-servers"];
+    let all = names.iter().fold(Workspace::new(), |all, name| {
+        all.with(&format!("m/{name}.cxl"), repository_file(&format!("examples/{name}.cxl")))
+    });
+    all.with("m/broken.cxl", "<cxl><machine/></cxl>")
+}
+
+fn run(workspace: &Workspace, line: &str) -> Run {
+    workspace.run(&line.split(' ').collect::<Vec<_>>())
+}
+
+fn jobs(run: &Run) -> Vec<String> {
+    run.results()
+        .iter()
+        .map(|own| {
+            format!("{} {}", own["file"].as_str().unwrap(), own["parameters"])
+                .replace(['"', '\\'], "")
+        })
+        .collect()
+}
+
+#[test]
+fn each_file_is_checked_for_the_combinations_of_its_own_parameters() {
+    let own = run(
+        &models(),
+        "check m/philosophers.cxl m/peterson-broken.cxl -D N=2..3 -D LEFT_HANDED=0,1 --format json",
+    );
+    let expected = ["0,N:2", "1,N:2", "0,N:3", "1,N:3"]
+        .map(|own| format!("m/philosophers.cxl {{LEFT_HANDED:{own}}}"));
+    assert_eq!(jobs(&own), [&expected[..], &["m/peterson-broken.cxl null".to_owned()]].concat());
+    run(&models(), "check m -D N=3..2").assert_refused(&["rising range"]);
+    run(&models(), "check m/philosophers.cxl -D N=1..99999999999")
+        .assert_refused(&["combinations"]);
+    run(&models(), "convert m/philosophers.cxl -D N=2,3 -o x.smv").assert_refused(&["one value"]);
+}
+
+#[test]
+fn a_workspace_file_sets_what_the_command_line_does_not() {
+    let settings = "[[model]]\npath = '*'\nskip = true\n[[model]]\npath = 'phil*'\nskip = false\nengine = 'explicit'\nparameters = { N = [2, 3] }\n";
+    let workspace =
+        models().with("m/csmv.toml", format!("\u{FEFF}{}", settings.replace('\n', "\r\n")));
+    let own = run(&workspace, "check . --format json --stats");
+    assert_eq!(
+        (own.code, own.results().len(), own.stderr.contains("explicit search")),
+        (0, 2, true)
+    );
+    let own =
+        run(&workspace, "check m/philosophers.cxl -D N=4 --engine symbolic --format json --stats");
+    assert_eq!((own.results().len(), own.stderr.contains("explicit search")), (1, false));
+    let mistakes = [
+        ("engine", "engin", "csmv.toml:7"),
+        ("phil*", "fil*", "no model is `fil*`"),
+        ("N =", "M =", "does not have: `M`"),
+        ("[2, 3]", "'x'", "csmv.toml:8"),
+    ];
+    for (right, wrong, phrase) in mistakes {
+        run(&models().with("m/csmv.toml", settings.replace(right, wrong)), "check m")
+            .assert_refused(&[phrase]);
+    }
+}
+
+#[test]
+fn the_cache_notices_a_change_of_model_include_or_option() {
+    let part = |guard: &str| {
+        format!(
+            r#"<cxl><machine name="M"><node name="A"/><edge from="A" to="A"/><node name="B"/><edge from="A" to="B" guard="{guard}"/></machine></cxl>"#
+        )
+    };
+    let workspace = models().with("parts/p.cxl", part("0")).with(
+        "m/broken.cxl",
+        r#"<cxl><include href="../parts/p.cxl"/><property formula="EF M.B"/></cxl>"#,
+    );
+    let (first, again) =
+        (run(&workspace, "check m --cache c"), run(&workspace, "check m --cache c"));
+    assert_eq!((&first.stdout, first.code), (&again.stdout, again.code));
+    assert!(
+        !first.stderr.contains("cache") && again.stderr.contains("5 jobs taken from the cache"),
+        "{}",
+        again.stderr
+    );
+    assert!(!run(&workspace, "check m --cache c --fairness none").stderr.contains("cache"));
+    let workspace = workspace.with("parts/p.cxl", part("1"));
+    let changed = run(&workspace, "check m --cache c");
+    assert!(
+        changed.stderr.contains("4 jobs taken")
+            && changed.stdout == run(&workspace, "check m").stdout
+    );
+    for entry in workspace.path().join("c").read_dir().unwrap().flatten() {
+        std::fs::write(
+            entry.path(),
+            std::fs::read_to_string(entry.path()).unwrap().replace("\"fails\"", "\"holds\""),
+        )
+        .unwrap();
+    }
+    assert_eq!(run(&workspace, "check m --cache c").stdout, changed.stdout);
+}
+
+fn sharded(workspace: Workspace, line: &str) -> Workspace {
+    (1..=3).fold(workspace, |workspace, number| {
+        let part = run(&workspace, &format!("{line} --shard {number}/3 --format json")).stdout;
+        workspace.with(&format!("{number}.json"), part)
+    })
+}
+
+#[test]
+fn merged_shards_are_one_run() {
+    let workspace = || {
+        models().with(
+            "m/race.cxl",
+            repository_file("examples/two-servers.cxl").replace(r#" schedule="interleaved""#, ""),
+        )
+    };
+    let lines = [
+        ("check m -D N=2..4", "junit"),
+        ("check m --property served* --explain --witness", "junit"),
+        (
+            "simulate m/retransmission.cxl --seed 5 --runs 8 --until 500 --warmup 0 -D loss=0.1,0.3",
+            "csv",
+        ),
+        ("simulate m/two-servers.cxl --seed 5 --runs 2 --until 2000", "csv"),
+        ("simulate m/race.cxl --seed 5 --runs 6 --until 2000", "csv"),
+    ];
+    for (line, third) in lines {
+        let workspace = sharded(workspace(), line);
+        for format in ["text", "json", third] {
+            let whole = run(&workspace, &format!("{line} --format {format} --report a.html"));
+            let merged = run(
+                &workspace,
+                &format!("merge 3.json 1.json 2.json --format {format} --report b.html"),
+            );
+            assert_eq!(
+                (merged.code, merged.stdout, merged.stderr),
+                (whole.code, whole.stdout, whole.stderr),
+                "{line}"
+            );
+        }
+        let page = |name: &str| {
+            let text = std::fs::read_to_string(workspace.path().join(name)).unwrap();
+            text.lines()
+                .filter(|own| {
+                    !own.contains("<header>")
+                        && !own.contains(" s</td>")
+                        && !own.contains("Strategy")
+                })
+                .collect::<String>()
+        };
+        assert!(page("a.html") == page("b.html"), "{line}");
+    }
+}
+
+#[test]
+fn merge_refuses_shards_that_are_not_those_of_one_run() {
+    let workspace = sharded(models(), "check m");
+    let other = run(&workspace, "check m --fairness none --shard 3/3 --format json").stdout;
+    let damaged =
+        std::fs::read_to_string(workspace.path().join("3.json")).unwrap().replace("holds", "fails");
+    let workspace = workspace
+        .with("other.json", other)
+        .with("damaged.json", damaged)
+        .with("m/broken.cxl", "<cxl/>");
+    let (edited, whole) = (
+        run(&workspace, "check m --shard 3/3 --format json").stdout,
+        run(&workspace, "check m --format json").stdout,
+    );
+    let workspace =
+        workspace.with("edited.json", edited).with("whole.json", whole).with("empty.json", "");
+    let cases = [
+        ("2.json", "both shard 2"),
+        ("other.json", "different"),
+        ("edited.json", "different"),
+        ("damaged.json", "damaged"),
+        ("whole.json", "--shard"),
+        ("empty.json", "whole output"),
+    ];
+    for (third, phrase) in cases {
+        run(&workspace, &format!("merge 1.json 2.json {third}")).assert_refused(&[phrase]);
+    }
+    run(&workspace, "merge 1.json 3.json").assert_refused(&["shard 2 of 3 is missing"]);
+}
+
+#[test]
+fn shards_that_were_stored_still_merge() {
+    for (name, phrase) in [("check", "Deadlock 1 of 2"), ("simulate", "utilisation")] {
+        let merged = crate::support::csmv(&["merge", &format!("tests/stored/{name}-shard.json")]);
+        assert!(merged.stdout.contains(phrase), "{}", merged.stderr);
+    }
+}
+
+#[test]
+#[ignore = "it needs GNU parallel"]
+fn the_recipe_for_gnu_parallel_gives_what_one_run_does() {
+    let (workspace, home) =
+        (models(), std::path::Path::new(env!("CARGO_BIN_EXE_csmv")).parent().unwrap());
+    let path = format!("{}:{}", home.display(), std::env::var("PATH").unwrap());
+    let mut command = std::process::Command::new("sh");
+    command
+        .args([&format!("{ROOT}/examples/recipes/parallel.sh"), "m", "4"])
+        .env("PATH", path)
+        .current_dir(workspace.path());
+    let (output, whole) = (command.output().unwrap(), run(&workspace, "check m"));
+    assert_eq!(
+        (output.status.code(), String::from_utf8(output.stdout).unwrap()),
+        (Some(whole.code), whole.stdout)
+    );
+}
