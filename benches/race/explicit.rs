@@ -26,7 +26,7 @@ const PEERS: [(&str, &str, &str); 3] = [
     ),
     (
         "m",
-        "rumur --output m.c m.m && gcc -std=c11 -O3 -march=native -mcx16 m.c -o m -lpthread && ./m",
+        "rumur --value-type int32_t --output m.c m.m && gcc -std=c11 -O3 -march=native -mcx16 m.c -o m -lpthread && ./m",
         " states, ",
     ),
 ];
