@@ -1,35 +1,61 @@
 //! How much of the computer a run may use when the user does not say.
 
+use std::num::NonZeroUsize;
+use std::path::Path;
+
 /// For a system that does not tell.
 const ASSUMED_MEMORY: u64 = 8 << 30;
 
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+/// Of a capped address space, a thread's stacks and tables take this much before it does any work.
+const ADDRESSES_OF_A_THREAD: u64 = 96 << 20;
+
+fn number_after(file: &str, label: &str) -> Option<u64> {
+    std::fs::read_to_string(file).ok()?.split_once(label)?.1.split_whitespace().next()?.parse().ok()
 }
 
-/// Three quarters of the least of free memory, a container's limit and half the address space.
+/// As set by `ulimit -v`.
+pub fn address_space() -> Option<u64> {
+    number_after("/proc/self/limits", "Max address space")
+}
+
+/// As many as are wanted, or else as there are cores, if a cap on the address space has room for them.
+pub fn threads(wanted: Option<NonZeroUsize>) -> usize {
+    let room = address_space()
+        .map_or(usize::MAX, |bytes| (bytes / (4 * ADDRESSES_OF_A_THREAD)).max(1) as usize);
+    wanted.or(std::thread::available_parallelism().ok()).map_or(1, usize::from).min(room)
+}
+
+/// Three quarters of the least of free memory, a container's limit and a third of the address space.
 pub fn usable_memory() -> u64 {
-    let number_after = |file: &str, label: &str| -> Option<u64> {
-        std::fs::read_to_string(file)
-            .ok()?
-            .split_once(label)?
-            .1
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
-    };
     let bounds = [
         number_after("/proc/meminfo", "MemAvailable:").map(|kilobytes| kilobytes << 10),
-        number_after("/sys/fs/cgroup/memory.max", ""),
-        number_after("/sys/fs/cgroup/memory/memory.limit_in_bytes", ""),
-        number_after("/proc/self/limits", "Max address space").map(|bytes| bytes / 2),
+        container_limit(),
+        address_space().map(|bytes| bytes.saturating_sub(ADDRESSES_OF_A_THREAD).max(24 << 20) / 3),
     ];
     bounds.into_iter().flatten().min().unwrap_or(ASSUMED_MEMORY) / 4 * 3
 }
 
-/// The error is a sentence.
-pub fn pool(threads: usize, stack_bytes: usize) -> Result<rayon::ThreadPool, String> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(stack_bytes).build();
-    pool.map_err(|error| format!("cannot start {threads} threads: {error}"))
+/// A scheduler puts a job in a group below the root, and any group above it may set the limit.
+fn container_limit() -> Option<u64> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own = groups.lines().filter_map(|line| Some(Path::new(line.splitn(3, ':').nth(2)?)));
+    let files = own.chain([Path::new("/")]).flat_map(Path::ancestors).flat_map(|group| {
+        let group = group.display();
+        [
+            format!("/sys/fs/cgroup{group}/memory.max"),
+            format!("/sys/fs/cgroup/memory{group}/memory.limit_in_bytes"),
+        ]
+    });
+    files.filter_map(|file| number_after(&file, "")).min()
+}
+
+/// Runs `job` on a pool of its own, whose threads have ended when this returns. The error is a sentence.
+pub fn on_threads<T: Send>(
+    threads: usize,
+    stack_bytes: usize,
+    job: impl FnOnce() -> T + Send,
+) -> Result<T, String> {
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(stack_bytes);
+    let result = builder.build_scoped(rayon::ThreadBuilder::run, |pool| pool.install(job));
+    result.map_err(|error| format!("cannot start {threads} threads: {error}"))
 }

@@ -1,10 +1,52 @@
-//! csmv verifies systems of Concurrent State Machines: it builds their product with BDDs, finds
-//! deadlocks, and proves temporal properties or shows the run that breaks them.
+//! A lamp comes on when a button is pressed. Can it always go off again?
 //!
-//! The product is the `csmv` command. `docs/architecture.md` explains the modules.
-#![deny(unsafe_code)]
+//! ```
+//! use csmv::{Builder, CheckOptions, Machine, Verdict};
+//!
+//! let lamp = Machine::new("Lamp")
+//!     .node("Off", "")
+//!     .node("On", "lit")
+//!     .edge("Off", "On", "press");
+//! let model = Builder::new()
+//!     .input("press")
+//!     .machine(lamp)
+//!     .property("can-go-off", "AG EF !lit")
+//!     .build()?;
+//!
+//! // It cannot: the edge back was forgotten. One press leads to a deadlock.
+//! let report = model.check(&CheckOptions::default())?;
+//! assert_eq!(report.states().as_deref(), Some("2"));
+//! assert_eq!(report.property("can-go-off").unwrap().verdict, Verdict::Fails);
+//! let run = report.property("no-deadlock").unwrap().trace.as_ref().unwrap();
+//! assert_eq!(run.inputs, [["press"]]);
+//! assert_eq!(run.states[1]["Lamp"], "On");
+//! # Ok::<(), csmv::Error>(())
+//! ```
+//!
+//! csmv verifies systems of Concurrent State Machines, which step together and hear each other by
+//! broadcast. It finds deadlocks, and proves temporal properties or shows the run that breaks them.
+//! It also simulates a model with data, time and chance:
+//!
+//! ```
+//! use csmv::{Model, SimulationOptions};
+//!
+//! let model = Model::load("examples/retransmission.cxl")?.with_parameter("loss", 0.2)?;
+//! let mut options = SimulationOptions::default();
+//! options.seed = Some(1);
+//! let throughput = &model.simulate(&options)?[0];
+//! let [low, high] = throughput.interval.unwrap();
+//! assert!(0.0 < low && high < 1.0);
+//!
+//! let mistake = model.with_parameter("los", 0.2).unwrap_err();
+//! assert!(mistake.to_string().contains("did you mean `loss`?"));
+//! # Ok::<(), csmv::Error>(())
+//! ```
+//!
+//! The `csmv` command does all this and more. The package's `docs` folder is the manual of both.
+#![deny(unsafe_code, missing_docs)]
 
 mod analyze;
+mod api;
 mod bdd;
 mod check;
 mod cli;
@@ -28,6 +70,10 @@ mod symbolic;
 mod syntax;
 mod system;
 
+pub use api::{
+    Builder, CheckOptions, Error, Estimate, Machine, Model, Property, Report, SimulationOptions,
+    Trace, Verdict,
+};
 /// The whole of the `csmv` binary, which must call it before it starts any thread.
 #[doc(hidden)]
 pub use cli::main;

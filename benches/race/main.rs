@@ -4,6 +4,7 @@
 //! `cargo bench -- smv=FOLDER` races on the SMV files of a folder. docs/performance.md has the method.
 
 mod explicit;
+mod limits;
 mod process;
 mod shuffle;
 mod simulation;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 use process::{Answer, Measured, csmv, has_nusmv, nusmv};
 
 const SECTIONS: &str =
-    "race variants fairness batch reach reduction simulation explicit stores graph";
+    "race variants fairness batch reach reduction simulation explicit stores graph limits";
 
 struct Family {
     name: String,
@@ -254,6 +255,7 @@ fn main() -> ExitCode {
             "simulation" => simulation::run(),
             "explicit" => explicit::race(&mut bench, scratch.path()),
             "stores" => explicit::stores(),
+            "limits" => limits::run(scratch.path()),
             "graph" => explicit::graph(scratch.path()),
             other if let Some(folder) = other.strip_prefix("smv=") => bench.race_folder(folder),
             other => {

@@ -104,6 +104,11 @@ pub fn verdicts(arguments: &[&str]) -> Measured {
     })
 }
 
+/// With traces.
+pub fn check(arguments: &[&str]) -> Measured {
+    typical(|| measure(&[&[CSMV, "check", "--format", "json"], arguments].concat(), |_| None))
+}
+
 pub fn simulate(arguments: &[&str]) -> Measured {
     typical(|| measure(&[&[CSMV, "simulate", "--format", "json"], arguments].concat(), |_| None))
 }

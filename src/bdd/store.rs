@@ -77,6 +77,12 @@ impl Not for Edge {
 pub fn prepare_process() {
     // SAFETY: `main` calls this first, while the process has one thread.
     unsafe { std::env::set_var("OXIDD_STACK_SIZE", "131072") };
+    // glibc reserves 64 MB of addresses for each thread's heap, and crawls once that is refused.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if crate::host::address_space().is_some() {
+        // SAFETY: it only sets a parameter of the allocator.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
 }
 
 /// A table that is read at random spends most of its time on address translation otherwise.

@@ -217,18 +217,19 @@ impl Batch {
     }
 
     pub fn run(&self, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
-        let threads = self.engine.threads.map_or_else(host::cores, usize::from);
-        let pool = |threads: usize| host::pool(threads, JOB_STACK_BYTES).map_err(Diagnostic::error);
+        let threads = host::threads(self.engine.threads);
         let is_many = self.paths.len() > 1 || self.paths[0].is_dir();
-        let (orders, digests) = pool(if is_many { threads } else { 1 })?.install(|| {
-            let orders = self.orders()?;
-            let digests: Vec<[String; 2]> = orders
-                .par_iter()
-                .filter(|_| self.shard.is_some())
-                .map(|own| self.digests(own))
-                .collect();
-            Ok::<_, Diagnostic>((orders, digests))
-        })?;
+        let (orders, digests) =
+            host::on_threads(if is_many { threads } else { 1 }, JOB_STACK_BYTES, || {
+                let orders = self.orders()?;
+                let digests: Vec<[String; 2]> = orders
+                    .par_iter()
+                    .filter(|_| self.shard.is_some())
+                    .map(|own| self.digests(own))
+                    .collect();
+                Ok::<_, Diagnostic>((orders, digests))
+            })
+            .map_err(Diagnostic::error)??;
         let Share { number, of } = self.shard.unwrap_or(Share { number: 1, of: 1 });
         let own: Vec<(usize, &Order)> =
             orders.iter().enumerate().skip(number - 1).step_by(of).collect();
@@ -272,7 +273,10 @@ impl Batch {
             }
             reporter.lock().expect("reporting does not panic").accept(turn, finished);
         };
-        pool(jobs)?.install(|| own.iter().enumerate().par_bridge().for_each(run));
+        host::on_threads(jobs, JOB_STACK_BYTES, || {
+            own.iter().enumerate().par_bridge().for_each(run)
+        })
+        .map_err(Diagnostic::error)?;
         bar.iter().for_each(ProgressBar::finish_and_clear);
         let mut results = sealed.into_inner().expect("sealing does not panic");
         results.sort_by_key(|own| own.0);

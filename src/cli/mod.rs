@@ -59,6 +59,7 @@ impl Exit {
 /// What a shell reports for a program that Ctrl-C has ended.
 const INTERRUPTED: u8 = 130;
 
+/// Runs the command line on the arguments of this process.
 pub fn main() -> ExitCode {
     crate::bdd::prepare_process();
     let (command, interrupt) = (Cli::parse().command, Interrupt::default());

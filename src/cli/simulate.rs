@@ -13,15 +13,13 @@ use crate::check::Notice;
 use crate::formats::{self, Content, Overrides, extension, vcd};
 use crate::job::cache::fingerprint;
 use crate::limits::{Interrupt, Limits};
-use crate::model::Model;
+use crate::model::{Model, Settings};
 use crate::report::simulation::{self, Finished, Point};
 use crate::report::{html, json, notice_text, plot};
 use crate::simulate::{Experiment, simulate};
 use crate::syntax::code::Setting;
 use crate::syntax::{Diagnostic, Severity, Sources};
 
-const USUAL_RUNS: u64 = 10;
-const USUAL_END: f64 = 10_000.0;
 pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
     if args.trace.as_ref().is_some_and(|path| !matches!(extension(path).as_str(), "json" | "vcd")) {
         return Err(Diagnostic::error("--trace writes a .json or a .vcd file"));
@@ -33,12 +31,12 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
     let fixed: Setting = fixed.into_iter().map(|(name, values)| (name, values[0])).collect();
     let (settings, threads) = (
         combinations(&[varied, args.sweep.clone()].concat()).map_err(Diagnostic::error)?,
-        args.threads.map_or_else(crate::host::cores, usize::from),
+        crate::host::threads(args.threads),
     );
     // This thread reads the model and makes no run, so what all runs read lies apart from what one writes.
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
-        .stack_size(crate::limits::JOB_STACK_BYTES)
+        .stack_size(crate::limits::JOB_STACK_BYTES / 3)
         .build_global()
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
     let overrides = |setting: &Setting| Overrides {
@@ -149,19 +147,14 @@ fn experiment(
     model: &Model,
     fresh_seed: u64,
 ) -> Result<Experiment, Diagnostic> {
-    let own = model.extension.settings;
-    let (until, warmup) =
-        (args.until.or(own.until).unwrap_or(USUAL_END), args.warmup.or(own.warmup).unwrap_or(0.0));
-    if warmup >= until {
-        return Err(Diagnostic::error(format!(
-            "the warm-up, {warmup}, must end before the run does, at {until}"
-        ))
-        .with_help(Some("set `--warmup` or `--until`".to_owned())));
-    } else if until > 1e15 {
-        return Err(Diagnostic::error("a run lasts at most until 1e15"));
-    }
-    let runs = args.runs.map(u64::from).or(own.runs).unwrap_or(USUAL_RUNS);
-    let seed = args.seed.or(own.seed).unwrap_or(fresh_seed);
+    let wishes = Settings {
+        runs: args.runs.map(u64::from),
+        until: args.until,
+        warmup: args.warmup,
+        seed: args.seed,
+    };
+    let (own, usual) = (model.extension.settings, Experiment::new(model, wishes, fresh_seed)?);
+    let runs = usual.runs;
     if args.shard.is_some() && args.seed.or(own.seed).is_none() {
         return Err(Diagnostic::error("shards must share a seed; give one with `--seed`"));
     }
@@ -172,11 +165,9 @@ fn experiment(
     Ok(Experiment {
         runs: last - before,
         runs_before: args.shard.map(|_| before),
-        until,
-        warmup,
-        seed,
         precision: args.precision,
         records: args.trace.is_some() || args.plot.is_some() || args.page.report.is_some(),
+        ..usual
     })
 }
 

@@ -7,6 +7,7 @@ mod explanations;
 mod export;
 mod extended;
 mod findings;
+mod fuzz;
 mod generated_c;
 mod laws;
 mod listed;

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::extended::{ExtendedStepper, Move, State, first_waits};
 use super::interpreter::{Done, Fault, conflict};
 use super::{Ending, Followed, MachineReplay, NamedState, Replay, Stepper, Trace, Value};
+use crate::model::Run;
 use crate::model::code::{Type, word};
 use crate::model::{MachineId, Model, NodeId, Owed, SignalId};
 use crate::syntax::Fairness;
-use crate::system::Run;
 
 #[derive(Clone, Default)]
 pub struct ExtendedRun {

@@ -22,8 +22,8 @@ pub use replay::MachineReplay;
 pub use stepper::Stepper;
 pub use trace::{NamedState, Trace, Value, Waiting};
 
+use crate::model::Run;
 use crate::syntax::{Fairness, Span};
-use crate::system::Run;
 
 /// What a run is meant to show, beyond being a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,10 +8,10 @@ use num_traits::ToPrimitive;
 
 use super::evaluator::{StepEvaluator, Valuation};
 use super::{Ending, Followed, Replay, Trace, Value as Shown};
+use crate::model::Run;
 use crate::model::program::{Domain, ExprId, Lifetime, Op, Program, Variable};
 use crate::model::value::Value;
 use crate::syntax::Span;
-use crate::system::Run;
 
 const MOST_VALUES_SHOWN: usize = 12;
 

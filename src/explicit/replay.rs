@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::{Ending, Followed, Replay, Stepper, Trace, Value, Waiting};
+use crate::model::Run;
 use crate::model::{Machine, MachineId, Model, NodeId, Owed, SignalId};
 use crate::syntax::{Fairness, Formula, Operator};
-use crate::system::Run;
 
 /// Like [`Run`], in nodes and signals.
 #[derive(Clone, Debug, Default)]

@@ -158,7 +158,7 @@ pub struct Glance {
 
 pub fn glance(path: &Path, overrides: &Overrides) -> Glance {
     if Format::of(path) == Some(Format::Cxl) {
-        return cxl::glance(path, overrides);
+        return cxl::glance(Origin::File(path), overrides);
     }
     let mut sources = Sources::default();
     let is_read =

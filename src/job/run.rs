@@ -208,11 +208,11 @@ impl Job<'_> {
         let store = self.setup.store.unwrap_or_default();
         let is_modest = store == store::Kind::Bitstate && self.setup.memory.is_none();
         let room = self.limits.memory.min(if is_modest { USUAL_BITSTATE_ROOM } else { u64::MAX });
-        let pool = crate::host::pool(self.threads, JOB_STACK_BYTES).map_err(Diagnostic::error)?;
         let explicit = Explicit { store, room, tuning: Tuning::default() };
-        let mut outcome = pool.install(|| {
-            check_explicitly(model, sources, explicit, &self.options(Vec::new()), &self.limits)
-        })?;
+        let search =
+            || check_explicitly(model, sources, explicit, &self.options(Vec::new()), &self.limits);
+        let mut outcome = crate::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)
+            .map_err(Diagnostic::error)??;
         property_names.extend(
             outcome.answers.iter().filter(|own| own.name == NO_FAULT).map(|own| own.name.clone()),
         );

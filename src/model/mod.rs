@@ -3,12 +3,14 @@
 pub mod code;
 mod extension;
 pub mod program;
+mod run;
 pub mod value;
 
 use std::collections::BTreeSet;
 
 use code::{Action, Code};
 pub use extension::{Delay, Extension, Field, Measure, Quantity, Settings, Source, Variable};
+pub use run::{Bits, Run};
 
 use crate::index::index_type;
 use crate::syntax::{

@@ -22,9 +22,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::explicit::Trace;
 use crate::limits::{Limits, Stop};
-use crate::model::{Atom, Measure, Model, Quantity};
-use crate::syntax::{Formula, Span};
+use crate::model::{Atom, Measure, Model, Quantity, Settings};
+use crate::syntax::{Diagnostic, Formula, Span};
 
+const USUAL_RUNS: u64 = 10;
+const USUAL_END: f64 = 10_000.0;
 /// How many runs are in memory at once.
 const RUNS_PER_BATCH: u64 = 2048;
 pub const MOST_RUNS_FOR_PRECISION: u64 = 10_000_000;
@@ -46,6 +48,38 @@ pub struct Experiment {
     pub records: bool,
     /// For a shard: the runs that earlier ones make. It keeps its samples.
     pub runs_before: Option<u64>,
+}
+
+impl Experiment {
+    /// `wishes` go before the model's own settings.
+    pub fn new(model: &Model, wishes: Settings, fresh_seed: u64) -> Result<Experiment, Diagnostic> {
+        let own = model.extension.settings;
+        let (until, warmup) = (
+            wishes.until.or(own.until).unwrap_or(USUAL_END),
+            wishes.warmup.or(own.warmup).unwrap_or(0.0),
+        );
+        if !(0.0..until).contains(&warmup) {
+            let error = Diagnostic::error(format!(
+                "the warm-up, {warmup}, must end before the run does, at {until}"
+            ));
+            return Err(error.with_help(Some("set `--warmup` or `--until`".to_owned())));
+        } else if until > 1e15 {
+            return Err(Diagnostic::error("a run lasts at most until 1e15"));
+        }
+        let (runs, seed) = (
+            wishes.runs.or(own.runs).unwrap_or(USUAL_RUNS),
+            wishes.seed.or(own.seed).unwrap_or(fresh_seed),
+        );
+        Ok(Experiment {
+            runs,
+            until,
+            warmup,
+            seed,
+            precision: None,
+            records: false,
+            runs_before: None,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -45,7 +45,7 @@ pub fn with_subject<T>(
         witnesses: false,
         explain: false,
         strategies: Strategy::portfolio(&system, true),
-        threads: crate::host::cores(),
+        threads: crate::host::threads(None),
         progress: Some(&say),
     };
     work(Subject { system: &system, model: &*replay, sources }, options)

@@ -8,6 +8,8 @@ mod evidence;
 mod explicit;
 mod extended;
 mod graphs;
+#[cfg(unix)]
+mod host;
 mod jobs;
 mod known_answers;
 mod mistakes;

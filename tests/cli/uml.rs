@@ -120,21 +120,7 @@ fn concurrent_regions_start_and_stop_with_their_state() {
 
 #[test]
 fn xmi_has_events_guards_effects_and_times() {
-    let text = r#"<uml:Model xmi:version="20131001" xmlns:xmi="x" xmlns:uml="u" xmi:id="m">
-      <packagedElement xmi:type="uml:StateMachine" xmi:id="sm" name="M"><region xmi:id="r">
-        <transition xmi:id="t0" source="i" target="a"/>
-        <transition xmi:id="t1" source="a" target="c"><trigger xmi:id="g" event="e"/></transition>
-        <transition xmi:id="t2" source="c" target="b" guard="k">
-          <ownedRule xmi:id="k"><specification xmi:type="uml:OpaqueExpression"><body>return is_ok;</body></specification></ownedRule>
-          <effect xmi:type="uml:OpaqueBehavior" name="beep"/></transition>
-        <transition xmi:id="t3" source="c" target="f"/>
-        <transition xmi:id="t4" source="b" target="a"><trigger event="w"/></transition>
-        <subvertex xmi:type="uml:Pseudostate" xmi:id="i"/><subvertex xmi:type="uml:Pseudostate" xmi:id="c" kind="choice"/>
-        <subvertex xmi:type="uml:State" xmi:id="a" name="At rest"/><subvertex xmi:type="uml:State" xmi:id="b" name="B"/>
-        <subvertex xmi:type="uml:FinalState" xmi:id="f"/></region></packagedElement>
-      <packagedElement xmi:type="uml:Signal" xmi:id="s" name="go"/><packagedElement xmi:type="uml:SignalEvent" xmi:id="e" signal="s"/>
-      <packagedElement xmi:type="uml:TimeEvent" xmi:id="w" isRelative="true"><when><expr xmi:type="uml:LiteralInteger" value="2"/></when></packagedElement>
-    </uml:Model>"#;
+    let text = &crate::support::repository_file("tests/diagrams/papyrus.uml");
     assert_all_hold(
         "m.uml",
         text,

@@ -50,6 +50,21 @@ impl Declarations {
         let nodes = |machine: &Machine| {
             machine.nodes.iter().map(|node| node.name.clone()).zip(machine.node_ids()).collect()
         };
+        // Formulas do not speak of edges, and a graph may have millions.
+        let without_edges = |machine: &Machine| {
+            let bare = |node: &Node| Node {
+                name: node.name.clone(),
+                emits: node.emits.clone(),
+                is_final: node.is_final,
+                ..Node::default()
+            };
+            Machine {
+                name: machine.name.clone(),
+                nodes: machine.nodes.iter().map(bare).collect(),
+                initial: machine.initial.clone(),
+                ..*machine
+            }
+        };
         Declarations {
             signals: model
                 .signals
@@ -64,7 +79,11 @@ impl Declarations {
                 .zip(model.machine_ids())
                 .collect(),
             nodes: model.machines.iter().map(nodes).collect(),
-            model: model.clone(),
+            model: Model {
+                signals: model.signals.clone(),
+                machines: model.machines.iter().map(without_edges).collect(),
+                ..Model::default()
+            },
             ..Declarations::default()
         }
     }

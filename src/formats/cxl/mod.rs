@@ -21,7 +21,6 @@ mod schema;
 mod scope;
 mod write;
 
-use std::path::Path;
 use std::rc::Rc;
 
 use super::xml::Text;
@@ -92,14 +91,13 @@ pub fn read_leniently(
     (content, files.sources, evaluator.diagnostics)
 }
 
-pub fn glance(path: &Path, overrides: &Overrides) -> Glance {
+pub fn glance(origin: Origin<'_>, overrides: &Overrides) -> Glance {
     let (mut files, mut evaluator) = (Files::default(), Evaluator::default());
-    let parameters =
-        open(Origin::File(path), &mut files, &mut evaluator.diagnostics).and_then(|root| {
-            let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
-            expander.find_templates(&root);
-            (!expander.is_incomplete).then(|| expander.evaluator.parameters.into_keys().collect())
-        });
+    let parameters = open(origin, &mut files, &mut evaluator.diagnostics).and_then(|root| {
+        let mut expander = Expander::new(&mut files, evaluator, &overrides.defines);
+        expander.find_templates(&root);
+        (!expander.is_incomplete).then(|| expander.evaluator.parameters.into_keys().collect())
+    });
     Glance { parameters, sources: files.sources }
 }
 

@@ -83,9 +83,10 @@ impl Builder {
             });
             let guard = taking(action, actions);
             if !edges[position].guards.contains(&guard) {
+                edges[position].guards.reserve_exact(1);
                 edges[position].guards.push(guard);
             }
-            offered[from.index()].insert(action);
+            offered[from.index()].extend((!actions.is_empty()).then_some(action));
         }
         offered
     }

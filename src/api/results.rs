@@ -1,0 +1,164 @@
+//! What the public interface gives back.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::check::{Notice, Outcome};
+use crate::report::{json, plain_notice, text};
+use crate::syntax::{self, Severity};
+
+/// Why a model cannot be read, checked or simulated. It is displayed as the command line shows it,
+/// with the place of each mistake.
+#[derive(Clone, Debug)]
+pub struct Error(String);
+
+impl Error {
+    pub(crate) fn of(notice: &Notice, file: &str) -> Error {
+        Error(plain_notice(notice, file))
+    }
+
+    pub(crate) fn among(notices: &[Notice], file: &str) -> Result<(), Error> {
+        let errors = notices.iter().filter(|own| own.diagnostic.severity == Severity::Error);
+        let errors: Vec<String> = errors.map(|own| plain_notice(own, file)).collect();
+        if errors.is_empty() { Ok(()) } else { Err(Error(errors.join("\n\n"))) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Whether a property is true of a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is true in every initial state.
+    Holds,
+    /// It is false in one.
+    Fails,
+    /// [`Property::reason`] says why it is not decided.
+    Unknown,
+}
+
+/// A run of a model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trace {
+    /// Each has every machine's node and every variable's value, by name.
+    pub states: Vec<BTreeMap<String, String>>,
+    /// The inputs of the step that leaves each state.
+    pub inputs: Vec<Vec<String>>,
+    /// The state that the last step leads to, if the run goes round for ever.
+    pub loop_to: Option<usize>,
+}
+
+/// The result for one property.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Property {
+    /// As in the model, or `formula-1` and so on.
+    pub name: String,
+    /// What was found.
+    pub verdict: Verdict,
+    /// Why it is unknown, or what the fault is.
+    pub reason: Option<String>,
+    /// The run that breaks it, or that leads to where it goes wrong.
+    pub trace: Option<Trace>,
+}
+
+/// What a check found. It is displayed as the command line shows it.
+#[derive(Clone, Debug)]
+pub struct Report {
+    properties: Vec<Property>,
+    outcome: Outcome,
+}
+
+impl Report {
+    pub(crate) fn of(outcome: Outcome) -> Report {
+        let trace = |own: &crate::explicit::Trace| Trace {
+            states: own
+                .states
+                .iter()
+                .map(|values| {
+                    own.names.iter().cloned().zip(values.iter().map(ToString::to_string)).collect()
+                })
+                .collect(),
+            inputs: own
+                .inputs
+                .iter()
+                .map(|raised| raised.iter().map(ToString::to_string).collect())
+                .collect(),
+            loop_to: own.loop_to,
+        };
+        let property = |own: &crate::check::Answer| Property {
+            name: own.name.clone(),
+            verdict: match own.verdict {
+                syntax::Verdict::Holds => Verdict::Holds,
+                syntax::Verdict::Fails => Verdict::Fails,
+                syntax::Verdict::Unknown => Verdict::Unknown,
+            },
+            reason: own.reason.clone(),
+            trace: own.counterexamples.first().map(|own| trace(&own.trace)),
+        };
+        Report { properties: outcome.answers.iter().map(property).collect(), outcome }
+    }
+
+    /// In the model's order, with `no-deadlock` and `no-fault` first.
+    pub fn properties(&self) -> &[Property] {
+        &self.properties
+    }
+
+    /// The property with this name.
+    pub fn property(&self, name: &str) -> Option<&Property> {
+        self.properties.iter().find(|own| own.name == name)
+    }
+
+    /// Whether every property came out as the model expects.
+    pub fn passed(&self) -> bool {
+        self.outcome.answers.iter().all(|own| own.verdict == own.expected)
+    }
+
+    /// The number of reachable states in decimal, if all were explored. It may have thousands of digits.
+    pub fn states(&self) -> Option<String> {
+        self.outcome.size.as_ref()?.states.as_ref().map(ToString::to_string)
+    }
+
+    /// All of it, as `csmv check --format json` prints it.
+    pub fn to_json(&self) -> String {
+        json::document(&[json::result(&self.outcome, None)], None)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", anstream::adapter::strip_str(&text::outcome_text(&self.outcome, false)))
+    }
+}
+
+/// What a simulation found for one measure.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The measure's name.
+    pub name: String,
+    /// `None` if no run had anything to measure.
+    pub mean: Option<f64>,
+    /// The 95% confidence interval, which needs two runs.
+    pub interval: Option<[f64; 2]>,
+    /// The mean still depends on the length of a run.
+    pub is_drifting: bool,
+}
+
+impl Estimate {
+    pub(crate) fn of(own: crate::simulate::Estimate) -> Estimate {
+        Estimate {
+            name: own.name,
+            mean: own.mean,
+            interval: own.interval,
+            is_drifting: own.is_drifting,
+        }
+    }
+}

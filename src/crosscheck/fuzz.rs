@@ -1,0 +1,222 @@
+//! Every reader on mutated samples. None may panic, and each must give a model or an error.
+//!
+//! `CSMV_FUZZ_SECONDS=600 cargo test --release fuzz` goes on for that long with each, and
+//! `CSMV_FUZZ_SAMPLES` names a folder with more samples. The input in hand is in a temporary file,
+//! for a crash or hang that leaves no message.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::random::{Dice, Logic};
+use crate::formats::cxl::edit::{self, Edit};
+use crate::formats::uml::{self, Notation};
+use crate::formats::{self, Content, Overrides, saved};
+use crate::limits::{JOB_STACK_BYTES, with_stack};
+use crate::syntax::Severity;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const ODDITIES: [&str; 24] = [
+    "\0",
+    "\r",
+    "\n",
+    "\u{FEFF}",
+    "é",
+    "İ",
+    "\u{1F600}",
+    "'",
+    "\"",
+    "\\",
+    "(",
+    "[",
+    "{",
+    "}",
+    "<",
+    "&",
+    "-1",
+    "0",
+    "9223372036854775807",
+    "99999999999999999999",
+    "1e999",
+    "..",
+    " / ",
+    "[*]",
+];
+
+/// The files of the repository with this extension, and the manual's blocks.
+fn samples(extension: &str) -> Vec<Vec<u8>> {
+    let folders = ["examples", "tests", "cxl", "docs"].map(|own| format!("{ROOT}/{own}"));
+    let entries = folders
+        .into_iter()
+        .chain(std::env::var("CSMV_FUZZ_SAMPLES"))
+        .flat_map(|own| walkdir::WalkDir::new(own).sort_by_file_name())
+        .flatten();
+    let mut found = Vec::new();
+    for path in entries
+        .map(walkdir::DirEntry::into_path)
+        .filter(|own| own.is_file() && !own.to_string_lossy().ends_with(".png"))
+    {
+        let bytes = std::fs::read(&path).unwrap();
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let blocks = text
+            .split("```")
+            .filter_map(|own| own.split_once('\n'))
+            .filter(|own| own.0.contains("file=") && own.0.ends_with(extension));
+        found.extend(blocks.map(|own| own.1.as_bytes().to_vec()));
+        found.extend(
+            (formats::extension(&path) == extension && bytes.len() < 12_000).then_some(bytes),
+        );
+    }
+    found
+}
+
+fn mutated(dice: &mut Dice, samples: &[Vec<u8>]) -> Vec<u8> {
+    let mut bytes = samples[dice.below(samples.len())].clone();
+    for _ in 0..1 + dice.below(4) {
+        let other = &samples[dice.below(samples.len())];
+        let mut piece = |text: &[u8]| {
+            let by_lines = dice.one_in(3);
+            let is_a_break =
+                |own: &u8| if by_lines { *own == b'\n' } else { !own.is_ascii_alphanumeric() };
+            let from = dice.below(text.len() + 1);
+            let start = text[..from].iter().rposition(is_a_break).map_or(0, |at| at + 1);
+            start
+                ..text[from..]
+                    .iter()
+                    .position(is_a_break)
+                    .map_or(text.len(), |at| from + at + dice.below(2))
+        };
+        let (place, own, foreign) = (piece(&bytes), piece(&bytes), piece(other));
+        let new = match dice.below(40) {
+            0..8 => Vec::new(),
+            8..16 => bytes[own].to_vec(),
+            16..24 => other[foreign].to_vec(),
+            24..30 => [&bytes[place.clone()], &other[foreign]].concat(),
+            30..37 => dice.one_of(&ODDITIES).into(),
+            37 => vec![dice.below(256) as u8],
+            _ if place.len() < 100 => bytes[place.clone()].repeat(dice.one_of(&[2, 2, 30, 1500])),
+            _ => Vec::new(),
+        };
+        bytes.splice(place, new);
+    }
+    bytes
+}
+
+fn fuzz(extension: &str, mut all: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Dice) -> bool) {
+    all.extend(samples(extension));
+    let seconds: Option<u64> =
+        std::env::var("CSMV_FUZZ_SECONDS").ok().map(|own| own.parse().unwrap());
+    let (folder, started, mut counts) =
+        (tempfile::Builder::new().prefix("csmv-fuzz").tempdir().unwrap(), Instant::now(), [0, 0]);
+    let path = folder.path().join("m").with_extension(extension);
+    for seed in (0..)
+        .take_while(|&seed| seconds.map_or(seed < 400, |own| started.elapsed().as_secs() < own))
+    {
+        let mut dice = Dice::new(seed);
+        let bytes = mutated(&mut dice, &all);
+        std::fs::write(&path, &bytes).unwrap();
+        let job =
+            std::panic::AssertUnwindSafe(|| with_stack(JOB_STACK_BYTES, || read(&path, &mut dice)));
+        let is_valid = std::panic::catch_unwind(job)
+            .unwrap_or_else(|_| panic!("seed {seed}:\n{}", String::from_utf8_lossy(&bytes)));
+        counts[usize::from(is_valid)] += 1;
+    }
+    println!("{extension}: {} refused, {} read", counts[0], counts[1]);
+    assert!(counts[0] > 0 && counts[1] > 0);
+}
+
+fn read_model(path: &Path, _: &mut Dice) -> bool {
+    let reading = formats::read(path, &Overrides::default());
+    let has_errors = reading.diagnostics.iter().any(|own| own.severity == Severity::Error);
+    reading
+        .diagnostics
+        .into_iter()
+        .for_each(|own| _ = crate::report::plain_notice(&own.into(), "m"));
+    assert_eq!(matches!(reading.content, Content::Invalid), has_errors);
+    match &reading.content {
+        Content::Machines(model) => _ = crate::system::lower_machines(model),
+        Content::Program(program) => _ = crate::system::lower_program(program),
+        Content::Library | Content::Invalid => {}
+    }
+    !has_errors
+}
+
+fn generated(one: impl Fn(u64) -> String) -> Vec<Vec<u8>> {
+    (0..20).map(|seed| one(seed).into_bytes()).collect()
+}
+
+fn diagrams(notation: Notation) -> Vec<Vec<u8>> {
+    generated(|seed| {
+        uml::write::machines(
+            &super::machines_of(&super::random::project(seed, Logic::Ctl)).0,
+            notation,
+        )
+    })
+}
+
+#[test]
+fn cxl_and_its_formulas_and_code() {
+    let projects = [
+        generated(super::extended::project),
+        generated(|seed| super::random::project(seed, Logic::Everything)),
+    ];
+    fuzz("cxl", projects.concat(), |path, dice| {
+        let text = String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
+        let (at, name) =
+            (vec![dice.below(6); 1 + dice.below(2)], dice.one_of(&ODDITIES).to_owned());
+        let edits = [
+            Edit::Remove { path: at.clone() },
+            Edit::Rename { path: at.clone(), name },
+            Edit::Add { path: at, tag: "node".to_owned(), values: Vec::new() },
+        ];
+        _ = edit::apply(&text, &edits[dice.below(3)]);
+        read_model(path, dice)
+    });
+}
+
+#[test]
+fn smv() {
+    fuzz("smv", generated(|seed| super::random_smv::program(seed, true)), read_model);
+}
+
+#[test]
+fn csv() {
+    fuzz("csv", Vec::new(), read_model);
+}
+
+#[test]
+fn kripke() {
+    fuzz("kripke", Vec::new(), read_model);
+}
+
+#[test]
+fn plantuml() {
+    fuzz("puml", diagrams(Notation::PlantUml), read_model);
+}
+
+#[test]
+fn mermaid() {
+    fuzz("mmd", [diagrams(Notation::Mermaid), diagrams(Notation::Markdown)].concat(), read_model);
+}
+
+#[test]
+fn xmi() {
+    fuzz("uml", Vec::new(), read_model);
+}
+
+#[test]
+fn traces() {
+    let (model, _) = super::machines_of(
+        &std::fs::read_to_string(format!("{ROOT}/examples/sender-receiver.cxl")).unwrap(),
+    );
+    fuzz("json", Vec::new(), |path, _| {
+        let traces = saved::read(path, Path::new("sender-receiver.cxl"));
+        traces.iter().flatten().for_each(|own| {
+            _ = crate::report::text::replay_text(
+                "m",
+                &own.1,
+                &crate::explicit::replay_of(&model).follow(&own.1),
+            )
+        });
+        traces.is_ok()
+    });
+}

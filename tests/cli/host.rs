@@ -1,0 +1,72 @@
+//! What the computer does to a run: caps, a full disk, and Ctrl-C.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Command, Stdio};
+
+use crate::support::{Run, Workspace, repository_file, run_program};
+
+fn under(limit: &str, workspace: &Workspace, line: &str) -> Run {
+    let script = format!("trap '' XFSZ; ulimit {limit}; exec \"$0\" {line}");
+    run_program("sh", workspace.path(), &["-c", &script, env!("CARGO_BIN_EXE_csmv")])
+}
+
+fn models() -> Workspace {
+    Workspace::new()
+        .with("a.cxl", repository_file("examples/philosophers.cxl"))
+        .with("b.cxl", repository_file("benches/explicit/mixers.cxl"))
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn it_fits_itself_into_a_capped_address_space() {
+    for line in [
+        "check a.cxl -D N=3..12 --threads 16",
+        "check b.cxl -D P=41 --engine explicit",
+        "simulate a.cxl --until 100",
+    ] {
+        let run = under("-v 400000", &models(), line);
+        assert_eq!(run.code, 0, "{line}: {}", run.stderr);
+    }
+    assert!(
+        under("-v 400000", &models(), "check b.cxl")
+            .stdout
+            .contains("the memory limit was reached")
+    );
+}
+
+#[test]
+fn a_write_that_fails_leaves_the_old_file_and_nothing_else() {
+    let workspace = models().with("report.html", "the old report");
+    under("-f 4", &workspace, "check a.cxl --report report.html")
+        .assert_failed_to("cannot write report.html");
+    assert_eq!(
+        std::fs::read_to_string(workspace.path().join("report.html")).unwrap(),
+        "the old report"
+    );
+    assert_eq!(workspace.path().read_dir().unwrap().count(), 3);
+    under("-f 4", &workspace, "check b.cxl -D P=67 --store disk --memory 2M")
+        .assert_failed_to("cannot keep the states");
+}
+
+impl Run {
+    fn assert_failed_to(&self, phrase: &str) {
+        assert!(self.code == 2 && self.stderr.contains(phrase), "{}", self.stderr);
+    }
+}
+
+#[test]
+fn ctrl_c_prints_what_is_decided() {
+    let workspace = models().with("c.cxl", repository_file("benches/explicit/mixers.cxl"));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_csmv"));
+    command.args(["check", ".", "--threads", "1", "-D", "P=100003"]).current_dir(workspace.path());
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let (mut stdout, mut text) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+    stdout.read_line(&mut text).unwrap();
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    stdout.read_to_string(&mut text).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert!(
+        text.contains("holds ") && text.contains("as expected") && !text.contains("c.cxl"),
+        "{text}"
+    );
+}
