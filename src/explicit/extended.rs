@@ -135,6 +135,11 @@ impl State {
     }
 
     pub fn shown(&self, model: &Model) -> Vec<Value> {
+        self.shown_with(model, &State::timed(model).collect::<Vec<_>>())
+    }
+
+    /// For many states, since finding the `timed` machines looks at every node.
+    pub fn shown_with(&self, model: &Model, timed: &[MachineId]) -> Vec<Value> {
         let nodes = model
             .machines
             .iter()
@@ -144,7 +149,7 @@ impl State {
         let values = types.zip(&self.values).map(|(ty, &value)| Value::of(ty, value));
         nodes
             .chain(values)
-            .chain(State::timed(model).map(|id| Value::Number(self.waits[id.index()])))
+            .chain(timed.iter().map(|id| Value::Number(self.waits[id.index()])))
             .collect()
     }
 }

@@ -33,9 +33,10 @@ impl ExtendedRun {
         let name = |id: SignalId| model.signals[id].name.as_str().into();
         let signals =
             |state: &State| Stepper::new(model, &state.nodes, &[]).present().map(name).collect();
+        let timed: Vec<MachineId> = State::timed(model).collect();
         Trace {
             names: State::names(model),
-            states: self.states.iter().map(|state| state.shown(model)).collect(),
+            states: self.states.iter().map(|state| state.shown_with(model, &timed)).collect(),
             inputs: self
                 .inputs
                 .iter()
@@ -314,6 +315,7 @@ impl ExtendedReplay<'_> {
                 own.nodes.iter().map(|node| node.name.as_str()).zip(own.node_ids()).collect()
             })
             .collect();
+        let timed: Vec<MachineId> = State::timed(model).collect();
         let state = |values: &Vec<Value>| {
             let mut values = columns.iter().map(|&column| &values[column]);
             let node =
@@ -333,7 +335,7 @@ impl ExtendedReplay<'_> {
                 values: types.map(&mut number).collect::<Option<_>>()?,
                 waits: vec![0; model.machines.len()],
             };
-            for id in State::timed(model) {
+            for id in &timed {
                 state.waits[id.index()] = number(Type::Int)?;
             }
             Some(state)

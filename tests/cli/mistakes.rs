@@ -81,8 +81,24 @@ fn all_errors_come_in_one_run_and_a_loop_reports_each_once() {
 }
 
 #[test]
+fn templates_that_double_are_refused_at_the_first_instance() {
+    let doubling = |level: usize| {
+        let instance = |name| format!(r#"<instance template="T{}" name="{name}"/>"#, level + 1);
+        format!(r#"<template name="T{level}">{}{}</template>"#, instance("a"), instance("b"))
+    };
+    let templates: String = (0..70).map(doubling).collect();
+    let project = |top| {
+        format!(
+            "{BLINKER}{templates}<template name=\"T70\"/>\n<instance template=\"T{top}\" name=\"top\"/>"
+        )
+    };
+    check_cxl(&project(0), &[]).assert_refused(&["expands to more than", r#"name="top""#]);
+    assert_eq!(check_cxl(&project(60), &[]).verdicts().len(), 1);
+}
+
+#[test]
 fn files_that_are_no_projects_are_refused() {
-    check("m.cxl", "", &[]).assert_refused(&["no `<cxl>` element"]);
+    check("m.cxl", "", &[]).assert_refused(&["no root element"]);
     check("m.cxl", r#"<cxl version="2"><future/></cxl>"#, &[]).assert_refused(&["CXL version 2"]);
     check("m.cxl", "<cxl/>", &[]).assert_refused(&["no machine"]);
     check("m.txt", "", &[]).assert_refused(&[".cxl, .smv"]);

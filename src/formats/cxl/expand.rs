@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::Data;
 use super::declare::Declarations;
@@ -42,6 +42,7 @@ pub struct Expander<'a> {
     /// Loops, machines and instances around the present item; inside one a parameter is local.
     enclosures: usize,
     elements_left: u64,
+    least_by_template: FxHashMap<String, u64>,
 }
 
 impl<'a> Expander<'a> {
@@ -66,6 +67,7 @@ impl<'a> Expander<'a> {
             binds: Vec::new(),
             enclosures: 0,
             elements_left: MOST_ELEMENTS,
+            least_by_template: FxHashMap::default(),
         }
     }
 
@@ -101,6 +103,35 @@ impl<'a> Expander<'a> {
         }
         self.elements_left = self.elements_left.saturating_sub(elements);
         self.elements_left > 0
+    }
+
+    /// What the machines and instances among `items` will cost, whatever the parameters.
+    fn least_cost(&mut self, items: &[Item]) -> u64 {
+        let cost = |item: &Item| match item {
+            _ if self.only_templates => 0,
+            Item::Machine { body, .. } => body.len() as u64,
+            Item::Instance { template, .. } => self.least_cost_of(&template.value),
+            _ => 0,
+        };
+        items.iter().map(cost).fold(0, u64::saturating_add)
+    }
+
+    fn least_cost_of(&mut self, name: &str) -> u64 {
+        if let Some(&known) = self.least_by_template.get(name) {
+            return known;
+        }
+        let Some((template, _)) = self.templates.get(name).cloned() else { return 0 };
+        // A cycle is reported when it is expanded.
+        self.least_by_template.insert(name.to_owned(), 0);
+        let within = crate::limits::deeper(|| self.least_cost(&template.body));
+        let cost = within.saturating_add(template.body.len() as u64);
+        self.least_by_template.insert(name.to_owned(), cost);
+        cost
+    }
+
+    /// Refuses now what would be refused after much work.
+    fn can_afford(&mut self, elements: u64, span: Span) -> bool {
+        elements < self.elements_left || self.afford(elements, span)
     }
 
     fn file(&mut self, file: &File, scope: &mut Scope) {
@@ -246,7 +277,10 @@ impl<'a> Expander<'a> {
             return;
         };
         let rounds = if to < from { 0 } else { to.abs_diff(from).saturating_add(1) };
-        if !self.afford(rounds.saturating_mul(body.len().max(1) as u64), bounds[1].text.span()) {
+        let (span, least) = (bounds[1].text.span(), self.least_cost(body));
+        if !self.afford(rounds.saturating_mul(body.len().max(1) as u64), span)
+            || !self.can_afford(rounds.saturating_mul(least), span)
+        {
             return;
         }
         for value in from..=to {
@@ -284,7 +318,10 @@ impl<'a> Expander<'a> {
             return self
                 .fail(name.text.span(), format!("the instance `{full_name}` is declared twice"));
         }
-        if !self.afford((body.len() + template.body.len()) as u64, wanted.span()) {
+        let least = self.least_cost_of(&wanted.value);
+        if !self.can_afford(least, wanted.span())
+            || !self.afford((body.len() + template.body.len()) as u64, wanted.span())
+        {
             return;
         }
         self.enclosed(body, site.clone());

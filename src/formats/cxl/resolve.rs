@@ -16,6 +16,9 @@ const MOST_TERMS: u64 = 4_000_000;
 
 type Resolved = Formula<Atom>;
 
+/// A name's end, the text of what it always stood for, and what it stood for first.
+type Occurrence = (usize, Option<String>, Resolved);
+
 /// Where an expression stands.
 #[derive(Clone, Copy)]
 struct Site<'a> {
@@ -34,8 +37,8 @@ pub struct Resolver<'a> {
     terms_left: u64,
     /// An input that no path formula has claimed yet.
     loose_input: Option<(Span, String)>,
-    /// For a property's text: by its start, a name's end and what it always stood for.
-    spellings: Option<BTreeMap<usize, (usize, Option<String>)>>,
+    /// For a property's text: its names, by their starts.
+    spellings: Option<BTreeMap<usize, Occurrence>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -82,7 +85,7 @@ impl<'a> Resolver<'a> {
             Site { text: &written.text, scope, is_guard: false, fixpoints: 0, states: 0 },
         );
         let (source, mut text, mut copied) = (&written.text.value, String::new(), 0);
-        for (start, (end, spelling)) in self.spellings.take().unwrap_or_default() {
+        for (start, (end, spelling, _)) in self.spellings.take().unwrap_or_default() {
             if let Some(spelling) = spelling {
                 text.extend([&source[copied..start], &spelling]);
                 copied = end;
@@ -368,9 +371,10 @@ impl<'a> Resolver<'a> {
                 _ => self.declarations.model.atom_text(atom),
             })
         };
-        let entry =
-            spellings.entry(name.range.start).or_insert_with(|| (name.range.end, Some(spelling())));
-        entry.1.take_if(|earlier| *earlier != spelling());
+        let entry = spellings
+            .entry(name.range.start)
+            .or_insert_with(|| (name.range.end, Some(spelling()), resolved.clone()));
+        entry.1.take_if(|earlier| entry.2 != *resolved && *earlier != spelling());
     }
 
     fn name(&mut self, name: &Name, site: Site<'_>) -> Option<Resolved> {

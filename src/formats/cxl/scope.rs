@@ -46,7 +46,7 @@ struct Link {
 pub struct Scope {
     innermost: Option<Rc<Link>>,
     /// The prefixes of the enclosing instances, such as `Up.`, innermost first.
-    prefixes: Rc<[String]>,
+    prefixes: Rc<[Rc<str>]>,
     /// The full name of the enclosing machine.
     machine: Option<Rc<str>>,
 }
@@ -63,7 +63,7 @@ impl Scope {
     /// What may stand before the name of a function, innermost first.
     pub fn prefixes_for_code(&self) -> impl Iterator<Item = String> {
         let own = self.machine.iter().map(|machine| format!("{machine}."));
-        own.chain(self.prefixes.iter().cloned()).chain([String::new()])
+        own.chain(self.prefixes.iter().map(Rc::to_string)).chain([String::new()])
     }
 
     /// Code on one line, with the value of each loop variable in its place.
@@ -90,7 +90,8 @@ impl Scope {
 
     /// These bindings, inside the instance `name` that was made in the scope `site`.
     pub fn inside(&self, name: &str, site: &Scope) -> Scope {
-        let prefixes = std::iter::once(format!("{name}.")).chain(site.prefixes.iter().cloned());
+        let prefixes =
+            std::iter::once(format!("{name}.").into()).chain(site.prefixes.iter().cloned());
         Scope { innermost: self.innermost.clone(), prefixes: prefixes.collect(), machine: None }
     }
 
@@ -106,13 +107,13 @@ impl Scope {
 /// A name with its indices worked out and its parameter replaced.
 pub struct Spelled {
     pub text: String,
-    prefixes: Rc<[String]>,
+    prefixes: Rc<[Rc<str>]>,
 }
 
 impl Spelled {
     /// The full name of a thing that is declared with this name.
     pub fn declared(&self) -> String {
-        format!("{}{}", self.prefixes.first().map_or("", String::as_str), self.text)
+        format!("{}{}", self.prefixes.first().map_or("", Rc::as_ref), self.text)
     }
 
     /// The full names that it may refer to, innermost first.
@@ -125,7 +126,7 @@ impl Spelled {
 
     /// A full name as it would be written where this one was.
     pub fn shorten<'a>(&self, full: &'a str) -> &'a str {
-        self.prefixes.iter().find_map(|prefix| full.strip_prefix(prefix.as_str())).unwrap_or(full)
+        self.prefixes.iter().find_map(|prefix| full.strip_prefix(&**prefix)).unwrap_or(full)
     }
 }
 

@@ -228,7 +228,14 @@ pub fn blocks(file: FileId, text: &str, notation: Notation) -> Vec<Block> {
         let start = line.as_ptr() as usize - text.as_ptr() as usize;
         Span::new(file, start, start + line.len())
     };
-    let raw: Vec<Raw<'_>> = text.lines().map(str::trim).map(|line| (line, place(line))).collect();
+    // Text from a web page has spaces that the patterns would take for parts of names.
+    let cleaned = |line: &str| {
+        let spaced = line.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
+        spaced.replace(['\u{200B}', '\u{2060}', '\u{FEFF}'], "")
+    };
+    let lines: Vec<(String, Span)> =
+        text.lines().map(str::trim).map(|line| (cleaned(line), place(line))).collect();
+    let raw: Vec<Raw<'_>> = lines.iter().map(|(line, span)| (line.trim(), *span)).collect();
     let is_fence = |line: &Raw<'_>| line.0.starts_with("```") || line.0.starts_with("~~~");
     if !raw.iter().any(is_fence) && notation != Notation::Markdown {
         let whole = Span::new(file, 0, 0);

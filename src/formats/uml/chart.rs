@@ -1,5 +1,7 @@
 //! A state diagram, whatever its notation.
 
+use rustc_hash::FxHashMap;
+
 use super::blocks::Marks;
 use super::label::Label;
 use crate::index::index_type;
@@ -26,6 +28,7 @@ pub struct Region {
     pub marks: Marks,
     /// Filled by [`Chart::finish`], as is a vertex's `outgoing`.
     pub members: Vec<VertexId>,
+    first_by_kind: FxHashMap<Kind, VertexId>,
 }
 
 pub struct Vertex {
@@ -116,7 +119,7 @@ impl Chart {
     }
 
     pub fn member(&self, region: RegionId, kind: Kind) -> Option<VertexId> {
-        self.regions[region].members.iter().copied().find(|&own| self.vertices[own].kind == kind)
+        self.regions[region].first_by_kind.get(&kind).copied()
     }
 
     pub fn outgoing(&self, vertex: VertexId) -> impl Iterator<Item = &Transition> + Clone {
@@ -125,9 +128,13 @@ impl Chart {
 
     /// Fills the lists, and forgets regions with nothing in them. It may be called again.
     pub fn finish(&mut self) {
-        self.regions.iter_mut().for_each(|region| region.members.clear());
+        for region in &mut self.regions {
+            (region.members, region.first_by_kind) = Default::default();
+        }
         for (at, vertex) in self.vertices.iter_mut().enumerate() {
-            self.regions[vertex.region].members.push(VertexId::from_index(at));
+            let (region, id) = (&mut self.regions[vertex.region], VertexId::from_index(at));
+            region.members.push(id);
+            region.first_by_kind.entry(vertex.kind).or_insert(id);
             vertex.outgoing.clear();
         }
         self.vertices
