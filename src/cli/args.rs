@@ -34,7 +34,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Verify files, and every model under a folder
+    /// Verify files, and every model under a folder; csmv.toml may give each its settings
     #[command(after_help = "\
 Examples:
   csmv check examples/peterson.cxl

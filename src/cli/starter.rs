@@ -44,6 +44,16 @@ pub fn print(write: impl FnOnce(&mut Vec<u8>)) -> Exit {
     Exit::AsExpected
 }
 
+/// The help's last part, whose columns must not be refilled.
+fn examples(command: &clap::Command) -> String {
+    let line = |own: &str| match own.strip_suffix(':').filter(|_| !own.starts_with(' ')) {
+        Some(heading) => format!(".SH \"{}\"\n.nf\n", heading.to_uppercase()),
+        None => format!("\\&{}\n", own.replace('\\', "\\e").replace('-', "\\-")),
+    };
+    let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    text.lines().map(line).chain([".fi\n".to_owned()]).collect()
+}
+
 /// One page, with a section for each command.
 pub fn man_page(out: &mut Vec<u8>) {
     let mut whole = command();
@@ -53,13 +63,13 @@ pub fn man_page(out: &mut Vec<u8>) {
         top.render_title(out)?;
         top.render_name_section(out)?;
         top.render_synopsis_section(out)?;
-        top.render_extra_section(out)?;
+        out.extend(examples(&whole).bytes());
         for command in whole.get_subcommands() {
             let (own, mut section) = (Man::new(command.clone()), Vec::new());
             own.render_description_section(&mut section)?;
             own.render_synopsis_section(&mut section)?;
             own.render_options_section(&mut section)?;
-            own.render_extra_section(&mut section)?;
+            section.extend(examples(command).bytes());
             out.extend(
                 format!(
                     ".SH \"CSMV {}\"\n{}",

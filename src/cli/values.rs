@@ -12,12 +12,13 @@ pub type Choice = (String, Vec<Number>);
 
 pub fn number(text: &str) -> Result<Number, String> {
     let real = || text.trim().parse().ok().filter(|own: &f64| own.is_finite()).map(Number::Real);
-    text.trim()
-        .parse()
-        .ok()
-        .map(Number::Int)
-        .or_else(real)
-        .ok_or_else(|| format!("`{text}` is not a number"))
+    text.trim().parse().ok().map(Number::Int).or_else(real).ok_or_else(|| {
+        let is_like_a_range = text.trim_start_matches([' ', '-']).contains(['-', ':']);
+        format!(
+            "`{text}` is not a number{}",
+            if is_like_a_range { "; a range is `2..8`" } else { "" }
+        )
+    })
 }
 
 /// The extension is required, so that `--report *.cxl` cannot overwrite a model.

@@ -109,9 +109,17 @@ fn read(path: &Path) -> Result<Vec<Wishes>, Diagnostic> {
         )
     };
     let written: Written = toml::from_str(sources.text(file)).map_err(|own| {
-        let help = own.message().ends_with("expected `model`").then(|| {
-            "settings go under `[[model]]`; `path = \"*\"` stands for every model".to_owned()
-        });
+        let ends_with = |endings: &[&str]| endings.iter().any(|end| own.message().ends_with(end));
+        let help = match () {
+            _ if ends_with(&["expected `model`", "expected a sequence"]) => {
+                Some("settings go under `[[model]]`; `path = \"*\"` stands for every model")
+            }
+            _ if own.message().starts_with("invalid fraction") => {
+                Some("a range goes in quotes: `N = \"2..8\"`")
+            }
+            _ => None,
+        };
+        let help = help.map(str::to_owned);
         error(own.span().unwrap_or_default(), own.message().to_owned()).with_help(help)
     })?;
     let folder = crate::disk::folder_of(path);

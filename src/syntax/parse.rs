@@ -72,6 +72,14 @@ fn run(rule: Rule, text: &str) -> Parsed<Pairs<'_, Rule>> {
     Grammar::parse(rule, text).map_err(|error| explain(text, &error))
 }
 
+fn follows_a_mistyped_operator(before: &str) -> bool {
+    let last = before.trim_end().rsplit([' ', '(', '!']).next().unwrap_or_default();
+    let word = last.split('[').next().unwrap_or_default();
+    let is_made_of = |letters: &str| !word.is_empty() && word.chars().all(|c| letters.contains(c));
+    is_made_of("AEFGX")
+        || word.len() == 2 && word.starts_with(['a', 'e']) && word.ends_with(['f', 'g', 'x'])
+}
+
 fn explain(text: &str, error: &pest::error::Error<Rule>) -> Mistake {
     let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
     let expects = |rule: Rule| matches!(&error.variant, ErrorVariant::ParsingError { positives, .. } if positives.contains(&rule));
@@ -96,8 +104,22 @@ fn explain(text: &str, error: &pest::error::Error<Rule>) -> Mistake {
         Some("a name with `-` in it is written in single quotes; negation is `!`")
     } else if rest.starts_with('=') && expects(Rule::arithmetic) {
         Some("equality is `==`")
-    } else if rest.starts_with('=') {
-        Some("a machine is at a node when `Machine.Node` is true; implication is `->`")
+    } else if rest.starts_with('=') || rest.starts_with("!=") {
+        Some(
+            "a signal is tested by its name, and a machine is at a node when `Machine.Node` is true; `->` implies, `<->` is equal, `^` differs, and numbers are compared in braces: `{n == 1}`",
+        )
+    } else if rest.starts_with("[]") || rest.starts_with("<>") {
+        Some("always is `G`, and eventually is `F`")
+    } else if rest.starts_with(['<', '>']) && !expects(Rule::arithmetic) {
+        Some("numbers are compared in braces: `{n > 1}`")
+    } else if rest.starts_with("*]") {
+        Some("for all indices or for some, write `forall i in 0..N-1: x[i]` or `exists …`")
+    } else if word == "until" {
+        Some("until is `U`")
+    } else if follows_a_mistyped_operator(&text[..at]) {
+        Some(
+            "temporal operators are capitals and stand apart, and a bound is a range: `AG EF p`, `F[0..3] p`",
+        )
     } else if rest.starts_with('.') && expects(Rule::arithmetic) {
         Some("constants are whole numbers")
     } else if !word.is_empty() && expects(Rule::and) {

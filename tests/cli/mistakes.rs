@@ -47,6 +47,18 @@ fn each_mistake_is_named_with_its_place() {
         ),
         (r#"<assume guard="AG on"/>"#, &["a guard speaks only of signals"]),
         (r#"<property formula="AG (on"/>"#, &["expected an operator or `)`, found the end"]),
+        (r#"<property formula="AGEF on"/>"#, &["`AG EF p`"]),
+        (r#"<property formula="ag !on"/>"#, &["`AG EF p`"]),
+        (r#"<property formula="[] on"/>"#, &["always is `G`"]),
+        (r#"<assume guard="on != on"/>"#, &["`^` differs"]),
+        (r#"<assume guard="n > 1"/>"#, &["`{n > 1}`"]),
+        (r#"<assume guard="on[1]"/>"#, &["`on` has no index"]),
+        (r#"<assume guard="start"/>"#, &[r#"`<input name="start"/>`"#]),
+        (r#"<machine name="N"><transition/></machine>"#, &["write `<edge>`"]),
+        (
+            r#"<if test="1"><machine name="N"></if>"#,
+            &["`</if>` comes while `<machine>` is still open"],
+        ),
         (r#"<property formula="mu Z: !Z"/>"#, &["odd number of negations"]),
         (r#"<property fairness="global" formula="F G on"/>"#, &["CTL only", "`strong` or `none`"]),
         (r#"<include href="std:mutx"/>"#, &["`std:mutex`"]),
@@ -94,6 +106,28 @@ fn templates_that_double_are_refused_at_the_first_instance() {
     };
     check_cxl(&project(0), &[]).assert_refused(&["expands to more than", r#"name="top""#]);
     assert_eq!(check_cxl(&project(60), &[]).verdicts().len(), 1);
+}
+
+#[test]
+fn what_is_legal_and_seldom_meant_gets_a_warning() {
+    let warns = |formula| {
+        check_cxl(BLINKER, &["--formula", formula]).stderr.contains("initial states only")
+    };
+    assert_eq!(
+        ["!on", "on -> AF !on", "on -> F on", "initial -> !on", "AG on", "on U !on"].map(warns),
+        [true, true, true, false, false, false]
+    );
+    let run = check_cxl(r#"<machine name="M"><node name="A" out="a !b '*'"/></machine>"#, &[]);
+    assert_eq!(run.stderr.matches("a list and not a guard").count(), 1, "{}", run.stderr);
+}
+
+#[test]
+fn repeated_byte_order_marks_shift_no_place() {
+    for marks in 1..5 {
+        let text = |body| format!("{}<cxl>{BLINKER}{body}</cxl>", "\u{FEFF}".repeat(marks));
+        assert_eq!(check("m.cxl", text(""), &[]).verdicts().len(), 1);
+        check("m.cxl", text("<nonsense/>"), &[]).assert_refused(&["`<nonsense>`"]);
+    }
 }
 
 #[test]

@@ -69,8 +69,8 @@ fn texts_that_differ_stay_apart_and_no_line_is_lost() {
 fn spaces_from_a_web_page_are_spaces() {
     for space in ["\u{A0}", "\u{202F}", "\u{3000}", "\u{200B} "] {
         let body = "[*] --> A\nA --> B : go\nB --> A : stop".replace(' ', space);
-        assert_all_hold("m.puml", &plantuml(&body), &["AG EF m.A", "AG EF m.B"]);
-        assert_all_hold("m.mmd", &format!("stateDiagram-v2\n{body}"), &["AG EF m.A", "AG EF m.B"]);
+        assert_all_hold("m.puml", &plantuml(&body), &["AG EF M.A", "AG EF M.B"]);
+        assert_all_hold("M.mmd", &format!("stateDiagram-v2\n{body}"), &["AG EF M.A", "AG EF M.B"]);
     }
 }
 

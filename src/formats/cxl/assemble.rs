@@ -122,6 +122,20 @@ fn add_guard(edge: &mut Edge, guard: Guard, weight: Option<(Code, Guard)>) {
     });
 }
 
+/// Whether it tests the state outside all temporal operators, which is seldom meant.
+fn lacks_an_always(formula: &Formula<Atom>) -> bool {
+    fn tests_the_state(formula: &Formula<Atom>) -> bool {
+        match formula {
+            Formula::Atom(_) => true,
+            Formula::Apply(operator, operands) => {
+                (operator.is_boolean() || *operator == Operator::AllPaths)
+                    && operands.iter().any(tests_the_state)
+            }
+        }
+    }
+    tests_the_state(formula) && !formula.atoms().any(|own| *own == Atom::Initial)
+}
+
 fn is_else(guard: &Expr) -> bool {
     matches!(&guard.kind, Kind::Name(name) if name.word() == Some("else"))
 }
@@ -217,6 +231,10 @@ impl Assembler<'_> {
             if !names.insert(name.clone()) {
                 let place = item.name.as_ref().map_or(span, |name| name.text.span());
                 evaluator.diagnostics.error(place, format!("there is already a property `{name}`"));
+            }
+            if lacks_an_always(&formula) {
+                let message = "this is tested in the initial states only; for every state write `AG (…)`, or start it with `initial ->` if that is meant";
+                evaluator.diagnostics.warning(span, message);
             }
             let fairness = item.fairness.unwrap_or(self.fairness);
             Property {

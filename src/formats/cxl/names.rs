@@ -73,8 +73,14 @@ impl Declarations {
                     name.shorten(&machine.name)
                 )),
                 None if text == "else" => Some("`else` must be a whole guard".to_owned()),
-                None => nearest(text, signals)
-                    .or(Some(format!("declare it with `<input name=\"{text}\"/>`"))),
+                None => {
+                    let stem = text.split('[').next().filter(|&own| self.signals.contains_key(own));
+                    let similar = stem
+                        .map(|own| format!("`{own}` has no index"))
+                        .or_else(|| nearest(text, signals));
+                    let advice = format!("an input is declared with `<input name=\"{text}\"/>`");
+                    Some(similar.map_or(advice.clone(), |own| format!("{own} ({advice})")))
+                }
             }
         };
         diagnostics.error_with_help(

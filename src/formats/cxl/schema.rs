@@ -18,6 +18,18 @@ use crate::syntax::{
     parse_formula, parse_names,
 };
 
+/// For the words of other notations.
+fn usual_slip(word: &str) -> Option<String> {
+    let help = match word {
+        "transition" | "arc" => "write `<edge>`",
+        "state" | "location" => "write `<node>`",
+        "initial" => "a machine names its initial node: `<machine initial=\"…\">`",
+        "event" | "condition" | "trigger" => "an edge's condition is its `guard`",
+        _ => return None,
+    };
+    Some(help.to_owned())
+}
+
 /// The nearest enclosing element that is not a `for` or an `if`.
 #[derive(Clone, Copy, PartialEq)]
 enum Parent {
@@ -194,7 +206,7 @@ impl ElementReader<'_> {
                 let message =
                     format!("`<{}>` has no attribute `{}`", self.element.name, attribute.name);
                 self.diagnostics.error_with_help(attribute.span, message, || {
-                    nearest(&attribute.name, allowed())
+                    usual_slip(&attribute.name).or_else(|| nearest(&attribute.name, allowed()))
                 });
             }
         }
@@ -233,7 +245,7 @@ impl ElementReader<'_> {
                 .filter(|element| element.2.contains(&parent))
                 .map(|element| element.0);
             self.diagnostics.error_with_help(*span, format!("unknown element `<{name}>`"), || {
-                nearest(name, fitting)
+                usual_slip(name).or_else(|| nearest(name, fitting))
             });
             return None;
         };
@@ -319,6 +331,19 @@ impl ElementReader<'_> {
             }
             "node" => {
                 let emits = self.parse_optional("out", parse_names);
+                if let Some(own) = &emits {
+                    let is_like_a_guard = |name: &&crate::syntax::Name| {
+                        !name.is_quoted
+                            && name.head.starts_with(['!', '*', '+', '&', '|', '^', '('])
+                    };
+                    for name in own.tree.iter().filter(is_like_a_guard) {
+                        let message = format!(
+                            "`out` is a list and not a guard, so this emits a signal called `{}`",
+                            name.head
+                        );
+                        self.diagnostics.warning(own.text.span_of(&name.range), message);
+                    }
+                }
                 let is_final = self.choice("final", &BOOLEANS).unwrap_or(false);
                 let (entry, delay) =
                     (self.action("entry"), self.parse_optional("delay", parse_duration));

@@ -3,6 +3,7 @@
 mod text;
 
 use quick_xml::Reader;
+use quick_xml::errors::IllFormedError;
 use quick_xml::events::attributes::AttrError;
 use quick_xml::events::{BytesStart, Event};
 
@@ -79,11 +80,16 @@ pub fn parse(file: FileId, source: &str, diagnostics: &mut Diagnostics) -> Optio
     builder.read().map_err(|(span, message)| builder.diagnostics.error(span, message)).ok()
 }
 
+const BYTE_ORDER_MARK: char = '\u{FEFF}';
+
 /// Hides each `&`, and each `<` that cannot start a tag, so that a formula may use them raw.
 fn mask(source: &str) -> String {
     let mut masked = String::with_capacity(source.len());
     let mut open_braces = 0;
-    for (at, c) in source.char_indices() {
+    // The XML reader would skip a byte order mark without counting it.
+    let start = source.len() - source.trim_start_matches(BYTE_ORDER_MARK).len();
+    masked.push_str(&" ".repeat(start));
+    for (at, c) in source.char_indices().skip_while(|own| own.0 < start) {
         let hidden = match c {
             '&' => true,
             '<' => {
@@ -128,7 +134,17 @@ impl TreeBuilder<'_> {
             let start = reader.buffer_position() as usize;
             let event = reader.read_event().map_err(|error| {
                 let at = reader.error_position() as usize;
-                (self.span(at, at + 1), format!("this is not well-formed XML: {error}"))
+                let why = match &error {
+                    quick_xml::Error::IllFormed(IllFormedError::MismatchedEndTag {
+                        expected,
+                        found,
+                    }) => {
+                        format!("`</{found}>` comes while `<{expected}>` is still open")
+                    }
+                    quick_xml::Error::IllFormed(own) => own.to_string(),
+                    own => own.to_string(),
+                };
+                (self.span(at, at + 1), format!("this is not well-formed XML: {why}"))
             })?;
             let end = reader.buffer_position() as usize;
             match event {
@@ -218,7 +234,7 @@ impl TreeBuilder<'_> {
 
     fn text(&mut self, range: std::ops::Range<usize>, is_literal: bool) -> Result<(), Failure> {
         let raw = &self.source[range.clone()];
-        let is_blank = raw.trim().is_empty();
+        let is_blank = raw.trim_start_matches(BYTE_ORDER_MARK).trim().is_empty();
         match self.open.last_mut() {
             Some(element) if is_blank && element.text.value.is_empty() => {}
             Some(element) if is_literal => element.text.push(raw, range.start),
