@@ -170,3 +170,16 @@ fn a_requirement_that_is_written_wrongly_says_what_it_takes() {
     with(r#"pattern="absence" guard="on" before="on" fairness="global""#)
         .assert_refused(&["CTL only", "use `strong` or `none`"]);
 }
+
+#[test]
+fn a_run_may_settle_in_either_of_two_ways() {
+    let formulas = ["E ((F G a + F G b) * G F c)", "E ((F G a + G F d + F G b) * G F c)"];
+    for (reached, verdicts) in [("A", "hh"), ("B", "hh"), ("Neither", "ff")] {
+        let machine = format!(
+            r#"<machine name="M" initial="{reached}"><node name="A" out="a c"/><node name="B" out="b c"/>
+            <node name="Neither" out="c"/><node name="D" out="d"/></machine>"#
+        );
+        let flags = formulas.map(|own| ["--formula", own]);
+        assert_eq!(check_cxl(&machine, flags.as_flattened()).verdicts(), verdicts, "{reached}");
+    }
+}
