@@ -100,6 +100,7 @@ test("a counterexample goes on by hand, and the saved trace replays", async (con
     <edge from="A" to="B"/><edge from="B" to="A" guard="go"/><edge from="B" to="C" guard="go" do="n = randint(1, 3);"/></machine>
     <property name="never-b" formula="AG !M.B"/></cxl>`;
   const { page, folder, field, press, see, lit, run } = await studio(context, { "m.cxl": text });
+  await page.getByRole("button", { name: "node A" }).waitFor();
   await press("Check", "tab");
   await press("Check");
   await press("This run breaks it in 1 step, whatever follows");
