@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub use builder::{Builder, Machine};
 pub use results::{Error, Estimate, Property, Report, Trace, Verdict};
 
-use crate::formats::{self, Content, Format, Origin, Overrides, Reading, cxl};
+use crate::formats::{self, Content, Format, Origin, Overrides, Reading};
 use crate::job::{Checking, Engine, Job, Setup, Task};
 use crate::limits::{JOB_STACK_BYTES, Limits, with_stack};
 use crate::model::Settings;
@@ -74,11 +74,8 @@ impl Model {
             name.to_owned(),
             if is_whole { Number::Int(value as i64) } else { Number::Real(value) },
         ));
-        let overrides = self.overrides();
-        let glance = with_stack(JOB_STACK_BYTES, || match &self.text {
-            Some(text) => cxl::glance(Origin::Unsaved(&self.path, text), &overrides),
-            None => formats::glance(&self.path, &overrides),
-        });
+        let glance =
+            with_stack(JOB_STACK_BYTES, || formats::glance_at(self.origin(), &self.overrides()));
         match glance.parameters.filter(|known| !known.iter().any(|own| own == name)) {
             Some(known) => Err(self.error(
                 Diagnostic::error(format!("the model has no parameter `{name}`"))
@@ -114,7 +111,11 @@ impl Model {
             progress: None,
         };
         let mut outcome = with_stack(JOB_STACK_BYTES, || {
-            job.on(self.read(&setup.overrides), Format::of(&self.path), Instant::now())
+            job.on(
+                formats::read_from(self.origin(), &setup.overrides),
+                Format::of(&self.path),
+                Instant::now(),
+            )
         })
         .outcome;
         outcome.file = self.path.display().to_string();
@@ -155,11 +156,10 @@ impl Model {
         Overrides { defines: self.defines.clone(), ..Overrides::default() }
     }
 
-    fn read(&self, overrides: &Overrides) -> Reading {
-        self.text.as_ref().map_or_else(
-            || formats::read(&self.path, overrides),
-            |text| cxl::read(Origin::Unsaved(&self.path, text), overrides),
-        )
+    fn origin(&self) -> Origin<'_> {
+        self.text
+            .as_ref()
+            .map_or(Origin::File(&self.path), |text| Origin::Unsaved(&self.path, text))
     }
 
     fn error(&self, diagnostic: Diagnostic) -> Error {
@@ -167,13 +167,13 @@ impl Model {
     }
 
     fn valid_reading(&self) -> Result<Reading, Error> {
-        let reading = self.read(&self.overrides());
+        let reading = formats::read_from(self.origin(), &self.overrides());
         Error::among(
             &reading.diagnostics.iter().cloned().map(Into::into).collect::<Vec<_>>(),
             &self.path.display().to_string(),
         )?;
         if let Content::Library = reading.content {
-            Err(self.error(Diagnostic::error("the file holds no model, only templates")))
+            Err(self.error(formats::only_templates(&self.path)))
         } else {
             Ok(reading)
         }

@@ -19,6 +19,9 @@ pub struct Outcome {
     pub model: Option<String>,
     /// Those that differ between the jobs of its file.
     pub parameters: Setting,
+    /// The others that were set.
+    #[serde(default)]
+    pub fixed_parameters: Setting,
     /// Errors and warnings. With an error there are no answers.
     pub notices: Vec<Notice>,
     pub size: Option<Size>,

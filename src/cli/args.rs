@@ -4,6 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::values::{Choice, Share, bytes, choice, html_file, seconds, shard, share, time};
@@ -30,6 +31,22 @@ Exit codes:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+}
+
+impl Cli {
+    /// Exits on a mistake, and on `--help`.
+    pub fn from_the_arguments() -> Cli {
+        Cli::try_parse().unwrap_or_else(|mut error| {
+            let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
+            if let Some(format @ ("json" | "junit" | "csv")) =
+                flag.as_ref().and_then(|own| own.strip_prefix("--"))
+            {
+                let tip = format!("write '--format {format}'").into();
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
+            }
+            error.exit()
+        })
+    }
 }
 
 #[derive(Subcommand)]

@@ -208,6 +208,9 @@ impl Batch {
             .map_or_else(|| job.run(&order.path), |problem| job::failed([problem]));
         (finished.outcome.file, finished.outcome.parameters) =
             (order.path.display().to_string(), order.parameters.clone());
+        let defines = order.setup.overrides.defines.iter();
+        finished.outcome.fixed_parameters =
+            defines.filter(|own| !order.parameters.contains(own)).cloned().collect();
         // The file may have been edited while it was checked.
         let entry = entry.filter(|(_, digests)| *digests == self.digests(order));
         if let Some(Err(why)) = entry.map(|(cache, digests)| cache.keep(&digests[0], &finished)) {

@@ -21,9 +21,7 @@ fn machines(path: &Path, reading: Reading) -> Read<(Model, Sources)> {
     match reading.content {
         Content::Machines(model) => Ok(Some((model, reading.sources))),
         Content::Invalid => Ok(None),
-        Content::Library => {
-            Err(Diagnostic::error(format!("{} holds no model, only templates", path.display())))
-        }
+        Content::Library => Err(formats::only_templates(path)),
         Content::Program(_) => {
             Err(Diagnostic::error("`convert` works on machines, and an SMV model has none"))
         }

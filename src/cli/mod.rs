@@ -18,7 +18,6 @@ use std::process::ExitCode;
 
 use args::{Cli, Command, Defines, EngineArgs, OutputFormat};
 use batch::Batch;
-use clap::Parser;
 
 use crate::formats::Overrides;
 use crate::job::product::{self, Form};
@@ -62,7 +61,7 @@ const INTERRUPTED: u8 = 130;
 /// Runs the command line on the arguments of this process.
 pub fn main() -> ExitCode {
     crate::bdd::prepare_process();
-    let (command, interrupt) = (Cli::parse().command, Interrupt::default());
+    let (command, interrupt) = (Cli::from_the_arguments().command, Interrupt::default());
     if matches!(
         command,
         Command::Check(_) | Command::Product(_) | Command::Analyze(_) | Command::Simulate(_)

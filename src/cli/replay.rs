@@ -1,61 +1,68 @@
 //! `csmv replay`: follows saved traces on a model that may have changed since.
 
-use std::path::Path;
-
 use rayon::prelude::*;
 
 use super::args::ReplayArgs;
 use super::batch::check_defines;
 use super::{Exit, console};
-use crate::explicit::{ProgramReplay, Replay, Trace, replay_of};
+use crate::explicit::{ProgramReplay, Replay, replay_of};
+use crate::formats::saved::{self, Recording};
 use crate::formats::uml::{self, Notation};
-use crate::formats::{self, Content, Format, Overrides, saved};
+use crate::formats::{self, Content, Format, Overrides};
 use crate::job::matches_pattern;
 use crate::report::text::replay_text;
+use crate::syntax::code::{Setting, setting_text};
 use crate::syntax::{Diagnostic, Severity, nearest};
 
+const ONLY_MACHINES_ARE_DRAWN: &str =
+    "`replay -o` writes a run of machines as a .puml, .mmd or .md file";
+
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
-    let overrides = Overrides {
-        defines: args.defines.only()?,
+    let given = args.defines.only()?;
+    let overrides = |saved: &Setting| Overrides {
+        defines: [&saved[..], &given].concat(),
         formulas: Some(Vec::new()),
         ..Overrides::default()
     };
-    check_defines([args.file.as_path()].into_par_iter(), &overrides)?;
-    let reading = formats::read(&args.file, &overrides);
-    let file = args.file.display();
-    console::notify(&args.file, reading.diagnostics);
-    let model: Box<dyn Replay> = match &reading.content {
-        Content::Machines(model) => replay_of(model),
-        Content::Program(program) => Box::new(ProgramReplay { program }),
-        Content::Library => {
-            return Err(Diagnostic::error(format!("{file} holds no model, only templates")));
+    check_defines([args.file.as_path()].into_par_iter(), &overrides(&Setting::new()))?;
+    let drawing = args.output.as_ref().map(|path| match Format::of(path) {
+        Some(Format::Uml(notation)) if notation != Notation::Xmi => {
+            console::refuse_to_overwrite(path, &args.file).map(|()| (path, notation))
         }
-        Content::Invalid => return Ok(Exit::BadInput),
-    };
-    let drawing = args.output.as_ref().map(|path| match (Format::of(path), &reading.content) {
-        (Some(Format::Uml(notation)), Content::Machines(model)) if notation != Notation::Xmi => {
-            console::refuse_to_overwrite(path, &args.file).map(|()| (path, model, notation))
-        }
-        _ => Err(Diagnostic::error(
-            "`replay -o` writes a run of machines as a .puml, .mmd or .md file",
-        )),
+        _ => Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN)),
     });
     let (drawing, mut diagrams, mut exit) = (drawing.transpose()?, Vec::new(), Exit::AsExpected);
-    for (name, trace) in selected(&args.trace, &args.file, &args.property)? {
-        let followed = model.follow(&trace);
-        console::print(&replay_text(&name, &trace, &followed));
-        diagrams.extend(
-            drawing
-                .filter(|_| followed.divergence.is_none())
-                .map(|(_, model, notation)| uml::write::run(model, &followed.trace, notation)),
-        );
-        exit = exit.max(if followed.divergence.is_some() {
-            Exit::Unexpected
-        } else {
-            Exit::AsExpected
-        });
+    let recordings = selected(&args, &given)?;
+    for Recording { setting, traces } in &recordings {
+        let reading = formats::read(&args.file, &overrides(setting));
+        console::notify(&args.file, reading.diagnostics);
+        let model: Box<dyn Replay> = match &reading.content {
+            Content::Machines(model) => replay_of(model),
+            Content::Program(_) if drawing.is_some() => {
+                return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN));
+            }
+            Content::Program(program) => Box::new(ProgramReplay { program }),
+            Content::Library => return Err(formats::only_templates(&args.file)),
+            Content::Invalid => return Ok(Exit::BadInput),
+        };
+        for (name, trace) in traces {
+            let title = if recordings.len() > 1 {
+                format!("{name} ({})", setting_text(setting))
+            } else {
+                name.clone()
+            };
+            let followed = model.follow(trace);
+            console::print(&replay_text(&title, trace, &followed));
+            if followed.divergence.is_some() {
+                exit = Exit::Unexpected;
+            } else if let (Some((_, notation)), Content::Machines(model)) =
+                (drawing, &reading.content)
+            {
+                diagrams.push(uml::write::run(model, &followed.trace, notation));
+            }
+        }
     }
-    if let Some((path, _, notation)) = drawing.filter(|_| !diagrams.is_empty()) {
+    if let Some((path, notation)) = drawing.filter(|_| !diagrams.is_empty()) {
         if notation == Notation::Mermaid && diagrams.len() > 1 {
             let warning = "a .mmd file holds one diagram, so only the first trace is in it; a .md file holds all";
             console::complain(Diagnostic::new(Severity::Warning, warning, None));
@@ -66,21 +73,21 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     Ok(exit)
 }
 
-fn selected(
-    path: &Path,
-    model: &Path,
-    patterns: &[String],
-) -> Result<Vec<(String, Trace)>, Diagnostic> {
-    let mut traces = saved::read(path, model)?;
-    if let Some(pattern) = patterns
-        .iter()
-        .find(|pattern| !traces.iter().any(|(name, _)| matches_pattern(pattern, name)))
+fn selected(args: &ReplayArgs, given: &Setting) -> Result<Vec<Recording>, Diagnostic> {
+    let (mut recordings, patterns) = (saved::read(&args.trace, &args.file, given)?, &args.property);
+    let names = || recordings.iter().flat_map(|own| &own.traces).map(|(name, _)| name);
+    if let Some(pattern) =
+        patterns.iter().find(|pattern| !names().any(|name| matches_pattern(pattern, name)))
     {
-        let error = Diagnostic::error(format!("{} has no trace for `{pattern}`", path.display()));
-        return Err(error.with_help(nearest(pattern, traces.iter().map(|(name, _)| name))));
+        let error =
+            Diagnostic::error(format!("{} has no trace for `{pattern}`", args.trace.display()));
+        return Err(error.with_help(nearest(pattern, names())));
     }
-    traces.retain(|(name, _)| {
-        patterns.is_empty() || patterns.iter().any(|pattern| matches_pattern(pattern, name))
-    });
-    Ok(traces)
+    for Recording { traces, .. } in &mut recordings {
+        traces.retain(|(name, _)| {
+            patterns.is_empty() || patterns.iter().any(|pattern| matches_pattern(pattern, name))
+        });
+    }
+    recordings.retain(|own| !own.traces.is_empty());
+    Ok(recordings)
 }

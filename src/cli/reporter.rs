@@ -149,8 +149,9 @@ impl<'a> Reporter<'a> {
                 || *is_folder && !self.all.files.iter().any(|own| own.starts_with(path))
         };
         for (path, _) in self.outline.paths.iter().filter(is_empty).collect::<Vec<_>>() {
-            let mut finished =
-                job::failed([Diagnostic::error(format!("{path} holds no model to check"))]);
+            let mut finished = job::failed([Diagnostic::error(format!(
+                "{path} holds no model to check: only templates, or what is skipped"
+            ))]);
             finished.outcome.file.clone_from(path);
             self.report(finished);
         }

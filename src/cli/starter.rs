@@ -67,7 +67,9 @@ pub fn man_page(out: &mut Vec<u8>) {
         for command in whole.get_subcommands() {
             let (own, mut section) = (Man::new(command.clone()), Vec::new());
             own.render_description_section(&mut section)?;
-            own.render_synopsis_section(&mut section)?;
+            let usage = command.clone().render_usage().to_string();
+            section
+                .extend(format!(".SH SYNOPSIS\n{}\n", usage.trim_start_matches("Usage: ")).bytes());
             own.render_options_section(&mut section)?;
             section.extend(examples(command).bytes());
             out.extend(

@@ -209,8 +209,8 @@ fn traces() {
         &std::fs::read_to_string(format!("{ROOT}/examples/sender-receiver.cxl")).unwrap(),
     );
     fuzz("json", Vec::new(), |path, _| {
-        let traces = saved::read(path, Path::new("sender-receiver.cxl"));
-        traces.iter().flatten().for_each(|own| {
+        let traces = saved::read(path, Path::new("sender-receiver.cxl"), &Vec::new());
+        traces.iter().flatten().flat_map(|own| &own.traces).for_each(|own| {
             _ = crate::report::text::replay_text(
                 "m",
                 &own.1,

@@ -41,7 +41,7 @@ pub enum Origin<'a> {
     Text(&'a str),
 }
 
-impl Origin<'_> {
+impl<'a> Origin<'a> {
     fn load(self, sources: &mut Sources, diagnostics: &mut Diagnostics) -> Result<FileId, String> {
         match self {
             Origin::File(path) => sources.load(path, diagnostics),
@@ -51,14 +51,16 @@ impl Origin<'_> {
         }
     }
 
-    fn stem(self) -> String {
+    fn path(self) -> &'a Path {
         match self {
-            Origin::File(path) | Origin::Unsaved(path, _) => {
-                path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
-            }
+            Origin::File(path) | Origin::Unsaved(path, _) => path,
             #[cfg(test)]
-            Origin::Text(_) => "model".to_owned(),
+            Origin::Text(_) => Path::new("model"),
         }
+    }
+
+    fn stem(self) -> String {
+        self.path().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 }
 
@@ -75,6 +77,11 @@ pub struct Reading {
     pub content: Content,
     pub sources: Sources,
     pub diagnostics: Vec<Diagnostic>,
+}
+
+/// For a command that needs a model, and has read [`Content::Library`].
+pub fn only_templates(path: &Path) -> Diagnostic {
+    Diagnostic::error(format!("{} holds no model, only templates", path.display()))
 }
 
 impl Reading {
@@ -128,12 +135,17 @@ pub fn is_model(path: &Path) -> bool {
 }
 
 pub fn read(path: &Path, overrides: &Overrides) -> Reading {
+    read_from(Origin::File(path), overrides)
+}
+
+pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
+    let path = origin.path();
     match Format::of(path) {
-        Some(Format::Cxl) => cxl::read(Origin::File(path), overrides),
-        Some(Format::Smv) => smv::read(Origin::File(path), overrides),
-        Some(Format::Csv) => graph::read(Origin::File(path), overrides, graph::table::parse),
-        Some(Format::Kripke) => graph::read(Origin::File(path), overrides, graph::kripke::parse),
-        Some(Format::Uml(notation)) => uml::read(path, Origin::File(path), notation, overrides),
+        Some(Format::Cxl) => cxl::read(origin, overrides),
+        Some(Format::Smv) => smv::read(origin, overrides),
+        Some(Format::Csv) => graph::read(origin, overrides, graph::table::parse),
+        Some(Format::Kripke) => graph::read(origin, overrides, graph::kripke::parse),
+        Some(Format::Uml(notation)) => uml::read(path, origin, notation, overrides),
         None => {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
@@ -157,11 +169,16 @@ pub struct Glance {
 }
 
 pub fn glance(path: &Path, overrides: &Overrides) -> Glance {
-    if Format::of(path) == Some(Format::Cxl) {
-        return cxl::glance(Origin::File(path), overrides);
+    glance_at(Origin::File(path), overrides)
+}
+
+pub fn glance_at(origin: Origin<'_>, overrides: &Overrides) -> Glance {
+    let format = Format::of(origin.path());
+    if format == Some(Format::Cxl) {
+        return cxl::glance(origin, overrides);
     }
     let mut sources = Sources::default();
     let is_read =
-        Format::of(path).is_some() && sources.load(path, &mut Diagnostics::default()).is_ok();
+        format.is_some() && origin.load(&mut sources, &mut Diagnostics::default()).is_ok();
     Glance { parameters: is_read.then(Vec::new), sources }
 }

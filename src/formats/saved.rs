@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::explicit::{Trace, Value};
+use crate::syntax::code::{Number, Setting, setting_text};
 use crate::syntax::{Diagnostic, Diagnostics, Severity, Sources, Span};
 
 /// The newest JSON format that can be read.
@@ -19,6 +20,8 @@ struct Saved {
     format: Option<u64>,
     results: Vec<Saved>,
     file: Option<String>,
+    parameters: BTreeMap<String, serde_json::Number>,
+    fixed_parameters: BTreeMap<String, serde_json::Number>,
     properties: Vec<Saved>,
     diagnostics: Vec<Saved>,
     findings: Vec<Saved>,
@@ -43,8 +46,26 @@ enum States {
     Count(#[expect(dead_code, reason = "it only has to parse")] String),
 }
 
-/// The traces, each with its property's name. Of several results it takes the one for `model`.
-pub fn read(path: &Path, model: &Path) -> Result<Vec<(String, Trace)>, Diagnostic> {
+/// The traces of one job.
+pub struct Recording {
+    /// The parameters that it was done with.
+    pub setting: Setting,
+    /// Each with its property's name.
+    pub traces: Vec<(String, Trace)>,
+}
+
+impl Saved {
+    fn setting(&self) -> Setting {
+        let number = |own: &serde_json::Number| {
+            own.as_i64().map(Number::Int).or(own.as_f64().map(Number::Real))
+        };
+        let all = self.fixed_parameters.iter().chain(&self.parameters);
+        all.filter_map(|(name, value)| Some((name.clone(), number(value)?))).collect()
+    }
+}
+
+/// Of several results it takes those for `model` that agree with `wanted`.
+pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording>, Diagnostic> {
     let mut sources = Sources::default();
     let file = sources.load(path, &mut Diagnostics::default()).map_err(Diagnostic::error)?;
     let text = sources.text(file);
@@ -75,16 +96,32 @@ pub fn read(path: &Path, model: &Path) -> Result<Vec<(String, Trace)>, Diagnosti
         };
         let best = saved.results.iter().map(likeness).max().filter(|&best| best > 0);
         saved.results.retain(|result| Some(likeness(result)) == best);
-        if saved.results.len() != 1 {
+        if best.is_none() || saved.results.iter().any(|own| own.file != saved.results[0].file) {
             return Err(refuse(format!(
                 "it has results for several files, and none is clearly for {}",
                 model.display()
             )));
         }
     }
-    let mut traces = Vec::new();
-    collect(saved, "trace", &mut traces).map_err(refuse)?;
-    if traces.is_empty() { Err(refuse("it holds no trace".to_owned())) } else { Ok(traces) }
+    if saved.results.len() > 1 {
+        let agrees = |result: &Saved| {
+            let differs = |(name, value): &(String, Number)| {
+                wanted.iter().any(|own| own.0 == *name && own.1.to_string() != value.to_string())
+            };
+            !result.setting().iter().any(differs)
+        };
+        saved.results.retain(agrees);
+        if saved.results.is_empty() {
+            return Err(refuse(format!("it has no result for {}", setting_text(wanted))));
+        }
+    }
+    let mut recordings = Vec::new();
+    for result in if saved.results.is_empty() { vec![saved] } else { saved.results } {
+        let (setting, mut traces) = (result.setting(), Vec::new());
+        collect(result, "trace", &mut traces).map_err(refuse)?;
+        recordings.extend((!traces.is_empty()).then_some(Recording { setting, traces }));
+    }
+    if recordings.is_empty() { Err(refuse("it holds no trace".to_owned())) } else { Ok(recordings) }
 }
 
 fn collect(saved: Saved, name: &str, traces: &mut Vec<(String, Trace)>) -> Result<(), String> {

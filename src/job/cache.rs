@@ -1,5 +1,7 @@
 //! Results that are kept for later, and the digests that say whether they still apply.
 
+use std::hash::Hasher;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -38,6 +40,16 @@ pub fn unseal<T: DeserializeOwned>(sealed: &str) -> Option<T> {
     T::deserialize(&mut reader).ok()
 }
 
+fn hash_of_the_binary() -> std::io::Result<u64> {
+    let mut binary = std::fs::File::open(std::env::current_exe()?)?;
+    let (mut hasher, mut piece) = (rustc_hash::FxHasher::default(), Vec::new());
+    while binary.by_ref().take(1 << 16).read_to_end(&mut piece)? > 0 {
+        hasher.write(&piece);
+        piece.clear();
+    }
+    Ok(hasher.finish())
+}
+
 pub struct Cache {
     folder: PathBuf,
     /// Tells apart builds that have the same version.
@@ -48,11 +60,13 @@ impl Cache {
     pub fn at(folder: &Path) -> Result<Cache, String> {
         std::fs::create_dir_all(folder)
             .map_err(|error| format!("cannot make the cache {}: {error}", folder.display()))?;
-        let size =
-            std::env::current_exe().and_then(|own| own.metadata()).map_or(0, |own| own.len());
         Ok(Cache {
             folder: folder.to_owned(),
-            build: format!("{} {size}", env!("CARGO_PKG_VERSION")),
+            build: format!(
+                "{} {}",
+                env!("CARGO_PKG_VERSION"),
+                hash_of_the_binary().unwrap_or_default()
+            ),
         })
     }
 

@@ -349,6 +349,8 @@ struct JsonResult<'a> {
     file: &'a str,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     parameters: BTreeMap<&'a str, serde_json::Value>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    fixed_parameters: BTreeMap<&'a str, serde_json::Value>,
     model: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -383,6 +385,7 @@ pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
     let result = JsonResult {
         file: &outcome.file,
         parameters: parameters(&outcome.parameters),
+        fixed_parameters: parameters(&outcome.fixed_parameters),
         model: outcome.model.as_deref(),
         error: (!errors.is_empty()).then(|| errors.join("\n\n")),
         states: size.and_then(|size| size.states.as_ref()).map(ToString::to_string),

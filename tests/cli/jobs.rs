@@ -207,3 +207,20 @@ fn the_recipe_for_gnu_parallel_gives_what_one_run_does() {
         (Some(whole.code), whole.stdout)
     );
 }
+
+#[test]
+fn replay_uses_the_parameters_of_each_saved_result() {
+    let model = r#"<cxl><param name="N" value="1"/><param name="K" value="1"/><deadlock check="false"/>
+        <for var="i" from="1" to="N + K"><machine name="M[i]"><node name="A"/></machine></for>
+        <property name="p" formula="AG !M[1].A"/></cxl>"#;
+    let settings = "[[model]]\npath = \"m.cxl\"\nparameters = { K = 2 }";
+    let workspace = Workspace::new().with("m.cxl", model).with("csmv.toml", settings);
+    let saved = run(&workspace, "check m.cxl -D N=2,3 --format json");
+    assert_eq!(saved.result()["fixed_parameters"]["K"], 2);
+    let workspace = workspace.with("r.json", saved.stdout);
+    let both = run(&workspace, "replay m.cxl r.json");
+    assert_eq!((both.code, both.stdout.matches("follows all").count()), (0, 2), "{}", both.stdout);
+    let one = run(&workspace, "replay m.cxl r.json -D N=3");
+    assert_eq!((one.code, one.stdout.matches("follows all").count()), (0, 1), "{}", one.stdout);
+    run(&workspace, "replay m.cxl r.json -D N=4").assert_refused(&["no result for N=4"]);
+}

@@ -53,6 +53,11 @@ fn each_mistake_is_named_with_its_place() {
         (r#"<assume guard="on != on"/>"#, &["`^` differs"]),
         (r#"<assume guard="n > 1"/>"#, &["`{n > 1}`"]),
         (r#"<assume guard="on[1]"/>"#, &["`on` has no index"]),
+        (r#"<input name="a b"/><assume guard="b"/>"#, &["`a b` is one name"]),
+        (
+            r#"<for var="i" from="0" to="1"><machine name="P"><node name="A"/></machine></for>"#,
+            &["such as `P[i]`"],
+        ),
         (r#"<assume guard="start"/>"#, &[r#"`<input name="start"/>`"#]),
         (r#"<machine name="N"><transition/></machine>"#, &["write `<edge>`"]),
         (

@@ -20,6 +20,7 @@ const part = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.
 const store = new Store();
 const tabs = TABS.map((name) => button(name, () => turnTo(name), { role: "tab" }));
 const panels = Object.fromEntries(TABS.map((name) => [name, html("div", { role: "tabpanel", "aria-label": name })]));
+const needingAProject = [part("drawing"), part("source"), ...Object.values(panels)];
 
 /** @param {string} name */
 function turnTo(name) {
@@ -58,7 +59,7 @@ async function open(file) {
   runs.clear();
   offer(files, (await ask("files")).files);
   files.value = file;
-  for (const id of ["drawing", "source", "dock"]) part(id).inert = false;
+  for (const own of needingAProject) own.inert = false;
 }
 
 /** @param {() => unknown} leave */
@@ -138,7 +139,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-for (const id of ["drawing", "source", "dock"]) part(id).inert = true;
+for (const own of needingAProject) own.inert = true;
 void ask("files").then(({ files: all, first }) => {
   offer(files, all);
   if (first) return open(first);

@@ -111,9 +111,21 @@ impl Declarations {
         self.nodes.push(FxHashMap::default());
         let id = self.open_machine();
         if spelled.is_some() && *self.machines.entry(full_name.clone()).or_insert(id) != id {
-            evaluator
-                .diagnostics
-                .error(name.text.span(), format!("the machine `{full_name}` is declared twice"));
+            let (span, first) =
+                (name.text.span(), self.model.machines[self.machines[&full_name]].span);
+            let help = || {
+                (span == first).then(|| {
+                    format!(
+                        "each round of a loop needs a name of its own, such as `{}[i]`",
+                        name.text.value
+                    )
+                })
+            };
+            evaluator.diagnostics.error_with_help(
+                span,
+                format!("the machine `{full_name}` is declared twice"),
+                help,
+            );
         }
     }
 

@@ -73,6 +73,15 @@ impl Declarations {
                     name.shorten(&machine.name)
                 )),
                 None if text == "else" => Some("`else` must be a whole guard".to_owned()),
+                None if let Some(listed) = model.signals.iter().find(|own| {
+                    own.is_input && own.name.split([' ', ',']).any(|word| word == text)
+                }) =>
+                {
+                    Some(format!(
+                        "`{}` is one name; each input needs an `<input>` of its own",
+                        listed.name
+                    ))
+                }
                 None => {
                     let stem = text.split('[').next().filter(|&own| self.signals.contains_key(own));
                     let similar = stem

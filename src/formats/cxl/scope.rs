@@ -169,7 +169,7 @@ impl Evaluator {
                 .ok_or_else(|| {
                     let known = scope.links().map(|link| &link.word).chain(self.parameters.keys());
                     let message =
-                        format!("unknown parameter `{word}`; a `<param>` must come before its use");
+                        format!("unknown parameter `{word}`; a `<param>` before it, or a `<for>` around it, must declare it");
                     Mistake { help: nearest(word, known), ..Mistake::new(range, message) }
                 })?,
         };
