@@ -24,6 +24,16 @@ pub fn write_text(path: &Path, text: &str) -> Result<(), String> {
         .map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
+/// Refuses an `output` that is the `source` under any name.
+pub fn spare(output: &Path, source: &Path) -> Result<(), String> {
+    match (output.canonicalize(), source.canonicalize()) {
+        (Ok(output), Ok(own)) if output == own => {
+            Err(format!("{} would be written over itself", source.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -60,6 +60,20 @@ pub trait Graph: Sized {
     fn single_step(&self, from: &Bits, inputs: &Bits, to: &Bits) -> Result<Self::Set>;
     fn contains(&self, set: &Self::Set, from: &Bits, inputs: &Bits, to: &Bits) -> bool;
 
+    fn has_state(&self, states: &Self::Set, state: &Bits) -> bool {
+        self.contains(states, state, &Bits::new(), &Bits::new())
+    }
+
+    /// Up to `most` members, those most like `near` first.
+    fn pick_some(&self, states: &Self::Set, near: &[bool], most: usize) -> Result<Vec<Bits>> {
+        let (mut rest, mut picked) = (states.clone(), Vec::new());
+        while let Some(next) = self.pick(&rest, near).filter(|_| picked.len() < most) {
+            rest = rest.minus(&self.singleton(&next)?)?;
+            picked.push(next);
+        }
+        Ok(picked)
+    }
+
     /// The same states, with the steps that lie in all of `parts` in place of its own.
     fn with_other_steps(&self, parts: Vec<Self::Set>) -> Self;
     /// Its product with an automaton of `bits` memory bits, whose steps lie in all of `parts`.

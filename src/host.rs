@@ -28,11 +28,23 @@ pub fn threads(wanted: Option<NonZeroUsize>) -> usize {
 /// Three quarters of the least of free memory, a container's limit and a third of the address space.
 pub fn usable_memory() -> u64 {
     let bounds = [
-        number_after("/proc/meminfo", "MemAvailable:").map(|kilobytes| kilobytes << 10),
+        free_memory(),
         container_limit(),
         address_space().map(|bytes| bytes.saturating_sub(ADDRESSES_OF_A_THREAD).max(24 << 20) / 3),
     ];
     bounds.into_iter().flatten().min().unwrap_or(ASSUMED_MEMORY) / 4 * 3
+}
+
+#[cfg(target_os = "linux")]
+fn free_memory() -> Option<u64> {
+    number_after("/proc/meminfo", "MemAvailable:").map(|kilobytes| kilobytes << 10)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn free_memory() -> Option<u64> {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    Some(system.available_memory()).filter(|&bytes| bytes > 0)
 }
 
 /// A scheduler puts a job in a group below the root, and any group above it may set the limit.

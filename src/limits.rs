@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub enum Stop {
     Time,
     Memory,
-    /// A rival has found the answer with less work.
+    /// Its answer is no longer wanted, as when a rival has found it with less work.
     Cancelled,
     /// An allowance of work ran out. Whoever set the allowance catches this.
     Effort,
@@ -33,8 +33,8 @@ impl fmt::Display for Stop {
             Stop::Cancelled => "the check was cancelled",
             Stop::Effort => "the allowance of work was spent",
             Stop::Interrupted => "it was interrupted",
-Stop::Inexact => "a lossy store, or a sweep with steps that go backwards, gives no exact count",
-Stop::Unsupported => "the explicit engine takes no state quantifier and no long path formula; use --engine symbolic",
+            Stop::Inexact => "a lossy store, or a sweep with steps that go backwards, gives no exact count",
+            Stop::Unsupported => "the explicit engine takes no state quantifier and no long path formula; use --engine symbolic",
         })
     }
 }

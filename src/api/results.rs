@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::check::{Notice, Outcome};
-use crate::report::{json, plain_notice, text};
-use crate::syntax::{self, Severity};
+use crate::report::{errors_text, json, plain_notice, text};
+use crate::syntax;
 
 /// Why a model cannot be read, checked or simulated. It is displayed as the command line shows it,
 /// with the place of each mistake.
@@ -18,9 +18,7 @@ impl Error {
     }
 
     pub(crate) fn among(notices: &[Notice], file: &str) -> Result<(), Error> {
-        let errors = notices.iter().filter(|own| own.diagnostic.severity == Severity::Error);
-        let errors: Vec<String> = errors.map(|own| plain_notice(own, file)).collect();
-        if errors.is_empty() { Ok(()) } else { Err(Error(errors.join("\n\n"))) }
+        errors_text(notices, file).map_or(Ok(()), |own| Err(Error(own)))
     }
 }
 
@@ -119,6 +117,7 @@ impl Report {
     /// Whether every property came out as the model expects.
     pub fn passed(&self) -> bool {
         self.outcome.answers.iter().all(|own| own.verdict == own.expected)
+            && self.outcome.computes.iter().all(|own| own.steps.is_ok())
     }
 
     /// The number of reachable states in decimal, if all were explored. It may have thousands of digits.

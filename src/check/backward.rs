@@ -25,9 +25,11 @@ impl<G: Graph> Session<'_, G> {
         }
         let mut sound = graph.ancestors(unsound, &everything)?.not();
         if !system.constraints.is_empty() && graph.initial().is_within(&sound)? {
-            let core =
-                self.evaluator(sound.clone()).core(self.goals.everywhere, Fairness::Strong)?;
-            let unfair = sound.minus(&graph.ancestors(core.states, &sound)?)?;
+            let unfair = sound.minus(
+                &self
+                    .evaluator(sound.clone())
+                    .fair_states(self.goals.everywhere, Fairness::Strong)?,
+            )?;
             sound = sound.minus(&graph.ancestors(unfair, &sound)?)?;
         }
         Ok(graph.initial().is_within(&sound)?.then_some(sound))

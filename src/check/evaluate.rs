@@ -1,7 +1,8 @@
 //! The set of states in which each planned node is true.
 //!
-//! Invariant: a set is exact inside the universe and arbitrary outside it. Every state of the
-//! universe starts a fair run, so only `Forever` and `Tableau` need to know the fairness.
+//! Invariant: a set is exact inside the universe and arbitrary outside it. Only `Forever` and
+//! `Tableau` know the fairness, so the other operators respect it only in a universe whose states all
+//! start a fair run.
 
 use std::cell::Cell;
 
@@ -68,7 +69,12 @@ impl<'a, G: Graph> Evaluator<'a, G> {
     }
 
     pub fn holds_in(&mut self, id: NodeId, state: &Bits) -> Result<bool> {
-        Ok(self.graph.contains(&self.set(id)?, state, &Bits::new(), &Bits::new()))
+        Ok(self.graph.has_state(&self.set(id)?, state))
+    }
+
+    /// The states that start a fair run. `everywhere` is the node that is always true.
+    pub fn fair_states(&mut self, everywhere: NodeId, fairness: Fairness) -> Result<G::Set> {
+        self.graph.ancestors(self.core(everywhere, fairness)?.states, &self.universe)
     }
 
     pub fn known(&self, id: NodeId) -> Option<&G::Set> {

@@ -205,13 +205,8 @@ impl<'a, G: Graph> Session<'a, G> {
             None => evaluator.set(goal.violation)?,
         })?;
         let Some(sound) = graph.pick(&starts.minus(&failing)?, &[]) else { return Ok(None) };
-        let (mut states, mut rest) = (Vec::new(), failing.clone());
-        while let Some(state) =
-            graph.pick(&rest, &sound).filter(|_| states.len() < MOST_STARTS_SHOWN)
-        {
-            rest = rest.minus(&graph.singleton(&state)?)?;
-            states.push(self.subject.model.describe(&state));
-        }
+        let picked = graph.pick_some(&failing, &sound, MOST_STARTS_SHOWN)?;
+        let states: Vec<_> = picked.iter().map(|own| self.subject.model.describe(own)).collect();
         let sound = self.subject.model.describe(&sound);
         let varies: Vec<bool> =
             (0..sound.len()).map(|at| states.iter().any(|state| state[at] != sound[at])).collect();

@@ -80,7 +80,7 @@ fn add_places<'p>(
         }
         Some(AllPaths | SomePath)
             if operands[0].formula.operator() == Some(Next)
-                && operands[0].parts[0].node.is_some() =>
+                && operands[0].parts[0].is_of_states =>
         {
             operands = &operands[0].parts;
             Step::Successor(claim == (operator == Some(SomePath)))

@@ -35,19 +35,14 @@ pub fn inquire<G: Graph>(
         &mut rows,
     )?;
     if let Some((_, Some(set))) = rows.get(chosen) {
-        let mut rest = if value { set.clone() } else { reached.minus(set)? };
+        let rest = if value { set.clone() } else { reached.minus(set)? };
         let start = graph.pick(&graph.initial(), &[]).unwrap_or_default();
-        while let Some(next) =
-            graph.pick(&rest, &start).filter(|_| states.len() < MOST_LISTED_STATES)
-        {
-            rest = rest.minus(&graph.singleton(&next)?)?;
-            states.push(session.subject.model.describe(&next));
-        }
+        let picked = graph.pick_some(&rest, &start, MOST_LISTED_STATES)?;
+        states.extend(picked.iter().map(|own| session.subject.model.describe(own)));
     }
-    let holds = |set: &G::Set, state: &Bits| graph.contains(set, state, &Bits::new(), &Bits::new());
-    let state = state.filter(|state| holds(reached, state));
+    let state = state.filter(|state| graph.has_state(reached, state));
     let judged = |(row, set): (Subformula, Option<G::Set>)| {
-        (row, set.zip(state).map(|(set, state)| holds(&set, state)))
+        (row, set.zip(state).map(|(set, state)| graph.has_state(&set, state)))
     };
     Ok(Inquiry { subformulas: rows.into_iter().map(judged).collect(), states })
 }

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use super::evidence::broken_evidence;
 use super::sanity::{cut_short_by_faults, unmet_assumption};
-use super::session::{Session, Start, blank, completed};
+use super::session::{Session, Start};
+use super::undecided::{blank, completed};
 use super::walk::MOST_TRACE_STEPS;
 use super::{Answer, Counterexample, Notice, Options, Outcome, Shows, Strategy, Subject, goals};
 use crate::explicit::{Ending, ExtendedRun, replay_of, replay_states};
@@ -20,6 +21,9 @@ use crate::syntax::{
     Diagnostic, Fairness, Formula, Operator, Property, Severity, Sources, Verdict,
 };
 use crate::system::labelled::{Facts, label, needs_fair_choice};
+
+/// The work that may go into the graph of a small model whose verdicts are known without it.
+const SPLITS_FOR_EXTRAS: u64 = 200_000;
 
 #[derive(Clone, Copy)]
 pub struct Explicit {
@@ -304,10 +308,14 @@ pub fn check_explicitly(
         .then_some(Stop::Inexact);
     drop(store);
 
-    let wants_more = firsts.contains(&None)
-        || !model.constraints.is_empty()
-        || options.explain
-        || states <= explicit.tuning.small;
+    let needs_more = firsts.contains(&None) || !model.constraints.is_empty() || options.explain;
+    let wants_more = needs_more || states <= explicit.tuning.small;
+    if !model.constraints.is_empty() && search.is_complete && !is_listable {
+        let message = "whether every state has a fair run is not checked, since a lossy store or a sweep does not keep the graph";
+        outcome
+            .notices
+            .push(Diagnostic::new(crate::syntax::Severity::Warning, message, None).into());
+    }
     let mut checker = Checker { model, subject, options, search, watches: firsts, doubt, outcome };
     let stop = stop.or(checker
         .judge(&mut no_fault)
@@ -323,12 +331,14 @@ pub fn check_explicitly(
             )
         });
     }
+    let limits = if needs_more { limits.clone() } else { limits.allowing(SPLITS_FOR_EXTRAS) };
     let listed = (is_listable && wants_more)
-        .then(|| on_the_graph(&rules, &facts, &checker, &goals, limits))
-        .transpose();
-    let (listed, stop) = listed
-        .map(|own| (own, stop))
-        .or_else(|halt| refusal(halt, sources).map(|stop| (None, Some(stop))))?;
+        .then(|| on_the_graph(&rules, &facts, &checker, &goals, &limits));
+    let (listed, stop) = match listed.transpose().map_err(|halt| refusal(halt, sources)) {
+        Ok(listed) => (listed, stop),
+        Err(Ok(Stop::Cancelled)) => (None, stop),
+        Err(halt) => (None, Some(halt?)),
+    };
     let mut outcome = completed(checker.outcome, no_fault, subject, options, stop);
     outcome.uncounted = outcome.uncounted.or(uncounted);
     if let Some(listed) = listed {

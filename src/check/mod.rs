@@ -23,6 +23,7 @@ mod session;
 mod strategy;
 mod tableau;
 mod tree;
+mod undecided;
 mod walk;
 mod witness;
 
@@ -150,7 +151,7 @@ fn attempt(
 ) -> Attempt<Outcome> {
     let started = Instant::now();
     let stopped = |stop: Stop| Attempt {
-        result: session::stopped(subject, options, Some(stop)),
+        result: undecided::stopped(subject, options, Some(stop)),
         finish: None,
     };
     if strategy.is_backward && relay.baton.is_some() {

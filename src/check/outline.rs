@@ -23,6 +23,8 @@ pub struct Part<'a> {
     pub recurs: bool,
     /// It depends on a state quantifier around it.
     pub has_free_state: bool,
+    /// It has a node, which does not depend on the step that leaves a state.
+    pub is_of_states: bool,
     tests_steps: bool,
     pub parts: Vec<Part<'a>>,
 }
@@ -57,7 +59,12 @@ impl<'a> Part<'a> {
         let part = |operand: &'a Formula<Term>| {
             deeper(|| Part::within(operand, plan, fairness, to_the_atoms, inner_states))
         };
-        let parts: Vec<Part<'a>> = operands.map(part).collect();
+        let mut parts: Vec<Part<'a>> = operands.map(part).collect();
+        let has_free_state =
+            has(&|operator| matches!(operator, InState(n) | AtState(n) if n < states));
+        if has_free_state && matches!(operator, Some(Least(_) | Greatest(_))) {
+            parts.iter_mut().for_each(Part::depend_through_recursion);
+        }
         let meaning =
             (!formula.speaks_of_paths() && operator != Some(Invariant)).then(|| formula.meaning());
         let takes_steps = matches!(operator, Some(AllPaths | SomePath | Diamond | Box));
@@ -72,10 +79,17 @@ impl<'a> Part<'a> {
                 .and_then(|own| plan.outermost(&own, fairness).ok()),
             is_plain,
             recurs: has(&|operator| matches!(operator, Recursion(_))),
-            has_free_state: has(
-                &|operator| matches!(operator, InState(n) | AtState(n) if n < states),
-            ),
+            has_free_state,
+            is_of_states: node.is_some() && !is_of_a_step,
             parts,
+        }
+    }
+
+    /// The variable of a fixpoint that depends on a state quantifier does so too.
+    fn depend_through_recursion(&mut self) {
+        if self.recurs {
+            self.has_free_state = true;
+            self.parts.iter_mut().for_each(|own| deeper(|| own.depend_through_recursion()));
         }
     }
 
@@ -105,9 +119,7 @@ impl<'a> Part<'a> {
         {
             return only.list(evaluator, dialect, depth, rows);
         }
-        let of_states = self
-            .node
-            .filter(|&node| !self.has_free_state && !evaluator.plan.traits(node).is_of_a_step);
+        let of_states = self.node.filter(|_| !self.has_free_state && self.is_of_states);
         let set = of_states.map(|node| evaluator.exact(node)).transpose()?;
         let states = set.as_ref().map(|set| evaluator.graph.count(set)).transpose()?;
         rows.push((Subformula { depth, formula: self.text(dialect, true), states }, set));

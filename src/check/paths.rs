@@ -344,8 +344,11 @@ impl Plan<'_> {
 
     /// `E path`, which does not look back. It rests on every finite path extending to a fair run.
     fn exists(&mut self, id: PathId) -> NodeId {
+        if let Some(&known) = self.existing.get(&(id, self.fairness)) {
+            return known;
+        }
         let truth = self.constant(true);
-        deeper(|| match self.path(id).clone() {
+        let node = deeper(|| match self.path(id).clone() {
             Path::Now(now) if self.traits(now).is_of_a_step => {
                 self.add(Node::Next { step: now, target: truth })
             }
@@ -375,7 +378,9 @@ impl Plan<'_> {
                 self.or(vec![until, forever])
             }
             _ => self.tableau(id),
-        })
+        });
+        self.existing.insert((id, self.fairness), node);
+        node
     }
 
     fn exists_all(&mut self, whole: PathId, parts: &[PathId]) -> NodeId {

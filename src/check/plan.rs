@@ -104,6 +104,8 @@ pub struct Plan<'a> {
     pub copies: usize,
     /// For the formula being planned, by address and sign: `<->` reads its operands in both.
     pub(super) planned_paths: FxHashMap<(usize, bool), PathId>,
+    /// Unrolled bounds share their parts, which must not be planned once for each way to them.
+    pub(super) existing: FxHashMap<(PathId, Fairness), NodeId>,
     pub(super) fairness: Fairness,
     /// Whether temporal state formulas are made opaque.
     is_shallow: bool,
@@ -120,6 +122,7 @@ impl<'a> Plan<'a> {
             memory_bits: 0,
             copies: 0,
             planned_paths: FxHashMap::default(),
+            existing: FxHashMap::default(),
             fairness: Fairness::None,
             is_shallow: false,
         }

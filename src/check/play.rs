@@ -51,11 +51,7 @@ struct Place<'p> {
     operands: Vec<usize>,
 }
 
-fn rule<'p>(
-    part: &'p Part<'p>,
-    claim: bool,
-    is_of_states: &dyn Fn(&Part<'_>) -> bool,
-) -> (Rule, &'p [Part<'p>]) {
+fn rule<'p>(part: &'p Part<'p>, claim: bool) -> (Rule, &'p [Part<'p>]) {
     use Operator::*;
     let chooses = claim == (part.formula.operator() == Some(SomePath));
     let (rule, operands) =
@@ -84,16 +80,11 @@ fn rule<'p>(
             },
             _ => (Rule::End, &[][..]),
         };
-    if operands.iter().all(is_of_states) { (rule, operands) } else { (Rule::End, &[]) }
+    if operands.iter().all(|own| own.is_of_states) { (rule, operands) } else { (Rule::End, &[]) }
 }
 
-fn add_places<'p>(
-    part: &'p Part<'p>,
-    claim: bool,
-    is_of_states: &dyn Fn(&Part<'_>) -> bool,
-    places: &mut Vec<Place<'p>>,
-) -> usize {
-    let (own, (rule, operands)) = (places.len(), rule(part, claim, is_of_states));
+fn add_places<'p>(part: &'p Part<'p>, claim: bool, places: &mut Vec<Place<'p>>) -> usize {
+    let (own, (rule, operands)) = (places.len(), rule(part, claim));
     places.push(Place { part, claim, rule, operands: Vec::new() });
     for (position, operand) in operands.iter().enumerate() {
         let claim = part
@@ -101,7 +92,7 @@ fn add_places<'p>(
             .operator()
             .and_then(|own| own.sign_of(position, Some(claim)))
             .unwrap_or(claim);
-        let operand = crate::limits::deeper(|| add_places(operand, claim, is_of_states, places));
+        let operand = crate::limits::deeper(|| add_places(operand, claim, places));
         places[own].operands.push(operand);
     }
     own
@@ -149,7 +140,7 @@ impl<G: Graph> Builder<'_, '_, G> {
     }
 
     fn is_right(&mut self, place: usize, state: &Bits) -> Found<bool> {
-        Ok(self.evaluator.graph.contains(&self.claimed(place)?, state, &Bits::new(), &Bits::new()))
+        Ok(self.evaluator.graph.has_state(&self.claimed(place)?, state))
     }
 
     fn successors(&mut self, place: usize, state: &Bits) -> Found<G::Set> {
@@ -163,13 +154,9 @@ impl<G: Graph> Builder<'_, '_, G> {
 
     /// The positions of `onward` in the first successors.
     fn steps(&mut self, place: usize, onward: usize, state: &Bits) -> Found<Vec<usize>> {
-        let (graph, mut rest, mut moves) =
-            (self.evaluator.graph, self.successors(place, state)?, Vec::new());
-        while let Some(next) = graph.pick(&rest, state).filter(|_| moves.len() < MOST_MOVES) {
-            rest = rest.minus(&graph.singleton(&next)?)?;
-            moves.push(self.position(onward, &next));
-        }
-        Ok(moves)
+        let next =
+            self.evaluator.graph.pick_some(&self.successors(place, state)?, state, MOST_MOVES)?;
+        Ok(next.iter().map(|own| self.position(onward, own)).collect())
     }
 
     fn settle(&mut self, number: usize, turn: Turn, moves: Vec<usize>) {
@@ -284,10 +271,7 @@ pub fn play<G: Graph>(
     let outline = session.goals.goals.first().and_then(|goal| goal.outline.as_ref());
     let (Some(outline), Some(reached)) = (outline, &session.reached) else { return Ok(None) };
     let (graph, subject, mut places) = (session.graph, session.subject, Vec::new());
-    let is_of_states = |part: &Part<'_>| {
-        part.node.is_some_and(|node| !session.goals.plan.traits(node).is_of_a_step)
-    };
-    add_places(outline, false, &is_of_states, &mut places);
+    add_places(outline, false, &mut places);
     let formulas = places
         .iter()
         .map(|own| (own.part.text(subject.system.dialect, false), own.claim))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Answer, Notice, Options, Outcome, Strategy, Subject, check, session};
+use super::{Answer, Notice, Options, Outcome, Strategy, Subject, check, undecided};
 use crate::explicit::replay_of;
 use crate::limits::Limits;
 use crate::model::{Atom, Model, NO_DEADLOCK, NO_FAULT, SignalId, signals_in};
@@ -48,7 +48,7 @@ pub fn check_phases(
     let subject = Subject { system: &system, model: replay, ..original };
     let mut outcome = check(subject, &options, limits);
     // These count classes, not states.
-    outcome.size = outcome.size.and(session::stopped(original, &options, None).size);
+    outcome.size = outcome.size.and(undecided::stopped(original, &options, None).size);
     outcome.answers.iter_mut().for_each(|answer| answer.failing_starts = None);
     outcome.effort.order = Default::default();
     outcome.notices.extend(reduced.given_up.iter().map(|(name, span)| {
@@ -83,7 +83,7 @@ pub fn check_reduced(
             _ = reduced.finish(&kept, usize::MAX, 0, &limits.allowing(LAST_PHASE_ALLOWANCE));
             Outcome { reduction: Some(reduced.summary), ..outcome }
         }
-        Err(stop) => return session::stopped(subject, options, Some(stop)),
+        Err(stop) => return undecided::stopped(subject, options, Some(stop)),
     };
     let mut reasons = model.properties.iter().map(reason);
     system.claims.retain(|_| reasons.next().flatten().is_some());

@@ -115,8 +115,7 @@ impl<'a, G: Graph> Session<'a, G> {
         } else if system.constraints.is_empty() {
             return Ok(None);
         }
-        let core = evaluator.core(self.goals.everywhere, Fairness::None)?;
-        let fair = graph.ancestors(core.states, &evaluator.universe)?;
+        let fair = evaluator.fair_states(self.goals.everywhere, Fairness::None)?;
         if !fair.meets(&graph.initial())? {
             let kind = if system.constraints.is_empty() { "an endless" } else { "a fair" };
             let place = system
@@ -241,8 +240,7 @@ impl<'a, G: Graph> Session<'a, G> {
         // A run that is fair under `strong` is fair under `none` too.
         let fairness = if uses_strong { Fairness::Strong } else { Fairness::None };
         let (graph, reachable) = (self.graph, evaluator.universe.clone());
-        let core = evaluator.core(self.goals.everywhere, fairness)?;
-        let unfair = reachable.minus(&graph.ancestors(core.states, &reachable)?)?;
+        let unfair = reachable.minus(&evaluator.fair_states(self.goals.everywhere, fairness)?)?;
         if unfair.is_empty() {
             return Ok(());
         }

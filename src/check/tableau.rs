@@ -180,14 +180,10 @@ impl<G: Graph> Tableau<G> {
         Ok((reached, core))
     }
 
-    /// Those of `states` from which a fair run satisfies the formula.
-    pub fn satisfying(&self, states: &G::Set) -> Result<G::Set> {
-        let (reached, core) = self.explore(states)?;
+    /// The states from which a fair run satisfies the formula.
+    pub fn satisfying_states(&self) -> Result<G::Set> {
+        let (reached, core) = self.explore(&self.universe)?;
         let goal = core.states.or(&self.fulfilled.and(&reached)?)?;
         self.product.forget_memory(&self.product.ancestors(goal, &reached)?.and(&self.start)?)
-    }
-
-    pub fn satisfying_states(&self) -> Result<G::Set> {
-        self.satisfying(&self.universe)
     }
 }

@@ -24,13 +24,13 @@ pub struct Grower<'s, 'a, G: Graph> {
 
 /// The state formulas that a path formula is made of.
 fn leaves<'p, 'a>(path: &'p Part<'a>) -> Vec<&'p Part<'a>> {
-    if path.node.is_some() { vec![path] } else { path.parts.iter().flat_map(leaves).collect() }
+    if path.is_of_states { vec![path] } else { path.parts.iter().flat_map(leaves).collect() }
 }
 
 /// The steps of a run at which each operand of `path` matters to its having the value `holds`.
 fn occasions<'p, 'a>(path: &'p Part<'a>, holds: bool, run: &Run) -> Vec<(usize, &'p Part<'a>)> {
     let last = run.states.len() - 1;
-    let is_ctl = path.node.is_none() && path.parts.iter().all(|part| part.node.is_some());
+    let is_ctl = path.node.is_none() && path.parts.iter().all(|part| part.is_of_states);
     let steps =
         |position: usize| match (path.formula.operator().filter(|_| is_ctl), position, holds) {
             _ if path.node.is_some() => 0..1,

@@ -266,7 +266,7 @@ impl<G: Graph> Search<'_, '_, G> {
                 let sources = &self.visits[origin.visit].states;
                 let came_from_here = match &origin.steps {
                     Some(steps) => step_backward(graph, &mut reversed, steps, sources)?,
-                    None => graph.contains(sources, reversed.last(), &Vec::new(), &Vec::new()),
+                    None => graph.has_state(sources, reversed.last()),
                 };
                 if came_from_here {
                     visit = origin.visit;

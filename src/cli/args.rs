@@ -7,7 +7,9 @@ use std::time::Duration;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::values::{Choice, Share, bytes, choice, html_file, seconds, shard, share, time};
+use super::values::{
+    Choice, Share, bytes, choice, html_file, order_file, seconds, shard, share, time,
+};
 use crate::analyze::Kind;
 use crate::job::Engine;
 use crate::search::store;
@@ -385,7 +387,7 @@ pub struct EngineArgs {
     #[arg(long, value_name = "FILE")]
     pub order: Option<PathBuf>,
     /// Write the final variable order to this file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = order_file)]
     pub save_order: Option<PathBuf>,
 }
 

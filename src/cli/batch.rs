@@ -1,4 +1,4 @@
-//! Turns paths and parameters into jobs, and runs them in parallel.
+//! Runs the jobs of a batch in parallel.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -7,21 +7,18 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 
 use super::args::{EngineArgs, OutputFormat};
-use super::discover::{Found, discover};
+use super::orders::Order;
 use super::reporter::{Outline, Reporter};
 use super::shard::{self, Origin, Work};
-use super::values::{Choice, Share, combinations};
-use super::workspace::{self, Wishes, Workspaces};
+use super::values::{Choice, Share};
 use super::{Exit, console};
 use crate::formats::{self, Content, Overrides};
 use crate::host;
 use crate::job::cache::{Cache, digest, fingerprint};
-use crate::job::{self, Finished, Job, Setup, Task};
+use crate::job::{self, Finished, Job, Task};
 use crate::limits::{Interrupt, JOB_STACK_BYTES, Limits};
 use crate::syntax::code::Setting;
-use crate::syntax::{Diagnostic, Severity, nearest};
-
-const MOST_JOBS: usize = 1_000_000;
+use crate::syntax::{Diagnostic, Severity};
 
 pub struct Batch {
     pub paths: Vec<PathBuf>,
@@ -36,52 +33,6 @@ pub struct Batch {
     pub shard: Option<Share>,
 }
 
-struct Order {
-    path: PathBuf,
-    setup: Setup,
-    /// Those that differ between the jobs of its file.
-    parameters: Setting,
-    /// Why it cannot be done, if that is known already.
-    problem: Option<Diagnostic>,
-}
-
-fn first_values(choices: &[Choice]) -> Setting {
-    choices.iter().map(|(name, values)| (name.clone(), values[0])).collect()
-}
-
-fn refuse_unknown<'a>(
-    mut names: impl Iterator<Item = &'a String>,
-    known: &[String],
-    lacking: &str,
-) -> Result<(), Diagnostic> {
-    match names.find(|name| !known.contains(name)) {
-        Some(name) => {
-            Err(Diagnostic::error(format!("{lacking} `{name}`")).with_help(nearest(name, known)))
-        }
-        None => Ok(()),
-    }
-}
-
-/// Refuses a `-D` that no file has a parameter for.
-pub fn check_defines<'a>(
-    files: impl ParallelIterator<Item = &'a Path>,
-    overrides: &Overrides,
-) -> Result<(), Diagnostic> {
-    if overrides.defines.is_empty() {
-        return Ok(());
-    }
-    // A file that is too broken to tell gets its own errors.
-    let known: Option<Vec<_>> =
-        files.map(|path| formats::glance(path, overrides).parameters).collect();
-    known.map_or(Ok(()), |known| {
-        refuse_unknown(
-            overrides.defines.iter().map(|own| &own.0),
-            &known.concat(),
-            "no file has a parameter",
-        )
-    })
-}
-
 /// The machines of a result that was not worked out just now, for the diagrams of a report.
 pub fn machines_of(path: &Path, defines: &Setting) -> Option<crate::model::Model> {
     let reading =
@@ -90,90 +41,6 @@ pub fn machines_of(path: &Path, defines: &Setting) -> Option<crate::model::Model
 }
 
 impl Batch {
-    /// A job for each combination of the parameters that the file has.
-    fn orders_for(&self, found: &Found, wishes: &Wishes) -> Result<Vec<Order>, Diagnostic> {
-        let EngineArgs { timeout, memory, engine, store, .. } = self.engine;
-        let setup = wishes.complete(&Setup {
-            overrides: Overrides { sweep: self.engine.sweep.clone(), ..self.overrides.clone() },
-            engine,
-            store,
-            reduce: self.reduce,
-            timeout,
-            memory,
-            order: self.engine.order.clone(),
-            wants_order: self.engine.save_order.is_some(),
-            is_in_folder: found.is_in_folder,
-        });
-        let (mut choices, mut problem) = (
-            [&wishes.parameters[..], &self.defines].concat(),
-            found.problem.as_ref().map(Diagnostic::error),
-        );
-        if !wishes.parameters.is_empty() || choices.iter().any(|own| own.1.len() > 1) {
-            match formats::glance(
-                &found.path,
-                &Overrides { defines: first_values(&choices), ..Overrides::default() },
-            )
-            .parameters
-            {
-                Some(known) => {
-                    let lacking = format!(
-                        "{} sets a parameter that this model does not have:",
-                        workspace::FILE_NAME
-                    );
-                    problem = problem.or(refuse_unknown(
-                        wishes.parameters.iter().map(|own| &own.0),
-                        &known,
-                        &lacking,
-                    )
-                    .err());
-                    choices.retain(|own| known.contains(&own.0) && problem.is_none());
-                }
-                None => choices.iter_mut().for_each(|own| own.1.truncate(1)),
-            }
-        }
-        let varies = |name: &String| {
-            choices.iter().rfind(|own| own.0 == *name).is_some_and(|own| own.1.len() > 1)
-        };
-        let order = |defines: Setting| Order {
-            path: found.path.clone(),
-            parameters: defines.iter().filter(|own| varies(&own.0)).cloned().collect(),
-            setup: Setup {
-                overrides: Overrides { defines, ..setup.overrides.clone() },
-                ..setup.clone()
-            },
-            problem: problem.clone(),
-        };
-        Ok(combinations(&choices).map_err(Diagnostic::error)?.into_iter().map(order).collect())
-    }
-
-    fn orders(&self) -> Result<Vec<Order>, Diagnostic> {
-        let (files, mut workspaces, mut orders) =
-            (discover(&self.paths), Workspaces::default(), Vec::new());
-        let overrides = Overrides { defines: first_values(&self.defines), ..Overrides::default() };
-        check_defines(files.par_iter().map(|found| found.path.as_path()), &overrides)?;
-        for found in &files {
-            let wishes = if let Task::Check(_) = self.task {
-                workspaces.wishes_for(&found.path)?
-            } else {
-                Wishes::default()
-            };
-            if wishes.skip != Some(true) || !found.is_in_folder {
-                orders.extend(self.orders_for(found, &wishes)?);
-            }
-            if orders.len() > MOST_JOBS {
-                return Err(Diagnostic::error(format!("this comes to more than {MOST_JOBS} jobs")));
-            }
-        }
-        if orders.len() > 1
-            && (self.engine.save_order.is_some() || matches!(self.task, Task::Product(_, Some(_))))
-        {
-            return Err(Diagnostic::error(
-                "--save-order and -o take one model, with one value for each parameter",
-            ));
-        }
-        Ok(orders)
-    }
-
     /// Of all that a job's result depends on, but for csmv itself; and of its text alone.
     fn digests(&self, order: &Order) -> [String; 2] {
         let (text, checking) = (
@@ -190,8 +57,9 @@ impl Batch {
     }
 
     fn perform(&self, order: &Order, job: &Job<'_>, cache: Option<&Cache>) -> Finished {
-        let entry =
-            cache.filter(|_| order.problem.is_none()).map(|cache| (cache, self.digests(order)));
+        let entry = cache
+            .filter(|_| order.problem.is_none() && !self.engine.stats)
+            .map(|cache| (cache, self.digests(order)));
         if let Some(kept) = entry.as_ref().and_then(|(cache, digests)| cache.find(&digests[0])) {
             return Finished {
                 machines: self

@@ -63,12 +63,7 @@ pub fn write_file(path: &Path, text: &str) -> Result<(), Diagnostic> {
 }
 
 pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnostic> {
-    match (output.canonicalize(), source.canonicalize()) {
-        (Ok(output), Ok(own)) if output == own => {
-            Err(Diagnostic::error(format!("{} would be written over itself", source.display())))
-        }
-        _ => Ok(()),
-    }
+    crate::disk::spare(output, source).map_err(Diagnostic::error)
 }
 
 /// How csmv was called, quoted for a shell.

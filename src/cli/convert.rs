@@ -5,7 +5,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::args::ConvertArgs;
-use super::batch::check_defines;
+use super::orders::check_defines;
 use super::{Exit, console};
 use crate::formats::picture::{self, Picture};
 use crate::formats::uml::{self, Included, Notation};
@@ -114,6 +114,14 @@ fn write(args: &ConvertArgs, model: &Model, sources: &Sources) -> Result<String,
                     "C cannot include a header with such a name; choose another",
                 ));
             }
+            if std::fs::read(&header).is_ok_and(|own| {
+                !own.is_empty() && !String::from_utf8_lossy(&own).contains(c::MARK)
+            }) {
+                return Err(Diagnostic::error(format!(
+                    "{} was not written by csmv, so it is not replaced",
+                    header.display()
+                )));
+            }
             let files = c::write(model, &header.file_name().unwrap_or_default().to_string_lossy())
                 .map_err(refusal("C is written for models that move in steps"))?;
             console::write_file(&header, &files.header)?;
@@ -134,7 +142,7 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
         fairness: args.fairness,
         ..Overrides::default()
     };
-    check_defines(args.files.par_iter().map(|own| own.as_path()), &overrides)?;
+    check_defines(args.files.par_iter().map(|own| own.as_path()), &args.defines.values)?;
     let (reading, joined) = match &args.files[..] {
         [only] if !matches!(Format::of(only), Some(Format::Uml(_))) => {
             (formats::read(only, &overrides), None)
@@ -153,6 +161,7 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     let Some((model, sources)) = machines(&args.files[0], reading)? else {
         return Ok(Exit::BadInput);
     };
+    sources.spare(&args.output).map_err(Diagnostic::error)?;
     let text = match joined.filter(|_| Format::of(&args.output) == Some(Format::Cxl)) {
         Some(_) if args.fairness.is_some() || !overrides.defines.is_empty() => {
             return Err(Diagnostic::error(

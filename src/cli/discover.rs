@@ -24,7 +24,11 @@ pub fn discover(paths: &[PathBuf]) -> Vec<Found> {
             vec![Found { path: path.clone(), is_in_folder: false, problem: None }]
         }
     });
-    all.filter(|found| seen.insert(found.path.clone())).collect()
+    let named: HashSet<&PathBuf> = paths.iter().collect();
+    let distinct = all.filter(|found| seen.insert(found.path.clone()));
+    distinct
+        .map(|own| Found { is_in_folder: own.is_in_folder && !named.contains(&own.path), ..own })
+        .collect()
 }
 
 /// Hidden entries hold version control, editors' lock files and resource forks.

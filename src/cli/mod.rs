@@ -5,6 +5,8 @@ mod batch;
 mod console;
 mod convert;
 mod discover;
+mod manual;
+mod orders;
 mod replay;
 mod reporter;
 mod shard;
@@ -175,10 +177,10 @@ fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
         Command::Replay(args) => with_stack(JOB_STACK_BYTES, || replay::run(args)),
         Command::Merge(args) => with_stack(JOB_STACK_BYTES, || shard::merge(args)),
         Command::Init { folder } => starter::init(&folder).map(|()| Exit::AsExpected),
-        Command::Completions { shell } => Ok(starter::print(|out| {
-            clap_complete::generate(shell, &mut starter::command(), "csmv", out)
+        Command::Completions { shell } => Ok(manual::print(|out| {
+            clap_complete::generate(shell, &mut manual::command(), "csmv", out)
         })),
-        Command::Man => Ok(starter::print(starter::man_page)),
+        Command::Man => Ok(manual::print(manual::man_page)),
     }
 }
 

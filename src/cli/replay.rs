@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::args::ReplayArgs;
-use super::batch::check_defines;
+use super::orders::check_defines;
 use super::{Exit, console};
 use crate::explicit::{ProgramReplay, Replay, replay_of};
 use crate::formats::saved::{self, Recording};
@@ -19,12 +19,12 @@ const ONLY_MACHINES_ARE_DRAWN: &str =
 
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     let given = args.defines.only()?;
-    let overrides = |saved: &Setting| Overrides {
-        defines: [&saved[..], &given].concat(),
+    let overrides = |saved: &[_]| Overrides {
+        defines: [saved, &given].concat(),
         formulas: Some(Vec::new()),
         ..Overrides::default()
     };
-    check_defines([args.file.as_path()].into_par_iter(), &overrides(&Setting::new()))?;
+    check_defines([args.file.as_path()].into_par_iter(), &args.defines.values)?;
     let drawing = args.output.as_ref().map(|path| match Format::of(path) {
         Some(Format::Uml(notation)) if notation != Notation::Xmi => {
             console::refuse_to_overwrite(path, &args.file).map(|()| (path, notation))
@@ -33,8 +33,9 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     });
     let (drawing, mut diagrams, mut exit) = (drawing.transpose()?, Vec::new(), Exit::AsExpected);
     let recordings = selected(&args, &given)?;
-    for Recording { setting, traces } in &recordings {
-        let reading = formats::read(&args.file, &overrides(setting));
+    for Recording { setting, is_of_a_range, traces } in &recordings {
+        let used = overrides(if *is_of_a_range { setting } else { &[] });
+        let reading = formats::read(&args.file, &used);
         console::notify(&args.file, reading.diagnostics);
         let model: Box<dyn Replay> = match &reading.content {
             Content::Machines(model) => replay_of(model),
@@ -60,6 +61,14 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
             {
                 diagrams.push(uml::write::run(model, &followed.trace, notation));
             }
+        }
+        let unset =
+            setting.iter().filter(|(name, _)| used.defines.iter().all(|own| own.0 != *name));
+        let flags: String = unset.map(|(name, value)| format!(" -D {name}={value}")).collect();
+        if exit == Exit::Unexpected && !flags.is_empty() {
+            console::print_aside(&format!(
+                "note: the result was made with{flags}, and this replay without\n"
+            ));
         }
     }
     if let Some((path, notation)) = drawing.filter(|_| !diagrams.is_empty()) {

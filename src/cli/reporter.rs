@@ -12,7 +12,7 @@ use super::{Exit, console};
 use crate::job::{self, Finished, Task, matches_pattern};
 use crate::report::grid::Grid;
 use crate::report::{Tally, counted, findings, html, json, junit, notice_text, text};
-use crate::syntax::{Diagnostic, nearest};
+use crate::syntax::{Diagnostic, Severity, nearest};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Summary {
@@ -196,10 +196,17 @@ impl<'a> Reporter<'a> {
                 console::write_file(path, &html::page(&console::command_line(), &summary, sections))
             })
             .transpose()?;
-        self.order_file
-            .filter(|_| !order.is_empty())
-            .map(|path| console::write_file(path, &(order.join("\n") + "\n")))
-            .transpose()?;
+        match self.order_file {
+            Some(path) if !order.is_empty() => {
+                console::write_file(path, &(order.join("\n") + "\n"))?
+            }
+            Some(path) => {
+                let message =
+                    format!("{} is not written: this run made no variable order", path.display());
+                console::complain(Diagnostic::new(Severity::Warning, message, None));
+            }
+            None => {}
+        }
         let is_unmatched =
             |pattern: &&String| !property_names.iter().any(|name| matches_pattern(pattern, name));
         match self

@@ -10,10 +10,10 @@ use super::reporter::{Outline, Reporter};
 use super::values::Share;
 use super::{Exit, simulate};
 use crate::formats::Overrides;
+use crate::formats::saved::accept_format;
 use crate::job::Finished;
 use crate::job::cache::{digest, fingerprint, seal, unseal};
 use crate::model::Model;
-use crate::report::json::FORMAT;
 use crate::report::simulation::Point;
 use crate::syntax::code::Setting;
 use crate::syntax::{Diagnostic, decode};
@@ -73,12 +73,7 @@ fn read(path: &Path) -> Result<(Shard, Work), String> {
         decode(&std::fs::read(path).map_err(|error| format!("cannot be read: {error}"))?)?.text;
     let document: Document = serde_json::from_str(&text)
         .map_err(|error| format!("is not the whole output of `--format json`: {error}"))?;
-    if document.format > FORMAT {
-        return Err(format!(
-            "has JSON format {}, and this csmv reads format {FORMAT}",
-            document.format
-        ));
-    }
+    accept_format(document.format)?;
     let shard = document.shard.ok_or("was not made with `--shard`")?;
     unseal(&shard.data).map(|work| (shard, work)).ok_or_else(|| "is damaged".to_owned())
 }
@@ -169,4 +164,11 @@ pub fn merge(args: MergeArgs) -> Result<Exit, Diagnostic> {
         );
     }
     reporter.finish(None)
+}
+
+#[test]
+fn fuzzed_shards_are_read_or_refused() {
+    let stored = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored")).unwrap();
+    let samples = stored.map(|own| std::fs::read(own.unwrap().path()).unwrap()).collect();
+    crate::crosscheck::fuzz::fuzz("shard", samples, |path, _| read(path).is_ok());
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::args::{SimulateArgs, SimulationFormat};
-use super::batch::check_defines;
+use super::orders::check_defines;
 use super::shard::{self, Origin, Work};
 use super::values::combinations;
 use super::{Exit, console};
@@ -15,7 +15,7 @@ use crate::job::cache::fingerprint;
 use crate::limits::{Interrupt, Limits};
 use crate::model::{Model, Settings};
 use crate::report::simulation::{self, Finished, Point};
-use crate::report::{html, json, notice_text, plot};
+use crate::report::{html, json, notice_text, plot, simulation_data};
 use crate::simulate::{Experiment, simulate};
 use crate::syntax::code::Setting;
 use crate::syntax::{Diagnostic, Severity, Sources};
@@ -43,7 +43,10 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
         defines: [&fixed[..], setting].concat(),
         ..Overrides::default()
     };
-    check_defines([args.file.as_path()].into_par_iter(), &overrides(&settings[0]))?;
+    check_defines(
+        [args.file.as_path()].into_par_iter(),
+        &[&args.defines.values[..], &args.sweep].concat(),
+    )?;
     let (bar, limits, fresh_seed) = (
         console::progress_bar(1),
         Limits::new(args.timeout, u64::MAX).stopped_by(interrupt),
@@ -227,11 +230,11 @@ fn report(
     match format {
         SimulationFormat::Text => console::print(&simulation::text(points)),
         SimulationFormat::Json => console::print(&json::document(
-            &points.iter().map(simulation::json).collect::<Vec<_>>(),
+            &points.iter().map(simulation_data::json).collect::<Vec<_>>(),
             shard,
         )),
         SimulationFormat::Csv => {
-            console::print(&simulation::csv(points));
+            console::print(&simulation_data::csv(points));
             // A table has no place for these.
             if matches!(exit_for(points), Exit::Unexpected | Exit::Undecided) {
                 console::print_aside(&simulation::text(points));
@@ -248,9 +251,7 @@ fn report(
 }
 
 fn save(args: &SimulateArgs, points: &[Point]) -> Result<(), Diagnostic> {
-    let is_violated = |done: &&Finished| done.simulation.violation.is_some();
-    let done = || points.iter().filter_map(|point| point.done.as_ref());
-    let Some(shown) = done().find(is_violated).or(done().next()) else { return Ok(()) };
+    let Some(shown) = simulation::shown(points) else { return Ok(()) };
     if let (Some(path), Some(trace)) = (&args.trace, &shown.simulation.recording) {
         console::write_file(
             path,

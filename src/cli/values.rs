@@ -27,6 +27,15 @@ pub fn html_file(text: &str) -> Result<PathBuf, String> {
     is_html.then(|| text.into()).ok_or_else(|| "a report is an .html file".to_owned())
 }
 
+/// So that `--save-order *.cxl` cannot overwrite a model.
+pub fn order_file(text: &str) -> Result<PathBuf, String> {
+    let path = PathBuf::from(text);
+    match crate::formats::Format::of(&path) {
+        Some(_) => Err("this is the name of a model; give the order a file of its own".to_owned()),
+        None => Ok(path),
+    }
+}
+
 /// Numbers and ranges, with commas between them.
 pub fn numbers(text: &str) -> Result<Vec<Number>, String> {
     let mut all = Vec::new();

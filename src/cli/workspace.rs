@@ -1,7 +1,7 @@
 //! `csmv.toml`, which gives the models under its folder their parameters, limits and engine.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 use toml::{Spanned, Value};
@@ -126,12 +126,18 @@ fn read(path: &Path) -> Result<Vec<Wishes>, Diagnostic> {
     let models: Vec<String> =
         discover(&[folder.to_owned()]).iter().map(|own| relative_name(&own.path, folder)).collect();
     let wishes = |entry: Entry| {
-        let pattern = entry.path.get_ref().replace('\\', "/").trim_start_matches("./").to_owned();
-        if !models.iter().any(|own| matches_pattern(&pattern, own))
-            && !folder.join(&pattern).is_file()
-        {
-            return Err(error(entry.path.span(), format!("no model is `{pattern}`"))
-                .with_help(crate::syntax::nearest(&pattern, &models)));
+        let mut pattern =
+            entry.path.get_ref().replace('\\', "/").trim_start_matches("./").to_owned();
+        if !models.iter().any(|own| matches_pattern(&pattern, own)) {
+            // A file that is checked only when it is named, or another spelling of a path.
+            let file = folder.join(&pattern).canonicalize().ok();
+            match file.filter(|own| own.is_file() && own.starts_with(folder)) {
+                Some(file) => pattern = relative_name(&file, folder),
+                None => {
+                    return Err(error(entry.path.span(), format!("no model is `{pattern}`"))
+                        .with_help(crate::syntax::nearest(&pattern, &models)));
+                }
+            }
         }
         let placed = |own: &Spanned<Value>| {
             let span = own.span();
@@ -174,10 +180,15 @@ pub struct Workspaces(HashMap<PathBuf, Option<Vec<Wishes>>>);
 impl Workspaces {
     /// From the nearest file above the model. A later entry goes before an earlier one.
     pub fn wishes_for(&mut self, model: &Path) -> Result<Wishes, Diagnostic> {
-        let Ok(home) = crate::disk::folder_of(model).canonicalize() else {
-            return Ok(Wishes::default());
-        };
-        for folder in home.ancestors() {
+        let written = crate::disk::folder_of(model);
+        // Behind a link a model may have no file above it, and then has the one above the link.
+        let only_descends =
+            |own: &PathBuf| own.components().all(|part| part != Component::ParentDir);
+        let homes =
+            [written.canonicalize().ok(), std::path::absolute(written).ok().filter(only_descends)];
+        for (home, folder) in
+            homes.iter().flatten().flat_map(|home| home.ancestors().map(move |own| (home, own)))
+        {
             if !self.0.contains_key(folder) {
                 let file = folder.join(FILE_NAME);
                 self.0.insert(folder.to_owned(), file.is_file().then(|| read(&file)).transpose()?);
@@ -192,4 +203,17 @@ impl Workspaces {
         }
         Ok(Wishes::default())
     }
+}
+
+#[test]
+fn fuzzed_settings_are_read_or_refused() {
+    crate::crosscheck::fuzz::fuzz("toml", Vec::new(), |path, _| {
+        let folder = crate::disk::folder_of(path);
+        std::fs::create_dir_all(folder.join("examples")).unwrap();
+        for model in ["printer.cxl", "examples/philosophers.cxl"] {
+            std::fs::write(folder.join(model), "").unwrap();
+        }
+        let wishes = read(path).map(|all| all.iter().fold(Wishes::default(), Wishes::then));
+        wishes.is_ok_and(|own| values::combinations(&own.parameters).is_ok())
+    });
 }

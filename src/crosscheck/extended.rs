@@ -43,7 +43,12 @@ impl Author {
             5 => format!("{}({a} * 0.5)", self.dice.one_of(&["floor", "ceil", "round"])),
             6 => format!("abs({a})"),
             7 => b,
-            8 => format!("({a} {} {b})", self.dice.one_of(&["/", "%", "<<"])),
+            // A fault among constants would be refused by the reader.
+            8 => format!(
+                "({a} {} {})",
+                self.dice.one_of(&["/", "%", "<<"]),
+                if b == "-1" { "y" } else { &b }
+            ),
             _ => format!("a[{a}]"),
         }
     }

@@ -101,7 +101,7 @@ fn mutated(dice: &mut Dice, samples: &[Vec<u8>]) -> Vec<u8> {
     bytes
 }
 
-fn fuzz(extension: &str, mut all: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Dice) -> bool) {
+pub fn fuzz(extension: &str, mut all: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Dice) -> bool) {
     all.extend(samples(extension));
     let seconds: Option<u64> =
         std::env::var("CSMV_FUZZ_SECONDS").ok().map(|own| own.parse().unwrap());

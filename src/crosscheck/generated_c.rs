@@ -221,6 +221,7 @@ fn generated_c_keeps_the_order_of_effects_and_the_limits_of_numbers() {
         "big = (n - 3) << randint(61, 64); big = big >> randint(-1, 1) * 63;",
         "r = r / (n - 1) + 0.5; n = round(r * -3) % 5 + ceil(r % 0.75) + floor(sqrt(r));",
         "r = max(pow(r, 200), 1e18); big = floor(r * 9);",
+        "if (r == 0.5 || r == 1.25 || 1.5 == r) n = 7;",
         "n = (n == n) + (n & 2 == 1) + ((n < 1) == 2); while (true) { if (n > 2) return; }",
     ];
     let edges: String =

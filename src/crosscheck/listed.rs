@@ -25,11 +25,6 @@ fn length(answer: &Answer) -> Option<usize> {
 
 /// Returns the kinds of case that it met.
 fn compare(seed: u64, text: &str) -> BTreeSet<String> {
-    // Now and then the generator writes a constant that is a fault.
-    let mistakes = cxl::read(Origin::Text(text), &Overrides::default()).diagnostics;
-    if mistakes.iter().any(|own| own.message.starts_with("a shift must be")) {
-        return BTreeSet::new();
-    }
     let read = |sweep: Option<&str>| {
         let reading = cxl::read(
             Origin::Text(text),

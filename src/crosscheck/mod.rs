@@ -7,7 +7,7 @@ mod explanations;
 mod export;
 mod extended;
 mod findings;
-mod fuzz;
+pub mod fuzz;
 mod generated_c;
 mod laws;
 mod listed;
@@ -49,7 +49,7 @@ fn options(strategies: Vec<Strategy>) -> Options<'static> {
     }
 }
 
-fn machines_of(text: &str) -> (crate::model::Model, crate::syntax::Sources) {
+pub fn machines_of(text: &str) -> (crate::model::Model, crate::syntax::Sources) {
     let reading = cxl::read(Origin::Text(text), &Overrides::default());
     let Content::Machines(model) = reading.content else {
         panic!(

@@ -20,7 +20,7 @@ pub struct Failure {
     pub cause: ExprId,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Member {
     One(Value),
     Range(BigInt, BigInt),
@@ -102,11 +102,13 @@ impl<'a> StepEvaluator<'a> {
             Op::Next => return self.members(operands[0], true),
             Op::Range(low, high) => return Ok(vec![Member::Range(low.clone(), high.clone())]),
             Op::Union => {
-                return Ok(operands
-                    .iter()
-                    .map(|&member| self.members(member, is_next))
-                    .collect::<Result<Vec<_>, _>>()?
-                    .concat());
+                let each = operands.iter().map(|&member| self.members(member, is_next));
+                let (mut members, mut seen) = (
+                    each.collect::<Result<Vec<_>, _>>()?.concat(),
+                    rustc_hash::FxHashSet::default(),
+                );
+                members.retain(|own| seen.insert(own.clone()));
+                return Ok(members);
             }
             Op::Case(otherwise) => {
                 for arm in operands.chunks(2) {

@@ -1,6 +1,7 @@
 //! One step of an extended model, done the obvious way.
 
 use super::interpreter::{Dice, Done, Fault, Interpreter, Write, conflict, fault};
+use super::steering::writes_towards;
 use super::{Stepper, Value};
 use crate::model::code::{Distribution, Word, real};
 use crate::model::{Atom, Guard, MachineId, Model, Node, NodeId, SignalId};
@@ -85,8 +86,8 @@ pub fn first_waits<'a>(
     model: &'a Model,
     node: &'a Node,
 ) -> impl Iterator<Item = Option<Done<i64>>> + 'a {
-    under_every_draw(model, model.extension.initial.clone(), |own| wait_at(node, own))
-        .map(|own| own.0)
+    let values = if node.delay.is_some() { model.extension.initial.clone() } else { Vec::new() };
+    under_every_draw(model, values, |own| wait_at(node, own)).map(|own| own.0)
 }
 
 impl State {
@@ -160,6 +161,8 @@ pub struct ExtendedStepper<'a> {
     plain: Stepper<'a>,
     /// An edge's moves are listed only up to this number.
     pub most_moves: usize,
+    /// Where some are left out, one that comes near this state is added.
+    pub aim: Option<&'a State>,
 }
 
 impl<'a> ExtendedStepper<'a> {
@@ -169,6 +172,7 @@ impl<'a> ExtendedStepper<'a> {
             state,
             plain: Stepper::new(model, &state.nodes, inputs),
             most_moves: usize::MAX,
+            aim: None,
         }
     }
 
@@ -228,11 +232,7 @@ impl<'a> ExtendedStepper<'a> {
             own.run(&edge.action).and_then(|()| own.run(&target.entry))
         };
         let mut moves = Vec::new();
-        for (result, writes) in under_every_draw(self.model, self.state.values.clone(), acted) {
-            let room = self.most_moves - moves.len();
-            if room == 0 {
-                break;
-            }
+        let mut add = |result: Option<Done<()>>, writes: Vec<Write>, room: usize| {
             let mut values = self.state.values.clone();
             writes.iter().for_each(|&(slot, value, _)| values[slot] = value);
             let own = Move {
@@ -253,6 +253,23 @@ impl<'a> ExtendedStepper<'a> {
                         Err(fault) => Move { fault: Some(*fault), ..own.clone() },
                     }));
                 }
+            }
+            moves.len()
+        };
+        let mut listed = 0;
+        for (result, writes) in under_every_draw(self.model, self.state.values.clone(), acted) {
+            listed = add(result, writes, self.most_moves - listed);
+            if listed == self.most_moves {
+                let steer = |aim: &State| {
+                    writes_towards(
+                        &self.model.extension,
+                        [&edge.action, &target.entry],
+                        &self.state.values,
+                        &aim.values,
+                    )
+                };
+                self.aim.and_then(steer).map(|writes| add(Some(Ok(())), writes, usize::MAX));
+                break;
             }
         }
         moves

@@ -1,14 +1,18 @@
 //! Follows a run of an extended model on its stepper, and names it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use super::extended::{ExtendedStepper, Move, State, first_waits};
+use super::fairness::Ledger;
 use super::interpreter::{Done, Fault, conflict};
 use super::{Ending, Followed, MachineReplay, NamedState, Replay, Stepper, Trace, Value};
 use crate::model::Run;
 use crate::model::code::{Type, word};
-use crate::model::{MachineId, Model, NodeId, Owed, SignalId};
+use crate::model::{MachineId, Model, NodeId, SignalId};
 use crate::syntax::Fairness;
+
+/// By edge. A few draws multiply to millions.
+const MOVES_TRIED_FIRST: usize = 2000;
 
 #[derive(Clone, Default)]
 pub struct ExtendedRun {
@@ -54,7 +58,25 @@ fn slots(own: &Move) -> impl Iterator<Item = usize> {
 }
 
 /// Whether one move of each machine can be picked so that `changed` are written, and nothing twice.
-fn can_combine(
+fn can_combine(mut options: Vec<Vec<&Move>>, changed: &BTreeSet<usize>) -> bool {
+    if options.iter().flatten().all(|own| own.writes.is_some()) {
+        let reaches: Vec<BTreeSet<usize>> =
+            options.iter().map(|all| all.iter().flat_map(|own| slots(own)).collect()).collect();
+        // A slot that only one machine can write leaves it no choice, which keeps the search short.
+        for slot in changed {
+            match (0..options.len()).filter(|&at| reaches[at].contains(slot)).collect::<Vec<_>>()[..]
+            {
+                [] => return false,
+                [only] => options[only].retain(|own| slots(own).any(|own| own == *slot)),
+                _ => {}
+            }
+        }
+    }
+    options.iter().all(|own| !own.is_empty())
+        && can_go_on(&options, changed, &BTreeSet::new(), false)
+}
+
+fn can_go_on(
     options: &[Vec<&Move>],
     changed: &BTreeSet<usize>,
     written: &BTreeSet<usize>,
@@ -66,9 +88,7 @@ fn can_combine(
     let kinds: BTreeSet<(BTreeSet<usize>, bool)> =
         first.iter().map(|own| (slots(own).collect(), own.writes.is_none())).collect();
     kinds.into_iter().filter(|kind| kind.0.is_disjoint(written)).any(|(own, is_unknown)| {
-        crate::limits::deeper(|| {
-            can_combine(rest, changed, &(&own | written), is_open || is_unknown)
-        })
+        crate::limits::deeper(|| can_go_on(rest, changed, &(&own | written), is_open || is_unknown))
     })
 }
 
@@ -141,7 +161,19 @@ impl ExtendedReplay<'_> {
     }
 
     fn follow_step(&self, from: &State, inputs: &[SignalId], to: &State) -> Result<Taken, String> {
-        let (model, stepper) = (self.model, ExtendedStepper::new(self.model, from, inputs));
+        let among = |most_moves: usize| self.follow_among(most_moves, from, inputs, to);
+        among(MOVES_TRIED_FIRST).or_else(|_| among(usize::MAX))
+    }
+
+    fn follow_among(
+        &self,
+        most_moves: usize,
+        from: &State,
+        inputs: &[SignalId],
+        to: &State,
+    ) -> Result<Taken, String> {
+        let (model, mut stepper) = (self.model, ExtendedStepper::new(self.model, from, inputs));
+        (stepper.most_moves, stepper.aim) = (most_moves, Some(to));
         if let Some(broken) = model.assumptions.iter().find(|own| !stepper.holds(&own.guard)) {
             return Err(format!("the inputs break the assumption `{}`", model.text(&broken.guard)));
         }
@@ -171,8 +203,7 @@ impl ExtendedReplay<'_> {
                 .flat_map(|(id, own)| own.iter().map(move |own| (id, own)))
         };
         if model.extension.is_interleaved {
-            let explains =
-                |own: &Move| can_combine(&[vec![own]], &changed, &BTreeSet::new(), false);
+            let explains = |own: &Move| can_combine(vec![vec![own]], &changed);
             for (id, own) in
                 all().filter(|&(id, own)| unable.iter().all(|&other| other == id) && explains(own))
             {
@@ -182,8 +213,18 @@ impl ExtendedReplay<'_> {
         } else if moves.is_ok() {
             let borrowed: Vec<Vec<&Move>> =
                 options.iter().map(|own| own.iter().collect()).collect();
-            is_possible = can_combine(&borrowed, &changed, &BTreeSet::new(), false);
+            is_possible = can_combine(borrowed, &changed);
             taken.extend(all().filter_map(|(id, own)| Some((id, own.edge?))));
+        }
+        // Where moves were left out, one of those may be what was taken.
+        for (id, all) in
+            model.machine_ids().zip(moves.iter().flatten()).filter(|own| own.1.len() >= most_moves)
+        {
+            taken.extend(
+                all.iter()
+                    .filter(|own| own.node == to.nodes[id.index()])
+                    .filter_map(|own| Some((id, own.edge?))),
+            );
         }
         let blamed = model.machine_ids().zip(&options).find(|own| {
             own.1.is_empty() && (!model.extension.is_interleaved || unable.contains(&own.0))
@@ -230,45 +271,22 @@ impl ExtendedReplay<'_> {
         let Some(start) = run.loop_to.filter(|_| fairness != Fairness::Global) else {
             return Ok(());
         };
-        let (model, steps) = (self.model, start..run.inputs.len());
-        let steppers: Vec<_> = steps
-            .clone()
-            .map(|step| ExtendedStepper::new(model, &run.states[step], &run.inputs[step]))
-            .collect();
-        for fair in &model.constraints {
-            if steppers.iter().any(|own| own.holds(&fair.condition))
-                && !steppers.iter().any(|own| own.holds(&fair.guard))
-            {
-                return Err(format!("the loop never meets `{}`", model.text(&fair.guard)));
-            }
-        }
-        let mut edges: BTreeMap<(MachineId, NodeId, usize), (usize, bool)> = BTreeMap::new();
-        for (step, stepper) in steps.clone().zip(&steppers).filter(|_| fairness == Fairness::Strong)
-        {
-            for id in model.machine_ids() {
+        let (model, mut ledger) = (self.model, Ledger::new(self.model));
+        for ((state, inputs), taken) in run.states.iter().zip(&run.inputs).zip(taken).skip(start) {
+            let stepper = ExtendedStepper::new(model, state, inputs);
+            ledger.add_step(|guard| stepper.holds(guard));
+            for id in model.machine_ids().filter(|_| fairness == Fairness::Strong) {
                 for edge in stepper.enabled(id).unwrap_or_default() {
-                    let seen =
-                        edges.entry((id, run.states[step].nodes[id.index()], edge)).or_default();
-                    *seen = (seen.0 + 1, seen.1 || taken[step].contains(&(id, edge)));
+                    ledger.add_enabled(
+                        id,
+                        state.nodes[id.index()],
+                        edge,
+                        taken.contains(&(id, edge)),
+                    );
                 }
             }
         }
-        let is_neglected = |&(&(id, node, edge), &(enabled, is_taken)): &(
-            &(MachineId, NodeId, usize),
-            &(usize, bool),
-        )| {
-            let owed = model.machines[id].nodes[node].edges[edge].owed;
-            !is_taken
-                && (owed == Owed::IfOftenEnabled
-                    || owed == Owed::IfAlwaysEnabled && enabled == steps.len())
-        };
-        edges.iter().find(is_neglected).map_or(Ok(()), |(&(id, node, _), _)| {
-            let machine = &model.machines[id];
-            Err(format!(
-                "the loop never takes an edge of `{}` from `{}`",
-                machine.name, machine.nodes[node].name
-            ))
-        })
+        ledger.settle()
     }
 
     pub fn judge(&self, run: &ExtendedRun, ending: Ending) -> Result<Trace, String> {
@@ -287,10 +305,13 @@ impl ExtendedReplay<'_> {
                 trace.waiting = model.machine_ids().filter(is_unfinished).map(waiting).collect();
             }
             Ending::Fault => {
-                let stepper =
+                let mut stepper =
                     ExtendedStepper::new(model, last, run.inputs.last().map_or(&[], Vec::as_slice));
-                trace.fault =
-                    Some(self.fault(&stepper.moves()).ok_or("the last step is no fault")?);
+                let fault = [MOVES_TRIED_FIRST, usize::MAX].into_iter().find_map(|most| {
+                    stepper.most_moves = most;
+                    self.fault(&stepper.moves())
+                });
+                trace.fault = Some(fault.ok_or("the last step is no fault")?);
             }
         }
         Ok(trace)

@@ -5,9 +5,11 @@ mod activity;
 mod evaluator;
 mod extended;
 mod extended_replay;
+mod fairness;
 mod interpreter;
 mod program_replay;
 mod replay;
+mod steering;
 mod stepper;
 mod trace;
 

@@ -1,12 +1,13 @@
 //! Follows a run of machines on the stepper, checks that its loop is fair, and names it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::fairness::Ledger;
 use super::{Ending, Followed, Replay, Stepper, Trace, Value, Waiting};
 use crate::model::Run;
-use crate::model::{Machine, MachineId, Model, NodeId, Owed, SignalId};
-use crate::syntax::{Fairness, Formula, Operator};
+use crate::model::{Machine, MachineId, Model, NodeId, SignalId};
+use crate::syntax::Fairness;
 
 /// Like [`Run`], in nodes and signals.
 #[derive(Clone, Debug, Default)]
@@ -166,47 +167,24 @@ impl MachineReplay<'_> {
         let Some(start) = run.loop_to.filter(|_| fairness != Fairness::Global) else {
             return Ok(());
         };
-        let (model, steps) = (self.model, start..run.inputs.len());
-        let mut constraints = vec![(false, false); model.constraints.len()];
-        // For each edge, the steps in which it is enabled, and whether it is ever taken.
-        let mut edges: BTreeMap<(MachineId, NodeId, usize), (usize, bool)> = BTreeMap::new();
-        for step in steps.clone() {
+        let (model, mut ledger) = (self.model, Ledger::new(self.model));
+        for step in start..run.inputs.len() {
             let stepper = Stepper::new(model, &run.states[step], &run.inputs[step]);
-            for (constraint, seen) in model.constraints.iter().zip(&mut constraints) {
-                *seen = (
-                    seen.0 || stepper.holds(&constraint.condition),
-                    seen.1 || stepper.holds(&constraint.guard),
-                );
-            }
+            ledger.add_step(|guard| stepper.holds(guard));
             for id in model.machine_ids().filter(|_| fairness == Fairness::Strong) {
-                let node = run.states[step][id.index()];
+                let (node, next) =
+                    (run.states[step][id.index()], run.state_after(step)[id.index()]);
                 for edge in stepper.enabled(id) {
-                    let (enabled, taken) = edges.entry((id, node, edge)).or_default();
-                    *enabled += 1;
-                    *taken |= model.machines[id].nodes[node].edges[edge].to
-                        == run.state_after(step)[id.index()];
+                    ledger.add_enabled(
+                        id,
+                        node,
+                        edge,
+                        model.machines[id].nodes[node].edges[edge].to == next,
+                    );
                 }
             }
         }
-        if let Some(unmet) = constraints.iter().position(|&seen| seen == (true, false)) {
-            return Err(format!(
-                "the loop never meets `{}`",
-                model.text(&model.constraints[unmet].guard)
-            ));
-        }
-        for ((id, node, edge), (enabled, taken)) in edges {
-            let (machine, nodes) = (&model.machines[id].name, &model.machines[id].nodes);
-            let edge = &nodes[node].edges[edge];
-            let is_owed = edge.owed == Owed::IfOftenEnabled
-                || edge.owed == Owed::IfAlwaysEnabled && enabled == steps.len();
-            if is_owed && !taken {
-                return Err(format!(
-                    "the loop never takes `{machine}` from `{}` to `{}`",
-                    nodes[node].name, nodes[edge.to].name
-                ));
-            }
-        }
-        Ok(())
+        ledger.settle()
     }
 
     fn name(&self, run: &MachineRun) -> Trace {
@@ -246,10 +224,7 @@ impl MachineReplay<'_> {
     pub fn waiting(&self, id: MachineId, state: &[NodeId]) -> Waiting {
         let (machine, here) = (&self.model.machines[id], state[id.index()]);
         let edges = &machine.nodes[here].edges;
-        let otherwise = || {
-            let others = edges.iter().flat_map(|edge| edge.guards.iter().cloned()).collect();
-            self.model.text(&Formula::Apply(Operator::Or, others).under(Operator::Not))
-        };
+        let otherwise = || self.model.text(&machine.nodes[here].none_holds());
         let mut guards = Vec::new();
         for edge in edges.iter().filter(|edge| edge.to != here || machine.must_move) {
             guards.extend(

@@ -10,8 +10,16 @@ use crate::explicit::{Trace, Value};
 use crate::syntax::code::{Number, Setting, setting_text};
 use crate::syntax::{Diagnostic, Diagnostics, Severity, Sources, Span};
 
-/// The newest JSON format that can be read.
-const FORMAT: u64 = 1;
+/// The JSON format that is written, and the newest that can be read.
+pub const FORMAT: u64 = 1;
+
+pub fn accept_format(format: u64) -> Result<(), String> {
+    if format > FORMAT {
+        Err(format!("has JSON format {format}, and this csmv reads format {FORMAT}"))
+    } else {
+        Ok(())
+    }
+}
 
 /// Any of the levels of a result; each has some of these fields.
 #[derive(Deserialize, Default)]
@@ -50,6 +58,8 @@ enum States {
 pub struct Recording {
     /// The parameters that it was done with.
     pub setting: Setting,
+    /// It is one of several for its file, which only their settings tell apart.
+    pub is_of_a_range: bool,
     /// Each with its property's name.
     pub traces: Vec<(String, Trace)>,
 }
@@ -78,11 +88,7 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
         Diagnostic::new(Severity::Error, message, Some(sources.locate(Span::new(file, at, at + 1))))
     })?;
     let refuse = |problem: String| Diagnostic::error(format!("{}: {problem}", path.display()));
-    if let Some(format) = saved.format.filter(|&format| format > FORMAT) {
-        return Err(refuse(format!(
-            "it has JSON format {format}, and this csmv reads format {FORMAT}"
-        )));
-    }
+    accept_format(saved.format.unwrap_or(FORMAT)).map_err(|why| refuse(format!("it {why}")))?;
     if saved.results.len() > 1 {
         // The result whose path ends most like the model's.
         let likeness = |result: &Saved| {
@@ -103,7 +109,8 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
             )));
         }
     }
-    if saved.results.len() > 1 {
+    let is_of_a_range = saved.results.len() > 1;
+    if is_of_a_range {
         let agrees = |result: &Saved| {
             let differs = |(name, value): &(String, Number)| {
                 wanted.iter().any(|own| own.0 == *name && own.1.to_string() != value.to_string())
@@ -119,7 +126,11 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
     for result in if saved.results.is_empty() { vec![saved] } else { saved.results } {
         let (setting, mut traces) = (result.setting(), Vec::new());
         collect(result, "trace", &mut traces).map_err(refuse)?;
-        recordings.extend((!traces.is_empty()).then_some(Recording { setting, traces }));
+        recordings.extend((!traces.is_empty()).then_some(Recording {
+            setting,
+            is_of_a_range,
+            traces,
+        }));
     }
     if recordings.is_empty() { Err(refuse("it holds no trace".to_owned())) } else { Ok(recordings) }
 }

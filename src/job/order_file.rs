@@ -77,3 +77,15 @@ pub fn read(path: &Path, system: &System) -> Result<Order, Vec<Diagnostic>> {
     blocks.iter_mut().for_each(|block| block.retain(|&unit| placed.insert(unit)));
     Ok(Order { blocks })
 }
+
+#[test]
+fn fuzzed_orders_hold_each_bit_once_or_are_refused() {
+    let text = include_str!("../../examples/peterson.cxl");
+    let system = crate::system::lower_machines(&crate::crosscheck::machines_of(text).0);
+    let sample: String =
+        variables(&system).map(|(name, _)| format!("{name}.0\n# and the rest\n{name}\n")).collect();
+    crate::crosscheck::fuzz::fuzz("order", vec![sample.into_bytes()], |path, _| {
+        let order = read(path, &system).map(|own| own.blocks.concat().len());
+        order.inspect(|&bits| assert_eq!(bits, system.state_bits() + system.input_bits())).is_ok()
+    });
+}

@@ -127,26 +127,26 @@ impl Job<'_> {
         let started = Instant::now();
         // A bug that one file meets must not cost the others their results.
         let job = || self.on(formats::read(path, &self.setup.overrides), Format::of(path), started);
-        let mut finished = catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
+        catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
             failed([Diagnostic::error(
                 "internal error: this is a bug in csmv; please report it with the model",
             )])
-        });
-        finished.outcome.file = path.display().to_string();
-        finished
+        })
+    }
+
+    fn needs_bdds(&self) -> bool {
+        let only_searches = matches!(
+            self.task,
+            Task::Check(_) | Task::Product(product::Request { reduce: false, form: None, .. }, _)
+        );
+        self.setup.reduce || self.setup.order.is_some() || !only_searches
     }
 
     /// The error is a conflict between the settings.
     fn is_explicit(&self, content: &Content, format: Option<Format>) -> Result<bool, &'static str> {
-        let Setup { engine, store, reduce, order, overrides, .. } = self.setup;
-        let is_implied = store.is_some() || overrides.sweep.is_some();
-        let needs_bdds = *reduce
-            || order.is_some()
-            || !matches!(
-                self.task,
-                Task::Check(_)
-                    | Task::Product(product::Request { reduce: false, form: None, .. }, _)
-            );
+        let Setup { engine, store, overrides, .. } = self.setup;
+        let (is_implied, needs_bdds) =
+            (store.is_some() || overrides.sweep.is_some(), self.needs_bdds());
         match (engine, content) {
             (Some(Engine::Symbolic), _) if is_implied => {
                 Err("`--store` and `--sweep` belong to the explicit engine")
@@ -323,7 +323,7 @@ impl Job<'_> {
             self.perform(subject, machines, &options).map_err(|error| vec![error])?;
         let has_given_up =
             matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
-        if has_given_up && machines.is_some() && !matches!(task, Task::Analyze { .. }) {
+        if has_given_up && machines.is_some() && !self.needs_bdds() {
             let hint = "the symbolic engine gave up; `--engine explicit` takes this model too, and suits one with much arithmetic and up to some hundred million states";
             outcome.notices.push(Diagnostic::new(Severity::Warning, hint, None).into());
         }
@@ -365,6 +365,10 @@ impl Job<'_> {
                 outcome
             }
             (Task::Product(request, output), Some(model)) => {
+                output
+                    .iter()
+                    .try_for_each(|path| subject.sources.spare(path))
+                    .map_err(Diagnostic::error)?;
                 let (outcome, graph) = request.run(model, subject, options, limits)?;
                 output.iter().zip(graph).try_for_each(|(path, text)| {
                     crate::disk::write_text(path, &text).map_err(Diagnostic::error)

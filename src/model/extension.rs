@@ -168,7 +168,7 @@ impl Extension {
                 if own.is_nan() { ANY } else { [low.min(own), high.max(own)] }
             })
         };
-        match (&code.kind, &operands[..]) {
+        let ends = match (&code.kind, &operands[..]) {
             (Kind::Constant(value), _) => [code.number(*value); 2],
             _ if code.ty == Type::Bool => [0.0, 1.0],
             (Kind::Read(Place::Slot(id, _) | Place::Element(id, _)), _) => of_variable(*id),
@@ -192,7 +192,10 @@ impl Extension {
                 _ => ANY,
             },
             _ => ANY,
-        }
+        };
+        // From there on a real has lost the last digits of an integer.
+        let is_exact = |end: usize| ends[end].abs() < f64::from(f64::MANTISSA_DIGITS).exp2();
+        [0, 1].map(|end| if is_exact(end) { ends[end] } else { ANY[end] })
     }
 
     /// A bound on the steps that a machine waits; the error is a delay that has none.

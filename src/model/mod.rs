@@ -63,7 +63,7 @@ pub fn no_deadlock() -> Property<Atom> {
     }
 }
 
-/// A formula of signals, nodes and Boolean operators.
+/// A formula of atoms and Boolean operators.
 pub type Guard = Formula<Atom>;
 
 #[derive(Clone, Debug, Default)]
@@ -163,7 +163,7 @@ pub struct Phase {
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Member {
     Machine(MachineId),
     /// An earlier one, by its position.
@@ -209,6 +209,11 @@ impl Edge {
 impl Node {
     pub fn guards(&self) -> impl Iterator<Item = &Guard> {
         self.edges.iter().flat_map(|edge| &edge.guards).chain(&self.stirs)
+    }
+
+    /// What `else` means here.
+    pub fn none_holds(&self) -> Guard {
+        Formula::Apply(Operator::Or, self.guards().cloned().collect()).under(Operator::Not)
     }
 }
 
@@ -289,6 +294,10 @@ impl Model {
         Some(found.map(|found| found.1).collect::<Vec<Atom>>())
             .filter(|found| !found.is_empty())
             .ok_or_else(|| nearest(pattern, named.iter().map(|named| &named.0)))
+    }
+
+    pub fn emitted(&self) -> BTreeSet<SignalId> {
+        self.machines.iter().flat_map(Machine::emitted).collect()
     }
 
     /// For each signal, the nodes that emit it, machine by machine.

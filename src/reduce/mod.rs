@@ -74,6 +74,10 @@ pub fn reduce(
         };
         let mut members: Vec<_> = phase.members.iter().flat_map(machines).collect();
         members.retain(|&id| phases.can_join(id));
+        if members.is_empty() {
+            results.push(members);
+            continue;
+        }
         let joined = phases.run(Some(&phase.name), &members, Effort::Asked, limits)?;
         given_up.extend(joined.is_none().then(|| (phase.name.clone(), phase.span)));
         results.push(joined.map_or(members, |joined| vec![joined]));

@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use serde::ser::{Serialize, Serializer};
 
-use super::plain_notice;
+use super::errors_text;
 use crate::analyze::{Analysis, Finding, Kind, Overlap, Together};
 use crate::check::{
     Answer, Because, Branch, Computed, Game, Notice, Outcome, Position, Steps, Subformula,
 };
 use crate::explicit::{NamedState, Trace, Value, Waiting};
+use crate::formats::saved::FORMAT;
 use crate::reduce::{Row, Summary};
 use crate::syntax::code::{Number, Setting};
 use crate::syntax::{Fairness, Verdict};
-
-pub const FORMAT: u64 = 1;
 
 /// Keeps the model's order of names, which a map would not.
 struct State<'a>(Vec<(&'a str, &'a Value)>);
@@ -380,14 +379,13 @@ pub fn parameters(setting: &Setting) -> BTreeMap<&str, serde_json::Value> {
 
 pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
     let size = outcome.size.as_ref();
-    let errors: Vec<String> =
-        outcome.errors().map(|error| plain_notice(error, &outcome.file)).collect();
+
     let result = JsonResult {
         file: &outcome.file,
         parameters: parameters(&outcome.parameters),
         fixed_parameters: parameters(&outcome.fixed_parameters),
         model: outcome.model.as_deref(),
-        error: (!errors.is_empty()).then(|| errors.join("\n\n")),
+        error: errors_text(&outcome.notices, &outcome.file),
         states: size.and_then(|size| size.states.as_ref()).map(ToString::to_string),
         depth: size.and_then(|size| size.depth),
         deadlocks: size.and_then(|size| size.deadlocks.as_ref()).map(ToString::to_string),

@@ -2,7 +2,7 @@
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::plain_notice;
+use super::errors_text;
 use super::style::unpainted;
 use super::text::answer_details;
 use crate::check::{Answer, Outcome};
@@ -40,12 +40,8 @@ pub fn suite(outcome: &Outcome) -> TestSuite {
         .map(|answer| (answer.name.as_str(), status(answer, outcome)))
         .collect();
     if let Some(first) = outcome.errors().next() {
-        let all: Vec<String> =
-            outcome.errors().map(|error| plain_notice(error, &outcome.file)).collect();
-        cases.push((
-            "model",
-            problem(NonSuccessKind::Error, &first.diagnostic.message, &all.join("\n\n")),
-        ));
+        let all = errors_text(&outcome.notices, &outcome.file).unwrap_or_default();
+        cases.push(("model", problem(NonSuccessKind::Error, &first.diagnostic.message, &all)));
     }
     cases.extend(
         outcome
@@ -72,5 +68,9 @@ pub fn suite(outcome: &Outcome) -> TestSuite {
 pub fn document(suites: Vec<TestSuite>) -> String {
     let mut report = Report::new("csmv");
     report.add_test_suites(suites);
-    report.to_string().expect("writing to memory cannot fail")
+    // The writer lets these two through, and XML has no place for them.
+    report
+        .to_string()
+        .expect("writing to memory cannot fail")
+        .replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}")
 }

@@ -1,4 +1,4 @@
-//! Outcomes as text, JSON, JUnit XML and HTML. It decides nothing.
+//! Outcomes as text, JSON, JUnit XML and HTML.
 
 pub mod findings;
 pub mod grid;
@@ -8,13 +8,14 @@ pub mod junit;
 mod notice;
 pub mod plot;
 pub mod simulation;
+pub mod simulation_data;
 mod style;
 mod table;
 pub mod text;
 mod tree;
 
-pub use notice::{notice_text, plain_notice};
-pub use table::trace_table;
+pub use notice::{errors_text, notice_text, plain_notice};
+pub use table::{trace_table, waiting_text};
 
 use crate::analyze::Analysis;
 use crate::check::Outcome;

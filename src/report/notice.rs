@@ -48,3 +48,10 @@ pub fn notice_text(notice: &Notice, file: &str) -> String {
 pub fn plain_notice(notice: &Notice, file: &str) -> String {
     unpainted(&notice_text(notice, file)).trim_end().to_owned()
 }
+
+/// All errors among `notices`, if there are any.
+pub fn errors_text(notices: &[Notice], file: &str) -> Option<String> {
+    let errors = notices.iter().filter(|own| own.diagnostic.severity == Severity::Error);
+    Some(errors.map(|own| plain_notice(own, file)).collect::<Vec<_>>().join("\n\n"))
+        .filter(|own| !own.is_empty())
+}

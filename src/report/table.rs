@@ -188,7 +188,7 @@ pub fn trace_table(trace: &Trace, indent: usize) -> String {
     out
 }
 
-fn waiting_text(Waiting { machine, node, guards }: &Waiting) -> String {
+pub fn waiting_text(Waiting { machine, node, guards }: &Waiting) -> String {
     match guards.is_empty() {
         true => format!("{machine} is at {node}, which no edge leaves"),
         false => {

@@ -6,8 +6,11 @@ use std::ops::Range;
 use super::Result;
 use super::rules::{Rules, Test};
 use crate::explicit::{Done, EveryDraw, Interpreter, Write};
+use crate::limits::Limits;
 use crate::model::{Edge, Node, SignalId};
 use crate::syntax::Operator;
+
+const SPLITS_PER_POLL: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Value {
@@ -58,6 +61,9 @@ pub struct Expander<'r> {
     pub next: Vec<u64>,
     /// Set by the caller, once it knows.
     pub is_deadlock: bool,
+    /// For a state whose inputs have very many classes, which count as its work.
+    pub limits: Option<&'r Limits>,
+    splits: u64,
     /// The state after every machine has stayed.
     idle: Vec<u64>,
     nodes: Vec<usize>,
@@ -83,6 +89,8 @@ impl<'r> Expander<'r> {
             state: blank.clone(),
             next: blank.clone(),
             is_deadlock: false,
+            limits: None,
+            splits: 0,
             idle: blank,
             nodes: vec![0; model.machines.len()],
             interpreter: Interpreter::with(
@@ -230,6 +238,10 @@ impl<'r> Expander<'r> {
             Enabling::Fault => return each(self, true),
             Enabling::Ready => return each(self, false),
         };
+        self.splits += 1;
+        if let Some(limits) = self.limits.filter(|_| self.splits.is_multiple_of(SPLITS_PER_POLL)) {
+            limits.poll_after(self.splits)?;
+        }
         let result = [false, true].into_iter().try_for_each(|value| {
             self.inputs[input] = Some(value);
             crate::limits::deeper(|| self.split(machines.clone(), each))

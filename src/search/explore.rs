@@ -119,6 +119,7 @@ impl<'r> Search<'r> {
             findings: findings.clone(),
         };
         let mut tasks: Vec<Task<'_>> = (0..TASKS).map(task).collect();
+        tasks.iter_mut().for_each(|own| own.expander.limits = Some(limits));
         admit_initial_states(rules, store, journal, limits)?;
         self.initial = journal.len();
         let (mut done, mut batch_size, mut bytes, stride) = (0, 64, Vec::new(), journal.stride());

@@ -347,7 +347,7 @@ impl<'a> Graph for ListedGraph<'a> {
         Err(Stop::Unsupported)
     }
 
-    /// Each operation is linear in the graph, so none needs an allowance.
+    /// Each operation is linear in the graph and its few memory bits, so none needs an allowance.
     fn work(&self) -> u64 {
         0
     }

@@ -51,6 +51,11 @@ struct Step {
     inputs: Vec<SignalId>,
 }
 
+fn merge_alike(steps: &mut Vec<Step>) {
+    steps.sort_by(|a, b| (a.to, &a.facts, a.inputs.len()).cmp(&(b.to, &b.facts, b.inputs.len())));
+    steps.dedup_by(|a, b| (a.to, &a.facts) == (b.to, &b.facts));
+}
+
 impl Labeller<'_> {
     fn state(&self, number: u32) -> &[u64] {
         let words = self.rules.packing.size.words;
@@ -77,7 +82,7 @@ impl Labeller<'_> {
         from: u32,
         with_inputs: bool,
     ) -> Result<Vec<Step>> {
-        let (nodes, mut steps) = (&self.rules.packing.nodes, Vec::new());
+        let (nodes, mut steps, mut room) = (&self.rules.packing.nodes, Vec::new(), 1 << 16);
         expander.state.copy_from_slice(self.state(from));
         expander.expand(&mut |own: &mut Expander<'_>, is_fault: bool| {
             let changes = |own: &Expander<'_>, machine: usize| {
@@ -103,6 +108,10 @@ impl Labeller<'_> {
                 .numbers
                 .find(hash(&own.next), |&other| self.state(other) == own.next)
                 .expect("the search was complete");
+            if steps.len() == room {
+                merge_alike(&mut steps);
+                room = room.max(2 * steps.len());
+            }
             steps.push(Step {
                 to: *to,
                 facts,
@@ -110,10 +119,7 @@ impl Labeller<'_> {
             });
             Ok(())
         })?;
-        steps.sort_by(|a, b| {
-            (a.to, &a.facts, a.inputs.len()).cmp(&(b.to, &b.facts, b.inputs.len()))
-        });
-        steps.dedup_by(|a, b| (a.to, &a.facts) == (b.to, &b.facts));
+        merge_alike(&mut steps);
         Ok(steps)
     }
 }
@@ -194,6 +200,7 @@ impl<'r> Listing<'r> {
         let part = |first: &u32| -> Result<Part> {
             let (mut expander, mut part) =
                 (Expander::new(rules, &labeller.step_tests), Part::default());
+            expander.limits = Some(limits);
             for from in (*first..states as u32).take(STATES_OF_A_TASK) {
                 for step in labeller.steps(&mut expander, from, false)? {
                     part.of_steps

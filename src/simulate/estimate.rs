@@ -97,18 +97,19 @@ pub struct Estimate {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Heading {
     name: String,
-    is_share: bool,
+    #[serde(rename = "is_share")]
+    is_probability: bool,
     is_latency: bool,
     pub span: crate::syntax::Span,
 }
 
 impl Heading {
     pub fn of(Measure { name, quantity, span }: &Measure) -> Heading {
-        let (is_share, is_latency) = (
+        let (is_probability, is_latency) = (
             matches!(quantity, Quantity::Probability { .. }),
             matches!(quantity, Quantity::Latency { .. }),
         );
-        Heading { name: name.clone(), is_share, is_latency, span: *span }
+        Heading { name: name.clone(), is_probability, is_latency, span: *span }
     }
 }
 
@@ -131,7 +132,7 @@ impl Tally {
 
     pub fn estimate(&self, measure: &Heading) -> Estimate {
         let (mean, runs) = (self.values.mean, self.values.count as f64);
-        let interval = match measure.is_share {
+        let interval = match measure.is_probability {
             true if runs > 0.0 => {
                 // Wilson's interval.
                 let (centre, scale) = (mean + Z * Z / (2.0 * runs), 1.0 + Z * Z / runs);

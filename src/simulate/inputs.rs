@@ -41,6 +41,7 @@ impl Inputs {
             self.draw(world, held)?;
         }
         if plan.model.extension.is_interleaved && plan.model.extension.continuous.is_some() {
+            let earlier = self.unheard.len();
             for &input in &self.raised[held..] {
                 let tests_it = |&&machine: &&u32| {
                     let own = world.machines.get(machine as usize);
@@ -55,6 +56,8 @@ impl Inputs {
                         .map(|&machine| (input, machine)),
                 );
             }
+            // Raising wakes nobody if a machine emits the same signal.
+            self.unheard[earlier..].iter().for_each(|own| world.wake(own.1));
         }
         Ok(())
     }
@@ -90,7 +93,11 @@ impl Inputs {
             } else if plan.coins.is_empty() || tries >= MOST_TRIES {
                 return fault(
                     plan.model.assumptions[broken].span,
-                    "no inputs that can be drawn meet this assumption",
+                    if plan.coins.is_empty() {
+                        "no inputs that can be drawn meet this assumption"
+                    } else {
+                        "a million draws of the inputs have all broken this assumption; if some would meet it, make them likelier with `probability`"
+                    },
                 );
             }
             self.raised.drain(kept..).for_each(|input| world.lower(input));

@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use estimate::{Estimate, Histogram};
 use estimate::{Heading, Tally, estimates};
+use gauge::Sample;
 use plan::Plan;
 use rayon::prelude::*;
 use runner::{Halt, Runner};
@@ -22,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::explicit::Trace;
 use crate::limits::{Limits, Stop};
-use crate::model::{Atom, Measure, Model, Quantity, Settings};
+use crate::model::{Atom, Measure, Model, NO_FAULT, Quantity, Settings};
 use crate::syntax::{Diagnostic, Formula, Span};
 
 const USUAL_RUNS: u64 = 10;
@@ -35,6 +36,8 @@ const LAST_STEPS: u64 = 20;
 const MOST_RECORDED_STEPS: u64 = 100_000;
 const MOST_RECORDED_VALUES: u64 = 5_000_000;
 const MOST_DEFAULT_MEASURES: usize = 20;
+/// Sums of the squares of larger ones would overflow.
+const LARGEST_SAMPLE: f64 = 1e140;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Experiment {
@@ -108,7 +111,7 @@ pub struct Simulation {
     /// By measure.
     pub headings: Vec<Heading>,
     /// By run and measure, in a shard.
-    pub samples: Vec<Vec<gauge::Sample>>,
+    pub samples: Vec<Vec<Sample>>,
     pub warnings: Vec<(Span, String)>,
 }
 
@@ -119,6 +122,8 @@ impl Simulation {
             (self.runs, self.steps) = (self.runs + later.runs, self.steps + later.steps);
             (self.violation, self.stop) = (later.violation, later.stop);
             self.samples.extend(later.samples);
+        } else if self.violation.is_none() {
+            self.violation = later.violation;
         }
     }
 
@@ -137,14 +142,11 @@ impl Simulation {
 fn prepared(model: &Model) -> Model {
     let mut model = model.clone();
     for node in model.machines.iter_mut().flat_map(|machine| &mut machine.nodes) {
-        let guards =
-            node.edges.iter().any(|edge| edge.is_else).then(|| node.guards().cloned().collect());
-        let none_holds = Formula::Apply(crate::syntax::Operator::Or, guards.unwrap_or_default())
-            .under(crate::syntax::Operator::Not);
+        let none_holds = node.edges.iter().any(|edge| edge.is_else).then(|| node.none_holds());
         node.edges
             .iter_mut()
             .filter(|edge| edge.is_else)
-            .for_each(|edge| edge.guards.push(none_holds.clone()));
+            .for_each(|edge| edge.guards.extend(none_holds.clone()));
     }
     if model.extension.measures.is_empty() {
         let emitted = model.signal_ids().zip(&model.signals).filter(|(_, signal)| !signal.is_input);
@@ -183,7 +185,8 @@ pub fn simulate(
         let batch = (planned - result.runs).min(RUNS_PER_BATCH) as usize;
         let one = |runner: &mut Runner<'_>, offset: usize| {
             let run = first + result.runs + offset as u64;
-            let ended = crate::limits::with_stack(4 << 20, || runner.run(run));
+            let ended = crate::limits::with_stack(4 << 20, || runner.run(run))
+                .and_then(|own| within_range(own, &model.extension.measures, experiment.until));
             if ended.is_err() {
                 first_halted.fetch_min(run, Ordering::Relaxed);
             }
@@ -195,30 +198,30 @@ pub fn simulate(
             .with_max_len(batch.div_ceil(64))
             .map_init(runner, one)
             .collect();
-        for (steps, ended) in ends {
+        for (run, (steps, ended)) in (first + result.runs..).zip(ends) {
             match ended {
+                Err(Halt::Stopped(stop)) => result.stop = result.stop.or(Some(stop)),
+                // Past an unfinished run only a violation counts, since the others would bias the means.
+                Ok(_) if result.stop.is_some() => {}
                 Ok(samples) => {
                     tallies.iter_mut().zip(&samples).for_each(|(tally, sample)| tally.add(sample));
                     result.samples.extend(experiment.runs_before.map(|_| samples));
                 }
-                Err(Halt::Stopped(stop)) => result.stop = Some(stop),
                 Err(Halt::Violated(violation)) => {
-                    let last_steps = runner().record(
-                        first + result.runs,
-                        steps.saturating_sub(LAST_STEPS),
-                        u64::MAX,
-                    );
-                    result.violation =
-                        Some(Violation { run: first + result.runs + 1, last_steps, ..*violation });
+                    let last_steps =
+                        runner().record(run, steps.saturating_sub(LAST_STEPS), u64::MAX);
+                    result.violation = Some(Violation { run: run + 1, last_steps, ..*violation });
                 }
             }
-            if result.stop.is_some() {
-                break 'batches;
+            if result.stop.is_none() {
+                (result.runs, result.steps) = (result.runs + 1, result.steps + steps);
             }
-            (result.runs, result.steps) = (result.runs + 1, result.steps + steps);
             if result.violation.is_some() {
                 break 'batches;
             }
+        }
+        if result.stop.is_some() {
+            break;
         }
         if let Some(precision) = experiment.precision.filter(|_| result.runs == planned) {
             let excess = estimates(&result.headings, &tallies)
@@ -240,10 +243,10 @@ pub fn simulate(
     }
     for measure in &model.extension.measures {
         if let Quantity::Probability { window, .. } = measure.quantity
-            && window.iter().any(|&end| end.is_finite() && end > experiment.until)
+            && window.iter().any(|&end| end.is_finite() && end >= experiment.until)
         {
             let message = format!(
-                "`{}` looks beyond the end of a run, at {}; raise `until`",
+                "`{}` looks beyond a run, which ends just before {}; raise `until`",
                 measure.name, experiment.until
             );
             result.warnings.push((measure.span, message));
@@ -252,6 +255,32 @@ pub fn simulate(
     result.recording =
         experiment.records.then(|| record_on(&model, runner(), result.violation.as_ref()));
     result
+}
+
+fn within_range(
+    samples: Vec<Sample>,
+    measures: &[Measure],
+    time: f64,
+) -> Result<Vec<Sample>, Halt> {
+    let is_usable = |own: &Sample| {
+        own.value
+            .iter()
+            .chain(own.halves.iter().flatten())
+            .all(|value| value.abs() <= LARGEST_SAMPLE)
+    };
+    let Some(Measure { name, span, .. }) =
+        samples.iter().position(|own| !is_usable(own)).map(|at| &measures[at])
+    else {
+        return Ok(samples);
+    };
+    Err(Halt::Violated(Box::new(Violation {
+        property: NO_FAULT.to_owned(),
+        message: format!("the measure `{name}` is beyond {LARGEST_SAMPLE:e}"),
+        span: *span,
+        run: 0,
+        time,
+        last_steps: Trace::default(),
+    })))
 }
 
 fn record_on(model: &Model, runner: Runner<'_>, violation: Option<&Violation>) -> Trace {

@@ -11,6 +11,7 @@ use crate::model::{Atom, Guard, NodeId, SignalId};
 
 /// Times this close, as a share, are one instant: 0.1 + 0.2 must meet 0.3.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
+const MOST_GUESSES: usize = 200;
 
 /// Whose timer, and which of its timers: a machine, or after the machines an input with pulses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -244,6 +245,40 @@ impl<'a> World<'a> {
             }
             _ => self.is_terminated(),
         })
+    }
+
+    /// With only the inputs in `given` known. The error is an open input, or `None` for a fault.
+    pub fn atom_given(
+        &mut self,
+        atom: &Atom,
+        given: &[(SignalId, bool)],
+    ) -> Result<bool, Option<SignalId>> {
+        match *atom {
+            Atom::Signal(signal) if self.plan.model.signals[signal].is_input => {
+                given.iter().find(|own| own.0 == signal).map(|own| own.1).ok_or(Some(signal))
+            }
+            _ => self.atom(atom).map_err(|_| None),
+        }
+    }
+
+    /// False if the assumptions are found to forbid all inputs that would make `guard` true.
+    pub fn can_be_met(&mut self, guard: &Guard) -> bool {
+        let (assumptions, mut given) = (&self.plan.model.assumptions, Vec::new());
+        for _ in 0..if assumptions.is_empty() { 0 } else { MOST_GUESSES } {
+            let all = [guard].into_iter().chain(assumptions.iter().map(|own| &own.guard));
+            let values: Vec<_> =
+                all.map(|own| own.decide(&mut |atom| self.atom_given(atom, &given))).collect();
+            if values.contains(&Ok(false)) {
+                let Some(last) = given.iter().rposition(|own| !own.1) else { return false };
+                given.truncate(last + 1);
+                given[last].1 = true;
+            } else if let Some(open) = values.iter().find_map(|own| own.err().flatten()) {
+                given.push((open, false));
+            } else {
+                break;
+            }
+        }
+        true
     }
 
     #[inline(never)]

@@ -37,10 +37,7 @@ pub struct Recorded {
 }
 
 pub fn run_for_the_page(model: &Model, title: &str, trace: &Trace) -> Value {
-    let waits = trace.waiting.iter().map(|own| match &own.guards[..] {
-        [] => format!("{} stays at {}", own.machine, own.node),
-        guards => format!("{} waits at {} for {}", own.machine, own.node, guards.join(" or ")),
-    });
+    let waits = trace.waiting.iter().map(crate::report::waiting_text);
     json!({ "title": title, "scene": Scene::of(trace, Some(model)), "inputs": trace.inputs, "ending": waits.collect::<Value>() })
 }
 

@@ -3,11 +3,10 @@
 use std::collections::VecDeque;
 
 use pest::Parser;
-use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::Pair;
 use serde::{Deserialize, Serialize};
 
-use super::parse::MOST_NESTING;
+use super::grammar::{MOST_NESTING, count_words, dead_end, too_deep, too_deep_at};
 use super::parse::first_token;
 use super::tree::{Mistake, Range};
 
@@ -183,17 +182,9 @@ impl Reader {
 
     fn run(self, rule: Rule, text: &str) -> Parsed<Vec<Token<'_>>> {
         // The grammar recurses at brackets, at `?` and at each statement that holds another.
-        let mut depth = ["?", "if", "for", "while"]
-            .iter()
-            .map(|word| text.matches(word).count())
-            .sum::<usize>()
-            / 4;
-        for (at, byte) in text.bytes().enumerate() {
-            depth = (depth + usize::from(b"([{".contains(&byte)))
-                .saturating_sub(usize::from(b")]}".contains(&byte)));
-            if depth > MOST_NESTING {
-                return Err(too_deep(&(self.offset + at..self.offset + at)));
-            }
+        let depth = (text.matches('?').count() + count_words(text, &["if", "for", "while"])) / 4;
+        if let Some(at) = too_deep_at(text, depth, &[["/*", "*/"], ["//", "\n"], ["'", "'"]]) {
+            return Err(too_deep(&(self.offset + at..self.offset + at)));
         }
         let tokens = Grammar::parse(rule, text).map_err(|error| {
             let mistake = self.explain(text, &error);
@@ -203,8 +194,7 @@ impl Reader {
     }
 
     fn explain(self, text: &str, error: &pest::error::Error<Rule>) -> Mistake {
-        let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
-        let expects = |rule: Rule| matches!(&error.variant, ErrorVariant::ParsingError { positives, .. } if positives.contains(&rule));
+        let (at, expects) = dead_end(error);
         let expected = match () {
             _ if expects(Rule::assigns) => "an assignment or a call",
             _ if expects(Rule::semicolon) && expects(Rule::infix) => "an operator or `;`",
@@ -384,10 +374,6 @@ impl Reader {
         };
         Ok(vec![own])
     }
-}
-
-fn too_deep(range: &Range) -> Mistake {
-    Mistake::new(range, format!("this is nested more than {MOST_NESTING} deep"))
 }
 
 /// Names the part of C that a text which does not parse seems to use.

@@ -3,15 +3,12 @@
 use std::collections::VecDeque;
 
 use pest::Parser;
-use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::{Pair, Pairs};
 
 use super::constant::{Constant, Form, PRECEDENCE};
 use super::formula::Operator;
+use super::grammar::{MOST_NESTING, count_words, dead_end, too_deep, too_deep_at};
 use super::tree::{Expr, Kind, Mistake, Name, Piece, Range};
-
-/// How deep brackets, prefix operators and XML elements may nest.
-pub const MOST_NESTING: usize = 1000;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/formula.pest"]
@@ -52,22 +49,10 @@ fn plain_word(text: &str) -> Option<Name> {
     })
 }
 
-fn too_deep(range: &Range) -> Mistake {
-    Mistake::new(range, format!("this is nested more than {MOST_NESTING} deep"))
-}
-
 fn run(rule: Rule, text: &str) -> Parsed<Pairs<'_, Rule>> {
     // The grammar recurses at brackets and after `where`.
-    let mut depth = text.matches("where").count();
-    for (at, byte) in text.bytes().enumerate() {
-        match byte {
-            b'(' | b'[' | b'{' => depth += 1,
-            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MOST_NESTING {
-            return Err(too_deep(&(at..at)));
-        }
+    if let Some(at) = too_deep_at(text, count_words(text, &["where"]), &[["'", "'"]]) {
+        return Err(too_deep(&(at..at)));
     }
     Grammar::parse(rule, text).map_err(|error| explain(text, &error))
 }
@@ -81,8 +66,7 @@ fn follows_a_mistyped_operator(before: &str) -> bool {
 }
 
 fn explain(text: &str, error: &pest::error::Error<Rule>) -> Mistake {
-    let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
-    let expects = |rule: Rule| matches!(&error.variant, ErrorVariant::ParsingError { positives, .. } if positives.contains(&rule));
+    let (at, expects) = dead_end(error);
     let open =
         |pair: [char; 2]| text[..at].matches(pair[0]).count() > text[..at].matches(pair[1]).count();
     let expected = if expects(Rule::and) || expects(Rule::arithmetic) {

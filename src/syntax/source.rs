@@ -76,6 +76,11 @@ impl Sources {
         self.files.iter().map(|own| own.text.as_str())
     }
 
+    /// The error says that writing to `path` would destroy one of these files.
+    pub fn spare(&self, path: &Path) -> Result<(), String> {
+        self.files.iter().try_for_each(|own| crate::disk::spare(path, Path::new(&own.name)))
+    }
+
     pub fn name(&self, file: FileId) -> &str {
         &self.files[file.0 as usize].name
     }

@@ -138,11 +138,14 @@ const RESERVED: &str = "A E X F G U W R AX AF AG EX EF EG and or not true false 
 
 /// A name as a formula must spell it.
 pub fn quote_if_needed(name: &str) -> Cow<'_, str> {
+    let is_an_index = |text: &str| {
+        text.trim_matches(['[', ']']).parse::<i64>().is_ok_and(|own| format!("[{own}]") == text)
+    };
     let is_plain = |segment: &str| {
         let (word, indices) = segment.split_at(segment.find('[').unwrap_or(segment.len()));
         word.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && word.chars().all(|c| c.is_alphanumeric() || c == '_')
-            && indices.chars().all(|c| c.is_ascii_digit() || "[]-".contains(c))
+            && indices.split_inclusive(']').all(is_an_index)
     };
     let is_like_a_fixpoint =
         name.strip_prefix('Z').is_some_and(|number| number.parse::<u32>().is_ok());

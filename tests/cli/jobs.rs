@@ -223,4 +223,78 @@ fn replay_uses_the_parameters_of_each_saved_result() {
     let one = run(&workspace, "replay m.cxl r.json -D N=3");
     assert_eq!((one.code, one.stdout.matches("follows all").count()), (0, 1), "{}", one.stdout);
     run(&workspace, "replay m.cxl r.json -D N=4").assert_refused(&["no result for N=4"]);
+    let alone = run(&workspace, "check m.cxl --format json").stdout;
+    let unset = run(&workspace.with("r.json", alone), "replay m.cxl r.json");
+    assert!(unset.code == 1 && unset.stderr.contains("made with -D K=2"), "{}", unset.stderr);
+}
+
+const FAILS_FROM_FOUR: &str =
+    r#"<param name="N" value="1"/><property name="p" formula="AG {N &lt; 4}"/>"#;
+
+fn project(body: &str) -> String {
+    format!("<cxl>{}{body}</cxl>", crate::support::BLINKER)
+}
+
+#[test]
+fn no_setting_is_dropped_in_silence() {
+    let hidden = project(&format!(
+        r#"<param name="MODE" value="0"/><if test="MODE">{FAILS_FROM_FOUR}</if>"#
+    ));
+    assert_eq!(
+        run(&Workspace::new().with("m.cxl", hidden), "check m.cxl -D MODE=0,1 -D N=4").code,
+        1
+    );
+
+    let workspace =
+        Workspace::new().with("p/a.cxl", project("")).with("p/m.cxl", project(FAILS_FROM_FOUR));
+    let entry = |path: &str, rest: &str| {
+        format!("[[model]]\npath = '{path}'\nparameters = {{ N = 4 }}\n{rest}")
+    };
+    let absolute = workspace.path().join("p/m.cxl").display().to_string();
+    let workspace = workspace.with("p/csmv.toml", entry(&absolute, ""));
+    assert_eq!(run(&workspace, "check p").code, 1);
+    let workspace = workspace.with("p/csmv.toml", entry("m.cxl", "skip = true"));
+    assert_eq!((run(&workspace, "check p").code, run(&workspace, "check p p/m.cxl").code), (0, 1));
+    #[cfg(unix)]
+    {
+        let workspace = workspace
+            .with("q/m.cxl", project(FAILS_FROM_FOUR))
+            .with("p/csmv.toml", entry("link/m.cxl", ""));
+        std::os::unix::fs::symlink("../q", workspace.path().join("p/link")).unwrap();
+        assert_eq!(run(&workspace, "check p/link").code, 1);
+    }
+}
+
+#[test]
+fn no_output_replaces_what_the_user_wrote() {
+    let workspace = Workspace::new()
+        .with("top.cxl", r#"<cxl><include href="part.cxl"/></cxl>"#)
+        .with("part.cxl", project(""))
+        .with("driver.h", "int mine;");
+    run(&workspace, "check --save-order part.cxl top.cxl").assert_refused(&["name of a model"]);
+    run(&workspace, "convert top.cxl -o part.cxl").assert_refused(&["over itself"]);
+    run(&workspace, "product top.cxl -o part.cxl").assert_refused(&["over itself"]);
+    run(&workspace, "convert top.cxl -o driver.c").assert_refused(&["not written by csmv"]);
+    assert_eq!(std::fs::read_to_string(workspace.path().join("part.cxl")).unwrap(), project(""));
+    assert_eq!([0, 1].map(|_| run(&workspace, "convert top.cxl -o fresh.c").code), [0, 0]);
+}
+
+#[test]
+fn an_unfinished_shard_does_not_hide_the_violation_of_a_later_one() {
+    let model = r#"<cxl><machine name="M"><node name="S"/><node name="A"/><node name="B"/><node name="Bad"/>
+        <edge from="S" to="A"/><edge from="S" to="Bad"/><edge from="A" to="B"/><edge from="B" to="A"/></machine>
+        <deadlock check="false"/><property name="safe" formula="AG !M.Bad"/></cxl>"#;
+    let mut workspace = Workspace::new().with("m.cxl", model);
+    // The first run is endless, and the second breaks the property at once.
+    for (shard, time, code) in [(1, "0.2", 3), (2, "600", 1)] {
+        let own = run(
+            &workspace,
+            &format!(
+                "simulate m.cxl --runs 2 --until 1e12 --timeout {time} --seed 13 --shard {shard}/2 --format json"
+            ),
+        );
+        assert_eq!(own.code, code);
+        workspace = workspace.with(&format!("{shard}.json"), own.stdout);
+    }
+    assert_eq!(run(&workspace, "merge 1.json 2.json").code, 1);
 }

@@ -259,3 +259,46 @@ fn a_folder_yields_its_state_diagrams_only() {
     let run = workspace.run(&["check", ".", "--format", "json"]);
     assert_eq!((run.code, run.results().len()), (0, 1));
 }
+
+#[test]
+fn no_part_of_a_diagram_is_merged_with_another_or_dropped() {
+    let regions = |name: &str, first: &str| {
+        format!(
+            "state {name} {{; [*] --> {first}1; {first}1 : do / in{first}; --; [*] --> {first}2; }}"
+        )
+    };
+    let namesakes =
+        format!("[*] --> \"a b\"; {}; {}", regions("\"a b\"", "X"), regions("a_b", "U"));
+    let cases = [
+        (namesakes.as_str(), "EF inX * AG !inU"),
+        (
+            "[*] --> Q; state P {; [*] --> X : [a] / hello; [*] --> Y : [!a]; }; Q --> P[H] : back",
+            "EF M.Y * EF hello",
+        ),
+        ("[*] --> A; A --> B : after(3) [true]; A --> C : after(3) [else]", "EF M.B * AG !M.C"),
+        ("[*] --> A; A --> B : [(flags & READY) && !(mode & READY) && (mode & BUSY)]", "EF M.B"),
+        ("[*] --> A; A --> B : [not x == 1 and x == 1]", "AG !M.B"),
+        (
+            "[*] --> A; A --> B : [(a || 0) && !a]; A --> C : [x*y && !x_y && x_y_2]",
+            "EF M.B * EF M.C",
+        ),
+        ("[*] --> show; show ..> B : a", "EF M.B"),
+    ];
+    for (body, formula) in cases {
+        assert_all_hold("m.puml", &plantuml(body), &[formula]);
+    }
+    let twins = plantuml(&format!("[*] --> P; {}", regions("P", "X")))
+        + &plantuml(&format!("[*] --> Z; {}", regions("P", "U")));
+    assert_all_hold("m.puml", &twins, &["EF inX * AG !inU"]);
+    let refused = [
+        ("state A {; state Idle; }; state B {; state Idle; }", "`Idle` already lies in `A`"),
+        (
+            "state A {; [*] --> Idle; }; state B {; [*] --> Idle; state Busy; }",
+            "`B` starts at `Idle`",
+        ),
+        ("[*] --> A; A : after(3) / beep", "a wait on an internal transition"),
+    ];
+    for (body, phrase) in refused {
+        check("m.puml", plantuml(body), &[]).assert_refused(&[phrase]);
+    }
+}

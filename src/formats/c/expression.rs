@@ -266,6 +266,13 @@ impl Coder<'_> {
                 };
                 let [a, b] = [a, b].map(|text| match level {
                     _ if is_obvious(text) => format!("number({})", text.text),
+                    // The brackets keep a real from `without_clashing_tests`, which would round it.
+                    _ if is_real
+                        && matches!(op, Op::Equal | Op::Unequal)
+                        && text.text.starts_with("s->n") =>
+                    {
+                        format!("({})", text.text)
+                    }
                     Level::Loose => text.under(Level::Atom),
                     _ => text.under(level),
                 });

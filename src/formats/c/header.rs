@@ -80,12 +80,14 @@ pub fn header(model: &Model, symbols: &Symbols) -> String {
             .zip(&symbols.variables)
             .map(|(own, symbol)| field(type_name(own.ty), symbol, own.size, &own.name)),
     );
-    let emitted: std::collections::BTreeSet<SignalId> =
-        model.machines.iter().flat_map(|own| own.emitted()).collect();
+
     parts.extend([
         structure(&format!("{p}_state"), &state),
         structure(&format!("{p}_inputs"), &signal_fields(model, symbols, model.inputs())),
-        structure(&format!("{p}_outputs"), &signal_fields(model, symbols, emitted.into_iter())),
+        structure(
+            &format!("{p}_outputs"),
+            &signal_fields(model, symbols, model.emitted().into_iter()),
+        ),
         enumeration("fault", &FAULTS.map(|own| format!("{upper}_{}", own.0))),
     ]);
     format!(

@@ -134,9 +134,7 @@ impl<'a> Writer<'a> {
     }
 
     fn enabling(&mut self, node: &Node, edge: &Edge, is_ready: Option<&String>) -> Text {
-        let otherwise = edge.is_else.then(|| {
-            Formula::Apply(Operator::Or, node.guards().cloned().collect()).under(Operator::Not)
-        });
+        let otherwise = edge.is_else.then(|| node.none_holds());
         let guard =
             Formula::Apply(Operator::Or, edge.guards.iter().cloned().chain(otherwise).collect());
         let own = match self.may_lack_value(&guard) {

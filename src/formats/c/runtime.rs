@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 /// Definitions, with an empty line between them. Each uses only those before it.
 const HELPERS: &str = include_str!("runtime.c.in");
+const MATHS: &str = "sqrt exp log sin cos tan pow floor fabs isfinite";
 
 fn definitions() -> impl DoubleEndedIterator<Item = (&'static str, &'static str)> {
     let named = |text: &'static str| {
@@ -16,8 +17,13 @@ fn definitions() -> impl DoubleEndedIterator<Item = (&'static str, &'static str)
 
 /// What a local must not hide.
 pub fn names<'a>() -> impl Iterator<Item = &'a str> {
-    let others = "s work hand_over NO YES UNKNOWN sqrt exp log sin cos tan pow floor fabs isfinite";
-    definitions().map(|own| own.0).chain(others.split(' '))
+    let others = "s work hand_over NO YES UNKNOWN";
+    definitions().map(|own| own.0).chain(others.split(' ')).chain(MATHS.split(' '))
+}
+
+pub fn needs_maths(code: &str) -> bool {
+    let called = calls(code);
+    MATHS.split(' ').any(|own| called.contains(own))
 }
 
 /// The names that `text` calls, outside its strings and comments.

@@ -43,7 +43,7 @@ pub fn assemble(
     declarations
         .functions
         .iter()
-        .for_each(|(own, scope, owner)| data.declare_function(evaluator, own, scope, *owner));
+        .for_each(|(own, scope, owner)| data.declare_functions(evaluator, own, scope, *owner));
     declarations
         .variables
         .iter()
@@ -100,10 +100,7 @@ fn spell_out(model: &mut Model, elses: Vec<Else>) {
         let node = &mut model.machines[machine].nodes[from];
         let has_weights = node.edges.iter().flat_map(|edge| &edge.weights).any(Option::is_some);
         if is_extended || has_weights || weighted.contains(&(machine, from)) {
-            let none_holds = || {
-                Formula::Apply(Operator::Or, node.guards().cloned().collect()).under(Operator::Not)
-            };
-            let guard = others.entry((machine, from)).or_insert_with(none_holds).clone();
+            let guard = others.entry((machine, from)).or_insert_with(|| node.none_holds()).clone();
             node.edges[position].is_else = false;
             add_guard(&mut node.edges[position], guard, weight);
         }

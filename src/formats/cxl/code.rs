@@ -329,7 +329,8 @@ impl<'a> Compiler<'a> {
             (true, _, Some(Binding::Number(value))) => value.map(Number::Int),
             (true, _, Some(Binding::Real(value))) => Some(Number::Real(*value)),
             (true, _, Some(Binding::Argument(argument))) => {
-                argument.is_used.set(true);
+                self.evaluator.expand(argument)?;
+                self.evaluator.afford(1, 0, || site.0)?;
                 let Ok(term) = &argument.value.tree.code else {
                     return self.fail(
                         range,
@@ -370,13 +371,13 @@ impl<'a> Compiler<'a> {
             .map(|local| &local.0)
             .chain(self.evaluator.parameters.keys())
             .map(String::as_str);
-        let help = nearest(&name.text, variables.chain(own).chain(self.scope.words()));
+        let known = variables.chain(own).chain(self.scope.words());
         let what =
             if self.power == Power::Constant { "parameter" } else { "variable or parameter" };
         self.evaluator.diagnostics.error_with_help(
             self.text.span_of(range),
             format!("unknown {what} `{}`", name.text),
-            || help,
+            || nearest(&name.text, known),
         );
         None
     }

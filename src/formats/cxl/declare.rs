@@ -23,6 +23,8 @@ pub struct Declarations {
     /// Without edges, assumptions, constraints and properties.
     pub model: Model,
     pub signals: FxHashMap<String, SignalId>,
+    /// The same, once all are declared and a pattern needs them.
+    pub signals_by_name: std::cell::OnceCell<std::collections::BTreeMap<String, SignalId>>,
     pub machines: FxHashMap<String, MachineId>,
     /// By machine.
     pub nodes: Vec<FxHashMap<String, NodeId>>,
@@ -30,7 +32,7 @@ pub struct Declarations {
     pub progress: Option<Parsed<crate::syntax::code::Term>>,
     /// Variables and functions, each with its machine.
     pub variables: Vec<(Rc<VariableItem>, Scope, Option<MachineId>)>,
-    pub functions: Vec<(Parsed<Definition>, Scope, Option<MachineId>)>,
+    pub functions: Vec<(Parsed<Vec<Definition>>, Scope, Option<MachineId>)>,
     /// Those with an entry or a delay.
     pub busy_nodes: Vec<(MachineId, NodeId, Rc<NodeItem>, Scope)>,
     pub sources: Vec<(SignalId, Rc<InputItem>, Scope)>,
@@ -191,9 +193,7 @@ impl Declarations {
             Item::Variable(variable) => {
                 self.variables.push((variable.clone(), scope.clone(), owner))
             }
-            Item::Functions(all) => {
-                self.functions.extend(all.iter().map(|own| (own.clone(), scope.clone(), owner)))
-            }
+            Item::Functions(all) => self.functions.push((all.clone(), scope.clone(), owner)),
             Item::Measure(measure) => self.measures.push((measure.clone(), scope.clone())),
             Item::Simulation(settings) => self.simulations.push((settings.clone(), scope.clone())),
             Item::Input(input) => {

@@ -256,6 +256,13 @@ mod tests {
     }
 
     #[test]
+    fn a_machine_keeps_its_own_variable_when_a_shared_namesake_is_renamed() {
+        let text = r#"<cxl><var name="x"/><machine name="M"><var name="x"/><edge do="x = 1;"/></machine><machine name="N"><edge do="x = 2;"/></machine></cxl>"#;
+        let renamed = text.replacen(r#""x""#, r#""y""#, 1).replace("x = 2", "y = 2");
+        assert_eq!(edited(text, r#"{"kind":"rename","path":[0],"name":"y"}"#), renamed);
+    }
+
+    #[test]
     fn a_node_leaves_with_its_edges() {
         let expected = TEXT
             .replace("'A, B'", "'B'")

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::code::Data;
 use super::declare::Declarations;
 use super::files::{File, Files};
-use super::items::{Item, Parsed, Template};
+use super::items::{Document, Item, Parsed, Template};
 use super::scope::{Argument, Binding, Evaluator, Scope};
 use crate::formats::xml::Text;
 use crate::model::code::{Type, real};
@@ -43,6 +43,8 @@ pub struct Expander<'a> {
     enclosures: usize,
     elements_left: u64,
     least_by_template: FxHashMap<String, u64>,
+    /// Of the main file.
+    settings: [Option<String>; 3],
 }
 
 impl<'a> Expander<'a> {
@@ -68,11 +70,13 @@ impl<'a> Expander<'a> {
             enclosures: 0,
             elements_left: MOST_ELEMENTS,
             least_by_template: FxHashMap::default(),
+            settings: Default::default(),
         }
     }
 
     /// The first walk, which also finds the parameters.
     pub fn find_templates(&mut self, root: &File) {
+        self.settings = root.document.settings();
         self.file(root, &mut Scope::default());
     }
 
@@ -217,7 +221,21 @@ impl<'a> Expander<'a> {
         } else if self.including.len() >= MOST_DEPTH {
             self.fail(href.span(), format!("includes are nested more than {MOST_DEPTH} deep"));
         } else {
+            self.warn_of_ignored_settings(&file.document, href);
             self.file(&file, scope);
+        }
+    }
+
+    fn warn_of_ignored_settings(&mut self, included: &Document, href: &Text) {
+        let stated =
+            included.settings().into_iter().zip(&self.settings).filter(|(own, root)| own != *root);
+        let ignored: Vec<String> = stated.filter_map(|own| own.0).collect();
+        if !ignored.is_empty() {
+            let message = format!(
+                "that file says {}, and only the main file's settings count",
+                ignored.join(" and ")
+            );
+            self.evaluator.diagnostics.warning(href.span(), message);
         }
     }
 

@@ -63,7 +63,7 @@ fn parse_timed(text: &str) -> Result<(Expr, Vec<Term>), Mistake> {
 }
 
 impl ElementReader<'_> {
-    fn own_text(&mut self) -> Text {
+    pub fn own_text(&mut self) -> Text {
         std::mem::replace(&mut self.element.text, Text::empty(self.element.span))
     }
 
@@ -117,14 +117,12 @@ impl ElementReader<'_> {
                 body: body.tree.clone(),
             }]
         } else {
-            self.parse(text.clone(), parse_definitions)?.tree.clone()
+            if let Some(name) = self.optional("name") {
+                self.diagnostics.warning(name.span(), "the text holds whole definitions, so `name`, `params` and `returns` are ignored");
+            }
+            return self.parse(text, parse_definitions).map(Item::Functions);
         };
-        Some(Item::Functions(
-            definitions
-                .into_iter()
-                .map(|tree| Rc::new(Written { text: text.clone(), tree }))
-                .collect(),
-        ))
+        Some(Item::Functions(Rc::new(Written { text, tree: definitions })))
     }
 
     pub fn measure(&mut self) -> Option<Item> {

@@ -20,12 +20,20 @@ enum Progress {
     Waiting,
     Compiling,
     Failed,
-    /// What it needs, and how many calls it makes.
-    Done(Power, usize),
+    Done(Power, Calls),
+}
+
+/// Those that one call of a function comes to, itself included.
+#[derive(Clone, Copy, Default)]
+struct Calls {
+    count: usize,
+    depth: usize,
 }
 
 struct Entry {
-    written: Rc<Written<Definition>>,
+    /// All that its element defines, and which of them it is.
+    written: Rc<Written<Vec<Definition>>>,
+    position: usize,
     scope: Scope,
     machine: Option<MachineId>,
     progress: Progress,
@@ -36,12 +44,12 @@ pub struct Functions {
     entries: Vec<Entry>,
     by_name: BTreeMap<String, usize>,
     /// For each function that is being compiled, the calls that it has come to.
-    open: Vec<usize>,
+    open: Vec<Calls>,
 }
 
 impl Functions {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.entries.iter().map(|entry| entry.written.tree.name.as_str())
+        self.entries.iter().map(|entry| entry.written.tree[entry.position].name.as_str())
     }
 
     pub fn find(&self, name: &str, scope: &Scope) -> Option<usize> {
@@ -52,28 +60,30 @@ impl Functions {
 }
 
 impl Data {
-    pub fn declare_function(
+    pub fn declare_functions(
         &mut self,
         evaluator: &mut Evaluator,
-        written: &Rc<Written<Definition>>,
+        written: &Rc<Written<Vec<Definition>>>,
         scope: &Scope,
         machine: Option<MachineId>,
     ) {
-        let Definition { name, range, .. } = &written.tree;
-        let full = format!("{}{name}", scope.prefixes_for_code().next().unwrap_or_default());
-        if self.functions.by_name.insert(full, self.functions.entries.len()).is_some() {
-            evaluator.diagnostics.error(
-                written.text.span_of(range),
-                format!("the function `{name}` is declared twice"),
-            );
+        for (position, Definition { name, range, .. }) in written.tree.iter().enumerate() {
+            let full = format!("{}{name}", scope.prefixes_for_code().next().unwrap_or_default());
+            if self.functions.by_name.insert(full, self.functions.entries.len()).is_some() {
+                evaluator.diagnostics.error(
+                    written.text.span_of(range),
+                    format!("the function `{name}` is declared twice"),
+                );
+            }
+            self.functions.entries.push(Entry {
+                written: written.clone(),
+                position,
+                scope: scope.clone(),
+                machine,
+                progress: Progress::Waiting,
+            });
+            self.extension.functions.push(Function::default());
         }
-        self.functions.entries.push(Entry {
-            written: written.clone(),
-            scope: scope.clone(),
-            machine,
-            progress: Progress::Waiting,
-        });
-        self.extension.functions.push(Function::default());
     }
 
     /// A typo is found also in a function that nothing calls.
@@ -89,8 +99,8 @@ impl Data {
         }
         entry.progress = Progress::Compiling;
         let (written, scope, machine) = (entry.written.clone(), entry.scope.clone(), entry.machine);
-        let Definition { name, range, returns, parameters, body } = &written.tree;
-        self.functions.open.push(1);
+        let Definition { name, range, returns, parameters, body } = &written.tree[entry.position];
+        self.functions.open.push(Calls { count: 1, depth: 1 });
         let mut compiler = Compiler {
             machine,
             ..Compiler::new(self, evaluator, &written.text, &scope, Power::Write)
@@ -159,8 +169,10 @@ impl Compiler<'_> {
         range: &Range,
         needs_value: bool,
     ) -> Option<Code> {
-        let written = self.data.functions.entries[function].written.clone();
-        let Definition { name, returns, parameters, .. } = &written.tree;
+        let entry = &self.data.functions.entries[function];
+        let written = entry.written.clone();
+        let Definition { name, returns, parameters, .. } = &written.tree[entry.position];
+        let too_deep = || format!("calls are nested more than {MOST_CALL_DEPTH} deep");
         if arguments.len() != parameters.len() {
             return self.fail(
                 range,
@@ -169,10 +181,13 @@ impl Compiler<'_> {
         } else if needs_value && returns.is_none() {
             return self.fail(range, format!("`{name}` returns nothing"));
         } else if self.data.functions.open.len() >= MOST_CALL_DEPTH {
-            return self.fail(range, format!("calls are nested more than {MOST_CALL_DEPTH} deep"));
+            return self.fail(range, too_deep());
         }
         let (needs, calls) = match self.data.compile(self.evaluator, function) {
-            Progress::Done(_, calls) if calls > MOST_CALLS => {
+            Progress::Done(_, calls) if calls.depth > MOST_CALL_DEPTH => {
+                return self.fail(range, too_deep());
+            }
+            Progress::Done(_, calls) if calls.count > MOST_CALLS => {
                 return self.fail(range, format!("this comes to more than {MOST_CALLS} calls"));
             }
             Progress::Done(needs, calls) => (needs, calls),
@@ -181,7 +196,12 @@ impl Compiler<'_> {
             }
             _ => return None,
         };
-        self.data.functions.open.last_mut().into_iter().for_each(|caller| *caller += calls);
+        if let Some(caller) = self.data.functions.open.last_mut() {
+            *caller = Calls {
+                count: caller.count + calls.count,
+                depth: caller.depth.max(calls.depth + 1),
+            };
+        }
         self.need(needs, range)?;
         let exact = self.divides_exactly;
         let argument = |(own, (_, ty)): (&Term, &(String, Type))| {

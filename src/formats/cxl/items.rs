@@ -26,6 +26,18 @@ pub struct Document {
     pub items: Vec<Item>,
 }
 
+impl Document {
+    /// Those that are not the default, as they are written.
+    pub fn settings(&self) -> [Option<String>; 3] {
+        let fairness = self.fairness.filter(|&own| own != Fairness::Strong);
+        [
+            self.continuous.map(|_| r#"`time="continuous"`"#.to_owned()),
+            self.is_interleaved.then(|| r#"`schedule="interleaved"`"#.to_owned()),
+            fairness.and_then(super::fairness_word).map(|own| format!(r#"`fairness="{own}"`"#)),
+        ]
+    }
+}
+
 pub enum Item {
     Include(Text),
     Param {
@@ -53,7 +65,7 @@ pub enum Item {
     },
     Input(Rc<InputItem>),
     Variable(Rc<VariableItem>),
-    Functions(Vec<Parsed<Definition>>),
+    Functions(Parsed<Vec<Definition>>),
     Measure(Rc<MeasureItem>),
     Simulation(Rc<SimulationItem>),
     Assume(Parsed<Expr>),
@@ -80,6 +92,14 @@ pub enum Item {
         is_checked: bool,
         description: Option<String>,
     },
+}
+
+/// Outside the templates.
+pub fn mentions_a_machine(items: &[Item]) -> bool {
+    items.iter().any(|item| match item {
+        Item::For { body, .. } | Item::If { body, .. } => mentions_a_machine(body),
+        _ => matches!(item, Item::Machine { .. } | Item::Instance { .. }),
+    })
 }
 
 pub struct Template {

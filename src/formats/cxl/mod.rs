@@ -1,6 +1,7 @@
 //! CXL, the XML form of Concurrent State Machines.
 //!
-//! Reading goes `xml` → `schema` → `expand` and `declare` → `assemble` and `resolve`.
+//! Reading goes `xml` → `schema` → `expand` and `declare` → `assemble`, which has `resolve` for
+//! formulas, and `code`, `functions`, `extended` and `measures` for the rest.
 
 mod assemble;
 mod code;
@@ -12,6 +13,7 @@ mod extended_items;
 mod files;
 mod functions;
 mod items;
+mod measures;
 mod names;
 mod pattern;
 mod phases;
@@ -82,6 +84,12 @@ pub fn read_leniently(
             if !has_no_machine {
                 content = Content::Machines(model);
             } else if !templates.is_empty() && declarations.properties.is_empty() {
+                if items::mentions_a_machine(&root.document.items) {
+                    evaluator.diagnostics.warning(
+                        root.document.span,
+                        "skipped: its loops and tests leave no machine",
+                    );
+                }
                 content = Content::Library;
             } else if !evaluator.diagnostics.has_errors() {
                 evaluator.diagnostics.error(root.document.span, "this project has no machine");
@@ -123,7 +131,7 @@ pub fn properties_for(
     sources: &mut Sources,
     diagnostics: Diagnostics,
 ) -> (Vec<Property<Atom>>, Diagnostics) {
-    let mut evaluator = Evaluator { diagnostics, ..Evaluator::default() };
+    let mut evaluator = Evaluator::with(diagnostics);
     let given = given_formulas(formulas, sources, &mut evaluator.diagnostics);
     let declarations = declare::Declarations::of(model);
     let properties =

@@ -1,9 +1,20 @@
 //! Finds the signal, machine or node that a name in a guard or formula refers to.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::declare::Declarations;
 use super::scope::Spelled;
 use crate::model::{Atom, MachineId, SignalId, matches_indices};
 use crate::syntax::{Diagnostics, Span, nearest};
+
+/// The entries whose names agree with `pattern` up to its first `[*]`.
+pub fn starting_like<'a, T>(
+    by_name: &'a BTreeMap<String, T>,
+    pattern: &str,
+) -> impl Iterator<Item = (&'a String, &'a T)> {
+    let start = pattern.split("*]").next().unwrap_or_default();
+    by_name.range(start.to_owned()..).take_while(move |own| own.0.starts_with(start))
+}
 
 impl Declarations {
     /// Each way to read `full` as a machine, a dot and a rest.
@@ -128,10 +139,11 @@ impl Declarations {
         let signals = &self.model.signals;
         for full in pattern.candidates() {
             let found: Vec<SignalId> = if full.contains("[*]") {
-                (0..signals.len())
-                    .filter(|&i| matches_indices(&full, &signals[i].name))
-                    .map(SignalId::from_index)
-                    .collect()
+                let by_name =
+                    self.signals_by_name.get_or_init(|| self.signals.clone().into_iter().collect());
+                let candidates =
+                    starting_like(by_name, &full).filter(|own| matches_indices(&full, own.0));
+                candidates.map(|own| *own.1).collect::<BTreeSet<_>>().into_iter().collect()
             } else {
                 self.signals.get(&full).copied().into_iter().collect()
             };

@@ -1,8 +1,11 @@
 //! Finds the machines and earlier phases that each `<phase>` lists.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::declare::Declarations;
+use super::names::starting_like;
 use super::scope::Evaluator;
 use crate::model::{Member, Phase, matches_indices};
 use crate::syntax::nearest;
@@ -10,13 +13,13 @@ use crate::syntax::nearest;
 pub fn resolve(declarations: &Declarations, evaluator: &mut Evaluator) -> Vec<Phase> {
     let model = &declarations.model;
     let machines = model.machines.iter().zip(model.machine_ids());
-    let mut known: Vec<(String, Member)> =
+    let mut known: BTreeMap<String, Member> =
         machines.map(|(machine, id)| (machine.name.clone(), Member::Machine(id))).collect();
     let (mut phases, mut owners) = (Vec::new(), FxHashMap::default());
     for (name, list, scope) in &declarations.phases {
         let Some(own) = evaluator.spell(&name.tree, &name.text, scope) else { continue };
         let (own, mut members) = (own.declared(), Vec::new());
-        if known.iter().any(|known| known.0 == own) {
+        if known.contains_key(&own) {
             let message = format!("there is already a machine or phase `{own}`");
             evaluator.diagnostics.error(name.text.span(), message);
         }
@@ -29,7 +32,7 @@ pub fn resolve(declarations: &Declarations, evaluator: &mut Evaluator) -> Vec<Ph
             let Some(found) = pattern.candidates().find_map(|full| matching(&known, &full)) else {
                 let message =
                     format!("no machine, instance or earlier phase is `{}`", pattern.text);
-                let help = || nearest(&pattern.text, known.iter().map(|known| &known.0));
+                let help = || nearest(&pattern.text, known.keys());
                 evaluator.diagnostics.error_with_help(span, message, help);
                 continue;
             };
@@ -43,21 +46,26 @@ pub fn resolve(declarations: &Declarations, evaluator: &mut Evaluator) -> Vec<Ph
                 }
             }
         }
-        known.push((own.clone(), Member::Phase(phases.len())));
+        known.insert(own.clone(), Member::Phase(phases.len()));
         phases.push(Phase { name: own, members, span: name.text.span() });
     }
     phases
 }
 
 /// What has that name; failing that, the machines of the instances that have it.
-fn matching<'a>(known: &'a [(String, Member)], pattern: &str) -> Option<Vec<&'a (String, Member)>> {
+fn matching<'a>(
+    known: &'a BTreeMap<String, Member>,
+    pattern: &str,
+) -> Option<Vec<(&'a String, &'a Member)>> {
     let is_inside =
         |name: &str| name.match_indices('.').any(|(dot, _)| matches_indices(pattern, &name[..dot]));
     let mut found: Vec<_> =
-        known.iter().filter(|known| matches_indices(pattern, &known.0)).collect();
+        starting_like(known, pattern).filter(|known| matches_indices(pattern, known.0)).collect();
     if found.is_empty() {
-        let machines = known.iter().filter(|known| matches!(known.1, Member::Machine(_)));
-        found.extend(machines.filter(|known| is_inside(&known.0)));
+        let machines =
+            starting_like(known, pattern).filter(|known| matches!(known.1, Member::Machine(_)));
+        found.extend(machines.filter(|known| is_inside(known.0)));
     }
+    found.sort_by_key(|known| known.1);
     Some(found).filter(|found| !found.is_empty())
 }

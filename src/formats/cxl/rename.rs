@@ -79,7 +79,21 @@ fn uses(
             .collect()
     };
     let mut splices = Vec::new();
-    for own in scope.descendants() {
+    let hides_it = |machine: &&Element| {
+        let is_a_namesake = |own: &Element| {
+            own.name == "var"
+                && own.value("name").is_some_and(|own| spellings.iter().any(|name| name == own))
+        };
+        is_number
+            && machine.name == "machine"
+            && machine.start() != scope.start()
+            && machine.descendants().any(is_a_namesake)
+    };
+    let hidden: Vec<Range> =
+        scope.descendants().filter(hides_it).map(|own| own.start()..own.end).collect();
+    for own in
+        scope.descendants().filter(|own| !hidden.iter().any(|range| range.contains(&own.start())))
+    {
         for attribute in own
             .attributes
             .iter()

@@ -11,9 +11,6 @@ use crate::formats::xml::Text;
 use crate::model::{Atom, Guard, MachineId};
 use crate::syntax::{Bounds, Constant, Expr, Formula, Kind, Name, Operator, Range, Span};
 
-/// How many operators and atoms the guards and formulas of one project may expand to.
-const MOST_TERMS: u64 = 4_000_000;
-
 type Resolved = Formula<Atom>;
 
 /// A name's end, the text of what it always stood for, and what it stood for first.
@@ -34,7 +31,6 @@ pub struct Resolver<'a> {
     declarations: &'a Declarations,
     pub evaluator: &'a mut Evaluator,
     pub data: Data,
-    terms_left: u64,
     /// An input that no path formula has claimed yet.
     loose_input: Option<(Span, String)>,
     /// For a property's text: its names, by their starts.
@@ -48,7 +44,7 @@ impl<'a> Resolver<'a> {
             declarations,
             evaluator,
             data: Data { extension, ..Data::default() },
-            terms_left: MOST_TERMS,
+
             loose_input: None,
             spellings: None,
         }
@@ -116,16 +112,24 @@ impl<'a> Resolver<'a> {
         self.evaluator.diagnostics.error(site.text.span_of(range), message);
     }
 
-    fn afford(&mut self, terms: u64, range: &Range, site: Site<'_>) -> Option<()> {
-        if self.terms_left > 0 && terms >= self.terms_left {
-            self.error(
-                range,
-                site,
-                format!("the guards and formulas expand to more than {MOST_TERMS} terms"),
-            );
-        }
-        self.terms_left = self.terms_left.saturating_sub(terms);
-        (self.terms_left > 0).then_some(())
+    /// What `expr` expands to at least, whatever the values of the indices that are still open.
+    fn least_terms(&mut self, expr: &Expr, site: Site<'_>) -> u64 {
+        crate::limits::deeper(|| match &expr.kind {
+            Kind::OverIndices { var, bounds, body, .. } => match self.bounds(bounds, site) {
+                Some([from, to]) if from <= to => {
+                    let scope = &site.scope.with(var, Binding::Number(None));
+                    to.abs_diff(from)
+                        .saturating_add(1)
+                        .saturating_mul(self.least_terms(body, Site { scope, ..site }))
+                }
+                _ => 1,
+            },
+            Kind::Apply(_, operands) => {
+                operands.iter().map(|own| self.least_terms(own, site)).fold(1, u64::saturating_add)
+            }
+            Kind::Ctl(_, body) => self.least_terms(body, site),
+            _ => 1,
+        })
     }
 
     /// Resolves where a state is meant. A path formula there means `A` of it.
@@ -155,7 +159,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn try_expr(&mut self, expr: &Expr, site: Site<'_>) -> Option<Resolved> {
-        self.afford(1, &expr.range, site)?;
+        let span = || site.text.span_of(&expr.range);
+        self.evaluator.afford(1, 0, span)?;
         let is_boolean = match &expr.kind {
             Kind::Apply(operator, _) => operator.is_boolean(),
             other => matches!(
@@ -225,7 +230,8 @@ impl<'a> Resolver<'a> {
             Kind::Stuck(machine) => Formula::Atom(Atom::Stuck(self.machine(machine, site)?)),
             Kind::OverIndices { all, var, bounds, body } => {
                 let [from, to] = self.bounds(bounds, site)?;
-                self.afford(if to < from { 0 } else { to.abs_diff(from) }, &expr.range, site)?;
+                let coming = self.least_terms(expr, site);
+                self.evaluator.afford(0, coming, span)?;
                 Formula::Apply(
                     junction(*all),
                     self.unroll(var, (from..=to).map(|i| Binding::Number(Some(i))), body, site),
@@ -313,7 +319,8 @@ impl<'a> Resolver<'a> {
         site: Site<'_>,
     ) -> Vec<Resolved> {
         let round = |value: Binding| {
-            (self.terms_left > 0)
+            self.evaluator
+                .has_terms_left()
                 .then(|| self.expr(body, Site { scope: &site.scope.with(var, value), ..site }))
         };
         values.map_while(round).collect()
@@ -414,7 +421,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn argument(&mut self, word: &str, argument: &Argument, is_guard: bool) -> Option<Resolved> {
-        argument.is_used.set(true);
+        self.evaluator.expand(argument)?;
         let site = Site {
             text: &argument.value.text,
             scope: &argument.scope,

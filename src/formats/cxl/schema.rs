@@ -86,7 +86,7 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
 
 const BOOLEANS: [(&str, bool); 4] = [("true", true), ("false", false), ("1", true), ("0", false)];
 const VERDICTS: [(&str, Verdict); 2] = [("holds", Verdict::Holds), ("fails", Verdict::Fails)];
-const OWED: [(&str, Owed); 3] =
+pub const OWED: [(&str, Owed); 3] =
     [("strong", Owed::IfOftenEnabled), ("weak", Owed::IfAlwaysEnabled), ("none", Owed::Never)];
 
 pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<Document> {
@@ -201,13 +201,18 @@ impl ElementReader<'_> {
 
     pub fn check_attributes(&mut self, allowed: &[&str]) {
         let allowed = || allowed.iter().chain(&["description"]);
-        for attribute in &self.element.attributes {
+        for (at, attribute) in self.element.attributes.iter().enumerate() {
             if !allowed().any(|name| *name == attribute.name) {
                 let message =
                     format!("`<{}>` has no attribute `{}`", self.element.name, attribute.name);
                 self.diagnostics.error_with_help(attribute.span, message, || {
                     usual_slip(&attribute.name).or_else(|| nearest(&attribute.name, allowed()))
                 });
+            } else if self.element.attributes[..at].iter().any(|own| own.name == attribute.name) {
+                self.diagnostics.error(
+                    attribute.span,
+                    format!("`{}` is given twice, with different prefixes", attribute.name),
+                );
             }
         }
     }
@@ -406,7 +411,7 @@ impl ElementReader<'_> {
         } else if self.element.name == "require" {
             return self.requirement();
         }
-        let inner = std::mem::replace(&mut self.element.text, Text::empty(self.element.span));
+        let inner = self.own_text();
         let text = if inner.value.is_empty() { self.required("formula")? } else { inner };
         if let Some(second) = self.optional("formula") {
             self.diagnostics

@@ -9,7 +9,13 @@ use rustc_hash::FxHashMap;
 use super::items::{Parsed, Value};
 use crate::formats::xml::Text;
 use crate::syntax::code::Number;
-use crate::syntax::{Constant, Diagnostics, Kind, Mistake, Name, Piece, Range, nearest};
+use crate::syntax::{
+    Constant, Diagnostics, Kind, MOST_NESTING, Mistake, Name, Piece, Range, Span, nearest,
+};
+
+/// How many operators and atoms the guards, formulas and bound values of one project may expand to.
+const MOST_TERMS: u64 = 4_000_000;
+const MOST_BOUND_NESTING: usize = 10 * MOST_NESTING;
 
 #[derive(Clone)]
 pub enum Binding {
@@ -28,11 +34,34 @@ pub struct Argument {
     pub scope: Scope,
     pub is_used: Cell<bool>,
     number: Cell<Option<i64>>,
+    /// Its words and its nesting, with those of the values that it names.
+    pub terms: u64,
+    pub depth: usize,
 }
 
 impl Argument {
     pub fn new(value: Parsed<Value>, scope: Scope) -> Argument {
-        Argument { value, scope, is_used: Cell::new(false), number: Cell::new(None) }
+        let words = value
+            .text
+            .value
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|own| !own.is_empty());
+        let (mut terms, mut below) = (0u64, 0);
+        for word in words {
+            let inner =
+                if let Some(Binding::Argument(own)) = scope.find(word) { Some(own) } else { None };
+            terms = terms.saturating_add(inner.map_or(1, |own| own.terms));
+            below = below.max(inner.map_or(0, |own| own.depth));
+        }
+        let signs = value.text.value.bytes().filter(u8::is_ascii_punctuation).count();
+        Argument {
+            value,
+            scope,
+            is_used: Cell::new(false),
+            number: Cell::new(None),
+            terms,
+            depth: below + signs.min(MOST_NESTING),
+        }
     }
 }
 
@@ -136,6 +165,7 @@ pub struct Evaluator {
     /// The parameters at the root.
     pub parameters: FxHashMap<String, Option<Number>>,
     pub diagnostics: Diagnostics,
+    terms_spent: u64,
 }
 
 /// Stands for a mistake that has been reported elsewhere.
@@ -144,6 +174,38 @@ fn already_reported() -> Mistake {
 }
 
 impl Evaluator {
+    pub fn with(diagnostics: Diagnostics) -> Evaluator {
+        Evaluator { diagnostics, ..Evaluator::default() }
+    }
+
+    pub fn has_terms_left(&self) -> bool {
+        self.terms_spent < MOST_TERMS
+    }
+
+    /// Pays for `terms`. `coming` more are certain to follow, and are refused before the work is done.
+    pub fn afford(&mut self, terms: u64, coming: u64, span: impl FnOnce() -> Span) -> Option<()> {
+        if self.has_terms_left() && terms.saturating_add(coming) >= MOST_TERMS - self.terms_spent {
+            self.diagnostics.error(
+                span(),
+                format!("the guards and formulas expand to more than {MOST_TERMS} terms"),
+            );
+            self.terms_spent = MOST_TERMS;
+        }
+        self.terms_spent = self.terms_spent.saturating_add(terms);
+        self.has_terms_left().then_some(())
+    }
+
+    /// Before a bound value is written out as a guard or as code.
+    pub fn expand(&mut self, argument: &Argument) -> Option<()> {
+        argument.is_used.set(true);
+        let span = argument.value.text.span();
+        if argument.depth > MOST_BOUND_NESTING {
+            self.diagnostics.error(span, format!("with the values that it names, this is nested more than {MOST_BOUND_NESTING} deep"));
+            return None;
+        }
+        self.afford(0, argument.terms, || span)
+    }
+
     pub fn number(&mut self, constant: &Constant, text: &Text, scope: &Scope) -> Option<i64> {
         match constant.evaluate(&mut |word, range| self.parameter(word, range, scope)) {
             Ok(value) => return Some(value),

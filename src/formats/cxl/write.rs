@@ -127,11 +127,10 @@ fn machine(model: &Model, machine: &Machine) -> String {
     for (node, edge) in
         nodes.iter().flat_map(|node| node.edges.iter().map(move |edge| (node, edge)))
     {
-        let fair = match edge.owed {
-            Owed::IfOftenEnabled => None,
-            Owed::IfAlwaysEnabled => Some("weak"),
-            Owed::Never => Some("none"),
-        };
+        let fair = super::schema::OWED
+            .iter()
+            .find(|own| own.1 == edge.owed && own.1 != Owed::IfOftenEnabled)
+            .map(|own| own.0);
         for guard in edge
             .guards
             .iter()

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use pest::Parser;
-use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::Pair;
 
 use super::Builder;
@@ -76,8 +75,7 @@ pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
     let tokens = match Grammar::parse(Rule::file, text) {
         Ok(tokens) => tokens.filter(|token| token.as_rule() != Rule::EOI),
         Err(error) => {
-            let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
-            let expects = |rule: Rule| matches!(&error.variant, ErrorVariant::ParsingError { positives, .. } if positives.contains(&rule));
+            let (at, expects) = crate::syntax::dead_end(&error);
             let message = match () {
                 _ if expects(Rule::end) => {
                     "expected a state's number, a variable in lower case, or `}`"

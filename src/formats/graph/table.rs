@@ -116,7 +116,7 @@ pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
                 Some("this row has a cell under no heading; a list is separated by spaces")
             }
             _ if state.is_empty() => Some("this row names no state"),
-            _ if row.iter().any(|cell| cell.contains('\n') && cell.contains(','))
+            _ if row.iter().any(|cell| cell.contains('\n') && cell.contains([',', ';', '\t']))
                 || state.contains('\n') =>
             {
                 Some("a quote in this row is not closed where its cell ends")

@@ -158,7 +158,7 @@ impl<'a> Declarer<'_, 'a> {
                 self.include(module, instance);
             }
             Item::Constant(name) => {
-                _ = self.flattener.symbols.insert(self.flattener.literal_name(*name)?.into())
+                self.flattener.add_symbol(self.flattener.literal_name(*name)?.into())
             }
             Item::Define(name, body) if matches!(terms[*name].form, Form::Member(_)) => {
                 self.foreign_defines.push((*name, *body, instance))
@@ -233,7 +233,7 @@ impl<'a> Declarer<'_, 'a> {
         if let TypeSpec::Listed(values) = spec {
             let symbols: Vec<Arc<str>> =
                 values.iter().filter_map(|&value| self.symbol(value)).collect();
-            self.flattener.symbols.extend(symbols);
+            symbols.into_iter().for_each(|own| self.flattener.add_symbol(own));
         }
     }
 
@@ -366,16 +366,15 @@ impl<'a> Declarer<'_, 'a> {
                 );
                 self.afford(count, span)?;
                 self.add(name.clone(), Entity::Array(low.clone(), count), span);
-                return (0..count).try_for_each(|at| {
-                    deeper(|| {
-                        self.variable(
-                            format!("{name}[{}]", &low + at),
-                            lifetime,
-                            element,
-                            home,
-                            span,
-                        )
-                    })
+                let names = (0..count).map(|at| format!("{name}[{}]", &low + at));
+                if let TypeSpec::Listed(values) = &**element {
+                    let shared = self.listed(values, home)?;
+                    names
+                        .for_each(|own| _ = self.add_variable(own, shared.clone(), lifetime, span));
+                    return Some(());
+                }
+                return names.into_iter().try_for_each(|own| {
+                    deeper(|| self.variable(own, lifetime, element, home, span))
                 });
             }
         };

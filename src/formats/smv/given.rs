@@ -38,7 +38,8 @@ pub fn query(
     let (as_names, mut trial) = (quoted(text), Diagnostics::default());
     let (body, span) = expression(text, ast, sources, &mut trial);
     let has_braces = text.contains('{') && parse_formula(&as_names).is_ok();
-    let is_a_set = text.contains(" in ") && body.is_some();
+    let is_a_set =
+        as_names.split('\'').step_by(2).any(|outside| outside.contains(" in ")) && body.is_some();
     if !has_braces || is_a_set {
         let (body, span) = expression(text, ast, sources, diagnostics);
         if body.is_none() {

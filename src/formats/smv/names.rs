@@ -46,9 +46,9 @@ pub enum Place {
     Named(String),
     Value(ExprId),
     /// An array that a define lists; its first index is 0.
-    Listed(Vec<Place>),
+    Listed(Arc<[Place]>),
     /// The option whose condition holds, for an index that is not constant.
-    Chosen(Vec<(ExprId, Place)>),
+    Chosen(Arc<[(ExprId, Place)]>),
 }
 
 pub struct Flattener<'a> {
@@ -58,6 +58,7 @@ pub struct Flattener<'a> {
     /// By full name.
     pub entities: FxHashMap<String, Entity>,
     pub symbols: FxHashSet<Arc<str>>,
+    has_dotted_symbols: bool,
     aliases: FxHashMap<String, Option<Place>>,
     /// The aliases being resolved, each with its depth.
     resolving: FxHashMap<String, usize>,
@@ -76,6 +77,7 @@ impl<'a> Flattener<'a> {
             instances: Vec::new(),
             entities: FxHashMap::default(),
             symbols: FxHashSet::default(),
+            has_dotted_symbols: false,
             aliases: FxHashMap::default(),
             resolving: FxHashMap::default(),
             is_too_large: false,
@@ -99,6 +101,18 @@ impl<'a> Flattener<'a> {
             }
             _ => None,
         })
+    }
+
+    pub fn add_symbol(&mut self, symbol: Arc<str>) {
+        self.has_dotted_symbols |= symbol.contains('.');
+        self.symbols.insert(symbol);
+    }
+
+    /// An enumeration may list a name with a dot in it.
+    fn dotted_symbol(&self, term: TermId) -> Option<String> {
+        self.has_dotted_symbols
+            .then(|| self.literal_name(term))?
+            .filter(|name| self.symbols.contains(&**name))
     }
 
     pub fn value(&mut self, term: TermId, instance: InstanceId) -> Option<ExprId> {
@@ -139,8 +153,8 @@ impl<'a> Flattener<'a> {
         let span = term.span;
         let value = match (&term.form, &term.operands[..]) {
             (Form::Name(name), _) => return self.name(name, instance, span),
-            (Form::Member(field), &[base]) => match self.literal_name(id).filter(|_| !self.symbols.is_empty()).and_then(|name| self.symbols.get(&*name)) {
-                Some(symbol) => Some(self.builder.constant(Value::Symbol(symbol.clone()), span)),
+            (Form::Member(field), &[base]) => match self.dotted_symbol(id) {
+                Some(symbol) => return self.name(&symbol, instance, span),
                 None => return self.base(base, instance).and_then(|base| self.member(base, field, span)),
             },
             (Form::Subscript, &[base, index]) => {
@@ -231,11 +245,12 @@ impl<'a> Flattener<'a> {
 
     fn each_option(
         &mut self,
-        options: Vec<(ExprId, Place)>,
+        options: Arc<[(ExprId, Place)]>,
         mut step: impl FnMut(&mut Self, Place) -> Option<Place>,
     ) -> Option<Place> {
         options
-            .into_iter()
+            .iter()
+            .cloned()
             .map(|(condition, option)| Some((condition, step(self, option)?)))
             .collect::<Option<_>>()
             .map(Place::Chosen)
@@ -281,8 +296,8 @@ impl<'a> Flattener<'a> {
                 Some(Entity::Value(_)) => self.builder.fail(span, format!("`{name}` is not an array; a bit of a word is selected by `[{fixed}:{fixed}]`")),
                 _ => self.follow(format!("{name}[{fixed}]"), span),
             },
-            (Place::Listed(mut elements), Some(fixed)) => match usize::try_from(&fixed).ok().filter(|&at| at < elements.len()) {
-                Some(at) => Some(elements.swap_remove(at)),
+            (Place::Listed(elements), Some(fixed)) => match usize::try_from(&fixed).ok().filter(|&at| at < elements.len()) {
+                Some(at) => Some(elements[at].clone()),
                 None => self.builder.fail(span, format!("the index {fixed} is outside 0..{}", elements.len() - 1)),
             },
             (base, _) => {
@@ -305,7 +320,8 @@ impl<'a> Flattener<'a> {
             }
             Place::Chosen(options) => {
                 let arms = options
-                    .into_iter()
+                    .iter()
+                    .cloned()
                     .map(|(condition, option)| Some([condition, self.value_at(option, span)?]));
                 let arms: Vec<[ExprId; 2]> = arms.collect::<Option<_>>()?;
                 return self.builder.case(
@@ -347,10 +363,7 @@ impl<'a> Flattener<'a> {
                 nearest(&name, known)
             }
         };
-        let help = help();
-        self.builder
-            .diagnostics
-            .error_with_help(span, format!("`{name}` is not declared"), || help);
+        self.builder.diagnostics.error_with_help(span, format!("`{name}` is not declared"), help);
         None
     }
 

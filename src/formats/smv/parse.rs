@@ -1,7 +1,6 @@
 //! From SMV text to modules, by `grammar/smv.pest`.
 
 use pest::Parser;
-use pest::error::{ErrorVariant, InputLocation};
 use pest::iterators::{Pair, Pairs};
 
 use super::ast::{Ast, Item, Module, Moment, Query, Question, TermId, TypeSpec};
@@ -57,20 +56,34 @@ pub fn spelled(words: &'static str, text: &str) -> &'static str {
     words.split(' ').find(|word| *word == text).expect("the grammar has no other word here")
 }
 
+/// Of the name or number at the start. In a name, `--` starts no comment.
+pub fn name_length(text: &[u8]) -> usize {
+    let is_a_name = text.first().is_some_and(|own| own.is_ascii_alphabetic() || *own == b'_');
+    let goes_on = |at: &usize| match text[*at] {
+        b'-' => is_a_name && text.get(at + 1) != Some(&b'>'),
+        b'$' | b'#' => is_a_name,
+        own => own.is_ascii_alphanumeric() || own == b'_',
+    };
+    (0..text.len()).take_while(goes_on).count()
+}
+
+/// Of the comment at the start.
+pub fn comment_length(text: &str) -> Option<usize> {
+    match text.strip_prefix("/--") {
+        Some(rest) => Some(rest.find("--/").map_or(text.len(), |end| end + 6)),
+        None => text.starts_with("--").then(|| text.find('\n').unwrap_or(text.len())),
+    }
+}
+
 /// The deepest nesting, or where it passes the limit.
 fn nesting(text: &str) -> Result<usize, usize> {
     let (mut depth, mut deepest, mut open_conditions, mut at) = (0usize, 0, 0, 0);
     let bytes = text.as_bytes();
     while let Some(&byte) = bytes.get(at) {
-        let word = bytes[at..]
-            .iter()
-            .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
-            .count();
+        let word = name_length(&bytes[at..]);
         let mut length = word.max(1);
         match (byte, &bytes[at..at + word]) {
-            (b'-', _) if bytes.get(at + 1) == Some(&b'-') => {
-                length = text[at..].find('\n').unwrap_or(text.len())
-            }
+            (b'-' | b'/', _) if let Some(comment) = comment_length(&text[at..]) => length = comment,
             (b'(' | b'[' | b'{', _) | (_, b"case") => depth += 1,
             (b')' | b']' | b'}', _) | (_, b"esac") => depth = depth.saturating_sub(1),
             (b'?', _) | (_, b"array") => open_conditions += 1,
@@ -128,8 +141,7 @@ impl Reader<'_> {
     }
 
     fn explain(&mut self, text: &str, error: &pest::error::Error<Rule>) {
-        let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
-        let expects = |rule: Rule| matches!(&error.variant, ErrorVariant::ParsingError { positives, .. } if positives.contains(&rule));
+        let (at, expects) = crate::syntax::dead_end(error);
         let phrases = [
             (Rule::becomes, "`:=`"),
             (Rule::semicolon, "`;` or an operator"),

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ast::{Form, Item, Query, Question, TermId};
 use super::behaviour::Reach;
 use super::names::{Entity, Flattener, InstanceId, Place, joined};
+use super::parse::{comment_length, name_length};
 use crate::model::program::{Distance, ExprId, Spec};
 use crate::syntax::{
     Bounds, Fairness, Formula, MOST_NESTING, Operator, Property, Sources, Span, Spelling, Verdict,
@@ -26,15 +27,17 @@ struct Translator<'f, 'a> {
 
 /// The text without comments, on one line.
 fn text(sources: &Sources, span: Span) -> String {
-    let mut blocks = sources.text(span.file)[span.start as usize..span.end as usize].split("/--");
-    let outside = blocks
-        .next()
-        .into_iter()
-        .chain(blocks.filter_map(|block| Some(block.split_once("--/")?.1)));
-    let words = outside
-        .flat_map(str::lines)
-        .flat_map(|line| line.split("--").next().unwrap_or_default().split_whitespace());
-    words.collect::<Vec<_>>().join(" ")
+    let (mut rest, mut kept) =
+        (&sources.text(span.file)[span.start as usize..span.end as usize], String::new());
+    while let Some(first) = rest.chars().next() {
+        let comment = comment_length(rest);
+        let (piece, later) = rest.split_at(
+            comment.unwrap_or_else(|| name_length(rest.as_bytes()).max(first.len_utf8())),
+        );
+        kept += if comment.is_some() { " " } else { piece };
+        rest = later;
+    }
+    kept.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 impl<'a> Flattener<'a> {

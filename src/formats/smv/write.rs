@@ -1,4 +1,4 @@
-//! Exports machines as SMV with the same states, the same steps and the same verdicts.
+//! Exports machines as SMV with the same states and steps, and so, if no step is a fault, the same verdicts.
 
 use std::fmt::Write;
 

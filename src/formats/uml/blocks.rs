@@ -94,7 +94,7 @@ impl Block {
             .split_once(char::is_whitespace)
             .map_or((lower.as_str(), ""), |own| (own.0, own.1.trim()));
         // A state or participant may be called like a keyword.
-        if pattern!(r"^(:|<-|-\S*>)").is_match(argument) || word.contains("->") {
+        if pattern!(r"^(:|<[-.]|[-.]\S*>)").is_match(argument) || word.contains("->") {
             return false;
         }
         let is_closed = match word {

@@ -28,11 +28,17 @@ pub struct Region {
     pub marks: Marks,
     /// Filled by [`Chart::finish`], as is a vertex's `outgoing`.
     pub members: Vec<VertexId>,
+    pub states: Vec<VertexId>,
     first_by_kind: FxHashMap<Kind, VertexId>,
 }
 
 pub struct Vertex {
     pub name: String,
+    /// For the names of its variables, and of its signals. `naming` makes each unique.
+    pub variable_stem: String,
+    pub signal_stem: String,
+    /// Among the proper states of its region, from 1; otherwise 0.
+    pub number: usize,
     pub kind: Kind,
     pub region: RegionId,
     pub regions: Vec<RegionId>,
@@ -85,6 +91,9 @@ impl Chart {
         let (regions, entry, exit, during, descriptions, outgoing, marks) = Default::default();
         self.vertices.push(Vertex {
             name: name.to_owned(),
+            variable_stem: String::new(),
+            signal_stem: String::new(),
+            number: 0,
             kind,
             region,
             regions,
@@ -129,11 +138,13 @@ impl Chart {
     /// Fills the lists, and forgets regions with nothing in them. It may be called again.
     pub fn finish(&mut self) {
         for region in &mut self.regions {
-            (region.members, region.first_by_kind) = Default::default();
+            (region.members, region.states, region.first_by_kind) = Default::default();
         }
         for (at, vertex) in self.vertices.iter_mut().enumerate() {
             let (region, id) = (&mut self.regions[vertex.region], VertexId::from_index(at));
             region.members.push(id);
+            region.states.extend((vertex.kind == Kind::State).then_some(id));
+            vertex.number = if vertex.kind == Kind::State { region.states.len() } else { 0 };
             region.first_by_kind.entry(vertex.kind).or_insert(id);
             vertex.outgoing.clear();
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::chart::{Chart, Kind, RegionId, Transition, VertexId, mark};
-use super::label::{Condition, all, any, not};
+use super::logic::{Condition, all, any, not};
 use super::routes::{Route, Router, age, is_concurrent, memory, starting};
 use crate::formats::cxl::{declared, tag};
 use crate::formats::names::Names;
@@ -72,7 +72,7 @@ fn filled(text: &str) -> Option<&str> {
 }
 
 fn running(chart: &Chart, state: VertexId) -> String {
-    format!("{}_{}_runs", chart.name, chart.vertices[state].name)
+    format!("{}_runs", chart.vertices[state].signal_stem)
 }
 
 fn steps(transition: &Transition) -> Option<u64> {
@@ -163,6 +163,21 @@ impl Machine<'_> {
             active: route.active.clone(),
         });
         name
+    }
+
+    /// Regions listen for their start also where no route enters their state, and a signal needs an emitter.
+    fn declare_unused_starts(&mut self) {
+        let emitted: BTreeSet<&String> =
+            self.known_passages.keys().flat_map(|own| &own.0).collect();
+        let concurrent = self.leaves.keys().filter(|&&own| is_concurrent(self.chart, own));
+        let unused: Vec<String> = concurrent
+            .map(|&own| starting(self.chart, own))
+            .filter(|own| !emitted.contains(own))
+            .collect();
+        if !unused.is_empty() {
+            let name = self.names.fresh("Never_entered");
+            self.add_node(&name, &unused, &[]);
+        }
     }
 
     fn add_route(
@@ -293,14 +308,13 @@ impl Flattener<'_> {
         machine
     }
 
-    fn variables(&mut self, machine: &Machine<'_>, top: RegionId) -> Vec<String> {
+    fn variables(&self, machine: &Machine<'_>, top: RegionId) -> Vec<String> {
         let chart = self.chart;
         let composites = self.states(top).into_iter().filter(|&own| !is_concurrent(chart, own));
         let regions = composites.flat_map(|own| chart.vertices[own].regions.clone()).chain([top]);
-        let router = self.router(top);
         let memories = regions
             .filter(|&own| chart.member(own, Kind::History).is_some())
-            .map(|own| (memory(chart, own), router.remembered(own).count() as u64));
+            .map(|own| (memory(chart, own), chart.regions[own].states.len() as u64));
         let clocks =
             machine.clocks.iter().map(|(&state, longest)| (age(chart, state), longest - 1));
         let variable = |(name, most): (String, u64)| {
@@ -417,6 +431,7 @@ impl Flattener<'_> {
             self.obey(&mut machine, top, (&idle, &[]), leash, &idle);
         }
         self.leave_passages(&mut machine, top, leash, &idle);
+        machine.declare_unused_starts();
         let (name, initial) = (declared(&machine.name), listed(&initial));
         let head = [
             ("name", Some(&*name)),

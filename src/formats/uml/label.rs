@@ -1,5 +1,6 @@
 //! `event [guard] / effect`, as people write it.
 
+use super::logic::{Condition, all};
 use super::pattern;
 use crate::limits::deeper;
 use crate::syntax::{Formula, Operator};
@@ -13,9 +14,6 @@ const UNITS: [(&[&str], u64); 5] = [
     (&["h", "hour", "hours"], 3_600_000),
     (&["d", "day", "days"], 86_400_000),
 ];
-
-/// Its atoms are names, or CXL expressions in braces.
-pub type Condition = Formula<String>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Wait {
@@ -48,12 +46,16 @@ pub fn plain(text: &str) -> String {
     pattern!(r"<U\+([0-9A-Fa-f]+)>|&?#(\d+);").replace_all(&text, character).into_owned()
 }
 
+pub fn is_plain_name(text: &str) -> bool {
+    pattern!(r"^[A-Za-z_]\w*(\[\d+\]|\.[A-Za-z_]\w*)*$").is_match(text)
+}
+
 /// Text in single quotes is taken as it is. A call loses its arguments.
 pub fn name_of(text: &str) -> String {
     let text = text.trim();
     if let Some(exact) = pattern!("^'([^']+)'$").captures(text) {
         return exact[1].to_owned();
-    } else if pattern!(r"^[A-Za-z_]\w*(\[\d+\]|\.[A-Za-z_]\w*)*$").is_match(text) {
+    } else if is_plain_name(text) {
         return text.to_owned();
     }
     let text = pattern!(r"^([^\s()]+)\([^()]*\)$").replace(text, "$1");
@@ -136,26 +138,35 @@ fn split<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
 }
 
 pub fn condition(text: &str) -> Condition {
-    condition_within(text, 100)
+    // Whoever writes `&&` or `||` means bits by `&` and `|`.
+    condition_within(text, text.contains("&&") || text.contains("||"), 100)
 }
 
-fn condition_within(text: &str, depth: usize) -> Condition {
+fn condition_within(text: &str, is_like_c: bool, depth: usize) -> Condition {
     let text = text.trim().trim_end_matches(';').trim_start_matches("return ").trim();
     if depth == 0 {
         return Formula::Atom(text.to_owned());
     }
-    let inner = |part: &str| deeper(|| condition_within(part, depth - 1));
+    let inner = |part: &str| deeper(|| condition_within(part, is_like_c, depth - 1));
     let levels = [
         (Operator::Or, &["||", " or ", " OR ", "|"][..]),
         (Operator::Xor, &["^"]),
         (Operator::And, &["&&", " and ", " AND ", "&"]),
     ];
-    for (operator, separators) in levels {
-        let parts = split(text, separators);
-        // A number beside `&` or `|` makes it an operation on bits.
-        if parts.len() > 1 && !parts.iter().any(|own| pattern!(r"^(\d\w*)?$").is_match(own)) {
+    for (operator, all) in levels {
+        let (mut parts, logical) = (split(text, all), &all[..all.len() - 1]);
+        // A number beside a single sign makes it an operation on bits too.
+        if is_like_c && operator != Operator::Xor
+            || parts.iter().any(|own| pattern!(r"^\d\w*$").is_match(own))
+        {
+            parts = split(text, logical);
+        }
+        if parts.len() > 1 && !parts.contains(&"") {
             return Formula::Apply(operator, parts.into_iter().map(inner).collect());
         }
+    }
+    if let Some(rest) = ["not ", "NOT "].iter().find_map(|own| text.strip_prefix(own)) {
+        return inner(rest).under(Operator::Not);
     }
     // A comparison and its opposite share one input.
     for (sign, opposite) in [("!=", "=="), (">=", "<"), ("<=", ">")] {
@@ -168,11 +179,7 @@ fn condition_within(text: &str, depth: usize) -> Condition {
         (&[left, "false" | "False"], _) => inner(left).under(Operator::Not),
         (&[left, right], _) => Formula::Atom(format!("{left} == {right}")),
         (_, "true" | "false") => Formula::constant(text == "true"),
-        _ if let Some(rest) =
-            ["!", "not ", "NOT ", "¬"].iter().find_map(|own| text.strip_prefix(own)) =>
-        {
-            inner(rest).under(Operator::Not)
-        }
+        _ if let Some(rest) = text.strip_prefix(['!', '¬']) => inner(rest).under(Operator::Not),
         _ if text.starts_with('(') && text.ends_with(')') && outermost(text).count() == 1 => {
             inner(&text[1..text.len() - 1])
         }
@@ -190,9 +197,14 @@ pub fn wait(text: &str) -> Option<Wait> {
     Some(Wait { amount: own[1].parse().ok()?, unit })
 }
 
+/// Whether it is code that chooses or repeats.
+pub fn decides(text: &str) -> bool {
+    pattern!(r"\b(if|for|while|switch)\s*\(").is_match(text)
+}
+
 pub fn effects(text: &str) -> Vec<String> {
-    // Code that chooses or repeats is kept whole, so that no part of it is taken for certain.
-    if pattern!(r"\b(if|for|while|switch)\s*\(").is_match(text) {
+    // Such code is kept whole, so that no part of it is taken for certain.
+    if decides(text) {
         return vec![text.trim().to_owned()];
     }
     let statements = split(text, &[";", "\n"])
@@ -275,39 +287,4 @@ impl Label {
     pub fn has_condition(&self) -> bool {
         self.has_trigger() || self.guard.is_some()
     }
-}
-
-pub fn not(own: Condition) -> Condition {
-    match own {
-        Formula::Apply(Operator::Not, mut inner) => inner.remove(0),
-        Formula::Apply(operator @ (Operator::And | Operator::Or), none) if none.is_empty() => {
-            Formula::constant(operator == Operator::Or)
-        }
-        _ => own.under(Operator::Not),
-    }
-}
-
-fn joined(operator: Operator, parts: impl IntoIterator<Item = Condition>) -> Condition {
-    /// Longer lists are not searched for repeats.
-    const MOST_COMPARED: usize = 50;
-    let (decisive, mut kept) = (Formula::constant(operator == Operator::Or), Vec::new());
-    for part in parts.into_iter().flat_map(|own| {
-        if own.operator() == Some(operator) { own.operands().to_vec() } else { vec![own] }
-    }) {
-        let known = &kept[..kept.len().min(MOST_COMPARED)];
-        if part == decisive || known.contains(&not(part.clone())) {
-            return decisive;
-        } else if !known.contains(&part) {
-            kept.push(part);
-        }
-    }
-    if kept.len() == 1 { kept.remove(0) } else { Formula::Apply(operator, kept) }
-}
-
-pub fn all(parts: impl IntoIterator<Item = Condition>) -> Condition {
-    joined(Operator::And, parts)
-}
-
-pub fn any(parts: impl IntoIterator<Item = Condition>) -> Condition {
-    joined(Operator::Or, parts)
 }

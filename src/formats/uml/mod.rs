@@ -8,6 +8,7 @@ mod blocks;
 mod chart;
 mod flatten;
 mod label;
+mod logic;
 mod naming;
 mod project;
 mod routes;

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::chart::{Chart, Kind, RegionId, VertexId};
-use super::label::name_of;
+use super::label::{decides, is_plain_name, name_of};
 use super::settle::machine_region;
 use super::{pattern, unsupported};
+use crate::formats::names::Names;
 use crate::syntax::{Diagnostics, Formula, Span};
 
 struct Namer<'a> {
@@ -15,8 +16,10 @@ struct Namer<'a> {
     /// Each with where it is first tested.
     heard: BTreeMap<String, Span>,
     emitted: BTreeSet<String>,
-    /// By name: the texts that come to it.
-    conditions: FxHashMap<String, Vec<String>>,
+    /// By its usual name and its gist.
+    conditions: FxHashMap<[String; 2], String>,
+    condition_names: Names,
+    signal_stems: Names,
 }
 
 impl Namer<'_> {
@@ -40,12 +43,8 @@ impl Namer<'_> {
             .chars()
             .filter(|c| !c.is_whitespace() && !"_'?".contains(*c))
             .collect();
-        let meanings = self.conditions.entry(usual.clone()).or_default();
-        let number = meanings.iter().position(|own| *own == gist).unwrap_or_else(|| {
-            meanings.push(gist);
-            meanings.len() - 1
-        });
-        if number == 0 { usual } else { format!("{usual}_{}", number + 1) }
+        let fresh = |[usual, _]: &[String; 2]| self.condition_names.fresh(usual);
+        self.conditions.entry([usual, gist]).or_insert_with_key(fresh).clone()
     }
 
     fn hear(&mut self, text: &str, is_a_condition: bool, span: Span) -> String {
@@ -69,7 +68,7 @@ impl Namer<'_> {
     /// `send ack`, `peer.ack()` and `port.ack().send()` are `ack`, if something listens for that.
     fn emit(&mut self, text: &str, span: Span) -> String {
         let is_heard = |own: &String| self.heard.contains_key(own);
-        if pattern!(r"\b(if|for|while|switch)\s*\(").is_match(text)
+        if decides(text)
             && pattern!(r"\w+").find_iter(text).any(|own| is_heard(&own.as_str().to_owned()))
         {
             unsupported(self.diagnostics, span, "an effect whose code decides what it sends");
@@ -96,11 +95,20 @@ impl Namer<'_> {
     }
 
     fn name_conditions(&mut self, chart: &mut Chart) {
+        let mut variable_stems = Names::default();
         for vertex in &mut chart.vertices {
             vertex.name = match (vertex.name.as_str(), vertex.kind) {
                 ("", Kind::Final) => "Final".to_owned(),
                 (own, _) => name_of(&own.replace('.', " ")),
             };
+            if vertex.kind == Kind::State {
+                vertex.variable_stem =
+                    variable_stems.fresh(&name_of(&vertex.name.replace(['.', '['], " ")));
+            }
+            if vertex.regions.len() > 1 {
+                vertex.signal_stem =
+                    self.signal_stems.fresh(&format!("{}_{}", chart.name, vertex.name));
+            }
         }
         for own in &mut chart.transitions {
             own.label
@@ -208,7 +216,16 @@ pub fn name_all(
         heard: BTreeMap::new(),
         emitted: BTreeSet::new(),
         conditions: FxHashMap::default(),
+        condition_names: Names::default(),
+        signal_stems: Names::default(),
     };
+    // A condition that is a name already keeps it, whatever else comes to the same name.
+    for guard in charts.iter().flat_map(|chart| &chart.transitions).flat_map(|own| &own.label.guard)
+    {
+        guard.map(&mut |atom: &String| {
+            Formula::Atom(is_plain_name(atom).then(|| namer.name_of_a_condition(atom)))
+        });
+    }
     charts.iter_mut().for_each(|chart| namer.name_conditions(chart));
     charts.iter_mut().for_each(|chart| namer.name_effects(chart));
     warn_of_echoes(charts, namer.diagnostics);

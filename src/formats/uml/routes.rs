@@ -1,7 +1,7 @@
 //! Follows a transition out of its states, through choices and history, and down to a leaf.
 
 use super::chart::{Chart, Kind, RegionId, Transition, VertexId};
-use super::label::{Condition, all, any, not};
+use super::logic::{Condition, all, any, not};
 use crate::syntax::{Diagnostics, Formula};
 
 /// How many ways one transition may branch, and how many pseudostates one way may pass.
@@ -48,20 +48,19 @@ pub fn is_concurrent(chart: &Chart, state: VertexId) -> bool {
 
 /// The signal with which a state starts its concurrent regions.
 pub fn starting(chart: &Chart, state: VertexId) -> String {
-    format!("{}_{}_starts", chart.name, chart.vertices[state].name)
+    format!("{}_starts", chart.vertices[state].signal_stem)
 }
 
 pub fn age(chart: &Chart, state: VertexId) -> String {
-    format!(
-        "age_of_{}",
-        super::label::name_of(&chart.vertices[state].name.replace(['.', '['], " "))
-    )
+    format!("age_of_{}", chart.vertices[state].variable_stem)
 }
 
 /// The variable that holds a region's last state, counted from 1.
 pub fn memory(chart: &Chart, region: RegionId) -> String {
-    let owner = chart.regions[region].owner.map_or("top", |own| &chart.vertices[own].name);
-    format!("last_in_{}", super::label::name_of(&owner.replace(['.', '['], " ")))
+    format!(
+        "last_in_{}",
+        chart.regions[region].owner.map_or("top", |own| &chart.vertices[own].variable_stem)
+    )
 }
 
 impl Router<'_> {
@@ -87,7 +86,9 @@ impl Router<'_> {
             let shares_an_event =
                 own.label.events.iter().any(|event| transition.label.events.contains(event));
             !own.label.is_else
-                && own.label.wait.is_none()
+                && own.label.wait.is_none_or(|wait| {
+                    transition.label.wait.is_some_and(|own| wait.amount <= own.amount)
+                })
                 && (shares_an_event || transition.label.events.is_empty())
         };
         let others = self.chart.outgoing(transition.from).take(if transition.label.is_else {
@@ -112,18 +113,12 @@ impl Router<'_> {
         route.effects.extend(vertex.entry.iter().cloned());
         route.effects.extend(is_concurrent(chart, state).then(|| starting(chart, state)));
         if chart.member(vertex.region, Kind::History).is_some() {
-            let number =
-                self.remembered(vertex.region).position(|own| own == state).map_or(0, |at| at + 1);
-            route.assignments.push(format!("{} = {number};", memory(chart, vertex.region)));
+            route.assignments.push(format!(
+                "{} = {};",
+                memory(chart, vertex.region),
+                vertex.number
+            ));
         }
-    }
-
-    pub fn remembered(&self, region: RegionId) -> impl Iterator<Item = VertexId> + use<'_> {
-        self.chart.regions[region]
-            .members
-            .iter()
-            .copied()
-            .filter(|&own| self.chart.vertices[own].kind == Kind::State)
     }
 
     /// `route` already has the transition's condition.
@@ -176,8 +171,7 @@ impl Router<'_> {
                     Route { condition: all([route.condition.clone(), remembers]), ..route.clone() }
                 };
                 self.branch(&given(0), at, hops, found);
-                for (number, state) in (1..).zip(self.remembered(vertex.region).collect::<Vec<_>>())
-                {
+                for (number, &state) in (1..).zip(&chart.regions[vertex.region].states) {
                     self.arrive(given(number), state, hops, found);
                 }
             }

@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::flatten::guard_text;
-use super::label::{Condition, all, any, name_of, not};
+use super::label::name_of;
+use super::logic::{Condition, all, any, not};
 use super::sequence::{Item, Scenario};
 use crate::formats::cxl::{declared, tag};
 use crate::syntax::{Diagnostics, Formula, Operator, nearest};

@@ -1,9 +1,10 @@
 //! Settles what a chart leaves open, and refuses the shapes that have no translation.
 
 use super::chart::{Chart, Kind, RegionId, VertexId};
-use super::label::{Label, all, condition};
+use super::label::{Label, condition};
+use super::logic::all;
 use super::routes::is_concurrent;
-use super::states::MOST_NESTING;
+use super::states::{MOST_NESTING, ONE_STATE_FOR_A_NAME};
 use super::unsupported;
 use crate::syntax::Diagnostics;
 
@@ -23,7 +24,10 @@ pub fn complete(chart: &mut Chart, diagnostics: &mut Diagnostics) {
             chart.vertices[first].span,
         );
         let Some(state) = state else {
-            return diagnostics.error(span, "this region has no state of its own; a name stands for one state in the whole diagram");
+            return diagnostics.error(
+                span,
+                format!("this region has no state of its own; {ONE_STATE_FOR_A_NAME}"),
+            );
         };
         let initial =
             chart.member(region, Kind::Initial).filter(|&own| chart.outgoing(own).next().is_some());
@@ -54,13 +58,16 @@ pub fn complete(chart: &mut Chart, diagnostics: &mut Diagnostics) {
         if let Some(history) =
             chart.member(region, Kind::History).filter(|&own| chart.outgoing(own).next().is_none())
         {
-            let starts = initial
-                .filter(|_| target.is_none())
+            let usual = initial.filter(|_| target.is_none());
+            let starts: Vec<VertexId> = usual
                 .into_iter()
                 .flat_map(|own| chart.outgoing(own))
-                .filter_map(|own| own.to);
-            let default =
-                starts.filter(|&own| own != history).chain(target).next().unwrap_or(state);
+                .filter_map(|own| own.to)
+                .collect();
+            let default = match starts.contains(&history) {
+                true => starts.into_iter().find(|&own| own != history).unwrap_or(state),
+                false => usual.or(target).unwrap_or(state),
+            };
             chart.connect(history, Some(default), Label::default(), span);
         }
     }
@@ -74,7 +81,7 @@ fn settle_choice(chart: &mut Chart, choice: VertexId, diagnostics: &mut Diagnost
     for &branch in &branches {
         let (span, label) = (chart.transitions[branch].span, &mut chart.transitions[branch].label);
         if !label.events.is_empty() {
-            let event = super::label::any(
+            let event = super::logic::any(
                 std::mem::take(&mut label.events).iter().map(|own| condition(own)),
             );
             label.guard = Some(all(label.guard.take().into_iter().chain([event])));
@@ -135,6 +142,17 @@ pub fn check_shape(chart: &mut Chart, diagnostics: &mut Diagnostics) {
                     own.span,
                     "a wait together with an event, or on a pseudostate",
                 );
+            } else if own.label.wait.is_some() && own.to.is_none() {
+                unsupported(diagnostics, own.span, "a wait on an internal transition");
+            } else if let (Kind::Initial, Some(owner), Some(to)) =
+                (vertex.kind, chart.parent(id), own.to)
+                && chart.ancestors(to).all(|own| own != owner)
+                && chart
+                    .parent(to)
+                    .is_some_and(|home| chart.ancestors(owner).all(|own| own != home))
+            {
+                let [owner, to] = [owner, to].map(|own| &chart.vertices[own].name);
+                diagnostics.error(own.span, format!("`{owner}` starts at `{to}`, which lies in another state; {ONE_STATE_FOR_A_NAME}"));
             } else if !can_end && !own.label.has_trigger() && own.to.is_some() {
                 diagnostics.note(own.span, format!("`{}` has no final state, so a transition without an event leaves it whenever none inside is enabled", vertex.name));
             }

@@ -9,6 +9,7 @@ use super::{pattern, unsupported};
 use crate::syntax::{Diagnostics, Span};
 
 pub const MOST_NESTING: usize = 100;
+pub const ONE_STATE_FOR_A_NAME: &str = "a name stands for one state in the whole diagram";
 
 struct Parser<'a> {
     chart: Chart,
@@ -48,6 +49,7 @@ impl Parser<'_> {
     /// A state lies where it is first named, unless a composite within that place claims it.
     fn state(&mut self, name: &str, is_declared: bool) -> VertexId {
         let (mut name, mut region) = (name.trim_matches('"'), self.region());
+        let whole = name;
         while let Some((outer, inner)) =
             name.split_once('.').filter(|own| self.named.contains_key(own.0))
         {
@@ -60,15 +62,21 @@ impl Parser<'_> {
         let owner = self.chart.regions[region].owner;
         let holds_this_place = owner
             .is_some_and(|owner| owner == id || self.chart.ancestors(owner).any(|own| own == id));
-        if (is_declared || self.is_mermaid)
-            && owner.is_some_and(|owner| {
-                self.chart
-                    .parent(id)
-                    .is_none_or(|parent| self.chart.ancestors(owner).any(|own| own == parent))
-            })
-            && !holds_this_place
-        {
+        let lies_further_out = owner.is_some_and(|owner| {
+            self.chart
+                .parent(id)
+                .is_none_or(|parent| self.chart.ancestors(owner).any(|own| own == parent))
+        });
+        let lies_within =
+            owner.is_none_or(|owner| self.chart.ancestors(id).any(|own| own == owner));
+        if (is_declared || self.is_mermaid) && lies_further_out && !holds_this_place {
             self.chart.vertices[id].region = region;
+        } else if (is_declared || name != whole) && !lies_within && !holds_this_place {
+            let place = self.chart.parent(id).map_or("at the top".to_owned(), |own| {
+                format!("in `{}`", self.chart.vertices[own].name)
+            });
+            self.diagnostics
+                .error(self.span, format!("`{name}` already lies {place}; {ONE_STATE_FOR_A_NAME}"));
         }
         id
     }
@@ -178,6 +186,9 @@ impl Parser<'_> {
                     .note(self.span, format!("\"{part}\" is taken for an internal transition"));
                 self.chart.connect(id, None, Label::parse(&part), self.span);
             } else {
+                if pattern!(r"^\w+/\w+(\(\))?$").is_match(&part) {
+                    self.diagnostics.note(self.span, format!("\"{part}\" is taken for a description; an internal transition has a space beside its slash"));
+                }
                 vertex.descriptions.push(part);
             }
         }

@@ -56,7 +56,7 @@ impl Writer<'_> {
     }
 
     fn name(&self, name: &str) -> String {
-        let is_plain = pattern!(r"^[A-Za-z_]\w*(\[\d+\]|\.[A-Za-z_]\w*)*$").is_match(name)
+        let is_plain = super::label::is_plain_name(name)
             && !pattern!(r"(?i)^(true|false|else|otherwise|after.*|defer|return|not|and|or)$")
                 .is_match(name);
         if is_plain { name.to_owned() } else { format!("'{}'", self.inert(name)) }

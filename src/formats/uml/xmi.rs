@@ -57,8 +57,16 @@ impl<'a> Reader<'a, '_> {
         let sends = behaviour
             .descendants()
             .filter(|own| matches!(self.kind(own), "SendSignalAction" | "BroadcastSignalAction"));
-        let sent: Vec<String> =
-            sends.filter_map(|own| name(self.target(own, "signal")?)).map(str::to_owned).collect();
+        let (mut sent, sends) = (Vec::new(), sends.collect::<Vec<_>>());
+        for send in sends {
+            match self.target(send, "signal").and_then(name) {
+                Some(signal) => sent.push(signal.to_owned()),
+                None if children(send, "signal").next().is_some() => {
+                    self.refuse(send, "a signal in another file")
+                }
+                None => {}
+            }
+        }
         if sent.is_empty() {
             let called =
                 || name(behaviour).or_else(|| name(self.target(behaviour, "specification")?));

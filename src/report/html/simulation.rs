@@ -26,8 +26,7 @@ fn violation_card(
 pub fn simulation_section(points: &[Point]) -> Section {
     let (mut status, mut body, mut told) = (Status::Good, String::new(), BTreeSet::new());
     // A sweep may change the machines, and those of one point are drawn.
-    let done = || points.iter().filter_map(|point| point.done.as_ref());
-    let drawn = done().find(|own| own.simulation.violation.is_some()).or(done().next());
+    let drawn = crate::report::simulation::shown(points);
     for point in points {
         let notices = point.notices.iter().map(|notice| plain_notice(notice, &point.file));
         body.extend(notices.filter(|own| told.insert(own.clone())).map(|own| preformatted(&own)));

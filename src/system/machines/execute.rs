@@ -452,7 +452,7 @@ impl Executor<'_> {
         let (mut jumps, alive) = (Jumps::default(), self.paths.alive);
         self.block(actions, &mut jumps)?;
         self.gather(std::mem::take(&mut jumps[2]));
-        // The paths that are missing have met a fault.
+        // The paths that are missing are in an endless loop, which is a fault.
         self.paths.alive = alive;
         Ok(())
     }

@@ -149,10 +149,11 @@ impl Lowering<'_> {
             };
         };
         let lacking: Vec<Wire> = operands.iter().map(|own| self.lacks_value(own)).collect();
+        if lacking.iter().all(|&own| own == Wire::FALSE) {
+            return Wire::FALSE;
+        }
         let mut is_open = vec![self.circuit.any(lacking.iter().copied())];
-        for (position, operand) in
-            operands.iter().enumerate().filter(|_| lacking.iter().any(|&own| own != Wire::FALSE))
-        {
+        for (position, operand) in operands.iter().enumerate() {
             let decisive = match operator {
                 Operator::And | Operator::Or => *operator == Operator::Or,
                 Operator::Implies => position == 1,

@@ -146,9 +146,10 @@ impl Circuit {
         match (term, domain) {
             (_, Domain::Range(low, high)) => self.term_within(term, low, high),
             (Term::Listed(listed), Domain::Listed(values)) => {
-                let is_stranger = |name: &Arc<str>| {
-                    !values.iter().any(|value| matches!(value, Value::Symbol(own) if own == name))
-                };
+                let known = std::cell::LazyCell::new(|| {
+                    values.iter().collect::<rustc_hash::FxHashSet<_>>()
+                });
+                let is_stranger = |name: &Arc<str>| !known.contains(&Value::Symbol(name.clone()));
                 let is_same = listed.code.as_ref().is_some_and(|code| code.0 == *values);
                 let mut strays: Vec<Wire> = listed
                     .symbols

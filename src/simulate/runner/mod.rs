@@ -1,7 +1,11 @@
 //! One run. A step looks only at the machines whose signals, variables or timers have changed, and
 //! allocates nothing.
 
+mod recording;
+
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use recording::Recording;
 
 use super::chance::Chance;
 use super::gauge::{Gauge, Moment, Sample};
@@ -9,10 +13,10 @@ use super::inputs::Inputs;
 use super::plan::Plan;
 use super::world::World;
 use super::{Experiment, Violation};
-use crate::explicit::{Done, ExtendedRun, Fault, MachineReplay, Trace, Write, conflict, fault};
+use crate::explicit::{Done, Fault, Trace, Write, conflict, fault};
 use crate::limits::{Limits, Stop};
 use crate::model::code::real;
-use crate::model::{Atom, MachineId, NO_DEADLOCK, NO_FAULT};
+use crate::model::{NO_DEADLOCK, NO_FAULT};
 use crate::syntax::Span;
 
 /// More moves than this at one instant, and some more for each machine, are taken to be endless.
@@ -31,13 +35,6 @@ struct Options {
     any: bool,
     /// Some way is not idle.
     are_live: bool,
-}
-
-#[derive(Default)]
-struct Recording {
-    steps: std::ops::Range<u64>,
-    run: ExtendedRun,
-    times: Vec<f64>,
 }
 
 pub struct Runner<'a> {
@@ -120,53 +117,6 @@ impl<'a> Runner<'a> {
 
     fn faulted(&self, Fault { span, message }: Fault) -> Halt {
         self.violated(NO_FAULT, span, message)
-    }
-
-    /// Runs it again, and keeps the steps from `from` up to `to`.
-    pub fn record(mut self, run: u64, from: u64, to: u64) -> Trace {
-        self.recording = Some(Recording { steps: from..to, ..Recording::default() });
-        let ended = self.run(run);
-        let (model, property) = (
-            self.plan.model,
-            if let Err(Halt::Violated(own)) = &ended { &own.property } else { "" },
-        );
-        let is_endless = self.moves_at_once > self.most_moves_at_once();
-        if property == NO_FAULT && !is_endless {
-            self.world.interpreter.take_back(&mut Vec::new());
-            self.keep_step();
-        }
-        let Recording { mut run, mut times, .. } = self.recording.take().unwrap_or_default();
-        let last = self.world.snapshot();
-        run.loop_to = run.states.iter().rposition(|own| is_endless && *own == last);
-        if run.loop_to.is_none() {
-            run.states.push(last.clone());
-            times.push(self.world.now);
-        }
-        let is_waiting = |&id: &MachineId| {
-            property == NO_DEADLOCK && !model.machines[id].nodes[last.nodes[id.index()]].is_final
-        };
-        let waiting = model
-            .machine_ids()
-            .filter(is_waiting)
-            .map(|id| MachineReplay { model }.waiting(id, &last.nodes))
-            .collect();
-        Trace {
-            waiting,
-            first_step: from,
-            times: if self.is_continuous() { times } else { Vec::new() },
-            ..run.named(model)
-        }
-    }
-
-    #[cold]
-    fn keep_step(&mut self) {
-        if let Some(recording) =
-            self.recording.as_mut().filter(|own| own.steps.contains(&self.steps))
-        {
-            recording.run.states.push(self.world.snapshot());
-            recording.run.inputs.push_mut(self.inputs.raised.clone()).sort_unstable();
-            recording.times.push(self.world.now);
-        }
     }
 
     pub fn run(&mut self, run: u64) -> Result<Vec<Sample>, Halt> {
@@ -469,11 +419,8 @@ impl<'a> Runner<'a> {
         let spot = &plan.spots[world.machines[machine].spot as usize];
         let mut is_settled = !spot.must_move;
         for way in &plan.ways[spot.ways.clone()] {
-            let value = way.condition.guard.decide(&mut |atom| match *atom {
-                Atom::Signal(signal) if plan.model.signals[signal].is_input => Err(()),
-                _ => world.atom(atom).map_err(drop),
-            });
-            if value != Ok(false) && !way.is_idle {
+            let value = way.condition.guard.decide(&mut |atom| world.atom_given(atom, &[]));
+            if value != Ok(false) && !way.is_idle && world.can_be_met(way.condition.guard) {
                 return true;
             }
             is_settled |= value == Ok(true);
