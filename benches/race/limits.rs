@@ -14,6 +14,38 @@ fn listed(count: usize, separator: &str, item: impl Fn(usize) -> String) -> Stri
     (0..count).map(item).collect::<Vec<_>>().join(separator)
 }
 
+/// Templates that each hand `step` of their parameter to the next.
+fn handed_down(levels: usize, step: &str) -> String {
+    let instance = |level: usize, value: &str| {
+        format!(
+            "<instance template=\"T{level}\" name=\"i\"><bind name=\"p\" value=\"{value}\"/></instance>"
+        )
+    };
+    let template = |level: usize, body: String| {
+        format!("<template name=\"T{level}\" params=\"p\">{body}</template>")
+    };
+    listed(levels, "", |own| template(own, instance(own + 1, step)))
+        + &template(levels, "<assume guard=\"p\"/>".to_owned())
+        + &instance(0, "a")
+}
+
+/// `@` in `variables` is the number of the next module.
+fn modules(levels: usize, variables: &str) -> String {
+    let module = |own: usize| {
+        format!("MODULE m{own} VAR {}", variables.replace('@', &(own + 1).to_string()))
+    };
+    format!(
+        "MODULE main VAR a : m0;\n{}\nMODULE m{levels} VAR x : boolean;",
+        listed(levels, "\n", module)
+    )
+}
+
+fn scenario(body: &str) -> String {
+    format!(
+        "@startuml M\n[*] --> A\nA --> B : e\n@enduml\n@startuml S\nparticipant P\n{body}\n@enduml"
+    )
+}
+
 fn excesses() -> Vec<(&'static str, &'static str, String)> {
     let deep = |open: &str, core: &str, close: &str| {
         format!("{}{core}{}", open.repeat(100_000), close.repeat(100_000))
@@ -62,6 +94,60 @@ fn excesses() -> Vec<(&'static str, &'static str, String)> {
             cxl("<property formula=\"forall i in 0..9999: forall j in 0..9999: M.A\"/>"),
         ),
         ("variables", "cxl", cxl("<var name=\"v\" size=\"999999999\" min=\"0\" max=\"1\"/>")),
+        ("a file", "cxl", " ".repeat(257 << 20)),
+        ("nested instances", "cxl", cxl(&handed_down(200, "p"))),
+        ("a bound value that doubles", "cxl", cxl(&handed_down(60, "p + p"))),
+        (
+            "a bound value that nests",
+            "cxl",
+            cxl(&handed_down(60, &format!("{}p", "!".repeat(990)))),
+        ),
+        (
+            "nested calls",
+            "cxl",
+            cxl(&format!(
+                "<function>int f0() {{ return 1; }} {}</function>",
+                listed(10_000, "", |own| format!("int f{}() {{ return f{own}(); }}", own + 1))
+            )),
+        ),
+        ("a bound in a path formula", "cxl", cxl("<property formula=\"G F[0..99999999] M.A\"/>")),
+        ("nested modules", "smv", modules(1000, "a : m@;")),
+        ("modules that double", "smv", modules(60, "a : m@; b : m@;")),
+        (
+            "SMV expressions",
+            "smv",
+            format!(
+                "MODULE main VAR a : array 0..9999 of boolean; i : 0..9999; {}",
+                listed(1000, " ", |own| format!("INVARSPEC a[(i + {own}) mod 10000]"))
+            ),
+        ),
+        ("a word", "smv", "MODULE main VAR a : word[99999999];".to_owned()),
+        (
+            "a bound on the past",
+            "smv",
+            "MODULE main VAR a : boolean; LTLSPEC G H[0,99999999] a".to_owned(),
+        ),
+        (
+            "routes through choices",
+            "puml",
+            format!(
+                "[*] --> A\nA --> c0\n{}",
+                listed(60, "\n", |own| format!(
+                    "state c{own} <<choice>>\nc{own} --> c{0} : [a{own}]\nc{own} --> c{0} : [else]",
+                    own + 1
+                ))
+            ),
+        ),
+        (
+            "messages of a scenario",
+            "puml",
+            scenario(&listed(10_000, "\n", |_| "P -> Q : e".to_owned())),
+        ),
+        (
+            "points of a scenario",
+            "puml",
+            scenario(&format!("par\n{}\nend", listed(60, "\nelse\n", |_| "P -> Q : e".to_owned()))),
+        ),
         ("nested SMV", "smv", format!("MODULE main VAR a : boolean; SPEC {}", deep("(", "a", ")"))),
         ("an SMV array", "smv", "MODULE main VAR a : array 0..999999999 of boolean;".to_owned()),
         (

@@ -26,6 +26,12 @@ impl Goal<'_> {
         matches!(self.claim.property.formula, Formula::Apply(Operator::Invariant, _))
     }
 
+    /// Whether it says one thing of each run by itself, so that fewer runs cannot break it.
+    pub fn is_linear(&self) -> bool {
+        let branches = |part: &Formula<Label>| matches!(part.operator(), Some(own) if !own.is_boolean() && !own.is_temporal());
+        matches!(&self.claim.property.formula, Formula::Apply(Operator::AllPaths, path) if !path[0].any(&branches))
+    }
+
     pub fn is_no_deadlock(&self) -> bool {
         self.claim.property.span.is_none() && self.claim.property.name == NO_DEADLOCK
     }

@@ -331,9 +331,12 @@ impl Plan<'_> {
                 "inside a path formula a bound is at most {MOST_UNROLLED_STEPS}; `AF[a..b]` and its kin take any"
             )));
         }
-        let mut rest = b;
+        let (mut rest, mut shorter) = (b, None);
         for step in (0..to).rev() {
             let next = self.add_path(Path::Next(rest));
+            self.shorter
+                .extend(shorter.filter(|&own| own != next).map(|own| (next, (own, !is_until))));
+            shorter = (step >= from).then_some(next);
             rest = self.junction(is_until, vec![a, next]);
             if step >= from {
                 rest = self.junction(!is_until, vec![b, rest]);

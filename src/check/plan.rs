@@ -106,6 +106,8 @@ pub struct Plan<'a> {
     pub(super) planned_paths: FxHashMap<(usize, bool), PathId>,
     /// Unrolled bounds share their parts, which must not be planned once for each way to them.
     pub(super) existing: FxHashMap<(PathId, Fairness), NodeId>,
+    /// From each `Next` of an unrolled bound to that of the bound one less, with whether it implies that one.
+    pub(super) shorter: FxHashMap<PathId, (PathId, bool)>,
     pub(super) fairness: Fairness,
     /// Whether temporal state formulas are made opaque.
     is_shallow: bool,
@@ -123,6 +125,7 @@ impl<'a> Plan<'a> {
             copies: 0,
             planned_paths: FxHashMap::default(),
             existing: FxHashMap::default(),
+            shorter: FxHashMap::default(),
             fairness: Fairness::None,
             is_shallow: false,
         }

@@ -278,6 +278,12 @@ impl<'a, G: Graph> Session<'a, G> {
                 Err(NoRun::Stopped(stop)) => return Err(stop),
                 found => matches!(found, Ok(Some(_))),
             },
+            // Fair choice is the costly part, and many properties hold without it.
+            None if let Some(unfair) = goal.unfair_violation.filter(|_| goal.is_linear())
+                && !evaluator.occurs_initially(unfair, true)? =>
+            {
+                false
+            }
             None => evaluator.occurs_initially(goal.violation, true)?,
         };
         let answer = &mut self.outcome.answers[index];

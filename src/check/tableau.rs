@@ -62,6 +62,17 @@ impl<G: Graph> Builder<'_, G> {
         Ok(())
     }
 
+    /// The stronger of two promises is made only with the weaker. That loses no run, and leaves the
+    /// n bits of a bound n + 1 values instead of 2^n.
+    fn tie_last_bit(&mut self, other: usize, is_stronger: bool) -> Result<()> {
+        let last = self.steps.len() - 1;
+        let [stronger, weaker] = if is_stronger { [last, other] } else { [other, last] };
+        let [[_, stronger], [_, weaker]] =
+            [self.graph.memory_bit(stronger)?, self.graph.memory_bit(weaker)?];
+        self.steps[last] = self.steps[last].and(&stronger.not().or(&weaker)?)?;
+        Ok(())
+    }
+
     fn temporal(&mut self, path: &Path, operands: &[Truth<G::Set>]) -> Result<Truth<G::Set>> {
         let bit = self.bit()?;
         let carried = match path.looks_back() {
@@ -111,6 +122,7 @@ impl<G: Graph> Evaluator<'_, G> {
             pairs: self.pairs(fairness)?,
         };
         let mut truths: FxHashMap<PathId, Truth<G::Set>> = FxHashMap::default();
+        let mut bits: FxHashMap<PathId, usize> = FxHashMap::default();
         let (recurrences, rest) = plan.split_recurrences(root);
         for Recurrence { settles, recurs } in &recurrences {
             let trigger = settles.map_or(Ok(graph.nothing()), |node| self.set(node))?.not();
@@ -147,7 +159,16 @@ impl<G: Graph> Evaluator<'_, G> {
                 Path::Or(_) => {
                     Truth { by_step: graph.any(sides().0)?, by_state: graph.any(sides().1)? }
                 }
-                _ => builder.temporal(path, &operands)?,
+                _ => {
+                    bits.insert(id, builder.steps.len());
+                    let truth = builder.temporal(path, &operands)?;
+                    if let Some(&(shorter, is_stronger)) = plan.shorter.get(&id)
+                        && let Some(&other) = bits.get(&shorter)
+                    {
+                        builder.tie_last_bit(other, is_stronger)?;
+                    }
+                    truth
+                }
             };
             truths.insert(id, truth);
         }

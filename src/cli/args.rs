@@ -8,7 +8,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::values::{
-    Choice, Share, bytes, choice, html_file, order_file, seconds, shard, share, time,
+    Choice, Share, bytes, choice, html_file, order_file, progress_measure, seconds, shard, share,
+    time,
 };
 use crate::analyze::Kind;
 use crate::job::Engine;
@@ -378,7 +379,7 @@ pub struct EngineArgs {
     #[arg(long)]
     pub store: Option<store::Kind>,
     /// Explore by this rising measure of progress, and forget the states behind it
-    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, value_parser = progress_measure)]
     pub sweep: Option<String>,
     /// Show on stderr where the time went, the peak of BDD nodes and the variable order
     #[arg(long)]

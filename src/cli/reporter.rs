@@ -218,7 +218,13 @@ impl<'a> Reporter<'a> {
         {
             Some(pattern) => {
                 Err(Diagnostic::error(format!("--property {pattern}: no property has such a name"))
-                    .with_help(nearest(pattern, &property_names)))
+                    .with_help(match property_names.contains("formula-1") {
+                        true => Some(
+                            "`--formula` replaces the file's properties with `formula-1` and so on"
+                                .to_owned(),
+                        ),
+                        false => nearest(pattern, &property_names),
+                    }))
             }
             None => Ok(Exit::of(&tally)),
         }

@@ -56,6 +56,16 @@ pub fn choice(text: &str) -> Result<Choice, String> {
     Ok((name.trim().to_owned(), numbers(values)?))
 }
 
+/// `simulate` has a `--sweep` too, for parameters.
+pub fn progress_measure(text: &str) -> Result<String, String> {
+    match choice(text) {
+        Ok((name, _)) if name.chars().all(|c| c.is_alphanumeric() || c == '_') => {
+            Err(format!("here this takes a measure of progress; for parameters write `-D {text}`"))
+        }
+        _ => Ok(text.to_owned()),
+    }
+}
+
 /// Every combination; the last parameter changes fastest. Of two with one name the later counts.
 pub fn combinations(choices: &[Choice]) -> Result<Vec<Setting>, String> {
     let mut counting = choices

@@ -42,14 +42,7 @@ fn compare(original: &Outcome, format: Format, text: &str, left_out: usize) -> u
 fn smv_keeps_counts_and_verdicts() {
     let round_trip = |(model, outcome): (Model, Outcome)| {
         let export = smv::write(&model).unwrap();
-        // In SMV a faulty step is a step, so fairness may leave no run where csmv does not ask.
-        let has_fault = outcome.answers.iter().any(|answer| answer.verdict == Verdict::Unknown)
-            && !model.constraints.is_empty();
-        if has_fault {
-            0
-        } else {
-            compare(&outcome, Format::Smv, &export.text, export.warnings.len())
-        }
+        compare(&outcome, Format::Smv, &export.text, export.warnings.len())
     };
     assert!(sound_projects(300).map(round_trip).sum::<usize>() > 1000);
 }

@@ -136,9 +136,15 @@ fn check_every_way(subject: Subject<'_>, seed: u64) -> Outcome {
         .into_iter()
         .map(|options| check(subject, &options, &Limits::default()));
     let first = outcomes.next().unwrap();
-    let comparable =
-        |outcome: &Outcome| format!("{:#?}", (&outcome.size, &outcome.answers, &outcome.notices));
+    // The search for stuck machines has an allowance of work, which a cramped setting may use up.
+    let ran_out = |own: &Outcome| {
+        own.notices.iter().any(|own| own.diagnostic.message.contains("not every machine was tried"))
+    };
     for (setting, other) in outcomes.enumerate() {
+        let with_notices = !ran_out(&first) && !ran_out(&other);
+        let comparable = |own: &Outcome| {
+            format!("{:#?}", (&own.size, &own.answers, with_notices.then_some(&own.notices)))
+        };
         assert_eq!(comparable(&first), comparable(&other), "seed {seed}, setting {}", setting + 1);
     }
     compare_backward(subject, seed, &first);

@@ -220,7 +220,7 @@ impl Author {
 
     fn window(&mut self) -> String {
         let from = self.dice.below(3);
-        format!("{}[{from}..{}]", self.dice.one_of(&["F", "G"]), from + self.dice.below(3 - from))
+        format!("{}[{from}..{}]", self.dice.one_of(&["F", "G"]), from + self.dice.below(4 - from))
     }
 
     /// With about `operators` temporal operators.

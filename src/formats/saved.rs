@@ -89,7 +89,7 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
     })?;
     let refuse = |problem: String| Diagnostic::error(format!("{}: {problem}", path.display()));
     accept_format(saved.format.unwrap_or(FORMAT)).map_err(|why| refuse(format!("it {why}")))?;
-    if saved.results.len() > 1 {
+    if saved.results.iter().any(|own| own.file != saved.results[0].file) {
         // The result whose path ends most like the model's.
         let likeness = |result: &Saved| {
             let file = result.file.as_deref().unwrap_or_default().replace('\\', "/");

@@ -132,7 +132,7 @@ pub fn nearest<S: AsRef<str>>(
         let candidate = candidate.as_ref();
         (strsim::osa_distance(&wanted, &folded(candidate)), candidate.to_owned())
     });
-    let (distance, best) = scored.min()?;
+    let (distance, best) = scored.filter(|own| !own.1.is_empty()).min()?;
     Some(if distance <= wanted.len().div_ceil(3) {
         format!("did you mean `{best}`?")
     } else {

@@ -183,3 +183,14 @@ fn a_run_may_settle_in_either_of_two_ways() {
         assert_eq!(check_cxl(&machine, flags.as_flattened()).verdicts(), verdicts, "{reached}");
     }
 }
+
+#[test]
+fn a_long_bound_may_stand_in_a_premise() {
+    let formula = |steps: u32| format!("G F[0..{steps}] on -> F G !on");
+    let clock = r#"<machine name="M"><for var="i" from="0" to="40"><node name="n[i]"/><edge from="n[i]" to="n[i + 1]"/></for>
+        <node name="n[41]" out="on"/><edge from="n[41]" to="n[0]"/></machine>"#;
+    assert_eq!(
+        check_cxl(clock, &["--formula", &formula(40), "--formula", &formula(41)]).verdicts(),
+        "hf"
+    );
+}

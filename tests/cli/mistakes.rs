@@ -53,6 +53,14 @@ fn each_mistake_is_named_with_its_place() {
         (r#"<assume guard="on != on"/>"#, &["`^` differs"]),
         (r#"<assume guard="n > 1"/>"#, &["`{n > 1}`"]),
         (r#"<assume guard="on[1]"/>"#, &["`on` has no index"]),
+        (r#"<var name="n"/><assume guard="n"/>"#, &["`n` is a variable"]),
+        (r#"<var name="n"/><assume guard="{n > 0 &amp;&amp; crash}"/>"#, &["outside the braces"]),
+        (r#"<var name="n" type="0..3"/>"#, &["`min` and `max`"]),
+        (r#"<machine name="N"><node name="A" timeout="3"/></machine>"#, &["with `delay`"]),
+        (
+            r#"<template name="t"><input name="yes"/></template><instance template="t" name="I"/><assume guard="yes"/>"#,
+            &["`I.yes`"],
+        ),
         (r#"<input name="a b"/><assume guard="b"/>"#, &["`a b` is one name"]),
         (
             r#"<for var="i" from="0" to="1"><machine name="P"><node name="A"/></machine></for>"#,

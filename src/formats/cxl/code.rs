@@ -377,7 +377,10 @@ impl<'a> Compiler<'a> {
         self.evaluator.diagnostics.error_with_help(
             self.text.span_of(range),
             format!("unknown {what} `{}`", name.text),
-            || nearest(&name.text, known),
+            || {
+                let advice = "code reads only variables and parameters; a signal is tested in a guard, outside the braces";
+                nearest(&name.text, known).filter(|own| own.ends_with('?') || self.power == Power::Constant).or((self.power != Power::Constant).then(|| advice.to_owned()))
+            },
         );
         None
     }

@@ -119,7 +119,7 @@ impl Declarations {
                 (span == first).then(|| {
                     format!(
                         "each round of a loop needs a name of its own, such as `{}[i]`",
-                        name.text.value
+                        name.text.value.split(['{', '$', '_']).next().unwrap_or_default()
                     )
                 })
             };

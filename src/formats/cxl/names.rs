@@ -84,6 +84,17 @@ impl Declarations {
                     name.shorten(&machine.name)
                 )),
                 None if text == "else" => Some("`else` must be a whole guard".to_owned()),
+                None if let Some(inner) =
+                    model.signals.iter().find(|own| own.name.ends_with(&format!(".{text}"))) =>
+                {
+                    Some(format!(
+                        "did you mean `{}`? A template's signals carry the name of their instance",
+                        name.shorten(&inner.name)
+                    ))
+                }
+                None if self.variables.iter().any(|own| own.0.name.text.value == *text) => Some(
+                    format!("`{text}` is a variable, and is tested in braces: `{{{text} > 0}}`"),
+                ),
                 None if let Some(listed) = model.signals.iter().find(|own| {
                     own.is_input && own.name.split([' ', ',']).any(|word| word == text)
                 }) =>

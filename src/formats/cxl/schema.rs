@@ -25,6 +25,11 @@ fn usual_slip(word: &str) -> Option<String> {
         "state" | "location" => "write `<node>`",
         "initial" => "a machine names its initial node: `<machine initial=\"…\">`",
         "event" | "condition" | "trigger" => "an edge's condition is its `guard`",
+        "out" | "emit" | "emits" | "output" => "signals are emitted by a node, with `out`",
+        "probability" => "an edge has a `weight`, and an input a `probability`",
+        "timeout" | "after" | "wait" => "a node waits with `delay`",
+        "value" | "default" => "a `<var>` starts at its `init`, and a `<param>` has a `value`",
+        "action" | "effect" => "an edge's action is its `do`",
         _ => return None,
     };
     Some(help.to_owned())
@@ -189,7 +194,12 @@ impl ElementReader<'_> {
             let words: Vec<String> = options.iter().map(|(word, _)| format!("`{word}`")).collect();
             let message =
                 format!("`{name}` cannot be `{}`; it takes {}", text.value, words.join(" or "));
-            let help = || nearest(&text.value, options.iter().map(|option| option.0));
+            let help = || match text.value.contains("..") {
+                true => Some("a range is given by `min` and `max`".to_owned()),
+                // All words are listed, so only a slip of the finger is worth a guess.
+                false => nearest(&text.value, options.iter().map(|option| option.0))
+                    .filter(|own| own.ends_with('?')),
+            };
             self.diagnostics.error_with_help(text.span(), message, help);
         }
         chosen

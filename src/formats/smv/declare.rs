@@ -60,6 +60,11 @@ pub fn declare_all(flattener: &mut Flattener<'_>) -> Option<Vec<ExprId>> {
         foreign_defines: Vec::new(),
         declarations: 0,
     };
+    let least = least_declarations(main, &declarer.modules, &mut FxHashMap::default())
+        .saturating_sub(main.items.len() + 1);
+    if least > MOST_DECLARATIONS {
+        declarer.afford(least, main.span)?;
+    }
     declarer.instantiate(main, String::new(), 0);
     for (name, body, home) in std::mem::take(&mut declarer.foreign_defines) {
         declarer.define_elsewhere(name, body, home);
@@ -71,6 +76,30 @@ pub fn declare_all(flattener: &mut Flattener<'_>) -> Option<Vec<ExprId>> {
         }
     }
     (declarer.declarations <= MOST_DECLARATIONS).then_some(running)
+}
+
+/// What an instance of `module` will cost, apart from its arrays, so that too much is refused at once.
+fn least_declarations<'a>(
+    module: &'a Module,
+    modules: &FxHashMap<&str, &'a Module>,
+    known: &mut FxHashMap<&'a str, usize>,
+) -> usize {
+    if let Some(&count) = known.get(module.name.as_str()) {
+        return count;
+    }
+    // A cycle is reported when it is instantiated.
+    known.insert(&module.name, 0);
+    let inner = module.items.iter().filter_map(|item| match item {
+        Item::Isa(name, _) | Item::Variable(_, _, TypeSpec::Instance { module: name, .. }) => {
+            modules.get(name.as_str())
+        }
+        _ => None,
+    });
+    let count = inner
+        .map(|own| deeper(|| least_declarations(own, modules, known)))
+        .fold(module.items.len() + 1, usize::saturating_add);
+    known.insert(&module.name, count);
+    count
 }
 
 impl<'a> Declarer<'_, 'a> {

@@ -13,8 +13,6 @@ mod parse;
 mod specs;
 mod typing;
 mod write;
-mod write_circuit;
-mod write_formula;
 
 use ast::{Ast, Query};
 use names::Flattener;

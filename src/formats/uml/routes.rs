@@ -5,7 +5,7 @@ use super::logic::{Condition, all, any, not};
 use crate::syntax::{Diagnostics, Formula};
 
 /// How many ways one transition may branch, and how many pseudostates one way may pass.
-const MOST_BRANCHES: usize = 10_000;
+pub const MOST_BRANCHES: usize = 10_000;
 const MOST_HOPS: usize = 300;
 
 /// One way from a leaf to a leaf.
@@ -40,6 +40,10 @@ impl Route {
             needs_a_step: false,
         }
     }
+}
+
+pub fn too_many_branches() -> String {
+    format!("a transition that branches over {MOST_BRANCHES} ways")
 }
 
 pub fn is_concurrent(chart: &Chart, state: VertexId) -> bool {
@@ -133,7 +137,7 @@ impl Router<'_> {
             let what = if hops > MOST_HOPS {
                 "a cycle of pseudostates".to_owned()
             } else {
-                format!("a transition that branches over {MOST_BRANCHES} ways")
+                too_many_branches()
             };
             super::unsupported(self.diagnostics, transition.span, &what);
         }

@@ -1,9 +1,9 @@
 //! Settles what a chart leaves open, and refuses the shapes that have no translation.
 
-use super::chart::{Chart, Kind, RegionId, VertexId};
+use super::chart::{Chart, Kind, RegionId, Transition, VertexId};
 use super::label::{Label, condition};
 use super::logic::all;
-use super::routes::is_concurrent;
+use super::routes::{MOST_BRANCHES, is_concurrent, too_many_branches};
 use super::states::{MOST_NESTING, ONE_STATE_FOR_A_NAME};
 use super::unsupported;
 use crate::syntax::Diagnostics;
@@ -101,7 +101,30 @@ fn settle_choice(chart: &mut Chart, choice: VertexId, diagnostics: &mut Diagnost
     }
 }
 
+/// In how many ways a route goes on from `at`, by choices alone.
+fn ways_from(chart: &Chart, at: VertexId, known: &mut [Option<usize>]) -> usize {
+    if chart.vertices[at].kind != Kind::Choice {
+        return 1;
+    } else if let Some(ways) = known[at.index()] {
+        return ways;
+    }
+    // A cycle is reported when it is followed.
+    known[at.index()] = Some(0);
+    let onward = chart.outgoing(at).filter_map(|own| own.to);
+    let ways = onward
+        .map(|to| crate::limits::deeper(|| ways_from(chart, to, known)))
+        .fold(0, usize::saturating_add);
+    *known[at.index()].insert(ways)
+}
+
 pub fn check_shape(chart: &mut Chart, diagnostics: &mut Diagnostics) {
+    let mut known = vec![None; chart.vertices.len()];
+    let is_excessive = |own: &&Transition| {
+        own.to.is_some_and(|to| ways_from(chart, to, &mut known) > MOST_BRANCHES + 1)
+    };
+    if let Some(excessive) = chart.transitions.iter().find(is_excessive) {
+        return unsupported(diagnostics, excessive.span, &too_many_branches());
+    }
     for id in (0..chart.vertices.len()).map(VertexId::from_index) {
         if chart.ancestors(id).nth(MOST_NESTING).is_some() {
             return unsupported(

@@ -438,7 +438,7 @@ impl<'a> Runner<'a> {
                 self.world.machines.iter().map(|own| self.plan.spots[own.spot as usize].node);
             let span =
                 nodes.min_by_key(|node| node.is_final).map(|node| node.span).unwrap_or_default();
-            let message = "the run has reached a dead end: no machine can move again; if that is meant, mark the node `final`";
+            let message = "the run has reached a dead end: no machine can move again; if that is meant, mark the node `final`, or write `<deadlock check=\"false\"/>`";
             return Err(self.violated(NO_DEADLOCK, span, message.to_owned()));
         }
         Ok(alive.is_none() && !self.plan.observes_inputs)

@@ -1,6 +1,6 @@
 //! Spells guards and formulas in SMV. Each result can stand as an operand without more parentheses.
 
-use super::write::{Writer, all, any, junction};
+use super::{Writer, all, any, junction};
 use crate::model::{Atom, MachineId};
 use crate::syntax::{Bounds, Formula, Operator};
 

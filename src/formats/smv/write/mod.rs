@@ -1,12 +1,16 @@
-//! Exports machines as SMV with the same states and steps, and so, if no step is a fault, the same verdicts.
+//! Exports machines as SMV with the same states, the same steps and the same verdicts.
+
+mod circuit;
+mod formula;
+mod properties;
 
 use std::fmt::Write;
 
+use circuit::Gates;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::write_circuit::Gates;
-use crate::model::{Atom, Guard, MachineId, Model, NO_FAULT, Node, NodeId, Owed, SignalId};
-use crate::syntax::{Fairness, Formula, Operator, Span, Verdict};
+use crate::model::{Guard, MachineId, Model, Node, NodeId, SignalId};
+use crate::syntax::{Formula, Span};
 
 const RESERVED: &str = "MODULE DEFINE MDEFINE CONSTANTS VAR IVAR FROZENVAR INIT TRANS INVAR SPEC CTLSPEC LTLSPEC PSLSPEC \
     COMPUTE NAME INVARSPEC FAIRNESS JUSTICE COMPASSION ISA ASSIGN CONSTRAINT SIMPWFF NEXTWFF CTLWFF LTLWFF PSLWFF COMPWFF \
@@ -21,7 +25,7 @@ pub struct Export {
 }
 
 /// Hands out identifiers, each once.
-pub(super) struct Namer {
+struct Namer {
     taken: FxHashSet<String>,
     collisions: FxHashMap<String, usize>,
 }
@@ -80,7 +84,7 @@ impl Namer {
     }
 }
 
-pub(super) struct Writer<'a> {
+struct Writer<'a> {
     pub model: &'a Model,
     machines: Vec<String>,
     nodes: FxHashMap<&'a str, String>,
@@ -93,11 +97,7 @@ pub(super) struct Writer<'a> {
     pub gates: Option<Gates>,
 }
 
-pub(super) fn junction(
-    operator: &str,
-    empty: &str,
-    parts: impl IntoIterator<Item = String>,
-) -> String {
+fn junction(operator: &str, empty: &str, parts: impl IntoIterator<Item = String>) -> String {
     let mut parts: Vec<String> = parts.into_iter().filter(|part| part != empty).collect();
     match parts.len() {
         0 => empty.to_owned(),
@@ -106,11 +106,11 @@ pub(super) fn junction(
     }
 }
 
-pub(super) fn all(parts: impl IntoIterator<Item = String>) -> String {
+fn all(parts: impl IntoIterator<Item = String>) -> String {
     junction(" & ", "TRUE", parts)
 }
 
-pub(super) fn any(parts: impl IntoIterator<Item = String>) -> String {
+fn any(parts: impl IntoIterator<Item = String>) -> String {
     junction(" | ", "FALSE", parts)
 }
 
@@ -118,7 +118,7 @@ fn comment(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
-pub(super) fn section(out: &mut String, keyword: &str, lines: impl Iterator<Item = String>) {
+fn section(out: &mut String, keyword: &str, lines: impl Iterator<Item = String>) {
     let body: String = lines.map(|line| format!("  {line}\n")).collect();
     if !body.is_empty() {
         _ = write!(out, "\n{keyword}\n{body}");
@@ -344,133 +344,5 @@ impl Writer<'_> {
             }
             out.push_str("esac\n");
         }
-    }
-
-    /// What a fair run satisfies, as LTL. SMV's own fairness holds for a whole file and cannot speak
-    /// of the edge that is taken; and NuSMV's CTL ignores `COMPASSION`.
-    fn fairness_premises(&self, fairness: Fairness) -> Vec<String> {
-        let model = self.model;
-        let conditional = model
-            .constraints
-            .iter()
-            .filter(|constraint| constraint.condition != Formula::constant(true));
-        let mut premises: Vec<String> = conditional
-            .map(|c| format!("(G F {} -> G F {})", self.guard(&c.condition), self.guard(&c.guard)))
-            .collect();
-        premises.extend(self.gates.iter().flat_map(|gates| gates.fair_choice(fairness)));
-        for id in
-            model.machine_ids().filter(|_| fairness == Fairness::Strong && self.gates.is_none())
-        {
-            for (here, node) in model.machines[id].node_ids().zip(&model.machines[id].nodes) {
-                let is_choice = node.edges.iter().filter(|edge| !edge.guards.is_empty()).count()
-                    > 1
-                    || node.edges.iter().filter(|edge| edge.is_else).count() > 1;
-                for (position, edge) in node
-                    .edges
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, edge)| is_choice && edge.owed != Owed::Never)
-                {
-                    let enabled = all([self.at(id, [here]), self.enabled(node, position)]);
-                    let often = if edge.owed == Owed::IfOftenEnabled { "G F" } else { "F G" };
-                    premises.push(format!(
-                        "({often} {enabled} -> G F ({enabled} & {}))",
-                        self.arrives(id, edge.to)
-                    ));
-                }
-            }
-        }
-        premises
-    }
-
-    fn properties(&self, out: &mut String) -> Vec<(Option<Span>, String)> {
-        let (model, mut namer, mut warnings) = (self.model, Namer::new(), Vec::new());
-        if model.properties.iter().any(|property| property.fairness != Fairness::Global) {
-            for constraint in model
-                .constraints
-                .iter()
-                .filter(|constraint| constraint.condition == Formula::constant(true))
-            {
-                _ = writeln!(out, "\nJUSTICE {}", self.guard(&constraint.guard));
-            }
-        }
-        self.fault.iter().for_each(|fault| {
-            _ = writeln!(out, "\nINVARSPEC NAME {} := !{fault}", namer.fresh_property(NO_FAULT))
-        });
-        let premises =
-            [Fairness::None, Fairness::Strong].map(|fairness| self.fairness_premises(fairness));
-        for property in &model.properties {
-            out.push('\n');
-            property
-                .description
-                .iter()
-                .for_each(|description| _ = writeln!(out, "-- {}", comment(description)));
-            match self.specification(
-                &property.formula,
-                property.fairness,
-                &premises[usize::from(property.fairness == Fairness::Strong)],
-            ) {
-                Ok((keyword, formula)) => {
-                    out.push_str(if property.expected == Verdict::Fails {
-                        "-- This is expected to be false.\n"
-                    } else {
-                        ""
-                    });
-                    _ = writeln!(
-                        out,
-                        "{keyword} NAME {} := {formula}",
-                        namer.fresh_property(&property.name)
-                    );
-                }
-                Err(reason) => {
-                    let message = format!(
-                        "the property `{}` is left out: SMV cannot express {reason}",
-                        property.name
-                    );
-                    _ = writeln!(out, "-- {}", comment(&message));
-                    warnings.push((property.span, message));
-                }
-            }
-        }
-        warnings
-    }
-
-    fn specification(
-        &self,
-        formula: &Formula<Atom>,
-        fairness: Fairness,
-        premises: &[String],
-    ) -> Result<(&'static str, String), &'static str> {
-        let needs_fairness = formula.depends_on_fairness();
-        if needs_fairness && fairness == Fairness::Global {
-            return Err("liveness under global fairness");
-        }
-        let premises = if needs_fairness { premises } else { &[] };
-        let as_ctl = self.formula(formula, false);
-        match (as_ctl, formula) {
-            (Ok(text), _) if premises.is_empty() && !self.tests_inputs(formula) => {
-                Ok(("CTLSPEC", text))
-            }
-            (_, Formula::Apply(Operator::AllPaths, path))
-                if let Ok(text) = self.formula(&path[0], true) =>
-            {
-                Ok((
-                    "LTLSPEC",
-                    if premises.is_empty() {
-                        text
-                    } else {
-                        format!("\n  ({})\n  -> {text}", premises.join("\n  & "))
-                    },
-                ))
-            }
-            (Ok(_), _) if self.tests_inputs(formula) => Err("inputs in CTL"),
-            (Ok(_), _) if fairness == Fairness::Strong => Err("CTL under strong fairness"),
-            (Ok(_), _) => Err("CTL under a conditional `<fair>`"),
-            (Err(reason), _) => Err(reason),
-        }
-    }
-
-    fn tests_inputs(&self, formula: &Formula<Atom>) -> bool {
-        formula.any(&|part| matches!(part, Formula::Atom(Atom::Signal(id)) if self.model.signals[*id].is_input))
     }
 }

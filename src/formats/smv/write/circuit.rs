@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use super::write::{Namer, Writer, all, any, section};
+use super::{Namer, Writer, all, any, section};
 use crate::model::code::Type;
 use crate::model::{Atom, Field, Model};
 use crate::syntax::{Fairness, Formula, Property, Span};
@@ -89,11 +89,9 @@ impl Gates {
         all(self.system.initial.iter().map(|&wire| self.wire(wire)))
     }
 
-    pub fn fair_choice(&self, fairness: Fairness) -> impl Iterator<Item = String> {
+    pub fn fair_choice(&self, fairness: Fairness) -> impl Iterator<Item = [String; 2]> {
         let owed = self.system.fair_choice.iter().filter(move |_| fairness == Fairness::Strong);
-        owed.map(|own| {
-            format!("(G F {} -> G F {})", self.wire(own.trigger), self.wire(own.response))
-        })
+        owed.map(|own| [self.wire(own.trigger), self.wire(own.response)])
     }
 
     fn state_bits(&self, writer: &Writer<'_>) -> Vec<String> {
