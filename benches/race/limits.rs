@@ -121,6 +121,14 @@ fn excesses() -> Vec<(&'static str, &'static str, String)> {
                 listed(1000, " ", |own| format!("INVARSPEC a[(i + {own}) mod 10000]"))
             ),
         ),
+        (
+            "a product",
+            "smv",
+            format!(
+                "MODULE main VAR a0 : 0..3; DEFINE {} INVARSPEC a30 > 0",
+                listed(30, " ", |own| format!("a{} := a{own} * a{own};", own + 1))
+            ),
+        ),
         ("a word", "smv", "MODULE main VAR a : word[99999999];".to_owned()),
         (
             "a bound on the past",

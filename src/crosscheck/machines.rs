@@ -219,3 +219,17 @@ fn ltl_agrees_with_the_oracle() {
 fn the_other_logics_agree_with_the_oracle() {
     compare(Logic::Everything, 300, &USUAL);
 }
+
+#[test]
+fn a_fault_that_is_never_reached_does_not_count_in_a_backward_search() {
+    let (model, sources) = super::machines_of(
+        r#"<cxl><input name="i"/><machine name="M" otherwise="error"><node name="A"/><node name="B"/>
+        <edge from="A" to="A"/><edge from="B" to="A" guard="i"/></machine><deadlock check="false"/></cxl>"#,
+    );
+    let subject = Subject {
+        system: &lower_machines(&model),
+        model: &MachineReplay { model: &model },
+        sources: &sources,
+    };
+    assert_eq!(check_every_way(subject, 0).answers[0].verdict, Verdict::Holds);
+}

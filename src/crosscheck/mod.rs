@@ -26,7 +26,7 @@ use random::Dice;
 
 use crate::bdd::{Method, Tuning};
 use crate::check::{Answer, Notice, Options, Outcome, Strategy, Subject, Terms, check};
-use crate::explicit::{MachineReplay, ProgramReplay, Replay};
+use crate::explicit::{ProgramReplay, Replay, replay_of};
 use crate::formats::{Content, Format, Origin, Overrides, cxl, smv};
 use crate::limits::Limits;
 use crate::symbolic::{Arrangement, Order, Unit};
@@ -74,7 +74,7 @@ pub fn check_text(format: Format, text: &str) -> Outcome {
         )
     };
     let mut outcome = match &reading.content {
-        Content::Machines(model) => run(lower_machines(model), &MachineReplay { model }),
+        Content::Machines(model) => run(lower_machines(model), &*replay_of(model)),
         Content::Program(program) => run(lower_program(program), &ProgramReplay { program }),
         Content::Library | Content::Invalid => Outcome::default(),
     };
@@ -157,6 +157,14 @@ fn compare_backward(subject: Subject<'_>, seed: u64, forward: &Outcome) {
     let strategy = Strategy { is_backward: true, method, ..Strategy::first() };
     let options = Options { count: false, depth: false, ..options(vec![strategy]) };
     let backward = check(subject, &options, &Limits::default());
+    let (system, is_sound) =
+        (subject.system, forward.notices.is_empty() && subject.system.fault.is_none());
+    let is_simple = system.assumptions.is_empty()
+        && system.constraints.is_empty()
+        && !system.may_block
+        && system.distances.is_empty();
+    let quantifies = system.claims.iter().any(|own| own.property.text.contains("where"));
+    assert!(backward.stop.is_none() || !is_sound || !is_simple || quantifies, "seed {seed}");
     if backward.stop.is_none() {
         assert_eq!(backward.has_errors(), forward.has_errors(), "seed {seed}");
         let comparable = |outcome: &Outcome| -> Vec<_> {

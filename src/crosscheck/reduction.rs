@@ -6,7 +6,7 @@ use super::listing::Listing;
 use super::machines::judge;
 use super::random::{Dice, Logic, project};
 use super::{check_text, machines_of, options, seeds};
-use crate::check::{Answer, Outcome, Strategy, check_reduced};
+use crate::check::{Outcome, Strategy, check_reduced};
 use crate::formats::{Format, cxl};
 use crate::limits::Limits;
 use crate::model::{Atom, Model, SignalId};
@@ -39,6 +39,23 @@ fn with_phases(seed: u64) -> String {
         .replace("</cxl>", &(phases + "</cxl>"))
 }
 
+fn gist(outcome: &Outcome) -> (Vec<&String>, Vec<(&String, Verdict, bool)>) {
+    let answers = outcome.answers.iter().map(|own| (&own.name, own.verdict, own.vacuous.is_some()));
+    (outcome.errors().map(|error| &error.diagnostic.message).collect(), answers.collect())
+}
+
+#[test]
+fn reduction_changes_no_verdict_of_a_model_with_data() {
+    for seed in seeds(60) {
+        let text = super::extended::project(seed)
+            .replace("</cxl>", r#"<phase name="P" machines="M0"/></cxl>"#);
+        let (model, sources) = machines_of(&text);
+        let reduced =
+            check_reduced(&model, &sources, &options(vec![Strategy::first()]), &Limits::default());
+        assert_eq!(gist(&reduced), gist(&check_text(Format::Cxl, &text)), "seed {seed}\n{text}");
+    }
+}
+
 #[test]
 fn reduction_changes_no_verdict() {
     let (mut reduced_verdicts, mut lifted_loops, mut merges) = (0, 0, 0);
@@ -48,13 +65,6 @@ fn reduction_changes_no_verdict() {
         let plain = check_text(Format::Cxl, &text);
         let reduced =
             check_reduced(&model, &sources, &options(vec![Strategy::first()]), &Limits::default());
-        let gist = |outcome: &Outcome| {
-            let gist =
-                |answer: &Answer| (answer.name.clone(), answer.verdict, answer.vacuous.is_some());
-            let errors: Vec<_> =
-                outcome.errors().map(|error| error.diagnostic.message.clone()).collect();
-            (errors, outcome.answers.iter().map(gist).collect::<Vec<_>>())
-        };
         assert_eq!(gist(&reduced), gist(&plain), "seed {seed}\n{text}");
         let listing = Listing::of(&model);
         for (answer, own) in

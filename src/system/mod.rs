@@ -111,7 +111,7 @@ pub struct System {
     pub machines: usize,
     /// So many of the last input bits are not the environment's, but the machines' own choices.
     pub choice_bits: usize,
-    /// What keeps the model from being a finite system. All else is then missing.
+    /// What keeps the model from being a finite system, or one of a size that can be built. All else then means nothing.
     pub infinite: Option<(Span, String)>,
     /// A state is initial when all of these hold.
     pub initial: Vec<Wire>,
@@ -160,7 +160,10 @@ pub fn infinity(sources: &Sources, span: Span, why: &str) -> Diagnostic {
 impl System {
     pub fn refusal(&self, sources: &Sources) -> Option<Diagnostic> {
         let (span, why) = self.infinite.as_ref()?;
-        Some(infinity(sources, *span, why))
+        Some(match self.dialect {
+            Dialect::Machines => infinity(sources, *span, why),
+            Dialect::Program => Diagnostic::new(Severity::Error, why, Some(sources.locate(*span))),
+        })
     }
 
     pub fn state_bits(&self) -> usize {

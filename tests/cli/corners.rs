@@ -52,6 +52,11 @@ fn nothing_gets_round_a_limit() {
     for (body, phrase) in cases {
         check_cxl(&body, &[]).assert_refused(&[phrase]);
     }
+    let fixpoints = listed(65, |at| format!("mu Y{at}: ")) + "on + EX Y64";
+    check_cxl(BLINKER, &["--formula", &fixpoints]).assert_refused(&["64 fixpoints"]);
+    let squares = listed(20, |at| format!("a{} := a{at} * a{at};", at + 1));
+    check("m.smv", format!("MODULE main VAR a0 : 0..3; DEFINE {squares} INVARSPEC a20 > 0"), &[])
+        .assert_refused(&["512 bits"]);
     let hidden = format!("MODULE main VAR a : boolean; SPEC /-- c --/ {}a", "(".repeat(100_000));
     check("m.smv", hidden, &[]).assert_refused(&["nested more than"]);
 }

@@ -9,6 +9,9 @@ use crate::model::program::{Domain, ExprId, Op, Program, Type, VariableId};
 use crate::model::value::{Function, Value};
 use crate::system::{Circuit, Wire};
 
+/// The gates of a product grow with the square of this.
+const MOST_PRODUCT_BITS: usize = 512;
+
 /// The state that an expression is read in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Time {
@@ -31,6 +34,8 @@ pub struct Lowering<'p> {
     terms: FxHashMap<(ExprId, Time), (Term, Wire)>,
     variables: FxHashMap<(VariableId, Time), Term>,
     set_failures: FxHashMap<(ExprId, Time), Wire>,
+    /// What was too large to be lowered. The circuit then means nothing.
+    pub excess: Option<(crate::syntax::Span, String)>,
 }
 
 /// What is asked of each choice. Whether the answer is needed for `all` of them, or for any.
@@ -49,6 +54,7 @@ impl<'p> Lowering<'p> {
             terms: FxHashMap::default(),
             variables: FxHashMap::default(),
             set_failures: FxHashMap::default(),
+            excess: None,
         }
     }
 
@@ -108,6 +114,17 @@ impl<'p> Lowering<'p> {
                     .into_iter()
                     .zip(operands.iter().map(|&operand| exprs[operand].ty))
                     .collect();
+                let widths = typed.iter().map(|own| own.0.integer_bits());
+                if *function == Function::Multiply
+                    && widths.clone().all(|own| own > 0)
+                    && widths.sum::<usize>() > MOST_PRODUCT_BITS
+                {
+                    let why = format!(
+                        "this product of integers can have more than {MOST_PRODUCT_BITS} bits"
+                    );
+                    self.excess.get_or_insert((expr.span, why));
+                    return (typed[0].0.clone(), Wire::FALSE);
+                }
                 let (result, own_failure) = self.circuit.apply(*function, &typed);
                 let mut fails = self.circuit.any(failures.iter().copied().chain([own_failure]));
                 if fails != Wire::FALSE

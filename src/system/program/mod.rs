@@ -80,7 +80,7 @@ pub fn lower_program(program: &Program) -> System {
             ends: ends.each_ref().map(&mut labelled),
         });
     }
-    system.circuit = lowering.circuit;
+    (system.circuit, system.infinite) = (lowering.circuit, lowering.excess);
     system.components = conjuncts(&system.circuit, &system.components);
     system
 }

@@ -28,6 +28,12 @@ pub struct Listed {
 }
 
 impl Term {
+    /// How many bits of its integer vary.
+    pub fn integer_bits(&self) -> usize {
+        let Term::Listed(listed) = self else { return 0 };
+        listed.integer.as_ref().map_or(0, |own| own.1.bits.len())
+    }
+
     pub fn truth(wire: Wire) -> Term {
         Term::Bits(vec![wire])
     }
