@@ -57,9 +57,8 @@ impl Batch {
     }
 
     fn perform(&self, order: &Order, job: &Job<'_>, cache: Option<&Cache>) -> Finished {
-        let entry = cache
-            .filter(|_| order.problem.is_none() && !self.engine.stats)
-            .map(|cache| (cache, self.digests(order)));
+        let entry =
+            cache.filter(|_| order.problem.is_none()).map(|cache| (cache, self.digests(order)));
         if let Some(kept) = entry.as_ref().and_then(|(cache, digests)| cache.find(&digests[0])) {
             return Finished {
                 machines: self

@@ -135,7 +135,7 @@ impl<'a> Reporter<'a> {
             OutputFormat::Json => all.json.push(json::result(&outcome, analysis.as_ref())),
             OutputFormat::Junit => all.junit.push(junit::suite(&outcome)),
         }
-        if self.shows_effort && !outcome.has_errors() {
+        if self.shows_effort && !outcome.has_errors() && !is_from_cache {
             console::print_aside(&text::effort_text(&outcome.title(), &outcome.effort, &order));
         }
         all.property_names.extend(property_names);

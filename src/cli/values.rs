@@ -30,9 +30,9 @@ pub fn html_file(text: &str) -> Result<PathBuf, String> {
 /// So that `--save-order *.cxl` cannot overwrite a model.
 pub fn order_file(text: &str) -> Result<PathBuf, String> {
     let path = PathBuf::from(text);
-    match crate::formats::Format::of(&path) {
-        Some(_) => Err("this is the name of a model; give the order a file of its own".to_owned()),
-        None => Ok(path),
+    match path.is_file() && crate::formats::is_model(&path) {
+        true => Err("this is the name of a model; give the order a file of its own".to_owned()),
+        false => Ok(path),
     }
 }
 

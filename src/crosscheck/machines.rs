@@ -216,6 +216,11 @@ fn ltl_agrees_with_the_oracle() {
 }
 
 #[test]
+fn recurrences_agree_with_the_oracle() {
+    compare(Logic::Recurrences, 150, &["holds", "fails", "lasso", "needs fair choice"]);
+}
+
+#[test]
 fn the_other_logics_agree_with_the_oracle() {
     compare(Logic::Everything, 300, &USUAL);
 }

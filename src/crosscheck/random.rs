@@ -30,6 +30,7 @@ impl Dice {
 pub enum Logic {
     Ctl,
     Ltl,
+    Recurrences,
     /// CTL*, bounds, `X@M`, fixpoints and state quantifiers.
     Everything,
 }
@@ -147,6 +148,7 @@ impl Author {
                 }
                 Logic::Ctl => self.ctl(2),
                 Logic::Ltl => format!("A {}", self.path(3, false)),
+                Logic::Recurrences => self.recurrence(),
                 Logic::Everything => self.anything(),
             };
             for fairness in
@@ -251,6 +253,31 @@ impl Author {
                 self.path(operators - 1, nests)
             ),
         }
+    }
+
+    /// Operators nested as in, or nearly as in, the forms that the planner treats apart.
+    fn recurrence(&mut self) -> String {
+        let shapes = [
+            "G X F #",
+            "G X (# U #)",
+            "G (# U #)",
+            "F (# R #)",
+            "# U G #",
+            "# R F #",
+            "G F # * F G #",
+            "F G # + F G #",
+            "F G # + G F #",
+            "G F # -> G F #",
+            "G F (# * X #)",
+            "G F[0..2] #",
+            "F G[1..3] #",
+        ];
+        let (shape, sign) = (self.dice.one_of(&shapes), self.dice.one_of(&["", "!", "!"]));
+        let filled: Vec<String> = shape.split('#').map(str::to_owned).collect();
+        let path = filled
+            .into_iter()
+            .reduce(|before, after| format!("{before}({}){after}", self.guard(0)));
+        format!("A ({sign}({}))", path.unwrap())
     }
 
     fn anything(&mut self) -> String {

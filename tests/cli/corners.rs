@@ -188,3 +188,33 @@ fn a_simulation_minds_assumptions_and_inputs_that_are_emitted_too() {
     );
     assert_eq!(doubled.code, 0, "{}", doubled.stdout);
 }
+
+#[test]
+fn far_bounds_are_met_by_the_period_of_a_cycle() {
+    let ring = r#"<machine name="M"><node name="S"/><node name="T"/><edge from="S" to="T"/><edge from="T" to="n[0]"/>
+        <for var="i" from="0" to="6"><node name="n[i]"/><edge from="n[i]" to="n[(i + 1) % 7]"/></for></machine>"#;
+    let at = |step: u64, node: u64| format!("AF[{step}..{step}] M.n[{}]", node % 7);
+    for step in (0..7).map(|own| 1_000_000_000_000 + own).chain(2..12) {
+        let flags =
+            ["--no-trace", "--formula", &at(step, step - 2), "--formula", &at(step, step - 1)];
+        assert_eq!(check_cxl(ring, &flags).verdicts(), "hf", "{step}");
+    }
+}
+
+#[test]
+fn far_too_long_a_formula_is_unknown_to_the_explicit_engine() {
+    let formula = "G F[0..12] on -> F G on";
+    let verdict =
+        |engine: &str| check_cxl(BLINKER, &["--formula", formula, "--engine", engine]).verdicts();
+    assert_eq!([verdict("symbolic"), verdict("explicit")], ["f", "u"]);
+}
+
+#[test]
+fn fair_choice_that_breaks_a_constraint_is_an_error_also_after_reduction() {
+    let model = r#"<machine name="M"><node name="A"/><node name="B"/><node name="C" out="c"/>
+        <edge from="A" to="A"/><edge from="A" to="B"/><edge from="B" to="B"/><edge from="B" to="C"/><edge from="C" to="A"/></machine>
+        <phase name="P" machines="M"/><fair if="c" guard="0"/><property formula="AG (c + !c)"/>"#;
+    for flags in [&[][..], &["--reduce"]] {
+        check_cxl(model, flags).assert_refused(&["no run is fair"]);
+    }
+}
