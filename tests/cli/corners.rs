@@ -169,7 +169,7 @@ fn the_explicit_engine_does_not_multiply_the_inputs_of_machines_that_take_turns(
 }
 
 #[test]
-fn a_simulation_minds_assumptions_and_inputs_that_are_emitted_too() {
+fn a_simulation_agrees_with_check_on_assumptions_inputs_and_joined_edges() {
     let simulate = |model: &str| {
         Workspace::new()
             .with("m.cxl", model)
@@ -187,6 +187,11 @@ fn a_simulation_minds_assumptions_and_inputs_that_are_emitted_too() {
         <machine name="C"><node name="A" delay="2.5"/><edge from="A" to="A" guard="x"/></machine></cxl>"#,
     );
     assert_eq!(doubled.code, 0, "{}", doubled.stdout);
+    let excused = simulate(
+        r#"<cxl><var name="n"/><machine name="M"><node name="A"/><node name="B" final="true"/>
+        <edge from="A" to="B" guard="{1 / n > 0}"/><edge from="A" to="B"/></machine></cxl>"#,
+    );
+    assert_eq!(excused.code, 0, "{}", excused.stdout);
 }
 
 #[test]

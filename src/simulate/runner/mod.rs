@@ -16,7 +16,7 @@ use super::{Experiment, Violation};
 use crate::explicit::{Done, Fault, Trace, Write, conflict, fault};
 use crate::limits::{Limits, Stop};
 use crate::model::code::real;
-use crate::model::{NO_DEADLOCK, NO_FAULT};
+use crate::model::{Edge, Guard, NO_DEADLOCK, NO_FAULT};
 use crate::syntax::Span;
 
 /// More moves than this at one instant, and some more for each machine, are taken to be endless.
@@ -271,7 +271,12 @@ impl<'a> Runner<'a> {
         let (spot, mut options) = (&plan.spots[standing.spot as usize], Options::default());
         self.enabled.clear();
         for (index, way) in spot.ways.clone().zip(&plan.ways[spot.ways.clone()]) {
-            if (way.interrupts || !standing.is_waiting) && self.world.enables(way.condition)? {
+            if (way.interrupts || !standing.is_waiting)
+                && self
+                    .world
+                    .enables(way.condition)
+                    .or_else(|fault| self.excuse(way.edge, fault))?
+            {
                 self.enabled.push(index as u32);
                 options = Options { any: true, are_live: options.are_live || !way.is_idle };
             }
@@ -284,6 +289,14 @@ impl<'a> Runner<'a> {
             );
         }
         Ok(options)
+    }
+
+    /// A guard that has no value does not matter if another guard of the same edge is true.
+    #[cold]
+    fn excuse(&mut self, edge: &Edge, fault: Box<Fault>) -> Done<bool> {
+        let is_true =
+            |guard: &Guard| matches!(guard.decide(&mut |atom| self.world.atom(atom)), Ok(true));
+        if edge.guards.iter().any(is_true) { Ok(false) } else { Err(fault) }
     }
 
     /// One of `enabled`, in proportion to its weight.
