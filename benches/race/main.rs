@@ -144,9 +144,15 @@ impl Bench {
                 csmv(&[&file.to_string_lossy()])
             };
             let shuffles = [1, 2, 3].map(|seed| run(shuffle::shuffled(&flat, seed)));
-            shuffles
-                .iter()
-                .for_each(|shuffled| self.compare(&family.name, &shuffled.answer, &plain.answer));
+            for shuffled in &shuffles {
+                assert!(
+                    shuffled.answer.is_some(),
+                    "{} is not checked: {}",
+                    family.name,
+                    shuffled.output
+                );
+                self.compare(&family.name, &shuffled.answer, &plain.answer);
+            }
             let slowest = shuffles.iter().map(|shuffled| shuffled.seconds).fold(0.0, f64::max);
             let original =
                 std::fs::read_to_string(family.file()).expect("the model is in the repository");

@@ -7,8 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// The words in attribute values that are not names.
-const KEPT: [&str; 14] =
-    ["A", "E", "X", "F", "G", "U", "W", "R", "else", "none", "strong", "fails", "true", "false"];
+const KEPT: &str = "A E X F G U W R AX AF AG EX EF EG else none weak strong fails true false lt";
 
 /// `flat` has one element to a line, as `csmv convert` writes it.
 pub fn shuffled(flat: &str, seed: u64) -> String {
@@ -39,8 +38,7 @@ fn renamed(text: &str, random: &mut ChaCha8Rng) -> String {
             let word = piece.trim_end_matches(|c: char| !is_in_name(c));
             let is_name = position % 2 == 1
                 && word.starts_with(char::is_alphabetic)
-                && !KEPT.contains(&word)
-                && word != "lt";
+                && KEPT.split(' ').all(|own| own != word);
             out += if is_name {
                 names.entry(word).or_insert_with(|| format!("n{:x}", random.random::<u64>()))
             } else {
