@@ -1,6 +1,7 @@
 //! Seeded random models and formulas, checked by the engine and by a plain explicit oracle.
 //!
-//! `CSMV_SEEDS=20000 cargo test crosscheck` runs more of them than the default.
+//! `CSMV_SEEDS=20000 cargo test crosscheck` runs more of them than the default, and
+//! `CSMV_SEEDS=20000..40000` the next ones.
 
 mod diagrams;
 mod explanations;
@@ -33,7 +34,9 @@ use crate::symbolic::{Arrangement, Order, Unit};
 use crate::system::{System, lower_machines, lower_program};
 
 fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("CSMV_SEEDS").map_or(usual, |count| count.parse().unwrap())
+    let Ok(wanted) = std::env::var("CSMV_SEEDS") else { return 0..usual };
+    let (first, end) = wanted.split_once("..").unwrap_or(("0", &wanted));
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 fn options(strategies: Vec<Strategy>) -> Options<'static> {
