@@ -45,15 +45,20 @@ impl EveryDraw {
     }
 }
 
+/// The least and the greatest value of a bounded draw with the arguments `a` and `b`.
+pub fn span_of_draw(law: Distribution, a: Word, b: Word) -> Option<[Word; 2]> {
+    match law {
+        Distribution::Randint => Some([a, b]),
+        Distribution::Bernoulli => Some([(real(a) == 1.0).into(), (real(a) > 0.0).into()]),
+        _ => None,
+    }
+}
+
 impl Dice for EveryDraw {
     fn draw(&mut self, law: Distribution, [a, b, _]: [Word; 3]) -> Option<Word> {
         self.met_an_unbounded_one |= !law.is_bounded();
         if self.used == self.script.len() {
-            self.script.push(match law {
-                Distribution::Randint => (a, b),
-                Distribution::Bernoulli => ((real(a) == 1.0).into(), (real(a) > 0.0).into()),
-                _ => return None,
-            });
+            self.script.push(span_of_draw(law, a, b)?.into());
         }
         self.used += 1;
         Some(self.script[self.used - 1].0)

@@ -1,8 +1,9 @@
 //! Looks for draws under which an edge writes given values, one draw at a time.
 
+use super::extended::span_of_draw;
 use super::interpreter::{Dice, Interpreter, Write};
 use crate::model::Extension;
-use crate::model::code::{Action, Distribution, Word, real};
+use crate::model::code::{Action, Distribution, Word};
 
 /// A draw with more values is tried only with those that are wanted somewhere.
 const MOST_TRIED: u64 = 1 << 16;
@@ -17,11 +18,7 @@ struct Steered {
 
 impl Dice for Steered {
     fn draw(&mut self, law: Distribution, [a, b, _]: [Word; 3]) -> Option<Word> {
-        let [low, high] = match law {
-            Distribution::Randint => [a, b],
-            Distribution::Bernoulli => [(real(a) == 1.0).into(), (real(a) > 0.0).into()],
-            _ => return None,
-        };
+        let [low, high] = span_of_draw(law, a, b)?;
         let wished = self.values.get(self.ranges.len()).copied().unwrap_or(low);
         self.ranges.push([low, high]);
         Some(wished.min(high).max(low))

@@ -264,7 +264,10 @@ impl<'a> World<'a> {
     /// False if the assumptions are found to forbid all inputs that would make `guard` true.
     pub fn can_be_met(&mut self, guard: &Guard) -> bool {
         let (assumptions, mut given) = (&self.plan.model.assumptions, Vec::new());
-        for _ in 0..if assumptions.is_empty() { 0 } else { MOST_GUESSES } {
+        if assumptions.is_empty() {
+            return true;
+        }
+        for _ in 0..MOST_GUESSES {
             let all = [guard].into_iter().chain(assumptions.iter().map(|own| &own.guard));
             let values: Vec<_> =
                 all.map(|own| own.decide(&mut |atom| self.atom_given(atom, &given))).collect();

@@ -125,6 +125,21 @@ pub fn nearest<S: AsRef<str>>(
     name: &str,
     candidates: impl IntoIterator<Item = S>,
 ) -> Option<String> {
+    offer(name, candidates).map(|(_, text)| text)
+}
+
+/// The same, if that candidate is only a slip of the finger away.
+pub fn near_miss<S: AsRef<str>>(
+    name: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> Option<String> {
+    offer(name, candidates).and_then(|(is_near, text)| is_near.then_some(text))
+}
+
+fn offer<S: AsRef<str>>(
+    name: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> Option<(bool, String)> {
     // The distance takes quadratic time, so very long names are compared by their beginnings.
     let folded = |text: &str| text.chars().take(80).collect::<String>().to_lowercase();
     let wanted = folded(name);
@@ -133,9 +148,13 @@ pub fn nearest<S: AsRef<str>>(
         (strsim::osa_distance(&wanted, &folded(candidate)), candidate.to_owned())
     });
     let (distance, best) = scored.filter(|own| !own.1.is_empty()).min()?;
-    Some(if distance <= wanted.len().div_ceil(3) {
-        format!("did you mean `{best}`?")
-    } else {
-        format!("the nearest name is `{best}`")
-    })
+    let is_near = distance <= wanted.len().div_ceil(3);
+    Some((
+        is_near,
+        if is_near {
+            format!("did you mean `{best}`?")
+        } else {
+            format!("the nearest name is `{best}`")
+        },
+    ))
 }

@@ -13,7 +13,7 @@ mod spelling;
 mod tree;
 
 pub use constant::Constant;
-pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity, nearest};
+pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity, near_miss, nearest};
 pub use encoding::{decode, encode_like};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
 pub use grammar::{MOST_NESTING, dead_end};

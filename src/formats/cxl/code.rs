@@ -8,7 +8,10 @@ use crate::formats::xml::Text;
 use crate::model::code::{Code, Distribution, Kind, Op, Place, Site, Type, VariableId, Word, word};
 use crate::model::{Extension, MachineId};
 use crate::syntax::code::{Form, Number, Selector, Term};
-use crate::syntax::{Name, Range, nearest};
+use crate::syntax::{Name, Range, near_miss, nearest};
+
+const ONLY_VARIABLES: &str =
+    "code reads only variables and parameters; a signal is tested in a guard, outside the braces";
 
 const OPERATORS: [(&str, Op); 16] = [
     ("+", Op::Add),
@@ -377,9 +380,9 @@ impl<'a> Compiler<'a> {
         self.evaluator.diagnostics.error_with_help(
             self.text.span_of(range),
             format!("unknown {what} `{}`", name.text),
-            || {
-                let advice = "code reads only variables and parameters; a signal is tested in a guard, outside the braces";
-                nearest(&name.text, known).filter(|own| own.ends_with('?') || self.power == Power::Constant).or((self.power != Power::Constant).then(|| advice.to_owned()))
+            || match self.power {
+                Power::Constant => nearest(&name.text, known),
+                _ => near_miss(&name.text, known).or_else(|| Some(ONLY_VARIABLES.to_owned())),
             },
         );
         None

@@ -197,8 +197,9 @@ impl ElementReader<'_> {
             let help = || match text.value.contains("..") {
                 true => Some("a range is given by `min` and `max`".to_owned()),
                 // All words are listed, so only a slip of the finger is worth a guess.
-                false => nearest(&text.value, options.iter().map(|option| option.0))
-                    .filter(|own| own.ends_with('?')),
+                false => {
+                    crate::syntax::near_miss(&text.value, options.iter().map(|option| option.0))
+                }
             };
             self.diagnostics.error_with_help(text.span(), message, help);
         }

@@ -220,11 +220,10 @@ pub fn name_all(
         signal_stems: Names::default(),
     };
     // A condition that is a name already keeps it, whatever else comes to the same name.
-    for guard in charts.iter().flat_map(|chart| &chart.transitions).flat_map(|own| &own.label.guard)
-    {
-        guard.map(&mut |atom: &String| {
-            Formula::Atom(is_plain_name(atom).then(|| namer.name_of_a_condition(atom)))
-        });
+    let guards =
+        charts.iter().flat_map(|chart| &chart.transitions).flat_map(|own| &own.label.guard);
+    for atom in guards.flat_map(Formula::atoms).filter(|own| is_plain_name(own)) {
+        namer.name_of_a_condition(atom);
     }
     charts.iter_mut().for_each(|chart| namer.name_conditions(chart));
     charts.iter_mut().for_each(|chart| namer.name_effects(chart));

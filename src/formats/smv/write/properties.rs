@@ -21,19 +21,12 @@ impl Writer<'_> {
             .iter()
             .filter(|constraint| constraint.condition != Formula::constant(true));
         let mut premises: Vec<String> = conditional
-            .map(|c| {
-                format!(
-                    "(G F {} -> G F {})",
-                    self.without_fault(self.guard(&c.condition)),
-                    self.guard(&c.guard)
-                )
+            .map(|own| [self.guard(&own.condition), self.guard(&own.guard)])
+            .chain(self.gates.iter().flat_map(|gates| gates.fair_choice(fairness)))
+            .map(|[trigger, response]| {
+                format!("(G F {} -> G F {response})", self.without_fault(trigger))
             })
             .collect();
-        premises.extend(self.gates.iter().flat_map(|gates| gates.fair_choice(fairness)).map(
-            |[trigger, response]| {
-                format!("(G F {} -> G F {response})", self.without_fault(trigger))
-            },
-        ));
         for id in
             model.machine_ids().filter(|_| fairness == Fairness::Strong && self.gates.is_none())
         {
