@@ -45,29 +45,21 @@
 //! The `csmv` command does all this and more. The package's `docs` folder is the manual of both.
 #![deny(unsafe_code, missing_docs)]
 
-mod analyze;
 mod api;
-mod bdd;
+mod base;
 mod check;
 mod cli;
 #[cfg(test)]
 mod crosscheck;
-mod disk;
-mod explicit;
-mod formats;
-mod graph;
-mod host;
-mod index;
+mod engine;
+mod export;
+mod import;
 mod job;
-mod limits;
+mod lang;
 mod model;
-mod reduce;
 mod report;
-mod search;
 mod simulate;
 mod studio;
-mod symbolic;
-mod syntax;
 mod system;
 
 pub use api::{

@@ -1,7 +1,7 @@
 //! A model that is put together in code.
 
 use super::{Error, Model};
-use crate::formats::cxl::tag;
+use crate::lang::cxl::tag;
 
 /// Collects the parts of a [`Model`]. Names, guards, actions and formulas are written as in CXL.
 #[derive(Clone, Debug, Default)]

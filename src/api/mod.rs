@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 pub use builder::{Builder, Machine};
 pub use results::{Error, Estimate, Property, Report, Trace, Verdict};
 
-use crate::formats::{self, Content, Format, Origin, Overrides, Reading};
+use crate::base::limits::{JOB_STACK_BYTES, Limits, with_stack};
+use crate::base::{Diagnostic, nearest};
+use crate::import;
+use crate::import::Format;
 use crate::job::{Checking, Engine, Job, Setup, Task};
-use crate::limits::{JOB_STACK_BYTES, Limits, with_stack};
+use crate::lang::syntax::code::Number;
+use crate::lang::{Content, Origin, Overrides, Reading};
 use crate::model::Settings;
 use crate::simulate::{Experiment, simulate};
-use crate::syntax::code::Number;
-use crate::syntax::{Diagnostic, nearest};
 
 /// A system of machines, an SMV program or a graph.
 ///
@@ -75,7 +77,7 @@ impl Model {
             if is_whole { Number::Int(value as i64) } else { Number::Real(value) },
         ));
         let glance =
-            with_stack(JOB_STACK_BYTES, || formats::glance_at(self.origin(), &self.overrides()));
+            with_stack(JOB_STACK_BYTES, || import::glance_at(self.origin(), &self.overrides()));
         match glance.parameters.filter(|known| !known.iter().any(|own| own == name)) {
             Some(known) => Err(self.error(
                 Diagnostic::error(format!("the model has no parameter `{name}`"))
@@ -105,14 +107,14 @@ impl Model {
             shows_order: false,
             limits: Limits::new(
                 options.timeout,
-                options.memory.unwrap_or_else(crate::host::usable_memory),
+                options.memory.unwrap_or_else(crate::base::host::usable_memory),
             ),
-            threads: crate::host::threads(None),
+            threads: crate::base::host::threads(None),
             progress: None,
         };
         let mut outcome = with_stack(JOB_STACK_BYTES, || {
             job.on(
-                formats::read_from(self.origin(), &setup.overrides),
+                import::read_from(self.origin(), &setup.overrides),
                 Format::of(&self.path),
                 Instant::now(),
             )
@@ -143,7 +145,7 @@ impl Model {
                         own.property, own.run, experiment.seed, own.message
                     );
                     Err(self.error(Diagnostic::new(
-                        crate::syntax::Severity::Error,
+                        crate::base::Severity::Error,
                         message,
                         Some(reading.sources.locate(own.span)),
                     )))
@@ -167,13 +169,13 @@ impl Model {
     }
 
     fn valid_reading(&self) -> Result<Reading, Error> {
-        let reading = formats::read_from(self.origin(), &self.overrides());
+        let reading = import::read_from(self.origin(), &self.overrides());
         Error::among(
             &reading.diagnostics.iter().cloned().map(Into::into).collect::<Vec<_>>(),
             &self.path.display().to_string(),
         )?;
         if let Content::Library = reading.content {
-            Err(self.error(formats::only_templates(&self.path)))
+            Err(self.error(crate::lang::only_templates(&self.path)))
         } else {
             Ok(reading)
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::check::{Notice, Outcome};
+use crate::model;
 use crate::report::{errors_text, json, plain_notice, text};
-use crate::syntax;
 
 /// Why a model cannot be read, checked or simulated. It is displayed as the command line shows it,
 /// with the place of each mistake.
@@ -76,7 +76,7 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn of(outcome: Outcome) -> Report {
-        let trace = |own: &crate::explicit::Trace| Trace {
+        let trace = |own: &crate::model::semantics::Trace| Trace {
             states: own
                 .states
                 .iter()
@@ -94,9 +94,9 @@ impl Report {
         let property = |own: &crate::check::Answer| Property {
             name: own.name.clone(),
             verdict: match own.verdict {
-                syntax::Verdict::Holds => Verdict::Holds,
-                syntax::Verdict::Fails => Verdict::Fails,
-                syntax::Verdict::Unknown => Verdict::Unknown,
+                model::Verdict::Holds => Verdict::Holds,
+                model::Verdict::Fails => Verdict::Fails,
+                model::Verdict::Unknown => Verdict::Unknown,
             },
             reason: own.reason.clone(),
             trace: own.counterexamples.first().map(|own| trace(&own.trace)),

@@ -5,9 +5,9 @@
 //! variables that a property depends on, and ends at once for an invariant that is inductive.
 
 use super::session::Session;
-use crate::graph::{Graph, Set};
-use crate::limits::Result;
-use crate::syntax::Fairness;
+use crate::base::limits::Result;
+use crate::engine::graph::{Graph, Set};
+use crate::model::Fairness;
 
 impl<G: Graph> Session<'_, G> {
     /// The states from which nothing is ever wrong with the model. `None` if that leaves out an

@@ -3,8 +3,8 @@
 use super::evaluate::Evaluator;
 use super::outcome::Steps;
 use super::plan::NodeId;
-use crate::graph::{Graph, Set};
-use crate::limits::Result;
+use crate::base::limits::Result;
+use crate::engine::graph::{Graph, Set};
 
 impl<G: Graph> Evaluator<'_, G> {
     pub fn distance(&mut self, [from, to]: [NodeId; 2], is_longest: bool) -> Result<Steps> {

@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::fair::{Core, Pair, fair_core};
 use super::plan::{Node, NodeId, Plan};
-use crate::graph::{Direction, Graph, Set};
-use crate::limits::{Result, deeper};
-use crate::syntax::{Bounds, Fairness};
+use crate::base::limits::{Result, deeper};
+use crate::engine::graph::{Direction, Graph, Set};
+use crate::model::{Bounds, Fairness};
 use crate::system::{Bits, Constraint, Label, System};
 
 pub struct Evaluator<'a, G: Graph> {

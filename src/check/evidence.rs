@@ -6,10 +6,11 @@ use super::session::Session;
 use super::tree::Grower;
 use super::walk::{Found, Layers, MOST_TRACE_STEPS, NoRun, step_forward};
 use super::{Answer, Counterexample, FailingStarts, Shows};
-use crate::explicit::{Ending, Trace, Value};
-use crate::graph::{Graph, Set};
-use crate::limits::Result;
-use crate::syntax::{Diagnostic, Verdict};
+use crate::base::Diagnostic;
+use crate::base::limits::Result;
+use crate::engine::graph::{Graph, Set};
+use crate::model::Verdict;
+use crate::model::semantics::{Ending, Trace, Value};
 use crate::system::Run;
 
 const MOST_DEADLOCKS_SHOWN: usize = 3;
@@ -25,7 +26,7 @@ pub fn broken_evidence(mismatch: &str) -> Diagnostic {
 }
 
 impl Shows {
-    pub fn ending(self, fairness: crate::syntax::Fairness) -> Ending {
+    pub fn ending(self, fairness: crate::model::Fairness) -> Ending {
         match self {
             Shows::Deadlock => Ending::Deadlock,
             Shows::Fault => Ending::Fault,
@@ -35,7 +36,7 @@ impl Shows {
 }
 
 impl Answer {
-    pub fn add(&mut self, counterexample: Counterexample, sources: &crate::syntax::Sources) {
+    pub fn add(&mut self, counterexample: Counterexample, sources: &crate::base::Sources) {
         if let Some(fault) = &counterexample.trace.fault {
             let place = sources.locate(fault.span);
             self.reason = Some(format!("{}:{}: {}", place.file, place.line, fault.message));

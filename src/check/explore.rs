@@ -3,10 +3,10 @@
 //! Breadth-first search goes first: it gives the depth, and finds shallow faults. If it does not end
 //! soon, saturation takes over.
 
-use crate::bdd::{Bdd, Snapshot};
-use crate::graph::{Direction, Graph, Set};
-use crate::limits::Result;
-use crate::symbolic::Product;
+use crate::base::limits::Result;
+use crate::engine::bdd::SymbolicGraph;
+use crate::engine::bdd::package::{Bdd, Snapshot};
+use crate::engine::graph::{Direction, Graph, Set};
 
 /// The reachable states as one rival hands them to the others, with what they cost it.
 pub struct Baton {
@@ -16,7 +16,7 @@ pub struct Baton {
 
 impl Baton {
     /// Changing a set's order takes quadratic time, so a search may well be cheaper.
-    pub fn take_over(&self, product: &Product<'_>) -> Result<Bdd> {
+    pub fn take_over(&self, product: &SymbolicGraph<'_>) -> Result<Bdd> {
         let search = || product.descendants(product.initial(), &product.everything());
         product.within(4 * self.work, search)?.map_or_else(|| product.restore(&self.reached), Ok)
     }

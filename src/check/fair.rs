@@ -3,8 +3,8 @@
 //! The environment owes nothing, so a run may avoid a trigger by its choice of inputs. That is why
 //! steps are removed, and not the states that they leave.
 
-use crate::graph::{Direction, Graph, Set};
-use crate::limits::Result;
+use crate::base::limits::Result;
+use crate::engine::graph::{Direction, Graph, Set};
 
 /// Dead ends are cut off only now and then, since that costs more than a removal.
 const REMOVALS_PER_TRIM: usize = 10;

@@ -11,9 +11,9 @@ use super::evaluate::Evaluator;
 use super::outcome::{Game, Position, Turn};
 use super::outline::Part;
 use super::walk::{Found, NoRun};
-use crate::graph::{Graph, Set};
-use crate::limits::Result;
-use crate::syntax::Operator;
+use crate::base::limits::Result;
+use crate::engine::graph::{Graph, Set};
+use crate::model::Operator;
 use crate::system::Bits;
 
 /// Past this many, positions are left without their moves.
@@ -89,7 +89,7 @@ fn add_places<'p>(
     };
     for (position, operand) in operands.iter().enumerate() {
         let claim = operator?.sign_of(position, Some(claim))?;
-        let onward = crate::limits::deeper(|| add_places(operand, claim, &inside, places))?;
+        let onward = crate::base::limits::deeper(|| add_places(operand, claim, &inside, places))?;
         places[own].onward.push(onward);
     }
     Some(own)

@@ -3,8 +3,7 @@
 use super::Options;
 use super::outline::Part;
 use super::plan::{NodeId, Plan, Unfit};
-use crate::model::NO_DEADLOCK;
-use crate::syntax::{Fairness, Formula, Operator};
+use crate::model::{Fairness, Formula, NO_DEADLOCK, Operator};
 use crate::system::{Claim, Label, System};
 
 pub struct Goal<'a> {

@@ -1,9 +1,9 @@
 //! Which states satisfy a subformula, and which subformulas a state satisfies.
 
 use super::{Session, Subformula};
-use crate::explicit::NamedState;
-use crate::graph::{Graph, Set};
-use crate::limits::Result;
+use crate::base::limits::Result;
+use crate::engine::graph::{Graph, Set};
+use crate::model::semantics::NamedState;
 use crate::system::Bits;
 
 const MOST_LISTED_STATES: usize = 100;

@@ -2,7 +2,7 @@
 
 use super::fair::{Core, Pair};
 use super::walk::{Found, Layers, MOST_TRACE_STEPS, NoRun, pick, shortest_run, step_forward};
-use crate::graph::{Graph, Set};
+use crate::engine::graph::{Graph, Set};
 use crate::system::{Bits, Run};
 
 /// A loop under `global` fairness takes every step of its component; a longer one is not drawn.

@@ -9,16 +9,17 @@ use super::session::{Session, Start};
 use super::undecided::{blank, completed};
 use super::walk::MOST_TRACE_STEPS;
 use super::{Answer, Counterexample, Notice, Options, Outcome, Shows, Strategy, Subject, goals};
-use crate::explicit::{Ending, ExtendedRun, replay_of, replay_states};
-use crate::graph::Graph;
-use crate::limits::{Limits, Stop};
-use crate::model::{Atom, Guard, Model, NO_DEADLOCK, signals_in};
-use crate::search::store::{Kind, store};
-use crate::search::{
-    self, Findings, Halt, ListedGraph, ListedReplay, Listing, Rules, Search, Tuning, Watches,
+use crate::base::limits::{Limits, Stop};
+use crate::base::{Diagnostic, Severity, Sources};
+use crate::engine::explicit;
+use crate::engine::explicit::store::{Kind, store};
+use crate::engine::explicit::{
+    ExplicitGraph, Findings, Halt, Rules, Search, StoredGraph, StoredGraphReplay, Tuning, Watches,
 };
-use crate::syntax::{
-    Diagnostic, Fairness, Formula, Operator, Property, Severity, Sources, Verdict,
+use crate::engine::graph::Graph;
+use crate::model::semantics::{Ending, ExtendedRun, replay_of, replay_states};
+use crate::model::{
+    Atom, Fairness, Formula, Guard, NO_DEADLOCK, Network, Operator, Property, Verdict, signals_in,
 };
 use crate::system::labelled::{Facts, label, needs_fair_choice};
 
@@ -34,7 +35,7 @@ pub struct Explicit {
 }
 
 /// Whether the explicit engine decides all properties, and at little cost for each edge.
-pub fn suits_the_explicit_engine(model: &Model) -> bool {
+pub fn suits_the_explicit_engine(model: &Network) -> bool {
     const MOST_ACTIONS: usize = 32;
     let is_affordable = |formula: &Formula<Atom>| {
         let has_copies = formula.any(&|own| {
@@ -55,11 +56,11 @@ pub fn suits_the_explicit_engine(model: &Model) -> bool {
         .claims
         .iter()
         .all(|own| plan.formula(&own.property.formula, own.property.fairness).is_ok());
-    are_planned && plan.memory_bits < search::MOST_MEMORY_BITS - 2
+    are_planned && plan.memory_bits < explicit::MOST_MEMORY_BITS - 2
 }
 
 /// For `AG p`: what breaks it, and then what keeps it from being vacuous.
-fn watches_for(model: &Model, property: &Property<Atom>) -> Option<[Guard; 2]> {
+fn watches_for(model: &Network, property: &Property<Atom>) -> Option<[Guard; 2]> {
     let path = property
         .formula
         .operands()
@@ -81,7 +82,7 @@ fn watches_for(model: &Model, property: &Property<Atom>) -> Option<[Guard; 2]> {
 }
 
 struct Checker<'a> {
-    model: &'a Model,
+    model: &'a Network,
     subject: Subject<'a>,
     options: &'a Options<'a>,
     search: Search<'a>,
@@ -97,8 +98,8 @@ impl Checker<'_> {
         &mut self,
         answer: &mut Answer,
         shows: Shows,
-        run: impl FnOnce(&Search<'_>) -> search::Result<Option<ExtendedRun>>,
-    ) -> search::Result<()> {
+        run: impl FnOnce(&Search<'_>) -> explicit::Result<Option<ExtendedRun>>,
+    ) -> explicit::Result<()> {
         answer.verdict = Verdict::Fails;
         if self.options.traces {
             match run(&self.search)?
@@ -118,7 +119,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn refuse_blocked(&mut self, position: u64) -> search::Result<()> {
+    fn refuse_blocked(&mut self, position: u64) -> explicit::Result<()> {
         let blamed = self.search.unmet_assumption(position)?;
         let place =
             self.model.assumptions.get(blamed).map(|own| self.subject.sources.locate(own.span));
@@ -133,7 +134,7 @@ impl Checker<'_> {
     }
 
     /// Gives the verdicts that the search alone supports.
-    fn judge(&mut self, no_fault: &mut Option<Answer>) -> search::Result<()> {
+    fn judge(&mut self, no_fault: &mut Option<Answer>) -> explicit::Result<()> {
         let (Findings { fault, blocked, sightings, .. }, is_complete) =
             (self.search.findings.clone(), self.search.is_complete);
         if let Some(position) = blocked {
@@ -188,12 +189,12 @@ fn on_the_graph(
     checker: &Checker<'_>,
     goals: &super::Goals<'_>,
     limits: &Limits,
-) -> search::Result<Outcome> {
+) -> explicit::Result<Outcome> {
     checker.options.progress.inspect(|say| say("listing the steps"));
     let (listing, system) =
-        (Listing::new(rules, facts, &checker.search, limits)?, checker.subject.system);
-    let graph = ListedGraph::new(&listing, &system.circuit, system.fault, limits)?;
-    let subject = Subject { model: &ListedReplay(&listing), ..checker.subject };
+        (StoredGraph::new(rules, facts, &checker.search, limits)?, checker.subject.system);
+    let graph = ExplicitGraph::new(&listing, &system.circuit, system.fault, limits)?;
+    let subject = Subject { model: &StoredGraphReplay(&listing), ..checker.subject };
     let start = Start {
         reached: Some(graph.everything()),
         strategy: &Strategy::first(),
@@ -236,7 +237,7 @@ fn refusal(halt: Halt, sources: &Sources) -> Result<Stop, Diagnostic> {
 
 /// It runs on the present thread pool.
 pub fn check_explicitly(
-    model: &Model,
+    model: &Network,
     sources: &Sources,
     explicit: Explicit,
     options: &Options<'_>,
@@ -312,9 +313,7 @@ pub fn check_explicitly(
     let wants_more = needs_more || states <= explicit.tuning.small;
     if !model.constraints.is_empty() && search.is_complete && !is_listable {
         let message = "whether every state has a fair run is not checked, since a lossy store or a sweep does not keep the graph";
-        outcome
-            .notices
-            .push(Diagnostic::new(crate::syntax::Severity::Warning, message, None).into());
+        outcome.notices.push(Diagnostic::new(crate::base::Severity::Warning, message, None).into());
     }
     let mut checker = Checker { model, subject, options, search, watches: firsts, doubt, outcome };
     let stop = stop.or(checker

@@ -1,5 +1,6 @@
 //! From formulas to verdicts and evidence. It prints nothing.
 
+pub mod analysis;
 mod backward;
 mod distance;
 mod evaluate;
@@ -49,12 +50,13 @@ use session::Start;
 pub use strategy::Strategy;
 pub use walk::{Found, Layers, NoRun, step_forward};
 
-use crate::bdd::Bdd;
-use crate::explicit::Replay;
-use crate::graph::Graph;
-use crate::limits::{Limits, Result, Stop, with_stack};
-use crate::symbolic::{Product, Spare, choose_order, with_product};
-use crate::syntax::{Diagnostic, Severity, Sources, Verdict};
+use crate::base::limits::{Limits, Result, Stop, with_stack};
+use crate::base::{Diagnostic, Severity, Sources};
+use crate::engine::bdd::package::Bdd;
+use crate::engine::bdd::{Spare, SymbolicGraph, choose_order, with_symbolic_graph};
+use crate::engine::graph::Graph;
+use crate::model::Verdict;
+use crate::model::semantics::Replay;
 use crate::system::System;
 
 /// A system, with the model that it was lowered from and that model's text.
@@ -86,7 +88,8 @@ pub struct Options<'a> {
 const STACK_BYTES: usize = 1 << 20;
 
 /// More work on a model whose reachable states are known, with what it has found so far.
-pub type Sequel<'a, T> = &'a (dyn Fn(&mut Session<'_, Product<'_>>, &mut T) -> Result<()> + Sync);
+pub type Sequel<'a, T> =
+    &'a (dyn Fn(&mut Session<'_, SymbolicGraph<'_>>, &mut T) -> Result<()> + Sync);
 
 /// The error has a notice for each claim that cannot be checked.
 fn goals<'a>(subject: Subject<'a>, options: &Options<'_>) -> Result<Goals<'a>, Vec<Notice>> {
@@ -115,7 +118,8 @@ pub fn check_and_then<T: Default + Send>(
     let attempt = |rival: usize, limits: &Limits, relay: Relay<'_, Baton>| {
         let (strategy, mut found) = (&options.strategies[rival], T::default());
         let Attempt { result, finish } = with_stack(STACK_BYTES, || {
-            let sequel = &mut |session: &mut Session<'_, Product<'_>>| sequel(session, &mut found);
+            let sequel =
+                &mut |session: &mut Session<'_, SymbolicGraph<'_>>| sequel(session, &mut found);
             attempt(subject, &goals, options, strategy, limits, relay, sequel)
         });
         Attempt { result: (result, found), finish }
@@ -147,7 +151,7 @@ fn attempt(
     strategy: &Strategy,
     limits: &Limits,
     relay: Relay<'_, Baton>,
-    sequel: &mut dyn FnMut(&mut Session<'_, Product<'_>>) -> Result<()>,
+    sequel: &mut dyn FnMut(&mut Session<'_, SymbolicGraph<'_>>) -> Result<()>,
 ) -> Attempt<Outcome> {
     let started = Instant::now();
     let stopped = |stop: Stop| Attempt {
@@ -163,7 +167,7 @@ fn attempt(
     };
     let ordering = started.elapsed();
     let spare = Spare { memory_bits: goals.plan.memory_bits, copies: goals.plan.copies, extra: 0 };
-    with_product(
+    with_symbolic_graph(
         subject.system,
         &order,
         spare,

@@ -5,13 +5,14 @@ use std::time::Duration;
 use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 
-use crate::bdd::Statistics;
-use crate::explicit::{NamedState, Trace, Value};
-use crate::limits::Stop;
-use crate::reduce::Summary;
-use crate::symbolic::Order;
-use crate::syntax::code::{Setting, setting_text};
-use crate::syntax::{Diagnostic, Fairness, Severity, Verdict};
+use crate::base::limits::Stop;
+use crate::base::{Diagnostic, Severity};
+use crate::engine::bdd::Order;
+use crate::engine::bdd::package::Statistics;
+use crate::engine::reduce::Summary;
+use crate::lang::syntax::code::{Setting, setting_text};
+use crate::model::semantics::{NamedState, Trace, Value};
+use crate::model::{Fairness, Verdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {

@@ -3,9 +3,9 @@
 use super::evaluate::Evaluator;
 use super::outcome::Subformula;
 use super::plan::{NodeId, Plan};
-use crate::graph::Graph;
-use crate::limits::{Result, deeper};
-use crate::syntax::{Fairness, Formula, Operator, Spelling};
+use crate::base::limits::{Result, deeper};
+use crate::engine::graph::Graph;
+use crate::model::{Fairness, Formula, Operator, Spelling};
 use crate::system::{Dialect, Term};
 
 /// Past this many, subformulas are not listed.

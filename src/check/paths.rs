@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::plan::{Node, NodeId, Plan, Traits, Unfit};
-use crate::index::index_type;
-use crate::limits::deeper;
-use crate::syntax::{Bounds, Fairness, Formula, Operator};
+use crate::base::index::index_type;
+use crate::base::limits::deeper;
+use crate::model::{Bounds, Fairness, Formula, Operator};
 use crate::system::Label;
 
 /// A bound inside a longer path formula is unrolled, step by step.

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::paths::{Path, PathId};
-use crate::index::index_type;
-use crate::limits::deeper;
-use crate::syntax::{Bounds, Fairness, Formula, Operator};
+use crate::base::index::index_type;
+use crate::base::limits::deeper;
+use crate::model::{Bounds, Fairness, Formula, Operator};
 use crate::system::{Circuit, Label, Wire};
 
 index_type!(

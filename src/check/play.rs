@@ -12,8 +12,8 @@ use super::outcome::{Game, Position, Turn};
 use super::outline::Part;
 use super::walk::{Found, NoRun, pick};
 use super::{Session, Subject};
-use crate::graph::{Graph, Set};
-use crate::syntax::Operator;
+use crate::engine::graph::{Graph, Set};
+use crate::model::Operator;
 use crate::system::Bits;
 
 /// Past this many, positions wait for a play that starts there.
@@ -92,7 +92,7 @@ fn add_places<'p>(part: &'p Part<'p>, claim: bool, places: &mut Vec<Place<'p>>) 
             .operator()
             .and_then(|own| own.sign_of(position, Some(claim)))
             .unwrap_or(claim);
-        let operand = crate::limits::deeper(|| add_places(operand, claim, places));
+        let operand = crate::base::limits::deeper(|| add_places(operand, claim, places));
         places[own].operands.push(operand);
     }
     own

@@ -8,7 +8,7 @@
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::limits::{Limits, Pacer, Result, Stop};
+use crate::base::limits::{Limits, Pacer, Result, Stop};
 
 /// When there are fewer threads than rivals, they take turns of this much work.
 const TURN: u64 = 1 << 16;

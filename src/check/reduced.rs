@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{Answer, Notice, Options, Outcome, Strategy, Subject, check, undecided};
-use crate::explicit::replay_of;
-use crate::limits::Limits;
-use crate::model::{Atom, Model, NO_DEADLOCK, NO_FAULT, SignalId, signals_in};
-use crate::reduce::{Lifter, Reduced, SignalsOnly, obstacle, reduce};
-use crate::syntax::{Diagnostic, Fairness, Property, Severity, Sources, Verdict};
+use crate::base::limits::Limits;
+use crate::base::{Diagnostic, Severity, Sources};
+use crate::engine::reduce::{Lifter, Reduced, SignalsOnly, obstacle, reduce};
+use crate::model::semantics::replay_of;
+use crate::model::{
+    Atom, Fairness, NO_DEADLOCK, NO_FAULT, Network, Property, SignalId, Verdict, signals_in,
+};
 use crate::system::lower_machines;
 
 /// No verdict needs the last phase, so it gets only this much work, for the count of classes.
@@ -16,7 +18,7 @@ const LAST_PHASE_ALLOWANCE: u64 = 300_000;
 /// Why reduction could change a property's verdict.
 fn unsound(
     property: &Property<Atom>,
-    model: &Model,
+    model: &Network,
     has_fair_choice: bool,
 ) -> Option<&'static str> {
     let rests_on_edges = has_fair_choice && property.fairness == Fairness::Strong;
@@ -34,7 +36,7 @@ fn unsound(
 /// Checks the properties of `reduced.model`, with evidence in the machines of `original`.
 pub fn check_phases(
     original: Subject<'_>,
-    model: &Model,
+    model: &Network,
     reduced: &Reduced,
     options: &Options<'_>,
     limits: &Limits,
@@ -63,7 +65,7 @@ pub fn check_phases(
 }
 
 pub fn check_reduced(
-    model: &Model,
+    model: &Network,
     sources: &Sources,
     options: &Options<'_>,
     limits: &Limits,

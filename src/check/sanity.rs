@@ -8,10 +8,11 @@ use super::plan::NodeId;
 use super::session::Session;
 use super::walk::{shortest_run, step_forward};
 use super::{Notice, Shows};
-use crate::explicit::Ending;
-use crate::graph::{Graph, Set};
-use crate::limits::Result;
-use crate::syntax::{Diagnostic, Fairness, Severity, Span, Verdict};
+use crate::base::limits::Result;
+use crate::base::{Diagnostic, Severity, Span};
+use crate::engine::graph::{Graph, Set};
+use crate::model::semantics::Ending;
+use crate::model::{Fairness, Verdict};
 use crate::system::{Dialect, System, Wire};
 
 /// The work that looking for stuck machines may take on a small model.

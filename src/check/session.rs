@@ -8,9 +8,9 @@ use super::goals::{Goal, Goals};
 use super::undecided::{blank, completed};
 use super::walk::NoRun;
 use super::{Answer, Computed, Options, Outcome, Size, Strategy, Subject};
-use crate::graph::Graph;
-use crate::limits::{Result, Stop};
-use crate::syntax::Verdict;
+use crate::base::limits::{Result, Stop};
+use crate::engine::graph::Graph;
+use crate::model::Verdict;
 use crate::system::Dialect;
 
 /// The work that `product` may spend on the depth, beyond what reaching the states took.

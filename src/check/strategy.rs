@@ -1,8 +1,8 @@
 //! The ways to attack a model. No one of them is best for all, so they race.
 
 use super::race::Terms;
-use crate::bdd::{Method, Tuning};
-use crate::symbolic::{Arrangement, Order};
+use crate::engine::bdd::package::{Method, Tuning};
+use crate::engine::bdd::{Arrangement, Order};
 use crate::system::System;
 
 /// A system with so few bits is finished before a rival could help.

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::evaluate::Evaluator;
 use super::fair::{Core, Pair, fair_core};
 use super::paths::{Path, PathId, Recurrence};
-use crate::graph::{Graph, Set};
-use crate::limits::Result;
-use crate::syntax::Fairness;
+use crate::base::limits::Result;
+use crate::engine::graph::{Graph, Set};
+use crate::model::Fairness;
 
 pub struct Tableau<G: Graph> {
     pub product: G,

@@ -7,10 +7,10 @@ use super::outline::Part;
 use super::plan::Node;
 use super::session::Session;
 use super::walk::{Found, NoRun, shortest_run};
-use crate::explicit::{Ending, Trace};
-use crate::graph::{Graph, Set};
-use crate::limits::deeper;
-use crate::syntax::{Fairness, Operator};
+use crate::base::limits::deeper;
+use crate::engine::graph::{Graph, Set};
+use crate::model::semantics::{Ending, Trace};
+use crate::model::{Fairness, Operator};
 use crate::system::Run;
 
 const MOST_BRANCHES: usize = 200;

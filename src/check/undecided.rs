@@ -1,9 +1,8 @@
 //! An outcome before anything is decided, and after the work has ended or been stopped.
 
 use super::{Answer, Computed, Options, Outcome, Size, Subject};
-use crate::limits::Stop;
-use crate::model::NO_FAULT;
-use crate::syntax::{Fairness, Verdict};
+use crate::base::limits::Stop;
+use crate::model::{Fairness, NO_FAULT, Verdict};
 use crate::system::{Claim, Dialect};
 
 fn unanswered(name: &str, formula: &str, fairness: Fairness) -> Answer {

@@ -1,7 +1,7 @@
 //! Shortest paths between sets of states.
 
-use crate::graph::{Graph, Set};
-use crate::limits::Stop;
+use crate::base::limits::Stop;
+use crate::engine::graph::{Graph, Set};
 use crate::system::{Bits, Run};
 
 pub const MOST_TRACE_STEPS: usize = 200_000;

@@ -13,8 +13,8 @@ use super::plan::{Node, NodeId};
 use super::walk::{
     Found, MOST_TRACE_STEPS, NoRun, pick, shortest_run, step_backward, turned_round,
 };
-use crate::graph::{Graph, Set};
-use crate::syntax::Fairness;
+use crate::engine::graph::{Graph, Set};
+use crate::model::Fairness;
 use crate::system::Run;
 
 /// To show that a node has the value `sign`, some steps into its bounds.

@@ -11,10 +11,10 @@ use super::values::{
     Choice, Share, bytes, choice, html_file, order_file, progress_measure, seconds, shard, share,
     time,
 };
-use crate::analyze::Kind;
+use crate::check::analysis::Kind;
+use crate::engine::explicit::store;
 use crate::job::Engine;
-use crate::search::store;
-use crate::syntax::Fairness;
+use crate::model::Fairness;
 
 /// Verifies systems of Concurrent State Machines
 #[derive(Parser)]
@@ -279,7 +279,7 @@ pub struct ConvertArgs {
     pub output: PathBuf,
     /// What a sequence diagram demands, unless it says so itself
     #[arg(long, default_value = "possible")]
-    pub scenarios: crate::formats::uml::Demand,
+    pub scenarios: crate::import::diagram::Demand,
     /// The runs that count, for properties that do not say so themselves
     #[arg(long)]
     pub fairness: Option<Fairness>,
@@ -351,10 +351,10 @@ pub struct Defines {
 
 impl Defines {
     /// For a command that makes one result.
-    pub fn only(&self) -> Result<crate::syntax::code::Setting, crate::syntax::Diagnostic> {
+    pub fn only(&self) -> Result<crate::lang::syntax::code::Setting, crate::base::Diagnostic> {
         let one = |(name, values): &Choice| match values[..] {
             [value] => Ok((name.clone(), value)),
-            _ => Err(crate::syntax::Diagnostic::error(format!("here `{name}` takes one value"))),
+            _ => Err(crate::base::Diagnostic::error(format!("here `{name}` takes one value"))),
         };
         self.values.iter().map(one).collect()
     }

@@ -9,16 +9,16 @@ use rayon::prelude::*;
 use super::args::{EngineArgs, OutputFormat};
 use super::orders::Order;
 use super::reporter::{Outline, Reporter};
-use super::shard::{self, Origin, Work};
+use super::shard::{Origin, Work};
 use super::values::{Choice, Share};
-use super::{Exit, console};
-use crate::formats::{self, Content, Overrides};
-use crate::host;
+use super::{Exit, console, shard};
+use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits};
+use crate::base::{Diagnostic, Severity, host};
 use crate::job::cache::{Cache, digest, fingerprint};
-use crate::job::{self, Finished, Job, Task};
-use crate::limits::{Interrupt, JOB_STACK_BYTES, Limits};
-use crate::syntax::code::Setting;
-use crate::syntax::{Diagnostic, Severity};
+use crate::job::{Finished, Job, Task};
+use crate::lang::syntax::code::Setting;
+use crate::lang::{Content, Overrides};
+use crate::{import, job};
 
 pub struct Batch {
     pub paths: Vec<PathBuf>,
@@ -34,9 +34,9 @@ pub struct Batch {
 }
 
 /// The machines of a result that was not worked out just now, for the diagrams of a report.
-pub fn machines_of(path: &Path, defines: &Setting) -> Option<crate::model::Model> {
+pub fn machines_of(path: &Path, defines: &Setting) -> Option<crate::model::Network> {
     let reading =
-        formats::read(path, &Overrides { defines: defines.clone(), ..Overrides::default() });
+        import::read(path, &Overrides { defines: defines.clone(), ..Overrides::default() });
     if let Content::Machines(model) = reading.content { Some(model) } else { None }
 }
 

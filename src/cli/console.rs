@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::base::Diagnostic;
 use crate::report::notice_text;
-use crate::syntax::Diagnostic;
 
 /// What a shell reports for a program that a closed pipe has ended.
 const CLOSED_PIPE: i32 = 141;
@@ -59,11 +59,11 @@ pub fn progress_bar(files: usize) -> Option<ProgressBar> {
 
 /// Writes the file whole or not at all.
 pub fn write_file(path: &Path, text: &str) -> Result<(), Diagnostic> {
-    crate::disk::write_text(path, text).map_err(Diagnostic::error)
+    crate::base::disk::write_text(path, text).map_err(Diagnostic::error)
 }
 
 pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnostic> {
-    crate::disk::spare(output, source).map_err(Diagnostic::error)
+    crate::base::disk::spare(output, source).map_err(Diagnostic::error)
 }
 
 /// How csmv was called, quoted for a shell.

@@ -7,21 +7,25 @@ use rayon::prelude::*;
 use super::args::ConvertArgs;
 use super::orders::check_defines;
 use super::{Exit, console};
-use crate::formats::picture::{self, Picture};
-use crate::formats::uml::{self, Included, Notation};
-use crate::formats::{self, Content, Format, Origin, Overrides, Reading, c, cxl, smv};
-use crate::model::Model;
-use crate::syntax::{Diagnostic, Severity, Sources, Span};
+use crate::base::{Diagnostic, Severity, Sources, Span};
+use crate::export;
+use crate::export::picture::Picture;
+use crate::export::{c, picture};
+use crate::import;
+use crate::import::diagram::{Included, Notation};
+use crate::import::{Format, diagram};
+use crate::lang::{Content, Origin, Overrides, Reading, cxl};
+use crate::model::Network;
 
 /// `None` if the errors have been shown.
 type Read<T> = Result<Option<T>, Diagnostic>;
 
-fn machines(path: &Path, reading: Reading) -> Read<(Model, Sources)> {
+fn machines(path: &Path, reading: Reading) -> Read<(Network, Sources)> {
     console::notify(path, reading.diagnostics);
     match reading.content {
         Content::Machines(model) => Ok(Some((model, reading.sources))),
         Content::Invalid => Ok(None),
-        Content::Library => Err(formats::only_templates(path)),
+        Content::Library => Err(crate::lang::only_templates(path)),
         Content::Program(_) => {
             Err(Diagnostic::error("`convert` works on machines, and an SMV model has none"))
         }
@@ -35,10 +39,10 @@ fn join(args: &ConvertArgs, overrides: &Overrides) -> Read<String> {
         match Format::of(path) {
             Some(Format::Uml(notation)) => diagrams.push((Origin::File(path), notation)),
             Some(Format::Cxl) => {
-                let Some((model, _)) = machines(path, formats::read(path, overrides))? else {
+                let Some((model, _)) = machines(path, import::read(path, overrides))? else {
                     return Ok(None);
                 };
-                let [file, folder] = [path, crate::disk::folder_of(&args.output)]
+                let [file, folder] = [path, crate::base::disk::folder_of(&args.output)]
                     .map(|own| own.canonicalize().unwrap_or_else(|_| own.to_owned()));
                 let href = pathdiff::diff_paths(&file, folder)
                     .unwrap_or(file)
@@ -55,12 +59,12 @@ fn join(args: &ConvertArgs, overrides: &Overrides) -> Read<String> {
         }
     }
     let name = args.output.file_stem().unwrap_or_default().to_string_lossy();
-    let (text, diagnostics) = uml::translate(&name, &diagrams, &included, args.scenarios);
+    let (text, diagnostics) = diagram::translate(&name, &diagrams, &included, args.scenarios);
     console::notify(&args.files[0], diagnostics);
     Ok(text)
 }
 
-fn write(args: &ConvertArgs, model: &Model, sources: &Sources) -> Result<String, Diagnostic> {
+fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<String, Diagnostic> {
     let placed = |severity: Severity, span: Option<Span>, message: String| {
         Diagnostic::new(severity, message, span.map(|span| sources.locate(span)))
     };
@@ -69,9 +73,10 @@ fn write(args: &ConvertArgs, model: &Model, sources: &Sources) -> Result<String,
             placed(Severity::Error, Some(span), format!("{what}, and {why}"))
         }
     };
-    Ok(match (Format::of(&args.output), formats::extension(&args.output).as_str()) {
+    Ok(match (Format::of(&args.output), import::extension(&args.output).as_str()) {
         (Some(Format::Smv), _) => {
-            let export = smv::write(model).map_err(refusal("SMV holds only finite models"))?;
+            let export =
+                export::smv::write(model).map_err(refusal("SMV holds only finite models"))?;
             console::notify(
                 &args.files[0],
                 export
@@ -88,7 +93,7 @@ fn write(args: &ConvertArgs, model: &Model, sources: &Sources) -> Result<String,
         }
         (Some(Format::Cxl), _) => cxl::write(model),
         (Some(Format::Uml(notation)), _) if notation != Notation::Xmi => {
-            uml::write::machines(model, notation)
+            export::diagram::machines(model, notation)
         }
         (_, "dot" | "gv") => picture::dot(
             &model
@@ -145,7 +150,7 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     check_defines(args.files.par_iter().map(|own| own.as_path()), &args.defines.values)?;
     let (reading, joined) = match &args.files[..] {
         [only] if !matches!(Format::of(only), Some(Format::Uml(_))) => {
-            (formats::read(only, &overrides), None)
+            (import::read(only, &overrides), None)
         }
         _ => {
             let Some(text) = join(&args, &overrides)? else { return Ok(Exit::BadInput) };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::formats::{Format, is_model};
+use crate::import::{Format, is_model};
 
 pub struct Found {
     pub path: PathBuf,

@@ -21,12 +21,12 @@ use std::process::ExitCode;
 use args::{Cli, Command, Defines, EngineArgs, OutputFormat};
 use batch::Batch;
 
-use crate::formats::Overrides;
-use crate::job::product::{self, Form};
-use crate::job::{Checking, Task};
-use crate::limits::{Interrupt, JOB_STACK_BYTES, with_stack};
+use crate::base::Diagnostic;
+use crate::base::limits::{Interrupt, JOB_STACK_BYTES, with_stack};
+use crate::job::product::Form;
+use crate::job::{Checking, Task, product};
+use crate::lang::Overrides;
 use crate::report::Tally;
-use crate::syntax::Diagnostic;
 
 /// In rising order of precedence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +62,7 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs the command line on the arguments of this process.
 pub fn main() -> ExitCode {
-    crate::bdd::prepare_process();
+    crate::engine::bdd::package::prepare_process();
     let (command, interrupt) = (Cli::from_the_arguments().command, Interrupt::default());
     if matches!(
         command,
@@ -186,7 +186,7 @@ fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
 
 fn graph_form(output: &std::path::Path, source: &std::path::Path) -> Result<Form, Diagnostic> {
     console::refuse_to_overwrite(output, source)?;
-    match crate::formats::extension(output).as_str() {
+    match crate::import::extension(output).as_str() {
         "cxl" => Ok(Form::Cxl),
         "dot" | "gv" => Ok(Form::Dot),
         "svg" => Ok(Form::Svg),

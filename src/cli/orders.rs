@@ -9,11 +9,13 @@ use super::args::EngineArgs;
 use super::batch::Batch;
 use super::discover::{Found, discover};
 use super::values::{Choice, combinations};
-use super::workspace::{self, Wishes, Workspaces};
-use crate::formats::{self, Overrides};
+use super::workspace;
+use super::workspace::{Wishes, Workspaces};
+use crate::base::{Diagnostic, nearest};
+use crate::import;
 use crate::job::{Checking, Setup, Task};
-use crate::syntax::code::Setting;
-use crate::syntax::{Diagnostic, nearest};
+use crate::lang::Overrides;
+use crate::lang::syntax::code::Setting;
 
 const MOST_JOBS: usize = 1_000_000;
 
@@ -47,7 +49,7 @@ fn refuse_unknown<'a>(
 fn parameters_of(path: &Path, choices: &[Choice]) -> Option<BTreeSet<String>> {
     let under = |setting: &[_]| {
         let defines = [&first_values(choices)[..], setting].concat();
-        formats::glance(path, &Overrides { defines, ..Overrides::default() }).parameters
+        import::glance(path, &Overrides { defines, ..Overrides::default() }).parameters
     };
     let (mut known, mut varied) = (BTreeSet::from_iter(under(&[])?), 0);
     while choices.iter().any(|own| !known.contains(&own.0)) {

@@ -5,14 +5,17 @@ use rayon::prelude::*;
 use super::args::ReplayArgs;
 use super::orders::check_defines;
 use super::{Exit, console};
-use crate::explicit::{ProgramReplay, Replay, replay_of};
-use crate::formats::saved::{self, Recording};
-use crate::formats::uml::{self, Notation};
-use crate::formats::{self, Content, Format, Overrides};
+use crate::base::{Diagnostic, Severity, nearest};
+use crate::export;
+use crate::import;
+use crate::import::diagram::Notation;
+use crate::import::saved_traces::Recording;
+use crate::import::{Format, saved_traces};
 use crate::job::matches_pattern;
+use crate::lang::syntax::code::{Setting, setting_text};
+use crate::lang::{Content, Overrides};
+use crate::model::semantics::{ProgramReplay, Replay, replay_of};
 use crate::report::text::replay_text;
-use crate::syntax::code::{Setting, setting_text};
-use crate::syntax::{Diagnostic, Severity, nearest};
 
 const ONLY_MACHINES_ARE_DRAWN: &str =
     "`replay -o` writes a run of machines as a .puml, .mmd or .md file";
@@ -35,7 +38,7 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     let recordings = selected(&args, &given)?;
     for Recording { setting, is_of_a_range, traces } in &recordings {
         let used = overrides(if *is_of_a_range { setting } else { &[] });
-        let reading = formats::read(&args.file, &used);
+        let reading = import::read(&args.file, &used);
         console::notify(&args.file, reading.diagnostics);
         let model: Box<dyn Replay> = match &reading.content {
             Content::Machines(model) => replay_of(model),
@@ -43,7 +46,7 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
                 return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN));
             }
             Content::Program(program) => Box::new(ProgramReplay { program }),
-            Content::Library => return Err(formats::only_templates(&args.file)),
+            Content::Library => return Err(crate::lang::only_templates(&args.file)),
             Content::Invalid => return Ok(Exit::BadInput),
         };
         for (name, trace) in traces {
@@ -59,7 +62,7 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
             } else if let (Some((_, notation)), Content::Machines(model)) =
                 (drawing, &reading.content)
             {
-                diagrams.push(uml::write::run(model, &followed.trace, notation));
+                diagrams.push(export::diagram::run(model, &followed.trace, notation));
             }
         }
         let unset =
@@ -83,7 +86,8 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
 }
 
 fn selected(args: &ReplayArgs, given: &Setting) -> Result<Vec<Recording>, Diagnostic> {
-    let (mut recordings, patterns) = (saved::read(&args.trace, &args.file, given)?, &args.property);
+    let (mut recordings, patterns) =
+        (saved_traces::read(&args.trace, &args.file, given)?, &args.property);
     let names = || recordings.iter().flat_map(|own| &own.traces).map(|(name, _)| name);
     if let Some(pattern) =
         patterns.iter().find(|pattern| !names().any(|name| matches_pattern(pattern, name)))

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::args::OutputFormat;
 use super::{Exit, console};
-use crate::job::{self, Finished, Task, matches_pattern};
+use crate::base::{Diagnostic, Severity, nearest};
+use crate::job;
+use crate::job::{Finished, Task, matches_pattern};
 use crate::report::grid::Grid;
 use crate::report::{Tally, counted, findings, html, json, junit, notice_text, text};
-use crate::syntax::{Diagnostic, Severity, nearest};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Summary {

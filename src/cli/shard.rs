@@ -9,14 +9,14 @@ use super::batch::machines_of;
 use super::reporter::{Outline, Reporter};
 use super::values::Share;
 use super::{Exit, simulate};
-use crate::formats::Overrides;
-use crate::formats::saved::accept_format;
+use crate::base::{Diagnostic, decode};
+use crate::import::saved_traces::accept_format;
 use crate::job::Finished;
 use crate::job::cache::{digest, fingerprint, seal, unseal};
-use crate::model::Model;
+use crate::lang::Overrides;
+use crate::lang::syntax::code::Setting;
+use crate::model::Network;
 use crate::report::simulation::Point;
-use crate::syntax::code::Setting;
-use crate::syntax::{Diagnostic, decode};
 
 /// Enough to read a result's model again, and to see that it is the same.
 #[derive(Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct Origin {
 }
 
 impl Origin {
-    fn machines(&self, file: &str) -> Option<Model> {
+    fn machines(&self, file: &str) -> Option<Network> {
         let (path, overrides) =
             (Path::new(file), Overrides { defines: self.defines.clone(), ..Overrides::default() });
         (fingerprint(path, &overrides) == self.fingerprint)

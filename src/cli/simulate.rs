@@ -6,19 +6,22 @@ use rayon::prelude::*;
 
 use super::args::{SimulateArgs, SimulationFormat};
 use super::orders::check_defines;
-use super::shard::{self, Origin, Work};
+use super::shard::{Origin, Work};
 use super::values::combinations;
-use super::{Exit, console};
+use super::{Exit, console, shard};
+use crate::base::limits::{Interrupt, Limits};
+use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::Notice;
-use crate::formats::{self, Content, Overrides, extension, vcd};
+use crate::export::vcd;
+use crate::import;
+use crate::import::extension;
 use crate::job::cache::fingerprint;
-use crate::limits::{Interrupt, Limits};
-use crate::model::{Model, Settings};
-use crate::report::simulation::{self, Finished, Point};
-use crate::report::{html, json, notice_text, plot, simulation_data};
+use crate::lang::syntax::code::Setting;
+use crate::lang::{Content, Overrides};
+use crate::model::{Network, Settings};
+use crate::report::simulation::{Finished, Point};
+use crate::report::{html, json, notice_text, plot, simulation, simulation_data};
 use crate::simulate::{Experiment, simulate};
-use crate::syntax::code::Setting;
-use crate::syntax::{Diagnostic, Severity, Sources};
 
 pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
     if args.trace.as_ref().is_some_and(|path| !matches!(extension(path).as_str(), "json" | "vcd")) {
@@ -31,12 +34,12 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
     let fixed: Setting = fixed.into_iter().map(|(name, values)| (name, values[0])).collect();
     let (settings, threads) = (
         combinations(&[varied, args.sweep.clone()].concat()).map_err(Diagnostic::error)?,
-        crate::host::threads(args.threads),
+        crate::base::host::threads(args.threads),
     );
     // This thread reads the model and makes no run, so what all runs read lies apart from what one writes.
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
-        .stack_size(crate::limits::JOB_STACK_BYTES / 3)
+        .stack_size(crate::base::limits::JOB_STACK_BYTES / 3)
         .build_global()
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
     let overrides = |setting: &Setting| Overrides {
@@ -53,7 +56,7 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
         rand::random::<u32>(),
     );
     let point = |setting: &Setting| {
-        let reading = formats::read(&args.file, &overrides(setting));
+        let reading = import::read(&args.file, &overrides(setting));
         let notices = reading.diagnostics.into_iter().map(Notice::from).collect();
         let mut point = Point {
             file: args.file.display().to_string(),
@@ -109,7 +112,7 @@ pub fn merge(
     shards: Vec<Vec<(Origin, Point)>>,
     format: SimulationFormat,
     page: Option<&Path>,
-    machines: &dyn Fn(&Origin, &str) -> Option<Model>,
+    machines: &dyn Fn(&Origin, &str) -> Option<Network>,
 ) -> Result<Exit, Diagnostic> {
     let mut shards = shards.into_iter();
     let (origins, mut points): (Vec<Origin>, Vec<Point>) =
@@ -147,7 +150,7 @@ fn exit_for(points: &[Point]) -> Exit {
 
 fn experiment(
     args: &SimulateArgs,
-    model: &Model,
+    model: &Network,
     fresh_seed: u64,
 ) -> Result<Experiment, Diagnostic> {
     let wishes = Settings {
@@ -175,7 +178,7 @@ fn experiment(
 }
 
 fn finished(
-    model: &Model,
+    model: &Network,
     experiment: Experiment,
     sources: &Sources,
     limits: &Limits,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::console;
-use crate::syntax::Diagnostic;
+use crate::base::Diagnostic;
 
 const FILES: [(&str, &str); 2] = [
     ("printer.cxl", include_str!("../../cxl/starter/printer.cxl")),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::syntax::code::{Number, Setting};
+use crate::lang::syntax::code::{Number, Setting};
 
 pub const MOST_COMBINATIONS: usize = 10_000;
 
@@ -30,7 +30,7 @@ pub fn html_file(text: &str) -> Result<PathBuf, String> {
 /// So that `--save-order *.cxl` cannot overwrite a model.
 pub fn order_file(text: &str) -> Result<PathBuf, String> {
     let path = PathBuf::from(text);
-    match path.is_file() && crate::formats::is_model(&path) {
+    match path.is_file() && crate::import::is_model(&path) {
         true => Err("this is the name of a model; give the order a file of its own".to_owned()),
         false => Ok(path),
     }

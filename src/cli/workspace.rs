@@ -7,10 +7,12 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::discover::discover;
-use super::values::{self, Choice};
+use super::values;
+use super::values::Choice;
+use crate::base::{Diagnostic, Diagnostics, Severity, Sources, Span};
+use crate::engine::explicit::store;
 use crate::job::{Engine, Setup, matches_pattern};
-use crate::search::store;
-use crate::syntax::{Diagnostic, Diagnostics, Fairness, Severity, Sources, Span};
+use crate::model::Fairness;
 
 pub const FILE_NAME: &str = "csmv.toml";
 
@@ -122,7 +124,7 @@ fn read(path: &Path) -> Result<Vec<Wishes>, Diagnostic> {
         let help = help.map(str::to_owned);
         error(own.span().unwrap_or_default(), own.message().to_owned()).with_help(help)
     })?;
-    let folder = crate::disk::folder_of(path);
+    let folder = crate::base::disk::folder_of(path);
     let models: Vec<String> =
         discover(&[folder.to_owned()]).iter().map(|own| relative_name(&own.path, folder)).collect();
     let wishes = |entry: Entry| {
@@ -135,7 +137,7 @@ fn read(path: &Path) -> Result<Vec<Wishes>, Diagnostic> {
                 Some(file) => pattern = relative_name(&file, folder),
                 None => {
                     return Err(error(entry.path.span(), format!("no model is `{pattern}`"))
-                        .with_help(crate::syntax::nearest(&pattern, &models)));
+                        .with_help(crate::base::nearest(&pattern, &models)));
                 }
             }
         }
@@ -180,7 +182,7 @@ pub struct Workspaces(HashMap<PathBuf, Option<Vec<Wishes>>>);
 impl Workspaces {
     /// From the nearest file above the model. A later entry goes before an earlier one.
     pub fn wishes_for(&mut self, model: &Path) -> Result<Wishes, Diagnostic> {
-        let written = crate::disk::folder_of(model);
+        let written = crate::base::disk::folder_of(model);
         // Behind a link a model may have no file above it, and then has the one above the link.
         let only_descends =
             |own: &PathBuf| own.components().all(|part| part != Component::ParentDir);
@@ -208,7 +210,7 @@ impl Workspaces {
 #[test]
 fn fuzzed_settings_are_read_or_refused() {
     crate::crosscheck::fuzz::fuzz("toml", Vec::new(), |path, _| {
-        let folder = crate::disk::folder_of(path);
+        let folder = crate::base::disk::folder_of(path);
         std::fs::create_dir_all(folder.join("examples")).unwrap();
         for model in ["printer.cxl", "examples/philosophers.cxl"] {
             std::fs::write(folder.join(model), "").unwrap();

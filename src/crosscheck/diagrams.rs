@@ -2,8 +2,10 @@
 
 use super::random::{Logic, project};
 use super::{check_text, machines_of, seeds};
-use crate::formats::uml::{self, Demand, Notation};
-use crate::formats::{Format, Origin};
+use crate::export;
+use crate::import::diagram::{Demand, Notation};
+use crate::import::{Format, diagram};
+use crate::lang::Origin;
 
 #[test]
 fn a_diagram_keeps_counts_and_verdicts() {
@@ -31,9 +33,9 @@ fn a_diagram_keeps_counts_and_verdicts() {
         let notation =
             [Notation::PlantUml, Notation::PlantUml, Notation::Mermaid, Notation::Markdown]
                 [seed as usize / 2 % 4];
-        let diagram = uml::write::machines(&machines_of(&text).0, notation);
+        let diagram = export::diagram::machines(&machines_of(&text).0, notation);
         let (back, diagnostics) =
-            uml::translate("m", &[(Origin::Text(&diagram), notation)], &[], Demand::Possible);
+            diagram::translate("m", &[(Origin::Text(&diagram), notation)], &[], Demand::Possible);
         let back = back.unwrap_or_else(|| panic!("seed {seed}: {diagram}\n{diagnostics:#?}"));
         assert_eq!(gist(&back), gist(&text), "seed {seed}:\n{text}\n{diagram}\n{back}");
     }

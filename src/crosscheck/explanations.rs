@@ -3,21 +3,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::{Listing, Move};
+use super::listing::{Move, StoredGraph};
 use super::oracle::{Oracle, Step, distances};
 use super::random::{Dice, Logic, project};
 use super::{machines_of, options, seeds};
+use crate::base::limits::Limits;
+use crate::base::{Diagnostics, Sources};
 use crate::check::{Because, Branch, Game, Options, Strategy, Subject, Turn, check};
-use crate::explicit::{MachineReplay, NamedState, Trace};
-use crate::formats::cxl::properties_for;
-use crate::limits::Limits;
-use crate::model::{Atom, Model};
-use crate::syntax::{Diagnostics, Fairness, Formula, Operator, Sources, Spelling, Verdict};
+use crate::lang::cxl::properties_for;
+use crate::model::semantics::{MachineReplay, NamedState, Trace};
+use crate::model::{Atom, Fairness, Formula, Network, Operator, Spelling, Verdict};
 use crate::system::lower_machines;
 
 struct Validator<'a> {
-    model: &'a Model,
-    listing: &'a Listing<'a>,
+    model: &'a Network,
+    listing: &'a StoredGraph<'a>,
     fairness: Fairness,
     /// The quantifiers that bind the picked states.
     binders: Vec<String>,
@@ -244,7 +244,7 @@ fn trees_strategies_and_counts_are_valid() {
     for seed in seeds(600) {
         let text = project(seed, if seed % 3 == 0 { Logic::Ctl } else { Logic::Everything });
         let (model, sources) = machines_of(&text);
-        let listing = Listing::of(&model);
+        let listing = StoredGraph::of(&model);
         if listing.moves.len() > 200 || listing.moves.iter().any(|step| step.is_fault) {
             continue;
         }

@@ -3,12 +3,13 @@
 use super::random::{Logic, project};
 use super::{check_text, seeds};
 use crate::check::Outcome;
-use crate::formats::{Content, Format, Origin, Overrides, cxl, smv};
-use crate::model::Model;
-use crate::syntax::Verdict;
+use crate::export;
+use crate::import::Format;
+use crate::lang::{Content, Origin, Overrides, cxl};
+use crate::model::{Network, Verdict};
 
 /// The random projects that have no error, each with its outcome.
-pub fn sound_projects(count: u64) -> impl Iterator<Item = (Model, Outcome)> {
+pub fn sound_projects(count: u64) -> impl Iterator<Item = (Network, Outcome)> {
     seeds(count).filter_map(|seed| {
         let text = project(seed, [Logic::Ctl, Logic::Ltl, Logic::Everything][seed as usize % 3]);
         let Content::Machines(model) =
@@ -40,8 +41,8 @@ fn compare(original: &Outcome, format: Format, text: &str, left_out: usize) -> u
 
 #[test]
 fn smv_keeps_counts_and_verdicts() {
-    let round_trip = |(model, outcome): (Model, Outcome)| {
-        let export = smv::write(&model).unwrap();
+    let round_trip = |(model, outcome): (Network, Outcome)| {
+        let export = export::smv::write(&model).unwrap();
         compare(&outcome, Format::Smv, &export.text, export.warnings.len())
     };
     assert!(sound_projects(300).map(round_trip).sum::<usize>() > 1000);

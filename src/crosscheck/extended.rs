@@ -7,13 +7,15 @@ use super::listing::combinations;
 use super::oracle::{Oracle, Step};
 use super::random::Dice;
 use super::{check_every_way, check_text, machines_of, seeds};
+use crate::base::limits::Limits;
 use crate::check::Subject;
-use crate::explicit::{ExtendedStepper, Move, State, first_waits, replay_of};
-use crate::formats::{Format, smv};
-use crate::limits::Limits;
-use crate::model::{Atom, MachineId, Model, NO_FAULT, Owed, SignalId};
+use crate::export;
+use crate::import::Format;
+use crate::model::semantics::{ExtendedStepper, Move, State, first_waits, replay_of};
+use crate::model::{
+    Atom, EdgeFairness, Fairness, Formula, MachineId, NO_FAULT, Network, SignalId, Verdict,
+};
 use crate::simulate::{Experiment, simulate};
-use crate::syntax::{Fairness, Formula, Verdict};
 use crate::system::lower_machines;
 
 struct Author {
@@ -198,7 +200,7 @@ struct Graph {
     steps: Vec<Transition>,
 }
 
-pub fn initial_states(model: &Model) -> Vec<State> {
+pub fn initial_states(model: &Network) -> Vec<State> {
     let starts = model.machines.iter().map(|machine| {
         let waits = |&node| {
             first_waits(model, &machine.nodes[node]).map(move |own| (node, own.unwrap().unwrap()))
@@ -213,7 +215,7 @@ pub fn initial_states(model: &Model) -> Vec<State> {
 }
 
 /// Each with a move for every machine; `None` for a fault of the whole step.
-pub fn ways(model: &Model, stepper: &ExtendedStepper<'_>) -> Vec<Option<Vec<Move>>> {
+pub fn ways(model: &Network, stepper: &ExtendedStepper<'_>) -> Vec<Option<Vec<Move>>> {
     let alone = |(id, own): (MachineId, Vec<Move>)| {
         own.into_iter().map(move |own| {
             model
@@ -231,7 +233,7 @@ pub fn ways(model: &Model, stepper: &ExtendedStepper<'_>) -> Vec<Option<Vec<Move
     }
 }
 
-fn list(model: &Model) -> Option<Graph> {
+fn list(model: &Network) -> Option<Graph> {
     let states = initial_states(model);
     let mut numbers: HashMap<State, usize> = states.iter().cloned().zip(0..).collect();
     let (mut graph, mut from) = (Graph { initial: states.len(), states, steps: Vec::new() }, 0);
@@ -256,7 +258,7 @@ fn list(model: &Model) -> Option<Graph> {
 }
 
 impl Graph {
-    fn is_deadlock(&self, model: &Model, state: usize) -> bool {
+    fn is_deadlock(&self, model: &Network, state: usize) -> bool {
         let ending = model
             .machines
             .iter()
@@ -267,7 +269,7 @@ impl Graph {
             && self.steps.iter().all(|step| step.from != state || step.to == state)
     }
 
-    fn holds(&self, model: &Model, formula: &Formula<Atom>, fairness: Fairness) -> bool {
+    fn holds(&self, model: &Network, formula: &Formula<Atom>, fairness: Fairness) -> bool {
         let stepper =
             |step: &Transition| ExtendedStepper::new(model, &self.states[step.from], &step.inputs);
         let fair_step = |own: &Transition| {
@@ -282,12 +284,11 @@ impl Graph {
                 {
                     let is_enabled = self.states[own.from].nodes[id.index()].index() == node
                         && enabled.contains(&position);
-                    let (number, is_weak) = (
-                        100 * id.index() + 10 * node + position,
-                        edge.owed == Owed::IfAlwaysEnabled,
-                    );
+                    let (number, is_weak) =
+                        (100 * id.index() + 10 * node + position, edge.owed == EdgeFairness::Weak);
                     step.triggers.extend(
-                        (is_weak || is_enabled && edge.owed != Owed::Never).then_some(number),
+                        (is_weak || is_enabled && edge.owed != EdgeFairness::None)
+                            .then_some(number),
                     );
                     step.answers.extend(
                         if is_enabled { own.edges[id.index()] == Some(position) } else { is_weak }
@@ -345,7 +346,7 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
         seen.insert(format!("{:?} {}", answer.verdict, answer.needs_fair_choice));
     }
 
-    let exported = check_text(Format::Smv, &smv::write(&model).unwrap().text);
+    let exported = check_text(Format::Smv, &export::smv::write(&model).unwrap().text);
     assert_eq!(
         exported.size.as_ref().map(|own| &own.states),
         Some(&size.states),
@@ -361,7 +362,7 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
         );
     }
 
-    let unwatched = Model { properties: Vec::new(), ..model.clone() };
+    let unwatched = Network { properties: Vec::new(), ..model.clone() };
     let experiment = Experiment {
         runs: 1,
         until: 60.0,

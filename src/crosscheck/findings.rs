@@ -2,23 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::{Listing, Move};
+use super::listing::{Move, StoredGraph};
 use super::oracle::distances;
 use super::random::{Logic, project};
 use super::{machines_of, options, seeds};
-use crate::analyze::{Kind, Together, analyze};
+use crate::base::limits::Limits;
 use crate::check::Strategy;
-use crate::explicit::Stepper;
-use crate::limits::Limits;
-use crate::model::{Atom, MachineId, Model, NodeId, SignalId, signals_in};
-use crate::syntax::Formula;
+use crate::check::analysis::{Kind, Together, analyze};
+use crate::model::semantics::Stepper;
+use crate::model::{Atom, Formula, MachineId, Network, NodeId, SignalId, signals_in};
 
 /// Each finding, with the length of its shortest trace where the states alone decide that.
 type Expected = BTreeMap<(Kind, String), Option<usize>>;
 
 struct Plain<'a> {
-    model: &'a Model,
-    listing: Listing<'a>,
+    model: &'a Network,
+    listing: StoredGraph<'a>,
     /// By state, the distances from it.
     ahead: Vec<Vec<Option<usize>>>,
     distances: Vec<usize>,
@@ -184,7 +183,7 @@ fn findings_agree_with_a_listed_graph() {
             "seed {seed}: {:?}",
             outcome.notices
         );
-        let listing = Listing::of(&model);
+        let listing = StoredGraph::of(&model);
         if outcome.has_errors() || listing.moves.len() > 600 {
             continue;
         }

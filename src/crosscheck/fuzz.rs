@@ -8,11 +8,15 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::random::{Dice, Logic};
-use crate::formats::cxl::edit::{self, Edit};
-use crate::formats::uml::{self, Notation};
-use crate::formats::{self, Content, Overrides, saved};
-use crate::limits::{JOB_STACK_BYTES, with_stack};
-use crate::syntax::Severity;
+use crate::base::Severity;
+use crate::base::limits::{JOB_STACK_BYTES, with_stack};
+use crate::export;
+use crate::import;
+use crate::import::diagram::Notation;
+use crate::import::saved_traces;
+use crate::lang::cxl::edit;
+use crate::lang::cxl::edit::Edit;
+use crate::lang::{Content, Overrides};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const ODDITIES: [&str; 24] = [
@@ -63,7 +67,7 @@ fn samples(extension: &str) -> Vec<Vec<u8>> {
             .filter(|own| own.0.contains("file=") && own.0.ends_with(extension));
         found.extend(blocks.map(|own| own.1.as_bytes().to_vec()));
         found.extend(
-            (formats::extension(&path) == extension && bytes.len() < 12_000).then_some(bytes),
+            (import::extension(&path) == extension && bytes.len() < 12_000).then_some(bytes),
         );
     }
     found
@@ -125,7 +129,7 @@ pub fn fuzz(extension: &str, mut all: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Di
 }
 
 fn read_model(path: &Path, _: &mut Dice) -> bool {
-    let reading = formats::read(path, &Overrides::default());
+    let reading = import::read(path, &Overrides::default());
     let has_errors = reading.diagnostics.iter().any(|own| own.severity == Severity::Error);
     reading
         .diagnostics
@@ -146,7 +150,7 @@ fn generated(one: impl Fn(u64) -> String) -> Vec<Vec<u8>> {
 
 fn diagrams(notation: Notation) -> Vec<Vec<u8>> {
     generated(|seed| {
-        uml::write::machines(
+        export::diagram::machines(
             &super::machines_of(&super::random::project(seed, Logic::Ctl)).0,
             notation,
         )
@@ -209,12 +213,12 @@ fn traces() {
         &std::fs::read_to_string(format!("{ROOT}/examples/sender-receiver.cxl")).unwrap(),
     );
     fuzz("json", Vec::new(), |path, _| {
-        let traces = saved::read(path, Path::new("sender-receiver.cxl"), &Vec::new());
+        let traces = saved_traces::read(path, Path::new("sender-receiver.cxl"), &Vec::new());
         traces.iter().flatten().flat_map(|own| &own.traces).for_each(|own| {
             _ = crate::report::text::replay_text(
                 "m",
                 &own.1,
-                &crate::explicit::replay_of(&model).follow(&own.1),
+                &crate::model::semantics::replay_of(&model).follow(&own.1),
             )
         });
         traces.is_ok()

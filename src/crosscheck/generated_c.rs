@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use super::extended::{initial_states, ways};
 use super::random::Logic;
 use super::{machines_of, seeds};
-use crate::explicit::{ExtendedStepper, State};
-use crate::formats::c::{self, symbols::Symbols};
+use crate::export::c;
+use crate::export::c::symbols::Symbols;
 use crate::model::code::Type;
-use crate::model::{Model, NodeId};
+use crate::model::semantics::{ExtendedStepper, State};
+use crate::model::{Network, NodeId};
 
 /// Prints a line for each step: the inputs, the state, and all that can come of them.
 const HARNESS: &str = r#"
@@ -61,7 +62,7 @@ int main(void) {
 }
 "#;
 
-fn harness(model: &Model, seed: u64) -> String {
+fn harness(model: &Network, seed: u64) -> String {
     let symbols = Symbols::new(model, "m");
     let slots = model.extension.variables.iter().zip(&symbols.variables).flat_map(|(own, name)| {
         (0..own.slots().len()).map(move |at| {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::random::{Dice, Logic, project};
 use super::{check_text, seeds};
-use crate::formats::Format;
-use crate::syntax::Verdict;
+use crate::import::Format;
+use crate::model::Verdict;
 
 const DUALITIES: [(&str, &str); 7] = [
     ("diamond(g, p)", "!box(g, !p)"),

@@ -6,14 +6,13 @@ use rayon::prelude::*;
 
 use super::random::{Logic, project};
 use super::{options, seeds};
+use crate::base::limits::{Limits, Stop};
 use crate::check::{Answer, Explicit, Outcome, Shows, Strategy, Subject, check, check_explicitly};
-use crate::explicit::replay_of;
-use crate::formats::{Content, Origin, Overrides, cxl};
-use crate::limits::{Limits, Stop};
-use crate::model::NO_FAULT;
-use crate::search::Tuning;
-use crate::search::store::Kind;
-use crate::syntax::Verdict;
+use crate::engine::explicit::Tuning;
+use crate::engine::explicit::store::Kind;
+use crate::lang::{Content, Origin, Overrides, cxl};
+use crate::model::semantics::replay_of;
+use crate::model::{NO_FAULT, Verdict};
 use crate::system::lower_machines;
 
 /// The length of a finite counterexample, which is the shortest.
@@ -41,7 +40,7 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         &limits,
     );
     let cramped = Tuning { batch_bytes: 600, least_shared: 2, journal_bytes: 40, small: 0 };
-    let invariants = crate::model::Model {
+    let invariants = crate::model::Network {
         properties: model
             .properties
             .iter()
@@ -154,7 +153,7 @@ fn every_store_agrees_with_the_symbolic_engine() {
     };
     let seen: BTreeSet<String> = seeds(400)
         .into_par_iter()
-        .flat_map_iter(|seed| crate::limits::with_stack(8 << 20, || one(seed)))
+        .flat_map_iter(|seed| crate::base::limits::with_stack(8 << 20, || one(seed)))
         .collect();
     assert_eq!(seen.len(), 8, "{seen:?}");
 }

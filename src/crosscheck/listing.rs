@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use super::oracle::{Oracle, Step, distances};
 use super::random::Dice;
-use crate::explicit::{Stepper, Trace};
-use crate::model::{Atom, Model, NodeId, Owed, SignalId};
-use crate::syntax::{Fairness, Formula};
+use crate::model::semantics::{Stepper, Trace};
+use crate::model::{Atom, EdgeFairness, Fairness, Formula, Network, NodeId, SignalId};
 
 #[derive(Clone)]
 pub struct Move {
@@ -18,8 +17,8 @@ pub struct Move {
     pub is_fault: bool,
 }
 
-pub struct Listing<'a> {
-    model: &'a Model,
+pub struct StoredGraph<'a> {
+    model: &'a Network,
     pub states: Vec<Vec<NodeId>>,
     pub initial: usize,
     pub moves: Vec<Move>,
@@ -35,8 +34,8 @@ pub fn combinations<T: Clone>(options: impl Iterator<Item = Vec<T>>) -> Vec<Vec<
     })
 }
 
-impl<'a> Listing<'a> {
-    pub fn of(model: &'a Model) -> Self {
+impl<'a> StoredGraph<'a> {
+    pub fn of(model: &'a Network) -> Self {
         let mut states = combinations(model.machines.iter().map(|machine| machine.initial.clone()));
         let (initial, mut moves, mut from) = (states.len(), Vec::new(), 0);
         let mut numbers: HashMap<Vec<NodeId>, usize> = states.iter().cloned().zip(0..).collect();
@@ -68,7 +67,7 @@ impl<'a> Listing<'a> {
             }
             from += 1;
         }
-        Listing { model, states, initial, moves }
+        StoredGraph { model, states, initial, moves }
     }
 
     pub fn distances(&self) -> Vec<usize> {
@@ -164,11 +163,11 @@ impl<'a> Listing<'a> {
                         let is_enabled = state[at].index() == node && enabled.contains(&position);
                         let is_taken = is_enabled && own.edges[at] == Some(position);
                         match edge.owed {
-                            Owed::IfOftenEnabled => add([at, node, position], is_enabled, is_taken),
-                            Owed::IfAlwaysEnabled => {
+                            EdgeFairness::Strong => add([at, node, position], is_enabled, is_taken),
+                            EdgeFairness::Weak => {
                                 add([at, node, position], true, is_taken || !is_enabled)
                             }
-                            Owed::Never => {}
+                            EdgeFairness::None => {}
                         }
                     }
                 }
@@ -186,7 +185,7 @@ impl<'a> Listing<'a> {
 
     /// The numbers of a trace's states.
     pub fn states_of(&self, trace: &Trace) -> Vec<usize> {
-        let is_named = |state: &Vec<NodeId>, values: &Vec<crate::explicit::Value>| {
+        let is_named = |state: &Vec<NodeId>, values: &Vec<crate::model::semantics::Value>| {
             self.model
                 .machines
                 .iter()

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::listing::Listing;
+use super::listing::StoredGraph;
 use super::oracle::starts_fair_run;
 use super::random::{Dice, Logic, project};
 use super::{check_every_way, seeds};
 use crate::check::{Answer, Counterexample, Shows, Subject};
-use crate::explicit::MachineReplay;
-use crate::formats::{Content, Origin, Overrides, cxl};
-use crate::model::{Atom, Model, NO_FAULT};
-use crate::syntax::{Fairness, Formula, Operator, Property, Verdict};
+use crate::lang::{Content, Origin, Overrides, cxl};
+use crate::model::semantics::MachineReplay;
+use crate::model::{Atom, Fairness, Formula, NO_FAULT, Network, Operator, Property, Verdict};
 use crate::system::lower_machines;
 
 /// How often each kind of case came up, so that a test cannot pass by meeting none.
@@ -24,7 +23,7 @@ fn compare(logic: Logic, models: u64, needed: &[&str]) {
         let Content::Machines(model) = &reading.content else {
             panic!("{text}\n{:#?}", reading.diagnostics)
         };
-        let listing = Listing::of(model);
+        let listing = StoredGraph::of(model);
         if listing.moves.len() <= 400 {
             let subject = Subject {
                 system: &lower_machines(model),
@@ -43,8 +42,8 @@ fn compare(logic: Logic, models: u64, needed: &[&str]) {
 }
 
 fn compare_one(
-    model: &Model,
-    listing: &Listing<'_>,
+    model: &Network,
+    listing: &StoredGraph<'_>,
     subject: Subject<'_>,
     seed: u64,
     seen: &mut Seen,
@@ -100,7 +99,7 @@ fn compare_one(
 }
 
 fn compare_verdict(
-    listing: &Listing<'_>,
+    listing: &StoredGraph<'_>,
     answer: &Answer,
     property: &Property<Atom>,
     see: &mut impl FnMut(&'static str),
@@ -141,7 +140,7 @@ fn compare_verdict(
 }
 
 /// For `AG p` without temporal operators in `p`, the distance of the nearest state that breaks it.
-fn nearest_violation(listing: &Listing<'_>, property: &Property<Atom>) -> Option<usize> {
+fn nearest_violation(listing: &StoredGraph<'_>, property: &Property<Atom>) -> Option<usize> {
     let Formula::Apply(Operator::AllPaths, path) = &property.formula else { return None };
     let Formula::Apply(Operator::Globally(None), body) = &path[0] else { return None };
     if body[0].any(&|part| matches!(part, Formula::Apply(operator, _) if !operator.is_boolean())) {
@@ -162,7 +161,7 @@ fn nearest_violation(listing: &Listing<'_>, property: &Property<Atom>) -> Option
 
 /// Checks that the trace refutes the property by itself, and says what kind of trace it is.
 pub fn judge(
-    listing: &Listing<'_>,
+    listing: &StoredGraph<'_>,
     Counterexample { trace, shows }: &Counterexample,
     property: &Property<Atom>,
     seed: u64,

@@ -25,12 +25,13 @@ mod reduction;
 use rand::seq::SliceRandom;
 use random::Dice;
 
-use crate::bdd::{Method, Tuning};
+use crate::base::limits::Limits;
 use crate::check::{Answer, Notice, Options, Outcome, Strategy, Subject, Terms, check};
-use crate::explicit::{ProgramReplay, Replay, replay_of};
-use crate::formats::{Content, Format, Origin, Overrides, cxl, smv};
-use crate::limits::Limits;
-use crate::symbolic::{Arrangement, Order, Unit};
+use crate::engine::bdd::package::{Method, Tuning};
+use crate::engine::bdd::{Arrangement, Order, Unit};
+use crate::import::{Format, smv};
+use crate::lang::{Content, Origin, Overrides, cxl};
+use crate::model::semantics::{ProgramReplay, Replay, replay_of};
 use crate::system::{System, lower_machines, lower_program};
 
 fn seeds(usual: u64) -> std::ops::Range<u64> {
@@ -52,7 +53,7 @@ fn options(strategies: Vec<Strategy>) -> Options<'static> {
     }
 }
 
-pub fn machines_of(text: &str) -> (crate::model::Model, crate::syntax::Sources) {
+pub fn machines_of(text: &str) -> (crate::model::Network, crate::base::Sources) {
     let reading = cxl::read(Origin::Text(text), &Overrides::default());
     let Content::Machines(model) = reading.content else {
         panic!(

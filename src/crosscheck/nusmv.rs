@@ -5,8 +5,9 @@ use super::programs::value_table;
 use super::random_smv::program;
 use super::{check_text, seeds};
 use crate::check::Steps;
-use crate::formats::{Format, smv};
-use crate::syntax::Verdict;
+use crate::export;
+use crate::import::Format;
+use crate::model::Verdict;
 
 /// Whether NuSMV answered; if it did, csmv must say the same.
 fn is_confirmed(text: &str) -> bool {
@@ -90,15 +91,16 @@ fn confirm(kind: &str, texts: impl Iterator<Item = String>) {
 fn nusmv_agrees_on_exported_projects() {
     confirm(
         "exported projects",
-        sound_projects(200).map(|(model, _)| smv::write(&model).unwrap().text),
+        sound_projects(200).map(|(model, _)| export::smv::write(&model).unwrap().text),
     );
 }
 
 #[test]
 #[ignore = "needs NuSMV"]
 fn nusmv_agrees_on_exported_projects_with_data() {
-    let export =
-        |seed| smv::write(&super::machines_of(&super::extended::project(seed)).0).unwrap().text;
+    let export = |seed| {
+        export::smv::write(&super::machines_of(&super::extended::project(seed)).0).unwrap().text
+    };
     confirm("exported projects with data", seeds(60).map(export));
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::syntax::{Bounds, Formula, Operator};
+use crate::model::{Bounds, Formula, Operator};
 
 #[derive(Clone, Debug)]
 pub struct Step {

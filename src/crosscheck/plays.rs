@@ -1,13 +1,12 @@
 //! The studio's game on random models. Building it checks that each of the checker's claims is true.
 
-use super::listing::Listing;
+use super::listing::StoredGraph;
 use super::random::{Logic, project};
 use super::{machines_of, options, seeds};
+use crate::base::limits::Limits;
 use crate::check::{Options, Strategy, Subject, Turn, check_and_then, play};
-use crate::explicit::{MachineReplay, Trace};
-use crate::limits::Limits;
-use crate::model::Model;
-use crate::syntax::Verdict;
+use crate::model::semantics::{MachineReplay, Trace};
+use crate::model::{Network, Verdict};
 use crate::system::lower_machines;
 
 #[test]
@@ -16,11 +15,11 @@ fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
     for seed in seeds(150) {
         let (all, sources) =
             machines_of(&project(seed, [Logic::Ctl, Logic::Everything][seed as usize % 2]));
-        let listing = Listing::of(&all);
+        let listing = StoredGraph::of(&all);
         for property in
             all.properties.iter().filter(|_| !listing.moves.iter().any(|own| own.is_fault))
         {
-            let model = &Model { properties: vec![property.clone()], ..all.clone() };
+            let model = &Network { properties: vec![property.clone()], ..all.clone() };
             let subject = Subject {
                 system: &lower_machines(model),
                 model: &MachineReplay { model },

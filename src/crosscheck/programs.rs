@@ -7,16 +7,17 @@ use super::oracle::{Oracle, Step, distances, starts_fair_run};
 use super::random_smv::{SmvAuthor, program};
 use super::{check_every_way, check_text, seeds};
 use crate::check::{Outcome, Steps, Subject};
-use crate::explicit::{ProgramReplay, StepEvaluator};
-use crate::formats::{Content, Format, Origin, Overrides, smv};
+use crate::import::{Format, smv};
+use crate::lang::{Content, Origin, Overrides};
 use crate::model::program::{Distance, ExprId, Lifetime, Program};
+use crate::model::semantics::{ProgramReplay, StepEvaluator};
 use crate::model::value::Value;
-use crate::syntax::{Formula, Operator, Verdict};
+use crate::model::{Formula, Operator, Verdict};
 use crate::system::lower_program;
 
 type Valuation = Vec<Value>;
 
-fn read(text: &str) -> (Program, crate::syntax::Sources) {
+fn read(text: &str) -> (Program, crate::base::Sources) {
     let reading = smv::read(Origin::Text(text), &Overrides::default());
     let Content::Program(program) = reading.content else {
         panic!("{text}\n{:#?}", reading.diagnostics)
@@ -36,7 +37,7 @@ fn valuations(program: &Program, of_inputs: bool) -> Vec<Valuation> {
     }))
 }
 
-struct Listing<'a> {
+struct StoredGraph<'a> {
     program: &'a Program,
     states: Vec<Valuation>,
     initial: Vec<usize>,
@@ -45,7 +46,7 @@ struct Listing<'a> {
     has_hazard: bool,
 }
 
-impl<'a> Listing<'a> {
+impl<'a> StoredGraph<'a> {
     fn of(program: &'a Program) -> Self {
         let (states, inputs) = (valuations(program, false), valuations(program, true));
         let (mut steps, mut has_hazard) = (Vec::new(), false);
@@ -87,7 +88,7 @@ impl<'a> Listing<'a> {
             initial.iter().copied(),
         );
         steps.retain(|(step, _)| reached[step.from].is_some());
-        Listing { program, states, initial, steps, has_hazard }
+        StoredGraph { program, states, initial, steps, has_hazard }
     }
 
     fn reachable(&self) -> BTreeSet<usize> {
@@ -210,7 +211,7 @@ fn programs_agree_with_the_oracle() {
             sources: &sources,
         };
         let compared = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            Listing::of(&program).compare(&check_every_way(subject, seed))
+            StoredGraph::of(&program).compare(&check_every_way(subject, seed))
         }));
         compared.unwrap_or_else(|_| panic!("seed {seed}:\n{text}"))
     };

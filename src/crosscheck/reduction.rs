@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::Listing;
+use super::listing::StoredGraph;
 use super::machines::judge;
 use super::random::{Dice, Logic, project};
 use super::{check_text, machines_of, options, seeds};
+use crate::base::limits::Limits;
 use crate::check::{Outcome, Strategy, check_reduced};
-use crate::formats::{Format, cxl};
-use crate::limits::Limits;
-use crate::model::{Atom, Model, SignalId};
-use crate::reduce::{SignalsOnly, product_graph, reduce};
-use crate::syntax::Verdict;
+use crate::engine::reduce::{SignalsOnly, product_graph, reduce};
+use crate::import::Format;
+use crate::lang::cxl;
+use crate::model::{Atom, Network, SignalId, Verdict};
 
 /// Two seeds in three name their phases, which are then kept even if they do not shrink.
 fn with_phases(seed: u64) -> String {
@@ -66,7 +66,7 @@ fn reduction_changes_no_verdict() {
         let reduced =
             check_reduced(&model, &sources, &options(vec![Strategy::first()]), &Limits::default());
         assert_eq!(gist(&reduced), gist(&plain), "seed {seed}\n{text}");
-        let listing = Listing::of(&model);
+        let listing = StoredGraph::of(&model);
         for (answer, own) in
             reduced.answers.iter().zip(&plain.answers).filter(|pair| pair.0.unreduced.is_none())
         {
@@ -101,8 +101,8 @@ fn reduction_changes_no_verdict() {
     );
 }
 
-fn count_classes(model: &Model, kept: &BTreeSet<SignalId>) -> usize {
-    let listing = Listing::of(model);
+fn count_classes(model: &Network, kept: &BTreeSet<SignalId>) -> usize {
+    let listing = StoredGraph::of(model);
     let looks = |state: usize| {
         let nodes = model.machines.iter().zip(&listing.states[state]);
         let emitted = nodes.flat_map(|(machine, &node)| &machine.nodes[node].emits);
@@ -130,7 +130,7 @@ fn count_classes(model: &Model, kept: &BTreeSet<SignalId>) -> usize {
 /// Returns how many verdicts the written product shares with the original.
 fn compare_written(
     original: &Outcome,
-    written: &Model,
+    written: &Network,
     left_out: usize,
     seed: u64,
 ) -> (Outcome, usize) {

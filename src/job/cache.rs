@@ -9,8 +9,9 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::Finished;
-use crate::formats::{self, Overrides};
-use crate::limits::Stop;
+use crate::base::limits::Stop;
+use crate::import;
+use crate::lang::Overrides;
 
 pub fn digest<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hasher = Sha256::new();
@@ -23,7 +24,7 @@ pub fn digest<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
 
 /// Of the text of a file and of all that it includes.
 pub fn fingerprint(path: &Path, overrides: &Overrides) -> String {
-    digest(formats::glance(path, overrides).sources.texts())
+    digest(import::glance(path, overrides).sources.texts())
 }
 
 /// A value as its digest and its JSON, so that damage is noticed.
@@ -89,7 +90,7 @@ impl Cache {
         if is_cut_short || outcome.has_errors() {
             Ok(())
         } else {
-            crate::disk::write_text(&self.entry(job), &seal(finished))
+            crate::base::disk::write_text(&self.entry(job), &seal(finished))
         }
     }
 }

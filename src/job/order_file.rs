@@ -4,8 +4,8 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::symbolic::{Order, Unit};
-use crate::syntax::{Diagnostic, Diagnostics, Sources, Span, nearest};
+use crate::base::{Diagnostic, Diagnostics, Sources, Span, nearest};
+use crate::engine::bdd::{Order, Unit};
 use crate::system::System;
 
 /// Each variable's name and units, the most significant first.

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::limits::{Limits, Stop};
+use crate::base::{Diagnostic, Severity};
 use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_phases};
-use crate::formats::cxl;
-use crate::formats::picture::{Picture, dot, svg, svg_to_embed};
-use crate::limits::{Limits, Stop};
-use crate::model::{Atom, Model, SignalId, signals_in};
-use crate::reduce::{Graph, SignalsOnly, product_graph, reduce};
-use crate::symbolic::{Class, Refusal};
-use crate::syntax::{Diagnostic, Severity};
+use crate::engine::bdd::{Class, Refusal};
+use crate::engine::reduce::{Graph, SignalsOnly, product_graph, reduce};
+use crate::export::picture::{Picture, dot, svg, svg_to_embed};
+use crate::lang::cxl;
+use crate::model::{Atom, Network, SignalId, signals_in};
 
 /// More classes than this are not even counted.
 const MOST_COUNTED_CLASSES: usize = 5_000_000;
@@ -53,7 +53,7 @@ pub struct Request {
     pub form: Option<Form>,
 }
 
-pub fn named_atoms(model: &Model, flag: &str, names: &[String]) -> Result<Vec<Atom>, Diagnostic> {
+pub fn named_atoms(model: &Network, flag: &str, names: &[String]) -> Result<Vec<Atom>, Diagnostic> {
     let mut atoms = Vec::new();
     for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
         let unknown = |help| {
@@ -71,7 +71,7 @@ impl Request {
     /// `subject` is the model without its properties. The text is the graph in its form.
     pub fn run(
         &self,
-        model: &Model,
+        model: &Network,
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
@@ -129,7 +129,7 @@ impl Request {
 
     fn reduced(
         &self,
-        model: &Model,
+        model: &Network,
         rewritten: &SignalsOnly,
         subject: Subject<'_>,
         options: &Options<'_>,

@@ -7,17 +7,19 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{matches_pattern, order_file, product};
-use crate::analyze::{Analysis, Kind, analyze};
+use crate::base::limits::{JOB_STACK_BYTES, Limits, Stop};
+use crate::base::{Diagnostic, Severity, Sources};
+use crate::check::analysis::{Analysis, Kind, analyze};
 use crate::check::{
     Explicit, Notice, Options, Outcome, Strategy, Subject, check, check_explicitly, check_reduced,
     suits_the_explicit_engine,
 };
-use crate::explicit::{ProgramReplay, Replay, replay_of};
-use crate::formats::{self, Content, Format, Overrides, Reading};
-use crate::limits::{JOB_STACK_BYTES, Limits, Stop};
-use crate::model::{Model, NO_DEADLOCK, NO_FAULT};
-use crate::search::{Tuning, store};
-use crate::syntax::{Diagnostic, Severity, Sources};
+use crate::engine::explicit::{Tuning, store};
+use crate::import;
+use crate::import::Format;
+use crate::lang::{Content, Overrides, Reading};
+use crate::model::semantics::{ProgramReplay, Replay, replay_of};
+use crate::model::{NO_DEADLOCK, NO_FAULT, Network};
 use crate::system::{System, lower_machines, lower_program};
 
 /// What `bitstate` takes when no limit is given. Every page of it is soon touched.
@@ -95,7 +97,7 @@ pub struct Finished {
     pub order: Vec<String>,
     /// For the diagrams of a report.
     #[serde(skip)]
-    pub machines: Option<Model>,
+    pub machines: Option<Network>,
 }
 
 pub struct Job<'a> {
@@ -116,7 +118,7 @@ pub fn failed(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Finished {
     Finished { outcome, ..Finished::default() }
 }
 
-fn is_only_for_simulation(model: &Model) -> bool {
+fn is_only_for_simulation(model: &Network) -> bool {
     !model.extension.measures.is_empty()
         && model.properties.iter().all(|property| property.name == NO_DEADLOCK)
         && model.fields().is_err()
@@ -126,7 +128,7 @@ impl Job<'_> {
     pub fn run(&self, path: &Path) -> Finished {
         let started = Instant::now();
         // A bug that one file meets must not cost the others their results.
-        let job = || self.on(formats::read(path, &self.setup.overrides), Format::of(path), started);
+        let job = || self.on(import::read(path, &self.setup.overrides), Format::of(path), started);
         catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
             failed([Diagnostic::error(
                 "internal error: this is a bug in csmv; please report it with the model",
@@ -201,7 +203,7 @@ impl Job<'_> {
         matches!(self.task, Task::Check(_)) && self.task.selects(name)
     }
 
-    fn search(&self, model: &mut Model, sources: &Sources) -> Result<Finished, Diagnostic> {
+    fn search(&self, model: &mut Network, sources: &Sources) -> Result<Finished, Diagnostic> {
         let mut property_names: Vec<String> =
             model.properties.iter().map(|own| own.name.clone()).collect();
         model.properties.retain(|own| self.is_selected(&own.name));
@@ -211,7 +213,7 @@ impl Job<'_> {
         let explicit = Explicit { store, room, tuning: Tuning::default() };
         let search =
             || check_explicitly(model, sources, explicit, &self.options(Vec::new()), &self.limits);
-        let mut outcome = crate::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)
+        let mut outcome = crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)
             .map_err(Diagnostic::error)??;
         property_names.extend(
             outcome.answers.iter().filter(|own| own.name == NO_FAULT).map(|own| own.name.clone()),
@@ -252,7 +254,7 @@ impl Job<'_> {
         let lowered = |name: &String,
                        system: System,
                        replay: &(dyn Replay + Sync),
-                       machines: Option<&Model>| {
+                       machines: Option<&Network>| {
             let reading_time = started.elapsed();
             let mut finished =
                 self.check(system, replay, machines, &sources).unwrap_or_else(failed);
@@ -301,7 +303,7 @@ impl Job<'_> {
         &self,
         mut system: System,
         replay: &(dyn Replay + Sync),
-        machines: Option<&Model>,
+        machines: Option<&Network>,
         sources: &Sources,
     ) -> Result<Finished, Vec<Diagnostic>> {
         let (task, engine) = (self.task, self.setup);
@@ -345,7 +347,7 @@ impl Job<'_> {
     fn perform(
         &self,
         subject: Subject<'_>,
-        machines: Option<&Model>,
+        machines: Option<&Network>,
         options: &Options<'_>,
     ) -> Result<(Outcome, Option<Analysis>), Diagnostic> {
         let (task, limits) = (self.task, &self.limits);
@@ -371,7 +373,7 @@ impl Job<'_> {
                     .map_err(Diagnostic::error)?;
                 let (outcome, graph) = request.run(model, subject, options, limits)?;
                 output.iter().zip(graph).try_for_each(|(path, text)| {
-                    crate::disk::write_text(path, &text).map_err(Diagnostic::error)
+                    crate::base::disk::write_text(path, &text).map_err(Diagnostic::error)
                 })?;
                 outcome
             }

@@ -1,10 +1,16 @@
 //! Expressions and actions with their names resolved and their types checked.
 
-use crate::index::index_type;
-use crate::syntax::Span;
-pub use crate::syntax::code::Type;
+use crate::base::Span;
+use crate::base::index::index_type;
 
 index_type!(VariableId for super::Variable);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Bool,
+    Int,
+    Real,
+}
 
 /// A loop that goes round more often than this in one go is a fault.
 pub const MOST_ROUNDS: usize = 100_000;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::code::{
     Code, Distribution, Function, Kind, Op, Place, Type, VariableId, Word, expressions, real,
 };
-use super::{Guard, Machine, MachineId, Model, SignalId};
-use crate::syntax::Span;
+use super::{Guard, Machine, MachineId, Network, SignalId};
+use crate::base::Span;
 
 #[derive(Clone, Debug, Default)]
 pub struct Extension {
@@ -214,7 +214,7 @@ pub struct Delay {
     pub possible: Code,
 }
 
-impl Model {
+impl Network {
     /// Whether a state or a step is more than its nodes and signals.
     pub fn is_extended(&self) -> bool {
         let own = &self.extension;
@@ -245,7 +245,7 @@ impl Model {
         self.fields_if(false)
     }
 
-    /// Like [`Model::fields`], where an integer without bounds has all 64 bits.
+    /// Like [`Network::fields`], where an integer without bounds has all 64 bits.
     pub fn unbounded_fields(&self) -> Result<Vec<Field>, (Span, String)> {
         self.fields_if(true)
     }

@@ -2,20 +2,23 @@
 
 pub mod code;
 mod extension;
+mod formula;
 pub mod program;
 mod run;
+pub mod semantics;
+mod spelling;
 pub mod value;
 
 use std::collections::BTreeSet;
 
 use code::{Action, Code};
 pub use extension::{Delay, Extension, Field, Measure, Quantity, Settings, Source, Variable};
+pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
 pub use run::{Bits, Run};
+pub use spelling::{Spelling, quote_if_needed};
 
-use crate::index::index_type;
-use crate::syntax::{
-    Fairness, Formula, Operator, Property, Span, Spelling, Verdict, nearest, quote_if_needed,
-};
+use crate::base::index::index_type;
+use crate::base::{Span, nearest};
 
 index_type!(MachineId for Machine);
 index_type!(NodeId for Node);
@@ -67,7 +70,7 @@ pub fn no_deadlock() -> Property<Atom> {
 pub type Guard = Formula<Atom>;
 
 #[derive(Clone, Debug, Default)]
-pub struct Model {
+pub struct Network {
     pub name: String,
     pub signals: Vec<Signal>,
     pub machines: Vec<Machine>,
@@ -105,7 +108,7 @@ pub struct Node {
     pub is_final: bool,
     pub edges: Vec<Edge>,
     /// In a machine that stands for several: when one of those can move, even if this one stays.
-    pub stirs: Option<Guard>,
+    pub member_moves: Option<Guard>,
     pub entry: Vec<Action>,
     pub delay: Option<Delay>,
     /// For drawings: where its centre is, and its delay and entry as they were written.
@@ -122,7 +125,7 @@ pub struct Edge {
     pub guards: Vec<Guard>,
     /// or, with this set, when no guard of any edge of its node is.
     pub is_else: bool,
-    pub owed: Owed,
+    pub owed: EdgeFairness,
     pub action: Vec<Action>,
     /// It does not wait for its node's delay.
     pub interrupts: bool,
@@ -134,12 +137,13 @@ pub struct Edge {
     pub span: Span,
 }
 
-/// When `strong` fairness owes an edge its turn.
+/// What `strong` fairness demands of an edge: to be taken if it is enabled infinitely often
+/// (`Strong`), if it is enabled in every step from some point on (`Weak`), or nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Owed {
-    IfOftenEnabled,
-    IfAlwaysEnabled,
-    Never,
+pub enum EdgeFairness {
+    Strong,
+    Weak,
+    None,
 }
 
 #[derive(Clone, Debug)]
@@ -190,7 +194,7 @@ pub fn matches_indices(pattern: &str, name: &str) -> bool {
 
 impl Edge {
     /// One that is never enabled.
-    pub fn new(to: NodeId, owed: Owed, span: Span) -> Edge {
+    pub fn new(to: NodeId, owed: EdgeFairness, span: Span) -> Edge {
         let (guards, action, weights, captions) = Default::default();
         Edge {
             to,
@@ -208,7 +212,7 @@ impl Edge {
 
 impl Node {
     pub fn guards(&self) -> impl Iterator<Item = &Guard> {
-        self.edges.iter().flat_map(|edge| &edge.guards).chain(&self.stirs)
+        self.edges.iter().flat_map(|edge| &edge.guards).chain(&self.member_moves)
     }
 
     /// What `else` means here.
@@ -261,7 +265,7 @@ impl Machine {
     }
 }
 
-impl Model {
+impl Network {
     pub fn machine_ids(&self) -> impl Iterator<Item = MachineId> + use<> {
         (0..self.machines.len()).map(MachineId::from_index)
     }

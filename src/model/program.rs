@@ -7,8 +7,9 @@ use num_bigint::{BigInt, BigUint};
 use num_traits::ToPrimitive;
 
 use super::value::{Function, Value, WordType};
-use crate::index::index_type;
-use crate::syntax::{Formula, Property, Span};
+use crate::base::Span;
+use crate::base::index::index_type;
+use crate::model::{Formula, Property};
 
 index_type!(VariableId for Variable);
 index_type!(

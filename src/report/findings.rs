@@ -8,9 +8,9 @@ use unicode_width::UnicodeWidthStr;
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, inert, paint};
 use super::text::title_line;
 use super::{Tally, counted, trace_table};
-use crate::analyze::{Analysis, Finding, Kind, Overlap, Together};
 use crate::check::Outcome;
-use crate::explicit::Trace;
+use crate::check::analysis::{Analysis, Finding, Kind, Overlap, Together};
+use crate::model::semantics::Trace;
 
 const MOST_GROUPS: usize = 12;
 const MOST_SUBJECTS: usize = 4;

@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::style::{clipped, inert};
 use crate::check::{Answer, Outcome, rounded};
-use crate::syntax::Verdict;
+use crate::model::Verdict;
 
 /// Each row with its file and the titles of its columns.
 #[derive(Default)]

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use serde::ser::{Serialize, Serializer};
 
 use super::errors_text;
-use crate::analyze::{Analysis, Finding, Kind, Overlap, Together};
+use crate::check::analysis::{Analysis, Finding, Kind, Overlap, Together};
 use crate::check::{
     Answer, Because, Branch, Computed, Game, Notice, Outcome, Position, Steps, Subformula,
 };
-use crate::explicit::{NamedState, Trace, Value, Waiting};
-use crate::formats::saved::FORMAT;
-use crate::reduce::{Row, Summary};
-use crate::syntax::code::{Number, Setting};
-use crate::syntax::{Fairness, Verdict};
+use crate::engine::reduce::{Row, Summary};
+use crate::import::saved_traces::FORMAT;
+use crate::lang::syntax::code::{Number, Setting};
+use crate::model::semantics::{NamedState, Trace, Value, Waiting};
+use crate::model::{Fairness, Verdict};
 
 /// Keeps the model's order of names, which a map would not.
 struct State<'a>(Vec<(&'a str, &'a Value)>);

@@ -6,7 +6,7 @@ use super::errors_text;
 use super::style::unpainted;
 use super::text::answer_details;
 use crate::check::{Answer, Outcome};
-use crate::syntax::Verdict;
+use crate::model::Verdict;
 
 fn problem(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(kind);

@@ -17,9 +17,9 @@ mod tree;
 pub use notice::{errors_text, notice_text, plain_notice};
 pub use table::{trace_table, waiting_text};
 
-use crate::analyze::Analysis;
 use crate::check::Outcome;
-use crate::syntax::Verdict;
+use crate::check::analysis::Analysis;
+use crate::model::Verdict;
 
 /// What a batch came to.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,8 +4,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 
 use super::style::{clipped, inert, unpainted};
 use super::table::trace_table;
+use crate::base::Severity;
 use crate::check::Notice;
-use crate::syntax::Severity;
 
 /// `file` is named where the notice has no place of its own.
 pub fn notice_text(notice: &Notice, file: &str) -> String {

@@ -8,9 +8,9 @@ use plotters::prelude::*;
 
 use super::simulation::Point;
 use super::style::{clipped, inert};
-use crate::explicit::Value;
+use crate::lang::syntax::code::Number;
+use crate::model::semantics::Value;
 use crate::simulate::Histogram;
-use crate::syntax::code::Number;
 
 const PANEL: (u32, u32) = (520, 320);
 const MOST_PANELS: usize = 24;

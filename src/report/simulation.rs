@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::style::{BAD, FAINT, STRONG, UNSURE, inert, paint};
 use super::{counted, trace_table};
+use crate::base::Place;
 use crate::check::Notice;
-use crate::model::Model;
+use crate::lang::syntax::code::Number;
+use crate::model::Network;
 use crate::simulate::{Estimate, Experiment, MOST_RUNS_FOR_PRECISION, Simulation};
-use crate::syntax::Place;
-use crate::syntax::code::Number;
 
 pub const PERCENTILES: [u64; 4] = [50, 90, 95, 99];
 
@@ -30,7 +30,7 @@ pub struct Finished {
     pub name: String,
     /// For the diagrams of a report.
     #[serde(skip)]
-    pub machines: Option<Model>,
+    pub machines: Option<Network>,
     /// By measure.
     pub places: Vec<Place>,
     pub experiment: Experiment,
@@ -43,7 +43,7 @@ pub struct Finished {
 
 impl Point {
     pub fn setting(&self) -> String {
-        crate::syntax::code::setting_text(&self.parameters)
+        crate::lang::syntax::code::setting_text(&self.parameters)
     }
 
     pub fn estimates(&self) -> &[Estimate] {

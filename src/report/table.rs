@@ -7,7 +7,7 @@ use std::sync::Arc;
 use unicode_width::UnicodeWidthStr;
 
 use super::style::{FAINT, STRONG, clipped, inert, paint};
-use crate::explicit::{Trace, Waiting};
+use crate::model::semantics::{Trace, Waiting};
 
 /// Machines get a column each while they fit in this width.
 const MOST_MACHINE_WIDTH: usize = 84;

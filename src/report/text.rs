@@ -11,9 +11,9 @@ use super::{Tally, counted, trace_table};
 use crate::check::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, Steps, rounded,
 };
-use crate::explicit::{Followed, Trace};
-use crate::reduce::{Row, Summary};
-use crate::syntax::{Fairness, Verdict};
+use crate::engine::reduce::{Row, Summary};
+use crate::model::semantics::{Followed, Trace};
+use crate::model::{Fairness, Verdict};
 
 const DETAIL: &str = "           ";
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::style::{BAD, FAINT, GOOD, clipped, inert, paint};
 use super::{counted, trace_table};
 use crate::check::{Because, Branch, Game, Subformula, Turn, rounded};
-use crate::explicit::NamedState;
+use crate::model::semantics::NamedState;
 
 const MOST_PLAYED_STEPS: usize = 20;
 const MOST_SUBFORMULAS: usize = 200;

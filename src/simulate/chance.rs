@@ -5,8 +5,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::{Exp1, Gamma, Geometric, Poisson, StandardNormal, Triangular, Weibull};
 
-use crate::explicit::Dice;
 use crate::model::code::{Distribution, Word, real, word};
+use crate::model::semantics::Dice;
 
 /// Both generators keep their output from version to version.
 pub struct Chance(Xoshiro256PlusPlus);

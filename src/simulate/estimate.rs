@@ -100,7 +100,7 @@ pub struct Heading {
     #[serde(rename = "is_share")]
     is_probability: bool,
     is_latency: bool,
-    pub span: crate::syntax::Span,
+    pub span: crate::base::Span,
 }
 
 impl Heading {

@@ -8,8 +8,8 @@ use super::Experiment;
 use super::estimate::Histogram;
 use super::plan::Condition;
 use super::world::World;
-use crate::explicit::Done;
 use crate::model::Quantity;
+use crate::model::semantics::Done;
 
 #[derive(Clone, Copy, Default)]
 pub struct Moment {

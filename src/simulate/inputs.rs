@@ -1,9 +1,9 @@
 //! The environment of a run: which inputs are raised in each step.
 
 use super::world::World;
-use crate::explicit::{Done, fault};
 use crate::model::SignalId;
 use crate::model::code::real;
+use crate::model::semantics::{Done, fault};
 
 /// How often the inputs are drawn before a pulse gives way, and before the run does.
 const TRIES_PER_PULSE: usize = 1000;

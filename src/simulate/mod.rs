@@ -21,10 +21,10 @@ use rayon::prelude::*;
 use runner::{Halt, Runner};
 use serde::{Deserialize, Serialize};
 
-use crate::explicit::Trace;
-use crate::limits::{Limits, Stop};
-use crate::model::{Atom, Measure, Model, NO_FAULT, Quantity, Settings};
-use crate::syntax::{Diagnostic, Formula, Span};
+use crate::base::limits::{Limits, Stop};
+use crate::base::{Diagnostic, Span};
+use crate::model::semantics::Trace;
+use crate::model::{Atom, Formula, Measure, NO_FAULT, Network, Quantity, Settings};
 
 const USUAL_RUNS: u64 = 10;
 const USUAL_END: f64 = 10_000.0;
@@ -55,7 +55,11 @@ pub struct Experiment {
 
 impl Experiment {
     /// `wishes` go before the model's own settings.
-    pub fn new(model: &Model, wishes: Settings, fresh_seed: u64) -> Result<Experiment, Diagnostic> {
+    pub fn new(
+        model: &Network,
+        wishes: Settings,
+        fresh_seed: u64,
+    ) -> Result<Experiment, Diagnostic> {
         let own = model.extension.settings;
         let (until, warmup) = (
             wishes.until.or(own.until).unwrap_or(USUAL_END),
@@ -139,7 +143,7 @@ impl Simulation {
 }
 
 /// The model with each `else` as a guard, and with measures if it has none.
-fn prepared(model: &Model) -> Model {
+fn prepared(model: &Network) -> Network {
     let mut model = model.clone();
     for node in model.machines.iter_mut().flat_map(|machine| &mut machine.nodes) {
         let none_holds = node.edges.iter().any(|edge| edge.is_else).then(|| node.none_holds());
@@ -162,7 +166,7 @@ fn prepared(model: &Model) -> Model {
 
 /// `progress` hears how many runs are done, and how many are planned.
 pub fn simulate(
-    model: &Model,
+    model: &Network,
     experiment: &Experiment,
     limits: &Limits,
     progress: &(dyn Fn(u64, u64) + Sync),
@@ -185,7 +189,7 @@ pub fn simulate(
         let batch = (planned - result.runs).min(RUNS_PER_BATCH) as usize;
         let one = |runner: &mut Runner<'_>, offset: usize| {
             let run = first + result.runs + offset as u64;
-            let ended = crate::limits::with_stack(4 << 20, || runner.run(run))
+            let ended = crate::base::limits::with_stack(4 << 20, || runner.run(run))
                 .and_then(|own| within_range(own, &model.extension.measures, experiment.until));
             if ended.is_err() {
                 first_halted.fetch_min(run, Ordering::Relaxed);
@@ -283,7 +287,7 @@ fn within_range(
     })))
 }
 
-fn record_on(model: &Model, runner: Runner<'_>, violation: Option<&Violation>) -> Trace {
+fn record_on(model: &Network, runner: Runner<'_>, violation: Option<&Violation>) -> Trace {
     let width = (model.machines.len() + model.extension.initial.len()) as u64;
     let most = MOST_RECORDED_STEPS.min(MOST_RECORDED_VALUES / width).max(LAST_STEPS);
     match violation
@@ -295,7 +299,7 @@ fn record_on(model: &Model, runner: Runner<'_>, violation: Option<&Violation>) -
 }
 
 /// What [`simulate`] would have recorded.
-pub fn record(model: &Model, experiment: &Experiment, violation: Option<&Violation>) -> Trace {
+pub fn record(model: &Network, experiment: &Experiment, violation: Option<&Violation>) -> Trace {
     let (model, limits, first_halted) =
         (prepared(model), Limits::default(), AtomicU64::new(u64::MAX));
     record_on(

@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use crate::base::Span;
 use crate::model::code::{Code, Kind, Op, Place, Type};
 use crate::model::{
-    Atom, Edge, Guard, Model, NO_DEADLOCK, Node, Quantity, SignalId, Source, signals_in,
+    Atom, Edge, Formula, Guard, NO_DEADLOCK, Network, Node, Operator, Property, Quantity, SignalId,
+    Source, Verdict, signals_in,
 };
-use crate::syntax::{Formula, Operator, Property, Span, Verdict};
 
 /// The two ends of a chain of tests.
 pub const NO: u32 = u32::MAX - 1;
@@ -61,7 +62,7 @@ pub struct Spot<'a> {
 pub type Watchers = Vec<Vec<u32>>;
 
 pub struct Plan<'a> {
-    pub model: &'a Model,
+    pub model: &'a Network,
     pub tests: Vec<Test<'a>>,
     pub ways: Vec<Way<'a>>,
     pub spots: Vec<Spot<'a>>,
@@ -134,7 +135,7 @@ fn as_range(code: &Code) -> Option<Probe<'static>> {
     Some(Probe::Within(*slot as u32, bounds))
 }
 
-fn has_inexact_times(model: &Model) -> bool {
+fn has_inexact_times(model: &Network) -> bool {
     let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
     let delays = nodes.filter_map(|node| Some(&node.delay.as_ref()?.drawn));
     let is_inexact = |time: &Code| match time.constant() {
@@ -146,7 +147,7 @@ fn has_inexact_times(model: &Model) -> bool {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(model: &'a Model) -> Plan<'a> {
+    pub fn new(model: &'a Network) -> Plan<'a> {
         let extension = &model.extension;
         let expected =
             || model.properties.iter().filter(|property| property.expected == Verdict::Holds);
@@ -263,7 +264,7 @@ impl<'a> Plan<'a> {
 
     fn chain(&mut self, guard: &'a Guard, [no, yes]: [u32; 2]) -> u32 {
         let mut inner = |guard: &'a Guard, onward: [u32; 2]| {
-            crate::limits::deeper(|| self.chain(guard, onward))
+            crate::base::limits::deeper(|| self.chain(guard, onward))
         };
         let probe = match (guard, guard.operands()) {
             (Formula::Apply(Operator::Not, _), [only]) => return inner(only, [yes, no]),

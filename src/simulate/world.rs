@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use super::chance::Chance;
 use super::plan::{Condition, NO, Plan, Probe, YES};
-use crate::explicit::{Done, Interpreter, State};
 use crate::model::code::Word;
+use crate::model::semantics::{Done, Interpreter, State};
 use crate::model::{Atom, Guard, NodeId, SignalId};
 
 /// Times this close, as a share, are one instant: 0.1 + 0.2 must meet 0.3.

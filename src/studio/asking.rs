@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use super::checking::{trouble, with_subject};
 use super::document::{Document, state_of};
 use super::{Job, Reply};
+use crate::base::Sources;
 use crate::check::{Inquiry, NoRun, Options, Play, Sequel, check_and_then, inquire, play, rounded};
-use crate::explicit::{NamedState, State};
-use crate::model::{Model, NO_FAULT};
-use crate::syntax::{Sources, Verdict};
+use crate::model::semantics::{NamedState, State};
+use crate::model::{NO_FAULT, Network, Verdict};
 use crate::system::Bits;
 
 #[derive(Deserialize)]
@@ -25,7 +25,7 @@ pub struct Question {
 
 impl Question {
     /// The model with that property alone.
-    fn read(&self, document: &Document) -> Reply<(Model, Sources, Option<Bits>)> {
+    fn read(&self, document: &Document) -> Reply<(Network, Sources, Option<Bits>)> {
         let (mut model, sources) = document.read()?;
         model.properties.retain(|own| own.name == self.property);
         if model.properties.is_empty() {
@@ -38,7 +38,7 @@ impl Question {
 }
 
 fn ask<T: Default + Send>(
-    model: &Model,
+    model: &Network,
     sources: &Sources,
     job: &Job,
     sequel: Sequel<'_, T>,

@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 use super::document::{Document, sentence};
 use super::stepping::run_for_the_page;
 use super::{Job, Reply};
-use crate::check::{self, Answer, Options, Outcome, Strategy, Subject};
-use crate::explicit::replay_of;
+use crate::base::Sources;
+use crate::check;
+use crate::check::{Answer, Options, Outcome, Strategy, Subject};
 use crate::job::product::{Form, Request};
-use crate::model::Model;
+use crate::model::Network;
+use crate::model::semantics::replay_of;
 use crate::report::text::{evidence_text, heading, remarks, size_text};
-use crate::syntax::Sources;
 use crate::system::lower_machines;
 
 #[derive(Deserialize)]
@@ -28,7 +29,7 @@ pub struct Keeping {
 
 /// Lowers a model, and hands `work` all that the checker needs, for verdicts alone.
 pub fn with_subject<T>(
-    model: &Model,
+    model: &Network,
     sources: &Sources,
     job: &Job,
     work: impl FnOnce(Subject<'_>, Options<'_>) -> Reply<T>,
@@ -45,7 +46,7 @@ pub fn with_subject<T>(
         witnesses: false,
         explain: false,
         strategies: Strategy::portfolio(&system, true),
-        threads: crate::host::threads(None),
+        threads: crate::base::host::threads(None),
         progress: Some(&say),
     };
     work(Subject { system: &system, model: &*replay, sources }, options)
@@ -57,7 +58,7 @@ pub fn trouble(outcome: &Outcome) -> Reply<()> {
     outcome.errors().next().map(|error| sentence(&error.diagnostic)).or(stop).map_or(Ok(()), Err)
 }
 
-fn answer(model: &Model, outcome: &Outcome, answer: &Answer) -> Value {
+fn answer(model: &Network, outcome: &Outcome, answer: &Answer) -> Value {
     let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
     let runs = answer.counterexamples.iter().enumerate().map(|(index, own)| {
         run_for_the_page(
@@ -115,7 +116,7 @@ pub fn product(document: &Document, Keeping { keep }: Keeping, job: &Job) -> Rep
     let request = Request { reduce: !keep.is_empty(), keep, form: Some(Form::Embedded) };
     let (outcome, svg) = with_subject(&model, &sources, job, |subject, options| {
         let in_its_own_terms =
-            |error: crate::syntax::Diagnostic| match error.message.split_once("it has") {
+            |error: crate::base::Diagnostic| match error.message.split_once("it has") {
                 Some((_, size)) => format!(
                     "The graph has{size}. Name a few signals to keep, and it is reduced to them."
                 ),

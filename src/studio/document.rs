@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::{Reply, Workspace};
-use crate::explicit::{ExtendedReplay, ExtendedRun, State, Trace, Value};
-use crate::formats::{Content, Origin, Overrides, cxl};
-use crate::model::Model;
-use crate::syntax::{Diagnostic, Severity, Sources};
+use crate::base::{Diagnostic, Severity, Sources};
+use crate::lang::{Content, Origin, Overrides, cxl};
+use crate::model::Network;
+use crate::model::semantics::{ExtendedReplay, ExtendedRun, State, Trace, Value};
 
 #[derive(Deserialize)]
 pub struct Sent {
@@ -41,7 +41,7 @@ impl Document {
         (content, sources, diagnostics)
     }
 
-    pub fn read(&self) -> Reply<(Model, Sources)> {
+    pub fn read(&self) -> Reply<(Network, Sources)> {
         let (content, sources, diagnostics) = self.read_leniently();
         match (content, diagnostics.iter().find(|own| own.severity == Severity::Error)) {
             (_, Some(error)) => Err(format!("The model has a mistake: {}", sentence(error))),
@@ -52,7 +52,11 @@ impl Document {
 }
 
 /// Values come as text, in the order of [`State::names`], since JavaScript has no 64-bit integer.
-pub fn run_of(model: &Model, states: &[Vec<String>], inputs: &[Vec<String>]) -> Reply<ExtendedRun> {
+pub fn run_of(
+    model: &Network,
+    states: &[Vec<String>],
+    inputs: &[Vec<String>],
+) -> Reply<ExtendedRun> {
     let names = State::names(model);
     let value = |(column, text): (usize, &String)| match text.as_str() {
         _ if column < model.machines.len() => Value::Name(text.as_str().into()),
@@ -76,6 +80,6 @@ pub fn run_of(model: &Model, states: &[Vec<String>], inputs: &[Vec<String>]) -> 
     ExtendedReplay { model }.look_up(&trace).map_err(|why| format!("The model has changed: {why}"))
 }
 
-pub fn state_of(model: &Model, values: &[String]) -> Reply<State> {
+pub fn state_of(model: &Network, values: &[String]) -> Reply<State> {
     Ok(run_of(model, &[values.to_vec()], &[])?.states.remove(0))
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::limits::{Interrupt, Limits};
+use crate::base::limits::{Interrupt, Limits};
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -17,7 +17,7 @@ pub struct Job {
 
 impl Job {
     pub fn limits(&self) -> Limits {
-        Limits::new(None, crate::host::usable_memory()).stopped_by(&self.interrupt)
+        Limits::new(None, crate::base::host::usable_memory()).stopped_by(&self.interrupt)
     }
 
     pub fn say(&self, message: &str) {

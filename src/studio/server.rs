@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::jobs::{Job, Jobs};
 use super::{Studio, Workspace};
-use crate::limits::{Interrupt, JOB_STACK_BYTES};
+use crate::base::limits::{Interrupt, JOB_STACK_BYTES};
 use crate::report::html::{ARROW_HEAD, MODULES, STYLE};
 
 const MOST_REQUEST_BYTES: usize = 64 << 20;

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::Reply;
 use super::document::{Document, run_of};
-use crate::explicit::{ExtendedRun, ExtendedStepper, Move, State, Trace, first_waits};
-use crate::formats::picture::Picture;
-use crate::model::{MachineId, Model, SignalId};
+use crate::export::picture::Picture;
+use crate::model::semantics::{ExtendedRun, ExtendedStepper, Move, State, Trace, first_waits};
+use crate::model::{MachineId, Network, SignalId};
 use crate::report::html::Scene;
 use crate::report::json;
 
@@ -36,13 +36,13 @@ pub struct Recorded {
     loop_to: Option<usize>,
 }
 
-pub fn run_for_the_page(model: &Model, title: &str, trace: &Trace) -> Value {
+pub fn run_for_the_page(model: &Network, title: &str, trace: &Trace) -> Value {
     let waits = trace.waiting.iter().map(crate::report::waiting_text);
     json!({ "title": title, "scene": Scene::of(trace, Some(model)), "inputs": trace.inputs, "ending": waits.collect::<Value>() })
 }
 
 struct Fork {
-    model: Model,
+    model: Network,
     /// `None` before the start.
     state: Option<State>,
     inputs: Vec<SignalId>,
@@ -126,7 +126,7 @@ impl Fork {
             parts.push(format!(
                 "{} = {}",
                 variable.slot_name(slot),
-                crate::explicit::Value::of(variable.ty, value)
+                crate::model::semantics::Value::of(variable.ty, value)
             ));
         }
         parts.extend(
@@ -206,6 +206,6 @@ pub fn trace(document: &Document, Recorded { columns, inputs, loop_to }: Recorde
     let run = ExtendedRun { loop_to, ..run_of(&model, &states, &inputs)? };
     let trace = run.named(&model);
     Ok(
-        json!({ "text": json::trace(&trace), "divergence": crate::explicit::replay_of(&model).follow(&trace).divergence }),
+        json!({ "text": json::trace(&trace), "divergence": crate::model::semantics::replay_of(&model).follow(&trace).divergence }),
     )
 }

@@ -5,13 +5,14 @@ use serde_json::{Map, Value, json};
 
 use super::Reply;
 use super::document::{Document, sentence};
-use crate::formats::Content;
-use crate::formats::cxl::edit::{self, Edit};
-use crate::formats::picture::{Picture, svg_to_embed};
-use crate::formats::xml::Element;
-use crate::model::{Atom, Machine, Model};
+use crate::base::{Diagnostic, FileId, Severity, Sources, Span};
+use crate::export::picture::{Picture, svg_to_embed};
+use crate::lang::Content;
+use crate::lang::cxl::edit;
+use crate::lang::cxl::edit::Edit;
+use crate::lang::xml::Element;
+use crate::model::{Atom, Machine, Network};
 use crate::report::html::MOST_DRAWN_MACHINES;
-use crate::syntax::{Diagnostic, FileId, Severity, Sources, Span};
 
 const MOST_CHILDREN: usize = 1000;
 const MOST_NAMES: usize = 5000;
@@ -69,7 +70,7 @@ impl Viewer<'_> {
             .map_or_else(|_| file.to_owned(), |own| own.display().to_string())
     }
 
-    fn figure(&self, model: &Model, machine: &Machine) -> Value {
+    fn figure(&self, model: &Network, machine: &Machine) -> Value {
         let origin = self.origin(machine.span, "machine", Some((&[], self.root)));
         let mut picture = match Picture::legible(model, machine) {
             Ok(picture) => picture,
@@ -114,7 +115,7 @@ fn problem(document: &Document, diagnostic: &Diagnostic) -> Value {
 }
 
 /// What a guard may mention.
-fn names(model: &Model) -> Vec<String> {
+fn names(model: &Network) -> Vec<String> {
     let nodes = model
         .machine_ids()
         .flat_map(|id| model.machines[id].node_ids().map(move |node| Atom::At(id, node)));
@@ -136,7 +137,7 @@ pub fn view(document: &Document) -> Value {
         Content::Machines(model) => {
             let drawn = model.machines.par_iter().take(MOST_DRAWN_MACHINES);
             let figure = |machine| {
-                crate::limits::with_stack(crate::limits::JOB_STACK_BYTES, || {
+                crate::base::limits::with_stack(crate::base::limits::JOB_STACK_BYTES, || {
                     viewer.figure(&model, machine)
                 })
             };

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::Reply;
-use crate::disk::{folder_of, is_inside, write_whole};
-use crate::formats::Format;
-use crate::syntax::{decode, encode_like, read_bounded};
+use crate::base::disk::{folder_of, is_inside, write_whole};
+use crate::base::{decode, encode_like, read_bounded};
+use crate::import::Format;
 
 const MOST_LISTED_FILES: usize = 5000;
 

@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
 use crate::model::code::{Action, nested};
-use crate::model::{Atom, Field, Guard, MachineId, Model, Owed, signals_in};
-use crate::syntax::{Fairness, Formula, Operator};
+use crate::model::{
+    Atom, EdgeFairness, Fairness, Field, Formula, Guard, MachineId, Network, Operator, signals_in,
+};
 
 #[derive(Clone, Debug)]
 pub enum Fact {
@@ -17,7 +18,7 @@ pub enum Fact {
     /// The step changes the state; a machine's node; anything of a machine or by it.
     Moves,
     Changes(usize),
-    Stirs(usize),
+    Acts(usize),
 }
 
 /// A state's bits are `of_states`. A step's are `of_steps`, and then two for each edge of the model
@@ -30,7 +31,7 @@ pub struct Facts {
 }
 
 struct Labeller<'a> {
-    model: &'a Model,
+    model: &'a Network,
     circuit: Circuit,
     facts: Facts,
     atoms: FxHashMap<Atom, Formula<Label>>,
@@ -61,7 +62,7 @@ impl Labeller<'_> {
             .map(|own| Formula::Atom(Atom::At(id, own)));
         let labels = [
             Label::Is(!self.wire(Fact::Holds(Formula::Apply(Operator::Or, ends.collect())))),
-            Label::CannotEver(self.wire(Fact::Stirs(id.index()))),
+            Label::CannotEver(self.wire(Fact::Acts(id.index()))),
         ];
         Formula::Apply(Operator::And, labels.map(Formula::Atom).into())
     }
@@ -89,11 +90,12 @@ impl Labeller<'_> {
             .flat_map(|own| &own.nodes)
             .flat_map(|node| node.edges.iter().map(move |edge| (node, edge)));
         for (bit, (node, edge)) in (self.facts.of_steps.len()..).step_by(2).zip(edges) {
-            if edge.owed != Owed::Never && (model.extension.is_interleaved || node.edges.len() > 1)
+            if edge.owed != EdgeFairness::None
+                && (model.extension.is_interleaved || node.edges.len() > 1)
             {
                 let [contested, taken] =
                     [bit, bit + 1].map(|own| self.circuit.bit(Bit::Input(own)));
-                let (trigger, response) = if edge.owed == Owed::IfOftenEnabled {
+                let (trigger, response) = if edge.owed == EdgeFairness::Strong {
                     (contested, taken)
                 } else {
                     (Wire::TRUE, self.circuit.or(!contested, taken))
@@ -106,7 +108,7 @@ impl Labeller<'_> {
 }
 
 /// The lowering decides this where that is cheap, so that both engines have the same properties.
-fn may_fault(model: &Model) -> bool {
+fn may_fault(model: &Network) -> bool {
     if !model.is_extended() {
         return model.machines.iter().any(|own| own.must_move);
     }
@@ -126,13 +128,13 @@ fn may_fault(model: &Model) -> bool {
 }
 
 /// Whether a verdict, or the check that fair runs exist, needs the fairness of each edge.
-pub fn needs_fair_choice(model: &Model) -> bool {
+pub fn needs_fair_choice(model: &Network) -> bool {
     let mut strong = model.properties.iter().filter(|own| own.fairness == Fairness::Strong);
     strong.any(|own| own.formula.depends_on_fairness() || !model.constraints.is_empty())
 }
 
 /// `fields` are the model's own.
-pub fn label(model: &Model, fields: &[Field]) -> (System, Facts) {
+pub fn label(model: &Network, fields: &[Field]) -> (System, Facts) {
     let mut own = Labeller {
         model,
         circuit: Circuit::default(),

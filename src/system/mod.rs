@@ -14,10 +14,10 @@ pub use machines::{Anatomy, dissect, lower_machines};
 use num_bigint::BigUint;
 pub use program::lower_program;
 
+use crate::base::{Diagnostic, Severity, Sources, Span};
 use crate::model::program::Distance;
-use crate::model::{Atom, Model};
+use crate::model::{Atom, Formula, Network, Property};
 pub use crate::model::{Bits, Run};
-use crate::syntax::{Diagnostic, Formula, Property, Severity, Sources, Span};
 
 /// A machine or variable, held as a number.
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ pub struct Claim {
 
 impl Claim {
     fn of(
-        model: &Model,
+        model: &Network,
         property: &Property<Atom>,
         mut label: impl FnMut(Atom) -> Formula<Label>,
     ) -> Claim {
@@ -192,7 +192,7 @@ impl System {
         let terminated = Label::Is(!self.terminated.unwrap_or(Wire::FALSE));
         let is_still = Label::CannotNow(self.moves.unwrap_or(Wire::TRUE));
         Formula::Apply(
-            crate::syntax::Operator::And,
+            crate::model::Operator::And,
             [terminated, is_still].map(Formula::Atom).into(),
         )
     }

@@ -5,14 +5,13 @@ use num_bigint::BigUint;
 use super::Section;
 use super::markup::{Status, card, folded, paragraph, preformatted, table, text};
 use super::scene::{diagrams, run};
-use crate::analyze::{Analysis, Finding};
+use crate::check::analysis::{Analysis, Finding};
 use crate::check::{Answer, Because, Branch, Effort, Outcome};
-use crate::model::Model;
+use crate::model::{Network, Verdict};
 use crate::report::style::clipped;
 use crate::report::text::{compute_text, heading, phases_text, remarks, size_text, starts_text};
 use crate::report::tree::{play_text, reason, state_text, subformulas_text};
 use crate::report::{Tally, counted, findings, plain_notice};
-use crate::syntax::Verdict;
 
 const MOST_FINDINGS_OF_A_KIND: usize = 200;
 const MOST_TRACED_OF_A_KIND: usize = 5;
@@ -25,7 +24,7 @@ fn status_of(answer: &Answer) -> Status {
     }
 }
 
-fn branch(own: &Branch, when: &str, model: Option<&Model>) -> String {
+fn branch(own: &Branch, when: &str, model: Option<&Network>) -> String {
     let value = if own.holds { "holds" } else { "fails" };
     let line = format!("{when}{} {value}{}", clipped(&own.formula, 400), reason(own));
     let mut html = format!("<p class=\"faint\">in {}</p>\n", text(&state_text(&own.state)));
@@ -46,7 +45,7 @@ fn branch(own: &Branch, when: &str, model: Option<&Model>) -> String {
 fn property(
     answer: &Answer,
     deadlocks: Option<&BigUint>,
-    model: Option<&Model>,
+    model: Option<&Network>,
     is_open: bool,
 ) -> String {
     let title = answer.description.as_ref().or(answer.sentence.as_ref()).unwrap_or(&answer.name);
@@ -82,7 +81,7 @@ fn property(
 }
 
 /// They are all of one kind.
-fn findings_card(all: &[Finding], model: Option<&Model>) -> String {
+fn findings_card(all: &[Finding], model: Option<&Network>) -> String {
     let mut html = String::new();
     for (number, own) in all.iter().enumerate().take(MOST_FINDINGS_OF_A_KIND) {
         let place = own.place.as_ref().map(|(_, place)| format!("{}:{}: ", place.file, place.line));
@@ -114,7 +113,7 @@ fn statistics(Effort { strategy, phases, bdd, .. }: &Effort) -> String {
 pub fn outcome_section(
     outcome: &Outcome,
     analysis: Option<&Analysis>,
-    model: Option<&Model>,
+    model: Option<&Network>,
 ) -> Section {
     let (mut tally, file) = (Tally::default(), outcome.title());
     tally.add(outcome, analysis);

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::markup::{folded, paragraph, preformatted, text};
-use crate::explicit::{Activity, Trace, activities};
-use crate::formats::picture::{Picture, svg_to_embed};
-use crate::model::{Machine, Model};
+use crate::export::picture::{Picture, svg_to_embed};
+use crate::model::semantics::{Activity, Trace, activities};
+use crate::model::{Machine, Network};
 use crate::report::{counted, trace_table};
 
 pub const MOST_DRAWN_MACHINES: usize = 500;
@@ -77,7 +77,7 @@ fn signals(trace: &Trace) -> Vec<Course<'_>> {
     steps.into_iter().map(course).collect()
 }
 
-fn moves<'a>(model: &'a Model, trace: &Trace) -> Vec<Move<'a>> {
+fn moves<'a>(model: &'a Network, trace: &Trace) -> Vec<Move<'a>> {
     let own = |Activity { step, machine, node, edges, heard }| Move {
         step,
         machine: machine.index(),
@@ -91,7 +91,7 @@ fn moves<'a>(model: &'a Model, trace: &Trace) -> Vec<Move<'a>> {
 }
 
 impl<'a> Scene<'a> {
-    pub fn of(trace: &'a Trace, model: Option<&'a Model>) -> Self {
+    pub fn of(trace: &'a Trace, model: Option<&'a Network>) -> Self {
         Scene {
             states: trace.states.len(),
             machines: model.map_or(0, |model| model.machines.len()),
@@ -106,7 +106,7 @@ impl<'a> Scene<'a> {
 }
 
 /// A player, and the run as a table for a reader without scripts.
-pub fn run(heading: &str, trace: &Trace, model: Option<&Model>, is_open: bool) -> String {
+pub fn run(heading: &str, trace: &Trace, model: Option<&Network>, is_open: bool) -> String {
     let scene = Scene::of(trace, model);
     // Without a `<`, no name can end the element.
     let data = serde_json::to_string(&scene).expect("a scene has no map").replace('<', "\\u003c");
@@ -116,7 +116,7 @@ pub fn run(heading: &str, trace: &Trace, model: Option<&Model>, is_open: bool) -
     folded(heading.trim_end_matches(':'), is_open, &(player + &table))
 }
 
-pub fn diagrams(model: &Model) -> String {
+pub fn diagrams(model: &Network) -> String {
     let figure = |(number, machine): (usize, &Machine)| {
         let drawing = Picture::legible(model, machine)
             .map_or_else(|why| paragraph(&why), |own| svg_to_embed(&own));

@@ -13,11 +13,11 @@ use super::inputs::Inputs;
 use super::plan::Plan;
 use super::world::World;
 use super::{Experiment, Violation};
-use crate::explicit::{Done, Fault, Trace, Write, conflict, fault};
-use crate::limits::{Limits, Stop};
+use crate::base::Span;
+use crate::base::limits::{Limits, Stop};
 use crate::model::code::real;
+use crate::model::semantics::{Done, Fault, Trace, Write, conflict, fault};
 use crate::model::{Edge, Guard, NO_DEADLOCK, NO_FAULT};
-use crate::syntax::Span;
 
 /// More moves than this at one instant, and some more for each machine, are taken to be endless.
 const MOST_MOVES_AT_ONCE: usize = 1_000_000;

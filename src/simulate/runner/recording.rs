@@ -1,7 +1,7 @@
 //! Makes a run again, to keep some of its steps as a trace.
 
 use super::{Halt, Runner};
-use crate::explicit::{ExtendedRun, MachineReplay, Trace};
+use crate::model::semantics::{ExtendedRun, MachineReplay, Trace};
 use crate::model::{MachineId, NO_DEADLOCK, NO_FAULT};
 
 #[derive(Default)]

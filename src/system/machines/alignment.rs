@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use petgraph::unionfind::UnionFind;
 
 use crate::model::code::{Action, Code, Kind, Place, Type, expressions, nested};
-use crate::model::{Field, Model};
+use crate::model::{Field, Network};
 
 /// A narrower variable costs less than tearing it from its neighbours would.
 const LEAST_BITS: usize = 4;
 
 /// Its members are the slots, and after them the locals.
 struct Flows<'a> {
-    model: &'a Model,
+    model: &'a Network,
     fields: &'a [Field],
     groups: UnionFind<usize>,
 }
@@ -38,8 +38,11 @@ impl Flows<'_> {
 
     /// A member whose bits flow into the value of `code`.
     fn source(&mut self, code: &Code) -> Option<usize> {
-        let sources: Vec<Option<usize>> =
-            code.operands().iter().map(|own| crate::limits::deeper(|| self.source(own))).collect();
+        let sources: Vec<Option<usize>> = code
+            .operands()
+            .iter()
+            .map(|own| crate::base::limits::deeper(|| self.source(own)))
+            .collect();
         let source = match &code.kind {
             Kind::Read(place) => self.place(place),
             Kind::Call(function, _) => {
@@ -56,7 +59,7 @@ impl Flows<'_> {
     }
 }
 
-pub fn aligned_slots(model: &Model, fields: &[Field]) -> Vec<Vec<usize>> {
+pub fn aligned_slots(model: &Network, fields: &[Field]) -> Vec<Vec<usize>> {
     let extension = &model.extension;
     let mut flows =
         Flows { model, fields, groups: UnionFind::new(fields.len() + extension.locals.len()) };

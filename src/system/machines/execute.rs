@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use num_bigint::BigInt;
 use num_traits::{Signed, ToPrimitive};
 
+use crate::base::Span;
 use crate::model::Extension;
 use crate::model::code::{
     Action, Code, Distribution, Kind, MOST_ROUNDS, Op, Place, Site, Type, VariableId, Word, real,
 };
-use crate::syntax::Span;
 use crate::system::integer::Integer;
 use crate::system::{Bit, Circuit, Variable, Wire};
 
@@ -219,7 +219,7 @@ impl Executor<'_> {
         if self.circuit.size() > MOST_GATES {
             return too_large(code.site);
         }
-        crate::limits::deeper(|| {
+        crate::base::limits::deeper(|| {
             Ok(match &code.kind {
                 Kind::Constant(value) if code.ty == Type::Real => {
                     Value::Real([(*value, Wire::TRUE)].into())
@@ -466,7 +466,7 @@ impl Executor<'_> {
                 Action::If(test, then, otherwise) => {
                     let test = self.test(test)?;
                     self.fork(test, |own, is_true| {
-                        crate::limits::deeper(|| {
+                        crate::base::limits::deeper(|| {
                             own.block(if is_true { then } else { otherwise }, jumps)
                         })
                     })?;

@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 use super::Lowering;
 use super::alignment::aligned_slots;
 use super::execute::{Executor, Lowered, Paths, free_choice, number};
-use crate::explicit::first_waits;
-use crate::model::{Atom, Field, Guard, MachineId, NodeId};
-use crate::syntax::{Formula, Operator};
+use crate::model::semantics::first_waits;
+use crate::model::{Atom, Field, Formula, Guard, MachineId, NodeId, Operator};
 use crate::system::integer::Integer;
 use crate::system::{Bit, System, Variable, Wire};
 

@@ -12,11 +12,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
-use crate::model::{Atom, Guard, Machine, MachineId, Model, NodeId, Owed, SignalId};
-use crate::syntax::{Formula, Operator};
+use crate::model::{
+    Atom, EdgeFairness, Formula, Guard, Machine, MachineId, Network, NodeId, Operator, SignalId,
+};
 
 struct Lowering<'a> {
-    model: &'a Model,
+    model: &'a Network,
     circuit: Circuit,
     /// By machine, the bits of its node now and after the step.
     now: Vec<Vec<Wire>>,
@@ -50,12 +51,12 @@ pub struct NodeWires {
     pub enabled: Vec<Wire>,
 }
 
-pub fn lower_machines(model: &Model) -> System {
+pub fn lower_machines(model: &Network) -> System {
     let (lowering, system) = lower(model);
     lowering.finish(system)
 }
 
-pub fn dissect(model: &Model) -> (System, Anatomy) {
+pub fn dissect(model: &Network) -> (System, Anatomy) {
     let (mut lowering, system) = lower(model);
     let mut nodes_of = |id: MachineId| {
         let node = |node: NodeId| NodeWires {
@@ -74,7 +75,7 @@ pub fn dissect(model: &Model) -> (System, Anatomy) {
     (lowering.finish(system), anatomy)
 }
 
-fn lower(model: &Model) -> (Lowering<'_>, System) {
+fn lower(model: &Network) -> (Lowering<'_>, System) {
     let mut system = System { machines: model.machines.len(), ..System::default() };
     for machine in &model.machines {
         let (start, nodes) = (system.state_bits(), machine.nodes.len());
@@ -108,7 +109,7 @@ fn lower(model: &Model) -> (Lowering<'_>, System) {
     }
     let changes: Vec<Wire> = model
         .machine_ids()
-        .flat_map(|id| [lowering.changes(id), lowering.stirs(id), lowering.busy[id.index()]])
+        .flat_map(|id| [lowering.changes(id), lowering.member_moves(id), lowering.busy[id.index()]])
         .collect();
     system.moves = Some(lowering.circuit.any(changes));
     system.terminated = Some(lowering.terminated());
@@ -131,7 +132,7 @@ impl<'a> Lowering<'a> {
         System { circuit: self.circuit, fair_choice: self.fair_choice, ..system }
     }
 
-    fn new(model: &'a Model, variables: &[Variable]) -> Self {
+    fn new(model: &'a Network, variables: &[Variable]) -> Self {
         let mut circuit = Circuit::default();
         let mut wires = |kind: fn(usize) -> Bit| -> Vec<Vec<Wire>> {
             variables
@@ -198,11 +199,12 @@ impl<'a> Lowering<'a> {
         self.circuit.any(differences)
     }
 
-    fn stirs(&mut self, id: MachineId) -> Wire {
+    fn member_moves(&mut self, id: MachineId) -> Wire {
         let machine = &self.model.machines[id];
         let nodes = machine.node_ids().zip(&machine.nodes);
-        let cases: Vec<_> =
-            nodes.filter_map(|(at, node)| Some((at, self.guard(node.stirs.as_ref()?)))).collect();
+        let cases: Vec<_> = nodes
+            .filter_map(|(at, node)| Some((at, self.guard(node.member_moves.as_ref()?))))
+            .collect();
         self.by_node(id, false, cases)
     }
 
@@ -326,9 +328,9 @@ impl<'a> Lowering<'a> {
             let contested = self.circuit.all([here, enabled, has_choice]);
             let taken = self.circuit.all([here, enabled, picked]);
             let (trigger, response) = match edge.owed {
-                Owed::IfOftenEnabled => (contested, taken),
-                Owed::IfAlwaysEnabled => (Wire::TRUE, self.circuit.or(!contested, taken)),
-                Owed::Never => continue,
+                EdgeFairness::Strong => (contested, taken),
+                EdgeFairness::Weak => (Wire::TRUE, self.circuit.or(!contested, taken)),
+                EdgeFairness::None => continue,
             };
             self.fair_choice.push(Constraint { trigger, response, span: None });
         }

@@ -4,7 +4,7 @@ use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
 
 use super::terms::Term;
-use crate::limits::deeper;
+use crate::base::limits::deeper;
 use crate::model::program::{Domain, ExprId, Op, Program, Type, VariableId};
 use crate::model::value::{Function, Value};
 use crate::system::{Circuit, Wire};
@@ -35,7 +35,7 @@ pub struct Lowering<'p> {
     variables: FxHashMap<(VariableId, Time), Term>,
     set_failures: FxHashMap<(ExprId, Time), Wire>,
     /// What was too large to be lowered. The circuit then means nothing.
-    pub excess: Option<(crate::syntax::Span, String)>,
+    pub excess: Option<(crate::base::Span, String)>,
 }
 
 /// What is asked of each choice. Whether the answer is needed for `all` of them, or for any.

@@ -7,8 +7,8 @@ mod terms;
 use expressions::{Lowering, Time};
 
 use super::{Bit, Circuit, Claim, Constraint, Dialect, Gate, Label, System, Variable, Wire};
+use crate::model::Formula;
 use crate::model::program::{Distance, ExprId, Lifetime, Program, VariableId};
-use crate::syntax::Formula;
 
 pub fn lower_program(program: &Program) -> System {
     let mut system = System { dialect: Dialect::Program, ..System::default() };

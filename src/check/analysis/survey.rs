@@ -1,0 +1,318 @@
+//! The findings that one state or step shows, and the traces of all findings.
+
+use std::collections::BTreeSet;
+
+use super::wiring::{Probes, can_race};
+use super::{Analysis, Finding, Kind, Overlap, Together};
+use crate::base::Span;
+use crate::base::limits::{Result, Stop};
+use crate::check::{Evaluator, Found, Layers, NoRun, Plan, Session, step_forward};
+use crate::engine::graph::{Graph, Set};
+use crate::model::semantics::{Ending, Trace};
+use crate::model::{Fairness, Formula, MachineId, Network, NodeId, Operator, SignalId, signals_in};
+use crate::system::{Label, Run, Wire};
+
+/// The work that one trace may take, and all of them together.
+const TRACE_ALLOWANCE: u64 = 3_000_000;
+const ALL_TRACES_ALLOWANCE: u64 = 12_000_000;
+pub const PLAIN: Ending = Ending::Plain(Fairness::None);
+
+pub struct Survey<'s, 'a, G: Graph> {
+    pub session: &'s mut Session<'a, G>,
+    pub graph: &'a G,
+    pub model: &'s Network,
+    pub probes: &'s Probes,
+    pub reached: G::Set,
+    pub analysis: &'s mut Analysis,
+    /// The steps that the assumptions allow, which include the faults.
+    environment: Option<G>,
+    pub layers: Layers<'a, G>,
+    work_for_traces: u64,
+}
+
+impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
+    pub fn new(
+        session: &'s mut Session<'a, G>,
+        model: &'s Network,
+        probes: &'s Probes,
+        reached: G::Set,
+        analysis: &'s mut Analysis,
+    ) -> Self {
+        let graph = session.graph;
+        let layers = Layers::new(graph, graph.initial(), graph.everything());
+        Survey {
+            session,
+            graph,
+            model,
+            probes,
+            reached,
+            analysis,
+            environment: None,
+            layers,
+            work_for_traces: ALL_TRACES_ALLOWANCE,
+        }
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        if !self.model.assumptions.is_empty() {
+            self.environment = Some(self.session.environment(self.model.assumptions.len())?);
+        }
+        self.unheard_signals();
+        self.session.say(|| "looking for dead nodes and edges".to_owned());
+        let live_edges = self.dead_parts()?;
+        self.session.end_phase("dead nodes and edges");
+        self.session.say(|| "looking for stuck machines and traps".to_owned());
+        self.lack_of_progress(&live_edges)?;
+        self.session.end_phase("stuck machines and traps");
+        self.session.say(|| "looking at signals".to_owned());
+        self.overlaps()?;
+        self.clashes()?;
+        self.races()?;
+        self.lost_signals()?;
+        self.session.end_phase("signals");
+        Ok(())
+    }
+
+    /// Whether a reachable state, with inputs that the assumptions allow, is in `steps`.
+    fn occurs(&self, steps: &G::Set) -> Result<bool> {
+        match &self.environment {
+            Some(environment) => {
+                environment.predecessors(&self.graph.everything(), steps)?.meets(&self.reached)
+            }
+            None => steps.meets(&self.reached),
+        }
+    }
+
+    pub fn holds_somewhere(&self, wire: Wire) -> Result<bool> {
+        self.occurs(&self.graph.holding(wire)?)
+    }
+
+    pub fn add(
+        &mut self,
+        kind: Kind,
+        subject: &str,
+        message: String,
+        span: Span,
+        trace: Option<Result<Trace, String>>,
+    ) -> &mut Finding {
+        let place = Some((span, self.session.subject.sources.locate(span)));
+        let untraced = trace.clone().and_then(Result::err);
+        let traces = trace.into_iter().flatten().collect();
+        self.analysis.findings.push_mut(Finding {
+            place,
+            traces,
+            untraced,
+            ..Finding::new(kind, subject, message)
+        })
+    }
+
+    /// The inner error says why there is no trace.
+    pub fn traced(
+        &mut self,
+        ending: Ending,
+        search: impl FnOnce(&mut Self) -> Found<Run>,
+    ) -> Result<Result<Trace, String>> {
+        let (graph, started) = (self.graph, self.graph.work());
+        let found =
+            graph.within(self.work_for_traces.min(TRACE_ALLOWANCE), || match search(self) {
+                Err(NoRun::Stopped(stop)) => Err::<_, Stop>(stop),
+                other => Ok(other),
+            })?;
+        self.work_for_traces = self.work_for_traces.saturating_sub(graph.work() - started);
+        Ok(match found {
+            Some(run) => self.session.replayed(run, ending),
+            None => {
+                Err("no trace: it would take long to find; `check --formula` has no such limit"
+                    .to_owned())
+            }
+        })
+    }
+
+    /// A shortest run to `steps`, which includes the step if its inputs matter.
+    fn trace_to(&mut self, steps: &G::Set, wires: &[Wire]) -> Result<Result<Trace, String>> {
+        let system = self.session.subject.system;
+        let is_of_a_step = wires.iter().any(|&wire| system.circuit.is_of_a_step(wire));
+        let graph = self.graph;
+        let sources = match is_of_a_step {
+            true => graph.predecessors(&graph.everything(), &steps.and(&self.reached)?)?,
+            false => steps.clone(),
+        };
+        if sources.is_empty() {
+            return Ok(Err("no trace: it happens only in a step that is a fault".to_owned()));
+        }
+        self.traced(PLAIN, |survey| {
+            let mut run = survey.layers.run_to(&sources)?;
+            if is_of_a_step {
+                step_forward(graph, &mut run, steps, &graph.everything())?;
+            }
+            Ok(run)
+        })
+    }
+
+    pub fn node_name(&self, machine: MachineId, node: NodeId) -> String {
+        let machine = &self.model.machines[machine];
+        format!("{}.{}", machine.name, machine.nodes[node].name)
+    }
+
+    fn unheard_signals(&mut self) {
+        let model = self.model;
+        let guards =
+            model.machines.iter().flat_map(|own| &own.nodes).flat_map(|node| node.guards());
+        let measured =
+            model.extension.measures.iter().flat_map(|measure| measure.quantity.guards());
+        let formulas = model.properties.iter().map(|property| &property.formula).chain(measured);
+        let heard = signals_in(guards.chain(model.conditions()).chain(formulas));
+        for signal in
+            model.signal_ids().filter(|id| !heard.contains(id)).map(|id| &model.signals[id])
+        {
+            let message = format!("no guard or property mentions `{}`", signal.name);
+            self.add(Kind::UnheardSignal, &signal.name, message, signal.span, None);
+        }
+    }
+
+    /// Returns, by machine, the ends of the edges that can be enabled.
+    fn dead_parts(&mut self) -> Result<Vec<Vec<(NodeId, NodeId)>>> {
+        let (model, probes, mut live_edges) = (self.model, self.probes, Vec::new());
+        for (id, machine) in model.machine_ids().zip(&model.machines) {
+            let mut live = Vec::new();
+            for (from, node) in machine.node_ids().zip(&machine.nodes) {
+                let name = self.node_name(id, from);
+                let is_dead =
+                    !self.holds_somewhere(probes.anatomy.nodes[id.index()][from.index()].at)?;
+                if is_dead {
+                    self.add(
+                        Kind::DeadNode,
+                        &name,
+                        format!("`{name}` is never reached"),
+                        node.span,
+                        None,
+                    );
+                }
+                let mut seen = BTreeSet::new();
+                for edge in node.edges.iter().filter(|edge| seen.insert(edge.to)) {
+                    if !is_dead
+                        && self.holds_somewhere(probes.moves[id.index()][from.index()][&edge.to])?
+                    {
+                        live.push((from, edge.to));
+                        continue;
+                    }
+                    let subject = format!("{name}->{}", machine.nodes[edge.to].name);
+                    let message = format!("the edge `{subject}` is never enabled");
+                    self.add(Kind::DeadEdge, &subject, message, edge.span, None).is_implied =
+                        is_dead;
+                }
+            }
+            live_edges.push(live);
+        }
+        Ok(live_edges)
+    }
+
+    fn clashes(&mut self) -> Result<()> {
+        let (model, probes) = (self.model, self.probes);
+        for (signal, wires) in model.signals.iter().zip(&probes.signals) {
+            let states = self.graph.holding(wires.clashes)?;
+            if states.meets(&self.reached)? {
+                let trace = self.trace_to(&states, &[])?;
+                let message = format!("two machines can emit `{}` at once", signal.name);
+                self.add(Kind::Clash, &signal.name, message, signal.span, Some(trace));
+            }
+        }
+        Ok(())
+    }
+
+    fn races(&mut self) -> Result<()> {
+        for &(id, from, wire) in &self.probes.races {
+            let steps = self.graph.holding(wire)?;
+            if self.occurs(&steps)? {
+                let (name, node) = (self.node_name(id, from), &self.model.machines[id].nodes[from]);
+                let enabled = &self.probes.anatomy.nodes[id.index()][from.index()].enabled;
+                let mut rivals = Vec::new();
+                for (edge, &enabled) in node.edges.iter().zip(enabled).filter(|own| can_race(own.0))
+                {
+                    if rivals.len() < 4
+                        && self.occurs(&steps.and(&self.graph.holding(enabled)?)?)?
+                    {
+                        rivals.push(format!("`{}`", self.model.machines[id].nodes[edge.to].name));
+                    }
+                }
+                let message = format!(
+                    "at `{name}`, edges with different guards can be enabled together, such as those to {}",
+                    rivals.join(", ")
+                );
+                let trace = self.trace_to(&steps, &[wire])?;
+                self.add(Kind::Race, &name, message, node.span, Some(trace));
+            }
+        }
+        Ok(())
+    }
+
+    fn lost_signals(&mut self) -> Result<()> {
+        let (graph, system) = (self.graph, self.session.subject.system);
+        for (id, wires) in self.model.signal_ids().zip(&self.probes.signals) {
+            if !self.holds_somewhere(wires.unheard)? {
+                continue;
+            }
+            let mut plan = Plan::new(&system.circuit);
+            let Ok(loss) = plan.formula(&loss(wires.emitted, wires.unheard), Fairness::None) else {
+                continue;
+            };
+            let mut evaluator = Evaluator::new(graph, &plan, system, self.reached.clone());
+            if evaluator.occurs_initially(loss, true)? {
+                let trace = self.traced(PLAIN, |_| {
+                    Ok(evaluator.witness(loss)?.ok_or(NoRun::Missing("a loss has no witness"))?.run)
+                })?;
+                self.report_loss(id, trace);
+            }
+        }
+        Ok(())
+    }
+
+    fn report_loss(&mut self, id: SignalId, trace: Result<Trace, String>) {
+        let signal = &self.model.signals[id];
+        let listeners = self.model.machines.iter().filter(|machine| machine.heard().contains(&id));
+        let who = match listeners.take(2).collect::<Vec<_>>()[..] {
+            [only] => format!("`{}` is at no node", only.name),
+            _ => "no listener is at a node".to_owned(),
+        };
+        let message = format!("`{}` can come and go while {who} that tests it", signal.name);
+        self.add(Kind::LostSignal, &signal.name, message, signal.span, Some(trace));
+    }
+
+    fn overlaps(&mut self) -> Result<()> {
+        let (graph, compared) = (self.graph, &self.probes.compared);
+        for (position, (first, a)) in compared.iter().enumerate() {
+            for (second, b) in &compared[position + 1..] {
+                let [own, other] = [graph.holding(*a)?, graph.holding(*b)?];
+                let both = own.and(&other)?;
+                let (together, trace) = match (self.occurs(&both)?, self.occurs(&own.xor(&other)?)?)
+                {
+                    (false, _) => (Together::Never, None),
+                    (true, false) => (Together::Always, None),
+                    (true, true) => (Together::Sometimes, self.trace_to(&both, &[*a, *b])?.ok()),
+                };
+                self.analysis.overlaps.push(Overlap {
+                    pair: [first.clone(), second.clone()],
+                    together,
+                    trace,
+                    is_of_a_step: [*a, *b]
+                        .iter()
+                        .any(|&wire| self.session.subject.system.circuit.is_of_a_step(wire)),
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A pulse, at the start or after a state without it, that is unheard for as long as it lasts.
+fn loss(emitted: Wire, unheard: Wire) -> Formula<Label> {
+    let [absent, unheard] = [!emitted, unheard].map(|wire| Formula::Atom(Label::Is(wire)));
+    let some = |operator: Operator, operands: Vec<Formula<Label>>| {
+        Formula::Apply(operator, operands).under(Operator::SomePath)
+    };
+    let until_it_goes = some(Operator::Until(None), vec![unheard.clone(), absent.clone()]);
+    let pulse = Formula::Apply(Operator::And, vec![unheard, until_it_goes]);
+    let comes =
+        Formula::Apply(Operator::And, vec![absent, some(Operator::Next, vec![pulse.clone()])]);
+    Formula::Apply(Operator::Or, vec![pulse, some(Operator::Finally(None), vec![comes])])
+}

@@ -1,0 +1,138 @@
+//! Which BDD variable stands for which bit, and the BDDs of the system's wires.
+
+use rustc_hash::FxHashMap;
+
+use super::{Order, Spare, Unit};
+use crate::base::limits::Result;
+use crate::engine::bdd::package::{Bdd, Layout, Manager, Method, Role, Var};
+use crate::system::{Bit, Gate, System, Wire};
+
+/// Variables are numbered: state and memory bits in pairs, then inputs, the copies and
+/// the extra ones.
+#[derive(Clone, Copy)]
+pub struct Numbering {
+    state_bits: usize,
+    input_bits: usize,
+    spare: Spare,
+}
+
+impl Numbering {
+    pub fn new(system: &System, spare: Spare) -> Numbering {
+        Numbering { state_bits: system.state_bits(), input_bits: system.input_bits(), spare }
+    }
+
+    fn first_input(&self) -> usize {
+        2 * (self.state_bits + self.spare.memory_bits)
+    }
+
+    pub fn var(&self, bit: Bit) -> Var {
+        Var::from_index(match bit {
+            Bit::State(bit) => 2 * bit,
+            Bit::Next(bit) => 2 * bit + 1,
+            Bit::Input(bit) => self.first_input() + bit,
+        })
+    }
+
+    pub fn copy(&self, copy: usize, bit: usize) -> Var {
+        Var::from_index(self.first_input() + self.input_bits + copy * self.state_bits + bit)
+    }
+
+    pub fn extra(&self, index: usize) -> Var {
+        self.copy(self.spare.copies, index)
+    }
+
+    /// `None` for a copy's variable or an extra one.
+    pub fn bit(&self, var: Var) -> Option<Bit> {
+        match var.index().checked_sub(self.first_input()) {
+            None if var.index().is_multiple_of(2) => Some(Bit::State(var.index() / 2)),
+            None => Some(Bit::Next(var.index() / 2)),
+            Some(bit) => (bit < self.input_bits).then_some(Bit::Input(bit)),
+        }
+    }
+
+    /// Memory bits go on top, where they select among sets of system states.
+    pub fn layout(&self, order: &Order) -> Layout {
+        let vars_of = |unit: Unit| match unit {
+            Unit::Input(bit) => vec![self.var(Bit::Input(bit))],
+            Unit::State(bit) => {
+                let copies = (0..self.spare.copies)
+                    .filter(|_| bit < self.state_bits)
+                    .map(|copy| self.copy(copy, bit));
+                [Bit::State(bit), Bit::Next(bit)]
+                    .map(|bit| self.var(bit))
+                    .into_iter()
+                    .chain(copies)
+                    .collect()
+            }
+        };
+        let memory =
+            (0..self.spare.memory_bits).map(|bit| vars_of(Unit::State(self.state_bits + bit)));
+        let own =
+            order.blocks.iter().map(|block| block.iter().flat_map(|&unit| vars_of(unit)).collect());
+        let role = |index: usize| match self.bit(Var::from_index(index)) {
+            Some(Bit::State(_)) => Role::Current,
+            Some(Bit::Next(_)) => Role::Next,
+            Some(Bit::Input(_)) => Role::Input,
+            None => Role::Fixed,
+        };
+        Layout {
+            roles: (0..self.extra(self.spare.extra).index()).map(role).collect(),
+            blocks: memory
+                .chain(own)
+                .chain((0..self.spare.extra).map(|index| vec![self.extra(index)]))
+                .collect(),
+        }
+    }
+}
+
+pub struct Encoding<'a> {
+    pub system: &'a System,
+    pub numbering: Numbering,
+    pub method: Method,
+    pub manager: Manager,
+}
+
+impl Encoding<'_> {
+    pub fn order(&self) -> Order {
+        let unit = |var: Var| match self.numbering.bit(var)? {
+            Bit::State(bit) if bit < self.numbering.state_bits => Some(vec![Unit::State(bit)]),
+            Bit::Input(bit) => Some(vec![Unit::Input(bit)]),
+            _ => None,
+        };
+        Order { blocks: self.manager.order().into_iter().filter_map(unit).collect() }
+    }
+
+    /// The BDD of each wire. A gate's BDD is dropped as soon as its last reader has been built.
+    pub fn functions(&self, wires: &[Wire]) -> Result<Vec<Bdd>> {
+        self.functions_over(wires, |bit| self.numbering.var(bit))
+    }
+
+    pub fn functions_over(&self, wires: &[Wire], var: impl Fn(Bit) -> Var) -> Result<Vec<Bdd>> {
+        let circuit = &self.system.circuit;
+        let cone = circuit.cone(wires);
+        let mut built: FxHashMap<usize, (usize, Option<Bdd>)> = FxHashMap::default();
+        for wire in cone.iter().flat_map(|&wire| circuit.gate(wire).operands()).chain(wires) {
+            built.entry(wire.gate()).or_default().0 += 1;
+        }
+        let read = |built: &mut FxHashMap<usize, (usize, Option<Bdd>)>, wire: Wire| {
+            let (readers, function) = built.entry(wire.gate()).or_default();
+            *readers -= 1;
+            let function = if *readers == 0 { function.take() } else { function.clone() };
+            let function = function.expect("the cone lists a gate after its operands");
+            if wire.is_negated() { function.not() } else { function }
+        };
+        for wire in cone {
+            let gate = circuit.gate(wire);
+            let operands: Vec<Bdd> =
+                gate.operands().iter().map(|&operand| read(&mut built, operand)).collect();
+            let function = match gate {
+                Gate::Bit(bit) => self.manager.variable(var(*bit))?,
+                Gate::And(_) => self.manager.all(operands)?,
+                Gate::Xor(_) => operands[0].xor(&operands[1])?,
+                Gate::Choose(_) => operands[0].ite(&operands[2], &operands[1])?,
+            };
+            built.entry(wire.gate()).or_default().1 = Some(function);
+        }
+        Ok(wires.iter().map(|&wire| read(&mut built, wire)).collect())
+    }
+}

@@ -1,0 +1,158 @@
+//! The state that all recursive operations share, and how they are halted.
+//!
+//! An operation does not return errors. When it must stop, the kernel is marked as halted: every
+//! cache miss then returns at once, nothing more is cached, and the caller discards the result.
+
+use super::cache::{Cache, Key};
+use super::product::Cells;
+use super::store::{BOTTOM, Edge, Level, MOST_NODES, Store};
+use super::{Role, Var};
+use crate::base::limits::{Limits, Stop};
+
+/// A node, its share of a unique table that has just doubled, and its share of a traversal's marks.
+const NODE_BYTES: usize = 44;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Halt {
+    /// Too many nodes: collect, perhaps reorder, and try again.
+    Crowded,
+    Stopped(Stop),
+}
+
+pub struct Kernel {
+    pub store: Store,
+    pub cache: Cache,
+    pub cells: Cells,
+    pub limits: Limits,
+    /// By level.
+    pub roles: Vec<Role>,
+    pub var_at: Vec<Var>,
+    /// By variable.
+    pub level_of: Vec<Level>,
+    /// By level: whether the running quantification removes it.
+    pub quantified: Vec<bool>,
+    pub halt: Option<Halt>,
+    pub crowded_at: usize,
+    pub work_limit: u64,
+    pub peak_nodes: usize,
+    work_polled: u64,
+    work_at_last_growth: u64,
+    fuel: i64,
+    poll_interval: i64,
+}
+
+impl Kernel {
+    pub fn new(store: Store, limits: Limits, poll_interval: i64) -> Kernel {
+        Kernel {
+            store,
+            cache: Cache::new(1 << 11),
+            cells: Cells::new(),
+            limits,
+            roles: Vec::new(),
+            var_at: Vec::new(),
+            level_of: Vec::new(),
+            quantified: Vec::new(),
+            halt: None,
+            crowded_at: usize::MAX,
+            work_limit: u64::MAX,
+            peak_nodes: 0,
+            work_polled: 0,
+            work_at_last_growth: 0,
+            fuel: poll_interval,
+            poll_interval,
+        }
+    }
+
+    /// The most nodes that `memory` bytes could hold.
+    pub fn nodes_within(memory: u64) -> usize {
+        (memory / NODE_BYTES as u64).min(MOST_NODES as u64) as usize
+    }
+
+    /// The most nodes that fit beside the cache and the cells.
+    pub fn node_limit(&self) -> usize {
+        let others = self.cache.len() * Cache::ENTRY_BYTES + self.cells.bytes();
+        Self::nodes_within(self.limits.memory.saturating_sub(others as u64))
+    }
+
+    /// Cache misses so far: a measure of time that is the same in every run.
+    pub fn work(&self) -> u64 {
+        self.work_polled + (self.poll_interval - self.fuel) as u64
+    }
+
+    pub fn charge(&mut self, work: u64) {
+        self.work_polled += work;
+    }
+
+    pub fn begin_operation(&mut self) {
+        self.work_at_last_growth = self.work();
+    }
+
+    /// Counts one cache miss, and says whether the operation must give up.
+    #[inline(always)]
+    pub fn must_halt(&mut self) -> bool {
+        if self.halt.is_some() {
+            return true;
+        }
+        self.fuel -= 1;
+        self.fuel <= 0 && self.poll()
+    }
+
+    #[cold]
+    fn poll(&mut self) -> bool {
+        self.work_polled = self.work();
+        self.fuel = self.poll_interval;
+        self.peak_nodes = self.peak_nodes.max(self.store.nodes());
+        self.grow_cache();
+        if let Err(stop) = self.limits.poll_after(self.work_polled) {
+            self.halt = Some(Halt::Stopped(stop));
+        } else if self.work_polled >= self.work_limit {
+            self.halt = Some(Halt::Stopped(Stop::Effort));
+        } else if self.store.nodes() > self.crowded_at
+            || self.store.nodes() > self.node_limit()
+            || self.cells.is_full()
+        {
+            self.halt = Some(Halt::Crowded);
+        }
+        self.halt.is_some()
+    }
+
+    /// An operation that outruns its cache recomputes at every level, which is exponential. So the
+    /// cache follows both the store and the number of misses within one operation. It is no larger
+    /// than that because a miss in the processor's cache costs more than most results do.
+    fn grow_cache(&mut self) {
+        let entries = self.cache.len();
+        let outrun = self.work_polled - self.work_at_last_growth > 4 * entries as u64;
+        let affordable = (2 * entries * Cache::ENTRY_BYTES) as u64 <= self.limits.memory / 3;
+        let load = self.store.nodes() + self.cells.len();
+        if affordable && (load > 2 * entries || outrun && entries < 32 * load) {
+            self.cache.double();
+            self.work_at_last_growth = self.work_polled;
+        }
+    }
+
+    #[inline(always)]
+    pub fn remember(&mut self, key: Key, result: Edge) -> Edge {
+        if self.halt.is_none() {
+            self.cache.put(key, result);
+        }
+        result
+    }
+
+    /// The level at which a relational operation meets `edge`: a pair counts as its upper level.
+    #[inline(always)]
+    pub fn pair_level(&self, edge: Edge) -> Level {
+        match self.store.level(edge) {
+            BOTTOM => BOTTOM,
+            level => level - Level::from(self.roles[level as usize] == Role::Next),
+        }
+    }
+
+    /// The cofactors by a pair's two variables, indexed by `2 * current + next`.
+    #[inline(always)]
+    pub fn pair_branches(&self, edge: Edge, level: Level) -> [Edge; 4] {
+        let [low, high] = self.store.branches(edge, level);
+        let [a, b] = self.store.branches(low, level + 1);
+        let [c, d] = self.store.branches(high, level + 1);
+        [a, b, c, d]
+    }
+}

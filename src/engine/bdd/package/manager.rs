@@ -1,0 +1,218 @@
+//! The owner of all BDDs of one job: it keeps their roots and runs each operation to its end.
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+
+use super::kernel::{Halt, Kernel};
+use super::store::{Edge, FALSE, Store, TRUE};
+use super::upkeep::{Statistics, Tuning, Upkeep};
+use super::{Bdd, Role, Var};
+use crate::base::limits::{Limits, Result, Stop, with_stack};
+
+/// An image, with a union below it, takes less than this for each level.
+const STACK_BYTES_PER_LEVEL: usize = 1024;
+
+/// The variables of a manager.
+pub struct Layout {
+    /// By variable.
+    pub roles: Vec<Role>,
+    /// The order, as runs that reordering keeps together. A `Next` directly follows its `Current`.
+    pub blocks: Vec<Vec<Var>>,
+}
+
+/// Handles name slots, not nodes, so that reordering can replace every node.
+#[derive(Default)]
+pub(super) struct Roots {
+    pub edges: Vec<Edge>,
+    free: Vec<usize>,
+}
+
+impl Roots {
+    pub fn add(&mut self, edge: Edge) -> usize {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.edges.push(TRUE);
+            self.edges.len() - 1
+        });
+        self.edges[slot] = edge;
+        slot
+    }
+
+    pub fn remove(&mut self, slot: usize) {
+        self.edges[slot] = TRUE;
+        self.free.push(slot);
+    }
+}
+
+pub(super) struct Shared {
+    pub roots: RefCell<Roots>,
+    /// `None` once the scope has ended.
+    engine: RefCell<Option<(Kernel, Upkeep)>>,
+}
+
+#[derive(Clone)]
+pub struct Manager(pub(super) Rc<Shared>);
+
+/// Takes the store away from any handle that outlives the scope.
+struct ScopeEnd(Manager);
+
+impl Drop for ScopeEnd {
+    fn drop(&mut self) {
+        self.0.0.engine.take();
+    }
+}
+
+impl Manager {
+    /// Runs `job` with a new manager, on a stack that is deep enough for it.
+    pub fn scope<T>(
+        layout: Layout,
+        tuning: Tuning,
+        limits: &Limits,
+        job: impl FnOnce(&Manager) -> T,
+    ) -> T {
+        let levels = layout.roles.len();
+        with_stack((1 << 20) + levels * STACK_BYTES_PER_LEVEL, || {
+            Store::scope(levels, Kernel::nodes_within(limits.memory), |store| {
+                let mut kernel = Kernel::new(store, limits.clone(), tuning.poll_interval);
+                let upkeep = Upkeep::new(&mut kernel, layout.roles, layout.blocks, tuning);
+                let engine = RefCell::new(Some((kernel, upkeep)));
+                let scope =
+                    ScopeEnd(Manager(Rc::new(Shared { roots: RefCell::default(), engine })));
+                job(&scope.0)
+            })
+        })
+    }
+
+    fn engine(&self) -> RefMut<'_, (Kernel, Upkeep)> {
+        RefMut::map(self.0.engine.borrow_mut(), |engine| {
+            engine.as_mut().expect("a BDD is used only inside its manager's scope")
+        })
+    }
+
+    pub(super) fn kernel(&self) -> RefMut<'_, Kernel> {
+        RefMut::map(self.engine(), |engine| &mut engine.0)
+    }
+
+    pub(super) fn root(&self, edge: Edge) -> Bdd {
+        Bdd { slot: self.0.roots.borrow_mut().add(edge), manager: self.clone() }
+    }
+
+    /// Runs `operation` until it gets through without being crowded out. It reads its operands
+    /// anew each time, because reordering moves them.
+    pub(super) fn run(&self, mut operation: impl FnMut(&mut Kernel) -> Edge) -> Result<Bdd> {
+        let (kernel, upkeep) = &mut *self.engine();
+        let mut at_the_limit = 0;
+        if upkeep.is_due(kernel) || kernel.store.nodes() > kernel.node_limit() {
+            upkeep.tidy(kernel, &mut self.0.roots.borrow_mut().edges, 0)?;
+        }
+        for retries in 1.. {
+            kernel.begin_operation();
+            // Counting the call itself lets a loop of cached operations see the limits too.
+            let result = self.root(if kernel.must_halt() { FALSE } else { operation(kernel) });
+            match kernel.halt.take() {
+                None => return Ok(result),
+                Some(Halt::Stopped(stop)) => return Err(stop),
+                Some(Halt::Crowded) => {
+                    at_the_limit += u32::from(kernel.store.nodes() <= kernel.crowded_at)
+                }
+            }
+            if at_the_limit > 2 {
+                break;
+            }
+            // The unfinished result stays a root, so that reordering sees what was growing.
+            upkeep.tidy(kernel, &mut self.0.roots.borrow_mut().edges, retries)?;
+        }
+        Err(Stop::Memory)
+    }
+
+    pub fn constant(&self, value: bool) -> Bdd {
+        self.root(if value { TRUE } else { FALSE })
+    }
+
+    /// The conjunction of the given variables, each with the given value.
+    pub fn cube(&self, literals: impl IntoIterator<Item = (Var, bool)>) -> Result<Bdd> {
+        let literals: Vec<(Var, bool)> = literals.into_iter().collect();
+        self.run(|kernel| {
+            let by_level = |&(var, value): &(Var, bool)| (kernel.level_of[var.index()], value);
+            let mut levels: Vec<_> = literals.iter().map(by_level).collect();
+            levels.sort_unstable();
+            levels.into_iter().rev().fold(TRUE, |rest, (level, value)| {
+                if kernel.must_halt() {
+                    return FALSE;
+                }
+                kernel.store.node(level, if value { [FALSE, rest] } else { [rest, FALSE] })
+            })
+        })
+    }
+
+    pub fn variable(&self, var: Var) -> Result<Bdd> {
+        self.cube([(var, true)])
+    }
+
+    /// The conjunction of `parts`, neighbours in the order first, which keeps long ones near linear.
+    pub fn all(&self, mut parts: Vec<Bdd>) -> Result<Bdd> {
+        if parts.len() > 2 {
+            parts.sort_by_cached_key(Bdd::top_level);
+        }
+        while parts.len() > 1 {
+            let merge = |pair: &[Bdd]| pair[0].and(&pair[pair.len() - 1]);
+            parts = parts.chunks(2).map(merge).collect::<Result<_>>()?;
+        }
+        Ok(parts.pop().unwrap_or_else(|| self.constant(true)))
+    }
+
+    pub fn work(&self) -> u64 {
+        self.kernel().work()
+    }
+
+    /// Runs `job`, but gives up with `None` after `allowance` of work.
+    pub fn within<T>(&self, allowance: u64, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        let outer = self.kernel().work_limit;
+        let own = self.work().saturating_add(allowance);
+        self.kernel().work_limit = outer.min(own);
+        let result = job();
+        let granted = self.kernel().work_limit - outer.min(own);
+        self.kernel().work_limit = outer.saturating_add(granted);
+        match result {
+            Err(Stop::Effort) if own < outer => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Runs `job` outside any allowance, for work that is done once and must not be thrown away.
+    pub fn unhurried<T>(&self, job: impl FnOnce() -> T) -> T {
+        let started = self.work();
+        let outer = self.kernel().work_limit;
+        self.kernel().work_limit = u64::MAX;
+        let result = job();
+        let spent = self.work() - started;
+        self.kernel().work_limit = outer.saturating_add(spent);
+        result
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        self.engine().1.tuning
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.kernel().store.nodes()
+    }
+
+    pub(super) fn role(&self, var: Var) -> Role {
+        let kernel = self.kernel();
+        kernel.roles[kernel.level_of[var.index()] as usize]
+    }
+
+    pub fn order(&self) -> Vec<Var> {
+        self.kernel().var_at.clone()
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let (kernel, upkeep) = &*self.engine();
+        Statistics {
+            work: kernel.work(),
+            peak_nodes: kernel.peak_nodes.max(kernel.store.nodes()),
+            cache_entries: kernel.cache.len(),
+            ..upkeep.statistics
+        }
+    }
+}

@@ -1,0 +1,366 @@
+//! Breadth-first search, which watches each state and step as it passes.
+//!
+//! A batch of states is expanded on all cores, and then its successors go to the store. The order of
+//! the states does not depend on the number of cores.
+
+use rayon::prelude::*;
+
+use super::expander::Expander;
+use super::journal::{Journal, NO_PARENT};
+use super::rules::{Rules, Test};
+use super::store::{Candidates, Store};
+use super::{Halt, Result};
+use crate::base::limits::{Limits, Stop};
+use crate::model::semantics::{ExtendedRun, first_waits};
+use crate::model::{Guard, SignalId, signals_in};
+
+const TASKS: usize = 32;
+
+/// Sizes that tests shrink, so that small models go the ways of large ones.
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    /// About so many bytes of successors make a batch.
+    pub batch_bytes: usize,
+    /// Fewer states are not worth sharing out.
+    pub least_shared: usize,
+    pub journal_bytes: usize,
+    /// Up to so many states are always searched to the end, and kept as a graph.
+    pub small: u64,
+}
+
+impl Default for Tuning {
+    fn default() -> Tuning {
+        Tuning { batch_bytes: 2 << 20, least_shared: 512, journal_bytes: 2 << 20, small: 100_000 }
+    }
+}
+
+/// Each with the position of the first state that shows it.
+#[derive(Clone, Default)]
+pub struct Findings {
+    pub fault: Option<u64>,
+    /// No inputs meet the assumptions.
+    pub blocked: Option<u64>,
+    /// By watch.
+    pub sightings: Vec<Option<u64>>,
+    pub deadlocks: u64,
+}
+
+/// Says of a step, and whether that is a fault, if it is the one that a run should end in.
+type LastStep<'a> = &'a dyn Fn(&mut Expander<'_>, bool) -> bool;
+
+struct Task<'r> {
+    expander: Expander<'r>,
+    candidates: Candidates,
+    findings: Findings,
+}
+
+/// Conditions to look for: those that test inputs, and the others; each with its number.
+pub struct Watches {
+    pub of_steps: (Vec<usize>, Vec<Test>),
+    of_states: Vec<(usize, Test)>,
+}
+
+impl Watches {
+    pub fn new(rules: &Rules<'_>, guards: &[Guard]) -> Watches {
+        let tests_inputs = |own: &(usize, &Guard)| {
+            signals_in([own.1]).iter().any(|&id| rules.model.signals[id].is_input)
+        };
+        let (of_steps, of_states): (Vec<_>, Vec<_>) =
+            guards.iter().enumerate().partition(tests_inputs);
+        let compiled = |(number, guard): (usize, &Guard)| (number, rules.compile(guard));
+        Watches {
+            of_steps: of_steps.into_iter().map(compiled).unzip(),
+            of_states: of_states.into_iter().map(compiled).collect(),
+        }
+    }
+}
+
+pub struct Search<'r> {
+    rules: &'r Rules<'r>,
+    watches: &'r Watches,
+    tuning: Tuning,
+    pub journal: Journal,
+    pub findings: Findings,
+    pub initial: u64,
+    pub levels: u64,
+    pub is_complete: bool,
+}
+
+impl<'r> Search<'r> {
+    pub fn new(rules: &'r Rules<'r>, watches: &'r Watches, tuning: Tuning) -> Self {
+        Search {
+            rules,
+            watches,
+            tuning,
+            journal: Journal::new(rules.packing.size, tuning.journal_bytes),
+            findings: Findings {
+                sightings: vec![None; watches.of_steps.0.len() + watches.of_states.len()],
+                ..Findings::default()
+            },
+            initial: 0,
+            levels: 0,
+            is_complete: false,
+        }
+    }
+
+    /// `is_enough` may end the search between two batches. `progress` hears of states and levels.
+    pub fn run(
+        &mut self,
+        store: &mut dyn Store,
+        limits: &Limits,
+        is_enough: &dyn Fn(&Findings) -> bool,
+        progress: &dyn Fn(u64, u64),
+    ) -> Result<()> {
+        let (rules, size, tuning) = (self.rules, self.rules.packing.size, self.tuning);
+        let (watches, journal, findings) = (self.watches, &mut self.journal, &mut self.findings);
+        let task = |_| Task {
+            expander: quick_expander(rules, &watches.of_steps.1),
+            candidates: Candidates::new(size),
+            findings: findings.clone(),
+        };
+        let mut tasks: Vec<Task<'_>> = (0..TASKS).map(task).collect();
+        tasks.iter_mut().for_each(|own| own.expander.limits = Some(limits));
+        admit_initial_states(rules, store, journal, limits)?;
+        self.initial = journal.len();
+        let (mut done, mut batch_size, mut bytes, stride) = (0, 64, Vec::new(), journal.stride());
+        while done < journal.len() {
+            let level_end = journal.len();
+            self.levels += 1;
+            while done < level_end {
+                let count = (level_end - done).min(batch_size) as usize;
+                journal.read(done..done + count as u64, &mut bytes)?;
+                let share = if count < tuning.least_shared { count } else { count.div_ceil(TASKS) };
+                let busy = &mut tasks[..count.div_ceil(share)];
+                let work = |(number, task): (usize, &mut Task<'_>)| {
+                    task.candidates.clear(share < count);
+                    (number * share..count.min((number + 1) * share)).try_for_each(|at| {
+                        size.read(&bytes[at * stride..], &mut task.expander.state);
+                        task.visit(done + at as u64, watches, limits)
+                    })
+                };
+                let worked = match busy {
+                    [only] => work((0, only)),
+                    _ => busy.par_iter_mut().enumerate().with_max_len(1).try_for_each(work),
+                };
+                busy.iter_mut().for_each(|task| findings.absorb(&mut task.findings));
+                worked?;
+                let batch: Vec<&Candidates> = busy.iter().map(|task| &task.candidates).collect();
+                store.admit(&batch, journal)?;
+                let made = 8 * (size.words + 1) * batch.iter().map(|own| own.len).sum::<usize>()
+                    + count * stride;
+                batch_size = ((count * tuning.batch_bytes / made) as u64).clamp(1, 4 * batch_size);
+                done += count as u64;
+                if count > 1 || done.is_multiple_of(256) {
+                    check(store, limits)?;
+                    progress(journal.len(), self.levels);
+                }
+                if done > tuning.small && is_enough(findings) || findings.blocked.is_some() {
+                    return Ok(());
+                }
+            }
+            store.end_level(journal, journal.len() == done)?;
+        }
+        self.is_complete = true;
+        Ok(())
+    }
+
+    /// The shortest run to the state at `position`, and on by a step that `ends_it`, if that is given.
+    fn run_to(
+        &self,
+        position: u64,
+        ends_it: Option<LastStep<'_>>,
+        most: usize,
+    ) -> Result<Option<ExtendedRun>> {
+        let Some(mut states) = self.journal.way_to(position, most)? else { return Ok(None) };
+        let (mut expander, mut inputs) =
+            (quick_expander(self.rules, &self.watches.of_steps.1), Vec::new());
+        for step in 0..states.len() - usize::from(ends_it.is_none()) {
+            let mut best: Option<(Vec<SignalId>, Vec<u64>)> = None;
+            expander.state.clone_from(&states[step]);
+            expander.expand(&mut |own: &mut Expander<'_>, is_fault| {
+                let fits = match states.get(step + 1) {
+                    Some(next) => !is_fault && own.next == *next,
+                    None => ends_it.is_some_and(|test| test(own, is_fault)),
+                };
+                if fits && best.as_ref().is_none_or(|best| own.raised().len() < best.0.len()) {
+                    best = Some((own.raised(), own.next.clone()));
+                }
+                Ok(())
+            })?;
+            // The stepper objects to a step that was not found.
+            let (raised, next) = best.unwrap_or_else(|| (Vec::new(), states[step].clone()));
+            inputs.push(raised);
+            states.extend((step + 1 == states.len()).then_some(next));
+        }
+        Ok(Some(ExtendedRun {
+            states: states.iter().map(|own| self.rules.packing.unpack(own)).collect(),
+            inputs,
+            loop_to: None,
+        }))
+    }
+
+    /// These three give `None` for a run of more than `most` steps.
+    pub fn run_to_state(&self, position: u64, most: usize) -> Result<Option<ExtendedRun>> {
+        self.run_to(position, None, most)
+    }
+
+    pub fn run_to_fault(&self, position: u64, most: usize) -> Result<Option<ExtendedRun>> {
+        self.run_to(position, Some(&|_, is_fault| is_fault), most)
+    }
+
+    pub fn run_to_sighting(
+        &self,
+        watch: usize,
+        position: u64,
+        most: usize,
+    ) -> Result<Option<ExtendedRun>> {
+        match self.watches.of_steps.0.iter().position(|&own| own == watch) {
+            Some(at) => self.run_to(
+                position,
+                Some(&|own, is_fault| !is_fault && own.holds(&self.watches.of_steps.1[at])),
+                most,
+            ),
+            None => self.run_to_state(position, most),
+        }
+    }
+
+    /// The first assumption that, with those before it, leaves the state at `position` no inputs.
+    pub fn unmet_assumption(&self, position: u64) -> Result<usize> {
+        let (mut expander, mut bytes, all) =
+            (Expander::new(self.rules, &[]), Vec::new(), &self.rules.assumptions);
+        self.journal.read(position..position + 1, &mut bytes)?;
+        self.rules.packing.size.read(&bytes, &mut expander.state);
+        let is_met = |&last: &usize| {
+            expander.assumptions = &all[..=last];
+            expander.expand(&mut |_: &mut Expander<'_>, _| Err(Stop::Cancelled.into())).is_err()
+        };
+        Ok((0..all.len()).take_while(is_met).count())
+    }
+}
+
+pub fn quick_expander<'r>(rules: &'r Rules<'r>, observed: &'r [Test]) -> Expander<'r> {
+    let mut expander = Expander::new(rules, observed);
+    expander.may_ignore_others =
+        rules.model.extension.is_interleaved && rules.model.inputs().next().is_some();
+    expander
+}
+
+fn check(store: &dyn Store, limits: &Limits) -> Result<()> {
+    limits.poll()?;
+    if store.bytes() > limits.memory { Err(Stop::Memory.into()) } else { Ok(()) }
+}
+
+fn admit_initial_states(
+    rules: &Rules<'_>,
+    store: &mut dyn Store,
+    journal: &mut Journal,
+    limits: &Limits,
+) -> Result<()> {
+    let (model, packing) = (rules.model, &rules.packing);
+    let starts = |machine: &crate::model::Machine| {
+        let waits = |&node: &crate::model::NodeId| {
+            first_waits(model, &machine.nodes[node])
+                .flatten()
+                .map(move |wait| wait.map(|wait| (node, wait)))
+        };
+        let within_limits = |(count, own): (u64, crate::model::semantics::Done<_>)| {
+            limits.poll().and(if 16 * count > limits.memory {
+                Err(Stop::Memory)
+            } else {
+                Ok(())
+            })?;
+            own.map_err(Halt::Invalid)
+        };
+        (0..)
+            .zip(machine.initial.iter().flat_map(waits))
+            .map(within_limits)
+            .collect::<Result<Vec<_>>>()
+    };
+    let starts = model.machines.iter().map(starts).collect::<Result<Vec<_>>>()?;
+    let (mut state, mut picks, mut candidates) =
+        (vec![0; packing.size.words], vec![0; starts.len()], Candidates::new(packing.size));
+    packing
+        .values
+        .iter()
+        .zip(&model.extension.initial)
+        .for_each(|(slot, &value)| slot.set(&mut state, value));
+    loop {
+        for (machine, &pick) in picks.iter().enumerate() {
+            packing.nodes[machine].set(&mut state, starts[machine][pick].0.index() as i64);
+            packing.waits[machine].set(&mut state, starts[machine][pick].1);
+        }
+        candidates.push(&state, NO_PARENT, 0);
+        let has_more = picks.iter_mut().zip(&starts).any(|(pick, own)| {
+            *pick = (*pick + 1) % own.len();
+            *pick > 0
+        });
+        if !has_more || candidates.len >= 1 << 14 {
+            store.admit(&[&candidates], journal)?;
+            candidates.clear(false);
+            check(store, limits)?;
+        }
+        if !has_more {
+            return store.end_level(journal, journal.len() == 0);
+        }
+    }
+}
+
+impl Findings {
+    fn absorb(&mut self, later: &mut Findings) {
+        let first = |own: &mut Option<u64>, other: &mut Option<u64>| {
+            *own = own.or(*other);
+            *other = *own;
+        };
+        first(&mut self.fault, &mut later.fault);
+        first(&mut self.blocked, &mut later.blocked);
+        self.sightings
+            .iter_mut()
+            .zip(&mut later.sightings)
+            .for_each(|(own, other)| first(own, other));
+        self.deadlocks += std::mem::take(&mut later.deadlocks);
+    }
+}
+
+impl Task<'_> {
+    fn visit(
+        &mut self,
+        position: u64,
+        Watches { of_steps, of_states }: &Watches,
+        limits: &Limits,
+    ) -> Result<()> {
+        let Task { expander, candidates, findings } = self;
+        let (mut steps, before) = (0u64, candidates.len);
+        expander.expand(&mut |own: &mut Expander<'_>, is_fault: bool| {
+            if is_fault {
+                findings.fault.get_or_insert(position);
+            } else if own.next.iter().ne(&own.state) {
+                candidates.push(&own.next, position, steps);
+            }
+            for (&watch, test) in of_steps.0.iter().zip(&of_steps.1).filter(|_| !is_fault) {
+                findings.sightings[watch] =
+                    findings.sightings[watch].or_else(|| own.holds(test).then_some(position));
+            }
+            steps += 1;
+            if steps.is_multiple_of(4096) {
+                limits.poll()?;
+                let bytes = (8 * (own.state.len() + 1) * candidates.len) as u64;
+                return if bytes > limits.memory / 8 || steps >= Candidates::MOST_STEPS {
+                    Err(Stop::Memory.into())
+                } else {
+                    Ok(())
+                };
+            }
+            Ok(())
+        })?;
+        if steps == 0 {
+            findings.blocked.get_or_insert(position);
+        }
+        expander.is_deadlock = candidates.len == before && !expander.is_terminated();
+        findings.deadlocks += u64::from(expander.is_deadlock);
+        for (watch, test) in of_states {
+            findings.sightings[*watch] =
+                findings.sightings[*watch].or_else(|| expander.holds(test).then_some(position));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,368 @@
+//! A listing as the checker's graph, alone or in its product with a tableau.
+
+use std::rc::Rc;
+
+use num_bigint::BigUint;
+use roaring::RoaringBitmap;
+
+use super::StoredGraph;
+use super::stored_graph::{NUMBER_BITS, bits, number};
+use super::subset::{Leaf, Subset, Tree};
+use crate::base::limits::{Limits, Result, Stop};
+use crate::engine::graph::{Direction, Graph, Set};
+use crate::system::{Bit, Bits, Circuit, Gate, Run, Wire};
+
+/// The work grows fourfold with each.
+pub const MOST_MEMORY_BITS: usize = 9;
+
+/// A state, and the tableau's memory there.
+type Place = (u32, usize);
+type Ways = Vec<(usize, Leaf)>;
+
+#[derive(Clone)]
+pub struct ExplicitGraph<'a> {
+    listing: &'a StoredGraph<'a>,
+    circuit: &'a Circuit,
+    limits: &'a Limits,
+    relation: Subset<'a>,
+    memory_bits: usize,
+    /// Forward and backward, by memory: each memory at the other end, with the steps that lead there.
+    ways: Rc<[Vec<Ways>; 2]>,
+}
+
+/// A set of places that is quick to add to.
+struct Marks(Vec<Vec<u8>>, usize);
+
+impl Marks {
+    /// Says whether it is new.
+    #[inline]
+    fn insert(&mut self, (state, memory): Place) -> bool {
+        if self.0[memory].is_empty() {
+            self.0[memory] = vec![0; self.1];
+        }
+        let (byte, bit) = (&mut self.0[memory][state as usize / 8], 1 << (state % 8));
+        std::mem::replace(byte, *byte | bit) & bit == 0
+    }
+}
+
+fn place(state: &[bool]) -> Place {
+    (number(state), number(state.get(NUMBER_BITS..).unwrap_or_default()) as usize)
+}
+
+impl<'a> ExplicitGraph<'a> {
+    /// Steps that are faults are not among its own.
+    pub fn new(
+        listing: &'a StoredGraph<'a>,
+        circuit: &'a Circuit,
+        fault: Option<Wire>,
+        limits: &'a Limits,
+    ) -> Result<Self> {
+        let relation = Subset { listing, tree: Tree::Leaf(Leaf::constant(true)) };
+        let whole = ExplicitGraph {
+            listing,
+            circuit,
+            limits,
+            relation,
+            memory_bits: 0,
+            ways: Rc::default(),
+        };
+        Ok(whole.with(0, whole.holding(!fault.unwrap_or(Wire::FALSE))?))
+    }
+
+    fn with(&self, memory_bits: usize, relation: Subset<'a>) -> Self {
+        let (memories, mut ways) =
+            (1 << memory_bits, [(); 2].map(|()| vec![Vec::new(); 1 << memory_bits]));
+        for (before, after) in
+            (0..memories).flat_map(|before| (0..memories).map(move |after| (before, after)))
+        {
+            let steps = relation.tree.at([before, after]);
+            if steps.value() != Some(false) {
+                ways[0][before].push((after, steps.clone()));
+                ways[1][after].push((before, steps.clone()));
+            }
+        }
+        ExplicitGraph { relation, memory_bits, ways: Rc::new(ways), ..*self }
+    }
+
+    fn set(&self, tree: Tree) -> Subset<'a> {
+        Subset { listing: self.listing, tree }
+    }
+
+    fn leaf(&self, is_of_steps: bool, members: RoaringBitmap) -> Subset<'a> {
+        self.set(Tree::Leaf(Leaf::new(self.listing, is_of_steps, false, members)))
+    }
+
+    fn conjunction(&self, sets: impl IntoIterator<Item = Subset<'a>>) -> Subset<'a> {
+        sets.into_iter().fold(self.everything(), |all, own| all.combined(&own, false))
+    }
+
+    fn places(&self, set: &Subset<'a>) -> impl Iterator<Item = Place> {
+        (0..1 << self.memory_bits).flat_map(move |memory| {
+            Rc::unwrap_or_clone(set.tree.at([memory, 0]).states(self.listing))
+                .into_iter()
+                .map(move |state| (state, memory))
+        })
+    }
+
+    fn marks(&self) -> Marks {
+        Marks(vec![Vec::new(); 1 << self.memory_bits], self.listing.states().div_ceil(8) as usize)
+    }
+
+    fn marked(&self, marks: &Marks) -> Subset<'a> {
+        fn tree(graph: &ExplicitGraph<'_>, marks: &Marks, bit: usize, memory: usize) -> Tree {
+            match bit == graph.memory_bits {
+                true => Tree::Leaf(Leaf::new(
+                    graph.listing,
+                    false,
+                    false,
+                    RoaringBitmap::from_lsb0_bytes(0, &marks.0[memory]),
+                )),
+                false => Tree::split(
+                    2 * bit,
+                    [0, 1].map(|value| tree(graph, marks, bit + 1, memory | value << bit)),
+                ),
+            }
+        }
+        self.set(tree(self, marks, 0, 0))
+    }
+
+    /// The other end of each step of `through` at a place, with the step.
+    #[inline]
+    fn neighbours(
+        &self,
+        direction: Direction,
+        (state, memory): Place,
+        through: &Subset<'a>,
+        mut each: impl FnMut(Place, u32),
+    ) {
+        let is_forward = direction == Direction::Forward;
+        for (other, steps) in &self.ways[usize::from(!is_forward)][memory] {
+            let allowed =
+                through.tree.at(if is_forward { [memory, *other] } else { [*other, memory] });
+            let mut visit = |step: u32| {
+                let [from, to] = self.listing.ends[step as usize];
+                if allowed.has(from, step) && steps.has(from, step) {
+                    each((if is_forward { to } else { from }, *other), step);
+                }
+            };
+            match allowed.value() {
+                Some(false) => {}
+                _ if is_forward => self.listing.leaving(state).for_each(visit),
+                _ => self.listing.entering(state).iter().for_each(|&step| visit(step)),
+            }
+        }
+    }
+
+    fn bits(&self, (state, memory): Place) -> Bits {
+        [bits(state), bits(memory as u32)[..self.memory_bits].to_vec()].concat()
+    }
+
+    /// That the memory has this value, before a step or after it.
+    fn remembering(&self, memory: usize, is_after: bool) -> Subset<'a> {
+        let literal = |bit: usize| {
+            let sides = [0, 1].map(|value| Tree::Leaf(Leaf::constant(memory >> bit & 1 == value)));
+            self.set(Tree::split(2 * bit + usize::from(is_after), sides))
+        };
+        self.conjunction((0..self.memory_bits).map(literal))
+    }
+}
+
+impl<'a> Graph for ExplicitGraph<'a> {
+    type Set = Subset<'a>;
+
+    fn everything(&self) -> Subset<'a> {
+        self.set(Tree::Leaf(Leaf::constant(true)))
+    }
+
+    fn holding(&self, wire: Wire) -> Result<Subset<'a>> {
+        let gate = self.circuit.gate(wire);
+        let operands =
+            gate.operands().iter().map(|&own| self.holding(own)).collect::<Result<Vec<_>>>()?;
+        let set = match *gate {
+            Gate::Bit(Bit::State(fact)) => self.leaf(false, self.listing.of_states[fact].clone()),
+            Gate::Bit(Bit::Input(fact)) => self.leaf(true, self.listing.of_steps[fact].clone()),
+            Gate::And(_) => self.conjunction(operands),
+            _ => return Err(Stop::Unsupported),
+        };
+        Ok(if wire.is_negated() { set.not() } else { set })
+    }
+
+    fn all(&self, sets: Vec<Subset<'a>>) -> Result<Subset<'a>> {
+        Ok(self.conjunction(sets))
+    }
+
+    fn initial(&self) -> Subset<'a> {
+        self.leaf(false, (0..self.listing.initial).collect())
+    }
+
+    fn image(
+        &self,
+        direction: Direction,
+        set: &Subset<'a>,
+        through: &Subset<'a>,
+    ) -> Result<Subset<'a>> {
+        self.limits.poll()?;
+        let mut marks = self.marks();
+        self.places(set).for_each(|own| {
+            self.neighbours(direction, own, through, |other, _| _ = marks.insert(other))
+        });
+        Ok(self.marked(&marks))
+    }
+
+    fn close(
+        &self,
+        direction: Direction,
+        set: &mut Subset<'a>,
+        through: &Subset<'a>,
+    ) -> Result<()> {
+        self.limits.poll()?;
+        let (mut marks, mut pending) = (self.marks(), Vec::new());
+        self.places(set).for_each(|own| _ = marks.insert(own));
+        for start in self.places(set) {
+            pending.push(start);
+            while let Some(own) = pending.pop() {
+                self.neighbours(direction, own, through, |other, _| {
+                    pending.extend(marks.insert(other).then_some(other))
+                });
+            }
+        }
+        *set = self.marked(&marks);
+        Ok(())
+    }
+
+    /// Counts each place's steps that stay inside, and drops the places that are left with none.
+    fn endless(&self, states: &Subset<'a>, through: &Subset<'a>) -> Result<Subset<'a>> {
+        self.limits.poll()?;
+        let (mut counts, mut dead, mut pending) =
+            (vec![Vec::new(); 1 << self.memory_bits], self.marks(), Vec::new());
+        for own in self.places(states) {
+            let mut count = 0u32;
+            self.neighbours(Direction::Forward, own, through, |(state, memory), _| {
+                count += u32::from(states.tree.at([memory, 0]).has(state, 0))
+            });
+            counts[own.1].resize(self.listing.states() as usize, 0);
+            counts[own.1][own.0 as usize] = count;
+            pending.extend((count == 0).then_some(own));
+        }
+        while let Some(own) = pending.pop() {
+            dead.insert(own);
+            self.neighbours(Direction::Backward, own, through, |other, _| {
+                if let Some(count @ 1..) = counts[other.1].get_mut(other.0 as usize) {
+                    *count -= 1;
+                    pending.extend((*count == 0).then_some(other));
+                }
+            });
+        }
+        states.minus(&self.marked(&dead))
+    }
+
+    fn count(&self, states: &Subset<'a>) -> Result<BigUint> {
+        Ok((0..1 << self.memory_bits)
+            .map(|memory| states.tree.at([memory, 0]).states(self.listing).len())
+            .sum::<u64>()
+            .into())
+    }
+
+    fn pick(&self, states: &Subset<'a>, near: &[bool]) -> Option<Bits> {
+        let (state, memory) = place(near);
+        let is_a_member = !near.is_empty()
+            && states.tree.at([memory, 0]).has(state, self.listing.leaving(state).start);
+        is_a_member
+            .then_some((state, memory))
+            .or_else(|| self.places(states).next())
+            .map(|own| self.bits(own))
+    }
+
+    fn pick_inputs(&self, from: &Bits, to: &Bits, through: &Subset<'a>) -> Result<Option<Bits>> {
+        let (wanted, mut found) = (place(to), None);
+        self.neighbours(Direction::Forward, place(from), through, |other, step| {
+            found = found.or((other == wanted).then_some(step))
+        });
+        Ok(found.map(bits))
+    }
+
+    fn pick_step(&self, steps: &Subset<'a>) -> Option<Run> {
+        let (step, &[from, to]) = (0..)
+            .zip(&self.listing.ends)
+            .find(|(step, ends)| steps.tree.at([0, 0]).has(ends[0], *step))?;
+        Some(Run {
+            states: vec![self.bits((from, 0)), self.bits((to, 0))],
+            inputs: vec![bits(step)],
+            loop_to: None,
+        })
+    }
+
+    fn singleton(&self, state: &Bits) -> Result<Subset<'a>> {
+        let (state, memory) = place(state);
+        self.leaf(false, [state].into()).and(&self.remembering(memory, false))
+    }
+
+    fn single_step(&self, from: &Bits, inputs: &Bits, to: &Bits) -> Result<Subset<'a>> {
+        self.all(vec![
+            self.leaf(true, [number(inputs)].into()),
+            self.remembering(place(from).1, false),
+            self.remembering(place(to).1, true),
+        ])
+    }
+
+    fn contains(&self, set: &Subset<'a>, from: &Bits, inputs: &Bits, to: &Bits) -> bool {
+        let (state, memory) = place(from);
+        set.tree.at([memory, place(to).1]).has(
+            state,
+            if inputs.is_empty() { self.listing.leaving(state).start } else { number(inputs) },
+        )
+    }
+
+    fn with_other_steps(&self, parts: Vec<Subset<'a>>) -> Self {
+        self.with(self.memory_bits, self.conjunction(parts))
+    }
+
+    fn with_memory(&self, bits: usize, parts: Vec<Subset<'a>>) -> Self {
+        self.with(bits, self.conjunction(parts.into_iter().chain([self.relation.clone()])))
+    }
+
+    fn memory_bit(&self, bit: usize) -> Result<[Subset<'a>; 2]> {
+        let variable = |own: usize| {
+            self.set(Tree::split(own, [false, true].map(|value| Tree::Leaf(Leaf::constant(value)))))
+        };
+        if bit < MOST_MEMORY_BITS {
+            Ok([2 * bit, 2 * bit + 1].map(variable))
+        } else {
+            Err(Stop::Unsupported)
+        }
+    }
+
+    fn forget_memory(&self, states: &Subset<'a>) -> Result<Subset<'a>> {
+        self.any(
+            (0..1 << self.memory_bits)
+                .map(|memory| self.set(Tree::Leaf(states.tree.at([memory, 0]).clone())))
+                .collect(),
+        )
+    }
+
+    // A set for each value of a copy would take the square of the states.
+    fn same_as_copy(&self, _: usize) -> Result<Subset<'a>> {
+        Err(Stop::Unsupported)
+    }
+
+    fn forget_copy(&self, _: usize, _: &Subset<'a>) -> Result<Subset<'a>> {
+        Err(Stop::Unsupported)
+    }
+
+    fn share_a_state(&self, _: &Subset<'a>, _: &Subset<'a>) -> Result<Subset<'a>> {
+        Err(Stop::Unsupported)
+    }
+
+    /// Each operation is linear in the graph and its few memory bits, so none needs an allowance.
+    fn work(&self) -> u64 {
+        0
+    }
+
+    fn within<T>(&self, _: u64, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        job().map(Some)
+    }
+
+    fn footprint(&self) -> usize {
+        self.listing.states() as usize
+    }
+}

@@ -1,0 +1,192 @@
+//! ComBack, after Westergaard, Kristensen, Brodal and Arge, 2007: a short hash and a back edge for
+//! each state. Where hashes agree, the old state is rebuilt along its back edges and compared.
+
+use rustc_hash::FxHashSet;
+
+use super::table::{home, next_capacity};
+use super::{Candidates, SHARDS, Store, by_shard, parts, record_all, shard_of};
+use crate::base::limits::Stop;
+use crate::engine::explicit::expander::Expander;
+use crate::engine::explicit::explore::quick_expander;
+use crate::engine::explicit::journal::{Journal, NO_PARENT};
+use crate::engine::explicit::packing::{Size, hash};
+use crate::engine::explicit::{Result, Rules};
+
+/// Whole states, from which rebuilding starts, may take this many bytes for each state there is.
+const LANDMARK_BYTES: usize = 3;
+const BLOCK: usize = 1 << 14;
+
+/// A list that grows without ever being copied.
+#[derive(Default)]
+struct Blocks<T>(Vec<Vec<T>>);
+
+impl<T: Copy> Blocks<T> {
+    fn len(&self) -> usize {
+        self.0.last().map_or(0, |last| (self.0.len() - 1) * BLOCK + last.len())
+    }
+
+    fn push(&mut self, item: T) {
+        match self.0.last_mut().filter(|last| last.len() < BLOCK) {
+            Some(last) => last.push(item),
+            None => self.0.push(vec![item]),
+        }
+    }
+
+    fn get(&self, at: usize) -> T {
+        self.0[at / BLOCK][at % BLOCK]
+    }
+}
+
+/// What all shards read.
+struct Ancestry {
+    size: Size,
+    /// By position: the parent's position, and the number of its step. A landmark has its own
+    /// number in place of the parent, and [`LANDMARK`] for the step.
+    back_edges: Blocks<(u32, u32)>,
+    landmarks: Blocks<u64>,
+}
+
+const LANDMARK: u32 = u32::MAX;
+
+struct Shard<'r> {
+    /// Each a part of a hash, and a position counted from 1.
+    slots: Vec<(u32, u32)>,
+    len: usize,
+    expander: Expander<'r>,
+    in_this_batch: FxHashSet<Vec<u64>>,
+    steps: Vec<u32>,
+}
+
+pub struct Comback<'r> {
+    ancestry: Ancestry,
+    shards: Vec<Shard<'r>>,
+    level: usize,
+}
+
+/// The bits that `home` reads.
+fn fingerprint(state: &[u64]) -> u32 {
+    (hash(state) >> 16) as u32
+}
+
+impl Shard<'_> {
+    fn probe(&self, fingerprint: u32) -> impl Iterator<Item = usize> + use<> {
+        let (capacity, home) =
+            (self.slots.len(), home(u64::from(fingerprint) << 16, self.slots.len()));
+        (home..capacity).chain(0..home)
+    }
+
+    fn insert(&mut self, entry: (u32, u32)) {
+        if let Some(capacity) = next_capacity(self.len, self.slots.len()) {
+            self.len = 0;
+            std::mem::replace(&mut self.slots, vec![(0, 0); capacity])
+                .into_iter()
+                .filter(|own| own.1 > 0)
+                .for_each(|own| self.insert(own));
+        }
+        self.probe(entry.0)
+            .find(|&slot| self.slots[slot].1 == 0)
+            .into_iter()
+            .for_each(|slot| self.slots[slot] = entry);
+        self.len += 1;
+    }
+
+    /// Leaves the state in the expander.
+    fn rebuild(&mut self, ancestry: &Ancestry, position: u32) {
+        let (mut edge, words) = (ancestry.back_edges.get(position as usize), ancestry.size.words);
+        while edge.1 != LANDMARK {
+            self.steps.push(edge.1);
+            edge = ancestry.back_edges.get(edge.0 as usize);
+        }
+        (0..words).for_each(|word| {
+            self.expander.state[word] = ancestry.landmarks.get(edge.0 as usize * words + word)
+        });
+        while let Some(mut skipped) = self.steps.pop() {
+            // The visit ends the expansion at the step that is wanted.
+            _ = self.expander.expand(&mut |_: &mut Expander<'_>, _| {
+                skipped.checked_sub(1).map(|rest| skipped = rest).ok_or(Stop::Cancelled.into())
+            });
+            std::mem::swap(&mut self.expander.state, &mut self.expander.next);
+        }
+    }
+
+    fn is_new(&mut self, ancestry: &Ancestry, state: &[u64]) -> bool {
+        let own = fingerprint(state);
+        for slot in self.probe(own) {
+            let (other, position) = self.slots[slot];
+            if position == 0 {
+                break;
+            } else if other == own {
+                self.rebuild(ancestry, position - 1);
+                if self.expander.state == state {
+                    return false;
+                }
+            }
+        }
+        self.in_this_batch.insert(state.to_vec())
+    }
+}
+
+impl<'r> Comback<'r> {
+    /// `observed` must be the search's, so that steps have the same numbers.
+    pub fn new(rules: &'r Rules<'r>, observed: &'r [crate::engine::explicit::rules::Test]) -> Self {
+        let shard = |_| Shard {
+            slots: Vec::new(),
+            len: 0,
+            expander: quick_expander(rules, observed),
+            in_this_batch: FxHashSet::default(),
+            steps: Vec::new(),
+        };
+        let ancestry = Ancestry {
+            size: rules.packing.size,
+            back_edges: Blocks::default(),
+            landmarks: Blocks::default(),
+        };
+        Comback { ancestry, shards: (0..SHARDS).map(shard).collect(), level: 0 }
+    }
+}
+
+impl Store for Comback<'_> {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+        let (ancestry, size) = (&self.ancestry, self.ancestry.size);
+        let kept = by_shard(&mut self.shards, batch, |shard, records, kept| {
+            records
+                .chunks_exact(size.words + 1)
+                .filter(|own| shard.is_new(ancestry, parts(own).0))
+                .for_each(|own| kept.extend_from_slice(own));
+        });
+        let Ancestry { back_edges, landmarks, .. } = &mut self.ancestry;
+        let is_a_level_of_landmarks =
+            self.level.is_multiple_of((8 * size.words).div_ceil(LANDMARK_BYTES));
+        for (state, parent, step) in
+            kept.iter().flat_map(|own| own.chunks_exact(size.words + 1)).map(parts)
+        {
+            if parent == NO_PARENT
+                || is_a_level_of_landmarks
+                    && 8 * landmarks.len() <= LANDMARK_BYTES * back_edges.len()
+            {
+                back_edges.push(((landmarks.len() / size.words) as u32, LANDMARK));
+                state.iter().for_each(|&word| landmarks.push(word));
+            } else {
+                back_edges.push((parent as u32, step as u32));
+            }
+            let shard = &mut self.shards[shard_of(hash(state))];
+            shard.insert((
+                fingerprint(state),
+                u32::try_from(back_edges.len()).map_err(|_| Stop::Memory)?,
+            ));
+            shard.in_this_batch.clear();
+        }
+        record_all(&kept, size, journal)
+    }
+
+    fn bytes(&self) -> u64 {
+        8 * (self.shards.iter().map(|own| own.slots.len()).sum::<usize>()
+            + self.ancestry.back_edges.len()
+            + self.ancestry.landmarks.len()) as u64
+    }
+
+    fn end_level(&mut self, _: &mut Journal, _: bool) -> Result<()> {
+        self.level += 1;
+        Ok(())
+    }
+}

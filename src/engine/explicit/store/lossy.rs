@@ -1,0 +1,88 @@
+//! Stores that keep less than a state, and so may take a new one for one that they have seen.
+
+use super::table::{LOOKAHEAD, Table};
+use super::{Candidates, SHARDS, Store, by_shard, parts, record_all};
+use crate::engine::explicit::Result;
+use crate::engine::explicit::journal::Journal;
+use crate::engine::explicit::packing::{Size, hash};
+
+const FINGERPRINT: Size = Size { words: 1, bytes: 7 };
+const BITS_OF_A_STATE: u32 = 3;
+
+/// Hash compaction, after Wolper and Leroy, 1993.
+pub struct Compact(Size, Vec<Table>);
+
+impl Compact {
+    pub fn new(size: Size) -> Compact {
+        Compact(size, vec![Table::new(FINGERPRINT); SHARDS])
+    }
+}
+
+impl Store for Compact {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+        let (stride, key) = (self.0.words + 1, |record: &[u64]| [hash(parts(record).0) << 8 >> 8]);
+        let kept = by_shard(&mut self.1, batch, |table, records, kept| {
+            for group in records.chunks(LOOKAHEAD * stride) {
+                table.warm(group.chunks_exact(stride).map(|own| hash(&key(own))));
+                group
+                    .chunks_exact(stride)
+                    .filter(|own| table.insert(&key(own)))
+                    .for_each(|own| kept.extend_from_slice(own));
+            }
+        });
+        record_all(&kept, self.0, journal)
+    }
+
+    fn bytes(&self) -> u64 {
+        self.1.iter().map(Table::bytes).sum()
+    }
+
+    fn risk(&self, states: u64) -> Option<f64> {
+        let fingerprints = SHARDS as f64 * (8.0 * FINGERPRINT.bytes as f64).exp2();
+        Some(-(-(states as f64).powi(2) / 2.0 / fingerprints).exp_m1())
+    }
+}
+
+/// Bit-state hashing, after Holzmann, 1988.
+pub struct Bitstate(Size, Vec<Vec<u8>>);
+
+impl Bitstate {
+    pub fn new(size: Size, bytes: u64) -> Bitstate {
+        Bitstate(size, (0..SHARDS).map(|_| vec![0; (bytes as usize / SHARDS).max(1)]).collect())
+    }
+}
+
+impl Store for Bitstate {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+        let stride = self.0.words + 1;
+        let kept = by_shard(&mut self.1, batch, |bytes, records, kept| {
+            for record in records.chunks_exact(stride) {
+                let (mut own, mut is_new) = (hash(parts(record).0), false);
+                for _ in 0..BITS_OF_A_STATE {
+                    own = hash(&[own]);
+                    let bit = ((u128::from(own) * 8 * bytes.len() as u128) >> 64) as usize;
+                    is_new |= bytes[bit / 8] >> (bit % 8) & 1 == 0;
+                    bytes[bit / 8] |= 1 << (bit % 8);
+                }
+                kept.extend_from_slice(if is_new { record } else { &[] });
+            }
+        });
+        record_all(&kept, self.0, journal)
+    }
+
+    fn bytes(&self) -> u64 {
+        (SHARDS * self.1[0].len()) as u64
+    }
+
+    /// Adds up, over the search, the chance that all bits of a new state were set already.
+    fn risk(&self, states: u64) -> Option<f64> {
+        const SLICES: u32 = 1000;
+        let (bits, slice) = (8.0 * self.bytes() as f64, states as f64 / f64::from(SLICES));
+        let filled = |at: u32| {
+            -(-f64::from(BITS_OF_A_STATE) * (f64::from(at) + 0.5) * slice / bits).exp_m1()
+        };
+        let missed: f64 =
+            (0..SLICES).map(|at| slice * filled(at).powi(BITS_OF_A_STATE as i32)).sum();
+        Some(-(-missed).exp_m1())
+    }
+}

@@ -1,0 +1,341 @@
+//! The whole graph of a finished search, with the facts that properties ask about.
+
+use hashbrown::HashTable;
+use rayon::prelude::*;
+use roaring::RoaringBitmap;
+
+use super::expander::Expander;
+use super::packing::hash;
+use super::rules::{Rules, Test};
+use super::{Result, Search};
+use crate::base::limits::{Limits, Stop};
+use crate::model::SignalId;
+use crate::model::semantics::{
+    Ending, ExtendedRun, Followed, NamedState, Replay, State, Trace, replay_of, replay_states,
+};
+use crate::system::Run;
+use crate::system::labelled::{Fact, Facts};
+
+const STATES_OF_A_TASK: usize = 2048;
+const TASKS_AT_ONCE: usize = 64;
+
+/// States are numbered in the order of the search, and steps in the order of the states they leave.
+pub struct StoredGraph<'r> {
+    labeller: Labeller<'r>,
+    pub initial: u32,
+    /// By state, and one more.
+    pub first_step: Vec<u32>,
+    pub first_arrival: Vec<u32>,
+    /// By step: the state that it leaves, and the one that it enters.
+    pub ends: Vec<[u32; 2]>,
+    /// The steps, in the order of the states they enter.
+    pub arrivals: Vec<u32>,
+    /// By fact.
+    pub of_states: Vec<RoaringBitmap>,
+    pub of_steps: Vec<RoaringBitmap>,
+}
+
+struct Labeller<'r> {
+    rules: &'r Rules<'r>,
+    facts: &'r Facts,
+    /// By fact; only those of the kind `Holds` mean anything.
+    state_tests: Vec<Test>,
+    step_tests: Vec<Test>,
+    words: Vec<u64>,
+    numbers: HashTable<u32>,
+}
+
+struct Step {
+    to: u32,
+    facts: Vec<u32>,
+    inputs: Vec<SignalId>,
+}
+
+fn merge_alike(steps: &mut Vec<Step>) {
+    steps.sort_by(|a, b| (a.to, &a.facts, a.inputs.len()).cmp(&(b.to, &b.facts, b.inputs.len())));
+    steps.dedup_by(|a, b| (a.to, &a.facts) == (b.to, &b.facts));
+}
+
+impl Labeller<'_> {
+    fn state(&self, number: u32) -> &[u64] {
+        let words = self.rules.packing.size.words;
+        &self.words[number as usize * words..][..words]
+    }
+
+    fn add_choices(&self, expander: &Expander<'_>, facts: &mut Vec<u32>) {
+        let mut first = self.facts.of_steps.len();
+        for (machine, rules) in self.rules.machines.iter().enumerate() {
+            let (node, enabled, taken) = expander.choice(machine);
+            let bit = |edge: usize| (first + 2 * (rules.first_edge[node] + edge)) as u32;
+            if enabled.len() > 1 || self.rules.model.extension.is_interleaved {
+                facts.extend(enabled.iter().map(|&own| bit(own)));
+            }
+            facts.extend(taken.map(|own| bit(own) + 1));
+            first += 2 * rules.guards.len();
+        }
+    }
+
+    /// Steps that no fact tells apart count as one, which has the fewest inputs.
+    fn steps(
+        &self,
+        expander: &mut Expander<'_>,
+        from: u32,
+        with_inputs: bool,
+    ) -> Result<Vec<Step>> {
+        let (nodes, mut steps, mut room) = (&self.rules.packing.nodes, Vec::new(), 1 << 16);
+        expander.state.copy_from_slice(self.state(from));
+        expander.expand(&mut |own: &mut Expander<'_>, is_fault: bool| {
+            let changes = |own: &Expander<'_>, machine: usize| {
+                nodes[machine].get(&own.state) != nodes[machine].get(&own.next)
+            };
+            let is_true = |&(_, (fact, test)): &(u32, (&Fact, &Test))| match *fact {
+                _ if is_fault => matches!(fact, Fact::Fault),
+                Fact::Holds(_) => own.holds(test),
+                Fact::Moves => own.next != own.state,
+                Fact::Changes(machine) => changes(own, machine),
+                Fact::Acts(machine) => changes(own, machine) || own.is_busy(machine),
+                Fact::Fault | Fact::Initial => false,
+            };
+            let mut facts: Vec<u32> = (0..)
+                .zip(self.facts.of_steps.iter().zip(&self.step_tests))
+                .filter(is_true)
+                .map(|own| own.0)
+                .collect();
+            if self.facts.has_edges && !is_fault {
+                self.add_choices(own, &mut facts);
+            }
+            let to = self
+                .numbers
+                .find(hash(&own.next), |&other| self.state(other) == own.next)
+                .expect("the search was complete");
+            if steps.len() == room {
+                merge_alike(&mut steps);
+                room = room.max(2 * steps.len());
+            }
+            steps.push(Step {
+                to: *to,
+                facts,
+                inputs: if with_inputs { own.raised() } else { Vec::new() },
+            });
+            Ok(())
+        })?;
+        merge_alike(&mut steps);
+        Ok(steps)
+    }
+}
+
+/// What a task finds. Steps are counted from its first.
+#[derive(Default)]
+struct Part {
+    ends: Vec<[u32; 2]>,
+    /// Each a fact, and the state or step that it is true of.
+    of_states: Vec<(u32, u32)>,
+    of_steps: Vec<(u32, u32)>,
+}
+
+/// By state, and one more: how many steps have an end before it.
+fn firsts(ends: impl Iterator<Item = u32>, states: usize) -> Vec<u32> {
+    let mut firsts = vec![0; states + 1];
+    ends.for_each(|own| firsts[own as usize + 1] += 1);
+    (1..=states).for_each(|state| firsts[state] += firsts[state - 1]);
+    firsts
+}
+
+impl<'r> StoredGraph<'r> {
+    /// `search` must be complete, and have admitted every state. Its first states are the initial ones.
+    pub fn new(
+        rules: &'r Rules<'r>,
+        facts: &'r Facts,
+        search: &Search<'_>,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let (size, states, stride) =
+            (rules.packing.size, search.journal.len(), search.journal.stride());
+        let afford = |steps: usize| {
+            limits.poll()?;
+            let bytes = states * (8 * size.words as u64 + 24)
+                + steps as u64 * (24 + facts.of_steps.len() as u64 / 4);
+            if bytes > limits.memory || states.max(steps as u64) >= u64::from(u32::MAX) {
+                Err(Stop::Memory)
+            } else {
+                Ok(())
+            }
+        };
+        afford(0)?;
+        let tests = |facts: &[Fact]| {
+            facts
+                .iter()
+                .map(|own| {
+                    if let Fact::Holds(guard) = own {
+                        rules.compile(guard)
+                    } else {
+                        Test::Constant(false)
+                    }
+                })
+                .collect()
+        };
+        let (mut words, mut bytes) = (vec![0; states as usize * size.words], Vec::new());
+        for (first, block) in
+            (0..).step_by(STATES_OF_A_TASK).zip(words.chunks_mut(STATES_OF_A_TASK * size.words))
+        {
+            search.journal.read(first..first + (block.len() / size.words) as u64, &mut bytes)?;
+            block
+                .chunks_exact_mut(size.words)
+                .enumerate()
+                .for_each(|(at, state)| size.read(&bytes[at * stride..], state));
+        }
+        let mut numbers = HashTable::with_capacity(states as usize);
+        let hash_of = |number: &u32| hash(&words[*number as usize * size.words..][..size.words]);
+        (0..states as u32)
+            .for_each(|number| _ = numbers.insert_unique(hash_of(&number), number, hash_of));
+        let labeller = Labeller {
+            rules,
+            facts,
+            state_tests: tests(&facts.of_states),
+            step_tests: tests(&facts.of_steps),
+            words,
+            numbers,
+        };
+
+        let part = |first: &u32| -> Result<Part> {
+            let (mut expander, mut part) =
+                (Expander::new(rules, &labeller.step_tests), Part::default());
+            expander.limits = Some(limits);
+            for from in (*first..states as u32).take(STATES_OF_A_TASK) {
+                for step in labeller.steps(&mut expander, from, false)? {
+                    part.of_steps
+                        .extend(step.facts.iter().map(|&fact| (fact, part.ends.len() as u32)));
+                    part.ends.push([from, step.to]);
+                }
+                for (number, (fact, test)) in
+                    (0..).zip(facts.of_states.iter().zip(&labeller.state_tests))
+                {
+                    let is_true = if let Fact::Initial = fact {
+                        u64::from(from) < search.initial
+                    } else {
+                        expander.holds(test)
+                    };
+                    part.of_states.extend(is_true.then_some((number, from)));
+                }
+                if from.is_multiple_of(64) {
+                    afford(part.ends.len())?;
+                }
+            }
+            Ok(part)
+        };
+        let edges: usize =
+            rules.machines.iter().map(|own| own.guards.len()).filter(|_| facts.has_edges).sum();
+        let [mut of_states, mut of_steps] =
+            [facts.of_states.len(), facts.of_steps.len() + 2 * edges]
+                .map(|count| vec![RoaringBitmap::new(); count]);
+        let mut ends = Vec::new();
+        for firsts in
+            (0..states as u32).step_by(STATES_OF_A_TASK).collect::<Vec<u32>>().chunks(TASKS_AT_ONCE)
+        {
+            let parts: Result<Vec<Part>> = if let [only] = firsts {
+                part(only).map(|own| vec![own])
+            } else {
+                firsts.par_iter().map(part).collect()
+            };
+            for own in parts? {
+                own.of_states
+                    .iter()
+                    .for_each(|&(fact, state)| _ = of_states[fact as usize].insert(state));
+                own.of_steps.iter().for_each(|&(fact, step)| {
+                    _ = of_steps[fact as usize].insert(ends.len() as u32 + step)
+                });
+                ends.extend(own.ends);
+                afford(ends.len())?;
+            }
+        }
+        let [first_step, first_arrival] =
+            [0, 1].map(|end| firsts(ends.iter().map(|own| own[end]), states as usize));
+        let (mut arrivals, mut free) = (vec![0; ends.len()], first_arrival.clone());
+        for (step, &[_, to]) in (0..).zip(&ends) {
+            arrivals[free[to as usize] as usize] = step;
+            free[to as usize] += 1;
+        }
+        Ok(StoredGraph {
+            labeller,
+            initial: search.initial as u32,
+            first_step,
+            first_arrival,
+            ends,
+            arrivals,
+            of_states,
+            of_steps,
+        })
+    }
+
+    pub fn states(&self) -> u32 {
+        self.first_step.len() as u32 - 1
+    }
+
+    pub fn leaving(&self, state: u32) -> std::ops::Range<u32> {
+        self.first_step[state as usize]..self.first_step[state as usize + 1]
+    }
+
+    pub fn entering(&self, state: u32) -> &[u32] {
+        &self.arrivals[self.first_arrival[state as usize] as usize
+            ..self.first_arrival[state as usize + 1] as usize]
+    }
+
+    fn state(&self, bits: &[bool]) -> State {
+        self.labeller.rules.packing.unpack(self.labeller.state(number(bits)))
+    }
+}
+
+/// To the checker, a state is its number in this many bits, and the inputs of a step are its number.
+pub const NUMBER_BITS: usize = 32;
+
+pub fn number(bits: &[bool]) -> u32 {
+    bits.iter().take(NUMBER_BITS).rfold(0, |own, &bit| own << 1 | u32::from(bit))
+}
+
+pub fn bits(number: u32) -> Vec<bool> {
+    (0..NUMBER_BITS).map(|bit| number >> bit & 1 == 1).collect()
+}
+
+/// Turns the checker's runs back into the model's states.
+pub struct StoredGraphReplay<'a, 'r>(pub &'a StoredGraph<'r>);
+
+impl Replay for StoredGraphReplay<'_, '_> {
+    fn replay(&self, run: &Run, ending: Ending) -> std::result::Result<Trace, String> {
+        let (listing, labeller) = (self.0, &self.0.labeller);
+        let mut expander = Expander::new(labeller.rules, &labeller.step_tests);
+        let inputs = |bits: &Vec<bool>| {
+            let (step, from) = (number(bits), listing.ends[number(bits) as usize][0]);
+            Some(
+                labeller
+                    .steps(&mut expander, from, true)
+                    .ok()?
+                    .swap_remove((step - listing.leaving(from).start) as usize)
+                    .inputs,
+            )
+        };
+        let inputs = run
+            .inputs
+            .iter()
+            .map(inputs)
+            .collect::<Option<_>>()
+            .ok_or("a step cannot be taken again")?;
+        replay_states(
+            labeller.rules.model,
+            ExtendedRun {
+                states: run.states.iter().map(|own| listing.state(own)).collect(),
+                inputs,
+                loop_to: run.loop_to,
+            },
+            ending,
+        )
+    }
+
+    fn follow(&self, saved: &Trace) -> Followed {
+        replay_of(self.0.labeller.rules.model).follow(saved)
+    }
+
+    fn describe(&self, state: &[bool]) -> NamedState {
+        let model = self.0.labeller.rules.model;
+        State::names(model).into_iter().zip(self.0.state(state).shown(model)).collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! Sets of a listing's states or steps, which may also depend on the memory of a tableau.
+
+use std::rc::Rc;
+
+use roaring::RoaringBitmap;
+
+use super::StoredGraph;
+use crate::base::limits::Result;
+use crate::engine::graph::Set;
+
+/// It is never given by all its members, so "none" and "all" are the two with no member listed.
+#[derive(Clone, Default)]
+pub struct Leaf {
+    is_of_steps: bool,
+    is_complement: bool,
+    listed: Rc<RoaringBitmap>,
+}
+
+impl Leaf {
+    pub fn new(
+        listing: &StoredGraph<'_>,
+        is_of_steps: bool,
+        is_complement: bool,
+        listed: RoaringBitmap,
+    ) -> Leaf {
+        match listed.len()
+            == if is_of_steps { listing.ends.len() as u64 } else { listing.states().into() }
+        {
+            true => Leaf::constant(!is_complement),
+            false => Leaf { is_of_steps, is_complement, listed: Rc::new(listed) },
+        }
+    }
+
+    pub fn constant(value: bool) -> Leaf {
+        Leaf { is_complement: value, ..Leaf::default() }
+    }
+
+    pub fn value(&self) -> Option<bool> {
+        self.listed.is_empty().then_some(self.is_complement)
+    }
+
+    /// `step` leaves `state`.
+    #[inline]
+    pub fn has(&self, state: u32, step: u32) -> bool {
+        self.listed.contains(if self.is_of_steps { step } else { state }) != self.is_complement
+    }
+
+    /// The states that it has, or that one of its steps leaves.
+    pub fn states(&self, listing: &StoredGraph<'_>) -> Rc<RoaringBitmap> {
+        match (self.is_of_steps, self.is_complement) {
+            (false, false) => self.listed.clone(),
+            (false, true) => {
+                let mut all = RoaringBitmap::new();
+                all.insert_range(0..listing.states());
+                Rc::new(all - &*self.listed)
+            }
+            (true, _) => Rc::new(
+                (0..listing.states())
+                    .filter(|&state| listing.leaving(state).any(|step| self.has(state, step)))
+                    .collect(),
+            ),
+        }
+    }
+
+    fn as_steps(&self, listing: &StoredGraph<'_>) -> Leaf {
+        if self.is_of_steps {
+            return self.clone();
+        }
+        let mut steps = RoaringBitmap::new();
+        _ = steps.append(self.listed.iter().flat_map(|state| listing.leaving(state)));
+        Leaf { is_of_steps: true, listed: Rc::new(steps), ..*self }
+    }
+
+    fn not(&self) -> Leaf {
+        Leaf { is_complement: !self.is_complement, ..self.clone() }
+    }
+
+    /// Neither is constant.
+    fn combined(&self, other: &Leaf, is_xor: bool, listing: &StoredGraph<'_>) -> Leaf {
+        if self.is_of_steps != other.is_of_steps {
+            return self.as_steps(listing).combined(&other.as_steps(listing), is_xor, listing);
+        }
+        let (a, b) = (&*self.listed, &*other.listed);
+        let (is_complement, listed) = match (self.is_complement, other.is_complement) {
+            (first, second) if is_xor => (first != second, a ^ b),
+            (false, false) => (false, a & b),
+            (false, true) => (false, a - b),
+            (true, false) => (false, b - a),
+            (true, true) => (true, a | b),
+        };
+        Leaf::new(listing, self.is_of_steps, is_complement, listed)
+    }
+}
+
+/// A split is on twice a memory bit's number, plus one for its value after the step. Lower ones are above.
+#[derive(Clone)]
+pub enum Tree {
+    Leaf(Leaf),
+    Split(usize, Rc<[Tree; 2]>),
+}
+
+impl Tree {
+    pub fn split(variable: usize, sides: [Tree; 2]) -> Tree {
+        match sides.each_ref().map(Tree::value) {
+            [Some(low), Some(high)] if low == high => Tree::Leaf(Leaf::constant(low)),
+            _ => Tree::Split(variable, Rc::new(sides)),
+        }
+    }
+
+    fn value(&self) -> Option<bool> {
+        if let Tree::Leaf(leaf) = self { leaf.value() } else { None }
+    }
+
+    /// With this memory before the step and after it.
+    #[inline]
+    pub fn at(&self, memory: [usize; 2]) -> &Leaf {
+        match self {
+            Tree::Leaf(leaf) => leaf,
+            Tree::Split(variable, sides) => {
+                sides[memory[variable % 2] >> (variable / 2) & 1].at(memory)
+            }
+        }
+    }
+
+    fn not(&self) -> Tree {
+        match self {
+            Tree::Leaf(leaf) => Tree::Leaf(leaf.not()),
+            Tree::Split(variable, sides) => {
+                Tree::Split(*variable, Rc::new(sides.each_ref().map(Tree::not)))
+            }
+        }
+    }
+
+    fn combined(&self, other: &Tree, is_xor: bool, listing: &StoredGraph<'_>) -> Tree {
+        let top =
+            |own: &Tree| if let Tree::Split(variable, _) = own { *variable } else { usize::MAX };
+        let variable = top(self).min(top(other));
+        let side = |own: &Tree, side: usize| match own {
+            Tree::Split(at, sides) if *at == variable => sides[side].clone(),
+            _ => own.clone(),
+        };
+        match (
+            self,
+            other,
+            self.value().map(|own| (own, other)).or(other.value().map(|own| (own, self))),
+        ) {
+            (.., Some((true, rest))) if is_xor => rest.not(),
+            (.., Some((value, rest))) if is_xor || value => rest.clone(),
+            (.., Some(_)) => Tree::Leaf(Leaf::constant(false)),
+            (Tree::Leaf(a), Tree::Leaf(b), _) => Tree::Leaf(a.combined(b, is_xor, listing)),
+            _ => Tree::split(
+                variable,
+                [0, 1].map(|at| side(self, at).combined(&side(other, at), is_xor, listing)),
+            ),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Subset<'a> {
+    pub listing: &'a StoredGraph<'a>,
+    pub tree: Tree,
+}
+
+impl Subset<'_> {
+    pub fn combined(&self, other: &Self, is_xor: bool) -> Self {
+        Subset { tree: self.tree.combined(&other.tree, is_xor, self.listing), ..*self }
+    }
+}
+
+impl PartialEq for Subset<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.combined(other, true).is_empty()
+    }
+}
+
+impl Set for Subset<'_> {
+    fn and(&self, other: &Self) -> Result<Self> {
+        Ok(self.combined(other, false))
+    }
+
+    fn or(&self, other: &Self) -> Result<Self> {
+        Ok(self.not().combined(&other.not(), false).not())
+    }
+
+    fn xor(&self, other: &Self) -> Result<Self> {
+        Ok(self.combined(other, true))
+    }
+
+    fn not(&self) -> Self {
+        Subset { tree: self.tree.not(), ..*self }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.tree.value() == Some(false)
+    }
+
+    fn meets(&self, other: &Self) -> Result<bool> {
+        Ok(!self.combined(other, false).is_empty())
+    }
+
+    fn position(&self) -> u32 {
+        0
+    }
+}

@@ -1,0 +1,171 @@
+//! A machine as a drawing, in DOT or SVG.
+
+mod dot;
+mod geometry;
+mod place;
+mod route;
+mod svg;
+
+pub use dot::dot;
+pub use svg::{svg, svg_to_embed};
+
+use crate::model::{Formula, Machine, Network, NodeId};
+
+/// A line of a label wraps at this many characters.
+const LABEL_WIDTH: usize = 28;
+const MOST_LABEL_LINES: usize = 12;
+const MOST_LEGIBLE_NODES: usize = 60;
+const MOST_LEGIBLE_EDGES: usize = 150;
+
+pub struct Picture {
+    title: String,
+    boxes: Vec<Shape>,
+    arrows: Vec<Arrow>,
+}
+
+struct Arrow {
+    /// See [`Picture::edge_key`].
+    key: String,
+    from: usize,
+    to: usize,
+    label: Vec<String>,
+}
+
+struct Shape {
+    /// As a trace has it.
+    key: String,
+    name: String,
+    details: Vec<String>,
+    is_initial: bool,
+    is_final: bool,
+    is_shaded: bool,
+    position: Option<[f32; 2]>,
+}
+
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || ('\u{FFFE}'..='\u{FFFF}').contains(&c), "")
+}
+
+fn wrapped(text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        let word = printable(word);
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < LABEL_WIDTH => {
+                line.extend([" ", &word])
+            }
+            _ => lines.push(word),
+        }
+    }
+    if lines.len() > MOST_LABEL_LINES {
+        lines.splice(MOST_LABEL_LINES - 1.., ["…".to_owned()]);
+    }
+    lines
+}
+
+impl Picture {
+    /// How a script finds an edge in the SVG.
+    pub fn edge_key(from: NodeId, position: usize) -> String {
+        format!("{}.{position}", from.index())
+    }
+
+    /// It has the first nodes of the machine, one for each entry of `shaded`.
+    pub fn of(model: &Network, machine: &Machine, shaded: &[bool]) -> Picture {
+        let mut order = machine.nodes_by_distance();
+        order.retain(|node| node.index() < shaded.len());
+        let mut places = vec![0; machine.nodes.len()];
+        order.iter().zip(0..).for_each(|(node, place)| places[node.index()] = place);
+        let mut picture = Picture {
+            title: wrapped(&machine.name).join(" "),
+            boxes: Vec::new(),
+            arrows: Vec::new(),
+        };
+        for id in order {
+            let node = &machine.nodes[id];
+            let signals: Vec<&str> =
+                node.emits.iter().map(|&id| model.signals[id].name.as_str()).collect();
+            let signals =
+                if signals.is_empty() { String::new() } else { format!("/ {}", signals.join(" ")) };
+            picture.boxes.push(Shape {
+                key: printable(&node.name),
+                name: wrapped(&node.name).join(" "),
+                details: [
+                    wrapped(node.description.as_deref().unwrap_or_default()),
+                    wrapped(&signals),
+                    node.captions.iter().flat_map(|caption| wrapped(caption)).collect(),
+                ]
+                .concat(),
+                is_initial: machine.initial.contains(&id),
+                is_final: node.is_final,
+                is_shaded: shaded[id.index()],
+                position: node.position,
+            });
+            for (position, edge) in node.edges.iter().enumerate() {
+                let is_free = edge.guards.contains(&Formula::constant(true));
+                let guards = edge.guards.iter().map(|guard| model.text(guard));
+                let guards: Vec<String> =
+                    guards.chain(edge.is_else.then(|| "else".to_owned())).collect();
+                let label = if is_free { Vec::new() } else { wrapped(&guards.join(" + ")) };
+                picture.arrows.push(Arrow {
+                    key: Picture::edge_key(id, position),
+                    from: places[id.index()],
+                    to: places[edge.to.index()],
+                    label: label
+                        .into_iter()
+                        .chain(edge.captions.iter().flat_map(|own| wrapped(own)))
+                        .collect(),
+                });
+            }
+        }
+        picture
+    }
+
+    /// All of a machine, unless it is too large for a page; the error says so.
+    pub fn legible(model: &Network, machine: &Machine) -> Result<Picture, String> {
+        let (nodes, edges) =
+            (machine.nodes.len(), machine.nodes.iter().map(|node| node.edges.len()).sum::<usize>());
+        match nodes <= MOST_LEGIBLE_NODES && edges <= MOST_LEGIBLE_EDGES {
+            true => Ok(Picture::of(model, machine, &vec![false; nodes])),
+            false => Err(format!("It is too large to draw. Nodes: {nodes}; edges: {edges}.")),
+        }
+    }
+
+    pub fn relabel(&mut self, key: &str, label: &str) {
+        self.arrows
+            .iter_mut()
+            .filter(|own| own.key == key)
+            .for_each(|own| own.label = wrapped(label));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::geometry::{Point, Rectangle};
+    use super::*;
+    use crate::import::read;
+    use crate::lang::{Content, Overrides};
+
+    #[test]
+    fn nothing_in_the_examples_covers_anything_else() {
+        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap() {
+            let path = entry.unwrap().path();
+            let Content::Machines(model) = read(&path, &Overrides::default()).content else {
+                continue;
+            };
+            for machine in &model.machines {
+                let picture = Picture::legible(&model, machine).unwrap();
+                let mut areas = place::place(&picture);
+                let routes = route::route(&picture, &areas);
+                areas.extend(routes.iter().flat_map(|own| own.label));
+                let points = routes.iter().flat_map(|own| own.curve.points(2.0));
+                let dots: Vec<Rectangle> =
+                    points.map(|centre| Rectangle { centre, size: Point::zero() }).collect();
+                for (at, area) in areas.iter().enumerate() {
+                    let is_covered =
+                        areas[..at].iter().chain(&dots).any(|other| area.grown(-2.0).meets(*other));
+                    assert!(!is_covered, "{}: {}", path.display(), machine.name);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The steps of an extended model in SMV. Actions have no counterpart there, so they are written
+//! as the gates that csmv itself checks, over the bits of the variables.
+
+use std::fmt::Write;
+
+use super::{Namer, Writer, all, any, section};
+use crate::base::Span;
+use crate::model::code::Type;
+use crate::model::{Atom, Fairness, Field, Formula, Network, Property};
+use crate::system::{Bit, Gate, Label, System, Wire, lower_machines};
+
+/// Starts the names of bits and gates. No name from the model has a `$`.
+const STEM: &str = "csmv$";
+
+pub struct Gates {
+    system: System,
+
+    /// Each field that has bits, with its name and whether it is a truth value.
+    fields: Vec<(Field, String, bool)>,
+    predicates: Vec<Wire>,
+}
+
+impl Gates {
+    /// The error is what makes the model infinite.
+    pub fn new(model: &Network, namer: &mut Namer) -> Result<Gates, (Span, String)> {
+        let asking = |predicate: usize| Property {
+            formula: Formula::Atom(Atom::Data(predicate)),
+            ..crate::model::no_deadlock()
+        };
+        let properties = (0..model.extension.predicates.len()).map(asking).collect();
+        let mut system = lower_machines(&Network { properties, ..model.clone() });
+        system.infinite.take().map_or(Ok(()), Err)?;
+        let wire = |claim: &crate::system::Claim| {
+            if let Formula::Atom(Label::Is(wire)) = claim.property.formula {
+                wire
+            } else {
+                Wire::FALSE
+            }
+        };
+        let truths = model
+            .extension
+            .variables
+            .iter()
+            .flat_map(|own| own.slots().map(|_| own.ty == Type::Bool));
+        let fields = model
+            .fields()?
+            .into_iter()
+            .zip(truths.chain(std::iter::repeat(false)))
+            .filter(|own| own.0.bits() > 0);
+        let fields = fields.map(|(field, is_truth)| {
+            let name = namer.fresh(field.name.trim_end_matches(')'));
+            (field, name, is_truth)
+        });
+
+        Ok(Gates {
+            fields: fields.collect(),
+            predicates: system.claims.iter().map(wire).collect(),
+            system,
+        })
+    }
+
+    fn wire(&self, wire: Wire) -> String {
+        match wire {
+            Wire::TRUE => "TRUE".to_owned(),
+            Wire::FALSE => "FALSE".to_owned(),
+            _ => format!("{}{}{}", if wire.is_negated() { "!" } else { "" }, STEM, wire.gate()),
+        }
+    }
+
+    pub fn predicate(&self, predicate: usize) -> String {
+        self.wire(self.predicates[predicate])
+    }
+
+    pub fn can_fault(&self) -> bool {
+        self.system.fault.is_some()
+    }
+
+    fn state_bit(&self, bit: usize) -> String {
+        format!("{}bit{bit}", STEM)
+    }
+
+    /// That every bit of the state is the same after `operator`.
+    pub fn stays(&self, operator: &str) -> String {
+        let bits = (0..self.system.state_bits()).map(|bit| self.state_bit(bit));
+        all(bits.map(|bit| format!("(({bit} & {operator} {bit}) | (!{bit} & {operator} !{bit}))")))
+    }
+
+    pub fn initial(&self) -> String {
+        all(self.system.initial.iter().map(|&wire| self.wire(wire)))
+    }
+
+    pub fn fair_choice(&self, fairness: Fairness) -> impl Iterator<Item = [String; 2]> {
+        let owed = self.system.fair_choice.iter().filter(move |_| fairness == Fairness::Strong);
+        owed.map(|own| [self.wire(own.trigger), self.wire(own.response)])
+    }
+
+    fn state_bits(&self, writer: &Writer<'_>) -> Vec<String> {
+        let model = writer.model;
+        let of_machines = model.machine_ids().zip(&model.machines).flat_map(|(id, machine)| {
+            let codes = machine.codes();
+            (0..machine.bits()).rev().map(move |weight| {
+                writer.at(
+                    id,
+                    machine.node_ids().filter(|node| codes[node.index()] >> weight & 1 == 1),
+                )
+            })
+        });
+        let of_fields = self.fields.iter().flat_map(|(field, name, is_truth)| {
+            (0..field.bits()).rev().map(move |weight| match is_truth {
+                true => name.clone(),
+                false => format!("(({name} - ({})) / {}) mod 2 = 1", field.low, 1u64 << weight),
+            })
+        });
+        of_machines.chain(of_fields).collect()
+    }
+
+    pub fn behaviour(&self, writer: &Writer<'_>, fault: Option<&String>, out: &mut String) {
+        let (system, raised) = (&self.system, writer.input_names());
+        let domain = |(field, name, is_truth): &(Field, String, bool)| match is_truth {
+            true => format!("{name} : boolean;"),
+            false => format!("{name} : {}..{};", field.low, field.high),
+        };
+        section(out, "VAR", self.fields.iter().map(domain));
+        let input =
+            |bit: usize| raised.get(bit).cloned().unwrap_or_else(|| format!("{}choice{bit}", STEM));
+        let choices =
+            (raised.len()..system.input_bits()).map(|bit| format!("{} : boolean;", input(bit)));
+        section(
+            out,
+            "-- Whose turn it is, which edges are taken and what is drawn.\nIVAR",
+            choices,
+        );
+        let bits = self.state_bits(writer).into_iter().enumerate();
+        section(
+            out,
+            "DEFINE",
+            bits.map(|(bit, value)| format!("{} := {value};", self.state_bit(bit))),
+        );
+        let owed = system.fair_choice.iter().flat_map(|own| [own.trigger, own.response]);
+        let roots: Vec<Wire> = [&system.initial, &system.components, &self.predicates]
+            .into_iter()
+            .flatten()
+            .copied()
+            .chain(system.fault)
+            .chain(owed)
+            .collect();
+        let gate = |wire: Wire| {
+            let value = match system.circuit.gate(wire) {
+                Gate::Bit(Bit::State(bit)) => self.state_bit(*bit),
+                Gate::Bit(Bit::Next(bit)) => format!("next({})", self.state_bit(*bit)),
+                Gate::Bit(Bit::Input(bit)) => input(*bit),
+                Gate::And(operands) => all(operands.iter().map(|&own| self.wire(own))),
+                Gate::Xor([a, b]) => format!("{} xor {}", self.wire(*a), self.wire(*b)),
+                Gate::Choose([test, low, high]) => {
+                    format!("{} ? {} : {}", self.wire(*test), self.wire(*high), self.wire(*low))
+                }
+            };
+            format!("{} := {value};", self.wire(wire))
+        };
+        let gates =
+            system.circuit.cone(&roots).into_iter().filter(|&wire| wire != Wire::TRUE).map(gate);
+        let named =
+            fault.zip(system.fault).map(|(name, wire)| format!("{name} := {};", self.wire(wire)));
+        section(out, "-- The guards, actions and delays.\nDEFINE", gates.chain(named));
+        let same =
+            (0..system.state_bits()).map(|bit| format!("(next({0}) <-> {0})", self.state_bit(bit)));
+        let halts = fault.map(|fault| all([fault.clone()].into_iter().chain(same)));
+        let steps = all(system.components.iter().map(|&wire| self.wire(wire)));
+        _ = writeln!(
+            out,
+            "\nINIT {}\n\nTRANS {}",
+            self.initial(),
+            any([steps].into_iter().chain(halts))
+        );
+    }
+}

@@ -1,0 +1,90 @@
+//! A trace as a Value Change Dump, for waveform viewers.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use crate::model::semantics::{Trace, Value};
+
+/// VCD counts time in whole ticks. In continuous time a unit has this many, and each step at one
+/// instant takes one, so that a pulse can be seen.
+const TICKS: f64 = 1e6;
+
+fn word(name: &str) -> String {
+    let letter = |c: char| match c {
+        '[' => '(',
+        ']' => ')',
+        _ if c.is_ascii_graphic() && c != '$' => c,
+        _ if c.is_alphanumeric() => c,
+        _ => '_',
+    };
+    name.chars().map(letter).collect()
+}
+
+pub fn vcd(model: &str, trace: &Trace) -> String {
+    let signals: BTreeSet<&str> =
+        trace.signals.iter().chain(&trace.inputs).flatten().map(|name| &**name).collect();
+    let kind = |value: &Value| match value {
+        Value::Truth(_) => "wire 1",
+        Value::Number(_) => "integer 64",
+        Value::Real(_) => "real 64",
+        Value::Name(_) => "string 1",
+    };
+    let parts = trace.names.iter().map(String::as_str).zip(trace.states[0].iter().map(kind));
+    let columns = parts.chain(signals.iter().map(|&name| (name, "wire 1")));
+    let mut out = format!(
+        "$timescale 1 {} $end\n$scope module {} $end\n",
+        if trace.times.is_empty() { "s" } else { "us" },
+        word(model)
+    );
+    for (code, (name, kind)) in columns.enumerate() {
+        _ = writeln!(out, "$var {kind} v{code} {} $end", word(name));
+    }
+    out += "$upscope $end\n$enddefinitions $end\n";
+    let (mut shown, mut earliest): (Vec<Value>, u64) = (Vec::new(), 0);
+    for (step, state) in trace.states.iter().enumerate() {
+        let present: BTreeSet<&str> = [trace.signals.get(step), trace.inputs.get(step)]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|name| &**name)
+            .collect();
+        let values = |with_inputs: bool| -> Vec<Value> {
+            let is_present = |name: &&str| {
+                if with_inputs {
+                    present.contains(name)
+                } else {
+                    trace.signals[step].iter().any(|own| &**own == *name)
+                }
+            };
+            state
+                .iter()
+                .cloned()
+                .chain(signals.iter().map(|name| Value::Truth(is_present(name))))
+                .collect()
+        };
+        // In continuous time a state is entered at once, and its inputs come when it is left.
+        let moments = match trace.times.get(step) {
+            Some(time) => vec![(earliest, false), (earliest.max((time * TICKS) as u64), true)],
+            None => vec![(trace.first_step + step as u64, true)],
+        };
+        for (position, &(tick, with_inputs)) in moments.iter().enumerate() {
+            if moments.get(position + 1).is_some_and(|next| next.0 == tick) {
+                continue;
+            }
+            let values = values(with_inputs);
+            _ = writeln!(out, "#{tick}");
+            for (code, value) in
+                values.iter().enumerate().filter(|&(code, value)| shown.get(code) != Some(value))
+            {
+                _ = match value {
+                    Value::Truth(own) => writeln!(out, "{}v{code}", u8::from(*own)),
+                    Value::Number(own) => writeln!(out, "b{own:b} v{code}"),
+                    Value::Real(own) => writeln!(out, "r{own} v{code}"),
+                    Value::Name(own) => writeln!(out, "s{} v{code}", word(own)),
+                };
+            }
+            (shown, earliest) = (values, tick + 1);
+        }
+    }
+    out
+}

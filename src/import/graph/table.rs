@@ -1,0 +1,161 @@
+//! A graph as CSV, with a row for each state or for some of its edges.
+
+use std::io::Read;
+use std::path::Path;
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+
+use super::Builder;
+use crate::base::{FileId, Span, decode, nearest};
+use crate::model::NodeId;
+
+const COLUMNS: [&str; 5] = ["state", "labels", "next", "initial", "action"];
+const REQUIRED: usize = 3;
+
+/// Where the table starts, and its delimiter. Spreadsheets write `;` or tabs in many countries, and
+/// Excel may say so in a first line.
+fn dialect(text: &str) -> (usize, u8) {
+    let first = text.split_inclusive('\n').next().unwrap_or_default();
+    let is_hint = first.trim_start_matches('"').to_ascii_lowercase().starts_with("sep=");
+    let start = if is_hint { first.len() } else { 0 };
+    let is_header = |line: &&str| line.contains(char::is_alphabetic);
+    let header = text[start..].lines().find(is_header).unwrap_or_default();
+    let count = |&delimiter: &u8| header.bytes().filter(|&byte| byte == delimiter).count();
+    (start, [b'|', b'\t', b';', b','].into_iter().max_by_key(count).unwrap_or(b','))
+}
+
+/// The rows that are not blank, each with its place.
+fn rows(file: FileId, text: &str) -> impl Iterator<Item = (StringRecord, Span)> {
+    let (start, delimiter) = dialect(text);
+    let mut builder = ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).trim(Trim::All).delimiter(delimiter);
+    // The text is UTF-8 and rows may differ in length, so no error is left.
+    let records = builder.from_reader(&text.as_bytes()[start..]).into_records().flatten();
+    records.filter(|record| record.iter().any(|cell| !cell.is_empty())).map(move |record| {
+        let at = start + record.position().map_or(0, |position| position.byte() as usize);
+        let line = text[at..].trim_start_matches('\n');
+        let at = text.len() - line.len();
+        (record, Span::new(file, at, at + line.find('\n').unwrap_or(line.len())))
+    })
+}
+
+/// A space before a quote leaves the quotes in the cell.
+fn unquoted(cell: &str) -> &str {
+    cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell).trim()
+}
+
+fn column(cell: &str) -> Option<usize> {
+    COLUMNS.iter().position(|name| unquoted(cell).eq_ignore_ascii_case(name))
+}
+
+/// Two of the three columns are enough, so that a typo in the third is reported.
+pub fn has_header(path: &Path) -> bool {
+    let mut bytes = Vec::new();
+    if std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut bytes)).is_err() {
+        return true;
+    }
+    // The cut may fall inside a character.
+    let text = (0..4).find_map(|cut| decode(&bytes[..bytes.len().saturating_sub(cut)]).ok());
+    let is_header = |(cells, _): (StringRecord, Span)| {
+        cells.iter().filter_map(column).filter(|&at| at < REQUIRED).count() >= 2
+    };
+    // A header below a title is an error, and must not be passed over in silence.
+    text.is_some_and(|decoded| {
+        let starts = decoded.text.split_inclusive('\n').take(10);
+        starts.into_iter().any(|line| rows(FileId::default(), line).any(is_header))
+    })
+}
+
+/// For each of [`COLUMNS`], its position.
+fn layout(header: &StringRecord, span: Span, builder: &mut Builder) -> Option<[Option<usize>; 5]> {
+    let mut positions = [None; 5];
+    for (position, cell) in header.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+        match column(cell) {
+            Some(known) if positions[known].replace(position).is_some() => {
+                builder.diagnostics.error(span, format!("the column `{cell}` is there twice"));
+            }
+            Some(_) => {}
+            // A misspelt `initial` or `action` would change the graph.
+            None => match nearest(cell, COLUMNS).filter(|help| help.starts_with("did")) {
+                Some(help) => builder.diagnostics.error_with_help(
+                    span,
+                    format!("unknown column `{cell}`"),
+                    || Some(help),
+                ),
+                None => {
+                    builder.diagnostics.warning(span, format!("the column `{cell}` is ignored"))
+                }
+            },
+        }
+    }
+    if let Some(missing) = positions[..REQUIRED].iter().position(Option::is_none) {
+        let help = || {
+            Some("the first row names `state`, `labels` and `next`, and may name `initial` and `action`".to_owned())
+        };
+        builder.diagnostics.error_with_help(
+            span,
+            format!("there is no column `{}`", COLUMNS[missing]),
+            help,
+        );
+    }
+    (!builder.diagnostics.has_errors()).then_some(positions)
+}
+
+pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
+    let mut rows = rows(file, text);
+    let (header, header_span) = rows.next().unwrap_or((StringRecord::new(), Span::new(file, 0, 0)));
+    let Some(positions) = layout(&header, header_span, builder) else { return };
+    for (row, span) in rows {
+        let [state, labels, next, initial, action] =
+            positions.map(|at| unquoted(at.and_then(|at| row.get(at)).unwrap_or_default()));
+        let is_stray = |(at, cell): (usize, &str)| {
+            !cell.is_empty() && header.get(at).is_none_or(str::is_empty)
+        };
+        let problem = match () {
+            _ if row.iter().enumerate().any(is_stray) => {
+                Some("this row has a cell under no heading; a list is separated by spaces")
+            }
+            _ if state.is_empty() => Some("this row names no state"),
+            _ if row.iter().any(|cell| cell.contains('\n') && cell.contains([',', ';', '\t']))
+                || state.contains('\n') =>
+            {
+                Some("a quote in this row is not closed where its cell ends")
+            }
+            _ => None,
+        };
+        let (from, _) = builder.state(state, span);
+        if let Some(problem) = problem {
+            builder.diagnostics.error(span, problem);
+            continue;
+        }
+        let items = |list: &'_ str| -> Vec<String> {
+            list.split(|c: char| c.is_whitespace() || c == ',')
+                .filter(|item| !item.is_empty())
+                .map(str::to_owned)
+                .collect()
+        };
+        items(labels).iter().for_each(|label| builder.label(from, label, span));
+        let action = (!action.is_empty()).then(|| builder.signal(action, true, span));
+        builder.actions.extend(action);
+        builder.edges.extend(items(next).into_iter().map(|to| (from, to, action, span)));
+        match initial.to_lowercase().as_str() {
+            "true" | "yes" | "y" | "1" | "x" | "wahr" | "vrai" | "verdadero" => {
+                builder.initial.push(from)
+            }
+            "" | "false" | "no" | "n" | "0" | "falsch" | "faux" | "falso" => {}
+            _ => builder
+                .diagnostics
+                .error(span, format!("`initial` takes `true` or `false`, not `{initial}`")),
+        }
+    }
+    if builder.diagnostics.has_errors() {
+        return;
+    }
+    if builder.nodes.is_empty() {
+        builder.diagnostics.error(header_span, "the table has no state");
+    } else if positions[3].is_none() {
+        builder.initial.push(NodeId::from_index(0));
+    } else if builder.initial.is_empty() {
+        builder.diagnostics.error(header_span, "no state is marked in the column `initial`");
+    }
+}

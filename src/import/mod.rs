@@ -1,0 +1,95 @@
+//! Readers for formats other than CXL. A file's extension picks its reader.
+
+pub mod diagram;
+mod graph;
+pub mod saved_traces;
+pub mod smv;
+
+use std::path::Path;
+
+use crate::base::{Diagnostics, Sources};
+use crate::lang::{Content, Glance, Origin, Overrides, Reading, cxl};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Cxl,
+    Smv,
+    Csv,
+    Kripke,
+    Uml(diagram::Notation),
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Option<Format> {
+        match extension(path).as_str() {
+            "cxl" => Some(Format::Cxl),
+            "smv" => Some(Format::Smv),
+            "csv" => Some(Format::Csv),
+            "kripke" => Some(Format::Kripke),
+            "puml" | "plantuml" | "pu" | "iuml" | "wsd" => {
+                Some(Format::Uml(diagram::Notation::PlantUml))
+            }
+            "mmd" | "mermaid" => Some(Format::Uml(diagram::Notation::Mermaid)),
+            "md" | "markdown" => Some(Format::Uml(diagram::Notation::Markdown)),
+            "uml" | "xmi" => Some(Format::Uml(diagram::Notation::Xmi)),
+            _ => None,
+        }
+    }
+}
+
+/// In lower case; empty if there is none.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// Whether a file that was found in a folder is meant as a model. Most tables and diagrams are not.
+pub fn is_model(path: &Path) -> bool {
+    match Format::of(path) {
+        Some(Format::Csv) => graph::table::has_header(path),
+        Some(Format::Uml(notation)) => {
+            notation != diagram::Notation::Markdown && diagram::has_states(path, notation)
+        }
+        other => other.is_some(),
+    }
+}
+
+pub fn read(path: &Path, overrides: &Overrides) -> Reading {
+    read_from(Origin::File(path), overrides)
+}
+
+pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
+    let path = origin.path();
+    match Format::of(path) {
+        Some(Format::Cxl) => cxl::read(origin, overrides),
+        Some(Format::Smv) => smv::read(origin, overrides),
+        Some(Format::Csv) => graph::read(origin, overrides, graph::table::parse),
+        Some(Format::Kripke) => graph::read(origin, overrides, graph::kripke::parse),
+        Some(Format::Uml(notation)) => diagram::read(path, origin, notation, overrides),
+        None => {
+            let mut diagnostics = Diagnostics::default();
+            diagnostics.error_without_place(match path.metadata() {
+                Ok(_) => format!(
+                    "cannot tell the format of {}: csmv reads files that end in .cxl, .smv, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
+                    path.display()
+                ),
+                Err(cause) => format!("cannot read {}: {cause}", path.display()),
+            });
+            Reading::new(Content::Invalid, Sources::default(), diagnostics)
+        }
+    }
+}
+
+pub fn glance(path: &Path, overrides: &Overrides) -> Glance {
+    glance_at(Origin::File(path), overrides)
+}
+
+pub fn glance_at(origin: Origin<'_>, overrides: &Overrides) -> Glance {
+    let format = Format::of(origin.path());
+    if format == Some(Format::Cxl) {
+        return cxl::glance(origin, overrides);
+    }
+    let mut sources = Sources::default();
+    let is_read =
+        format.is_some() && origin.load(&mut sources, &mut Diagnostics::default()).is_ok();
+    Glance { parameters: is_read.then(Vec::new), sources }
+}

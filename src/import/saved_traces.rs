@@ -1,0 +1,180 @@
+//! Reads traces back from JSON: a whole result, one property of it, or a bare trace.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::base::{Diagnostic, Diagnostics, Severity, Sources, Span};
+use crate::lang::syntax::code::{Number, Setting, setting_text};
+use crate::model::semantics::{Trace, Value};
+
+/// The JSON format that is written, and the newest that can be read.
+pub const FORMAT: u64 = 1;
+
+pub fn accept_format(format: u64) -> Result<(), String> {
+    if format > FORMAT {
+        Err(format!("has JSON format {format}, and this csmv reads format {FORMAT}"))
+    } else {
+        Ok(())
+    }
+}
+
+/// Any of the levels of a result; each has some of these fields.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Saved {
+    format: Option<u64>,
+    results: Vec<Saved>,
+    file: Option<String>,
+    parameters: BTreeMap<String, serde_json::Number>,
+    fixed_parameters: BTreeMap<String, serde_json::Number>,
+    properties: Vec<Saved>,
+    diagnostics: Vec<Saved>,
+    findings: Vec<Saved>,
+    kind: Option<String>,
+    name: Option<String>,
+    severity: Option<String>,
+    trace: Option<Box<Saved>>,
+    more_traces: Vec<Saved>,
+    states: Option<States>,
+    inputs: Vec<Vec<Arc<str>>>,
+    #[serde(rename = "loop")]
+    loop_to: Option<usize>,
+    times: Vec<f64>,
+    first_step: u64,
+    violation: Option<Box<Saved>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`states` must be a list of objects that map names to values")]
+enum States {
+    OfATrace(Vec<BTreeMap<String, Value>>),
+    Count(#[expect(dead_code, reason = "it only has to parse")] String),
+}
+
+/// The traces of one job.
+pub struct Recording {
+    /// The parameters that it was done with.
+    pub setting: Setting,
+    /// It is one of several for its file, which only their settings tell apart.
+    pub is_of_a_range: bool,
+    /// Each with its property's name.
+    pub traces: Vec<(String, Trace)>,
+}
+
+impl Saved {
+    fn setting(&self) -> Setting {
+        let number = |own: &serde_json::Number| {
+            own.as_i64().map(Number::Int).or(own.as_f64().map(Number::Real))
+        };
+        let all = self.fixed_parameters.iter().chain(&self.parameters);
+        all.filter_map(|(name, value)| Some((name.clone(), number(value)?))).collect()
+    }
+}
+
+/// Of several results it takes those for `model` that agree with `wanted`.
+pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording>, Diagnostic> {
+    let mut sources = Sources::default();
+    let file = sources.load(path, &mut Diagnostics::default()).map_err(Diagnostic::error)?;
+    let text = sources.text(file);
+    let mut saved: Saved = serde_json::from_str(text).map_err(|error| {
+        let line_start: usize =
+            text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let at = line_start + error.column().saturating_sub(1);
+        let message =
+            format!("this is not a trace or a result of `csmv check --format json`: {error}");
+        Diagnostic::new(Severity::Error, message, Some(sources.locate(Span::new(file, at, at + 1))))
+    })?;
+    let refuse = |problem: String| Diagnostic::error(format!("{}: {problem}", path.display()));
+    accept_format(saved.format.unwrap_or(FORMAT)).map_err(|why| refuse(format!("it {why}")))?;
+    if saved.results.iter().any(|own| own.file != saved.results[0].file) {
+        // The result whose path ends most like the model's.
+        let likeness = |result: &Saved| {
+            let file = result.file.as_deref().unwrap_or_default().replace('\\', "/");
+            Path::new(&file)
+                .iter()
+                .rev()
+                .zip(model.iter().rev())
+                .take_while(|(a, b)| a == b)
+                .count()
+        };
+        let best = saved.results.iter().map(likeness).max().filter(|&best| best > 0);
+        saved.results.retain(|result| Some(likeness(result)) == best);
+        if best.is_none() || saved.results.iter().any(|own| own.file != saved.results[0].file) {
+            return Err(refuse(format!(
+                "it has results for several files, and none is clearly for {}",
+                model.display()
+            )));
+        }
+    }
+    let is_of_a_range = saved.results.len() > 1;
+    if is_of_a_range {
+        let agrees = |result: &Saved| {
+            let differs = |(name, value): &(String, Number)| {
+                wanted.iter().any(|own| own.0 == *name && own.1.to_string() != value.to_string())
+            };
+            !result.setting().iter().any(differs)
+        };
+        saved.results.retain(agrees);
+        if saved.results.is_empty() {
+            return Err(refuse(format!("it has no result for {}", setting_text(wanted))));
+        }
+    }
+    let mut recordings = Vec::new();
+    for result in if saved.results.is_empty() { vec![saved] } else { saved.results } {
+        let (setting, mut traces) = (result.setting(), Vec::new());
+        collect(result, "trace", &mut traces).map_err(refuse)?;
+        recordings.extend((!traces.is_empty()).then_some(Recording {
+            setting,
+            is_of_a_range,
+            traces,
+        }));
+    }
+    if recordings.is_empty() { Err(refuse("it holds no trace".to_owned())) } else { Ok(recordings) }
+}
+
+fn collect(saved: Saved, name: &str, traces: &mut Vec<(String, Trace)>) -> Result<(), String> {
+    let name = saved.name.or(saved.kind).or(saved.severity).unwrap_or_else(|| name.to_owned());
+    if let Some(States::OfATrace(states)) = saved.states {
+        traces.push((
+            name.clone(),
+            trace(states, saved.inputs, saved.loop_to)
+                .map(|own| Trace { times: saved.times, first_step: saved.first_step, ..own })
+                .map_err(|problem| format!("in `{name}`, {problem}"))?,
+        ));
+    }
+    let inner = [
+        saved.results,
+        saved.properties,
+        saved.trace.into_iter().chain(saved.violation).map(|trace| *trace).collect(),
+        saved.more_traces,
+        saved.diagnostics,
+        saved.findings,
+    ];
+    inner.into_iter().flatten().try_for_each(|saved| collect(saved, &name, traces))
+}
+
+fn trace(
+    states: Vec<BTreeMap<String, Value>>,
+    mut inputs: Vec<Vec<Arc<str>>>,
+    loop_to: Option<usize>,
+) -> Result<Trace, String> {
+    let names: Vec<String> =
+        states.first().ok_or("the trace has no state")?.keys().cloned().collect();
+    let steps = states.len() - usize::from(loop_to.is_none());
+    if inputs.is_empty() {
+        inputs.resize(steps, Vec::new());
+    }
+    if let Some(odd) = states.iter().position(|state| !state.keys().eq(&names)) {
+        Err(format!("state {odd} does not have the same names as state 0"))
+    } else if inputs.len() != steps {
+        Err(format!("`inputs` has {} entries for {steps} steps", inputs.len()))
+    } else if let Some(target) = loop_to.filter(|&target| target >= states.len()) {
+        Err(format!("the loop leads to state {target}, which is not there"))
+    } else {
+        let states = states.into_iter().map(|state| state.into_values().collect()).collect();
+        Ok(Trace { names, states, inputs, loop_to, ..Trace::default() })
+    }
+}

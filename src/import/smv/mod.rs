@@ -1,0 +1,51 @@
+//! SMV, the language of NuSMV.
+//!
+//! Reading goes `parse` → `declare` → `behaviour` and `specs`, which build expressions through
+//! `names` and `typing`. `write` exports machines.
+
+mod ast;
+mod behaviour;
+mod declare;
+mod expression;
+mod given;
+mod names;
+mod parse;
+mod specs;
+mod typing;
+
+use ast::{Ast, Query};
+use names::Flattener;
+use parse::Reader;
+use typing::Builder;
+
+use crate::base::{Diagnostics, Sources};
+use crate::lang::{Content, Origin, Overrides, Reading};
+
+pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
+    let (mut sources, mut diagnostics, mut ast) =
+        (Sources::default(), Diagnostics::default(), Ast::default());
+    match origin.load(&mut sources, &mut diagnostics) {
+        Ok(file) => {
+            _ = Reader { file, ast: &mut ast, diagnostics: &mut diagnostics }
+                .read_file(sources.text(file))
+        }
+        Err(message) => diagnostics.error_without_place(message),
+    }
+    let mut given =
+        |formula: &String| given::query(formula, &mut ast, &mut sources, &mut diagnostics);
+    let given: Option<Vec<Query>> = overrides
+        .formulas
+        .as_ref()
+        .map(|formulas| formulas.iter().filter_map(&mut given).collect());
+    if diagnostics.has_errors() {
+        return Reading::new(Content::Invalid, sources, diagnostics);
+    }
+    let mut flattener = Flattener::new(&ast, Builder { diagnostics, ..Builder::default() });
+    if let Some(running) = declare::declare_all(&mut flattener) {
+        flattener.add_behaviour(&running);
+        flattener.add_specs(&sources, given.as_deref());
+    }
+    let Builder { mut program, diagnostics } = flattener.builder;
+    program.name = origin.stem();
+    Reading::new(Content::Program(program), sources, diagnostics)
+}

@@ -1,0 +1,384 @@
+//! Resolves the names in a term, through instances, parameters, defines and arrays.
+
+use std::sync::Arc;
+
+use num_bigint::BigInt;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ast::{Ast, Form, Item, TermId};
+use super::typing::{Builder, NOT_EXHAUSTIVE};
+use crate::base::index::index_type;
+use crate::base::limits::deeper;
+use crate::base::{Span, nearest};
+use crate::model::program::{ExprId, Op};
+use crate::model::value::Value;
+
+/// How many expressions the instances of one file may expand to.
+const MOST_EXPRESSIONS: usize = 5_000_000;
+
+index_type!(InstanceId);
+
+pub struct Instance<'a> {
+    /// Its full name; empty for `main`.
+    pub path: String,
+    /// With those of the modules that it inherits by `ISA`.
+    pub items: Vec<&'a Item>,
+    /// 0 for `main`, and for all that no `process` encloses.
+    pub process: usize,
+}
+
+#[derive(Clone)]
+pub enum Entity {
+    /// A variable, or `running`.
+    Value(ExprId),
+    /// Its elements are entities of their own, from this index on.
+    Array(BigInt, usize),
+    Instance(InstanceId),
+    /// A define or a parameter: a term, and the instance in which it was written.
+    Alias(TermId, InstanceId),
+    /// Its declaration had a mistake.
+    Broken,
+}
+
+/// What a name stands for.
+#[derive(Clone)]
+pub enum Place {
+    Named(String),
+    Value(ExprId),
+    /// An array that a define lists; its first index is 0.
+    Listed(Arc<[Place]>),
+    /// The option whose condition holds, for an index that is not constant.
+    Chosen(Arc<[(ExprId, Place)]>),
+}
+
+pub struct Flattener<'a> {
+    pub ast: &'a Ast,
+    pub builder: Builder,
+    pub instances: Vec<Instance<'a>>,
+    /// By full name.
+    pub entities: FxHashMap<String, Entity>,
+    pub symbols: FxHashSet<Arc<str>>,
+    has_dotted_symbols: bool,
+    aliases: FxHashMap<String, Option<Place>>,
+    /// The aliases being resolved, each with its depth.
+    resolving: FxHashMap<String, usize>,
+    is_too_large: bool,
+}
+
+pub fn joined(path: &str, name: &str) -> String {
+    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+}
+
+impl<'a> Flattener<'a> {
+    pub fn new(ast: &'a Ast, builder: Builder) -> Self {
+        Flattener {
+            ast,
+            builder,
+            instances: Vec::new(),
+            entities: FxHashMap::default(),
+            symbols: FxHashSet::default(),
+            has_dotted_symbols: false,
+            aliases: FxHashMap::default(),
+            resolving: FxHashMap::default(),
+            is_too_large: false,
+        }
+    }
+
+    pub fn span(&self, term: TermId) -> Span {
+        self.ast.terms[term].span
+    }
+
+    /// A name with its members and constant indices, as it was written.
+    pub fn literal_name(&self, term: TermId) -> Option<String> {
+        let (form, operands) = (&self.ast.terms[term].form, &self.ast.terms[term].operands);
+        deeper(|| match (form, &operands[..]) {
+            (Form::Name(name), _) => Some(name.clone()),
+            (Form::Constant(Value::Integer(index)), _) => Some(index.to_string()),
+            (Form::Operator("neg"), &[index]) => Some(format!("-{}", self.literal_name(index)?)),
+            (Form::Member(field), &[base]) => Some(format!("{}.{field}", self.literal_name(base)?)),
+            (Form::Subscript, &[base, index]) => {
+                Some(format!("{}[{}]", self.literal_name(base)?, self.literal_name(index)?))
+            }
+            _ => None,
+        })
+    }
+
+    pub fn add_symbol(&mut self, symbol: Arc<str>) {
+        self.has_dotted_symbols |= symbol.contains('.');
+        self.symbols.insert(symbol);
+    }
+
+    /// An enumeration may list a name with a dot in it.
+    fn dotted_symbol(&self, term: TermId) -> Option<String> {
+        self.has_dotted_symbols
+            .then(|| self.literal_name(term))?
+            .filter(|name| self.symbols.contains(&**name))
+    }
+
+    pub fn value(&mut self, term: TermId, instance: InstanceId) -> Option<ExprId> {
+        let place = self.place(term, instance)?;
+        self.value_at(place, self.span(term))
+    }
+
+    pub fn condition(&mut self, term: TermId, instance: InstanceId) -> Option<ExprId> {
+        let value = self.value(term, instance)?;
+        self.builder.condition(value, self.span(term))
+    }
+
+    /// All are resolved before any mistake ends it, so that each is reported.
+    fn values(&mut self, terms: &[TermId], instance: InstanceId) -> Option<Vec<ExprId>> {
+        terms
+            .iter()
+            .map(|&term| self.value(term, instance))
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect()
+    }
+
+    pub fn place(&mut self, term: TermId, instance: InstanceId) -> Option<Place> {
+        if self.builder.program.exprs.len() > MOST_EXPRESSIONS {
+            if !std::mem::replace(&mut self.is_too_large, true) {
+                self.builder.diagnostics.error(
+                    self.span(term),
+                    format!("the model expands to more than {MOST_EXPRESSIONS} expressions"),
+                );
+            }
+            return None;
+        }
+        deeper(|| self.resolve(term, instance))
+    }
+
+    fn resolve(&mut self, id: TermId, instance: InstanceId) -> Option<Place> {
+        let term = &self.ast.terms[id];
+        let span = term.span;
+        let value = match (&term.form, &term.operands[..]) {
+            (Form::Name(name), _) => return self.name(name, instance, span),
+            (Form::Member(field), &[base]) => match self.dotted_symbol(id) {
+                Some(symbol) => return self.name(&symbol, instance, span),
+                None => return self.base(base, instance).and_then(|base| self.member(base, field, span)),
+            },
+            (Form::Subscript, &[base, index]) => {
+                let (base, index) = (self.base(base, instance), self.value(index, instance));
+                return self.element(base?, index?, span);
+            }
+            (Form::Array, elements) => return elements.iter().map(|&element| self.place(element, instance)).collect::<Option<_>>().map(Place::Listed),
+            (Form::Constant(value), _) => Some(self.builder.constant(value.clone(), span)),
+            (Form::Temporal(word, _), _) => {
+                self.builder.fail(span, format!("`{word}` may stand only in a property, and there only under Boolean and temporal operators"))
+            }
+            (Form::Case, arms) => {
+                let arm = |(at, &term): (usize, &TermId)| if at % 2 == 0 { self.condition(term, instance) } else { self.value(term, instance) };
+                let operands: Vec<Option<ExprId>> = arms.iter().enumerate().map(arm).collect();
+                self.builder.case(operands.into_iter().collect::<Option<_>>()?, NOT_EXHAUSTIVE, span)
+            }
+            (form, operands) => {
+                let operands = self.values(operands, instance)?;
+                match form {
+                    Form::Operator(word) => self.builder.operator(word, operands, span),
+                    Form::Subscript => self.builder.slice(operands[0], [operands[1], operands[2]], span),
+                    _ => self.builder.union(operands, span),
+                }
+            }
+        };
+        value.map(Place::Value)
+    }
+
+    /// What stands before a dot or an index. `a[0]` may be declared without `a`.
+    fn base(&mut self, term: TermId, instance: InstanceId) -> Option<Place> {
+        match &self.ast.terms[term].form {
+            Form::Name(name) if name != "self" => {
+                self.follow(joined(&self.instances[instance.index()].path, name), self.span(term))
+            }
+            _ => self.place(term, instance),
+        }
+    }
+
+    fn name(&mut self, name: &str, instance: InstanceId, span: Span) -> Option<Place> {
+        let path = &self.instances[instance.index()].path;
+        if name == "self" {
+            return Some(Place::Named(path.clone()));
+        }
+        let full = joined(path, name);
+        match (self.symbols.get(name), self.entities.contains_key(&full)) {
+            (Some(_), true) => self.builder.fail(
+                span,
+                format!(
+                    "`{name}` is ambiguous: it is declared here and is also a symbolic constant"
+                ),
+            ),
+            (Some(symbol), false) => {
+                Some(Place::Value(self.builder.constant(Value::Symbol(symbol.clone()), span)))
+            }
+            (None, _) => self.follow(full, span),
+        }
+    }
+
+    /// The place that a full name leads to, once defines and parameters are seen through.
+    fn follow(&mut self, full: String, span: Span) -> Option<Place> {
+        let (term, home) = match self.entities.get(&full) {
+            Some(&Entity::Alias(term, home)) => (term, home),
+            Some(Entity::Broken) => return None,
+            _ => return Some(Place::Named(full)),
+        };
+        if let Some(known) = self.aliases.get(&full) {
+            return known.clone();
+        }
+        if let Some(&start) = self.resolving.get(&full) {
+            let mut cycle: Vec<(usize, &str)> = self
+                .resolving
+                .iter()
+                .filter(|entry| *entry.1 >= start)
+                .map(|(name, &depth)| (depth, name.as_str()))
+                .collect();
+            cycle.sort_unstable();
+            let names: Vec<&str> = cycle.into_iter().map(|entry| entry.1).collect();
+            return self
+                .builder
+                .fail(span, format!("a circular definition: {} -> {full}", names.join(" -> ")));
+        }
+        self.resolving.insert(full.clone(), self.resolving.len());
+        let place = self.place(term, home);
+        self.resolving.remove(&full);
+        self.aliases.insert(full, place.clone());
+        place
+    }
+
+    fn each_option(
+        &mut self,
+        options: Arc<[(ExprId, Place)]>,
+        mut step: impl FnMut(&mut Self, Place) -> Option<Place>,
+    ) -> Option<Place> {
+        options
+            .iter()
+            .cloned()
+            .map(|(condition, option)| Some((condition, step(self, option)?)))
+            .collect::<Option<_>>()
+            .map(Place::Chosen)
+    }
+
+    fn member(&mut self, base: Place, field: &str, span: Span) -> Option<Place> {
+        match base {
+            Place::Named(path) => self.follow(joined(&path, field), span),
+            Place::Chosen(options) => {
+                self.each_option(options, |this, option| this.member(option, field, span))
+            }
+            _ => self
+                .builder
+                .fail(span, format!("only an instance of a module has a member such as `{field}`")),
+        }
+    }
+
+    /// The indices of an array.
+    pub fn indices(&self, place: &Place) -> Option<Vec<BigInt>> {
+        let (low, count) = match place {
+            Place::Named(name) if let Some(Entity::Array(low, count)) = self.entities.get(name) => {
+                (low.clone(), *count)
+            }
+            Place::Listed(elements) => (BigInt::ZERO, elements.len()),
+            Place::Chosen(options) => return self.indices(&options[0].1),
+            _ => return None,
+        };
+        Some((0..count).map(|offset| &low + offset).collect())
+    }
+
+    pub fn element(&mut self, base: Place, index: ExprId, span: Span) -> Option<Place> {
+        let fixed = self
+            .builder
+            .value_of(index)
+            .filter(|value| matches!(value, Value::Integer(_) | Value::Word(..)))
+            .map(Value::number);
+        match (base, fixed) {
+            (Place::Chosen(options), _) => self.each_option(options, |this, option| this.element(option, index, span)),
+            (Place::Named(name), Some(fixed)) => match self.entities.get(&name) {
+                Some(Entity::Array(low, count)) if fixed < *low || fixed >= low + count => {
+                    self.builder.fail(span, format!("the index {fixed} is outside {low}..{} of `{name}`", low + count - 1))
+                }
+                Some(Entity::Value(_)) => self.builder.fail(span, format!("`{name}` is not an array; a bit of a word is selected by `[{fixed}:{fixed}]`")),
+                _ => self.follow(format!("{name}[{fixed}]"), span),
+            },
+            (Place::Listed(elements), Some(fixed)) => match usize::try_from(&fixed).ok().filter(|&at| at < elements.len()) {
+                Some(at) => Some(elements[at].clone()),
+                None => self.builder.fail(span, format!("the index {fixed} is outside 0..{}", elements.len() - 1)),
+            },
+            (base, _) => {
+                let indices = self.indices(&base).or_else(|| self.builder.fail(span, "this is not an array"))?;
+                let index = self.builder.operator("toint", vec![index], span)?;
+                let option = |at: BigInt| {
+                    let at = self.builder.constant(Value::Integer(at), span);
+                    Some((self.builder.operator("=", vec![index, at], span)?, self.element(base.clone(), at, span)?))
+                };
+                indices.into_iter().map(option).collect::<Option<_>>().map(Place::Chosen)
+            }
+        }
+    }
+
+    pub fn value_at(&mut self, place: Place, span: Span) -> Option<ExprId> {
+        let name = match place {
+            Place::Value(value) => return Some(value),
+            Place::Listed(_) => {
+                return self.builder.fail(span, "this is an array; it needs an index");
+            }
+            Place::Chosen(options) => {
+                let arms = options
+                    .iter()
+                    .cloned()
+                    .map(|(condition, option)| Some([condition, self.value_at(option, span)?]));
+                let arms: Vec<[ExprId; 2]> = arms.collect::<Option<_>>()?;
+                return self.builder.case(
+                    arms.into_flattened(),
+                    "this index is outside its array",
+                    span,
+                );
+            }
+            Place::Named(name) => name,
+        };
+        match self.entities.get(&name) {
+            Some(Entity::Value(value)) => return Some(*value),
+            Some(Entity::Array(..)) => {
+                return self.builder.fail(span, format!("`{name}` is an array; it needs an index"));
+            }
+            Some(_) => {
+                return self
+                    .builder
+                    .fail(span, format!("`{name}` is an instance of a module, not a value"));
+            }
+            None => {}
+        }
+        let help = || match name.rsplit('.').next().and_then(|last| last.split_once('-')) {
+            Some((left, right))
+                if self
+                    .entities
+                    .contains_key(name.trim_end_matches(right).trim_end_matches('-')) =>
+            {
+                Some(format!("`-` can be part of a name; to subtract, write `{left} - {right}`"))
+            }
+            _ => {
+                let mut known: Vec<&str> = self
+                    .entities
+                    .keys()
+                    .map(String::as_str)
+                    .chain(self.symbols.iter().map(|symbol| &**symbol))
+                    .collect();
+                known.sort_unstable();
+                nearest(&name, known)
+            }
+        };
+        self.builder.diagnostics.error_with_help(span, format!("`{name}` is not declared"), help);
+        None
+    }
+
+    /// The variable that `place` is, if it is one.
+    pub fn variable_at(
+        &mut self,
+        place: Place,
+        span: Span,
+    ) -> Option<crate::model::program::VariableId> {
+        let value = self.value_at(place, span)?;
+        match self.builder.program.exprs[value].op {
+            Op::Variable(id) => Some(id),
+            _ => self
+                .builder
+                .fail(span, "only a variable can be assigned, and only at a constant index"),
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! Turns `SPEC`, `LTLSPEC`, `INVARSPEC` and `COMPUTE` into named formulas.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ast::{Form, Item, Query, Question, TermId};
+use super::behaviour::Reach;
+use super::names::{Entity, Flattener, InstanceId, Place, joined};
+use super::parse::{comment_length, name_length};
+use crate::base::{Sources, Span};
+use crate::lang::syntax::MOST_NESTING;
+use crate::model::program::{Distance, ExprId, Spec};
+use crate::model::{Bounds, Fairness, Formula, Operator, Property, Spelling, Verdict};
+
+/// Stands for the keyword of a formula from the command line, which may mix CTL and LTL.
+pub const GIVEN: &str = "--formula";
+/// A bounded past operator is unrolled.
+const MOST_PAST_STEPS: u64 = 200;
+const MOST_UNROLLED_TERMS: u64 = 100_000;
+
+struct Translator<'f, 'a> {
+    flattener: &'f mut Flattener<'a>,
+    instance: InstanceId,
+    keyword: &'static str,
+    /// Where each atom is written.
+    atoms: FxHashMap<ExprId, Span>,
+}
+
+/// The text without comments, on one line.
+fn text(sources: &Sources, span: Span) -> String {
+    let (mut rest, mut kept) =
+        (&sources.text(span.file)[span.start as usize..span.end as usize], String::new());
+    while let Some(first) = rest.chars().next() {
+        let comment = comment_length(rest);
+        let (piece, later) = rest.split_at(
+            comment.unwrap_or_else(|| name_length(rest.as_bytes()).max(first.len_utf8())),
+        );
+        kept += if comment.is_some() { " " } else { piece };
+        rest = later;
+    }
+    kept.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+impl<'a> Flattener<'a> {
+    /// In file order, and the instances of one property by name. `given` ones replace the file's.
+    pub fn add_specs(&mut self, sources: &Sources, given: Option<&[Query]>) {
+        let mut queries: Vec<(&Query, InstanceId)> = Vec::new();
+        for (index, instance) in self.instances.iter().enumerate() {
+            let own = instance
+                .items
+                .iter()
+                .filter_map(|&item| if let Item::Query(query) = item { Some(query) } else { None });
+            queries.extend(own.map(|query| (query, InstanceId::from_index(index))));
+        }
+        queries
+            .sort_by_key(|&(query, instance)| (query.span, &self.instances[instance.index()].path));
+        if let Some(given) = given {
+            queries = given.iter().map(|query| (query, InstanceId::from_index(0))).collect();
+        }
+        let (mut numbers, mut names) = (FxHashMap::<&str, usize>::default(), FxHashSet::default());
+        for copies in queries.chunk_by(|a, b| a.0.span == b.0.span) {
+            let query = copies[0].0;
+            let own_name = query.name.map_or_else(
+                || {
+                    let stem = match query.question {
+                        Question::Distance { .. } => "compute",
+                        Question::Formula(GIVEN, _) | Question::Mixed(_) => "formula",
+                        _ => "spec",
+                    };
+                    format!(
+                        "{stem}-{}",
+                        numbers.entry(stem).and_modify(|number| *number += 1).or_insert(1)
+                    )
+                },
+                |span| text(sources, span),
+            );
+            for &(_, instance) in copies {
+                let name = joined(&self.instances[instance.index()].path, &own_name);
+                if !names.insert(name.clone()) {
+                    self.builder.diagnostics.error(
+                        query.name.unwrap_or(query.span),
+                        format!("there is already a property `{name}`"),
+                    );
+                }
+                self.add_query(query, name, instance, sources);
+            }
+        }
+    }
+
+    fn add_query(
+        &mut self,
+        query: &Query,
+        name: String,
+        mut instance: InstanceId,
+        sources: &Sources,
+    ) -> Option<()> {
+        if let Some(context) = query.context {
+            instance = match self.place(context, instance)? {
+                Place::Named(path)
+                    if let Some(Entity::Instance(inner)) = self.entities.get(&path) =>
+                {
+                    *inner
+                }
+                _ => {
+                    return self
+                        .builder
+                        .fail(self.span(context), "`IN` needs an instance of a module");
+                }
+            };
+        }
+        let keyword =
+            if let Question::Formula(keyword, _) = query.question { keyword } else { "COMPUTE" };
+        let mut translator =
+            Translator { flattener: self, instance, keyword, atoms: FxHashMap::default() };
+        let formula = match query.question {
+            Question::Distance { is_longest, ends } => {
+                let [from, to] = ends.map(|end| translator.formula(end, 0));
+                self.builder.program.distances.push(Distance {
+                    name,
+                    text: text(sources, query.span),
+                    is_longest,
+                    ends: [from?, to?],
+                });
+                return Some(());
+            }
+            Question::Psl => Formula::constant(true),
+            Question::Mixed(ref own) => {
+                translator.keyword = "a formula with braces";
+                own.map(&mut |&term| translator.atom(term).unwrap_or(Formula::constant(true)))
+            }
+            Question::Formula("INVARSPEC", body) => {
+                translator.formula(body, 0)?.under(Operator::Invariant)
+            }
+            Question::Formula("LTLSPEC" | GIVEN, body) => {
+                translator.formula(body, 0)?.under(Operator::AllPaths)
+            }
+            Question::Formula(_, body) => translator.formula(body, 0)?,
+        };
+        let operand = |(&atom, &span): (&ExprId, &Span)| {
+            let own = text(sources, span);
+            (
+                atom,
+                if own.contains(|c: char| " =<>&|".contains(c)) { format!("({own})") } else { own },
+            )
+        };
+        let atoms: FxHashMap<ExprId, String> = translator.atoms.iter().map(operand).collect();
+        let premise_text = |premise: &Formula<ExprId>| match premise {
+            Formula::Atom(atom) => text(sources, translator.atoms[atom]),
+            _ => {
+                let spelling =
+                    Spelling { is_smv: true, joins_quantifiers: true, is_explicit: false };
+                premise.spelled(spelling, &|atom| atoms[atom].clone())
+            }
+        };
+        let premises =
+            formula.premises().into_iter().take(4).map(premise_text).collect::<Vec<_>>().join(", ");
+        let unsupported = matches!(query.question, Question::Psl)
+            .then(|| "csmv does not support PSLSPEC".to_owned());
+        let (text, span) = (text(sources, query.span), Some(query.span));
+        let property = Property {
+            name,
+            description: None,
+            sentence: None,
+            text,
+            formula,
+            fairness: Fairness::None,
+            expected: Verdict::Holds,
+            span,
+        };
+        self.builder.program.specs.push(Spec { property, premises, atoms, unsupported });
+        Some(())
+    }
+}
+
+impl Translator<'_, '_> {
+    fn atom(&mut self, id: TermId) -> Option<Formula<ExprId>> {
+        let reach = if matches!(self.keyword, "LTLSPEC" | "INVARSPEC" | GIVEN) {
+            Reach::NextState
+        } else {
+            Reach::State
+        };
+        let whole = self.flattener.constraint(id, self.instance, reach, self.keyword)?;
+        self.flattener.builder.program.observed.push(whole);
+        // An implication is kept in view, so that a premise that is never true can be named.
+        let term = &self.flattener.ast.terms[id];
+        let (Form::Operator("->"), &[premise, conclusion]) = (&term.form, &term.operands[..])
+        else {
+            self.atoms.insert(whole, term.span);
+            return Some(Formula::Atom(whole));
+        };
+        let sides = [
+            self.flattener.value(premise, self.instance)?,
+            self.flattener.value(conclusion, self.instance)?,
+        ];
+        self.atoms.extend(
+            sides.into_iter().zip([premise, conclusion].map(|side| self.flattener.span(side))),
+        );
+        Some(Formula::Apply(Operator::Implies, sides.map(Formula::Atom).into()))
+    }
+
+    fn formula(&mut self, id: TermId, depth: usize) -> Option<Formula<ExprId>> {
+        let term = &self.flattener.ast.terms[id];
+        let operator = match term.form {
+            _ if !term.is_temporal => return self.atom(id),
+            _ if depth > MOST_NESTING => {
+                return self
+                    .flattener
+                    .builder
+                    .fail(term.span, format!("this is nested more than {MOST_NESTING} deep"));
+            }
+            Form::Temporal(..) => None,
+            Form::Operator("!") => Some(Operator::Not),
+            Form::Operator("&") => Some(Operator::And),
+            Form::Operator("|") => Some(Operator::Or),
+            Form::Operator("->") => Some(Operator::Implies),
+            Form::Operator("xor" | "!=") => Some(Operator::Xor),
+            Form::Operator("xnor" | "<->" | "=") => Some(Operator::Iff),
+            // This reports the temporal operator that is out of place.
+            _ => return self.atom(id),
+        };
+        let operands: Vec<_> =
+            term.operands.iter().map(|&operand| self.formula(operand, depth + 1)).collect();
+        let operands: Vec<Formula<ExprId>> = operands.into_iter().collect::<Option<_>>()?;
+
+        match term.form {
+            Form::Temporal(word, bounds) => self.temporal(word, bounds, operands, term.span),
+            _ => Some(Formula::Apply(operator?, operands)),
+        }
+    }
+
+    fn temporal(
+        &mut self,
+        word: &str,
+        bounds: Option<Bounds>,
+        mut operands: Vec<Formula<ExprId>>,
+        span: Span,
+    ) -> Option<Formula<ExprId>> {
+        let is_ctl = word.starts_with(['A', 'E']);
+        let fits = match self.keyword {
+            "LTLSPEC" => !is_ctl,
+            "INVARSPEC" => false,
+            other => is_ctl || other == GIVEN,
+        };
+        if !fits || word == "BU" {
+            let home = if is_ctl {
+                "`CTLSPEC`"
+            } else if word == "BU" {
+                "`A [ … ]` or `E [ … ]`"
+            } else {
+                "`LTLSPEC`"
+            };
+            return self.flattener.builder.fail(
+                span,
+                format!("this temporal operator belongs in {home}, not in `{}`", self.keyword),
+            );
+        }
+        let operator = match word.as_bytes()[word.len() - 1] {
+            b'X' => Operator::Next,
+            b'F' => Operator::Finally(bounds),
+            b'G' => Operator::Globally(bounds),
+            b'U' => Operator::Until(bounds),
+            b'V' => Operator::Release,
+            b'Y' => Operator::Previous,
+            b'Z' => Operator::WeakPrevious,
+            b'T' => Operator::Triggered,
+            letter => {
+                let goal = operands.pop()?;
+                let hold = operands.pop().unwrap_or(Formula::constant(true));
+                return match letter {
+                    b'H' => Some(
+                        self.since(hold, goal.under(Operator::Not), bounds, span)?
+                            .under(Operator::Not),
+                    ),
+                    _ => self.since(hold, goal, bounds, span),
+                };
+            }
+        };
+        let path = Formula::Apply(operator, operands);
+        Some(if is_ctl {
+            path.under(if word.starts_with('A') { Operator::AllPaths } else { Operator::SomePath })
+        } else {
+            path
+        })
+    }
+
+    fn since(
+        &mut self,
+        hold: Formula<ExprId>,
+        goal: Formula<ExprId>,
+        bounds: Option<Bounds>,
+        span: Span,
+    ) -> Option<Formula<ExprId>> {
+        let Some(Bounds { from, to }) = bounds else {
+            return Some(Formula::Apply(Operator::Since, vec![hold, goal]));
+        };
+        if to > MOST_PAST_STEPS || to * (hold.size() + goal.size()) as u64 > MOST_UNROLLED_TERMS {
+            return self.flattener.builder.fail(
+                span,
+                format!(
+                    "a bound on the past is at most {MOST_PAST_STEPS}, and less where they nest"
+                ),
+            );
+        }
+        Some((0..to).rev().fold(goal.clone(), |earlier, step| {
+            let held = Formula::Apply(
+                Operator::And,
+                vec![hold.clone(), earlier.under(Operator::Previous)],
+            );
+            if step >= from { Formula::Apply(Operator::Or, vec![goal.clone(), held]) } else { held }
+        }))
+    }
+}

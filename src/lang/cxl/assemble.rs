@@ -1,0 +1,329 @@
+//! Completes a model: resolves its edges, assumptions and properties against its declarations.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::declare::Declarations;
+use super::items::{Claim, Parsed, PropertyItem, Written};
+use super::resolve::Resolver;
+use super::scope::{Argument, Evaluator, Scope};
+use crate::lang::syntax::{Constant, Expr, Kind, Name, Requirement};
+use crate::model::code::Code;
+use crate::model::{
+    Assumption, Atom, Edge, FairConstraint, Fairness, Formula, Guard, MachineId, NO_DEADLOCK,
+    NO_FAULT, Network, NodeId, Operator, Property, Verdict, no_deadlock, signals_in,
+};
+
+struct Assembler<'a> {
+    declarations: &'a Declarations,
+    resolver: Resolver<'a>,
+    fairness: Fairness,
+    emitters: Option<Vec<Vec<(MachineId, NodeId)>>>,
+}
+
+/// `given` formulas, if there are any, take the place of the file's properties.
+pub fn assemble(
+    declarations: &Declarations,
+    evaluator: &mut Evaluator,
+    arguments: &[(String, Rc<Argument>)],
+    fairness: Fairness,
+    given: Option<&[PropertyItem]>,
+) -> Network {
+    let mut model = declarations.model.clone();
+    let mut assembler = Assembler {
+        declarations,
+        resolver: Resolver::new(declarations, evaluator),
+        fairness,
+        emitters: None,
+    };
+    let Resolver { data, evaluator, .. } = &mut assembler.resolver;
+    declarations
+        .functions
+        .iter()
+        .for_each(|(own, scope, owner)| data.declare_functions(evaluator, own, scope, *owner));
+    declarations
+        .variables
+        .iter()
+        .for_each(|(own, scope, owner)| _ = data.declare_variable(evaluator, own, scope, *owner));
+    data.compile_functions(evaluator);
+    assembler.resolver.add_nodes_and_sources(declarations, &mut model);
+    assembler.resolver.add_measures(declarations);
+    let elses = assembler.add_edges(&mut model);
+    let resolver = &mut assembler.resolver;
+    for (guard, scope) in &declarations.assumptions {
+        model
+            .assumptions
+            .push(Assumption { guard: resolver.guard(guard, scope), span: guard.text.span() });
+    }
+    for (guard, condition, scope) in &declarations.constraints {
+        let condition = condition
+            .as_ref()
+            .map_or(Formula::constant(true), |condition| resolver.guard(condition, scope));
+        model.constraints.push(FairConstraint {
+            condition,
+            guard: resolver.guard(guard, scope),
+            span: guard.text.span(),
+        });
+    }
+    let written = declarations.properties.iter().map(|(item, scope)| (&**item, scope));
+    model.properties = assembler
+        .no_deadlock()
+        .into_iter()
+        .chain(assembler.properties(written, "property"))
+        .collect();
+    if let Some(given) = given {
+        let root = Scope::default();
+        model.properties = assembler.properties(given.iter().map(|item| (item, &root)), "formula");
+    }
+    for (word, argument) in arguments.iter().filter(|(_, argument)| !argument.is_used.get()) {
+        assembler.resolver.check_unused(word, argument);
+    }
+    model.phases = super::phases::resolve(declarations, assembler.resolver.evaluator);
+    declarations.progress.iter().for_each(|own| assembler.resolver.add_progress(own, &model));
+    model.extension = assembler.resolver.data.extension;
+    spell_out(&mut model, elses);
+    model
+}
+
+/// An edge that is written with `else`: its place in the model, its weight and when that is not 0.
+type Else = (MachineId, NodeId, usize, Option<(Code, Guard)>);
+
+/// Delays, weights and faults in guards are simpler where `else` is a guard like any other.
+fn spell_out(model: &mut Network, elses: Vec<Else>) {
+    let (is_extended, mut others) = (model.is_extended(), FxHashMap::default());
+    let weighted: FxHashSet<_> =
+        elses.iter().filter(|own| own.3.is_some()).map(|own| (own.0, own.1)).collect();
+    for (machine, from, position, weight) in elses {
+        let node = &mut model.machines[machine].nodes[from];
+        let has_weights = node.edges.iter().flat_map(|edge| &edge.weights).any(Option::is_some);
+        if is_extended || has_weights || weighted.contains(&(machine, from)) {
+            let guard = others.entry((machine, from)).or_insert_with(|| node.none_holds()).clone();
+            node.edges[position].is_else = false;
+            add_guard(&mut node.edges[position], guard, weight);
+        }
+    }
+}
+
+fn add_guard(edge: &mut Edge, guard: Guard, weight: Option<(Code, Guard)>) {
+    let (weight, weighs) = weight.unzip();
+    if weight.is_some() {
+        edge.weights.resize(edge.guards.len(), None);
+        edge.weights.push(weight);
+    }
+    edge.guards.push(match weighs.filter(|weighs| *weighs != Formula::constant(true)) {
+        Some(weighs) => Formula::Apply(Operator::And, vec![guard, weighs]),
+        None => guard,
+    });
+}
+
+/// Whether it tests the state outside all temporal operators, which is seldom meant.
+fn lacks_an_always(formula: &Formula<Atom>) -> bool {
+    fn tests_the_state(formula: &Formula<Atom>) -> bool {
+        match formula {
+            Formula::Atom(_) => true,
+            Formula::Apply(operator, operands) => {
+                (operator.is_boolean() || *operator == Operator::AllPaths)
+                    && operands.iter().any(tests_the_state)
+            }
+        }
+    }
+    tests_the_state(formula) && !formula.atoms().any(|own| *own == Atom::Initial)
+}
+
+fn is_else(guard: &Expr) -> bool {
+    matches!(&guard.kind, Kind::Name(name) if name.word() == Some("else"))
+}
+
+impl Assembler<'_> {
+    fn add_edges(&mut self, model: &mut Network) -> Vec<Else> {
+        let (mut positions, mut elses) = (FxHashMap::<_, Vec<usize>>::default(), Vec::new());
+        for (machine, item, scope) in &self.declarations.edges {
+            let ends = [&item.from, &item.to].map(|end| {
+                self.declarations.node(
+                    self.resolver.evaluator,
+                    *machine,
+                    &end.tree,
+                    &end.text,
+                    scope,
+                )
+            });
+            let guard = match &item.guard {
+                None => Some(Formula::constant(true)),
+                Some(guard) if is_else(&guard.tree) => None,
+                Some(guard) => Some(self.resolver.guard(guard, scope)),
+            };
+            let action = self.resolver.action(item.action.as_deref(), scope, *machine);
+            let weight =
+                item.weight.as_ref().and_then(|weight| self.resolver.weight(weight, scope));
+            let [Some(from), Some(to)] = ends else { continue };
+            let edges = &mut model.machines[*machine].nodes[from].edges;
+            let alike =
+                positions.entry((*machine, from, to, item.owed, item.interrupts)).or_default();
+            let position = alike
+                .iter()
+                .copied()
+                .find(|&own| edges[own].action == action)
+                .unwrap_or_else(|| {
+                    let captions = item.action.iter().map(|own| format!("/ {}", own.text.value));
+                    edges.push(Edge {
+                        action,
+                        captions: captions
+                            .chain(item.interrupts.then(|| "(interrupts)".to_owned()))
+                            .collect(),
+                        interrupts: item.interrupts,
+                        ..Edge::new(to, item.owed, item.from.text.span())
+                    });
+                    *alike.push_mut(edges.len() - 1)
+                });
+            match guard {
+                Some(guard) => add_guard(&mut edges[position], guard, weight),
+                None => {
+                    edges[position].is_else = true;
+                    elses.push((*machine, from, position, weight));
+                }
+            }
+        }
+        elses
+    }
+
+    fn no_deadlock(&self) -> Option<Property<Atom>> {
+        let settings = self.declarations.deadlock.as_ref();
+        settings.is_none_or(|settings| settings.is_checked).then(|| Property {
+            description: settings.and_then(|settings| settings.description.clone()),
+            fairness: self.fairness,
+            expected: settings.map_or(Verdict::Holds, |settings| settings.expected),
+            ..no_deadlock()
+        })
+    }
+
+    /// One without a name is called `stem-1`, `stem-2`, … by its position.
+    fn properties<'i>(
+        &mut self,
+        items: impl Iterator<Item = (&'i PropertyItem, &'i Scope)>,
+        stem: &str,
+    ) -> Vec<Property<Atom>> {
+        let mut names: FxHashSet<String> =
+            [NO_DEADLOCK, NO_FAULT].map(str::to_owned).into_iter().collect();
+        let property = |(position, (item, scope)): (usize, (&PropertyItem, &Scope))| {
+            let mut sentence = None;
+            let ((formula, text), span) = match &item.claim {
+                Claim::Require(written, within, span) => {
+                    let (formula, text, own) = self.requirement(written, within.as_deref(), scope);
+                    sentence = Some(own);
+                    ((formula, text), *span)
+                }
+                Claim::Formula(formula) => {
+                    (self.resolver.property(formula, scope), formula.text.span())
+                }
+                Claim::Exclusive(signals) => (self.exclusive(signals, scope), signals.text.span()),
+            };
+            let evaluator = &mut *self.resolver.evaluator;
+            let spelled =
+                item.name.as_ref().and_then(|name| evaluator.spell(&name.tree, &name.text, scope));
+            let name =
+                spelled.map_or_else(|| format!("{stem}-{}", position + 1), |name| name.declared());
+            if !names.insert(name.clone()) {
+                let place = item.name.as_ref().map_or(span, |name| name.text.span());
+                evaluator.diagnostics.error(place, format!("there is already a property `{name}`"));
+            }
+            if lacks_an_always(&formula) {
+                let message = "this is tested in the initial states only; for every state write `AG (…)`, or start it with `initial ->` if that is meant";
+                evaluator.diagnostics.warning(span, message);
+            }
+            let fairness = item.fairness.unwrap_or(self.fairness);
+            Property {
+                name,
+                description: item.description.clone(),
+                sentence,
+                text,
+                formula,
+                fairness,
+                expected: item.expected,
+                span: Some(span),
+            }
+        };
+        items.enumerate().map(property).collect()
+    }
+
+    /// The formula, its text and its sentence.
+    fn requirement(
+        &mut self,
+        written: &Requirement<Parsed<Expr>>,
+        within: Option<&Written<Constant>>,
+        scope: &Scope,
+    ) -> (Formula<Atom>, String, String) {
+        let (model, evaluator) = (&self.declarations.model, &mut *self.resolver.evaluator);
+        let within = within.and_then(|Written { tree, text }| {
+            let steps = u64::try_from(evaluator.number(tree, text, scope)?);
+            steps
+                .map_err(|_| {
+                    evaluator
+                        .diagnostics
+                        .error(text.span(), "`within` is a number of steps, from 0 up")
+                })
+                .ok()
+        });
+        let mut tests_inputs = false;
+        let requirement = written.map(&mut |condition| {
+            let condition = self.resolver.condition(condition, scope);
+            tests_inputs |= signals_in([&condition]).iter().any(|&id| model.signals[id].is_input);
+            condition
+        });
+        let formula = requirement.formula(within, !tests_inputs);
+        let predicates = &self.resolver.data.extension.predicates;
+        let text = model.text_with(&formula, predicates);
+        let sentence = requirement
+            .map(&mut |condition| model.text_with(condition, predicates))
+            .sentence(within);
+        (
+            if formula.speaks_of_paths() { formula.under(Operator::AllPaths) } else { formula },
+            text,
+            sentence,
+        )
+    }
+
+    fn exclusive(&mut self, list: &Written<Vec<Name>>, scope: &Scope) -> (Formula<Atom>, String) {
+        let (model, evaluator) = (&self.declarations.model, &mut *self.resolver.evaluator);
+        if list.tree.is_empty() {
+            evaluator
+                .diagnostics
+                .error(list.text.span(), "`signals` must list at least one signal");
+        }
+        let emitters = self.emitters.get_or_insert_with(|| model.emitters());
+        let (mut sources, mut patterns) = (Vec::new(), Vec::new());
+        for name in &list.tree {
+            let Some(pattern) = evaluator.spell(name, &list.text, scope) else { continue };
+            let span = list.text.span_of(&name.range);
+            let signals =
+                self.declarations.matching_signals(&pattern, span, &mut evaluator.diagnostics);
+            for &signal in &signals {
+                if model.signals[signal].is_input {
+                    let name = &model.signals[signal].name;
+                    let message = format!(
+                        "the input `{name}` belongs to a step, and `<exclusive>` speaks of states"
+                    );
+                    let help =
+                        || Some(format!("use the path form in a `<property>`: `G !({name} * …)`"));
+                    evaluator.diagnostics.error_with_help(span, message, help);
+                }
+                sources
+                    .extend(emitters[signal.index()].iter().map(|&(machine, _)| (machine, signal)));
+            }
+            patterns.push(if let [only] = signals[..] {
+                model.signals[only].name.clone()
+            } else {
+                pattern.text
+            });
+        }
+        sources.sort_unstable();
+        sources.dedup();
+        let atoms = sources
+            .into_iter()
+            .map(|(machine, signal)| Formula::Atom(Atom::Emits(machine, signal)));
+        (
+            Formula::Apply(Operator::AtMostOne, atoms.collect()).always(),
+            format!("AG exclusive({})", patterns.join(", ")),
+        )
+    }
+}

@@ -1,0 +1,305 @@
+//! Gives numbers to machines, nodes and signals. Guards and formulas wait until all are known.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::extended_items::{MeasureItem, SimulationItem, VariableItem};
+use super::items::{EdgeItem, InputItem, Item, NodeItem, Parsed, PropertyItem};
+use super::scope::{Evaluator, Scope};
+use crate::base::nearest;
+use crate::lang::syntax::code::Definition;
+use crate::lang::syntax::{Expr, Name, Piece};
+use crate::lang::xml::Text;
+use crate::model::{Machine, MachineId, Network, Node, NodeId, Signal, SignalId, Verdict};
+
+pub struct DeadlockSettings {
+    pub expected: Verdict,
+    pub is_checked: bool,
+    pub description: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Declarations {
+    /// Without edges, assumptions, constraints and properties.
+    pub model: Network,
+    pub signals: FxHashMap<String, SignalId>,
+    /// The same, once all are declared and a pattern needs them.
+    pub signals_by_name: std::cell::OnceCell<std::collections::BTreeMap<String, SignalId>>,
+    pub machines: FxHashMap<String, MachineId>,
+    /// By machine.
+    pub nodes: Vec<FxHashMap<String, NodeId>>,
+    pub deadlock: Option<DeadlockSettings>,
+    pub progress: Option<Parsed<crate::lang::syntax::code::Term>>,
+    /// Variables and functions, each with its machine.
+    pub variables: Vec<(Rc<VariableItem>, Scope, Option<MachineId>)>,
+    pub functions: Vec<(Parsed<Vec<Definition>>, Scope, Option<MachineId>)>,
+    /// Those with an entry or a delay.
+    pub busy_nodes: Vec<(MachineId, NodeId, Rc<NodeItem>, Scope)>,
+    pub sources: Vec<(SignalId, Rc<InputItem>, Scope)>,
+    pub measures: Vec<(Rc<MeasureItem>, Scope)>,
+    pub simulations: Vec<(Rc<SimulationItem>, Scope)>,
+    pub edges: Vec<(MachineId, Rc<EdgeItem>, Scope)>,
+    pub assumptions: Vec<(Parsed<Expr>, Scope)>,
+    /// The guard, and its condition.
+    pub constraints: Vec<(Parsed<Expr>, Option<Parsed<Expr>>, Scope)>,
+    pub properties: Vec<(Rc<PropertyItem>, Scope)>,
+    /// The name, and the members.
+    pub phases: Vec<(Parsed<Name>, Parsed<Vec<Name>>, Scope)>,
+}
+
+impl Declarations {
+    pub fn of(model: &Network) -> Declarations {
+        let nodes = |machine: &Machine| {
+            machine.nodes.iter().map(|node| node.name.clone()).zip(machine.node_ids()).collect()
+        };
+        // Formulas do not speak of edges, and a graph may have millions.
+        let without_edges = |machine: &Machine| {
+            let bare = |node: &Node| Node {
+                name: node.name.clone(),
+                emits: node.emits.clone(),
+                is_final: node.is_final,
+                ..Node::default()
+            };
+            Machine {
+                name: machine.name.clone(),
+                nodes: machine.nodes.iter().map(bare).collect(),
+                initial: machine.initial.clone(),
+                ..*machine
+            }
+        };
+        Declarations {
+            signals: model
+                .signals
+                .iter()
+                .map(|signal| signal.name.clone())
+                .zip(model.signal_ids())
+                .collect(),
+            machines: model
+                .machines
+                .iter()
+                .map(|machine| machine.name.clone())
+                .zip(model.machine_ids())
+                .collect(),
+            nodes: model.machines.iter().map(nodes).collect(),
+            model: Network {
+                signals: model.signals.clone(),
+                machines: model.machines.iter().map(without_edges).collect(),
+                ..Network::default()
+            },
+            ..Declarations::default()
+        }
+    }
+
+    fn open_machine(&self) -> MachineId {
+        MachineId::from_index(self.model.machines.len() - 1)
+    }
+
+    pub fn begin_machine(
+        &mut self,
+        evaluator: &mut Evaluator,
+        name: &Parsed<Name>,
+        must_move: bool,
+        scope: &Scope,
+    ) {
+        let spelled = evaluator.spell(&name.tree, &name.text, scope).map(|name| name.declared());
+        let full_name = spelled.clone().unwrap_or_else(|| name.text.value.clone());
+        self.model.machines.push(Machine {
+            name: full_name.clone(),
+            nodes: Vec::new(),
+            initial: Vec::new(),
+            must_move,
+            span: name.text.span(),
+        });
+        self.nodes.push(FxHashMap::default());
+        let id = self.open_machine();
+        if spelled.is_some() && *self.machines.entry(full_name.clone()).or_insert(id) != id {
+            let (span, first) =
+                (name.text.span(), self.model.machines[self.machines[&full_name]].span);
+            let help = || {
+                (span == first).then(|| {
+                    format!(
+                        "each round of a loop needs a name of its own, such as `{}[i]`",
+                        name.text.value.split(['{', '$', '_']).next().unwrap_or_default()
+                    )
+                })
+            };
+            evaluator.diagnostics.error_with_help(
+                span,
+                format!("the machine `{full_name}` is declared twice"),
+                help,
+            );
+        }
+    }
+
+    pub fn end_machine(
+        &mut self,
+        evaluator: &mut Evaluator,
+        name: &Parsed<Name>,
+        initial: Option<&Parsed<Vec<Name>>>,
+        scope: &Scope,
+        is_incomplete: bool,
+    ) {
+        let id = self.open_machine();
+        if is_incomplete {
+            return;
+        } else if self.model.machines[id].nodes.is_empty() {
+            let message = format!("the machine `{}` has no node", self.model.machines[id].name);
+            return evaluator.diagnostics.error(name.text.span(), message);
+        }
+        let mut nodes = vec![NodeId::from_index(0)];
+        if let Some(list) = initial {
+            // A single name needs no quotes for its spaces, as in `from` and `to`.
+            nodes = match self.nodes[id.index()].get(&list.text.value) {
+                Some(&only) => vec![only],
+                None => list
+                    .tree
+                    .iter()
+                    .filter_map(|name| self.node(evaluator, id, name, &list.text, scope))
+                    .collect(),
+            };
+            if list.tree.is_empty() {
+                evaluator
+                    .diagnostics
+                    .error(list.text.span(), "`initial` must list at least one node");
+            }
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        self.model.machines[id].initial = nodes;
+    }
+
+    pub fn node(
+        &self,
+        evaluator: &mut Evaluator,
+        machine: MachineId,
+        name: &Name,
+        text: &Text,
+        scope: &Scope,
+    ) -> Option<NodeId> {
+        let spelled = evaluator.spell_node(name, text, scope)?;
+        let found = self.nodes[machine.index()].get(&spelled).copied();
+        if found.is_none() {
+            let Machine { name: owner, nodes, .. } = &self.model.machines[machine];
+            let message = format!("the machine `{owner}` has no node `{spelled}`");
+            let help = || nearest(&spelled, nodes.iter().map(|node| &node.name));
+            evaluator.diagnostics.error_with_help(text.span_of(&name.range), message, help);
+        }
+        found
+    }
+
+    pub fn declare(&mut self, evaluator: &mut Evaluator, item: &Item, scope: &Scope) {
+        let owner = scope.machine().map(|_| self.open_machine());
+        match item {
+            Item::Variable(variable) => {
+                self.variables.push((variable.clone(), scope.clone(), owner))
+            }
+            Item::Functions(all) => self.functions.push((all.clone(), scope.clone(), owner)),
+            Item::Measure(measure) => self.measures.push((measure.clone(), scope.clone())),
+            Item::Simulation(settings) => self.simulations.push((settings.clone(), scope.clone())),
+            Item::Input(input) => {
+                let name = &input.name;
+                let Some(id) = self.signal(evaluator, &name.tree, &name.text, scope) else {
+                    return;
+                };
+                self.sources.push((id, input.clone(), scope.clone()));
+                let signal = &mut self.model.signals[id];
+                if std::mem::replace(&mut signal.is_input, true) {
+                    evaluator.diagnostics.error(
+                        name.text.span(),
+                        format!("the input `{}` is declared twice", signal.name),
+                    );
+                }
+            }
+            Item::Node(node) => self.add_node(evaluator, node, scope),
+            Item::Edge(edge) => self.edges.push((self.open_machine(), edge.clone(), scope.clone())),
+            Item::Assume(guard) => self.assumptions.push((guard.clone(), scope.clone())),
+            Item::Fair { guard, condition } => {
+                self.constraints.push((guard.clone(), condition.clone(), scope.clone()))
+            }
+            Item::Phase { name, members } => {
+                self.phases.push((name.clone(), members.clone(), scope.clone()))
+            }
+            Item::Property(property) => self.properties.push((property.clone(), scope.clone())),
+            Item::Deadlock { span, expected, is_checked, description } => {
+                let settings = DeadlockSettings {
+                    expected: *expected,
+                    is_checked: *is_checked,
+                    description: description.clone(),
+                };
+                if self.deadlock.replace(settings).is_some() {
+                    evaluator.diagnostics.error(*span, "a project has only one `<deadlock>`");
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_node(&mut self, evaluator: &mut Evaluator, item: &Rc<NodeItem>, scope: &Scope) {
+        let (name, emits, is_final) = (&item.name, &item.emits, item.is_final);
+        let listed =
+            emits.iter().flat_map(|list| list.tree.iter().map(|signal| (signal, &list.text)));
+        let mut emits: Vec<SignalId> = listed
+            .filter_map(|(signal, text)| self.signal(evaluator, signal, text, scope))
+            .collect();
+        emits.sort_unstable();
+        emits.dedup();
+        let Some(spelled) = evaluator.spell_node(&name.tree, &name.text, scope) else { return };
+        let id = self.open_machine();
+        let machine = &mut self.model.machines[id];
+        if self.nodes[id.index()]
+            .insert(spelled.clone(), NodeId::from_index(machine.nodes.len()))
+            .is_some()
+        {
+            let message = format!("the node `{spelled}` is declared twice in `{}`", machine.name);
+            evaluator.diagnostics.error(name.text.span(), message);
+        }
+        if item.entry.is_some() || item.delay.is_some() {
+            self.busy_nodes.push((
+                id,
+                NodeId::from_index(machine.nodes.len()),
+                item.clone(),
+                scope.clone(),
+            ));
+        }
+        let delay = item.delay.iter().map(|own| format!("delay {}", own.text.value));
+        let entry = item.entry.iter().map(|own| format!("entry {}", own.text.value));
+        machine.nodes.push(Node {
+            name: spelled,
+            position: item.position,
+            captions: delay.chain(entry).collect(),
+            emits,
+            is_final,
+            span: name.text.span(),
+            ..Node::default()
+        });
+    }
+
+    fn signal(
+        &mut self,
+        evaluator: &mut Evaluator,
+        name: &Name,
+        text: &Text,
+        scope: &Scope,
+    ) -> Option<SignalId> {
+        if name.rest.iter().any(|piece| matches!(piece, Piece::EveryIndex)) {
+            evaluator
+                .diagnostics
+                .error(text.span_of(&name.range), "`[*]` may stand only in `<exclusive>`");
+            return None;
+        }
+        let signals = &mut self.model.signals;
+        let id = self
+            .signals
+            .entry(evaluator.spell(name, text, scope)?.declared())
+            .or_insert_with_key(|spelled| {
+                signals.push(Signal {
+                    name: spelled.clone(),
+                    is_input: false,
+                    span: text.span_of(&name.range),
+                });
+                SignalId::from_index(signals.len() - 1)
+            });
+        Some(*id)
+    }
+}

@@ -1,0 +1,296 @@
+//! Changes to a CXL text that leave every other character where it is.
+
+use serde::Deserialize;
+
+use super::rename::references;
+use super::write::{escaped, tag};
+use crate::base::{Diagnostics, FileId};
+use crate::lang::syntax::{Range, parse_names};
+use crate::lang::xml;
+use crate::lang::xml::{Attribute, Element};
+
+/// An element is given by its position among the children at each level below the root.
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Edit {
+    /// An empty value removes the attribute.
+    Set {
+        path: Vec<usize>,
+        values: Vec<(String, String)>,
+    },
+    Add {
+        path: Vec<usize>,
+        tag: String,
+        values: Vec<(String, String)>,
+    },
+    /// A node takes its edges with it.
+    Remove {
+        path: Vec<usize>,
+    },
+    /// What refers to it follows it.
+    Rename {
+        path: Vec<usize>,
+        name: String,
+    },
+}
+
+/// What stands in a range of the text from now on.
+pub type Splice = (Range, String);
+
+pub fn tree(text: &str) -> Option<Element> {
+    xml::parse(FileId::default(), text, &mut Diagnostics::default())
+}
+
+/// The blanks before `at`, if nothing else is before it on its line.
+fn indentation(text: &str, at: usize) -> Option<&str> {
+    let before = text[..at].trim_end_matches([' ', '\t']);
+    (before.is_empty() || before.ends_with('\n')).then(|| &text[before.len()..at])
+}
+
+fn removal(text: &str, element: &Element) -> Splice {
+    let rest = text[element.end..].trim_start_matches([' ', '\t']).strip_prefix('\n');
+    let range = match indentation(text, element.start()).zip(rest) {
+        Some((blanks, rest)) => element.start() - blanks.len()..text.len() - rest.len(),
+        None => element.start()..element.end,
+    };
+    (range, String::new())
+}
+
+/// For the place of an attribute's value, whichever quotes it has.
+pub fn within_quotes(text: &str, attribute: &Attribute, value: &str) -> String {
+    let value = escaped(value);
+    if text[attribute.raw.end..].starts_with('\'') { value.replace('\'', "&apos;") } else { value }
+}
+
+fn setting(text: &str, element: &Element, name: &str, value: &str) -> Splice {
+    match element.attribute(name) {
+        Some(own) if value.is_empty() => {
+            (text[..own.span.start as usize].trim_end().len()..own.raw.end + 1, String::new())
+        }
+        Some(own) => (own.raw.clone(), within_quotes(text, own, value)),
+        None => {
+            let at = text[..element.head_end].trim_end_matches(['>', '/']).trim_end().len();
+            (
+                at..at,
+                if value.is_empty() {
+                    String::new()
+                } else {
+                    format!(" {name}=\"{}\"", escaped(value))
+                },
+            )
+        }
+    }
+}
+
+/// New elements go after those that usually come before them.
+fn rank(tag: &str) -> usize {
+    match tag {
+        "include" | "param" => 0,
+        "input" | "var" => 1,
+        "node" | "machine" => 2,
+        _ => 3,
+    }
+}
+
+/// With the new element's position among its siblings.
+fn addition(
+    text: &str,
+    parent: &Element,
+    name: &str,
+    values: &[(String, String)],
+) -> (Splice, usize) {
+    let full_name = &text[parent.span.start as usize..parent.span.end as usize];
+    let prefix = full_name.strip_suffix(&parent.name).unwrap_or_default();
+    let outer = indentation(text, parent.start()).unwrap_or_default();
+    let usual = parent.children.iter().find_map(|child| indentation(text, child.start()));
+    let margin = usual.map_or_else(|| format!("{outer}  "), str::to_owned);
+    let values: Vec<_> = values
+        .iter()
+        .map(|(key, value)| (key.as_str(), Some(value.as_str()).filter(|own| !own.is_empty())))
+        .collect();
+    let end = match name {
+        "machine" => format!(
+            ">\n{margin}{}<{prefix}node name=\"Idle\"/>\n{margin}</{prefix}machine>",
+            margin.strip_prefix(outer).unwrap_or("  ")
+        ),
+        _ => "/>".to_owned(),
+    };
+    let line = format!("\n{margin}{}", tag(&format!("{prefix}{name}"), &values, &end).trim_end());
+    if parent.head_end == parent.end {
+        return (
+            (parent.end - "/>".len()..parent.end, format!(">{line}\n{outer}</{full_name}>")),
+            0,
+        );
+    }
+    let comes_before =
+        |child: &Element| child.descendants().any(|own| rank(&own.name) <= rank(name));
+    let last = parent.children.iter().rposition(comes_before);
+    let mut at = last.map_or(parent.head_end, |last| parent.children[last].end);
+    // A comment at the end of a line stays with that line.
+    let rest = text[at..].lines().next().unwrap_or_default();
+    if rest
+        .trim()
+        .strip_prefix("<!--")
+        .and_then(|own| own.split_once("-->"))
+        .is_some_and(|own| own.1.is_empty())
+    {
+        at += rest.len();
+    }
+    ((at..at, line), last.map_or(0, |last| last + 1))
+}
+
+fn node_removal(text: &str, machine: &Element, node: &str) -> Vec<Splice> {
+    let touches = |edge: &&Element| {
+        edge.name == "edge" && ["from", "to"].iter().any(|end| edge.value(end) == Some(node))
+    };
+    let mut splices: Vec<Splice> =
+        machine.descendants().filter(touches).map(|edge| removal(text, edge)).collect();
+    if let Some(list) = machine.value("initial") {
+        let names = parse_names(list).unwrap_or_default();
+        let mut kept: Vec<&str> = names.iter().map(|own| &list[own.range.clone()]).collect();
+        kept.retain(|own| list != node && own.trim_matches('\'') != node.trim_matches('\''));
+        splices.extend(
+            (kept.len() < names.len()).then(|| setting(text, machine, "initial", &kept.join(" "))),
+        );
+    }
+    splices
+}
+
+/// The new text, and the path in it of the element that was changed or added.
+pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
+    let root = tree(text).ok_or("the text is not well-formed XML; repair it first")?;
+    let (Edit::Set { path, .. }
+    | Edit::Add { path, .. }
+    | Edit::Remove { path }
+    | Edit::Rename { path, .. }) = edit;
+    let (mut parent, mut element, mut path) = (&root, &root, path.clone());
+    for &position in &path {
+        (parent, element) =
+            (element, element.children.get(position).ok_or("that element is gone")?);
+    }
+    let mut splices = match edit {
+        Edit::Set { values, .. } => {
+            values.iter().map(|(name, value)| setting(text, element, name, value)).collect()
+        }
+        Edit::Add { tag, values, .. } => {
+            let name = values.iter().find(|own| own.0 == "name").map(|own| own.1.as_str());
+            refuse_twin(element, tag, name)?;
+            let (splice, position) = addition(text, element, tag, values);
+            path.push(position);
+            vec![splice]
+        }
+        Edit::Remove { .. } => {
+            path.pop().ok_or("the root cannot be removed")?;
+            let node = element.value("name").filter(|_| element.name == "node");
+            [
+                node.map(|node| node_removal(text, parent, node)).unwrap_or_default(),
+                vec![removal(text, element)],
+            ]
+            .concat()
+        }
+        Edit::Rename { name, .. } if element.value("name") == Some(name) => Vec::new(),
+        Edit::Rename { name, .. } if name.trim().is_empty() => {
+            return Err("a name cannot be empty".to_owned());
+        }
+        Edit::Rename { name, .. } => {
+            refuse_twin(parent, &element.name, Some(name))?;
+            [
+                references(text, &root, parent, element, name),
+                vec![setting(text, element, "name", name)],
+            ]
+            .concat()
+        }
+    };
+    splices.sort_by_key(|splice| splice.0.start);
+    let (mut edited, mut copied) = (String::new(), 0);
+    for (range, new) in splices {
+        edited.extend([text.get(copied..range.start).unwrap_or_default(), &new]);
+        copied = copied.max(range.end);
+    }
+    Ok((edited + &text[copied..], path))
+}
+
+fn refuse_twin(parent: &Element, tag: &str, name: Option<&str>) -> Result<(), String> {
+    let is_alike = |other: &str| {
+        other == tag
+            || [other, tag].iter().all(|own| ["property", "require", "exclusive"].contains(own))
+    };
+    match name.filter(|&name| {
+        parent.children.iter().any(|own| is_alike(&own.name) && own.value("name") == Some(name))
+    }) {
+        Some(name) => Err(format!("there is already one called `{name}`")),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "<cxl>\n\t<!-- M.A -->\n\t<machine name='M' initial='A, B'>\n\t\t<node name=\"A\" out=\"M\"/> <!-- first -->\n\t\t<node name=\"B\" />\n\t\t<for var=\"i\" from=\"0\" to=\"1\"><edge from=\"A\" to=\"B\"/></for>\n\t\t<edge from=\"B\" to=\"B\" guard='M &amp; M.A * !M.AB * N.M.A'/>\n\t</machine>\n\t<property>AG (M.A -> !stuck(M) * AX@M {M.x > 0})</property>\n</cxl>\n";
+
+    fn edited(text: &str, edit: &str) -> String {
+        apply(text, &serde_json::from_str(edit).unwrap()).unwrap().0
+    }
+
+    #[test]
+    fn a_new_name_reaches_every_reference_and_nothing_else() {
+        let expected = TEXT
+            .replace("'A, B'", "'&apos;a b&apos;, B'")
+            .replace("\"A\"", "\"a b\"")
+            .replace("; M.A ", "; M.&apos;a b&apos; ")
+            .replace("(M.A", "(M.'a b'");
+        assert_eq!(edited(TEXT, r#"{"kind":"rename","path":[0,0],"name":"a b"}"#), expected);
+        let expected = TEXT
+            .replace("name='M'", "name='P'")
+            .replace("; M.A * !M.AB", "; P.A * !P.AB")
+            .replace("(M.A -> !stuck(M) * AX@M {M.x", "(P.A -> !stuck(P) * AX@P {P.x");
+        assert_eq!(edited(TEXT, r#"{"kind":"rename","path":[0],"name":"P"}"#), expected);
+    }
+
+    #[test]
+    fn a_new_name_for_a_declaration_reaches_indices_and_code() {
+        let text = r#"<cxl><param name="N" value="1"/><input name="go"/><machine name="M"><node name="N[N]" delay="N"/><edge from="N[N]" to="go" guard="go * M.go * {N > 0}"/></machine></cxl>"#;
+        let renamed = text.replace("[N]", "[K]").replace("\"N\"", "\"K\"").replace("{N", "{K");
+        assert_eq!(edited(text, r#"{"kind":"rename","path":[0],"name":"K"}"#), renamed);
+        let renamed = text.replace("name=\"go", "name=\"on").replace("\"go *", "\"on *");
+        assert_eq!(edited(text, r#"{"kind":"rename","path":[1],"name":"on"}"#), renamed);
+    }
+
+    #[test]
+    fn a_machine_keeps_its_own_variable_when_a_shared_namesake_is_renamed() {
+        let text = r#"<cxl><var name="x"/><machine name="M"><var name="x"/><edge do="x = 1;"/></machine><machine name="N"><edge do="x = 2;"/></machine></cxl>"#;
+        let renamed = text.replacen(r#""x""#, r#""y""#, 1).replace("x = 2", "y = 2");
+        assert_eq!(edited(text, r#"{"kind":"rename","path":[0],"name":"y"}"#), renamed);
+    }
+
+    #[test]
+    fn a_node_leaves_with_its_edges() {
+        let expected = TEXT
+            .replace("'A, B'", "'B'")
+            .replace("<node name=\"A\" out=\"M\"/>", "")
+            .replace("<edge from=\"A\" to=\"B\"/>", "");
+        assert_eq!(edited(TEXT, r#"{"kind":"remove","path":[0,0]}"#), expected);
+    }
+
+    #[test]
+    fn additions_follow_the_layout_and_can_be_taken_back() {
+        let added = edited(
+            TEXT,
+            r#"{"kind":"add","path":[0],"tag":"node","values":[["name","<C>"],["out",""]]}"#,
+        );
+        assert_eq!(added, TEXT.replace(" />\n", " />\n\t\t<node name=\"&lt;C>\"/>\n"));
+        assert_eq!(edited(&added, r#"{"kind":"remove","path":[0,2]}"#), TEXT);
+        let moved = edited(TEXT, r#"{"kind":"set","path":[0,1],"values":[["x","1"],["y","2"]]}"#);
+        assert_eq!(moved, TEXT.replace(" />", " x=\"1\" y=\"2\" />"));
+        assert_eq!(
+            edited(&moved, r#"{"kind":"set","path":[0,1],"values":[["x",""],["y",""]]}"#),
+            TEXT
+        );
+        let first = edited(
+            "<c:cxl xmlns:c='x'/>",
+            r#"{"kind":"add","path":[],"tag":"input","values":[["name","go"]]}"#,
+        );
+        assert_eq!(first, "<c:cxl xmlns:c='x'>\n  <c:input name=\"go\"/>\n</c:cxl>");
+    }
+}

@@ -1,0 +1,384 @@
+//! Unrolls includes, loops, tests and instances into a flat list of declarations.
+//!
+//! It walks the project twice. The first walk only finds the templates, so that an instance may
+//! come before its template.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::code::Data;
+use super::declare::Declarations;
+use super::files::{File, Files};
+use super::items::{Document, Item, Parsed, Template};
+use super::scope::{Argument, Binding, Evaluator, Scope};
+use crate::base::{FileId, Span, nearest};
+use crate::lang::syntax::code::{Number, Term};
+use crate::lang::syntax::{Constant, Name};
+use crate::lang::xml::Text;
+use crate::model::code::{Type, real};
+
+/// How many elements the loops and instances of one project may expand to.
+const MOST_ELEMENTS: u64 = 2_000_000;
+/// How deep includes and instances may nest.
+const MOST_DEPTH: usize = 100;
+
+pub struct Expander<'a> {
+    pub files: &'a mut Files,
+    pub evaluator: Evaluator,
+    pub declarations: Declarations,
+    pub templates: BTreeMap<String, (Rc<Template>, Scope)>,
+    /// Every bound value, by its parameter's name.
+    pub arguments: Vec<(String, Rc<Argument>)>,
+    /// Whether an error has kept a part from being expanded, so that its names are missing.
+    pub is_incomplete: bool,
+    defines: &'a [(String, Number)],
+    only_templates: bool,
+    included: FxHashSet<FileId>,
+    including: Vec<FileId>,
+    instantiating: Vec<String>,
+    instances: FxHashSet<String>,
+    binds: Vec<(Text, Rc<Argument>)>,
+    /// Loops, machines and instances around the present item; inside one a parameter is local.
+    enclosures: usize,
+    elements_left: u64,
+    least_by_template: FxHashMap<String, u64>,
+    /// Of the main file.
+    settings: [Option<String>; 3],
+}
+
+impl<'a> Expander<'a> {
+    pub fn new(
+        files: &'a mut Files,
+        evaluator: Evaluator,
+        defines: &'a [(String, Number)],
+    ) -> Self {
+        Expander {
+            files,
+            evaluator,
+            declarations: Declarations::default(),
+            templates: BTreeMap::new(),
+            arguments: Vec::new(),
+            is_incomplete: false,
+            defines,
+            only_templates: true,
+            included: FxHashSet::default(),
+            including: Vec::new(),
+            instantiating: Vec::new(),
+            instances: FxHashSet::default(),
+            binds: Vec::new(),
+            enclosures: 0,
+            elements_left: MOST_ELEMENTS,
+            least_by_template: FxHashMap::default(),
+            settings: Default::default(),
+        }
+    }
+
+    /// The first walk, which also finds the parameters.
+    pub fn find_templates(&mut self, root: &File) {
+        self.settings = root.document.settings();
+        self.file(root, &mut Scope::default());
+    }
+
+    pub fn declare_all(&mut self, root: &File) {
+        if self.elements_left > 0 {
+            (self.only_templates, self.elements_left) = (false, MOST_ELEMENTS);
+            self.included.clear();
+            self.evaluator.parameters.clear();
+            self.file(root, &mut Scope::default());
+        }
+    }
+
+    fn fail(&mut self, span: Span, message: String) {
+        self.is_incomplete = true;
+        self.evaluator.diagnostics.error(span, message);
+    }
+
+    fn number(&mut self, constant: &Parsed<Constant>, scope: &Scope) -> Option<i64> {
+        let value = self.evaluator.number(&constant.tree, &constant.text, scope);
+        self.is_incomplete |= value.is_none();
+        value
+    }
+
+    /// Pays for `elements` that are about to be made, or refuses.
+    fn afford(&mut self, elements: u64, span: Span) -> bool {
+        if self.elements_left > 0 && elements >= self.elements_left {
+            self.fail(span, format!("the project expands to more than {MOST_ELEMENTS} elements"));
+        }
+        self.elements_left = self.elements_left.saturating_sub(elements);
+        self.elements_left > 0
+    }
+
+    /// What the machines and instances among `items` will cost, whatever the parameters.
+    fn least_cost(&mut self, items: &[Item]) -> u64 {
+        let cost = |item: &Item| match item {
+            _ if self.only_templates => 0,
+            Item::Machine { body, .. } => body.len() as u64,
+            Item::Instance { template, .. } => self.least_cost_of(&template.value),
+            _ => 0,
+        };
+        items.iter().map(cost).fold(0, u64::saturating_add)
+    }
+
+    fn least_cost_of(&mut self, name: &str) -> u64 {
+        if let Some(&known) = self.least_by_template.get(name) {
+            return known;
+        }
+        let Some((template, _)) = self.templates.get(name).cloned() else { return 0 };
+        // A cycle is reported when it is expanded.
+        self.least_by_template.insert(name.to_owned(), 0);
+        let within = crate::base::limits::deeper(|| self.least_cost(&template.body));
+        let cost = within.saturating_add(template.body.len() as u64);
+        self.least_by_template.insert(name.to_owned(), cost);
+        cost
+    }
+
+    /// Refuses now what would be refused after much work.
+    fn can_afford(&mut self, elements: u64, span: Span) -> bool {
+        elements < self.elements_left || self.afford(elements, span)
+    }
+
+    fn file(&mut self, file: &File, scope: &mut Scope) {
+        if self.included.insert(file.id) {
+            self.including.push(file.id);
+            self.items(&file.document.items, scope);
+            self.including.pop();
+        }
+    }
+
+    fn enclosed(&mut self, items: &[Item], mut scope: Scope) {
+        self.enclosures += 1;
+        self.items(items, &mut scope);
+        self.enclosures -= 1;
+    }
+
+    fn items(&mut self, items: &[Item], scope: &mut Scope) {
+        for item in items {
+            crate::base::limits::deeper(|| self.item(item, scope));
+        }
+    }
+
+    fn item(&mut self, item: &Item, scope: &mut Scope) {
+        match item {
+            Item::Include(href) => self.include(href, scope),
+            Item::Param { name, value } => self.param(name, value.as_ref(), scope),
+            Item::For { var, bounds, body } => self.repeat(var, bounds, body, scope),
+            Item::If { test, body } => {
+                if self.number(test, scope).is_some_and(|value| value != 0)
+                    && self.afford(body.len() as u64, test.text.span())
+                {
+                    self.items(body, scope);
+                }
+            }
+            Item::Template(template) if self.only_templates => {
+                let name = &template.name;
+                if self
+                    .templates
+                    .insert(name.value.clone(), (template.clone(), scope.clone()))
+                    .is_some()
+                {
+                    self.evaluator.diagnostics.error(
+                        name.span(),
+                        format!("the template `{}` is declared twice", name.value),
+                    );
+                }
+            }
+            _ if self.only_templates => {}
+            Item::Instance { template, name, body } => self.instance(template, name, body, scope),
+            Item::Bind { name, value } => {
+                self.binds
+                    .push((name.clone(), Rc::new(Argument::new(value.clone(), scope.clone()))));
+            }
+            Item::Machine { name, initial, must_move, body } => {
+                if self.afford(body.len() as u64, name.text.span()) {
+                    self.declarations.begin_machine(&mut self.evaluator, name, *must_move, scope);
+                    let machines = &self.declarations.model.machines;
+                    self.enclosed(body, scope.in_machine(&machines[machines.len() - 1].name));
+                    self.declarations.end_machine(
+                        &mut self.evaluator,
+                        name,
+                        initial.as_ref(),
+                        scope,
+                        self.is_incomplete,
+                    );
+                }
+            }
+            _ => self.declarations.declare(&mut self.evaluator, item, scope),
+        }
+    }
+
+    fn include(&mut self, href: &Text, scope: &mut Scope) {
+        let Some(file) = self.files.include(href, &mut self.evaluator.diagnostics) else {
+            self.is_incomplete = true;
+            return;
+        };
+        if let Some(start) = self.including.iter().position(|&id| id == file.id) {
+            let cycle = self.including[start..].iter().chain([&file.id]);
+            let names: Vec<&str> = cycle.map(|&id| self.files.sources.name(id)).collect();
+            self.evaluator
+                .diagnostics
+                .error(href.span(), format!("a cycle of includes: {}", names.join(" -> ")));
+        } else if self.including.len() >= MOST_DEPTH {
+            self.fail(href.span(), format!("includes are nested more than {MOST_DEPTH} deep"));
+        } else {
+            self.warn_of_ignored_settings(&file.document, href);
+            self.file(&file, scope);
+        }
+    }
+
+    fn warn_of_ignored_settings(&mut self, included: &Document, href: &Text) {
+        let stated =
+            included.settings().into_iter().zip(&self.settings).filter(|(own, root)| own != *root);
+        let ignored: Vec<String> = stated.filter_map(|own| own.0).collect();
+        if !ignored.is_empty() {
+            let message = format!(
+                "that file says {}, and only the main file's settings count",
+                ignored.join(" and ")
+            );
+            self.evaluator.diagnostics.warning(href.span(), message);
+        }
+    }
+
+    fn param(&mut self, name: &Text, value: Option<&Parsed<Term>>, scope: &mut Scope) {
+        let code = value
+            .and_then(|value| Data::default().constant(&mut self.evaluator, value, scope, None));
+        let value = code.and_then(|code| {
+            Some(if code.ty == Type::Real {
+                Number::Real(real(code.constant()?))
+            } else {
+                Number::Int(code.constant()?)
+            })
+        });
+        self.is_incomplete |= value.is_none();
+        let is_repeated = if self.enclosures > 0 {
+            let is_repeated = scope.find(&name.value).is_some();
+            *scope = scope.with(
+                &name.value,
+                match value {
+                    Some(Number::Real(value)) => Binding::Real(value),
+                    Some(Number::Int(value)) => Binding::Number(Some(value)),
+                    None => Binding::Number(None),
+                },
+            );
+            is_repeated
+        } else {
+            let given = self.defines.iter().rev().find(|define| define.0 == name.value);
+            let value = match (given.map(|define| define.1), value) {
+                (Some(Number::Int(given)), Some(Number::Real(_))) => {
+                    Some(Number::Real(given as f64))
+                }
+                (Some(Number::Real(given)), Some(Number::Int(_))) => {
+                    self.fail(name.span(), format!("`{}` is a whole number, so it cannot be set to {given}; declare it as `1.0` if it is a real", name.value));
+                    None
+                }
+                (given, declared) => given.or(declared),
+            };
+            self.evaluator.parameters.insert(name.value.clone(), value).is_some()
+        };
+        if is_repeated {
+            self.evaluator
+                .diagnostics
+                .error(name.span(), format!("the parameter `{}` is declared twice", name.value));
+        }
+    }
+
+    fn repeat(&mut self, var: &Text, bounds: &[Parsed<Constant>; 2], body: &[Item], scope: &Scope) {
+        if scope.find(&var.value).is_some() {
+            let message = format!(
+                "`{}` already names an enclosing loop's variable or a parameter",
+                var.value
+            );
+            self.evaluator.diagnostics.error(var.span(), message);
+        }
+        let [Some(from), Some(to)] = bounds.each_ref().map(|bound| self.number(bound, scope))
+        else {
+            return;
+        };
+        let rounds = if to < from { 0 } else { to.abs_diff(from).saturating_add(1) };
+        let (span, least) = (bounds[1].text.span(), self.least_cost(body));
+        if !self.afford(rounds.saturating_mul(body.len().max(1) as u64), span)
+            || !self.can_afford(rounds.saturating_mul(least), span)
+        {
+            return;
+        }
+        for value in from..=to {
+            if self.elements_left == 0 {
+                break;
+            }
+            self.enclosed(body, scope.with(&var.value, Binding::Number(Some(value))));
+        }
+    }
+
+    fn instance(&mut self, wanted: &Text, name: &Parsed<Name>, body: &[Item], site: &Scope) {
+        let Some((template, home)) = self.templates.get(&wanted.value).cloned() else {
+            self.is_incomplete = true;
+            let help = || nearest(&wanted.value, self.templates.keys());
+            return self.evaluator.diagnostics.error_with_help(
+                wanted.span(),
+                format!("unknown template `{}`", wanted.value),
+                help,
+            );
+        };
+        if let Some(start) = self.instantiating.iter().position(|outer| *outer == wanted.value) {
+            let cycle = self.instantiating[start..].join(" -> ");
+            return self
+                .fail(wanted.span(), format!("a cycle of templates: {cycle} -> {}", wanted.value));
+        } else if self.instantiating.len() >= MOST_DEPTH {
+            return self
+                .fail(wanted.span(), format!("instances are nested more than {MOST_DEPTH} deep"));
+        }
+        let Some(full_name) =
+            self.evaluator.spell(&name.tree, &name.text, site).map(|name| name.declared())
+        else {
+            return;
+        };
+        if !self.instances.insert(full_name.clone()) {
+            return self
+                .fail(name.text.span(), format!("the instance `{full_name}` is declared twice"));
+        }
+        let least = self.least_cost_of(&wanted.value);
+        if !self.can_afford(least, wanted.span())
+            || !self.afford((body.len() + template.body.len()) as u64, wanted.span())
+        {
+            return;
+        }
+        self.enclosed(body, site.clone());
+        if let Some(scope) = self.bind(&template, wanted.span(), home.inside(&full_name, site)) {
+            self.instantiating.push(wanted.value.clone());
+            self.enclosed(&template.body, scope);
+            self.instantiating.pop();
+        }
+    }
+
+    /// Adds the binds just read to `scope`, if there is one for each parameter.
+    fn bind(&mut self, template: &Template, instance: Span, mut scope: Scope) -> Option<Scope> {
+        let mut missing = template.params.clone();
+        for (name, argument) in std::mem::take(&mut self.binds) {
+            if let Some(position) = missing.iter().position(|param| *param == name.value) {
+                missing.remove(position);
+                scope = scope.with(&name.value, Binding::Argument(argument.clone()));
+                self.arguments.push((name.value, argument));
+            } else if template.params.contains(&name.value) {
+                self.evaluator
+                    .diagnostics
+                    .error(name.span(), format!("`{}` is bound twice", name.value));
+            } else {
+                let message = format!(
+                    "the template `{}` has no parameter `{}`",
+                    template.name.value, name.value
+                );
+                self.evaluator.diagnostics.error_with_help(name.span(), message, || {
+                    nearest(&name.value, &template.params)
+                });
+            }
+        }
+        if !missing.is_empty() {
+            self.fail(
+                instance,
+                format!("this instance needs a `<bind>` for `{}`", missing.join("`, `")),
+            );
+        }
+        missing.is_empty().then_some(scope)
+    }
+}

@@ -1,0 +1,270 @@
+//! Completes an extended model: its variables, delays, actions, weights and sources.
+
+use super::code::{Compiler, Data, Power, constant, to_real, to_truth, unary};
+use super::declare::Declarations;
+use super::extended_items::VariableItem;
+use super::functions::Within;
+use super::items::Written;
+use super::resolve::Resolver;
+use super::scope::{Evaluator, Scope};
+use crate::lang::syntax::code::{Statement, Term};
+use crate::model::code::{Action, Code, Distribution, Kind, Op, Type, VariableId, Word, real};
+use crate::model::{Atom, Delay, Formula, Guard, MachineId, Network, Source, Variable};
+
+const MOST_SLOTS: usize = 2_000_000;
+
+impl Data {
+    pub fn constant(
+        &mut self,
+        evaluator: &mut Evaluator,
+        written: &Written<Term>,
+        scope: &Scope,
+        ty: Option<Type>,
+    ) -> Option<Code> {
+        let mut compiler = Compiler::new(self, evaluator, &written.text, scope, Power::Constant);
+        compiler.divides_exactly = ty == Some(Type::Real);
+        let code = compiler.whole(&written.tree)?;
+        let ty = ty.unwrap_or(code.ty);
+        compiler.converted(code, ty)
+    }
+
+    pub fn number(
+        &mut self,
+        evaluator: &mut Evaluator,
+        written: Option<&Written<Term>>,
+        scope: &Scope,
+        ty: Type,
+    ) -> Option<Word> {
+        self.constant(evaluator, written?, scope, Some(ty))?.constant()
+    }
+
+    pub fn declare_variable(
+        &mut self,
+        evaluator: &mut Evaluator,
+        item: &VariableItem,
+        scope: &Scope,
+        owner: Option<MachineId>,
+    ) -> Option<()> {
+        let (span, ty) = (item.name.text.span(), item.ty.unwrap_or(Type::Int));
+        let name = match scope.machine() {
+            Some(machine) => format!(
+                "{machine}.{}",
+                evaluator.spell_node(&item.name.tree, &item.name.text, scope)?
+            ),
+            None => evaluator.spell(&item.name.tree, &item.name.text, scope)?.declared(),
+        };
+        let [init, min, max, size] = [(0, ty), (1, ty), (2, ty), (3, Type::Int)]
+            .map(|(at, ty)| self.number(evaluator, item.numbers[at].as_deref(), scope, ty));
+        let bounds = if ty == Type::Bool { [Some(0), Some(1)] } else { [min, max] };
+        let first_slot = self.extension.initial.len();
+        let fitting = size.map(|size| {
+            usize::try_from(size)
+                .ok()
+                .filter(|size| (1..=MOST_SLOTS.saturating_sub(first_slot)).contains(size))
+        });
+        let variable = Variable {
+            name: name.clone(),
+            ty,
+            owner,
+            first_slot,
+            size: fitting.map(|own| own.unwrap_or(1)),
+            bounds,
+            span,
+        };
+        let init =
+            init.or([Some(0), min, max].into_iter().flatten().find(|&own| variable.admits(own)));
+        let problem = match () {
+            _ if ty == Type::Bool && min.or(max).is_some() => {
+                Some("a bool has no `min` or `max`".to_owned())
+            }
+            _ if fitting == Some(None) => Some(format!(
+                "an array has at least 1 element, and all together at most {MOST_SLOTS}"
+            )),
+            _ if init.is_none_or(|init| !variable.admits(init)) => {
+                Some(format!("`{name}` does not start between its `min` and its `max`"))
+            }
+            _ if evaluator.parameters.contains_key(&name) => {
+                Some(format!("`{name}` is already a parameter"))
+            }
+            _ if self.variables.contains_key(&name) => {
+                Some(format!("the variable `{name}` is declared twice"))
+            }
+            _ => None,
+        };
+        problem.into_iter().for_each(|problem| evaluator.diagnostics.error(span, problem));
+        if scope.machine().is_some()
+            && scope.find(&item.name.tree.head).is_some()
+            && item.name.tree.rest.is_empty()
+        {
+            let message = format!(
+                "in code `{}` means the loop's variable or the parameter, and not this; rename one",
+                item.name.tree.head
+            );
+            evaluator.diagnostics.warning(span, message);
+        }
+        self.extension.initial.resize(variable.slots().end, init.unwrap_or_default());
+        self.variables.insert(name, VariableId::from_index(self.extension.variables.len()));
+        self.extension.variables.push(variable);
+        Some(())
+    }
+
+    pub fn predicate(&mut self, code: Code, text: String) -> Guard {
+        let code = to_truth(code);
+        if let Some(value) = code.constant() {
+            return Formula::constant(value != 0);
+        }
+        // Equal guards mostly stand close together.
+        let predicates = &mut self.extension.predicates;
+        let known = (predicates.len().saturating_sub(64)..predicates.len())
+            .find(|&at| predicates[at].0 == code);
+        Formula::Atom(Atom::Data(known.unwrap_or_else(|| {
+            predicates.push((code, text));
+            predicates.len() - 1
+        })))
+    }
+}
+
+impl Resolver<'_> {
+    /// In a progress measure, a machine's name stands for the number of its node.
+    pub fn add_progress(&mut self, written: &Written<Term>, model: &Network) {
+        let (variables, slots) =
+            (self.data.extension.variables.len(), self.data.extension.initial.len());
+        for (first_slot, machine) in (slots..).zip(&model.machines) {
+            let (name, all) = (machine.name.clone(), &mut self.data.extension.variables);
+            self.data.variables.entry(name.clone()).or_insert(VariableId::from_index(all.len()));
+            all.push(Variable {
+                name,
+                ty: Type::Int,
+                owner: None,
+                first_slot,
+                size: None,
+                bounds: [None; 2],
+                span: machine.span,
+            });
+        }
+        let scope = Scope::default();
+        let mut compiler =
+            Compiler::new(&mut self.data, self.evaluator, &written.text, &scope, Power::Read);
+        let measure =
+            compiler.whole(&written.tree).and_then(|own| compiler.converted(own, Type::Int));
+        self.data.extension.progress = measure.map(Box::new);
+        self.data.extension.variables.truncate(variables);
+    }
+
+    pub fn action(
+        &mut self,
+        written: Option<&Written<Vec<Statement>>>,
+        scope: &Scope,
+        machine: MachineId,
+    ) -> Vec<Action> {
+        let compiled = written.and_then(|Written { text, tree }| {
+            let compiler = Compiler::new(&mut self.data, self.evaluator, text, scope, Power::Write);
+            Compiler { machine: Some(machine), ..compiler }.block(tree, Within::default())
+        });
+        compiled.unwrap_or_default()
+    }
+
+    /// A weight or a probability, as a real.
+    fn chance(&mut self, written: &Written<Term>, scope: &Scope) -> Option<Code> {
+        let compiler =
+            Compiler::new(&mut self.data, self.evaluator, &written.text, scope, Power::Read);
+        Compiler { divides_exactly: true, ..compiler }.whole(&written.tree).map(to_real)
+    }
+
+    /// The weight, and when it is not 0.
+    pub fn weight(&mut self, written: &Written<Term>, scope: &Scope) -> Option<(Code, Guard)> {
+        let weight = self.chance(written, scope)?;
+        if weight.constant().is_some_and(|own| real(own) < 0.0) {
+            self.evaluator.diagnostics.error(written.text.span(), "the weight is negative");
+            return None;
+        }
+        let weighs = self.data.predicate(
+            unary(Op::Weighs, weight.clone(), Type::Bool),
+            format!("{{{} > 0}}", written.text.value),
+        );
+        Some((weight, weighs))
+    }
+
+    fn duration(&mut self, written: &Written<Vec<Term>>, scope: &Scope) -> Option<Code> {
+        let is_continuous = self.data.extension.continuous.is_some();
+        let mut compiler =
+            Compiler::new(&mut self.data, self.evaluator, &written.text, scope, Power::Draw);
+        compiler.divides_exactly = is_continuous;
+        let (law, ty) = if is_continuous {
+            (Distribution::Uniform, Type::Real)
+        } else {
+            (Distribution::Randint, Type::Int)
+        };
+        let code = match &written.tree[..] {
+            [only] => compiler.whole(only)?,
+            ends => {
+                let ends = ends
+                    .iter()
+                    .map(|end| compiler.operand(end, ty, is_continuous))
+                    .collect::<Option<_>>()?;
+                Code {
+                    kind: Kind::Draw(law, ends),
+                    ty,
+                    site: compiler.site(&(0..written.text.value.len())),
+                }
+            }
+        };
+        if code.constant().is_some_and(|own| code.number(own) < 0.0) {
+            return compiler.fail(&written.tree[0].range, "a time cannot be negative");
+        }
+        Some(code)
+    }
+
+    pub fn add_nodes_and_sources(&mut self, declarations: &Declarations, model: &mut Network) {
+        for (machine, node, item, scope) in &declarations.busy_nodes {
+            let own = &mut model.machines[*machine].nodes[*node];
+            own.entry = self.action(item.entry.as_deref(), scope, *machine);
+            let drawn = item.delay.as_ref().and_then(|delay| self.duration(delay, scope));
+            own.delay = drawn.map(|drawn| Delay {
+                possible: possible_steps(&drawn).unwrap_or_else(|| drawn.clone()),
+                drawn,
+            });
+        }
+        for (input, item, scope) in &declarations.sources {
+            let value = match (&item.probability, &item.every) {
+                (Some(chance), None) => self.chance(chance, scope),
+                (None, Some(every)) => self.duration(every, scope),
+                _ => None,
+            };
+            let is_periodic = item.every.is_some();
+            let problem = match value.as_ref().and_then(|own| Some(own.number(own.constant()?))) {
+                _ if is_periodic && item.probability.is_some() => {
+                    Some("an input has `probability` or `every`, not both")
+                }
+                _ if !is_periodic && self.data.extension.continuous.is_some() => {
+                    Some("in continuous time an input needs `every`, the time between its pulses")
+                }
+                Some(chance) if !is_periodic && !(0.0..=1.0).contains(&chance) => {
+                    Some("a probability is between 0 and 1")
+                }
+                _ => None,
+            };
+            problem.into_iter().for_each(|problem| {
+                self.evaluator.diagnostics.error(item.name.text.span(), problem)
+            });
+            self.data.extension.sources.extend(value.map(|value| Source {
+                input: *input,
+                is_periodic,
+                value,
+            }));
+        }
+    }
+}
+
+/// For a draw of a real between constants, the whole numbers that it rounds up to.
+fn possible_steps(drawn: &Code) -> Option<Code> {
+    let Kind::Draw(Distribution::Uniform | Distribution::Triangular, ends) = &drawn.kind else {
+        return None;
+    };
+    let ends: Vec<f64> = ends.iter().map(|end| end.constant().map(real)).collect::<Option<_>>()?;
+    let (low, high) = (ends[0], ends[ends.len() - 1].ceil());
+    let steps = [(low.floor() + 1.0).min(high), high]
+        .map(|own| constant(own as Word, Type::Int, drawn.site));
+    let kind = Kind::Draw(Distribution::Randint, steps.into());
+    (low >= 0.0 && ends.is_sorted()).then_some(Code { kind, ty: Type::Int, site: drawn.site })
+}

@@ -1,0 +1,160 @@
+//! The elements and attributes for data, time, chance and measures, before anything is expanded.
+
+use std::rc::Rc;
+
+use super::items::{Item, Parsed, Written};
+use super::schema::ElementReader;
+use crate::base::Span;
+use crate::lang::syntax::code::{
+    Definition, Statement, Term, parse_action, parse_definitions, parse_parameters, parse_span,
+    parse_term,
+};
+use crate::lang::syntax::{Expr, Mistake, Name, parse_declared_name, parse_formula};
+use crate::lang::xml::Text;
+use crate::model::code::Type;
+
+const QUANTITIES: [&str; 6] = ["average", "rate", "count", "time-to", "probability", "latency"];
+
+pub struct VariableItem {
+    pub name: Parsed<Name>,
+    pub ty: Option<Type>,
+    /// `init`, `min`, `max` and `size`.
+    pub numbers: [Option<Parsed<Term>>; 4],
+}
+
+pub struct MeasureItem {
+    pub name: Parsed<Name>,
+    /// One of [`QUANTITIES`].
+    pub kind: &'static str,
+    pub formula: Parsed<(Expr, Vec<Term>)>,
+    /// `to` and `cancel`.
+    pub ends: [Option<Parsed<Expr>>; 2],
+}
+
+pub struct SimulationItem {
+    pub span: Span,
+    /// `runs`, `until`, `warmup` and `seed`.
+    pub numbers: [Option<Parsed<Term>>; 4],
+}
+
+pub fn parse_duration(text: &str) -> Result<Vec<Term>, Mistake> {
+    parse_span(text, 0)
+}
+
+/// A formula, and the bounds of its `F`, `G` or `U`, which may be reals.
+fn parse_timed(text: &str) -> Result<(Expr, Vec<Term>), Mistake> {
+    let is_operator = |at: usize| {
+        let before = text[..at].trim_end().strip_suffix(['F', 'G', 'U']);
+        before.is_some_and(|before| {
+            !before.ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c))
+        })
+    };
+    let brackets =
+        text.match_indices('[').filter_map(|(at, _)| Some(at..at + text[at..].find(']')? + 1));
+    let Some(window) =
+        brackets.take(100).find(|own| text[own.clone()].contains("..") && is_operator(own.start))
+    else {
+        let hint = || Some("a bound on time is written `F[0..3] g`".to_owned());
+        let formula =
+            parse_formula(text).map_err(|own| Mistake { help: own.help.or_else(hint), ..own })?;
+        return Ok((formula, Vec::new()));
+    };
+    let bounds = parse_span(&text[window.start + 1..window.end - 1], window.start + 1)?;
+    let blanked = [&text[..window.start], &" ".repeat(window.len()), &text[window.end..]].concat();
+    Ok((parse_formula(&blanked)?, bounds))
+}
+
+impl ElementReader<'_> {
+    pub fn own_text(&mut self) -> Text {
+        std::mem::replace(&mut self.element.text, Text::empty(self.element.span))
+    }
+
+    /// From the attribute, or from a child element of that name.
+    pub fn action(&mut self, name: &str) -> Option<Parsed<Vec<Statement>>> {
+        let mut texts: Vec<Text> = self.optional(name).into_iter().collect();
+        for element in
+            self.element.children.extract_if(.., |child| child.name == name).collect::<Vec<_>>()
+        {
+            let mut child = ElementReader { element, diagnostics: self.diagnostics };
+            child.check_attributes(&[]);
+            texts.push(child.own_text());
+            child.check_nothing_is_left();
+        }
+        if let Some(second) = texts.get(1) {
+            self.diagnostics.error(second.span(), format!("`{name}` is given twice"));
+        }
+        self.parse(texts.into_iter().next()?, parse_action)
+    }
+
+    pub fn variable(&mut self) -> Option<Item> {
+        let ty = self.choice("type", &Type::NAMES);
+        let numbers =
+            ["init", "min", "max", "size"].map(|name| self.parse_optional(name, parse_term));
+        Some(Item::Variable(Rc::new(VariableItem {
+            name: self.parse_required("name", parse_declared_name)?,
+            ty,
+            numbers,
+        })))
+    }
+
+    /// With a `name` its text is the body; without, whole definitions as in C.
+    pub fn functions(&mut self) -> Option<Item> {
+        let text = self.own_text();
+        let definitions = if self.has("name") && parse_definitions(&text.value).is_err() {
+            let parameters =
+                self.parse_optional("params", parse_parameters).map(|own| own.tree.clone());
+            let types: Vec<_> = Type::NAMES
+                .iter()
+                .map(|own| (own.0, Some(own.1)))
+                .chain([("void", None)])
+                .collect();
+            let returns = self.choice("returns", &types).flatten();
+            let (name, body) =
+                (self.identifier("name")?.value, self.parse(text.clone(), parse_action)?);
+            vec![Definition {
+                range: 0..0,
+                name,
+                returns,
+                parameters: parameters.unwrap_or_default(),
+                body: body.tree.clone(),
+            }]
+        } else {
+            if let Some(name) = self.optional("name") {
+                self.diagnostics.warning(name.span(), "the text holds whole definitions, so `name`, `params` and `returns` are ignored");
+            }
+            return self.parse(text, parse_definitions).map(Item::Functions);
+        };
+        Some(Item::Functions(Rc::new(Written { text, tree: definitions })))
+    }
+
+    pub fn measure(&mut self) -> Option<Item> {
+        let kinds: Vec<&'static str> =
+            QUANTITIES.into_iter().filter(|kind| self.has(kind)).collect();
+        let problem = match kinds[..] {
+            ["latency"] if !self.has("to") => Some("`latency` needs the attribute `to`".to_owned()),
+            [only] if only != "latency" && (self.has("to") || self.has("cancel")) => {
+                Some("`to` and `cancel` go with `latency`".to_owned())
+            }
+            [_] => None,
+            _ => Some(format!("a measure has one of `{}`", QUANTITIES.join("`, `"))),
+        };
+        if let Some(problem) = problem {
+            self.diagnostics.error(self.element.span, problem);
+            return None;
+        }
+        let (kind, ends) =
+            (kinds[0], ["to", "cancel"].map(|name| self.parse_optional(name, parse_formula)));
+        let formula = self.parse_required(kind, |text| match kind {
+            "probability" => parse_timed(text),
+            _ => Ok((parse_formula(text)?, Vec::new())),
+        });
+        let name = self.parse_required("name", parse_declared_name)?;
+        Some(Item::Measure(Rc::new(MeasureItem { name, kind, formula: formula?, ends })))
+    }
+
+    pub fn simulation(&mut self) -> Item {
+        let numbers =
+            ["runs", "until", "warmup", "seed"].map(|name| self.parse_optional(name, parse_term));
+        Item::Simulation(Rc::new(SimulationItem { span: self.element.span, numbers }))
+    }
+}

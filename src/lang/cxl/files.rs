@@ -1,0 +1,127 @@
+//! Finds and parses a project's files, each once, the built-in library among them.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::items::Document;
+use super::schema;
+use crate::base::{Diagnostics, FileId, Sources, nearest};
+use crate::lang::xml;
+use crate::lang::xml::Text;
+
+const LIBRARY: [(&str, &str); 7] = [
+    ("std:bounded-buffer", include_str!("../../../cxl/std/bounded-buffer.cxl")),
+    ("std:lossy-channel", include_str!("../../../cxl/std/lossy-channel.cxl")),
+    ("std:mutex", include_str!("../../../cxl/std/mutex.cxl")),
+    ("std:reliable-channel", include_str!("../../../cxl/std/reliable-channel.cxl")),
+    ("std:round-robin-arbiter", include_str!("../../../cxl/std/round-robin-arbiter.cxl")),
+    ("std:semaphore", include_str!("../../../cxl/std/semaphore.cxl")),
+    ("std:timer", include_str!("../../../cxl/std/timer.cxl")),
+];
+
+#[derive(Clone)]
+pub struct File {
+    pub id: FileId,
+    pub document: Rc<Document>,
+}
+
+#[derive(Default)]
+pub struct Files {
+    pub sources: Sources,
+    /// By canonical path; `None` for a file that could not be parsed.
+    parsed: FxHashMap<PathBuf, Option<File>>,
+    paths: FxHashMap<FileId, PathBuf>,
+    fence: Option<PathBuf>,
+}
+
+impl Files {
+    pub fn within(fence: Option<PathBuf>) -> Files {
+        Files { fence, ..Files::default() }
+    }
+
+    pub fn open_unsaved(
+        &mut self,
+        path: &Path,
+        text: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<File> {
+        let id = self.sources.add(path.display().to_string(), text);
+        self.paths.insert(id, path.to_owned());
+        let file = self.parse(id, diagnostics);
+        self.parsed.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()), file.clone());
+        file
+    }
+
+    pub fn parse(&mut self, id: FileId, diagnostics: &mut Diagnostics) -> Option<File> {
+        let root = xml::parse(id, self.sources.text(id), diagnostics)?;
+        Some(File { id, document: Rc::new(schema::document(root, diagnostics)?) })
+    }
+
+    /// The error says why the file cannot be read; mistakes in it go to `diagnostics`.
+    pub fn open(
+        &mut self,
+        path: &Path,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<File>, String> {
+        let key = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if !self.parsed.contains_key(&key) {
+            let id = self.sources.load(path, diagnostics)?;
+            self.paths.insert(id, path.to_owned());
+            let file = self.parse(id, diagnostics);
+            self.parsed.insert(key.clone(), file);
+        }
+        Ok(self.parsed[&key].clone())
+    }
+
+    pub fn include(&mut self, href: &Text, diagnostics: &mut Diagnostics) -> Option<File> {
+        if href.value.starts_with("std:") {
+            return self.include_from_library(href, diagnostics);
+        }
+        let folder = self
+            .paths
+            .get(&href.span().file)
+            .and_then(|path| path.parent())
+            .unwrap_or(Path::new(""));
+        // A project written on Windows may separate its folders by backslashes.
+        let path = folder.join(href.value.replace('\\', "/"));
+        if self.fence.as_ref().is_some_and(|fence| !crate::base::disk::is_inside(fence, &path)) {
+            diagnostics.error(href.span(), "this file is outside the workspace");
+            return None;
+        }
+        let opened = if path.exists() && !path.is_file() {
+            Err(format!("cannot include {}: it is not a file", path.display()))
+        } else {
+            self.open(&path, diagnostics)
+        };
+        opened.unwrap_or_else(|message| {
+            diagnostics.error_with_help(href.span(), message, || nearest_file(&path));
+            None
+        })
+    }
+
+    fn include_from_library(&mut self, href: &Text, diagnostics: &mut Diagnostics) -> Option<File> {
+        let wanted = href.value.trim_end_matches(".cxl").replace('_', "-");
+        let Some(&(name, text)) = LIBRARY.iter().find(|part| part.0 == wanted) else {
+            let names = LIBRARY.map(|part| part.0);
+            let message =
+                format!("the library has no `{}`; it has {}", href.value, names.join(", "));
+            diagnostics.error_with_help(href.span(), message, || nearest(&href.value, names));
+            return None;
+        };
+        if !self.parsed.contains_key(Path::new(name)) {
+            let id = self.sources.add(name, text);
+            let file = self.parse(id, diagnostics);
+            self.parsed.insert(name.into(), file);
+        }
+        self.parsed[Path::new(name)].clone()
+    }
+}
+
+fn nearest_file(missing: &Path) -> Option<String> {
+    let folder = crate::base::disk::folder_of(missing);
+    let names =
+        folder.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+    nearest(missing.file_name()?.to_str()?, names.filter(|name| name.ends_with(".cxl")))
+}

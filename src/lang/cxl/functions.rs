@@ -1,0 +1,333 @@
+//! Compiles statements, and each function when it is first called.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::code::{Compiler, Data, Power, constant, to_truth};
+use super::items::Written;
+use super::scope::{Evaluator, Scope};
+use crate::lang::syntax::Range;
+use crate::lang::syntax::code::{Definition, Form, Statement, Term};
+use crate::model::MachineId;
+use crate::model::code::{Action, Code, Function, Kind, Place, Type};
+
+/// How deep calls may nest, and how many calls one may come to, loops aside.
+const MOST_CALL_DEPTH: usize = 100;
+const MOST_CALLS: usize = 1_000_000;
+
+#[derive(Clone, Copy)]
+enum Progress {
+    Waiting,
+    Compiling,
+    Failed,
+    Done(Power, Calls),
+}
+
+/// Those that one call of a function comes to, itself included.
+#[derive(Clone, Copy, Default)]
+struct Calls {
+    count: usize,
+    depth: usize,
+}
+
+struct Entry {
+    /// All that its element defines, and which of them it is.
+    written: Rc<Written<Vec<Definition>>>,
+    position: usize,
+    scope: Scope,
+    machine: Option<MachineId>,
+    progress: Progress,
+}
+
+#[derive(Default)]
+pub struct Functions {
+    entries: Vec<Entry>,
+    by_name: BTreeMap<String, usize>,
+    /// For each function that is being compiled, the calls that it has come to.
+    open: Vec<Calls>,
+}
+
+impl Functions {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.written.tree[entry.position].name.as_str())
+    }
+
+    pub fn find(&self, name: &str, scope: &Scope) -> Option<usize> {
+        scope
+            .prefixes_for_code()
+            .find_map(|prefix| self.by_name.get(&format!("{prefix}{name}")).copied())
+    }
+}
+
+impl Data {
+    pub fn declare_functions(
+        &mut self,
+        evaluator: &mut Evaluator,
+        written: &Rc<Written<Vec<Definition>>>,
+        scope: &Scope,
+        machine: Option<MachineId>,
+    ) {
+        for (position, Definition { name, range, .. }) in written.tree.iter().enumerate() {
+            let full = format!("{}{name}", scope.prefixes_for_code().next().unwrap_or_default());
+            if self.functions.by_name.insert(full, self.functions.entries.len()).is_some() {
+                evaluator.diagnostics.error(
+                    written.text.span_of(range),
+                    format!("the function `{name}` is declared twice"),
+                );
+            }
+            self.functions.entries.push(Entry {
+                written: written.clone(),
+                position,
+                scope: scope.clone(),
+                machine,
+                progress: Progress::Waiting,
+            });
+            self.extension.functions.push(Function::default());
+        }
+    }
+
+    /// A typo is found also in a function that nothing calls.
+    pub fn compile_functions(&mut self, evaluator: &mut Evaluator) {
+        (0..self.functions.entries.len())
+            .for_each(|function| _ = self.compile(evaluator, function));
+    }
+
+    fn compile(&mut self, evaluator: &mut Evaluator, function: usize) -> Progress {
+        let entry = &mut self.functions.entries[function];
+        if !matches!(entry.progress, Progress::Waiting) {
+            return entry.progress;
+        }
+        entry.progress = Progress::Compiling;
+        let (written, scope, machine) = (entry.written.clone(), entry.scope.clone(), entry.machine);
+        let Definition { name, range, returns, parameters, body } = &written.tree[entry.position];
+        self.functions.open.push(Calls { count: 1, depth: 1 });
+        let mut compiler = Compiler {
+            machine,
+            ..Compiler::new(self, evaluator, &written.text, &scope, Power::Write)
+        };
+        let parameters = parameters.iter().map(|(name, ty)| compiler.local(name, *ty)).collect();
+        let result = compiler.local("", returns.unwrap_or(Type::Int));
+        let mut actions =
+            compiler.block(body, Within { is_loop: false, result: Some((result, *returns)) });
+        if returns.is_some() && !always_returns(body) {
+            actions = compiler.fail(range, format!("`{name}` can end without a `return`"));
+        }
+        let (needs, calls) = (compiler.needs, self.functions.open.pop().unwrap_or_default());
+        let progress = actions.as_ref().map_or(Progress::Failed, |_| Progress::Done(needs, calls));
+        self.extension.functions[function] = Function {
+            name: name.clone(),
+            returns: *returns,
+            parameters,
+            result,
+            body: actions.unwrap_or_default(),
+        };
+        self.functions.entries[function].progress = progress;
+        progress
+    }
+}
+
+fn always_returns(statements: &[Statement]) -> bool {
+    fn breaks(statements: &[Statement]) -> bool {
+        statements.iter().any(|own| match own {
+            Statement::Block(inner) => breaks(inner),
+            Statement::If(_, then, otherwise) => breaks(then) || breaks(otherwise),
+            _ => matches!(own, Statement::Break(_)),
+        })
+    }
+    let is_true = |test: &Term| {
+        matches!(&test.form, Form::Name(word, _) if word == "true")
+            || matches!(test.form, Form::Number(crate::lang::syntax::code::Number::Int(1)))
+    };
+    statements.iter().any(|own| match own {
+        Statement::Block(inner) => always_returns(inner),
+        Statement::If(_, then, otherwise) => always_returns(then) && always_returns(otherwise),
+        Statement::Loop { test, body, .. } => test.as_ref().is_none_or(is_true) && !breaks(body),
+        _ => matches!(own, Statement::Return(..)),
+    })
+}
+
+/// What stands around a statement.
+#[derive(Clone, Copy, Default)]
+pub struct Within {
+    is_loop: bool,
+    /// In a function: the local for its result, and its type.
+    result: Option<(usize, Option<Type>)>,
+}
+
+impl Compiler<'_> {
+    fn local(&mut self, name: &str, ty: Type) -> usize {
+        let number = self.data.extension.locals.len();
+        self.data.extension.locals.push((name.to_owned(), ty));
+        self.locals.push((name.to_owned(), number, ty));
+        number
+    }
+
+    pub fn call_function(
+        &mut self,
+        function: usize,
+        arguments: &[Term],
+        range: &Range,
+        needs_value: bool,
+    ) -> Option<Code> {
+        let entry = &self.data.functions.entries[function];
+        let written = entry.written.clone();
+        let Definition { name, returns, parameters, .. } = &written.tree[entry.position];
+        let too_deep = || format!("calls are nested more than {MOST_CALL_DEPTH} deep");
+        if arguments.len() != parameters.len() {
+            return self.fail(
+                range,
+                format!("`{name}` takes {} arguments, not {}", parameters.len(), arguments.len()),
+            );
+        } else if needs_value && returns.is_none() {
+            return self.fail(range, format!("`{name}` returns nothing"));
+        } else if self.data.functions.open.len() >= MOST_CALL_DEPTH {
+            return self.fail(range, too_deep());
+        }
+        let (needs, calls) = match self.data.compile(self.evaluator, function) {
+            Progress::Done(_, calls) if calls.depth > MOST_CALL_DEPTH => {
+                return self.fail(range, too_deep());
+            }
+            Progress::Done(_, calls) if calls.count > MOST_CALLS => {
+                return self.fail(range, format!("this comes to more than {MOST_CALLS} calls"));
+            }
+            Progress::Done(needs, calls) => (needs, calls),
+            Progress::Compiling => {
+                return self.fail(range, format!("`{name}` calls itself; write a loop"));
+            }
+            _ => return None,
+        };
+        if let Some(caller) = self.data.functions.open.last_mut() {
+            *caller = Calls {
+                count: caller.count + calls.count,
+                depth: caller.depth.max(calls.depth + 1),
+            };
+        }
+        self.need(needs, range)?;
+        let exact = self.divides_exactly;
+        let argument = |(own, (_, ty)): (&Term, &(String, Type))| {
+            self.operand(own, *ty, exact && *ty == Type::Real)
+        };
+        let arguments = arguments.iter().zip(parameters).map(argument).collect::<Option<_>>()?;
+        Some(Code {
+            kind: Kind::Call(function, arguments),
+            ty: returns.unwrap_or(Type::Int),
+            site: self.site(range),
+        })
+    }
+
+    pub fn block(&mut self, statements: &[Statement], within: Within) -> Option<Vec<Action>> {
+        let outer = self.locals.len();
+        let each: Vec<_> = statements
+            .iter()
+            .map(|own| crate::base::limits::deeper(|| self.statement(own, within)))
+            .collect();
+        self.locals.truncate(outer);
+        Some(each.into_iter().collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    fn statement(&mut self, statement: &Statement, within: Within) -> Option<Vec<Action>> {
+        Some(vec![match statement {
+            Statement::Block(inner) => return self.block(inner, within),
+            Statement::Assign { target, operator, value } => {
+                return self.assignment(target, operator.as_deref(), value);
+            }
+            Statement::Local { range, ty: None, .. } => {
+                return self.fail(range, "a local cannot be `void`");
+            }
+            Statement::Local { range, ty: Some(ty), name, value } => {
+                let site = self.site(range);
+                let value = value
+                    .as_ref()
+                    .map_or(Some(constant(0, *ty, site)), |own| self.operand(own, *ty, false));
+                Action::Assign(Place::Local(self.local(name, *ty)), value?, site)
+            }
+            Statement::Call(Term { range, form: Form::Call(name, arguments) })
+                if let Some(function) = self.data.functions.find(name, self.scope) =>
+            {
+                Action::Evaluate(self.call_function(function, arguments, range, false)?)
+            }
+            Statement::Call(call) => {
+                return self
+                    .term(call)
+                    .and_then(|_| self.fail(&call.range, "the result of this is not used"));
+            }
+            Statement::If(test, then, otherwise) => {
+                let (test, then, otherwise) =
+                    (self.term(test), self.block(then, within), self.block(otherwise, within));
+                Action::If(to_truth(test?), then?, otherwise?)
+            }
+            Statement::Loop { range, test, body, step } => {
+                let site = self.site(range);
+                let test =
+                    test.as_ref().map_or(Some(constant(1, Type::Bool, site)), |own| self.term(own));
+                let (body, step) = (
+                    self.block(body, Within { is_loop: true, ..within }),
+                    self.block(step, within),
+                );
+                Action::Loop { test: to_truth(test?), body: body?, step: step?, site }
+            }
+            Statement::Break(range) | Statement::Continue(range) if !within.is_loop => {
+                return self.fail(range, "this belongs in a loop");
+            }
+            Statement::Break(_) => Action::Break,
+            Statement::Continue(_) => Action::Continue,
+            Statement::Return(range, value) => match (value, within.result) {
+                (Some(value), Some((result, Some(ty)))) => {
+                    let value = self.operand(value, ty, false)?;
+                    return Some(vec![
+                        Action::Assign(Place::Local(result), value, self.site(range)),
+                        Action::Return,
+                    ]);
+                }
+                (None, None | Some((_, None))) => Action::Return,
+                (Some(_), _) => {
+                    return self.fail(
+                        range,
+                        "nothing is returned here; a function says what it `returns`",
+                    );
+                }
+                (None, _) => return self.fail(range, "this needs a value to return"),
+            },
+        }])
+    }
+
+    fn assignment(
+        &mut self,
+        target: &Term,
+        operator: Option<&str>,
+        value: &Term,
+    ) -> Option<Vec<Action>> {
+        let (old, new, site) = (
+            self.term(target),
+            self.term(value),
+            self.site(&(target.range.start..value.range.end)),
+        );
+        let (Code { kind: Kind::Read(mut place), ty, .. }, mut actions) = (old?, Vec::new()) else {
+            return self.fail(&target.range, "only a variable can be assigned");
+        };
+        if let Place::Slot(id, _) | Place::Element(id, _) = place {
+            self.need(Power::Write, &target.range)?;
+            let variable = &self.data.extension.variables[id];
+            if variable.owner.is_some_and(|owner| Some(owner) != self.machine) {
+                let message = format!(
+                    "`{}` belongs to a machine, and others may only read it",
+                    variable.name
+                );
+                return self.fail(&target.range, message);
+            }
+        }
+        // The index is worked out once, and first.
+        if let Place::Element(_, index) = &mut place {
+            let held = Place::Local(self.local("", Type::Int));
+            let read = Code { kind: Kind::Read(held.clone()), ty: Type::Int, site: index.site };
+            actions.push(Action::Assign(held, std::mem::replace(index, read), site));
+        }
+        let old = Code { kind: Kind::Read(place.clone()), ty, site };
+        let new = match operator {
+            Some(sign) => self.operator(sign, vec![old, new?], site)?,
+            None => new?,
+        };
+        actions.push(Action::Assign(place, self.converted(new, ty)?, site));
+        Some(actions)
+    }
+}

@@ -1,0 +1,118 @@
+//! What a simulation is to measure, and its settings.
+
+use super::code::{Compiler, Power};
+use super::declare::Declarations;
+use super::extended_items::{MeasureItem, SimulationItem};
+use super::items::Written;
+use super::resolve::Resolver;
+use super::scope::Scope;
+use crate::lang::syntax::{Expr, Kind as Shape};
+use crate::model::code::{Type, real};
+use crate::model::{Formula, Measure, Operator, Quantity, Settings};
+
+impl Resolver<'_> {
+    pub fn add_measures(&mut self, declarations: &Declarations) {
+        let mut names = std::collections::BTreeSet::new();
+        for (item, scope) in &declarations.measures {
+            let (span, name) = (
+                item.name.text.span(),
+                self.evaluator.spell(&item.name.tree, &item.name.text, scope),
+            );
+            let (Some(name), Some(quantity)) =
+                (name.map(|own| own.declared()), self.quantity(item, scope))
+            else {
+                continue;
+            };
+            if !names.insert(name.clone()) {
+                self.evaluator
+                    .diagnostics
+                    .error(span, format!("there is already a measure `{name}`"));
+            }
+            self.data.extension.measures.push(Measure { name, quantity, span });
+        }
+        for (position, (item, scope)) in declarations.simulations.iter().enumerate() {
+            if position > 0 {
+                self.evaluator
+                    .diagnostics
+                    .error(item.span, "a project has only one `<simulation>`");
+            }
+            self.data.extension.settings = self.settings(item, scope);
+        }
+    }
+
+    fn settings(&mut self, item: &SimulationItem, scope: &Scope) -> Settings {
+        let mut number = |at: usize, ty: Type| {
+            self.data.number(self.evaluator, item.numbers[at].as_deref(), scope, ty)
+        };
+        let [runs, seed] = [0, 3].map(|at| number(at, Type::Int));
+        let [until, warmup] = [1, 2].map(|at| number(at, Type::Real).map(real));
+        if runs.is_some_and(|own| own < 1)
+            || until.is_some_and(|own| own <= 0.0)
+            || warmup.is_some_and(|own| own < 0.0)
+        {
+            self.evaluator
+                .diagnostics
+                .error(item.span, "`runs` and `until` must be above 0, and `warmup` not below it");
+        }
+        Settings {
+            runs: runs.map(|own| own as u64),
+            until,
+            warmup,
+            seed: seed.map(|own| own as u64),
+        }
+    }
+
+    fn quantity(&mut self, item: &MeasureItem, scope: &Scope) -> Option<Quantity> {
+        let Written { text, tree: (formula, bounds) } = &*item.formula;
+        if let ("average" | "count", Shape::Data(term)) = (item.kind, &formula.kind) {
+            let code = Compiler::new(&mut self.data, self.evaluator, text, scope, Power::Read)
+                .whole(term)?;
+            if code.ty != Type::Bool {
+                return Some(if item.kind == "average" {
+                    Quantity::Average(code)
+                } else {
+                    Quantity::Growth(code)
+                });
+            }
+        }
+        let mut window = [0.0, f64::INFINITY];
+        for (end, term) in window.iter_mut().zip(bounds) {
+            *end = real(self.data.number(
+                self.evaluator,
+                Some(&Written { text: text.clone(), tree: term.clone() }),
+                scope,
+                Type::Real,
+            )?);
+        }
+        let [to, cancel] = item
+            .ends
+            .each_ref()
+            .map(|end| end.as_ref().map_or(Formula::constant(false), |own| self.guard(own, scope)));
+        let mut guard = |part: &Expr| self.guard_in(part, text, scope);
+        let always = Formula::constant(true);
+        let (hold, goal, is_negated) = match (item.kind, &formula.kind) {
+            ("average", _) => return Some(Quantity::Share(guard(formula))),
+            ("rate", _) => return Some(Quantity::Rate(guard(formula))),
+            ("count", _) => return Some(Quantity::Count(guard(formula))),
+            ("time-to", _) => return Some(Quantity::TimeTo(guard(formula))),
+            ("latency", _) => return Some(Quantity::Latency { from: guard(formula), to, cancel }),
+            (_, Shape::Apply(Operator::Finally(_), own)) if window[0] <= window[1] => {
+                (always, guard(&own[0]), false)
+            }
+            (_, Shape::Apply(Operator::Globally(_), own)) if window[0] <= window[1] => {
+                (always, guard(&own[0]).under(Operator::Not), true)
+            }
+            (_, Shape::Apply(Operator::Until(_), own)) if window[0] <= window[1] => {
+                (guard(&own[0]), guard(&own[1]), false)
+            }
+            _ => {
+                let message = "`probability` takes `F g`, `G g` or `g U h`, with bounds such as `F[0..10]` if you like";
+                self.evaluator.diagnostics.error_with_help(text.span(), message, || {
+                    Some("a longer guard goes in parentheses".to_owned())
+                });
+                return None;
+            }
+        };
+        Some(Quantity::Probability { hold, goal, window, is_negated })
+    }
+}

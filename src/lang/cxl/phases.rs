@@ -1,0 +1,71 @@
+//! Finds the machines and earlier phases that each `<phase>` lists.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::declare::Declarations;
+use super::names::starting_like;
+use super::scope::Evaluator;
+use crate::base::nearest;
+use crate::model::{Member, Phase, matches_indices};
+
+pub fn resolve(declarations: &Declarations, evaluator: &mut Evaluator) -> Vec<Phase> {
+    let model = &declarations.model;
+    let machines = model.machines.iter().zip(model.machine_ids());
+    let mut known: BTreeMap<String, Member> =
+        machines.map(|(machine, id)| (machine.name.clone(), Member::Machine(id))).collect();
+    let (mut phases, mut owners) = (Vec::new(), FxHashMap::default());
+    for (name, list, scope) in &declarations.phases {
+        let Some(own) = evaluator.spell(&name.tree, &name.text, scope) else { continue };
+        let (own, mut members) = (own.declared(), Vec::new());
+        if known.contains_key(&own) {
+            let message = format!("there is already a machine or phase `{own}`");
+            evaluator.diagnostics.error(name.text.span(), message);
+        }
+        if list.tree.is_empty() {
+            evaluator.diagnostics.error(list.text.span(), "a phase must list at least one machine");
+        }
+        for listed in &list.tree {
+            let Some(pattern) = evaluator.spell(listed, &list.text, scope) else { continue };
+            let span = list.text.span_of(&listed.range);
+            let Some(found) = pattern.candidates().find_map(|full| matching(&known, &full)) else {
+                let message =
+                    format!("no machine, instance or earlier phase is `{}`", pattern.text);
+                let help = || nearest(&pattern.text, known.keys());
+                evaluator.diagnostics.error_with_help(span, message, help);
+                continue;
+            };
+            for (name, member) in found {
+                match owners.insert(*member, own.clone()) {
+                    Some(owner) => {
+                        let message = format!("`{name}` is already in the phase `{owner}`");
+                        evaluator.diagnostics.error(span, message);
+                    }
+                    None => members.push(*member),
+                }
+            }
+        }
+        known.insert(own.clone(), Member::Phase(phases.len()));
+        phases.push(Phase { name: own, members, span: name.text.span() });
+    }
+    phases
+}
+
+/// What has that name; failing that, the machines of the instances that have it.
+fn matching<'a>(
+    known: &'a BTreeMap<String, Member>,
+    pattern: &str,
+) -> Option<Vec<(&'a String, &'a Member)>> {
+    let is_inside =
+        |name: &str| name.match_indices('.').any(|(dot, _)| matches_indices(pattern, &name[..dot]));
+    let mut found: Vec<_> =
+        starting_like(known, pattern).filter(|known| matches_indices(pattern, known.0)).collect();
+    if found.is_empty() {
+        let machines =
+            starting_like(known, pattern).filter(|known| matches!(known.1, Member::Machine(_)));
+        found.extend(machines.filter(|known| is_inside(known.0)));
+    }
+    found.sort_by_key(|known| known.1);
+    Some(found).filter(|found| !found.is_empty())
+}

@@ -1,0 +1,305 @@
+//! What a word means at one place of the expansion: parameters, loop variables, bound values.
+
+use std::cell::Cell;
+use std::fmt::Write;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::items::{Parsed, Value};
+use crate::base::{Diagnostics, Span, nearest};
+use crate::lang::syntax::code::Number;
+use crate::lang::syntax::{Constant, Kind, MOST_NESTING, Mistake, Name, Piece, Range};
+use crate::lang::xml::Text;
+
+/// How many operators and atoms the guards, formulas and bound values of one project may expand to.
+const MOST_TERMS: u64 = 4_000_000;
+const MOST_BOUND_NESTING: usize = 10 * MOST_NESTING;
+
+#[derive(Clone)]
+pub enum Binding {
+    /// `None` after an error that has been reported.
+    Number(Option<i64>),
+    Real(f64),
+    Argument(Rc<Argument>),
+    Node(String),
+    Recursion(u32),
+    State(u32),
+}
+
+/// A value from `<bind>`, with the scope of the instance that gave it.
+pub struct Argument {
+    pub value: Parsed<Value>,
+    pub scope: Scope,
+    pub is_used: Cell<bool>,
+    number: Cell<Option<i64>>,
+    /// Its words and its nesting, with those of the values that it names.
+    pub terms: u64,
+    pub depth: usize,
+}
+
+impl Argument {
+    pub fn new(value: Parsed<Value>, scope: Scope) -> Argument {
+        let words = value
+            .text
+            .value
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|own| !own.is_empty());
+        let (mut terms, mut below) = (0u64, 0);
+        for word in words {
+            let inner =
+                if let Some(Binding::Argument(own)) = scope.find(word) { Some(own) } else { None };
+            terms = terms.saturating_add(inner.map_or(1, |own| own.terms));
+            below = below.max(inner.map_or(0, |own| own.depth));
+        }
+        let signs = value.text.value.bytes().filter(u8::is_ascii_punctuation).count();
+        Argument {
+            value,
+            scope,
+            is_used: Cell::new(false),
+            number: Cell::new(None),
+            terms,
+            depth: below + signs.min(MOST_NESTING),
+        }
+    }
+}
+
+struct Link {
+    word: String,
+    binding: Binding,
+    outer: Option<Rc<Link>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    innermost: Option<Rc<Link>>,
+    /// The prefixes of the enclosing instances, such as `Up.`, innermost first.
+    prefixes: Rc<[Rc<str>]>,
+    /// The full name of the enclosing machine.
+    machine: Option<Rc<str>>,
+}
+
+impl Scope {
+    pub fn in_machine(&self, name: &str) -> Scope {
+        Scope { machine: Some(name.into()), ..self.clone() }
+    }
+
+    pub fn machine(&self) -> Option<&str> {
+        self.machine.as_deref()
+    }
+
+    /// What may stand before the name of a function, innermost first.
+    pub fn prefixes_for_code(&self) -> impl Iterator<Item = String> {
+        let own = self.machine.iter().map(|machine| format!("{machine}."));
+        own.chain(self.prefixes.iter().map(Rc::to_string)).chain([String::new()])
+    }
+
+    /// Code on one line, with the value of each loop variable in its place.
+    pub fn filled_in(&self, code: &str) -> String {
+        let is_sign = |c: char| !c.is_alphanumeric() && c != '_';
+        let filled = |piece: &str| {
+            let word = piece.trim_end_matches(is_sign);
+            match self.find(word) {
+                Some(Binding::Number(Some(value))) => format!("{value}{}", &piece[word.len()..]),
+                _ => piece.to_owned(),
+            }
+        };
+        super::schema::one_line(code).split_inclusive(is_sign).map(filled).collect()
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.links().map(|link| link.word.as_str())
+    }
+
+    pub fn with(&self, word: &str, binding: Binding) -> Scope {
+        let link = Link { word: word.to_owned(), binding, outer: self.innermost.clone() };
+        Scope { innermost: Some(Rc::new(link)), ..self.clone() }
+    }
+
+    /// These bindings, inside the instance `name` that was made in the scope `site`.
+    pub fn inside(&self, name: &str, site: &Scope) -> Scope {
+        let prefixes =
+            std::iter::once(format!("{name}.").into()).chain(site.prefixes.iter().cloned());
+        Scope { innermost: self.innermost.clone(), prefixes: prefixes.collect(), machine: None }
+    }
+
+    fn links(&self) -> impl Iterator<Item = &Link> {
+        std::iter::successors(self.innermost.as_deref(), |link| link.outer.as_deref())
+    }
+
+    pub fn find(&self, word: &str) -> Option<&Binding> {
+        self.links().find(|link| link.word == word).map(|link| &link.binding)
+    }
+}
+
+/// A name with its indices worked out and its parameter replaced.
+pub struct Spelled {
+    pub text: String,
+    prefixes: Rc<[Rc<str>]>,
+}
+
+impl Spelled {
+    /// The full name of a thing that is declared with this name.
+    pub fn declared(&self) -> String {
+        format!("{}{}", self.prefixes.first().map_or("", Rc::as_ref), self.text)
+    }
+
+    /// The full names that it may refer to, innermost first.
+    pub fn candidates(&self) -> impl Iterator<Item = String> {
+        self.prefixes
+            .iter()
+            .map(|prefix| format!("{prefix}{}", self.text))
+            .chain([self.text.clone()])
+    }
+
+    /// A full name as it would be written where this one was.
+    pub fn shorten<'a>(&self, full: &'a str) -> &'a str {
+        self.prefixes.iter().find_map(|prefix| full.strip_prefix(&**prefix)).unwrap_or(full)
+    }
+}
+
+/// Evaluates constants and spells names. On `None` the mistake has been reported.
+#[derive(Default)]
+pub struct Evaluator {
+    /// The parameters at the root.
+    pub parameters: FxHashMap<String, Option<Number>>,
+    pub diagnostics: Diagnostics,
+    terms_spent: u64,
+}
+
+/// Stands for a mistake that has been reported elsewhere.
+fn already_reported() -> Mistake {
+    Mistake::new(&(0..0), "")
+}
+
+impl Evaluator {
+    pub fn with(diagnostics: Diagnostics) -> Evaluator {
+        Evaluator { diagnostics, ..Evaluator::default() }
+    }
+
+    pub fn has_terms_left(&self) -> bool {
+        self.terms_spent < MOST_TERMS
+    }
+
+    /// Pays for `terms`. `coming` more are certain to follow, and are refused before the work is done.
+    pub fn afford(&mut self, terms: u64, coming: u64, span: impl FnOnce() -> Span) -> Option<()> {
+        if self.has_terms_left() && terms.saturating_add(coming) >= MOST_TERMS - self.terms_spent {
+            self.diagnostics.error(
+                span(),
+                format!("the guards and formulas expand to more than {MOST_TERMS} terms"),
+            );
+            self.terms_spent = MOST_TERMS;
+        }
+        self.terms_spent = self.terms_spent.saturating_add(terms);
+        self.has_terms_left().then_some(())
+    }
+
+    /// Before a bound value is written out as a guard or as code.
+    pub fn expand(&mut self, argument: &Argument) -> Option<()> {
+        argument.is_used.set(true);
+        let span = argument.value.text.span();
+        if argument.depth > MOST_BOUND_NESTING {
+            self.diagnostics.error(span, format!("with the values that it names, this is nested more than {MOST_BOUND_NESTING} deep"));
+            return None;
+        }
+        self.afford(0, argument.terms, || span)
+    }
+
+    pub fn number(&mut self, constant: &Constant, text: &Text, scope: &Scope) -> Option<i64> {
+        match constant.evaluate(&mut |word, range| self.parameter(word, range, scope)) {
+            Ok(value) => return Some(value),
+            Err(mistake) if mistake.message.is_empty() => {}
+            Err(mistake) => text.report(mistake, &mut self.diagnostics),
+        }
+        None
+    }
+
+    fn parameter(&mut self, word: &str, range: &Range, scope: &Scope) -> Result<i64, Mistake> {
+        let not_whole = || Mistake::new(range, format!("`{word}` is not a whole number"));
+        let value = match scope.find(word) {
+            Some(Binding::Number(value)) => *value,
+            Some(Binding::Argument(argument)) => self.argument_number(word, argument),
+            Some(_) => return Err(not_whole()),
+            None if let Some(Some(Number::Real(_))) = self.parameters.get(word) => {
+                return Err(not_whole());
+            }
+            None => self
+                .parameters
+                .get(word)
+                .map(|own| if let Some(Number::Int(own)) = *own { Some(own) } else { None })
+                .ok_or_else(|| {
+                    let known = scope.links().map(|link| &link.word).chain(self.parameters.keys());
+                    let message =
+                        format!("unknown parameter `{word}`; a `<param>` before it, or a `<for>` around it, must declare it");
+                    Mistake { help: nearest(word, known), ..Mistake::new(range, message) }
+                })?,
+        };
+        value.ok_or_else(already_reported)
+    }
+
+    pub fn argument_number(&mut self, word: &str, argument: &Argument) -> Option<i64> {
+        argument.is_used.set(true);
+        let text = &argument.value.text;
+        match (&argument.value.tree.number, argument.number.get()) {
+            (_, Some(_)) => {}
+            (Ok(constant), _) => argument.number.set(self.number(constant, text, &argument.scope)),
+            (Err(_), _) => self
+                .diagnostics
+                .error(text.span(), format!("the template needs a whole number for `{word}`")),
+        }
+        argument.number.get()
+    }
+
+    /// Spells a node's name, in which no parameter is replaced.
+    pub fn spell_node(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<String> {
+        let mut spelled = name.head.clone();
+        self.spell_rest(&mut spelled, name, text, scope)?;
+        Some(spelled)
+    }
+
+    pub fn spell(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<Spelled> {
+        let mut spelled = match scope.find(&name.head) {
+            Some(Binding::Argument(argument)) => {
+                argument.is_used.set(true);
+                let value = &argument.value;
+                let Ok(Kind::Name(bound)) = value.tree.guard.as_ref().map(|expr| &expr.kind) else {
+                    let message = format!(
+                        "the template emits, declares or indexes `{}`, so it needs a single name",
+                        name.head
+                    );
+                    self.diagnostics.error(value.text.span(), message);
+                    return None;
+                };
+                self.spell(bound, &value.text, &argument.scope)?
+            }
+            _ => Spelled { text: name.head.clone(), prefixes: scope.prefixes.clone() },
+        };
+        self.spell_rest(&mut spelled.text, name, text, scope)?;
+        Some(spelled)
+    }
+
+    fn spell_rest(
+        &mut self,
+        spelled: &mut String,
+        name: &Name,
+        text: &Text,
+        scope: &Scope,
+    ) -> Option<()> {
+        for (position, piece) in name.rest.iter().enumerate() {
+            match piece {
+                Piece::Dot => spelled.push('.'),
+                Piece::EveryIndex => spelled.push_str("[*]"),
+                Piece::Index(index) => {
+                    write!(spelled, "[{}]", self.number(index, text, scope)?).ok()?
+                }
+                Piece::Text(word) => match scope.find(word) {
+                    Some(Binding::Node(node)) if position + 1 == name.rest.len() => {
+                        spelled.push_str(node)
+                    }
+                    _ => spelled.push_str(word),
+                },
+            }
+        }
+        Some(())
+    }
+}

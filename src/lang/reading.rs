@@ -1,0 +1,93 @@
+//! What every reader is given, and what it gives back.
+
+use std::path::Path;
+
+use crate::base::{Diagnostic, Diagnostics, FileId, Sources};
+use crate::model::program::Program;
+use crate::model::{Fairness, Network};
+
+/// What the command line changes in a model as it is read.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub defines: Vec<(String, crate::lang::syntax::code::Number)>,
+    pub fairness: Option<Fairness>,
+    /// To be checked in place of the file's properties.
+    pub formulas: Option<Vec<String>>,
+    /// A graph has `no-deadlock` only then.
+    pub asks_for_no_deadlock: bool,
+    /// The progress measure of a sweep.
+    pub sweep: Option<String>,
+    /// The canonical folder that includes may not leave.
+    pub fence: Option<std::path::PathBuf>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    File(&'a Path),
+    /// Text that stands in for a file.
+    Unsaved(&'a Path, &'a str),
+    #[cfg(test)]
+    Text(&'a str),
+}
+
+impl<'a> Origin<'a> {
+    pub fn load(
+        self,
+        sources: &mut Sources,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<FileId, String> {
+        match self {
+            Origin::File(path) => sources.load(path, diagnostics),
+            Origin::Unsaved(path, text) => Ok(sources.add(path.display().to_string(), text)),
+            #[cfg(test)]
+            Origin::Text(text) => Ok(sources.add(self.stem(), text)),
+        }
+    }
+
+    pub fn path(self) -> &'a Path {
+        match self {
+            Origin::File(path) | Origin::Unsaved(path, _) => path,
+            #[cfg(test)]
+            Origin::Text(_) => Path::new("model"),
+        }
+    }
+
+    pub fn stem(self) -> String {
+        self.path().file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
+pub enum Content {
+    Machines(Network),
+    Program(Program),
+    /// Only templates, for other files to include.
+    Library,
+    /// The diagnostics say why.
+    Invalid,
+}
+
+pub struct Reading {
+    pub content: Content,
+    pub sources: Sources,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// For a command that needs a model, and has read [`Content::Library`].
+pub fn only_templates(path: &Path) -> Diagnostic {
+    Diagnostic::error(format!("{} holds no model, only templates", path.display()))
+}
+
+impl Reading {
+    pub fn new(content: Content, sources: Sources, diagnostics: Diagnostics) -> Reading {
+        let content = if diagnostics.has_errors() { Content::Invalid } else { content };
+        Reading { content, diagnostics: diagnostics.finish(&sources), sources }
+    }
+}
+
+/// What can be told of a file without reading it as a model.
+pub struct Glance {
+    /// Those that `-D` can set; `None` if the file is too broken to tell.
+    pub parameters: Option<Vec<String>>,
+    /// It, and all that it includes.
+    pub sources: Sources,
+}

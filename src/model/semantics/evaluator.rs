@@ -1,0 +1,250 @@
+//! One step of a program, by evaluating its expressions on concrete values.
+
+use num_bigint::BigInt;
+use rustc_hash::FxHashMap;
+
+use crate::base::Span;
+use crate::base::limits::deeper;
+use crate::model::program::{Assignment, ExprId, Lifetime, Op, Program, Type, VariableId};
+use crate::model::value::{Function, Value};
+
+/// By variable. The inputs are those of the step that leaves the state.
+pub type Valuation = Vec<Value>;
+
+/// Why an expression has no value, or an assignment is impossible.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub span: Span,
+    pub message: String,
+    /// The expression whose operands show how it comes about.
+    pub cause: ExprId,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Member {
+    One(Value),
+    Range(BigInt, BigInt),
+}
+
+type Members = Vec<Member>;
+
+fn has(set: &Members, value: &Value) -> bool {
+    set.iter().any(|member| match (member, value) {
+        (Member::One(own), _) => own == value,
+        (Member::Range(low, high), Value::Integer(number)) => (low..=high).contains(&number),
+        _ => false,
+    })
+}
+
+fn has_all(set: &Members, wanted: &Member) -> bool {
+    let (mut number, high) = match wanted {
+        Member::One(value) => return has(set, value),
+        Member::Range(low, high) => (low.clone(), high),
+    };
+    while number <= *high {
+        let covering = |member: &Member| match member {
+            Member::Range(low, high) if (low..=high).contains(&&number) => Some(high.clone()),
+            Member::One(Value::Integer(own)) if *own == number => Some(own.clone()),
+            _ => None,
+        };
+        let Some(end) = set.iter().find_map(covering) else { return false };
+        number = end + 1;
+    }
+    true
+}
+
+pub struct StepEvaluator<'a> {
+    program: &'a Program,
+    /// Now and next. A variable with a definition is not read from here.
+    valuations: [&'a [Value]; 2],
+    known: FxHashMap<(ExprId, bool), Result<Members, Failure>>,
+}
+
+impl<'a> StepEvaluator<'a> {
+    pub fn new(program: &'a Program, now: &'a [Value], next: &'a [Value]) -> Self {
+        StepEvaluator { program, valuations: [now, next], known: FxHashMap::default() }
+    }
+
+    pub fn variable(&mut self, id: VariableId, is_next: bool) -> Result<Value, Failure> {
+        match self.program.definition(id) {
+            Some(definition) => self.value(definition, is_next),
+            None => Ok(self.valuations[usize::from(is_next)][id.index()].clone()),
+        }
+    }
+
+    pub fn value(&mut self, id: ExprId, is_next: bool) -> Result<Value, Failure> {
+        match self.members(id, is_next)?.pop() {
+            Some(Member::One(value)) => Ok(value),
+            _ => unreachable!("the reader allows a set only where its members are asked for"),
+        }
+    }
+
+    pub fn holds(&mut self, id: ExprId) -> bool {
+        self.value(id, false).is_ok_and(|value| value.is_true())
+    }
+
+    fn members(&mut self, id: ExprId, is_next: bool) -> Result<Members, Failure> {
+        if let Some(known) = self.known.get(&(id, is_next)) {
+            return known.clone();
+        }
+        let members = deeper(|| self.compute(id, is_next));
+        self.known.insert((id, is_next), members.clone());
+        members
+    }
+
+    fn compute(&mut self, id: ExprId, is_next: bool) -> Result<Members, Failure> {
+        let expr = &self.program.exprs[id];
+        let operands = &expr.operands;
+        let failure = |message: String| Failure { span: expr.span, message, cause: id };
+        let value = match &expr.op {
+            Op::Constant(value) => value.clone(),
+            Op::Variable(variable) => self.variable(*variable, is_next)?,
+            Op::Next => return self.members(operands[0], true),
+            Op::Range(low, high) => return Ok(vec![Member::Range(low.clone(), high.clone())]),
+            Op::Union => {
+                let each = operands.iter().map(|&member| self.members(member, is_next));
+                let (mut members, mut seen) = (
+                    each.collect::<Result<Vec<_>, _>>()?.concat(),
+                    rustc_hash::FxHashSet::default(),
+                );
+                members.retain(|own| seen.insert(own.clone()));
+                return Ok(members);
+            }
+            Op::Case(otherwise) => {
+                for arm in operands.chunks(2) {
+                    if self.value(arm[0], is_next)?.is_true() {
+                        return self.members(arm[1], is_next);
+                    }
+                }
+                return Err(failure((*otherwise).to_owned()));
+            }
+            Op::In => {
+                let (wanted, set) =
+                    (self.members(operands[0], is_next)?, self.members(operands[1], is_next)?);
+                Value::Truth(wanted.iter().all(|member| has_all(&set, member)))
+            }
+            Op::Apply(function) => {
+                let is_junction =
+                    expr.ty == Type::Boolean && matches!(function, Function::And | Function::Or);
+                let decisive = Value::Truth(*function == Function::Or);
+                if is_junction
+                    && operands.iter().any(|&operand| {
+                        self.value(operand, is_next).is_ok_and(|value| value == decisive)
+                    })
+                {
+                    decisive
+                } else {
+                    let values: Vec<Value> = operands
+                        .iter()
+                        .map(|&operand| self.value(operand, is_next))
+                        .collect::<Result<_, _>>()?;
+                    function.apply(&values).map_err(failure)?
+                }
+            }
+        };
+        Ok(vec![Member::One(value)])
+    }
+
+    /// The first expression without a value here, or assignment of a value outside its type.
+    pub fn failure(&mut self) -> Option<Failure> {
+        for variable in &self.program.variables {
+            for Assignment { value, span } in variable.assignments() {
+                let members = match self.members(value, false) {
+                    Ok(members) => members,
+                    Err(failure) => return Some(failure),
+                };
+                let stray = members.into_iter().find_map(|member| match member {
+                    Member::One(value) => {
+                        (!variable.domain.contains(&value)).then(|| value.to_string())
+                    }
+                    Member::Range(low, high) => {
+                        (!variable.domain.covers(&low, &high)).then(|| format!("{low}..{high}"))
+                    }
+                });
+                if let Some(stray) = stray {
+                    return Some(Failure {
+                        span,
+                        message: format!(
+                            "`{}` would be assigned {stray}, which is out of its range",
+                            variable.name
+                        ),
+                        cause: value,
+                    });
+                }
+            }
+        }
+        self.program.conditions().find_map(|id| self.members(id, false).err())
+    }
+
+    fn takes(
+        &mut self,
+        id: VariableId,
+        is_next: bool,
+        assignment: Assignment,
+        reads_next: bool,
+    ) -> bool {
+        let own = &self.valuations[usize::from(is_next)][id.index()];
+        self.members(assignment.value, reads_next).is_ok_and(|members| has(&members, own))
+    }
+
+    fn broken(
+        &mut self,
+        conditions: &[ExprId],
+        is_next: bool,
+        keyword: &str,
+    ) -> Result<(), String> {
+        match conditions
+            .iter()
+            .all(|&id| self.value(id, is_next).is_ok_and(|value| value.is_true()))
+        {
+            true => Ok(()),
+            false => Err(format!("a constraint under `{keyword}` does not hold")),
+        }
+    }
+
+    fn check_state(&mut self, is_next: bool) -> Result<(), String> {
+        for (id, variable) in self.program.variable_ids().zip(&self.program.variables) {
+            if variable.always.is_some_and(|always| !self.takes(id, is_next, always, is_next)) {
+                return Err(format!(
+                    "`{}` cannot be {}",
+                    variable.name,
+                    self.valuations[usize::from(is_next)][id.index()]
+                ));
+            }
+        }
+        self.broken(&self.program.invar, is_next, "INVAR")
+    }
+
+    /// Says why the present state is not initial.
+    pub fn check_initial(&mut self) -> Result<(), String> {
+        for (id, variable) in self.program.variable_ids().zip(&self.program.variables) {
+            if variable.init.is_some_and(|init| !self.takes(id, false, init, false)) {
+                return Err(format!(
+                    "`{}` cannot start as {}",
+                    variable.name,
+                    self.valuations[0][id.index()]
+                ));
+            }
+        }
+        self.check_state(false)?;
+        self.broken(&self.program.init, false, "INIT")
+    }
+
+    /// Says why this is not a step.
+    pub fn check_step(&mut self) -> Result<(), String> {
+        for (id, variable) in self.program.variable_ids().zip(&self.program.variables) {
+            let [now, next] = self.valuations.map(|valuation| &valuation[id.index()]);
+            let is_allowed = match variable.next.iter().find(|next| self.holds(next.0)) {
+                Some(&(_, assignment)) => self.takes(id, true, assignment, false),
+                None => {
+                    now == next || variable.next.is_empty() && variable.lifetime != Lifetime::Frozen
+                }
+            };
+            if !is_allowed {
+                return Err(format!("`{}` cannot go from {now} to {next}", variable.name));
+            }
+        }
+        self.check_state(true)?;
+        self.broken(&self.program.trans, false, "TRANS")
+    }
+}

@@ -1,0 +1,302 @@
+//! Runs expressions and actions on concrete values.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::Span;
+use crate::model::Extension;
+use crate::model::code::{
+    Action, Code, Distribution, Kind, MOST_ROUNDS, Place, Site, Type, VariableId, Word, real,
+};
+
+/// The lowering refuses code long before this, so it need not count these.
+const MOST_NESTED_ROUNDS: usize = 10_000_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub span: Span,
+    pub message: String,
+}
+
+pub type Done<T> = Result<T, Box<Fault>>;
+
+#[cold]
+pub fn fault<T>(span: Span, message: impl Into<String>) -> Done<T> {
+    Err(Box::new(Fault { span, message: message.into() }))
+}
+
+pub trait Dice {
+    /// The arguments are valid. `None` if such a draw cannot be made.
+    fn draw(&mut self, law: Distribution, arguments: [Word; 3]) -> Option<Word>;
+}
+
+/// For code that has no draw.
+impl Dice for () {
+    fn draw(&mut self, _: Distribution, _: [Word; 3]) -> Option<Word> {
+        None
+    }
+}
+
+/// A slot, a value, and the assignment that wrote to it.
+pub type Write = (usize, Word, Site);
+
+#[derive(PartialEq)]
+enum Flow {
+    Onward,
+    Break,
+    Continue,
+    Return,
+}
+
+pub struct Interpreter<'a, D> {
+    extension: &'a Extension,
+    pub values: Vec<Word>,
+    pub dice: D,
+    locals: Vec<Word>,
+    arguments: Vec<Word>,
+    /// The first write to each slot since the last [`Interpreter::take_back`], with the old value.
+    undo: Vec<Write>,
+    is_written: Vec<bool>,
+    /// Inside a loop: the rounds of all loops since the outermost began.
+    nested_rounds: Option<usize>,
+}
+
+impl<'a> Interpreter<'a, ()> {
+    pub fn new(extension: &'a Extension) -> Self {
+        Interpreter::with(extension, extension.initial.clone(), ())
+    }
+}
+
+impl<'a, D: Dice> Interpreter<'a, D> {
+    pub fn with(extension: &'a Extension, values: Vec<Word>, dice: D) -> Self {
+        let (locals, is_written) = (vec![0; extension.locals.len()], vec![false; values.len()]);
+        Interpreter {
+            extension,
+            values,
+            dice,
+            locals,
+            arguments: Vec::new(),
+            undo: Vec::new(),
+            nested_rounds: None,
+            is_written,
+        }
+    }
+
+    /// Restores the values, so that the next machine reads the state before the step, and hands
+    /// over what was written.
+    #[inline]
+    pub fn take_back(&mut self, writes: &mut Vec<Write>) {
+        for &(slot, old, site) in &self.undo {
+            self.is_written[slot] = false;
+            writes.push((slot, std::mem::replace(&mut self.values[slot], old), site));
+        }
+        self.undo.clear();
+    }
+
+    fn element(&mut self, id: VariableId, index: &Code) -> Done<usize> {
+        let (at, variable) = (self.value(index)?, &self.extension.variables[id]);
+        match usize::try_from(at).ok().filter(|&at| Some(at) < variable.size) {
+            Some(at) => Ok(variable.first_slot + at),
+            None => fault(
+                index.site.0,
+                format!(
+                    "the index {at} is outside `{}`, which has {} elements",
+                    variable.name,
+                    variable.slots().len()
+                ),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self, code: &Code) -> Done<Word> {
+        match code.kind {
+            Kind::Constant(value) => Ok(value),
+            Kind::Read(Place::Slot(_, slot)) => Ok(self.values[slot]),
+            _ => self.compound(code),
+        }
+    }
+
+    /// Kept small, since most code is such an operation.
+    fn compound(&mut self, code: &Code) -> Done<Word> {
+        let Kind::Apply(op, operands) = &code.kind else { return self.any_value(code) };
+        let (a, b) = (self.value(&operands[0])?, self.value(&operands[1])?);
+        op.apply(operands[0].ty == Type::Real, a, b).or_else(|problem| fault(code.site.0, problem))
+    }
+
+    #[inline(never)]
+    fn any_value(&mut self, code: &Code) -> Done<Word> {
+        match &code.kind {
+            Kind::Constant(_) | Kind::Read(Place::Slot(..)) | Kind::Apply(..) => self.value(code),
+            Kind::Read(Place::Local(local)) => Ok(self.locals[*local]),
+            Kind::Read(Place::Element(id, index)) => {
+                self.element(*id, index).map(|slot| self.values[slot])
+            }
+
+            Kind::Choose(operands) => {
+                let is_true = self.value(&operands[0])? != 0;
+                self.value(&operands[if is_true { 1 } else { 2 }])
+            }
+            Kind::Call(function, arguments) => self.call(*function, arguments),
+            Kind::Draw(law, arguments) => {
+                let mut values = [0; 3];
+                for (value, argument) in values.iter_mut().zip(arguments) {
+                    *value = self.value(argument)?;
+                }
+                match law.accepts(values).then(|| self.dice.draw(*law, values)).flatten() {
+                    Some(value) => Ok(value),
+                    None => refuse_draw(code, *law, values),
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn call(&mut self, function: usize, arguments: &[Code]) -> Done<Word> {
+        let function = &self.extension.functions[function];
+        // An argument may call the same function, so none is stored before all are known.
+        for argument in arguments {
+            let value = self.value(argument)?;
+            self.arguments.push(value);
+        }
+        for &parameter in function.parameters.iter().rev() {
+            self.locals[parameter] = self.arguments.pop().unwrap_or_default();
+        }
+        crate::base::limits::deeper(|| self.block(&function.body))?;
+        Ok(self.locals[function.result])
+    }
+
+    #[inline(always)]
+    pub fn run(&mut self, actions: &[Action]) -> Done<()> {
+        match actions {
+            [] => Ok(()),
+            [Action::Assign(place, value, site)] => self.assign(place, value, *site),
+            _ => self.block(actions).map(drop),
+        }
+    }
+
+    /// A time that is drawn or worked out.
+    #[inline]
+    pub fn duration(&mut self, code: &Code) -> Done<f64> {
+        match code.number(self.value(code)?) {
+            time if time < 0.0 => {
+                fault(code.site.0, format!("this time comes out negative: {time}"))
+            }
+            time if self.extension.continuous.is_some() => Ok(time),
+            steps => Ok(steps.ceil().max(1.0)),
+        }
+    }
+
+    fn block(&mut self, actions: &[Action]) -> Done<Flow> {
+        for action in actions {
+            let flow = match action {
+                Action::Assign(place, value, site) => {
+                    self.assign(place, value, *site).map(|()| Flow::Onward)?
+                }
+                Action::Evaluate(call) => self.value(call).map(|_| Flow::Onward)?,
+                Action::If(test, then, otherwise) => {
+                    let is_true = self.value(test)? != 0;
+                    self.block(if is_true { then } else { otherwise })?
+                }
+                Action::Loop { test, body, step, site } => self.repeat(test, body, step, *site)?,
+                Action::Break => Flow::Break,
+                Action::Continue => Flow::Continue,
+                Action::Return => Flow::Return,
+            };
+            if flow != Flow::Onward {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::Onward)
+    }
+
+    #[inline(never)]
+    fn repeat(&mut self, test: &Code, body: &[Action], step: &[Action], site: Site) -> Done<Flow> {
+        let is_outermost = self.nested_rounds.is_none();
+        self.nested_rounds.get_or_insert(0);
+        let flow = self.rounds(test, body, step, site);
+        self.nested_rounds.take_if(|_| is_outermost);
+        flow
+    }
+
+    fn rounds(&mut self, test: &Code, body: &[Action], step: &[Action], site: Site) -> Done<Flow> {
+        let mut rounds = 0;
+        while self.value(test)? != 0 {
+            rounds += 1;
+            if rounds > MOST_ROUNDS {
+                return fault(
+                    site.0,
+                    format!("this loop goes round more than {MOST_ROUNDS} times"),
+                );
+            }
+            self.nested_rounds = self.nested_rounds.map(|all| all + 1);
+            if self.nested_rounds > Some(MOST_NESTED_ROUNDS) {
+                return fault(
+                    site.0,
+                    format!(
+                        "with the loops around it, this goes round more than {MOST_NESTED_ROUNDS} times"
+                    ),
+                );
+            }
+            match self.block(body)? {
+                Flow::Break => break,
+                Flow::Return => return Ok(Flow::Return),
+                Flow::Onward | Flow::Continue => self.run(step)?,
+            }
+        }
+        Ok(Flow::Onward)
+    }
+
+    #[inline]
+    fn assign(&mut self, place: &Place, value: &Code, site: Site) -> Done<()> {
+        let new = self.value(value)?;
+        let (id, slot) = match place {
+            Place::Local(local) => {
+                self.locals[*local] = new;
+                return Ok(());
+            }
+            Place::Slot(id, slot) => (*id, *slot),
+            Place::Element(id, index) => (*id, self.element(*id, index)?),
+        };
+        let variable = &self.extension.variables[id];
+        if !variable.admits(new) {
+            let [low, high] = variable
+                .bounds
+                .map(|end| end.map_or(String::new(), |end| value.number(end).to_string()));
+            return fault(
+                site.0,
+                format!(
+                    "`{}` would be {}, which is outside {low}..{high}",
+                    variable.slot_name(slot),
+                    value.number(new)
+                ),
+            );
+        }
+        let old = std::mem::replace(&mut self.values[slot], new);
+        if !std::mem::replace(&mut self.is_written[slot], true) {
+            self.undo.push((slot, old, site));
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn refuse_draw(code: &Code, law: Distribution, values: [Word; 3]) -> Done<Word> {
+    let (_, signature, rule) = Distribution::ALL[law as usize];
+    let number = |own: &Word| {
+        if law == Distribution::Randint { own.to_string() } else { real(*own).to_string() }
+    };
+    let given: Vec<String> = values[..code.operands().len()].iter().map(number).collect();
+    let problem = if law.accepts(values) { "a result that fits in 64 bits" } else { rule };
+    fault(code.site.0, format!("`{signature}` needs {problem}, and got {}", given.join(", ")))
+}
+
+pub fn conflict<T>(extension: &Extension, (slot, _, site): Write, machines: [&str; 2]) -> Done<T> {
+    let variable = extension.owner_of(slot);
+    let ([first, second], name) = (machines, variable.slot_name(slot));
+    fault(
+        site.0,
+        format!(
+            "`{first}` and `{second}` both write `{name}` in one step; with `schedule=\"interleaved\"` they would take turns"
+        ),
+    )
+}

@@ -1,0 +1,160 @@
+//! From formulas and names back to text.
+
+use std::borrow::Cow;
+
+use super::{Bounds, Formula, Operator};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Spelling {
+    /// With `&` and `|`, as in SMV.
+    pub is_smv: bool,
+    /// Every operator is in parentheses.
+    pub is_explicit: bool,
+    /// `AG p` for `A G p`. That is the same formula only if `p` tests no input.
+    pub joins_quantifiers: bool,
+}
+
+struct Speller<'a, A> {
+    spelling: Spelling,
+    atom: &'a dyn Fn(&A) -> String,
+}
+
+impl<A> Formula<A> {
+    /// The formula in CXL's syntax, with the parentheses that it needs.
+    pub fn text(&self, atom: &impl Fn(&A) -> String) -> String {
+        self.spelled(Spelling::default(), atom)
+    }
+
+    pub fn spelled(&self, spelling: Spelling, atom: &impl Fn(&A) -> String) -> String {
+        Speller { spelling, atom }.binding(self).0
+    }
+
+    /// The formula as it may stand wherever a name can.
+    pub fn operand_text(&self, atom: &impl Fn(&A) -> String) -> String {
+        Speller { spelling: Spelling::default(), atom }.above(self, PREFIX)
+    }
+}
+
+impl<A> Speller<'_, A> {
+    fn above(&self, formula: &Formula<A>, binding: u8) -> String {
+        let (text, own) = crate::base::limits::deeper(|| self.binding(formula));
+        let is_shielded = self.spelling.is_explicit && !formula.operands().is_empty();
+        if own < binding || is_shielded { format!("({text})") } else { text }
+    }
+
+    fn quantified(&self, letter: char, path: &Formula<A>) -> String {
+        let operands = path.operands();
+        let is_ctl =
+            self.spelling.joins_quantifiers && !operands.iter().any(Formula::speaks_of_paths);
+        match path {
+            Formula::Apply(Operator::Until(None) | Operator::WeakUntil | Operator::Release, _)
+                if is_ctl =>
+            {
+                format!("{letter}[{}]", self.binding(path).0)
+            }
+            Formula::Apply(
+                Operator::Next
+                | Operator::Finally(_)
+                | Operator::Globally(_)
+                | Operator::NextChange,
+                _,
+            ) if is_ctl => {
+                format!("{letter}{}", self.binding(path).0)
+            }
+            // Apart from its operator, a quantifier takes any path formula, also one with inputs.
+            _ => format!("{letter} {}", self.above(path, PREFIX)),
+        }
+    }
+
+    /// The text, and how tightly its outermost operator binds.
+    fn binding(&self, formula: &Formula<A>) -> (String, u8) {
+        use Operator::*;
+        let (operator, operands) = match formula {
+            Formula::Atom(own) => return ((self.atom)(own), PREFIX),
+            Formula::Apply(operator, operands) => (*operator, operands.as_slice()),
+        };
+        let joined = |separator: &str, above: u8| {
+            operands
+                .iter()
+                .map(|operand| self.above(operand, above))
+                .collect::<Vec<_>>()
+                .join(separator)
+        };
+        let infix = |separator: &str, binding: u8| (joined(separator, binding + 1), binding);
+        let prefix = |word: &str| (format!("{word}{}", joined("", PREFIX)), PREFIX);
+        let call = |word: &str| (format!("{word}({})", joined(", ", 0)), PREFIX);
+        let binder = |head: String| (format!("{head}{}", joined(": ", 1)), 0);
+        let window = |bounds: Option<Bounds>| {
+            bounds.map_or(String::new(), |b| format!("[{}..{}]", b.from, b.to))
+        };
+        let either =
+            |own: &'static str, smv: &'static str| if self.spelling.is_smv { smv } else { own };
+        match (operator, operands) {
+            (And, []) => (either("1", "TRUE").to_owned(), PREFIX),
+            (Or | Xor, []) => (either("0", "FALSE").to_owned(), PREFIX),
+            (And | Or | Xor, [only]) => self.binding(only),
+            (Iff, _) => infix(" <-> ", 1),
+            (Implies, _) => infix(" -> ", 2),
+            (Or, _) => infix(either(" + ", " | "), 3),
+            (Xor, _) => infix(either(" ^ ", " xor "), 4),
+            (And, _) => infix(either(" * ", " & "), 5),
+            (Until(bounds), _) => infix(&format!(" U{} ", window(bounds)), 6),
+            (WeakUntil, _) => infix(" W ", 6),
+            (Release, _) => infix(either(" R ", " V "), 6),
+            (Since, _) => infix(" S ", 6),
+            (Triggered, _) => infix(" T ", 6),
+            (Not, _) => prefix("!"),
+            (AllPaths, _) => (self.quantified('A', &operands[0]), PREFIX),
+            (SomePath, _) => (self.quantified('E', &operands[0]), PREFIX),
+            (Invariant, _) => prefix("AG "),
+            (Next, _) => prefix("X "),
+            (Finally(bounds), _) => prefix(&format!("F{} ", window(bounds))),
+            (Globally(bounds), _) => prefix(&format!("G{} ", window(bounds))),
+            (NextChange, _) => (format!("X@{}", joined(" ", PREFIX)), PREFIX),
+            (Previous, _) => prefix("Y "),
+            (WeakPrevious, _) => prefix("Z "),
+            (AtMostOne, _) => call("exclusive"),
+            (Diamond | Box, [Formula::Apply(And, guard), body]) if guard.is_empty() => {
+                let word = if operator == Box { "box" } else { "diamond" };
+                (format!("{word}({})", self.binding(body).0), PREFIX)
+            }
+            (Diamond, _) => call("diamond"),
+            (Box, _) => call("box"),
+            (Least(n), _) => binder(format!("mu Z{n}: ")),
+            (Greatest(n), _) => binder(format!("nu Z{n}: ")),
+            (Recursion(n), _) => (format!("Z{n}"), PREFIX),
+            (AllStates(n), _) => binder(format!("forall s{n} where ")),
+            (SomeState(n), _) => binder(format!("exists s{n} where ")),
+            (InState(n), _) => (format!("in s{n}"), PREFIX),
+            (AtState(n), _) => binder(format!("at s{n}: ")),
+        }
+    }
+}
+
+const PREFIX: u8 = 7;
+
+const RESERVED: &str = "A E X F G U W R AX AF AG EX EF EG and or not true false else forall exists \
+                        in at mu nu deadlock terminated initial";
+
+/// A name as a formula must spell it.
+pub fn quote_if_needed(name: &str) -> Cow<'_, str> {
+    let is_an_index = |text: &str| {
+        text.trim_matches(['[', ']']).parse::<i64>().is_ok_and(|own| format!("[{own}]") == text)
+    };
+    let is_plain = |segment: &str| {
+        let (word, indices) = segment.split_at(segment.find('[').unwrap_or(segment.len()));
+        word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+            && indices.split_inclusive(']').all(is_an_index)
+    };
+    let is_like_a_fixpoint =
+        name.strip_prefix('Z').is_some_and(|number| number.parse::<u32>().is_ok());
+    if name.split('.').all(is_plain)
+        && !RESERVED.split_whitespace().any(|word| word == name)
+        && !is_like_a_fixpoint
+    {
+        Cow::Borrowed(name)
+    } else {
+        Cow::Owned(format!("'{name}'"))
+    }
+}
