@@ -1,26 +1,68 @@
 //! A model that is put together in code.
+//!
+//! The builder makes the tree that the CXL reader takes. There is no file for errors to point into,
+//! so it also makes a listing with one line for each part, such as
+//! `machine Lamp: edge from="Off" to="On" guard="press"`. The listing is shown, and never parsed.
 
 use super::{Error, Model};
-use crate::lang::cxl::tag;
+use crate::base::{FileId, Span};
+use crate::lang::xml::{Attribute, Element, Text, normalized};
 
 /// Collects the parts of a [`Model`]. Names, guards, actions and formulas are written as in CXL.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Builder(String);
+pub struct Builder(Vec<Part>);
 
 /// One machine of a [`Builder`]. It starts at its first node.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Machine(String);
+pub struct Machine(Part);
 
-fn element(name: &str, attributes: &[(&str, &str)]) -> String {
-    tag(name, &attributes.iter().map(|own| (own.0, Some(own.1))).collect::<Vec<_>>(), "/>")
+/// An element that has no place in the listing yet.
+#[derive(Clone, Debug)]
+struct Part {
+    name: String,
+    attributes: Vec<(String, String)>,
+    children: Vec<Part>,
+}
+
+impl Part {
+    fn new(name: &str, attributes: &[(&str, &str)]) -> Part {
+        let attributes = attributes.iter().map(|&(key, value)| (key.to_owned(), normalized(value)));
+        Part { name: name.to_owned(), attributes: attributes.collect(), children: Vec::new() }
+    }
+
+    /// Appends its lines to `listing`, each after `prefix`, and gives the element that points there.
+    fn place(&self, prefix: &str, file: FileId, listing: &mut String) -> Element {
+        let append = |listing: &mut String, words: &str| {
+            listing.push_str(words);
+            Span::new(file, listing.len() - words.len(), listing.len())
+        };
+        listing.push_str(prefix);
+        let mut element = Element::new(&self.name, append(listing, &self.name));
+        for (key, value) in &self.attributes {
+            listing.push(' ');
+            let key_span = append(listing, key);
+            listing.push_str("=\"");
+            let value = Text::verbatim(value, file, append(listing, value).start as usize);
+            listing.push('"');
+            element.attributes.push(Attribute {
+                name: key.clone(),
+                span: key_span,
+                value,
+                raw: 0..0,
+            });
+        }
+        listing.push('\n');
+        let prefix = format!("{} {}: ", self.name, element.value("name").unwrap_or_default());
+        element.with_children(self.children.iter().map(|child| child.place(&prefix, file, listing)))
+    }
 }
 
 impl Machine {
-    /// One with no node yet.
+    /// A machine with no node yet.
     pub fn new(name: &str) -> Machine {
-        Machine(tag("machine", &[("name", Some(name))], ">"))
+        Machine(Part::new("machine", &[("name", name)]))
     }
 
     /// Adds a node that emits the signals in `out`, which has spaces between them.
@@ -34,13 +76,14 @@ impl Machine {
     }
 
     /// Adds any CXL element, such as an edge with an action or a node with a delay.
-    pub fn element(self, name: &str, attributes: &[(&str, &str)]) -> Machine {
-        Machine(self.0 + &element(name, attributes))
+    pub fn element(mut self, name: &str, attributes: &[(&str, &str)]) -> Machine {
+        self.0.children.push(Part::new(name, attributes));
+        self
     }
 }
 
 impl Builder {
-    /// One with nothing in it.
+    /// A builder with nothing in it.
     pub fn new() -> Builder {
         Builder::default()
     }
@@ -51,8 +94,9 @@ impl Builder {
     }
 
     /// Adds a machine.
-    pub fn machine(self, machine: Machine) -> Builder {
-        Builder(self.0 + &machine.0 + "</machine>\n")
+    pub fn machine(mut self, machine: Machine) -> Builder {
+        self.0.push(machine.0);
+        self
     }
 
     /// Adds a property.
@@ -61,12 +105,16 @@ impl Builder {
     }
 
     /// Adds any CXL element, such as a variable or a measure.
-    pub fn element(self, name: &str, attributes: &[(&str, &str)]) -> Builder {
-        Builder(self.0 + &element(name, attributes))
+    pub fn element(mut self, name: &str, attributes: &[(&str, &str)]) -> Builder {
+        self.0.push(Part::new(name, attributes));
+        self
     }
 
     /// The error lists every mistake.
     pub fn build(self) -> Result<Model, Error> {
-        Model::parse(format!("<cxl version=\"1\">\n{}</cxl>\n", self.0))
+        let (file, mut listing) = (FileId::default(), "model\n".to_owned());
+        let root = Element::new("cxl", Span::new(file, 0, "model".len()))
+            .with_children(self.0.iter().map(|part| part.place("", file, &mut listing)));
+        Model::from_tree(root, listing)
     }
 }

@@ -10,12 +10,13 @@ pub use builder::{Builder, Machine};
 pub use results::{Error, Estimate, Property, Report, Trace, Verdict};
 
 use crate::base::limits::{JOB_STACK_BYTES, Limits, with_stack};
-use crate::base::{Diagnostic, nearest};
+use crate::base::{Diagnostic, Diagnostics, Sources, nearest};
 use crate::import;
 use crate::import::Format;
 use crate::job::{Checking, Engine, Job, Setup, Task};
 use crate::lang::syntax::code::Number;
-use crate::lang::{Content, Origin, Overrides, Reading};
+use crate::lang::xml::Element;
+use crate::lang::{Content, Glance, Origin, Overrides, Reading, cxl};
 use crate::model::Settings;
 use crate::simulate::{Experiment, simulate};
 
@@ -25,10 +26,25 @@ use crate::simulate::{Experiment, simulate};
 #[derive(Clone, Debug)]
 pub struct Model {
     path: PathBuf,
-    /// CXL that stands in for the file.
-    text: Option<String>,
+    input: Input,
     defines: Vec<(String, Number)>,
 }
+
+/// What a [`Model`] is read from.
+#[derive(Clone, Debug)]
+enum Input {
+    File,
+    /// CXL that stands in for the file.
+    Text(String),
+    /// From a [`Builder`], with the listing that the tree's spans point into.
+    Tree {
+        root: Element,
+        listing: String,
+    },
+}
+
+/// The path of a model that has no file.
+const UNSAVED_PATH: &str = "model.cxl";
 
 /// How to [check](Model::check) a model. The default checks all its properties, with no time limit.
 #[derive(Clone, Debug, Default)]
@@ -61,12 +77,12 @@ pub struct SimulationOptions {
 impl Model {
     /// Reads a file, in the format that its extension names.
     pub fn load(path: impl AsRef<Path>) -> Result<Model, Error> {
-        Model { path: path.as_ref().to_owned(), text: None, defines: Vec::new() }.validated()
+        Model::new(path.as_ref(), Input::File)
     }
 
     /// Reads CXL text. What it includes is looked for in the current directory.
     pub fn parse(cxl: impl Into<String>) -> Result<Model, Error> {
-        Model { path: "model.cxl".into(), text: Some(cxl.into()), defines: Vec::new() }.validated()
+        Model::new(Path::new(UNSAVED_PATH), Input::Text(cxl.into()))
     }
 
     /// Sets a parameter, as `-D` does.
@@ -76,9 +92,8 @@ impl Model {
             name.to_owned(),
             if is_whole { Number::Int(value as i64) } else { Number::Real(value) },
         ));
-        let glance =
-            with_stack(JOB_STACK_BYTES, || import::glance_at(self.origin(), &self.overrides()));
-        match glance.parameters.filter(|known| !known.iter().any(|own| own == name)) {
+        let glance = with_stack(JOB_STACK_BYTES, || self.glance());
+        match glance.parameters.filter(|known| !known.iter().any(|parameter| parameter == name)) {
             Some(known) => Err(self.error(
                 Diagnostic::error(format!("the model has no parameter `{name}`"))
                     .with_help(nearest(name, known)),
@@ -94,7 +109,7 @@ impl Model {
     pub fn check(&self, options: &CheckOptions) -> Result<Report, Error> {
         let setup = Setup {
             overrides: Overrides {
-                formulas: Some(options.formulas.clone()).filter(|own| !own.is_empty()),
+                formulas: Some(options.formulas.clone()).filter(|formulas| !formulas.is_empty()),
                 ..self.overrides()
             },
             engine: options.explicit.then_some(Engine::Explicit),
@@ -113,11 +128,7 @@ impl Model {
             progress: None,
         };
         let mut outcome = with_stack(JOB_STACK_BYTES, || {
-            job.on(
-                import::read_from(self.origin(), &setup.overrides),
-                Format::of(&self.path),
-                Instant::now(),
-            )
+            job.on(self.read(&setup.overrides), Format::of(&self.path), Instant::now())
         })
         .outcome;
         outcome.file = self.path.display().to_string();
@@ -135,19 +146,19 @@ impl Model {
             let SimulationOptions { runs, until, warmup, seed } = *options;
             let experiment =
                 Experiment::new(model, Settings { runs, until, warmup, seed }, rand::random())
-                    .map_err(|own| self.error(own))?;
+                    .map_err(|diagnostic| self.error(diagnostic))?;
             let simulation = simulate(model, &experiment, &Limits::default(), &|_, _| {});
             match simulation.violation {
                 None => Ok(simulation.estimates.into_iter().map(Estimate::of).collect()),
-                Some(own) => {
+                Some(violation) => {
                     let message = format!(
                         "`{}` fails in run {} of seed {}: {}",
-                        own.property, own.run, experiment.seed, own.message
+                        violation.property, violation.run, experiment.seed, violation.message
                     );
                     Err(self.error(Diagnostic::new(
                         crate::base::Severity::Error,
                         message,
-                        Some(reading.sources.locate(own.span)),
+                        Some(reading.sources.locate(violation.span)),
                     )))
                 }
             }
@@ -158,10 +169,36 @@ impl Model {
         Overrides { defines: self.defines.clone(), ..Overrides::default() }
     }
 
-    fn origin(&self) -> Origin<'_> {
-        self.text
-            .as_ref()
-            .map_or(Origin::File(&self.path), |text| Origin::Unsaved(&self.path, text))
+    fn new(path: &Path, input: Input) -> Result<Model, Error> {
+        Model { path: path.to_owned(), input, defines: Vec::new() }.validated()
+    }
+
+    /// The spans of `root` point into `listing`, as the first file.
+    fn from_tree(root: Element, listing: String) -> Result<Model, Error> {
+        Model::new(Path::new(UNSAVED_PATH), Input::Tree { root, listing })
+    }
+
+    fn read(&self, overrides: &Overrides) -> Reading {
+        match &self.input {
+            Input::File => import::read(&self.path, overrides),
+            Input::Text(text) => cxl::read(Origin::Unsaved(&self.path, text), overrides),
+            Input::Tree { root, listing } => {
+                let sources = Sources::single(UNSAVED_PATH, listing);
+                cxl::read_tree(root.clone(), &self.path, sources, Diagnostics::default(), overrides)
+            }
+        }
+    }
+
+    fn glance(&self) -> Glance {
+        let overrides = &self.overrides();
+        match &self.input {
+            Input::File => import::glance(&self.path, overrides),
+            Input::Text(text) => cxl::glance(Origin::Unsaved(&self.path, text), overrides),
+            Input::Tree { root, listing } => {
+                let sources = Sources::single(UNSAVED_PATH, listing);
+                cxl::glance_at_tree(root.clone(), &self.path, sources, overrides)
+            }
+        }
     }
 
     fn error(&self, diagnostic: Diagnostic) -> Error {
@@ -169,7 +206,7 @@ impl Model {
     }
 
     fn valid_reading(&self) -> Result<Reading, Error> {
-        let reading = import::read_from(self.origin(), &self.overrides());
+        let reading = self.read(&self.overrides());
         Error::among(
             &reading.diagnostics.iter().cloned().map(Into::into).collect::<Vec<_>>(),
             &self.path.display().to_string(),

@@ -46,6 +46,13 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// Holds one text, whose id is `FileId::default()`.
+    pub fn single(name: &str, text: &str) -> Sources {
+        let mut sources = Sources::default();
+        sources.add(name, text);
+        sources
+    }
+
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
         self.files.push(File {
             name: name.into(),

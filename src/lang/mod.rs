@@ -3,6 +3,7 @@
 pub mod cxl;
 mod reading;
 pub mod syntax;
+#[allow(dead_code, unused_imports)] // TRANSITIONAL: until diagrams build trees.
 pub mod xml;
 
 pub use reading::{Content, Glance, Origin, Overrides, Reading, only_templates};

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 
 use super::rename::references;
-use super::write::{escaped, tag};
+use super::write::tag;
 use crate::base::{Diagnostics, FileId};
 use crate::lang::syntax::{Range, parse_names};
 use crate::lang::xml;
+use crate::lang::xml::escaped;
 use crate::lang::xml::{Attribute, Element};
 
 /// An element is given by its position among the children at each level below the root.

@@ -9,7 +9,7 @@ use super::items::Document;
 use super::schema;
 use crate::base::{Diagnostics, FileId, Sources, nearest};
 use crate::lang::xml;
-use crate::lang::xml::Text;
+use crate::lang::xml::{Element, Text};
 
 const LIBRARY: [(&str, &str); 7] = [
     ("std:bounded-buffer", include_str!("../../../cxl/std/bounded-buffer.cxl")),
@@ -33,12 +33,28 @@ pub struct Files {
     /// By canonical path; `None` for a file that could not be parsed.
     parsed: FxHashMap<PathBuf, Option<File>>,
     paths: FxHashMap<FileId, PathBuf>,
+    /// Where the includes of a source without a path are looked for.
+    default_folder: PathBuf,
     fence: Option<PathBuf>,
 }
 
 impl Files {
     pub fn within(fence: Option<PathBuf>) -> Files {
         Files { fence, ..Files::default() }
+    }
+
+    /// Takes a built tree as the main file. Its spans point into `sources`, and its includes are
+    /// relative to the folder of `path`.
+    pub fn adopt(
+        &mut self,
+        root: Element,
+        path: &Path,
+        sources: Sources,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<File> {
+        self.sources = sources;
+        self.default_folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        Some(File { id: root.span.file, document: Rc::new(schema::document(root, diagnostics)?) })
     }
 
     pub fn open_unsaved(
@@ -83,7 +99,7 @@ impl Files {
             .paths
             .get(&href.span().file)
             .and_then(|path| path.parent())
-            .unwrap_or(Path::new(""));
+            .unwrap_or(&self.default_folder);
         // A project written on Windows may separate its folders by backslashes.
         let path = folder.join(href.value.replace('\\', "/"));
         if self.fence.as_ref().is_some_and(|fence| !crate::base::disk::is_inside(fence, &path)) {

@@ -1,8 +1,8 @@
 //! Finds what refers to a machine, a node or a declaration by its name.
 
 use super::edit::{Splice, within_quotes};
-use super::write::escaped;
 use crate::lang::syntax::{Range, parse_names};
+use crate::lang::xml::escaped;
 use crate::lang::xml::{Element, Text};
 use crate::model::quote_if_needed;
 

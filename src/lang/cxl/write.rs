@@ -4,19 +4,11 @@ use std::borrow::Cow;
 
 use std::fmt::Write;
 
-use quick_xml::escape::minimal_escape;
-
+use crate::lang::xml::escaped;
 use crate::model::{
     Atom, EdgeFairness, Fairness, Formula, Machine, Member, NO_DEADLOCK, Network, Operator,
     Property, Verdict, quote_if_needed, signals_in,
 };
-
-/// For a value in double quotes.
-pub fn escaped(value: &str) -> String {
-    minimal_escape(value)
-        .replace('"', "&quot;")
-        .replace(|c: char| c.is_control() && !c.is_whitespace(), "")
-}
 
 /// An attribute that is `None` is left at its default.
 pub fn tag(name: &str, attributes: &[(&str, Option<&str>)], end: &str) -> String {

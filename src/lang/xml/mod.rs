@@ -1,260 +1,30 @@
-//! From XML text to a tree of elements that remembers where each character came from.
+//! The tree of elements that a CXL model is read from. Every part has a span in the user's source.
+//!
+//! A tree has one of two origins. [`parse`] reads it from XML text, and traces each character of a
+//! value to its place. An importer builds it in memory instead, with spans into its own input:
+//!
+//! ```text
+//! let edge = Element::new("edge", arrow_span)     // attributes are reported at `arrow_span`
+//!     .with("from", "Off")
+//!     .with("to", "On")
+//!     .with_text("guard", Text::at(guard, label_span))    // but this one at `label_span`
+//!     .with_optional("do", action);
+//! let machine = Element::new("machine", title_span).with("name", "Lamp").with_children([edge]);
+//! let root = Element::new("cxl", title_span).with_children([machine]);
+//! ```
+//!
+//! Values are plain strings, never escaped. A span may lie in any file of the `Sources`, and only
+//! the first error at a span is shown. The two origins mix: [`parse_fragments`] reads the XML that
+//! stands in the comments of another format, and its elements can be children of a built one.
+//!
+//! [`crate::lang::cxl::read_tree`] turns a tree into a model, and [`write`] turns it into text.
 
+mod read;
 mod text;
+mod tree;
+mod write;
 
-use quick_xml::Reader;
-use quick_xml::errors::IllFormedError;
-use quick_xml::events::attributes::AttrError;
-use quick_xml::events::{BytesStart, Event};
-
-use text::Entities;
-pub use text::Text;
-
-use crate::base::{Diagnostics, FileId, Span};
-use crate::lang::syntax::{MOST_NESTING, Range};
-
-pub struct Attribute {
-    pub name: String,
-    pub span: Span,
-    pub value: Text,
-    /// Between its quotes.
-    pub raw: Range,
-}
-
-pub struct Element {
-    /// Without its namespace prefix.
-    pub name: String,
-    pub span: Span,
-    pub attributes: Vec<Attribute>,
-    pub children: Vec<Element>,
-    pub text: Text,
-    /// Where its first tag ends, and where all of it does.
-    pub head_end: usize,
-    pub end: usize,
-}
-
-impl Element {
-    pub fn start(&self) -> usize {
-        self.span.start as usize - "<".len()
-    }
-
-    pub fn attribute(&self, name: &str) -> Option<&Attribute> {
-        self.attributes.iter().find(|own| own.name == name)
-    }
-
-    pub fn value(&self, name: &str) -> Option<&str> {
-        self.attribute(name).map(|own| own.value.value.as_str())
-    }
-
-    /// It and all that it holds, in the order of the text.
-    pub fn descendants(&self) -> impl Iterator<Item = &Element> {
-        let mut pending = vec![self];
-        std::iter::from_fn(move || {
-            pending.pop().inspect(|own| pending.extend(own.children.iter().rev()))
-        })
-    }
-}
-
-struct TreeBuilder<'a> {
-    file: FileId,
-    source: &'a str,
-    /// What quick-xml reads: `source` with the same offsets.
-    masked: &'a str,
-    entities: Entities,
-    diagnostics: &'a mut Diagnostics,
-    open: Vec<Element>,
-    root: Option<Element>,
-}
-
-pub fn parse(file: FileId, source: &str, diagnostics: &mut Diagnostics) -> Option<Element> {
-    let masked = mask(source);
-    let entities = Entities::default();
-    let mut builder = TreeBuilder {
-        file,
-        source,
-        masked: &masked,
-        entities,
-        diagnostics,
-        open: Vec::new(),
-        root: None,
-    };
-    builder.read().map_err(|(span, message)| builder.diagnostics.error(span, message)).ok()
-}
-
-const BYTE_ORDER_MARK: char = '\u{FEFF}';
-
-/// Hides each `&`, and each `<` that cannot start a tag, so that a formula may use them raw.
-fn mask(source: &str) -> String {
-    let mut masked = String::with_capacity(source.len());
-    let mut open_braces = 0;
-    // The XML reader would skip a byte order mark without counting it.
-    let start = source.len() - source.trim_start_matches(BYTE_ORDER_MARK).len();
-    masked.push_str(&" ".repeat(start));
-    for (at, c) in source.char_indices().skip_while(|own| own.0 < start) {
-        let hidden = match c {
-            '&' => true,
-            '<' => {
-                let rest = &source[at + 1..];
-                // As in `{a <b}`, where a name follows but the brace closes before any tag could.
-                let in_braces = || {
-                    open_braces > 0
-                        && rest
-                            .find(['}', '>', '<', '"'])
-                            .is_some_and(|i| rest[i..].starts_with('}'))
-                };
-                !rest.starts_with(|c: char| c.is_alphabetic() || "_/!?".contains(c)) || in_braces()
-            }
-            _ => false,
-        };
-        match c {
-            '{' => open_braces += 1,
-            '}' | '>' => open_braces = 0,
-            _ => {}
-        }
-        masked.push(if hidden { '~' } else { c });
-    }
-    masked
-}
-
-type Failure = (Span, String);
-
-impl TreeBuilder<'_> {
-    fn span(&self, start: usize, end: usize) -> Span {
-        Span::new(self.file, start, end)
-    }
-
-    /// Where `part`, a slice of the masked text, stands.
-    fn range_of(&self, part: &str) -> std::ops::Range<usize> {
-        let start = part.as_ptr() as usize - self.masked.as_ptr() as usize;
-        start..start + part.len()
-    }
-
-    fn read(&mut self) -> Result<Element, Failure> {
-        let mut reader = Reader::from_str(self.masked);
-        loop {
-            let start = reader.buffer_position() as usize;
-            let event = reader.read_event().map_err(|error| {
-                let at = reader.error_position() as usize;
-                let why = match &error {
-                    quick_xml::Error::IllFormed(IllFormedError::MismatchedEndTag {
-                        expected,
-                        found,
-                    }) => {
-                        format!("`</{found}>` comes while `<{expected}>` is still open")
-                    }
-                    quick_xml::Error::IllFormed(own) => own.to_string(),
-                    own => own.to_string(),
-                };
-                (self.span(at, at + 1), format!("this is not well-formed XML: {why}"))
-            })?;
-            let end = reader.buffer_position() as usize;
-            match event {
-                Event::Start(tag) => self.open(&tag, start..end)?,
-                Event::Empty(tag) => {
-                    self.open(&tag, start..end)?;
-                    self.close(end);
-                }
-                Event::End(_) => self.close(end),
-                Event::Text(_) => self.text(start..end, false)?,
-                Event::CData(_) => self.text(start + "<![CDATA[".len()..end - "]]>".len(), true)?,
-                Event::DocType(_) => {
-                    self.entities = Entities::declared_in(&self.source[start..end])
-                }
-                Event::Eof => break,
-                Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::GeneralRef(_) => {}
-            }
-        }
-        if let Some(unclosed) = self.open.last() {
-            return Err((unclosed.span, format!("`<{}>` is never closed", unclosed.name)));
-        }
-        self.root.take().ok_or_else(|| (self.span(0, 0), "the file has no root element".to_owned()))
-    }
-
-    fn open(&mut self, tag: &BytesStart<'_>, Range { start, end }: Range) -> Result<(), Failure> {
-        let full_name = tag.name().0;
-        let span = self.span(start + 1, start + 1 + full_name.len());
-        if self.root.is_some() {
-            return Err((span, "a file has one root element, and that has been closed".to_owned()));
-        } else if self.open.len() >= MOST_NESTING {
-            return Err((span, format!("elements are nested more than {MOST_NESTING} deep")));
-        }
-        let mut attributes = Vec::new();
-        for attribute in tag.attributes() {
-            let attribute = attribute.map_err(|error| self.attribute_failure(&error, start + 1))?;
-            let name = attribute.key.0;
-            if name == "xmlns"
-                || ["xmlns:", "xsi:", "xml:"].iter().any(|prefix| name.starts_with(prefix))
-            {
-                continue;
-            }
-            let (key, raw) = (self.range_of(name), self.range_of(&attribute.value));
-            let mut value = Text::empty(self.span(raw.start, raw.start));
-            value.push_escaped(self.source, raw.clone(), &mut self.entities, self.diagnostics);
-            value.trim();
-            attributes.push(Attribute {
-                name: local(name),
-                span: self.span(key.start, key.end),
-                value,
-                raw,
-            });
-        }
-        let text = Text::empty(span);
-        self.open.push(Element {
-            name: local(full_name),
-            span,
-            attributes,
-            children: Vec::new(),
-            text,
-            head_end: end,
-            end,
-        });
-        Ok(())
-    }
-
-    fn attribute_failure(&self, error: &AttrError, tag_start: usize) -> Failure {
-        let (offset, message) = match *error {
-            AttrError::ExpectedName(at) => (at, "expected an attribute's name"),
-            AttrError::ExpectedEq(at) => (at, "expected `=` after an attribute's name"),
-            AttrError::ExpectedValue(at) => (at, "expected a value after `=`"),
-            AttrError::UnquotedValue(at) => (at, "an attribute's value goes in straight quotes"),
-            AttrError::ExpectedQuote(at, _) => (at, "this attribute's quote is never closed"),
-            AttrError::Duplicated(at, _) => (at, "this attribute is given twice"),
-        };
-        (self.span(tag_start + offset, tag_start + offset + 1), message.to_owned())
-    }
-
-    fn close(&mut self, end: usize) {
-        let Some(mut element) = self.open.pop() else { return };
-        element.end = end;
-        element.text.trim();
-        match self.open.last_mut() {
-            Some(parent) => parent.children.push(element),
-            None => self.root = Some(element),
-        }
-    }
-
-    fn text(&mut self, range: std::ops::Range<usize>, is_literal: bool) -> Result<(), Failure> {
-        let raw = &self.source[range.clone()];
-        let is_blank = raw.trim_start_matches(BYTE_ORDER_MARK).trim().is_empty();
-        match self.open.last_mut() {
-            Some(element) if is_blank && element.text.value.is_empty() => {}
-            Some(element) if is_literal => element.text.push(raw, range.start),
-            Some(element) => {
-                element.text.push_escaped(self.source, range, &mut self.entities, self.diagnostics)
-            }
-            None if is_blank => {}
-            None => {
-                let start = range.end - raw.trim_start().len();
-                return Err((
-                    self.span(start, range.end),
-                    "there is text outside the root element".to_owned(),
-                ));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn local(name: &str) -> String {
-    name.rsplit(':').next().unwrap_or(name).to_owned()
-}
+pub use read::{parse, parse_fragments};
+pub use text::{Text, normalized};
+pub use tree::{Attribute, Element};
+pub use write::{escaped, write};

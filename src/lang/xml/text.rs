@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::base::{Diagnostics, Span};
+use crate::base::{Diagnostics, FileId, Span};
 use crate::lang::syntax::{Mistake, Range};
 
 /// How much text the entities of one DOCTYPE may stand for, all uses together.
@@ -13,13 +13,26 @@ const MOST_ENTITY_DEPTH: usize = 16;
 pub struct Text {
     pub value: String,
     origin: Span,
-    /// Offsets in `value` and in the file from which the two run in parallel.
+    /// Offsets in `value` and in the file from which the two run in parallel. Without any, every
+    /// part of `value` is placed at `origin`.
     runs: Vec<(usize, usize)>,
 }
 
 impl Text {
     pub fn empty(origin: Span) -> Text {
         Text { value: String::new(), origin, runs: Vec::new() }
+    }
+
+    /// A value that is not spelled out in the source. Every error in it is reported at `span`.
+    pub fn at(value: &str, span: Span) -> Text {
+        Text { value: normalized(value), origin: span, runs: Vec::new() }
+    }
+
+    /// A value that stands in `file` as it is, from `offset` on.
+    pub fn verbatim(value: &str, file: FileId, offset: usize) -> Text {
+        let mut text = Text::empty(Span::new(file, offset, offset));
+        text.push(value, offset);
+        text
     }
 
     /// Appends `part`, which stands for the source from `source_offset` on.
@@ -70,7 +83,7 @@ impl Text {
                 .runs
                 .iter()
                 .filter(|run| run.0 > blank)
-                .map(|&(own, source)| (own - blank, source));
+                .map(|&(in_value, in_file)| (in_value - blank, in_file));
             self.runs = std::iter::once(first).chain(later).collect();
             self.value.drain(..blank);
         }
@@ -78,12 +91,15 @@ impl Text {
 
     fn source_offset(&self, offset: usize) -> usize {
         match self.runs[..self.runs.partition_point(|run| run.0 <= offset)].last() {
-            Some((own, source)) => source + offset - own,
+            Some((in_value, in_file)) => in_file + offset - in_value,
             None => self.origin.start as usize,
         }
     }
 
     pub fn span_of(&self, range: &Range) -> Span {
+        if self.runs.is_empty() {
+            return self.origin;
+        }
         Span::new(self.origin.file, self.source_offset(range.start), self.source_offset(range.end))
     }
 
@@ -94,6 +110,16 @@ impl Text {
     pub fn report(&self, mistake: Mistake, diagnostics: &mut Diagnostics) {
         diagnostics.error_with_help(self.span_of(&mistake.range), mistake.message, || mistake.help);
     }
+}
+
+/// Whether `c` is a control character, which no value that csmv writes may hold.
+pub(super) fn is_forbidden(c: char) -> bool {
+    c.is_control() && !c.is_whitespace()
+}
+
+/// `value` as it would come back from being written and parsed: trimmed, without control characters.
+pub fn normalized(value: &str) -> String {
+    value.replace(is_forbidden, "").trim().to_owned()
 }
 
 /// The name in a leading `&name;`.
