@@ -1,6 +1,8 @@
 //! A system of Concurrent State Machines, after parameters and templates are expanded.
 
 pub mod code;
+#[allow(dead_code)] // TRANSITIONAL: until the explicit engine uses it
+pub mod compiled_guard;
 mod extension;
 mod formula;
 pub mod program;

@@ -5,34 +5,16 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::base::Span;
-use crate::model::code::{Code, Kind, Op, Place, Type};
+use crate::model::code::{Code, Kind, Place, Type};
+use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, Label};
 use crate::model::{
     Atom, Edge, Formula, Guard, NO_DEADLOCK, Network, Node, Operator, Property, Quantity, SignalId,
     Source, Verdict, signals_in,
 };
 
-/// The two ends of a chain of tests.
-pub const NO: u32 = u32::MAX - 1;
-pub const YES: u32 = u32::MAX;
-
-#[derive(Clone, Copy)]
-pub enum Probe<'a> {
-    Signal(u32),
-    /// An integer variable lies between two bounds, both included.
-    Within(u32, [i64; 2]),
-    Data(&'a Code),
-    Other(&'a Guard),
-}
-
-pub struct Test<'a> {
-    pub probe: Probe<'a>,
-    /// Where to go on if it is false, and true.
-    pub onward: [u32; 2],
-}
-
 #[derive(Clone, Copy)]
 pub struct Condition<'a> {
-    pub first: u32,
+    pub start: Label,
     pub guard: &'a Guard,
 }
 
@@ -63,7 +45,7 @@ pub type Watchers = Vec<Vec<u32>>;
 
 pub struct Plan<'a> {
     pub model: &'a Network,
-    pub tests: Vec<Test<'a>>,
+    pub guards: BranchingProgram,
     pub ways: Vec<Way<'a>>,
     pub spots: Vec<Spot<'a>>,
     /// By machine.
@@ -117,24 +99,6 @@ fn invariants_in<'a>(
     }
 }
 
-/// Most predicates compare an integer variable with a constant.
-fn as_range(code: &Code) -> Option<Probe<'static>> {
-    let Kind::Apply(op, operands) = &code.kind else { return None };
-    let (Kind::Read(Place::Slot(_, slot)), Type::Int) = (&operands[0].kind, operands[0].ty) else {
-        return None;
-    };
-    let limit = operands[1].constant()?;
-    let bounds = match op {
-        Op::Less => [i64::MIN, limit.checked_sub(1)?],
-        Op::AtMost => [i64::MIN, limit],
-        Op::Greater => [limit.checked_add(1)?, i64::MAX],
-        Op::AtLeast => [limit, i64::MAX],
-        Op::Equal => [limit, limit],
-        _ => return None,
-    };
-    Some(Probe::Within(*slot as u32, bounds))
-}
-
 fn has_inexact_times(model: &Network) -> bool {
     let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
     let delays = nodes.filter_map(|node| Some(&node.delay.as_ref()?.drawn));
@@ -157,7 +121,7 @@ impl<'a> Plan<'a> {
         });
         let mut plan = Plan {
             model,
-            tests: Vec::new(),
+            guards: BranchingProgram::default(),
             ways: Vec::new(),
             spots: Vec::new(),
             first_spot: Vec::new(),
@@ -259,30 +223,7 @@ impl<'a> Plan<'a> {
     }
 
     fn condition(&mut self, guard: &'a Guard) -> Condition<'a> {
-        Condition { first: self.chain(guard, [NO, YES]), guard }
-    }
-
-    fn chain(&mut self, guard: &'a Guard, [no, yes]: [u32; 2]) -> u32 {
-        let mut inner = |guard: &'a Guard, onward: [u32; 2]| {
-            crate::base::limits::deeper(|| self.chain(guard, onward))
-        };
-        let probe = match (guard, guard.operands()) {
-            (Formula::Apply(Operator::Not, _), [only]) => return inner(only, [yes, no]),
-            (Formula::Apply(Operator::And, _), all) => {
-                return all.iter().rev().fold(yes, |rest, own| inner(own, [no, rest]));
-            }
-            (Formula::Apply(Operator::Or, _), all) => {
-                return all.iter().rev().fold(no, |rest, own| inner(own, [rest, yes]));
-            }
-            (Formula::Atom(Atom::Signal(id)), _) => Probe::Signal(id.index() as u32),
-            (Formula::Atom(Atom::Data(predicate)), _) => {
-                let code = &self.model.extension.predicates[*predicate].0;
-                as_range(code).unwrap_or(Probe::Data(code))
-            }
-            _ => Probe::Other(guard),
-        };
-        self.tests.push(Test { probe, onward: [no, yes] });
-        self.tests.len() as u32 - 1
+        Condition { start: self.guards.add(GuardCompiler::new(self.model).compile(guard)), guard }
     }
 
     fn watched_by(&mut self, watcher: u32, guard: &'a Guard) -> Condition<'a> {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::chance::Chance;
-use super::plan::{Condition, NO, Plan, Probe, YES};
+use super::plan::{Condition, Plan};
 use crate::model::code::Word;
+use crate::model::compiled_guard::{Truth, Valuation};
 use crate::model::semantics::{Done, Interpreter, State};
 use crate::model::{Atom, Guard, NodeId, SignalId};
 
@@ -292,20 +293,8 @@ impl<'a> World<'a> {
     /// `None` if it meets a predicate that has no value.
     #[inline(always)]
     fn follow(&mut self, condition: Condition<'_>) -> Option<bool> {
-        let mut at = condition.first;
-        while at < NO {
-            let test = &self.plan.tests[at as usize];
-            let holds = match test.probe {
-                Probe::Signal(signal) => self.present[signal as usize] > 0,
-                Probe::Within(slot, [low, high]) => {
-                    (low..=high).contains(&self.interpreter.values[slot as usize])
-                }
-                Probe::Data(code) => self.interpreter.value(code).ok()? != 0,
-                Probe::Other(guard) => self.decide(guard).ok()?,
-            };
-            at = test.onward[usize::from(holds)];
-        }
-        Some(at == YES)
+        let plan = self.plan;
+        plan.guards.evaluate(condition.start, self)
     }
 
     /// For the guard of an edge, where a predicate that matters and has no value is a fault.
@@ -334,6 +323,37 @@ impl<'a> World<'a> {
             values: self.interpreter.values.clone(),
             waits: self.machines.iter().map(wait).collect(),
         }
+    }
+}
+
+impl Valuation for World<'_> {
+    #[inline]
+    fn node(&self, machine: usize) -> usize {
+        World::node(self, machine).index()
+    }
+
+    #[inline(always)]
+    fn slot(&self, slot: usize) -> Word {
+        self.interpreter.values[slot]
+    }
+
+    #[inline(always)]
+    fn signal(&mut self, signal: usize) -> Truth {
+        Truth::Is(self.present[signal] > 0)
+    }
+
+    #[inline(always)]
+    fn predicate(&mut self, predicate: usize) -> Truth {
+        let code = &self.plan.model.extension.predicates[predicate].0;
+        self.interpreter.value(code).map_or(Truth::Undefined, |value| Truth::Is(value != 0))
+    }
+
+    fn is_deadlock(&self) -> bool {
+        unreachable!("readers keep `deadlock` out of guards and measures")
+    }
+
+    fn is_terminated(&self) -> bool {
+        World::is_terminated(self)
     }
 }
 
