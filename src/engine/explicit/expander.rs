@@ -5,11 +5,19 @@ use std::ops::Range;
 
 use super::Result;
 use super::rules::{Rules, Test};
-use crate::base::limits::Limits;
+use super::work::{Executor, UNITS_PER_REPORT};
+use crate::base::limits::Stop;
 use crate::model::semantics::{Done, EveryDraw, Interpreter, Write};
 use crate::model::{Edge, Node, Operator, SignalId};
 
-const SPLITS_PER_POLL: u64 = 4096;
+const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
+
+/// The expander counts in ticks, a finer unit of work. Testing one operand of a guard is one tick.
+const TICKS_PER_UNIT: u64 = 12;
+const TICKS_PER_SPLIT: u64 = 6;
+const TICKS_PER_PREDICATE: u64 = 3;
+const TICKS_PER_MOVE: u64 = 8;
+const TICKS_PER_STEP: u64 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Value {
@@ -60,8 +68,11 @@ pub struct Expander<'r> {
     pub next: Vec<u64>,
     /// Set by the caller, once it knows.
     pub is_deadlock: bool,
-    /// For a state whose inputs have very many classes, which count as its work.
-    pub limits: Option<&'r Limits>,
+    /// After more case splits on inputs than this, an expansion ends with [`Stop::Effort`].
+    pub split_budget: u64,
+    executor: Option<&'r Executor>,
+    /// Work that has not been reported yet.
+    ticks: u64,
     splits: u64,
     /// The state after every machine has stayed.
     idle: Vec<u64>,
@@ -88,7 +99,9 @@ impl<'r> Expander<'r> {
             state: blank.clone(),
             next: blank.clone(),
             is_deadlock: false,
-            limits: None,
+            split_budget: u64::MAX,
+            executor: None,
+            ticks: 0,
             splits: 0,
             idle: blank,
             nodes: vec![0; model.machines.len()],
@@ -107,8 +120,44 @@ impl<'r> Expander<'r> {
         }
     }
 
+    /// An expander that lists fewer steps where it can, but still reaches every successor.
+    pub fn for_search(rules: &'r Rules<'r>, observed: &'r [Test]) -> Self {
+        let may_ignore_others =
+            rules.model.extension.is_interleaved && rules.model.inputs().next().is_some();
+        Expander { may_ignore_others, ..Expander::new(rules, observed) }
+    }
+
+    pub fn metered(self, executor: &'r Executor) -> Self {
+        Expander { executor: Some(executor), ..self }
+    }
+
+    /// The units of work since the last report, which the caller must now account for.
+    pub fn take_work(&mut self) -> u64 {
+        let units = self.ticks / TICKS_PER_UNIT;
+        self.ticks %= TICKS_PER_UNIT;
+        units
+    }
+
+    /// Counts work that a visitor has done. The next step or report passes it on.
+    pub fn charge(&mut self, units: u64) {
+        self.ticks += units * TICKS_PER_UNIT;
+    }
+
+    #[cold]
+    pub fn report_work(&mut self) -> Result<()> {
+        let Some(executor) = self.executor else { return Ok(()) };
+        Ok(executor.report(self.take_work())?)
+    }
+
+    #[inline]
+    fn tick(&mut self, ticks: u64) -> Result<()> {
+        self.ticks += ticks;
+        if self.ticks < UNITS_PER_REPORT * TICKS_PER_UNIT { Ok(()) } else { self.report_work() }
+    }
+
     fn unpack(&mut self) {
         let (packing, state) = (&self.rules.packing, &self.state);
+        self.ticks += (packing.nodes.len() + packing.values.len()) as u64 / 2;
         self.nodes
             .iter_mut()
             .zip(&packing.nodes)
@@ -140,6 +189,7 @@ impl<'r> Expander<'r> {
             }
             Test::Input(input) => return self.inputs[input].map_or(Value::Needs(input), Value::Is),
             Test::Data(predicate) => {
+                self.ticks += TICKS_PER_PREDICATE;
                 match self.interpreter.value(&self.rules.model.extension.predicates[predicate].0) {
                     Ok(value) => value != 0,
                     Err(_) if is_of_an_edge => return Value::Lacking,
@@ -168,6 +218,7 @@ impl<'r> Expander<'r> {
         };
         let (mut open, mut trues) = (None, 0);
         for operand in operands {
+            self.ticks += 1;
             match self.value(operand, is_of_an_edge) {
                 Value::Is(value) if Some(value) == decisive => return Value::Is(value),
                 Value::Is(value) => trues += usize::from(value),
@@ -206,6 +257,7 @@ impl<'r> Expander<'r> {
                 (&rules.machines[machine], self.node(machine), self.enabled.len());
             let is_ready =
                 node.delay.is_none() || rules.packing.waits[machine].get(&self.state) == 0;
+            self.ticks += 2 + node.edges.len() as u64;
             let guards = &own.guards[own.first_edge[self.nodes[machine]]..];
             for (position, (edge, guard)) in node.edges.iter().zip(guards).enumerate() {
                 match if is_ready || edge.interrupts { self.value(guard, true) } else { continue } {
@@ -231,6 +283,7 @@ impl<'r> Expander<'r> {
 
     /// Calls `each` for every class of inputs that `machines` tell apart, with whether it is a fault.
     fn split(&mut self, machines: Range<usize>, each: &mut impl Visit<'r>) -> Result<()> {
+        self.tick(TICKS_PER_SPLIT)?;
         let input = match self.enable(machines.clone()) {
             Enabling::Needs(input) => input,
             Enabling::Refused => return Ok(()),
@@ -238,8 +291,8 @@ impl<'r> Expander<'r> {
             Enabling::Ready => return each(self, false),
         };
         self.splits += 1;
-        if let Some(limits) = self.limits.filter(|_| self.splits.is_multiple_of(SPLITS_PER_POLL)) {
-            limits.poll_after(self.splits)?;
+        if self.splits.is_multiple_of(SPLITS_PER_BUDGET_CHECK) && self.splits > self.split_budget {
+            return Err(Stop::Effort.into());
         }
         let result = [false, true].into_iter().try_for_each(|value| {
             self.inputs[input] = Some(value);
@@ -283,11 +336,13 @@ impl<'r> Expander<'r> {
                     writes,
                     is_fault,
                 });
-                if !self.interpreter.dice.advance() {
-                    break;
-                } else if self.moves.len() > MOST_MOVES {
+                let ticked = self.tick(TICKS_PER_MOVE + 3 * (self.writes.len() - start) as u64);
+                let has_more = self.interpreter.dice.advance();
+                if ticked.is_err() || has_more && self.moves.len() > MOST_MOVES {
                     self.interpreter.dice = EveryDraw::default();
-                    return Err(crate::base::limits::Stop::Memory.into());
+                    return ticked.and(Err(Stop::Memory.into()));
+                } else if !has_more {
+                    break;
                 }
             }
         }
@@ -298,6 +353,7 @@ impl<'r> Expander<'r> {
     /// Takes the picked moves of `machines`, while all others stay.
     #[inline]
     fn take(&mut self, machines: Range<usize>, visit: &mut impl Visit<'r>) -> Result<()> {
+        self.tick(TICKS_PER_STEP + machines.len() as u64)?;
         let (packing, mut is_fault) = (&self.rules.packing, false);
         self.next.iter_mut().zip(&self.idle).for_each(|(next, idle)| *next = *idle);
         self.steps += 1;

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use num_bigint::BigUint;
 use roaring::RoaringBitmap;
 
-use super::StoredGraph;
-use super::stored_graph::{NUMBER_BITS, bits, number};
+use super::stored_graph::{NUMBER_BITS, StoredGraph, bits, number};
 use super::subset::{Leaf, Subset, Tree};
+use super::work::Meter;
 use crate::base::limits::{Limits, Result, Stop};
 use crate::engine::graph::{Direction, Graph, Set};
 use crate::system::{Bit, Bits, Circuit, Gate, Run, Wire};
@@ -23,7 +23,7 @@ type Ways = Vec<(usize, Leaf)>;
 pub struct ExplicitGraph<'a> {
     listing: &'a StoredGraph<'a>,
     circuit: &'a Circuit,
-    limits: &'a Limits,
+    meter: Rc<Meter>,
     relation: Subset<'a>,
     memory_bits: usize,
     /// Forward and backward, by memory: each memory at the other end, with the steps that lead there.
@@ -55,13 +55,15 @@ impl<'a> ExplicitGraph<'a> {
         listing: &'a StoredGraph<'a>,
         circuit: &'a Circuit,
         fault: Option<Wire>,
-        limits: &'a Limits,
+        limits: &Limits,
     ) -> Result<Self> {
-        let relation = Subset { listing, tree: Tree::Leaf(Leaf::constant(true)) };
+        let meter = Rc::new(listing.executor.under(limits).meter());
+        let relation =
+            Subset { listing, meter: meter.clone(), tree: Tree::Leaf(Leaf::constant(true)) };
         let whole = ExplicitGraph {
             listing,
             circuit,
-            limits,
+            meter,
             relation,
             memory_bits: 0,
             ways: Rc::default(),
@@ -75,17 +77,24 @@ impl<'a> ExplicitGraph<'a> {
         for (before, after) in
             (0..memories).flat_map(|before| (0..memories).map(move |after| (before, after)))
         {
+            self.meter.charge(1);
             let steps = relation.tree.at([before, after]);
             if steps.value() != Some(false) {
                 ways[0][before].push((after, steps.clone()));
                 ways[1][after].push((before, steps.clone()));
             }
         }
-        ExplicitGraph { relation, memory_bits, ways: Rc::new(ways), ..*self }
+        ExplicitGraph {
+            relation,
+            memory_bits,
+            ways: Rc::new(ways),
+            meter: self.meter.clone(),
+            ..*self
+        }
     }
 
     fn set(&self, tree: Tree) -> Subset<'a> {
-        Subset { listing: self.listing, tree }
+        self.relation.with_tree(tree)
     }
 
     fn leaf(&self, is_of_steps: bool, members: RoaringBitmap) -> Subset<'a> {
@@ -98,7 +107,7 @@ impl<'a> ExplicitGraph<'a> {
 
     fn places(&self, set: &Subset<'a>) -> impl Iterator<Item = Place> {
         (0..1 << self.memory_bits).flat_map(move |memory| {
-            Rc::unwrap_or_clone(set.tree.at([memory, 0]).states(self.listing))
+            Rc::unwrap_or_clone(set.tree.at([memory, 0]).states(self.listing, &self.meter))
                 .into_iter()
                 .map(move |state| (state, memory))
         })
@@ -123,6 +132,7 @@ impl<'a> ExplicitGraph<'a> {
                 ),
             }
         }
+        self.meter.charge(marks.0.iter().map(|bytes| 1 + bytes.len() as u64 / 128).sum());
         self.set(tree(self, marks, 0, 0))
     }
 
@@ -136,10 +146,12 @@ impl<'a> ExplicitGraph<'a> {
         mut each: impl FnMut(Place, u32),
     ) {
         let is_forward = direction == Direction::Forward;
+        let mut visited = 0;
         for (other, steps) in &self.ways[usize::from(!is_forward)][memory] {
             let allowed =
                 through.tree.at(if is_forward { [memory, *other] } else { [*other, memory] });
             let mut visit = |step: u32| {
+                visited += 1;
                 let [from, to] = self.listing.ends[step as usize];
                 if allowed.has(from, step) && steps.has(from, step) {
                     each((if is_forward { to } else { from }, *other), step);
@@ -151,6 +163,7 @@ impl<'a> ExplicitGraph<'a> {
                 _ => self.listing.entering(state).iter().for_each(|&step| visit(step)),
             }
         }
+        self.meter.charge(1 + visited / 4);
     }
 
     fn bits(&self, (state, memory): Place) -> Bits {
@@ -188,7 +201,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     fn all(&self, sets: Vec<Subset<'a>>) -> Result<Subset<'a>> {
-        Ok(self.conjunction(sets))
+        self.conjunction(sets).unless_stopped()
     }
 
     fn initial(&self) -> Subset<'a> {
@@ -201,11 +214,12 @@ impl<'a> Graph for ExplicitGraph<'a> {
         set: &Subset<'a>,
         through: &Subset<'a>,
     ) -> Result<Subset<'a>> {
-        self.limits.poll()?;
+        self.meter.report()?;
         let mut marks = self.marks();
-        self.places(set).for_each(|own| {
-            self.neighbours(direction, own, through, |other, _| _ = marks.insert(other))
-        });
+        for own in self.places(set) {
+            self.neighbours(direction, own, through, |other, _| _ = marks.insert(other));
+            self.meter.check()?;
+        }
         Ok(self.marked(&marks))
     }
 
@@ -215,15 +229,16 @@ impl<'a> Graph for ExplicitGraph<'a> {
         set: &mut Subset<'a>,
         through: &Subset<'a>,
     ) -> Result<()> {
-        self.limits.poll()?;
+        self.meter.report()?;
         let (mut marks, mut pending) = (self.marks(), Vec::new());
-        self.places(set).for_each(|own| _ = marks.insert(own));
+        self.meter.counting(8, self.places(set)).for_each(|own| _ = marks.insert(own));
         for start in self.places(set) {
             pending.push(start);
             while let Some(own) = pending.pop() {
                 self.neighbours(direction, own, through, |other, _| {
                     pending.extend(marks.insert(other).then_some(other))
                 });
+                self.meter.check()?;
             }
         }
         *set = self.marked(&marks);
@@ -232,7 +247,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
 
     /// Counts each place's steps that stay inside, and drops the places that are left with none.
     fn endless(&self, states: &Subset<'a>, through: &Subset<'a>) -> Result<Subset<'a>> {
-        self.limits.poll()?;
+        self.meter.report()?;
         let (mut counts, mut dead, mut pending) =
             (vec![Vec::new(); 1 << self.memory_bits], self.marks(), Vec::new());
         for own in self.places(states) {
@@ -243,8 +258,10 @@ impl<'a> Graph for ExplicitGraph<'a> {
             counts[own.1].resize(self.listing.states() as usize, 0);
             counts[own.1][own.0 as usize] = count;
             pending.extend((count == 0).then_some(own));
+            self.meter.check()?;
         }
         while let Some(own) = pending.pop() {
+            self.meter.check()?;
             dead.insert(own);
             self.neighbours(Direction::Backward, own, through, |other, _| {
                 if let Some(count @ 1..) = counts[other.1].get_mut(other.0 as usize) {
@@ -258,7 +275,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
 
     fn count(&self, states: &Subset<'a>) -> Result<BigUint> {
         Ok((0..1 << self.memory_bits)
-            .map(|memory| states.tree.at([memory, 0]).states(self.listing).len())
+            .map(|memory| states.tree.at([memory, 0]).states(self.listing, &self.meter).len())
             .sum::<u64>()
             .into())
     }
@@ -282,8 +299,9 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     fn pick_step(&self, steps: &Subset<'a>) -> Option<Run> {
-        let (step, &[from, to]) = (0..)
-            .zip(&self.listing.ends)
+        let (step, &[from, to]) = self
+            .meter
+            .counting(4, (0..).zip(&self.listing.ends))
             .find(|(step, ends)| steps.tree.at([0, 0]).has(ends[0], *step))?;
         Some(Run {
             states: vec![self.bits((from, 0)), self.bits((to, 0))],

@@ -1,13 +1,15 @@
 //! The whole graph of a finished search, with the facts that properties ask about.
 
 use hashbrown::HashTable;
-use rayon::prelude::*;
+
 use roaring::RoaringBitmap;
 
 use super::expander::Expander;
 use super::packing::hash;
 use super::rules::{Rules, Test};
-use super::{Result, Search};
+use super::search::Search;
+use super::work::{Executor, Meter};
+use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
 use crate::model::SignalId;
 use crate::model::semantics::{
@@ -22,6 +24,8 @@ const TASKS_AT_ONCE: usize = 64;
 /// States are numbered in the order of the search, and steps in the order of the states they leave.
 pub struct StoredGraph<'r> {
     labeller: Labeller<'r>,
+    /// Continues the count of the search.
+    pub(super) executor: Executor,
     pub initial: u32,
     /// By state, and one more.
     pub first_step: Vec<u32>,
@@ -108,6 +112,7 @@ impl Labeller<'_> {
                 .numbers
                 .find(hash(&own.next), |&other| self.state(other) == own.next)
                 .expect("the search was complete");
+            own.charge(2 + (self.step_tests.len() + facts.len()) as u64 / 8);
             if steps.len() == room {
                 merge_alike(&mut steps);
                 room = room.max(2 * steps.len());
@@ -134,10 +139,10 @@ struct Part {
 }
 
 /// By state, and one more: how many steps have an end before it.
-fn firsts(ends: impl Iterator<Item = u32>, states: usize) -> Vec<u32> {
+fn firsts(ends: impl Iterator<Item = u32>, states: usize, meter: &Meter) -> Vec<u32> {
     let mut firsts = vec![0; states + 1];
-    ends.for_each(|own| firsts[own as usize + 1] += 1);
-    (1..=states).for_each(|state| firsts[state] += firsts[state - 1]);
+    meter.counting(16, ends).for_each(|own| firsts[own as usize + 1] += 1);
+    meter.counting(32, 1..=states).for_each(|state| firsts[state] += firsts[state - 1]);
     firsts
 }
 
@@ -149,6 +154,34 @@ impl<'r> StoredGraph<'r> {
         search: &Search<'_>,
         limits: &Limits,
     ) -> Result<Self> {
+        Self::build(rules, facts, search, limits, u64::MAX)
+    }
+
+    /// Like [`StoredGraph::new`], but gives up with `None` if some block of 2,048 states needs
+    /// more than about `budget` case splits on inputs.
+    #[allow(dead_code)] // TRANSITIONAL
+    pub fn within_splits(
+        rules: &'r Rules<'r>,
+        facts: &'r Facts,
+        search: &Search<'_>,
+        limits: &Limits,
+        budget: u64,
+    ) -> Result<Option<Self>> {
+        match Self::build(rules, facts, search, limits, budget) {
+            Err(Halt::Stopped(Stop::Effort)) => Ok(None),
+            built => built.map(Some),
+        }
+    }
+
+    fn build(
+        rules: &'r Rules<'r>,
+        facts: &'r Facts,
+        search: &Search<'_>,
+        limits: &Limits,
+        split_budget: u64,
+    ) -> Result<Self> {
+        let executor = search.executor.under(limits);
+        let meter = executor.meter();
         let (size, states, stride) =
             (rules.packing.size, search.journal.len(), search.journal.stride());
         let afford = |steps: usize| {
@@ -178,6 +211,7 @@ impl<'r> StoredGraph<'r> {
         for (first, block) in
             (0..).step_by(STATES_OF_A_TASK).zip(words.chunks_mut(STATES_OF_A_TASK * size.words))
         {
+            meter.spend(block.len() as u64 / 8)?;
             search.journal.read(first..first + (block.len() / size.words) as u64, &mut bytes)?;
             block
                 .chunks_exact_mut(size.words)
@@ -186,8 +220,10 @@ impl<'r> StoredGraph<'r> {
         }
         let mut numbers = HashTable::with_capacity(states as usize);
         let hash_of = |number: &u32| hash(&words[*number as usize * size.words..][..size.words]);
-        (0..states as u32)
-            .for_each(|number| _ = numbers.insert_unique(hash_of(&number), number, hash_of));
+        for number in 0..states as u32 {
+            meter.spend(1)?;
+            numbers.insert_unique(hash_of(&number), number, hash_of);
+        }
         let labeller = Labeller {
             rules,
             facts,
@@ -197,10 +233,10 @@ impl<'r> StoredGraph<'r> {
             numbers,
         };
 
-        let part = |first: &u32| -> Result<Part> {
+        let part = |(_, first): (usize, &mut u32)| -> Result<Part> {
             let (mut expander, mut part) =
-                (Expander::new(rules, &labeller.step_tests), Part::default());
-            expander.limits = Some(limits);
+                (Expander::new(rules, &labeller.step_tests).metered(&executor), Part::default());
+            expander.split_budget = split_budget;
             for from in (*first..states as u32).take(STATES_OF_A_TASK) {
                 for step in labeller.steps(&mut expander, from, false)? {
                     part.of_steps
@@ -221,6 +257,7 @@ impl<'r> StoredGraph<'r> {
                     afford(part.ends.len())?;
                 }
             }
+            expander.report_work()?;
             Ok(part)
         };
         let edges: usize =
@@ -229,34 +266,34 @@ impl<'r> StoredGraph<'r> {
             [facts.of_states.len(), facts.of_steps.len() + 2 * edges]
                 .map(|count| vec![RoaringBitmap::new(); count]);
         let mut ends = Vec::new();
-        for firsts in
-            (0..states as u32).step_by(STATES_OF_A_TASK).collect::<Vec<u32>>().chunks(TASKS_AT_ONCE)
+        for firsts in (0..states as u32)
+            .step_by(STATES_OF_A_TASK)
+            .collect::<Vec<u32>>()
+            .chunks_mut(TASKS_AT_ONCE)
         {
-            let parts: Result<Vec<Part>> = if let [only] = firsts {
-                part(only).map(|own| vec![own])
-            } else {
-                firsts.par_iter().map(part).collect()
-            };
-            for own in parts? {
-                own.of_states
-                    .iter()
+            for own in executor.map(firsts, part)? {
+                meter
+                    .counting(2, own.of_states.iter())
                     .for_each(|&(fact, state)| _ = of_states[fact as usize].insert(state));
-                own.of_steps.iter().for_each(|&(fact, step)| {
+                meter.counting(2, own.of_steps.iter()).for_each(|&(fact, step)| {
                     _ = of_steps[fact as usize].insert(ends.len() as u32 + step)
                 });
                 ends.extend(own.ends);
+                meter.report()?;
                 afford(ends.len())?;
             }
         }
         let [first_step, first_arrival] =
-            [0, 1].map(|end| firsts(ends.iter().map(|own| own[end]), states as usize));
+            [0, 1].map(|end| firsts(ends.iter().map(|own| own[end]), states as usize, &meter));
         let (mut arrivals, mut free) = (vec![0; ends.len()], first_arrival.clone());
-        for (step, &[_, to]) in (0..).zip(&ends) {
+        for (step, &[_, to]) in meter.counting(8, (0..).zip(&ends)) {
             arrivals[free[to as usize] as usize] = step;
             free[to as usize] += 1;
         }
+        meter.report()?;
         Ok(StoredGraph {
             labeller,
+            executor,
             initial: search.initial as u32,
             first_step,
             first_arrival,

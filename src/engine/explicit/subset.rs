@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use roaring::RoaringBitmap;
 
-use super::StoredGraph;
+use super::stored_graph::StoredGraph;
+use super::work::Meter;
 use crate::base::limits::Result;
 use crate::engine::graph::Set;
 
@@ -46,7 +47,7 @@ impl Leaf {
     }
 
     /// The states that it has, or that one of its steps leaves.
-    pub fn states(&self, listing: &StoredGraph<'_>) -> Rc<RoaringBitmap> {
+    pub fn states(&self, listing: &StoredGraph<'_>, meter: &Meter) -> Rc<RoaringBitmap> {
         match (self.is_of_steps, self.is_complement) {
             (false, false) => self.listed.clone(),
             (false, true) => {
@@ -55,19 +56,21 @@ impl Leaf {
                 Rc::new(all - &*self.listed)
             }
             (true, _) => Rc::new(
-                (0..listing.states())
+                meter
+                    .counting(2, 0..listing.states())
                     .filter(|&state| listing.leaving(state).any(|step| self.has(state, step)))
                     .collect(),
             ),
         }
     }
 
-    fn as_steps(&self, listing: &StoredGraph<'_>) -> Leaf {
+    fn as_steps(&self, listing: &StoredGraph<'_>, meter: &Meter) -> Leaf {
         if self.is_of_steps {
             return self.clone();
         }
         let mut steps = RoaringBitmap::new();
-        _ = steps.append(self.listed.iter().flat_map(|state| listing.leaving(state)));
+        _ = steps
+            .append(meter.counting(8, self.listed.iter().flat_map(|state| listing.leaving(state))));
         Leaf { is_of_steps: true, listed: Rc::new(steps), ..*self }
     }
 
@@ -76,11 +79,23 @@ impl Leaf {
     }
 
     /// Neither is constant.
-    fn combined(&self, other: &Leaf, is_xor: bool, listing: &StoredGraph<'_>) -> Leaf {
+    fn combined(
+        &self,
+        other: &Leaf,
+        is_xor: bool,
+        listing: &StoredGraph<'_>,
+        meter: &Meter,
+    ) -> Leaf {
         if self.is_of_steps != other.is_of_steps {
-            return self.as_steps(listing).combined(&other.as_steps(listing), is_xor, listing);
+            return self.as_steps(listing, meter).combined(
+                &other.as_steps(listing, meter),
+                is_xor,
+                listing,
+                meter,
+            );
         }
         let (a, b) = (&*self.listed, &*other.listed);
+        meter.charge(2 + (a.serialized_size() + b.serialized_size()) as u64 / 256);
         let (is_complement, listed) = match (self.is_complement, other.is_complement) {
             (first, second) if is_xor => (first != second, a ^ b),
             (false, false) => (false, a & b),
@@ -131,7 +146,14 @@ impl Tree {
         }
     }
 
-    fn combined(&self, other: &Tree, is_xor: bool, listing: &StoredGraph<'_>) -> Tree {
+    fn combined(
+        &self,
+        other: &Tree,
+        is_xor: bool,
+        listing: &StoredGraph<'_>,
+        meter: &Meter,
+    ) -> Tree {
+        meter.charge(1);
         let top =
             |own: &Tree| if let Tree::Split(variable, _) = own { *variable } else { usize::MAX };
         let variable = top(self).min(top(other));
@@ -147,10 +169,10 @@ impl Tree {
             (.., Some((true, rest))) if is_xor => rest.not(),
             (.., Some((value, rest))) if is_xor || value => rest.clone(),
             (.., Some(_)) => Tree::Leaf(Leaf::constant(false)),
-            (Tree::Leaf(a), Tree::Leaf(b), _) => Tree::Leaf(a.combined(b, is_xor, listing)),
+            (Tree::Leaf(a), Tree::Leaf(b), _) => Tree::Leaf(a.combined(b, is_xor, listing, meter)),
             _ => Tree::split(
                 variable,
-                [0, 1].map(|at| side(self, at).combined(&side(other, at), is_xor, listing)),
+                [0, 1].map(|at| side(self, at).combined(&side(other, at), is_xor, listing, meter)),
             ),
         }
     }
@@ -159,12 +181,22 @@ impl Tree {
 #[derive(Clone)]
 pub struct Subset<'a> {
     pub listing: &'a StoredGraph<'a>,
+    pub meter: Rc<Meter>,
     pub tree: Tree,
 }
 
 impl Subset<'_> {
     pub fn combined(&self, other: &Self, is_xor: bool) -> Self {
-        Subset { tree: self.tree.combined(&other.tree, is_xor, self.listing), ..*self }
+        self.with_tree(self.tree.combined(&other.tree, is_xor, self.listing, &self.meter))
+    }
+
+    pub fn with_tree(&self, tree: Tree) -> Self {
+        Subset { listing: self.listing, meter: self.meter.clone(), tree }
+    }
+
+    /// Returns the set, unless the engine was told to stop while computing it.
+    pub fn unless_stopped(self) -> Result<Self> {
+        self.meter.check().map(|()| self)
     }
 }
 
@@ -176,19 +208,19 @@ impl PartialEq for Subset<'_> {
 
 impl Set for Subset<'_> {
     fn and(&self, other: &Self) -> Result<Self> {
-        Ok(self.combined(other, false))
+        self.combined(other, false).unless_stopped()
     }
 
     fn or(&self, other: &Self) -> Result<Self> {
-        Ok(self.not().combined(&other.not(), false).not())
+        self.not().combined(&other.not(), false).not().unless_stopped()
     }
 
     fn xor(&self, other: &Self) -> Result<Self> {
-        Ok(self.combined(other, true))
+        self.combined(other, true).unless_stopped()
     }
 
     fn not(&self) -> Self {
-        Subset { tree: self.tree.not(), ..*self }
+        self.with_tree(self.tree.not())
     }
 
     fn is_empty(&self) -> bool {
@@ -196,7 +228,7 @@ impl Set for Subset<'_> {
     }
 
     fn meets(&self, other: &Self) -> Result<bool> {
-        Ok(!self.combined(other, false).is_empty())
+        Ok(!self.and(other)?.is_empty())
     }
 
     fn position(&self) -> u32 {

@@ -7,7 +7,8 @@ use super::table::{home, next_capacity};
 use super::{Candidates, SHARDS, Store, by_shard, parts, record_all, shard_of};
 use crate::base::limits::Stop;
 use crate::engine::explicit::expander::Expander;
-use crate::engine::explicit::explore::quick_expander;
+use crate::engine::explicit::work::Meter;
+
 use crate::engine::explicit::journal::{Journal, NO_PARENT};
 use crate::engine::explicit::packing::{Size, hash};
 use crate::engine::explicit::{Result, Rules};
@@ -132,7 +133,7 @@ impl<'r> Comback<'r> {
         let shard = |_| Shard {
             slots: Vec::new(),
             len: 0,
-            expander: quick_expander(rules, observed),
+            expander: Expander::for_search(rules, observed),
             in_this_batch: FxHashSet::default(),
             steps: Vec::new(),
         };
@@ -146,20 +147,22 @@ impl<'r> Comback<'r> {
 }
 
 impl Store for Comback<'_> {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
         let (ancestry, size) = (&self.ancestry, self.ancestry.size);
-        let kept = by_shard(&mut self.shards, batch, |shard, records, kept| {
+        let kept = by_shard(&mut self.shards, batch, meter, |shard, records, kept| {
             records
                 .chunks_exact(size.words + 1)
                 .filter(|own| shard.is_new(ancestry, parts(own).0))
                 .for_each(|own| kept.extend_from_slice(own));
-        });
+        })?;
+        meter.spend(self.shards.iter_mut().map(|shard| shard.expander.take_work()).sum())?;
         let Ancestry { back_edges, landmarks, .. } = &mut self.ancestry;
         let is_a_level_of_landmarks =
             self.level.is_multiple_of((8 * size.words).div_ceil(LANDMARK_BYTES));
         for (state, parent, step) in
             kept.iter().flat_map(|own| own.chunks_exact(size.words + 1)).map(parts)
         {
+            meter.charge(1);
             if parent == NO_PARENT
                 || is_a_level_of_landmarks
                     && 8 * landmarks.len() <= LANDMARK_BYTES * back_edges.len()
@@ -176,7 +179,7 @@ impl Store for Comback<'_> {
             ));
             shard.in_this_batch.clear();
         }
-        record_all(&kept, size, journal)
+        record_all(&kept, size, journal, meter)
     }
 
     fn bytes(&self) -> u64 {
@@ -185,7 +188,7 @@ impl Store for Comback<'_> {
             + self.ancestry.landmarks.len()) as u64
     }
 
-    fn end_level(&mut self, _: &mut Journal, _: bool) -> Result<()> {
+    fn end_level(&mut self, _: &mut Journal, _: bool, _: &Meter) -> Result<()> {
         self.level += 1;
         Ok(())
     }

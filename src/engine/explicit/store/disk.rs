@@ -6,13 +6,12 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
-use rayon::prelude::*;
-
 use super::table::Table;
 use super::{Candidates, SHARDS, Store, by_shard, parts, record_all};
 use crate::engine::explicit::Result;
 use crate::engine::explicit::journal::{Journal, read_at};
 use crate::engine::explicit::packing::{Size, hash};
+use crate::engine::explicit::work::Meter;
 
 const BLOCK_BYTES: usize = 8192;
 
@@ -200,16 +199,20 @@ impl Disk {
 }
 
 impl Store for Disk {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
         let stride = self.size.words + 1;
-        by_shard(&mut self.shards, batch, |shard, records, _| {
+        by_shard(&mut self.shards, batch, meter, |shard, records, _| {
             records
                 .chunks_exact(stride)
                 .filter(|own| !shard.recent.contains(parts(own).0))
                 .for_each(|own| shard.waiting.extend_from_slice(own));
-        });
+        })?;
         self.waiting = self.shards.iter().map(|own| 8 * own.waiting.len()).sum();
-        if self.waiting as u64 > self.room / 2 { self.end_level(journal, false) } else { Ok(()) }
+        if self.waiting as u64 > self.room / 2 {
+            self.end_level(journal, false, meter)
+        } else {
+            Ok(())
+        }
     }
 
     fn bytes(&self) -> u64 {
@@ -220,15 +223,22 @@ impl Store for Disk {
         self.shards.iter().map(own).sum::<u64>() + self.waiting as u64
     }
 
-    fn end_level(&mut self, journal: &mut Journal, _: bool) -> Result<()> {
+    fn end_level(&mut self, journal: &mut Journal, _: bool, meter: &Meter) -> Result<()> {
         let (size, room) = (self.size, self.room / SHARDS as u64);
-        let resolve = |shard: &mut Shard| shard.resolve(size, room);
-        let kept: std::io::Result<Vec<Vec<u64>>> = match std::mem::take(&mut self.waiting) {
-            0..4096 => {
-                self.shards.iter_mut().filter(|own| !own.waiting.is_empty()).map(resolve).collect()
-            }
-            _ => self.shards.par_iter_mut().with_max_len(1).map(resolve).collect(),
+        let units = |shard: &Shard| 2 * (shard.waiting.len() / (size.words + 1)) as u64;
+        let executor = &meter.executor;
+        let kept: Result<Vec<Vec<u64>>> = match std::mem::take(&mut self.waiting) {
+            0..4096 => (self.shards.iter_mut().filter(|shard| !shard.waiting.is_empty()))
+                .map(|shard| {
+                    meter.spend(units(shard))?;
+                    Ok(shard.resolve(size, room)?)
+                })
+                .collect(),
+            _ => executor.map(&mut self.shards, |(_, shard)| {
+                executor.report(units(shard))?;
+                Ok(shard.resolve(size, room)?)
+            }),
         };
-        record_all(&kept?, size, journal)
+        record_all(&kept?, size, journal, meter)
     }
 }

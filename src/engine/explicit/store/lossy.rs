@@ -5,6 +5,7 @@ use super::{Candidates, SHARDS, Store, by_shard, parts, record_all};
 use crate::engine::explicit::Result;
 use crate::engine::explicit::journal::Journal;
 use crate::engine::explicit::packing::{Size, hash};
+use crate::engine::explicit::work::Meter;
 
 const FINGERPRINT: Size = Size { words: 1, bytes: 7 };
 const BITS_OF_A_STATE: u32 = 3;
@@ -19,9 +20,9 @@ impl Compact {
 }
 
 impl Store for Compact {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
         let (stride, key) = (self.0.words + 1, |record: &[u64]| [hash(parts(record).0) << 8 >> 8]);
-        let kept = by_shard(&mut self.1, batch, |table, records, kept| {
+        let kept = by_shard(&mut self.1, batch, meter, |table, records, kept| {
             for group in records.chunks(LOOKAHEAD * stride) {
                 table.warm(group.chunks_exact(stride).map(|own| hash(&key(own))));
                 group
@@ -29,8 +30,8 @@ impl Store for Compact {
                     .filter(|own| table.insert(&key(own)))
                     .for_each(|own| kept.extend_from_slice(own));
             }
-        });
-        record_all(&kept, self.0, journal)
+        })?;
+        record_all(&kept, self.0, journal, meter)
     }
 
     fn bytes(&self) -> u64 {
@@ -53,9 +54,9 @@ impl Bitstate {
 }
 
 impl Store for Bitstate {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
         let stride = self.0.words + 1;
-        let kept = by_shard(&mut self.1, batch, |bytes, records, kept| {
+        let kept = by_shard(&mut self.1, batch, meter, |bytes, records, kept| {
             for record in records.chunks_exact(stride) {
                 let (mut own, mut is_new) = (hash(parts(record).0), false);
                 for _ in 0..BITS_OF_A_STATE {
@@ -66,8 +67,8 @@ impl Store for Bitstate {
                 }
                 kept.extend_from_slice(if is_new { record } else { &[] });
             }
-        });
-        record_all(&kept, self.0, journal)
+        })?;
+        record_all(&kept, self.0, journal, meter)
     }
 
     fn bytes(&self) -> u64 {

@@ -6,12 +6,14 @@ mod lossy;
 mod sweep;
 mod table;
 
-use rayon::prelude::*;
 use table::Table;
 
+use super::Result;
 use super::journal::{Journal, NO_PARENT};
 use super::packing::{Size, hash};
-use super::{Result, Rules};
+use super::rules::Rules;
+use super::watches::Watches;
+use super::work::Meter;
 
 /// A store is split by hash, so that its parts fill in parallel and grow one at a time.
 const SHARDS: usize = 32;
@@ -34,12 +36,12 @@ pub enum Kind {
 
 pub trait Store {
     /// Adds to the journal those that it has not seen, now or when the level ends.
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()>;
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()>;
 
     fn bytes(&self) -> u64;
 
     /// `is_idle` says that no state is waiting to be expanded.
-    fn end_level(&mut self, _journal: &mut Journal, _is_idle: bool) -> Result<()> {
+    fn end_level(&mut self, _journal: &mut Journal, _is_idle: bool, _meter: &Meter) -> Result<()> {
         Ok(())
     }
 
@@ -103,38 +105,46 @@ impl Candidates {
     }
 }
 
-/// Hands each shard its candidates, several records at a time. Returns what `sift` copies out.
+/// Hands each shard its candidates, several records at a time. Returns the records that `select`
+/// copies out. Each candidate counts as one unit of work.
 fn by_shard<S: Send>(
     shards: &mut [S],
     batch: &[&Candidates],
-    sift: impl Fn(&mut S, &[u64], &mut Vec<u64>) + Sync,
-) -> Vec<Vec<u64>> {
+    meter: &Meter,
+    select: impl Fn(&mut S, &[u64], &mut Vec<u64>) + Sync,
+) -> Result<Vec<Vec<u64>>> {
+    let stride = batch[0].stride;
     if !batch[0].is_sharded {
         let mut kept = Vec::new();
-        for record in batch[0].buckets[0].chunks_exact(batch[0].stride) {
-            sift(&mut shards[shard_of(hash(parts(record).0))], record, &mut kept);
+        for record in meter.counting(1, batch[0].buckets[0].chunks_exact(stride)) {
+            select(&mut shards[shard_of(hash(parts(record).0))], record, &mut kept);
         }
-        return vec![kept];
+        meter.spend(1)?;
+        return Ok(vec![kept]);
     }
-    let one = |(number, shard): (usize, &mut S)| {
-        let mut kept = Vec::new();
-        batch.iter().for_each(|own| sift(shard, &own.buckets[number], &mut kept));
-        kept
-    };
-    shards.par_iter_mut().enumerate().with_max_len(1).map(one).collect()
+    let executor = &meter.executor;
+    executor.map(shards, |(number, shard)| {
+        let (mut kept, mut words) = (Vec::new(), 0);
+        for candidates in batch {
+            select(shard, &candidates.buckets[number], &mut kept);
+            words += candidates.buckets[number].len();
+        }
+        executor.report((words / stride) as u64)?;
+        Ok(kept)
+    })
 }
 
-fn record_all(kept: &[Vec<u64>], size: Size, journal: &mut Journal) -> Result<()> {
-    let mut records = kept.iter().flat_map(|own| own.chunks_exact(size.words + 1)).map(parts);
-    Ok(records.try_for_each(|(state, parent, _)| journal.push(state, parent))?)
+fn record_all(kept: &[Vec<u64>], size: Size, journal: &mut Journal, meter: &Meter) -> Result<()> {
+    let records = kept.iter().flat_map(|records| records.chunks_exact(size.words + 1)).map(parts);
+    Ok(meter.counting(4, records).try_for_each(|(state, parent, _)| journal.push(state, parent))?)
 }
 
 struct Exact(Size, Vec<Table>);
 
 impl Store for Exact {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
         let stride = self.0.words + 1;
-        let kept = by_shard(&mut self.1, batch, |table, records, kept| {
+        let kept = by_shard(&mut self.1, batch, meter, |table, records, kept| {
             for group in records.chunks(table::LOOKAHEAD * stride) {
                 table.warm(group.chunks_exact(stride).map(|own| hash(parts(own).0)));
                 group
@@ -142,8 +152,8 @@ impl Store for Exact {
                     .filter(|own| table.insert(parts(own).0))
                     .for_each(|own| kept.extend_from_slice(own));
             }
-        });
-        record_all(&kept, self.0, journal)
+        })?;
+        record_all(&kept, self.0, journal, meter)
     }
 
     fn bytes(&self) -> u64 {
@@ -155,7 +165,7 @@ impl Store for Exact {
 pub fn store<'r>(
     kind: Kind,
     rules: &'r Rules<'r>,
-    watches: &'r super::Watches,
+    watches: &'r Watches,
     memory: u64,
 ) -> Box<dyn Store + 'r> {
     let size = rules.packing.size;
@@ -166,7 +176,7 @@ pub fn store<'r>(
         Kind::Exact => Box::new(Exact(size, vec![Table::new(size); SHARDS])),
         Kind::Compact => Box::new(lossy::Compact::new(size)),
         Kind::Bitstate => Box::new(lossy::Bitstate::new(size, memory / 4 * 3)),
-        Kind::Comback => Box::new(comback::Comback::new(rules, &watches.of_steps.1)),
+        Kind::Comback => Box::new(comback::Comback::new(rules, &watches.step_tests)),
         Kind::Disk => Box::new(disk::Disk::new(size, memory)),
     }
 }

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use super::table::Table;
 use super::{Candidates, Store, parts, record_all};
 use crate::engine::explicit::journal::Journal;
+use crate::engine::explicit::work::Meter;
 use crate::engine::explicit::{Halt, Result, Rules};
 use crate::model::code::Code;
 use crate::model::semantics::Interpreter;
@@ -68,8 +69,9 @@ impl<'r> Sweep<'r> {
 }
 
 impl Store for Sweep<'_> {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
         for record in batch.iter().flat_map(|own| own.records()) {
+            meter.spend(2)?;
             let (state, parent, _) = parts(record);
             if self.kept.contains(state) {
                 continue;
@@ -100,7 +102,7 @@ impl Store for Sweep<'_> {
         self.bytes + self.kept.bytes()
     }
 
-    fn end_level(&mut self, journal: &mut Journal, is_idle: bool) -> Result<()> {
+    fn end_level(&mut self, journal: &mut Journal, is_idle: bool, meter: &Meter) -> Result<()> {
         if !is_idle {
             return Ok(());
         }
@@ -112,7 +114,7 @@ impl Store for Sweep<'_> {
         let Some((&progress, layer)) = self.layers.iter_mut().next() else { return Ok(()) };
         let waiting = std::mem::take(&mut layer.waiting);
         (self.line, self.bytes) = (Some(progress), self.bytes - 8 * waiting.capacity() as u64);
-        record_all(&[waiting], self.rules.packing.size, journal)
+        record_all(&[waiting], self.rules.packing.size, journal, meter)
     }
 
     fn repeats(&self) -> bool {

@@ -3,16 +3,16 @@
 //! A batch of states is expanded on all cores, and then its successors go to the store. The order of
 //! the states does not depend on the number of cores.
 
-use rayon::prelude::*;
-
 use super::expander::Expander;
 use super::journal::{Journal, NO_PARENT};
-use super::rules::{Rules, Test};
+use super::rules::Rules;
 use super::store::{Candidates, Store};
+use super::watches::Watches;
+use super::work::{Executor, Meter};
 use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
+use crate::model::SignalId;
 use crate::model::semantics::{ExtendedRun, first_waits};
-use crate::model::{Guard, SignalId, signals_in};
 
 const TASKS: usize = 32;
 
@@ -54,31 +54,11 @@ struct Task<'r> {
     findings: Findings,
 }
 
-/// Conditions to look for: those that test inputs, and the others; each with its number.
-pub struct Watches {
-    pub of_steps: (Vec<usize>, Vec<Test>),
-    of_states: Vec<(usize, Test)>,
-}
-
-impl Watches {
-    pub fn new(rules: &Rules<'_>, guards: &[Guard]) -> Watches {
-        let tests_inputs = |own: &(usize, &Guard)| {
-            signals_in([own.1]).iter().any(|&id| rules.model.signals[id].is_input)
-        };
-        let (of_steps, of_states): (Vec<_>, Vec<_>) =
-            guards.iter().enumerate().partition(tests_inputs);
-        let compiled = |(number, guard): (usize, &Guard)| (number, rules.compile(guard));
-        Watches {
-            of_steps: of_steps.into_iter().map(compiled).unzip(),
-            of_states: of_states.into_iter().map(compiled).collect(),
-        }
-    }
-}
-
 pub struct Search<'r> {
     rules: &'r Rules<'r>,
     watches: &'r Watches,
     tuning: Tuning,
+    pub(super) executor: Executor,
     pub journal: Journal,
     pub findings: Findings,
     pub initial: u64,
@@ -92,15 +72,29 @@ impl<'r> Search<'r> {
             rules,
             watches,
             tuning,
+            executor: Executor::default(),
             journal: Journal::new(rules.packing.size, tuning.journal_bytes),
             findings: Findings {
-                sightings: vec![None; watches.of_steps.0.len() + watches.of_states.len()],
+                sightings: vec![None; watches.on_steps.len() + watches.on_states.len()],
                 ..Findings::default()
             },
             initial: 0,
             levels: 0,
             is_complete: false,
         }
+    }
+
+    /// Makes the search, and the building of its graph, run without a thread pool.
+    #[allow(dead_code)] // TRANSITIONAL
+    pub fn on_calling_thread(mut self) -> Self {
+        self.executor.is_single_threaded = true;
+        self
+    }
+
+    /// The work reported so far, by the search and by the graphs that were built from it.
+    #[allow(dead_code)] // TRANSITIONAL
+    pub fn work(&self) -> u64 {
+        self.executor.work()
     }
 
     /// `is_enough` may end the search between two batches. `progress` hears of states and levels.
@@ -113,14 +107,16 @@ impl<'r> Search<'r> {
     ) -> Result<()> {
         let (rules, size, tuning) = (self.rules, self.rules.packing.size, self.tuning);
         let (watches, journal, findings) = (self.watches, &mut self.journal, &mut self.findings);
+        let executor = self.executor.under(limits);
+        let meter = executor.meter();
         let task = |_| Task {
-            expander: quick_expander(rules, &watches.of_steps.1),
+            expander: Expander::for_search(rules, &watches.step_tests).metered(&executor),
             candidates: Candidates::new(size),
             findings: findings.clone(),
         };
         let mut tasks: Vec<Task<'_>> = (0..TASKS).map(task).collect();
-        tasks.iter_mut().for_each(|own| own.expander.limits = Some(limits));
-        admit_initial_states(rules, store, journal, limits)?;
+
+        admit_initial_states(rules, store, journal, limits, &meter)?;
         self.initial = journal.len();
         let (mut done, mut batch_size, mut bytes, stride) = (0, 64, Vec::new(), journal.stride());
         while done < journal.len() {
@@ -136,16 +132,17 @@ impl<'r> Search<'r> {
                     (number * share..count.min((number + 1) * share)).try_for_each(|at| {
                         size.read(&bytes[at * stride..], &mut task.expander.state);
                         task.visit(done + at as u64, watches, limits)
-                    })
+                    })?;
+                    if share < count { task.expander.report_work() } else { Ok(()) }
                 };
                 let worked = match busy {
                     [only] => work((0, only)),
-                    _ => busy.par_iter_mut().enumerate().with_max_len(1).try_for_each(work),
+                    _ => executor.map(busy, work).map(drop),
                 };
                 busy.iter_mut().for_each(|task| findings.absorb(&mut task.findings));
                 worked?;
                 let batch: Vec<&Candidates> = busy.iter().map(|task| &task.candidates).collect();
-                store.admit(&batch, journal)?;
+                store.admit(&batch, journal, &meter)?;
                 let made = 8 * (size.words + 1) * batch.iter().map(|own| own.len).sum::<usize>()
                     + count * stride;
                 batch_size = ((count * tuning.batch_bytes / made) as u64).clamp(1, 4 * batch_size);
@@ -158,7 +155,7 @@ impl<'r> Search<'r> {
                     return Ok(());
                 }
             }
-            store.end_level(journal, journal.len() == done)?;
+            store.end_level(journal, journal.len() == done, &meter)?;
         }
         self.is_complete = true;
         Ok(())
@@ -173,7 +170,7 @@ impl<'r> Search<'r> {
     ) -> Result<Option<ExtendedRun>> {
         let Some(mut states) = self.journal.way_to(position, most)? else { return Ok(None) };
         let (mut expander, mut inputs) =
-            (quick_expander(self.rules, &self.watches.of_steps.1), Vec::new());
+            (Expander::for_search(self.rules, &self.watches.step_tests), Vec::new());
         for step in 0..states.len() - usize::from(ends_it.is_none()) {
             let mut best: Option<(Vec<SignalId>, Vec<u64>)> = None;
             expander.state.clone_from(&states[step]);
@@ -214,10 +211,10 @@ impl<'r> Search<'r> {
         position: u64,
         most: usize,
     ) -> Result<Option<ExtendedRun>> {
-        match self.watches.of_steps.0.iter().position(|&own| own == watch) {
+        match self.watches.on_steps.iter().position(|&own| own == watch) {
             Some(at) => self.run_to(
                 position,
-                Some(&|own, is_fault| !is_fault && own.holds(&self.watches.of_steps.1[at])),
+                Some(&|own, is_fault| !is_fault && own.holds(&self.watches.step_tests[at])),
                 most,
             ),
             None => self.run_to_state(position, most),
@@ -238,13 +235,6 @@ impl<'r> Search<'r> {
     }
 }
 
-pub fn quick_expander<'r>(rules: &'r Rules<'r>, observed: &'r [Test]) -> Expander<'r> {
-    let mut expander = Expander::new(rules, observed);
-    expander.may_ignore_others =
-        rules.model.extension.is_interleaved && rules.model.inputs().next().is_some();
-    expander
-}
-
 fn check(store: &dyn Store, limits: &Limits) -> Result<()> {
     limits.poll()?;
     if store.bytes() > limits.memory { Err(Stop::Memory.into()) } else { Ok(()) }
@@ -255,6 +245,7 @@ fn admit_initial_states(
     store: &mut dyn Store,
     journal: &mut Journal,
     limits: &Limits,
+    meter: &Meter,
 ) -> Result<()> {
     let (model, packing) = (rules.model, &rules.packing);
     let starts = |machine: &crate::model::Machine| {
@@ -264,7 +255,7 @@ fn admit_initial_states(
                 .map(move |wait| wait.map(|wait| (node, wait)))
         };
         let within_limits = |(count, own): (u64, crate::model::semantics::Done<_>)| {
-            limits.poll().and(if 16 * count > limits.memory {
+            meter.spend(1).and(if 16 * count > limits.memory {
                 Err(Stop::Memory)
             } else {
                 Ok(())
@@ -290,17 +281,18 @@ fn admit_initial_states(
             packing.waits[machine].set(&mut state, starts[machine][pick].1);
         }
         candidates.push(&state, NO_PARENT, 0);
+        meter.spend(1 + picks.len() as u64 / 8)?;
         let has_more = picks.iter_mut().zip(&starts).any(|(pick, own)| {
             *pick = (*pick + 1) % own.len();
             *pick > 0
         });
         if !has_more || candidates.len >= 1 << 14 {
-            store.admit(&[&candidates], journal)?;
+            store.admit(&[&candidates], journal, meter)?;
             candidates.clear(false);
             check(store, limits)?;
         }
         if !has_more {
-            return store.end_level(journal, journal.len() == 0);
+            return store.end_level(journal, journal.len() == 0, meter);
         }
     }
 }
@@ -322,12 +314,7 @@ impl Findings {
 }
 
 impl Task<'_> {
-    fn visit(
-        &mut self,
-        position: u64,
-        Watches { of_steps, of_states }: &Watches,
-        limits: &Limits,
-    ) -> Result<()> {
+    fn visit(&mut self, position: u64, watches: &Watches, limits: &Limits) -> Result<()> {
         let Task { expander, candidates, findings } = self;
         let (mut steps, before) = (0u64, candidates.len);
         expander.expand(&mut |own: &mut Expander<'_>, is_fault: bool| {
@@ -336,13 +323,14 @@ impl Task<'_> {
             } else if own.next.iter().ne(&own.state) {
                 candidates.push(&own.next, position, steps);
             }
-            for (&watch, test) in of_steps.0.iter().zip(&of_steps.1).filter(|_| !is_fault) {
+            for (&watch, test) in
+                watches.on_steps.iter().zip(&watches.step_tests).filter(|_| !is_fault)
+            {
                 findings.sightings[watch] =
                     findings.sightings[watch].or_else(|| own.holds(test).then_some(position));
             }
             steps += 1;
             if steps.is_multiple_of(4096) {
-                limits.poll()?;
                 let bytes = (8 * (own.state.len() + 1) * candidates.len) as u64;
                 return if bytes > limits.memory / 8 || steps >= Candidates::MOST_STEPS {
                     Err(Stop::Memory.into())
@@ -357,7 +345,7 @@ impl Task<'_> {
         }
         expander.is_deadlock = candidates.len == before && !expander.is_terminated();
         findings.deadlocks += u64::from(expander.is_deadlock);
-        for (watch, test) in of_states {
+        for (watch, test) in &watches.on_states {
             findings.sightings[*watch] =
                 findings.sightings[*watch].or_else(|| expander.holds(test).then_some(position));
         }
