@@ -1,5 +1,12 @@
-//! The steps that leave a packed state. An input is tried both ways only once a test needs it, so a
-//! step stands for all values of the others.
+//! Enumerates the steps that leave a packed state. This is the explicit engine's fast path for the
+//! reference semantics in `model`, against which the tests compare it.
+//!
+//! Inputs are enumerated lazily. Guards are evaluated in three-valued logic, and the expander
+//! splits cases on an input only when a guard, an assumption or an observed test depends on it.
+//! A step therefore stands for all values of the inputs that were left unassigned.
+//!
+//! Invariant: the steps of a state always come in the same order, so the ComBack store can
+//! identify a step by its number.
 
 use std::ops::Range;
 
@@ -23,15 +30,15 @@ const TICKS_PER_STEP: u64 = 4;
 enum Value {
     Is(bool),
     /// A predicate that matters has no value.
-    Lacking,
+    Undefined,
     /// It depends on this input.
     Needs(usize),
 }
 
-/// What the inputs that are settled so far come to.
+/// The outcome of evaluating the assumptions and guards under the inputs assigned so far.
 enum Enabling {
     Needs(usize),
-    Refused,
+    AssumedAway,
     Fault,
     Ready,
 }
@@ -45,14 +52,14 @@ struct Move {
 }
 
 #[derive(Clone, Default)]
-struct Options {
-    /// Among the expander's `enabled` and `moves`.
+struct Choices {
+    /// One machine's ranges in the expander's `enabled` and `moves`.
     enabled: Range<usize>,
     moves: Range<usize>,
     picked: Option<usize>,
 }
 
-/// Hears of each step, with whether it is a fault. The expander then describes the step.
+/// Called for each step, with whether it is a fault. During the call the expander describes the step.
 pub trait Visit<'r>: FnMut(&mut Expander<'r>, bool) -> Result<()> {}
 impl<'r, F: FnMut(&mut Expander<'r>, bool) -> Result<()>> Visit<'r> for F {}
 
@@ -60,13 +67,13 @@ pub struct Expander<'r> {
     pub rules: &'r Rules<'r>,
     /// Tests whose inputs tell steps apart, beside the guards.
     pub observed: &'r [Test],
-    /// The assumptions that count.
+    /// The assumptions to apply, normally all of the model's.
     pub assumptions: &'r [Test],
-    /// Where machines take turns, a step may leave open the inputs of those that stay.
+    /// Under interleaving, a step need not assign the inputs of the machines that do not move.
     pub may_ignore_others: bool,
     pub state: Vec<u64>,
     pub next: Vec<u64>,
-    /// Set by the caller, once it knows.
+    /// Set by the caller after it has seen all steps of the state.
     pub is_deadlock: bool,
     /// After more case splits on inputs than this, an expansion ends with [`Stop::Effort`].
     pub split_budget: u64,
@@ -79,7 +86,7 @@ pub struct Expander<'r> {
     nodes: Vec<usize>,
     interpreter: Interpreter<'r, EveryDraw>,
     inputs: Vec<Option<bool>>,
-    options: Vec<Options>,
+    choices: Vec<Choices>,
     enabled: Vec<usize>,
     moves: Vec<Move>,
     writes: Vec<Write>,
@@ -111,7 +118,7 @@ impl<'r> Expander<'r> {
                 EveryDraw::default(),
             ),
             inputs: vec![None; model.signals.len()],
-            options: vec![Options::default(); model.machines.len()],
+            choices: vec![Choices::default(); model.machines.len()],
             enabled: Vec::new(),
             moves: Vec::new(),
             writes: Vec::new(),
@@ -176,12 +183,14 @@ impl<'r> Expander<'r> {
     pub fn is_terminated(&self) -> bool {
         let (model, ending) = (self.rules.model, &self.rules.ending);
         !ending.is_empty()
-            && ending.iter().all(|&own| model.machines[own].nodes[self.nodes[own]].is_final)
+            && ending
+                .iter()
+                .all(|&machine| model.machines[machine].nodes[self.nodes[machine]].is_final)
     }
 
     /// Outside the guard of an edge, a predicate that has no value is false.
     #[inline]
-    fn value(&mut self, test: &Test, is_of_an_edge: bool) -> Value {
+    fn value(&mut self, test: &Test, in_edge_guard: bool) -> Value {
         Value::Is(match *test {
             Test::Constant(value) => value,
             Test::AtFew(machine, mask) => {
@@ -192,38 +201,40 @@ impl<'r> Expander<'r> {
                 self.ticks += TICKS_PER_PREDICATE;
                 match self.interpreter.value(&self.rules.model.extension.predicates[predicate].0) {
                     Ok(value) => value != 0,
-                    Err(_) if is_of_an_edge => return Value::Lacking,
+                    Err(_) if in_edge_guard => return Value::Undefined,
                     Err(_) => false,
                 }
             }
-            _ => return self.compound(test, is_of_an_edge),
+            _ => return self.compound(test, in_edge_guard),
         })
     }
 
-    fn compound(&mut self, test: &Test, is_of_an_edge: bool) -> Value {
+    fn compound(&mut self, test: &Test, in_edge_guard: bool) -> Value {
         let (operands, decisive) = match test {
             Test::At(machine, nodes) => {
                 return Value::Is(nodes.binary_search(&(self.nodes[*machine] as u32)).is_ok());
             }
-            Test::Signal(signal) => return self.value(&self.rules.signals[*signal], is_of_an_edge),
+            Test::Signal(signal) => return self.value(&self.rules.signals[*signal], in_edge_guard),
             Test::Deadlock => return Value::Is(self.is_deadlock),
             Test::Terminated => return Value::Is(self.is_terminated()),
             Test::Not(inner) => {
-                let own = self.value(inner, is_of_an_edge);
-                return if let Value::Is(value) = own { Value::Is(!value) } else { own };
+                let value = self.value(inner, in_edge_guard);
+                return if let Value::Is(value) = value { Value::Is(!value) } else { value };
             }
             Test::Junction(operands, decisive) => (operands, Some(*decisive)),
             Test::Count(_, operands) => (operands, None),
-            _ => return self.value(test, is_of_an_edge),
+            _ => return self.value(test, in_edge_guard),
         };
         let (mut open, mut trues) = (None, 0);
         for operand in operands {
             self.ticks += 1;
-            match self.value(operand, is_of_an_edge) {
+            match self.value(operand, in_edge_guard) {
                 Value::Is(value) if Some(value) == decisive => return Value::Is(value),
                 Value::Is(value) => trues += usize::from(value),
                 // An input may yet make a missing value unimportant.
-                own => open = open.filter(|&first| first != Value::Lacking).or(Some(own)),
+                undecided => {
+                    open = open.filter(|&first| first != Value::Undefined).or(Some(undecided))
+                }
             }
         }
         open.unwrap_or(Value::Is(match test {
@@ -234,7 +245,7 @@ impl<'r> Expander<'r> {
         }))
     }
 
-    /// Of the present step, if the test is observed; else of the state.
+    /// Evaluates an observed test on the present step, or any other test on the state.
     pub fn holds(&mut self, test: &Test) -> bool {
         self.value(test, false) == Value::Is(true)
     }
@@ -243,7 +254,7 @@ impl<'r> Expander<'r> {
         let (rules, mut needed) = (self.rules, None);
         for assumption in self.assumptions {
             match self.value(assumption, false) {
-                Value::Is(false) => return Enabling::Refused,
+                Value::Is(false) => return Enabling::AssumedAway,
                 Value::Needs(input) => needed = needed.or(Some(input)),
                 _ => {}
             }
@@ -253,42 +264,42 @@ impl<'r> Expander<'r> {
         }
         self.enabled.clear();
         for machine in machines {
-            let (own, node, first) =
+            let (compiled, node, first) =
                 (&rules.machines[machine], self.node(machine), self.enabled.len());
             let is_ready =
                 node.delay.is_none() || rules.packing.waits[machine].get(&self.state) == 0;
             self.ticks += 2 + node.edges.len() as u64;
-            let guards = &own.guards[own.first_edge[self.nodes[machine]]..];
+            let guards = &compiled.guards[compiled.first_edge[self.nodes[machine]]..];
             for (position, (edge, guard)) in node.edges.iter().zip(guards).enumerate() {
                 match if is_ready || edge.interrupts { self.value(guard, true) } else { continue } {
                     Value::Is(true) => self.enabled.push(position),
                     Value::Is(false) => {}
-                    Value::Lacking => return Enabling::Fault,
+                    Value::Undefined => return Enabling::Fault,
                     Value::Needs(input) => return Enabling::Needs(input),
                 }
             }
             if self.enabled.len() == first {
-                self.enabled.extend((0..node.edges.len()).filter(|&own| node.edges[own].is_else));
+                self.enabled.extend((0..node.edges.len()).filter(|&edge| node.edges[edge].is_else));
             }
             if self.enabled.len() == first && is_ready && rules.model.machines[machine].must_move {
                 return Enabling::Fault;
             }
-            self.options[machine].enabled = first..self.enabled.len();
+            self.choices[machine].enabled = first..self.enabled.len();
         }
-        let observed = self.observed.iter().find_map(|own| {
-            if let Value::Needs(input) = self.value(own, false) { Some(input) } else { None }
+        let observed = self.observed.iter().find_map(|test| {
+            if let Value::Needs(input) = self.value(test, false) { Some(input) } else { None }
         });
         observed.map_or(Enabling::Ready, Enabling::Needs)
     }
 
-    /// Calls `each` for every class of inputs that `machines` tell apart, with whether it is a fault.
-    fn split(&mut self, machines: Range<usize>, each: &mut impl Visit<'r>) -> Result<()> {
+    /// Calls `visit` for every class of inputs that `machines` tell apart, with whether it is a fault.
+    fn split(&mut self, machines: Range<usize>, visit: &mut impl Visit<'r>) -> Result<()> {
         self.tick(TICKS_PER_SPLIT)?;
         let input = match self.enable(machines.clone()) {
             Enabling::Needs(input) => input,
-            Enabling::Refused => return Ok(()),
-            Enabling::Fault => return each(self, true),
-            Enabling::Ready => return each(self, false),
+            Enabling::AssumedAway => return Ok(()),
+            Enabling::Fault => return visit(self, true),
+            Enabling::Ready => return visit(self, false),
         };
         self.splits += 1;
         if self.splits.is_multiple_of(SPLITS_PER_BUDGET_CHECK) && self.splits > self.split_budget {
@@ -296,7 +307,7 @@ impl<'r> Expander<'r> {
         }
         let result = [false, true].into_iter().try_for_each(|value| {
             self.inputs[input] = Some(value);
-            crate::base::limits::deeper(|| self.split(machines.clone(), each))
+            crate::base::limits::deeper(|| self.split(machines.clone(), visit))
         });
         self.inputs[input] = None;
         result
@@ -320,7 +331,7 @@ impl<'r> Expander<'r> {
         /// A draw with more values than this would fill the memory before any limit is looked at.
         const MOST_MOVES: usize = 1 << 22;
         let (node, first) = (self.node(machine), self.moves.len());
-        for at in self.options[machine].enabled.clone() {
+        for at in self.choices[machine].enabled.clone() {
             let edge = &node.edges[self.enabled[at]];
             loop {
                 let (wait, start) = (
@@ -346,7 +357,7 @@ impl<'r> Expander<'r> {
                 }
             }
         }
-        self.options[machine].moves = first..self.moves.len();
+        self.choices[machine].moves = first..self.moves.len();
         Ok(())
     }
 
@@ -358,13 +369,13 @@ impl<'r> Expander<'r> {
         self.next.iter_mut().zip(&self.idle).for_each(|(next, idle)| *next = *idle);
         self.steps += 1;
         for machine in machines {
-            let Some(own) = self.options[machine].picked.map(|own| &self.moves[own]) else {
+            let Some(picked) = self.choices[machine].picked.map(|at| &self.moves[at]) else {
                 continue;
             };
-            is_fault |= own.is_fault;
-            packing.nodes[machine].set(&mut self.next, own.node);
-            packing.waits[machine].set(&mut self.next, own.wait);
-            for &(slot, value, _) in &self.writes[own.writes.clone()] {
+            is_fault |= picked.is_fault;
+            packing.nodes[machine].set(&mut self.next, picked.node);
+            packing.waits[machine].set(&mut self.next, picked.wait);
+            for &(slot, value, _) in &self.writes[picked.writes.clone()] {
                 is_fault |= std::mem::replace(&mut self.written_in[slot], self.steps) == self.steps;
                 packing.values[slot].set(&mut self.next, value);
             }
@@ -383,26 +394,26 @@ impl<'r> Expander<'r> {
         machines.clone().try_for_each(|machine| self.list_moves(machine))?;
         if self.rules.model.extension.is_interleaved {
             for machine in machines.clone() {
-                for own in self.options[machine].moves.clone() {
-                    self.options[machine].picked = Some(own);
+                for at in self.choices[machine].moves.clone() {
+                    self.choices[machine].picked = Some(at);
                     let taken = self.take(machine..machine + 1, visit);
-                    self.options[machine].picked = None;
+                    self.choices[machine].picked = None;
                     taken?;
                 }
             }
-            let has_a_stay = self.options[machines].iter().any(|own| own.moves.is_empty());
+            let has_a_stay = self.choices[machines].iter().any(|choices| choices.moves.is_empty());
             return if has_a_stay { self.take(0..0, visit) } else { Ok(()) };
         }
-        self.options.iter_mut().for_each(|own| own.picked = own.moves.clone().next());
+        self.choices.iter_mut().for_each(|choices| choices.picked = choices.moves.clone().next());
         // Like an odometer: a machine that has had its last move starts again, and turns the next.
-        let turn = |own: &mut Options| {
-            let next = own.picked.map(|at| at + 1).filter(|&at| at < own.moves.end);
-            own.picked = next.or(own.moves.clone().next());
+        let turn = |choices: &mut Choices| {
+            let next = choices.picked.map(|at| at + 1).filter(|&at| at < choices.moves.end);
+            choices.picked = next.or(choices.moves.clone().next());
             next.is_some()
         };
         loop {
             self.take(machines.clone(), visit)?;
-            if !self.options.iter_mut().any(turn) {
+            if !self.choices.iter_mut().any(turn) {
                 return Ok(());
             }
         }
@@ -413,7 +424,7 @@ impl<'r> Expander<'r> {
         self.unpack();
         let all = 0..self.nodes.len();
         if self.may_ignore_others {
-            // A guard that faults spoils the other machines' turns too.
+            // A guard that faults makes the step a fault, whichever machine would have moved.
             let mut can_fault = false;
             for machine in all.clone() {
                 self.split(machine..machine + 1, &mut |_: &mut Self, is_fault| {
@@ -423,37 +434,36 @@ impl<'r> Expander<'r> {
             }
             if !can_fault {
                 return all.into_iter().try_for_each(|machine| {
-                    self.split(machine..machine + 1, &mut |own: &mut Self, _| {
-                        own.combine(machine..machine + 1, visit)
+                    self.split(machine..machine + 1, &mut |expander: &mut Self, _| {
+                        expander.combine(machine..machine + 1, visit)
                     })
                 });
             }
         }
-        self.split(all.clone(), &mut |own: &mut Self, is_fault| {
-            if is_fault { own.fault(visit) } else { own.combine(all.clone(), visit) }
+        self.split(all.clone(), &mut |expander: &mut Self, is_fault| {
+            if is_fault { expander.fault(visit) } else { expander.combine(all.clone(), visit) }
         })
     }
 
     pub fn raised(&self) -> Vec<SignalId> {
-        self.rules.model.inputs().filter(|own| self.inputs[own.index()] == Some(true)).collect()
+        self.rules.model.inputs().filter(|input| self.inputs[input.index()] == Some(true)).collect()
     }
 
     /// A machine's node, its enabled edges there, and the one that it takes.
     pub fn choice(&self, machine: usize) -> (usize, &[usize], Option<usize>) {
-        let own = &self.options[machine];
+        let choices = &self.choices[machine];
         (
             self.nodes[machine],
-            &self.enabled[own.enabled.clone()],
-            own.picked.map(|at| self.moves[at].edge),
+            &self.enabled[choices.enabled.clone()],
+            choices.picked.map(|at| self.moves[at].edge),
         )
     }
 
-    /// Whether the step changes a machine's delay, or a variable by it.
+    /// Whether, in this step, the machine's remaining delay changes or its action changes a variable.
     pub fn is_busy(&self, machine: usize) -> bool {
-        let (packing, picked) = (&self.rules.packing, self.options[machine].picked);
-        let mut writes =
-            picked.iter().flat_map(|&own| &self.writes[self.moves[own].writes.clone()]);
+        let (packing, picked) = (&self.rules.packing, self.choices[machine].picked);
+        let mut writes = picked.iter().flat_map(|&at| &self.writes[self.moves[at].writes.clone()]);
         packing.waits[machine].get(&self.state) != packing.waits[machine].get(&self.next)
-            || writes.any(|own| own.1 != self.interpreter.values[own.0])
+            || writes.any(|write| write.1 != self.interpreter.values[write.0])
     }
 }

@@ -1,4 +1,11 @@
-//! A listing as the checker's graph, alone or in its product with a tableau.
+//! A [`StoredGraph`] behind the [`Graph`] trait, alone or in its product with a tableau.
+//!
+//! The product is never built. A vertex is a state together with a value of the tableau's memory
+//! bits, and its neighbours are computed from the stored steps when they are needed. Images,
+//! closures and `EG` are worklist algorithms that visit each vertex and step a bounded number of
+//! times, as in Clarke, Emerson and Sistla, "Automatic verification of finite-state concurrent
+//! systems using temporal logic specifications", 1986. `EG` counts successors instead of finding
+//! strongly connected components.
 
 use std::rc::Rc;
 
@@ -12,31 +19,31 @@ use crate::base::limits::{Limits, Result, Stop};
 use crate::engine::graph::{Direction, Graph, Set};
 use crate::system::{Bit, Bits, Circuit, Gate, Run, Wire};
 
-/// The work grows fourfold with each.
+/// Each further bit makes four times as many pairs of memory values to consider.
 pub const MOST_MEMORY_BITS: usize = 9;
 
 /// A state, and the tableau's memory there.
-type Place = (u32, usize);
-type Ways = Vec<(usize, Leaf)>;
+type Vertex = (u32, usize);
+type MemoryMoves = Vec<(usize, Leaf)>;
 
 #[derive(Clone)]
 pub struct ExplicitGraph<'a> {
-    listing: &'a StoredGraph<'a>,
+    stored: &'a StoredGraph<'a>,
     circuit: &'a Circuit,
     meter: Rc<Meter>,
     relation: Subset<'a>,
     memory_bits: usize,
-    /// Forward and backward, by memory: each memory at the other end, with the steps that lead there.
-    ways: Rc<[Vec<Ways>; 2]>,
+    /// For each direction and memory value: the values at the other end of a step, with those steps.
+    memory_moves: Rc<[Vec<MemoryMoves>; 2]>,
 }
 
-/// A set of places that is quick to add to.
+/// A set of vertices that is quick to add to.
 struct Marks(Vec<Vec<u8>>, usize);
 
 impl Marks {
     /// Says whether it is new.
     #[inline]
-    fn insert(&mut self, (state, memory): Place) -> bool {
+    fn insert(&mut self, (state, memory): Vertex) -> bool {
         if self.0[memory].is_empty() {
             self.0[memory] = vec![0; self.1];
         }
@@ -45,34 +52,34 @@ impl Marks {
     }
 }
 
-fn place(state: &[bool]) -> Place {
+fn vertex_of(state: &[bool]) -> Vertex {
     (number(state), number(state.get(NUMBER_BITS..).unwrap_or_default()) as usize)
 }
 
 impl<'a> ExplicitGraph<'a> {
-    /// Steps that are faults are not among its own.
+    /// Steps that are faults are left out of the graph.
     pub fn new(
-        listing: &'a StoredGraph<'a>,
+        stored: &'a StoredGraph<'a>,
         circuit: &'a Circuit,
         fault: Option<Wire>,
         limits: &Limits,
     ) -> Result<Self> {
-        let meter = Rc::new(listing.executor.under(limits).meter());
+        let meter = Rc::new(stored.executor.under(limits).meter());
         let relation =
-            Subset { listing, meter: meter.clone(), tree: Tree::Leaf(Leaf::constant(true)) };
+            Subset { stored, meter: meter.clone(), tree: Tree::Leaf(Leaf::constant(true)) };
         let whole = ExplicitGraph {
-            listing,
+            stored,
             circuit,
             meter,
             relation,
             memory_bits: 0,
-            ways: Rc::default(),
+            memory_moves: Rc::default(),
         };
         Ok(whole.with(0, whole.holding(!fault.unwrap_or(Wire::FALSE))?))
     }
 
     fn with(&self, memory_bits: usize, relation: Subset<'a>) -> Self {
-        let (memories, mut ways) =
+        let (memories, mut memory_moves) =
             (1 << memory_bits, [(); 2].map(|()| vec![Vec::new(); 1 << memory_bits]));
         for (before, after) in
             (0..memories).flat_map(|before| (0..memories).map(move |after| (before, after)))
@@ -80,14 +87,14 @@ impl<'a> ExplicitGraph<'a> {
             self.meter.charge(1);
             let steps = relation.tree.at([before, after]);
             if steps.value() != Some(false) {
-                ways[0][before].push((after, steps.clone()));
-                ways[1][after].push((before, steps.clone()));
+                memory_moves[0][before].push((after, steps.clone()));
+                memory_moves[1][after].push((before, steps.clone()));
             }
         }
         ExplicitGraph {
             relation,
             memory_bits,
-            ways: Rc::new(ways),
+            memory_moves: Rc::new(memory_moves),
             meter: self.meter.clone(),
             ..*self
         }
@@ -98,30 +105,30 @@ impl<'a> ExplicitGraph<'a> {
     }
 
     fn leaf(&self, is_of_steps: bool, members: RoaringBitmap) -> Subset<'a> {
-        self.set(Tree::Leaf(Leaf::new(self.listing, is_of_steps, false, members)))
+        self.set(Tree::Leaf(Leaf::new(self.stored, is_of_steps, false, members)))
     }
 
     fn conjunction(&self, sets: impl IntoIterator<Item = Subset<'a>>) -> Subset<'a> {
-        sets.into_iter().fold(self.everything(), |all, own| all.combined(&own, false))
+        sets.into_iter().fold(self.everything(), |all, set| all.combined(&set, false))
     }
 
-    fn places(&self, set: &Subset<'a>) -> impl Iterator<Item = Place> {
+    fn vertices(&self, set: &Subset<'a>) -> impl Iterator<Item = Vertex> {
         (0..1 << self.memory_bits).flat_map(move |memory| {
-            Rc::unwrap_or_clone(set.tree.at([memory, 0]).states(self.listing, &self.meter))
+            Rc::unwrap_or_clone(set.tree.at([memory, 0]).states(self.stored, &self.meter))
                 .into_iter()
                 .map(move |state| (state, memory))
         })
     }
 
     fn marks(&self) -> Marks {
-        Marks(vec![Vec::new(); 1 << self.memory_bits], self.listing.states().div_ceil(8) as usize)
+        Marks(vec![Vec::new(); 1 << self.memory_bits], self.stored.states().div_ceil(8) as usize)
     }
 
     fn marked(&self, marks: &Marks) -> Subset<'a> {
         fn tree(graph: &ExplicitGraph<'_>, marks: &Marks, bit: usize, memory: usize) -> Tree {
             match bit == graph.memory_bits {
                 true => Tree::Leaf(Leaf::new(
-                    graph.listing,
+                    graph.stored,
                     false,
                     false,
                     RoaringBitmap::from_lsb0_bytes(0, &marks.0[memory]),
@@ -136,42 +143,42 @@ impl<'a> ExplicitGraph<'a> {
         self.set(tree(self, marks, 0, 0))
     }
 
-    /// The other end of each step of `through` at a place, with the step.
+    /// Visits the other end of each step of `through` at a vertex, with the step.
     #[inline]
     fn neighbours(
         &self,
         direction: Direction,
-        (state, memory): Place,
+        (state, memory): Vertex,
         through: &Subset<'a>,
-        mut each: impl FnMut(Place, u32),
+        mut visit_neighbour: impl FnMut(Vertex, u32),
     ) {
         let is_forward = direction == Direction::Forward;
         let mut visited = 0;
-        for (other, steps) in &self.ways[usize::from(!is_forward)][memory] {
+        for (other, steps) in &self.memory_moves[usize::from(!is_forward)][memory] {
             let allowed =
                 through.tree.at(if is_forward { [memory, *other] } else { [*other, memory] });
             let mut visit = |step: u32| {
                 visited += 1;
-                let [from, to] = self.listing.ends[step as usize];
+                let [from, to] = self.stored.ends[step as usize];
                 if allowed.has(from, step) && steps.has(from, step) {
-                    each((if is_forward { to } else { from }, *other), step);
+                    visit_neighbour((if is_forward { to } else { from }, *other), step);
                 }
             };
             match allowed.value() {
                 Some(false) => {}
-                _ if is_forward => self.listing.leaving(state).for_each(visit),
-                _ => self.listing.entering(state).iter().for_each(|&step| visit(step)),
+                _ if is_forward => self.stored.leaving(state).for_each(visit),
+                _ => self.stored.entering(state).iter().for_each(|&step| visit(step)),
             }
         }
         self.meter.charge(1 + visited / 4);
     }
 
-    fn bits(&self, (state, memory): Place) -> Bits {
+    fn bits(&self, (state, memory): Vertex) -> Bits {
         [bits(state), bits(memory as u32)[..self.memory_bits].to_vec()].concat()
     }
 
-    /// That the memory has this value, before a step or after it.
-    fn remembering(&self, memory: usize, is_after: bool) -> Subset<'a> {
+    /// The steps before which, or after which, the memory has this value.
+    fn with_memory_value(&self, memory: usize, is_after: bool) -> Subset<'a> {
         let literal = |bit: usize| {
             let sides = [0, 1].map(|value| Tree::Leaf(Leaf::constant(memory >> bit & 1 == value)));
             self.set(Tree::split(2 * bit + usize::from(is_after), sides))
@@ -189,11 +196,14 @@ impl<'a> Graph for ExplicitGraph<'a> {
 
     fn holding(&self, wire: Wire) -> Result<Subset<'a>> {
         let gate = self.circuit.gate(wire);
-        let operands =
-            gate.operands().iter().map(|&own| self.holding(own)).collect::<Result<Vec<_>>>()?;
+        let operands = gate
+            .operands()
+            .iter()
+            .map(|&operand| self.holding(operand))
+            .collect::<Result<Vec<_>>>()?;
         let set = match *gate {
-            Gate::Bit(Bit::State(fact)) => self.leaf(false, self.listing.of_states[fact].clone()),
-            Gate::Bit(Bit::Input(fact)) => self.leaf(true, self.listing.of_steps[fact].clone()),
+            Gate::Bit(Bit::State(fact)) => self.leaf(false, self.stored.of_states[fact].clone()),
+            Gate::Bit(Bit::Input(fact)) => self.leaf(true, self.stored.of_steps[fact].clone()),
             Gate::And(_) => self.conjunction(operands),
             _ => return Err(Stop::Unsupported),
         };
@@ -205,7 +215,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     fn initial(&self) -> Subset<'a> {
-        self.leaf(false, (0..self.listing.initial).collect())
+        self.leaf(false, (0..self.stored.initial).collect())
     }
 
     fn image(
@@ -216,8 +226,8 @@ impl<'a> Graph for ExplicitGraph<'a> {
     ) -> Result<Subset<'a>> {
         self.meter.report()?;
         let mut marks = self.marks();
-        for own in self.places(set) {
-            self.neighbours(direction, own, through, |other, _| _ = marks.insert(other));
+        for vertex in self.vertices(set) {
+            self.neighbours(direction, vertex, through, |other, _| _ = marks.insert(other));
             self.meter.check()?;
         }
         Ok(self.marked(&marks))
@@ -231,11 +241,11 @@ impl<'a> Graph for ExplicitGraph<'a> {
     ) -> Result<()> {
         self.meter.report()?;
         let (mut marks, mut pending) = (self.marks(), Vec::new());
-        self.meter.counting(8, self.places(set)).for_each(|own| _ = marks.insert(own));
-        for start in self.places(set) {
+        self.meter.counting(8, self.vertices(set)).for_each(|vertex| _ = marks.insert(vertex));
+        for start in self.vertices(set) {
             pending.push(start);
-            while let Some(own) = pending.pop() {
-                self.neighbours(direction, own, through, |other, _| {
+            while let Some(vertex) = pending.pop() {
+                self.neighbours(direction, vertex, through, |other, _| {
                     pending.extend(marks.insert(other).then_some(other))
                 });
                 self.meter.check()?;
@@ -245,25 +255,25 @@ impl<'a> Graph for ExplicitGraph<'a> {
         Ok(())
     }
 
-    /// Counts each place's steps that stay inside, and drops the places that are left with none.
+    /// `EG`: counts each vertex's steps that stay inside, and drops the vertices left with none.
     fn endless(&self, states: &Subset<'a>, through: &Subset<'a>) -> Result<Subset<'a>> {
         self.meter.report()?;
         let (mut counts, mut dead, mut pending) =
             (vec![Vec::new(); 1 << self.memory_bits], self.marks(), Vec::new());
-        for own in self.places(states) {
+        for vertex in self.vertices(states) {
             let mut count = 0u32;
-            self.neighbours(Direction::Forward, own, through, |(state, memory), _| {
+            self.neighbours(Direction::Forward, vertex, through, |(state, memory), _| {
                 count += u32::from(states.tree.at([memory, 0]).has(state, 0))
             });
-            counts[own.1].resize(self.listing.states() as usize, 0);
-            counts[own.1][own.0 as usize] = count;
-            pending.extend((count == 0).then_some(own));
+            counts[vertex.1].resize(self.stored.states() as usize, 0);
+            counts[vertex.1][vertex.0 as usize] = count;
+            pending.extend((count == 0).then_some(vertex));
             self.meter.check()?;
         }
-        while let Some(own) = pending.pop() {
+        while let Some(vertex) = pending.pop() {
             self.meter.check()?;
-            dead.insert(own);
-            self.neighbours(Direction::Backward, own, through, |other, _| {
+            dead.insert(vertex);
+            self.neighbours(Direction::Backward, vertex, through, |other, _| {
                 if let Some(count @ 1..) = counts[other.1].get_mut(other.0 as usize) {
                     *count -= 1;
                     pending.extend((*count == 0).then_some(other));
@@ -275,24 +285,24 @@ impl<'a> Graph for ExplicitGraph<'a> {
 
     fn count(&self, states: &Subset<'a>) -> Result<BigUint> {
         Ok((0..1 << self.memory_bits)
-            .map(|memory| states.tree.at([memory, 0]).states(self.listing, &self.meter).len())
+            .map(|memory| states.tree.at([memory, 0]).states(self.stored, &self.meter).len())
             .sum::<u64>()
             .into())
     }
 
     fn pick(&self, states: &Subset<'a>, near: &[bool]) -> Option<Bits> {
-        let (state, memory) = place(near);
+        let (state, memory) = vertex_of(near);
         let is_a_member = !near.is_empty()
-            && states.tree.at([memory, 0]).has(state, self.listing.leaving(state).start);
+            && states.tree.at([memory, 0]).has(state, self.stored.leaving(state).start);
         is_a_member
             .then_some((state, memory))
-            .or_else(|| self.places(states).next())
-            .map(|own| self.bits(own))
+            .or_else(|| self.vertices(states).next())
+            .map(|vertex| self.bits(vertex))
     }
 
     fn pick_inputs(&self, from: &Bits, to: &Bits, through: &Subset<'a>) -> Result<Option<Bits>> {
-        let (wanted, mut found) = (place(to), None);
-        self.neighbours(Direction::Forward, place(from), through, |other, step| {
+        let (wanted, mut found) = (vertex_of(to), None);
+        self.neighbours(Direction::Forward, vertex_of(from), through, |other, step| {
             found = found.or((other == wanted).then_some(step))
         });
         Ok(found.map(bits))
@@ -301,7 +311,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
     fn pick_step(&self, steps: &Subset<'a>) -> Option<Run> {
         let (step, &[from, to]) = self
             .meter
-            .counting(4, (0..).zip(&self.listing.ends))
+            .counting(4, (0..).zip(&self.stored.ends))
             .find(|(step, ends)| steps.tree.at([0, 0]).has(ends[0], *step))?;
         Some(Run {
             states: vec![self.bits((from, 0)), self.bits((to, 0))],
@@ -311,23 +321,23 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     fn singleton(&self, state: &Bits) -> Result<Subset<'a>> {
-        let (state, memory) = place(state);
-        self.leaf(false, [state].into()).and(&self.remembering(memory, false))
+        let (state, memory) = vertex_of(state);
+        self.leaf(false, [state].into()).and(&self.with_memory_value(memory, false))
     }
 
     fn single_step(&self, from: &Bits, inputs: &Bits, to: &Bits) -> Result<Subset<'a>> {
         self.all(vec![
             self.leaf(true, [number(inputs)].into()),
-            self.remembering(place(from).1, false),
-            self.remembering(place(to).1, true),
+            self.with_memory_value(vertex_of(from).1, false),
+            self.with_memory_value(vertex_of(to).1, true),
         ])
     }
 
     fn contains(&self, set: &Subset<'a>, from: &Bits, inputs: &Bits, to: &Bits) -> bool {
-        let (state, memory) = place(from);
-        set.tree.at([memory, place(to).1]).has(
+        let (state, memory) = vertex_of(from);
+        set.tree.at([memory, vertex_of(to).1]).has(
             state,
-            if inputs.is_empty() { self.listing.leaving(state).start } else { number(inputs) },
+            if inputs.is_empty() { self.stored.leaving(state).start } else { number(inputs) },
         )
     }
 
@@ -340,8 +350,11 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     fn memory_bit(&self, bit: usize) -> Result<[Subset<'a>; 2]> {
-        let variable = |own: usize| {
-            self.set(Tree::split(own, [false, true].map(|value| Tree::Leaf(Leaf::constant(value)))))
+        let variable = |number: usize| {
+            self.set(Tree::split(
+                number,
+                [false, true].map(|value| Tree::Leaf(Leaf::constant(value))),
+            ))
         };
         if bit < MOST_MEMORY_BITS {
             Ok([2 * bit, 2 * bit + 1].map(variable))
@@ -381,6 +394,6 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     fn footprint(&self) -> usize {
-        self.listing.states() as usize
+        self.stored.states() as usize
     }
 }

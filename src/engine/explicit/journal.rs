@@ -1,7 +1,7 @@
-//! Every state that a search has admitted, in order, with the position of the one it came from. Its
-//! tail is the search's queue, and a trace is read from it backwards.
+//! Every state that a search has admitted, in order, with the position of its parent. The end of
+//! the journal is the search's queue, and a trace is read by following the parents backwards.
 //!
-//! A long journal goes to a temporary file. That has no name, so it is gone however csmv ends.
+//! A long journal goes to a temporary file. The file has no name, so it disappears however csmv ends.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -15,7 +15,7 @@ pub const NO_PARENT: u64 = (1 << (8 * POSITION_BYTES)) - 1;
 pub struct Journal {
     size: Size,
     file: Option<File>,
-    /// So many bytes are in the file, and the rest here.
+    /// The number of bytes in the file. The rest are in `tail`.
     written: u64,
     tail: Vec<u8>,
     longest_tail: usize,
@@ -59,19 +59,24 @@ impl Journal {
         positions: std::ops::Range<u64>,
         bytes: &mut Vec<u8>,
     ) -> std::io::Result<()> {
-        let [start, end] = [positions.start, positions.end].map(|own| own * self.stride() as u64);
+        let [start, end] =
+            [positions.start, positions.end].map(|position| position * self.stride() as u64);
         bytes.clear();
         if let Some(file) = self.file.as_ref().filter(|_| start < self.written) {
             bytes.resize((end.min(self.written) - start) as usize, 0);
             read_at(file, start, bytes)?;
         }
-        let [start, end] = [start, end].map(|own| own.saturating_sub(self.written) as usize);
+        let [start, end] = [start, end].map(|offset| offset.saturating_sub(self.written) as usize);
         bytes.extend_from_slice(&self.tail[start..end]);
         Ok(())
     }
 
     /// The states from an initial one to that at `position`. `None` if there are more than `most`.
-    pub fn way_to(&self, mut position: u64, most: usize) -> std::io::Result<Option<Vec<Vec<u64>>>> {
+    pub fn path_to(
+        &self,
+        mut position: u64,
+        most: usize,
+    ) -> std::io::Result<Option<Vec<Vec<u64>>>> {
         let (mut states, mut bytes) = (Vec::new(), Vec::new());
         while position != NO_PARENT && states.len() <= most {
             self.read(position..position + 1, &mut bytes)?;

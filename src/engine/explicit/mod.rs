@@ -21,11 +21,12 @@
 //! and the sequence of reports is the same in every run. States and traces do not depend on the
 //! number of threads.
 //!
-//! Two things go unreported: the growth of one shard of a hash table, and the rebuilding of a
-//! trace, which expands only the states on the trace. `Graph::work` of an `ExplicitGraph` stays
-//! zero and `Graph::within` never gives up, so the checker does not ration this engine's fixpoints.
-//! To bound the cost of a graph that is merely nice to have, use [`StoredGraph::within_splits`],
-//! not `Limits::allowing`.
+//! Some work goes unreported: the growth of one shard of a hash table, the iterations of a loop
+//! inside one action, and the rebuilding of a trace, which expands only the states on the trace.
+//!
+//! `Graph::work` of an `ExplicitGraph` stays zero and `Graph::within` never gives up, so the
+//! checker does not ration this engine's fixpoints. To bound the cost of a graph that is optional,
+//! use [`StoredGraph::within_splits`], not `Limits::allowing`.
 
 mod expander;
 mod graph;

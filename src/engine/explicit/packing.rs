@@ -1,9 +1,9 @@
-//! A state as a few words, and those as the fewest bytes.
+//! Bit-packed states: a few 64-bit words while a state is worked on, and the fewest bytes when stored.
 
 use crate::model::semantics::State;
 use crate::model::{Field, Network, NodeId};
 
-/// Where a number lies. None straddles two words.
+/// The position of one number in a packed state. No slot straddles two words.
 #[derive(Clone, Copy)]
 pub struct Slot {
     word: usize,
@@ -40,13 +40,13 @@ pub struct Packing {
 }
 
 impl Packing {
-    /// `fields` are the model's own.
+    /// `fields` are the model's variables and delays, in the order of a state.
     pub fn new(model: &Network, fields: &[Field]) -> Packing {
         let widths = model
             .machines
             .iter()
-            .map(|own| (own.bits(), 0))
-            .chain(fields.iter().map(|own| (own.bits(), own.low)));
+            .map(|machine| (machine.bits(), 0))
+            .chain(fields.iter().map(|field| (field.bits(), field.low)));
         let (mut word, mut used) = (0, 0);
         let place = |(bits, low): (usize, i64)| {
             if used + bits > 64 {
@@ -67,12 +67,12 @@ impl Packing {
     }
 
     pub fn unpack(&self, state: &[u64]) -> State {
-        let numbers = |slots: &[Slot]| slots.iter().map(|own| own.get(state)).collect();
+        let numbers = |slots: &[Slot]| slots.iter().map(|slot| slot.get(state)).collect();
         State {
             nodes: self
                 .nodes
                 .iter()
-                .map(|own| NodeId::from_index(own.get(state) as usize))
+                .map(|slot| NodeId::from_index(slot.get(state) as usize))
                 .collect(),
             values: numbers(&self.values),
             waits: numbers(&self.waits),
@@ -112,13 +112,13 @@ impl Size {
     }
 }
 
-/// Every bit of it depends on every bit of the state. The constants are SplitMix64's.
+/// Every bit of the hash depends on every bit of the state. The constants are SplitMix64's.
 #[inline]
 pub fn hash(state: &[u64]) -> u64 {
     state.iter().fold(0x9E37_79B9_7F4A_7C15, |sum: u64, word| {
-        let own = sum ^ word;
-        let own = (own ^ own >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let own = (own ^ own >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-        own ^ own >> 31
+        let mixed = sum ^ word;
+        let mixed = (mixed ^ mixed >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+        mixed ^ mixed >> 31
     })
 }

@@ -39,11 +39,11 @@ pub struct Rules<'a> {
 }
 
 fn at(machine: MachineId, nodes: impl Iterator<Item = NodeId>) -> Test {
-    let mut nodes: Vec<u32> = nodes.map(|own| own.index() as u32).collect();
+    let mut nodes: Vec<u32> = nodes.map(|node| node.index() as u32).collect();
     nodes.sort_unstable();
     match nodes.last() {
         Some(64..) => Test::At(machine.index(), nodes.into()),
-        _ => Test::AtFew(machine.index(), nodes.iter().fold(0, |mask, own| mask | 1 << own)),
+        _ => Test::AtFew(machine.index(), nodes.iter().fold(0, |mask, node| mask | 1 << node)),
     }
 }
 
@@ -56,12 +56,12 @@ fn junction(mut operands: Vec<Test>, decisive: bool) -> Test {
 }
 
 impl<'a> Rules<'a> {
-    /// `fields` are the model's own.
+    /// `fields` are the model's variables and delays, in the order of a state.
     pub fn new(model: &'a Network, fields: &[Field]) -> Rules<'a> {
         let signal = |(number, emitters): (usize, Vec<(MachineId, NodeId)>)| {
             let emitted = emitters
                 .chunk_by(|a, b| a.0 == b.0)
-                .map(|own| at(own[0].0, own.iter().map(|own| own.1)));
+                .map(|group| at(group[0].0, group.iter().map(|&(_, node)| node)));
             junction(
                 emitted
                     .chain(model.signals[number].is_input.then_some(Test::Input(number)))
@@ -70,7 +70,7 @@ impl<'a> Rules<'a> {
             )
         };
         let those = |test: fn(&crate::model::Machine) -> bool| {
-            (0..model.machines.len()).filter(|&own| test(&model.machines[own])).collect()
+            (0..model.machines.len()).filter(|&index| test(&model.machines[index])).collect()
         };
         let mut rules = Rules {
             model,
@@ -78,34 +78,35 @@ impl<'a> Rules<'a> {
             signals: model.emitters().into_iter().enumerate().map(signal).collect(),
             machines: Vec::new(),
             assumptions: Vec::new(),
-            timed: those(|own| own.has_delays()),
-            ending: those(|own| own.nodes.iter().any(|node| node.is_final)),
+            timed: those(|machine| machine.has_delays()),
+            ending: those(|machine| machine.nodes.iter().any(|node| node.is_final)),
         };
-        rules.assumptions = model.assumptions.iter().map(|own| rules.compile(&own.guard)).collect();
+        rules.assumptions =
+            model.assumptions.iter().map(|assumption| rules.compile(&assumption.guard)).collect();
         for machine in &model.machines {
-            let mut own = MachineRules { first_edge: vec![0], guards: Vec::new() };
+            let mut compiled = MachineRules { first_edge: vec![0], guards: Vec::new() };
             for node in &machine.nodes {
-                own.guards.extend(node.edges.iter().map(|edge| rules.any(&edge.guards)));
-                own.first_edge.push(own.guards.len());
+                compiled.guards.extend(node.edges.iter().map(|edge| rules.any(&edge.guards)));
+                compiled.first_edge.push(compiled.guards.len());
             }
-            rules.machines.push(own);
+            rules.machines.push(compiled);
         }
         rules
     }
 
     fn any(&self, guards: &[Guard]) -> Test {
-        let node = |own: &Guard| {
-            if let Formula::Atom(Atom::At(machine, node)) = *own {
+        let node = |guard: &Guard| {
+            if let Formula::Atom(Atom::At(machine, node)) = *guard {
                 Some((machine, node))
             } else {
                 None
             }
         };
         match guards.iter().map(node).collect::<Option<Vec<_>>>() {
-            Some(nodes) if !nodes.is_empty() && nodes.iter().all(|own| own.0 == nodes[0].0) => {
-                at(nodes[0].0, nodes.iter().map(|own| own.1))
+            Some(nodes) if !nodes.is_empty() && nodes.iter().all(|pair| pair.0 == nodes[0].0) => {
+                at(nodes[0].0, nodes.iter().map(|pair| pair.1))
             }
-            _ => junction(guards.iter().map(|own| self.compile(own)).collect(), true),
+            _ => junction(guards.iter().map(|guard| self.compile(guard)).collect(), true),
         }
     }
 
@@ -120,7 +121,8 @@ impl<'a> Rules<'a> {
     }
 
     pub fn compile(&self, guard: &Guard) -> Test {
-        let all = || guard.operands().iter().map(|own| self.compile(own)).collect::<Vec<Test>>();
+        let all =
+            || guard.operands().iter().map(|operand| self.compile(operand)).collect::<Vec<Test>>();
         match *guard {
             Formula::Atom(Atom::Signal(id)) => match self.signals[id.index()] {
                 Test::AtFew(machine, mask) => Test::AtFew(machine, mask),
@@ -130,7 +132,10 @@ impl<'a> Rules<'a> {
             Formula::Atom(Atom::At(machine, node)) => at(machine, [node].into_iter()),
             Formula::Atom(Atom::Emits(id, signal)) => {
                 let machine = &self.model.machines[id];
-                at(id, machine.node_ids().filter(|&own| machine.nodes[own].emits.contains(&signal)))
+                at(
+                    id,
+                    machine.node_ids().filter(|&node| machine.nodes[node].emits.contains(&signal)),
+                )
             }
             Formula::Atom(Atom::Data(predicate)) => Test::Data(predicate),
             Formula::Atom(Atom::Deadlock) => Test::Deadlock,

@@ -1,7 +1,11 @@
-//! Breadth-first search, which watches each state and step as it passes.
+//! Breadth-first search of the reachable states, with on-the-fly checks of each state and step.
 //!
-//! A batch of states is expanded on all cores, and then its successors go to the store. The order of
-//! the states does not depend on the number of cores.
+//! The search expands a batch of queued states in parallel and then hands their successors to the
+//! store, which appends the new ones to the journal.
+//!
+//! Invariant: the journal holds the states level by level, in an order that does not depend on the
+//! number of threads. So the first state that shows a finding has a shortest run to it. (The
+//! sweep-line store orders states by their progress measure, and its runs may be longer.)
 
 use super::expander::Expander;
 use super::journal::{Journal, NO_PARENT};
@@ -16,15 +20,15 @@ use crate::model::semantics::{ExtendedRun, first_waits};
 
 const TASKS: usize = 32;
 
-/// Sizes that tests shrink, so that small models go the ways of large ones.
+/// Thresholds that tests lower, so that small models take the code paths of large ones.
 #[derive(Clone, Copy)]
 pub struct Tuning {
-    /// About so many bytes of successors make a batch.
+    /// The intended size of the successors of one batch.
     pub batch_bytes: usize,
-    /// Fewer states are not worth sharing out.
+    /// A batch with fewer states is expanded by a single task.
     pub least_shared: usize,
     pub journal_bytes: usize,
-    /// Up to so many states are always searched to the end, and kept as a graph.
+    /// A model with at most this many states is always searched to the end and kept as a graph.
     pub small: u64,
 }
 
@@ -34,18 +38,18 @@ impl Default for Tuning {
     }
 }
 
-/// Each with the position of the first state that shows it.
+/// What a search has found. Each finding is the journal position of the first state that shows it.
 #[derive(Clone, Default)]
 pub struct Findings {
     pub fault: Option<u64>,
-    /// No inputs meet the assumptions.
+    /// A state in which no inputs meet the assumptions.
     pub blocked: Option<u64>,
-    /// By watch.
+    /// For each watch, a state in which it holds, or which has a step on which it holds.
     pub sightings: Vec<Option<u64>>,
     pub deadlocks: u64,
 }
 
-/// Says of a step, and whether that is a fault, if it is the one that a run should end in.
+/// Tests whether a run should end with the present step. The flag says that the step is a fault.
 type LastStep<'a> = &'a dyn Fn(&mut Expander<'_>, bool) -> bool;
 
 struct Task<'r> {
@@ -97,7 +101,8 @@ impl<'r> Search<'r> {
         self.executor.work()
     }
 
-    /// `is_enough` may end the search between two batches. `progress` hears of states and levels.
+    /// `is_enough` may end the search between two batches. `progress` receives the numbers of
+    /// states and levels so far.
     pub fn run(
         &mut self,
         store: &mut dyn Store,
@@ -135,20 +140,23 @@ impl<'r> Search<'r> {
                     })?;
                     if share < count { task.expander.report_work() } else { Ok(()) }
                 };
-                let worked = match busy {
+                let expanded = match busy {
                     [only] => work((0, only)),
                     _ => executor.map(busy, work).map(drop),
                 };
                 busy.iter_mut().for_each(|task| findings.absorb(&mut task.findings));
-                worked?;
+                expanded?;
                 let batch: Vec<&Candidates> = busy.iter().map(|task| &task.candidates).collect();
                 store.admit(&batch, journal, &meter)?;
-                let made = 8 * (size.words + 1) * batch.iter().map(|own| own.len).sum::<usize>()
+                let batch_bytes = 8
+                    * (size.words + 1)
+                    * batch.iter().map(|candidates| candidates.len).sum::<usize>()
                     + count * stride;
-                batch_size = ((count * tuning.batch_bytes / made) as u64).clamp(1, 4 * batch_size);
+                batch_size =
+                    ((count * tuning.batch_bytes / batch_bytes) as u64).clamp(1, 4 * batch_size);
                 done += count as u64;
                 if count > 1 || done.is_multiple_of(256) {
-                    check(store, limits)?;
+                    check_limits(store, limits)?;
                     progress(journal.len(), self.levels);
                 }
                 if done > tuning.small && is_enough(findings) || findings.blocked.is_some() {
@@ -161,63 +169,65 @@ impl<'r> Search<'r> {
         Ok(())
     }
 
-    /// The shortest run to the state at `position`, and on by a step that `ends_it`, if that is given.
+    /// The run to the state at `position`, extended by a step that passes `last_step` if given.
     fn run_to(
         &self,
         position: u64,
-        ends_it: Option<LastStep<'_>>,
-        most: usize,
+        last_step: Option<LastStep<'_>>,
+        most_steps: usize,
     ) -> Result<Option<ExtendedRun>> {
-        let Some(mut states) = self.journal.way_to(position, most)? else { return Ok(None) };
+        let Some(mut states) = self.journal.path_to(position, most_steps)? else { return Ok(None) };
         let (mut expander, mut inputs) =
             (Expander::for_search(self.rules, &self.watches.step_tests), Vec::new());
-        for step in 0..states.len() - usize::from(ends_it.is_none()) {
+        for step in 0..states.len() - usize::from(last_step.is_none()) {
             let mut best: Option<(Vec<SignalId>, Vec<u64>)> = None;
             expander.state.clone_from(&states[step]);
-            expander.expand(&mut |own: &mut Expander<'_>, is_fault| {
+            expander.expand(&mut |expander: &mut Expander<'_>, is_fault| {
                 let fits = match states.get(step + 1) {
-                    Some(next) => !is_fault && own.next == *next,
-                    None => ends_it.is_some_and(|test| test(own, is_fault)),
+                    Some(next) => !is_fault && expander.next == *next,
+                    None => last_step.is_some_and(|test| test(expander, is_fault)),
                 };
-                if fits && best.as_ref().is_none_or(|best| own.raised().len() < best.0.len()) {
-                    best = Some((own.raised(), own.next.clone()));
+                if fits && best.as_ref().is_none_or(|best| expander.raised().len() < best.0.len()) {
+                    best = Some((expander.raised(), expander.next.clone()));
                 }
                 Ok(())
             })?;
-            // The stepper objects to a step that was not found.
+            // If no step fits, replaying the run reports the mismatch.
             let (raised, next) = best.unwrap_or_else(|| (Vec::new(), states[step].clone()));
             inputs.push(raised);
             states.extend((step + 1 == states.len()).then_some(next));
         }
         Ok(Some(ExtendedRun {
-            states: states.iter().map(|own| self.rules.packing.unpack(own)).collect(),
+            states: states.iter().map(|state| self.rules.packing.unpack(state)).collect(),
             inputs,
             loop_to: None,
         }))
     }
 
-    /// These three give `None` for a run of more than `most` steps.
-    pub fn run_to_state(&self, position: u64, most: usize) -> Result<Option<ExtendedRun>> {
-        self.run_to(position, None, most)
+    /// This method and the next two return `None` for a run of more than `most_steps` steps.
+    pub fn run_to_state(&self, position: u64, most_steps: usize) -> Result<Option<ExtendedRun>> {
+        self.run_to(position, None, most_steps)
     }
 
-    pub fn run_to_fault(&self, position: u64, most: usize) -> Result<Option<ExtendedRun>> {
-        self.run_to(position, Some(&|_, is_fault| is_fault), most)
+    pub fn run_to_fault(&self, position: u64, most_steps: usize) -> Result<Option<ExtendedRun>> {
+        self.run_to(position, Some(&|_, is_fault| is_fault), most_steps)
     }
 
     pub fn run_to_sighting(
         &self,
         watch: usize,
         position: u64,
-        most: usize,
+        most_steps: usize,
     ) -> Result<Option<ExtendedRun>> {
-        match self.watches.on_steps.iter().position(|&own| own == watch) {
+        match self.watches.on_steps.iter().position(|&number| number == watch) {
             Some(at) => self.run_to(
                 position,
-                Some(&|own, is_fault| !is_fault && own.holds(&self.watches.step_tests[at])),
-                most,
+                Some(&|expander, is_fault| {
+                    !is_fault && expander.holds(&self.watches.step_tests[at])
+                }),
+                most_steps,
             ),
-            None => self.run_to_state(position, most),
+            None => self.run_to_state(position, most_steps),
         }
     }
 
@@ -235,7 +245,7 @@ impl<'r> Search<'r> {
     }
 }
 
-fn check(store: &dyn Store, limits: &Limits) -> Result<()> {
+fn check_limits(store: &dyn Store, limits: &Limits) -> Result<()> {
     limits.poll()?;
     if store.bytes() > limits.memory { Err(Stop::Memory.into()) } else { Ok(()) }
 }
@@ -254,13 +264,13 @@ fn admit_initial_states(
                 .flatten()
                 .map(move |wait| wait.map(|wait| (node, wait)))
         };
-        let within_limits = |(count, own): (u64, crate::model::semantics::Done<_>)| {
+        let within_limits = |(count, start): (u64, crate::model::semantics::Done<_>)| {
             meter.spend(1).and(if 16 * count > limits.memory {
                 Err(Stop::Memory)
             } else {
                 Ok(())
             })?;
-            own.map_err(Halt::Invalid)
+            start.map_err(Halt::Invalid)
         };
         (0..)
             .zip(machine.initial.iter().flat_map(waits))
@@ -282,14 +292,14 @@ fn admit_initial_states(
         }
         candidates.push(&state, NO_PARENT, 0);
         meter.spend(1 + picks.len() as u64 / 8)?;
-        let has_more = picks.iter_mut().zip(&starts).any(|(pick, own)| {
-            *pick = (*pick + 1) % own.len();
+        let has_more = picks.iter_mut().zip(&starts).any(|(pick, choices)| {
+            *pick = (*pick + 1) % choices.len();
             *pick > 0
         });
         if !has_more || candidates.len >= 1 << 14 {
             store.admit(&[&candidates], journal, meter)?;
             candidates.clear(false);
-            check(store, limits)?;
+            check_limits(store, limits)?;
         }
         if !has_more {
             return store.end_level(journal, journal.len() == 0, meter);
@@ -299,16 +309,16 @@ fn admit_initial_states(
 
 impl Findings {
     fn absorb(&mut self, later: &mut Findings) {
-        let first = |own: &mut Option<u64>, other: &mut Option<u64>| {
-            *own = own.or(*other);
-            *other = *own;
+        let keep_first = |earliest: &mut Option<u64>, other: &mut Option<u64>| {
+            *earliest = earliest.or(*other);
+            *other = *earliest;
         };
-        first(&mut self.fault, &mut later.fault);
-        first(&mut self.blocked, &mut later.blocked);
+        keep_first(&mut self.fault, &mut later.fault);
+        keep_first(&mut self.blocked, &mut later.blocked);
         self.sightings
             .iter_mut()
             .zip(&mut later.sightings)
-            .for_each(|(own, other)| first(own, other));
+            .for_each(|(earliest, other)| keep_first(earliest, other));
         self.deadlocks += std::mem::take(&mut later.deadlocks);
     }
 }
@@ -317,21 +327,21 @@ impl Task<'_> {
     fn visit(&mut self, position: u64, watches: &Watches, limits: &Limits) -> Result<()> {
         let Task { expander, candidates, findings } = self;
         let (mut steps, before) = (0u64, candidates.len);
-        expander.expand(&mut |own: &mut Expander<'_>, is_fault: bool| {
+        expander.expand(&mut |expander: &mut Expander<'_>, is_fault: bool| {
             if is_fault {
                 findings.fault.get_or_insert(position);
-            } else if own.next.iter().ne(&own.state) {
-                candidates.push(&own.next, position, steps);
+            } else if expander.next.iter().ne(&expander.state) {
+                candidates.push(&expander.next, position, steps);
             }
             for (&watch, test) in
                 watches.on_steps.iter().zip(&watches.step_tests).filter(|_| !is_fault)
             {
                 findings.sightings[watch] =
-                    findings.sightings[watch].or_else(|| own.holds(test).then_some(position));
+                    findings.sightings[watch].or_else(|| expander.holds(test).then_some(position));
             }
             steps += 1;
             if steps.is_multiple_of(4096) {
-                let bytes = (8 * (own.state.len() + 1) * candidates.len) as u64;
+                let bytes = (8 * (expander.state.len() + 1) * candidates.len) as u64;
                 return if bytes > limits.memory / 8 || steps >= Candidates::MOST_STEPS {
                     Err(Stop::Memory.into())
                 } else {

@@ -1,4 +1,8 @@
-//! The whole graph of a finished search, with the facts that properties ask about.
+//! The whole graph of a complete search, labelled with the facts that the properties ask about.
+//!
+//! The search keeps no steps, so each state is expanded a second time here. Steps are stored in
+//! compressed sparse row form, both by source and by target. Steps with the same ends and the same
+//! labels count as one. Inputs are not stored: a trace recovers them by expanding its states again.
 
 use hashbrown::HashTable;
 
@@ -18,7 +22,7 @@ use crate::model::semantics::{
 use crate::system::Run;
 use crate::system::labelled::{Fact, Facts};
 
-const STATES_OF_A_TASK: usize = 2048;
+const STATES_PER_TASK: usize = 2048;
 const TASKS_AT_ONCE: usize = 64;
 
 /// States are numbered in the order of the search, and steps in the order of the states they leave.
@@ -27,14 +31,14 @@ pub struct StoredGraph<'r> {
     /// Continues the count of the search.
     pub(super) executor: Executor,
     pub initial: u32,
-    /// By state, and one more.
+    /// Where each state's steps start in `ends` and in `arrivals`, with the total as a last element.
     pub first_step: Vec<u32>,
     pub first_arrival: Vec<u32>,
     /// By step: the state that it leaves, and the one that it enters.
     pub ends: Vec<[u32; 2]>,
     /// The steps, in the order of the states they enter.
     pub arrivals: Vec<u32>,
-    /// By fact.
+    /// For each fact, the states or the steps of which it is true.
     pub of_states: Vec<RoaringBitmap>,
     pub of_steps: Vec<RoaringBitmap>,
 }
@@ -72,9 +76,9 @@ impl Labeller<'_> {
             let (node, enabled, taken) = expander.choice(machine);
             let bit = |edge: usize| (first + 2 * (rules.first_edge[node] + edge)) as u32;
             if enabled.len() > 1 || self.rules.model.extension.is_interleaved {
-                facts.extend(enabled.iter().map(|&own| bit(own)));
+                facts.extend(enabled.iter().map(|&edge| bit(edge)));
             }
-            facts.extend(taken.map(|own| bit(own) + 1));
+            facts.extend(taken.map(|edge| bit(edge) + 1));
             first += 2 * rules.guards.len();
         }
     }
@@ -88,31 +92,31 @@ impl Labeller<'_> {
     ) -> Result<Vec<Step>> {
         let (nodes, mut steps, mut room) = (&self.rules.packing.nodes, Vec::new(), 1 << 16);
         expander.state.copy_from_slice(self.state(from));
-        expander.expand(&mut |own: &mut Expander<'_>, is_fault: bool| {
-            let changes = |own: &Expander<'_>, machine: usize| {
-                nodes[machine].get(&own.state) != nodes[machine].get(&own.next)
+        expander.expand(&mut |expander: &mut Expander<'_>, is_fault: bool| {
+            let changes = |expander: &Expander<'_>, machine: usize| {
+                nodes[machine].get(&expander.state) != nodes[machine].get(&expander.next)
             };
             let is_true = |&(_, (fact, test)): &(u32, (&Fact, &Test))| match *fact {
                 _ if is_fault => matches!(fact, Fact::Fault),
-                Fact::Holds(_) => own.holds(test),
-                Fact::Moves => own.next != own.state,
-                Fact::Changes(machine) => changes(own, machine),
-                Fact::Acts(machine) => changes(own, machine) || own.is_busy(machine),
+                Fact::Holds(_) => expander.holds(test),
+                Fact::Moves => expander.next != expander.state,
+                Fact::Changes(machine) => changes(expander, machine),
+                Fact::Acts(machine) => changes(expander, machine) || expander.is_busy(machine),
                 Fact::Fault | Fact::Initial => false,
             };
             let mut facts: Vec<u32> = (0..)
                 .zip(self.facts.of_steps.iter().zip(&self.step_tests))
                 .filter(is_true)
-                .map(|own| own.0)
+                .map(|(number, _)| number)
                 .collect();
             if self.facts.has_edges && !is_fault {
-                self.add_choices(own, &mut facts);
+                self.add_choices(expander, &mut facts);
             }
             let to = self
                 .numbers
-                .find(hash(&own.next), |&other| self.state(other) == own.next)
+                .find(hash(&expander.next), |&other| self.state(other) == expander.next)
                 .expect("the search was complete");
-            own.charge(2 + (self.step_tests.len() + facts.len()) as u64 / 8);
+            expander.charge(2 + (self.step_tests.len() + facts.len()) as u64 / 8);
             if steps.len() == room {
                 merge_alike(&mut steps);
                 room = room.max(2 * steps.len());
@@ -120,7 +124,7 @@ impl Labeller<'_> {
             steps.push(Step {
                 to: *to,
                 facts,
-                inputs: if with_inputs { own.raised() } else { Vec::new() },
+                inputs: if with_inputs { expander.raised() } else { Vec::new() },
             });
             Ok(())
         })?;
@@ -129,19 +133,19 @@ impl Labeller<'_> {
     }
 }
 
-/// What a task finds. Steps are counted from its first.
+/// The steps and labels of the states of one task. Steps are numbered from the first of the block.
 #[derive(Default)]
-struct Part {
+struct Block {
     ends: Vec<[u32; 2]>,
     /// Each a fact, and the state or step that it is true of.
     of_states: Vec<(u32, u32)>,
     of_steps: Vec<(u32, u32)>,
 }
 
-/// By state, and one more: how many steps have an end before it.
-fn firsts(ends: impl Iterator<Item = u32>, states: usize, meter: &Meter) -> Vec<u32> {
+/// For each state, and once more at the end: how many of `ends` are lower than it.
+fn offsets(ends: impl Iterator<Item = u32>, states: usize, meter: &Meter) -> Vec<u32> {
     let mut firsts = vec![0; states + 1];
-    meter.counting(16, ends).for_each(|own| firsts[own as usize + 1] += 1);
+    meter.counting(16, ends).for_each(|state| firsts[state as usize + 1] += 1);
     meter.counting(32, 1..=states).for_each(|state| firsts[state] += firsts[state - 1]);
     firsts
 }
@@ -184,7 +188,7 @@ impl<'r> StoredGraph<'r> {
         let meter = executor.meter();
         let (size, states, stride) =
             (rules.packing.size, search.journal.len(), search.journal.stride());
-        let afford = |steps: usize| {
+        let check_limits = |steps: usize| {
             limits.poll()?;
             let bytes = states * (8 * size.words as u64 + 24)
                 + steps as u64 * (24 + facts.of_steps.len() as u64 / 4);
@@ -194,12 +198,12 @@ impl<'r> StoredGraph<'r> {
                 Ok(())
             }
         };
-        afford(0)?;
+        check_limits(0)?;
         let tests = |facts: &[Fact]| {
             facts
                 .iter()
-                .map(|own| {
-                    if let Fact::Holds(guard) = own {
+                .map(|fact| {
+                    if let Fact::Holds(guard) = fact {
                         rules.compile(guard)
                     } else {
                         Test::Constant(false)
@@ -209,7 +213,7 @@ impl<'r> StoredGraph<'r> {
         };
         let (mut words, mut bytes) = (vec![0; states as usize * size.words], Vec::new());
         for (first, block) in
-            (0..).step_by(STATES_OF_A_TASK).zip(words.chunks_mut(STATES_OF_A_TASK * size.words))
+            (0..).step_by(STATES_PER_TASK).zip(words.chunks_mut(STATES_PER_TASK * size.words))
         {
             meter.spend(block.len() as u64 / 8)?;
             search.journal.read(first..first + (block.len() / size.words) as u64, &mut bytes)?;
@@ -233,15 +237,16 @@ impl<'r> StoredGraph<'r> {
             numbers,
         };
 
-        let part = |(_, first): (usize, &mut u32)| -> Result<Part> {
-            let (mut expander, mut part) =
-                (Expander::new(rules, &labeller.step_tests).metered(&executor), Part::default());
+        let list_block = |(_, first): (usize, &mut u32)| -> Result<Block> {
+            let (mut expander, mut block) =
+                (Expander::new(rules, &labeller.step_tests).metered(&executor), Block::default());
             expander.split_budget = split_budget;
-            for from in (*first..states as u32).take(STATES_OF_A_TASK) {
+            for from in (*first..states as u32).take(STATES_PER_TASK) {
                 for step in labeller.steps(&mut expander, from, false)? {
-                    part.of_steps
-                        .extend(step.facts.iter().map(|&fact| (fact, part.ends.len() as u32)));
-                    part.ends.push([from, step.to]);
+                    block
+                        .of_steps
+                        .extend(step.facts.iter().map(|&fact| (fact, block.ends.len() as u32)));
+                    block.ends.push([from, step.to]);
                 }
                 for (number, (fact, test)) in
                     (0..).zip(facts.of_states.iter().zip(&labeller.state_tests))
@@ -251,40 +256,44 @@ impl<'r> StoredGraph<'r> {
                     } else {
                         expander.holds(test)
                     };
-                    part.of_states.extend(is_true.then_some((number, from)));
+                    block.of_states.extend(is_true.then_some((number, from)));
                 }
                 if from.is_multiple_of(64) {
-                    afford(part.ends.len())?;
+                    check_limits(block.ends.len())?;
                 }
             }
             expander.report_work()?;
-            Ok(part)
+            Ok(block)
         };
-        let edges: usize =
-            rules.machines.iter().map(|own| own.guards.len()).filter(|_| facts.has_edges).sum();
+        let edges: usize = rules
+            .machines
+            .iter()
+            .map(|machine| machine.guards.len())
+            .filter(|_| facts.has_edges)
+            .sum();
         let [mut of_states, mut of_steps] =
             [facts.of_states.len(), facts.of_steps.len() + 2 * edges]
                 .map(|count| vec![RoaringBitmap::new(); count]);
         let mut ends = Vec::new();
         for firsts in (0..states as u32)
-            .step_by(STATES_OF_A_TASK)
+            .step_by(STATES_PER_TASK)
             .collect::<Vec<u32>>()
             .chunks_mut(TASKS_AT_ONCE)
         {
-            for own in executor.map(firsts, part)? {
+            for found in executor.map(firsts, list_block)? {
                 meter
-                    .counting(2, own.of_states.iter())
+                    .counting(2, found.of_states.iter())
                     .for_each(|&(fact, state)| _ = of_states[fact as usize].insert(state));
-                meter.counting(2, own.of_steps.iter()).for_each(|&(fact, step)| {
+                meter.counting(2, found.of_steps.iter()).for_each(|&(fact, step)| {
                     _ = of_steps[fact as usize].insert(ends.len() as u32 + step)
                 });
-                ends.extend(own.ends);
+                ends.extend(found.ends);
                 meter.report()?;
-                afford(ends.len())?;
+                check_limits(ends.len())?;
             }
         }
         let [first_step, first_arrival] =
-            [0, 1].map(|end| firsts(ends.iter().map(|own| own[end]), states as usize, &meter));
+            [0, 1].map(|end| offsets(ends.iter().map(|pair| pair[end]), states as usize, &meter));
         let (mut arrivals, mut free) = (vec![0; ends.len()], first_arrival.clone());
         for (step, &[_, to]) in meter.counting(8, (0..).zip(&ends)) {
             arrivals[free[to as usize] as usize] = step;
@@ -326,7 +335,7 @@ impl<'r> StoredGraph<'r> {
 pub const NUMBER_BITS: usize = 32;
 
 pub fn number(bits: &[bool]) -> u32 {
-    bits.iter().take(NUMBER_BITS).rfold(0, |own, &bit| own << 1 | u32::from(bit))
+    bits.iter().take(NUMBER_BITS).rfold(0, |number, &bit| number << 1 | u32::from(bit))
 }
 
 pub fn bits(number: u32) -> Vec<bool> {
@@ -338,15 +347,15 @@ pub struct StoredGraphReplay<'a, 'r>(pub &'a StoredGraph<'r>);
 
 impl Replay for StoredGraphReplay<'_, '_> {
     fn replay(&self, run: &Run, ending: Ending) -> std::result::Result<Trace, String> {
-        let (listing, labeller) = (self.0, &self.0.labeller);
+        let (stored, labeller) = (self.0, &self.0.labeller);
         let mut expander = Expander::new(labeller.rules, &labeller.step_tests);
         let inputs = |bits: &Vec<bool>| {
-            let (step, from) = (number(bits), listing.ends[number(bits) as usize][0]);
+            let (step, from) = (number(bits), stored.ends[number(bits) as usize][0]);
             Some(
                 labeller
                     .steps(&mut expander, from, true)
                     .ok()?
-                    .swap_remove((step - listing.leaving(from).start) as usize)
+                    .swap_remove((step - stored.leaving(from).start) as usize)
                     .inputs,
             )
         };
@@ -359,7 +368,7 @@ impl Replay for StoredGraphReplay<'_, '_> {
         replay_states(
             labeller.rules.model,
             ExtendedRun {
-                states: run.states.iter().map(|own| listing.state(own)).collect(),
+                states: run.states.iter().map(|bits| stored.state(bits)).collect(),
                 inputs,
                 loop_to: run.loop_to,
             },

@@ -1,4 +1,8 @@
-//! Sets of a listing's states or steps, which may also depend on the memory of a tableau.
+//! Sets of the states or steps of a [`StoredGraph`], which may also depend on a tableau's memory.
+//!
+//! A set is a decision tree over the memory bits, with a compressed bitmap at each leaf.
+//! Invariant: the empty set and the full set are each a single constant leaf, so testing for
+//! emptiness takes constant time.
 
 use std::rc::Rc;
 
@@ -9,7 +13,7 @@ use super::work::Meter;
 use crate::base::limits::Result;
 use crate::engine::graph::Set;
 
-/// It is never given by all its members, so "none" and "all" are the two with no member listed.
+/// A bitmap or its complement. `listed` is never full, so a leaf is constant exactly if it is empty.
 #[derive(Clone, Default)]
 pub struct Leaf {
     is_of_steps: bool,
@@ -19,13 +23,13 @@ pub struct Leaf {
 
 impl Leaf {
     pub fn new(
-        listing: &StoredGraph<'_>,
+        stored: &StoredGraph<'_>,
         is_of_steps: bool,
         is_complement: bool,
         listed: RoaringBitmap,
     ) -> Leaf {
         match listed.len()
-            == if is_of_steps { listing.ends.len() as u64 } else { listing.states().into() }
+            == if is_of_steps { stored.ends.len() as u64 } else { stored.states().into() }
         {
             true => Leaf::constant(!is_complement),
             false => Leaf { is_of_steps, is_complement, listed: Rc::new(listed) },
@@ -47,30 +51,30 @@ impl Leaf {
     }
 
     /// The states that it has, or that one of its steps leaves.
-    pub fn states(&self, listing: &StoredGraph<'_>, meter: &Meter) -> Rc<RoaringBitmap> {
+    pub fn states(&self, stored: &StoredGraph<'_>, meter: &Meter) -> Rc<RoaringBitmap> {
         match (self.is_of_steps, self.is_complement) {
             (false, false) => self.listed.clone(),
             (false, true) => {
                 let mut all = RoaringBitmap::new();
-                all.insert_range(0..listing.states());
+                all.insert_range(0..stored.states());
                 Rc::new(all - &*self.listed)
             }
             (true, _) => Rc::new(
                 meter
-                    .counting(2, 0..listing.states())
-                    .filter(|&state| listing.leaving(state).any(|step| self.has(state, step)))
+                    .counting(2, 0..stored.states())
+                    .filter(|&state| stored.leaving(state).any(|step| self.has(state, step)))
                     .collect(),
             ),
         }
     }
 
-    fn as_steps(&self, listing: &StoredGraph<'_>, meter: &Meter) -> Leaf {
+    fn as_steps(&self, stored: &StoredGraph<'_>, meter: &Meter) -> Leaf {
         if self.is_of_steps {
             return self.clone();
         }
         let mut steps = RoaringBitmap::new();
         _ = steps
-            .append(meter.counting(8, self.listed.iter().flat_map(|state| listing.leaving(state))));
+            .append(meter.counting(8, self.listed.iter().flat_map(|state| stored.leaving(state))));
         Leaf { is_of_steps: true, listed: Rc::new(steps), ..*self }
     }
 
@@ -83,14 +87,14 @@ impl Leaf {
         &self,
         other: &Leaf,
         is_xor: bool,
-        listing: &StoredGraph<'_>,
+        stored: &StoredGraph<'_>,
         meter: &Meter,
     ) -> Leaf {
         if self.is_of_steps != other.is_of_steps {
-            return self.as_steps(listing, meter).combined(
-                &other.as_steps(listing, meter),
+            return self.as_steps(stored, meter).combined(
+                &other.as_steps(stored, meter),
                 is_xor,
-                listing,
+                stored,
                 meter,
             );
         }
@@ -103,11 +107,12 @@ impl Leaf {
             (true, false) => (false, b - a),
             (true, true) => (true, a | b),
         };
-        Leaf::new(listing, self.is_of_steps, is_complement, listed)
+        Leaf::new(stored, self.is_of_steps, is_complement, listed)
     }
 }
 
-/// A split is on twice a memory bit's number, plus one for its value after the step. Lower ones are above.
+/// Memory bit `b` is the variable `2b` before the step and `2b + 1` after it. Variables with lower
+/// numbers are nearer the root.
 #[derive(Clone)]
 pub enum Tree {
     Leaf(Leaf),
@@ -126,7 +131,7 @@ impl Tree {
         if let Tree::Leaf(leaf) = self { leaf.value() } else { None }
     }
 
-    /// With this memory before the step and after it.
+    /// The leaf for these values of the memory, before the step and after it.
     #[inline]
     pub fn at(&self, memory: [usize; 2]) -> &Leaf {
         match self {
@@ -150,29 +155,29 @@ impl Tree {
         &self,
         other: &Tree,
         is_xor: bool,
-        listing: &StoredGraph<'_>,
+        stored: &StoredGraph<'_>,
         meter: &Meter,
     ) -> Tree {
         meter.charge(1);
         let top =
-            |own: &Tree| if let Tree::Split(variable, _) = own { *variable } else { usize::MAX };
+            |tree: &Tree| if let Tree::Split(variable, _) = tree { *variable } else { usize::MAX };
         let variable = top(self).min(top(other));
-        let side = |own: &Tree, side: usize| match own {
+        let side = |tree: &Tree, side: usize| match tree {
             Tree::Split(at, sides) if *at == variable => sides[side].clone(),
-            _ => own.clone(),
+            _ => tree.clone(),
         };
         match (
             self,
             other,
-            self.value().map(|own| (own, other)).or(other.value().map(|own| (own, self))),
+            self.value().map(|value| (value, other)).or(other.value().map(|value| (value, self))),
         ) {
             (.., Some((true, rest))) if is_xor => rest.not(),
             (.., Some((value, rest))) if is_xor || value => rest.clone(),
             (.., Some(_)) => Tree::Leaf(Leaf::constant(false)),
-            (Tree::Leaf(a), Tree::Leaf(b), _) => Tree::Leaf(a.combined(b, is_xor, listing, meter)),
+            (Tree::Leaf(a), Tree::Leaf(b), _) => Tree::Leaf(a.combined(b, is_xor, stored, meter)),
             _ => Tree::split(
                 variable,
-                [0, 1].map(|at| side(self, at).combined(&side(other, at), is_xor, listing, meter)),
+                [0, 1].map(|at| side(self, at).combined(&side(other, at), is_xor, stored, meter)),
             ),
         }
     }
@@ -180,18 +185,18 @@ impl Tree {
 
 #[derive(Clone)]
 pub struct Subset<'a> {
-    pub listing: &'a StoredGraph<'a>,
+    pub stored: &'a StoredGraph<'a>,
     pub meter: Rc<Meter>,
     pub tree: Tree,
 }
 
 impl Subset<'_> {
     pub fn combined(&self, other: &Self, is_xor: bool) -> Self {
-        self.with_tree(self.tree.combined(&other.tree, is_xor, self.listing, &self.meter))
+        self.with_tree(self.tree.combined(&other.tree, is_xor, self.stored, &self.meter))
     }
 
     pub fn with_tree(&self, tree: Tree) -> Self {
-        Subset { listing: self.listing, meter: self.meter.clone(), tree }
+        Subset { stored: self.stored, meter: self.meter.clone(), tree }
     }
 
     /// Returns the set, unless the engine was told to stop while computing it.

@@ -1,5 +1,9 @@
 //! ComBack, after Westergaard, Kristensen, Brodal and Arge, 2007: a short hash and a back edge for
-//! each state. Where hashes agree, the old state is rebuilt along its back edges and compared.
+//! each state. Where hashes agree, the old state is rebuilt along its back edges and compared, so
+//! the store is exact.
+//!
+//! Invariant: the back edges from any state lead to a landmark, which is a state that is kept
+//! whole. All initial states are landmarks.
 
 use rustc_hash::FxHashSet;
 
@@ -26,10 +30,10 @@ impl<T: Copy> Blocks<T> {
         self.0.last().map_or(0, |last| (self.0.len() - 1) * BLOCK + last.len())
     }
 
-    fn push(&mut self, item: T) {
+    fn push(&mut self, element: T) {
         match self.0.last_mut().filter(|last| last.len() < BLOCK) {
-            Some(last) => last.push(item),
-            None => self.0.push(vec![item]),
+            Some(last) => last.push(element),
+            None => self.0.push(vec![element]),
         }
     }
 
@@ -41,8 +45,8 @@ impl<T: Copy> Blocks<T> {
 /// What all shards read.
 struct Ancestry {
     size: Size,
-    /// By position: the parent's position, and the number of its step. A landmark has its own
-    /// number in place of the parent, and [`LANDMARK`] for the step.
+    /// By position: the parent's position, and the number of its step. A landmark has its
+    /// index in place of the parent, and [`LANDMARK`] for the step.
     back_edges: Blocks<(u32, u32)>,
     landmarks: Blocks<u64>,
 }
@@ -76,18 +80,18 @@ impl Shard<'_> {
         (home..capacity).chain(0..home)
     }
 
-    fn insert(&mut self, entry: (u32, u32)) {
+    fn insert(&mut self, contents: (u32, u32)) {
         if let Some(capacity) = next_capacity(self.len, self.slots.len()) {
             self.len = 0;
             std::mem::replace(&mut self.slots, vec![(0, 0); capacity])
                 .into_iter()
-                .filter(|own| own.1 > 0)
-                .for_each(|own| self.insert(own));
+                .filter(|occupied| occupied.1 > 0)
+                .for_each(|occupied| self.insert(occupied));
         }
-        self.probe(entry.0)
+        self.probe(contents.0)
             .find(|&slot| self.slots[slot].1 == 0)
             .into_iter()
-            .for_each(|slot| self.slots[slot] = entry);
+            .for_each(|slot| self.slots[slot] = contents);
         self.len += 1;
     }
 
@@ -111,12 +115,12 @@ impl Shard<'_> {
     }
 
     fn is_new(&mut self, ancestry: &Ancestry, state: &[u64]) -> bool {
-        let own = fingerprint(state);
-        for slot in self.probe(own) {
+        let wanted = fingerprint(state);
+        for slot in self.probe(wanted) {
             let (other, position) = self.slots[slot];
             if position == 0 {
                 break;
-            } else if other == own {
+            } else if other == wanted {
                 self.rebuild(ancestry, position - 1);
                 if self.expander.state == state {
                     return false;
@@ -152,15 +156,15 @@ impl Store for Comback<'_> {
         let kept = by_shard(&mut self.shards, batch, meter, |shard, records, kept| {
             records
                 .chunks_exact(size.words + 1)
-                .filter(|own| shard.is_new(ancestry, parts(own).0))
-                .for_each(|own| kept.extend_from_slice(own));
+                .filter(|record| shard.is_new(ancestry, parts(record).0))
+                .for_each(|record| kept.extend_from_slice(record));
         })?;
         meter.spend(self.shards.iter_mut().map(|shard| shard.expander.take_work()).sum())?;
         let Ancestry { back_edges, landmarks, .. } = &mut self.ancestry;
         let is_a_level_of_landmarks =
             self.level.is_multiple_of((8 * size.words).div_ceil(LANDMARK_BYTES));
         for (state, parent, step) in
-            kept.iter().flat_map(|own| own.chunks_exact(size.words + 1)).map(parts)
+            kept.iter().flat_map(|records| records.chunks_exact(size.words + 1)).map(parts)
         {
             meter.charge(1);
             if parent == NO_PARENT
@@ -183,7 +187,7 @@ impl Store for Comback<'_> {
     }
 
     fn bytes(&self) -> u64 {
-        8 * (self.shards.iter().map(|own| own.slots.len()).sum::<usize>()
+        8 * (self.shards.iter().map(|shard| shard.slots.len()).sum::<usize>()
             + self.ancestry.back_edges.len()
             + self.ancestry.landmarks.len()) as u64
     }

@@ -1,7 +1,10 @@
 //! States in temporary files, with delayed duplicate detection (Stern and Dill, 1998).
 //!
-//! The newest states are in memory. Older ones are in runs sorted by hash, which are merged so that
-//! there are few. Candidates wait, and are then looked up together, each block being read once.
+//! The newest states are in memory. Older ones are in files sorted by hash, which are merged so
+//! that there are few. Candidates wait until the level ends or memory is short. They are then looked
+//! up together in hash order, so that each block of a file is read once.
+//!
+//! Invariant: each admitted state is in its shard's table or in exactly one of its files.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -15,7 +18,7 @@ use crate::engine::explicit::work::Meter;
 
 const BLOCK_BYTES: usize = 8192;
 
-struct Run {
+struct SortedRun {
     file: File,
     states: usize,
     /// The first hash of each block.
@@ -28,7 +31,7 @@ fn states_in_a_block(size: Size) -> usize {
 
 /// Walks through a run.
 struct Cursor<'a> {
-    run: &'a Run,
+    run: &'a SortedRun,
     size: Size,
     /// The block that is in `bytes`.
     block: Option<usize>,
@@ -37,7 +40,7 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    fn new(run: &'a Run, size: Size) -> Self {
+    fn new(run: &'a SortedRun, size: Size) -> Self {
         Cursor { run, size, block: None, bytes: Vec::new(), state: vec![0; size.words] }
     }
 
@@ -56,7 +59,7 @@ impl<'a> Cursor<'a> {
     fn finds(&mut self, state: &[u64], wanted: u64) -> std::io::Result<bool> {
         let (length, block) = (
             states_in_a_block(self.size),
-            self.run.index.partition_point(|&own| own < wanted).saturating_sub(1),
+            self.run.index.partition_point(|&first_hash| first_hash < wanted).saturating_sub(1),
         );
         let (mut low, mut high) = (block * length, self.run.states.min((block + 1) * length));
         while low < high {
@@ -102,18 +105,18 @@ impl RunWriter {
         self.file.write_all(&self.bytes)
     }
 
-    fn finish(self) -> std::io::Result<Run> {
-        Ok(Run {
-            file: self.file.into_inner().map_err(|own| own.into_error())?,
+    fn finish(self) -> std::io::Result<SortedRun> {
+        Ok(SortedRun {
+            file: self.file.into_inner().map_err(|error| error.into_error())?,
             states: self.states,
             index: self.index,
         })
     }
 }
 
-fn merged(runs: [&Run; 2], size: Size) -> std::io::Result<Run> {
+fn merged(runs: [&SortedRun; 2], size: Size) -> std::io::Result<SortedRun> {
     let (mut writer, mut cursors, mut done) =
-        (RunWriter::new(size)?, runs.map(|own| Cursor::new(own, size)), [0, 0]);
+        (RunWriter::new(size)?, runs.map(|run| Cursor::new(run, size)), [0, 0]);
     let mut heads = [Some(cursors[0].load(0)?), Some(cursors[1].load(0)?)];
     while let Some(side) =
         (0..2).filter(|&side| heads[side].is_some()).min_by_key(|&side| heads[side])
@@ -129,14 +132,14 @@ fn merged(runs: [&Run; 2], size: Size) -> std::io::Result<Run> {
 /// The hash and number of each record, in the order of the hashes.
 fn by_hash(records: &[u64], stride: usize, size: Size) -> Vec<(u64, usize)> {
     let mut order: Vec<(u64, usize)> =
-        records.chunks_exact(stride).map(|own| hash(&own[..size.words])).zip(0..).collect();
+        records.chunks_exact(stride).map(|record| hash(&record[..size.words])).zip(0..).collect();
     order.sort_unstable();
     order
 }
 
 struct Shard {
     recent: Table,
-    runs: Vec<Run>,
+    runs: Vec<SortedRun>,
     waiting: Vec<u64>,
 }
 
@@ -146,16 +149,16 @@ impl Shard {
         let (waiting, stride, mut kept) =
             (std::mem::take(&mut self.waiting), size.words + 1, Vec::new());
         let mut cursors: Vec<Cursor<'_>> =
-            self.runs.iter().rev().map(|own| Cursor::new(own, size)).collect();
+            self.runs.iter().rev().map(|run| Cursor::new(run, size)).collect();
         let mut previous: &[u64] = &[];
-        'records: for (own, at) in by_hash(&waiting, stride, size) {
+        'records: for (state_hash, at) in by_hash(&waiting, stride, size) {
             let record = &waiting[at * stride..][..stride];
             let state = parts(record).0;
             if std::mem::replace(&mut previous, state) == state {
                 continue;
             }
             for cursor in &mut cursors {
-                if cursor.finds(state, own)? {
+                if cursor.finds(state, state_hash)? {
                     continue 'records;
                 }
             }
@@ -170,7 +173,7 @@ impl Shard {
     fn spill(&mut self, size: Size) -> std::io::Result<()> {
         let (mut states, mut writer) = (Vec::new(), RunWriter::new(size)?);
         std::mem::replace(&mut self.recent, Table::new(size))
-            .for_each(|own| states.extend_from_slice(own));
+            .for_each(|state| states.extend_from_slice(state));
         by_hash(&states, size.words, size)
             .into_iter()
             .try_for_each(|(_, at)| writer.push(&states[at * size.words..][..size.words]))?;
@@ -204,10 +207,10 @@ impl Store for Disk {
         by_shard(&mut self.shards, batch, meter, |shard, records, _| {
             records
                 .chunks_exact(stride)
-                .filter(|own| !shard.recent.contains(parts(own).0))
-                .for_each(|own| shard.waiting.extend_from_slice(own));
+                .filter(|record| !shard.recent.contains(parts(record).0))
+                .for_each(|record| shard.waiting.extend_from_slice(record));
         })?;
-        self.waiting = self.shards.iter().map(|own| 8 * own.waiting.len()).sum();
+        self.waiting = self.shards.iter().map(|shard| 8 * shard.waiting.len()).sum();
         if self.waiting as u64 > self.room / 2 {
             self.end_level(journal, false, meter)
         } else {
@@ -216,11 +219,11 @@ impl Store for Disk {
     }
 
     fn bytes(&self) -> u64 {
-        let own = |shard: &Shard| {
+        let shard_bytes = |shard: &Shard| {
             shard.recent.bytes()
                 + shard.runs.iter().map(|run| 8 * run.index.len() as u64).sum::<u64>()
         };
-        self.shards.iter().map(own).sum::<u64>() + self.waiting as u64
+        self.shards.iter().map(shard_bytes).sum::<u64>() + self.waiting as u64
     }
 
     fn end_level(&mut self, journal: &mut Journal, _: bool, meter: &Meter) -> Result<()> {

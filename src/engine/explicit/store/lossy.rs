@@ -1,4 +1,7 @@
-//! Stores that keep less than a state, and so may take a new one for one that they have seen.
+//! Stores that keep less than a whole state, and so may mistake a new state for a known one.
+//!
+//! Every state that they admit is reachable, so a counterexample is real. A search that finds none
+//! proves nothing, and [`Store::risk`] estimates the chance that it missed a state.
 
 use super::table::{LOOKAHEAD, Table};
 use super::{Candidates, SHARDS, Store, by_shard, parts, record_all};
@@ -8,7 +11,7 @@ use crate::engine::explicit::packing::{Size, hash};
 use crate::engine::explicit::work::Meter;
 
 const FINGERPRINT: Size = Size { words: 1, bytes: 7 };
-const BITS_OF_A_STATE: u32 = 3;
+const BITS_PER_STATE: u32 = 3;
 
 /// Hash compaction, after Wolper and Leroy, 1993.
 pub struct Compact(Size, Vec<Table>);
@@ -24,11 +27,11 @@ impl Store for Compact {
         let (stride, key) = (self.0.words + 1, |record: &[u64]| [hash(parts(record).0) << 8 >> 8]);
         let kept = by_shard(&mut self.1, batch, meter, |table, records, kept| {
             for group in records.chunks(LOOKAHEAD * stride) {
-                table.warm(group.chunks_exact(stride).map(|own| hash(&key(own))));
+                table.warm(group.chunks_exact(stride).map(|record| hash(&key(record))));
                 group
                     .chunks_exact(stride)
-                    .filter(|own| table.insert(&key(own)))
-                    .for_each(|own| kept.extend_from_slice(own));
+                    .filter(|record| table.insert(&key(record)))
+                    .for_each(|record| kept.extend_from_slice(record));
             }
         })?;
         record_all(&kept, self.0, journal, meter)
@@ -58,10 +61,10 @@ impl Store for Bitstate {
         let stride = self.0.words + 1;
         let kept = by_shard(&mut self.1, batch, meter, |bytes, records, kept| {
             for record in records.chunks_exact(stride) {
-                let (mut own, mut is_new) = (hash(parts(record).0), false);
-                for _ in 0..BITS_OF_A_STATE {
-                    own = hash(&[own]);
-                    let bit = ((u128::from(own) * 8 * bytes.len() as u128) >> 64) as usize;
+                let (mut rehashed, mut is_new) = (hash(parts(record).0), false);
+                for _ in 0..BITS_PER_STATE {
+                    rehashed = hash(&[rehashed]);
+                    let bit = ((u128::from(rehashed) * 8 * bytes.len() as u128) >> 64) as usize;
                     is_new |= bytes[bit / 8] >> (bit % 8) & 1 == 0;
                     bytes[bit / 8] |= 1 << (bit % 8);
                 }
@@ -79,11 +82,10 @@ impl Store for Bitstate {
     fn risk(&self, states: u64) -> Option<f64> {
         const SLICES: u32 = 1000;
         let (bits, slice) = (8.0 * self.bytes() as f64, states as f64 / f64::from(SLICES));
-        let filled = |at: u32| {
-            -(-f64::from(BITS_OF_A_STATE) * (f64::from(at) + 0.5) * slice / bits).exp_m1()
-        };
+        let filled =
+            |at: u32| -(-f64::from(BITS_PER_STATE) * (f64::from(at) + 0.5) * slice / bits).exp_m1();
         let missed: f64 =
-            (0..SLICES).map(|at| slice * filled(at).powi(BITS_OF_A_STATE as i32)).sum();
+            (0..SLICES).map(|at| slice * filled(at).powi(BITS_PER_STATE as i32)).sum();
         Some(-(-missed).exp_m1())
     }
 }

@@ -1,4 +1,8 @@
-//! The ways to remember which states have been seen.
+//! State stores: the ways to remember which states a search has seen.
+//!
+//! A store receives batches of successors and appends the new ones to the journal. The order in
+//! which it appends them does not depend on the number of threads, because each shard is filled by
+//! one task and the shards' results are joined in a fixed order.
 
 mod comback;
 mod disk;
@@ -35,7 +39,7 @@ pub enum Kind {
 }
 
 pub trait Store {
-    /// Adds to the journal those that it has not seen, now or when the level ends.
+    /// Adds the candidates that it has not seen to the journal, now or when the level ends.
     fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()>;
 
     fn bytes(&self) -> u64;
@@ -101,7 +105,7 @@ impl Candidates {
     }
 
     fn records(&self) -> impl Iterator<Item = &[u64]> {
-        self.buckets.iter().flat_map(|own| own.chunks_exact(self.stride))
+        self.buckets.iter().flat_map(|bucket| bucket.chunks_exact(self.stride))
     }
 }
 
@@ -146,11 +150,11 @@ impl Store for Exact {
         let stride = self.0.words + 1;
         let kept = by_shard(&mut self.1, batch, meter, |table, records, kept| {
             for group in records.chunks(table::LOOKAHEAD * stride) {
-                table.warm(group.chunks_exact(stride).map(|own| hash(parts(own).0)));
+                table.warm(group.chunks_exact(stride).map(|record| hash(parts(record).0)));
                 group
                     .chunks_exact(stride)
-                    .filter(|own| table.insert(parts(own).0))
-                    .for_each(|own| kept.extend_from_slice(own));
+                    .filter(|record| table.insert(parts(record).0))
+                    .for_each(|record| kept.extend_from_slice(record));
             }
         })?;
         record_all(&kept, self.0, journal, meter)
@@ -161,7 +165,8 @@ impl Store for Exact {
     }
 }
 
-/// Only `bitstate` and `disk` size themselves by `memory`. A model with a progress measure is swept.
+/// Only `bitstate` and `disk` size themselves by `memory`. A model with a progress measure always
+/// gets the sweep-line store.
 pub fn store<'r>(
     kind: Kind,
     rules: &'r Rules<'r>,

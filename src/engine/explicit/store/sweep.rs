@@ -35,7 +35,7 @@ pub struct Sweep<'r> {
 
 impl Layer {
     fn bytes(&self) -> u64 {
-        /// What a layer costs apart from its states.
+        /// The bytes that a layer takes apart from its states.
         const OVERHEAD: u64 = 200;
         OVERHEAD + self.seen.bytes() + 8 * self.waiting.capacity() as u64
     }
@@ -70,7 +70,7 @@ impl<'r> Sweep<'r> {
 
 impl Store for Sweep<'_> {
     fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
-        for record in batch.iter().flat_map(|own| own.records()) {
+        for record in batch.iter().flat_map(|candidates| candidates.records()) {
             meter.spend(2)?;
             let (state, parent, _) = parts(record);
             if self.kept.contains(state) {

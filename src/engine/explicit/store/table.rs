@@ -1,11 +1,13 @@
-//! A hash set that holds nothing but its keys' bytes, by linear probing.
+//! A hash set with open addressing and linear probing, which holds nothing but its keys' bytes.
+//!
+//! Invariant: a slot of zeros is free. The key that is all zeros is recorded in a flag instead.
 
 use crate::engine::explicit::packing::{Size, hash};
 
-/// So many keys are fetched from memory at once.
+/// The number of keys whose slots are prefetched together.
 pub const LOOKAHEAD: usize = 16;
 
-/// It grows by a quarter, so a large one is never less than two thirds full.
+/// A table grows by a quarter, so a large one is never less than two thirds full.
 pub fn next_capacity(len: usize, capacity: usize) -> Option<usize> {
     (100 * len >= 84 * capacity)
         .then(|| if capacity < 1 << 14 { (2 * capacity).max(8) } else { capacity + capacity / 4 })
@@ -47,8 +49,8 @@ impl Table {
     /// Touches the slots that will be needed, so that their cache misses overlap.
     #[inline]
     pub fn warm(&self, hashes: impl Iterator<Item = u64>) {
-        let first = |own: u64| {
-            self.slots.get(home(own, self.capacity) * self.size.bytes).copied().unwrap_or_default()
+        let first = |hash: u64| {
+            self.slots.get(home(hash, self.capacity) * self.size.bytes).copied().unwrap_or_default()
         };
         std::hint::black_box(hashes.map(first).fold(0, u8::wrapping_add));
     }
@@ -111,15 +113,15 @@ impl Table {
         *self = larger;
     }
 
-    pub fn for_each(&self, mut each: impl FnMut(&[u64])) {
+    pub fn for_each(&self, mut visit: impl FnMut(&[u64])) {
         let mut key = self.zeros.clone();
         if self.has_zeros {
-            each(&key);
+            visit(&key);
         }
         for slot in 0..self.capacity {
             self.size.read(&self.slots[slot * self.size.bytes..], &mut key);
             if key.iter().any(|&word| word != 0) {
-                each(&key);
+                visit(&key);
             }
         }
     }
