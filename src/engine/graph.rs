@@ -3,8 +3,14 @@
 use num_bigint::BigUint;
 
 use crate::base::limits::Result;
-pub use crate::engine::bdd::package::Direction;
 use crate::system::{Bits, Run, Wire};
+
+/// Whether steps are followed from source to target, or from target to source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
 
 /// A set of steps. A set of states is the set of all steps that leave them.
 pub trait Set: Clone + PartialEq {

@@ -19,10 +19,8 @@ pub use quotient::{Class, Demand, Movement, Quotient, Refusal, quotient};
 use steps::Steps;
 
 use crate::base::limits::{Limits, Result};
-use crate::engine::bdd::package::{
-    Bdd, Direction, Manager, Method, Snapshot, Statistics, Tuning, Var,
-};
-use crate::engine::graph::{Graph, Set};
+use crate::engine::bdd::package::{Bdd, Manager, Method, Snapshot, Statistics, Tuning, Var};
+use crate::engine::graph::{Direction, Graph, Set};
 use crate::system::{Bit, Bits, Run, System, Wire};
 
 /// The variables that checking needs beyond the system's own.

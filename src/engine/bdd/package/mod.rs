@@ -25,7 +25,7 @@ mod upkeep;
 use num_bigint::BigUint;
 
 pub use manager::{Layout, Manager};
-pub use relation::{Direction, Method, Relation};
+pub use relation::{Method, Relation};
 pub use snapshot::{Link, Snapshot};
 pub use store::prepare_process;
 use store::{Edge, FALSE, TRUE};

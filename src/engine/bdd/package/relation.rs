@@ -8,12 +8,7 @@ use super::schedule::Schedule;
 use super::store::{Edge, FALSE};
 use super::{Bdd, Manager};
 use crate::base::limits::Result;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Forward,
-    Backward,
-}
+use crate::engine::graph::Direction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {

@@ -3,8 +3,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Bdd, Direction, Manager, Role, Var};
+use super::{Bdd, Manager, Role, Var};
 use crate::base::limits::Result;
+use crate::engine::graph::Direction;
 
 pub struct Schedule {
     direction: Direction,

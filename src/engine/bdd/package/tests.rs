@@ -4,9 +4,10 @@ use oxidd::bcdd::{BCDDFunction, BCDDManagerRef};
 use oxidd::{BooleanFunction, BooleanFunctionQuant, Manager as _, ManagerRef};
 use rand::seq::SliceRandom;
 
-use super::{Bdd, Direction, Layout, Manager, Method, Relation, Role, Tuning, Var};
+use super::{Bdd, Layout, Manager, Method, Relation, Role, Tuning, Var};
 use crate::base::limits::{Limits, Stop};
 use crate::crosscheck::random::Dice;
+use crate::engine::graph::Direction;
 
 /// Four pairs, then two inputs.
 const VARS: usize = 10;
