@@ -32,9 +32,9 @@ export function svg(tag, attributes = {}, children = []) {
 
 /** @param {string} name @param {() => unknown} action @param {Attributes} attributes @returns {HTMLButtonElement} */
 export function button(name, action, attributes = {}) {
-  const own = html("button", { type: "button", ...attributes }, [name]);
-  own.addEventListener("click", action);
-  return own;
+  const element = html("button", { type: "button", ...attributes }, [name]);
+  element.addEventListener("click", action);
+  return element;
 }
 
 /**

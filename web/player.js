@@ -48,17 +48,17 @@ export class Player {
 
   /** @returns {HTMLElement} */
   chooser() {
-    const group = (/** @type {string} */ title, /** @type {import("./scene.js").Course[]} */ courses) => {
-      const boxes = courses.map((course) => html("input", { type: "checkbox", ...(this.shown.has(course) && { checked: "" }) }));
+    const group = (/** @type {string} */ title, /** @type {import("./scene.js").Waveform[]} */ waveforms) => {
+      const boxes = waveforms.map((waveform) => html("input", { type: "checkbox", ...(this.shown.has(waveform) && { checked: "" }) }));
       const apply = () => {
-        courses.forEach((course, at) => (boxes[at].checked ? this.shown.add(course) : this.shown.delete(course)));
+        waveforms.forEach((waveform, at) => (boxes[at].checked ? this.shown.add(waveform) : this.shown.delete(waveform)));
         this.arrange();
       };
       const hideAll = button("Hide all", () => {
         for (const box of boxes) box.checked = false;
         apply();
       });
-      const labels = courses.map((course, at) => html("label", {}, [boxes[at], course.name]));
+      const labels = waveforms.map((waveform, at) => html("label", {}, [boxes[at], waveform.name]));
       const fields = html("fieldset", {}, [html("legend", {}, [title]), hideAll, ...labels]);
       fields.addEventListener("change", apply);
       return fields;

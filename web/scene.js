@@ -1,13 +1,13 @@
 // A run as csmv wrote it into the page, and what the viewer has chosen to see of it.
 
-/** @typedef {{name: string, changes: [number, string][]}} Course */
+/** @typedef {{name: string, changes: [number, string][]}} Waveform */
 /** @typedef {{step: number, machine: number, edges: string[], heard: [number | null, string][]}} Move */
 /**
  * @typedef {object} Scene
  * @property {number} states
- * @property {number} machines That many of the columns, at their start, are machines.
- * @property {Course[]} columns
- * @property {Course[]} signals
+ * @property {number} machines The first so many columns are machines, and the rest are variables.
+ * @property {Waveform[]} columns
+ * @property {Waveform[]} signals
  * @property {Move[]} moves In the order of their steps.
  * @property {number | null} loopTo
  * @property {number} firstStep
@@ -16,14 +16,14 @@
 /**
  * @typedef {object} View
  * @property {Scene} scene
- * @property {Set<Course>} shown
+ * @property {Set<Waveform>} shown
  * @property {number} step
  * @property {number[]} nearby The steps that the charts have room for.
  * @property {number} width
  */
 
 /**
- * How many of the rising `key`s are at most `step`.
+ * Counts the items whose key is at most `step`, by binary search. The items must be sorted by key.
  * @template T
  * @param {T[]} items @param {(item: T) => number} key @param {number} step
  * @returns {number}
@@ -38,7 +38,7 @@ export function countUpTo(items, key, step) {
   return low;
 }
 
-/** @param {Course} course @param {number} step @returns {string} */
+/** @param {Waveform} waveform @param {number} step @returns {string} */
 export function valueAt({ changes }, step) {
   return changes[countUpTo(changes, (change) => change[0], step) - 1][1];
 }
@@ -50,20 +50,20 @@ export function movesAt({ moves }, step) {
 }
 
 /**
- * Of many, the first that change.
- * @param {Course[]} courses @param {number} most @returns {Course[]}
+ * All waveforms if there are at most `most`; otherwise the first of those that change.
+ * @param {Waveform[]} waveforms @param {number} most @returns {Waveform[]}
  */
-export function worthShowing(courses, most) {
-  const changing = courses.filter((course) => course.changes.length > 1);
-  return (courses.length <= most || changing.length === 0 ? courses : changing).slice(0, most);
+export function worthShowing(waveforms, most) {
+  const changing = waveforms.filter((waveform) => waveform.changes.length > 1);
+  return (waveforms.length <= most || changing.length === 0 ? waveforms : changing).slice(0, most);
 }
 
 /**
  * The ends of the run and of its loop, and the steps at which something shown changes.
- * @param {Scene} scene @param {Set<Course>} shown @returns {number[]}
+ * @param {Scene} scene @param {Set<Waveform>} shown @returns {number[]}
  */
 export function eventfulSteps(scene, shown) {
   const steps = new Set([0, scene.loopTo ?? 0, scene.states - 1]);
-  for (const course of shown) for (const [step] of course.changes) steps.add(step);
+  for (const waveform of shown) for (const [step] of waveform.changes) steps.add(step);
   return [...steps].sort((a, b) => a - b);
 }

@@ -9,20 +9,20 @@ const MOST_ARROWS_IN_A_STEP = 12;
 
 /** @param {import("./scene.js").View} view @param {boolean} hasInputs @returns {SVGElement} */
 export function sequenceChart({ scene, shown, step, nearby, width }, hasInputs) {
-  const machines = [...Array(scene.machines).keys()].filter((own) => shown.has(scene.columns[own]));
-  const signals = new Set(scene.signals.filter((own) => shown.has(own)).map((own) => own.name));
+  const machines = [...Array(scene.machines).keys()].filter((machine) => shown.has(scene.columns[machine]));
+  const signals = new Set(scene.signals.filter((signal) => shown.has(signal)).map((signal) => signal.name));
   const lifelines = hasInputs ? [null, ...machines] : machines;
   const gap = Math.max(84, (width - GUTTER) / Math.max(1, lifelines.length));
-  const centre = (/** @type {number | null} */ own) => GUTTER + (lifelines.indexOf(own) + 0.5) * gap;
+  const centre = (/** @type {number | null} */ lifeline) => GUTTER + (lifelines.indexOf(lifeline) + 0.5) * gap;
   const right = GUTTER + gap * lifelines.length;
   const parts = [];
   let top = LINE;
-  for (const own of nearby) {
-    const heard = movesAt(scene, own).flatMap((move) => move.heard.map(([by, signal]) => ({ by, signal, to: move.machine })));
+  for (const rowStep of nearby) {
+    const heard = movesAt(scene, rowStep).flatMap((move) => move.heard.map(([by, signal]) => ({ by, signal, to: move.machine })));
     const arrows = heard.filter(({ by, signal, to }) => signals.has(signal) && lifelines.includes(by) && lifelines.includes(to));
     const height = LINE * Math.max(1, Math.min(arrows.length, MOST_ARROWS_IN_A_STEP));
-    if (own === step) parts.push(svg("rect", { class: "now", y: top, width: right, height }));
-    parts.push(svg("text", { class: "row faint", x: 4, y: top + 18 }, [`${scene.firstStep + own}`]));
+    if (rowStep === step) parts.push(svg("rect", { class: "now", y: top, width: right, height }));
+    parts.push(svg("text", { class: "row faint", x: 4, y: top + 18 }, [`${scene.firstStep + rowStep}`]));
     if (arrows.length > MOST_ARROWS_IN_A_STEP) {
       parts.push(svg("text", { class: "row faint", x: 4, y: top + height - 6 }, [`+${arrows.length - MOST_ARROWS_IN_A_STEP}`]));
     }
@@ -35,9 +35,9 @@ export function sequenceChart({ scene, shown, step, nearby, width }, hasInputs) 
     });
     top += height;
   }
-  const lines = lifelines.flatMap((own) => [
-    svg("path", { class: "lifeline", d: `M${centre(own)},${LINE}V${top}` }),
-    label(own === null ? "(inputs)" : scene.columns[own].name, gap - 4, { class: "name", x: centre(own), y: 16 }),
+  const lines = lifelines.flatMap((lifeline) => [
+    svg("path", { class: "lifeline", d: `M${centre(lifeline)},${LINE}V${top}` }),
+    label(lifeline === null ? "(inputs)" : scene.columns[lifeline].name, gap - 4, { class: "name", x: centre(lifeline), y: 16 }),
   ]);
   return svg("svg", { class: "sequence", role: "img", "aria-label": "Sequence chart", width: right, height: top }, [...lines, ...parts]);
 }

@@ -7,21 +7,21 @@ const ROW = 24;
 
 /** @param {import("./scene.js").View} view @returns {SVGElement} */
 export function timingDiagram({ scene, shown, step, nearby, width }) {
-  const rows = [...scene.columns, ...scene.signals].filter((course) => shown.has(course));
-  const longest = rows.reduce((most, course) => Math.max(most, course.name.length), 4);
+  const rows = [...scene.columns, ...scene.signals].filter((waveform) => shown.has(waveform));
+  const longest = rows.reduce((most, waveform) => Math.max(most, waveform.name.length), 4);
   const margin = Math.min(width / 3, longest * CHARACTER_WIDTH + 12);
   const [cell, height] = [Math.min(120, (width - margin) / nearby.length), ROW * (rows.length + 1)];
   const left = (/** @type {number} */ place) => margin + place * cell;
   const parts = [svg("rect", { class: "now", x: left(nearby.indexOf(step)), width: cell, height })];
-  nearby.forEach((own, place) => {
-    const title = `${own === scene.loopTo ? "↻" : ""}${scene.firstStep + own}`;
+  nearby.forEach((columnStep, place) => {
+    const title = `${columnStep === scene.loopTo ? "↻" : ""}${scene.firstStep + columnStep}`;
     parts.push(svg("text", { class: "faint", x: left(place + 0.5), y: 16 }, [title]));
   });
   const signals = new Set(scene.signals);
-  rows.forEach((course, row) => {
-    const [top, values] = [ROW * (row + 1), nearby.map((own) => valueAt(course, own))];
-    parts.push(label(course.name, margin - 8, { class: "row", x: 0, y: top + 16 }));
-    if (signals.has(course)) {
+  rows.forEach((waveform, row) => {
+    const [top, values] = [ROW * (row + 1), nearby.map((columnStep) => valueAt(waveform, columnStep))];
+    parts.push(label(waveform.name, margin - 8, { class: "row", x: 0, y: top + 16 }));
+    if (signals.has(waveform)) {
       values.forEach((value, place) => {
         if (value) parts.push(svg("rect", { class: "high", x: left(place), y: top + 5, width: cell, height: ROW - 10 }));
       });

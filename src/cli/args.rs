@@ -7,13 +7,13 @@ use std::time::Duration;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::values::{
-    Choice, Share, bytes, choice, html_file, order_file, progress_measure, seconds, shard, share,
-    time,
-};
+use super::values::{html_file, order_file, progress_measure, shard, share, time};
 use crate::check::analysis::Kind;
 use crate::engine::explicit::store;
 use crate::job::Engine;
+use crate::job::parameters::ParameterValues;
+use crate::job::shard::ShardIndex;
+use crate::job::units::{bytes, seconds};
 use crate::model::Fairness;
 
 /// Verifies systems of Concurrent State Machines
@@ -42,7 +42,7 @@ impl Cli {
         Cli::try_parse().unwrap_or_else(|mut error| {
             let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string);
             if let Some(format @ ("json" | "junit" | "csv")) =
-                flag.as_ref().and_then(|own| own.strip_prefix("--"))
+                flag.as_ref().and_then(|flag| flag.strip_prefix("--"))
             {
                 let tip = format!("write '--format {format}'").into();
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip]));
@@ -54,7 +54,7 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Verify files, and every model under a folder; csmv.toml may give each its settings
+    /// Check the properties of model files, or of every model under a folder
     #[command(after_help = "\
 Examples:
   csmv check examples/peterson.cxl
@@ -69,20 +69,20 @@ Examples:
   csmv product examples/sender-receiver.cxl -o product.svg
   csmv product examples/alternating-bit.cxl --reduce -o protocol.cxl")]
     Product(ProductArgs),
-    /// Find deadlocks and bad synchronisation, with no property written
+    /// Find deadlocks and synchronisation mistakes; no property has to be written
     #[command(after_help = "\
 Examples:
   csmv analyze examples/sender-receiver.cxl --signals put,process
   csmv analyze examples --deny dead-node --allow lost-signal")]
     Analyze(AnalyzeArgs),
-    /// Measure a model by random runs, and watch its invariants
+    /// Estimate a model's measures by random runs, and check its invariants in each run
     #[command(after_help = "\
 Examples:
   csmv simulate examples/two-servers.cxl
   csmv simulate examples/two-servers.cxl --precision 5% --seed 7
   csmv simulate examples/retransmission.cxl --sweep loss=0,0.1,0.3 --plot throughput.svg")]
     Simulate(SimulateArgs),
-    /// Join UML diagrams into a model, or write a model as C, SMV, flat CXL or a drawing
+    /// Combine UML diagrams into a model, or write a model as C, SMV, flat CXL or a drawing
     #[command(after_help = "\
 Examples:
   csmv convert examples/uml/till.puml examples/uml/terminal.puml -o shop.cxl
@@ -90,7 +90,7 @@ Examples:
   csmv convert examples/peterson.cxl -o peterson.smv
   csmv convert examples/peterson.cxl -o peterson.svg")]
     Convert(ConvertArgs),
-    /// Step through a saved trace, or say where a changed model no longer follows it
+    /// Replay a saved trace on a model, and report the first step that the model cannot take
     #[command(after_help = "\
 Example:
   csmv check examples/sender-receiver.cxl --format json > result.json
@@ -99,7 +99,7 @@ Example:
     /// Draw, check and explore the models of a folder, in a browser
     #[command(after_help = "Example:\n  csmv studio examples")]
     Studio(StudioArgs),
-    /// Join the JSON results of shards into what one run would have given
+    /// Join the JSON results of a run that was split with --shard
     #[command(after_help = "\
 Example:
   csmv check examples --shard 1/2 --format json > part-1.json
@@ -131,10 +131,10 @@ pub struct CheckArgs {
     /// Check only the properties with this name, where * matches anything; may be repeated
     #[arg(long, value_name = "NAME")]
     pub property: Vec<String>,
-    /// The runs that count, for properties that do not say so themselves
+    /// The fairness assumption, for properties that do not set their own
     #[arg(long)]
     pub fairness: Option<Fairness>,
-    /// Always count the reachable states and deadlocks
+    /// Count all reachable states and deadlocks, even if the verdicts are known sooner
     #[arg(long)]
     pub count: bool,
     /// Give verdicts without counterexamples
@@ -146,23 +146,23 @@ pub struct CheckArgs {
     /// List each subformula with the number of reachable states that satisfy it
     #[arg(long, conflicts_with = "reduce")]
     pub explain: bool,
-    /// Count this against a property, with exit code 1
+    /// Exit with code 1 if a property is of this kind
     #[arg(long, value_name = "WHAT")]
     pub deny: Option<Denial>,
-    /// Shrink groups of machines first, to what the properties can tell apart
+    /// First reduce groups of machines by bisimulation, keeping what the properties observe
     #[arg(long, conflicts_with = "order")]
     pub reduce: bool,
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: OutputFormat,
-    /// Keep results in this folder, and skip the jobs that have not changed
+    /// Store results in this folder, and reuse those whose model and options are unchanged
     #[arg(long, value_name = "DIR", conflicts_with_all = ["order", "save_order"])]
     pub cache: Option<PathBuf>,
-    /// Do only the K-th of N parts of the jobs, for `merge` to join
+    /// Split the jobs into N parts and run only the K-th; `csmv merge` joins the results
     #[arg(long, value_name = "K/N", value_parser = shard)]
-    pub shard: Option<Share>,
+    pub shard: Option<ShardIndex>,
     #[command(flatten)]
-    pub page: Page,
+    pub page: ReportArgs,
     #[command(flatten)]
     pub defines: Defines,
     #[command(flatten)]
@@ -176,10 +176,10 @@ pub struct ProductArgs {
     /// Write the graph as a CXL machine, or as DOT or SVG; the extension picks the format
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
-    /// Merge the states that the kept signals cannot tell apart
+    /// Minimise the graph by bisimulation, observing only the signals of --keep
     #[arg(long, conflicts_with = "order")]
     pub reduce: bool,
-    /// The signals and nodes to keep [default: those that the properties use]
+    /// The signals and nodes that stay observable [default: those that the properties use]
     #[arg(long, value_name = "SIGNALS", value_delimiter = ',', requires = "reduce")]
     pub keep: Vec<String>,
     /// How results are written to stdout
@@ -209,7 +209,7 @@ pub struct AnalyzeArgs {
     #[arg(long, default_value = "text")]
     pub format: PlainFormat,
     #[command(flatten)]
-    pub page: Page,
+    pub page: ReportArgs,
     #[command(flatten)]
     pub defines: Defines,
     #[command(flatten)]
@@ -223,24 +223,24 @@ pub struct SimulateArgs {
     /// How many independent runs to make [default: the file's, or 10]
     #[arg(long, value_name = "N")]
     pub runs: Option<NonZeroU64>,
-    /// When each run ends [default: the file's, or 10000]
+    /// The model time at which each run ends [default: the file's, or 10000]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub until: Option<f64>,
-    /// How much of each run is not measured [default: the file's, or 0]
+    /// The model time at the start of each run that is not measured [default: the file's, or 0]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub warmup: Option<f64>,
-    /// The same seed gives the same results [default: the file's, or a new one]
+    /// The random seed; the same seed gives the same results [default: the file's, or a new one]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// Add runs until every interval reaches no further than this from its mean, as in 1%
+    /// Add runs until the half-width of each 95% interval is at most this share of its mean, as in 1%
     #[arg(long, value_name = "SHARE", value_parser = share)]
     pub precision: Option<f64>,
     /// Simulate for each value of a parameter, as in load=0.5,0.7; may be repeated
-    #[arg(long, value_name = "NAME=VALUES", value_parser = choice)]
-    pub sweep: Vec<Choice>,
-    /// Make only the K-th of N parts of the runs, for `merge` to join
+    #[arg(long, value_name = "NAME=VALUES", value_parser = ParameterValues::parse)]
+    pub sweep: Vec<ParameterValues>,
+    /// Split the runs into N parts and make only the K-th; `csmv merge` joins the results
     #[arg(long, value_name = "K/N", value_parser = shard, conflicts_with_all = ["precision", "plot", "trace"])]
-    pub shard: Option<Share>,
+    pub shard: Option<ShardIndex>,
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: SimulationFormat,
@@ -250,14 +250,14 @@ pub struct SimulateArgs {
     /// Save the first run, or the one with a violation, as .json for `replay` or as .vcd
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
-    /// Report the runs that have ended after this time
+    /// Stop after this time, and report the runs that have ended
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     #[command(flatten)]
-    pub page: Page,
+    pub page: ReportArgs,
     #[command(flatten)]
     pub defines: Defines,
 }
@@ -277,10 +277,10 @@ pub struct ConvertArgs {
     /// The file to write: .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
-    /// What a sequence diagram demands, unless it says so itself
+    /// What a sequence diagram requires of the model, unless a comment in it says otherwise
     #[arg(long, default_value = "possible")]
     pub scenarios: crate::import::diagram::Demand,
-    /// The runs that count, for properties that do not say so themselves
+    /// The fairness assumption, for properties that do not set their own
     #[arg(long)]
     pub fairness: Option<Fairness>,
     #[command(flatten)]
@@ -312,7 +312,7 @@ pub struct MergeArgs {
     #[arg(long, default_value = "text")]
     pub format: MergedFormat,
     #[command(flatten)]
-    pub page: Page,
+    pub page: ReportArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -336,7 +336,7 @@ pub struct StudioArgs {
 }
 
 #[derive(Args)]
-pub struct Page {
+pub struct ReportArgs {
     /// Also write the results as one HTML page, with diagrams and a player for each run
     #[arg(long, value_name = "FILE.html", value_parser = html_file)]
     pub report: Option<PathBuf>,
@@ -345,18 +345,20 @@ pub struct Page {
 #[derive(Args)]
 pub struct Defines {
     /// Set a parameter, as in N=8, or try several values, as in N=2..8 or N=2,4,8; may be repeated
-    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = choice)]
-    pub values: Vec<Choice>,
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = ParameterValues::parse)]
+    pub values: Vec<ParameterValues>,
 }
 
 impl Defines {
-    /// For a command that makes one result.
+    /// For a command that makes one result. It is an error if a parameter has several values.
     pub fn only(&self) -> Result<crate::lang::syntax::code::Setting, crate::base::Diagnostic> {
-        let one = |(name, values): &Choice| match values[..] {
+        let single_value = |ParameterValues { name, values }: &ParameterValues| match values[..] {
             [value] => Ok((name.clone(), value)),
-            _ => Err(crate::base::Diagnostic::error(format!("here `{name}` takes one value"))),
+            _ => Err(crate::base::Diagnostic::error(format!(
+                "in this command `{name}` takes one value"
+            ))),
         };
-        self.values.iter().map(one).collect()
+        self.values.iter().map(single_value).collect()
     }
 }
 
@@ -366,25 +368,25 @@ pub struct EngineArgs {
     /// Give up on a model after this time
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
-    /// Give up on a model that needs more memory, as in 512M or 4G [default: a share of what is free]
+    /// Give up on a model that needs more memory, as in 512M or 4G [default: 3/4 of the free memory, divided among the running jobs]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     pub memory: Option<u64>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// How states are explored [default: symbolic, or for most graphs explicit]
+    /// How states are explored [default: symbolic; explicit for most .csv and .kripke files]
     #[arg(long)]
     pub engine: Option<Engine>,
-    /// How the explicit engine remembers states [default: exact]
+    /// How the explicit engine stores visited states [default: exact]
     #[arg(long)]
     pub store: Option<store::Kind>,
-    /// Explore by this rising measure of progress, and forget the states behind it
+    /// Use the sweep-line method: explore in the order of this progress measure, and drop earlier states
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true, value_parser = progress_measure)]
     pub sweep: Option<String>,
     /// Show on stderr where the time went, the peak of BDD nodes and the variable order
     #[arg(long)]
     pub stats: bool,
-    /// Start from the variable order in this file: a name to a line, top first
+    /// Start from the variable order in this file, which has one name on each line, top first
     #[arg(long, value_name = "FILE")]
     pub order: Option<PathBuf>,
     /// Write the final variable order to this file
@@ -394,7 +396,7 @@ pub struct EngineArgs {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Denial {
-    /// It holds only because its premise is never true
+    /// A property that holds only because its premise is never true
     Vacuous,
 }
 

@@ -24,22 +24,24 @@ pub fn print(text: &str) {
     }
 }
 
-/// There is nowhere left to report a failure to write here.
-pub fn print_aside(text: &str) {
+/// A failure to write is ignored, since there is nowhere left to report it.
+pub fn print_to_stderr(text: &str) {
     if !text.is_empty() {
         _ = anstream::stderr().write_all(text.as_bytes());
     }
 }
 
+/// Prints the diagnostics of `file` to stderr.
 pub fn notify(file: &Path, diagnostics: impl IntoIterator<Item = Diagnostic>) {
     let file = file.display().to_string();
     diagnostics
         .into_iter()
-        .for_each(|diagnostic| print_aside(&notice_text(&diagnostic.into(), &file)));
+        .for_each(|diagnostic| print_to_stderr(&notice_text(&diagnostic.into(), &file)));
 }
 
+/// Prints a diagnostic that belongs to no file to stderr.
 pub fn complain(diagnostic: Diagnostic) {
-    print_aside(&notice_text(&diagnostic.into(), ""));
+    print_to_stderr(&notice_text(&diagnostic.into(), ""));
 }
 
 /// `None` where stderr is not a terminal.
@@ -70,7 +72,7 @@ pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnosti
 pub fn command_line() -> String {
     let quoted = |word: std::ffi::OsString| {
         let word = word.to_string_lossy();
-        shlex::try_quote(&word).map_or_else(|_| word.to_string(), |own| own.into_owned())
+        shlex::try_quote(&word).map_or_else(|_| word.to_string(), |quoted| quoted.into_owned())
     };
     ["csmv".to_owned()]
         .into_iter()

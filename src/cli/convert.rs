@@ -5,7 +5,6 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::args::ConvertArgs;
-use super::orders::check_defines;
 use super::{Exit, console};
 use crate::base::{Diagnostic, Severity, Sources, Span};
 use crate::export;
@@ -14,6 +13,7 @@ use crate::export::{c, picture};
 use crate::import;
 use crate::import::diagram::{Included, Notation};
 use crate::import::{Format, diagram};
+use crate::job::parameters::check_defines;
 use crate::lang::{Content, Origin, Overrides, Reading, cxl};
 use crate::model::Network;
 

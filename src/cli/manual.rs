@@ -17,14 +17,14 @@ pub fn print(write: impl FnOnce(&mut Vec<u8>)) -> Exit {
     Exit::AsExpected
 }
 
-/// The help's last part, whose columns must not be refilled.
+/// The examples that end a command's help, as roff in no-fill mode so that their columns stay aligned.
 fn examples(command: &clap::Command) -> String {
-    let line = |own: &str| match own.strip_suffix(':').filter(|_| !own.starts_with(' ')) {
+    let to_roff = |line: &str| match line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
         Some(heading) => format!(".SH \"{}\"\n.nf\n", heading.to_uppercase()),
-        None => format!("\\&{}\n", own.replace('\\', "\\e").replace('-', "\\-")),
+        None => format!("\\&{}\n", line.replace('\\', "\\e").replace('-', "\\-")),
     };
     let text = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    text.lines().map(line).chain([".fi\n".to_owned()]).collect()
+    text.lines().map(to_roff).chain([".fi\n".to_owned()]).collect()
 }
 
 /// One page, with a section for each command.
@@ -38,12 +38,12 @@ pub fn man_page(out: &mut Vec<u8>) {
         top.render_synopsis_section(out)?;
         out.extend(examples(&whole).bytes());
         for command in whole.get_subcommands() {
-            let (own, mut section) = (Man::new(command.clone()), Vec::new());
-            own.render_description_section(&mut section)?;
+            let (page, mut section) = (Man::new(command.clone()), Vec::new());
+            page.render_description_section(&mut section)?;
             let usage = command.clone().render_usage().to_string();
             section
                 .extend(format!(".SH SYNOPSIS\n{}\n", usage.trim_start_matches("Usage: ")).bytes());
-            own.render_options_section(&mut section)?;
+            page.render_options_section(&mut section)?;
             section.extend(examples(command).bytes());
             out.extend(
                 format!(
@@ -57,5 +57,4 @@ pub fn man_page(out: &mut Vec<u8>) {
         Ok(())
     };
     write().expect("writing to memory cannot fail");
-    *out = String::from_utf8_lossy(out).replace("EXTRA", "EXAMPLES").into_bytes();
 }

@@ -1,32 +1,24 @@
-//! `csmv replay`: follows saved traces on a model that may have changed since.
+//! `csmv replay`: prints how far a model follows saved traces, and may draw them.
 
 use rayon::prelude::*;
 
 use super::args::ReplayArgs;
-use super::orders::check_defines;
 use super::{Exit, console};
-use crate::base::{Diagnostic, Severity, nearest};
+use crate::base::{Diagnostic, Severity};
 use crate::export;
-use crate::import;
+use crate::import::Format;
 use crate::import::diagram::Notation;
-use crate::import::saved_traces::Recording;
-use crate::import::{Format, saved_traces};
-use crate::job::matches_pattern;
-use crate::lang::syntax::code::{Setting, setting_text};
-use crate::lang::{Content, Overrides};
-use crate::model::semantics::{ProgramReplay, Replay, replay_of};
+use crate::job::parameters::check_defines;
+use crate::job::replay::ReplayJob;
+use crate::lang::Content;
+use crate::lang::syntax::code::setting_text;
 use crate::report::text::replay_text;
 
 const ONLY_MACHINES_ARE_DRAWN: &str =
     "`replay -o` writes a run of machines as a .puml, .mmd or .md file";
 
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
-    let given = args.defines.only()?;
-    let overrides = |saved: &[_]| Overrides {
-        defines: [saved, &given].concat(),
-        formulas: Some(Vec::new()),
-        ..Overrides::default()
-    };
+    let job = ReplayJob { model: &args.file, defines: args.defines.only()? };
     check_defines([args.file.as_path()].into_par_iter(), &args.defines.values)?;
     let drawing = args.output.as_ref().map(|path| match Format::of(path) {
         Some(Format::Uml(notation)) if notation != Notation::Xmi => {
@@ -35,27 +27,22 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
         _ => Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN)),
     });
     let (drawing, mut diagrams, mut exit) = (drawing.transpose()?, Vec::new(), Exit::AsExpected);
-    let recordings = selected(&args, &given)?;
-    for Recording { setting, is_of_a_range, traces } in &recordings {
-        let used = overrides(if *is_of_a_range { setting } else { &[] });
-        let reading = import::read(&args.file, &used);
+    let recordings = job.select(&args.trace, &args.property)?;
+    for recording in &recordings {
+        let reading = job.read_model(recording);
         console::notify(&args.file, reading.diagnostics);
-        let model: Box<dyn Replay> = match &reading.content {
-            Content::Machines(model) => replay_of(model),
-            Content::Program(_) if drawing.is_some() => {
-                return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN));
-            }
-            Content::Program(program) => Box::new(ProgramReplay { program }),
-            Content::Library => return Err(crate::lang::only_templates(&args.file)),
-            Content::Invalid => return Ok(Exit::BadInput),
+        if drawing.is_some() && matches!(reading.content, Content::Program(_)) {
+            return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN));
+        }
+        let Some(results) = job.follow(&reading.content, recording)? else {
+            return Ok(Exit::BadInput);
         };
-        for (name, trace) in traces {
+        for ((name, trace), followed) in recording.traces.iter().zip(results) {
             let title = if recordings.len() > 1 {
-                format!("{name} ({})", setting_text(setting))
+                format!("{name} ({})", setting_text(&recording.setting))
             } else {
                 name.clone()
             };
-            let followed = model.follow(trace);
             console::print(&replay_text(&title, trace, &followed));
             if followed.divergence.is_some() {
                 exit = Exit::Unexpected;
@@ -65,12 +52,12 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
                 diagrams.push(export::diagram::run(model, &followed.trace, notation));
             }
         }
-        let unset =
-            setting.iter().filter(|(name, _)| used.defines.iter().all(|own| own.0 != *name));
-        let flags: String = unset.map(|(name, value)| format!(" -D {name}={value}")).collect();
+        let missing = job.missing_defines(recording);
+        let flags: String =
+            missing.iter().map(|(name, value)| format!(" -D {name}={value}")).collect();
         if exit == Exit::Unexpected && !flags.is_empty() {
-            console::print_aside(&format!(
-                "note: the result was made with{flags}, and this replay without\n"
+            console::print_to_stderr(&format!(
+                "note: the result was made with{flags}, which this replay was not given\n"
             ));
         }
     }
@@ -83,24 +70,4 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
         console::write_file(path, &diagrams.join("\n"))?;
     }
     Ok(exit)
-}
-
-fn selected(args: &ReplayArgs, given: &Setting) -> Result<Vec<Recording>, Diagnostic> {
-    let (mut recordings, patterns) =
-        (saved_traces::read(&args.trace, &args.file, given)?, &args.property);
-    let names = || recordings.iter().flat_map(|own| &own.traces).map(|(name, _)| name);
-    if let Some(pattern) =
-        patterns.iter().find(|pattern| !names().any(|name| matches_pattern(pattern, name)))
-    {
-        let error =
-            Diagnostic::error(format!("{} has no trace for `{pattern}`", args.trace.display()));
-        return Err(error.with_help(nearest(pattern, names())));
-    }
-    for Recording { traces, .. } in &mut recordings {
-        traces.retain(|(name, _)| {
-            patterns.is_empty() || patterns.iter().any(|pattern| matches_pattern(pattern, name))
-        });
-    }
-    recordings.retain(|own| !own.traces.is_empty());
-    Ok(recordings)
 }

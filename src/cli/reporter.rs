@@ -1,48 +1,20 @@
-//! Puts the results of a batch back in order, and writes them as far as the format allows.
+//! Prints the results of a batch in the order of its jobs, whichever ends first. Text is printed as
+//! soon as all earlier jobs have ended; JSON, JUnit and HTML are written at the end.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use quick_junit::TestSuite;
-use serde::{Deserialize, Serialize};
 
 use super::args::OutputFormat;
 use super::{Exit, console};
 use crate::base::{Diagnostic, Severity, nearest};
 use crate::job;
-use crate::job::{Finished, Task, matches_pattern};
-use crate::report::grid::Grid;
+use crate::job::invocation::{Invocation, SummaryKind};
+use crate::job::{Finished, matches_pattern};
+use crate::report::parameter_table::ParameterTable;
 use crate::report::{Tally, counted, findings, html, json, junit, notice_text, text};
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Summary {
-    Properties,
-    Findings,
-    None,
-}
-
-/// What a report needs to know of the command.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Outline {
-    summary: Summary,
-    counts: bool,
-    patterns: Vec<String>,
-    /// Each with whether it is a folder.
-    paths: Vec<(String, bool)>,
-}
-
-impl Outline {
-    pub fn of(task: &Task, paths: &[PathBuf]) -> Outline {
-        let summary = match task {
-            Task::Check(_) => Summary::Properties,
-            Task::Analyze { .. } => Summary::Findings,
-            Task::Product(..) => Summary::None,
-        };
-        let paths = paths.iter().map(|own| (own.display().to_string(), own.is_dir())).collect();
-        Outline { summary, counts: task.counts(), patterns: task.patterns().to_vec(), paths }
-    }
-}
 
 #[derive(Default)]
 struct Collected {
@@ -53,52 +25,53 @@ struct Collected {
     from_cache: usize,
     property_names: BTreeSet<String>,
     order: Vec<String>,
-    grid: Grid,
+    parameter_table: ParameterTable,
     json: Vec<String>,
     junit: Vec<TestSuite>,
     sections: Vec<html::Section>,
 }
 
 pub struct Reporter<'a> {
-    outline: &'a Outline,
+    invocation: &'a Invocation,
     format: OutputFormat,
     page: Option<&'a Path>,
     bar: Option<&'a ProgressBar>,
     pub shows_effort: bool,
     pub order_file: Option<&'a Path>,
-    early: BTreeMap<usize, Option<Finished>>,
+    /// Results that wait for an earlier job, by position.
+    out_of_order: BTreeMap<usize, Option<Finished>>,
     reported: usize,
-    all: Collected,
+    collected: Collected,
 }
 
 impl<'a> Reporter<'a> {
     pub fn new(
-        outline: &'a Outline,
+        invocation: &'a Invocation,
         format: OutputFormat,
         page: Option<&'a Path>,
         bar: Option<&'a ProgressBar>,
     ) -> Self {
         Reporter {
-            outline,
+            invocation,
             format,
             page,
             bar,
             shows_effort: false,
             order_file: None,
-            early: BTreeMap::new(),
+            out_of_order: BTreeMap::new(),
             reported: 0,
-            all: Collected::default(),
+            collected: Collected::default(),
         }
     }
 
     /// `None` for a job that was not started.
-    pub fn accept(&mut self, turn: usize, finished: Option<Finished>) {
+    pub fn accept(&mut self, position: usize, finished: Option<Finished>) {
         self.bar.inspect(|bar| bar.inc(1));
-        self.early.insert(turn, finished);
-        while let Some(finished) = self.early.remove(&self.reported) {
+        self.out_of_order.insert(position, finished);
+        while let Some(finished) = self.out_of_order.remove(&self.reported) {
             self.reported += 1;
             match (finished, self.bar) {
-                (None, _) => self.all.not_started += 1,
+                (None, _) => self.collected.not_started += 1,
                 (Some(finished), Some(bar)) => bar.suspend(|| self.report(finished)),
                 (Some(finished), None) => self.report(finished),
             }
@@ -109,7 +82,7 @@ impl<'a> Reporter<'a> {
         &mut self,
         Finished { outcome, analysis, is_skipped, is_from_cache, property_names, order, machines }: Finished,
     ) {
-        console::print_aside(
+        console::print_to_stderr(
             &outcome
                 .notices
                 .iter()
@@ -119,48 +92,50 @@ impl<'a> Reporter<'a> {
         if is_skipped {
             return;
         }
-        let all = &mut self.all;
-        all.files.insert(outcome.file.as_str().into());
-        all.from_cache += usize::from(is_from_cache);
-        all.tally.add(&outcome, analysis.as_ref());
-        all.grid.add(&outcome);
-        all.sections.extend(
+        let collected = &mut self.collected;
+        collected.files.insert(outcome.file.as_str().into());
+        collected.from_cache += usize::from(is_from_cache);
+        collected.tally.add(&outcome, analysis.as_ref());
+        collected.parameter_table.add(&outcome);
+        collected.sections.extend(
             self.page
                 .map(|_| html::outcome_section(&outcome, analysis.as_ref(), machines.as_ref())),
         );
         match self.format {
             OutputFormat::Text => console::print(&match &analysis {
                 Some(analysis) => findings::analysis_text(&outcome, analysis),
-                None => text::outcome_text(&outcome, self.outline.counts),
+                None => text::outcome_text(&outcome, self.invocation.counts),
             }),
-            OutputFormat::Json => all.json.push(json::result(&outcome, analysis.as_ref())),
-            OutputFormat::Junit => all.junit.push(junit::suite(&outcome)),
+            OutputFormat::Json => collected.json.push(json::result(&outcome, analysis.as_ref())),
+            OutputFormat::Junit => collected.junit.push(junit::suite(&outcome)),
         }
         if self.shows_effort && !outcome.has_errors() && !is_from_cache {
-            console::print_aside(&text::effort_text(&outcome.title(), &outcome.effort, &order));
+            console::print_to_stderr(&text::effort_text(&outcome.title(), &outcome.effort, &order));
         }
-        all.property_names.extend(property_names);
-        all.order = order;
+        collected.property_names.extend(property_names);
+        collected.order = order;
     }
 
-    /// A library named beside models, as by a shell's `*.cxl`, is skipped like one in a folder.
+    /// A folder without a model is an error. A named file that holds only templates is an error only
+    /// if nothing else was checked, since a shell's `*.cxl` may name it beside the models.
     fn report_empty_paths(&mut self) {
         let is_empty = |(path, is_folder): &&(String, bool)| {
-            self.all.files.is_empty()
-                || *is_folder && !self.all.files.iter().any(|own| own.starts_with(path))
+            self.collected.files.is_empty()
+                || *is_folder && !self.collected.files.iter().any(|file| file.starts_with(path))
         };
-        for (path, _) in self.outline.paths.iter().filter(is_empty).collect::<Vec<_>>() {
+        for (path, _) in self.invocation.paths.iter().filter(is_empty).collect::<Vec<_>>() {
             let mut finished = job::failed([Diagnostic::error(format!(
-                "{path} holds no model to check: only templates, or what is skipped"
+                "{path} holds no model to check, only templates or models that are skipped"
             ))]);
             finished.outcome.file.clone_from(path);
             self.report(finished);
         }
     }
 
-    /// What is missing from a `shard` may be in another, so that is left to `merge`.
+    /// `shard` is the JSON that a shard adds. A shard does not complain of an empty folder or of an
+    /// unmatched `--property`, since another shard may hold the match; `merge` checks those.
     pub fn finish(mut self, shard: Option<String>) -> Result<Exit, Diagnostic> {
-        let is_whole = shard.is_none() && self.all.not_started == 0;
+        let is_whole = shard.is_none() && self.collected.not_started == 0;
         if is_whole {
             self.report_empty_paths();
         }
@@ -170,27 +145,27 @@ impl<'a> Reporter<'a> {
             from_cache,
             property_names,
             order,
-            grid,
+            parameter_table,
             json,
             junit,
             sections,
             ..
-        } = self.all;
-        let summary = match self.outline.summary {
-            Summary::Properties => text::summary_text(&tally),
-            Summary::Findings => findings::summary_text(&tally),
-            Summary::None => String::new(),
+        } = self.collected;
+        let summary = match self.invocation.summary {
+            SummaryKind::Properties => text::summary_text(&tally),
+            SummaryKind::Findings => findings::summary_text(&tally),
+            SummaryKind::None => String::new(),
         };
         console::print(&match self.format {
-            OutputFormat::Text => grid.text() + &summary,
+            OutputFormat::Text => parameter_table.text() + &summary,
             OutputFormat::Json => json::document(&json, shard),
             OutputFormat::Junit => junit::document(junit),
         });
         for (count, what) in [(from_cache, "taken from the cache"), (not_started, "not started")]
             .into_iter()
-            .filter(|own| own.0 > 0)
+            .filter(|(count, _)| *count > 0)
         {
-            console::print_aside(&format!("{} {what}\n", counted(count, "job")));
+            console::print_to_stderr(&format!("{} {what}\n", counted(count, "job")));
         }
         self.page
             .map(|path| {
@@ -211,7 +186,7 @@ impl<'a> Reporter<'a> {
         let is_unmatched =
             |pattern: &&String| !property_names.iter().any(|name| matches_pattern(pattern, name));
         match self
-            .outline
+            .invocation
             .patterns
             .iter()
             .find(is_unmatched)

@@ -1,4 +1,7 @@
-//! Results that are kept for later, and the digests that say whether they still apply.
+//! The result cache of `--cache`, and the digests that say whether a stored result still applies.
+//!
+//! The cache is content-addressed: a file's name is a SHA-256 digest of the model's text, the
+//! options and csmv's binary. So an entry is never stale, and a damaged one counts as missing.
 
 use std::hash::Hasher;
 use std::io::Read;
@@ -22,19 +25,20 @@ pub fn digest<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Of the text of a file and of all that it includes.
+/// A digest of the text of a file and of all that it includes.
 pub fn fingerprint(path: &Path, overrides: &Overrides) -> String {
     digest(import::glance(path, overrides).sources.texts())
 }
 
-/// A value as its digest and its JSON, so that damage is noticed.
-pub fn seal(value: &impl Serialize) -> String {
+/// The JSON of `value`, preceded by its digest so that damage is noticed.
+pub fn to_checksummed_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value).expect("a result has only plain keys");
     format!("{} {json}", digest([&json]))
 }
 
-pub fn unseal<T: DeserializeOwned>(sealed: &str) -> Option<T> {
-    let (_, json) = sealed.split_once(' ').filter(|(sum, json)| *sum == digest([json]))?;
+/// `None` if the text is damaged.
+pub fn from_checksummed_json<T: DeserializeOwned>(stored: &str) -> Option<T> {
+    let (_, json) = stored.split_once(' ').filter(|(sum, json)| *sum == digest([json]))?;
     let mut reader = serde_json::Deserializer::from_str(json);
     // A critical tree can be deeper than the usual limit.
     reader.disable_recursion_limit();
@@ -71,26 +75,26 @@ impl Cache {
         })
     }
 
-    fn entry(&self, job: &str) -> PathBuf {
+    fn path_of(&self, job: &str) -> PathBuf {
         self.folder.join(digest([&self.build, job])).with_extension("result")
     }
 
     /// `job` is a digest of the model and the options.
     pub fn find(&self, job: &str) -> Option<Finished> {
-        unseal(&std::fs::read_to_string(self.entry(job)).ok()?)
+        from_checksummed_json(&std::fs::read_to_string(self.path_of(job)).ok()?)
     }
 
-    /// What a limit or an error cut short may go better another time, and is not kept.
-    pub fn keep(&self, job: &str, finished: &Finished) -> Result<(), String> {
+    /// A result that a limit or an error cut short is not stored, since another try may do better.
+    pub fn store(&self, job: &str, finished: &Finished) -> Result<(), String> {
         let outcome = &finished.outcome;
         let is_cut_short = [outcome.stop, outcome.uncounted]
             .iter()
             .flatten()
-            .any(|own| !matches!(own, Stop::Unsupported | Stop::Inexact));
+            .any(|stop| !matches!(stop, Stop::Unsupported | Stop::Inexact));
         if is_cut_short || outcome.has_errors() {
             Ok(())
         } else {
-            crate::base::disk::write_text(&self.entry(job), &seal(finished))
+            crate::base::disk::write_text(&self.path_of(job), &to_checksummed_json(finished))
         }
     }
 }

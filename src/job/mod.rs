@@ -1,11 +1,39 @@
-//! Whole jobs on one model, for every front door.
+//! Whole jobs, from a path and settings to results, for the command line, the studio and the library.
+//!
+//! `run` does one job. `job_list` turns paths, parameters and `csmv.toml` into many, and `batch`
+//! runs those in parallel. Nothing here prints.
 
-pub mod cache;
+pub mod batch;
+mod cache;
+pub mod config;
+mod discover;
+pub mod invocation;
+mod job_list;
 mod order_file;
+pub mod parameters;
 pub mod product;
+pub mod replay;
 mod run;
+pub mod shard;
+pub mod simulation;
+pub mod units;
+
+use std::path::Path;
 
 pub use run::{Checking, Engine, Finished, Job, Setup, Task, failed};
+
+use crate::lang::syntax::code::Setting;
+use crate::lang::{Content, Overrides};
+use crate::model::Network;
+
+/// Reads a model again, to draw a result that came from the cache or from a shard.
+fn read_machines(path: &Path, defines: &Setting) -> Option<Network> {
+    let overrides = Overrides { defines: defines.clone(), ..Overrides::default() };
+    match crate::import::read(path, &overrides).content {
+        Content::Machines(model) => Some(model),
+        _ => None,
+    }
+}
 
 /// Whether `name` fits `pattern`, in which `*` stands for any text.
 pub fn matches_pattern(pattern: &str, name: &str) -> bool {

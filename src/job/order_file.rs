@@ -1,4 +1,5 @@
-//! Variable orders as text: a name to a line, top first. `x.3` is the bit of `x` that is worth 8.
+//! BDD variable orders as text, for `--order` and `--save-order`. Each line has one name, and the
+//! first is the top of the order. `x` stands for all bits of `x`, and `x.3` for the one worth 8.
 
 use std::path::Path;
 
@@ -36,15 +37,15 @@ pub fn names(system: &System, order: &Order) -> Vec<String> {
     let (mut names, mut rest) = (Vec::new(), units.as_slice());
     while let Some(first) = rest.first() {
         let (owner, weight) = owners[first];
-        let (name, own) = &variables[owner];
-        let is_whole = rest.starts_with(own);
+        let (name, bits) = &variables[owner];
+        let is_whole = rest.starts_with(bits);
         names.push(if is_whole { (*name).to_owned() } else { format!("{name}.{weight}") });
-        rest = &rest[if is_whole { own.len() } else { 1 }..];
+        rest = &rest[if is_whole { bits.len() } else { 1 }..];
     }
     names
 }
 
-/// What the file leaves out follows at the bottom, as declared.
+/// Bits that the file leaves out go to the bottom, in the order of their declaration.
 pub fn read(path: &Path, system: &System) -> Result<Order, Vec<Diagnostic>> {
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
     let file =
@@ -85,7 +86,7 @@ fn fuzzed_orders_hold_each_bit_once_or_are_refused() {
     let sample: String =
         variables(&system).map(|(name, _)| format!("{name}.0\n# and the rest\n{name}\n")).collect();
     crate::crosscheck::fuzz::fuzz("order", vec![sample.into_bytes()], |path, _| {
-        let order = read(path, &system).map(|own| own.blocks.concat().len());
+        let order = read(path, &system).map(|order| order.blocks.concat().len());
         order.inspect(|&bits| assert_eq!(bits, system.state_bits() + system.input_bits())).is_ok()
     });
 }

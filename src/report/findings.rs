@@ -1,11 +1,11 @@
-//! An analysis as text. Findings from one line of the source are told once.
+//! An analysis as text. Findings that come from the same place in the source are printed as one.
 
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
-use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, inert, paint};
+use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::text::title_line;
 use super::{Tally, counted, trace_table};
 use crate::check::Outcome;
@@ -14,7 +14,8 @@ use crate::model::semantics::Trace;
 
 const MOST_GROUPS: usize = 12;
 const MOST_SUBJECTS: usize = 4;
-/// Of one kind of error, this many show their runs; of a kind of warning, one short one does.
+/// For each kind of error, this many findings are shown with their runs. For each kind of warning
+/// one is, if its run is short.
 const MOST_TRACED_ERRORS: usize = 3;
 const LONGEST_WARNING_TRACE: usize = 15;
 const DETAIL: &str = "      ";
@@ -40,15 +41,17 @@ fn run_text(heading: &str, trace: &Trace) -> String {
 
 fn kind_text(findings: &[Finding]) -> String {
     let (mut groups, mut positions): (Vec<Vec<&Finding>>, _) = (Vec::new(), FxHashMap::default());
-    // A library part has more than one user needs, and the user cannot change it.
-    let is_spare = |finding: &&Finding| {
+    // A model seldom uses all of a library template, and its author cannot change the template.
+    let is_unused_library_code = |finding: &&Finding| {
         let is_unused =
             matches!(finding.kind, Kind::DeadNode | Kind::DeadEdge | Kind::UnheardSignal);
         is_unused
             && !finding.is_error
             && finding.place.as_ref().is_some_and(|place| place.1.file.starts_with("std:"))
     };
-    for finding in findings.iter().filter(|finding| !finding.is_implied && !is_spare(finding)) {
+    for finding in
+        findings.iter().filter(|finding| !finding.is_implied && !is_unused_library_code(finding))
+    {
         let span = finding.place.as_ref().map(|place| place.0);
         let position = *positions.entry(span).or_insert_with(|| {
             groups.push(Vec::new());
@@ -69,7 +72,7 @@ fn kind_text(findings: &[Finding]) -> String {
             out,
             "    {}{}",
             paint(FAINT, &place.unwrap_or_default()),
-            inert(&clipped(&first.message, 900))
+            sanitized(&clipped(&first.message, 900))
         );
         if group.len() > 1 {
             let others =
@@ -79,7 +82,7 @@ fn kind_text(findings: &[Finding]) -> String {
             _ = writeln!(
                 out,
                 "{DETAIL}likewise {}{rest}",
-                inert(&others.collect::<Vec<_>>().join(", "))
+                sanitized(&others.collect::<Vec<_>>().join(", "))
             );
         }
         let is_short =
@@ -97,12 +100,14 @@ fn kind_text(findings: &[Finding]) -> String {
         let rest: usize = groups[MOST_GROUPS..].iter().map(Vec::len).sum();
         _ = writeln!(out, "    … and {rest} more; --format json has them all");
     }
-    let spare = findings.iter().filter(is_spare).count();
-    if spare > 0 {
-        _ = writeln!(out, "    {spare} in parts from the library");
+    let in_library = findings.iter().filter(is_unused_library_code).count();
+    if in_library > 0 {
+        _ = writeln!(out, "    {in_library} in parts from the library");
     }
-    let implied =
-        findings.iter().filter(|finding| finding.is_implied && !is_spare(finding)).count();
+    let implied = findings
+        .iter()
+        .filter(|finding| finding.is_implied && !is_unused_library_code(finding))
+        .count();
     if implied > 0 {
         _ = writeln!(out, "    {} from dead nodes", counted(implied, "edge"));
     }
@@ -110,7 +115,7 @@ fn kind_text(findings: &[Finding]) -> String {
 }
 
 pub fn overlaps_text(overlaps: &[Overlap]) -> String {
-    let pair = |overlap: &Overlap| inert(&overlap.pair.join(" and "));
+    let pair = |overlap: &Overlap| sanitized(&overlap.pair.join(" and "));
     let width = overlaps.iter().map(|overlap| pair(overlap).width()).max().unwrap_or_default();
     let mut out = format!("  {}\n", paint(STRONG, "present together"));
     for overlap in overlaps {
@@ -143,8 +148,11 @@ pub fn summary_text(tally: &Tally) -> String {
         (tally.uncounted, UNSURE, format!("{} unfinished", tally.uncounted)),
         (tally.errors, BAD, format!("{} not analysed", counted(tally.errors, "file"))),
     ];
-    let parts: Vec<String> =
-        parts.iter().filter(|part| part.0 > 0).map(|part| paint(part.1, &part.2)).collect();
+    let parts: Vec<String> = parts
+        .iter()
+        .filter(|(count, ..)| *count > 0)
+        .map(|(_, style, text)| paint(*style, text))
+        .collect();
     let found = if parts.is_empty() { paint(GOOD, "nothing found") } else { parts.join(", ") };
     format!("{}: {found}\n", counted(tally.models, "model"))
 }

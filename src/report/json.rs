@@ -16,7 +16,7 @@ use crate::lang::syntax::code::{Number, Setting};
 use crate::model::semantics::{NamedState, Trace, Value, Waiting};
 use crate::model::{Fairness, Verdict};
 
-/// Keeps the model's order of names, which a map would not.
+/// A state as a JSON object whose keys are in the model's order, which a map would not keep.
 struct State<'a>(Vec<(&'a str, &'a Value)>);
 
 impl Serialize for State<'_> {
@@ -126,8 +126,8 @@ impl<'a> JsonBranch<'a> {
             } else {
                 None
             },
-            strategy: if let Because::Game(own) = &branch.because {
-                own.as_ref().map(game)
+            strategy: if let Because::Game(strategy) = &branch.because {
+                strategy.as_ref().map(game)
             } else {
                 None
             },
@@ -371,8 +371,8 @@ struct JsonResult<'a> {
 
 pub fn parameters(setting: &Setting) -> BTreeMap<&str, serde_json::Value> {
     let value = |number: &Number| match *number {
-        Number::Int(own) => serde_json::Value::from(own),
-        Number::Real(own) => own.into(),
+        Number::Int(whole) => serde_json::Value::from(whole),
+        Number::Real(real) => real.into(),
     };
     setting.iter().map(|(name, number)| (name.as_str(), value(number))).collect()
 }
@@ -393,7 +393,7 @@ pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
         analysis: analysis.map(JsonAnalysis::from),
         reason: outcome
             .uncounted
-            .or(analysis.and_then(|own| own.unfinished))
+            .or(analysis.and_then(|analysis| analysis.unfinished))
             .map(|stop| stop.to_string()),
         properties: outcome.answers.iter().map(JsonProperty::from).collect(),
         computes: outcome.computes.iter().map(JsonCompute::from).collect(),
@@ -402,9 +402,9 @@ pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
     serde_json::to_string(&result).expect("a result has only string keys")
 }
 
-/// Wraps what [`result`] made, one to a line. `shard` is JSON too.
+/// The whole document, with each of `results` on one line. They and `shard` are JSON already.
 pub fn document(results: &[String], shard: Option<String>) -> String {
-    let shard = shard.map(|own| format!(",\"shard\":{own}")).unwrap_or_default();
+    let shard = shard.map(|json| format!(",\"shard\":{json}")).unwrap_or_default();
     format!("{{\"format\":{FORMAT},\"results\":[\n{}\n]{shard}}}\n", results.join(",\n"))
 }
 

@@ -68,7 +68,7 @@ pub fn suite(outcome: &Outcome) -> TestSuite {
 pub fn document(suites: Vec<TestSuite>) -> String {
     let mut report = Report::new("csmv");
     report.add_test_suites(suites);
-    // The writer lets these two through, and XML has no place for them.
+    // XML forbids these two characters, and the writer does not remove them.
     report
         .to_string()
         .expect("writing to memory cannot fail")

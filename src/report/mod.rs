@@ -1,11 +1,12 @@
 //! Outcomes as text, JSON, JUnit XML and HTML.
 
+mod columns;
 pub mod findings;
-pub mod grid;
 pub mod html;
 pub mod json;
 pub mod junit;
 mod notice;
+pub mod parameter_table;
 pub mod plot;
 pub mod simulation;
 pub mod simulation_data;
@@ -21,17 +22,21 @@ use crate::check::Outcome;
 use crate::check::analysis::Analysis;
 use crate::model::Verdict;
 
-/// What a batch came to.
+/// The totals of a batch, from which its summary line and its exit code follow.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
+    /// Jobs that were checked.
     pub models: usize,
+    /// Jobs that an error stopped.
     pub errors: usize,
     pub as_expected: usize,
     pub unexpected: usize,
     pub unknown: usize,
+    /// Counts, analyses and `COMPUTE`s that a limit cut short.
     pub uncounted: usize,
-    /// Findings that are errors, and the others.
+    /// Findings that are errors.
     pub denied: usize,
+    /// Findings that are warnings.
     pub warnings: usize,
 }
 
@@ -40,8 +45,8 @@ impl Tally {
         for finding in analysis.iter().flat_map(|analysis| &analysis.findings) {
             *(if finding.is_error { &mut self.denied } else { &mut self.warnings }) += 1;
         }
-        let is_unfinished =
-            outcome.uncounted.is_some() || analysis.is_some_and(|own| own.unfinished.is_some());
+        let is_unfinished = outcome.uncounted.is_some()
+            || analysis.is_some_and(|analysis| analysis.unfinished.is_some());
         self.models += usize::from(!outcome.has_errors());
         self.errors += usize::from(outcome.has_errors());
         self.uncounted += usize::from(is_unfinished)
@@ -56,7 +61,7 @@ impl Tally {
     }
 }
 
-/// Such as "1 step" and "2 steps".
+/// A count with its noun in the right number, such as "1 step" or "2 steps".
 pub fn counted(count: impl ToString, noun: &str) -> String {
     match (count.to_string(), noun.strip_suffix('y')) {
         (count, _) if count == "1" => format!("1 {noun}"),

@@ -7,15 +7,15 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::simulation::Point;
-use super::style::{clipped, inert};
-use crate::lang::syntax::code::Number;
+use super::style::{clipped, sanitized};
+use crate::lang::syntax::code::{Number, setting_text};
 use crate::model::semantics::Value;
 use crate::simulate::Histogram;
 
 const PANEL: (u32, u32) = (520, 320);
 const MOST_PANELS: usize = 24;
 const MOST_VARIABLES: usize = 4;
-/// More would run together.
+/// A time series is cut after this many changes, since more could not be told apart.
 const MOST_CHANGES: usize = 150;
 const MOST_STEPS: usize = 2000;
 const BARS: usize = 40;
@@ -27,37 +27,37 @@ const COLOURS: [RGBColor; 5] = [
     RGBColor(90, 90, 90),
 ];
 
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+type DrawResult = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-/// A mean with its interval, at a value of the swept parameter.
-type Mark = (f64, [f64; 3]);
+/// A value of the first swept parameter, and the interval's low end, the mean and the high end there.
+type MeanMark = (f64, [f64; 3]);
 
-enum Content {
+enum PanelContent {
     /// A line for each setting of the other swept parameters.
-    Means(Vec<(String, Vec<Mark>)>),
+    Means(Vec<(String, Vec<MeanMark>)>),
     /// Each bar's left end, right end and share.
     Bars(Vec<[f64; 3]>),
-    Course(Vec<(f64, f64)>),
+    TimeSeries(Vec<(f64, f64)>),
 }
 
 struct Panel {
     title: String,
     axis: String,
-    content: Content,
+    content: PanelContent,
 }
 
 fn means(points: &[Point], name: &str) -> Panel {
-    let mut lines: Vec<(String, Vec<Mark>)> = Vec::new();
+    let mut lines: Vec<(String, Vec<MeanMark>)> = Vec::new();
     for point in points {
-        let Some(estimate) = point.estimates().iter().find(|own| own.name == name) else {
+        let Some(estimate) = point.estimates().iter().find(|estimate| estimate.name == name) else {
             continue;
         };
-        let x = match point.parameters.first().map(|own| own.1) {
-            Some(Number::Int(own)) => own as f64,
-            Some(Number::Real(own)) => own,
+        let x = match point.parameters.first().map(|(_, number)| *number) {
+            Some(Number::Int(whole)) => whole as f64,
+            Some(Number::Real(real)) => real,
             None => 0.0,
         };
-        let label = point.setting().split_once(' ').map_or(String::new(), |rest| rest.1.to_owned());
+        let label = setting_text(&point.parameters.iter().skip(1).cloned().collect());
         let mark = estimate
             .mean
             .map(|mean| (x, estimate.interval.map_or([mean; 3], |[low, high]| [low, mean, high])));
@@ -67,12 +67,16 @@ fn means(points: &[Point], name: &str) -> Panel {
         }
     }
     lines.iter_mut().for_each(|line| line.1.sort_by(|a, b| a.0.total_cmp(&b.0)));
-    let axis = points[0].parameters.first().map(|own| own.0.clone()).unwrap_or_default();
-    Panel { title: format!("{name}, with 95% intervals"), axis, content: Content::Means(lines) }
+    let axis = points[0].parameters.first().map(|(name, _)| name.clone()).unwrap_or_default();
+    Panel {
+        title: format!("{name}, with 95% intervals"),
+        axis,
+        content: PanelContent::Means(lines),
+    }
 }
 
-/// Up to the 99th percentile. Whole numbers get bars of whole widths.
-fn bars(histogram: &Histogram) -> Option<Content> {
+/// The histogram up to its 99th percentile. If all latencies are integers, so are the widths of the bars.
+fn bars(histogram: &Histogram) -> Option<PanelContent> {
     let (buckets, top) = (histogram.buckets(), histogram.percentile(99)?);
     let are_whole = buckets.iter().all(|bucket| bucket.0.fract() == 0.0);
     let width = if are_whole {
@@ -92,19 +96,19 @@ fn bars(histogram: &Histogram) -> Option<Content> {
             .into_iter()
             .for_each(|bar| bar[2] += count as f64 / total);
     }
-    Some(Content::Bars(bars))
+    Some(PanelContent::Bars(bars))
 }
 
-fn courses(point: &Point) -> Vec<Panel> {
+fn time_series(point: &Point) -> Vec<Panel> {
     let Some((done, trace)) =
         point.done.as_ref().and_then(|done| Some((done, done.simulation.recording.as_ref()?)))
     else {
         return Vec::new();
     };
-    let course = |column: usize| {
+    let series = |column: usize| {
         let level = |step: usize| match trace.states[step][column] {
-            Value::Number(own) => own as f64,
-            Value::Real(own) => own,
+            Value::Number(whole) => whole as f64,
+            Value::Real(real) => real,
             ref other => f64::from(*other == Value::Truth(true)),
         };
         let left_at = |step: usize| {
@@ -120,15 +124,21 @@ fn courses(point: &Point) -> Vec<Panel> {
         let corners =
             steps.flat_map(|step| [(entered_at(step), level(step)), (left_at(step), level(step))]);
         let title = format!("{} in one run {}", trace.names[column], point.setting());
-        Panel { title, axis: "time".to_owned(), content: Content::Course(corners.collect()) }
+        Panel {
+            title,
+            axis: "time".to_owned(),
+            content: PanelContent::TimeSeries(corners.collect()),
+        }
     };
-    done.variables.clone().take(MOST_VARIABLES).map(course).collect()
+    done.variables.clone().take(MOST_VARIABLES).map(series).collect()
 }
 
 fn padded(values: impl Iterator<Item = f64>) -> Range<f64> {
     let [low, high] = values
-        .filter(|own| own.abs() < 1e300)
-        .fold([f64::MAX, f64::MIN], |[low, high], own| [low.min(own), high.max(own)]);
+        .filter(|coordinate| coordinate.abs() < 1e300)
+        .fold([f64::MAX, f64::MIN], |[low, high], coordinate| {
+            [low.min(coordinate), high.max(coordinate)]
+        });
     let margin = if high - low > 1e-9 * high.abs() {
         0.05 * (high - low)
     } else {
@@ -137,25 +147,25 @@ fn padded(values: impl Iterator<Item = f64>) -> Range<f64> {
     if low <= high { low - margin..high + margin } else { 0.0..1.0 }
 }
 
-fn draw(panel: &Panel, area: &DrawingArea<SVGBackend<'_>, Shift>) -> Drawn {
+fn draw(panel: &Panel, area: &DrawingArea<SVGBackend<'_>, Shift>) -> DrawResult {
     let corners: Vec<(f64, f64)> = match &panel.content {
-        Content::Means(lines) => {
+        PanelContent::Means(lines) => {
             lines.iter().flat_map(|line| &line.1).flat_map(|&(x, ys)| ys.map(|y| (x, y))).collect()
         }
-        Content::Bars(bars) => {
+        PanelContent::Bars(bars) => {
             bars.iter().flat_map(|bar| [(bar[0], 0.0), (bar[1], bar[2])]).collect()
         }
-        Content::Course(corners) => corners.clone(),
+        PanelContent::TimeSeries(corners) => corners.clone(),
     };
     let mut chart: ChartContext<'_, _, Cartesian2d<RangedCoordf64, RangedCoordf64>> =
         ChartBuilder::on(area)
-            .caption(inert(&clipped(&panel.title, 60)), ("sans-serif", 18))
+            .caption(sanitized(&clipped(&panel.title, 60)), ("sans-serif", 18))
             .margin(14)
             .x_label_area_size(42)
             .y_label_area_size(60)
             .build_cartesian_2d(
-                padded(corners.iter().map(|own| own.0)),
-                padded(corners.iter().map(|own| own.1)),
+                padded(corners.iter().map(|corner| corner.0)),
+                padded(corners.iter().map(|corner| corner.1)),
             )?;
     let labels = if panel.axis.is_empty() { 0 } else { 8 };
     chart
@@ -164,31 +174,33 @@ fn draw(panel: &Panel, area: &DrawingArea<SVGBackend<'_>, Shift>) -> Drawn {
         .x_labels(labels)
         .y_labels(7)
         .label_style(("sans-serif", 14))
-        .x_desc(inert(&panel.axis))
+        .x_desc(sanitized(&panel.axis))
         .draw()?;
     match &panel.content {
-        Content::Means(lines) => {
+        PanelContent::Means(lines) => {
             for ((label, marks), &colour) in lines.iter().zip(COLOURS.iter().cycle()) {
                 chart.draw_series(marks.iter().map(|&(x, [low, mean, high])| {
                     ErrorBar::new_vertical(x, low, mean, high, colour.filled(), 8)
                 }))?;
                 let line = chart.draw_series(LineSeries::new(
-                    marks.iter().map(|own| (own.0, own.1[1])),
+                    marks.iter().map(|&(x, [_, mean, _])| (x, mean)),
                     colour,
                 ))?;
-                line.label(inert(label))
+                line.label(sanitized(label))
                     .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour));
             }
             if lines.len() > 1 {
                 chart.configure_series_labels().position(SeriesLabelPosition::UpperLeft).draw()?;
             }
         }
-        Content::Bars(bars) => {
+        PanelContent::Bars(bars) => {
             _ = chart.draw_series(bars.iter().map(|bar| {
                 Rectangle::new([(bar[0], 0.0), (bar[1], bar[2])], COLOURS[0].filled())
             }))?
         }
-        Content::Course(_) => _ = chart.draw_series(LineSeries::new(corners, COLOURS[0]))?,
+        PanelContent::TimeSeries(_) => {
+            _ = chart.draw_series(LineSeries::new(corners, COLOURS[0]))?
+        }
     }
     Ok(())
 }
@@ -199,11 +211,12 @@ pub fn svg(points: &[Point]) -> Result<String, String> {
         .iter()
         .flat_map(|point| point.estimates())
         .take(MOST_PANELS / 2)
-        .map(|own| means(points, &own.name))
+        .map(|estimate| means(points, &estimate.name))
         .collect();
-    panels.extend(last.into_iter().flat_map(courses));
-    for (point, estimate) in
-        points.iter().flat_map(|point| point.estimates().iter().map(move |own| (point, own)))
+    panels.extend(last.into_iter().flat_map(time_series));
+    for (point, estimate) in points
+        .iter()
+        .flat_map(|point| point.estimates().iter().map(move |estimate| (point, estimate)))
     {
         let content = estimate.latencies.as_ref().and_then(|latencies| bars(&latencies.1));
         let title = format!("{} {}", estimate.name, point.setting());
@@ -216,7 +229,7 @@ pub fn svg(points: &[Point]) -> Result<String, String> {
     panels.truncate(MOST_PANELS);
     let (columns, mut text) = (panels.len().clamp(1, 2), String::new());
     let rows = panels.len().div_ceil(columns).max(1);
-    let mut paint = || -> Drawn {
+    let mut paint = || -> DrawResult {
         let page =
             SVGBackend::with_string(&mut text, (PANEL.0 * columns as u32, PANEL.1 * rows as u32))
                 .into_drawing_area();

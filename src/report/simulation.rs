@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use super::style::{BAD, FAINT, STRONG, UNSURE, inert, paint};
+use super::style::{BAD, FAINT, STRONG, UNSURE, paint, sanitized};
 use super::{counted, trace_table};
 use crate::base::Place;
 use crate::check::Notice;
@@ -22,20 +22,21 @@ pub struct Point {
     pub parameters: Vec<(String, Number)>,
     pub notices: Vec<Notice>,
     /// `None` after an error.
-    pub done: Option<Finished>,
+    pub done: Option<Simulated>,
 }
 
+/// The results at one point, with all that is needed to report them without the model's file.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Finished {
+pub struct Simulated {
     pub name: String,
     /// For the diagrams of a report.
     #[serde(skip)]
     pub machines: Option<Network>,
-    /// By measure.
+    /// Where each measure is declared.
     pub places: Vec<Place>,
     pub experiment: Experiment,
     pub simulation: Simulation,
-    /// Of the violation.
+    /// Where the violated property or the faulty code is, if there is a violation.
     pub place: Option<Place>,
     /// The columns of a recording that are variables.
     pub variables: std::ops::Range<usize>,
@@ -51,20 +52,20 @@ impl Point {
     }
 }
 
-/// Of a sweep, the one whose run is drawn or saved: the first with a violation, or else the first.
-pub fn shown(points: &[Point]) -> Option<&Finished> {
+/// The point whose run is drawn or saved: the first that has a violation, or else the first.
+pub fn shown(points: &[Point]) -> Option<&Simulated> {
     let done = || points.iter().filter_map(|point| point.done.as_ref());
-    done().find(|own| own.simulation.violation.is_some()).or(done().next())
+    done().find(|simulated| simulated.simulation.violation.is_some()).or(done().next())
 }
 
-/// Why a simulation is not all that was asked for.
-pub fn shortfall(simulation: &Simulation) -> Option<String> {
+/// The limit that stopped a simulation early, or the precision that it did not reach.
+pub fn why_unfinished(simulation: &Simulation) -> Option<String> {
     let imprecise = || format!("{MOST_RUNS_FOR_PRECISION} runs do not reach the precision");
     let is_imprecise = simulation.lacks_precision && simulation.violation.is_none();
     simulation.stop.map(|stop| stop.to_string()).or_else(|| is_imprecise.then(imprecise))
 }
 
-/// To five digits.
+/// Rounds to five significant digits.
 fn figure(value: f64) -> String {
     match value.abs().log10().floor() {
         _ if value == 0.0 => "0".to_owned(),
@@ -90,7 +91,7 @@ fn remarks(estimate: &Estimate, runs: u64) -> String {
     remarks.join(", ")
 }
 
-pub fn experiment_text(Finished { experiment, simulation, .. }: &Finished) -> String {
+pub fn experiment_text(Simulated { experiment, simulation, .. }: &Simulated) -> String {
     let Experiment { until, warmup, seed, .. } = experiment;
     let warmup =
         if *warmup > 0.0 { format!(" after a warm-up of {warmup}") } else { String::new() };
@@ -98,7 +99,8 @@ pub fn experiment_text(Finished { experiment, simulation, .. }: &Finished) -> St
     format!("{runs} until {until}{warmup}, {steps}, seed {seed}")
 }
 
-/// Measure by measure, under a row of titles; or nothing.
+/// A row of titles and then a row for each measure at each point, grouped by measure. It is empty if
+/// there is no measure.
 pub fn measure_rows(points: &[Point]) -> Vec<[String; 5]> {
     let mut rows = Vec::new();
     for (point, done) in points.iter().filter_map(|point| Some((point, point.done.as_ref()?))) {
@@ -108,7 +110,7 @@ pub fn measure_rows(points: &[Point]) -> Vec<[String; 5]> {
             });
             let mean = estimate.mean.map_or("-".to_owned(), figure);
             rows.push([
-                inert(&estimate.name),
+                sanitized(&estimate.name),
                 point.setting(),
                 mean,
                 interval,
@@ -133,13 +135,13 @@ pub fn text(points: &[Point]) -> String {
             _ = writeln!(out, "{title}: {}", paint(BAD, "not simulated"));
             continue;
         };
-        let (Finished { simulation, place, .. }, seed) = (done, done.experiment.seed);
+        let (Simulated { simulation, place, .. }, seed) = (done, done.experiment.seed);
         _ = writeln!(out, "{title}: {}", experiment_text(done));
-        shortfall(simulation)
+        why_unfinished(simulation)
             .into_iter()
             .for_each(|why| _ = writeln!(out, "  {}  {why}", paint(UNSURE, "unfinished")));
         if let (Some(violation), Some(place)) = (&simulation.violation, place) {
-            let (name, run, time) = (inert(&violation.property), violation.run, violation.time);
+            let (name, run, time) = (sanitized(&violation.property), violation.run, violation.time);
             _ = writeln!(
                 out,
                 "  {}  {name} in run {run} of seed {seed}, at time {time}",
@@ -148,9 +150,9 @@ pub fn text(points: &[Point]) -> String {
             _ = writeln!(
                 out,
                 "         {}:{}: {}",
-                inert(&place.file),
+                sanitized(&place.file),
                 place.line,
-                inert(&violation.message)
+                sanitized(&violation.message)
             );
             _ = writeln!(
                 out,
@@ -161,11 +163,12 @@ pub fn text(points: &[Point]) -> String {
     }
     let rows = measure_rows(points);
     out.extend((!rows.is_empty()).then_some('\n'));
-    out += &super::grid::aligned(&rows);
+    out += &super::columns::aligned(&rows);
     let simulations: Vec<&Simulation> =
         points.iter().filter_map(|point| Some(&point.done.as_ref()?.simulation)).collect();
-    if let Some(first) =
-        simulations.first().filter(|_| simulations.iter().all(|own| own.violation.is_none()))
+    if let Some(first) = simulations
+        .first()
+        .filter(|_| simulations.iter().all(|simulation| simulation.violation.is_none()))
     {
         let watched = super::style::clipped(
             &first.watched.iter().map(|name| format!(", {name}")).collect::<String>(),

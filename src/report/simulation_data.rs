@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::errors_text;
 use super::json::{JsonNotice, JsonTrace};
-use super::simulation::{Finished, PERCENTILES, Point, shortfall};
+use super::simulation::{PERCENTILES, Point, Simulated, why_unfinished};
 use crate::simulate::{Estimate, Experiment};
 
 #[derive(Serialize)]
@@ -61,16 +61,16 @@ struct JsonPoint<'a> {
     diagnostics: Vec<JsonNotice<'a>>,
 }
 
-fn json_runs(Finished { name, experiment, simulation, place, .. }: &Finished) -> JsonRuns<'_> {
+fn json_runs(Simulated { name, experiment, simulation, place, .. }: &Simulated) -> JsonRuns<'_> {
     let violation =
-        simulation.violation.as_ref().zip(place.as_ref()).map(|(own, place)| JsonViolation {
-            name: &own.property,
-            message: &own.message,
+        simulation.violation.as_ref().zip(place.as_ref()).map(|(violation, place)| JsonViolation {
+            name: &violation.property,
+            message: &violation.message,
             file: &place.file,
             line: place.line,
-            run: own.run,
-            time: own.time,
-            trace: (&own.last_steps).into(),
+            run: violation.run,
+            time: violation.time,
+            trace: (&violation.last_steps).into(),
         });
     let Experiment { seed, until, warmup, .. } = *experiment;
     JsonRuns {
@@ -82,20 +82,20 @@ fn json_runs(Finished { name, experiment, simulation, place, .. }: &Finished) ->
         warmup,
         watched: &simulation.watched,
         violation,
-        reason: shortfall(simulation),
+        reason: why_unfinished(simulation),
     }
 }
 
-fn json_measure(own: &Estimate) -> JsonMeasure<'_> {
+fn json_measure(estimate: &Estimate) -> JsonMeasure<'_> {
     JsonMeasure {
-        name: &own.name,
-        mean: own.mean,
-        low: own.interval.map(|ends| ends[0]),
-        high: own.interval.map(|ends| ends[1]),
-        missed: own.missed,
-        drifting: own.is_drifting,
-        unmatched: own.latencies.as_ref().map(|latencies| latencies.0),
-        percentiles: own.latencies.as_ref().map(|latencies| {
+        name: &estimate.name,
+        mean: estimate.mean,
+        low: estimate.interval.map(|ends| ends[0]),
+        high: estimate.interval.map(|ends| ends[1]),
+        missed: estimate.missed,
+        drifting: estimate.is_drifting,
+        unmatched: estimate.latencies.as_ref().map(|latencies| latencies.0),
+        percentiles: estimate.latencies.as_ref().map(|latencies| {
             PERCENTILES.map(|percent| (percent, latencies.1.percentile(percent))).into()
         }),
     }
@@ -113,29 +113,33 @@ pub fn json(point: &Point) -> String {
     serde_json::to_string(&result).expect("a result has only plain keys")
 }
 
-/// A spreadsheet would run a cell that starts like a formula.
+/// Guards against CSV injection: a spreadsheet would evaluate a cell that starts like a formula.
 fn cell(text: &str) -> String {
     format!("{}{text}", if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" })
 }
 
 pub fn csv(points: &[Point]) -> String {
-    let swept = points.iter().take(1).flat_map(|point| &point.parameters).map(|own| cell(&own.0));
+    let swept =
+        points.iter().take(1).flat_map(|point| &point.parameters).map(|(name, _)| cell(name));
     let titles = ["measure", "mean", "low", "high", "runs", "missed", "seed"].map(str::to_owned);
     let mut rows: Vec<Vec<String>> = vec![swept.chain(titles).collect()];
     for (point, done) in points.iter().filter_map(|point| Some((point, point.done.as_ref()?))) {
-        for own in point.estimates() {
+        for estimate in point.estimates() {
+            let figures = [
+                estimate.mean,
+                estimate.interval.map(|ends| ends[0]),
+                estimate.interval.map(|ends| ends[1]),
+            ];
             let figures =
-                [own.mean, own.interval.map(|ends| ends[0]), own.interval.map(|ends| ends[1])];
-            let figures =
-                figures.map(|figure| figure.map(|own| own.to_string()).unwrap_or_default());
-            let counts = [done.simulation.runs, own.missed, done.experiment.seed]
+                figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default());
+            let counts = [done.simulation.runs, estimate.missed, done.experiment.seed]
                 .map(|count| count.to_string());
             rows.push(
                 point
                     .parameters
                     .iter()
-                    .map(|own| own.1.to_string())
-                    .chain([cell(&own.name)])
+                    .map(|(_, number)| number.to_string())
+                    .chain([cell(&estimate.name)])
                     .chain(figures)
                     .chain(counts)
                     .collect(),

@@ -1,4 +1,4 @@
-//! Colours. The output stream strips them where it is no terminal, or `NO_COLOR` is set.
+//! Colours. The output stream strips them if it is not a terminal, or if `NO_COLOR` is set.
 
 use anstyle::{AnsiColor, Style};
 
@@ -9,11 +9,11 @@ pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 
 pub fn paint(style: Style, text: &str) -> String {
-    format!("{style}{}{style:#}", inert(text))
+    format!("{style}{}{style:#}", sanitized(text))
 }
 
-/// A user's text without the control characters that could drive a terminal.
-pub fn inert(text: &str) -> String {
+/// Replaces the control characters in a user's text, which a terminal could take as commands.
+pub fn sanitized(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { char::REPLACEMENT_CHARACTER } else { c }).collect()
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::style::{FAINT, STRONG, clipped, inert, paint};
+use super::style::{FAINT, STRONG, clipped, paint, sanitized};
 use crate::model::semantics::{Trace, Waiting};
 
 /// Machines get a column each while they fit in this width.
@@ -29,7 +29,7 @@ struct Column {
 
 impl Column {
     fn new(title: &str, rows: &[usize], cell: impl Fn(usize) -> Cell) -> Column {
-        Column { title: inert(title), cells: rows.iter().map(|&row| cell(row)).collect() }
+        Column { title: sanitized(title), cells: rows.iter().map(|&row| cell(row)).collect() }
     }
 
     fn width(&self) -> usize {
@@ -50,7 +50,7 @@ fn list(items: impl IntoIterator<Item = String>) -> Cell {
         Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("… and {rest} more")),
     );
     let mut lines: Cell = Vec::new();
-    for item in shown.iter().map(|item| inert(item)) {
+    for item in shown.iter().map(|item| sanitized(item)) {
         match lines.last_mut() {
             Some(line) if line.width() + item.width() < LIST_WIDTH => line.extend([" ", &item]),
             _ => lines.push(item),
@@ -66,7 +66,7 @@ fn state_columns(trace: &Trace, rows: &[usize], shows_all: impl Fn(usize) -> boo
     if trace.names.len() <= MOST_MACHINE_WIDTH / 3 {
         let cell = |row: usize, at: usize| {
             vec![if is_shown(row, at) {
-                inert(&trace.states[row][at].to_string())
+                sanitized(&trace.states[row][at].to_string())
             } else {
                 "·".to_owned()
             }]
@@ -179,7 +179,7 @@ pub fn trace_table(trace: &Trace, indent: usize) -> String {
             out,
             "{}{margin}{}",
             if position == 0 { "\n" } else { "" },
-            inert(&waiting_text(waiting))
+            sanitized(&waiting_text(waiting))
         );
     }
     if trace.waiting.len() > MOST_ITEMS {

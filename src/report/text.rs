@@ -1,11 +1,11 @@
-//! An outcome as a designer reads it in a terminal.
+//! The outcome of a check as text for a terminal: verdicts, counterexamples and the summary line.
 
 use std::fmt::Write;
 
 use num_bigint::BigUint;
 use unicode_width::UnicodeWidthStr;
 
-use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, inert, paint};
+use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
 use super::{Tally, counted, trace_table};
 use crate::check::{
@@ -51,7 +51,7 @@ pub fn compute_text(Computed { name, formula, steps }: &Computed) -> String {
         Ok(Steps::Undefined) => paint(STRONG, "undefined, since one of the two is never true"),
         Err(stop) => paint(UNSURE, &format!("unknown: {stop}")),
     };
-    format!("  compute  {}  {}: {value}\n", inert(name), paint(FAINT, &clipped(formula, 200)))
+    format!("  compute  {}  {}: {value}\n", sanitized(name), paint(FAINT, &clipped(formula, 200)))
 }
 
 pub fn title_line(outcome: &Outcome, exact: bool) -> String {
@@ -66,11 +66,11 @@ pub fn phases_text(Summary { rows, classes }: &Summary) -> String {
     let cells = |row: &Row| {
         let time = format!("{:.3} s", row.time.as_secs_f64());
         [
-            inert(&row.name),
+            sanitized(&row.name),
             rounded(&row.before),
             row.after.to_string(),
             time,
-            inert(&clipped(&row.machines.join(" "), 70)),
+            sanitized(&clipped(&row.machines.join(" "), 70)),
         ]
     };
     let titles = ["phase", "before", "after", "time", "machines"].map(str::to_owned);
@@ -136,22 +136,22 @@ fn answer_line(answer: &Answer, name_width: usize) -> String {
     let remarks = if remarks.is_empty() {
         String::new()
     } else {
-        format!("  ({})", inert(&remarks.join("; ")))
+        format!("  ({})", sanitized(&remarks.join("; ")))
     };
     let padding = " ".repeat(name_width.saturating_sub(answer.name.width()));
     format!(
         "  {verdict}  {}{padding}  {}{remarks}\n",
-        inert(&answer.name),
+        sanitized(&answer.name),
         paint(FAINT, &clipped(&answer.formula, 200))
     )
 }
 
-/// All that follows a property's own line.
+/// All that is printed below the line with the property's verdict.
 pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
     let mut out = String::new();
     let description = answer.description.as_ref().filter(|_| answer.verdict != answer.expected);
     for line in answer.sentence.iter().chain(description).chain(&answer.reason) {
-        _ = writeln!(out, "{DETAIL}{}", inert(line));
+        _ = writeln!(out, "{DETAIL}{}", sanitized(line));
     }
     if !answer.subformulas.is_empty() {
         out += &subformulas_text(&answer.subformulas, DETAIL.len());
@@ -250,7 +250,7 @@ pub fn summary_text(tally: &Tally) -> String {
     parts.extend(
         problems
             .into_iter()
-            .filter(|problem| problem.0 > 0)
+            .filter(|(count, ..)| *count > 0)
             .map(|(_, style, text)| paint(style, &text)),
     );
     format!(
@@ -285,7 +285,7 @@ pub fn replay_text(
     };
     let note = unfairness
         .as_ref()
-        .map_or(String::new(), |why| format!("\n  This run is not fair: {}\n", inert(why)));
+        .map_or(String::new(), |why| format!("\n  This run is not fair: {}\n", sanitized(why)));
     format!("{}: {verdict}\n{table}{note}\n", paint(STRONG, name))
 }
 
@@ -296,9 +296,9 @@ pub fn effort_text(
     order: &[String],
 ) -> String {
     let mut out =
-        format!("statistics for {}, from the strategy that won: {strategy}\n", inert(file));
+        format!("statistics for {}, from the strategy that won: {strategy}\n", sanitized(file));
     for (name, time) in phases {
-        _ = writeln!(out, "  {:>9.3} s  {}", time.as_secs_f64(), inert(name));
+        _ = writeln!(out, "  {:>9.3} s  {}", time.as_secs_f64(), sanitized(name));
     }
     if bdd.peak_nodes == 0 {
         return out + "\n";
@@ -320,6 +320,6 @@ pub fn effort_text(
         "  peak nodes {}, cache entries {}, BDD steps {}",
         bdd.peak_nodes, bdd.cache_entries, bdd.work
     );
-    _ = writeln!(out, "  order, top first: {}\n", inert(&order.join(" ")));
+    _ = writeln!(out, "  order, top first: {}\n", sanitized(&order.join(" ")));
     out
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::style::{BAD, FAINT, GOOD, clipped, inert, paint};
+use super::style::{BAD, FAINT, GOOD, clipped, paint, sanitized};
 use super::{counted, trace_table};
 use crate::check::{Because, Branch, Game, Subformula, Turn, rounded};
 use crate::model::semantics::NamedState;
@@ -12,7 +12,7 @@ const MOST_SUBFORMULAS: usize = 200;
 
 pub fn state_text(state: &NamedState) -> String {
     let values: Vec<String> = state.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    inert(&clipped(&values.join(" "), 300))
+    sanitized(&clipped(&values.join(" "), 300))
 }
 
 pub fn tree_text(root: &Branch, indent: usize) -> String {
@@ -21,7 +21,7 @@ pub fn tree_text(root: &Branch, indent: usize) -> String {
     out
 }
 
-/// What follows "holds" or "fails".
+/// The end of the sentence that starts by saying that the branch's formula holds or fails.
 pub fn reason(branch: &Branch) -> String {
     match &branch.because {
         Because::Itself if branch.children.is_empty() => String::new(),
@@ -39,7 +39,7 @@ pub fn reason(branch: &Branch) -> String {
     }
 }
 
-/// `known` is a state that the reader has just been shown.
+/// `known` is the state that was printed last, which need not be printed again.
 fn branch_text(
     branch: &Branch,
     when: String,
@@ -57,7 +57,7 @@ fn branch_text(
     _ = writeln!(
         out,
         "{margin}{when}`{}` {value}{place}{why}",
-        inert(&clipped(&branch.formula, 200))
+        sanitized(&clipped(&branch.formula, 200))
     );
     if let Some(run) = &branch.run {
         _ = write!(out, "\n{}\n", trace_table(run, indent + 2));
@@ -82,11 +82,13 @@ fn branch_text(
     }
 }
 
-/// The opponent puts off the end where it can. Only the steps of the model are told.
+/// One play of the strategy. The opponent avoids a move that ends the game if it has another. Only
+/// moves that are steps of the model are printed.
 pub fn play_text(game: &Game, indent: usize) -> String {
     let (margin, mut out) = (" ".repeat(indent), String::new());
-    let (mut at, mut visited, mut told) = (0, Vec::new(), 0);
-    let formula = |at: usize| inert(&clipped(&game.formulas[game.positions[at].formula].0, 100));
+    let (mut at, mut visited, mut printed) = (0, Vec::new(), 0);
+    let formula =
+        |at: usize| sanitized(&clipped(&game.formulas[game.positions[at].formula].0, 100));
     let end = loop {
         let position = &game.positions[at];
         let onward =
@@ -100,7 +102,7 @@ pub fn play_text(game: &Game, indent: usize) -> String {
         };
         if visited.contains(&at) {
             break "and so on for ever".to_owned();
-        } else if told == MOST_PLAYED_STEPS {
+        } else if printed == MOST_PLAYED_STEPS {
             break "… --format json has the whole strategy".to_owned();
         }
         visited.push(at);
@@ -108,7 +110,7 @@ pub fn play_text(game: &Game, indent: usize) -> String {
             let who = if position.turn == Turn::Winner { "csmv" } else { "its opponent" };
             let state = state_text(&game.states[game.positions[next].state]);
             _ = writeln!(out, "{margin}at `{}` {who} moves to {state}", formula(at));
-            told += 1;
+            printed += 1;
         }
         at = next;
     };
@@ -121,7 +123,7 @@ pub fn subformulas_text(rows: &[Subformula], indent: usize) -> String {
     let mut out =
         format!("{:indent$}{}\n", "", paint(FAINT, &format!("{:>width$}  subformula", "states")));
     for row in rows.iter().take(MOST_SUBFORMULAS) {
-        let (nesting, formula) = (2 * row.depth.min(20), inert(&clipped(&row.formula, 400)));
+        let (nesting, formula) = (2 * row.depth.min(20), sanitized(&clipped(&row.formula, 400)));
         _ = writeln!(out, "{:indent$}{:>width$}  {:nesting$}{formula}", "", count(row), "");
     }
     if rows.len() > MOST_SUBFORMULAS {

@@ -1,3 +1,5 @@
+//! `csmv analyze`: its findings, their runs, and the flags that change its exit code.
+
 use serde_json::Value;
 
 use crate::support::{BLINKER, Run, Workspace, csmv};
@@ -36,9 +38,9 @@ fn the_sender_and_receiver_deadlock_lose_ack_and_overlap() {
 
 #[test]
 fn a_stuck_machine_comes_with_its_chain_of_waiting() {
-    let waits = |own: &str, other: &str| {
+    let waits = |name: &str, other: &str| {
         format!(
-            r#"<machine name="{own}"><node name="Wait"/><node name="Go" out="go{own}"/><edge from="Wait" to="Go" guard="go{other}"/></machine>"#
+            r#"<machine name="{name}"><node name="Wait"/><node name="Go" out="go{name}"/><edge from="Wait" to="Go" guard="go{other}"/></machine>"#
         )
     };
     let run = analyze(&(waits("P", "Q") + &waits("Q", "P") + BLINKER), &[]);

@@ -6,7 +6,7 @@ fn listed(count: usize, item: impl Fn(usize) -> String) -> String {
     (0..count).map(item).collect()
 }
 
-/// Templates that each hand `step` of their parameter to the next, and the last of which has `guard`.
+/// A chain of templates. Each binds the parameter of the next to `step`, and the last uses `guard`.
 fn handed_down(levels: usize, step: &str, guard: &str) -> String {
     let level = |at: usize| {
         format!(
@@ -199,7 +199,7 @@ fn far_bounds_are_met_by_the_period_of_a_cycle() {
     let ring = r#"<machine name="M"><node name="S"/><node name="T"/><edge from="S" to="T"/><edge from="T" to="n[0]"/>
         <for var="i" from="0" to="6"><node name="n[i]"/><edge from="n[i]" to="n[(i + 1) % 7]"/></for></machine>"#;
     let at = |step: u64, node: u64| format!("AF[{step}..{step}] M.n[{}]", node % 7);
-    for step in (0..7).map(|own| 1_000_000_000_000 + own).chain(2..12) {
+    for step in (0..7).map(|offset| 1_000_000_000_000 + offset).chain(2..12) {
         let flags =
             ["--no-trace", "--formula", &at(step, step - 2), "--formula", &at(step, step - 1)];
         assert_eq!(check_cxl(ring, &flags).verdicts(), "hf", "{step}");

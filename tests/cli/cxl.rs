@@ -72,13 +72,13 @@ fn reserved_and_unusual_names_can_be_used() {
 #[test]
 fn an_instance_owns_what_it_declares_and_looks_up_the_rest() {
     let body = r#"<instance template="pair" name="P"><bind name="n" value="1 + 1"/><bind name="out" value="o"/></instance>
-        <template name="cell" params="go out"><machine name="M"><node name="A" out="own"/><node name="B" out="out"/>
-          <edge from="A" to="B" guard="!go * own * shared"/></machine></template>
+        <template name="cell" params="go out"><machine name="M"><node name="A" out="local"/><node name="B" out="out"/>
+          <edge from="A" to="B" guard="!go * local * shared"/></machine></template>
         <template name="pair" params="n out"><for var="i" from="0" to="n-1">
           <instance template="cell" name="C[i]"><bind name="go" value="{i == 0} + 0"/><bind name="out" value="out[i]"/></instance></for></template>
         <machine name="S"><node name="Only" out="shared"/></machine>"#;
     assert_eq!(
-        verdicts(body, &["AG !o[0]", "AX (o[1] * P.C[1].M.B * !P.C[1].own * P.C[0].own)"]),
+        verdicts(body, &["AG !o[0]", "AX (o[1] * P.C[1].M.B * !P.C[1].local * P.C[0].local)"]),
         "hh"
     );
 }

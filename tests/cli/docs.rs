@@ -10,8 +10,8 @@ fn workspace_with_examples() -> Workspace {
     let files = walkdir::WalkDir::new(format!("{ROOT}/examples"))
         .into_iter()
         .flatten()
-        .filter(|own| own.file_type().is_file());
-    let names = files.map(|own| own.path().strip_prefix(ROOT).unwrap().display().to_string());
+        .filter(|file| file.file_type().is_file());
+    let names = files.map(|file| file.path().strip_prefix(ROOT).unwrap().display().to_string());
     names.fold(Workspace::new(), |workspace, name| workspace.with(&name, repository_file(&name)))
 }
 
@@ -23,10 +23,10 @@ fn run(workspace: &Workspace, line: &str) -> (i32, String) {
     let arguments: Vec<&str> = words[1..].iter().map(String::as_str).collect();
     let run = match words[0].as_str() {
         "csmv" => workspace.run(&arguments),
-        own if own.starts_with("./") => {
-            run_program(workspace.path().join(own), workspace.path(), &arguments)
+        program if program.starts_with("./") => {
+            run_program(workspace.path().join(program), workspace.path(), &arguments)
         }
-        own => run_program(own, workspace.path(), &arguments),
+        program => run_program(program, workspace.path(), &arguments),
     };
     target.inspect(|target| std::fs::write(workspace.path().join(target), &run.stdout).unwrap());
     (run.code, run.stderr + if target.is_some() { "" } else { &run.stdout })

@@ -179,7 +179,7 @@ fn a_run_may_settle_in_either_of_two_ways() {
             r#"<machine name="M" initial="{reached}"><node name="A" out="a c"/><node name="B" out="b c"/>
             <node name="Neither" out="c"/><node name="D" out="d"/></machine>"#
         );
-        let flags = formulas.map(|own| ["--formula", own]);
+        let flags = formulas.map(|formula| ["--formula", formula]);
         assert_eq!(check_cxl(&machine, flags.as_flattened()).verdicts(), verdicts, "{reached}");
     }
 }

@@ -1,3 +1,5 @@
+//! The explicit engine from the command line: its stores, the sweep-line method and its limits.
+
 use crate::support::{Workspace, check_cxl, csmv, repository_file};
 
 const COLLATZ: &str = r#"<var name="n" init="27"/><machine name="M"><node name="A"/><node name="End" final="true"/>
@@ -42,16 +44,16 @@ fn the_stores_agree_on_a_model_that_spills_and_is_shared_out() {
     assert!(exact.result()["states"].as_str().unwrap().parse::<u32>().unwrap() > 200_000);
     assert_eq!(run("--engine explicit --threads 1").stdout, exact.stdout);
     for flags in ["--store comback", "--store disk --memory 2M"] {
-        let own = run(flags);
+        let frugal = run(flags);
         assert_eq!(
-            (own.verdicts(), &own.result()["states"], &own.result()["depth"]),
+            (frugal.verdicts(), &frugal.result()["states"], &frugal.result()["depth"]),
             (exact.verdicts(), &exact.result()["states"], &exact.result()["depth"])
         );
     }
     for flags in ["--store compact", "--store bitstate --memory 4M"] {
-        let own = run(flags);
-        assert_eq!((own.verdicts(), own.result()["states"].is_null()), ("fu".to_owned(), true));
-        assert!(own.property("formula-2")["reason"].as_str().unwrap().contains("chance"));
+        let lossy = run(flags);
+        assert_eq!((lossy.verdicts(), lossy.result()["states"].is_null()), ("fu".to_owned(), true));
+        assert!(lossy.property("formula-2")["reason"].as_str().unwrap().contains("chance"));
     }
 }
 

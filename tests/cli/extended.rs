@@ -1,3 +1,5 @@
+//! Models with data, time and chance, as they are simulated and checked.
+
 use serde_json::Value;
 
 use crate::support::{Run, Workspace, check_cxl, csmv, repository_file};
@@ -18,8 +20,12 @@ fn looping(root: &str, declarations: &str, edge: &str) -> String {
 /// One 95% interval in twenty misses, so these are widened by half. Their coverage has its own test.
 #[track_caller]
 fn assert_covers(result: &Value, name: &str, truth: f64) {
-    let measure =
-        result["measures"].as_array().unwrap().iter().find(|own| own["name"] == name).unwrap();
+    let measure = result["measures"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|measure| measure["name"] == name)
+        .unwrap();
     let [low, high] = ["low", "high"].map(|end| measure[end].as_f64().unwrap());
     assert!(
         (low - (high - low) / 4.0..=high + (high - low) / 4.0).contains(&truth),
@@ -98,8 +104,12 @@ fn each_measure_counts_what_it_says() {
         <measure name="5" time-to="b"/><measure name="6" probability="a U[3..3] b"/><measure name="7" probability="G[0..3] a"/>
         <measure name="8" probability="F[4..6] b"/><measure name="9" latency="a" to="b"/><measure name="10" time-to="a * b"/></cxl>"#;
     let result = simulate(text, &["--warmup", "40", "--until", "440"]).result();
-    let means: Vec<Option<f64>> =
-        result["measures"].as_array().unwrap().iter().map(|own| own["mean"].as_f64()).collect();
+    let means: Vec<Option<f64>> = result["measures"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|measure| measure["mean"].as_f64())
+        .collect();
     assert_eq!(means[..9], [0.75, 0.25, 0.75, 0.5, 3.0, 1.0, 0.0, 0.0, 3.0].map(Some));
     assert_eq!((means[9], &result["measures"][9]["missed"]), (None, &10.into()));
 }
@@ -241,14 +251,14 @@ fn a_saved_run_replays_and_opens_as_a_waveform() {
 
 #[test]
 fn mistakes_in_code_are_named_where_they_stand() {
-    let declarations = r#"<param name="N" value="2"/><var name="n"/><var name="a" size="2"/><machine name="K"><var name="own"/><node name="B"/></machine>"#;
+    let declarations = r#"<param name="N" value="2"/><var name="n"/><var name="a" size="2"/><machine name="K"><var name="local"/><node name="B"/></machine>"#;
     for (edge, phrases) in [
         (r#"do="n = m + 1""#, ["m.cxl:3:31", "unknown variable or parameter `m`"]),
         (r#"do="n = 0.5""#, ["m.cxl:3:31", "this is a real"]),
         (r#"do="n = 1 n = 2""#, ["m.cxl:3:33", "expected an operator or `;`"]),
         (r#"do="a = 1""#, ["m.cxl:3:27", "needs an index"]),
         (r#"do="N = 1""#, ["m.cxl:3:27", "only a variable"]),
-        (r#"do="K.own = 1""#, ["m.cxl:3:27", "only read it"]),
+        (r#"do="K.local = 1""#, ["m.cxl:3:27", "only read it"]),
         (r#"guard="{bernoulli(0.5)}""#, ["m.cxl:3:31", "a draw belongs in an action"]),
         (r#"weight="-1""#, ["m.cxl:3", "negative"]),
     ] {

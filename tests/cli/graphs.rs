@@ -1,3 +1,5 @@
+//! State graphs that are given as CSV or in MCheck's format.
+
 use crate::support::{Workspace, check, repository_file};
 
 fn formulas<'a>(all: &[&'a str]) -> Vec<&'a str> {

@@ -1,4 +1,4 @@
-//! What the computer does to a run: caps, a full disk, and Ctrl-C.
+//! Runs under resource limits, with a full disk, and after Ctrl-C.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};

@@ -1,3 +1,5 @@
+//! Ranges of parameters, `csmv.toml`, the result cache and shards.
+
 use crate::support::{ROOT, Run, Workspace, repository_file};
 
 fn models() -> Workspace {
@@ -16,8 +18,8 @@ fn run(workspace: &Workspace, line: &str) -> Run {
 fn jobs(run: &Run) -> Vec<String> {
     run.results()
         .iter()
-        .map(|own| {
-            format!("{} {}", own["file"].as_str().unwrap(), own["parameters"])
+        .map(|result| {
+            format!("{} {}", result["file"].as_str().unwrap(), result["parameters"])
                 .replace(['"', '\\'], "")
         })
         .collect()
@@ -25,13 +27,16 @@ fn jobs(run: &Run) -> Vec<String> {
 
 #[test]
 fn each_file_is_checked_for_the_combinations_of_its_own_parameters() {
-    let own = run(
+    let checked = run(
         &models(),
         "check m/philosophers.cxl m/peterson-broken.cxl -D N=2..3 -D LEFT_HANDED=0,1 --format json",
     );
     let expected = ["0,N:2", "1,N:2", "0,N:3", "1,N:3"]
-        .map(|own| format!("m/philosophers.cxl {{LEFT_HANDED:{own}}}"));
-    assert_eq!(jobs(&own), [&expected[..], &["m/peterson-broken.cxl null".to_owned()]].concat());
+        .map(|values| format!("m/philosophers.cxl {{LEFT_HANDED:{values}}}"));
+    assert_eq!(
+        jobs(&checked),
+        [&expected[..], &["m/peterson-broken.cxl null".to_owned()]].concat()
+    );
     run(&models(), "check m -D N=3..2").assert_refused(&["rising range"]);
     run(&models(), "check m/philosophers.cxl -D N=1..99999999999")
         .assert_refused(&["combinations"]);
@@ -43,19 +48,29 @@ fn a_workspace_file_sets_what_the_command_line_does_not() {
     let settings = "[[model]]\npath = '*'\nskip = true\n[[model]]\npath = 'phil*'\nskip = false\nengine = 'explicit'\nparameters = { N = [2, 3] }\n";
     let workspace =
         models().with("m/csmv.toml", format!("\u{FEFF}{}", settings.replace('\n', "\r\n")));
-    let own = run(&workspace, "check . --format json --stats");
+    let configured = run(&workspace, "check . --format json --stats");
     assert_eq!(
-        (own.code, own.results().len(), own.stderr.contains("explicit search")),
+        (
+            configured.code,
+            configured.results().len(),
+            configured.stderr.contains("explicit search")
+        ),
         (0, 2, true)
     );
-    let own =
+    let overridden =
         run(&workspace, "check m/philosophers.cxl -D N=4 --engine symbolic --format json --stats");
-    assert_eq!((own.results().len(), own.stderr.contains("explicit search")), (1, false));
+    assert_eq!(
+        (overridden.results().len(), overridden.stderr.contains("explicit search")),
+        (1, false)
+    );
     let mistakes = [
         ("engine", "engin", "csmv.toml:7"),
         ("phil*", "fil*", "no model is `fil*`"),
         ("N =", "M =", "does not have: `M`"),
         ("[2, 3]", "'x'", "csmv.toml:8"),
+        ("[2, 3]", "2..3", "a range goes in quotes"),
+        ("[[model]]\npath = '*'\n", "", "settings go under `[[model]]`"),
+        (settings, "[model]\npath = '*'", "settings go under `[[model]]`"),
     ];
     for (right, wrong, phrase) in mistakes {
         run(&models().with("m/csmv.toml", settings.replace(right, wrong)), "check m")
@@ -141,10 +156,10 @@ fn merged_shards_are_one_run() {
         let page = |name: &str| {
             let text = std::fs::read_to_string(workspace.path().join(name)).unwrap();
             text.lines()
-                .filter(|own| {
-                    !own.contains("<header>")
-                        && !own.contains(" s</td>")
-                        && !own.contains("Strategy")
+                .filter(|line| {
+                    !line.contains("<header>")
+                        && !line.contains(" s</td>")
+                        && !line.contains("Strategy")
                 })
                 .collect::<String>()
         };
@@ -240,10 +255,11 @@ fn no_setting_is_dropped_in_silence() {
     let hidden = project(&format!(
         r#"<param name="MODE" value="0"/><if test="MODE">{FAILS_FROM_FOUR}</if>"#
     ));
-    assert_eq!(
-        run(&Workspace::new().with("m.cxl", hidden), "check m.cxl -D MODE=0,1 -D N=4").code,
-        1
-    );
+    let workspace = Workspace::new().with("m.cxl", hidden);
+    assert_eq!(run(&workspace, "check m.cxl -D MODE=0,1 -D N=4").code, 1);
+    run(&workspace, "check m.cxl -D N=4").assert_refused(&["no file has a parameter `N`"]);
+    let workspace = workspace.with("csmv.toml", "[[model]]\npath = '*'\nparameters.MODE = 1");
+    assert_eq!(run(&workspace, "check m.cxl -D N=4").code, 1);
 
     let workspace =
         Workspace::new().with("p/a.cxl", project("")).with("p/m.cxl", project(FAILS_FROM_FOUR));
@@ -287,14 +303,14 @@ fn an_unfinished_shard_does_not_hide_the_violation_of_a_later_one() {
     let mut workspace = Workspace::new().with("m.cxl", model);
     // The first run is endless, and the second breaks the property at once.
     for (shard, time, code) in [(1, "0.2", 3), (2, "600", 1)] {
-        let own = run(
+        let simulated = run(
             &workspace,
             &format!(
                 "simulate m.cxl --runs 2 --until 1e12 --timeout {time} --seed 13 --shard {shard}/2 --format json"
             ),
         );
-        assert_eq!(own.code, code);
-        workspace = workspace.with(&format!("{shard}.json"), own.stdout);
+        assert_eq!(simulated.code, code);
+        workspace = workspace.with(&format!("{shard}.json"), simulated.stdout);
     }
     assert_eq!(run(&workspace, "merge 1.json 2.json").code, 1);
 }

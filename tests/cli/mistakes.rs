@@ -1,4 +1,4 @@
-//! A typo never verifies: it gets exit 2 and a message with its place.
+//! A model with a mistake is never verified. It gets exit code 2 and a message with the place.
 
 use crate::support::{BLINKER, Workspace, check, check_cxl};
 

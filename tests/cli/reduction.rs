@@ -1,3 +1,5 @@
+//! `csmv product`, and compositional reduction with `--reduce`.
+
 use crate::support::{BLINKER, Workspace, check_cxl, csmv, repository_file};
 
 const STAGES: &str = "benches/models/stages.cxl";

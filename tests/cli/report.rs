@@ -1,3 +1,5 @@
+//! The contents of the HTML report. Its player is tested in a browser, in `web/tests`.
+
 use crate::support::{Workspace, repository_file};
 
 fn page(files: &[&str], words: &[&str]) -> (i32, String) {

@@ -1,3 +1,5 @@
+//! Runs the built binary in a temporary folder, and reads what it prints.
+
 use std::path::Path;
 use std::process::Command;
 

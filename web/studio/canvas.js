@@ -51,11 +51,11 @@ export class Canvas {
     this.parts.clear();
     this.figures = figures.map((figure, at) => {
       const drawn = figure.name + (figure.svg ?? figure.excuse);
-      const own = this.figures[at]?.drawn === drawn ? this.figures[at] : { drawn, element: this.figure(figure, at) };
-      this.register(own.element, figure);
-      return own;
+      const rendered = this.figures[at]?.drawn === drawn ? this.figures[at] : { drawn, element: this.figure(figure, at) };
+      this.register(rendered.element, figure);
+      return rendered;
     });
-    this.list.replaceChildren(...this.figures.map((own) => own.element));
+    this.list.replaceChildren(...this.figures.map((rendered) => rendered.element));
     this.applyFilter();
     this.markSelection();
     const same = [...this.parts].find(([, part]) => focused?.origin.path && `${part.origin.path}` === `${focused.origin.path}`);
@@ -68,11 +68,11 @@ export class Canvas {
       this.store.select(this.store.view.figures?.[at].origin ?? null);
       this.inspect(true);
     });
-    const own = html("figure", { "aria-label": name }, [html("figcaption", {}, [caption]), excuse ?? ""]);
+    const element = html("figure", { "aria-label": name }, [html("figcaption", {}, [caption]), excuse ?? ""]);
     // The server has escaped all text in it.
-    own.insertAdjacentHTML("beforeend", drawing ?? "");
-    for (const edge of own.querySelectorAll(".edge")) edge.after(svg("path", { class: "grip", d: edge.getAttribute("d") ?? "" }));
-    return own;
+    element.insertAdjacentHTML("beforeend", drawing ?? "");
+    for (const edge of element.querySelectorAll(".edge")) edge.after(svg("path", { class: "grip", d: edge.getAttribute("d") ?? "" }));
+    return element;
   }
 
   /** @param {HTMLElement} element @param {import("./store.js").Figure} figure */
@@ -90,8 +90,8 @@ export class Canvas {
   }
 
   focus() {
-    const own = this.list.querySelector("g.selected, figure.selected button") ?? this.filter;
-    if (own instanceof HTMLElement || own instanceof SVGElement) own.focus();
+    const target = this.list.querySelector("g.selected, figure.selected button") ?? this.filter;
+    if (target instanceof HTMLElement || target instanceof SVGElement) target.focus();
   }
 
   applyFilter() {
@@ -101,8 +101,8 @@ export class Canvas {
 
   markSelection() {
     const { selection, view } = this.store;
-    const isSelected = (/** @type {Origin | undefined} */ own) =>
-      selection?.path ? `${own?.path}` === `${selection.path}` : !!selection && own?.line === selection.line && own.file === selection.file;
+    const isSelected = (/** @type {Origin | undefined} */ origin) =>
+      selection?.path ? `${origin?.path}` === `${selection.path}` : !!selection && origin?.line === selection.line && origin.file === selection.file;
     for (const [group, part] of this.parts) group.classList.toggle("selected", isSelected(part.origin));
     this.figures.forEach(({ element }, at) => element.classList.toggle("selected", isSelected(view.figures?.[at]?.origin)));
   }
@@ -119,15 +119,15 @@ export class Canvas {
   async move(group, dx, dy) {
     const [box, path] = [group.querySelector("rect")?.getBBox(), this.parts.get(group)?.origin.path];
     if (!box || !path) return;
-    const [x, y] = [box.x + box.width / 2 + dx, box.y + box.height / 2 + dy].map((own) => `${Math.round(own)}`);
+    const [x, y] = [box.x + box.width / 2 + dx, box.y + box.height / 2 + dy].map((coordinate) => `${Math.round(coordinate)}`);
     await this.store.edit({ kind: "set", path, values: [["x", x], ["y", y]] }, `move ${path}`).finally(() => group.removeAttribute("transform"));
   }
 
   /** @param {Element} from @param {Element | null | undefined} to */
   async join(from, to) {
-    const machine = this.figures.findIndex((own) => own.element.contains(from) && own.element.contains(to ?? null));
+    const machine = this.figures.findIndex((figure) => figure.element.contains(from) && figure.element.contains(to ?? null));
     const path = this.store.view.figures?.[machine]?.origin.path;
-    const [source, target] = [from, to].map((own) => own?.querySelector("rect") && this.parts.get(own)?.name);
+    const [source, target] = [from, to].map((group) => group?.querySelector("rect") && this.parts.get(group)?.name);
     if (!path || !source || !target) return;
     this.store.selectPath(await this.store.edit({ kind: "add", path, tag: "edge", values: [["from", source], ["to", target]] }));
     this.inspect(true);

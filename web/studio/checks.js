@@ -61,7 +61,7 @@ export class Checks {
     const { facts, notices, answers } = await this.asker.ask("check", request);
     [this.checked, this.stale.hidden] = [request.text, request.text === this.store.text];
     const remarks = notices.map(({ message, run }) => html("p", { class: "card unsure" }, [message, run ? button(run.title, () => this.open.run(run, this.checked)) : ""]));
-    const cards = [...answers].sort((a, b) => Number(b.isUnexpected) - Number(a.isUnexpected)).map((own) => this.card(own));
+    const cards = [...answers].sort((a, b) => Number(b.isUnexpected) - Number(a.isUnexpected)).map((answer) => this.card(answer));
     this.results.replaceChildren(html("p", { class: "faint" }, [facts]), ...cards, ...remarks);
   }
 

@@ -64,10 +64,10 @@ export class Editor {
     const { store, area } = this;
     const line = area.value.slice(0, area.selectionStart).split("\n").length;
     const path = [];
-    for (let own = store.view.root; own; ) {
-      const position = own.children.findIndex(({ lines }) => lines[0] <= line && line <= lines[1]);
+    for (let element = store.view.root; element; ) {
+      const position = element.children.findIndex(({ lines }) => lines[0] <= line && line <= lines[1]);
       if (position >= 0) path.push(position);
-      own = own.children[position];
+      element = element.children[position];
     }
     if (document.activeElement === area) store.select(path.length > 0 ? { path, line, file: null } : null);
   }

@@ -52,12 +52,12 @@ export function completing(title, field, names) {
 
 /** @param {string} verb @param {(Node | string)[]} parts @param {() => unknown} action @returns {HTMLFormElement} */
 export function form(verb, parts, action) {
-  const own = html("form", { "aria-label": verb }, [...parts, html("button", {}, [verb])]);
-  own.addEventListener("submit", (event) => {
+  const element = html("form", { "aria-label": verb }, [...parts, html("button", {}, [verb])]);
+  element.addEventListener("submit", (event) => {
     event.preventDefault();
     void action();
   });
-  return own;
+  return element;
 }
 
 /**
@@ -66,8 +66,8 @@ export function form(verb, parts, action) {
  */
 export function refill(host, children) {
   const controls = () => /** @type {HTMLElement[]} */ ([...host.querySelectorAll("button, input, select")]);
-  const name = (/** @type {HTMLElement} */ own) => own.getAttribute("aria-label") ?? own.textContent;
-  const focused = controls().find((own) => own === document.activeElement);
+  const name = (/** @type {HTMLElement} */ control) => control.getAttribute("aria-label") ?? control.textContent;
+  const focused = controls().find((control) => control === document.activeElement);
   host.replaceChildren(...children);
-  if (focused) (controls().find((own) => name(own) === name(focused)) ?? controls()[0])?.focus({ preventScroll: true });
+  if (focused) (controls().find((control) => name(control) === name(focused)) ?? controls()[0])?.focus({ preventScroll: true });
 }

@@ -13,7 +13,7 @@ import { choice, form, labelled, offer, refill } from "./forms.js";
 
 const MOST_SHOWN_LINES = 200;
 
-/** @param {Visit} visit @returns {string} Alike for positions with the same formula and state. */
+/** @param {Visit} visit @returns {string} A key that is equal for positions with the same formula and state. */
 function situation({ board, at }) {
   const { formula, state } = board.positions[at];
   return JSON.stringify([formula < board.resumable ? formula : board.formulas[formula], board.states[state]]);
@@ -66,11 +66,11 @@ export class Game {
     this.choices.querySelector("button")?.focus();
   }
 
-  /** @returns {string | undefined} Why the user has lost, if the play has come round to where it was. */
+  /** @returns {string | undefined} Why the user has lost, if the play has returned to an earlier position. */
   circle() {
     const now = this.visits[this.visits.length - 1];
     const { positions, unfair, formulas } = now.board;
-    const first = this.visits.findIndex((own) => (own.board === now.board ? own.at === now.at : situation(own) === situation(now)));
+    const first = this.visits.findIndex((visit) => (visit.board === now.board ? visit.at === now.at : situation(visit) === situation(now)));
     if (first === this.visits.length - 1) return undefined;
     return unfair.includes(positions[now.at].formula)
       ? `You are back where you were in move ${first + 1}. A run that goes round like this for ever is not fair, so it does not count.`
@@ -108,7 +108,7 @@ export class Game {
       this.visits.push({ board, at: to, line: `You pick: ${move(board, at, to)}.`, isChoice: true });
       return this.advance();
     }));
-    const last = this.visits.map((own) => own.isChoice).lastIndexOf(true);
+    const last = this.visits.map((visit) => visit.isChoice).lastIndexOf(true);
     const back = button("Take back your last move", () => {
       this.visits.length = last;
       return this.advance();

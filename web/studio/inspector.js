@@ -70,8 +70,8 @@ export class Inspector {
   update() {
     const { store } = this;
     const lines = store.element(store.selection?.path)?.lines ?? [0, 0];
-    const own = store.view.problems.filter(({ line }) => line !== null && lines[0] <= line && line <= lines[1]);
-    this.errors.replaceChildren(...own.map(({ message }) => html("p", {}, [message])));
+    const problems = store.view.problems.filter(({ line }) => line !== null && lines[0] <= line && line <= lines[1]);
+    this.errors.replaceChildren(...problems.map(({ message }) => html("p", {}, [message])));
     const link = (/** @type {Outline} */ { tag, values }, /** @type {number} */ at) =>
       tag === "machine" || !values.name ? [] : [button(`${tag} ${values.name}`, () => store.selectPath([at]), { class: "link" })];
     refill(this.declarations, store.view.root?.children.flatMap(link) ?? []);
@@ -79,7 +79,7 @@ export class Inspector {
 
   /** @param {Path} path @returns {string[]} */
   nodesOf(path) {
-    return this.store.view.figures?.find((own) => `${own.origin.path}` === `${path[0]}`)?.nodes.map((own) => own.name) ?? [];
+    return this.store.view.figures?.find((figure) => `${figure.origin.path}` === `${path[0]}`)?.nodes.map((node) => node.name) ?? [];
   }
 
   /** @param {Path} path @param {Outline} element @param {string} key @returns {HTMLElement} */
@@ -114,15 +114,15 @@ export class Inspector {
       this.store.selectPath(await this.store.edit({ kind: "remove", path }));
       this.goToDrawing();
     };
-    const own = html("form", { "aria-label": element.tag }, [html("strong", {}, [element.tag]), ...fields, button("Delete", remove)]);
-    own.addEventListener("submit", (event) => event.preventDefault());
-    return own;
+    const editor = html("form", { "aria-label": element.tag }, [html("strong", {}, [element.tag]), ...fields, button("Delete", remove)]);
+    editor.addEventListener("submit", (event) => event.preventDefault());
+    return editor;
   }
 
   /** @param {Path} machine @param {string | undefined} selected @returns {HTMLElement} */
   additions(machine, selected) {
     const [name, nodes] = [textField("", { required: "" }), this.nodesOf(machine)];
-    const [from, to] = [choice(nodes, nodes.find((own) => own === selected)), choice(nodes)];
+    const [from, to] = [choice(nodes, nodes.find((node) => node === selected)), choice(nodes)];
     const addEdge = () => this.add(machine, "edge", [["from", from.value], ["to", to.value]]).then(() => this.focus());
     return html("div", { class: "row" }, [
       form("Add node", [labelled("New node", name)], () => this.add(machine, "node", [["name", name.value.trim()]])),
@@ -144,8 +144,8 @@ export class Inspector {
     const machine = store.element([path[0]]);
     if (machine?.tag !== "machine") return [this.attributes(path, element)];
     // Edges with the same ends may be drawn as one.
-    const isTwin = (/** @type {Outline} */ own) => own.tag === "edge" && ["from", "to"].every((end) => own.values[end] === element.values[end]);
-    const twins = machine.children.flatMap((own, at) => (own !== element && isTwin(own) ? [this.attributes([path[0], at], own)] : []));
+    const isTwin = (/** @type {Outline} */ sibling) => sibling.tag === "edge" && ["from", "to"].every((end) => sibling.values[end] === element.values[end]);
+    const twins = machine.children.flatMap((sibling, at) => (sibling !== element && isTwin(sibling) ? [this.attributes([path[0], at], sibling)] : []));
     return [this.attributes(path, element), ...twins, this.additions([path[0]], element.tag === "node" ? element.values.name : undefined)];
   }
 

@@ -1,4 +1,4 @@
-// A run on the drawing, which the user can go on with by hand from any of its states.
+// Shows a run on the drawing, and lets the user continue it by hand from any of its states.
 
 import { button, html } from "../dom.js";
 import { Player } from "../player.js";
@@ -6,7 +6,7 @@ import { movesAt, valueAt } from "../scene.js";
 import { ask } from "./api.js";
 import { form, labelled, refill } from "./forms.js";
 
-/** @typedef {import("../scene.js").Course} Course */
+/** @typedef {import("../scene.js").Waveform} Waveform */
 /** @typedef {{title: string, scene: import("../scene.js").Scene, inputs: string[][], ending: string[]}} Run */
 /** @typedef {{name: string, options: {text: string, edge: string | null, isIdle: boolean}[]}} Offer */
 /** @typedef {{inputs: string[], takesTurns: boolean, machines: Offer[], obstacle: string | null}} Options */
@@ -14,12 +14,12 @@ import { form, labelled, refill } from "./forms.js";
 const MOST_LISTED_MACHINES = 12;
 
 /**
- * `before` up to `step`, and from there `after`. A signal that one of them lacks is absent there.
- * @param {Course[]} before @param {Course[]} after @param {number} step @returns {Course[]}
+ * Takes `before` up to `step`, and `after` from there on. A signal that one of them lacks is absent there.
+ * @param {Waveform[]} before @param {Waveform[]} after @param {number} step @returns {Waveform[]}
  */
-function joinedCourses(before, after, step) {
-  const [earlier, later] = [before, after].map((own) => new Map(own.map(({ name, changes }) => [name, changes])));
-  /** @type {Course["changes"]} */
+function joinedWaveforms(before, after, step) {
+  const [earlier, later] = [before, after].map((waveforms) => new Map(waveforms.map(({ name, changes }) => [name, changes])));
+  /** @type {Waveform["changes"]} */
   const absent = [[0, ""]];
   return [...new Set([...earlier.keys(), ...later.keys()])].map((name) => {
     const changes = (earlier.get(name) ?? absent).filter(([at]) => at < step);
@@ -30,14 +30,14 @@ function joinedCourses(before, after, step) {
 
 /** @param {Run} run @param {number} step @param {Run} next One step, from the state at `step`. @returns {Run} */
 function joined({ scene, inputs }, step, next) {
-  const own = {
+  const joinedScene = {
     ...next.scene,
     states: step + 2,
-    columns: joinedCourses(scene.columns, next.scene.columns, step),
-    signals: joinedCourses(scene.signals, next.scene.signals, step),
+    columns: joinedWaveforms(scene.columns, next.scene.columns, step),
+    signals: joinedWaveforms(scene.signals, next.scene.signals, step),
     moves: [...scene.moves.filter((move) => move.step < step), ...next.scene.moves.map((move) => ({ ...move, step }))],
   };
-  return { ...next, scene: own, inputs: [...inputs.slice(0, step), ...next.inputs] };
+  return { ...next, scene: joinedScene, inputs: [...inputs.slice(0, step), ...next.inputs] };
 }
 
 export class Runs {
@@ -66,7 +66,7 @@ export class Runs {
 
   /** @returns {string[] | null} */
   state() {
-    return this.run?.scene.columns.map((course) => valueAt(course, this.step)) ?? null;
+    return this.run?.scene.columns.map((waveform) => valueAt(waveform, this.step)) ?? null;
   }
 
   clear() {
@@ -80,14 +80,14 @@ export class Runs {
   async start() {
     this.clear();
     const options = await this.offer();
-    if (options?.obstacle === null && options.machines.every((own) => own.options.length === 1)) await this.take([], 0);
+    if (options?.obstacle === null && options.machines.every((machine) => machine.options.length === 1)) await this.take([], 0);
   }
 
   /** @param {Run} run @param {string} text @param {number} step */
   open(run, text, step = 0) {
     this.followed = text;
     [this.run, this.title.textContent, this.saving.hidden] = [run, run.title, false];
-    new Player(this.stage, run.scene, [], (own) => this.arrive(own)).goTo(step);
+    new Player(this.stage, run.scene, [], (reached) => this.arrive(reached)).goTo(step);
   }
 
   /** @param {number} step */
@@ -137,18 +137,18 @@ export class Runs {
     const environment = this.run && boxes.length > 0 ? [html("fieldset", {}, [html("legend", {}, ["Inputs"]), ...boxes])] : [];
     if (obstacle) return [...environment, html("p", { class: "error" }, [obstacle])];
     const select = (/** @type {string[]} */ texts) => html("select", {}, texts.map((text) => html("option", {}, [text])));
-    const picks = machines.map(({ options }) => select(options.map((own) => own.text)));
-    const turn = select(machines.map((own) => own.name));
-    machines.forEach(({ options }, at) => (picks[at].selectedIndex = Math.max(0, options.findIndex((own) => !own.isIdle))));
+    const picks = machines.map(({ options }) => select(options.map((option) => option.text)));
+    const turn = select(machines.map((machine) => machine.name));
+    machines.forEach(({ options }, at) => (picks[at].selectedIndex = Math.max(0, options.findIndex((option) => !option.isIdle))));
     const matters = (/** @type {number} */ at) => takesTurns || machines.length <= MOST_LISTED_MACHINES || machines[at].options.length > 1;
     const fields = machines.flatMap(({ name }, at) => (matters(at) ? [labelled(name, picks[at])] : []));
-    const take = () => this.take(picks.map((own) => own.selectedIndex), turn.selectedIndex);
-    const own = form(this.run ? "Take this step" : "Start", takesTurns ? [labelled("Whose turn", turn), ...fields] : fields, take);
-    own.addEventListener("change", () => this.canvas.light(this.state() ?? [], (at) => (takesTurns && at !== turn.selectedIndex ? [] : [machines[at]?.options[picks[at].selectedIndex].edge ?? ""])));
+    const take = () => this.take(picks.map((pick) => pick.selectedIndex), turn.selectedIndex);
+    const stepForm = form(this.run ? "Take this step" : "Start", takesTurns ? [labelled("Whose turn", turn), ...fields] : fields, take);
+    stepForm.addEventListener("change", () => this.canvas.light(this.state() ?? [], (at) => (takesTurns && at !== turn.selectedIndex ? [] : [machines[at]?.options[picks[at].selectedIndex].edge ?? ""])));
     const markTurn = () => picks.forEach((pick, at) => pick.parentElement?.toggleAttribute("hidden", takesTurns && at !== turn.selectedIndex));
     turn.addEventListener("change", markTurn);
     markTurn();
-    return [...environment, own];
+    return [...environment, stepForm];
   }
 
   /** @param {number[]} picks @param {number} turn */
@@ -163,7 +163,7 @@ export class Runs {
 
   /** @param {string[][]} inputs @param {number | null} loopTo @returns {Promise<{text: string, divergence: string | null}>} */
   async traced(inputs, loopTo) {
-    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((own) => own.changes), inputs, loopTo });
+    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((column) => column.changes), inputs, loopTo });
   }
 
   /** @param {string} text @param {object} request @returns {Promise<Options>} */

@@ -1,10 +1,10 @@
-// The open file: its text, what the server sees in it, the selection, and the way back.
+// The open file: its text, what the server sees in it, the selection, and the undo history.
 
 import { ask } from "./api.js";
 
 /** @typedef {number[]} Path An element's position among the children at each level. */
 /** @typedef {{tag: string, values: Record<string, string>, hasBody: boolean, lines: [number, number], children: Outline[]}} Outline */
-/** @typedef {{path: Path | null, line: number, file: string | null}} Origin Without a path it is generated. */
+/** @typedef {{path: Path | null, line: number, file: string | null}} Origin A part that a loop, a template or an include generates has no path. */
 /** @typedef {{key: string, name: string, origin: Origin}} Part */
 /** @typedef {{name: string, origin: Origin, svg?: string, excuse?: string, nodes: Part[], edges: Part[]}} Figure */
 /** @typedef {{isError: boolean, message: string, line: number | null}} Problem */
@@ -47,10 +47,10 @@ export class Store {
   }
 
   /**
-   * Each task sees the text that the one before it left.
+   * Runs tasks one after another, so that each sees the text that the one before it left.
    * @template T @param {() => Promise<T>} task @returns {Promise<T>}
    */
-  inTurn(task) {
+  enqueue(task) {
     const result = this.queue.then(task);
     this.queue = result.catch(() => {});
     return result;
@@ -58,12 +58,12 @@ export class Store {
 
   /** @returns {Promise<{file: string, text: string}>} */
   document() {
-    return this.inTurn(async () => ({ file: this.file, text: this.text }));
+    return this.enqueue(async () => ({ file: this.file, text: this.text }));
   }
 
   /** @param {Path | null | undefined} path @returns {Outline | undefined} */
   element(path) {
-    return path?.reduce((own, position) => own?.children[position], this.view.root);
+    return path?.reduce((parent, position) => parent?.children[position], this.view.root);
   }
 
   /** @param {Origin | null} origin */
@@ -79,7 +79,7 @@ export class Store {
 
   /** @param {string} file */
   async open(file) {
-    await this.inTurn(async () => {
+    await this.enqueue(async () => {
       const { text, version } = await ask("open", { file });
       Object.assign(this, { file, text, version, saved: text, viewed: "", history: [[], []], selection: null });
       this.announce("text", "saved");
@@ -105,7 +105,7 @@ export class Store {
 
   /** @returns {Promise<void>} */
   refresh() {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       const { file, text } = this;
       if (text !== this.viewed || text === "") this.show(await ask("view", { file, text }), text);
     });
@@ -113,7 +113,7 @@ export class Store {
 
   /** @param {Edit} edit @param {string} into @returns {Promise<Path>} The element's new path. */
   edit(edit, into = "") {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       const { file, text } = this;
       const reply = text === this.viewed && (await ask("edit", { file, text, edit }));
       if (!reply || text !== this.text) throw new Error("The text has changed meanwhile; try again.");
@@ -123,12 +123,12 @@ export class Store {
     });
   }
 
-  /** @param {0 | 1} way 0 undoes, and 1 redoes. */
-  async travel(way) {
-    await this.inTurn(async () => {
-      const text = this.history[way].pop();
+  /** @param {0 | 1} direction 0 undoes, and 1 redoes. */
+  async undoOrRedo(direction) {
+    await this.enqueue(async () => {
+      const text = this.history[direction].pop();
       if (text === undefined) return;
-      this.history[1 - way].push(this.text);
+      this.history[1 - direction].push(this.text);
       [this.text, this.typing.into] = [text, ""];
       this.announce("text");
     });
@@ -141,7 +141,7 @@ export class Store {
    * @returns {Promise<{isSaved: boolean, version: string | null}>}
    */
   save(version) {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       const { file, text } = this;
       const reply = await ask("save", { file, text, version });
       if (reply.isSaved) [this.saved, this.version] = [text, reply.version];

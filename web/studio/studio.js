@@ -25,9 +25,9 @@ const needingAProject = [part("drawing"), part("source"), ...Object.values(panel
 /** @param {string} name */
 function turnTo(name) {
   document.body.dataset.tab = name;
-  TABS.forEach((own, at) => {
-    tabs[at].ariaSelected = `${own === name}`;
-    panels[own].hidden = own !== name;
+  TABS.forEach((tab, at) => {
+    tabs[at].ariaSelected = `${tab === name}`;
+    panels[tab].hidden = tab !== name;
   });
   if (name === "Step" && runs.run) runs.arrive(runs.step);
   else if (name === "Edit") canvas.light([]);
@@ -59,7 +59,7 @@ async function open(file) {
   runs.clear();
   offer(files, (await ask("files")).files);
   files.value = file;
-  for (const own of needingAProject) own.inert = false;
+  for (const panel of needingAProject) panel.inert = false;
 }
 
 /** @param {() => unknown} leave */
@@ -100,7 +100,7 @@ new Checks(panels.Check, store, {
 });
 
 const [files, newName, status] = [choice([]), textField("", { required: "" }), html("output", { class: "faint" })];
-const [undo, redo] = [button("Undo", () => store.travel(0)), button("Redo", () => store.travel(1))];
+const [undo, redo] = [button("Undo", () => store.undoOrRedo(0)), button("Redo", () => store.undoOrRedo(1))];
 const creating = form("Create", [labelled("New project", newName)], () => onceSaved(() => create(newName.value.trim()).then(() => (newName.value = ""))));
 files.addEventListener("change", () => {
   const file = files.value;
@@ -116,7 +116,7 @@ turnTo("Edit");
 for (const change of /** @type {const} */ (["text", "saved"])) {
   store.on(change, () => {
     status.value = store.text === store.saved ? "saved" : "not saved";
-    [undo.disabled, redo.disabled] = store.history.map((own) => own.length === 0);
+    [undo.disabled, redo.disabled] = store.history.map((texts) => texts.length === 0);
     document.title = `${store.file} – csmv studio`;
   });
 }
@@ -131,15 +131,15 @@ addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   if (key === "escape") return part("message").replaceChildren();
   if (!(event.ctrlKey || event.metaKey) || !store.file) return;
-  // In a small field, undo is the field's own.
-  const travels = ["z", "y"].includes(key) && !(event.target instanceof HTMLInputElement && event.target.type === "text");
+  // A one-line field keeps the browser's undo.
+  const isUndoOrRedo = ["z", "y"].includes(key) && !(event.target instanceof HTMLInputElement && event.target.type === "text");
   if (key === "s") void save(store.version);
-  else if (travels) void store.travel(key === "y" || event.shiftKey ? 1 : 0);
+  else if (isUndoOrRedo) void store.undoOrRedo(key === "y" || event.shiftKey ? 1 : 0);
   else return;
   event.preventDefault();
 });
 
-for (const own of needingAProject) own.inert = true;
+for (const panel of needingAProject) panel.inert = true;
 void ask("files").then(({ files: all, first }) => {
   offer(files, all);
   if (first) return open(first);

@@ -1,4 +1,4 @@
-// A property's subformulas against the states, in both directions.
+// Shows the states in which a subformula is true, and the subformulas that are true in a state.
 
 import { button, html } from "../dom.js";
 import { Asker } from "./api.js";
@@ -70,8 +70,8 @@ export class Why {
     ]);
     refill(this.subformulas, [table(["subformula", "true in", state ? "in the lit state" : ""], subformulas, "Subformulas")]);
     const all = [...names.keys()];
-    const columns = (all.length > MOST_COLUMNS ? all.filter((at) => states.some((own) => own[at] !== states[0][at])) : all).slice(0, MOST_COLUMNS);
-    const listed = states.map((own, at) => [link(`state ${at + 1}`, `${own}` === `${state}`, () => this.choose(chosen, own)), ...columns.map((column) => own[column])]);
+    const columns = (all.length > MOST_COLUMNS ? all.filter((at) => states.some((values) => values[at] !== states[0][at])) : all).slice(0, MOST_COLUMNS);
+    const listed = states.map((values, at) => [link(`state ${at + 1}`, `${values}` === `${state}`, () => this.choose(chosen, values)), ...columns.map((column) => values[column])]);
     const none = rows[chosen]?.count === null ? "A state alone does not decide this subformula." : "There is no such state.";
     refill(this.states, [states.length > 0 ? table(["", ...columns.map((at) => names[at])], listed, "States") : html("p", {}, [none])]);
     this.canvas.light(state ?? []);

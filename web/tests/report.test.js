@@ -24,7 +24,7 @@ async function open(context, ...words) {
   await page.goto(pathToFileURL(path).href);
   const player = page.locator(".player").first();
   const press = async (key) => player.getByLabel("Step", { exact: true }).press(key);
-  const all = (selector, name) => player.locator(selector).evaluateAll((own, key) => own.map((part) => part.getAttribute(key)), name);
+  const all = (selector, name) => player.locator(selector).evaluateAll((parts, key) => parts.map((part) => part.getAttribute(key)), name);
   return { page, player, press, all, status: () => player.locator("output").textContent() };
 }
 

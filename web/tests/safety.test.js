@@ -44,7 +44,7 @@ test("nothing outside the workspace is read or written", async (context) => {
   }
   for (const href of beyond) {
     const { text } = await post(`${address}view`, { file: "m.cxl", text: `<cxl><include href="${href}"/></cxl>` });
-    assert.deepEqual(JSON.parse(text).problems.map((own) => own.message), ["this file is outside the workspace"], href);
+    assert.deepEqual(JSON.parse(text).problems.map((problem) => problem.message), ["this file is outside the workspace"], href);
   }
   assert.match((await post(`${address}view`, { file: "new.cxl", text: '<cxl><include href="m.cxl"/></cxl>' })).text, /"machines":1/);
   assert.deepEqual(JSON.parse((await post(`${address}files`, {})).text).files, ["m.cxl"]);

@@ -49,7 +49,7 @@ export async function studio(context, files = {}) {
     field: (name) => page.getByLabel(name, { exact: true }).and(page.locator("input, select, textarea")).locator("visible=true"),
     press: (name, role = "button") => page.getByRole(role, { name, exact: true }).first().press("Enter"),
     see: (text) => page.getByText(text).locator("visible=true").first().waitFor(),
-    written: (text) => page.waitForFunction((own) => globalThis.document.querySelector("textarea").value.includes(own), text),
-    lit: () => page.locator(".node.lit").evaluateAll((own) => own.map((node) => node.dataset.node)),
+    written: (text) => page.waitForFunction((wanted) => globalThis.document.querySelector("textarea").value.includes(wanted), text),
+    lit: () => page.locator(".node.lit").evaluateAll((nodes) => nodes.map((node) => node.dataset.node)),
   };
 }

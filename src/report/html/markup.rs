@@ -2,7 +2,7 @@
 
 use crate::report::style::unpainted;
 
-/// The worst first.
+/// Ordered from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Bad,
@@ -34,7 +34,7 @@ pub fn paragraph(plain: &str) -> String {
     format!("<p>{}</p>\n", text(plain))
 }
 
-/// Text that was laid out for a terminal. Nothing if it is empty.
+/// Shows text that was laid out for a terminal. Empty text gives no element.
 pub fn preformatted(painted: &str) -> String {
     match unpainted(painted).trim_end() {
         "" => String::new(),

@@ -1,4 +1,4 @@
-//! One HTML page that needs no other file. All but the player of runs can be read without scripts.
+//! One HTML page that needs no other file. Only the trace player needs scripts.
 
 mod markup;
 mod outcome;
@@ -13,7 +13,7 @@ pub use simulation::simulation_section;
 use super::style::unpainted;
 
 pub const STYLE: &str = include_str!("../../../web/report.css");
-/// By file name. Each uses only those before it.
+/// The name and text of each script. A script imports only from those before it.
 pub const MODULES: [(&str, &str); 6] = [
     ("dom.js", include_str!("../../../web/dom.js")),
     ("scene.js", include_str!("../../../web/scene.js")),
@@ -34,7 +34,7 @@ pub struct Section {
     body: String,
 }
 
-/// The modules as one, since a lone page cannot import.
+/// Concatenates the modules, since a self-contained page has no files to import.
 fn script() -> String {
     let lines = MODULES
         .iter()

@@ -24,25 +24,26 @@ fn status_of(answer: &Answer) -> Status {
     }
 }
 
-fn branch(own: &Branch, when: &str, model: Option<&Network>) -> String {
-    let value = if own.holds { "holds" } else { "fails" };
-    let line = format!("{when}{} {value}{}", clipped(&own.formula, 400), reason(own));
-    let mut html = format!("<p class=\"faint\">in {}</p>\n", text(&state_text(&own.state)));
-    html.extend(own.run.iter().map(|trace| run("The run", trace, model, false)));
-    if let Because::Game(Some(game)) = &own.because {
+fn branch_html(branch: &Branch, when: &str, model: Option<&Network>) -> String {
+    let value = if branch.holds { "holds" } else { "fails" };
+    let line = format!("{when}{} {value}{}", clipped(&branch.formula, 400), reason(branch));
+    let mut html = format!("<p class=\"faint\">in {}</p>\n", text(&state_text(&branch.state)));
+    html.extend(branch.run.iter().map(|trace| run("The run", trace, model, false)));
+    if let Because::Game(Some(game)) = &branch.because {
         html += &preformatted(&play_text(game, 0));
     }
-    for (step, child) in &own.children {
-        let when = if own.run.is_some() { format!("At step {step}, ") } else { String::new() };
-        html += &branch(child, &when, model);
+    for (step, child) in &branch.children {
+        let when = if branch.run.is_some() { format!("At step {step}, ") } else { String::new() };
+        html += &branch_html(child, &when, model);
     }
     html.extend(
-        (own.omitted > 0).then(|| paragraph(&format!("… and {} more like that", own.omitted))),
+        (branch.omitted > 0)
+            .then(|| paragraph(&format!("… and {} more like that", branch.omitted))),
     );
     folded(line.trim_end_matches(':'), false, &html)
 }
 
-fn property(
+fn property_card(
     answer: &Answer,
     deadlocks: Option<&BigUint>,
     model: Option<&Network>,
@@ -55,22 +56,26 @@ fn property(
         "<p class=\"faint\">{name}<code>{}</code></p>\n",
         text(&clipped(&answer.formula, 2000))
     );
-    let sentence = answer.sentence.iter().filter(|&own| own != title);
+    let sentence = answer.sentence.iter().filter(|&sentence| sentence != title);
     html.extend(sentence.chain(&remarks(answer)).chain(&answer.reason).map(|line| paragraph(line)));
     if !answer.subformulas.is_empty() {
         html += &preformatted(&subformulas_text(&answer.subformulas, 0));
     }
     html.extend(answer.failing_starts.iter().map(|starts| preformatted(&starts_text(starts, ""))));
     match &answer.tree {
-        Some(root) => html += &format!("<div class=\"tree\">{}</div>", branch(root, "", model)),
-        None => html.extend(answer.counterexamples.iter().enumerate().map(|(index, own)| {
-            run(
-                &heading(own, answer.fairness, index, deadlocks),
-                &own.trace,
-                model,
-                is_open && index == 0,
-            )
-        })),
+        Some(root) => {
+            html += &format!("<div class=\"tree\">{}</div>", branch_html(root, "", model))
+        }
+        None => {
+            html.extend(answer.counterexamples.iter().enumerate().map(|(index, counterexample)| {
+                run(
+                    &heading(counterexample, answer.fairness, index, deadlocks),
+                    &counterexample.trace,
+                    model,
+                    is_open && index == 0,
+                )
+            }))
+        }
     }
     let verdict = match answer.verdict {
         Verdict::Holds => "holds",
@@ -80,24 +85,25 @@ fn property(
     card(status_of(answer), verdict, title, &html)
 }
 
-/// They are all of one kind.
-fn findings_card(all: &[Finding], model: Option<&Network>) -> String {
+/// `findings` are all of one kind, and there is at least one.
+fn findings_card(findings: &[Finding], model: Option<&Network>) -> String {
     let mut html = String::new();
-    for (number, own) in all.iter().enumerate().take(MOST_FINDINGS_OF_A_KIND) {
-        let place = own.place.as_ref().map(|(_, place)| format!("{}:{}: ", place.file, place.line));
-        html += &paragraph(&(place.unwrap_or_default() + &clipped(&own.message, 2000)));
-        let traces = own.traces.iter().filter(|_| number < MOST_TRACED_OF_A_KIND);
+    for (number, finding) in findings.iter().enumerate().take(MOST_FINDINGS_OF_A_KIND) {
+        let place =
+            finding.place.as_ref().map(|(_, place)| format!("{}:{}: ", place.file, place.line));
+        html += &paragraph(&(place.unwrap_or_default() + &clipped(&finding.message, 2000)));
+        let traces = finding.traces.iter().filter(|_| number < MOST_TRACED_OF_A_KIND);
         html.extend(traces.map(|trace| {
             run(&format!("A run of {}", counted(trace.inputs.len(), "step")), trace, model, false)
         }));
     }
-    let rest = all.len().saturating_sub(MOST_FINDINGS_OF_A_KIND);
+    let rest = findings.len().saturating_sub(MOST_FINDINGS_OF_A_KIND);
     html.extend(
         (rest > 0).then(|| paragraph(&format!("… and {rest} more; --format json has them all"))),
     );
     let (status, word) =
-        if all[0].is_error { (Status::Bad, "error") } else { (Status::Unsure, "warning") };
-    card(status, word, &all[0].kind.name(), &html)
+        if findings[0].is_error { (Status::Bad, "error") } else { (Status::Unsure, "warning") };
+    card(status, word, &findings[0].kind.name(), &html)
 }
 
 fn statistics(Effort { strategy, phases, bdd, .. }: &Effort) -> String {
@@ -131,14 +137,18 @@ pub fn outcome_section(
     let Some(size) = outcome.size.as_ref().filter(|_| !outcome.has_errors()) else {
         return Section { file, status, facts: "not checked".to_owned(), body };
     };
-    let stop = outcome.uncounted.or(analysis.and_then(|own| own.unfinished));
+    let stop = outcome.uncounted.or(analysis.and_then(|analysis| analysis.unfinished));
     body.extend(stop.map(|stop| card(Status::Unsure, "unfinished", &stop.to_string(), "")));
     body.extend(outcome.reduction.iter().map(|summary| preformatted(&phases_text(summary))));
     let mut answers: Vec<&Answer> = outcome.answers.iter().collect();
     answers.sort_by_key(|answer| status_of(answer));
     for (number, answer) in answers.into_iter().enumerate() {
-        body +=
-            &property(answer, size.deadlocks.as_ref(), model, number == 0 && status == Status::Bad);
+        body += &property_card(
+            answer,
+            size.deadlocks.as_ref(),
+            model,
+            number == 0 && status == Status::Bad,
+        );
     }
     body += &preformatted(&outcome.computes.iter().map(compute_text).collect::<String>());
     if let Some(analysis) = analysis {

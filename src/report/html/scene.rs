@@ -13,72 +13,77 @@ use crate::report::{counted, trace_table};
 pub const MOST_DRAWN_MACHINES: usize = 500;
 const MOST_UNFOLDED_MACHINES: usize = 12;
 
-/// A value over a run, by the steps at which it changes.
+/// The values of one machine, variable or signal over a run, stored as the steps at which it changes.
 #[derive(Serialize)]
-struct Course<'a> {
+struct Waveform<'a> {
     name: &'a str,
     changes: Vec<(usize, String)>,
 }
 
+/// What one machine does in one step.
 #[derive(Serialize)]
 struct Move<'a> {
     step: usize,
     machine: usize,
+    /// The keys, in the drawing, of the edges that it may have taken.
     edges: Vec<String>,
+    /// The present signals that those edges test, each with its emitter. `None` is the environment.
     heard: Vec<(Option<usize>, &'a str)>,
 }
 
+/// A run in the form that the player reads. `web/scene.js` declares the same fields.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Scene<'a> {
     states: usize,
-    /// That many of the columns, at their start, are machines.
+    /// The first so many columns are machines, and the rest are variables.
     machines: usize,
-    columns: Vec<Course<'a>>,
-    /// Each is "1" or "".
-    signals: Vec<Course<'a>>,
+    columns: Vec<Waveform<'a>>,
+    /// The value of a signal is "1" while it is present, and "" otherwise.
+    signals: Vec<Waveform<'a>>,
     moves: Vec<Move<'a>>,
     loop_to: Option<usize>,
     first_step: u64,
     times: &'a [f64],
 }
 
-fn column(trace: &Trace, at: usize) -> Course<'_> {
+fn column(trace: &Trace, at: usize) -> Waveform<'_> {
     let values = || trace.states.iter().map(|state| &state[at]);
     let before = [None].into_iter().chain(values().map(Some));
     let changes =
         values().zip(before).enumerate().filter(|(_, (value, before))| Some(*value) != *before);
-    Course {
+    Waveform {
         name: &trace.names[at],
         changes: changes.map(|(step, (value, _))| (step, value.to_string())).collect(),
     }
 }
 
-fn signals(trace: &Trace) -> Vec<Course<'_>> {
+fn signals(trace: &Trace) -> Vec<Waveform<'_>> {
     let mut steps: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
     for step in 0..trace.states.len() {
         for name in trace.signals.get(step).into_iter().chain(trace.inputs.get(step)).flatten() {
             steps.entry(name).or_default().push(step);
         }
     }
-    let course = |(name, steps): (_, Vec<usize>)| {
+    let waveform = |(name, steps): (_, Vec<usize>)| {
         let pulses = steps.chunk_by(|a, b| b - a <= 1);
-        let edges = pulses
-            .flat_map(|own| [(own[0], "1".to_owned()), (own[own.len() - 1] + 1, String::new())]);
+        let edges = pulses.flat_map(|pulse| {
+            [(pulse[0], "1".to_owned()), (pulse[pulse.len() - 1] + 1, String::new())]
+        });
         let start = (steps[0] > 0).then(|| (0, String::new()));
-        Course {
+        Waveform {
             name,
             changes: start
                 .into_iter()
-                .chain(edges.filter(|own| own.0 < trace.states.len()))
+                .chain(edges.filter(|(step, _)| *step < trace.states.len()))
                 .collect(),
         }
     };
-    steps.into_iter().map(course).collect()
+    steps.into_iter().map(waveform).collect()
 }
 
 fn moves<'a>(model: &'a Network, trace: &Trace) -> Vec<Move<'a>> {
-    let own = |Activity { step, machine, node, edges, heard }| Move {
+    let to_move = |Activity { step, machine, node, edges, heard }| Move {
         step,
         machine: machine.index(),
         edges: edges.into_iter().map(|position| Picture::edge_key(node, position)).collect(),
@@ -87,7 +92,7 @@ fn moves<'a>(model: &'a Network, trace: &Trace) -> Vec<Move<'a>> {
             .map(|(by, signal)| (by.map(|id| id.index()), model.signals[signal].name.as_str()))
             .collect(),
     };
-    activities(model, trace).into_iter().map(own).collect()
+    activities(model, trace).into_iter().map(to_move).collect()
 }
 
 impl<'a> Scene<'a> {
@@ -108,7 +113,7 @@ impl<'a> Scene<'a> {
 /// A player, and the run as a table for a reader without scripts.
 pub fn run(heading: &str, trace: &Trace, model: Option<&Network>, is_open: bool) -> String {
     let scene = Scene::of(trace, model);
-    // Without a `<`, no name can end the element.
+    // Escaping `<` keeps a name such as `</script>` from closing the element.
     let data = serde_json::to_string(&scene).expect("a scene has no map").replace('<', "\\u003c");
     let table = preformatted(&trace_table(trace, 0));
     let player =
@@ -119,7 +124,7 @@ pub fn run(heading: &str, trace: &Trace, model: Option<&Network>, is_open: bool)
 pub fn diagrams(model: &Network) -> String {
     let figure = |(number, machine): (usize, &Machine)| {
         let drawing = Picture::legible(model, machine)
-            .map_or_else(|why| paragraph(&why), |own| svg_to_embed(&own));
+            .map_or_else(|why| paragraph(&why), |picture| svg_to_embed(&picture));
         format!(
             "<figure data-machine=\"{number}\"><figcaption>{}</figcaption>{drawing}</figure>\n",
             text(&machine.name)

@@ -5,43 +5,53 @@ use std::collections::BTreeSet;
 use super::Section;
 use super::markup::{Status, card, paragraph, preformatted, table};
 use super::scene::{diagrams, run};
-use crate::report::simulation::{Finished, Point, experiment_text, measure_rows, shortfall};
+use crate::report::simulation::{Point, Simulated, experiment_text, measure_rows, why_unfinished};
 use crate::report::{counted, plain_notice, plot};
 
 fn violation_card(
-    Finished { simulation, place, machines, .. }: &Finished,
+    Simulated { simulation, place, machines, .. }: &Simulated,
     setting: &str,
     is_drawn: bool,
 ) -> Option<String> {
-    let (own, place) = simulation.violation.as_ref().zip(place.as_ref())?;
+    let (violation, place) = simulation.violation.as_ref().zip(place.as_ref())?;
     let what = format!(
         "{setting} In run {}, at time {}. {}:{}: {}",
-        own.run, own.time, place.file, place.line, own.message
+        violation.run, violation.time, place.file, place.line, violation.message
     );
-    let steps =
-        run("Its last steps", &own.last_steps, machines.as_ref().filter(|_| is_drawn), is_drawn);
-    Some(card(Status::Bad, "fails", &own.property, &(paragraph(&what) + &steps)))
+    let steps = run(
+        "Its last steps",
+        &violation.last_steps,
+        machines.as_ref().filter(|_| is_drawn),
+        is_drawn,
+    );
+    Some(card(Status::Bad, "fails", &violation.property, &(paragraph(&what) + &steps)))
 }
 
 pub fn simulation_section(points: &[Point]) -> Section {
-    let (mut status, mut body, mut told) = (Status::Good, String::new(), BTreeSet::new());
+    let (mut status, mut body, mut shown_notices) = (Status::Good, String::new(), BTreeSet::new());
     // A sweep may change the machines, and those of one point are drawn.
     let drawn = crate::report::simulation::shown(points);
     for point in points {
         let notices = point.notices.iter().map(|notice| plain_notice(notice, &point.file));
-        body.extend(notices.filter(|own| told.insert(own.clone())).map(|own| preformatted(&own)));
+        body.extend(
+            notices
+                .filter(|notice| shown_notices.insert(notice.clone()))
+                .map(|notice| preformatted(&notice)),
+        );
         let Some(done) = &point.done else {
             status = Status::Bad;
             continue;
         };
         body += &paragraph(&format!("{} {}", point.setting(), experiment_text(done)));
-        if let Some(why) = shortfall(&done.simulation) {
+        if let Some(why) = why_unfinished(&done.simulation) {
             status = status.min(Status::Unsure);
             body += &card(Status::Unsure, "unfinished", &why, "");
         }
-        if let Some(card) =
-            violation_card(done, &point.setting(), drawn.is_some_and(|own| std::ptr::eq(own, done)))
-        {
+        if let Some(card) = violation_card(
+            done,
+            &point.setting(),
+            drawn.is_some_and(|drawn| std::ptr::eq(drawn, done)),
+        ) {
             status = Status::Bad;
             body += &card;
         }

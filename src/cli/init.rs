@@ -1,4 +1,4 @@
-//! `csmv init`: a first project.
+//! `csmv init`: writes a starter project.
 
 use std::path::Path;
 
@@ -7,12 +7,12 @@ use crate::base::Diagnostic;
 
 const FILES: [(&str, &str); 2] = [
     ("printer.cxl", include_str!("../../cxl/starter/printer.cxl")),
-    (super::workspace::FILE_NAME, include_str!("../../cxl/starter/csmv.toml")),
+    (crate::job::config::FILE_NAME, include_str!("../../cxl/starter/csmv.toml")),
 ];
 
-pub fn init(folder: &Path) -> Result<(), Diagnostic> {
+pub fn run(folder: &Path) -> Result<(), Diagnostic> {
     if let Some(taken) =
-        FILES.iter().map(|own| folder.join(own.0)).find(|own| own.symlink_metadata().is_ok())
+        FILES.iter().map(|(name, _)| folder.join(name)).find(|path| path.symlink_metadata().is_ok())
     {
         return Err(Diagnostic::error(format!(
             "{} is there already, so nothing is written",

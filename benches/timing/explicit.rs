@@ -1,4 +1,4 @@
-//! Times the explicit engine, beside Spin and Rumur if they are on the PATH, and weighs its stores.
+//! Times the explicit engine, beside Spin and Rumur if they are on the PATH, and measures its stores.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -12,7 +12,8 @@ use crate::process::{self, Measured};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/explicit");
 
-/// Each with its extension, the commands from a model to its verdict, and the words after the count.
+/// For each tool: its models' extension, the commands that check one, and the words that follow the
+/// count of states in its output.
 const PEERS: [(&str, &str, &str); 3] = [
     (
         "pml",
@@ -40,11 +41,11 @@ fn search(model: &str, flags: &str) -> (Measured, Option<f64>) {
             .collect::<Vec<_>>(),
     );
     let document: serde_json::Value = serde_json::from_str(&run.output).expect("csmv prints JSON");
-    (run, document["results"][0]["states"].as_str().and_then(|own| own.parse().ok()))
+    (run, document["results"][0]["states"].as_str().and_then(|count| count.parse().ok()))
 }
 
-/// The seconds and the states.
-fn peer(
+/// The seconds that a peer takes and the states that it counts, or `None` if it is not installed.
+fn run_peer(
     model: &str,
     (extension, commands, ending): (&str, &str, &str),
     scratch: &Path,
@@ -58,7 +59,7 @@ fn peer(
     Some((seconds, output.rsplit_once(ending)?.0.split_whitespace().next_back()?.parse().ok()?))
 }
 
-pub fn race(bench: &mut Bench, scratch: &Path) {
+pub fn compare_with_peers(bench: &mut Bench, scratch: &Path) {
     println!(
         "| model | states | csmv s | on one thread | Spin, depth first | Spin, breadth first | Rumur |\n|---|--:|--:|--:|--:|--:|--:|"
     );
@@ -72,12 +73,12 @@ pub fn race(bench: &mut Bench, scratch: &Path) {
             one.seconds,
             one.seconds / two.seconds
         );
-        for theirs in PEERS.map(|own| peer(model, own, scratch)) {
-            let differs = theirs.is_some_and(|own| Some(own.1) != states);
+        for theirs in PEERS.map(|tool| run_peer(model, tool, scratch)) {
+            let differs = theirs.is_some_and(|(_, count)| Some(count) != states);
             bench.disagreements += usize::from(differs);
             print!(
                 " {}{} |",
-                theirs.map_or("-".to_owned(), |own| format!("{:.2}", own.0)),
+                theirs.map_or("-".to_owned(), |(seconds, _)| format!("{seconds:.2}")),
                 if differs { " DISAGREEMENT" } else { "" }
             );
         }
@@ -109,19 +110,20 @@ pub fn stores() {
 
 pub fn graph(scratch: &Path) {
     const STATES: usize = 250_000;
-    let (mut dice, mut text) =
+    let (mut random, mut text) =
         (rand_chacha::ChaCha8Rng::seed_from_u64(1), "state,labels,next\n".to_owned());
     for state in 0..STATES {
-        let [a, b, c, d] = [(); 4].map(|()| dice.random_range(0..STATES));
+        let [a, b, c, d] = [(); 4].map(|()| random.random_range(0..STATES));
         _ = writeln!(
             text,
             "s{state},{},s{a} s{b} s{c} s{d}",
-            ["p", "q", "p q", ""][dice.random_range(0..4)]
+            ["p", "q", "p q", ""][random.random_range(0..4)]
         );
     }
     let file = scratch.join("graph.csv");
     std::fs::write(&file, text).expect("the scratch folder is writable");
-    let formulas = ["AG (p -> AF q)", "AG EF p", "E[p U (q * EG p)]"].map(|own| ["--formula", own]);
+    let formulas =
+        ["AG (p -> AF q)", "AG EF p", "E[p U (q * EG p)]"].map(|formula| ["--formula", formula]);
     let run = process::csmv(&[&[&*file.to_string_lossy()], formulas.as_flattened()].concat());
     println!("A random graph of a million edges, three formulas, s | MB: {run}\n");
 }

@@ -10,11 +10,11 @@ fn cxl(body: &str) -> String {
     )
 }
 
-fn listed(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
+fn joined(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
     (0..count).map(item).collect::<Vec<_>>().join(separator)
 }
 
-/// Templates that each hand `step` of their parameter to the next.
+/// A chain of templates. Each binds the parameter `p` of the next to the expression `step`.
 fn handed_down(levels: usize, step: &str) -> String {
     let instance = |level: usize, value: &str| {
         format!(
@@ -24,19 +24,19 @@ fn handed_down(levels: usize, step: &str) -> String {
     let template = |level: usize, body: String| {
         format!("<template name=\"T{level}\" params=\"p\">{body}</template>")
     };
-    listed(levels, "", |own| template(own, instance(own + 1, step)))
+    joined(levels, "", |level| template(level, instance(level + 1, step)))
         + &template(levels, "<assume guard=\"p\"/>".to_owned())
         + &instance(0, "a")
 }
 
 /// `@` in `variables` is the number of the next module.
 fn modules(levels: usize, variables: &str) -> String {
-    let module = |own: usize| {
-        format!("MODULE m{own} VAR {}", variables.replace('@', &(own + 1).to_string()))
+    let module = |level: usize| {
+        format!("MODULE m{level} VAR {}", variables.replace('@', &(level + 1).to_string()))
     };
     format!(
         "MODULE main VAR a : m0;\n{}\nMODULE m{levels} VAR x : boolean;",
-        listed(levels, "\n", module)
+        joined(levels, "\n", module)
     )
 }
 
@@ -46,7 +46,7 @@ fn scenario(body: &str) -> String {
     )
 }
 
-fn excesses() -> Vec<(&'static str, &'static str, String)> {
+fn inputs_past_limits() -> Vec<(&'static str, &'static str, String)> {
     let deep = |open: &str, core: &str, close: &str| {
         format!("{}{core}{}", open.repeat(100_000), close.repeat(100_000))
     };
@@ -85,7 +85,7 @@ fn excesses() -> Vec<(&'static str, &'static str, String)> {
             "cxl",
             cxl(&format!(
                 "{}<template name=\"T60\"><input name=\"x\"/></template><instance template=\"T0\" name=\"t\"/>",
-                listed(60, "", doubling)
+                joined(60, "", doubling)
             )),
         ),
         (
@@ -107,7 +107,10 @@ fn excesses() -> Vec<(&'static str, &'static str, String)> {
             "cxl",
             cxl(&format!(
                 "<function>int f0() {{ return 1; }} {}</function>",
-                listed(10_000, "", |own| format!("int f{}() {{ return f{own}(); }}", own + 1))
+                joined(10_000, "", |depth| format!(
+                    "int f{}() {{ return f{depth}(); }}",
+                    depth + 1
+                ))
             )),
         ),
         ("a bound in a path formula", "cxl", cxl("<property formula=\"G F[0..99999999] M.A\"/>")),
@@ -118,7 +121,7 @@ fn excesses() -> Vec<(&'static str, &'static str, String)> {
             "smv",
             format!(
                 "MODULE main VAR a : array 0..9999 of boolean; i : 0..9999; {}",
-                listed(1000, " ", |own| format!("INVARSPEC a[(i + {own}) mod 10000]"))
+                joined(1000, " ", |offset| format!("INVARSPEC a[(i + {offset}) mod 10000]"))
             ),
         ),
         (
@@ -126,7 +129,7 @@ fn excesses() -> Vec<(&'static str, &'static str, String)> {
             "smv",
             format!(
                 "MODULE main VAR a0 : 0..3; DEFINE {} INVARSPEC a30 > 0",
-                listed(30, " ", |own| format!("a{} := a{own} * a{own};", own + 1))
+                joined(30, " ", |level| format!("a{} := a{level} * a{level};", level + 1))
             ),
         ),
         ("a word", "smv", "MODULE main VAR a : word[99999999];".to_owned()),
@@ -140,39 +143,39 @@ fn excesses() -> Vec<(&'static str, &'static str, String)> {
             "puml",
             format!(
                 "[*] --> A\nA --> c0\n{}",
-                listed(60, "\n", |own| format!(
-                    "state c{own} <<choice>>\nc{own} --> c{0} : [a{own}]\nc{own} --> c{0} : [else]",
-                    own + 1
+                joined(60, "\n", |choice| format!(
+                    "state c{choice} <<choice>>\nc{choice} --> c{0} : [a{choice}]\nc{choice} --> c{0} : [else]",
+                    choice + 1
                 ))
             ),
         ),
         (
             "messages of a scenario",
             "puml",
-            scenario(&listed(10_000, "\n", |_| "P -> Q : e".to_owned())),
+            scenario(&joined(10_000, "\n", |_| "P -> Q : e".to_owned())),
         ),
         (
             "points of a scenario",
             "puml",
-            scenario(&format!("par\n{}\nend", listed(60, "\nelse\n", |_| "P -> Q : e".to_owned()))),
+            scenario(&format!("par\n{}\nend", joined(60, "\nelse\n", |_| "P -> Q : e".to_owned()))),
         ),
         ("nested SMV", "smv", format!("MODULE main VAR a : boolean; SPEC {}", deep("(", "a", ")"))),
         ("an SMV array", "smv", "MODULE main VAR a : array 0..999999999 of boolean;".to_owned()),
         (
             "nested states",
             "puml",
-            format!("[*] --> s0\n{}", listed(100_000, "\n", |own| format!("state s{own} {{"))),
+            format!("[*] --> s0\n{}", joined(100_000, "\n", |depth| format!("state s{depth} {{"))),
         ),
     ]
 }
 
-fn ordinary(size: usize) -> Vec<(&'static str, &'static str, String)> {
+fn ordinary_inputs(size: usize) -> Vec<(&'static str, &'static str, String)> {
     let last = size - 1;
     let ring = format!(
         "<machine name=\"R\"><for var=\"i\" from=\"0\" to=\"{last}\"><node name=\"n[i]\"/><edge from=\"n[i]\" to=\"n[(i+1) % {size}]\"/></for></machine>"
     );
     let inputs = format!("<for var=\"i\" from=\"0\" to=\"{last}\"><input name=\"s[i]\"/></for>");
-    let sum = listed(size, " + ", |own| format!("s[{own}]"));
+    let sum = joined(size, " + ", |index| format!("s[{index}]"));
     vec![
         (
             "a sum of signals",
@@ -188,7 +191,7 @@ fn ordinary(size: usize) -> Vec<(&'static str, &'static str, String)> {
             "csv",
             format!(
                 "state,labels,next\n{}",
-                listed(size, "\n", |own| format!("{own},p,{}", (own + 1) % size))
+                joined(size, "\n", |state| format!("{state},p,{}", (state + 1) % size))
             ),
         ),
         (
@@ -196,7 +199,7 @@ fn ordinary(size: usize) -> Vec<(&'static str, &'static str, String)> {
             "puml",
             format!(
                 "[*] --> s0\n{}",
-                listed(size, "\n", |own| format!("s{own} --> s{} : e", (own + 1) % size))
+                joined(size, "\n", |state| format!("s{state} --> s{} : e", (state + 1) % size))
             ),
         ),
     ]
@@ -215,22 +218,22 @@ fn measure(extension: &str, text: &str, scratch: &Path) -> String {
     ]);
     let end = [("\"error\":", "refused"), ("\"unknown\"", "undecided")]
         .into_iter()
-        .find(|own| run.output.contains(own.0));
+        .find(|(phrase, _)| run.output.contains(phrase));
     format!(
         "{} in {:.2} s, {} MB",
-        end.map_or("checked", |own| own.1),
+        end.map_or("checked", |(_, ending)| ending),
         run.seconds,
         run.megabytes.unwrap_or_default()
     )
 }
 
 pub fn run(scratch: &Path) {
-    for (name, extension, text) in excesses() {
+    for (name, extension, text) in inputs_past_limits() {
         println!("| {name} | {} |", measure(extension, &text, scratch));
     }
     println!("\n| | 10,000 | 100,000 |\n|---|--:|--:|");
     for ((name, extension, small), (_, _, large)) in
-        ordinary(10_000).into_iter().zip(ordinary(100_000))
+        ordinary_inputs(10_000).into_iter().zip(ordinary_inputs(100_000))
     {
         println!(
             "| {name} | {} | {} |",

@@ -1,4 +1,5 @@
-//! Disguises a flat CXL file: every declaration moves, and every name is replaced.
+//! Shuffles the declarations of a flat CXL file and replaces every name, to show how much csmv's
+//! speed depends on how a model is written.
 
 use std::collections::HashMap;
 
@@ -38,7 +39,7 @@ fn renamed(text: &str, random: &mut ChaCha8Rng) -> String {
             let word = piece.trim_end_matches(|c: char| !is_in_name(c));
             let is_name = position % 2 == 1
                 && word.starts_with(char::is_alphabetic)
-                && KEPT.split(' ').all(|own| own != word);
+                && KEPT.split(' ').all(|keyword| keyword != word);
             out += if is_name {
                 names.entry(word).or_insert_with(|| format!("n{:x}", random.random::<u64>()))
             } else {

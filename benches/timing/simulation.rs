@@ -8,7 +8,7 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/simulation");
 /// A customer arrives, starts to be served, and leaves.
 const STEPS_PER_CUSTOMER: f64 = 3.0;
 
-/// The median of three: the process, and its customers a second.
+/// The median of three processes, and the customers that it simulates in a second.
 fn queues(count: u32, runs: u32, until: u64, threads: u32) -> (Measured, f64) {
     let flags = format!("-D N={count} --runs {runs} --until {until} --threads {threads} --seed 1");
     let file = format!("{FOLDER}/queues.cxl");
@@ -30,7 +30,7 @@ fn simpy() -> Option<f64> {
     Some(customers.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?)
 }
 
-/// A machine's speed wanders, so each ratio is taken within a round.
+/// The computer's speed varies over time, so both sides of each ratio are measured in one round.
 fn round() -> [Option<f64>; 5] {
     let (theirs, one) = (simpy(), queues(1, 8, 100_000, 1).1);
     let (two, many) = (queues(1, 8, 100_000, 2).1, queues(1000, 1, 500, 1).1);

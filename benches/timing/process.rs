@@ -8,7 +8,7 @@ use std::time::Instant;
 const CSMV: &str = env!("CARGO_BIN_EXE_csmv");
 const NUSMV_SECONDS: f64 = 20.0;
 
-/// NuSMV lists properties in an order of its own, so verdicts are compared by their numbers.
+/// NuSMV lists properties in an order of its own, so only the totals of verdicts are compared.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
     /// To the six digits that NuSMV prints.
@@ -61,7 +61,7 @@ fn measure(words: &[&str], read: fn(&str) -> Option<Answer>) -> Measured {
 }
 
 /// The median of three runs, or one run if that is long.
-fn typical(run: impl Fn() -> Measured) -> Measured {
+fn median_run(run: impl Fn() -> Measured) -> Measured {
     let mut runs = vec![run()];
     if runs[0].seconds < 2.0 {
         runs.extend([run(), run()]);
@@ -89,7 +89,7 @@ pub fn csmv(arguments: &[&str]) -> Measured {
         };
         (count("unknown") == 0 && result["reason"].is_null()).then_some(answer)
     };
-    typical(|| {
+    median_run(|| {
         measure(
             &[&[CSMV, "check", "--count", "--no-trace", "--format", "json"], arguments].concat(),
             read,
@@ -99,18 +99,18 @@ pub fn csmv(arguments: &[&str]) -> Measured {
 
 /// Without `--count`, which would explore every state.
 pub fn verdicts(arguments: &[&str]) -> Measured {
-    typical(|| {
+    median_run(|| {
         measure(&[&[CSMV, "check", "--no-trace", "--format", "json"], arguments].concat(), |_| None)
     })
 }
 
 /// With traces.
 pub fn check(arguments: &[&str]) -> Measured {
-    typical(|| measure(&[&[CSMV, "check", "--format", "json"], arguments].concat(), |_| None))
+    median_run(|| measure(&[&[CSMV, "check", "--format", "json"], arguments].concat(), |_| None))
 }
 
 pub fn simulate(arguments: &[&str]) -> Measured {
-    typical(|| measure(&[&[CSMV, "simulate", "--format", "json"], arguments].concat(), |_| None))
+    median_run(|| measure(&[&[CSMV, "simulate", "--format", "json"], arguments].concat(), |_| None))
 }
 
 pub fn convert(arguments: &[&str]) {
@@ -123,7 +123,8 @@ pub fn has_nusmv() -> bool {
     Command::new("NuSMV").arg("-h").stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok()
 }
 
-/// The better of NuSMV's default flags and `-dynamic`. The second is stopped once it cannot win.
+/// The better of NuSMV's default flags and `-dynamic`. The run with the default flags is stopped
+/// once it has taken longer than the other.
 pub fn nusmv(file: &Path) -> Measured {
     let read = |output: &str| {
         let count = |ending: &str| output.lines().filter(|line| line.ends_with(ending)).count();
@@ -131,7 +132,7 @@ pub fn nusmv(file: &Path) -> Measured {
         Some(Answer { states, holding: count("is true"), failing: count("is false") })
     };
     let run = |flags: &[&str], seconds: f64| {
-        typical(|| {
+        median_run(|| {
             measure(
                 &[
                     &["timeout", &format!("{seconds:.3}"), "NuSMV", "-dcx", "-r"],

@@ -1,7 +1,8 @@
 //! Times csmv as a whole process, beside NuSMV if that is on the PATH, and compares their answers.
 //!
-//! `cargo bench` runs every section. `cargo bench -- race batch` runs those named, and
-//! `cargo bench -- smv=FOLDER` races on the SMV files of a folder. docs/performance.md has the method.
+//! `cargo bench` runs every section. `cargo bench -- families batch` runs those named, and
+//! `cargo bench -- smv=FOLDER` compares the two tools on the SMV files of a folder. `race` is another
+//! name for the section `families`. docs/performance.md has the method.
 
 mod explicit;
 mod limits;
@@ -15,12 +16,15 @@ use std::process::ExitCode;
 use process::{Answer, Measured, csmv, has_nusmv, nusmv};
 
 const SECTIONS: &str =
-    "race variants fairness batch reach reduction simulation explicit stores graph limits";
+    "families variants fairness batch reach reduction simulation explicit stores graph limits";
 
+/// A model that is scaled by its parameter `N`.
 struct Family {
     name: String,
-    race_size: String,
-    reach_size: String,
+    /// The `N` at which csmv is compared with NuSMV.
+    compared_size: String,
+    /// A larger `N`, at which csmv is timed alone.
+    large_size: String,
 }
 
 impl Family {
@@ -32,13 +36,13 @@ impl Family {
         csmv(&[&self.file(), "-D", &format!("N={size}")])
     }
 
-    /// The model at its race size, with its loops expanded.
+    /// The model at its compared size, with its loops expanded.
     fn flat(&self, folder: &Path) -> String {
         let flat = folder.join("flat.cxl");
         process::convert(&[
             &self.file(),
             "-D",
-            &format!("N={}", self.race_size),
+            &format!("N={}", self.compared_size),
             "-o",
             &flat.to_string_lossy(),
         ]);
@@ -57,8 +61,8 @@ fn families() -> Vec<Family> {
         let fields: Vec<&str> = line.split('\t').collect();
         Family {
             name: fields[0].to_owned(),
-            race_size: fields[2].to_owned(),
-            reach_size: fields[6].to_owned(),
+            compared_size: fields[2].to_owned(),
+            large_size: fields[6].to_owned(),
         }
     };
     table.lines().skip(1).map(family).collect()
@@ -70,7 +74,7 @@ struct Bench {
 }
 
 impl Bench {
-    fn compare(&mut self, name: &str, ours: &Option<Answer>, theirs: &Option<Answer>) {
+    fn check_agreement(&mut self, name: &str, ours: &Option<Answer>, theirs: &Option<Answer>) {
         if let (Some(ours), Some(theirs)) = (ours, theirs)
             && ours != theirs
         {
@@ -79,17 +83,18 @@ impl Bench {
         }
     }
 
-    /// Only the models on which NuSMV needs half a second count for the mean.
-    fn race(&mut self, entrants: impl Iterator<Item = (String, Measured, PathBuf)>) {
+    /// Prints a table of both tools. Each case has a name, csmv's measurement and the file for NuSMV.
+    /// Only the models on which NuSMV needs at least half a second count for the mean.
+    fn compare_with_nusmv(&mut self, cases: impl Iterator<Item = (String, Measured, PathBuf)>) {
         let has_nusmv = has_nusmv();
         if !has_nusmv {
             println!("NuSMV is not on the PATH, so only csmv is timed.");
         }
         println!("| model | csmv s | MB | NuSMV s | MB | ratio |\n|---|--:|--:|--:|--:|--:|");
         let mut ratios = Vec::new();
-        for (name, ours, smv) in entrants {
+        for (name, ours, smv) in cases {
             let theirs = if has_nusmv { nusmv(&smv) } else { Measured::default() };
-            self.compare(&name, &ours.answer, &theirs.answer);
+            self.check_agreement(&name, &ours.answer, &theirs.answer);
             let ratio = (ours.answer.is_some() && theirs.answer.is_some())
                 .then(|| theirs.seconds / ours.seconds);
             ratios.extend(ratio.filter(|_| theirs.seconds >= 0.5));
@@ -109,15 +114,15 @@ impl Bench {
         }
     }
 
-    fn race_families(&mut self) {
-        self.race(families().into_iter().map(|family| {
-            let name = format!("{}-{}", family.name, family.race_size);
+    fn compare_families(&mut self) {
+        self.compare_with_nusmv(families().into_iter().map(|family| {
+            let name = format!("{}-{}", family.name, family.compared_size);
             let smv = models().join(format!("smv/{name}.smv"));
-            (name, family.check(&family.race_size), smv)
+            (name, family.check(&family.compared_size), smv)
         }));
     }
 
-    fn race_folder(&mut self, folder: &str) {
+    fn compare_folder(&mut self, folder: &str) {
         let entries = std::fs::read_dir(folder)
             .expect("the folder can be read")
             .flatten()
@@ -126,7 +131,7 @@ impl Bench {
             .filter(|path| path.extension().is_some_and(|extension| extension == "smv"))
             .collect();
         files.sort();
-        self.race(files.into_iter().map(|file| {
+        self.compare_with_nusmv(files.into_iter().map(|file| {
             let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             (name, csmv(&[&file.to_string_lossy(), "--timeout", "20"]), file)
         }));
@@ -137,7 +142,7 @@ impl Bench {
             "| model | as written s | shuffled and renamed | with no-deadlock |\n|---|--:|--:|--:|"
         );
         for family in families() {
-            let (plain, flat) = (family.check(&family.race_size), family.flat(scratch));
+            let (plain, flat) = (family.check(&family.compared_size), family.flat(scratch));
             let run = |text: String| {
                 let file = scratch.join("variant.cxl");
                 std::fs::write(&file, text).expect("the scratch folder is writable");
@@ -151,14 +156,14 @@ impl Bench {
                     family.name,
                     shuffled.output
                 );
-                self.compare(&family.name, &shuffled.answer, &plain.answer);
+                self.check_agreement(&family.name, &shuffled.answer, &plain.answer);
             }
             let slowest = shuffles.iter().map(|shuffled| shuffled.seconds).fold(0.0, f64::max);
             let original =
                 std::fs::read_to_string(family.file()).expect("the model is in the repository");
             let sized = original.replacen(
                 "<param name=\"N\" value=\"",
-                &format!("<param name=\"N\" value=\"{} + 0 * ", family.race_size),
+                &format!("<param name=\"N\" value=\"{} + 0 * ", family.compared_size),
                 1,
             );
             let with_deadlock = run(sized.replace("<deadlock check=\"false\"/>", "")).seconds;
@@ -174,14 +179,14 @@ impl Bench {
     }
 }
 
-fn reach() {
+fn large_sizes() {
     println!("| model | csmv s | MB |\n|---|--:|--:|");
     for family in families() {
-        let size = format!("N={}", family.reach_size);
+        let size = format!("N={}", family.large_size);
         println!(
             "| {}-{} | {} |",
             family.name,
-            family.reach_size,
+            family.large_size,
             csmv(&[&family.file(), "-D", &size, "--timeout", "60", "--memory", "2G"])
         );
     }
@@ -252,18 +257,18 @@ fn main() -> ExitCode {
         (Bench::default(), tempfile::tempdir().expect("there is room for a scratch folder"));
     for section in &sections {
         match section.as_str() {
-            "race" => bench.race_families(),
+            "families" | "race" => bench.compare_families(),
             "variants" => bench.variants(scratch.path()),
             "fairness" => fairness(),
             "batch" => batch(scratch.path()),
-            "reach" => reach(),
+            "reach" => large_sizes(),
             "reduction" => reduction(),
             "simulation" => simulation::run(),
-            "explicit" => explicit::race(&mut bench, scratch.path()),
+            "explicit" => explicit::compare_with_peers(&mut bench, scratch.path()),
             "stores" => explicit::stores(),
             "limits" => limits::run(scratch.path()),
             "graph" => explicit::graph(scratch.path()),
-            other if let Some(folder) = other.strip_prefix("smv=") => bench.race_folder(folder),
+            other if let Some(folder) = other.strip_prefix("smv=") => bench.compare_folder(folder),
             other => {
                 eprintln!("no section `{other}`; there are {SECTIONS} and smv=FOLDER");
                 return ExitCode::FAILURE;

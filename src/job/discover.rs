@@ -1,4 +1,4 @@
-//! Which files the paths on the command line stand for.
+//! Expands the files and folders that a user names into model files.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -7,27 +7,31 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::import::{Format, is_model};
 
-pub struct Found {
+pub struct ModelFile {
     pub path: PathBuf,
+    /// It was found by searching a folder, and was not also named.
     pub is_in_folder: bool,
     /// Why it cannot be a model, if that is known already.
-    pub problem: Option<String>,
+    pub error: Option<String>,
 }
 
-/// The files, each once, in the order of the paths and within a folder by name.
-pub fn discover(paths: &[PathBuf]) -> Vec<Found> {
+/// Lists each file once, in the order of `paths`. The files of a folder are sorted by name.
+pub fn discover(paths: &[PathBuf]) -> Vec<ModelFile> {
     let mut seen = HashSet::new();
     let all = paths.iter().flat_map(|path| {
         if path.is_dir() {
             walk(path)
         } else {
-            vec![Found { path: path.clone(), is_in_folder: false, problem: None }]
+            vec![ModelFile { path: path.clone(), is_in_folder: false, error: None }]
         }
     });
     let named: HashSet<&PathBuf> = paths.iter().collect();
     let distinct = all.filter(|found| seen.insert(found.path.clone()));
     distinct
-        .map(|own| Found { is_in_folder: own.is_in_folder && !named.contains(&own.path), ..own })
+        .map(|file| ModelFile {
+            is_in_folder: file.is_in_folder && !named.contains(&file.path),
+            ..file
+        })
         .collect()
 }
 
@@ -36,7 +40,7 @@ fn is_hidden(entry: &DirEntry) -> bool {
     entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
 }
 
-fn walk(folder: &Path) -> Vec<Found> {
+fn walk(folder: &Path) -> Vec<ModelFile> {
     let entries = WalkDir::new(folder)
         .follow_links(true)
         .sort_by_file_name()
@@ -44,26 +48,26 @@ fn walk(folder: &Path) -> Vec<Found> {
         .filter_entry(|entry| !is_hidden(entry));
     let found = entries.filter_map(|entry| match entry {
         Ok(entry) if entry.file_type().is_file() && is_model(entry.path()) => {
-            Some(Found { path: entry.into_path(), is_in_folder: true, problem: None })
+            Some(ModelFile { path: entry.into_path(), is_in_folder: true, error: None })
         }
         Ok(_) => None,
         Err(error) => {
             let path = error.path().unwrap_or(folder).to_owned();
             let may_hide_a_model =
                 error.loop_ancestor().is_none() && (path.is_dir() || Format::of(&path).is_some());
-            may_hide_a_model.then(|| Found {
+            may_hide_a_model.then(|| ModelFile {
                 path,
                 is_in_folder: true,
-                problem: Some(error.to_string()),
+                error: Some(error.to_string()),
             })
         }
     });
-    let mut found: Vec<Found> = found.collect();
+    let mut found: Vec<ModelFile> = found.collect();
     if found.is_empty() {
-        found.push(Found {
+        found.push(ModelFile {
             path: folder.to_owned(),
             is_in_folder: false,
-            problem: Some(format!("{} holds no model", folder.display())),
+            error: Some(format!("{} holds no model", folder.display())),
         });
     }
     found

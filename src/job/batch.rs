@@ -1,0 +1,169 @@
+//! Runs the jobs of `check`, `analyze` or `product` in parallel, through the cache if there is one.
+//!
+//! The threads and the free memory are divided equally among the jobs in progress. Results arrive
+//! in any order, each with its position, so that the caller can report them in the list's order.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::cache::{Cache, digest, fingerprint, to_checksummed_json};
+use super::invocation::Invocation;
+use super::job_list::{JobSpec, list_jobs};
+use super::parameters::ParameterValues;
+use super::shard::{self, ModelVersion, ShardIndex, ShardResults};
+use super::{Finished, Job, Setup, Task, failed, read_machines};
+use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits};
+use crate::base::{Diagnostic, Severity, host};
+
+pub struct Batch {
+    /// Files and folders. There is at least one.
+    pub paths: Vec<PathBuf>,
+    pub task: Task,
+    /// What the command line says for all jobs. `csmv.toml` fills in the rest for each file.
+    pub setup: Setup,
+    pub defines: Vec<ParameterValues>,
+    pub threads: Option<NonZeroUsize>,
+    pub cache: Option<PathBuf>,
+    pub shard: Option<ShardIndex>,
+    /// Each result carries its machines, for the diagrams of an HTML report.
+    pub keeps_machines: bool,
+    /// Each result carries its final variable order, for `--stats`.
+    pub shows_order: bool,
+}
+
+#[derive(PartialEq)]
+struct Digests {
+    /// The digest of all that the job's result depends on, except csmv itself.
+    job: String,
+    /// The digest of the model's text and of what it includes.
+    text: String,
+}
+
+/// Is told what the job on a file is doing.
+pub type Progress<'a> = &'a (dyn Fn(&Path, &str) + Sync);
+
+/// A batch whose jobs have been listed.
+pub struct ListedBatch<'a> {
+    batch: &'a Batch,
+    pub invocation: Invocation,
+    /// The jobs of all shards.
+    jobs: Vec<JobSpec>,
+    /// By job. Only a shard needs them, so otherwise this is empty.
+    digests: Vec<Digests>,
+    cache: Option<Cache>,
+}
+
+impl Batch {
+    pub fn list(&self) -> Result<ListedBatch<'_>, Diagnostic> {
+        let has_many_files = self.paths.len() > 1 || self.paths[0].is_dir();
+        let threads = if has_many_files { host::threads(self.threads) } else { 1 };
+        let (jobs, digests) = host::on_threads(threads, JOB_STACK_BYTES, || {
+            let jobs = list_jobs(&self.paths, &self.task, &self.setup, &self.defines)?;
+            let digests = match self.shard {
+                Some(_) => jobs.par_iter().map(|spec| self.digests(spec)).collect(),
+                None => Vec::new(),
+            };
+            Ok::<_, Diagnostic>((jobs, digests))
+        })
+        .map_err(Diagnostic::error)??;
+        let cache = self.cache.as_deref().map(Cache::at).transpose().map_err(Diagnostic::error)?;
+        let invocation = Invocation::of(&self.task, &self.paths);
+        Ok(ListedBatch { batch: self, invocation, jobs, digests, cache })
+    }
+
+    fn digests(&self, spec: &JobSpec) -> Digests {
+        let text = fingerprint(&spec.path, &spec.setup.overrides);
+        let checking = if let Task::Check(checking) = &self.task { Some(checking) } else { None };
+        let options = format!("{:?}", (&spec.path, &spec.setup, &spec.varied, checking));
+        Digests { job: digest([&text, &options]), text }
+    }
+}
+
+impl ListedBatch<'_> {
+    /// The jobs that this process runs, each with its index among those of all shards.
+    pub fn selected(&self) -> impl ExactSizeIterator<Item = (usize, &JobSpec)> + Send {
+        let ShardIndex { number, of } = self.batch.shard.unwrap_or(ShardIndex { number: 1, of: 1 });
+        self.jobs.iter().enumerate().skip(number - 1).step_by(of)
+    }
+
+    /// Calls `deliver` once for each selected job, with its position among them and its result,
+    /// which is `None` if an interrupt came before it started. A shard returns the JSON that
+    /// `merge` needs.
+    pub fn run(
+        &self,
+        interrupt: &Interrupt,
+        progress: Option<Progress<'_>>,
+        deliver: impl Fn(usize, Option<Finished>) + Sync,
+    ) -> Result<Option<String>, Diagnostic> {
+        let (batch, threads) = (self.batch, host::threads(self.batch.threads));
+        let concurrent_jobs = threads.min(self.selected().len()).max(1);
+        let memory = host::usable_memory() / concurrent_jobs as u64;
+        let shard_results = Mutex::new(Vec::new());
+        let run_job = |(position, (index, spec)): (usize, (usize, &JobSpec))| {
+            let show = |message: &str| progress.iter().for_each(|show| show(&spec.path, message));
+            show("reading");
+            let job = Job {
+                task: &batch.task,
+                setup: &spec.setup,
+                keeps_machines: batch.keeps_machines,
+                shows_order: batch.shows_order,
+                threads: threads / concurrent_jobs,
+                limits: Limits::new(spec.setup.timeout, spec.setup.memory.unwrap_or(memory))
+                    .stopped_by(interrupt),
+                progress: progress.map(|_| &show as _),
+            };
+            let finished = (!interrupt.is_raised()).then(|| self.find_or_run(spec, &job));
+            if let (Some(finished), Some(digests)) = (&finished, self.digests.get(index)) {
+                let version = ModelVersion {
+                    defines: spec.setup.overrides.defines.clone(),
+                    fingerprint: digests.text.clone(),
+                };
+                let result = (index, version, to_checksummed_json(finished));
+                shard_results.lock().expect("a push does not panic").push(result);
+            }
+            deliver(position, finished);
+        };
+        host::on_threads(concurrent_jobs, JOB_STACK_BYTES, || {
+            self.selected().enumerate().par_bridge().for_each(run_job)
+        })
+        .map_err(Diagnostic::error)?;
+
+        Ok(batch.shard.map(|shard_index| {
+            let mut results = shard_results.into_inner().expect("a push does not panic");
+            results.sort_by_key(|(index, ..)| *index);
+            let (invocation, jobs) = (self.invocation.clone(), self.jobs.len());
+            shard::to_json(
+                shard_index,
+                self.digests.iter().map(|digests| &digests.job),
+                &ShardResults::Check { invocation, jobs, results },
+            )
+        }))
+    }
+
+    fn find_or_run(&self, spec: &JobSpec, job: &Job<'_>) -> Finished {
+        let defines = &spec.setup.overrides.defines;
+        let cache = self.cache.as_ref().filter(|_| spec.error.is_none());
+        let slot = cache.map(|cache| (cache, self.batch.digests(spec)));
+        if let Some(cached) = slot.as_ref().and_then(|(cache, digests)| cache.find(&digests.job)) {
+            let machines = job.keeps_machines.then(|| read_machines(&spec.path, defines)).flatten();
+            return Finished { machines, is_from_cache: true, ..cached };
+        }
+        let mut finished = match &spec.error {
+            Some(error) => failed([error.clone()]),
+            None => job.run(&spec.path),
+        };
+        finished.outcome.file = spec.path.display().to_string();
+        finished.outcome.parameters = spec.varied.clone();
+        finished.outcome.fixed_parameters =
+            defines.iter().filter(|define| !spec.varied.contains(define)).cloned().collect();
+        // The file may have been edited while it was checked.
+        let slot = slot.filter(|(_, digests)| *digests == self.batch.digests(spec));
+        if let Some(Err(why)) = slot.map(|(cache, digests)| cache.store(&digests.job, &finished)) {
+            finished.outcome.notices.push(Diagnostic::new(Severity::Warning, why, None).into());
+        }
+        finished
+    }
+}

@@ -1,0 +1,39 @@
+//! What the summary of a batch needs to know of the command that started it. Shards store this, so
+//! that `merge` can end as that command would have.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+
+/// What the last line of the text output counts.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum SummaryKind {
+    Properties,
+    Findings,
+    None,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Invocation {
+    pub summary: SummaryKind,
+    /// Whether exact counts of states were asked for.
+    pub counts: bool,
+    /// The values of `--property`.
+    pub patterns: Vec<String>,
+    /// The paths as they were given, each with whether it is a folder.
+    pub paths: Vec<(String, bool)>,
+}
+
+impl Invocation {
+    pub fn of(task: &Task, paths: &[PathBuf]) -> Invocation {
+        let summary = match task {
+            Task::Check(_) => SummaryKind::Properties,
+            Task::Analyze { .. } => SummaryKind::Findings,
+            Task::Product(..) => SummaryKind::None,
+        };
+        let paths = paths.iter().map(|path| (path.display().to_string(), path.is_dir())).collect();
+        Invocation { summary, counts: task.counts(), patterns: task.patterns().to_vec(), paths }
+    }
+}

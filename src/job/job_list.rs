@@ -1,0 +1,113 @@
+//! Lists the jobs of a batch: one for each file and each combination of its parameters' values.
+//!
+//! The list depends only on the files, the flags and `csmv.toml`, and its order is fixed. Shards
+//! rely on that, since each of them makes the whole list and then takes every N-th job.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use super::config::{self, ConfigFiles, ModelConfig};
+use super::discover::{ModelFile, discover};
+use super::parameters::{self, ParameterValues};
+use super::{Checking, Setup, Task};
+use crate::base::Diagnostic;
+use crate::lang::Overrides;
+use crate::lang::syntax::code::Setting;
+
+const MOST_JOBS: usize = 1_000_000;
+
+/// A job that has not been run yet.
+pub struct JobSpec {
+    pub path: PathBuf,
+    pub setup: Setup,
+    /// The parameters whose values differ between the jobs of this file.
+    pub varied: Setting,
+    /// Why the job cannot be run, if that is known before its file is read.
+    pub error: Option<Diagnostic>,
+}
+
+/// `setup` and `defines` come from the command line, and override `csmv.toml`.
+pub fn list_jobs(
+    paths: &[PathBuf],
+    task: &Task,
+    setup: &Setup,
+    defines: &[ParameterValues],
+) -> Result<Vec<JobSpec>, Diagnostic> {
+    let (files, mut config_files) = (discover(paths), ConfigFiles::default());
+    let config_of = |file: &ModelFile| match task {
+        Task::Check(_) => config_files.config_for(&file.path),
+        _ => Ok(ModelConfig::default()),
+    };
+    let configs = files.iter().map(config_of).collect::<Result<Vec<_>, _>>()?;
+    let is_skipped =
+        |file: &ModelFile, config: &ModelConfig| config.skip == Some(true) && file.is_in_folder;
+
+    let look_up_parameters = |(file, config): (&ModelFile, &ModelConfig)| {
+        if defines.is_empty() && (config.parameters.is_empty() || is_skipped(file, config)) {
+            return Some(BTreeSet::new());
+        }
+        parameters::declared_in(&file.path, &[&config.parameters[..], defines].concat())
+    };
+    let declared: Vec<_> = files.par_iter().zip(&configs).map(look_up_parameters).collect();
+    parameters::require_declared_somewhere(defines, &declared)?;
+
+    let mut jobs = Vec::new();
+    for ((file, config), declared) in files.iter().zip(&configs).zip(&declared) {
+        if is_skipped(file, config) {
+            continue;
+        }
+        let mut setup = Setup { is_in_folder: file.is_in_folder, ..config.fill_in(setup) };
+        // `--order` and `--explain` need the unreduced model, so they override `reduce = true`.
+        setup.reduce &=
+            setup.order.is_none() && !matches!(task, Task::Check(Checking { explain: true, .. }));
+        jobs.extend(jobs_of_file(file, &setup, &config.parameters, defines, declared.as_ref())?);
+        if jobs.len() > MOST_JOBS {
+            return Err(Diagnostic::error(format!("this comes to more than {MOST_JOBS} jobs")));
+        }
+    }
+    if jobs.len() > 1 && (setup.wants_order || matches!(task, Task::Product(_, Some(_)))) {
+        return Err(Diagnostic::error(
+            "--save-order and -o take one model, with one value for each parameter",
+        ));
+    }
+    Ok(jobs)
+}
+
+/// A job for each combination of the parameters that the file declares.
+fn jobs_of_file(
+    file: &ModelFile,
+    setup: &Setup,
+    configured: &[ParameterValues],
+    defines: &[ParameterValues],
+    declared: Option<&BTreeSet<String>>,
+) -> Result<Vec<JobSpec>, Diagnostic> {
+    let mut given = [configured, defines].concat();
+    let mut error = file.error.as_ref().map(Diagnostic::error);
+    match declared {
+        // A broken file gets one job, so that its errors are reported once.
+        None => given.iter_mut().for_each(|parameter| parameter.values.truncate(1)),
+        // Single values from `-D` make one job whichever of them the file declares.
+        Some(_) if configured.is_empty() && !defines.iter().any(ParameterValues::varies) => {}
+        Some(declared) => {
+            let message =
+                format!("{} sets a parameter that this model does not have:", config::FILE_NAME);
+            error = error.or(parameters::require_declared(configured, declared, &message).err());
+            given.retain(|parameter| declared.contains(&parameter.name) && error.is_none());
+        }
+    }
+    let varies = |name: &String| {
+        given.iter().rfind(|parameter| parameter.name == *name).is_some_and(ParameterValues::varies)
+    };
+    let job = |defines: Setting| JobSpec {
+        path: file.path.clone(),
+        varied: defines.iter().filter(|(name, _)| varies(name)).cloned().collect(),
+        setup: Setup {
+            overrides: Overrides { defines, ..setup.overrides.clone() },
+            ..setup.clone()
+        },
+        error: error.clone(),
+    };
+    Ok(parameters::combinations(&given).map_err(Diagnostic::error)?.into_iter().map(job).collect())
+}
