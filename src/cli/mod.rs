@@ -18,7 +18,7 @@ use args::{Cli, Command};
 
 use crate::base::Diagnostic;
 use crate::base::limits::{Interrupt, JOB_STACK_BYTES, with_stack};
-use crate::report::Tally;
+use crate::report::Totals;
 
 /// How a command ends. Where several apply, the last one here decides the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,11 +30,11 @@ enum Exit {
 }
 
 impl Exit {
-    fn of(tally: &Tally) -> Exit {
+    fn of(totals: &Totals) -> Exit {
         let reasons = [
-            (tally.errors, Exit::BadInput),
-            (tally.unexpected + tally.denied, Exit::Unexpected),
-            (tally.unknown + tally.uncounted, Exit::Undecided),
+            (totals.errors, Exit::BadInput),
+            (totals.unexpected + totals.denied, Exit::Unexpected),
+            (totals.unknown + totals.uncounted, Exit::Undecided),
         ];
         reasons.into_iter().find(|(count, _)| *count > 0).map_or(Exit::AsExpected, |(_, exit)| exit)
     }

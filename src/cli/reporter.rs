@@ -14,11 +14,11 @@ use crate::job;
 use crate::job::invocation::{Invocation, SummaryKind};
 use crate::job::{Finished, matches_pattern};
 use crate::report::parameter_table::ParameterTable;
-use crate::report::{Tally, counted, findings, html, json, junit, notice_text, text};
+use crate::report::{Totals, counted, findings, html, json, junit, notice_text, text};
 
 #[derive(Default)]
 struct Collected {
-    tally: Tally,
+    totals: Totals,
     /// The files that were not skipped.
     files: BTreeSet<PathBuf>,
     not_started: usize,
@@ -95,7 +95,7 @@ impl<'a> Reporter<'a> {
         let collected = &mut self.collected;
         collected.files.insert(outcome.file.as_str().into());
         collected.from_cache += usize::from(is_from_cache);
-        collected.tally.add(&outcome, analysis.as_ref());
+        collected.totals.add(&outcome, analysis.as_ref());
         collected.parameter_table.add(&outcome);
         collected.sections.extend(
             self.page
@@ -140,7 +140,7 @@ impl<'a> Reporter<'a> {
             self.report_empty_paths();
         }
         let Collected {
-            tally,
+            totals,
             not_started,
             from_cache,
             property_names,
@@ -152,8 +152,8 @@ impl<'a> Reporter<'a> {
             ..
         } = self.collected;
         let summary = match self.invocation.summary {
-            SummaryKind::Properties => text::summary_text(&tally),
-            SummaryKind::Findings => findings::summary_text(&tally),
+            SummaryKind::Properties => text::summary_text(&totals),
+            SummaryKind::Findings => findings::summary_text(&totals),
             SummaryKind::None => String::new(),
         };
         console::print(&match self.format {
@@ -190,7 +190,7 @@ impl<'a> Reporter<'a> {
             .patterns
             .iter()
             .find(is_unmatched)
-            .filter(|_| is_whole && tally.errors == 0)
+            .filter(|_| is_whole && totals.errors == 0)
         {
             Some(pattern) => {
                 Err(Diagnostic::error(format!("--property {pattern}: no property has such a name"))
@@ -202,7 +202,7 @@ impl<'a> Reporter<'a> {
                         false => nearest(pattern, &property_names),
                     }))
             }
-            None => Ok(Exit::of(&tally)),
+            None => Ok(Exit::of(&totals)),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits};
 use crate::base::{Diagnostic, host};
 use crate::export::vcd;
 use crate::import::extension;
-use crate::job::simulation::{SimulationJob, Sweep};
+use crate::job::simulation::{ParameterSweep, SimulationJob};
 use crate::model::Settings;
 use crate::report::simulation::Point;
 use crate::report::{html, json, notice_text, plot, simulation, simulation_data};
@@ -30,7 +30,7 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
     let job = SimulationJob {
         file: args.file.clone(),
-        sweep: Sweep::new(&args.file, &args.defines.values, &args.sweep)?,
+        sweep: ParameterSweep::new(&args.file, &args.defines.values, &args.sweep)?,
         settings: Settings {
             runs: args.runs.map(u64::from),
             until: args.until,

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::cache::{Cache, digest, fingerprint, to_checksummed_json};
+use super::cache::{ResultCache, digest, fingerprint, to_checksummed_json};
 use super::invocation::Invocation;
 use super::job_list::{JobSpec, list_jobs};
 use super::parameters::ParameterValues;
@@ -43,7 +43,7 @@ struct Digests {
 }
 
 /// Is told what the job on a file is doing.
-pub type Progress<'a> = &'a (dyn Fn(&Path, &str) + Sync);
+pub type FileProgress<'a> = &'a (dyn Fn(&Path, &str) + Sync);
 
 /// A batch whose jobs have been listed.
 pub struct ListedBatch<'a> {
@@ -53,7 +53,7 @@ pub struct ListedBatch<'a> {
     jobs: Vec<JobSpec>,
     /// By job. Only a shard needs them, so otherwise this is empty.
     digests: Vec<Digests>,
-    cache: Option<Cache>,
+    cache: Option<ResultCache>,
 }
 
 impl Batch {
@@ -69,7 +69,8 @@ impl Batch {
             Ok::<_, Diagnostic>((jobs, digests))
         })
         .map_err(Diagnostic::error)??;
-        let cache = self.cache.as_deref().map(Cache::at).transpose().map_err(Diagnostic::error)?;
+        let cache =
+            self.cache.as_deref().map(ResultCache::at).transpose().map_err(Diagnostic::error)?;
         let invocation = Invocation::of(&self.task, &self.paths);
         Ok(ListedBatch { batch: self, invocation, jobs, digests, cache })
     }
@@ -95,7 +96,7 @@ impl ListedBatch<'_> {
     pub fn run(
         &self,
         interrupt: &Interrupt,
-        progress: Option<Progress<'_>>,
+        progress: Option<FileProgress<'_>>,
         deliver: impl Fn(usize, Option<Finished>) + Sync,
     ) -> Result<Option<String>, Diagnostic> {
         let (batch, threads) = (self.batch, host::threads(self.batch.threads));

@@ -55,17 +55,17 @@ fn hash_of_the_binary() -> std::io::Result<u64> {
     Ok(hasher.finish())
 }
 
-pub struct Cache {
+pub struct ResultCache {
     folder: PathBuf,
     /// Tells apart builds that have the same version.
     build: String,
 }
 
-impl Cache {
-    pub fn at(folder: &Path) -> Result<Cache, String> {
+impl ResultCache {
+    pub fn at(folder: &Path) -> Result<ResultCache, String> {
         std::fs::create_dir_all(folder)
             .map_err(|error| format!("cannot make the cache {}: {error}", folder.display()))?;
-        Ok(Cache {
+        Ok(ResultCache {
             folder: folder.to_owned(),
             build: format!(
                 "{} {}",

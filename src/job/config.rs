@@ -23,7 +23,7 @@ pub const FILE_NAME: &str = "csmv.toml";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Document<Table> {
+struct ConfigFile<Table> {
     #[serde(default = "Vec::new")]
     model: Vec<Table>,
 }
@@ -124,10 +124,10 @@ fn parse(text: &str) -> Result<Vec<ModelTable>, (toml::de::Error, Option<&'stati
         let is_a_range = error.span().is_some_and(|span| is_in_a_range(text, span.start));
         (error, is_a_range.then_some("a range goes in quotes: `N = \"2..8\"`"))
     })?;
-    toml::from_str::<Document<IgnoredAny>>(text).map_err(|error| {
+    toml::from_str::<ConfigFile<IgnoredAny>>(text).map_err(|error| {
         (error, Some("settings go under `[[model]]`; `path = \"*\"` stands for every model"))
     })?;
-    let document: Document<ModelTable> = toml::from_str(text).map_err(|error| (error, None))?;
+    let document: ConfigFile<ModelTable> = toml::from_str(text).map_err(|error| (error, None))?;
     Ok(document.model)
 }
 

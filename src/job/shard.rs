@@ -88,13 +88,13 @@ struct ShardFile {
 /// The error is the rest of a sentence that starts with the file's name.
 fn read(path: &Path) -> Result<ShardFile, String> {
     #[derive(Deserialize)]
-    struct Document {
+    struct ShardOutput {
         format: u64,
         shard: Option<ShardField>,
     }
     let text =
         decode(&std::fs::read(path).map_err(|error| format!("cannot be read: {error}"))?)?.text;
-    let document: Document = serde_json::from_str(&text)
+    let document: ShardOutput = serde_json::from_str(&text)
         .map_err(|error| format!("is not the whole output of `--format json`: {error}"))?;
     accept_format(document.format)?;
     let ShardField { index, inputs, data } = document.shard.ok_or("was not made with `--shard`")?;

@@ -21,25 +21,25 @@ use crate::report::simulation::{Point, Simulated};
 use crate::simulate::{Experiment, Simulation, record, simulate};
 
 /// The values of the parameters at each point of a sweep.
-pub struct Sweep {
+pub struct ParameterSweep {
     /// The parameters that have one value at all points.
     fixed: Setting,
     /// The other parameters, by point.
     varied: Vec<Setting>,
 }
 
-impl Sweep {
+impl ParameterSweep {
     /// A `-D` with several values is swept too. Naming a parameter that `file` lacks is an error.
     pub fn new(
         file: &Path,
         defines: &[ParameterValues],
         swept: &[ParameterValues],
-    ) -> Result<Sweep, Diagnostic> {
+    ) -> Result<ParameterSweep, Diagnostic> {
         let (varied, fixed): (Vec<_>, Vec<_>) =
             defines.iter().cloned().partition(ParameterValues::varies);
         let varied = combinations(&[&varied[..], swept].concat()).map_err(Diagnostic::error)?;
         check_defines([file].into_par_iter(), &[defines, swept].concat())?;
-        Ok(Sweep { fixed: first_values(&fixed), varied })
+        Ok(ParameterSweep { fixed: first_values(&fixed), varied })
     }
 
     fn overrides(&self, varied: &Setting) -> Overrides {
@@ -49,7 +49,7 @@ impl Sweep {
 
 pub struct SimulationJob {
     pub file: PathBuf,
-    pub sweep: Sweep,
+    pub sweep: ParameterSweep,
     /// These override the settings in the file.
     pub settings: Settings,
     pub precision: Option<f64>,

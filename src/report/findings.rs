@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::text::title_line;
-use super::{Tally, counted, trace_table};
+use super::{Totals, counted, trace_table};
 use crate::check::Outcome;
 use crate::check::analysis::{Analysis, Finding, Kind, Overlap, Together};
 use crate::model::semantics::Trace;
@@ -141,12 +141,12 @@ pub fn overlaps_text(overlaps: &[Overlap]) -> String {
     out + &run.unwrap_or_default()
 }
 
-pub fn summary_text(tally: &Tally) -> String {
+pub fn summary_text(totals: &Totals) -> String {
     let parts = [
-        (tally.denied, BAD, counted(tally.denied, "error")),
-        (tally.warnings, UNSURE, counted(tally.warnings, "warning")),
-        (tally.uncounted, UNSURE, format!("{} unfinished", tally.uncounted)),
-        (tally.errors, BAD, format!("{} not analysed", counted(tally.errors, "file"))),
+        (totals.denied, BAD, counted(totals.denied, "error")),
+        (totals.warnings, UNSURE, counted(totals.warnings, "warning")),
+        (totals.uncounted, UNSURE, format!("{} unfinished", totals.uncounted)),
+        (totals.errors, BAD, format!("{} not analysed", counted(totals.errors, "file"))),
     ];
     let parts: Vec<String> = parts
         .iter()
@@ -154,5 +154,5 @@ pub fn summary_text(tally: &Tally) -> String {
         .map(|(_, style, text)| paint(*style, text))
         .collect();
     let found = if parts.is_empty() { paint(GOOD, "nothing found") } else { parts.join(", ") };
-    format!("{}: {found}\n", counted(tally.models, "model"))
+    format!("{}: {found}\n", counted(totals.models, "model"))
 }

@@ -17,9 +17,9 @@ use crate::model::semantics::{NamedState, Trace, Value, Waiting};
 use crate::model::{Fairness, Verdict};
 
 /// A state as a JSON object whose keys are in the model's order, which a map would not keep.
-struct State<'a>(Vec<(&'a str, &'a Value)>);
+struct JsonState<'a>(Vec<(&'a str, &'a Value)>);
 
-impl Serialize for State<'_> {
+impl Serialize for JsonState<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().copied())
     }
@@ -27,7 +27,7 @@ impl Serialize for State<'_> {
 
 #[derive(serde::Serialize)]
 pub struct JsonTrace<'a> {
-    states: Vec<State<'a>>,
+    states: Vec<JsonState<'a>>,
     inputs: &'a [Vec<Arc<str>>],
     #[serde(rename = "loop")]
     loop_to: Option<usize>,
@@ -42,7 +42,7 @@ pub struct JsonTrace<'a> {
 impl<'a> From<&'a Trace> for JsonTrace<'a> {
     fn from(trace: &'a Trace) -> Self {
         let state = |values: &'a Vec<Value>| {
-            State(trace.names.iter().map(String::as_str).zip(values).collect())
+            JsonState(trace.names.iter().map(String::as_str).zip(values).collect())
         };
         JsonTrace {
             states: trace.states.iter().map(state).collect(),
@@ -59,12 +59,12 @@ impl<'a> From<&'a Trace> for JsonTrace<'a> {
 struct JsonStarts<'a> {
     failing: String,
     of: String,
-    examples: Vec<State<'a>>,
+    examples: Vec<JsonState<'a>>,
 }
 
-impl<'a> From<&'a NamedState> for State<'a> {
+impl<'a> From<&'a NamedState> for JsonState<'a> {
     fn from(values: &'a NamedState) -> Self {
-        State(values.iter().map(|(name, value)| (name.as_str(), value)).collect())
+        JsonState(values.iter().map(|(name, value)| (name.as_str(), value)).collect())
     }
 }
 
@@ -84,7 +84,7 @@ struct JsonClaim<'a> {
 #[derive(serde::Serialize)]
 struct JsonGame<'a> {
     formulas: Vec<JsonClaim<'a>>,
-    states: Vec<State<'a>>,
+    states: Vec<JsonState<'a>>,
     positions: &'a [Position],
 }
 
@@ -93,11 +93,11 @@ struct JsonBranch<'a> {
     step: usize,
     formula: &'a str,
     holds: bool,
-    state: State<'a>,
+    state: JsonState<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<JsonTrace<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    picked: Option<State<'a>>,
+    picked: Option<JsonState<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     strategy: Option<JsonGame<'a>>,
     children: Vec<JsonBranch<'a>>,
@@ -112,14 +112,14 @@ impl<'a> JsonBranch<'a> {
                 .iter()
                 .map(|(formula, holds)| JsonClaim { formula, holds: *holds })
                 .collect(),
-            states: game.states.iter().map(State::from).collect(),
+            states: game.states.iter().map(JsonState::from).collect(),
             positions: &game.positions,
         };
         JsonBranch {
             step,
             formula: &branch.formula,
             holds: branch.holds,
-            state: State::from(&branch.state),
+            state: JsonState::from(&branch.state),
             run: branch.run.as_ref().map(JsonTrace::from),
             picked: if let Because::State(_, state) = &branch.because {
                 Some(state.into())
@@ -202,7 +202,7 @@ impl<'a> From<&'a Answer> for JsonProperty<'a> {
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
                 failing: starts.failing.to_string(),
                 of: starts.initial.to_string(),
-                examples: starts.examples.iter().map(State::from).collect(),
+                examples: starts.examples.iter().map(JsonState::from).collect(),
             }),
         }
     }

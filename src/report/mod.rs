@@ -24,7 +24,7 @@ use crate::model::Verdict;
 
 /// The totals of a batch, from which its summary line and its exit code follow.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct Totals {
     /// Jobs that were checked.
     pub models: usize,
     /// Jobs that an error stopped.
@@ -40,7 +40,7 @@ pub struct Tally {
     pub warnings: usize,
 }
 
-impl Tally {
+impl Totals {
     pub fn add(&mut self, outcome: &Outcome, analysis: Option<&Analysis>) {
         for finding in analysis.iter().flat_map(|analysis| &analysis.findings) {
             *(if finding.is_error { &mut self.denied } else { &mut self.warnings }) += 1;

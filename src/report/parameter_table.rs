@@ -6,7 +6,7 @@ use crate::check::{Answer, Outcome, rounded};
 use crate::model::Verdict;
 
 /// One job.
-struct Row {
+struct ParameterRow {
     file: String,
     titles: Vec<String>,
     cells: Vec<String>,
@@ -14,7 +14,7 @@ struct Row {
 
 /// Consecutive rows with the same file and the same titles are printed as one table.
 #[derive(Default)]
-pub struct ParameterTable(Vec<Row>);
+pub struct ParameterTable(Vec<ParameterRow>);
 
 fn verdicts(outcome: &Outcome) -> String {
     if outcome.has_errors() {
@@ -52,11 +52,11 @@ impl ParameterTable {
         let states = outcome.size.as_ref().and_then(|size| size.states.as_ref());
         titles.extend(["states", ""].map(str::to_owned));
         cells.extend([states.map_or("-".to_owned(), rounded), verdicts(outcome)]);
-        self.0.push(Row { file: outcome.file.clone(), titles, cells });
+        self.0.push(ParameterRow { file: outcome.file.clone(), titles, cells });
     }
 
     pub fn text(&self) -> String {
-        let table = |rows: &[Row]| {
+        let table = |rows: &[ParameterRow]| {
             let lines: Vec<&Vec<String>> =
                 [&rows[0].titles].into_iter().chain(rows.iter().map(|row| &row.cells)).collect();
             format!("{}\n{}\n", sanitized(&rows[0].file), aligned(&lines))

@@ -20,15 +20,15 @@ const MOST_SIGNALS_LISTED: usize = 12;
 const MOST_ROWS: usize = 1000;
 
 /// The lines of one cell.
-type Cell = Vec<String>;
+type CellLines = Vec<String>;
 
 struct Column {
     title: String,
-    cells: Vec<Cell>,
+    cells: Vec<CellLines>,
 }
 
 impl Column {
-    fn new(title: &str, rows: &[usize], cell: impl Fn(usize) -> Cell) -> Column {
+    fn new(title: &str, rows: &[usize], cell: impl Fn(usize) -> CellLines) -> Column {
         Column { title: sanitized(title), cells: rows.iter().map(|&row| cell(row)).collect() }
     }
 
@@ -43,13 +43,13 @@ impl Column {
     }
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> Cell {
+fn list(items: impl IntoIterator<Item = String>) -> CellLines {
     let mut items = items.into_iter();
     let mut shown: Vec<String> = items.by_ref().take(MOST_ITEMS).collect();
     shown.extend(
         Some(items.count()).filter(|&rest| rest > 0).map(|rest| format!("… and {rest} more")),
     );
-    let mut lines: Cell = Vec::new();
+    let mut lines: CellLines = Vec::new();
     for item in shown.iter().map(|item| sanitized(item)) {
         match lines.last_mut() {
             Some(line) if line.width() + item.width() < LIST_WIDTH => line.extend([" ", &item]),

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
-use super::{Tally, counted, trace_table};
+use super::{Totals, counted, trace_table};
 use crate::check::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, Steps, rounded,
 };
@@ -235,17 +235,17 @@ pub fn heading(
     }
 }
 
-pub fn summary_text(tally: &Tally) -> String {
-    let properties = tally.as_expected + tally.unexpected + tally.unknown;
+pub fn summary_text(totals: &Totals) -> String {
+    let properties = totals.as_expected + totals.unexpected + totals.unknown;
     let mut parts = vec![paint(
-        if tally.as_expected > 0 { GOOD } else { FAINT },
-        &format!("{} as expected", tally.as_expected),
+        if totals.as_expected > 0 { GOOD } else { FAINT },
+        &format!("{} as expected", totals.as_expected),
     )];
     let problems = [
-        (tally.unexpected, BAD, format!("{} not as expected", tally.unexpected)),
-        (tally.unknown, UNSURE, format!("{} unknown", tally.unknown)),
-        (tally.uncounted, UNSURE, format!("{} unfinished", counted(tally.uncounted, "count"))),
-        (tally.errors, BAD, format!("{} not checked", counted(tally.errors, "file"))),
+        (totals.unexpected, BAD, format!("{} not as expected", totals.unexpected)),
+        (totals.unknown, UNSURE, format!("{} unknown", totals.unknown)),
+        (totals.uncounted, UNSURE, format!("{} unfinished", counted(totals.uncounted, "count"))),
+        (totals.errors, BAD, format!("{} not checked", counted(totals.errors, "file"))),
     ];
     parts.extend(
         problems
@@ -255,7 +255,7 @@ pub fn summary_text(tally: &Tally) -> String {
     );
     format!(
         "{}, {}: {}\n",
-        counted(tally.models, "model"),
+        counted(totals.models, "model"),
         counted(properties, "property"),
         parts.join(", ")
     )

@@ -11,7 +11,7 @@ use crate::model::{Network, Verdict};
 use crate::report::style::clipped;
 use crate::report::text::{compute_text, heading, phases_text, remarks, size_text, starts_text};
 use crate::report::tree::{play_text, reason, state_text, subformulas_text};
-use crate::report::{Tally, counted, findings, plain_notice};
+use crate::report::{Totals, counted, findings, plain_notice};
 
 const MOST_FINDINGS_OF_A_KIND: usize = 200;
 const MOST_TRACED_OF_A_KIND: usize = 5;
@@ -121,14 +121,16 @@ pub fn outcome_section(
     analysis: Option<&Analysis>,
     model: Option<&Network>,
 ) -> Section {
-    let (mut tally, file) = (Tally::default(), outcome.title());
-    tally.add(outcome, analysis);
-    let status =
-        match (tally.errors + tally.unexpected + tally.denied, tally.unknown + tally.uncounted) {
-            (0, 0) => Status::Good,
-            (0, _) => Status::Unsure,
-            _ => Status::Bad,
-        };
+    let (mut totals, file) = (Totals::default(), outcome.title());
+    totals.add(outcome, analysis);
+    let status = match (
+        totals.errors + totals.unexpected + totals.denied,
+        totals.unknown + totals.uncounted,
+    ) {
+        (0, 0) => Status::Good,
+        (0, _) => Status::Unsure,
+        _ => Status::Bad,
+    };
     let mut body: String = outcome
         .notices
         .iter()

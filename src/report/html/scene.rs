@@ -22,7 +22,7 @@ struct Waveform<'a> {
 
 /// What one machine does in one step.
 #[derive(Serialize)]
-struct Move<'a> {
+struct MachineStep<'a> {
     step: usize,
     machine: usize,
     /// The keys, in the drawing, of the edges that it may have taken.
@@ -41,7 +41,7 @@ pub struct Scene<'a> {
     columns: Vec<Waveform<'a>>,
     /// The value of a signal is "1" while it is present, and "" otherwise.
     signals: Vec<Waveform<'a>>,
-    moves: Vec<Move<'a>>,
+    moves: Vec<MachineStep<'a>>,
     loop_to: Option<usize>,
     first_step: u64,
     times: &'a [f64],
@@ -82,8 +82,8 @@ fn signals(trace: &Trace) -> Vec<Waveform<'_>> {
     steps.into_iter().map(waveform).collect()
 }
 
-fn moves<'a>(model: &'a Network, trace: &Trace) -> Vec<Move<'a>> {
-    let to_move = |Activity { step, machine, node, edges, heard }| Move {
+fn moves<'a>(model: &'a Network, trace: &Trace) -> Vec<MachineStep<'a>> {
+    let to_move = |Activity { step, machine, node, edges, heard }| MachineStep {
         step,
         machine: machine.index(),
         edges: edges.into_iter().map(|position| Picture::edge_key(node, position)).collect(),
