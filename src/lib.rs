@@ -66,6 +66,6 @@ pub use api::{
     Builder, CheckOptions, Error, Estimate, Machine, Model, Property, Report, SimulationOptions,
     Trace, Verdict,
 };
-/// The whole of the `csmv` binary, which must call it before it starts any thread.
+/// The command line of the `csmv` binary.
 #[doc(hidden)]
 pub use cli::main;

@@ -25,7 +25,7 @@ pub struct Core<S> {
 }
 
 fn endless<G: Graph>(graph: &G, core: Core<G::Set>) -> Result<Core<G::Set>> {
-    let states = graph.endless(&core.states, &core.steps)?;
+    let states = graph.exists_globally(&core.states, &core.steps)?;
     Ok(Core { steps: core.steps.and(&states)?, states })
 }
 

@@ -14,7 +14,8 @@ use crate::base::{Diagnostic, Severity, Sources};
 use crate::engine::explicit;
 use crate::engine::explicit::store::{Kind, store};
 use crate::engine::explicit::{
-    ExplicitGraph, Findings, Halt, Rules, Search, StoredGraph, StoredGraphReplay, Tuning, Watches,
+    ExplicitGraph, Findings, Halt, Rules, Search, SearchTuning, StoredGraph, StoredGraphReplay,
+    Targets,
 };
 use crate::engine::graph::Graph;
 use crate::model::semantics::{Ending, ExtendedRun, replay_of, replay_states};
@@ -31,7 +32,7 @@ pub struct Explicit {
     pub store: Kind,
     /// The memory that a store which sizes itself is to take.
     pub room: u64,
-    pub tuning: Tuning,
+    pub tuning: SearchTuning,
 }
 
 /// Whether the explicit engine decides all properties, and at little cost for each edge.
@@ -67,7 +68,8 @@ fn watches_for(model: &Network, property: &Property<Atom>) -> Option<[Guard; 2]>
         .first()
         .filter(|_| property.formula.operator() == Some(Operator::AllPaths))?;
     let body = path.operands().first().filter(|own| {
-        path.operator() == Some(Operator::Globally(None)) && Rules::can_compile(own)
+        path.operator() == Some(Operator::Globally(None))
+            && crate::model::compiled_guard::GuardCompiler::can_compile(own)
     })?;
     // Whether a state is a deadlock is known only after its steps.
     let tests_inputs = signals_in([body]).iter().any(|&id| model.signals[id].is_input);
@@ -135,7 +137,7 @@ impl Checker<'_> {
 
     /// Gives the verdicts that the search alone supports.
     fn judge(&mut self, no_fault: &mut Option<Answer>) -> explicit::Result<()> {
-        let (Findings { fault, blocked, sightings, .. }, is_complete) =
+        let (Findings { fault, blocked, hits: sightings, .. }, is_complete) =
             (self.search.findings.clone(), self.search.is_complete);
         if let Some(position) = blocked {
             return self.refuse_blocked(position);
@@ -169,7 +171,7 @@ impl Checker<'_> {
                     Shows::Violation
                 };
                 self.fail(answer, shows, |own| {
-                    own.run_to_sighting(watch, position, MOST_TRACE_STEPS)
+                    own.run_to_target(watch, position, MOST_TRACE_STEPS)
                 })?;
             } else {
                 settle(answer);
@@ -262,7 +264,7 @@ pub fn check_explicitly(
         })
     };
     let firsts: Vec<Option<usize>> = model.properties.iter().map(watch).collect();
-    let watches = Watches::new(&rules, &guards);
+    let watches = Targets::new(&rules, &guards);
     let (mut search, mut store) = (
         Search::new(&rules, &watches, explicit.tuning),
         store(explicit.store, &rules, &watches, explicit.room),
@@ -275,7 +277,7 @@ pub fn check_explicitly(
     let is_enough = |found: &Findings| {
         may_stop
             && (found.fault.is_some() || system.fault.is_none())
-            && firsts.iter().all(|own| own.is_some_and(|watch| found.sightings[watch].is_some()))
+            && firsts.iter().all(|own| own.is_some_and(|watch| found.hits[watch].is_some()))
     };
     let progress = |states: u64, levels: u64| {
         _ = options
@@ -287,7 +289,7 @@ pub fn check_explicitly(
         .err()
         .map(|halt| refusal(halt, sources))
         .transpose()?;
-    let (states, is_swept) = (search.journal.len(), model.extension.progress.is_some());
+    let (states, is_swept) = (search.log.len(), model.extension.progress.is_some());
     let doubt = store.risk(states).map(|risk| {
         format!("no error was found, but this store may miss a state; the chance that it did is about {}", if risk < 0.01 { format!("{risk:.1e}") } else { format!("{risk:.2}") })
     });

@@ -327,6 +327,6 @@ impl<G: Graph> Evaluator<'_, G> {
         }
         let terminated = self.graph.holding(system.terminated.unwrap_or(Wire::FALSE))?;
         let moves = self.graph.holding(system.moves.unwrap_or(Wire::TRUE))?;
-        self.graph.endless(&self.universe.minus(&terminated)?, &moves)
+        self.graph.exists_globally(&self.universe.minus(&terminated)?, &moves)
     }
 }

@@ -54,7 +54,6 @@ const INTERRUPTED: u8 = 130;
 
 /// Runs the command line on the arguments of this process.
 pub fn main() -> ExitCode {
-    crate::engine::bdd::package::prepare_process();
     let (command, interrupt) = (Cli::from_the_arguments().command, Interrupt::default());
     if matches!(
         command,

@@ -8,7 +8,7 @@ use super::random::{Logic, project};
 use super::{options, seeds};
 use crate::base::limits::{Limits, Stop};
 use crate::check::{Answer, Explicit, Outcome, Shows, Strategy, Subject, check, check_explicitly};
-use crate::engine::explicit::Tuning;
+use crate::engine::explicit::SearchTuning;
 use crate::engine::explicit::store::Kind;
 use crate::lang::{Content, Origin, Overrides, cxl};
 use crate::model::semantics::replay_of;
@@ -39,7 +39,7 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         &options,
         &limits,
     );
-    let cramped = Tuning { batch_bytes: 600, least_shared: 2, journal_bytes: 40, small: 0 };
+    let cramped = SearchTuning { batch_bytes: 600, least_parallel: 2, log_bytes: 40, small: 0 };
     let invariants = crate::model::Network {
         properties: model
             .properties
@@ -51,12 +51,12 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
     };
     let swept = read(Some(["M0", "-M0", "M0 % 2"][seed as usize % 3])).0;
     let settings = [
-        (&model, Kind::Exact, Tuning::default()),
+        (&model, Kind::Exact, SearchTuning::default()),
         (&invariants, Kind::Exact, cramped),
         (&invariants, Kind::Comback, cramped),
         (&invariants, Kind::Disk, cramped),
         (&model, Kind::Compact, cramped),
-        (&model, Kind::Bitstate, Tuning::default()),
+        (&model, Kind::Bitstate, SearchTuning::default()),
         (&swept, Kind::Exact, cramped),
     ];
     let mut seen = BTreeSet::new();

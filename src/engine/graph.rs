@@ -52,8 +52,8 @@ pub trait Graph: Sized {
     /// Adds the states any number of steps after, or before. On an error it has added some.
     fn close(&self, direction: Direction, set: &mut Self::Set, through: &Self::Set) -> Result<()>;
 
-    /// Those of `states` that start an endless path within them.
-    fn endless(&self, states: &Self::Set, through: &Self::Set) -> Result<Self::Set>;
+    /// `EG`: those of `states` that start an infinite path within them.
+    fn exists_globally(&self, states: &Self::Set, through: &Self::Set) -> Result<Self::Set>;
 
     fn count(&self, states: &Self::Set) -> Result<BigUint>;
     /// The member most like `near`.

@@ -14,7 +14,7 @@ use crate::check::{
     Explicit, Notice, Options, Outcome, Strategy, Subject, check, check_explicitly, check_reduced,
     suits_the_explicit_engine,
 };
-use crate::engine::explicit::{Tuning, store};
+use crate::engine::explicit::{SearchTuning, store};
 use crate::import;
 use crate::import::Format;
 use crate::lang::{Content, Overrides, Reading};
@@ -210,7 +210,7 @@ impl Job<'_> {
         let store = self.setup.store.unwrap_or_default();
         let is_modest = store == store::Kind::Bitstate && self.setup.memory.is_none();
         let room = self.limits.memory.min(if is_modest { USUAL_BITSTATE_ROOM } else { u64::MAX });
-        let explicit = Explicit { store, room, tuning: Tuning::default() };
+        let explicit = Explicit { store, room, tuning: SearchTuning::default() };
         let search =
             || check_explicitly(model, sources, explicit, &self.options(Vec::new()), &self.limits);
         let mut outcome = crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)

@@ -172,8 +172,8 @@ impl Graph for SymbolicGraph<'_> {
         self.steps.relation(&self.encoding, through)?.close(direction, set, through)
     }
 
-    fn endless(&self, states: &Bdd, through: &Bdd) -> Result<Bdd> {
-        self.steps.relation(&self.encoding, through)?.endless(states, through)
+    fn exists_globally(&self, states: &Bdd, through: &Bdd) -> Result<Bdd> {
+        self.steps.relation(&self.encoding, through)?.exists_globally(states, through)
     }
 
     fn count(&self, states: &Bdd) -> Result<BigUint> {

@@ -34,7 +34,7 @@ impl Steps {
             return Ok(relation);
         }
         let manager = &encoding.manager;
-        let parts = manager.unhurried(|| match keeps_inputs {
+        let parts = manager.unbudgeted(|| match keeps_inputs {
             true => clusters(manager, self.parts.clone()),
             false => {
                 remove_inputs(encoding, &clusters(manager, remove_inputs(encoding, &self.parts)?)?)

@@ -8,32 +8,26 @@
 //! Invariant: the steps of a state always come in the same order, so the ComBack store can
 //! identify a step by its number.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::Result;
-use super::rules::{Rules, Test};
-use super::work::{Executor, UNITS_PER_REPORT};
+use super::rules::Rules;
+use super::work::{TaskRunner, UNITS_PER_REPORT};
 use crate::base::limits::Stop;
+use crate::model::code::Word;
+use crate::model::compiled_guard::{CompiledGuard, Truth, Valuation};
 use crate::model::semantics::{Done, EveryDraw, Interpreter, Write};
-use crate::model::{Edge, Node, Operator, SignalId};
+use crate::model::{Edge, Node, SignalId};
 
 const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
 
-/// The expander counts in ticks, a finer unit of work. Testing one operand of a guard is one tick.
+/// The expander counts in ticks, a finer unit of work. Testing one atom of a guard is one tick.
 const TICKS_PER_UNIT: u64 = 12;
 const TICKS_PER_SPLIT: u64 = 6;
 const TICKS_PER_PREDICATE: u64 = 3;
 const TICKS_PER_MOVE: u64 = 8;
 const TICKS_PER_STEP: u64 = 4;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Value {
-    Is(bool),
-    /// A predicate that matters has no value.
-    Undefined,
-    /// It depends on this input.
-    Needs(usize),
-}
 
 /// The outcome of evaluating the assumptions and guards under the inputs assigned so far.
 enum Enabling {
@@ -43,7 +37,8 @@ enum Enabling {
     Ready,
 }
 
-struct Move {
+/// One outcome of one edge of one machine. An action that draws has several.
+struct LocalMove {
     edge: usize,
     node: i64,
     wait: i64,
@@ -59,16 +54,17 @@ struct Choices {
     picked: Option<usize>,
 }
 
-/// Called for each step, with whether it is a fault. During the call the expander describes the step.
-pub trait Visit<'r>: FnMut(&mut Expander<'r>, bool) -> Result<()> {}
-impl<'r, F: FnMut(&mut Expander<'r>, bool) -> Result<()>> Visit<'r> for F {}
+/// Called for each step, with whether it is a fault. During the call the expander describes the
+/// step.
+pub trait StepVisitor<'r>: FnMut(&mut StateExpander<'r>, bool) -> Result<()> {}
+impl<'r, F: FnMut(&mut StateExpander<'r>, bool) -> Result<()>> StepVisitor<'r> for F {}
 
-pub struct Expander<'r> {
+pub struct StateExpander<'r> {
     pub rules: &'r Rules<'r>,
     /// Tests whose inputs tell steps apart, beside the guards.
-    pub observed: &'r [Test],
+    pub observed: &'r [CompiledGuard],
     /// The assumptions to apply, normally all of the model's.
-    pub assumptions: &'r [Test],
+    pub assumptions: &'r [CompiledGuard],
     /// Under interleaving, a step need not assign the inputs of the machines that do not move.
     pub may_ignore_others: bool,
     pub state: Vec<u64>,
@@ -77,9 +73,9 @@ pub struct Expander<'r> {
     pub is_deadlock: bool,
     /// After more case splits on inputs than this, an expansion ends with [`Stop::Effort`].
     pub split_budget: u64,
-    executor: Option<&'r Executor>,
+    runner: Option<&'r TaskRunner>,
     /// Work that has not been reported yet.
-    ticks: u64,
+    ticks: Cell<u64>,
     splits: u64,
     /// The state after every machine has stayed.
     idle: Vec<u64>,
@@ -88,17 +84,68 @@ pub struct Expander<'r> {
     inputs: Vec<Option<bool>>,
     choices: Vec<Choices>,
     enabled: Vec<usize>,
-    moves: Vec<Move>,
+    moves: Vec<LocalMove>,
     writes: Vec<Write>,
     /// By slot: the last step that wrote it.
     written_in: Vec<u64>,
     steps: u64,
 }
 
-impl<'r> Expander<'r> {
-    pub fn new(rules: &'r Rules<'r>, observed: &'r [Test]) -> Self {
+/// The expander's present state and the inputs that it has assigned so far, as a guard reads them.
+struct StepValuation<'a, 'r> {
+    expander: &'a mut StateExpander<'r>,
+    /// Outside the guard of an edge, a predicate that has no value is false.
+    in_edge_guard: bool,
+}
+
+impl Valuation for StepValuation<'_, '_> {
+    #[inline]
+    fn node(&self, machine: usize) -> usize {
+        self.expander.add_ticks(1);
+        self.expander.nodes[machine]
+    }
+
+    #[inline]
+    fn slot(&self, slot: usize) -> Word {
+        self.expander.add_ticks(1);
+        self.expander.interpreter.values[slot]
+    }
+
+    #[inline]
+    fn input(&mut self, input: usize) -> Truth {
+        self.expander.add_ticks(1);
+        self.expander.inputs[input].map_or(Truth::Needs(input), Truth::Is)
+    }
+
+    fn signal(&mut self, signal: usize) -> Truth {
+        let rules = self.expander.rules;
+        rules.compiler.signals[signal].evaluate(self)
+    }
+
+    #[inline]
+    fn predicate(&mut self, predicate: usize) -> Truth {
+        self.expander.add_ticks(TICKS_PER_PREDICATE);
+        let code = &self.expander.rules.model.extension.predicates[predicate].0;
+        match self.expander.interpreter.value(code) {
+            Ok(value) => Truth::Is(value != 0),
+            Err(_) if self.in_edge_guard => Truth::Undefined,
+            Err(_) => Truth::Is(false),
+        }
+    }
+
+    fn is_deadlock(&self) -> bool {
+        self.expander.is_deadlock
+    }
+
+    fn is_terminated(&self) -> bool {
+        self.expander.is_terminated()
+    }
+}
+
+impl<'r> StateExpander<'r> {
+    pub fn new(rules: &'r Rules<'r>, observed: &'r [CompiledGuard]) -> Self {
         let (model, blank) = (rules.model, vec![0; rules.packing.size.words]);
-        Expander {
+        StateExpander {
             rules,
             observed,
             assumptions: &rules.assumptions,
@@ -107,8 +154,8 @@ impl<'r> Expander<'r> {
             next: blank.clone(),
             is_deadlock: false,
             split_budget: u64::MAX,
-            executor: None,
-            ticks: 0,
+            runner: None,
+            ticks: Cell::new(0),
             splits: 0,
             idle: blank,
             nodes: vec![0; model.machines.len()],
@@ -128,43 +175,52 @@ impl<'r> Expander<'r> {
     }
 
     /// An expander that lists fewer steps where it can, but still reaches every successor.
-    pub fn for_search(rules: &'r Rules<'r>, observed: &'r [Test]) -> Self {
+    pub fn for_search(rules: &'r Rules<'r>, observed: &'r [CompiledGuard]) -> Self {
         let may_ignore_others =
             rules.model.extension.is_interleaved && rules.model.inputs().next().is_some();
-        Expander { may_ignore_others, ..Expander::new(rules, observed) }
+        StateExpander { may_ignore_others, ..StateExpander::new(rules, observed) }
     }
 
-    pub fn metered(self, executor: &'r Executor) -> Self {
-        Expander { executor: Some(executor), ..self }
+    pub fn metered(self, runner: &'r TaskRunner) -> Self {
+        StateExpander { runner: Some(runner), ..self }
     }
 
     /// The units of work since the last report, which the caller must now account for.
     pub fn take_work(&mut self) -> u64 {
-        let units = self.ticks / TICKS_PER_UNIT;
-        self.ticks %= TICKS_PER_UNIT;
-        units
+        let ticks = self.ticks.get();
+        self.ticks.set(ticks % TICKS_PER_UNIT);
+        ticks / TICKS_PER_UNIT
+    }
+
+    #[inline]
+    fn add_ticks(&self, ticks: u64) {
+        self.ticks.set(self.ticks.get() + ticks);
     }
 
     /// Counts work that a visitor has done. The next step or report passes it on.
     pub fn charge(&mut self, units: u64) {
-        self.ticks += units * TICKS_PER_UNIT;
+        self.add_ticks(units * TICKS_PER_UNIT);
     }
 
     #[cold]
     pub fn report_work(&mut self) -> Result<()> {
-        let Some(executor) = self.executor else { return Ok(()) };
-        Ok(executor.report(self.take_work())?)
+        let Some(runner) = self.runner else { return Ok(()) };
+        Ok(runner.report(self.take_work())?)
     }
 
     #[inline]
     fn tick(&mut self, ticks: u64) -> Result<()> {
-        self.ticks += ticks;
-        if self.ticks < UNITS_PER_REPORT * TICKS_PER_UNIT { Ok(()) } else { self.report_work() }
+        self.add_ticks(ticks);
+        if self.ticks.get() < UNITS_PER_REPORT * TICKS_PER_UNIT {
+            Ok(())
+        } else {
+            self.report_work()
+        }
     }
 
     fn unpack(&mut self) {
         let (packing, state) = (&self.rules.packing, &self.state);
-        self.ticks += (packing.nodes.len() + packing.values.len()) as u64 / 2;
+        self.add_ticks((packing.nodes.len() + packing.values.len()) as u64 / 2);
         self.nodes
             .iter_mut()
             .zip(&packing.nodes)
@@ -181,81 +237,29 @@ impl<'r> Expander<'r> {
     }
 
     pub fn is_terminated(&self) -> bool {
-        let (model, ending) = (self.rules.model, &self.rules.ending);
-        !ending.is_empty()
-            && ending
+        let (model, terminating) = (self.rules.model, &self.rules.terminating);
+        !terminating.is_empty()
+            && terminating
                 .iter()
                 .all(|&machine| model.machines[machine].nodes[self.nodes[machine]].is_final)
     }
 
-    /// Outside the guard of an edge, a predicate that has no value is false.
     #[inline]
-    fn value(&mut self, test: &Test, in_edge_guard: bool) -> Value {
-        Value::Is(match *test {
-            Test::Constant(value) => value,
-            Test::AtFew(machine, mask) => {
-                self.nodes[machine] < 64 && mask >> self.nodes[machine] & 1 == 1
-            }
-            Test::Input(input) => return self.inputs[input].map_or(Value::Needs(input), Value::Is),
-            Test::Data(predicate) => {
-                self.ticks += TICKS_PER_PREDICATE;
-                match self.interpreter.value(&self.rules.model.extension.predicates[predicate].0) {
-                    Ok(value) => value != 0,
-                    Err(_) if in_edge_guard => return Value::Undefined,
-                    Err(_) => false,
-                }
-            }
-            _ => return self.compound(test, in_edge_guard),
-        })
-    }
-
-    fn compound(&mut self, test: &Test, in_edge_guard: bool) -> Value {
-        let (operands, decisive) = match test {
-            Test::At(machine, nodes) => {
-                return Value::Is(nodes.binary_search(&(self.nodes[*machine] as u32)).is_ok());
-            }
-            Test::Signal(signal) => return self.value(&self.rules.signals[*signal], in_edge_guard),
-            Test::Deadlock => return Value::Is(self.is_deadlock),
-            Test::Terminated => return Value::Is(self.is_terminated()),
-            Test::Not(inner) => {
-                let value = self.value(inner, in_edge_guard);
-                return if let Value::Is(value) = value { Value::Is(!value) } else { value };
-            }
-            Test::Junction(operands, decisive) => (operands, Some(*decisive)),
-            Test::Count(_, operands) => (operands, None),
-            _ => return self.value(test, in_edge_guard),
-        };
-        let (mut open, mut trues) = (None, 0);
-        for operand in operands {
-            self.ticks += 1;
-            match self.value(operand, in_edge_guard) {
-                Value::Is(value) if Some(value) == decisive => return Value::Is(value),
-                Value::Is(value) => trues += usize::from(value),
-                // An input may yet make a missing value unimportant.
-                undecided => {
-                    open = open.filter(|&first| first != Value::Undefined).or(Some(undecided))
-                }
-            }
-        }
-        open.unwrap_or(Value::Is(match test {
-            Test::Count(Operator::Xor, _) => trues % 2 == 1,
-            Test::Count(Operator::Iff, _) => trues != 1,
-            Test::Count(..) => trues <= 1,
-            _ => decisive == Some(false),
-        }))
+    fn value(&mut self, test: &CompiledGuard, in_edge_guard: bool) -> Truth {
+        test.evaluate(&mut StepValuation { expander: self, in_edge_guard })
     }
 
     /// Evaluates an observed test on the present step, or any other test on the state.
-    pub fn holds(&mut self, test: &Test) -> bool {
-        self.value(test, false) == Value::Is(true)
+    pub fn holds(&mut self, test: &CompiledGuard) -> bool {
+        self.value(test, false) == Truth::Is(true)
     }
 
     fn enable(&mut self, machines: Range<usize>) -> Enabling {
         let (rules, mut needed) = (self.rules, None);
         for assumption in self.assumptions {
             match self.value(assumption, false) {
-                Value::Is(false) => return Enabling::AssumedAway,
-                Value::Needs(input) => needed = needed.or(Some(input)),
+                Truth::Is(false) => return Enabling::AssumedAway,
+                Truth::Needs(input) => needed = needed.or(Some(input)),
                 _ => {}
             }
         }
@@ -268,14 +272,14 @@ impl<'r> Expander<'r> {
                 (&rules.machines[machine], self.node(machine), self.enabled.len());
             let is_ready =
                 node.delay.is_none() || rules.packing.waits[machine].get(&self.state) == 0;
-            self.ticks += 2 + node.edges.len() as u64;
+            self.add_ticks(2);
             let guards = &compiled.guards[compiled.first_edge[self.nodes[machine]]..];
             for (position, (edge, guard)) in node.edges.iter().zip(guards).enumerate() {
                 match if is_ready || edge.interrupts { self.value(guard, true) } else { continue } {
-                    Value::Is(true) => self.enabled.push(position),
-                    Value::Is(false) => {}
-                    Value::Undefined => return Enabling::Fault,
-                    Value::Needs(input) => return Enabling::Needs(input),
+                    Truth::Is(true) => self.enabled.push(position),
+                    Truth::Is(false) => {}
+                    Truth::Undefined => return Enabling::Fault,
+                    Truth::Needs(input) => return Enabling::Needs(input),
                 }
             }
             if self.enabled.len() == first {
@@ -287,13 +291,14 @@ impl<'r> Expander<'r> {
             self.choices[machine].enabled = first..self.enabled.len();
         }
         let observed = self.observed.iter().find_map(|test| {
-            if let Value::Needs(input) = self.value(test, false) { Some(input) } else { None }
+            if let Truth::Needs(input) = self.value(test, false) { Some(input) } else { None }
         });
         observed.map_or(Enabling::Ready, Enabling::Needs)
     }
 
-    /// Calls `visit` for every class of inputs that `machines` tell apart, with whether it is a fault.
-    fn split(&mut self, machines: Range<usize>, visit: &mut impl Visit<'r>) -> Result<()> {
+    /// Calls `visit` for every class of inputs that `machines` tell apart, with whether it is a
+    /// fault.
+    fn split(&mut self, machines: Range<usize>, visit: &mut impl StepVisitor<'r>) -> Result<()> {
         self.tick(TICKS_PER_SPLIT)?;
         let input = match self.enable(machines.clone()) {
             Enabling::Needs(input) => input,
@@ -340,7 +345,7 @@ impl<'r> Expander<'r> {
                 );
                 self.interpreter.take_back(&mut self.writes);
                 let (is_fault, writes) = (wait.is_err(), start..self.writes.len());
-                self.moves.push(Move {
+                self.moves.push(LocalMove {
                     edge: self.enabled[at],
                     node: edge.to.index() as i64,
                     wait: wait.unwrap_or(0),
@@ -363,7 +368,7 @@ impl<'r> Expander<'r> {
 
     /// Takes the picked moves of `machines`, while all others stay.
     #[inline]
-    fn take(&mut self, machines: Range<usize>, visit: &mut impl Visit<'r>) -> Result<()> {
+    fn take(&mut self, machines: Range<usize>, visit: &mut impl StepVisitor<'r>) -> Result<()> {
         self.tick(TICKS_PER_STEP + machines.len() as u64)?;
         let (packing, mut is_fault) = (&self.rules.packing, false);
         self.next.iter_mut().zip(&self.idle).for_each(|(next, idle)| *next = *idle);
@@ -383,12 +388,12 @@ impl<'r> Expander<'r> {
         if is_fault { self.fault(visit) } else { visit(self, false) }
     }
 
-    fn fault(&mut self, visit: &mut impl Visit<'r>) -> Result<()> {
+    fn fault(&mut self, visit: &mut impl StepVisitor<'r>) -> Result<()> {
         self.next.copy_from_slice(&self.state);
         visit(self, true)
     }
 
-    fn combine(&mut self, machines: Range<usize>, visit: &mut impl Visit<'r>) -> Result<()> {
+    fn combine(&mut self, machines: Range<usize>, visit: &mut impl StepVisitor<'r>) -> Result<()> {
         self.moves.clear();
         self.writes.clear();
         machines.clone().try_for_each(|machine| self.list_moves(machine))?;
@@ -420,7 +425,7 @@ impl<'r> Expander<'r> {
     }
 
     /// Visits the steps that leave `self.state`, always in the same order.
-    pub fn expand(&mut self, visit: &mut impl Visit<'r>) -> Result<()> {
+    pub fn expand(&mut self, visit: &mut impl StepVisitor<'r>) -> Result<()> {
         self.unpack();
         let all = 0..self.nodes.len();
         if self.may_ignore_others {
@@ -459,7 +464,8 @@ impl<'r> Expander<'r> {
         )
     }
 
-    /// Whether, in this step, the machine's remaining delay changes or its action changes a variable.
+    /// Whether, in this step, the machine's remaining delay changes or its action changes a
+    /// variable.
     pub fn is_busy(&self, machine: usize) -> bool {
         let (packing, picked) = (&self.rules.packing, self.choices[machine].picked);
         let mut writes = picked.iter().flat_map(|&at| &self.writes[self.moves[at].writes.clone()]);

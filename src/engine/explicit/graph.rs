@@ -13,7 +13,7 @@ use num_bigint::BigUint;
 use roaring::RoaringBitmap;
 
 use super::stored_graph::{NUMBER_BITS, StoredGraph, bits, number};
-use super::subset::{Leaf, Subset, Tree};
+use super::subset::{Leaf, MemoryTree, Subset};
 use super::work::Meter;
 use crate::base::limits::{Limits, Result, Stop};
 use crate::engine::graph::{Direction, Graph, Set};
@@ -23,7 +23,7 @@ use crate::system::{Bit, Bits, Circuit, Gate, Run, Wire};
 pub const MOST_MEMORY_BITS: usize = 9;
 
 /// A state, and the tableau's memory there.
-type Vertex = (u32, usize);
+type ProductVertex = (u32, usize);
 type MemoryMoves = Vec<(usize, Leaf)>;
 
 #[derive(Clone)]
@@ -33,17 +33,18 @@ pub struct ExplicitGraph<'a> {
     meter: Rc<Meter>,
     relation: Subset<'a>,
     memory_bits: usize,
-    /// For each direction and memory value: the values at the other end of a step, with those steps.
+    /// For each direction and memory value: the values at the other end of a step, with those
+    /// steps.
     memory_moves: Rc<[Vec<MemoryMoves>; 2]>,
 }
 
 /// A set of vertices that is quick to add to.
-struct Marks(Vec<Vec<u8>>, usize);
+struct VertexMarks(Vec<Vec<u8>>, usize);
 
-impl Marks {
+impl VertexMarks {
     /// Says whether it is new.
     #[inline]
-    fn insert(&mut self, (state, memory): Vertex) -> bool {
+    fn insert(&mut self, (state, memory): ProductVertex) -> bool {
         if self.0[memory].is_empty() {
             self.0[memory] = vec![0; self.1];
         }
@@ -52,7 +53,7 @@ impl Marks {
     }
 }
 
-fn vertex_of(state: &[bool]) -> Vertex {
+fn vertex_of(state: &[bool]) -> ProductVertex {
     (number(state), number(state.get(NUMBER_BITS..).unwrap_or_default()) as usize)
 }
 
@@ -64,9 +65,9 @@ impl<'a> ExplicitGraph<'a> {
         fault: Option<Wire>,
         limits: &Limits,
     ) -> Result<Self> {
-        let meter = Rc::new(stored.executor.under(limits).meter());
+        let meter = Rc::new(stored.runner.under(limits).meter());
         let relation =
-            Subset { stored, meter: meter.clone(), tree: Tree::Leaf(Leaf::constant(true)) };
+            Subset { stored, meter: meter.clone(), tree: MemoryTree::Leaf(Leaf::constant(true)) };
         let whole = ExplicitGraph {
             stored,
             circuit,
@@ -100,19 +101,19 @@ impl<'a> ExplicitGraph<'a> {
         }
     }
 
-    fn set(&self, tree: Tree) -> Subset<'a> {
+    fn set(&self, tree: MemoryTree) -> Subset<'a> {
         self.relation.with_tree(tree)
     }
 
     fn leaf(&self, is_of_steps: bool, members: RoaringBitmap) -> Subset<'a> {
-        self.set(Tree::Leaf(Leaf::new(self.stored, is_of_steps, false, members)))
+        self.set(MemoryTree::Leaf(Leaf::new(self.stored, is_of_steps, false, members)))
     }
 
     fn conjunction(&self, sets: impl IntoIterator<Item = Subset<'a>>) -> Subset<'a> {
         sets.into_iter().fold(self.everything(), |all, set| all.combined(&set, false))
     }
 
-    fn vertices(&self, set: &Subset<'a>) -> impl Iterator<Item = Vertex> {
+    fn vertices(&self, set: &Subset<'a>) -> impl Iterator<Item = ProductVertex> {
         (0..1 << self.memory_bits).flat_map(move |memory| {
             Rc::unwrap_or_clone(set.tree.at([memory, 0]).states(self.stored, &self.meter))
                 .into_iter()
@@ -120,20 +121,28 @@ impl<'a> ExplicitGraph<'a> {
         })
     }
 
-    fn marks(&self) -> Marks {
-        Marks(vec![Vec::new(); 1 << self.memory_bits], self.stored.states().div_ceil(8) as usize)
+    fn marks(&self) -> VertexMarks {
+        VertexMarks(
+            vec![Vec::new(); 1 << self.memory_bits],
+            self.stored.states().div_ceil(8) as usize,
+        )
     }
 
-    fn marked(&self, marks: &Marks) -> Subset<'a> {
-        fn tree(graph: &ExplicitGraph<'_>, marks: &Marks, bit: usize, memory: usize) -> Tree {
+    fn marked(&self, marks: &VertexMarks) -> Subset<'a> {
+        fn tree(
+            graph: &ExplicitGraph<'_>,
+            marks: &VertexMarks,
+            bit: usize,
+            memory: usize,
+        ) -> MemoryTree {
             match bit == graph.memory_bits {
-                true => Tree::Leaf(Leaf::new(
+                true => MemoryTree::Leaf(Leaf::new(
                     graph.stored,
                     false,
                     false,
                     RoaringBitmap::from_lsb0_bytes(0, &marks.0[memory]),
                 )),
-                false => Tree::split(
+                false => MemoryTree::split(
                     2 * bit,
                     [0, 1].map(|value| tree(graph, marks, bit + 1, memory | value << bit)),
                 ),
@@ -148,9 +157,9 @@ impl<'a> ExplicitGraph<'a> {
     fn neighbours(
         &self,
         direction: Direction,
-        (state, memory): Vertex,
+        (state, memory): ProductVertex,
         through: &Subset<'a>,
-        mut visit_neighbour: impl FnMut(Vertex, u32),
+        mut visit_neighbour: impl FnMut(ProductVertex, u32),
     ) {
         let is_forward = direction == Direction::Forward;
         let mut visited = 0;
@@ -173,15 +182,16 @@ impl<'a> ExplicitGraph<'a> {
         self.meter.charge(1 + visited / 4);
     }
 
-    fn bits(&self, (state, memory): Vertex) -> Bits {
+    fn bits(&self, (state, memory): ProductVertex) -> Bits {
         [bits(state), bits(memory as u32)[..self.memory_bits].to_vec()].concat()
     }
 
     /// The steps before which, or after which, the memory has this value.
     fn with_memory_value(&self, memory: usize, is_after: bool) -> Subset<'a> {
         let literal = |bit: usize| {
-            let sides = [0, 1].map(|value| Tree::Leaf(Leaf::constant(memory >> bit & 1 == value)));
-            self.set(Tree::split(2 * bit + usize::from(is_after), sides))
+            let sides =
+                [0, 1].map(|value| MemoryTree::Leaf(Leaf::constant(memory >> bit & 1 == value)));
+            self.set(MemoryTree::split(2 * bit + usize::from(is_after), sides))
         };
         self.conjunction((0..self.memory_bits).map(literal))
     }
@@ -191,7 +201,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
     type Set = Subset<'a>;
 
     fn everything(&self) -> Subset<'a> {
-        self.set(Tree::Leaf(Leaf::constant(true)))
+        self.set(MemoryTree::Leaf(Leaf::constant(true)))
     }
 
     fn holding(&self, wire: Wire) -> Result<Subset<'a>> {
@@ -256,7 +266,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     /// `EG`: counts each vertex's steps that stay inside, and drops the vertices left with none.
-    fn endless(&self, states: &Subset<'a>, through: &Subset<'a>) -> Result<Subset<'a>> {
+    fn exists_globally(&self, states: &Subset<'a>, through: &Subset<'a>) -> Result<Subset<'a>> {
         self.meter.report()?;
         let (mut counts, mut dead, mut pending) =
             (vec![Vec::new(); 1 << self.memory_bits], self.marks(), Vec::new());
@@ -351,9 +361,9 @@ impl<'a> Graph for ExplicitGraph<'a> {
 
     fn memory_bit(&self, bit: usize) -> Result<[Subset<'a>; 2]> {
         let variable = |number: usize| {
-            self.set(Tree::split(
+            self.set(MemoryTree::split(
                 number,
-                [false, true].map(|value| Tree::Leaf(Leaf::constant(value))),
+                [false, true].map(|value| MemoryTree::Leaf(Leaf::constant(value))),
             ))
         };
         if bit < MOST_MEMORY_BITS {
@@ -366,7 +376,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
     fn forget_memory(&self, states: &Subset<'a>) -> Result<Subset<'a>> {
         self.any(
             (0..1 << self.memory_bits)
-                .map(|memory| self.set(Tree::Leaf(states.tree.at([memory, 0]).clone())))
+                .map(|memory| self.set(MemoryTree::Leaf(states.tree.at([memory, 0]).clone())))
                 .collect(),
         )
     }

@@ -4,7 +4,7 @@
 //!
 //! 1. [`Search`] explores the reachable states breadth first. `rules` and `expander` give it the
 //!    successors of a state, and a [`store`] tells it which are new. On the way it looks for faults
-//!    and for the conditions in [`Watches`], which is enough to decide invariants.
+//!    and for the conditions in [`Targets`], which is enough to decide invariants.
 //! 2. [`StoredGraph`] lists all steps between the states of a complete search, with their labels.
 //! 3. [`ExplicitGraph`] offers that graph to the fixpoint algorithms, for all other properties.
 //!
@@ -14,8 +14,8 @@
 //! One unit is about 50 ns of computing. Each phase passes the count to `Limits::poll_after` of the
 //! limits that it was given, about every 0.2 ms, even inside a state with very many steps. The
 //! pacer may block there, or return a `Stop`, which ends the operation. An operation of
-//! `ExplicitGraph` that cannot fail finishes first, and the next one that can fail returns the stop.
-//! [`Search::work`] reads the count at any time, including what the later phases have added.
+//! `ExplicitGraph` that cannot fail finishes first, and the next one that can fail returns the
+//! stop. [`Search::work`] reads the count at any time, including what the later phases have added.
 //!
 //! The count never decreases. After [`Search::on_calling_thread`] no phase touches a thread pool,
 //! and the sequence of reports is the same in every run. States and traces do not depend on the
@@ -30,21 +30,21 @@
 
 mod expander;
 mod graph;
-mod journal;
 mod packing;
 mod rules;
 mod search;
+mod state_log;
 pub mod store;
 mod stored_graph;
 mod subset;
-mod watches;
+mod targets;
 mod work;
 
 pub use graph::{ExplicitGraph, MOST_MEMORY_BITS};
 pub use rules::Rules;
-pub use search::{Findings, Search, Tuning};
+pub use search::{Findings, Search, SearchTuning};
 pub use stored_graph::{StoredGraph, StoredGraphReplay};
-pub use watches::Watches;
+pub use targets::Targets;
 
 use crate::base::limits::Stop;
 

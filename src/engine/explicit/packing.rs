@@ -1,4 +1,5 @@
-//! Bit-packed states: a few 64-bit words while a state is worked on, and the fewest bytes when stored.
+//! Bit-packed states: a few 64-bit words while a state is worked on, and the fewest bytes when
+//! stored.
 
 use crate::model::semantics::State;
 use crate::model::{Field, Network, NodeId};
@@ -27,7 +28,7 @@ impl Slot {
 }
 
 #[derive(Clone, Copy)]
-pub struct Size {
+pub struct StateSize {
     pub words: usize,
     pub bytes: usize,
 }
@@ -36,7 +37,7 @@ pub struct Packing {
     pub nodes: Vec<Slot>,
     pub values: Vec<Slot>,
     pub waits: Vec<Slot>,
-    pub size: Size,
+    pub size: StateSize,
 }
 
 impl Packing {
@@ -62,7 +63,7 @@ impl Packing {
             nodes,
             values,
             waits,
-            size: Size { words: word + 1, bytes: 8 * word + used.div_ceil(8).max(1) },
+            size: StateSize { words: word + 1, bytes: 8 * word + used.div_ceil(8).max(1) },
         }
     }
 
@@ -89,7 +90,7 @@ pub fn word_at(bytes: &[u8], count: usize) -> u64 {
     }
 }
 
-impl Size {
+impl StateSize {
     #[inline]
     pub fn append(self, state: &[u64], bytes: &mut Vec<u8>) {
         let end = bytes.len() + self.bytes;

@@ -1,18 +1,18 @@
 //! Breadth-first search of the reachable states, with on-the-fly checks of each state and step.
 //!
 //! The search expands a batch of queued states in parallel and then hands their successors to the
-//! store, which appends the new ones to the journal.
+//! store, which appends the new ones to the log.
 //!
-//! Invariant: the journal holds the states level by level, in an order that does not depend on the
+//! Invariant: the log holds the states level by level, in an order that does not depend on the
 //! number of threads. So the first state that shows a finding has a shortest run to it. (The
 //! sweep-line store orders states by their progress measure, and its runs may be longer.)
 
-use super::expander::Expander;
-use super::journal::{Journal, NO_PARENT};
+use super::expander::StateExpander;
 use super::rules::Rules;
+use super::state_log::{NO_PARENT, StateLog};
 use super::store::{Candidates, Store};
-use super::watches::Watches;
-use super::work::{Executor, Meter};
+use super::targets::Targets;
+use super::work::{Meter, TaskRunner};
 use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
 use crate::model::SignalId;
@@ -22,48 +22,53 @@ const TASKS: usize = 32;
 
 /// Thresholds that tests lower, so that small models take the code paths of large ones.
 #[derive(Clone, Copy)]
-pub struct Tuning {
+pub struct SearchTuning {
     /// The intended size of the successors of one batch.
     pub batch_bytes: usize,
     /// A batch with fewer states is expanded by a single task.
-    pub least_shared: usize,
-    pub journal_bytes: usize,
+    pub least_parallel: usize,
+    pub log_bytes: usize,
     /// A model with at most this many states is always searched to the end and kept as a graph.
     pub small: u64,
 }
 
-impl Default for Tuning {
-    fn default() -> Tuning {
-        Tuning { batch_bytes: 2 << 20, least_shared: 512, journal_bytes: 2 << 20, small: 100_000 }
+impl Default for SearchTuning {
+    fn default() -> SearchTuning {
+        SearchTuning {
+            batch_bytes: 2 << 20,
+            least_parallel: 512,
+            log_bytes: 2 << 20,
+            small: 100_000,
+        }
     }
 }
 
-/// What a search has found. Each finding is the journal position of the first state that shows it.
+/// What a search has found. Each finding is the log position of the first state that shows it.
 #[derive(Clone, Default)]
 pub struct Findings {
     pub fault: Option<u64>,
     /// A state in which no inputs meet the assumptions.
     pub blocked: Option<u64>,
-    /// For each watch, a state in which it holds, or which has a step on which it holds.
-    pub sightings: Vec<Option<u64>>,
+    /// For each target, a state in which it holds, or which has a step on which it holds.
+    pub hits: Vec<Option<u64>>,
     pub deadlocks: u64,
 }
 
 /// Tests whether a run should end with the present step. The flag says that the step is a fault.
-type LastStep<'a> = &'a dyn Fn(&mut Expander<'_>, bool) -> bool;
+type LastStep<'a> = &'a dyn Fn(&mut StateExpander<'_>, bool) -> bool;
 
-struct Task<'r> {
-    expander: Expander<'r>,
+struct ExpansionTask<'r> {
+    expander: StateExpander<'r>,
     candidates: Candidates,
     findings: Findings,
 }
 
 pub struct Search<'r> {
     rules: &'r Rules<'r>,
-    watches: &'r Watches,
-    tuning: Tuning,
-    pub(super) executor: Executor,
-    pub journal: Journal,
+    targets: &'r Targets,
+    tuning: SearchTuning,
+    pub(super) runner: TaskRunner,
+    pub log: StateLog,
     pub findings: Findings,
     pub initial: u64,
     pub levels: u64,
@@ -71,15 +76,15 @@ pub struct Search<'r> {
 }
 
 impl<'r> Search<'r> {
-    pub fn new(rules: &'r Rules<'r>, watches: &'r Watches, tuning: Tuning) -> Self {
+    pub fn new(rules: &'r Rules<'r>, targets: &'r Targets, tuning: SearchTuning) -> Self {
         Search {
             rules,
-            watches,
+            targets,
             tuning,
-            executor: Executor::default(),
-            journal: Journal::new(rules.packing.size, tuning.journal_bytes),
+            runner: TaskRunner::default(),
+            log: StateLog::new(rules.packing.size, tuning.log_bytes),
             findings: Findings {
-                sightings: vec![None; watches.on_steps.len() + watches.on_states.len()],
+                hits: vec![None; targets.on_steps.len() + targets.on_states.len()],
                 ..Findings::default()
             },
             initial: 0,
@@ -91,14 +96,14 @@ impl<'r> Search<'r> {
     /// Makes the search, and the building of its graph, run without a thread pool.
     #[allow(dead_code)] // TRANSITIONAL
     pub fn on_calling_thread(mut self) -> Self {
-        self.executor.is_single_threaded = true;
+        self.runner.is_single_threaded = true;
         self
     }
 
     /// The work reported so far, by the search and by the graphs that were built from it.
     #[allow(dead_code)] // TRANSITIONAL
     pub fn work(&self) -> u64 {
-        self.executor.work()
+        self.runner.work()
     }
 
     /// `is_enough` may end the search between two batches. `progress` receives the numbers of
@@ -111,43 +116,44 @@ impl<'r> Search<'r> {
         progress: &dyn Fn(u64, u64),
     ) -> Result<()> {
         let (rules, size, tuning) = (self.rules, self.rules.packing.size, self.tuning);
-        let (watches, journal, findings) = (self.watches, &mut self.journal, &mut self.findings);
-        let executor = self.executor.under(limits);
-        let meter = executor.meter();
-        let task = |_| Task {
-            expander: Expander::for_search(rules, &watches.step_tests).metered(&executor),
+        let (targets, log, findings) = (self.targets, &mut self.log, &mut self.findings);
+        let runner = self.runner.under(limits);
+        let meter = runner.meter();
+        let task = |_| ExpansionTask {
+            expander: StateExpander::for_search(rules, &targets.step_tests).metered(&runner),
             candidates: Candidates::new(size),
             findings: findings.clone(),
         };
-        let mut tasks: Vec<Task<'_>> = (0..TASKS).map(task).collect();
+        let mut tasks: Vec<ExpansionTask<'_>> = (0..TASKS).map(task).collect();
 
-        admit_initial_states(rules, store, journal, limits, &meter)?;
-        self.initial = journal.len();
-        let (mut done, mut batch_size, mut bytes, stride) = (0, 64, Vec::new(), journal.stride());
-        while done < journal.len() {
-            let level_end = journal.len();
+        admit_initial_states(rules, store, log, limits, &meter)?;
+        self.initial = log.len();
+        let (mut done, mut batch_size, mut bytes, stride) = (0, 64, Vec::new(), log.stride());
+        while done < log.len() {
+            let level_end = log.len();
             self.levels += 1;
             while done < level_end {
                 let count = (level_end - done).min(batch_size) as usize;
-                journal.read(done..done + count as u64, &mut bytes)?;
-                let share = if count < tuning.least_shared { count } else { count.div_ceil(TASKS) };
+                log.read(done..done + count as u64, &mut bytes)?;
+                let share =
+                    if count < tuning.least_parallel { count } else { count.div_ceil(TASKS) };
                 let busy = &mut tasks[..count.div_ceil(share)];
-                let work = |(number, task): (usize, &mut Task<'_>)| {
+                let work = |(number, task): (usize, &mut ExpansionTask<'_>)| {
                     task.candidates.clear(share < count);
                     (number * share..count.min((number + 1) * share)).try_for_each(|at| {
                         size.read(&bytes[at * stride..], &mut task.expander.state);
-                        task.visit(done + at as u64, watches, limits)
+                        task.visit(done + at as u64, targets, limits)
                     })?;
                     if share < count { task.expander.report_work() } else { Ok(()) }
                 };
                 let expanded = match busy {
                     [only] => work((0, only)),
-                    _ => executor.map(busy, work).map(drop),
+                    _ => runner.map(busy, work).map(drop),
                 };
                 busy.iter_mut().for_each(|task| findings.absorb(&mut task.findings));
                 expanded?;
                 let batch: Vec<&Candidates> = busy.iter().map(|task| &task.candidates).collect();
-                store.admit(&batch, journal, &meter)?;
+                store.admit(&batch, log, &meter)?;
                 let batch_bytes = 8
                     * (size.words + 1)
                     * batch.iter().map(|candidates| candidates.len).sum::<usize>()
@@ -157,13 +163,13 @@ impl<'r> Search<'r> {
                 done += count as u64;
                 if count > 1 || done.is_multiple_of(256) {
                     check_limits(store, limits)?;
-                    progress(journal.len(), self.levels);
+                    progress(log.len(), self.levels);
                 }
                 if done > tuning.small && is_enough(findings) || findings.blocked.is_some() {
                     return Ok(());
                 }
             }
-            store.end_level(journal, journal.len() == done, &meter)?;
+            store.end_level(log, log.len() == done, &meter)?;
         }
         self.is_complete = true;
         Ok(())
@@ -176,13 +182,13 @@ impl<'r> Search<'r> {
         last_step: Option<LastStep<'_>>,
         most_steps: usize,
     ) -> Result<Option<ExtendedRun>> {
-        let Some(mut states) = self.journal.path_to(position, most_steps)? else { return Ok(None) };
+        let Some(mut states) = self.log.path_to(position, most_steps)? else { return Ok(None) };
         let (mut expander, mut inputs) =
-            (Expander::for_search(self.rules, &self.watches.step_tests), Vec::new());
+            (StateExpander::for_search(self.rules, &self.targets.step_tests), Vec::new());
         for step in 0..states.len() - usize::from(last_step.is_none()) {
             let mut best: Option<(Vec<SignalId>, Vec<u64>)> = None;
             expander.state.clone_from(&states[step]);
-            expander.expand(&mut |expander: &mut Expander<'_>, is_fault| {
+            expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault| {
                 let fits = match states.get(step + 1) {
                     Some(next) => !is_fault && expander.next == *next,
                     None => last_step.is_some_and(|test| test(expander, is_fault)),
@@ -213,17 +219,17 @@ impl<'r> Search<'r> {
         self.run_to(position, Some(&|_, is_fault| is_fault), most_steps)
     }
 
-    pub fn run_to_sighting(
+    pub fn run_to_target(
         &self,
-        watch: usize,
+        target: usize,
         position: u64,
         most_steps: usize,
     ) -> Result<Option<ExtendedRun>> {
-        match self.watches.on_steps.iter().position(|&number| number == watch) {
+        match self.targets.on_steps.iter().position(|&number| number == target) {
             Some(at) => self.run_to(
                 position,
                 Some(&|expander, is_fault| {
-                    !is_fault && expander.holds(&self.watches.step_tests[at])
+                    !is_fault && expander.holds(&self.targets.step_tests[at])
                 }),
                 most_steps,
             ),
@@ -234,12 +240,14 @@ impl<'r> Search<'r> {
     /// The first assumption that, with those before it, leaves the state at `position` no inputs.
     pub fn unmet_assumption(&self, position: u64) -> Result<usize> {
         let (mut expander, mut bytes, all) =
-            (Expander::new(self.rules, &[]), Vec::new(), &self.rules.assumptions);
-        self.journal.read(position..position + 1, &mut bytes)?;
+            (StateExpander::new(self.rules, &[]), Vec::new(), &self.rules.assumptions);
+        self.log.read(position..position + 1, &mut bytes)?;
         self.rules.packing.size.read(&bytes, &mut expander.state);
         let is_met = |&last: &usize| {
             expander.assumptions = &all[..=last];
-            expander.expand(&mut |_: &mut Expander<'_>, _| Err(Stop::Cancelled.into())).is_err()
+            expander
+                .expand(&mut |_: &mut StateExpander<'_>, _| Err(Stop::Cancelled.into()))
+                .is_err()
         };
         Ok((0..all.len()).take_while(is_met).count())
     }
@@ -253,7 +261,7 @@ fn check_limits(store: &dyn Store, limits: &Limits) -> Result<()> {
 fn admit_initial_states(
     rules: &Rules<'_>,
     store: &mut dyn Store,
-    journal: &mut Journal,
+    log: &mut StateLog,
     limits: &Limits,
     meter: &Meter,
 ) -> Result<()> {
@@ -297,12 +305,12 @@ fn admit_initial_states(
             *pick > 0
         });
         if !has_more || candidates.len >= 1 << 14 {
-            store.admit(&[&candidates], journal, meter)?;
+            store.admit(&[&candidates], log, meter)?;
             candidates.clear(false);
             check_limits(store, limits)?;
         }
         if !has_more {
-            return store.end_level(journal, journal.len() == 0, meter);
+            return store.end_level(log, log.len() == 0, meter);
         }
     }
 }
@@ -315,29 +323,29 @@ impl Findings {
         };
         keep_first(&mut self.fault, &mut later.fault);
         keep_first(&mut self.blocked, &mut later.blocked);
-        self.sightings
+        self.hits
             .iter_mut()
-            .zip(&mut later.sightings)
+            .zip(&mut later.hits)
             .for_each(|(earliest, other)| keep_first(earliest, other));
         self.deadlocks += std::mem::take(&mut later.deadlocks);
     }
 }
 
-impl Task<'_> {
-    fn visit(&mut self, position: u64, watches: &Watches, limits: &Limits) -> Result<()> {
-        let Task { expander, candidates, findings } = self;
+impl ExpansionTask<'_> {
+    fn visit(&mut self, position: u64, targets: &Targets, limits: &Limits) -> Result<()> {
+        let ExpansionTask { expander, candidates, findings } = self;
         let (mut steps, before) = (0u64, candidates.len);
-        expander.expand(&mut |expander: &mut Expander<'_>, is_fault: bool| {
+        expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault: bool| {
             if is_fault {
                 findings.fault.get_or_insert(position);
             } else if expander.next.iter().ne(&expander.state) {
                 candidates.push(&expander.next, position, steps);
             }
-            for (&watch, test) in
-                watches.on_steps.iter().zip(&watches.step_tests).filter(|_| !is_fault)
+            for (&target, test) in
+                targets.on_steps.iter().zip(&targets.step_tests).filter(|_| !is_fault)
             {
-                findings.sightings[watch] =
-                    findings.sightings[watch].or_else(|| expander.holds(test).then_some(position));
+                findings.hits[target] =
+                    findings.hits[target].or_else(|| expander.holds(test).then_some(position));
             }
             steps += 1;
             if steps.is_multiple_of(4096) {
@@ -355,9 +363,9 @@ impl Task<'_> {
         }
         expander.is_deadlock = candidates.len == before && !expander.is_terminated();
         findings.deadlocks += u64::from(expander.is_deadlock);
-        for (watch, test) in &watches.on_states {
-            findings.sightings[*watch] =
-                findings.sightings[*watch].or_else(|| expander.holds(test).then_some(position));
+        for (target, test) in &targets.on_states {
+            findings.hits[*target] =
+                findings.hits[*target].or_else(|| expander.holds(test).then_some(position));
         }
         Ok(())
     }

@@ -5,17 +5,17 @@
 //! labels count as one. Inputs are not stored: a trace recovers them by expanding its states again.
 
 use hashbrown::HashTable;
-
 use roaring::RoaringBitmap;
 
-use super::expander::Expander;
+use super::expander::StateExpander;
 use super::packing::hash;
-use super::rules::{Rules, Test};
+use super::rules::Rules;
 use super::search::Search;
-use super::work::{Executor, Meter};
+use super::work::{Meter, TaskRunner};
 use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
 use crate::model::SignalId;
+use crate::model::compiled_guard::CompiledGuard;
 use crate::model::semantics::{
     Ending, ExtendedRun, Followed, NamedState, Replay, State, Trace, replay_of, replay_states,
 };
@@ -27,11 +27,12 @@ const TASKS_AT_ONCE: usize = 64;
 
 /// States are numbered in the order of the search, and steps in the order of the states they leave.
 pub struct StoredGraph<'r> {
-    labeller: Labeller<'r>,
+    labeller: StepLabeller<'r>,
     /// Continues the count of the search.
-    pub(super) executor: Executor,
+    pub(super) runner: TaskRunner,
     pub initial: u32,
-    /// Where each state's steps start in `ends` and in `arrivals`, with the total as a last element.
+    /// Where each state's steps start in `ends` and in `arrivals`, with the total as a last
+    /// element.
     pub first_step: Vec<u32>,
     pub first_arrival: Vec<u32>,
     /// By step: the state that it leaves, and the one that it enters.
@@ -43,34 +44,34 @@ pub struct StoredGraph<'r> {
     pub of_steps: Vec<RoaringBitmap>,
 }
 
-struct Labeller<'r> {
+struct StepLabeller<'r> {
     rules: &'r Rules<'r>,
     facts: &'r Facts,
     /// By fact; only those of the kind `Holds` mean anything.
-    state_tests: Vec<Test>,
-    step_tests: Vec<Test>,
+    state_tests: Vec<CompiledGuard>,
+    step_tests: Vec<CompiledGuard>,
     words: Vec<u64>,
     numbers: HashTable<u32>,
 }
 
-struct Step {
+struct LabelledStep {
     to: u32,
     facts: Vec<u32>,
     inputs: Vec<SignalId>,
 }
 
-fn merge_alike(steps: &mut Vec<Step>) {
+fn merge_duplicates(steps: &mut Vec<LabelledStep>) {
     steps.sort_by(|a, b| (a.to, &a.facts, a.inputs.len()).cmp(&(b.to, &b.facts, b.inputs.len())));
     steps.dedup_by(|a, b| (a.to, &a.facts) == (b.to, &b.facts));
 }
 
-impl Labeller<'_> {
+impl StepLabeller<'_> {
     fn state(&self, number: u32) -> &[u64] {
         let words = self.rules.packing.size.words;
         &self.words[number as usize * words..][..words]
     }
 
-    fn add_choices(&self, expander: &Expander<'_>, facts: &mut Vec<u32>) {
+    fn add_choices(&self, expander: &StateExpander<'_>, facts: &mut Vec<u32>) {
         let mut first = self.facts.of_steps.len();
         for (machine, rules) in self.rules.machines.iter().enumerate() {
             let (node, enabled, taken) = expander.choice(machine);
@@ -86,17 +87,17 @@ impl Labeller<'_> {
     /// Steps that no fact tells apart count as one, which has the fewest inputs.
     fn steps(
         &self,
-        expander: &mut Expander<'_>,
+        expander: &mut StateExpander<'_>,
         from: u32,
         with_inputs: bool,
-    ) -> Result<Vec<Step>> {
-        let (nodes, mut steps, mut room) = (&self.rules.packing.nodes, Vec::new(), 1 << 16);
+    ) -> Result<Vec<LabelledStep>> {
+        let (nodes, mut steps, mut merge_at) = (&self.rules.packing.nodes, Vec::new(), 1 << 16);
         expander.state.copy_from_slice(self.state(from));
-        expander.expand(&mut |expander: &mut Expander<'_>, is_fault: bool| {
-            let changes = |expander: &Expander<'_>, machine: usize| {
+        expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault: bool| {
+            let changes = |expander: &StateExpander<'_>, machine: usize| {
                 nodes[machine].get(&expander.state) != nodes[machine].get(&expander.next)
             };
-            let is_true = |&(_, (fact, test)): &(u32, (&Fact, &Test))| match *fact {
+            let is_true = |&(_, (fact, test)): &(u32, (&Fact, &CompiledGuard))| match *fact {
                 _ if is_fault => matches!(fact, Fact::Fault),
                 Fact::Holds(_) => expander.holds(test),
                 Fact::Moves => expander.next != expander.state,
@@ -117,25 +118,25 @@ impl Labeller<'_> {
                 .find(hash(&expander.next), |&other| self.state(other) == expander.next)
                 .expect("the search was complete");
             expander.charge(2 + (self.step_tests.len() + facts.len()) as u64 / 8);
-            if steps.len() == room {
-                merge_alike(&mut steps);
-                room = room.max(2 * steps.len());
+            if steps.len() == merge_at {
+                merge_duplicates(&mut steps);
+                merge_at = merge_at.max(2 * steps.len());
             }
-            steps.push(Step {
+            steps.push(LabelledStep {
                 to: *to,
                 facts,
                 inputs: if with_inputs { expander.raised() } else { Vec::new() },
             });
             Ok(())
         })?;
-        merge_alike(&mut steps);
+        merge_duplicates(&mut steps);
         Ok(steps)
     }
 }
 
 /// The steps and labels of the states of one task. Steps are numbered from the first of the block.
 #[derive(Default)]
-struct Block {
+struct LabelledBlock {
     ends: Vec<[u32; 2]>,
     /// Each a fact, and the state or step that it is true of.
     of_states: Vec<(u32, u32)>,
@@ -151,7 +152,8 @@ fn offsets(ends: impl Iterator<Item = u32>, states: usize, meter: &Meter) -> Vec
 }
 
 impl<'r> StoredGraph<'r> {
-    /// `search` must be complete, and have admitted every state. Its first states are the initial ones.
+    /// `search` must be complete, and have admitted every state. Its first states are the initial
+    /// ones.
     pub fn new(
         rules: &'r Rules<'r>,
         facts: &'r Facts,
@@ -184,10 +186,9 @@ impl<'r> StoredGraph<'r> {
         limits: &Limits,
         split_budget: u64,
     ) -> Result<Self> {
-        let executor = search.executor.under(limits);
-        let meter = executor.meter();
-        let (size, states, stride) =
-            (rules.packing.size, search.journal.len(), search.journal.stride());
+        let runner = search.runner.under(limits);
+        let meter = runner.meter();
+        let (size, states, stride) = (rules.packing.size, search.log.len(), search.log.stride());
         let check_limits = |steps: usize| {
             limits.poll()?;
             let bytes = states * (8 * size.words as u64 + 24)
@@ -204,9 +205,9 @@ impl<'r> StoredGraph<'r> {
                 .iter()
                 .map(|fact| {
                     if let Fact::Holds(guard) = fact {
-                        rules.compile(guard)
+                        rules.compiler.compile(guard)
                     } else {
-                        Test::Constant(false)
+                        CompiledGuard::Constant(false)
                     }
                 })
                 .collect()
@@ -216,7 +217,7 @@ impl<'r> StoredGraph<'r> {
             (0..).step_by(STATES_PER_TASK).zip(words.chunks_mut(STATES_PER_TASK * size.words))
         {
             meter.spend(block.len() as u64 / 8)?;
-            search.journal.read(first..first + (block.len() / size.words) as u64, &mut bytes)?;
+            search.log.read(first..first + (block.len() / size.words) as u64, &mut bytes)?;
             block
                 .chunks_exact_mut(size.words)
                 .enumerate()
@@ -228,7 +229,7 @@ impl<'r> StoredGraph<'r> {
             meter.spend(1)?;
             numbers.insert_unique(hash_of(&number), number, hash_of);
         }
-        let labeller = Labeller {
+        let labeller = StepLabeller {
             rules,
             facts,
             state_tests: tests(&facts.of_states),
@@ -237,9 +238,11 @@ impl<'r> StoredGraph<'r> {
             numbers,
         };
 
-        let list_block = |(_, first): (usize, &mut u32)| -> Result<Block> {
-            let (mut expander, mut block) =
-                (Expander::new(rules, &labeller.step_tests).metered(&executor), Block::default());
+        let list_block = |(_, first): (usize, &mut u32)| -> Result<LabelledBlock> {
+            let (mut expander, mut block) = (
+                StateExpander::new(rules, &labeller.step_tests).metered(&runner),
+                LabelledBlock::default(),
+            );
             expander.split_budget = split_budget;
             for from in (*first..states as u32).take(STATES_PER_TASK) {
                 for step in labeller.steps(&mut expander, from, false)? {
@@ -280,7 +283,7 @@ impl<'r> StoredGraph<'r> {
             .collect::<Vec<u32>>()
             .chunks_mut(TASKS_AT_ONCE)
         {
-            for found in executor.map(firsts, list_block)? {
+            for found in runner.map(firsts, list_block)? {
                 meter
                     .counting(2, found.of_states.iter())
                     .for_each(|&(fact, state)| _ = of_states[fact as usize].insert(state));
@@ -302,7 +305,7 @@ impl<'r> StoredGraph<'r> {
         meter.report()?;
         Ok(StoredGraph {
             labeller,
-            executor,
+            runner,
             initial: search.initial as u32,
             first_step,
             first_arrival,
@@ -331,7 +334,8 @@ impl<'r> StoredGraph<'r> {
     }
 }
 
-/// To the checker, a state is its number in this many bits, and the inputs of a step are its number.
+/// To the checker, a state is its number in this many bits, and the inputs of a step are its
+/// number.
 pub const NUMBER_BITS: usize = 32;
 
 pub fn number(bits: &[bool]) -> u32 {
@@ -348,7 +352,7 @@ pub struct StoredGraphReplay<'a, 'r>(pub &'a StoredGraph<'r>);
 impl Replay for StoredGraphReplay<'_, '_> {
     fn replay(&self, run: &Run, ending: Ending) -> std::result::Result<Trace, String> {
         let (stored, labeller) = (self.0, &self.0.labeller);
-        let mut expander = Expander::new(labeller.rules, &labeller.step_tests);
+        let mut expander = StateExpander::new(labeller.rules, &labeller.step_tests);
         let inputs = |bits: &Vec<bool>| {
             let (step, from) = (number(bits), stored.ends[number(bits) as usize][0]);
             Some(

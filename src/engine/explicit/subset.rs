@@ -13,7 +13,8 @@ use super::work::Meter;
 use crate::base::limits::Result;
 use crate::engine::graph::Set;
 
-/// A bitmap or its complement. `listed` is never full, so a leaf is constant exactly if it is empty.
+/// A bitmap or its complement. `listed` is never full, so a leaf is constant exactly if it is
+/// empty.
 #[derive(Clone, Default)]
 pub struct Leaf {
     is_of_steps: bool,
@@ -114,56 +115,57 @@ impl Leaf {
 /// Memory bit `b` is the variable `2b` before the step and `2b + 1` after it. Variables with lower
 /// numbers are nearer the root.
 #[derive(Clone)]
-pub enum Tree {
+pub enum MemoryTree {
     Leaf(Leaf),
-    Split(usize, Rc<[Tree; 2]>),
+    Split(usize, Rc<[MemoryTree; 2]>),
 }
 
-impl Tree {
-    pub fn split(variable: usize, sides: [Tree; 2]) -> Tree {
-        match sides.each_ref().map(Tree::value) {
-            [Some(low), Some(high)] if low == high => Tree::Leaf(Leaf::constant(low)),
-            _ => Tree::Split(variable, Rc::new(sides)),
+impl MemoryTree {
+    pub fn split(variable: usize, sides: [MemoryTree; 2]) -> MemoryTree {
+        match sides.each_ref().map(MemoryTree::value) {
+            [Some(low), Some(high)] if low == high => MemoryTree::Leaf(Leaf::constant(low)),
+            _ => MemoryTree::Split(variable, Rc::new(sides)),
         }
     }
 
     fn value(&self) -> Option<bool> {
-        if let Tree::Leaf(leaf) = self { leaf.value() } else { None }
+        if let MemoryTree::Leaf(leaf) = self { leaf.value() } else { None }
     }
 
     /// The leaf for these values of the memory, before the step and after it.
     #[inline]
     pub fn at(&self, memory: [usize; 2]) -> &Leaf {
         match self {
-            Tree::Leaf(leaf) => leaf,
-            Tree::Split(variable, sides) => {
+            MemoryTree::Leaf(leaf) => leaf,
+            MemoryTree::Split(variable, sides) => {
                 sides[memory[variable % 2] >> (variable / 2) & 1].at(memory)
             }
         }
     }
 
-    fn not(&self) -> Tree {
+    fn not(&self) -> MemoryTree {
         match self {
-            Tree::Leaf(leaf) => Tree::Leaf(leaf.not()),
-            Tree::Split(variable, sides) => {
-                Tree::Split(*variable, Rc::new(sides.each_ref().map(Tree::not)))
+            MemoryTree::Leaf(leaf) => MemoryTree::Leaf(leaf.not()),
+            MemoryTree::Split(variable, sides) => {
+                MemoryTree::Split(*variable, Rc::new(sides.each_ref().map(MemoryTree::not)))
             }
         }
     }
 
     fn combined(
         &self,
-        other: &Tree,
+        other: &MemoryTree,
         is_xor: bool,
         stored: &StoredGraph<'_>,
         meter: &Meter,
-    ) -> Tree {
+    ) -> MemoryTree {
         meter.charge(1);
-        let top =
-            |tree: &Tree| if let Tree::Split(variable, _) = tree { *variable } else { usize::MAX };
+        let top = |tree: &MemoryTree| {
+            if let MemoryTree::Split(variable, _) = tree { *variable } else { usize::MAX }
+        };
         let variable = top(self).min(top(other));
-        let side = |tree: &Tree, side: usize| match tree {
-            Tree::Split(at, sides) if *at == variable => sides[side].clone(),
+        let side = |tree: &MemoryTree, side: usize| match tree {
+            MemoryTree::Split(at, sides) if *at == variable => sides[side].clone(),
             _ => tree.clone(),
         };
         match (
@@ -173,9 +175,11 @@ impl Tree {
         ) {
             (.., Some((true, rest))) if is_xor => rest.not(),
             (.., Some((value, rest))) if is_xor || value => rest.clone(),
-            (.., Some(_)) => Tree::Leaf(Leaf::constant(false)),
-            (Tree::Leaf(a), Tree::Leaf(b), _) => Tree::Leaf(a.combined(b, is_xor, stored, meter)),
-            _ => Tree::split(
+            (.., Some(_)) => MemoryTree::Leaf(Leaf::constant(false)),
+            (MemoryTree::Leaf(a), MemoryTree::Leaf(b), _) => {
+                MemoryTree::Leaf(a.combined(b, is_xor, stored, meter))
+            }
+            _ => MemoryTree::split(
                 variable,
                 [0, 1].map(|at| side(self, at).combined(&side(other, at), is_xor, stored, meter)),
             ),
@@ -187,7 +191,7 @@ impl Tree {
 pub struct Subset<'a> {
     pub stored: &'a StoredGraph<'a>,
     pub meter: Rc<Meter>,
-    pub tree: Tree,
+    pub tree: MemoryTree,
 }
 
 impl Subset<'_> {
@@ -195,7 +199,7 @@ impl Subset<'_> {
         self.with_tree(self.tree.combined(&other.tree, is_xor, self.stored, &self.meter))
     }
 
-    pub fn with_tree(&self, tree: Tree) -> Self {
+    pub fn with_tree(&self, tree: MemoryTree) -> Self {
         Subset { stored: self.stored, meter: self.meter.clone(), tree }
     }
 

@@ -1,4 +1,5 @@
-//! Counts the engine's work, reports it to the job's [`Limits`], and runs tasks on one thread or many.
+//! Counts the engine's work, reports it to the job's [`Limits`], and runs tasks on one thread or
+//! many.
 //!
 //! One unit of work is about 50 ns of computing. All meters of one search add to one total.
 //! Invariant: the totals that [`Limits::poll_after`] receives never decrease. On one thread they
@@ -16,16 +17,16 @@ pub const UNITS_PER_REPORT: u64 = 4096;
 
 /// What the threads of one search share. Its clones add to the same total.
 #[derive(Clone, Default)]
-pub struct Executor {
+pub struct TaskRunner {
     limits: Limits,
     total: Arc<Mutex<u64>>,
     pub is_single_threaded: bool,
 }
 
-impl Executor {
+impl TaskRunner {
     /// Continues the same count under other limits.
-    pub fn under(&self, limits: &Limits) -> Executor {
-        Executor { limits: limits.clone(), ..self.clone() }
+    pub fn under(&self, limits: &Limits) -> TaskRunner {
+        TaskRunner { limits: limits.clone(), ..self.clone() }
     }
 
     fn lock_total(&self) -> MutexGuard<'_, u64> {
@@ -45,7 +46,7 @@ impl Executor {
     }
 
     pub fn meter(&self) -> Meter {
-        Meter { executor: self.clone(), unreported: Cell::new(0), stop: Cell::new(None) }
+        Meter { runner: self.clone(), unreported: Cell::new(0), stop: Cell::new(None) }
     }
 
     /// Runs `job` on each task, with the task's index. The results are in the order of the tasks.
@@ -64,7 +65,7 @@ impl Executor {
 
 /// Collects the small charges of one thread, so that few of them take the lock or read the clock.
 pub struct Meter {
-    pub executor: Executor,
+    pub runner: TaskRunner,
     unreported: Cell<u64>,
     /// A stop that [`Meter::charge`] could not return.
     stop: Cell<Option<Stop>>,
@@ -96,7 +97,7 @@ impl Meter {
     /// Reports now, however little has been charged.
     #[cold]
     pub fn report(&self) -> Result<()> {
-        self.stop.take().map_or_else(|| self.executor.report(self.unreported.take()), Err)
+        self.stop.take().map_or_else(|| self.runner.report(self.unreported.take()), Err)
     }
 
     /// Charges one unit for every `per_unit` elements of a loop that cannot fail.
@@ -118,6 +119,6 @@ impl Meter {
 
 impl Drop for Meter {
     fn drop(&mut self) {
-        *self.executor.lock_total() += self.unreported.get();
+        *self.runner.lock_total() += self.unreported.get();
     }
 }

@@ -1,19 +1,26 @@
-//! The Boolean operations and quantification. Each has one shape: constants, cache, branch.
+//! The Boolean operations, renaming, and the relational product `∃ cube. f ∧ g`.
+//!
+//! Each has one shape: terminal cases, a look-up in the cache, and recursion on the cofactors by
+//! the top variable. This follows Brace, Rudell and Bryant, "Efficient Implementation of a BDD
+//! Package", 1990.
+//!
+//! Invariant: the high edge of a node is never complemented, so equal functions have equal edges. A
+//! result means nothing if the kernel has been aborted.
 
 use super::Role;
-use super::cache::{Key, Op};
+use super::cache::{CachedOp, Key};
 use super::kernel::Kernel;
-use super::store::{BOTTOM, Edge, FALSE, Level, TRUE};
+use super::store::{BOTTOM, BddEdge, FALSE, Level, TRUE};
 
 impl Kernel {
     #[inline(always)]
-    fn split(&self, f: Edge, g: Edge) -> (Level, [Edge; 2], [Edge; 2]) {
+    fn split(&self, f: BddEdge, g: BddEdge) -> (Level, [BddEdge; 2], [BddEdge; 2]) {
         let level = self.store.level(f).min(self.store.level(g));
         (level, self.store.branches(f, level), self.store.branches(g, level))
     }
 
     #[inline(always)]
-    pub fn and(&mut self, f: Edge, g: Edge) -> Edge {
+    pub fn and(&mut self, f: BddEdge, g: BddEdge) -> BddEdge {
         if f == g || g == TRUE {
             f
         } else if f == TRUE {
@@ -25,12 +32,12 @@ impl Kernel {
         }
     }
 
-    fn and_nodes(&mut self, f: Edge, g: Edge) -> Edge {
-        let key = Key::new(Op::And, f, g.0, TRUE);
+    fn and_nodes(&mut self, f: BddEdge, g: BddEdge) -> BddEdge {
+        let key = Key::new(CachedOp::And, f, g.0, TRUE);
         if let Some(known) = self.cache.get(key) {
             return known;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return FALSE;
         }
         let (level, fs, gs) = self.split(f, g);
@@ -47,11 +54,11 @@ impl Kernel {
     }
 
     #[inline(always)]
-    pub fn or(&mut self, f: Edge, g: Edge) -> Edge {
+    pub fn or(&mut self, f: BddEdge, g: BddEdge) -> BddEdge {
         !self.and(!f, !g)
     }
 
-    pub fn xor(&mut self, f: Edge, g: Edge) -> Edge {
+    pub fn xor(&mut self, f: BddEdge, g: BddEdge) -> BddEdge {
         let (low, high) = (f.regular().min(g.regular()), f.regular().max(g.regular()));
         let result = if low == high {
             FALSE
@@ -63,12 +70,12 @@ impl Kernel {
         result.signed_like(f).signed_like(g)
     }
 
-    fn xor_nodes(&mut self, f: Edge, g: Edge) -> Edge {
-        let key = Key::new(Op::Xor, f, g.0, TRUE);
+    fn xor_nodes(&mut self, f: BddEdge, g: BddEdge) -> BddEdge {
+        let key = Key::new(CachedOp::Xor, f, g.0, TRUE);
         if let Some(known) = self.cache.get(key) {
             return known;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return FALSE;
         }
         let (level, fs, gs) = self.split(f, g);
@@ -77,7 +84,7 @@ impl Kernel {
         self.remember(key, result)
     }
 
-    pub fn ite(&mut self, test: Edge, then: Edge, otherwise: Edge) -> Edge {
+    pub fn ite(&mut self, test: BddEdge, then: BddEdge, otherwise: BddEdge) -> BddEdge {
         if test.is_complemented() {
             return self.ite(!test, otherwise, then);
         }
@@ -92,11 +99,11 @@ impl Kernel {
         } else if otherwise == TRUE || otherwise == !test {
             return self.or(!test, then);
         }
-        let key = Key::new(Op::Ite, test, then.0, otherwise);
+        let key = Key::new(CachedOp::Ite, test, then.0, otherwise);
         if let Some(known) = self.cache.get(key) {
             return known;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return FALSE;
         }
         let operands = [test, then, otherwise];
@@ -108,17 +115,17 @@ impl Kernel {
     }
 
     /// Whether `f ∧ g` is false, found without building it.
-    pub fn disjoint(&mut self, f: Edge, g: Edge) -> bool {
+    pub fn disjoint(&mut self, f: BddEdge, g: BddEdge) -> bool {
         if f == !g || f == FALSE || g == FALSE {
             return true;
         } else if f == g || f == TRUE || g == TRUE {
             return false;
         }
-        let key = Key::new(Op::Disjoint, f.min(g), f.max(g).0, TRUE);
+        let key = Key::new(CachedOp::Disjoint, f.min(g), f.max(g).0, TRUE);
         if let Some(known) = self.cache.get(key) {
             return known == TRUE;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return false;
         }
         let (_, fs, gs) = self.split(f, g);
@@ -127,38 +134,42 @@ impl Kernel {
     }
 
     /// Whether `f` reads an input, or, with `next_too`, anything that is not of the present state.
-    pub fn reads_the_step(&mut self, f: Edge, next_too: bool) -> bool {
+    pub fn reads_step_variables(&mut self, f: BddEdge, next_too: bool) -> bool {
         if f.is_constant() {
             return false;
         }
-        let key = Key::new(Op::Reads, f.regular(), 0, if next_too { TRUE } else { FALSE });
+        let key = Key::new(CachedOp::Reads, f.regular(), 0, if next_too { TRUE } else { FALSE });
         if let Some(known) = self.cache.get(key) {
             return known == TRUE;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return true;
         }
         let level = self.store.level(f);
         let (role, [low, high]) = (self.roles[level as usize], self.store.branches(f, level));
         let reads = role == Role::Input
             || next_too && role == Role::Next
-            || self.reads_the_step(low, next_too)
-            || self.reads_the_step(high, next_too);
+            || self.reads_step_variables(low, next_too)
+            || self.reads_step_variables(high, next_too);
         self.remember(key, if reads { TRUE } else { FALSE }) == TRUE
     }
 
     /// Renames every variable that has the role `from` to the other one of its pair, which `f`
     /// must not read.
-    pub fn shift(&mut self, f: Edge, from: Role) -> Edge {
+    pub fn shift(&mut self, f: BddEdge, from: Role) -> BddEdge {
         if f.is_constant() {
             return f;
         }
-        let key =
-            Key::new(Op::Shift, f.regular(), 0, if from == Role::Current { TRUE } else { FALSE });
+        let key = Key::new(
+            CachedOp::Shift,
+            f.regular(),
+            0,
+            if from == Role::Current { TRUE } else { FALSE },
+        );
         if let Some(known) = self.cache.get(key) {
             return known.signed_like(f);
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return FALSE;
         }
         let level = self.store.level(f);
@@ -173,7 +184,7 @@ impl Kernel {
     }
 
     /// `∃ cube. f ∧ g`, where `cube` is a conjunction of variables.
-    pub fn and_exists(&mut self, f: Edge, g: Edge, cube: Edge) -> Edge {
+    pub fn and_exists(&mut self, f: BddEdge, g: BddEdge, cube: BddEdge) -> BddEdge {
         if cube == TRUE {
             return self.and(f, g);
         }
@@ -183,8 +194,8 @@ impl Kernel {
         result
     }
 
-    /// Returns the cube's lowest level.
-    fn mark(&mut self, mut cube: Edge, quantified: bool) -> Level {
+    /// Marks or unmarks the cube's variables as quantified, and returns its lowest level.
+    fn mark(&mut self, mut cube: BddEdge, quantified: bool) -> Level {
         let mut level = 0;
         while cube != TRUE {
             level = self.store.level(cube);
@@ -194,7 +205,7 @@ impl Kernel {
         level
     }
 
-    fn and_exists_marked(&mut self, f: Edge, g: Edge, cube: Edge, last: Level) -> Edge {
+    fn and_exists_marked(&mut self, f: BddEdge, g: BddEdge, cube: BddEdge, last: Level) -> BddEdge {
         if f == !g || f == FALSE || g == FALSE {
             return FALSE;
         }
@@ -203,11 +214,11 @@ impl Kernel {
         if level > last {
             return self.and(f, g);
         }
-        let key = Key::new(Op::AndExists, f, g.0, cube);
+        let key = Key::new(CachedOp::AndExists, f, g.0, cube);
         if let Some(known) = self.cache.get(key) {
             return known;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return FALSE;
         }
         let low = self.and_exists_marked(fs[0], gs[0], cube, last);

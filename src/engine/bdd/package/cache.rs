@@ -1,9 +1,10 @@
-//! The table of computed results: direct-mapped, lossy, and able to grow in mid-operation.
+//! The computed table, which remembers the results of recursive operations. It is direct-mapped, so
+//! a new result overwrites an older one, and it can grow while an operation runs.
 
-use super::store::{Edge, prefer_huge_pages};
+use super::store::{BddEdge, prefer_huge_pages};
 
 #[derive(Clone, Copy)]
-pub enum Op {
+pub enum CachedOp {
     And = 1,
     Xor,
     Ite,
@@ -11,12 +12,12 @@ pub enum Op {
     Disjoint,
     Reads,
     Shift,
-    // From here on the second operand is a cell of a product, not an edge.
+    // From here on the second operand is the first cell of a conjunction, not an edge.
     Successors = 16,
     Predecessors,
     Descendants,
     Ancestors,
-    Endless,
+    ExistsGlobally,
 }
 
 const OP_BITS: u32 = 7 << 28;
@@ -28,7 +29,7 @@ pub struct Key([u32; 3]);
 
 impl Key {
     #[inline(always)]
-    pub fn new(op: Op, first: Edge, second: u32, third: Edge) -> Key {
+    pub fn new(op: CachedOp, first: BddEdge, second: u32, third: BddEdge) -> Key {
         let op = op as u32;
         Key([first.0 | (op & 7) << 28, second | (op >> 3) << 28, third.0])
     }
@@ -44,28 +45,28 @@ impl Key {
     }
 
     fn names_a_cell(self) -> bool {
-        (self.0[1] & OP_BITS) >> 28 >= Op::Successors as u32 >> 3
+        (self.0[1] & OP_BITS) >> 28 >= CachedOp::Successors as u32 >> 3
     }
 }
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(16))]
-struct Entry {
+struct CacheEntry {
     key: Key,
     result: u32,
 }
 
-pub struct Cache {
-    entries: Vec<Entry>,
+pub struct ComputedTable {
+    entries: Vec<CacheEntry>,
     shift: u32,
 }
 
-impl Cache {
-    pub const ENTRY_BYTES: usize = size_of::<Entry>();
+impl ComputedTable {
+    pub const ENTRY_BYTES: usize = size_of::<CacheEntry>();
 
-    pub fn new(entries: usize) -> Cache {
+    pub fn new(entries: usize) -> ComputedTable {
         debug_assert!(entries.is_power_of_two());
-        Cache { entries: vec![Entry::default(); entries], shift: 64 - entries.ilog2() }
+        ComputedTable { entries: vec![CacheEntry::default(); entries], shift: 64 - entries.ilog2() }
     }
 
     pub fn len(&self) -> usize {
@@ -78,15 +79,15 @@ impl Cache {
     }
 
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<Edge> {
+    pub fn get(&self, key: Key) -> Option<BddEdge> {
         let entry = &self.entries[self.slot(key)];
-        (entry.key == key).then_some(Edge(entry.result))
+        (entry.key == key).then_some(BddEdge(entry.result))
     }
 
     #[inline(always)]
-    pub fn put(&mut self, key: Key, result: Edge) {
+    pub fn put(&mut self, key: Key, result: BddEdge) {
         let slot = self.slot(key);
-        self.entries[slot] = Entry { key, result: result.0 };
+        self.entries[slot] = CacheEntry { key, result: result.0 };
     }
 
     /// A slot is the top bits of a hash, so the entries move in order and none is lost.
@@ -94,16 +95,16 @@ impl Cache {
         let old_len = self.len();
         let mut entries = Vec::with_capacity(2 * old_len);
         prefer_huge_pages(&entries);
-        entries.resize(2 * old_len, Entry::default());
+        entries.resize(2 * old_len, CacheEntry::default());
         let old = std::mem::replace(&mut self.entries, entries);
         self.shift -= 1;
         for entry in old.into_iter().filter(|entry| entry.key != Key::default()) {
-            self.put(entry.key, Edge(entry.result));
+            self.put(entry.key, BddEdge(entry.result));
         }
     }
 
     pub fn clear(&mut self) {
-        self.entries.fill(Entry::default());
+        self.entries.fill(CacheEntry::default());
     }
 
     /// Forgets the results that mention a freed node, or any cell if those were dropped.
@@ -113,7 +114,7 @@ impl Cache {
             let [first, second, third] = entry.key.0;
             let second_lives = if entry.key.names_a_cell() { cells_kept } else { lives(second) };
             if !(second_lives && lives(first) && lives(third) && lives(entry.result)) {
-                *entry = Entry::default();
+                *entry = CacheEntry::default();
             }
         }
     }

@@ -1,15 +1,18 @@
-//! Images and closures under a product, each in one pass that conjoins, quantifies and renames.
+//! Images and reachability under a [`Conjunction`], each in one pass that conjoins, quantifies and
+//! renames.
 //!
-//! A step must satisfy both the product and `through`, a BDD over the state, the inputs and the
+//! A step must satisfy both the conjunction and `through`, a BDD over the state, the inputs and the
 //! next state. The closure is the REACH operation of Brand, Bäck and Laarman ("A Decision Diagram
-//! Operation for Reachability", 2023): it exhausts the steps that leave the top variable alone before
-//! it takes one that changes it. That is saturation, without needing asynchronous events.
+//! Operation for Reachability", 2023): it exhausts the steps that leave the top variable alone
+//! before it takes one that changes it. That is saturation, without needing asynchronous events.
+//!
+//! Invariant: every intermediate set of a closure lies between its argument and the answer.
 
 use super::Role;
-use super::cache::{Key, Op};
+use super::cache::{CachedOp, Key};
+use super::conjunction::{Conjunction, NO_STEP};
 use super::kernel::Kernel;
-use super::product::{NO_STEP, Product};
-use super::store::{BOTTOM, Edge, FALSE, Level, TRUE};
+use super::store::{BOTTOM, BddEdge, FALSE, Level, TRUE};
 
 /// The index of the branch that leads from a set's value to the result's value.
 #[inline(always)]
@@ -19,12 +22,17 @@ const fn crossing<const FORWARD: bool>(from: usize, to: usize) -> usize {
 
 impl Kernel {
     #[inline(always)]
-    pub fn top(&self, set: Edge, steps: Product, through: Edge) -> Level {
+    pub fn top_level(&self, set: BddEdge, steps: Conjunction, through: BddEdge) -> Level {
         self.store.level(set).min(self.cells.level(steps)).min(self.pair_level(through))
     }
 
     #[inline(always)]
-    pub fn image<const FORWARD: bool>(&mut self, set: Edge, steps: Product, through: Edge) -> Edge {
+    pub fn image<const FORWARD: bool>(
+        &mut self,
+        set: BddEdge,
+        steps: Conjunction,
+        through: BddEdge,
+    ) -> BddEdge {
         if set == FALSE || steps == NO_STEP || through == FALSE {
             return FALSE;
         }
@@ -33,20 +41,20 @@ impl Kernel {
 
     fn image_nodes<const FORWARD: bool>(
         &mut self,
-        set: Edge,
-        steps: Product,
-        through: Edge,
-    ) -> Edge {
-        let op = if FORWARD { Op::Successors } else { Op::Predecessors };
+        set: BddEdge,
+        steps: Conjunction,
+        through: BddEdge,
+    ) -> BddEdge {
+        let op = if FORWARD { CachedOp::Successors } else { CachedOp::Predecessors };
         let key = Key::new(op, set, steps.0, through);
         if let Some(known) = self.cache.get(key) {
             return known;
         }
-        let level = self.top(set, steps, through);
+        let level = self.top_level(set, steps, through);
         if level == BOTTOM {
             return TRUE;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return FALSE;
         }
         let (branches, is_identity) = self.unfold(steps, level);
@@ -57,7 +65,9 @@ impl Kernel {
         let result = match self.roles[level as usize] {
             Role::Input => {
                 let filters = self.store.branches(through, level);
-                self.either::<FORWARD>([0, 1].map(|value| (set, branches[value], filters[value])))
+                self.union_of_images::<FORWARD>(
+                    [0, 1].map(|value| (set, branches[value], filters[value])),
+                )
             }
             Role::Fixed => {
                 let filters = self.store.branches(through, level);
@@ -67,21 +77,23 @@ impl Kernel {
             }
             Role::Current | Role::Next => {
                 let filters = self.pair_branches(through, level);
-                let way = |from: usize, to: usize| {
+                let operands = |from: usize, to: usize| {
                     let choice = crossing::<FORWARD>(from, to);
                     (sets[from], branches[choice], filters[choice])
                 };
-                let low = self.either::<FORWARD>([way(0, 0), way(1, 0)]);
-                let high = self.either::<FORWARD>([way(1, 1), way(0, 1)]);
+                let low = self.union_of_images::<FORWARD>([operands(0, 0), operands(1, 0)]);
+                let high = self.union_of_images::<FORWARD>([operands(1, 1), operands(0, 1)]);
                 if [low, high] == sets { set } else { self.store.node(level, [low, high]) }
             }
         };
         self.remember(key, result)
     }
 
-    /// The union of two images.
     #[inline(always)]
-    fn either<const FORWARD: bool>(&mut self, [a, b]: [(Edge, Product, Edge); 2]) -> Edge {
+    fn union_of_images<const FORWARD: bool>(
+        &mut self,
+        [a, b]: [(BddEdge, Conjunction, BddEdge); 2],
+    ) -> BddEdge {
         let first = self.image::<FORWARD>(a.0, a.1, a.2);
         if first == TRUE {
             return TRUE;
@@ -90,26 +102,26 @@ impl Kernel {
         self.or(first, second)
     }
 
-    /// `set` and all that it reaches. When halted, the result still lies between the two, so that
+    /// `set` and all that it reaches. When aborted, the result still lies between the two, so that
     /// a second call can go on from it.
     pub fn closure<const FORWARD: bool>(
         &mut self,
-        set: Edge,
-        steps: Product,
-        through: Edge,
-    ) -> Edge {
+        set: BddEdge,
+        steps: Conjunction,
+        through: BddEdge,
+    ) -> BddEdge {
         if set.is_constant() || steps == NO_STEP || through == FALSE {
             return set;
         }
-        let op = if FORWARD { Op::Descendants } else { Op::Ancestors };
+        let op = if FORWARD { CachedOp::Descendants } else { CachedOp::Ancestors };
         let key = Key::new(op, set, steps.0, through);
         if let Some(known) = self.cache.get(key) {
             return known;
         }
-        if self.must_halt() {
+        if self.must_abort() {
             return set;
         }
-        let level = self.top(set, steps, through);
+        let level = self.top_level(set, steps, through);
         let (branches, is_identity) = self.unfold(steps, level);
         if is_identity {
             return set;
@@ -117,7 +129,7 @@ impl Kernel {
         let result = match self.roles[level as usize] {
             Role::Input => {
                 let filters = self.store.branches(through, level);
-                self.close_under_both::<FORWARD>(set, [0, 1].map(|i| (branches[i], filters[i])))
+                self.closure_at_input::<FORWARD>(set, [0, 1].map(|i| (branches[i], filters[i])))
             }
             Role::Fixed => {
                 let sets = self.store.branches(set, level);
@@ -129,7 +141,7 @@ impl Kernel {
             Role::Current | Role::Next => {
                 let sets = self.store.branches(set, level);
                 let filters = self.pair_branches(through, level);
-                let closed = self.close_pair::<FORWARD>(sets, branches, filters);
+                let closed = self.closure_at_pair::<FORWARD>(sets, branches, filters);
                 if closed == sets { set } else { self.store.node(level, closed) }
             }
         };
@@ -140,15 +152,15 @@ impl Kernel {
     }
 
     #[inline(always)]
-    fn close_under_both<const FORWARD: bool>(
+    fn closure_at_input<const FORWARD: bool>(
         &mut self,
-        set: Edge,
-        ways: [(Product, Edge); 2],
-    ) -> Edge {
-        let mut closed = self.closure::<FORWARD>(set, ways[0].0, ways[0].1);
+        set: BddEdge,
+        cofactors: [(Conjunction, BddEdge); 2],
+    ) -> BddEdge {
+        let mut closed = self.closure::<FORWARD>(set, cofactors[0].0, cofactors[0].1);
         let mut turn = 1;
         loop {
-            let grown = self.closure::<FORWARD>(closed, ways[turn].0, ways[turn].1);
+            let grown = self.closure::<FORWARD>(closed, cofactors[turn].0, cofactors[turn].1);
             if grown == closed {
                 return closed;
             }
@@ -157,12 +169,12 @@ impl Kernel {
     }
 
     #[inline(always)]
-    fn close_pair<const FORWARD: bool>(
+    fn closure_at_pair<const FORWARD: bool>(
         &mut self,
-        mut sets: [Edge; 2],
-        branches: [Product; 4],
-        filters: [Edge; 4],
-    ) -> [Edge; 2] {
+        mut sets: [BddEdge; 2],
+        branches: [Conjunction; 4],
+        filters: [BddEdge; 4],
+    ) -> [BddEdge; 2] {
         let mut open = sets.map(|set| set != FALSE);
         let mut side = usize::from(!open[0]);
         while open[side] {
@@ -172,7 +184,7 @@ impl Kernel {
             let arriving = self.image::<FORWARD>(sets[side], branches[cross], filters[cross]);
             side = 1 - side;
             let grown = self.or(sets[side], arriving);
-            if self.halt.is_some() {
+            if self.abort.is_some() {
                 break;
             }
             open[side] |= grown != sets[side];

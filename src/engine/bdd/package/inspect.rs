@@ -1,16 +1,17 @@
-//! Walks over one BDD that need no cache: its size, support, count, cofactors and members.
+//! Traversals of one BDD that do not use the cache: its size, its support, its number of satisfying
+//! assignments, restriction, and the satisfying assignment nearest to a given one.
 
 use num_bigint::BigUint;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Var;
 use super::kernel::Kernel;
-use super::store::{BOTTOM, Edge, FALSE, Level, TRUE};
+use super::store::{BOTTOM, BddEdge, FALSE, Level, TRUE};
 use crate::base::limits::Result;
 
 impl Kernel {
     /// Calls `visit` with the level of each node below `root`.
-    pub fn for_each_node(&self, root: Edge, mut visit: impl FnMut(Level)) {
+    pub fn for_each_node(&self, root: BddEdge, mut visit: impl FnMut(Level)) {
         let mut seen = FxHashSet::default();
         let mut pending = vec![root];
         while let Some(edge) = pending.pop() {
@@ -22,7 +23,7 @@ impl Kernel {
         }
     }
 
-    pub fn evaluate(&self, mut edge: Edge, value: impl Fn(Var) -> bool) -> bool {
+    pub fn evaluate(&self, mut edge: BddEdge, value: impl Fn(Var) -> bool) -> bool {
         while !edge.is_constant() {
             let level = self.store.level(edge);
             edge =
@@ -31,14 +32,14 @@ impl Kernel {
         edge == TRUE
     }
 
-    /// `edge` with every variable replaced for which `value` has one.
+    /// The restriction of `edge` to the partial assignment `value`.
     pub fn cofactor(
         &mut self,
-        edge: Edge,
+        edge: BddEdge,
         value: &impl Fn(Var) -> Option<bool>,
-        known: &mut FxHashMap<Edge, Edge>,
-    ) -> Edge {
-        if edge.is_constant() || self.must_halt() {
+        known: &mut FxHashMap<BddEdge, BddEdge>,
+    ) -> BddEdge {
+        if edge.is_constant() || self.must_abort() {
             return edge;
         }
         let level = self.store.level(edge);
@@ -56,7 +57,7 @@ impl Kernel {
     }
 
     /// The assignments to `vars` that satisfy `root`, which reads no other variable.
-    pub fn count(&self, root: Edge, vars: &[Var]) -> Result<BigUint> {
+    pub fn count(&self, root: BddEdge, vars: &[Var]) -> Result<BigUint> {
         let mut counted_above = vec![0; self.var_at.len() + 1];
         for var in vars {
             counted_above[self.level_of[var.index()] as usize + 1] = 1;
@@ -64,14 +65,15 @@ impl Kernel {
         for level in 1..counted_above.len() {
             counted_above[level] += counted_above[level - 1];
         }
-        let rank = |edge: Edge| match self.store.level(edge) {
+        let rank = |edge: BddEdge| match self.store.level(edge) {
             BOTTOM => vars.len(),
             level => counted_above[level as usize],
         };
 
         // The paths into a node are pushed down to its branches, top first, so that only one
         // cross-section of long numbers is held at a time.
-        let mut waiting: Vec<FxHashMap<Edge, BigUint>> = vec![FxHashMap::default(); vars.len() + 1];
+        let mut waiting: Vec<FxHashMap<BddEdge, BigUint>> =
+            vec![FxHashMap::default(); vars.len() + 1];
         waiting[rank(root)].insert(root, BigUint::from(1u8) << rank(root));
         for here in 0..vars.len() {
             self.limits.poll()?;
@@ -89,7 +91,7 @@ impl Kernel {
     /// The variables in which the member of `root` nearest to `wanted` differs from it.
     ///
     /// Each variable has its own price, so the answer does not depend on the variable order.
-    pub fn differences(&self, root: Edge, wanted: impl Fn(Var) -> bool) -> Option<Vec<Var>> {
+    pub fn differences(&self, root: BddEdge, wanted: impl Fn(Var) -> bool) -> Option<Vec<Var>> {
         let mut prices = FxHashMap::default();
         self.cheapest(root, &wanted, &mut prices)?;
         let mut differences = Vec::new();
@@ -109,9 +111,9 @@ impl Kernel {
     /// Records for each node its least price, and whether its own variable differs for that.
     fn cheapest(
         &self,
-        edge: Edge,
+        edge: BddEdge,
         wanted: &impl Fn(Var) -> bool,
-        prices: &mut FxHashMap<Edge, (u128, bool)>,
+        prices: &mut FxHashMap<BddEdge, (u128, bool)>,
     ) -> Option<u128> {
         if edge.is_constant() {
             return (edge == TRUE).then_some(0);

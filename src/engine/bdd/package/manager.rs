@@ -3,13 +3,14 @@
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use super::kernel::{Halt, Kernel};
-use super::store::{Edge, FALSE, Store, TRUE};
-use super::upkeep::{Statistics, Tuning, Upkeep};
+use super::collector::{Collector, Statistics, Tuning};
+use super::kernel::{Abort, Kernel};
+use super::store::{BddEdge, FALSE, NodeStore, TRUE};
 use super::{Bdd, Role, Var};
 use crate::base::limits::{Limits, Result, Stop, with_stack};
 
-/// An image, with a union below it, takes less than this for each level.
+/// The deepest recursion, an image with a union inside it, takes less stack than this for each
+/// level.
 const STACK_BYTES_PER_LEVEL: usize = 1024;
 
 /// The variables of a manager.
@@ -20,15 +21,16 @@ pub struct Layout {
     pub blocks: Vec<Vec<Var>>,
 }
 
-/// Handles name slots, not nodes, so that reordering can replace every node.
+/// The edges of all live handles. A [`Bdd`] names a slot here, so that reordering can replace its
+/// edge.
 #[derive(Default)]
 pub(super) struct Roots {
-    pub edges: Vec<Edge>,
+    pub edges: Vec<BddEdge>,
     free: Vec<usize>,
 }
 
 impl Roots {
-    pub fn add(&mut self, edge: Edge) -> usize {
+    pub fn add(&mut self, edge: BddEdge) -> usize {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.edges.push(TRUE);
             self.edges.len() - 1
@@ -46,13 +48,13 @@ impl Roots {
 pub(super) struct Shared {
     pub roots: RefCell<Roots>,
     /// `None` once the scope has ended.
-    engine: RefCell<Option<(Kernel, Upkeep)>>,
+    engine: RefCell<Option<(Kernel, Collector)>>,
 }
 
 #[derive(Clone)]
 pub struct Manager(pub(super) Rc<Shared>);
 
-/// Takes the store away from any handle that outlives the scope.
+/// Drops the store when the scope ends. A handle that is used after that panics.
 struct ScopeEnd(Manager);
 
 impl Drop for ScopeEnd {
@@ -71,10 +73,10 @@ impl Manager {
     ) -> T {
         let levels = layout.roles.len();
         with_stack((1 << 20) + levels * STACK_BYTES_PER_LEVEL, || {
-            Store::scope(levels, Kernel::nodes_within(limits.memory), |store| {
+            NodeStore::scope(levels, Kernel::nodes_within(limits.memory), |store| {
                 let mut kernel = Kernel::new(store, limits.clone(), tuning.poll_interval);
-                let upkeep = Upkeep::new(&mut kernel, layout.roles, layout.blocks, tuning);
-                let engine = RefCell::new(Some((kernel, upkeep)));
+                let collector = Collector::new(&mut kernel, layout.roles, layout.blocks, tuning);
+                let engine = RefCell::new(Some((kernel, collector)));
                 let scope =
                     ScopeEnd(Manager(Rc::new(Shared { roots: RefCell::default(), engine })));
                 job(&scope.0)
@@ -82,7 +84,7 @@ impl Manager {
         })
     }
 
-    fn engine(&self) -> RefMut<'_, (Kernel, Upkeep)> {
+    fn engine(&self) -> RefMut<'_, (Kernel, Collector)> {
         RefMut::map(self.0.engine.borrow_mut(), |engine| {
             engine.as_mut().expect("a BDD is used only inside its manager's scope")
         })
@@ -92,34 +94,41 @@ impl Manager {
         RefMut::map(self.engine(), |engine| &mut engine.0)
     }
 
-    pub(super) fn root(&self, edge: Edge) -> Bdd {
+    /// The present edge of an operand. In another manager's store it would be a wild index.
+    pub(super) fn edge_of(&self, operand: &Bdd) -> BddEdge {
+        assert!(Rc::ptr_eq(&self.0, &operand.manager.0), "a BDD is used only with its own manager");
+        operand.edge()
+    }
+
+    pub(super) fn root(&self, edge: BddEdge) -> Bdd {
         Bdd { slot: self.0.roots.borrow_mut().add(edge), manager: self.clone() }
     }
 
-    /// Runs `operation` until it gets through without being crowded out. It reads its operands
-    /// anew each time, because reordering moves them.
-    pub(super) fn run(&self, mut operation: impl FnMut(&mut Kernel) -> Edge) -> Result<Bdd> {
-        let (kernel, upkeep) = &mut *self.engine();
-        let mut at_the_limit = 0;
-        if upkeep.is_due(kernel) || kernel.store.nodes() > kernel.node_limit() {
-            upkeep.tidy(kernel, &mut self.0.roots.borrow_mut().edges, 0)?;
+    /// Runs `operation`, and starts it again whenever it is aborted for a garbage collection. It
+    /// must read its operands anew each time, because reordering changes their edges.
+    pub(super) fn run(&self, mut operation: impl FnMut(&mut Kernel) -> BddEdge) -> Result<Bdd> {
+        let (kernel, collector) = &mut *self.engine();
+        let mut aborts_at_memory_limit = 0;
+        if collector.is_due(kernel) || kernel.store.nodes() > kernel.node_limit() {
+            collector.collect_and_reorder(kernel, &mut self.0.roots.borrow_mut().edges, 0)?;
         }
         for retries in 1.. {
             kernel.begin_operation();
             // Counting the call itself lets a loop of cached operations see the limits too.
-            let result = self.root(if kernel.must_halt() { FALSE } else { operation(kernel) });
-            match kernel.halt.take() {
+            let result = self.root(if kernel.must_abort() { FALSE } else { operation(kernel) });
+            match kernel.abort.take() {
                 None => return Ok(result),
-                Some(Halt::Stopped(stop)) => return Err(stop),
-                Some(Halt::Crowded) => {
-                    at_the_limit += u32::from(kernel.store.nodes() <= kernel.crowded_at)
+                Some(Abort::Stopped(stop)) => return Err(stop),
+                Some(Abort::TooManyNodes) => {
+                    aborts_at_memory_limit +=
+                        u32::from(kernel.store.nodes() <= kernel.abort_threshold)
                 }
             }
-            if at_the_limit > 2 {
+            if aborts_at_memory_limit > 2 {
                 break;
             }
             // The unfinished result stays a root, so that reordering sees what was growing.
-            upkeep.tidy(kernel, &mut self.0.roots.borrow_mut().edges, retries)?;
+            collector.collect_and_reorder(kernel, &mut self.0.roots.borrow_mut().edges, retries)?;
         }
         Err(Stop::Memory)
     }
@@ -136,7 +145,7 @@ impl Manager {
             let mut levels: Vec<_> = literals.iter().map(by_level).collect();
             levels.sort_unstable();
             levels.into_iter().rev().fold(TRUE, |rest, (level, value)| {
-                if kernel.must_halt() {
+                if kernel.must_abort() {
                     return FALSE;
                 }
                 kernel.store.node(level, if value { [FALSE, rest] } else { [rest, FALSE] })
@@ -148,7 +157,8 @@ impl Manager {
         self.cube([(var, true)])
     }
 
-    /// The conjunction of `parts`, neighbours in the order first, which keeps long ones near linear.
+    /// The conjunction of `parts`, as a balanced tree over their top levels. Conjoining them from
+    /// left to right would take quadratic time.
     pub fn all(&self, mut parts: Vec<Bdd>) -> Result<Bdd> {
         if parts.len() > 2 {
             parts.sort_by_cached_key(Bdd::top_level);
@@ -167,19 +177,19 @@ impl Manager {
     /// Runs `job`, but gives up with `None` after `allowance` of work.
     pub fn within<T>(&self, allowance: u64, job: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         let outer = self.kernel().work_limit;
-        let own = self.work().saturating_add(allowance);
-        self.kernel().work_limit = outer.min(own);
+        let inner = self.work().saturating_add(allowance);
+        self.kernel().work_limit = outer.min(inner);
         let result = job();
-        let granted = self.kernel().work_limit - outer.min(own);
+        let granted = self.kernel().work_limit - outer.min(inner);
         self.kernel().work_limit = outer.saturating_add(granted);
         match result {
-            Err(Stop::Effort) if own < outer => Ok(None),
+            Err(Stop::Effort) if inner < outer => Ok(None),
             other => other.map(Some),
         }
     }
 
     /// Runs `job` outside any allowance, for work that is done once and must not be thrown away.
-    pub fn unhurried<T>(&self, job: impl FnOnce() -> T) -> T {
+    pub fn unbudgeted<T>(&self, job: impl FnOnce() -> T) -> T {
         let started = self.work();
         let outer = self.kernel().work_limit;
         self.kernel().work_limit = u64::MAX;
@@ -207,12 +217,12 @@ impl Manager {
     }
 
     pub fn statistics(&self) -> Statistics {
-        let (kernel, upkeep) = &*self.engine();
+        let (kernel, collector) = &*self.engine();
         Statistics {
             work: kernel.work(),
             peak_nodes: kernel.peak_nodes.max(kernel.store.nodes()),
             cache_entries: kernel.cache.len(),
-            ..upkeep.statistics
+            ..collector.statistics
         }
     }
 }

@@ -1,35 +1,42 @@
-//! Binary decision diagrams with complement edges. The only module that names `oxidd`.
+//! Binary decision diagrams with complement edges. This is the only module that names `oxidd`.
 //!
-//! OxiDD stores the nodes. The operations are our own, because they must be fused, stoppable and
-//! backed by a cache that grows; the tests compare them with OxiDD's.
+//! OxiDD stores the nodes. The operations are our own, because they must be fused, interruptible
+//! and backed by a cache that grows. The tests compare them with OxiDD's.
+//!
+//! From the bottom up: `store` holds the nodes, `kernel` adds what recursive operations share,
+//! `collector` frees nodes and reorders, and `manager` runs an operation on [`Bdd`] handles. A
+//! [`Relation`] computes images and fixpoints.
+//!
+//! A *pair* is a current-state variable and its next-state copy, which are always adjacent in the
+//! order.
 
 mod apply;
 mod cache;
-mod endless;
+mod collector;
+mod conjunction;
+mod exists_globally;
 mod image;
 mod inspect;
 mod kernel;
 mod manager;
-mod partition;
-mod product;
 mod relation;
 mod schedule;
 mod sift;
+mod signature;
 mod snapshot;
 mod store;
 mod swap;
 #[cfg(test)]
 mod tests;
-mod upkeep;
+mod unfold;
 
 use num_bigint::BigUint;
 
+pub use collector::{Statistics, Tuning};
 pub use manager::{Layout, Manager};
 pub use relation::{Method, Relation};
 pub use snapshot::{Link, Snapshot};
-pub use store::prepare_process;
-use store::{Edge, FALSE, TRUE};
-pub use upkeep::{Statistics, Tuning};
+use store::{BddEdge, FALSE, TRUE};
 
 use crate::base::index::index_type;
 use crate::base::limits::Result;
@@ -50,14 +57,14 @@ pub enum Role {
     Fixed,
 }
 
-/// A Boolean function.
+/// A Boolean function. It keeps its nodes alive, and stays valid when the variables are reordered.
 pub struct Bdd {
     manager: Manager,
     slot: usize,
 }
 
 impl Bdd {
-    fn edge(&self) -> Edge {
+    fn edge(&self) -> BddEdge {
         self.manager.0.roots.borrow().edges[self.slot]
     }
 
@@ -78,53 +85,60 @@ impl Bdd {
     }
 
     pub fn and(&self, other: &Bdd) -> Result<Bdd> {
-        self.manager.run(|kernel| kernel.and(self.edge(), other.edge()))
+        self.manager.run(|kernel| kernel.and(self.edge(), self.manager.edge_of(other)))
     }
 
     pub fn or(&self, other: &Bdd) -> Result<Bdd> {
-        self.manager.run(|kernel| kernel.or(self.edge(), other.edge()))
+        self.manager.run(|kernel| kernel.or(self.edge(), self.manager.edge_of(other)))
     }
 
     pub fn xor(&self, other: &Bdd) -> Result<Bdd> {
-        self.manager.run(|kernel| kernel.xor(self.edge(), other.edge()))
+        self.manager.run(|kernel| kernel.xor(self.edge(), self.manager.edge_of(other)))
     }
 
     pub fn ite(&self, then: &Bdd, otherwise: &Bdd) -> Result<Bdd> {
-        self.manager.run(|kernel| kernel.ite(self.edge(), then.edge(), otherwise.edge()))
+        self.manager.run(|kernel| {
+            kernel.ite(self.edge(), self.manager.edge_of(then), self.manager.edge_of(otherwise))
+        })
     }
 
     /// `∃ cube. self ∧ other`, where `cube` is a conjunction of variables.
     pub fn and_exists(&self, other: &Bdd, cube: &Bdd) -> Result<Bdd> {
-        self.manager.run(|kernel| kernel.and_exists(self.edge(), other.edge(), cube.edge()))
+        self.manager.run(|kernel| {
+            kernel.and_exists(self.edge(), self.manager.edge_of(other), self.manager.edge_of(cube))
+        })
     }
 
     pub fn exists(&self, cube: &Bdd) -> Result<Bdd> {
         self.and_exists(self, cube)
     }
 
-    /// The function with every variable replaced for which `value` has one.
+    /// The restriction to the partial assignment `value`.
     pub fn cofactor(&self, value: impl Fn(Var) -> Option<bool>) -> Result<Bdd> {
         self.manager.run(|kernel| kernel.cofactor(self.edge(), &value, &mut Default::default()))
     }
 
-    fn ask(&self, question: impl Fn(&mut kernel::Kernel) -> bool) -> Result<bool> {
+    fn decide(&self, question: impl Fn(&mut kernel::Kernel) -> bool) -> Result<bool> {
         let answer = self.manager.run(|kernel| if question(kernel) { TRUE } else { FALSE })?;
         Ok(answer.is_true())
     }
 
+    /// Whether the conjunction is satisfiable.
     pub fn meets(&self, other: &Bdd) -> Result<bool> {
-        self.ask(|kernel| !kernel.disjoint(self.edge(), other.edge()))
+        self.decide(|kernel| !kernel.disjoint(self.edge(), self.manager.edge_of(other)))
     }
 
     pub fn reads_inputs(&self) -> Result<bool> {
-        self.ask(|kernel| kernel.reads_the_step(self.edge(), false))
+        self.decide(|kernel| kernel.reads_step_variables(self.edge(), false))
     }
 
+    /// Whether it reads neither an input nor a next-state variable.
     fn is_of_states(&self) -> Result<bool> {
-        self.ask(|kernel| !kernel.reads_the_step(self.edge(), true))
+        self.decide(|kernel| !kernel.reads_step_variables(self.edge(), true))
     }
 
-    /// The same function of the other half of each pair. It must read only the `from` halves.
+    /// Renames current-state variables to next-state ones, or the reverse. Of the two kinds, it
+    /// must read only those with the role `from`.
     fn shifted(&self, from: Role) -> Result<Bdd> {
         self.manager.run(|kernel| kernel.shift(self.edge(), from))
     }
@@ -161,12 +175,13 @@ impl Bdd {
         self.manager.kernel().evaluate(self.edge(), value)
     }
 
-    /// The number of its members over `vars`, which must include all that it reads.
+    /// The number of its satisfying assignments to `vars`, which must include all that it reads.
     pub fn count(&self, vars: &[Var]) -> Result<BigUint> {
         self.manager.kernel().count(self.edge(), vars)
     }
 
-    /// The fewest variables to flip in `wanted` to get a member, the same under every order.
+    /// The fewest variables to flip in `wanted` to satisfy it. The answer is the same under every
+    /// order.
     pub fn differences(&self, wanted: impl Fn(Var) -> bool) -> Option<Vec<Var>> {
         self.manager.kernel().differences(self.edge(), wanted)
     }

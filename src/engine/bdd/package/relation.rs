@@ -1,20 +1,21 @@
-//! A transition relation, kept as the parts of a conjunction.
+//! A conjunctively partitioned transition relation, with its images and fixpoints by either
+//! [`Method`].
 
 use std::cell::{Cell, OnceCell};
 
+use super::conjunction::Conjunction;
 use super::kernel::Kernel;
-use super::product::Product;
 use super::schedule::Schedule;
-use super::store::{Edge, FALSE};
+use super::store::{BddEdge, FALSE};
 use super::{Bdd, Manager};
 use crate::base::limits::Result;
 use crate::engine::graph::Direction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
-    /// One pass over the product of the parts, and fixpoints by saturation.
+    /// Images in one pass over the conjunction of the parts, and fixpoints by saturation.
     Saturation,
-    /// One part after another, and fixpoints step by step.
+    /// Images with early quantification, part by part, and fixpoints by breadth-first iteration.
     Stepwise,
 }
 
@@ -22,8 +23,8 @@ pub struct Relation {
     manager: Manager,
     parts: Vec<Bdd>,
     method: Method,
-    /// With the generation of cells that it belongs to.
-    product: Cell<Option<(u64, Product)>>,
+    /// The list of `parts` in the kernel, with the generation of cells that it belongs to.
+    conjunction: Cell<Option<(u64, Conjunction)>>,
     /// By direction.
     schedules: [OnceCell<Schedule>; 2],
 }
@@ -34,18 +35,19 @@ impl Relation {
             manager: manager.clone(),
             parts,
             method,
-            product: Cell::new(None),
+            conjunction: Cell::new(None),
             schedules: Default::default(),
         }
     }
 
-    fn product(&self, kernel: &mut Kernel) -> Product {
-        match self.product.get() {
-            Some((generation, product)) if generation == kernel.cells.generation => product,
+    fn conjunction(&self, kernel: &mut Kernel) -> Conjunction {
+        match self.conjunction.get() {
+            Some((generation, conjunction)) if generation == kernel.cells.generation => conjunction,
             _ => {
-                let product = kernel.product(self.parts.iter().map(Bdd::edge));
-                self.product.set(Some((kernel.cells.generation, product)));
-                product
+                let conjunction =
+                    kernel.conjunction(self.parts.iter().map(|part| self.manager.edge_of(part)));
+                self.conjunction.set(Some((kernel.cells.generation, conjunction)));
+                conjunction
             }
         }
     }
@@ -56,7 +58,7 @@ impl Relation {
             return Ok(schedule);
         }
         let schedule =
-            self.manager.unhurried(|| Schedule::new(&self.manager, &self.parts, direction))?;
+            self.manager.unbudgeted(|| Schedule::new(&self.manager, &self.parts, direction))?;
         Ok(slot.get_or_init(|| schedule))
     }
 
@@ -66,23 +68,31 @@ impl Relation {
             return self.schedule(direction)?.image(set, through);
         }
         self.manager.run(|kernel| {
-            let steps = self.product(kernel);
+            let steps = self.conjunction(kernel);
             match direction {
-                Direction::Forward => kernel.image::<true>(set.edge(), steps, through.edge()),
-                Direction::Backward => kernel.image::<false>(set.edge(), steps, through.edge()),
+                Direction::Forward => kernel.image::<true>(
+                    self.manager.edge_of(set),
+                    steps,
+                    self.manager.edge_of(through),
+                ),
+                Direction::Backward => kernel.image::<false>(
+                    self.manager.edge_of(set),
+                    steps,
+                    self.manager.edge_of(through),
+                ),
             }
         })
     }
 
-    /// Runs a fixpoint that stores its progress in `set`, and so loses none when it is halted.
-    fn advance(
+    /// Runs a fixpoint that stores its progress in `set`, and so loses none when it is aborted.
+    fn run_fixpoint(
         &self,
         set: &mut Bdd,
-        fixpoint: impl Fn(&mut Kernel, Edge, Product) -> Edge,
+        fixpoint: impl Fn(&mut Kernel, BddEdge, Conjunction) -> BddEdge,
     ) -> Result<()> {
         let job = |kernel: &mut Kernel| {
-            let steps = self.product(kernel);
-            let reached = fixpoint(kernel, set.edge(), steps);
+            let steps = self.conjunction(kernel);
+            let reached = fixpoint(kernel, self.manager.edge_of(set), steps);
             self.manager.0.roots.borrow_mut().edges[set.slot] = reached;
             reached
         };
@@ -92,9 +102,13 @@ impl Relation {
     /// Grows `set` by all states any number of steps from it. On an error it has grown part way.
     pub fn close(&self, direction: Direction, set: &mut Bdd, through: &Bdd) -> Result<()> {
         if self.method == Method::Saturation {
-            return self.advance(set, |kernel, set, steps| match direction {
-                Direction::Forward => kernel.closure::<true>(set, steps, through.edge()),
-                Direction::Backward => kernel.closure::<false>(set, steps, through.edge()),
+            return self.run_fixpoint(set, |kernel, set, steps| match direction {
+                Direction::Forward => {
+                    kernel.closure::<true>(set, steps, self.manager.edge_of(through))
+                }
+                Direction::Backward => {
+                    kernel.closure::<false>(set, steps, self.manager.edge_of(through))
+                }
             });
         }
         let mut frontier = set.clone();
@@ -105,12 +119,14 @@ impl Relation {
         Ok(())
     }
 
-    /// νZ. states ∧ EX Z, by the steps that also satisfy `through`.
-    pub fn endless(&self, states: &Bdd, through: &Bdd) -> Result<Bdd> {
+    /// `EG states = νZ. states ∧ EX Z`, by the steps that also satisfy `through`.
+    pub fn exists_globally(&self, states: &Bdd, through: &Bdd) -> Result<Bdd> {
         if self.method == Method::Saturation && through.is_of_states()? {
             let mut rest = states.and(through)?;
             return self
-                .advance(&mut rest, |kernel, set, steps| kernel.endless(set, steps, FALSE))
+                .run_fixpoint(&mut rest, |kernel, set, steps| {
+                    kernel.exists_globally(set, steps, FALSE)
+                })
                 .map(|()| rest);
         }
         let mut rest = states.clone();

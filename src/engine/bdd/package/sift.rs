@@ -1,5 +1,8 @@
-//! Rudell's sifting ("Dynamic variable ordering for ordered binary decision diagrams", 1993), by
-//! blocks: each block in turn travels up and down the order and stays where the forest was smallest.
+//! Sifting, after Rudell, "Dynamic Variable Ordering for Ordered Binary Decision Diagrams", 1993.
+//! Each block of variables in turn is moved up and down the order, and is left where the forest was
+//! smallest.
+//!
+//! Invariant: the variables of a block stay together and keep their order.
 
 use super::Var;
 use super::swap::Forest;
@@ -7,8 +10,8 @@ use super::swap::Forest;
 /// A block turns back once the forest is this many percent larger than its best.
 const GROWTH_PERCENT: usize = 15;
 
-/// A block that has nodes, with the empty blocks that follow it and travel along.
-struct Traveller {
+/// A block that has nodes, with the empty blocks that follow it and are moved with it.
+struct SiftUnit {
     id: usize,
     used: Vec<Var>,
     blocks: Vec<Vec<Var>>,
@@ -16,57 +19,59 @@ struct Traveller {
 
 struct Sifter<'a> {
     forest: &'a mut Forest,
-    line: Vec<Traveller>,
+    order: Vec<SiftUnit>,
     allowance: u64,
     size_at_start: usize,
-    is_wanted: &'a dyn Fn(u64) -> bool,
+    is_within_limits: &'a dyn Fn(u64) -> bool,
 }
 
 /// Improves the order of `blocks`, which is the order of `forest`, with about `allowance` of work.
-/// It stops at once, in any order, when `is_wanted` says no to the work done so far.
+/// It stops at once, in any order, when `is_within_limits` is false for the work done so far.
 pub fn sift(
     forest: &mut Forest,
     blocks: &mut Vec<Vec<Var>>,
     allowance: u64,
-    is_wanted: &dyn Fn(u64) -> bool,
+    is_within_limits: &dyn Fn(u64) -> bool,
 ) {
-    let mut line: Vec<Traveller> = Vec::new();
+    let mut order: Vec<SiftUnit> = Vec::new();
     for block in std::mem::take(blocks) {
         let used: Vec<Var> = block.iter().copied().filter(|&var| forest.width(var) > 0).collect();
         if !used.is_empty() {
-            line.push(Traveller { id: line.len(), used, blocks: Vec::new() });
+            order.push(SiftUnit { id: order.len(), used, blocks: Vec::new() });
         }
-        line.last_mut().map_or(&mut *blocks, |last| &mut last.blocks).push(block);
+        order.last_mut().map_or(&mut *blocks, |last| &mut last.blocks).push(block);
     }
-    let width = |traveller: &Traveller| traveller.used.iter().map(|&var| forest.width(var)).sum();
-    let mut widest_first: Vec<(usize, usize)> = line.iter().map(|t| (width(t), t.id)).collect();
+    let width = |unit: &SiftUnit| unit.used.iter().map(|&var| forest.width(var)).sum();
+    let mut widest_first: Vec<(usize, usize)> =
+        order.iter().map(|unit| (width(unit), unit.id)).collect();
     widest_first.sort_unstable_by(|a, b| b.cmp(a));
 
-    let mut sifter = Sifter { size_at_start: forest.size(), forest, line, allowance, is_wanted };
+    let mut sifter =
+        Sifter { size_at_start: forest.size(), forest, order, allowance, is_within_limits };
     for (_, id) in widest_first {
-        if !sifter.may_go_on() {
+        if !sifter.has_budget() {
             break;
         }
-        sifter.place(id);
+        sifter.sift_unit(id);
     }
-    blocks.extend(sifter.line.into_iter().flat_map(|traveller| traveller.blocks));
+    blocks.extend(sifter.order.into_iter().flat_map(|unit| unit.blocks));
 }
 
 impl Sifter<'_> {
-    fn may_go_on(&self) -> bool {
+    fn has_budget(&self) -> bool {
         // The more it has gained, the longer it may go on.
         let gain = (self.size_at_start as f64 / self.forest.size().max(1) as f64).clamp(1.0, 4.0);
         (self.forest.work as f64) < self.allowance as f64 * gain.powi(3)
-            && (self.is_wanted)(self.forest.work)
+            && (self.is_within_limits)(self.forest.work)
     }
 
-    fn place(&mut self, id: usize) {
-        let start = self.line.iter().position(|traveller| traveller.id == id).unwrap_or_default();
-        let last = self.line.len() - 1;
+    fn sift_unit(&mut self, id: usize) {
+        let start = self.order.iter().position(|unit| unit.id == id).unwrap_or_default();
+        let last = self.order.len() - 1;
         let (mut at, mut best) = (start, (self.forest.size(), start));
         for end in if start < last - start { [0, last] } else { [last, 0] } {
-            at = self.travel(at, start);
-            while at != end && self.may_go_on() {
+            at = self.move_to(at, start);
+            while at != end && self.has_budget() {
                 at = self.step(at, end);
                 let size = self.forest.size();
                 if size < best.0 {
@@ -76,11 +81,11 @@ impl Sifter<'_> {
                 }
             }
         }
-        self.travel(at, best.1);
+        self.move_to(at, best.1);
     }
 
-    fn travel(&mut self, mut at: usize, goal: usize) -> usize {
-        while at != goal && (self.is_wanted)(self.forest.work) {
+    fn move_to(&mut self, mut at: usize, goal: usize) -> usize {
+        while at != goal && (self.is_within_limits)(self.forest.work) {
             at = self.step(at, goal);
         }
         at
@@ -90,12 +95,12 @@ impl Sifter<'_> {
     fn step(&mut self, at: usize, goal: usize) -> usize {
         let to = if goal > at { at + 1 } else { at - 1 };
         let upper = at.min(to);
-        for &sinking in self.line[upper].used.iter().rev() {
-            for &rising in &self.line[upper + 1].used {
+        for &sinking in self.order[upper].used.iter().rev() {
+            for &rising in &self.order[upper + 1].used {
                 self.forest.swap(sinking, rising);
             }
         }
-        self.line.swap(at, to);
+        self.order.swap(at, to);
         to
     }
 }

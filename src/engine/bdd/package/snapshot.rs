@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::kernel::Kernel;
-use super::store::Edge;
+use super::store::BddEdge;
 use super::{Bdd, Manager, Var};
 use crate::base::limits::Result;
 
@@ -26,14 +26,19 @@ impl Snapshot {
     /// Where `link` leads when `var` has `value`. No variable above `var` may be left in it.
     pub fn follow(&self, link: Link, var: Var, value: bool) -> Link {
         match (link.0 as usize / 2).checked_sub(1).map(|node| self.nodes[node]) {
-            Some((own, branches)) if own == var => {
+            Some((top_var, branches)) if top_var == var => {
                 Link(branches[usize::from(value)].0 ^ link.0 & 1)
             }
             _ => link,
         }
     }
 
-    fn copy(&mut self, kernel: &Kernel, edge: Edge, known: &mut FxHashMap<Edge, u32>) -> Link {
+    fn copy(
+        &mut self,
+        kernel: &Kernel,
+        edge: BddEdge,
+        known: &mut FxHashMap<BddEdge, u32>,
+    ) -> Link {
         let plain = edge.regular();
         if !plain.is_constant() && !known.contains_key(&plain) {
             let level = kernel.store.level(plain);

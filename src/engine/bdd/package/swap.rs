@@ -1,41 +1,44 @@
-//! A private copy of the live nodes in which two neighbouring variables can trade places cheaply.
+//! A private copy of the live nodes, in which two adjacent variables can be swapped in place as
+//! sifting requires.
 //!
-//! OxiDD can swap levels too, but pays atomic counts for it and aborts if it runs out of nodes.
+//! OxiDD can swap levels too, but pays for atomic reference counts and aborts if it runs out of
+//! nodes.
+//!
 //! Invariant: every node is reachable from a root, and its high link is not complemented.
 
 use super::Var;
 
 /// A node's index, doubled, plus one if it is complemented. Node 0 is true.
-pub type Link = u32;
+pub type ForestLink = u32;
 
 const NONE: u32 = 0;
 
 #[derive(Clone, Copy, Default)]
-struct Node {
+struct ForestNode {
     var: u32,
-    links: [Link; 2],
+    links: [ForestLink; 2],
     next_in_bucket: u32,
     references: u32,
 }
 
 #[derive(Clone, Default)]
-struct Table {
+struct UniqueTable {
     buckets: Vec<u32>,
     len: usize,
 }
 
-impl Table {
-    fn bucket(&self, [low, high]: [Link; 2]) -> usize {
+impl UniqueTable {
+    fn bucket(&self, [low, high]: [ForestLink; 2]) -> usize {
         let hash = (u64::from(low) << 32 | u64::from(high)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         (hash >> 32) as usize & (self.buckets.len() - 1)
     }
 }
 
 pub struct Forest {
-    nodes: Vec<Node>,
+    nodes: Vec<ForestNode>,
     free: Vec<u32>,
     /// By variable.
-    tables: Vec<Table>,
+    tables: Vec<UniqueTable>,
     moved: Vec<u32>,
     /// Nodes visited by swaps so far.
     pub work: u64,
@@ -44,9 +47,9 @@ pub struct Forest {
 impl Forest {
     pub fn new(vars: usize) -> Forest {
         Forest {
-            nodes: vec![Node { var: u32::MAX, ..Node::default() }],
+            nodes: vec![ForestNode { var: u32::MAX, ..ForestNode::default() }],
             free: Vec::new(),
-            tables: vec![Table { buckets: vec![NONE; 2], len: 0 }; vars],
+            tables: vec![UniqueTable { buckets: vec![NONE; 2], len: 0 }; vars],
             moved: Vec::new(),
             work: 0,
         }
@@ -65,7 +68,7 @@ impl Forest {
     }
 
     /// The nodes of `var`, each with its index and links.
-    pub fn nodes_of(&self, var: Var) -> impl Iterator<Item = (usize, [Link; 2])> {
+    pub fn nodes_of(&self, var: Var) -> impl Iterator<Item = (usize, [ForestLink; 2])> {
         let present = |index: u32| (index != NONE).then_some(index as usize);
         let chain = move |&first: &u32| {
             std::iter::successors(present(first), move |&i| present(self.nodes[i].next_in_bucket))
@@ -73,13 +76,13 @@ impl Forest {
         self.tables[var.index()].buckets.iter().flat_map(chain).map(|i| (i, self.nodes[i].links))
     }
 
-    pub fn hold(&mut self, link: Link) {
+    pub fn retain(&mut self, link: ForestLink) {
         let node = &mut self.nodes[link as usize / 2];
         node.references = node.references.wrapping_add(1);
     }
 
-    /// Finds or adds a node. The caller must hold it, or link to it.
-    pub fn node(&mut self, var: Var, [low, high]: [Link; 2]) -> Link {
+    /// Finds or adds a node. The caller must retain it, or link to it.
+    pub fn node(&mut self, var: Var, [low, high]: [ForestLink; 2]) -> ForestLink {
         if low == high {
             return low;
         }
@@ -95,7 +98,7 @@ impl Forest {
             index = node.next_in_bucket;
         }
         let index = self.free.pop().unwrap_or_else(|| {
-            self.nodes.push(Node::default());
+            self.nodes.push(ForestNode::default());
             self.nodes.len() as u32 - 1
         });
         self.nodes[index as usize].references = 0;
@@ -103,7 +106,7 @@ impl Forest {
         2 * index + sign
     }
 
-    fn link_in(&mut self, index: u32, var: Var, links: [Link; 2]) {
+    fn link_in(&mut self, index: u32, var: Var, links: [ForestLink; 2]) {
         let table = &mut self.tables[var.index()];
         let bucket = table.bucket(links);
         let node = &mut self.nodes[index as usize];
@@ -113,7 +116,7 @@ impl Forest {
         if table.len > table.buckets.len() {
             self.resize(var);
         }
-        links.into_iter().for_each(|link| self.hold(link));
+        links.into_iter().for_each(|link| self.retain(link));
     }
 
     fn resize(&mut self, var: Var) {
@@ -129,14 +132,14 @@ impl Forest {
         }
     }
 
-    fn release(&mut self, link: Link) {
+    fn release(&mut self, link: ForestLink) {
         let index = link / 2;
         let node = &mut self.nodes[index as usize];
         node.references = node.references.wrapping_sub(1);
         if node.references != 0 || index == 0 {
             return;
         }
-        let Node { var, links, next_in_bucket, .. } = *node;
+        let ForestNode { var, links, next_in_bucket, .. } = *node;
         let table = &mut self.tables[var as usize];
         let bucket = table.bucket(links);
         table.len -= 1;
@@ -153,7 +156,7 @@ impl Forest {
         links.into_iter().for_each(|link| self.release(link));
     }
 
-    fn branches(&self, link: Link, var: Var) -> [Link; 2] {
+    fn branches(&self, link: ForestLink, var: Var) -> [ForestLink; 2] {
         let node = &self.nodes[link as usize / 2];
         if node.var == var.0 { node.links.map(|branch| branch ^ (link & 1)) } else { [link; 2] }
     }
@@ -165,7 +168,7 @@ impl Forest {
         for bucket in &mut table.buckets {
             let mut index = std::mem::replace(bucket, NONE);
             while index != NONE {
-                let Node { links, next_in_bucket, .. } = self.nodes[index as usize];
+                let ForestNode { links, next_in_bucket, .. } = self.nodes[index as usize];
                 if links.iter().any(|&link| self.nodes[link as usize / 2].var == lower.0) {
                     self.moved.push(index);
                 } else {

@@ -1,4 +1,4 @@
-//! Our operations against OxiDD's own, and images against a listed graph.
+//! Our operations against OxiDD's own, and images against a truth table of the relation.
 
 use oxidd::bcdd::{BCDDFunction, BCDDManagerRef};
 use oxidd::{BooleanFunction, BooleanFunctionQuant, Manager as _, ManagerRef};
@@ -52,8 +52,8 @@ fn operations_agree_with_oxidd() {
     });
     for seed in 0..20 {
         with_manager(seed, |manager, dice| {
-            let own = (0..VARS).map(|index| manager.variable(Var::from_index(index)).unwrap());
-            let mut pool: Vec<(Bdd, BCDDFunction)> = own.zip(variables.clone()).collect();
+            let literals = (0..VARS).map(|index| manager.variable(Var::from_index(index)).unwrap());
+            let mut pool: Vec<(Bdd, BCDDFunction)> = literals.zip(variables.clone()).collect();
             for _ in 0..60 {
                 let [a, b, c] = [(); 3].map(|()| dice.one_of(&pool));
                 let [x, y] = [(); 2].map(|()| dice.one_of(&pool[..VARS]));
@@ -84,7 +84,7 @@ fn operations_agree_with_oxidd() {
 }
 
 #[test]
-fn images_and_closures_agree_with_a_listed_graph() {
+fn images_and_closures_agree_with_a_truth_table() {
     let state = |row: usize, half: usize| {
         (0..4).map(|pair| (row >> (2 * pair + half) & 1) << (2 * pair)).sum::<usize>()
     };
@@ -118,19 +118,19 @@ fn images_and_closures_agree_with_a_listed_graph() {
                 dice.one_of(&[Method::Saturation, Method::Saturation, Method::Stepwise]),
             );
             let states = random_function(manager, dice, &current, 2);
-            let mut endless = table(&states);
+            let mut globally = table(&states);
             for _ in 0..16 {
                 let going_on: Vec<usize> = (0..steps.len())
-                    .filter(|&row| steps[row] && endless[state(row, 1)])
+                    .filter(|&row| steps[row] && globally[state(row, 1)])
                     .map(|row| state(row, 0))
                     .collect();
-                endless = (0..steps.len())
-                    .map(|row| endless[row] && going_on.contains(&state(row, 0)))
+                globally = (0..steps.len())
+                    .map(|row| globally[row] && going_on.contains(&state(row, 0)))
                     .collect();
             }
             assert_eq!(
-                table(&relation.endless(&states, &through).unwrap()),
-                endless,
+                table(&relation.exists_globally(&states, &through).unwrap()),
+                globally,
                 "seed {seed}"
             );
             for (direction, from, to) in [(Direction::Forward, 0, 1), (Direction::Backward, 1, 0)] {
@@ -199,4 +199,24 @@ fn sifting_rescues_a_bad_order() {
 fn a_full_store_is_an_answer_not_a_crash() {
     let fixed = Tuning { first_reordering: usize::MAX, ..Tuning::default() };
     assert_eq!(compare_two_words(fixed, &Limits::new(None, 2 << 20)), Err(Stop::Memory));
+}
+
+fn with_one_variable<T>(job: impl FnOnce(Bdd) -> T) -> T {
+    let var = Var::from_index(0);
+    let layout = Layout { roles: vec![Role::Input], blocks: vec![vec![var]] };
+    Manager::scope(layout, Tuning::default(), &Limits::default(), |manager| {
+        job(manager.variable(var).unwrap())
+    })
+}
+
+#[test]
+#[should_panic(expected = "only inside its manager's scope")]
+fn a_bdd_that_outlives_its_manager_cannot_reach_the_store() {
+    with_one_variable(|variable| variable).size();
+}
+
+#[test]
+#[should_panic(expected = "only with its own manager")]
+fn bdds_of_two_managers_cannot_be_combined() {
+    with_one_variable(|outer| with_one_variable(|inner| inner.and(&outer).is_ok()));
 }

@@ -8,14 +8,14 @@
 use rustc_hash::FxHashSet;
 
 use super::table::{home, next_capacity};
-use super::{Candidates, SHARDS, Store, by_shard, parts, record_all, shard_of};
+use super::{Candidates, SHARDS, Store, by_shard, record_all, shard_of, split_record};
 use crate::base::limits::Stop;
-use crate::engine::explicit::expander::Expander;
+use crate::engine::explicit::expander::StateExpander;
+use crate::engine::explicit::packing::{StateSize, hash};
+use crate::engine::explicit::state_log::{NO_PARENT, StateLog};
 use crate::engine::explicit::work::Meter;
-
-use crate::engine::explicit::journal::{Journal, NO_PARENT};
-use crate::engine::explicit::packing::{Size, hash};
 use crate::engine::explicit::{Result, Rules};
+use crate::model::compiled_guard::CompiledGuard;
 
 /// Whole states, from which rebuilding starts, may take this many bytes for each state there is.
 const LANDMARK_BYTES: usize = 3;
@@ -44,7 +44,7 @@ impl<T: Copy> Blocks<T> {
 
 /// What all shards read.
 struct Ancestry {
-    size: Size,
+    size: StateSize,
     /// By position: the parent's position, and the number of its step. A landmark has its
     /// index in place of the parent, and [`LANDMARK`] for the step.
     back_edges: Blocks<(u32, u32)>,
@@ -53,18 +53,18 @@ struct Ancestry {
 
 const LANDMARK: u32 = u32::MAX;
 
-struct Shard<'r> {
+struct CombackShard<'r> {
     /// Each a part of a hash, and a position counted from 1.
     slots: Vec<(u32, u32)>,
     len: usize,
-    expander: Expander<'r>,
+    expander: StateExpander<'r>,
     in_this_batch: FxHashSet<Vec<u64>>,
     steps: Vec<u32>,
 }
 
 pub struct Comback<'r> {
     ancestry: Ancestry,
-    shards: Vec<Shard<'r>>,
+    shards: Vec<CombackShard<'r>>,
     level: usize,
 }
 
@@ -73,7 +73,7 @@ fn fingerprint(state: &[u64]) -> u32 {
     (hash(state) >> 16) as u32
 }
 
-impl Shard<'_> {
+impl CombackShard<'_> {
     fn probe(&self, fingerprint: u32) -> impl Iterator<Item = usize> + use<> {
         let (capacity, home) =
             (self.slots.len(), home(u64::from(fingerprint) << 16, self.slots.len()));
@@ -107,7 +107,7 @@ impl Shard<'_> {
         });
         while let Some(mut skipped) = self.steps.pop() {
             // The visit ends the expansion at the step that is wanted.
-            _ = self.expander.expand(&mut |_: &mut Expander<'_>, _| {
+            _ = self.expander.expand(&mut |_: &mut StateExpander<'_>, _| {
                 skipped.checked_sub(1).map(|rest| skipped = rest).ok_or(Stop::Cancelled.into())
             });
             std::mem::swap(&mut self.expander.state, &mut self.expander.next);
@@ -133,11 +133,11 @@ impl Shard<'_> {
 
 impl<'r> Comback<'r> {
     /// `observed` must be the search's, so that steps have the same numbers.
-    pub fn new(rules: &'r Rules<'r>, observed: &'r [crate::engine::explicit::rules::Test]) -> Self {
-        let shard = |_| Shard {
+    pub fn new(rules: &'r Rules<'r>, observed: &'r [CompiledGuard]) -> Self {
+        let shard = |_| CombackShard {
             slots: Vec::new(),
             len: 0,
-            expander: Expander::for_search(rules, observed),
+            expander: StateExpander::for_search(rules, observed),
             in_this_batch: FxHashSet::default(),
             steps: Vec::new(),
         };
@@ -151,12 +151,12 @@ impl<'r> Comback<'r> {
 }
 
 impl Store for Comback<'_> {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], log: &mut StateLog, meter: &Meter) -> Result<()> {
         let (ancestry, size) = (&self.ancestry, self.ancestry.size);
         let kept = by_shard(&mut self.shards, batch, meter, |shard, records, kept| {
             records
                 .chunks_exact(size.words + 1)
-                .filter(|record| shard.is_new(ancestry, parts(record).0))
+                .filter(|record| shard.is_new(ancestry, split_record(record).0))
                 .for_each(|record| kept.extend_from_slice(record));
         })?;
         meter.spend(self.shards.iter_mut().map(|shard| shard.expander.take_work()).sum())?;
@@ -164,7 +164,7 @@ impl Store for Comback<'_> {
         let is_a_level_of_landmarks =
             self.level.is_multiple_of((8 * size.words).div_ceil(LANDMARK_BYTES));
         for (state, parent, step) in
-            kept.iter().flat_map(|records| records.chunks_exact(size.words + 1)).map(parts)
+            kept.iter().flat_map(|records| records.chunks_exact(size.words + 1)).map(split_record)
         {
             meter.charge(1);
             if parent == NO_PARENT
@@ -183,7 +183,7 @@ impl Store for Comback<'_> {
             ));
             shard.in_this_batch.clear();
         }
-        record_all(&kept, size, journal, meter)
+        record_all(&kept, size, log, meter)
     }
 
     fn bytes(&self) -> u64 {
@@ -192,7 +192,7 @@ impl Store for Comback<'_> {
             + self.ancestry.landmarks.len()) as u64
     }
 
-    fn end_level(&mut self, _: &mut Journal, _: bool, _: &Meter) -> Result<()> {
+    fn end_level(&mut self, _: &mut StateLog, _: bool, _: &Meter) -> Result<()> {
         self.level += 1;
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! States in temporary files, with delayed duplicate detection (Stern and Dill, 1998).
 //!
 //! The newest states are in memory. Older ones are in files sorted by hash, which are merged so
-//! that there are few. Candidates wait until the level ends or memory is short. They are then looked
-//! up together in hash order, so that each block of a file is read once.
+//! that there are few. Candidates wait until the level ends or memory is short. They are then
+//! looked up together in hash order, so that each block of a file is read once.
 //!
 //! Invariant: each admitted state is in its shard's table or in exactly one of its files.
 
@@ -10,10 +10,10 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use super::table::Table;
-use super::{Candidates, SHARDS, Store, by_shard, parts, record_all};
+use super::{Candidates, SHARDS, Store, by_shard, record_all, split_record};
 use crate::engine::explicit::Result;
-use crate::engine::explicit::journal::{Journal, read_at};
-use crate::engine::explicit::packing::{Size, hash};
+use crate::engine::explicit::packing::{StateSize, hash};
+use crate::engine::explicit::state_log::{StateLog, read_at};
 use crate::engine::explicit::work::Meter;
 
 const BLOCK_BYTES: usize = 8192;
@@ -25,14 +25,14 @@ struct SortedRun {
     index: Vec<u64>,
 }
 
-fn states_in_a_block(size: Size) -> usize {
+fn states_in_a_block(size: StateSize) -> usize {
     BLOCK_BYTES.div_ceil(size.bytes)
 }
 
-/// Walks through a run.
+/// Reads the states of a run, and keeps the last block that it read.
 struct Cursor<'a> {
     run: &'a SortedRun,
-    size: Size,
+    size: StateSize,
     /// The block that is in `bytes`.
     block: Option<usize>,
     bytes: Vec<u8>,
@@ -40,7 +40,7 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    fn new(run: &'a SortedRun, size: Size) -> Self {
+    fn new(run: &'a SortedRun, size: StateSize) -> Self {
         Cursor { run, size, block: None, bytes: Vec::new(), state: vec![0; size.words] }
     }
 
@@ -56,7 +56,7 @@ impl<'a> Cursor<'a> {
         Ok(hash(&self.state))
     }
 
-    fn finds(&mut self, state: &[u64], wanted: u64) -> std::io::Result<bool> {
+    fn contains(&mut self, state: &[u64], wanted: u64) -> std::io::Result<bool> {
         let (length, block) = (
             states_in_a_block(self.size),
             self.run.index.partition_point(|&first_hash| first_hash < wanted).saturating_sub(1),
@@ -79,14 +79,14 @@ impl<'a> Cursor<'a> {
 
 struct RunWriter {
     file: BufWriter<File>,
-    size: Size,
+    size: StateSize,
     states: usize,
     index: Vec<u64>,
     bytes: Vec<u8>,
 }
 
 impl RunWriter {
-    fn new(size: Size) -> std::io::Result<RunWriter> {
+    fn new(size: StateSize) -> std::io::Result<RunWriter> {
         Ok(RunWriter {
             file: BufWriter::with_capacity(1 << 16, tempfile::tempfile()?),
             size,
@@ -114,7 +114,7 @@ impl RunWriter {
     }
 }
 
-fn merged(runs: [&SortedRun; 2], size: Size) -> std::io::Result<SortedRun> {
+fn merged(runs: [&SortedRun; 2], size: StateSize) -> std::io::Result<SortedRun> {
     let (mut writer, mut cursors, mut done) =
         (RunWriter::new(size)?, runs.map(|run| Cursor::new(run, size)), [0, 0]);
     let mut heads = [Some(cursors[0].load(0)?), Some(cursors[1].load(0)?)];
@@ -130,22 +130,22 @@ fn merged(runs: [&SortedRun; 2], size: Size) -> std::io::Result<SortedRun> {
 }
 
 /// The hash and number of each record, in the order of the hashes.
-fn by_hash(records: &[u64], stride: usize, size: Size) -> Vec<(u64, usize)> {
+fn by_hash(records: &[u64], stride: usize, size: StateSize) -> Vec<(u64, usize)> {
     let mut order: Vec<(u64, usize)> =
         records.chunks_exact(stride).map(|record| hash(&record[..size.words])).zip(0..).collect();
     order.sort_unstable();
     order
 }
 
-struct Shard {
+struct DiskShard {
     recent: Table,
     runs: Vec<SortedRun>,
     waiting: Vec<u64>,
 }
 
-impl Shard {
+impl DiskShard {
     /// Returns the waiting candidates that are new.
-    fn resolve(&mut self, size: Size, room: u64) -> std::io::Result<Vec<u64>> {
+    fn resolve(&mut self, size: StateSize, budget: u64) -> std::io::Result<Vec<u64>> {
         let (waiting, stride, mut kept) =
             (std::mem::take(&mut self.waiting), size.words + 1, Vec::new());
         let mut cursors: Vec<Cursor<'_>> =
@@ -153,24 +153,24 @@ impl Shard {
         let mut previous: &[u64] = &[];
         'records: for (state_hash, at) in by_hash(&waiting, stride, size) {
             let record = &waiting[at * stride..][..stride];
-            let state = parts(record).0;
+            let state = split_record(record).0;
             if std::mem::replace(&mut previous, state) == state {
                 continue;
             }
             for cursor in &mut cursors {
-                if cursor.finds(state, state_hash)? {
+                if cursor.contains(state, state_hash)? {
                     continue 'records;
                 }
             }
             kept.extend_from_slice(if self.recent.insert(state) { record } else { &[] });
         }
-        if self.recent.bytes() > room {
+        if self.recent.bytes() > budget {
             self.spill(size)?;
         }
         Ok(kept)
     }
 
-    fn spill(&mut self, size: Size) -> std::io::Result<()> {
+    fn spill(&mut self, size: StateSize) -> std::io::Result<()> {
         let (mut states, mut writer) = (Vec::new(), RunWriter::new(size)?);
         std::mem::replace(&mut self.recent, Table::new(size))
             .for_each(|state| states.extend_from_slice(state));
@@ -187,61 +187,67 @@ impl Shard {
 }
 
 pub struct Disk {
-    size: Size,
-    shards: Vec<Shard>,
+    size: StateSize,
+    shards: Vec<DiskShard>,
     /// The bytes for recent states; waiting candidates get half as many.
-    room: u64,
+    recent_bytes: u64,
     waiting: usize,
 }
 
 impl Disk {
-    pub fn new(size: Size, memory: u64) -> Disk {
-        let shard = |_| Shard { recent: Table::new(size), runs: Vec::new(), waiting: Vec::new() };
-        Disk { size, shards: (0..SHARDS).map(shard).collect(), room: memory / 5, waiting: 0 }
+    pub fn new(size: StateSize, memory: u64) -> Disk {
+        let shard =
+            |_| DiskShard { recent: Table::new(size), runs: Vec::new(), waiting: Vec::new() };
+        Disk {
+            size,
+            shards: (0..SHARDS).map(shard).collect(),
+            recent_bytes: memory / 5,
+            waiting: 0,
+        }
     }
 }
 
 impl Store for Disk {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], log: &mut StateLog, meter: &Meter) -> Result<()> {
         let stride = self.size.words + 1;
         by_shard(&mut self.shards, batch, meter, |shard, records, _| {
             records
                 .chunks_exact(stride)
-                .filter(|record| !shard.recent.contains(parts(record).0))
+                .filter(|record| !shard.recent.contains(split_record(record).0))
                 .for_each(|record| shard.waiting.extend_from_slice(record));
         })?;
         self.waiting = self.shards.iter().map(|shard| 8 * shard.waiting.len()).sum();
-        if self.waiting as u64 > self.room / 2 {
-            self.end_level(journal, false, meter)
+        if self.waiting as u64 > self.recent_bytes / 2 {
+            self.end_level(log, false, meter)
         } else {
             Ok(())
         }
     }
 
     fn bytes(&self) -> u64 {
-        let shard_bytes = |shard: &Shard| {
+        let shard_bytes = |shard: &DiskShard| {
             shard.recent.bytes()
                 + shard.runs.iter().map(|run| 8 * run.index.len() as u64).sum::<u64>()
         };
         self.shards.iter().map(shard_bytes).sum::<u64>() + self.waiting as u64
     }
 
-    fn end_level(&mut self, journal: &mut Journal, _: bool, meter: &Meter) -> Result<()> {
-        let (size, room) = (self.size, self.room / SHARDS as u64);
-        let units = |shard: &Shard| 2 * (shard.waiting.len() / (size.words + 1)) as u64;
-        let executor = &meter.executor;
+    fn end_level(&mut self, log: &mut StateLog, _: bool, meter: &Meter) -> Result<()> {
+        let (size, budget) = (self.size, self.recent_bytes / SHARDS as u64);
+        let units = |shard: &DiskShard| 2 * (shard.waiting.len() / (size.words + 1)) as u64;
+        let runner = &meter.runner;
         let kept: Result<Vec<Vec<u64>>> = match std::mem::take(&mut self.waiting) {
             0..4096 => (self.shards.iter_mut().filter(|shard| !shard.waiting.is_empty()))
                 .map(|shard| {
                     meter.spend(units(shard))?;
-                    Ok(shard.resolve(size, room)?)
+                    Ok(shard.resolve(size, budget)?)
                 })
                 .collect(),
-            _ => executor.map(&mut self.shards, |(_, shard)| {
-                executor.report(units(shard))?;
-                Ok(shard.resolve(size, room)?)
+            _ => runner.map(&mut self.shards, |(_, shard)| {
+                runner.report(units(shard))?;
+                Ok(shard.resolve(size, budget)?)
             }),
         };
-        record_all(&kept?, size, journal, meter)
+        record_all(&kept?, size, log, meter)
     }
 }

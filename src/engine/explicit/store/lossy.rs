@@ -4,37 +4,38 @@
 //! proves nothing, and [`Store::risk`] estimates the chance that it missed a state.
 
 use super::table::{LOOKAHEAD, Table};
-use super::{Candidates, SHARDS, Store, by_shard, parts, record_all};
+use super::{Candidates, SHARDS, Store, by_shard, record_all, split_record};
 use crate::engine::explicit::Result;
-use crate::engine::explicit::journal::Journal;
-use crate::engine::explicit::packing::{Size, hash};
+use crate::engine::explicit::packing::{StateSize, hash};
+use crate::engine::explicit::state_log::StateLog;
 use crate::engine::explicit::work::Meter;
 
-const FINGERPRINT: Size = Size { words: 1, bytes: 7 };
+const FINGERPRINT: StateSize = StateSize { words: 1, bytes: 7 };
 const BITS_PER_STATE: u32 = 3;
 
 /// Hash compaction, after Wolper and Leroy, 1993.
-pub struct Compact(Size, Vec<Table>);
+pub struct Compact(StateSize, Vec<Table>);
 
 impl Compact {
-    pub fn new(size: Size) -> Compact {
+    pub fn new(size: StateSize) -> Compact {
         Compact(size, vec![Table::new(FINGERPRINT); SHARDS])
     }
 }
 
 impl Store for Compact {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
-        let (stride, key) = (self.0.words + 1, |record: &[u64]| [hash(parts(record).0) << 8 >> 8]);
+    fn admit(&mut self, batch: &[&Candidates], log: &mut StateLog, meter: &Meter) -> Result<()> {
+        let (stride, key) =
+            (self.0.words + 1, |record: &[u64]| [hash(split_record(record).0) << 8 >> 8]);
         let kept = by_shard(&mut self.1, batch, meter, |table, records, kept| {
             for group in records.chunks(LOOKAHEAD * stride) {
-                table.warm(group.chunks_exact(stride).map(|record| hash(&key(record))));
+                table.prefetch(group.chunks_exact(stride).map(|record| hash(&key(record))));
                 group
                     .chunks_exact(stride)
                     .filter(|record| table.insert(&key(record)))
                     .for_each(|record| kept.extend_from_slice(record));
             }
         })?;
-        record_all(&kept, self.0, journal, meter)
+        record_all(&kept, self.0, log, meter)
     }
 
     fn bytes(&self) -> u64 {
@@ -48,20 +49,20 @@ impl Store for Compact {
 }
 
 /// Bit-state hashing, after Holzmann, 1988.
-pub struct Bitstate(Size, Vec<Vec<u8>>);
+pub struct Bitstate(StateSize, Vec<Vec<u8>>);
 
 impl Bitstate {
-    pub fn new(size: Size, bytes: u64) -> Bitstate {
+    pub fn new(size: StateSize, bytes: u64) -> Bitstate {
         Bitstate(size, (0..SHARDS).map(|_| vec![0; (bytes as usize / SHARDS).max(1)]).collect())
     }
 }
 
 impl Store for Bitstate {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], log: &mut StateLog, meter: &Meter) -> Result<()> {
         let stride = self.0.words + 1;
         let kept = by_shard(&mut self.1, batch, meter, |bytes, records, kept| {
             for record in records.chunks_exact(stride) {
-                let (mut rehashed, mut is_new) = (hash(parts(record).0), false);
+                let (mut rehashed, mut is_new) = (hash(split_record(record).0), false);
                 for _ in 0..BITS_PER_STATE {
                     rehashed = hash(&[rehashed]);
                     let bit = ((u128::from(rehashed) * 8 * bytes.len() as u128) >> 64) as usize;
@@ -71,7 +72,7 @@ impl Store for Bitstate {
                 kept.extend_from_slice(if is_new { record } else { &[] });
             }
         })?;
-        record_all(&kept, self.0, journal, meter)
+        record_all(&kept, self.0, log, meter)
     }
 
     fn bytes(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! State stores: the ways to remember which states a search has seen.
 //!
-//! A store receives batches of successors and appends the new ones to the journal. The order in
+//! A store receives batches of successors and appends the new ones to the log. The order in
 //! which it appends them does not depend on the number of threads, because each shard is filled by
 //! one task and the shards' results are joined in a fixed order.
 
@@ -13,10 +13,10 @@ mod table;
 use table::Table;
 
 use super::Result;
-use super::journal::{Journal, NO_PARENT};
-use super::packing::{Size, hash};
+use super::packing::{StateSize, hash};
 use super::rules::Rules;
-use super::watches::Watches;
+use super::state_log::{NO_PARENT, StateLog};
+use super::targets::Targets;
 use super::work::Meter;
 
 /// A store is split by hash, so that its parts fill in parallel and grow one at a time.
@@ -39,13 +39,13 @@ pub enum Kind {
 }
 
 pub trait Store {
-    /// Adds the candidates that it has not seen to the journal, now or when the level ends.
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()>;
+    /// Adds the candidates that it has not seen to the log, now or when the level ends.
+    fn admit(&mut self, batch: &[&Candidates], log: &mut StateLog, meter: &Meter) -> Result<()>;
 
     fn bytes(&self) -> u64;
 
     /// `is_idle` says that no state is waiting to be expanded.
-    fn end_level(&mut self, _journal: &mut Journal, _is_idle: bool, _meter: &Meter) -> Result<()> {
+    fn end_level(&mut self, _journal: &mut StateLog, _is_idle: bool, _meter: &Meter) -> Result<()> {
         Ok(())
     }
 
@@ -74,7 +74,7 @@ fn shard_of(hash: u64) -> usize {
 }
 
 /// A candidate's state, its parent's position, and the number of the step among the parent's.
-fn parts(record: &[u64]) -> (&[u64], u64, u64) {
+fn split_record(record: &[u64]) -> (&[u64], u64, u64) {
     let (state, origin) = (&record[..record.len() - 1], record[record.len() - 1]);
     (state, origin & NO_PARENT, origin >> NO_PARENT.count_ones())
 }
@@ -82,7 +82,7 @@ fn parts(record: &[u64]) -> (&[u64], u64, u64) {
 impl Candidates {
     pub const MOST_STEPS: u64 = 1 << NO_PARENT.count_zeros();
 
-    pub fn new(size: Size) -> Candidates {
+    pub fn new(size: StateSize) -> Candidates {
         Candidates {
             stride: size.words + 1,
             buckets: vec![Vec::new(); SHARDS],
@@ -121,43 +121,46 @@ fn by_shard<S: Send>(
     if !batch[0].is_sharded {
         let mut kept = Vec::new();
         for record in meter.counting(1, batch[0].buckets[0].chunks_exact(stride)) {
-            select(&mut shards[shard_of(hash(parts(record).0))], record, &mut kept);
+            select(&mut shards[shard_of(hash(split_record(record).0))], record, &mut kept);
         }
         meter.spend(1)?;
         return Ok(vec![kept]);
     }
-    let executor = &meter.executor;
-    executor.map(shards, |(number, shard)| {
+    let runner = &meter.runner;
+    runner.map(shards, |(number, shard)| {
         let (mut kept, mut words) = (Vec::new(), 0);
         for candidates in batch {
             select(shard, &candidates.buckets[number], &mut kept);
             words += candidates.buckets[number].len();
         }
-        executor.report((words / stride) as u64)?;
+        runner.report((words / stride) as u64)?;
         Ok(kept)
     })
 }
 
-fn record_all(kept: &[Vec<u64>], size: Size, journal: &mut Journal, meter: &Meter) -> Result<()> {
-    let records = kept.iter().flat_map(|records| records.chunks_exact(size.words + 1)).map(parts);
-    Ok(meter.counting(4, records).try_for_each(|(state, parent, _)| journal.push(state, parent))?)
+fn record_all(kept: &[Vec<u64>], size: StateSize, log: &mut StateLog, meter: &Meter) -> Result<()> {
+    let records =
+        kept.iter().flat_map(|records| records.chunks_exact(size.words + 1)).map(split_record);
+    Ok(meter.counting(4, records).try_for_each(|(state, parent, _)| log.push(state, parent))?)
 }
 
-struct Exact(Size, Vec<Table>);
+struct Exact(StateSize, Vec<Table>);
 
 impl Store for Exact {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], log: &mut StateLog, meter: &Meter) -> Result<()> {
         let stride = self.0.words + 1;
         let kept = by_shard(&mut self.1, batch, meter, |table, records, kept| {
             for group in records.chunks(table::LOOKAHEAD * stride) {
-                table.warm(group.chunks_exact(stride).map(|record| hash(parts(record).0)));
+                table.prefetch(
+                    group.chunks_exact(stride).map(|record| hash(split_record(record).0)),
+                );
                 group
                     .chunks_exact(stride)
-                    .filter(|record| table.insert(parts(record).0))
+                    .filter(|record| table.insert(split_record(record).0))
                     .for_each(|record| kept.extend_from_slice(record));
             }
         })?;
-        record_all(&kept, self.0, journal, meter)
+        record_all(&kept, self.0, log, meter)
     }
 
     fn bytes(&self) -> u64 {
@@ -170,7 +173,7 @@ impl Store for Exact {
 pub fn store<'r>(
     kind: Kind,
     rules: &'r Rules<'r>,
-    watches: &'r Watches,
+    targets: &'r Targets,
     memory: u64,
 ) -> Box<dyn Store + 'r> {
     let size = rules.packing.size;
@@ -181,7 +184,7 @@ pub fn store<'r>(
         Kind::Exact => Box::new(Exact(size, vec![Table::new(size); SHARDS])),
         Kind::Compact => Box::new(lossy::Compact::new(size)),
         Kind::Bitstate => Box::new(lossy::Bitstate::new(size, memory / 4 * 3)),
-        Kind::Comback => Box::new(comback::Comback::new(rules, &watches.step_tests)),
+        Kind::Comback => Box::new(comback::Comback::new(rules, &targets.step_tests)),
         Kind::Disk => Box::new(disk::Disk::new(size, memory)),
     }
 }

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use super::table::Table;
-use super::{Candidates, Store, parts, record_all};
-use crate::engine::explicit::journal::Journal;
+use super::{Candidates, Store, record_all, split_record};
+use crate::engine::explicit::state_log::StateLog;
 use crate::engine::explicit::work::Meter;
 use crate::engine::explicit::{Halt, Result, Rules};
 use crate::model::code::Code;
@@ -69,10 +69,10 @@ impl<'r> Sweep<'r> {
 }
 
 impl Store for Sweep<'_> {
-    fn admit(&mut self, batch: &[&Candidates], journal: &mut Journal, meter: &Meter) -> Result<()> {
+    fn admit(&mut self, batch: &[&Candidates], log: &mut StateLog, meter: &Meter) -> Result<()> {
         for record in batch.iter().flat_map(|candidates| candidates.records()) {
             meter.spend(2)?;
-            let (state, parent, _) = parts(record);
+            let (state, parent, _) = split_record(record);
             if self.kept.contains(state) {
                 continue;
             }
@@ -89,7 +89,7 @@ impl Store for Sweep<'_> {
                 waiting: Vec::new(),
             });
             match layer.seen.insert(state) {
-                true if Some(progress) == self.line => journal.push(state, parent)?,
+                true if Some(progress) == self.line => log.push(state, parent)?,
                 true => layer.waiting.extend_from_slice(record),
                 false => {}
             }
@@ -102,7 +102,7 @@ impl Store for Sweep<'_> {
         self.bytes + self.kept.bytes()
     }
 
-    fn end_level(&mut self, journal: &mut Journal, is_idle: bool, meter: &Meter) -> Result<()> {
+    fn end_level(&mut self, log: &mut StateLog, is_idle: bool, meter: &Meter) -> Result<()> {
         if !is_idle {
             return Ok(());
         }
@@ -114,7 +114,7 @@ impl Store for Sweep<'_> {
         let Some((&progress, layer)) = self.layers.iter_mut().next() else { return Ok(()) };
         let waiting = std::mem::take(&mut layer.waiting);
         (self.line, self.bytes) = (Some(progress), self.bytes - 8 * waiting.capacity() as u64);
-        record_all(&[waiting], self.rules.packing.size, journal, meter)
+        record_all(&[waiting], self.rules.packing.size, log, meter)
     }
 
     fn repeats(&self) -> bool {

@@ -2,7 +2,7 @@
 //!
 //! Invariant: a slot of zeros is free. The key that is all zeros is recorded in a flag instead.
 
-use crate::engine::explicit::packing::{Size, hash};
+use crate::engine::explicit::packing::{StateSize, hash};
 
 /// The number of keys whose slots are prefetched together.
 pub const LOOKAHEAD: usize = 16;
@@ -21,7 +21,7 @@ pub fn home(hash: u64, capacity: usize) -> usize {
 
 #[derive(Clone)]
 pub struct Table {
-    size: Size,
+    size: StateSize,
     /// A slot of zeros is free.
     slots: Vec<u8>,
     capacity: usize,
@@ -31,7 +31,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(size: Size) -> Table {
+    pub fn new(size: StateSize) -> Table {
         Table {
             size,
             slots: Vec::new(),
@@ -48,7 +48,7 @@ impl Table {
 
     /// Touches the slots that will be needed, so that their cache misses overlap.
     #[inline]
-    pub fn warm(&self, hashes: impl Iterator<Item = u64>) {
+    pub fn prefetch(&self, hashes: impl Iterator<Item = u64>) {
         let first = |hash: u64| {
             self.slots.get(home(hash, self.capacity) * self.size.bytes).copied().unwrap_or_default()
         };
@@ -93,7 +93,8 @@ impl Table {
         true
     }
 
-    /// The slot is all zeros, and so is the key beyond its last byte, so whole words can be merged in.
+    /// The slot is all zeros, and so is the key beyond its last byte, so whole words can be merged
+    /// in.
     #[inline]
     fn put(&mut self, offset: usize, key: &[u64]) {
         for (bytes, word) in self.slots[offset..].as_chunks_mut::<8>().0.iter_mut().zip(key) {

@@ -1,19 +1,19 @@
 //! Every state that a search has admitted, in order, with the position of its parent. The end of
-//! the journal is the search's queue, and a trace is read by following the parents backwards.
+//! the log is the search's queue, and a trace is read by following the parents backwards.
 //!
-//! A long journal goes to a temporary file. The file has no name, so it disappears however csmv ends.
+//! A long log goes to a temporary file. The file has no name, so it disappears however csmv ends.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 
-use super::packing::{Size, word_at};
+use super::packing::{StateSize, word_at};
 
 const POSITION_BYTES: usize = 5;
 /// In place of the position, for an initial state.
 pub const NO_PARENT: u64 = (1 << (8 * POSITION_BYTES)) - 1;
 
-pub struct Journal {
-    size: Size,
+pub struct StateLog {
+    size: StateSize,
     file: Option<File>,
     /// The number of bytes in the file. The rest are in `tail`.
     written: u64,
@@ -26,9 +26,9 @@ pub fn read_at(mut file: &File, offset: u64, bytes: &mut [u8]) -> std::io::Resul
     file.read_exact(bytes)
 }
 
-impl Journal {
-    pub fn new(size: Size, longest_tail: usize) -> Journal {
-        Journal { size, file: None, written: 0, tail: Vec::new(), longest_tail }
+impl StateLog {
+    pub fn new(size: StateSize, longest_tail: usize) -> StateLog {
+        StateLog { size, file: None, written: 0, tail: Vec::new(), longest_tail }
     }
 
     pub fn stride(&self) -> usize {
@@ -53,7 +53,7 @@ impl Journal {
         Ok(())
     }
 
-    /// The entries at `positions`, each [`Journal::stride`] long and starting with its state.
+    /// The entries at `positions`, each [`StateLog::stride`] long and starting with its state.
     pub fn read(
         &self,
         positions: std::ops::Range<u64>,

@@ -1,4 +1,11 @@
-//! When garbage is collected and the variables are reordered, and how the roots survive both.
+//! Garbage collection and dynamic reordering: when they run, and how the roots survive them.
+//!
+//! Both run only between two operations. Reordering copies the live nodes to a [`Forest`], sifts
+//! that, and rebuilds the store from it if it has shrunk by a tenth. Every threshold counts nodes
+//! or work, so both happen at the same points in every run.
+//!
+//! Invariant: afterwards each root denotes the function that it did before, and the cache holds no
+//! edge to a freed node.
 
 use std::time::{Duration, Instant};
 
@@ -6,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::Kernel;
 use super::sift::sift;
-use super::store::{Edge, Level, TRUE};
-use super::swap::{Forest, Link};
+use super::store::{BddEdge, Level, TRUE};
+use super::swap::{Forest, ForestLink};
 use super::{Role, Var};
 use crate::base::limits::{Result, Stop};
 
@@ -41,7 +48,7 @@ impl Default for Tuning {
 }
 
 impl Tuning {
-    /// For a first order that is not to be trusted.
+    /// Reorders early and for longer. This suits an initial order that may be poor.
     pub fn eager() -> Tuning {
         Tuning {
             first_collection: 1 << 15,
@@ -63,7 +70,7 @@ pub struct Statistics {
     pub reordering: Duration,
 }
 
-pub struct Upkeep {
+pub struct Collector {
     /// The order, as runs of variables that stay together.
     pub blocks: Vec<Vec<Var>>,
     /// By variable.
@@ -75,14 +82,14 @@ pub struct Upkeep {
     pub statistics: Statistics,
 }
 
-impl Upkeep {
+impl Collector {
     pub fn new(
         kernel: &mut Kernel,
         roles: Vec<Role>,
         blocks: Vec<Vec<Var>>,
         tuning: Tuning,
-    ) -> Upkeep {
-        let upkeep = Upkeep {
+    ) -> Collector {
+        let collector = Collector {
             blocks,
             roles,
             tuning,
@@ -91,9 +98,9 @@ impl Upkeep {
             work_at_last_reordering: 0,
             statistics: Statistics::default(),
         };
-        upkeep.install_order(kernel);
-        kernel.crowded_at = 2 * upkeep.collect_at;
-        upkeep
+        collector.install_order(kernel);
+        kernel.abort_threshold = 2 * collector.collect_at;
+        collector
     }
 
     fn install_order(&self, kernel: &mut Kernel) {
@@ -111,8 +118,13 @@ impl Upkeep {
     }
 
     /// Frees what `roots` do not need, and reorders if they have grown enough to be worth it.
-    /// `retries` counts the times that the running operation was crowded out.
-    pub fn tidy(&mut self, kernel: &mut Kernel, roots: &mut [Edge], retries: u32) -> Result<()> {
+    /// `retries` counts the times that the running operation has been aborted for this.
+    pub fn collect_and_reorder(
+        &mut self,
+        kernel: &mut Kernel,
+        roots: &mut [BddEdge],
+        retries: u32,
+    ) -> Result<()> {
         self.collect(kernel, roots);
         let live = kernel.store.nodes();
         // The copy that is sifted needs room beside the store.
@@ -126,11 +138,11 @@ impl Upkeep {
         self.collect_at = (3 * kernel.store.nodes())
             .max(self.tuning.first_collection)
             .max(kernel.cache.len() / 2);
-        kernel.crowded_at = self.collect_at.saturating_mul(2 << retries.min(30));
+        kernel.abort_threshold = self.collect_at.saturating_mul(2 << retries.min(30));
         kernel.limits.poll_after(kernel.work())
     }
 
-    fn collect(&mut self, kernel: &mut Kernel, roots: &[Edge]) {
+    fn collect(&mut self, kernel: &mut Kernel, roots: &[BddEdge]) {
         let started = Instant::now();
         kernel.peak_nodes = kernel.peak_nodes.max(kernel.store.nodes());
         let keep_cells =
@@ -145,13 +157,15 @@ impl Upkeep {
         self.statistics.collecting += started.elapsed();
     }
 
-    fn reorder(&mut self, kernel: &mut Kernel, roots: &mut [Edge]) {
+    fn reorder(&mut self, kernel: &mut Kernel, roots: &mut [BddEdge]) {
         let started = Instant::now();
         let mut forest = Forest::new(self.roles.len());
         let mut copies = vec![0; kernel.store.index_bound()];
-        let links: Vec<Link> =
-            roots.iter().map(|&root| export(kernel, root, &mut forest, &mut copies)).collect();
-        links.iter().for_each(|&link| forest.hold(link));
+        let links: Vec<ForestLink> = roots
+            .iter()
+            .map(|&root| copy_to_forest(kernel, root, &mut forest, &mut copies))
+            .collect();
+        links.iter().for_each(|&link| forest.retain(link));
 
         let before = forest.size();
         let (mut blocks, work) = (self.blocks.clone(), kernel.work());
@@ -163,36 +177,46 @@ impl Upkeep {
         });
         kernel.charge(before as u64 + forest.work / VISITS_PER_WORK);
         let after = forest.size();
-        let paid = after * 10 < before * 9;
-        if paid && kernel.limits.poll_after(kernel.work()).is_ok() {
+        let has_shrunk = after * 10 < before * 9;
+        if has_shrunk && kernel.limits.poll_after(kernel.work()).is_ok() {
             self.blocks = blocks;
             self.install_order(kernel);
-            import(kernel, &forest, &links, roots);
+            rebuild_store(kernel, &forest, &links, roots);
         }
-        self.reorder_at = if paid { 2 * after } else { 4 * before };
+        self.reorder_at = if has_shrunk { 2 * after } else { 4 * before };
         self.work_at_last_reordering = kernel.work();
         self.statistics.reorderings += 1;
         self.statistics.reordering += started.elapsed();
     }
 }
 
-fn export(kernel: &Kernel, edge: Edge, forest: &mut Forest, copies: &mut [Link]) -> Link {
+fn copy_to_forest(
+    kernel: &Kernel,
+    edge: BddEdge,
+    forest: &mut Forest,
+    copies: &mut [ForestLink],
+) -> ForestLink {
     if !edge.is_constant() && copies[edge.index()] == 0 {
         let level = kernel.store.level(edge);
         let branches = kernel.store.branches(edge.regular(), level);
-        let links = branches.map(|branch| export(kernel, branch, forest, copies));
+        let links = branches.map(|branch| copy_to_forest(kernel, branch, forest, copies));
         copies[edge.index()] = forest.node(kernel.var_at[level as usize], links);
     }
-    copies[edge.index()] ^ Link::from(edge.is_complemented())
+    copies[edge.index()] ^ ForestLink::from(edge.is_complemented())
 }
 
 /// Replaces the whole store by `forest`, and each root by its link.
-fn import(kernel: &mut Kernel, forest: &Forest, links: &[Link], roots: &mut [Edge]) {
+fn rebuild_store(
+    kernel: &mut Kernel,
+    forest: &Forest,
+    links: &[ForestLink],
+    roots: &mut [BddEdge],
+) {
     kernel.cells.clear();
     kernel.cache.clear();
     kernel.store.collect(std::iter::empty());
     let mut edges = vec![TRUE; forest.index_bound()];
-    let follow = |edges: &[Edge], link: Link| {
+    let follow = |edges: &[BddEdge], link: ForestLink| {
         let edge = edges[link as usize / 2];
         if link & 1 == 1 { !edge } else { edge }
     };

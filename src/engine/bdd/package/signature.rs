@@ -1,26 +1,30 @@
-//! The step of signature refinement (Wimmer and others, "Sigref", 2006) that needs the order: with
-//! the state's variables on top, states have one signature just if they lead to one node.
+//! Numbers the blocks of a partition, which is the refinement step of Wimmer and others, "Sigref: A
+//! Symbolic Bisimulation Tool Box", 2006.
+//!
+//! The state's variables must be at the top of the order. Two states then have the same signature
+//! exactly if they lead to the same node, and replacing each such node by a number gives the new
+//! partition.
 
 use rustc_hash::FxHashMap;
 
 use super::kernel::Kernel;
-use super::store::{Edge, FALSE, Level, TRUE};
+use super::store::{BddEdge, FALSE, Level, TRUE};
 use super::{Bdd, Var};
 use crate::base::limits::Result;
 
-struct Numbering<'a> {
+struct BlockNumbering<'a> {
     border: Level,
     /// The least significant first, and on top.
     digits: &'a [Var],
-    found: Vec<Edge>,
-    known: FxHashMap<Edge, Edge>,
+    found: Vec<BddEdge>,
+    known: FxHashMap<BddEdge, BddEdge>,
 }
 
 impl Kernel {
-    fn number_below(&mut self, edge: Edge, numbering: &mut Numbering<'_>) -> Edge {
+    fn number_below(&mut self, edge: BddEdge, numbering: &mut BlockNumbering<'_>) -> BddEdge {
         if let Some(&known) = numbering.known.get(&edge) {
             return known;
-        } else if edge == FALSE || self.must_halt() {
+        } else if edge == FALSE || self.must_abort() {
             return FALSE;
         }
         let level = self.store.level(edge);
@@ -54,7 +58,7 @@ impl Bdd {
         let numbered = self.manager.run(|kernel| {
             let border = kernel.level_of[border.index()];
             let mut numbering =
-                Numbering { border, digits, found: Vec::new(), known: FxHashMap::default() };
+                BlockNumbering { border, digits, found: Vec::new(), known: FxHashMap::default() };
             let numbered = kernel.number_below(self.edge(), &mut numbering);
             found = numbering.found;
             numbered
