@@ -14,17 +14,17 @@ impl<G: Graph> Session<'_, G> {
     /// initial state, or if a result depends on which states are reachable.
     pub fn sound_states(&self) -> Result<Option<G::Set>> {
         let (graph, system) = (self.graph, self.subject.system);
-        if self.goals.plan.copies > 0 || !system.distances.is_empty() {
+        if self.goals.plan.copies > 0 || !system.specification.distances.is_empty() {
             return Ok(None);
         }
         let everything = graph.everything();
         let mut unsound = graph.predecessors(&everything, &everything)?.not();
-        if let Some(fault) = system.fault {
-            let environment = self.environment(system.assumptions.len())?;
+        if let Some(fault) = system.behaviour.fault {
+            let environment = self.environment(system.behaviour.assumptions.len())?;
             unsound = unsound.or(&environment.predecessors(&everything, &graph.holding(fault)?)?)?;
         }
         let mut sound = graph.ancestors(unsound, &everything)?.not();
-        if !system.constraints.is_empty() && graph.initial().is_within(&sound)? {
+        if !system.fairness.declared.is_empty() && graph.initial().is_within(&sound)? {
             let unfair = sound.minus(
                 &self
                     .evaluator(sound.clone())

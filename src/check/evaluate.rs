@@ -238,8 +238,9 @@ impl<'a, G: Graph> Evaluator<'a, G> {
 
     pub fn pairs(&mut self, fairness: Fairness) -> Result<Vec<Pair<G::Set>>> {
         if !self.pairs.contains_key(&fairness) {
-            let choice =
-                if fairness == Fairness::Strong { &self.system.fair_choice[..] } else { &[] };
+            let of_edges =
+                self.system.fairness.of_edges.iter().filter(|_| fairness == Fairness::Strong);
+            let choice = of_edges.map(|(_, constraint)| constraint);
             let pair = |c: &Constraint| {
                 Ok(Pair {
                     trigger: self.graph.holding(c.trigger)?,
@@ -248,7 +249,13 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             };
             self.pairs.insert(
                 fairness,
-                self.system.constraints.iter().chain(choice).map(pair).collect::<Result<_>>()?,
+                self.system
+                    .fairness
+                    .declared
+                    .iter()
+                    .chain(choice)
+                    .map(pair)
+                    .collect::<Result<_>>()?,
             );
         }
         Ok(self.pairs[&fairness].clone())
@@ -286,7 +293,7 @@ impl<'a, G: Graph> Evaluator<'a, G> {
     }
 
     fn forever(&mut self, through: NodeId, fairness: Fairness) -> Result<G::Set> {
-        let is_unconstrained = self.system.constraints.is_empty();
+        let is_unconstrained = self.system.fairness.declared.is_empty();
         if fairness == Fairness::Strong && is_unconstrained && !self.has_dead_ends {
             // The answer lies between those under `global` and `none`, which are cheap.
             let most = self.forever(through, Fairness::None)?;

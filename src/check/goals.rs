@@ -55,7 +55,7 @@ impl<'a> Goals<'a> {
     ) -> Result<Goals<'a>, Vec<(&'a Claim, Unfit)>> {
         let mut plan = Plan::new(&system.circuit);
         let (mut goals, mut unfit) = (Vec::new(), Vec::new());
-        for claim in &system.claims {
+        for claim in &system.specification.claims {
             match goal(&mut plan, system, claim) {
                 Ok(mut goal) => {
                     let needs_outline =
@@ -80,14 +80,19 @@ impl<'a> Goals<'a> {
         let everywhere = plan.constant(true);
         let mut labelled =
             |formula: &Formula<Label>| plan.formula(formula, Fairness::None).unwrap_or(everywhere);
-        let deadlock = labelled(&system.deadlock());
+        let deadlock = labelled(&system.specification.progress.deadlock());
         let distances = system
+            .specification
             .distances
             .iter()
             .map(|distance| distance.ends.each_ref().map(&mut labelled))
             .collect();
-        let machines =
-            system.stuck.iter().filter(|_| goals.first().is_some_and(Goal::is_no_deadlock));
+        let machines = system
+            .specification
+            .progress
+            .stuck
+            .iter()
+            .filter(|_| goals.first().is_some_and(Goal::is_no_deadlock));
         let stuck = machines.map(|(variable, formula)| (*variable, labelled(formula))).collect();
         Ok(Goals { plan, goals, everywhere, deadlock, distances, stuck })
     }
@@ -114,7 +119,7 @@ fn goal<'a>(plan: &mut Plan<'_>, system: &System, claim: &'a Claim) -> Result<Go
         });
     }
     let violation = negated(formula, fairness)?;
-    let has_fair_choice = fairness == Fairness::Strong && !system.fair_choice.is_empty();
+    let has_fair_choice = fairness == Fairness::Strong && !system.fairness.of_edges.is_empty();
     let unfair_violation = has_fair_choice
         .then(|| negated(formula, Fairness::None))
         .transpose()?

@@ -22,7 +22,7 @@ use crate::model::semantics::{Ending, ExtendedRun, replay_of, replay_states};
 use crate::model::{
     Atom, Fairness, Formula, Guard, NO_DEADLOCK, Network, Operator, Property, Verdict, signals_in,
 };
-use crate::system::labelled::{Facts, label, needs_fair_choice};
+use crate::system::labelled::{Facts, label, needs_edge_fairness};
 
 /// The work that may go into the graph of a small model whose verdicts are known without it.
 const SPLITS_FOR_EXTRAS: u64 = 200_000;
@@ -45,15 +45,16 @@ pub fn suits_the_explicit_engine(model: &Network) -> bool {
         !has_copies
             && signals_in([formula]).iter().filter(|&&id| model.signals[id].is_input).count() <= 4
     };
-    if needs_fair_choice(model)
+    if needs_edge_fairness(model, &model.properties)
         || model.inputs().count() > MOST_ACTIONS
         || !model.properties.iter().all(|own| is_affordable(&own.formula))
     {
         return false;
     }
-    let (system, _) = label(model, &[]);
+    let (system, _) = label(model, &[], &Vec::from_iter(0..model.properties.len()));
     let mut plan = super::Plan::new(&system.circuit);
     let are_planned = system
+        .specification
         .claims
         .iter()
         .all(|own| plan.formula(&own.property.formula, own.property.fairness).is_ok());
@@ -160,8 +161,10 @@ impl Checker<'_> {
             (own, None) => own.iter_mut().for_each(settle),
         }
         let mut answers = std::mem::take(&mut self.outcome.answers);
-        for ((answer, watch), claim) in
-            answers.iter_mut().zip(self.watches.clone()).zip(&self.subject.system.claims)
+        for ((answer, watch), claim) in answers
+            .iter_mut()
+            .zip(self.watches.clone())
+            .zip(&self.subject.system.specification.claims)
         {
             let Some(watch) = watch else { continue };
             if let Some(position) = sightings[watch] {
@@ -195,7 +198,7 @@ fn on_the_graph(
     checker.options.progress.inspect(|say| say("listing the steps"));
     let (listing, system) =
         (StoredGraph::new(rules, facts, &checker.search, limits)?, checker.subject.system);
-    let graph = ExplicitGraph::new(&listing, &system.circuit, system.fault, limits)?;
+    let graph = ExplicitGraph::new(&listing, &system.circuit, system.behaviour.fault, limits)?;
     let subject = Subject { model: &StoredGraphReplay(&listing), ..checker.subject };
     let start = Start {
         reached: Some(graph.everything()),
@@ -249,8 +252,11 @@ pub fn check_explicitly(
     let fields = model
         .unbounded_fields()
         .map_err(|(span, why)| crate::system::infinity(sources, span, &why))?;
-    let ((system, facts), rules, replay) =
-        (label(model, &fields), Rules::new(model, &fields), replay_of(model));
+    let ((system, facts), rules, replay) = (
+        label(model, &fields, &Vec::from_iter(0..model.properties.len())),
+        Rules::new(model, &fields),
+        replay_of(model),
+    );
     let subject = Subject { system: &system, model: &*replay, sources };
     let goals = match goals(subject, options) {
         Ok(goals) => goals,
@@ -276,7 +282,7 @@ pub fn check_explicitly(
         && !firsts.is_empty();
     let is_enough = |found: &Findings| {
         may_stop
-            && (found.fault.is_some() || system.fault.is_none())
+            && (found.fault.is_some() || system.behaviour.fault.is_none())
             && firsts.iter().all(|own| own.is_some_and(|watch| found.hits[watch].is_some()))
     };
     let progress = |states: u64, levels: u64| {

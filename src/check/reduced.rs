@@ -42,7 +42,7 @@ pub fn check_phases(
     limits: &Limits,
 ) -> Outcome {
     let mut system = lower_machines(&reduced.model);
-    system.stuck.clear();
+    system.specification.progress.stuck.clear();
     let strategies = Strategy::portfolio(&system, false);
     let options = Options { count: false, depth: false, strategies, ..options.clone() };
     let lifter = Lifter::new(model, reduced);
@@ -71,7 +71,7 @@ pub fn check_reduced(
     limits: &Limits,
 ) -> Outcome {
     let mut system = lower_machines(model);
-    let has_fair_choice = !system.fair_choice.is_empty();
+    let has_fair_choice = !system.fairness.of_edges.is_empty();
     let reason = |property: &Property<Atom>| unsound(property, model, has_fair_choice);
     let replay = replay_of(model);
     let mut rewritten = SignalsOnly::new(model, &[]);
@@ -88,8 +88,8 @@ pub fn check_reduced(
         Err(stop) => return undecided::stopped(subject, options, Some(stop)),
     };
     let mut reasons = model.properties.iter().map(reason);
-    system.claims.retain(|_| reasons.next().flatten().is_some());
-    if !outcome.has_errors() && (options.count || !system.claims.is_empty()) {
+    system.specification.claims.retain(|_| reasons.next().flatten().is_some());
+    if !outcome.has_errors() && (options.count || !system.specification.claims.is_empty()) {
         let rest = check(Subject { system: &system, model: &*replay, sources }, options, limits);
         outcome = merged(outcome, rest);
     }

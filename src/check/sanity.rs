@@ -43,14 +43,19 @@ impl<'a, G: Graph> Session<'a, G> {
                 .into(),
             );
         }
-        if system.hazards.is_empty() {
+        if system.static_checks.undefined.is_empty() {
             return Ok(());
         }
         let well_typed = graph.all(
-            system.well_typed.iter().map(|&wire| graph.holding(wire)).collect::<Result<_>>()?,
+            system
+                .static_checks
+                .well_typed
+                .iter()
+                .map(|&wire| graph.holding(wire))
+                .collect::<Result<_>>()?,
         )?;
         let mut errors = BTreeMap::new();
-        for &hazard in &system.hazards {
+        for &hazard in &system.static_checks.undefined {
             let steps = graph.holding(hazard)?;
             if steps.meets(&well_typed)? {
                 let found = graph
@@ -100,8 +105,11 @@ impl<'a, G: Graph> Session<'a, G> {
 
     fn find_fair_states(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<Option<G::Set>> {
         let (graph, system) = (self.graph, self.subject.system);
-        let dead_ends =
-            if system.may_block { evaluator.exact(self.goals.deadlock)? } else { graph.nothing() };
+        let dead_ends = if system.behaviour.may_block {
+            evaluator.exact(self.goals.deadlock)?
+        } else {
+            graph.nothing()
+        };
         if !dead_ends.is_empty() {
             let message =
                 "a reachable state has no successor; CTL and LTL ignore every path that ends there"
@@ -113,14 +121,15 @@ impl<'a, G: Graph> Session<'a, G> {
                 &dead_ends,
                 Ending::Plain(Fairness::None),
             );
-        } else if system.constraints.is_empty() {
+        } else if system.fairness.declared.is_empty() {
             return Ok(None);
         }
         let fair = evaluator.fair_states(self.goals.everywhere, Fairness::None)?;
         if !fair.meets(&graph.initial())? {
-            let kind = if system.constraints.is_empty() { "an endless" } else { "a fair" };
+            let kind = if system.fairness.declared.is_empty() { "an endless" } else { "a fair" };
             let place = system
-                .constraints
+                .fairness
+                .declared
                 .first()
                 .and_then(|first| first.span)
                 .map(|span| self.subject.sources.locate(span));
@@ -153,14 +162,14 @@ impl<'a, G: Graph> Session<'a, G> {
 
     /// The steps that the first `count` assumptions allow, whatever the machines do.
     pub fn environment(&self, count: usize) -> Result<G> {
-        let assumptions = self.subject.system.assumptions[..count]
+        let assumptions = self.subject.system.behaviour.assumptions[..count]
             .iter()
             .map(|&(wire, _)| self.graph.holding(wire));
         Ok(self.graph.with_other_steps(assumptions.collect::<Result<_>>()?))
     }
 
     fn check_assumptions(&mut self, reachable: &G::Set) -> Result<()> {
-        let assumptions = &self.subject.system.assumptions;
+        let assumptions = &self.subject.system.behaviour.assumptions;
         let blocked_by = |count: usize| {
             reachable
                 .minus(&self.environment(count)?.predecessors(&self.graph.everything(), reachable)?)
@@ -193,9 +202,9 @@ impl<'a, G: Graph> Session<'a, G> {
         let (graph, system) = (self.graph, self.subject.system);
         let is_open =
             self.no_fault.as_ref().is_some_and(|answer| answer.verdict == Verdict::Unknown);
-        let Some(fault) = system.fault.filter(|_| is_open) else { return Ok(()) };
+        let Some(fault) = system.behaviour.fault.filter(|_| is_open) else { return Ok(()) };
         let (environment, faults) =
-            (self.environment(system.assumptions.len())?, graph.holding(fault)?);
+            (self.environment(system.behaviour.assumptions.len())?, graph.holding(fault)?);
         let sources =
             environment.predecessors(&graph.everything(), &faults.and(&evaluator.universe)?)?;
         let Some(mut answer) = self.no_fault.take_if(|_| !sources.is_empty()) else {
@@ -217,7 +226,7 @@ impl<'a, G: Graph> Session<'a, G> {
     }
 
     fn check_fair_runs(&mut self, evaluator: &mut Evaluator<'a, G>) -> Result<()> {
-        let constraints = &self.subject.system.constraints;
+        let constraints = &self.subject.system.fairness.declared;
         let Some(first) = constraints.first() else { return Ok(()) };
         let is_used = |fairness: Fairness| {
             self.goals.goals.iter().any(|goal| goal.claim.property.fairness == fairness)
@@ -296,7 +305,7 @@ impl<'a, G: Graph> Session<'a, G> {
         for (variable, states) in found.iter().take(MOST_STUCK_WARNINGS) {
             let message = format!(
                 "the machine `{}` can be stuck for ever while others go on",
-                system.variables[*variable].name
+                system.variables.state[*variable].name
             );
             self.report(Severity::Warning, message, None, states, Ending::Stuck(*variable));
         }
@@ -315,7 +324,8 @@ impl<'a, G: Graph> Session<'a, G> {
 impl<G: Graph> Evaluator<'_, G> {
     /// The states from which the system can come to a halt, as a deadlock or a proper end.
     pub fn can_halt(&mut self, system: &System, deadlock: NodeId) -> Result<G::Set> {
-        let terminated = self.graph.holding(system.terminated.unwrap_or(Wire::FALSE))?;
+        let terminated =
+            self.graph.holding(system.specification.progress.terminated.unwrap_or(Wire::FALSE))?;
         let halts = self.set(deadlock)?.or(&terminated)?.and(&self.universe)?;
         self.graph.ancestors(halts, &self.universe)
     }
@@ -325,8 +335,10 @@ impl<G: Graph> Evaluator<'_, G> {
         if self.can_halt(system, deadlock)?.is_empty() {
             return Ok(self.universe.clone());
         }
-        let terminated = self.graph.holding(system.terminated.unwrap_or(Wire::FALSE))?;
-        let moves = self.graph.holding(system.moves.unwrap_or(Wire::TRUE))?;
+        let terminated =
+            self.graph.holding(system.specification.progress.terminated.unwrap_or(Wire::FALSE))?;
+        let moves =
+            self.graph.holding(system.specification.progress.moves.unwrap_or(Wire::TRUE))?;
         self.graph.exists_globally(&self.universe.minus(&terminated)?, &moves)
     }
 }

@@ -188,7 +188,9 @@ impl<'a, G: Graph> Session<'a, G> {
             }
             self.end_phase(&goal.claim.property.name);
         }
-        for (distance, &ends) in self.subject.system.distances.iter().zip(&self.goals.distances) {
+        for (distance, &ends) in
+            self.subject.system.specification.distances.iter().zip(&self.goals.distances)
+        {
             let steps = Ok(evaluators.of(false).distance(ends, distance.is_longest)?);
             let (name, formula) = (distance.name.clone(), distance.text.clone());
             self.outcome.computes.push(Computed { name, formula, steps });
@@ -215,11 +217,11 @@ impl<'a, G: Graph> Session<'a, G> {
     /// `None` if every property has failed on the way, and nothing else needs all states.
     fn explore(&mut self, first_instalment: u64) -> Result<Option<Exploration<'a, G>>> {
         let system = self.subject.system;
-        let is_surely_live = system.constraints.is_empty() && !system.may_block;
+        let is_surely_live = system.fairness.declared.is_empty() && !system.behaviour.may_block;
         let may_stop = !self.options.count
             && is_surely_live
-            && system.assumptions.is_empty()
-            && system.distances.is_empty();
+            && system.behaviour.assumptions.is_empty()
+            && system.specification.distances.is_empty();
         let mut exploration = Exploration::new(self.graph, first_instalment);
         for round in 1.. {
             exploration.advance()?;

@@ -36,17 +36,20 @@ pub fn blank(subject: Subject<'_>) -> (Outcome, Option<Answer>) {
         ..unanswered(&property.name, &property.text, property.fairness)
     };
     let parts = if system.dialect == Dialect::Machines {
-        (system.machines, "machine".to_owned())
+        (system.variables.machines, "machine".to_owned())
     } else {
-        (system.variables.len(), "variable".to_owned())
+        (system.variables.state.len(), "variable".to_owned())
     };
-    let size = Size { parts, all_states: system.all_states(), ..Size::default() };
+    let size = Size { parts, all_states: system.variables.all_states(), ..Size::default() };
     let outcome = Outcome {
         size: Some(size),
-        answers: system.claims.iter().map(answer).collect(),
+        answers: system.specification.claims.iter().map(answer).collect(),
         ..Outcome::default()
     };
-    (outcome, system.fault.map(|_| unanswered(NO_FAULT, "no step is a fault", Fairness::None)))
+    (
+        outcome,
+        system.behaviour.fault.map(|_| unanswered(NO_FAULT, "no step is a fault", Fairness::None)),
+    )
 }
 
 pub fn completed(
@@ -57,7 +60,7 @@ pub fn completed(
     stop: Option<Stop>,
 ) -> Outcome {
     if let Some(stop) = stop {
-        let open = subject.system.distances[outcome.computes.len()..].iter();
+        let open = subject.system.specification.distances[outcome.computes.len()..].iter();
         outcome.computes.extend(open.map(|open| Computed {
             name: open.name.clone(),
             formula: open.text.clone(),

@@ -162,12 +162,13 @@ fn compare_backward(subject: Subject<'_>, seed: u64, forward: &Outcome) {
     let options = Options { count: false, depth: false, ..options(vec![strategy]) };
     let backward = check(subject, &options, &Limits::default());
     let (system, is_sound) =
-        (subject.system, forward.notices.is_empty() && subject.system.fault.is_none());
-    let is_simple = system.assumptions.is_empty()
-        && system.constraints.is_empty()
-        && !system.may_block
-        && system.distances.is_empty();
-    let quantifies = system.claims.iter().any(|own| own.property.text.contains("where"));
+        (subject.system, forward.notices.is_empty() && subject.system.behaviour.fault.is_none());
+    let is_simple = system.behaviour.assumptions.is_empty()
+        && system.fairness.declared.is_empty()
+        && !system.behaviour.may_block
+        && system.specification.distances.is_empty();
+    let quantifies =
+        system.specification.claims.iter().any(|own| own.property.text.contains("where"));
     assert!(backward.stop.is_none() || !is_sound || !is_simple || quantifies, "seed {seed}");
     if backward.stop.is_none() {
         assert_eq!(backward.has_errors(), forward.has_errors(), "seed {seed}");

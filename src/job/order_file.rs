@@ -11,12 +11,13 @@ use crate::system::System;
 
 /// Each variable's name and units, the most significant first.
 fn variables(system: &System) -> impl Iterator<Item = (&str, Vec<Unit>)> {
-    let states = system
-        .variables
-        .iter()
-        .map(|variable| (variable.name.as_str(), variable.bits.clone().map(Unit::State).collect()));
+    let states =
+        system.variables.state.iter().map(|variable| {
+            (variable.name.as_str(), variable.bits.clone().map(Unit::State).collect())
+        });
     states.chain(
         system
+            .variables
             .inputs
             .iter()
             .map(|input| (input.name.as_str(), input.bits.clone().map(Unit::Input).collect())),

@@ -310,11 +310,13 @@ impl Job<'_> {
         if let Some(refusal) = system.refusal(sources) {
             return Err(vec![refusal]);
         }
-        let names = system.claims.iter().map(|claim| claim.property.name.clone());
-        let names = names.chain(system.distances.iter().map(|distance| distance.name.clone()));
-        let property_names = names.chain(system.fault.map(|_| NO_FAULT.to_owned())).collect();
-        system.claims.retain(|claim| self.is_selected(&claim.property.name));
-        system.distances.retain(|distance| self.is_selected(&distance.name));
+        let names = system.specification.claims.iter().map(|claim| claim.property.name.clone());
+        let names = names
+            .chain(system.specification.distances.iter().map(|distance| distance.name.clone()));
+        let property_names =
+            names.chain(system.behaviour.fault.map(|_| NO_FAULT.to_owned())).collect();
+        system.specification.claims.retain(|claim| self.is_selected(&claim.property.name));
+        system.specification.distances.retain(|distance| self.is_selected(&distance.name));
         let order =
             engine.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
         let options = self.options(

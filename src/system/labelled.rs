@@ -4,10 +4,11 @@
 use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 
-use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
+use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, VariableId, Wire};
 use crate::model::code::{Action, nested};
 use crate::model::{
-    Atom, EdgeFairness, Fairness, Field, Formula, Guard, MachineId, Network, Operator, signals_in,
+    Atom, EdgeFairness, Fairness, Field, Formula, Guard, MachineId, Network, Operator, Property,
+    signals_in,
 };
 
 #[derive(Clone, Debug)]
@@ -71,7 +72,7 @@ impl Labeller<'_> {
         if !self.atoms.contains_key(&atom) {
             let mut is = |fact: Fact| Formula::Atom(Label::Is(self.wire(fact)));
             let own = match atom {
-                Atom::Deadlock => system.deadlock(),
+                Atom::Deadlock => system.specification.progress.deadlock(),
                 Atom::Stuck(machine) => self.stuck(machine),
                 Atom::Initial => is(Fact::Initial),
                 Atom::Changes(machine) => is(Fact::Changes(machine.index())),
@@ -82,14 +83,15 @@ impl Labeller<'_> {
         self.atoms[&atom].clone()
     }
 
-    fn fair_choice(&mut self) -> Vec<Constraint> {
+    fn edge_fairness(&mut self) -> Vec<(VariableId, Constraint)> {
         let (model, mut constraints) = (self.model, Vec::new());
-        let edges = model
-            .machines
-            .iter()
-            .flat_map(|own| &own.nodes)
-            .flat_map(|node| node.edges.iter().map(move |edge| (node, edge)));
-        for (bit, (node, edge)) in (self.facts.of_steps.len()..).step_by(2).zip(edges) {
+        let edges = model.machines.iter().enumerate().flat_map(|(position, machine)| {
+            machine
+                .nodes
+                .iter()
+                .flat_map(move |node| node.edges.iter().map(move |edge| (position, node, edge)))
+        });
+        for (bit, (machine, node, edge)) in (self.facts.of_steps.len()..).step_by(2).zip(edges) {
             if edge.owed != EdgeFairness::None
                 && (model.extension.is_interleaved || node.edges.len() > 1)
             {
@@ -100,7 +102,10 @@ impl Labeller<'_> {
                 } else {
                     (Wire::TRUE, self.circuit.or(!contested, taken))
                 };
-                constraints.push(Constraint { trigger, response, span: None });
+                constraints.push((
+                    VariableId::State(machine),
+                    Constraint { trigger, response, span: None },
+                ));
             }
         }
         constraints
@@ -120,55 +125,57 @@ fn may_fault(model: &Network) -> bool {
         .flat_map(|own| nested(own));
     let is_large =
         all.any(|own| matches!(own, Action::Loop { .. })) || model.extension.initial.len() > 1000;
-    is_large
-        || matches!(
-            super::lower_machines(model),
-            System { fault: Some(_), .. } | System { infinite: Some(_), .. }
-        )
+    is_large || {
+        let lowered = super::lower_machines(model);
+        lowered.behaviour.fault.is_some() || lowered.infinite.is_some()
+    }
 }
 
 /// Whether a verdict, or the check that fair runs exist, needs the fairness of each edge.
-pub fn needs_fair_choice(model: &Network) -> bool {
-    let mut strong = model.properties.iter().filter(|own| own.fairness == Fairness::Strong);
-    strong.any(|own| own.formula.depends_on_fairness() || !model.constraints.is_empty())
+pub fn needs_edge_fairness<'a>(
+    model: &Network,
+    properties: impl IntoIterator<Item = &'a Property<Atom>>,
+) -> bool {
+    properties.into_iter().any(|property| {
+        property.fairness == Fairness::Strong
+            && (property.formula.depends_on_fairness() || !model.constraints.is_empty())
+    })
 }
 
-/// `fields` are the model's own.
-pub fn label(model: &Network, fields: &[Field]) -> (System, Facts) {
-    let mut own = Labeller {
+/// The system for the properties with the given `numbers`. `fields` are those of `model`.
+pub fn label(model: &Network, fields: &[Field], numbers: &[usize]) -> (System, Facts) {
+    let mut labeller = Labeller {
         model,
         circuit: Circuit::default(),
         facts: Facts::default(),
         atoms: FxHashMap::default(),
     };
-    let machines = model.machines.iter().map(|own| (own.name.clone(), own.nodes.len().into()));
-    let sizes = machines.chain(
-        fields
-            .iter()
-            .map(|own| (own.name.clone(), BigUint::from(own.high.abs_diff(own.low)) + 1u8)),
-    );
-    let mut system = System {
-        machines: model.machines.len(),
-        variables: sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect(),
-        fault: Some(own.wire(Fact::Fault)),
-        moves: Some(own.wire(Fact::Moves)),
-        terminated: Some(own.wire(Fact::Holds(Formula::Atom(Atom::Terminated)))),
-        ..System::default()
-    };
-    system.fault = system.fault.filter(|_| may_fault(model));
+    let mut system = System::default();
+    let machines =
+        model.machines.iter().map(|machine| (machine.name.clone(), machine.nodes.len().into()));
+    let size = |field: &Field| BigUint::from(field.high.abs_diff(field.low)) + 1u8;
+    let sizes = machines.chain(fields.iter().map(|field| (field.name.clone(), size(field))));
+    system.variables.machines = model.machines.len();
+    system.variables.state =
+        sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect();
+    system.behaviour.fault = Some(labeller.wire(Fact::Fault)).filter(|_| may_fault(model));
+    let progress = &mut system.specification.progress;
+    progress.moves = Some(labeller.wire(Fact::Moves));
+    progress.terminated = Some(labeller.wire(Fact::Holds(Formula::Atom(Atom::Terminated))));
     for fair in &model.constraints {
         let [trigger, response] =
-            [&fair.condition, &fair.guard].map(|guard| own.wire(Fact::Holds(guard.clone())));
-        system.constraints.push(Constraint { trigger, response, span: Some(fair.span) });
+            [&fair.condition, &fair.guard].map(|guard| labeller.wire(Fact::Holds(guard.clone())));
+        system.fairness.declared.push(Constraint { trigger, response, span: Some(fair.span) });
     }
     let can_be_stuck = model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1);
-    system.stuck = can_be_stuck.map(|id| (id.index(), own.stuck(id))).collect();
-    system.claims = model
-        .properties
+    progress.stuck = can_be_stuck.map(|id| (id.index(), labeller.stuck(id))).collect();
+    system.specification.claims = numbers
         .iter()
-        .map(|property| Claim::of(model, property, |atom| own.label(atom, &system)))
+        .map(|&number| Claim::of(model, number, |atom| labeller.label(atom, &system)))
         .collect();
-    own.facts.has_edges = needs_fair_choice(model);
-    system.fair_choice = if own.facts.has_edges { own.fair_choice() } else { Vec::new() };
-    (System { circuit: own.circuit, ..system }, own.facts)
+    if needs_edge_fairness(model, numbers.iter().map(|&number| &model.properties[number])) {
+        labeller.facts.has_edges = true;
+        system.fairness.of_edges = labeller.edge_fairness();
+    }
+    (System { circuit: labeller.circuit, ..system }, labeller.facts)
 }

@@ -1,95 +1,29 @@
 //! A finite transition system over bits. Every format lowers to it, so no engine knows a format.
+//!
+//! A *step* is a state, the values of the inputs, and the next state. Everything that a system says
+//! is a Boolean function of a step, held as a [`Wire`] of one [`Circuit`].
 
+mod behaviour;
 mod bits;
 mod circuit;
 mod integer;
 pub mod labelled;
 mod machines;
 mod program;
+mod specification;
+mod variables;
 
-use std::ops::Range;
-
+pub use behaviour::{
+    Behaviour, Conjunct, Constraint, FairnessConstraints, FaultCondition, Role, StaticChecks,
+};
 pub use circuit::{Bit, Circuit, Gate, Wire};
-pub use machines::{Anatomy, dissect, lower_machines};
-use num_bigint::BigUint;
+pub use machines::{NetworkWires, lower_machines, lower_with_wires};
 pub use program::lower_program;
+pub use specification::{Claim, Label, Specification, Term};
+pub use variables::{OrderHints, Variable, VariableId, Variables};
 
 use crate::base::{Diagnostic, Severity, Sources, Span};
-use crate::model::program::Distance;
-use crate::model::{Atom, Formula, Network, Property};
 pub use crate::model::{Bits, Run};
-
-/// A machine or variable, held as a number.
-#[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: String,
-    /// Among the state's bits, or the inputs'; the most significant first.
-    pub bits: Range<usize>,
-    /// How many values it has.
-    pub size: BigUint,
-}
-
-/// What a formula can ask of a state or step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Label {
-    Is(Wire),
-    /// No step of this kind leaves the state.
-    CannotNow(Wire),
-    /// No step of this kind leaves any state that it can reach.
-    CannotEver(Wire),
-}
-
-/// A fair run that has infinitely many `trigger` steps has infinitely many `response` steps.
-#[derive(Clone, Copy, Debug)]
-pub struct Constraint {
-    pub trigger: Wire,
-    pub response: Wire,
-    pub span: Option<Span>,
-}
-
-/// An atom of a claim, as the user knows it.
-#[derive(Clone, Debug)]
-pub struct Term {
-    pub text: String,
-    pub meaning: Formula<Label>,
-}
-
-impl Formula<Term> {
-    pub fn meaning(&self) -> Formula<Label> {
-        self.map(&mut |term| term.meaning.clone())
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Claim {
-    pub property: Property<Label>,
-    /// The same formula, for explanations.
-    pub written: Formula<Term>,
-    /// The text of [`Formula::premises`].
-    pub premises: String,
-    /// Why it cannot be checked.
-    pub unsupported: Option<String>,
-}
-
-impl Claim {
-    fn of(
-        model: &Network,
-        property: &Property<Atom>,
-        mut label: impl FnMut(Atom) -> Formula<Label>,
-    ) -> Claim {
-        let written = property.formula.map(&mut |atom| {
-            Formula::Atom(Term { text: model.atom_text(atom), meaning: label(*atom) })
-        });
-        let premises: Vec<String> =
-            property.formula.premises().iter().take(4).map(|own| model.text(own)).collect();
-        Claim {
-            property: property.with_formula(written.meaning()),
-            written,
-            premises: premises.join(", "),
-            unsupported: None,
-        }
-    }
-}
 
 /// What a reachable state without a successor, or without a fair run, means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -105,43 +39,14 @@ pub enum Dialect {
 pub struct System {
     pub dialect: Dialect,
     pub circuit: Circuit,
-    pub variables: Vec<Variable>,
-    pub inputs: Vec<Variable>,
-    /// So many of the first variables are machines.
-    pub machines: usize,
-    /// So many of the last input bits are not the environment's, but the machines' own choices.
-    pub choice_bits: usize,
+    pub variables: Variables,
+    pub behaviour: Behaviour,
+    pub fairness: FairnessConstraints,
+    pub specification: Specification,
+    pub static_checks: StaticChecks,
+    pub order_hints: OrderHints,
     /// What keeps the model from being a finite system, or one of a size that can be built. All else then means nothing.
     pub infinite: Option<(Span, String)>,
-    /// A state is initial when all of these hold.
-    pub initial: Vec<Wire>,
-    /// A step is possible when all of these hold, and all assumptions.
-    pub components: Vec<Wire>,
-    /// It is an error if, in a reachable state, no inputs meet them.
-    pub assumptions: Vec<(Wire, Span)>,
-    /// The steps that are faults. The components leave them out.
-    pub fault: Option<Wire>,
-    /// The user's constraints, which narrow `none` and `strong` fairness.
-    pub constraints: Vec<Constraint>,
-    /// What `strong` fairness adds to them.
-    pub fair_choice: Vec<Constraint>,
-    /// A deadlock is a state that is not terminated and that no step leaves which `moves`.
-    /// Without these two it is a state that has no successor.
-    pub terminated: Option<Wire>,
-    pub moves: Option<Wire>,
-    /// The variable of each machine that has more than one node, and where the machine is stuck.
-    pub stuck: Vec<(usize, Formula<Label>)>,
-    pub claims: Vec<Claim>,
-    pub distances: Vec<Distance<Label>>,
-    /// Whether the components may leave a state without a successor.
-    pub may_block: bool,
-    /// It is an error if one of these can hold, reachable or not, together with all of `well_typed`.
-    pub hazards: Vec<Wire>,
-    pub well_typed: Vec<Wire>,
-    /// Hints for the variable order: the wires that say that one variable keeps its value,
-    pub frames: Vec<Wire>,
-    /// and groups of variables, each as its bits, that are combined bit by bit.
-    pub aligned: Vec<Vec<Vec<Bit>>>,
 }
 
 /// The error for a model that cannot be checked because it is not finite.
@@ -167,33 +72,14 @@ impl System {
     }
 
     pub fn state_bits(&self) -> usize {
-        self.variables.last().map_or(0, |last| last.bits.end)
+        self.variables.state_bits()
     }
 
     pub fn input_bits(&self) -> usize {
-        self.inputs.last().map_or(0, |last| last.bits.end)
-    }
-
-    /// The number of states, reachable or not.
-    pub fn all_states(&self) -> BigUint {
-        let mut sizes: Vec<BigUint> =
-            self.variables.iter().map(|variable| variable.size.clone()).collect();
-        while sizes.len() > 1 {
-            sizes = sizes.chunks(2).map(|pair| pair.iter().product()).collect();
-        }
-        sizes.pop().unwrap_or_else(|| 1u8.into())
+        self.variables.input_bits()
     }
 
     pub fn can_deadlock(&self) -> bool {
-        self.dialect == Dialect::Machines || self.may_block
-    }
-
-    pub fn deadlock(&self) -> Formula<Label> {
-        let terminated = Label::Is(!self.terminated.unwrap_or(Wire::FALSE));
-        let is_still = Label::CannotNow(self.moves.unwrap_or(Wire::TRUE));
-        Formula::Apply(
-            crate::model::Operator::And,
-            [terminated, is_still].map(Formula::Atom).into(),
-        )
+        self.dialect == Dialect::Machines || self.behaviour.may_block
     }
 }

@@ -54,7 +54,7 @@ impl<G: Graph> Survey<'_, '_, G> {
         let mut plan = Plan::new(&system.circuit);
         let mut planned =
             |formula| plan.formula(formula, Fairness::None).expect("it has no path quantifier");
-        let deadlock = system.deadlock();
+        let deadlock = system.specification.progress.deadlock();
         let stuck: Vec<_> =
             probes.stuck.iter().map(|(id, formula)| (*id, planned(formula))).collect();
         let deadlock = planned(&deadlock);
@@ -69,7 +69,7 @@ impl<G: Graph> Survey<'_, '_, G> {
         };
         for (machine, node) in stuck.into_iter().filter(|_| !going_on.is_empty()) {
             let moves_in = |bottom: &G::Set| {
-                for node in &probes.anatomy.nodes[machine] {
+                for node in &probes.network_wires.nodes[machine] {
                     let there = graph.holding(node.at)?;
                     if bottom.meets(&there)? {
                         return Ok(!bottom.is_within(&there)?);
@@ -87,7 +87,8 @@ impl<G: Graph> Survey<'_, '_, G> {
         }
         for (id, edges) in self.model.machine_ids().zip(live_edges) {
             for node in recurring(edges).into_iter().filter(|_| !never_halts.is_empty()) {
-                let there = graph.holding(probes.anatomy.nodes[id.index()][node.index()].at)?;
+                let there =
+                    graph.holding(probes.network_wires.nodes[id.index()][node.index()].at)?;
                 if !is_in_every_bottom(&|bottom| bottom.meets(&there))?
                     && self.look_for_trap(id, node, &there, &never_halts)?
                 {
@@ -128,7 +129,8 @@ impl<G: Graph> Survey<'_, '_, G> {
         let mut trap = never_halts.minus(&graph.ancestors(there.clone(), &self.reached)?)?;
         // A machine that may come to its own proper end has finished, and is not trapped.
         for end in machine.node_ids().filter(|&end| machine.nodes[end].is_final) {
-            let at_end = graph.holding(self.probes.anatomy.nodes[id.index()][end.index()].at)?;
+            let at_end =
+                graph.holding(self.probes.network_wires.nodes[id.index()][end.index()].at)?;
             trap = trap.minus(&graph.ancestors(at_end.and(&trap)?, &trap)?)?;
         }
         if trap.is_empty()

@@ -177,8 +177,8 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
             let mut live = Vec::new();
             for (from, node) in machine.node_ids().zip(&machine.nodes) {
                 let name = self.node_name(id, from);
-                let is_dead =
-                    !self.holds_somewhere(probes.anatomy.nodes[id.index()][from.index()].at)?;
+                let is_dead = !self
+                    .holds_somewhere(probes.network_wires.nodes[id.index()][from.index()].at)?;
                 if is_dead {
                     self.add(
                         Kind::DeadNode,
@@ -225,7 +225,7 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
             let steps = self.graph.holding(wire)?;
             if self.occurs(&steps)? {
                 let (name, node) = (self.node_name(id, from), &self.model.machines[id].nodes[from]);
-                let enabled = &self.probes.anatomy.nodes[id.index()][from.index()].enabled;
+                let enabled = &self.probes.network_wires.nodes[id.index()][from.index()].enabled;
                 let mut rivals = Vec::new();
                 for (edge, &enabled) in node.edges.iter().zip(enabled).filter(|own| can_race(own.0))
                 {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::model::{Atom, Edge, Formula, Guard, MachineId, Network, NodeId, Operator, signals_in};
-use crate::system::{Anatomy, Circuit, Label, System, Wire, dissect};
+use crate::system::{Circuit, Label, NetworkWires, System, Wire, lower_with_wires};
 
 pub struct Probes {
-    pub anatomy: Anatomy,
+    pub network_wires: NetworkWires,
     /// By machine: where it is stuck, if it has more than one node.
     pub stuck: Vec<(usize, Formula<Label>)>,
     /// By machine, node and target: that the machine is there and such an edge is enabled.
@@ -52,13 +52,13 @@ fn race(model: &Network, circuit: &mut Circuit, edges: &[Edge], enabled: &[Wire]
 
 impl Probes {
     pub fn new(model: &Network, compared: &[Atom]) -> (System, Probes) {
-        let (mut system, anatomy) = dissect(model);
+        let (mut system, network_wires) = lower_with_wires(model);
         let circuit = &mut system.circuit;
         let (mut moves, mut races) = (Vec::new(), Vec::new());
         let mut listening = vec![Vec::new(); model.signals.len()];
         for (id, machine) in model.machine_ids().zip(&model.machines) {
             let mut own = Vec::new();
-            for (node, wires) in machine.node_ids().zip(&anatomy.nodes[id.index()]) {
+            for (node, wires) in machine.node_ids().zip(&network_wires.nodes[id.index()]) {
                 let edges = &machine.nodes[node].edges;
                 let mut targets: BTreeMap<NodeId, Wire> = BTreeMap::new();
                 for (edge, &enabled) in edges.iter().zip(&wires.enabled) {
@@ -84,16 +84,18 @@ impl Probes {
             let is_deaf = if listening.is_empty() { Wire::FALSE } else { !circuit.any(listening) };
             SignalWires { emitted, clashes, unheard: circuit.and(emitted, is_deaf) }
         };
-        let signals = anatomy.emissions.iter().zip(listening).map(signal).collect();
+        let signals = network_wires.emissions.iter().zip(listening).map(signal).collect();
         let named = |atom: &Atom| match *atom {
-            Atom::Signal(id) => Some((model.signals[id].name.clone(), anatomy.present[id.index()])),
+            Atom::Signal(id) => {
+                Some((model.signals[id].name.clone(), network_wires.present[id.index()]))
+            }
             Atom::At(id, node) => {
-                Some((model.atom_text(atom), anatomy.nodes[id.index()][node.index()].at))
+                Some((model.atom_text(atom), network_wires.nodes[id.index()][node.index()].at))
             }
             _ => None,
         };
         let compared = compared.iter().filter_map(named).collect();
-        let stuck = std::mem::take(&mut system.stuck);
-        (system, Probes { anatomy, stuck, moves, races, signals, compared })
+        let stuck = std::mem::take(&mut system.specification.progress.stuck);
+        (system, Probes { network_wires, stuck, moves, races, signals, compared })
     }
 }

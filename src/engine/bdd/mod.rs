@@ -60,10 +60,10 @@ pub fn with_symbolic_graph<T>(
 impl<'a> SymbolicGraph<'a> {
     fn new(encoding: Encoding<'a>) -> Result<SymbolicGraph<'a>> {
         let (system, manager) = (encoding.system, &encoding.manager);
-        let assumptions = system.assumptions.iter().map(|assumption| assumption.0);
-        let wires: Vec<Wire> = system.components.iter().copied().chain(assumptions).collect();
+        let wires =
+            [system.behaviour.transition_wires(), system.behaviour.assumption_wires()].concat();
         let steps = Steps::new(encoding.functions(&wires)?);
-        let initial = manager.all(encoding.functions(&system.initial)?)?;
+        let initial = manager.all(encoding.functions(&system.behaviour.initial_wires())?)?;
         Ok(SymbolicGraph { encoding: Rc::new(encoding), initial, steps, memory_bits: 0 })
     }
 

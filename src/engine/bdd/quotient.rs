@@ -89,8 +89,10 @@ pub fn quotient(
     limits: &Limits,
 ) -> Result<Quotient, Refusal> {
     let order = choose_order(system, &Arrangement::Structural, limits)?;
-    let spare =
-        Spare { extra: 1 + system.input_bits() - system.choice_bits + DIGITS, ..Spare::default() };
+    let spare = Spare {
+        extra: 1 + system.input_bits() - system.variables.choice_bits + DIGITS,
+        ..Spare::default()
+    };
     let tuning = Tuning { first_reordering: usize::MAX, ..Tuning::default() };
     with_symbolic_graph(system, &order, spare, Method::Saturation, tuning, limits, |product| {
         Refinement::new(product?, &order, demand)?.run(&order)
@@ -125,7 +127,8 @@ struct Facts {
 impl<'a> Refinement<'a> {
     fn new(product: &'a SymbolicGraph<'a>, order: &Order, demand: &'a Demand<'a>) -> Result<Self> {
         let numbering = &product.encoding.numbering;
-        let raised = product.encoding.system.input_bits() - product.encoding.system.choice_bits;
+        let raised =
+            product.encoding.system.input_bits() - product.encoding.system.variables.choice_bits;
         let input = |unit: &Unit| {
             if let Unit::Input(bit) = *unit
                 && bit < raised
@@ -194,15 +197,17 @@ impl<'a> Refinement<'a> {
         if is_identity && states > self.demand.most_classes.into() {
             return Err(Refusal::TooManyClasses);
         }
-        let assumptions: Vec<Wire> = system.assumptions.iter().map(|own| own.0).collect();
+        let assumptions = system.behaviour.assumption_wires();
         let assumptions = self.functions(&assumptions)?;
-        let steps = Steps::new([self.functions(&system.components)?, assumptions.clone()].concat());
+        let steps = Steps::new(
+            [self.functions(&system.behaviour.transition_wires())?, assumptions.clone()].concat(),
+        );
         let before = |set: &Bdd, through: &Bdd| {
             steps.relation(&product.encoding, through)?.image(Direction::Backward, set, through)
         };
-        let moves = self.function(system.moves)?.and(&self.reached)?;
+        let moves = self.function(system.specification.progress.moves)?.and(&self.reached)?;
         let can_move = before(&product.everything(), &moves)?;
-        let terminated = self.function(system.terminated)?;
+        let terminated = self.function(system.specification.progress.terminated)?;
         let mut facts = Facts {
             observed: self.functions(self.demand.observed)?,
             deadlock: product.forget(&can_move, self.held.iter().copied())?.or(&terminated)?.not(),
@@ -225,8 +230,8 @@ impl<'a> Refinement<'a> {
         }
         let choices = (self.held.len()..system.input_bits())
             .map(|bit| product.encoding.numbering.var(Bit::Input(bit)));
-        facts.faults =
-            product.forget(&self.function(system.fault)?.and(&facts.allowed)?, choices)?;
+        facts.faults = product
+            .forget(&self.function(system.behaviour.fault)?.and(&facts.allowed)?, choices)?;
         let faults =
             if self.demand.keeps_faults { product.nothing() } else { facts.faults.clone() };
         loop {
@@ -244,8 +249,9 @@ impl<'a> Refinement<'a> {
         let encoding = &self.product.encoding;
         let variable = |block: &Vec<Unit>| {
             let Unit::State(first) = *block.first()? else { return None };
-            let owner = encoding.system.variables.partition_point(|own| own.bits.end <= first);
-            let bits = encoding.system.variables[owner].bits.clone();
+            let owner =
+                encoding.system.variables.state.partition_point(|own| own.bits.end <= first);
+            let bits = encoding.system.variables.state[owner].bits.clone();
             Some((owner, bits.map(|bit| encoding.numbering.var(Bit::State(bit))).collect()))
         };
         Classifier {
@@ -298,7 +304,8 @@ impl<'a> Refinement<'a> {
         let is_by_input = self.demand.movement == Movement::ByInput;
         let can_move = if is_by_input { facts.can_move.clone() } else { product.nothing() };
         let is_identity = self.demand.movement == Movement::Identity;
-        let keeps_faults = self.demand.keeps_faults && product.encoding.system.fault.is_some();
+        let keeps_faults =
+            self.demand.keeps_faults && product.encoding.system.behaviour.fault.is_some();
         let faulty = product.forget(&facts.faults, self.held.iter().copied())?;
         let faulty = self.numbers(product.share_a_state(&faulty, &self.partition)?, usize::MAX)?;
         let bits = product.state_vars().into_iter().filter(|_| is_identity);

@@ -28,7 +28,7 @@ impl Steps {
 
     /// The cheapest form that can be conjoined with `through`.
     pub fn relation(&self, encoding: &Encoding<'_>, through: &Bdd) -> Result<&Relation> {
-        let keeps_inputs = encoding.system.inputs.is_empty() || through.reads_inputs()?;
+        let keeps_inputs = encoding.system.variables.inputs.is_empty() || through.reads_inputs()?;
         let slot = &self.relations[usize::from(keeps_inputs)];
         if let Some(relation) = slot.get() {
             return Ok(relation);

@@ -59,12 +59,14 @@ fn unit(bit: Bit) -> Unit {
 fn vertices(system: &System) -> BTreeMap<Unit, Vec<Vec<Unit>>> {
     let states = system
         .variables
+        .state
         .iter()
         .map(|variable| variable.bits.clone().map(Unit::State).collect::<Vec<_>>());
-    let inputs = system.inputs.iter().map(|input| input.bits.clone().map(Unit::Input).collect());
+    let inputs =
+        system.variables.inputs.iter().map(|input| input.bits.clone().map(Unit::Input).collect());
     let mut vertices: BTreeMap<Unit, Vec<Vec<Unit>>> =
         states.chain(inputs).filter_map(|units| Some((*units.first()?, vec![units]))).collect();
-    for group in &system.aligned {
+    for group in &system.order_hints.aligned {
         let width = group.iter().map(Vec::len).max().unwrap_or_default();
         let slice = |weight: usize| {
             let mut units: Vec<Unit> = group
@@ -104,14 +106,12 @@ impl Structure {
             blocks,
             first_input,
         };
-        let skipped = system.frames.iter().map(|frame| frame.plain()).collect();
+        let skipped = system.order_hints.frames.iter().map(|frame| frame.plain()).collect();
         let mut survey =
             Survey { circuit: &system.circuit, structure, owners, writers: Vec::new(), skipped };
         survey.find_writers();
-        for &wire in system
-            .components
-            .iter()
-            .chain(system.assumptions.iter().map(|assumption| &assumption.0))
+        for wire in
+            [system.behaviour.transition_wires(), system.behaviour.assumption_wires()].concat()
         {
             limits.poll()?;
             survey.connect(wire, &[]);

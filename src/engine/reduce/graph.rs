@@ -162,7 +162,7 @@ impl Graph {
             }
         }
         let lost_a_constraint = self.model.constraints.len() < source.constraints.len();
-        let has_fair_choice = !crate::system::lower_machines(source).fair_choice.is_empty();
+        let has_fair_choice = !crate::system::lower_machines(source).fairness.of_edges.is_empty();
         for property in &source.properties {
             let fairness_is_lost = match property.fairness {
                 Fairness::Strong => has_fair_choice || lost_a_constraint,

@@ -24,7 +24,7 @@ use crate::base::Span;
 use crate::base::limits::{Limits, Result};
 use crate::engine::bdd::{Demand, Movement, Quotient, Refusal, quotient};
 use crate::model::{Member, Network, SignalId, signals_in};
-use crate::system::dissect;
+use crate::system::lower_with_wires;
 
 /// One phase, as it is reported.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,9 +93,10 @@ fn whole_quotient(
     demand: Demand<'_>,
     limits: &Limits,
 ) -> Result<Quotient, Refusal> {
-    let (mut system, anatomy) = dissect(&Network { properties: Vec::new(), ..model.clone() });
+    let (mut system, network_wires) =
+        lower_with_wires(&Network { properties: Vec::new(), ..model.clone() });
     let emitted = |signal: &SignalId| {
-        system.circuit.any(anatomy.emissions[signal.index()].iter().map(|emitter| emitter.1))
+        system.circuit.any(network_wires.emissions[signal.index()].iter().map(|emitter| emitter.1))
     };
     let observed: Vec<_> = kept.iter().map(emitted).collect();
     quotient(

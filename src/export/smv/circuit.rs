@@ -54,7 +54,7 @@ impl Gates {
 
         Ok(Gates {
             fields: fields.collect(),
-            predicates: system.claims.iter().map(wire).collect(),
+            predicates: system.specification.claims.iter().map(wire).collect(),
             system,
         })
     }
@@ -72,7 +72,7 @@ impl Gates {
     }
 
     pub fn can_fault(&self) -> bool {
-        self.system.fault.is_some()
+        self.system.behaviour.fault.is_some()
     }
 
     fn state_bit(&self, bit: usize) -> String {
@@ -86,12 +86,13 @@ impl Gates {
     }
 
     pub fn initial(&self) -> String {
-        all(self.system.initial.iter().map(|&wire| self.wire(wire)))
+        all(self.system.behaviour.initial_wires().into_iter().map(|wire| self.wire(wire)))
     }
 
     pub fn fair_choice(&self, fairness: Fairness) -> impl Iterator<Item = [String; 2]> {
-        let owed = self.system.fair_choice.iter().filter(move |_| fairness == Fairness::Strong);
-        owed.map(|own| [self.wire(own.trigger), self.wire(own.response)])
+        let owed =
+            self.system.fairness.of_edges.iter().filter(move |_| fairness == Fairness::Strong);
+        owed.map(|(_, constraint)| [self.wire(constraint.trigger), self.wire(constraint.response)])
     }
 
     fn state_bits(&self, writer: &Writer<'_>) -> Vec<String> {
@@ -136,14 +137,22 @@ impl Gates {
             "DEFINE",
             bits.map(|(bit, value)| format!("{} := {value};", self.state_bit(bit))),
         );
-        let owed = system.fair_choice.iter().flat_map(|own| [own.trigger, own.response]);
-        let roots: Vec<Wire> = [&system.initial, &system.components, &self.predicates]
-            .into_iter()
-            .flatten()
-            .copied()
-            .chain(system.fault)
-            .chain(owed)
-            .collect();
+        let owed = system
+            .fairness
+            .of_edges
+            .iter()
+            .flat_map(|(_, constraint)| [constraint.trigger, constraint.response]);
+        let roots: Vec<Wire> = [
+            &system.behaviour.initial_wires(),
+            &system.behaviour.transition_wires(),
+            &self.predicates,
+        ]
+        .into_iter()
+        .flatten()
+        .copied()
+        .chain(system.behaviour.fault)
+        .chain(owed)
+        .collect();
         let gate = |wire: Wire| {
             let value = match system.circuit.gate(wire) {
                 Gate::Bit(Bit::State(bit)) => self.state_bit(*bit),
@@ -159,13 +168,15 @@ impl Gates {
         };
         let gates =
             system.circuit.cone(&roots).into_iter().filter(|&wire| wire != Wire::TRUE).map(gate);
-        let named =
-            fault.zip(system.fault).map(|(name, wire)| format!("{name} := {};", self.wire(wire)));
+        let named = fault
+            .zip(system.behaviour.fault)
+            .map(|(name, wire)| format!("{name} := {};", self.wire(wire)));
         section(out, "-- The guards, actions and delays.\nDEFINE", gates.chain(named));
         let same =
             (0..system.state_bits()).map(|bit| format!("(next({0}) <-> {0})", self.state_bit(bit)));
         let halts = fault.map(|fault| all([fault.clone()].into_iter().chain(same)));
-        let steps = all(system.components.iter().map(|&wire| self.wire(wire)));
+        let steps =
+            all(system.behaviour.transition_wires().into_iter().map(|wire| self.wire(wire)));
         _ = writeln!(
             out,
             "\nINIT {}\n\nTRANS {}",

@@ -11,7 +11,7 @@ use super::execute::{Executor, Lowered, Paths, free_choice, number};
 use crate::model::semantics::first_waits;
 use crate::model::{Atom, Field, Formula, Guard, MachineId, NodeId, Operator};
 use crate::system::integer::Integer;
-use crate::system::{Bit, System, Variable, Wire};
+use crate::system::{Bit, Conjunct, FaultCondition, Role, System, Variable, VariableId, Wire};
 
 /// The initial delays are listed one by one.
 const LONGEST_FIRST_DELAY: i64 = 5_000_000;
@@ -21,6 +21,29 @@ struct Fields {
     fields: Vec<Field>,
     now: Vec<Integer>,
     next: Vec<Vec<Wire>>,
+    /// `None` for a field with a single value, which needs no bit.
+    variables: Vec<Option<VariableId>>,
+}
+
+/// Whether a machine may move in this step, and the input that decides it under interleaving.
+#[derive(Clone, Copy)]
+struct Turn {
+    is_given: Wire,
+    input: Option<VariableId>,
+}
+
+/// A variable without bits has nothing to define, so its conjunct is always true.
+fn definition(variable: Option<VariableId>, wire: Wire) -> Conjunct {
+    Conjunct { wire, role: variable.map_or(Role::Constrains, Role::Defines) }
+}
+
+fn excluding(fault: Wire) -> Conjunct {
+    Conjunct { wire: !fault, role: Role::ExcludesFaults }
+}
+
+/// The input that [`free_choice`] has just added for `choice`, if it needed one.
+fn last_input(system: &System, choice: &Integer) -> Option<VariableId> {
+    (!choice.bits.is_empty()).then(|| VariableId::Input(system.variables.inputs.len() - 1))
 }
 
 impl Fields {
@@ -37,7 +60,7 @@ type Writers = BTreeMap<usize, BTreeMap<MachineId, Vec<(Wire, Integer)>>>;
 impl Lowering<'_> {
     fn add_fields(&mut self, system: &mut System) -> Lowered<Fields> {
         let (fields, mut now, mut next) = (self.model.fields()?, Vec::new(), Vec::new());
-        let mut places = Vec::new();
+        let (mut places, mut variables) = (Vec::new(), Vec::new());
         for field in &fields {
             let bits = system.state_bits()..system.state_bits() + field.bits();
             let mut wires = |kind: fn(usize) -> Bit| {
@@ -51,7 +74,10 @@ impl Lowering<'_> {
             next.push(wires(Bit::Next));
             places.push(bits.clone().map(Bit::State).collect::<Vec<_>>());
             let size = num_bigint::BigUint::from(field.high.abs_diff(field.low)) + 1u8;
-            system.variables.extend((!bits.is_empty()).then(|| Variable {
+            variables.push(
+                (!bits.is_empty()).then_some(VariableId::State(system.variables.state.len())),
+            );
+            system.variables.state.extend((!bits.is_empty()).then(|| Variable {
                 name: field.name.clone(),
                 bits,
                 size,
@@ -59,8 +85,9 @@ impl Lowering<'_> {
         }
         let group =
             |slots: Vec<usize>| slots.into_iter().map(|slot| places[slot].clone()).collect();
-        system.aligned = aligned_slots(self.model, &fields).into_iter().map(group).collect();
-        Ok(Fields { fields, now, next })
+        system.order_hints.aligned =
+            aligned_slots(self.model, &fields).into_iter().map(group).collect();
+        Ok(Fields { fields, now, next, variables })
     }
 
     fn executor<'e>(&'e mut self, fields: &'e Fields, system: &'e mut System) -> Executor<'e> {
@@ -69,7 +96,7 @@ impl Lowering<'_> {
             extension,
             circuit,
             slots: &fields.now,
-            inputs: &mut system.inputs,
+            inputs: &mut system.variables.inputs,
             paths: Paths::default(),
             faults: Vec::new(),
             actions_run: 0,
@@ -86,27 +113,33 @@ impl Lowering<'_> {
             self.predicates.push([self.circuit.and(holds, !has_no_value), has_no_value]);
         }
         for (field, &value) in model.extension.initial.iter().enumerate() {
-            system
-                .initial
-                .push(self.circuit.integers_equal(&fields.any_code(field), &number(value)));
+            let starts = self.circuit.integers_equal(&fields.any_code(field), &number(value));
+            system.behaviour.initial.push(definition(fields.variables[field], starts));
         }
         let turns = if model.extension.is_interleaved { model.machines.len() } else { 1 };
-        let turn =
-            free_choice(&mut self.circuit, &mut system.inputs, "(turn)".to_owned(), &turns.into());
-        system.components.push(self.circuit.integer_less(&turn, &number(turns as i64)));
+        let turn = free_choice(
+            &mut self.circuit,
+            &mut system.variables.inputs,
+            "(turn)".to_owned(),
+            &turns.into(),
+        );
+        let (input, is_valid) =
+            (last_input(system, &turn), self.circuit.integer_less(&turn, &number(turns as i64)));
+        system.behaviour.transition.push(definition(input, is_valid));
         let mut writers = Writers::new();
         for id in model.machine_ids() {
             let field = slots + id.index();
             self.ready[id.index()] = self.circuit.integers_equal(&fields.now[field], &number(0));
             let first = self.first_wait(id, &fields, field)?;
-            system.initial.push(first);
-            let has_turn = self.circuit.integers_equal(&turn, &number((id.index() % turns) as i64));
-            self.machine_steps(id, has_turn, &fields, &mut writers, system)?;
+            let variable = fields.variables[field].unwrap_or(VariableId::State(id.index()));
+            system.behaviour.initial.push(Conjunct::defining(variable, first));
+            let is_given = self.circuit.integers_equal(&turn, &number((id.index() % turns) as i64));
+            self.machine_steps(id, Turn { is_given, input }, &fields, &mut writers, system)?;
         }
         for slot in 0..slots {
             self.slot_steps(slot, &fields, writers.remove(&slot).unwrap_or_default(), system);
         }
-        system.choice_bits = system.input_bits() - raised;
+        system.variables.choice_bits = system.input_bits() - raised;
         Ok(())
     }
 
@@ -195,7 +228,7 @@ impl Lowering<'_> {
     fn machine_steps(
         &mut self,
         id: MachineId,
-        has_turn: Wire,
+        turn: Turn,
         fields: &Fields,
         writers: &mut Writers,
         system: &mut System,
@@ -205,13 +238,14 @@ impl Lowering<'_> {
         let options = machine.nodes.iter().map(|node| node.edges.len()).fold(1, usize::max);
         let choice = free_choice(
             &mut self.circuit,
-            &mut system.inputs,
+            &mut system.variables.inputs,
             format!("{}(edge)", machine.name),
             &options.into(),
         );
+        let edge_input = last_input(system, &choice).unwrap_or(VariableId::State(id.index()));
         let chosen = |position: usize| {
             let is_chosen = self.circuit.integers_equal(&choice, &number(position as i64));
-            self.circuit.and(is_chosen, has_turn)
+            self.circuit.and(is_chosen, turn.is_given)
         };
         let chosen: Vec<Wire> = (0..options).map(chosen).collect();
         let (mut nodes, mut waits, mut faults, mut can_move) =
@@ -219,10 +253,11 @@ impl Lowering<'_> {
         let (remaining, width) = (&fields.now[field], fields.next[field].len());
         for node in machine.node_ids() {
             let (here, enabled) = (self.at_any(id, [node]), self.enabled(id, node).0);
-            let own = self.faults_at(id, node, &enabled);
-            faults.push(self.circuit.and(here, own));
+            let fails = self.faults_at(id, node, &enabled);
+            faults.push(self.circuit.and(here, fails));
+            self.fault_conditions.push(FaultCondition { runs: here, fails });
             can_move.push((node, self.circuit.any(enabled.iter().copied())));
-            self.owe(id, node, &enabled, &chosen);
+            self.add_edge_fairness(id, node, turn.input.unwrap_or(edge_input), &enabled, &chosen);
             for ((edge, &enabled), &chosen) in
                 machine.nodes[node].edges.iter().zip(&enabled).zip(&chosen)
             {
@@ -235,9 +270,12 @@ impl Lowering<'_> {
                     .delay
                     .as_ref()
                     .map_or(Ok(number(0)), |delay| executor.wait(&delay.possible))?;
-                let Executor { paths, faults: own, .. } = executor;
-                let own = self.circuit.any(own);
-                faults.push(self.circuit.and(taken, own));
+                let Executor { paths, faults: mut failures, .. } = executor;
+                failures.retain(|&fails| fails != Wire::FALSE);
+                self.fault_conditions
+                    .extend(failures.iter().map(|&fails| FaultCondition { runs: taken, fails }));
+                let fails = self.circuit.any(failures);
+                faults.push(self.circuit.and(taken, fails));
                 waits.push((taken, self.circuit.above(&wait, &0.into(), width)));
                 let code = self.codes[id.index()][edge.to.index()];
                 nodes.push((
@@ -260,7 +298,7 @@ impl Lowering<'_> {
         let (can_move, moves) =
             (self.by_node(id, false, can_move), self.circuit.any(nodes.iter().map(|own| own.0)));
         let (is_valid, fault) =
-            (self.circuit.any([!has_turn, !can_move, moves]), self.circuit.any(faults));
+            (self.circuit.any([!turn.is_given, !can_move, moves]), self.circuit.any(faults));
         let counted_down = self.circuit.integer_sum(&[remaining.clone(), number(-1)]);
         let counted_down = self.circuit.above(&counted_down, &0.into(), width);
         let counted_down =
@@ -270,7 +308,12 @@ impl Lowering<'_> {
             self.becomes(&next, &nodes, &now),
             self.becomes(&fields.next[field], &waits, &counted_down),
         );
-        system.components.extend([is_valid, !fault, arrives, waits]);
+        system.behaviour.transition.extend([
+            Conjunct::defining(edge_input, is_valid),
+            excluding(fault),
+            Conjunct::defining(VariableId::State(id.index()), arrives),
+            definition(fields.variables[field], waits),
+        ]);
         self.faults.push(fault);
         self.busy[id.index()] = !self.circuit.are_equal(&remaining.bits, &fields.next[field]);
         Ok(())
@@ -302,6 +345,11 @@ impl Lowering<'_> {
             self.circuit.one_and_two(&writes).1
         };
         self.faults.push(conflict);
-        system.components.extend([!conflict, self.becomes(next, &cases, &now.bits)]);
+        self.fault_conditions.push(FaultCondition { runs: Wire::TRUE, fails: conflict });
+        let is_updated = self.becomes(next, &cases, &now.bits);
+        system
+            .behaviour
+            .transition
+            .extend([excluding(conflict), definition(fields.variables[slot], is_updated)]);
     }
 }

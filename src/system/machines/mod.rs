@@ -1,4 +1,5 @@
-//! Lowers machines to a transition system: a variable and a component for each machine.
+//! Lowers machines to a transition system: a variable, and a conjunct of the transition relation,
+//! for each machine.
 //!
 //! An edge counts as taken when it is enabled and its machine arrives at its target. Two edges with
 //! the same ends may then both count, which changes no verdict: a run can take them in turns.
@@ -11,7 +12,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, Wire};
+use super::{
+    Bit, Circuit, Claim, Conjunct, Constraint, FaultCondition, Label, System, Variable, VariableId,
+    Wire,
+};
 use crate::model::{
     Atom, EdgeFairness, Formula, Guard, Machine, MachineId, Network, NodeId, Operator, SignalId,
 };
@@ -26,8 +30,10 @@ struct Lowering<'a> {
     codes: Vec<Vec<usize>>,
     signals: Vec<Wire>,
     emissions: FxHashMap<(MachineId, SignalId), Wire>,
-    fair_choice: Vec<Constraint>,
+    edge_fairness: Vec<(VariableId, Constraint)>,
+    /// The steps that are faults, by machine or slot; and the same steps by their single causes.
     faults: Vec<Wire>,
+    fault_conditions: Vec<FaultCondition>,
     /// By predicate: where it is true, and where it has no value.
     predicates: Vec<[Wire; 2]>,
     /// By machine: that its delay is over; and that the step changes its delay, or a variable by it.
@@ -36,7 +42,7 @@ struct Lowering<'a> {
 }
 
 /// The wires of a model's parts, for those who ask more of a system than its claims.
-pub struct Anatomy {
+pub struct NetworkWires {
     /// By machine and node.
     pub nodes: Vec<Vec<NodeWires>>,
 
@@ -56,7 +62,7 @@ pub fn lower_machines(model: &Network) -> System {
     lowering.finish(system)
 }
 
-pub fn dissect(model: &Network) -> (System, Anatomy) {
+pub fn lower_with_wires(model: &Network) -> (System, NetworkWires) {
     let (mut lowering, system) = lower(model);
     let mut nodes_of = |id: MachineId| {
         let node = |node: NodeId| NodeWires {
@@ -71,65 +77,75 @@ pub fn dissect(model: &Network) -> (System, Anatomy) {
         emissions[signal.index()].push((machine, wire));
     }
     emissions.iter_mut().for_each(|emitters| emitters.sort_unstable());
-    let anatomy = Anatomy { nodes, present: lowering.signals.clone(), emissions };
-    (lowering.finish(system), anatomy)
+    let network_wires = NetworkWires { nodes, present: lowering.signals.clone(), emissions };
+    (lowering.finish(system), network_wires)
 }
 
 fn lower(model: &Network) -> (Lowering<'_>, System) {
-    let mut system = System { machines: model.machines.len(), ..System::default() };
+    let mut system = System::default();
+    system.variables.machines = model.machines.len();
     for machine in &model.machines {
         let (start, nodes) = (system.state_bits(), machine.nodes.len());
         let bits = start..start + machine.bits();
-        system.variables.push(Variable { name: machine.name.clone(), bits, size: nodes.into() });
+        system.variables.state.push(Variable {
+            name: machine.name.clone(),
+            bits,
+            size: nodes.into(),
+        });
     }
     for (bit, input) in model.inputs().enumerate() {
-        system.inputs.push(Variable {
+        system.variables.inputs.push(Variable {
             name: model.signals[input].name.clone(),
             bits: bit..bit + 1,
             size: 2u8.into(),
         });
     }
 
-    let mut lowering = Lowering::new(model, &system.variables);
-    system.initial = model
-        .machine_ids()
-        .map(|id| lowering.at_any(id, model.machines[id].initial.iter().copied()))
-        .collect();
+    let mut lowering = Lowering::new(model, &system.variables.state);
+    for id in model.machine_ids() {
+        let starts = lowering.at_any(id, model.machines[id].initial.iter().copied());
+        system.behaviour.initial.push(Conjunct::defining(VariableId::State(id.index()), starts));
+    }
     if !model.is_extended() {
-        system.components = model.machine_ids().map(|id| lowering.component(id)).collect();
+        system.behaviour.transition = model.machine_ids().map(|id| lowering.steps_of(id)).collect();
     } else if let Err(infinite) = lowering.extend(&mut system) {
         return (lowering, System { infinite: Some(infinite), ..System::default() });
     }
-    system.assumptions =
+    system.behaviour.assumptions =
         model.assumptions.iter().map(|a| (lowering.guard(&a.guard), a.span)).collect();
     for constraint in &model.constraints {
         let (trigger, response) =
             (lowering.guard(&constraint.condition), lowering.guard(&constraint.guard));
-        system.constraints.push(Constraint { trigger, response, span: Some(constraint.span) });
+        system.fairness.declared.push(Constraint {
+            trigger,
+            response,
+            span: Some(constraint.span),
+        });
     }
     let changes: Vec<Wire> = model
         .machine_ids()
         .flat_map(|id| [lowering.changes(id), lowering.member_moves(id), lowering.busy[id.index()]])
         .collect();
-    system.moves = Some(lowering.circuit.any(changes));
-    system.terminated = Some(lowering.terminated());
+    system.specification.progress.moves = Some(lowering.circuit.any(changes));
+    system.specification.progress.terminated = Some(lowering.terminated());
     for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
-        system.stuck.push((id.index(), lowering.stuck(id)));
+        system.specification.progress.stuck.push((id.index(), lowering.stuck(id)));
     }
-    system.claims = model
-        .properties
-        .iter()
-        .map(|own| Claim::of(model, own, |atom| lowering.label(atom, &system)))
+    system.specification.claims = (0..model.properties.len())
+        .map(|number| Claim::of(model, number, |atom| lowering.label(atom, &system)))
         .collect();
     let can_fault = model.machines.iter().any(|machine| machine.must_move)
         || lowering.faults.iter().any(|&fault| fault != Wire::FALSE);
-    system.fault = can_fault.then(|| lowering.circuit.any(lowering.faults.iter().copied()));
+    system.behaviour.fault =
+        can_fault.then(|| lowering.circuit.any(lowering.faults.iter().copied()));
     (lowering, system)
 }
 
 impl<'a> Lowering<'a> {
-    fn finish(self, system: System) -> System {
-        System { circuit: self.circuit, fair_choice: self.fair_choice, ..system }
+    fn finish(self, mut system: System) -> System {
+        system.fairness.of_edges = self.edge_fairness;
+        system.behaviour.faults = self.fault_conditions;
+        System { circuit: self.circuit, ..system }
     }
 
     fn new(model: &'a Network, variables: &[Variable]) -> Self {
@@ -150,7 +166,8 @@ impl<'a> Lowering<'a> {
             next,
             signals: Vec::new(),
             emissions: FxHashMap::default(),
-            fair_choice: Vec::new(),
+            edge_fairness: Vec::new(),
+            fault_conditions: Vec::new(),
             faults: Vec::new(),
             predicates: Vec::new(),
             ready: vec![Wire::TRUE; model.machines.len()],
@@ -228,10 +245,10 @@ impl<'a> Lowering<'a> {
 
     fn label(&mut self, atom: Atom, system: &System) -> Formula<Label> {
         Formula::Atom(Label::Is(match atom {
-            Atom::Deadlock => return system.deadlock(),
+            Atom::Deadlock => return system.specification.progress.deadlock(),
             Atom::Stuck(machine) => return self.stuck(machine),
-            Atom::Terminated => system.terminated.unwrap_or(Wire::FALSE),
-            Atom::Initial => self.circuit.all(system.initial.iter().copied()),
+            Atom::Terminated => system.specification.progress.terminated.unwrap_or(Wire::FALSE),
+            Atom::Initial => self.circuit.all(system.behaviour.initial_wires()),
             Atom::Changes(machine) => self.changes(machine),
             Atom::Emits(machine, signal) => self.emissions[&(machine, signal)],
             Atom::Signal(_) | Atom::At(..) | Atom::Data(_) => self.guard(&Formula::Atom(atom)),
@@ -264,11 +281,11 @@ impl<'a> Lowering<'a> {
         self.circuit.xor(left, right)
     }
 
-    fn component(&mut self, id: MachineId) -> Wire {
+    fn steps_of(&mut self, id: MachineId) -> Conjunct {
         let machine = &self.model.machines[id];
         let cases: Vec<_> =
             machine.node_ids().map(|node| (node, self.steps_from(id, machine, node))).collect();
-        self.by_node(id, false, cases)
+        Conjunct::defining(VariableId::State(id.index()), self.by_node(id, false, cases))
     }
 
     /// When each edge of a node is enabled, and when none is.
@@ -297,6 +314,7 @@ impl<'a> Lowering<'a> {
         if machine.must_move {
             let here = self.at_any(id, [node]);
             self.faults.push(self.circuit.and(here, is_blocked));
+            self.fault_conditions.push(FaultCondition { runs: here, fails: is_blocked });
         } else {
             targets.entry(node).or_default().push(is_blocked);
         }
@@ -305,14 +323,22 @@ impl<'a> Lowering<'a> {
             .iter()
             .map(|edge| self.by_node(id, true, [(edge.to, Wire::TRUE)]))
             .collect();
-        self.owe(id, node, &enabled, &arrivals);
+        self.add_edge_fairness(id, node, VariableId::State(id.index()), &enabled, &arrivals);
         let cases: Vec<_> =
             targets.into_iter().map(|(to, guards)| (to, self.circuit.any(guards))).collect();
         self.by_node(id, true, cases)
     }
 
-    /// An edge that is enabled alone is taken anyway, so it is owed only where it has a rival.
-    fn owe(&mut self, id: MachineId, node: NodeId, enabled: &[Wire], picked: &[Wire]) {
+    /// An edge that is enabled alone is taken anyway, so it needs fairness only where another can
+    /// be taken instead. `chooser` is the variable that decides which edge is `picked`.
+    fn add_edge_fairness(
+        &mut self,
+        id: MachineId,
+        node: NodeId,
+        chooser: VariableId,
+        enabled: &[Wire],
+        picked: &[Wire],
+    ) {
         let has_choice = if self.model.extension.is_interleaved {
             Wire::TRUE
         } else {
@@ -332,7 +358,7 @@ impl<'a> Lowering<'a> {
                 EdgeFairness::Weak => (Wire::TRUE, self.circuit.or(!contested, taken)),
                 EdgeFairness::None => continue,
             };
-            self.fair_choice.push(Constraint { trigger, response, span: None });
+            self.edge_fairness.push((chooser, Constraint { trigger, response, span: None }));
         }
     }
 }

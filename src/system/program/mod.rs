@@ -5,13 +5,18 @@ mod expressions;
 mod terms;
 
 use expressions::{Lowering, Time};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Bit, Circuit, Claim, Constraint, Dialect, Gate, Label, System, Variable, Wire};
+use super::{
+    Bit, Circuit, Claim, Conjunct, Constraint, Dialect, Gate, Label, Role, System, Variable,
+    Variables, Wire,
+};
 use crate::model::Formula;
 use crate::model::program::{Distance, ExprId, Lifetime, Program, VariableId};
 
 pub fn lower_program(program: &Program) -> System {
-    let mut system = System { dialect: Dialect::Program, ..System::default() };
+    let (mut system, mut lowered_ids) =
+        (System { dialect: Dialect::Program, ..System::default() }, Vec::new());
     let (mut circuit, mut bits, mut ranges) = (Circuit::default(), Vec::new(), Vec::new());
     for (id, variable) in program.variable_ids().zip(&program.variables) {
         let is_input = variable.lifetime == Lifetime::Input;
@@ -25,33 +30,44 @@ pub fn lower_program(program: &Program) -> System {
             }),
         );
         ranges.push(range.clone().map(kinds[0]).collect::<Vec<_>>());
-        let list = if is_input { &mut system.inputs } else { &mut system.variables };
+        let Variables { state, inputs, .. } = &mut system.variables;
+        lowered_ids.push(if is_input {
+            super::VariableId::Input(inputs.len())
+        } else {
+            super::VariableId::State(state.len())
+        });
+        let list = if is_input { inputs } else { state };
         list.push(Variable {
             name: variable.name.clone(),
             bits: range,
             size: variable.domain.size(),
         });
     }
-    system.aligned = alignment::aligned_groups(program)
+    system.order_hints.aligned = alignment::aligned_groups(program)
         .into_iter()
         .map(|group| group.iter().map(|id| ranges[id.index()].clone()).collect())
         .collect();
 
     let mut lowering = Lowering::new(program, circuit, bits);
-    for id in program.variable_ids() {
-        add_variable(&mut system, &mut lowering, program, id);
+    for (id, lowered_id) in program.variable_ids().zip(lowered_ids) {
+        add_variable(&mut system, &mut lowering, program, id, Role::Defines(lowered_id));
     }
-    system
+    let mut constraint = |id: ExprId, time: Time| Conjunct::constraining(lowering.truth(id, time));
+    let behaviour = &mut system.behaviour;
+    behaviour
         .initial
-        .extend(program.init.iter().chain(&program.invar).map(|&id| lowering.truth(id, Time::Now)));
-    system.components.extend(program.invar.iter().map(|&id| lowering.truth(id, Time::Next)));
-    system.components.extend(program.trans.iter().map(|&id| lowering.truth(id, Time::Now)));
-    system.hazards.extend(program.conditions().map(|id| lowering.fails(id, Time::Now)));
-    system.hazards.retain(|&hazard| hazard != Wire::FALSE);
-    system.may_block = !program.invar.is_empty() || !program.trans.is_empty();
+        .extend(program.init.iter().chain(&program.invar).map(|&id| constraint(id, Time::Now)));
+    behaviour.transition.extend(program.invar.iter().map(|&id| constraint(id, Time::Next)));
+    behaviour.transition.extend(program.trans.iter().map(|&id| constraint(id, Time::Now)));
+    system
+        .static_checks
+        .undefined
+        .extend(program.conditions().map(|id| lowering.fails(id, Time::Now)));
+    system.static_checks.undefined.retain(|&hazard| hazard != Wire::FALSE);
+    system.behaviour.may_block = !program.invar.is_empty() || !program.trans.is_empty();
     for conditions in &program.fairness {
         let [trigger, response] = conditions.map(|id| lowering.truth(id, Time::Now));
-        system.constraints.push(Constraint {
+        system.fairness.declared.push(Constraint {
             trigger,
             response,
             span: Some(program.exprs[conditions[1]].span),
@@ -60,12 +76,13 @@ pub fn lower_program(program: &Program) -> System {
     let mut labelled = |formula: &Formula<ExprId>| {
         formula.map(&mut |&id| Formula::Atom(Label::Is(lowering.truth(id, Time::Now))))
     };
-    for spec in &program.specs {
+    for (number, spec) in program.specs.iter().enumerate() {
         let written = spec.property.formula.map(&mut |&atom| {
             let text = spec.atoms.get(&atom).cloned().unwrap_or_default();
             Formula::Atom(super::Term { text, meaning: labelled(&Formula::Atom(atom)) })
         });
-        system.claims.push(Claim {
+        system.specification.claims.push(Claim {
+            number,
             property: spec.property.with_formula(written.meaning()),
             written,
             premises: spec.premises.clone(),
@@ -73,7 +90,7 @@ pub fn lower_program(program: &Program) -> System {
         });
     }
     for Distance { name, text, is_longest, ends } in &program.distances {
-        system.distances.push(Distance {
+        system.specification.distances.push(Distance {
             name: name.clone(),
             text: text.clone(),
             is_longest: *is_longest,
@@ -81,7 +98,7 @@ pub fn lower_program(program: &Program) -> System {
         });
     }
     (system.circuit, system.infinite) = (lowering.circuit, lowering.excess);
-    system.components = conjuncts(&system.circuit, &system.components);
+    system.behaviour.transition = split_conjunctions(&system.circuit, &system.behaviour.transition);
     system
 }
 
@@ -90,14 +107,16 @@ fn add_variable(
     lowering: &mut Lowering<'_>,
     program: &Program,
     id: VariableId,
+    role: Role,
 ) {
+    let definition = |wire: Wire| Conjunct { wire, role };
     let variable = &program.variables[id];
     for assignment in variable.assignments() {
         let (fails, fits) = (
             lowering.fails(assignment.value, Time::Now),
             lowering.fits(assignment.value, &variable.domain),
         );
-        system.hazards.push(lowering.circuit.or(fails, !fits));
+        system.static_checks.undefined.push(lowering.circuit.or(fails, !fits));
     }
     if program.definition(id).is_some() {
         return;
@@ -107,23 +126,24 @@ fn add_variable(
     let [is_valid, stays_valid] =
         [&now, &next].map(|bits| !lowering.circuit.is_below(&last_code, bits));
     system
+        .static_checks
         .well_typed
         .extend([is_valid, stays_valid].into_iter().filter(|&wire| wire != Wire::TRUE));
     if variable.lifetime == Lifetime::Input {
-        return system.components.push(is_valid);
+        return system.behaviour.transition.push(definition(is_valid));
     }
     let is_kept = lowering.circuit.are_equal(&now, &next);
-    system.frames.push(is_kept);
+    system.order_hints.frames.push(is_kept);
     let mut takes = |time: Time, value: ExprId, read_at: Time| {
-        let own = lowering.variable(id, time);
-        lowering.contains(value, read_at, own)
+        let assigned = lowering.variable(id, time);
+        lowering.contains(value, read_at, assigned)
     };
-    system.initial.push(is_valid);
-    system.initial.extend(
+    system.behaviour.initial.push(definition(is_valid));
+    system.behaviour.initial.extend(
         variable
             .always
             .or(variable.init)
-            .map(|assignment| takes(Time::Now, assignment.value, Time::Now)),
+            .map(|assignment| definition(takes(Time::Now, assignment.value, Time::Now))),
     );
     let outcomes: Vec<Wire> = variable
         .next
@@ -140,18 +160,28 @@ fn add_variable(
             })
         }
     };
-    system.components.push(lowering.circuit.and(step, stays_valid));
+    system.behaviour.transition.push(definition(lowering.circuit.and(step, stays_valid)));
 }
 
 /// Splits conjunctions, so that one long `TRANS` is partitioned like many short ones.
-fn conjuncts(circuit: &Circuit, wires: &[Wire]) -> Vec<Wire> {
-    let (mut parts, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
-    let mut pending: Vec<Wire> = wires.iter().rev().copied().collect();
-    while let Some(wire) = pending.pop() {
+fn split_conjunctions(circuit: &Circuit, conjuncts: &[Conjunct]) -> Vec<Conjunct> {
+    let (mut parts, mut seen) = (Vec::<Conjunct>::new(), FxHashSet::default());
+    let mut positions: FxHashMap<Wire, usize> = FxHashMap::default();
+    let mut pending: Vec<Conjunct> = conjuncts.iter().rev().copied().collect();
+    while let Some(Conjunct { wire, role }) = pending.pop() {
         match circuit.gate(wire) {
-            _ if !seen.insert(wire) => {}
-            Gate::And(operands) if !wire.is_negated() => pending.extend(operands.iter().rev()),
-            _ => parts.push(wire),
+            _ if !seen.insert((wire, role)) => {}
+            Gate::And(operands) if !wire.is_negated() => {
+                pending.extend(operands.iter().rev().map(|&wire| Conjunct { wire, role }))
+            }
+            // It has two roles, so it must not go when one variable does.
+            _ if let Some(&position) = positions.get(&wire) => {
+                parts[position].role = Role::Constrains
+            }
+            _ => {
+                positions.insert(wire, parts.len());
+                parts.push(Conjunct { wire, role });
+            }
         }
     }
     parts

@@ -1,0 +1,99 @@
+//! What is asked of a system, with each atom lowered to a wire.
+
+use super::circuit::Wire;
+use crate::model::program::Distance;
+use crate::model::{Atom, Formula, NO_DEADLOCK, Network, Operator, Property};
+
+/// What a formula can ask of a state or step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Label {
+    Is(Wire),
+    /// No step of this kind leaves the state.
+    CannotNow(Wire),
+    /// No step of this kind leaves any state that it can reach.
+    CannotEver(Wire),
+}
+
+/// An atom of a claim, as the user knows it.
+#[derive(Clone, Debug)]
+pub struct Term {
+    pub text: String,
+    pub meaning: Formula<Label>,
+}
+
+impl Formula<Term> {
+    pub fn meaning(&self) -> Formula<Label> {
+        self.map(&mut |term| term.meaning.clone())
+    }
+}
+
+/// A property of the model, over the system's wires.
+#[derive(Clone, Debug)]
+#[allow(dead_code)] // TRANSITIONAL
+pub struct Claim {
+    /// Its position among all of the model's properties, which selecting some does not change.
+    pub number: usize,
+    pub property: Property<Label>,
+    /// The same formula, for explanations.
+    pub written: Formula<Term>,
+    /// The text of [`Formula::premises`].
+    pub premises: String,
+    /// Why it cannot be checked.
+    pub unsupported: Option<String>,
+}
+
+impl Claim {
+    pub(super) fn of(
+        model: &Network,
+        number: usize,
+        mut label: impl FnMut(Atom) -> Formula<Label>,
+    ) -> Claim {
+        let property: &Property<Atom> = &model.properties[number];
+        let written = property.formula.map(&mut |atom| {
+            Formula::Atom(Term { text: model.atom_text(atom), meaning: label(*atom) })
+        });
+        let premises: Vec<String> =
+            property.formula.premises().iter().take(4).map(|premise| model.text(premise)).collect();
+        Claim {
+            number,
+            property: property.with_formula(written.meaning()),
+            written,
+            premises: premises.join(", "),
+            unsupported: None,
+        }
+    }
+
+    /// Whether it is the built-in property, and not one that the user gave that name.
+    #[allow(dead_code)] // TRANSITIONAL
+    pub fn is_no_deadlock(&self) -> bool {
+        self.property.span.is_none() && self.property.name == NO_DEADLOCK
+    }
+}
+
+/// What it means for a system, or for one machine, to make no progress.
+#[derive(Clone, Default)]
+pub struct Progress {
+    /// The states in which the system has come to a proper end.
+    pub terminated: Option<Wire>,
+    /// The steps in which something happens, which include all that change the state. With `None`,
+    /// every step counts.
+    pub moves: Option<Wire>,
+    /// The variable of each machine that has more than one node, and where the machine is stuck.
+    pub stuck: Vec<(usize, Formula<Label>)>,
+}
+
+impl Progress {
+    /// A deadlock is a state that is not terminated, and that no step leaves which `moves`.
+    pub fn deadlock(&self) -> Formula<Label> {
+        let is_unfinished = Label::Is(!self.terminated.unwrap_or(Wire::FALSE));
+        let cannot_move = Label::CannotNow(self.moves.unwrap_or(Wire::TRUE));
+        Formula::Apply(Operator::And, [is_unfinished, cannot_move].map(Formula::Atom).into())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Specification {
+    pub claims: Vec<Claim>,
+    pub distances: Vec<Distance<Label>>,
+    pub progress: Progress,
+}
