@@ -2,7 +2,7 @@
 //!
 //! 1. A top-level folder imports only from folders that come before it in [`LAYERS`].
 //! 2. Files and folders with the same parent do not import each other, directly or in a longer
-//!    cycle, unless they are listed in [`RECURSIVE_GROUPS`].
+//!    cycle, unless they are listed in [`RECURSIVE_GROUPS`]. A listed group must still be a cycle.
 //!
 //! An import is a `use` or a qualified path anywhere in the code, macro arguments included. A name
 //! that is reached through a `use` in a parent's `mod.rs` counts as an import of the module that it
@@ -41,25 +41,9 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
     },
     RecursiveGroup { folder: "check", members: &["paths", "plan"], reason: "Not untied yet." },
     RecursiveGroup { folder: "check", members: &["sanity", "session"], reason: "Not untied yet." },
-    RecursiveGroup { folder: "engine", members: &["bdd", "graph"], reason: "Not untied yet." },
     RecursiveGroup {
         folder: "engine/bdd",
         members: &["order", "structure"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
-        folder: "engine/bdd/package",
-        members: &["kernel", "product"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
-        folder: "engine/bdd/package",
-        members: &["relation", "schedule"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
-        folder: "engine/explicit",
-        members: &["explore", "store"],
         reason: "Not untied yet.",
     },
     RecursiveGroup {
@@ -417,7 +401,10 @@ fn cycle_violations(imports: &[Import<'_>], allowed: &[RecursiveGroup]) -> Vec<S
         }
     }
     for RecursiveGroup { folder, members, reason } in unused {
-        eprintln!("src/{folder} no longer has a cycle of {members:?} ({reason})");
+        let members = members.join(", ");
+        violations.push(format!(
+            "in src/{folder}, {members} do not import each other; remove their group ({reason})"
+        ));
     }
     violations
 }
@@ -549,5 +536,15 @@ mod checker {
         assert_eq!(check_siblings("", "use crate::model::a;", "", &allowed), [""; 0]);
         let with_c = check_siblings("", "use crate::model::{a, c};", "use super::a;", &allowed);
         assert!(with_c[0].starts_with("in src/model, a, b, c import each other"), "{with_c:?}");
+    }
+
+    #[test]
+    fn a_listed_group_that_is_no_cycle_must_be_removed() {
+        let allowed =
+            [RecursiveGroup { folder: "model", members: &["a", "b"], reason: "A has B." }];
+        assert_eq!(
+            check_siblings("", "", "", &allowed),
+            ["in src/model, a, b do not import each other; remove their group (A has B.)"]
+        );
     }
 }
