@@ -34,11 +34,6 @@ struct RecursiveGroup {
 }
 
 const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
-    RecursiveGroup {
-        folder: "base",
-        members: &["diagnostic", "source"],
-        reason: "Not untied yet.",
-    },
     RecursiveGroup { folder: "check", members: &["paths", "plan"], reason: "Not untied yet." },
     RecursiveGroup { folder: "check", members: &["sanity", "session"], reason: "Not untied yet." },
     RecursiveGroup {
@@ -64,18 +59,7 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
     RecursiveGroup {
         folder: "lang/cxl",
         members: &["code", "functions"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup { folder: "lang/cxl", members: &["edit", "rename"], reason: "Not untied yet." },
-    RecursiveGroup {
-        folder: "lang/cxl",
-        members: &["extended_items", "items", "schema", "write"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
-        folder: "lang/syntax",
-        members: &["code", "constant", "grammar", "parse", "tree"],
-        reason: "Not untied yet.",
+        reason: "An expression compiles the function that it calls, whose statements hold expressions.",
     },
     RecursiveGroup { folder: "model", members: &["code", "extension"], reason: "Not untied yet." },
     RecursiveGroup {

@@ -11,25 +11,29 @@ use crate::lang::xml::{Attribute, Element, Text, normalized};
 /// Collects the parts of a [`Model`]. Names, guards, actions and formulas are written as in CXL.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Builder(Vec<Part>);
+pub struct Builder(Vec<PendingElement>);
 
 /// One machine of a [`Builder`]. It starts at its first node.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Machine(Part);
+pub struct Machine(PendingElement);
 
 /// An element that has no place in the listing yet.
 #[derive(Clone, Debug)]
-struct Part {
+struct PendingElement {
     name: String,
     attributes: Vec<(String, String)>,
-    children: Vec<Part>,
+    children: Vec<PendingElement>,
 }
 
-impl Part {
-    fn new(name: &str, attributes: &[(&str, &str)]) -> Part {
+impl PendingElement {
+    fn new(name: &str, attributes: &[(&str, &str)]) -> PendingElement {
         let attributes = attributes.iter().map(|&(key, value)| (key.to_owned(), normalized(value)));
-        Part { name: name.to_owned(), attributes: attributes.collect(), children: Vec::new() }
+        PendingElement {
+            name: name.to_owned(),
+            attributes: attributes.collect(),
+            children: Vec::new(),
+        }
     }
 
     /// Appends its lines to `listing`, each after `prefix`, and gives the element that points there.
@@ -62,7 +66,7 @@ impl Part {
 impl Machine {
     /// A machine with no node yet.
     pub fn new(name: &str) -> Machine {
-        Machine(Part::new("machine", &[("name", name)]))
+        Machine(PendingElement::new("machine", &[("name", name)]))
     }
 
     /// Adds a node that emits the signals in `out`, which has spaces between them.
@@ -77,7 +81,7 @@ impl Machine {
 
     /// Adds any CXL element, such as an edge with an action or a node with a delay.
     pub fn element(mut self, name: &str, attributes: &[(&str, &str)]) -> Machine {
-        self.0.children.push(Part::new(name, attributes));
+        self.0.children.push(PendingElement::new(name, attributes));
         self
     }
 }
@@ -106,7 +110,7 @@ impl Builder {
 
     /// Adds any CXL element, such as a variable or a measure.
     pub fn element(mut self, name: &str, attributes: &[(&str, &str)]) -> Builder {
-        self.0.push(Part::new(name, attributes));
+        self.0.push(PendingElement::new(name, attributes));
         self
     }
 
@@ -116,5 +120,44 @@ impl Builder {
         let root = Element::new("cxl", Span::new(file, 0, "model".len()))
             .with_children(self.0.iter().map(|part| part.place("", file, &mut listing)));
         Model::from_tree(root, listing)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{CheckOptions, Verdict};
+
+    fn counter() -> Builder {
+        let step = [("from", "Run"), ("to", "Run"), ("guard", "{n < N && n >= 0}"), ("do", "n++;")];
+        Builder::new()
+            .element("param", &[("name", "N"), ("value", "2")])
+            .element("var", &[("name", "n"), ("min", "0"), ("max", "N")])
+            .machine(Machine::new("M").node("Run", "'a&lt;\"b'").element("edge", &step))
+    }
+
+    #[test]
+    fn markup_in_a_value_is_taken_literally() {
+        let model = counter().property("</cxl>", "AG 'a&lt;\"b'").build().unwrap();
+        let report = model.check(&CheckOptions::default()).unwrap();
+        assert_eq!(report.property("</cxl>").unwrap().verdict, Verdict::Holds);
+        assert_eq!(report.states().as_deref(), Some("3"));
+    }
+
+    #[test]
+    fn a_built_model_takes_parameters() {
+        let model = counter().build().unwrap().with_parameter("N", 5.0).unwrap();
+        assert_eq!(model.check(&CheckOptions::default()).unwrap().states().as_deref(), Some("6"));
+        let error = model.with_parameter("n", 1.0).unwrap_err().to_string();
+        assert!(error.contains("did you mean `N`?"), "{error}");
+    }
+
+    #[test]
+    fn an_error_shows_the_part_that_it_is_in() {
+        let lamp = Machine::new("Lamp").node("Off", "").edge("Off", "Off", "presss");
+        let error = Builder::new().input("press").machine(lamp).build().unwrap_err().to_string();
+        let mut lines = error.lines().skip_while(|line| !line.contains("machine Lamp: edge"));
+        let (excerpt, marks) = (lines.next().unwrap(), lines.next().unwrap());
+        assert_eq!(excerpt.find("presss"), marks.find("^^^^^^"), "{error}");
     }
 }

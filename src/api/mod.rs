@@ -16,7 +16,7 @@ use crate::import::Format;
 use crate::job::{Checking, Engine, Job, Setup, Task};
 use crate::lang::syntax::code::Number;
 use crate::lang::xml::Element;
-use crate::lang::{Content, Glance, Origin, Overrides, Reading, cxl};
+use crate::lang::{Content, Origin, Overrides, Prescan, Reading, cxl};
 use crate::model::Settings;
 use crate::simulate::{Experiment, simulate};
 
@@ -92,8 +92,8 @@ impl Model {
             name.to_owned(),
             if is_whole { Number::Int(value as i64) } else { Number::Real(value) },
         ));
-        let glance = with_stack(JOB_STACK_BYTES, || self.glance());
-        match glance.parameters.filter(|known| !known.iter().any(|parameter| parameter == name)) {
+        let prescan = with_stack(JOB_STACK_BYTES, || self.prescan());
+        match prescan.parameters.filter(|known| !known.iter().any(|parameter| parameter == name)) {
             Some(known) => Err(self.error(
                 Diagnostic::error(format!("the model has no parameter `{name}`"))
                     .with_help(nearest(name, known)),
@@ -189,14 +189,14 @@ impl Model {
         }
     }
 
-    fn glance(&self) -> Glance {
+    fn prescan(&self) -> Prescan {
         let overrides = &self.overrides();
         match &self.input {
-            Input::File => import::glance(&self.path, overrides),
-            Input::Text(text) => cxl::glance(Origin::Unsaved(&self.path, text), overrides),
+            Input::File => import::prescan(&self.path, overrides),
+            Input::Text(text) => cxl::prescan(Origin::Unsaved(&self.path, text), overrides),
             Input::Tree { root, listing } => {
                 let sources = Sources::single(UNSAVED_PATH, listing);
-                cxl::glance_at_tree(root.clone(), &self.path, sources, overrides)
+                cxl::prescan_tree(root.clone(), &self.path, sources, overrides)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What the public interface gives back.
+//! The result types of the public interface, and their conversion from the internal ones.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,7 +18,7 @@ impl Error {
     }
 
     pub(crate) fn among(notices: &[Notice], file: &str) -> Result<(), Error> {
-        errors_text(notices, file).map_or(Ok(()), |own| Err(Error(own)))
+        errors_text(notices, file).map_or(Ok(()), |text| Err(Error(text)))
     }
 }
 
@@ -76,30 +76,33 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn of(outcome: Outcome) -> Report {
-        let trace = |own: &crate::model::semantics::Trace| Trace {
-            states: own
+        let trace = |run: &crate::model::semantics::Trace| Trace {
+            states: run
                 .states
                 .iter()
                 .map(|values| {
-                    own.names.iter().cloned().zip(values.iter().map(ToString::to_string)).collect()
+                    run.names.iter().cloned().zip(values.iter().map(ToString::to_string)).collect()
                 })
                 .collect(),
-            inputs: own
+            inputs: run
                 .inputs
                 .iter()
                 .map(|raised| raised.iter().map(ToString::to_string).collect())
                 .collect(),
-            loop_to: own.loop_to,
+            loop_to: run.loop_to,
         };
-        let property = |own: &crate::check::Answer| Property {
-            name: own.name.clone(),
-            verdict: match own.verdict {
+        let property = |answer: &crate::check::Answer| Property {
+            name: answer.name.clone(),
+            verdict: match answer.verdict {
                 model::Verdict::Holds => Verdict::Holds,
                 model::Verdict::Fails => Verdict::Fails,
                 model::Verdict::Unknown => Verdict::Unknown,
             },
-            reason: own.reason.clone(),
-            trace: own.counterexamples.first().map(|own| trace(&own.trace)),
+            reason: answer.reason.clone(),
+            trace: answer
+                .counterexamples
+                .first()
+                .map(|counterexample| trace(&counterexample.trace)),
         };
         Report { properties: outcome.answers.iter().map(property).collect(), outcome }
     }
@@ -111,13 +114,13 @@ impl Report {
 
     /// The property with this name.
     pub fn property(&self, name: &str) -> Option<&Property> {
-        self.properties.iter().find(|own| own.name == name)
+        self.properties.iter().find(|property| property.name == name)
     }
 
     /// Whether every property came out as the model expects.
     pub fn passed(&self) -> bool {
-        self.outcome.answers.iter().all(|own| own.verdict == own.expected)
-            && self.outcome.computes.iter().all(|own| own.steps.is_ok())
+        self.outcome.answers.iter().all(|answer| answer.verdict == answer.expected)
+            && self.outcome.computes.iter().all(|compute| compute.steps.is_ok())
     }
 
     /// The number of reachable states in decimal, if all were explored. It may have thousands of digits.
@@ -152,12 +155,12 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    pub(crate) fn of(own: crate::simulate::Estimate) -> Estimate {
+    pub(crate) fn of(estimate: crate::simulate::Estimate) -> Estimate {
         Estimate {
-            name: own.name,
-            mean: own.mean,
-            interval: own.interval,
-            is_drifting: own.is_drifting,
+            name: estimate.name,
+            mean: estimate.mean,
+            interval: estimate.interval,
+            is_drifting: estimate.is_drifting,
         }
     }
 }

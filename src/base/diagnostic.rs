@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Sources, Span};
+use super::source::{Location, Sources, Span};
 
 /// More messages than this are counted, not shown.
 const MOST_SHOWN: usize = 200;
@@ -12,7 +12,7 @@ const MOST_SHOWN: usize = 200;
 pub enum Severity {
     Error,
     Warning,
-    /// What a reader has assumed.
+    /// An assumption that a reader made where the input is ambiguous.
     Note,
 }
 
@@ -22,31 +22,39 @@ impl Severity {
     }
 }
 
-/// A span with all that is needed to show it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Place {
-    pub file: String,
-    pub line: usize,
-    pub column: usize,
-    pub excerpt: String,
-    pub marked: std::ops::Range<usize>,
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,
-    pub place: Option<Box<Place>>,
+    pub place: Option<Box<Location>>,
     pub help: Option<String>,
+    /// The message itself says which file it is about, so a report need not add that.
+    #[serde(default)]
+    pub names_file: bool,
 }
 
 impl Diagnostic {
-    pub fn new(severity: Severity, message: impl Into<String>, place: Option<Place>) -> Diagnostic {
-        Diagnostic { severity, message: message.into(), place: place.map(Box::new), help: None }
+    pub fn new(
+        severity: Severity,
+        message: impl Into<String>,
+        place: Option<Location>,
+    ) -> Diagnostic {
+        Diagnostic {
+            severity,
+            message: message.into(),
+            place: place.map(Box::new),
+            help: None,
+            names_file: false,
+        }
     }
 
     pub fn error(message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(Severity::Error, message, None)
+    }
+
+    /// An error about a file as a whole, whose message names that file.
+    pub fn about_file(message: impl Into<String>) -> Diagnostic {
+        Diagnostic { names_file: true, ..Diagnostic::error(message) }
     }
 
     pub fn with_help(self, help: Option<String>) -> Diagnostic {
@@ -54,7 +62,8 @@ impl Diagnostic {
     }
 }
 
-/// Collects the messages about one model. A place inside a loop is reported once.
+/// Collects the messages about one model. Only the first error and the first warning at a span are
+/// kept, so a mistake in the body of a `<for>` is reported once and not for each iteration.
 #[derive(Default)]
 pub struct Diagnostics {
     shown: Vec<(Option<Span>, Diagnostic)>,
@@ -88,9 +97,10 @@ impl Diagnostics {
         }
     }
 
+    /// An error about a file as a whole, such as that it cannot be read. `message` names the file.
     pub fn error_without_place(&mut self, message: impl Into<String>) {
         self.errors += 1;
-        self.shown.push((None, Diagnostic::error(message)));
+        self.shown.push((None, Diagnostic::about_file(message)));
     }
 
     pub fn warning(&mut self, span: Span, message: impl Into<String>) {
@@ -100,7 +110,7 @@ impl Diagnostics {
         }
     }
 
-    /// The same words are noted once.
+    /// A note with the same text as an earlier one is dropped.
     pub fn note(&mut self, span: Span, message: String) {
         if self.notes.insert(message.clone()) {
             self.shown.push((Some(span), Diagnostic::new(Severity::Note, message, None)));
@@ -118,43 +128,4 @@ impl Diagnostics {
         let more = (hidden > 0).then(|| Diagnostic::error(format!("and {hidden} more errors")));
         self.shown.into_iter().map(placed).chain(more).collect()
     }
-}
-
-/// A question that offers the candidate most like `name`.
-pub fn nearest<S: AsRef<str>>(
-    name: &str,
-    candidates: impl IntoIterator<Item = S>,
-) -> Option<String> {
-    offer(name, candidates).map(|(_, text)| text)
-}
-
-/// The same, if that candidate is only a slip of the finger away.
-pub fn near_miss<S: AsRef<str>>(
-    name: &str,
-    candidates: impl IntoIterator<Item = S>,
-) -> Option<String> {
-    offer(name, candidates).and_then(|(is_near, text)| is_near.then_some(text))
-}
-
-fn offer<S: AsRef<str>>(
-    name: &str,
-    candidates: impl IntoIterator<Item = S>,
-) -> Option<(bool, String)> {
-    // The distance takes quadratic time, so very long names are compared by their beginnings.
-    let folded = |text: &str| text.chars().take(80).collect::<String>().to_lowercase();
-    let wanted = folded(name);
-    let scored = candidates.into_iter().take(20_000).map(|candidate| {
-        let candidate = candidate.as_ref();
-        (strsim::osa_distance(&wanted, &folded(candidate)), candidate.to_owned())
-    });
-    let (distance, best) = scored.filter(|own| !own.1.is_empty()).min()?;
-    let is_near = distance <= wanted.len().div_ceil(3);
-    Some((
-        is_near,
-        if is_near {
-            format!("did you mean `{best}`?")
-        } else {
-            format!("the nearest name is `{best}`")
-        },
-    ))
 }

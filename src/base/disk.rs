@@ -1,8 +1,9 @@
-//! Writing a file whole or not at all, and keeping within a folder.
+//! Atomic writes, and checks that a path is safe to write or lies inside a folder.
 
 use std::io::Write;
 use std::path::Path;
 
+/// Writes to a temporary file and renames it, so that `path` never holds a partial result.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     // A link is followed, and a device or pipe is written to, not replaced.
     let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -24,10 +25,10 @@ pub fn write_text(path: &Path, text: &str) -> Result<(), String> {
         .map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
-/// Refuses an `output` that is the `source` under any name.
-pub fn spare(output: &Path, source: &Path) -> Result<(), String> {
+/// Fails if `output` and `source` are the same file once links are followed.
+pub fn refuse_overwrite(output: &Path, source: &Path) -> Result<(), String> {
     match (output.canonicalize(), source.canonicalize()) {
-        (Ok(output), Ok(own)) if output == own => {
+        (Ok(output), Ok(input)) if output == input => {
             Err(format!("{} would be written over itself", source.display()))
         }
         _ => Ok(()),
@@ -40,11 +41,12 @@ pub fn folder_of(file: &Path) -> &Path {
 
 /// Whether `path`, which need not exist, lies under the canonical `folder` once links are followed.
 pub fn is_inside(folder: &Path, path: &Path) -> bool {
-    let Some(existing) = path.ancestors().find(|own| own.symlink_metadata().is_ok()) else {
+    let Some(existing) = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok())
+    else {
         return false;
     };
     let goes_down =
         |rest: &Path| rest.components().all(|part| matches!(part, std::path::Component::Normal(_)));
-    existing.canonicalize().is_ok_and(|own| own.starts_with(folder))
+    existing.canonicalize().is_ok_and(|resolved| resolved.starts_with(folder))
         && path.strip_prefix(existing).is_ok_and(goes_down)
 }

@@ -1,10 +1,17 @@
-//! From the bytes that an editor saved to text with `\n` line ends.
+//! Decodes a file's bytes to text with `\n` line ends, and encodes edited text as its file was.
+//!
+//! encoding_rs reads byte order marks, resolves labels and decodes; quick-xml reads the XML
+//! declaration. Two cases are handled here because neither crate has them: UTF-32, and UTF-16
+//! without a mark, which quick-xml detects only in text that starts with `<?`.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use quick_xml::events::Event;
+use quick_xml::events::attributes::Attributes;
 
 pub struct Decoded {
     pub text: String,
-    /// Where the first character stands whose encoding had to be guessed.
+    /// The offset of the first non-ASCII character, if the file was not valid UTF-8 and was read as
+    /// Windows-1252 instead.
     pub guessed_at: Option<usize>,
 }
 
@@ -33,21 +40,21 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded, String> {
     Ok(Decoded { text, guessed_at })
 }
 
-/// `text` with the encoding, the mark and the line ends that `original` has.
+/// `text` with the encoding, the byte order mark and the line ends that `original` has.
 pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
     let encoding = match stated_encoding(original).unwrap_or(UTF_8) {
-        own if own == UTF_8 && std::str::from_utf8(original).is_err() => WINDOWS_1252,
-        own => own,
+        stated if stated == UTF_8 && std::str::from_utf8(original).is_err() => WINDOWS_1252,
+        stated => stated,
     };
     let before = encoding.decode_without_bom_handling(original).0;
     let is_mostly_crlf = 2 * before.matches("\r\n").count() > before.matches('\n').count();
     let mark = if before.starts_with('\u{FEFF}') { "\u{FEFF}" } else { "" };
     let text = mark.to_owned() + &text.replace('\n', if is_mostly_crlf { "\r\n" } else { "\n" });
     match encoding {
-        own if own == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        own if own == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         // What the encoding lacks becomes a character reference, which XML reads back.
-        own => own.encode(&text).0.into_owned(),
+        _ => encoding.encode(&text).0.into_owned(),
     }
 }
 
@@ -72,9 +79,15 @@ fn stated_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
     }
 }
 
-fn declared_label(head: &str) -> Option<&str> {
-    let declaration = head.trim_start().strip_prefix("<?xml")?.split("?>").next()?;
-    declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)
+/// The `encoding` of the XML declaration that `head` starts with.
+fn declared_label(head: &str) -> Option<String> {
+    let Ok(Event::Decl(declaration)) = quick_xml::Reader::from_str(head.trim_start()).read_event()
+    else {
+        return None;
+    };
+    // `BytesDecl::encoding` would give up at a malformed `version`.
+    let mut attributes = Attributes::new(&declaration, "xml".len()).flatten();
+    Some(attributes.find(|attribute| attribute.key.0 == "encoding")?.value.into_owned())
 }
 
 fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, String> {

@@ -1,24 +1,25 @@
-//! How much of the computer a run may use when the user does not say.
+//! The default numbers of threads and bytes for a run, from what the operating system allows.
 
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-/// For a system that does not tell.
+/// Used when the operating system reports neither free memory nor a limit.
 const ASSUMED_MEMORY: u64 = 8 << 30;
 
-/// Of a capped address space, a thread's stacks and tables take this much before it does any work.
+/// The address space that one thread reserves for its stacks and tables before it does any work.
 const ADDRESSES_OF_A_THREAD: u64 = 96 << 20;
 
 fn number_after(file: &str, label: &str) -> Option<u64> {
     std::fs::read_to_string(file).ok()?.split_once(label)?.1.split_whitespace().next()?.parse().ok()
 }
 
-/// As set by `ulimit -v`.
+/// The limit on the address space in bytes, as set by `ulimit -v`.
 pub fn address_space() -> Option<u64> {
     number_after("/proc/self/limits", "Max address space")
 }
 
-/// As many as are wanted, or else as there are cores, if a cap on the address space has room for them.
+/// The number of threads to use: `wanted`, or else one for each core, but no more than fit under a
+/// limit on the address space.
 pub fn threads(wanted: Option<NonZeroUsize>) -> usize {
     let room = address_space()
         .map_or(usize::MAX, |bytes| (bytes / (4 * ADDRESSES_OF_A_THREAD)).max(1) as usize);
@@ -47,11 +48,12 @@ fn free_memory() -> Option<u64> {
     Some(system.available_memory()).filter(|&bytes| bytes > 0)
 }
 
-/// A scheduler puts a job in a group below the root, and any group above it may set the limit.
+/// The least memory limit among the cgroups of this process and all their ancestors.
 fn container_limit() -> Option<u64> {
     let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let own = groups.lines().filter_map(|line| Some(Path::new(line.splitn(3, ':').nth(2)?)));
-    let files = own.chain([Path::new("/")]).flat_map(Path::ancestors).flat_map(|group| {
+    let memberships =
+        groups.lines().filter_map(|line| Some(Path::new(line.splitn(3, ':').nth(2)?)));
+    let files = memberships.chain([Path::new("/")]).flat_map(Path::ancestors).flat_map(|group| {
         let group = group.display();
         [
             format!("/sys/fs/cgroup{group}/memory.max"),
@@ -61,7 +63,7 @@ fn container_limit() -> Option<u64> {
     files.filter_map(|file| number_after(&file, "")).min()
 }
 
-/// Runs `job` on a pool of its own, whose threads have ended when this returns. The error is a sentence.
+/// Runs `job` on a new thread pool, whose threads have ended when this returns. The error is a sentence.
 pub fn on_threads<T: Send>(
     threads: usize,
     stack_bytes: usize,

@@ -6,9 +6,13 @@ mod encoding;
 pub mod host;
 pub mod index;
 pub mod limits;
+mod load;
 mod source;
+mod suggest;
 pub mod unique_names;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Place, Severity, near_miss, nearest};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use encoding::{decode, encode_like};
-pub use source::{FileId, Sources, Span, read_bounded};
+pub use load::read_bounded;
+pub use source::{FileId, Location, Sources, Span};
+pub use suggest::{near_miss, nearest};

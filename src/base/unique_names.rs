@@ -1,4 +1,4 @@
-//! Names for what a writer generates, no two alike.
+//! Generates distinct identifiers for exported code and diagrams, by adding `_2`, `_3` and so on.
 
 use rustc_hash::FxHashMap;
 
@@ -10,7 +10,7 @@ impl Names {
     pub fn fresh(&mut self, wanted: &str) -> String {
         let mut name = wanted.to_owned();
         while self.0.contains_key(&name) {
-            let number = self.0.entry(wanted.to_owned()).and_modify(|own| *own += 1).or_default();
+            let number = self.0.entry(wanted.to_owned()).and_modify(|last| *last += 1).or_default();
             name = format!("{wanted}_{number}");
         }
         self.0.insert(name.clone(), 1);

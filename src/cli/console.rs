@@ -65,7 +65,7 @@ pub fn write_file(path: &Path, text: &str) -> Result<(), Diagnostic> {
 }
 
 pub fn refuse_to_overwrite(output: &Path, source: &Path) -> Result<(), Diagnostic> {
-    crate::base::disk::spare(output, source).map_err(Diagnostic::error)
+    crate::base::disk::refuse_overwrite(output, source).map_err(Diagnostic::error)
 }
 
 /// How csmv was called, quoted for a shell.

@@ -166,7 +166,7 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     let Some((model, sources)) = machines(&args.files[0], reading)? else {
         return Ok(Exit::BadInput);
     };
-    sources.spare(&args.output).map_err(Diagnostic::error)?;
+    sources.refuse_overwrite(&args.output).map_err(Diagnostic::error)?;
     let text = match joined.filter(|_| Format::of(&args.output) == Some(Format::Cxl)) {
         Some(_) if args.fairness.is_some() || !overrides.defines.is_empty() => {
             return Err(Diagnostic::error(

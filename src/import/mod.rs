@@ -8,7 +8,7 @@ pub mod smv;
 use std::path::Path;
 
 use crate::base::{Diagnostics, Sources};
-use crate::lang::{Content, Glance, Origin, Overrides, Reading, cxl};
+use crate::lang::{Content, Origin, Overrides, Prescan, Reading, cxl};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -79,17 +79,17 @@ pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
     }
 }
 
-pub fn glance(path: &Path, overrides: &Overrides) -> Glance {
-    glance_at(Origin::File(path), overrides)
+pub fn prescan(path: &Path, overrides: &Overrides) -> Prescan {
+    prescan_from(Origin::File(path), overrides)
 }
 
-pub fn glance_at(origin: Origin<'_>, overrides: &Overrides) -> Glance {
+pub fn prescan_from(origin: Origin<'_>, overrides: &Overrides) -> Prescan {
     let format = Format::of(origin.path());
     if format == Some(Format::Cxl) {
-        return cxl::glance(origin, overrides);
+        return cxl::prescan(origin, overrides);
     }
     let mut sources = Sources::default();
     let is_read =
         format.is_some() && origin.load(&mut sources, &mut Diagnostics::default()).is_ok();
-    Glance { parameters: is_read.then(Vec::new), sources }
+    Prescan { parameters: is_read.then(Vec::new), sources }
 }

@@ -24,27 +24,27 @@ pub fn accept_format(format: u64) -> Result<(), String> {
 /// Any of the levels of a result; each has some of these fields.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct Saved {
+struct SavedJson {
     format: Option<u64>,
-    results: Vec<Saved>,
+    results: Vec<SavedJson>,
     file: Option<String>,
     parameters: BTreeMap<String, serde_json::Number>,
     fixed_parameters: BTreeMap<String, serde_json::Number>,
-    properties: Vec<Saved>,
-    diagnostics: Vec<Saved>,
-    findings: Vec<Saved>,
+    properties: Vec<SavedJson>,
+    diagnostics: Vec<SavedJson>,
+    findings: Vec<SavedJson>,
     kind: Option<String>,
     name: Option<String>,
     severity: Option<String>,
-    trace: Option<Box<Saved>>,
-    more_traces: Vec<Saved>,
+    trace: Option<Box<SavedJson>>,
+    more_traces: Vec<SavedJson>,
     states: Option<States>,
     inputs: Vec<Vec<Arc<str>>>,
     #[serde(rename = "loop")]
     loop_to: Option<usize>,
     times: Vec<f64>,
     first_step: u64,
-    violation: Option<Box<Saved>>,
+    violation: Option<Box<SavedJson>>,
 }
 
 #[derive(Deserialize)]
@@ -55,31 +55,31 @@ enum States {
 }
 
 /// The traces of one job.
-pub struct Recording {
+pub struct SavedTraces {
     /// The parameters that it was done with.
     pub setting: Setting,
-    /// It is one of several for its file, which only their settings tell apart.
+    /// The job was one of several for the same file, which differ only in their parameters.
     pub is_of_a_range: bool,
     /// Each with its property's name.
     pub traces: Vec<(String, Trace)>,
 }
 
-impl Saved {
+impl SavedJson {
     fn setting(&self) -> Setting {
-        let number = |own: &serde_json::Number| {
-            own.as_i64().map(Number::Int).or(own.as_f64().map(Number::Real))
+        let number = |json: &serde_json::Number| {
+            json.as_i64().map(Number::Int).or(json.as_f64().map(Number::Real))
         };
         let all = self.fixed_parameters.iter().chain(&self.parameters);
         all.filter_map(|(name, value)| Some((name.clone(), number(value)?))).collect()
     }
 }
 
-/// Of several results it takes those for `model` that agree with `wanted`.
-pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording>, Diagnostic> {
+/// If the file has several results, it keeps those for `model` whose parameters agree with `wanted`.
+pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<SavedTraces>, Diagnostic> {
     let mut sources = Sources::default();
     let file = sources.load(path, &mut Diagnostics::default()).map_err(Diagnostic::error)?;
     let text = sources.text(file);
-    let mut saved: Saved = serde_json::from_str(text).map_err(|error| {
+    let mut saved: SavedJson = serde_json::from_str(text).map_err(|error| {
         let line_start: usize =
             text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let at = line_start + error.column().saturating_sub(1);
@@ -89,9 +89,9 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
     })?;
     let refuse = |problem: String| Diagnostic::error(format!("{}: {problem}", path.display()));
     accept_format(saved.format.unwrap_or(FORMAT)).map_err(|why| refuse(format!("it {why}")))?;
-    if saved.results.iter().any(|own| own.file != saved.results[0].file) {
+    if saved.results.iter().any(|result| result.file != saved.results[0].file) {
         // The result whose path ends most like the model's.
-        let likeness = |result: &Saved| {
+        let likeness = |result: &SavedJson| {
             let file = result.file.as_deref().unwrap_or_default().replace('\\', "/");
             Path::new(&file)
                 .iter()
@@ -102,7 +102,8 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
         };
         let best = saved.results.iter().map(likeness).max().filter(|&best| best > 0);
         saved.results.retain(|result| Some(likeness(result)) == best);
-        if best.is_none() || saved.results.iter().any(|own| own.file != saved.results[0].file) {
+        if best.is_none() || saved.results.iter().any(|result| result.file != saved.results[0].file)
+        {
             return Err(refuse(format!(
                 "it has results for several files, and none is clearly for {}",
                 model.display()
@@ -111,9 +112,11 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
     }
     let is_of_a_range = saved.results.len() > 1;
     if is_of_a_range {
-        let agrees = |result: &Saved| {
+        let agrees = |result: &SavedJson| {
             let differs = |(name, value): &(String, Number)| {
-                wanted.iter().any(|own| own.0 == *name && own.1.to_string() != value.to_string())
+                wanted.iter().any(|(wanted_name, wanted_value)| {
+                    wanted_name == name && wanted_value.to_string() != value.to_string()
+                })
             };
             !result.setting().iter().any(differs)
         };
@@ -122,26 +125,26 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<Recording
             return Err(refuse(format!("it has no result for {}", setting_text(wanted))));
         }
     }
-    let mut recordings = Vec::new();
+    let mut by_job = Vec::new();
     for result in if saved.results.is_empty() { vec![saved] } else { saved.results } {
         let (setting, mut traces) = (result.setting(), Vec::new());
         collect(result, "trace", &mut traces).map_err(refuse)?;
-        recordings.extend((!traces.is_empty()).then_some(Recording {
+        by_job.extend((!traces.is_empty()).then_some(SavedTraces {
             setting,
             is_of_a_range,
             traces,
         }));
     }
-    if recordings.is_empty() { Err(refuse("it holds no trace".to_owned())) } else { Ok(recordings) }
+    if by_job.is_empty() { Err(refuse("it holds no trace".to_owned())) } else { Ok(by_job) }
 }
 
-fn collect(saved: Saved, name: &str, traces: &mut Vec<(String, Trace)>) -> Result<(), String> {
+fn collect(saved: SavedJson, name: &str, traces: &mut Vec<(String, Trace)>) -> Result<(), String> {
     let name = saved.name.or(saved.kind).or(saved.severity).unwrap_or_else(|| name.to_owned());
     if let Some(States::OfATrace(states)) = saved.states {
         traces.push((
             name.clone(),
             trace(states, saved.inputs, saved.loop_to)
-                .map(|own| Trace { times: saved.times, first_step: saved.first_step, ..own })
+                .map(|trace| Trace { times: saved.times, first_step: saved.first_step, ..trace })
                 .map_err(|problem| format!("in `{name}`, {problem}"))?,
         ));
     }

@@ -27,7 +27,7 @@ pub fn digest<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
 
 /// A digest of the text of a file and of all that it includes.
 pub fn fingerprint(path: &Path, overrides: &Overrides) -> String {
-    digest(import::glance(path, overrides).sources.texts())
+    digest(import::prescan(path, overrides).sources.texts())
 }
 
 /// The JSON of `value`, preceded by its digest so that damage is noticed.

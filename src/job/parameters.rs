@@ -93,7 +93,7 @@ pub fn combinations(parameters: &[ParameterValues]) -> Result<Vec<Setting>, Stri
 pub fn declared_in(path: &Path, given: &[ParameterValues]) -> Option<BTreeSet<String>> {
     let declared_under = |setting: &[_]| {
         let defines = [&first_values(given)[..], setting].concat();
-        import::glance(path, &Overrides { defines, ..Overrides::default() }).parameters
+        import::prescan(path, &Overrides { defines, ..Overrides::default() }).parameters
     };
     let (mut declared, mut tried) = (BTreeSet::from_iter(declared_under(&[])?), 0);
     while given.iter().any(|parameter| !declared.contains(&parameter.name)) {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::matches_pattern;
 use crate::base::{Diagnostic, nearest};
 use crate::import;
-use crate::import::saved_traces::{self, Recording};
+use crate::import::saved_traces::{self, SavedTraces};
 use crate::lang::syntax::code::Setting;
 use crate::lang::{Content, Overrides, Reading};
 use crate::model::semantics::{Followed, ProgramReplay, Replay, replay_of};
@@ -19,7 +19,7 @@ pub struct ReplayJob<'a> {
 impl ReplayJob<'_> {
     /// The traces in `file` whose parameters agree with `defines` and whose names match one of
     /// `patterns`, if there are any. A pattern that matches no trace is an error.
-    pub fn select(&self, file: &Path, patterns: &[String]) -> Result<Vec<Recording>, Diagnostic> {
+    pub fn select(&self, file: &Path, patterns: &[String]) -> Result<Vec<SavedTraces>, Diagnostic> {
         let mut recordings = saved_traces::read(file, self.model, &self.defines)?;
         let names =
             || recordings.iter().flat_map(|recording| &recording.traces).map(|(name, _)| name);
@@ -28,7 +28,7 @@ impl ReplayJob<'_> {
             let message = format!("{} has no trace for `{pattern}`", file.display());
             return Err(Diagnostic::error(message).with_help(nearest(pattern, names())));
         }
-        for Recording { traces, .. } in &mut recordings {
+        for SavedTraces { traces, .. } in &mut recordings {
             traces.retain(|(name, _)| {
                 patterns.is_empty() || patterns.iter().any(|pattern| matches_pattern(pattern, name))
             });
@@ -39,13 +39,13 @@ impl ReplayJob<'_> {
 
     /// A recording from a range of parameters is replayed with its saved values. A single one is
     /// not, so that a user can ask whether other values still allow the trace.
-    fn defines_for(&self, recording: &Recording) -> Setting {
+    fn defines_for(&self, recording: &SavedTraces) -> Setting {
         let saved = if recording.is_of_a_range { &recording.setting[..] } else { &[] };
         [saved, &self.defines].concat()
     }
 
     /// Reads the model, without its properties, to replay `recording` on.
-    pub fn read_model(&self, recording: &Recording) -> Reading {
+    pub fn read_model(&self, recording: &SavedTraces) -> Reading {
         let overrides = Overrides {
             defines: self.defines_for(recording),
             formulas: Some(Vec::new()),
@@ -58,7 +58,7 @@ impl ReplayJob<'_> {
     pub fn follow(
         &self,
         content: &Content,
-        recording: &Recording,
+        recording: &SavedTraces,
     ) -> Result<Option<Vec<Followed>>, Diagnostic> {
         let model: Box<dyn Replay> = match content {
             Content::Machines(model) => replay_of(model),
@@ -70,7 +70,7 @@ impl ReplayJob<'_> {
     }
 
     /// The parameters that were set when `recording` was made, and are not set in this replay.
-    pub fn missing_defines(&self, recording: &Recording) -> Setting {
+    pub fn missing_defines(&self, recording: &SavedTraces) -> Setting {
         let defines = self.defines_for(recording);
         let is_missing = |name: &String| defines.iter().all(|(defined, _)| defined != name);
         recording.setting.iter().filter(|(name, _)| is_missing(name)).cloned().collect()

@@ -371,7 +371,7 @@ impl Job<'_> {
             (Task::Product(request, output), Some(model)) => {
                 output
                     .iter()
-                    .try_for_each(|path| subject.sources.spare(path))
+                    .try_for_each(|path| subject.sources.refuse_overwrite(path))
                     .map_err(Diagnostic::error)?;
                 let (outcome, graph) = request.run(model, subject, options, limits)?;
                 output.iter().zip(graph).try_for_each(|(path, text)| {

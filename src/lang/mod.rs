@@ -6,4 +6,4 @@ pub mod syntax;
 #[allow(dead_code, unused_imports)] // TRANSITIONAL: until diagrams build trees.
 pub mod xml;
 
-pub use reading::{Content, Glance, Origin, Overrides, Reading, only_templates};
+pub use reading::{Content, Origin, Overrides, Prescan, Reading, only_templates};

@@ -1,4 +1,5 @@
-//! What every reader is given, and what it gives back.
+//! The interface that the readers of all formats share: where the text comes from, what the command
+//! line overrides, and the result.
 
 use std::path::Path;
 
@@ -13,12 +14,12 @@ pub struct Overrides {
     pub fairness: Option<Fairness>,
     /// To be checked in place of the file's properties.
     pub formulas: Option<Vec<String>>,
-    /// A graph has `no-deadlock` only then.
+    /// Whether `--property` names `no-deadlock`, which a graph does not have by default.
     pub asks_for_no_deadlock: bool,
     /// The progress measure of a sweep.
     pub sweep: Option<String>,
     /// The canonical folder that includes may not leave.
-    pub fence: Option<std::path::PathBuf>,
+    pub include_root: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -72,9 +73,9 @@ pub struct Reading {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// For a command that needs a model, and has read [`Content::Library`].
+/// The error for a command that needs a model and has read a [`Content::Library`].
 pub fn only_templates(path: &Path) -> Diagnostic {
-    Diagnostic::error(format!("{} holds no model, only templates", path.display()))
+    Diagnostic::about_file(format!("{} holds no model, only templates", path.display()))
 }
 
 impl Reading {
@@ -84,10 +85,10 @@ impl Reading {
     }
 }
 
-/// What can be told of a file without reading it as a model.
-pub struct Glance {
-    /// Those that `-D` can set; `None` if the file is too broken to tell.
+/// A file's parameters and includes, found without expanding the whole model.
+pub struct Prescan {
+    /// The parameters that `-D` can set, or `None` if errors keep them from being listed.
     pub parameters: Option<Vec<String>>,
-    /// It, and all that it includes.
+    /// The file and all that it includes.
     pub sources: Sources,
 }

@@ -34,7 +34,7 @@ pub fn notice_text(notice: &Notice, file: &str) -> String {
         } else {
             group.element(origin).element(snippet)
         };
-    } else if !file.is_empty() {
+    } else if !diagnostic.names_file && !file.is_empty() {
         group = group.element(Origin::path(sanitized(file)));
     }
     if let Some(help) = &diagnostic.help {

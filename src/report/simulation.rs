@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::style::{BAD, FAINT, STRONG, UNSURE, paint, sanitized};
 use super::{counted, trace_table};
-use crate::base::Place;
+use crate::base::Location;
 use crate::check::Notice;
 use crate::lang::syntax::code::Number;
 use crate::model::Network;
@@ -33,11 +33,11 @@ pub struct Simulated {
     #[serde(skip)]
     pub machines: Option<Network>,
     /// Where each measure is declared.
-    pub places: Vec<Place>,
+    pub places: Vec<Location>,
     pub experiment: Experiment,
     pub simulation: Simulation,
     /// Where the violated property or the faulty code is, if there is a violation.
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     /// The columns of a recording that are variables.
     pub variables: std::ops::Range<usize>,
 }

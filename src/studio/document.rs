@@ -34,7 +34,7 @@ impl Document {
 
     /// The machines may have mistakes.
     pub fn read_leniently(&self) -> (Content, Sources, Vec<Diagnostic>) {
-        let overrides = Overrides { fence: Some(self.root.clone()), ..Overrides::default() };
+        let overrides = Overrides { include_root: Some(self.root.clone()), ..Overrides::default() };
         let (content, sources, diagnostics) =
             cxl::read_leniently(Origin::Unsaved(&self.path, &self.text), &overrides);
         let diagnostics = diagnostics.finish(&sources);

@@ -115,6 +115,14 @@ fn a_doctype_may_define_entities_but_none_is_loaded() {
     assert_eq!(check("m.cxl", project("'on'"), &[]).verdicts(), "hh");
     check("m.cxl", project("SYSTEM 'm.cxl'"), &[]).assert_refused(&["never loaded"]);
     check("m.cxl", project("'&p;&p;'"), &[]).assert_refused(&["refer to themselves"]);
+    assert_eq!(check("m.cxl", project("'on && &#49; &lt;-> on'"), &[]).verdicts(), "hh");
+    let after_other_declarations =
+        "'&q;'><!ENTITY % x SYSTEM 'x'> %x; <!-- <!ENTITY q '0'> --><!ENTITY q 'on'><!ENTITY q '0'";
+    assert_eq!(check("m.cxl", project(after_other_declarations), &[]).verdicts(), "hh");
+    let tenfold =
+        |level: usize| format!("><!ENTITY e{} '{}'", level + 1, format!("&e{level};").repeat(10));
+    let bomb = format!("'&e12;'><!ENTITY e0 ''{}", (0..12).map(tenfold).collect::<String>());
+    check("m.cxl", project(&bomb), &[]).assert_refused(&["expand to over"]);
 }
 
 #[test]

@@ -181,3 +181,14 @@ fn the_export_keeps_what_it_can_and_names_what_it_cannot() {
     );
     workspace.run(&["convert", "m.cxl", "-o", "m.cxl"]).assert_refused(&["over itself"]);
 }
+
+#[test]
+fn braces_in_a_given_formula_nest_and_keep_their_places() {
+    let given = |formula| {
+        check("m.smv", "MODULE main VAR x : 0..3; ASSIGN init(x) := 0;", &["--formula", formula])
+    };
+    assert_eq!(given("mu Z: {x in {2, 3}} + diamond(Z)").verdicts(), "h");
+    assert_eq!(given("x in {2, 3}").verdicts(), "f");
+    given("mu Z: {y = 1} + diamond(Z)").assert_refused(&["`y` is not declared", "--formula:1:8"]);
+    given("mu Z: {x = 1} + Y").assert_refused(&["--formula:1:17", "mu Z: {x = 1} + Y"]);
+}

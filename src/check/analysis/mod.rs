@@ -9,7 +9,7 @@ use survey::Survey;
 use wiring::Probes;
 
 use crate::base::limits::{Limits, Stop};
-use crate::base::{Place, Sources, Span};
+use crate::base::{Location, Sources, Span};
 use crate::check::{Options, Outcome, Session, Subject, check_and_then};
 use crate::engine::bdd::SymbolicGraph;
 use crate::model::semantics::{Trace, replay_of};
@@ -50,7 +50,7 @@ pub struct Finding {
     pub subject: String,
     pub message: String,
     /// Findings with one span come from one loop or template.
-    pub place: Option<(Span, Place)>,
+    pub place: Option<(Span, Location)>,
     /// The first is a shortest one.
     pub traces: Vec<Trace>,
     /// Why it has no trace, where it could have one.

@@ -1,18 +1,18 @@
-//! The format of MCheck, by `grammar/kripke.pest`.
+//! Reads a Kripke structure and its formulas in the format of MCheck, by `grammar/kripke.pest`.
 
 use std::collections::VecDeque;
 
 use pest::Parser;
 use pest::iterators::Pair;
 
-use super::Builder;
+use super::GraphBuilder;
 use crate::base::{FileId, Span, nearest};
 use crate::lang::syntax::MOST_NESTING;
 use crate::model::{Atom, Fairness, Formula, NodeId, Operator, Property, Verdict};
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/kripke.pest"]
-struct Grammar;
+struct KripkeGrammar;
 
 type Token<'a> = Pair<'a, Rule>;
 
@@ -20,10 +20,10 @@ type Token<'a> = Pair<'a, Rule>;
 const INFIX: [(&[&str], bool); 3] =
     [(&["->"], false), (&["&", "|"], true), (&["U", "R", "W"], false)];
 
-struct Reader<'b> {
+struct KripkeReader<'b> {
     file: FileId,
-    builder: &'b mut Builder,
-    /// In a comparison a variable is an input of its own, so that all its values are tried.
+    builder: &'b mut GraphBuilder,
+    /// In `? f : g` each variable becomes a free input, so that the two are compared on all sequences.
     is_comparing: bool,
 }
 
@@ -64,14 +64,14 @@ fn too_deep(text: &str) -> Option<usize> {
     None
 }
 
-pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
+pub fn parse(file: FileId, text: &str, builder: &mut GraphBuilder) {
     if let Some(at) = too_deep(text) {
         return builder.diagnostics.error(
             Span::new(file, at, at),
             format!("this is nested more than {MOST_NESTING} deep"),
         );
     }
-    let tokens = match Grammar::parse(Rule::file, text) {
+    let tokens = match KripkeGrammar::parse(Rule::file, text) {
         Ok(tokens) => tokens.filter(|token| token.as_rule() != Rule::EOI),
         Err(error) => {
             let (at, expects) = crate::lang::syntax::dead_end(&error);
@@ -92,7 +92,7 @@ pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
     };
     let (models, questions): (Vec<Token<'_>>, Vec<Token<'_>>) =
         tokens.partition(|token| token.as_rule() == Rule::model);
-    let mut reader = Reader { file, builder, is_comparing: false };
+    let mut reader = KripkeReader { file, builder, is_comparing: false };
     if let Some(second) = models.get(1) {
         reader.fail::<()>(second, "a file holds one model");
     }
@@ -114,7 +114,7 @@ pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
     questions.into_iter().for_each(|question| _ = reader.question(question));
 }
 
-impl Reader<'_> {
+impl KripkeReader<'_> {
     fn span(&self, token: &Token<'_>) -> Span {
         let start = token.as_span().start();
         Span::new(self.file, start, start + uncommented(token.as_str()).trim_end().len())
@@ -127,11 +127,11 @@ impl Reader<'_> {
     }
 
     fn state(&mut self, token: Token<'_>) {
-        let (mut own, mut is_initial) = (None, false);
+        let (mut current, mut is_initial) = (None, false);
         for part in token.into_inner() {
             let (span, digits) = (self.span(&part), part.as_str());
             let number = &digits[digits.find(|c: char| c != '0').unwrap_or(digits.len() - 1)..];
-            match (part.as_rule(), own) {
+            match (part.as_rule(), current) {
                 (Rule::initial, _) => is_initial = true,
                 (Rule::number, None) => {
                     let (id, is_new) = self.builder.state(number, span);
@@ -139,7 +139,7 @@ impl Reader<'_> {
                         self.fail::<()>(&part, format!("the state {number} is defined twice"));
                     }
                     self.builder.initial.extend(is_initial.then_some(id));
-                    own = Some(id);
+                    current = Some(id);
                 }
                 (Rule::number, Some(from)) => {
                     self.builder.edges.push((from, number.to_owned(), None, span))
@@ -200,13 +200,13 @@ impl Reader<'_> {
         };
         let mut left = self.chain(tokens, level + 1, depth)?;
         while let Some(token) = tokens.pop_front_if(|token| words.contains(&token.as_str())) {
-            let own = operator(token.as_str());
-            let continues = groups_left && left.operator() == Some(own);
+            let infix = operator(token.as_str());
+            let continues = groups_left && left.operator() == Some(infix);
             depth += usize::from(!continues);
             let right = self.chain(tokens, level + usize::from(groups_left), depth)?;
             match &mut left {
                 Formula::Apply(_, operands) if continues => operands.push(right),
-                _ => left = Formula::Apply(own, vec![left, right]),
+                _ => left = Formula::Apply(infix, vec![left, right]),
             }
         }
         Some(left)
@@ -231,12 +231,12 @@ impl Reader<'_> {
                     return Some(self.chain(&mut left, 0, depth + 1)?.under(quantifier));
                 };
                 let mut right = left.split_off(at + 1);
-                let own = operator(left.pop_back()?.as_str());
+                let infix = operator(left.pop_back()?.as_str());
                 let sides = vec![
                     self.chain(&mut left, 0, depth + 1)?,
                     self.chain(&mut right, 0, depth + 1)?,
                 ];
-                Some(Formula::Apply(own, sides).under(quantifier))
+                Some(Formula::Apply(infix, sides).under(quantifier))
             }
             _ => self.formula(token, depth + 1),
         }

@@ -19,7 +19,7 @@ use crate::model::{
 const MACHINE: &str = "state";
 
 #[derive(Default)]
-pub struct Builder {
+pub struct GraphBuilder {
     pub diagnostics: Diagnostics,
     model: Network,
     nodes: Vec<Node>,
@@ -31,8 +31,8 @@ pub struct Builder {
     edges: Vec<(NodeId, String, Option<SignalId>, Span)>,
 }
 
-impl Builder {
-    /// Says also whether the state is new.
+impl GraphBuilder {
+    /// The state with this name, and whether this call created it.
     fn state(&mut self, name: &str, span: Span) -> (NodeId, bool) {
         if let Some(&known) = self.states.get(name) {
             return (known, false);
@@ -79,7 +79,7 @@ impl Builder {
                 edges.push(Edge::new(to, EdgeFairness::Strong, span));
                 edges.len() - 1
             });
-            let guard = taking(action, actions);
+            let guard = action_guard(action, actions);
             if !edges[position].guards.contains(&guard) {
                 edges[position].guards.reserve_exact(1);
                 edges[position].guards.push(guard);
@@ -103,11 +103,12 @@ impl Builder {
         }
         // In each step the environment raises one action that the state has, and no other.
         let offer = |(offered, states): (BTreeSet<Option<SignalId>>, Vec<Guard>)| {
-            let choices = offered.into_iter().map(|action| taking(action, &actions)).collect();
+            let choices =
+                offered.into_iter().map(|action| action_guard(action, &actions)).collect();
             let sides = [states, choices].map(|side| Formula::Apply(Operator::Or, side));
             Formula::Apply(Operator::Implies, sides.into())
         };
-        let alone = (actions.len() > 1).then(|| two_of(&actions).under(Operator::Not));
+        let alone = (actions.len() > 1).then(|| at_least_two(&actions).under(Operator::Not));
         let guards = by_offer.into_iter().map(offer).chain(alone);
         let assumptions = guards.map(|guard| Assumption { guard, span: Span::default() }).collect();
         let (mut nodes, mut initial) =
@@ -136,14 +137,14 @@ fn any_of(actions: &[SignalId]) -> Guard {
     )
 }
 
-fn two_of(actions: &[SignalId]) -> Guard {
+fn at_least_two(actions: &[SignalId]) -> Guard {
     let (left, right) = actions.split_at(actions.len() / 2);
     let both = Formula::Apply(Operator::And, vec![any_of(left), any_of(right)]);
-    let within = [left, right].into_iter().filter(|half| half.len() > 1).map(two_of);
+    let within = [left, right].into_iter().filter(|half| half.len() > 1).map(at_least_two);
     Formula::Apply(Operator::Or, within.chain([both]).collect())
 }
 
-fn taking(action: Option<SignalId>, all: &[SignalId]) -> Guard {
+fn action_guard(action: Option<SignalId>, all: &[SignalId]) -> Guard {
     match action {
         Some(action) => Formula::Atom(Atom::Signal(action)),
         None if all.is_empty() => Formula::constant(true),
@@ -154,9 +155,9 @@ fn taking(action: Option<SignalId>, all: &[SignalId]) -> Guard {
 pub fn read(
     origin: Origin<'_>,
     overrides: &Overrides,
-    parse: fn(FileId, &str, &mut Builder),
+    parse: fn(FileId, &str, &mut GraphBuilder),
 ) -> Reading {
-    let (mut sources, mut builder) = (Sources::default(), Builder::default());
+    let (mut sources, mut builder) = (Sources::default(), GraphBuilder::default());
     match origin.load(&mut sources, &mut builder.diagnostics) {
         Ok(file) => parse(file, sources.text(file), &mut builder),
         Err(message) => builder.diagnostics.error_without_place(message),
@@ -171,6 +172,6 @@ pub fn read(
     }
     let fairness = overrides.fairness.unwrap_or(Fairness::None);
     model.properties =
-        model.properties.into_iter().map(|own| Property { fairness, ..own }).collect();
+        model.properties.into_iter().map(|property| Property { fairness, ..property }).collect();
     Reading::new(Content::Machines(model), sources, diagnostics)
 }

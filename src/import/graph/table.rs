@@ -5,8 +5,8 @@ use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::Builder;
-use crate::base::{FileId, Span, decode, nearest};
+use super::GraphBuilder;
+use crate::base::{FileId, Span, decode, near_miss};
 use crate::model::NodeId;
 
 const COLUMNS: [&str; 5] = ["state", "labels", "next", "initial", "action"];
@@ -48,7 +48,8 @@ fn column(cell: &str) -> Option<usize> {
     COLUMNS.iter().position(|name| unquoted(cell).eq_ignore_ascii_case(name))
 }
 
-/// Two of the three columns are enough, so that a typo in the third is reported.
+/// Whether a CSV file looks like a graph. Two of the three required columns are enough, so that a
+/// typo in the third is reported and the file is not skipped.
 pub fn has_header(path: &Path) -> bool {
     let mut bytes = Vec::new();
     if std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut bytes)).is_err() {
@@ -67,7 +68,11 @@ pub fn has_header(path: &Path) -> bool {
 }
 
 /// For each of [`COLUMNS`], its position.
-fn layout(header: &StringRecord, span: Span, builder: &mut Builder) -> Option<[Option<usize>; 5]> {
+fn layout(
+    header: &StringRecord,
+    span: Span,
+    builder: &mut GraphBuilder,
+) -> Option<[Option<usize>; 5]> {
     let mut positions = [None; 5];
     for (position, cell) in header.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
         match column(cell) {
@@ -76,7 +81,7 @@ fn layout(header: &StringRecord, span: Span, builder: &mut Builder) -> Option<[O
             }
             Some(_) => {}
             // A misspelt `initial` or `action` would change the graph.
-            None => match nearest(cell, COLUMNS).filter(|help| help.starts_with("did")) {
+            None => match near_miss(cell, COLUMNS) {
                 Some(help) => builder.diagnostics.error_with_help(
                     span,
                     format!("unknown column `{cell}`"),
@@ -101,7 +106,7 @@ fn layout(header: &StringRecord, span: Span, builder: &mut Builder) -> Option<[O
     (!builder.diagnostics.has_errors()).then_some(positions)
 }
 
-pub fn parse(file: FileId, text: &str, builder: &mut Builder) {
+pub fn parse(file: FileId, text: &str, builder: &mut GraphBuilder) {
     let mut rows = rows(file, text);
     let (header, header_span) = rows.next().unwrap_or((StringRecord::new(), Span::new(file, 0, 0)));
     let Some(positions) = layout(&header, header_span, builder) else { return };

@@ -1,4 +1,4 @@
-//! An SMV file as it was written.
+//! The syntax tree of an SMV file, with its names unresolved.
 
 use crate::base::Span;
 use crate::base::index::index_type;
@@ -6,19 +6,19 @@ use crate::model::Bounds;
 use crate::model::program::Lifetime;
 use crate::model::value::Value;
 
-index_type!(TermId for Term);
+index_type!(TermId for SmvTerm);
 
 /// Terms live in one list, so that a long chain of operators needs no recursion to drop.
 #[derive(Debug)]
-pub struct Term {
-    pub form: Form,
+pub struct SmvTerm {
+    pub form: SmvForm,
     pub operands: Vec<TermId>,
     pub span: Span,
     pub is_temporal: bool,
 }
 
 #[derive(Debug)]
-pub enum Form {
+pub enum SmvForm {
     Constant(Value),
     Name(String),
     Member(String),
@@ -45,17 +45,17 @@ pub enum TypeSpec {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
+pub enum AssignmentTime {
     Always,
     Init,
     Next,
 }
 
 #[derive(Debug)]
-pub enum Question {
+pub enum QueryKind {
     /// In csmv's own syntax.
     Mixed(crate::model::Formula<TermId>),
-    /// By its keyword.
+    /// With the keyword that introduces it.
     Formula(&'static str, TermId),
     Distance {
         is_longest: bool,
@@ -67,19 +67,19 @@ pub enum Question {
 #[derive(Debug)]
 pub struct Query {
     pub name: Option<Span>,
-    pub question: Question,
+    pub kind: QueryKind,
     /// `IN instance`
     pub context: Option<TermId>,
     pub span: Span,
 }
 
 #[derive(Debug)]
-pub enum Item {
+pub enum ModuleItem {
     Variable(TermId, Lifetime, TypeSpec),
     Define(TermId, TermId),
     Constant(TermId),
-    Assign(Moment, TermId, TermId),
-    /// By its keyword.
+    Assign(AssignmentTime, TermId, TermId),
+    /// With the keyword that introduces it.
     Constraint(&'static str, TermId),
     Compassion([TermId; 2]),
     Query(Query),
@@ -91,11 +91,11 @@ pub struct Module {
     pub name: String,
     pub span: Span,
     pub parameters: Vec<(String, Span)>,
-    pub items: Vec<Item>,
+    pub items: Vec<ModuleItem>,
 }
 
 #[derive(Debug, Default)]
 pub struct Ast {
-    pub terms: Vec<Term>,
+    pub terms: Vec<SmvTerm>,
     pub modules: Vec<Module>,
 }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::ast::{Item, Moment, TermId};
-use super::names::{Flattener, InstanceId, Place};
+use super::ast::{AssignmentTime, ModuleItem, TermId};
+use super::names::{InstanceId, ModuleFlattener, Referent};
 use super::typing::common_type;
 use crate::base::Span;
 use crate::base::limits::deeper;
@@ -12,13 +12,13 @@ use crate::model::value::Value;
 
 /// What an expression may read besides the state.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Reach {
+pub enum ReadAccess {
     State,
     Inputs,
     NextState,
 }
 
-impl Flattener<'_> {
+impl ModuleFlattener<'_> {
     /// `running` has, for each process, the condition that it runs.
     pub fn add_behaviour(&mut self, running: &[ExprId]) {
         for instance in (0..self.instances.len()).map(InstanceId::from_index) {
@@ -33,18 +33,18 @@ impl Flattener<'_> {
         }
     }
 
-    pub fn within_reach(
+    pub fn check_access(
         &mut self,
         value: ExprId,
-        reach: Reach,
-        place: &str,
+        access: ReadAccess,
+        section: &str,
         span: Span,
     ) -> Option<ExprId> {
         let expr = &self.builder.program.exprs[value];
-        if expr.reads_next && reach < Reach::NextState {
-            self.builder.fail(span, format!("`next` cannot be used in {place}"))
-        } else if expr.reads_input && reach < Reach::Inputs {
-            self.builder.fail(span, format!("an input variable or `running` belongs to a step, and cannot be used in {place}"))
+        if expr.reads_next && access < ReadAccess::NextState {
+            self.builder.fail(span, format!("`next` cannot be used in {section}"))
+        } else if expr.reads_input && access < ReadAccess::Inputs {
+            self.builder.fail(span, format!("an input variable or `running` belongs to a step, and cannot be used in {section}"))
         } else {
             Some(value)
         }
@@ -54,47 +54,47 @@ impl Flattener<'_> {
         &mut self,
         term: TermId,
         instance: InstanceId,
-        reach: Reach,
+        access: ReadAccess,
         keyword: &str,
     ) -> Option<ExprId> {
         let condition = self.condition(term, instance)?;
-        self.within_reach(condition, reach, &format!("`{keyword}`"), self.span(term))
+        self.check_access(condition, access, &format!("`{keyword}`"), self.span(term))
     }
 
-    fn behaviour(&mut self, item: &Item, instance: InstanceId, runs: ExprId) -> Option<()> {
+    fn behaviour(&mut self, item: &ModuleItem, instance: InstanceId, runs: ExprId) -> Option<()> {
         match *item {
-            // One that nothing uses must make sense too.
-            Item::Define(name, _) => {
-                let place = self.place(name, instance)?;
-                if matches!(&place, Place::Named(full) if !self.entities.contains_key(full)) {
-                    self.value_at(place, self.span(name))?;
+            // A define that nothing uses is resolved too, so that its errors are reported.
+            ModuleItem::Define(name, _) => {
+                let referent = self.referent(name, instance)?;
+                if matches!(&referent, Referent::Named(full) if !self.entities.contains_key(full)) {
+                    self.value_at(referent, self.span(name))?;
                 }
             }
-            Item::Assign(moment, target, value) => {
-                let (places, spans) = (
-                    [target, value].map(|term| self.place(term, instance)),
+            ModuleItem::Assign(time, target, value) => {
+                let (referents, spans) = (
+                    [target, value].map(|term| self.referent(term, instance)),
                     [target, value].map(|term| self.span(term)),
                 );
-                let [Some(target), Some(value)] = places else { return None };
-                self.assign(moment, [target, value], spans, runs)?;
+                let [Some(target), Some(value)] = referents else { return None };
+                self.assign(time, [target, value], spans, runs)?;
             }
-            Item::Constraint(keyword @ ("INIT" | "INVAR"), term) => {
-                let condition = self.constraint(term, instance, Reach::State, keyword)?;
+            ModuleItem::Constraint(keyword @ ("INIT" | "INVAR"), term) => {
+                let condition = self.constraint(term, instance, ReadAccess::State, keyword)?;
                 let Program { init, invar, .. } = &mut self.builder.program;
                 if keyword == "INIT" { init } else { invar }.push(condition);
             }
-            Item::Constraint(keyword @ "TRANS", term) => {
-                let condition = self.constraint(term, instance, Reach::NextState, keyword)?;
+            ModuleItem::Constraint(keyword @ "TRANS", term) => {
+                let condition = self.constraint(term, instance, ReadAccess::NextState, keyword)?;
                 self.builder.program.trans.push(condition);
             }
-            Item::Constraint(keyword, term) => {
-                let condition = self.constraint(term, instance, Reach::Inputs, keyword)?;
+            ModuleItem::Constraint(keyword, term) => {
+                let condition = self.constraint(term, instance, ReadAccess::Inputs, keyword)?;
                 let always = self.builder.constant(Value::Truth(true), self.span(term));
                 self.builder.program.fairness.push([always, condition]);
             }
-            Item::Compassion(terms) => {
-                let [trigger, response] =
-                    terms.map(|term| self.constraint(term, instance, Reach::Inputs, "COMPASSION"));
+            ModuleItem::Compassion(terms) => {
+                let [trigger, response] = terms
+                    .map(|term| self.constraint(term, instance, ReadAccess::Inputs, "COMPASSION"));
                 self.builder.program.fairness.push([trigger?, response?]);
             }
             _ => {}
@@ -104,8 +104,8 @@ impl Flattener<'_> {
 
     fn assign(
         &mut self,
-        moment: Moment,
-        [target, value]: [Place; 2],
+        time: AssignmentTime,
+        [target, value]: [Referent; 2],
         spans: [Span; 2],
         runs: ExprId,
     ) -> Option<()> {
@@ -116,23 +116,29 @@ impl Flattener<'_> {
                 self.builder
                     .fail(value_span, "an array can be assigned only an array of the same size")
             })?;
-            return indices.into_iter().zip(others).try_for_each(|(own, other)| {
-                let [own, other] =
-                    [own, other].map(|index| self.builder.constant(Value::Integer(index), span));
+            return indices.into_iter().zip(others).try_for_each(|(target_index, value_index)| {
+                let [target_index, value_index] = [target_index, value_index]
+                    .map(|index| self.builder.constant(Value::Integer(index), span));
                 let elements = [
-                    self.element(target.clone(), own, span)?,
-                    self.element(value.clone(), other, value_span)?,
+                    self.element(target.clone(), target_index, span)?,
+                    self.element(value.clone(), value_index, value_span)?,
                 ];
-                self.assign(moment, elements, spans, runs)
+                self.assign(time, elements, spans, runs)
             });
         }
         let (id, value) = (self.variable_at(target, span), self.value_at(value, value_span));
-        let (id, reach) =
-            (id?, if moment == Moment::Next { Reach::NextState } else { Reach::State });
-        let value = self.within_reach(
+        let (id, access) = (
+            id?,
+            if time == AssignmentTime::Next { ReadAccess::NextState } else { ReadAccess::State },
+        );
+        let value = self.check_access(
             value?,
-            reach,
-            if moment == Moment::Init { "`init`" } else { "an assignment to the present value" },
+            access,
+            if time == AssignmentTime::Init {
+                "`init`"
+            } else {
+                "an assignment to the present value"
+            },
             value_span,
         )?;
 
@@ -140,16 +146,16 @@ impl Flattener<'_> {
             (&self.builder.program.variables[id], self.builder.program.exprs[value].ty);
         let (name, ty) = (&variable.name, variable.domain.ty());
         let is_taken = variable.always.is_some()
-            || match moment {
-                Moment::Always => variable.assignments().next().is_some(),
-                Moment::Init => variable.init.is_some(),
-                Moment::Next => variable.next.iter().any(|next| next.0 == runs),
+            || match time {
+                AssignmentTime::Always => variable.assignments().next().is_some(),
+                AssignmentTime::Init => variable.init.is_some(),
+                AssignmentTime::Next => variable.next.iter().any(|next| next.0 == runs),
             };
         if variable.lifetime == Lifetime::Input {
             return self
                 .builder
                 .fail(span, format!("the input variable `{name}` cannot be assigned"));
-        } else if variable.lifetime == Lifetime::Frozen && moment != Moment::Init {
+        } else if variable.lifetime == Lifetime::Frozen && time != AssignmentTime::Init {
             return self.builder.fail(
                 span,
                 format!("the frozen variable `{name}` can be assigned only by `init`"),
@@ -163,46 +169,51 @@ impl Flattener<'_> {
                 "`{name}` is {ty}, and cannot be assigned {}",
                 self.builder.describe(value)
             );
-            return self.builder.mismatch(value_span, message, &[value]);
+            return self.builder.mismatch(value_span, message, Some(ty), &[value]);
         }
         let (variable, assignment) =
             (&mut self.builder.program.variables[id], Assignment { value, span });
-        match moment {
-            Moment::Always => variable.always = Some(assignment),
-            Moment::Init => variable.init = Some(assignment),
-            Moment::Next => variable.next.push((runs, assignment)),
+        match time {
+            AssignmentTime::Always => variable.always = Some(assignment),
+            AssignmentTime::Init => variable.init = Some(assignment),
+            AssignmentTime::Next => variable.next.push((runs, assignment)),
         }
         Some(())
     }
 }
 
-/// Follows what assignments read, at the start or in a step of one process.
+/// A depth-first search for a cycle among the assignments that fix one state: the initial state,
+/// or the next state after a step of one process.
 struct CycleSearch<'p> {
     program: &'p Program,
     runs: ExprId,
-    /// By expression and moment: whether its search has ended.
+    /// By expression and time: false while it is on the search stack, and true once it is finished.
     visited: FxHashMap<(ExprId, u8), bool>,
     path: Vec<String>,
 }
 
-/// The place and a description of assignments that depend on each other within one state.
+/// The span and a description of assignments that depend on each other within one state.
 fn circular_assignment(program: &Program, runs: ExprId) -> Option<(Span, String)> {
     let mut search = CycleSearch { program, runs, visited: FxHashMap::default(), path: Vec::new() };
     program.variable_ids().find_map(|id| {
-        [Moment::Init, Moment::Next].into_iter().find_map(|moment| search.variable(id, moment))
+        [AssignmentTime::Init, AssignmentTime::Next]
+            .into_iter()
+            .find_map(|time| search.variable(id, time))
     })
 }
 
 impl CycleSearch<'_> {
-    fn variable(&mut self, id: VariableId, moment: Moment) -> Option<(Span, String)> {
+    fn variable(&mut self, id: VariableId, time: AssignmentTime) -> Option<(Span, String)> {
         let variable = &self.program.variables[id];
         let name = &variable.name;
         let next = || variable.next.iter().find(|next| next.0 == self.runs);
-        let (assignment, label, inner) = match (variable.always, moment) {
-            (Some(always), _) => (always, name.clone(), moment),
-            (None, Moment::Init) => (variable.init?, format!("init({name})"), Moment::Init),
+        let (assignment, label, inner) = match (variable.always, time) {
+            (Some(always), _) => (always, name.clone(), time),
+            (None, AssignmentTime::Init) => {
+                (variable.init?, format!("init({name})"), AssignmentTime::Init)
+            }
             // Its expression reads the present state, which is settled, up to each `next`.
-            (None, _) => (next()?.1, format!("next({name})"), Moment::Always),
+            (None, _) => (next()?.1, format!("next({name})"), AssignmentTime::Always),
         };
         if self.visited.get(&(assignment.value, inner as u8)) == Some(&false) {
             let start = self.path.iter().position(|earlier| *earlier == label).unwrap_or_default();
@@ -217,12 +228,12 @@ impl CycleSearch<'_> {
         found
     }
 
-    fn expr(&mut self, id: ExprId, moment: Moment, span: Span) -> Option<(Span, String)> {
+    fn expr(&mut self, id: ExprId, time: AssignmentTime, span: Span) -> Option<(Span, String)> {
         let expr = &self.program.exprs[id];
-        if moment == Moment::Always && !expr.reads_next {
+        if time == AssignmentTime::Always && !expr.reads_next {
             return None;
         }
-        match self.visited.insert((id, moment as u8), false) {
+        match self.visited.insert((id, time as u8), false) {
             Some(false) => {
                 return Some((
                     span,
@@ -231,9 +242,9 @@ impl CycleSearch<'_> {
             }
             Some(true) => {}
             None => {
-                let inner = if expr.op == Op::Next { Moment::Next } else { moment };
+                let inner = if expr.op == Op::Next { AssignmentTime::Next } else { time };
                 let found = deeper(|| match expr.op {
-                    Op::Variable(variable) => self.variable(variable, moment),
+                    Op::Variable(variable) => self.variable(variable, time),
                     _ => expr.operands.iter().find_map(|&operand| self.expr(operand, inner, span)),
                 });
                 if found.is_some() {
@@ -241,7 +252,7 @@ impl CycleSearch<'_> {
                 }
             }
         }
-        self.visited.insert((id, moment as u8), true);
+        self.visited.insert((id, time as u8), true);
         None
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use num_traits::ToPrimitive;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ast::{Form, Item, Module, TermId, TypeSpec};
+use super::ast::{Module, ModuleItem, SmvForm, TermId, TypeSpec};
 use super::expression::MOST_WORD_BITS;
-use super::names::{Entity, Flattener, Instance, InstanceId, Place, joined};
+use super::names::{Entity, Instance, InstanceId, ModuleFlattener, Referent, joined};
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
 use crate::model::program::{Domain, ExprId, Lifetime, Op, Variable, VariableId};
@@ -19,7 +19,7 @@ const MOST_MODULE_DEPTH: usize = 200;
 const SELECTOR: &str = "_process_selector_";
 
 struct Declarer<'f, 'a> {
-    flattener: &'f mut Flattener<'a>,
+    flattener: &'f mut ModuleFlattener<'a>,
     modules: FxHashMap<&'a str, &'a Module>,
     /// The modules that are being instantiated or inherited.
     enclosing: Vec<&'a str>,
@@ -32,7 +32,7 @@ struct Declarer<'f, 'a> {
 }
 
 /// Returns, for each process, the condition that it runs; `None` if there is no usable `main`.
-pub fn declare_all(flattener: &mut Flattener<'_>) -> Option<Vec<ExprId>> {
+pub fn declare_all(flattener: &mut ModuleFlattener<'_>) -> Option<Vec<ExprId>> {
     let ast = flattener.ast;
     let mut modules = FxHashMap::default();
     for module in &ast.modules {
@@ -63,7 +63,7 @@ pub fn declare_all(flattener: &mut Flattener<'_>) -> Option<Vec<ExprId>> {
     let least = least_declarations(main, &declarer.modules, &mut FxHashMap::default())
         .saturating_sub(main.items.len() + 1);
     if least > MOST_DECLARATIONS {
-        declarer.afford(least, main.span)?;
+        declarer.charge(least, main.span)?;
     }
     declarer.instantiate(main, String::new(), 0);
     for (name, body, home) in std::mem::take(&mut declarer.foreign_defines) {
@@ -78,7 +78,8 @@ pub fn declare_all(flattener: &mut Flattener<'_>) -> Option<Vec<ExprId>> {
     (declarer.declarations <= MOST_DECLARATIONS).then_some(running)
 }
 
-/// What an instance of `module` will cost, apart from its arrays, so that too much is refused at once.
+/// A lower bound on the declarations in an instance of `module`, so that a model that is too large
+/// is refused before it is expanded.
 fn least_declarations<'a>(
     module: &'a Module,
     modules: &FxHashMap<&str, &'a Module>,
@@ -90,13 +91,14 @@ fn least_declarations<'a>(
     // A cycle is reported when it is instantiated.
     known.insert(&module.name, 0);
     let inner = module.items.iter().filter_map(|item| match item {
-        Item::Isa(name, _) | Item::Variable(_, _, TypeSpec::Instance { module: name, .. }) => {
+        ModuleItem::Isa(name, _)
+        | ModuleItem::Variable(_, _, TypeSpec::Instance { module: name, .. }) => {
             modules.get(name.as_str())
         }
         _ => None,
     });
     let count = inner
-        .map(|own| deeper(|| least_declarations(own, modules, known)))
+        .map(|inner| deeper(|| least_declarations(inner, modules, known)))
         .fold(module.items.len() + 1, usize::saturating_add);
     known.insert(&module.name, count);
     count
@@ -107,7 +109,7 @@ impl<'a> Declarer<'_, 'a> {
         self.flattener.builder.fail(span, message)
     }
 
-    fn afford(&mut self, count: usize, span: Span) -> Option<()> {
+    fn charge(&mut self, count: usize, span: Span) -> Option<()> {
         let before = self.declarations;
         self.declarations = before.saturating_add(count);
         if (before..self.declarations).contains(&MOST_DECLARATIONS) {
@@ -147,7 +149,7 @@ impl<'a> Declarer<'_, 'a> {
             );
             return None;
         };
-        self.afford(module.items.len() + 1, span).map(|()| module)
+        self.charge(module.items.len() + 1, span).map(|()| module)
     }
 
     fn instantiate(&mut self, module: &'a Module, path: String, process: usize) {
@@ -173,10 +175,10 @@ impl<'a> Declarer<'_, 'a> {
         Some(joined(&self.flattener.instances[instance.index()].path, &name))
     }
 
-    fn item(&mut self, item: &'a Item, instance: InstanceId) -> Option<()> {
+    fn item(&mut self, item: &'a ModuleItem, instance: InstanceId) -> Option<()> {
         let terms = &self.flattener.ast.terms;
         match item {
-            Item::Isa(name, span) => {
+            ModuleItem::Isa(name, span) => {
                 let module = self.module(name, *span)?;
                 if !module.parameters.is_empty() {
                     return self.fail(
@@ -186,17 +188,17 @@ impl<'a> Declarer<'_, 'a> {
                 }
                 self.include(module, instance);
             }
-            Item::Constant(name) => {
+            ModuleItem::Constant(name) => {
                 self.flattener.add_symbol(self.flattener.literal_name(*name)?.into())
             }
-            Item::Define(name, body) if matches!(terms[*name].form, Form::Member(_)) => {
+            ModuleItem::Define(name, body) if matches!(terms[*name].form, SmvForm::Member(_)) => {
                 self.foreign_defines.push((*name, *body, instance))
             }
-            Item::Define(name, body) => {
+            ModuleItem::Define(name, body) => {
                 let full = self.local_name(*name, instance)?;
                 self.add(full, Entity::Alias(*body, instance), terms[*name].span);
             }
-            Item::Variable(name, lifetime, spec) => {
+            ModuleItem::Variable(name, lifetime, spec) => {
                 let (full, span) = (self.local_name(*name, instance)?, terms[*name].span);
                 if !matches!(spec, TypeSpec::Instance { .. }) {
                     self.collect_symbols(spec);
@@ -251,7 +253,7 @@ impl<'a> Declarer<'_, 'a> {
 
     fn symbol(&self, term: TermId) -> Option<Arc<str>> {
         let is_name =
-            matches!(self.flattener.ast.terms[term].form, Form::Name(_) | Form::Member(_));
+            matches!(self.flattener.ast.terms[term].form, SmvForm::Name(_) | SmvForm::Member(_));
         self.flattener.literal_name(term).filter(|_| is_name).map(Arc::from)
     }
 
@@ -262,14 +264,14 @@ impl<'a> Declarer<'_, 'a> {
         if let TypeSpec::Listed(values) = spec {
             let symbols: Vec<Arc<str>> =
                 values.iter().filter_map(|&value| self.symbol(value)).collect();
-            symbols.into_iter().for_each(|own| self.flattener.add_symbol(own));
+            symbols.into_iter().for_each(|symbol| self.flattener.add_symbol(symbol));
         }
     }
 
     fn define_elsewhere(&mut self, name: TermId, body: TermId, home: InstanceId) -> Option<()> {
         let term = &self.flattener.ast.terms[name];
-        match (&term.form, self.flattener.place(term.operands[0], home)?) {
-            (Form::Member(field), Place::Named(owner)) => {
+        match (&term.form, self.flattener.referent(term.operands[0], home)?) {
+            (SmvForm::Member(field), Referent::Named(owner)) => {
                 self.add(joined(&owner, field), Entity::Alias(body, home), term.span)
             }
             _ => {
@@ -315,7 +317,7 @@ impl<'a> Declarer<'_, 'a> {
             Lifetime::Input,
             span,
         );
-        let Flattener { builder, instances, entities, .. } = &mut *self.flattener;
+        let ModuleFlattener { builder, instances, entities, .. } = &mut *self.flattener;
         let runs = |name: &Value| {
             let name = builder.constant(name.clone(), span);
             builder.operator("=", vec![selector, name], span)
@@ -393,17 +395,18 @@ impl<'a> Declarer<'_, 'a> {
                     indices.value(0.into())?.number(),
                     indices.size().to_usize().unwrap_or(usize::MAX),
                 );
-                self.afford(count, span)?;
+                self.charge(count, span)?;
                 self.add(name.clone(), Entity::Array(low.clone(), count), span);
                 let names = (0..count).map(|at| format!("{name}[{}]", &low + at));
                 if let TypeSpec::Listed(values) = &**element {
                     let shared = self.listed(values, home)?;
-                    names
-                        .for_each(|own| _ = self.add_variable(own, shared.clone(), lifetime, span));
+                    names.for_each(|element_name| {
+                        _ = self.add_variable(element_name, shared.clone(), lifetime, span)
+                    });
                     return Some(());
                 }
-                return names.into_iter().try_for_each(|own| {
-                    deeper(|| self.variable(own, lifetime, element, home, span))
+                return names.into_iter().try_for_each(|element_name| {
+                    deeper(|| self.variable(element_name, lifetime, element, home, span))
                 });
             }
         };

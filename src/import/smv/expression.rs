@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use num_bigint::BigInt;
 
-use super::ast::{Form, Term, TermId};
-use super::parse::{Reader, Rule, Token, parts, spelled, take};
+use super::ast::{SmvForm, SmvTerm, TermId};
+use super::parse::{Rule, SmvReader, Token, parts, spelled, take};
 use crate::base::Span;
 use crate::base::limits::deeper;
 use crate::model::Bounds;
@@ -51,18 +51,18 @@ fn infix(token: &Token<'_>) -> (usize, &'static str) {
     entries.find(|entry| entry.1 == text).expect("the grammar has no other operator")
 }
 
-impl Reader<'_> {
-    fn add(&mut self, form: Form, operands: Vec<TermId>, own: Span) -> TermId {
+impl SmvReader<'_> {
+    fn add(&mut self, form: SmvForm, operands: Vec<TermId>, token_span: Span) -> TermId {
         let terms = &mut self.ast.terms;
-        let is_temporal = matches!(form, Form::Temporal(..))
+        let is_temporal = matches!(form, SmvForm::Temporal(..))
             || operands.iter().any(|&operand| terms[operand].is_temporal);
         let spans = operands.iter().map(|&operand| terms[operand].span);
-        let span = spans.fold(own, |all, span| Span {
+        let span = spans.fold(token_span, |all, span| Span {
             start: all.start.min(span.start),
             end: all.end.max(span.end),
             ..all
         });
-        terms.push(Term { form, operands, span, is_temporal });
+        terms.push(SmvTerm { form, operands, span, is_temporal });
         TermId::from_index(terms.len() - 1)
     }
 
@@ -73,16 +73,16 @@ impl Reader<'_> {
                 return self.chain(&mut token.into_inner().collect(), 0);
             }
             Rule::bracketed => return self.bracketed(token),
-            Rule::identifier => return self.add(Form::Name(text.to_owned()), Vec::new(), span),
-            Rule::truth => Form::Constant(Value::Truth(text == "TRUE")),
-            Rule::number => Form::Constant(Value::Integer(self.digits(text, 10, span))),
-            Rule::word_constant => Form::Constant(self.word_constant(text, span)),
+            Rule::identifier => return self.add(SmvForm::Name(text.to_owned()), Vec::new(), span),
+            Rule::truth => SmvForm::Constant(Value::Truth(text == "TRUE")),
+            Rule::number => SmvForm::Constant(Value::Integer(self.digits(text, 10, span))),
+            Rule::word_constant => SmvForm::Constant(self.word_constant(text, span)),
             Rule::call => {
-                Form::Operator(spelled(FUNCTIONS, take(&mut parts(token.clone())).as_str()))
+                SmvForm::Operator(spelled(FUNCTIONS, take(&mut parts(token.clone())).as_str()))
             }
-            Rule::cases => Form::Case,
-            Rule::set => Form::Set,
-            _ => Form::Array,
+            Rule::cases => SmvForm::Case,
+            Rule::set => SmvForm::Set,
+            _ => SmvForm::Array,
         };
         let operands = parts(token)
             .skip(usize::from(rule == Rule::call))
@@ -112,15 +112,15 @@ impl Reader<'_> {
                 "?" => {
                     let (then, otherwise) = (
                         self.term(take(&mut parts(token))),
-                        self.add(Form::Constant(Value::Truth(true)), Vec::new(), span),
+                        self.add(SmvForm::Constant(Value::Truth(true)), Vec::new(), span),
                     );
-                    self.add(Form::Case, vec![left, then, otherwise, right], span)
+                    self.add(SmvForm::Case, vec![left, then, otherwise, right], span)
                 }
                 "U" => {
                     let form = self.temporal(token);
                     self.add(form, vec![left, right], span)
                 }
-                _ => self.add(Form::Operator(word), vec![left, right], span),
+                _ => self.add(SmvForm::Operator(word), vec![left, right], span),
             };
         }
         left
@@ -135,7 +135,7 @@ impl Reader<'_> {
                 match token.as_str() {
                     "+" => operand,
                     sign => self.add(
-                        Form::Operator(if sign == "!" { "!" } else { "neg" }),
+                        SmvForm::Operator(if sign == "!" { "!" } else { "neg" }),
                         vec![operand],
                         span,
                     ),
@@ -154,7 +154,7 @@ impl Reader<'_> {
                     let span = self.span(&suffix);
                     term = if suffix.as_rule() == Rule::member {
                         self.add(
-                            Form::Member(take(&mut parts(suffix)).as_str().to_owned()),
+                            SmvForm::Member(take(&mut parts(suffix)).as_str().to_owned()),
                             vec![term],
                             span,
                         )
@@ -163,7 +163,7 @@ impl Reader<'_> {
                             .into_iter()
                             .chain(parts(suffix).map(|index| self.term(index)))
                             .collect();
-                        self.add(Form::Subscript, operands, span)
+                        self.add(SmvForm::Subscript, operands, span)
                     };
                 }
                 term
@@ -171,7 +171,7 @@ impl Reader<'_> {
         }
     }
 
-    fn temporal(&mut self, token: Token<'_>) -> Form {
+    fn temporal(&mut self, token: Token<'_>) -> SmvForm {
         let span = self.span(&token);
         let mut inner = parts(token);
         let word = spelled(TEMPORAL, take(&mut inner).as_str());
@@ -189,7 +189,7 @@ impl Reader<'_> {
         {
             self.diagnostics.error(span, format!("`{word}` takes no bounds"));
         }
-        Form::Temporal(word, bounds)
+        SmvForm::Temporal(word, bounds)
     }
 
     /// `A [p U q]` or `E [p BU 1..2 q]`.
@@ -199,7 +199,7 @@ impl Reader<'_> {
         let word = if take(&mut inner).as_str() == "A" { "AU" } else { "EU" };
         let mut left: Tokens<'_> = take(&mut inner).into_inner().collect();
         let split = left.iter().position(|token| token.as_rule() == Rule::binary_temporal);
-        let Some((at, Form::Temporal("U" | "BU", bounds))) =
+        let Some((at, SmvForm::Temporal("U" | "BU", bounds))) =
             split.map(|at| (at, self.temporal(left[at].clone())))
         else {
             self.diagnostics.error(span, "expected `U` or `BU` inside these brackets");
@@ -208,7 +208,7 @@ impl Reader<'_> {
         let mut right = left.split_off(at + 1);
         left.pop_back();
         let operands = vec![self.chain(&mut left, 0), self.chain(&mut right, 0)];
-        self.add(Form::Temporal(word, bounds), operands, span)
+        self.add(SmvForm::Temporal(word, bounds), operands, span)
     }
 
     fn digits(&mut self, digits: &str, radix: u32, span: Span) -> BigInt {

@@ -1,82 +1,70 @@
-//! Formulas from the command line. One that SMV's syntax cannot express is written in csmv's, with
-//! each expression of the model in braces.
+//! Formulas from the command line. They are in SMV's syntax, or, for what that cannot express, in
+//! csmv's syntax with each SMV expression in braces.
 
-use super::ast::{Ast, Query, Question, TermId};
-use super::parse::Reader;
+use std::collections::BTreeMap;
+
+use super::ast::{Ast, Query, QueryKind, TermId};
+use super::parse::SmvReader;
 use super::specs::GIVEN;
-use crate::base::{Diagnostics, Sources, Span};
-use crate::lang::cxl::properties_for;
-use crate::lang::syntax::parse_formula;
+use crate::base::{Diagnostics, FileId, Sources, Span};
+use crate::lang::cxl::resolve_formula;
+use crate::lang::syntax::{FormulaAst, Range, parse_foreign_formula};
+use crate::lang::xml::Text;
 use crate::model::{Atom, Formula, Network, Signal};
 
-fn expression(
-    text: &str,
-    ast: &mut Ast,
-    sources: &mut Sources,
-    diagnostics: &mut Diagnostics,
-) -> (Option<TermId>, Span) {
-    let file = sources.add(GIVEN, text);
-    (Reader { file, ast, diagnostics }.read_expression(text), Span::new(file, 0, text.len()))
-}
-
-/// The text with its outermost braces as quotes, which makes each expression a name.
-fn quoted(text: &str) -> String {
-    let mut depth = 0usize;
-    let letter = |c: char| {
-        let before = depth;
-        depth = (depth + usize::from(c == '{')).saturating_sub(usize::from(c == '}'));
-        if before + depth == 1 && before != depth { '\'' } else { c }
-    };
-    text.chars().map(letter).collect()
-}
-
+/// `None` means that an error has been reported.
 pub fn query(
     text: &str,
     ast: &mut Ast,
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
 ) -> Option<Query> {
-    let (as_names, mut trial) = (quoted(text), Diagnostics::default());
-    let (body, span) = expression(text, ast, sources, &mut trial);
-    let has_braces = text.contains('{') && parse_formula(&as_names).is_ok();
-    let is_a_set =
-        as_names.split('\'').step_by(2).any(|outside| outside.contains(" in ")) && body.is_some();
-    if !has_braces || is_a_set {
-        let (body, span) = expression(text, ast, sources, diagnostics);
+    let file = sources.add(GIVEN, text);
+    let span = Span::new(file, 0, text.len());
+    // Braces are also SMV's sets, but a formula such as `x in {1, 2}` is not in csmv's syntax.
+    let kind = if text.contains('{')
+        && let Ok((tree, atoms)) = parse_foreign_formula(text)
+    {
+        QueryKind::Mixed(mixed_formula(file, text, tree, &atoms, ast, diagnostics)?)
+    } else {
+        let body = SmvReader { file, offset: 0, ast, diagnostics }.read_expression(text);
         if body.is_none() {
             diagnostics.warning(span, "for fixpoints, state quantifiers and CTL*, write csmv's syntax, with SMV expressions in braces: `mu Z: {x = 1} + diamond(Z)`");
         }
-        return Some(Query {
-            name: None,
-            question: Question::Formula(GIVEN, body?),
-            context: None,
-            span,
+        QueryKind::Formula(GIVEN, body?)
+    };
+    Some(Query { name: None, kind, context: None, span })
+}
+
+/// Resolves `tree` as a CXL formula over one signal for each distinct expression in `atoms`, and
+/// then replaces each signal by its SMV term.
+fn mixed_formula(
+    file: FileId,
+    text: &str,
+    tree: FormulaAst,
+    atoms: &[Range],
+    ast: &mut Ast,
+    diagnostics: &mut Diagnostics,
+) -> Option<Formula<TermId>> {
+    let span = Span::new(file, 0, text.len());
+    let mut terms = BTreeMap::new();
+    for range in atoms {
+        let expression = &text[range.clone()];
+        terms.entry(expression).or_insert_with(|| {
+            SmvReader { file, offset: range.start, ast, diagnostics }.read_expression(expression)
         });
     }
-    let names: std::collections::BTreeSet<&str> = as_names.split('\'').skip(1).step_by(2).collect();
-    let terms: Vec<Option<TermId>> =
-        names.iter().map(|name| expression(name, ast, sources, diagnostics).0).collect();
     let signals =
-        names.iter().map(|&name| Signal { name: name.to_owned(), is_input: false, span }).collect();
-    let (mut properties, found) = properties_for(
-        &Network { signals, ..Network::default() },
-        std::slice::from_ref(&as_names),
-        sources,
-        std::mem::take(diagnostics),
-    );
-    *diagnostics = found;
-    let formula = properties.pop()?.formula;
-    let term = |atom: &Atom| if let Atom::Signal(id) = atom { terms[id.index()] } else { None };
+        terms.keys().map(|&name| Signal { name: name.to_owned(), is_input: false, span }).collect();
+    let network = Network { signals, ..Network::default() };
+    let formula = resolve_formula(&network, Text::verbatim(text, file, 0), tree, diagnostics);
     if formula.atoms().any(|atom| !matches!(atom, Atom::Signal(_))) {
         diagnostics.error(span, "`initial`, `deadlock` and `terminated` speak of machines");
+        return None;
     }
-    let is_whole = formula.atoms().all(|atom| term(atom).is_some());
-    let formula =
-        formula.map(&mut |atom| term(atom).map_or(Formula::constant(true), Formula::Atom));
-    is_whole.then_some(Query {
-        name: None,
-        question: Question::Mixed(formula),
-        context: None,
-        span,
-    })
+    let terms: Vec<TermId> = terms.into_values().collect::<Option<_>>()?;
+    Some(formula.map(&mut |atom| match atom {
+        Atom::Signal(id) => Formula::Atom(terms[id.index()]),
+        _ => unreachable!("the other atoms were refused above"),
+    }))
 }

@@ -1,7 +1,8 @@
-//! SMV, the language of NuSMV.
+//! Reads SMV, the language of NuSMV, into a flat [`Program`](crate::model::program::Program).
 //!
-//! Reading goes `parse` → `declare` → `behaviour` and `specs`, which build expressions through
-//! `names` and `typing`. `write` exports machines.
+//! `parse` builds the syntax tree and `declare` instantiates the modules. Then `behaviour` adds the
+//! assignments and constraints, and `specs` the properties. Both resolve names through `names` and
+//! build typed expressions through `typing`.
 
 mod ast;
 mod behaviour;
@@ -14,9 +15,9 @@ mod specs;
 mod typing;
 
 use ast::{Ast, Query};
-use names::Flattener;
-use parse::Reader;
-use typing::Builder;
+use names::ModuleFlattener;
+use parse::SmvReader;
+use typing::ProgramBuilder;
 
 use crate::base::{Diagnostics, Sources};
 use crate::lang::{Content, Origin, Overrides, Reading};
@@ -26,7 +27,7 @@ pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
         (Sources::default(), Diagnostics::default(), Ast::default());
     match origin.load(&mut sources, &mut diagnostics) {
         Ok(file) => {
-            _ = Reader { file, ast: &mut ast, diagnostics: &mut diagnostics }
+            _ = SmvReader { file, offset: 0, ast: &mut ast, diagnostics: &mut diagnostics }
                 .read_file(sources.text(file))
         }
         Err(message) => diagnostics.error_without_place(message),
@@ -40,12 +41,13 @@ pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
     if diagnostics.has_errors() {
         return Reading::new(Content::Invalid, sources, diagnostics);
     }
-    let mut flattener = Flattener::new(&ast, Builder { diagnostics, ..Builder::default() });
+    let mut flattener =
+        ModuleFlattener::new(&ast, ProgramBuilder { diagnostics, ..ProgramBuilder::default() });
     if let Some(running) = declare::declare_all(&mut flattener) {
         flattener.add_behaviour(&running);
         flattener.add_specs(&sources, given.as_deref());
     }
-    let Builder { mut program, diagnostics } = flattener.builder;
+    let ProgramBuilder { mut program, diagnostics } = flattener.builder;
     program.name = origin.stem();
     Reading::new(Content::Program(program), sources, diagnostics)
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ast::{Ast, Form, Item, TermId};
-use super::typing::{Builder, NOT_EXHAUSTIVE};
+use super::ast::{Ast, ModuleItem, SmvForm, TermId};
+use super::typing::{NOT_EXHAUSTIVE, ProgramBuilder};
 use crate::base::index::index_type;
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
@@ -22,7 +22,7 @@ pub struct Instance<'a> {
     /// Its full name; empty for `main`.
     pub path: String,
     /// With those of the modules that it inherits by `ISA`.
-    pub items: Vec<&'a Item>,
+    pub items: Vec<&'a ModuleItem>,
     /// 0 for `main`, and for all that no `process` encloses.
     pub process: usize,
 }
@@ -31,7 +31,7 @@ pub struct Instance<'a> {
 pub enum Entity {
     /// A variable, or `running`.
     Value(ExprId),
-    /// Its elements are entities of their own, from this index on.
+    /// The lowest index and the length. Each element is a separate entity, such as `a[0]`.
     Array(BigInt, usize),
     Instance(InstanceId),
     /// A define or a parameter: a term, and the instance in which it was written.
@@ -42,24 +42,24 @@ pub enum Entity {
 
 /// What a name stands for.
 #[derive(Clone)]
-pub enum Place {
+pub enum Referent {
     Named(String),
     Value(ExprId),
     /// An array that a define lists; its first index is 0.
-    Listed(Arc<[Place]>),
+    Listed(Arc<[Referent]>),
     /// The option whose condition holds, for an index that is not constant.
-    Chosen(Arc<[(ExprId, Place)]>),
+    Chosen(Arc<[(ExprId, Referent)]>),
 }
 
-pub struct Flattener<'a> {
+pub struct ModuleFlattener<'a> {
     pub ast: &'a Ast,
-    pub builder: Builder,
+    pub builder: ProgramBuilder,
     pub instances: Vec<Instance<'a>>,
     /// By full name.
     pub entities: FxHashMap<String, Entity>,
     pub symbols: FxHashSet<Arc<str>>,
     has_dotted_symbols: bool,
-    aliases: FxHashMap<String, Option<Place>>,
+    aliases: FxHashMap<String, Option<Referent>>,
     /// The aliases being resolved, each with its depth.
     resolving: FxHashMap<String, usize>,
     is_too_large: bool,
@@ -69,9 +69,9 @@ pub fn joined(path: &str, name: &str) -> String {
     if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
 }
 
-impl<'a> Flattener<'a> {
-    pub fn new(ast: &'a Ast, builder: Builder) -> Self {
-        Flattener {
+impl<'a> ModuleFlattener<'a> {
+    pub fn new(ast: &'a Ast, builder: ProgramBuilder) -> Self {
+        ModuleFlattener {
             ast,
             builder,
             instances: Vec::new(),
@@ -92,11 +92,13 @@ impl<'a> Flattener<'a> {
     pub fn literal_name(&self, term: TermId) -> Option<String> {
         let (form, operands) = (&self.ast.terms[term].form, &self.ast.terms[term].operands);
         deeper(|| match (form, &operands[..]) {
-            (Form::Name(name), _) => Some(name.clone()),
-            (Form::Constant(Value::Integer(index)), _) => Some(index.to_string()),
-            (Form::Operator("neg"), &[index]) => Some(format!("-{}", self.literal_name(index)?)),
-            (Form::Member(field), &[base]) => Some(format!("{}.{field}", self.literal_name(base)?)),
-            (Form::Subscript, &[base, index]) => {
+            (SmvForm::Name(name), _) => Some(name.clone()),
+            (SmvForm::Constant(Value::Integer(index)), _) => Some(index.to_string()),
+            (SmvForm::Operator("neg"), &[index]) => Some(format!("-{}", self.literal_name(index)?)),
+            (SmvForm::Member(field), &[base]) => {
+                Some(format!("{}.{field}", self.literal_name(base)?))
+            }
+            (SmvForm::Subscript, &[base, index]) => {
                 Some(format!("{}[{}]", self.literal_name(base)?, self.literal_name(index)?))
             }
             _ => None,
@@ -116,8 +118,8 @@ impl<'a> Flattener<'a> {
     }
 
     pub fn value(&mut self, term: TermId, instance: InstanceId) -> Option<ExprId> {
-        let place = self.place(term, instance)?;
-        self.value_at(place, self.span(term))
+        let referent = self.referent(term, instance)?;
+        self.value_at(referent, self.span(term))
     }
 
     pub fn condition(&mut self, term: TermId, instance: InstanceId) -> Option<ExprId> {
@@ -125,7 +127,7 @@ impl<'a> Flattener<'a> {
         self.builder.condition(value, self.span(term))
     }
 
-    /// All are resolved before any mistake ends it, so that each is reported.
+    /// Resolves every term even after one has failed, so that all errors are reported.
     fn values(&mut self, terms: &[TermId], instance: InstanceId) -> Option<Vec<ExprId>> {
         terms
             .iter()
@@ -135,7 +137,7 @@ impl<'a> Flattener<'a> {
             .collect()
     }
 
-    pub fn place(&mut self, term: TermId, instance: InstanceId) -> Option<Place> {
+    pub fn referent(&mut self, term: TermId, instance: InstanceId) -> Option<Referent> {
         if self.builder.program.exprs.len() > MOST_EXPRESSIONS {
             if !std::mem::replace(&mut self.is_too_large, true) {
                 self.builder.diagnostics.error(
@@ -148,25 +150,25 @@ impl<'a> Flattener<'a> {
         deeper(|| self.resolve(term, instance))
     }
 
-    fn resolve(&mut self, id: TermId, instance: InstanceId) -> Option<Place> {
+    fn resolve(&mut self, id: TermId, instance: InstanceId) -> Option<Referent> {
         let term = &self.ast.terms[id];
         let span = term.span;
         let value = match (&term.form, &term.operands[..]) {
-            (Form::Name(name), _) => return self.name(name, instance, span),
-            (Form::Member(field), &[base]) => match self.dotted_symbol(id) {
+            (SmvForm::Name(name), _) => return self.name(name, instance, span),
+            (SmvForm::Member(field), &[base]) => match self.dotted_symbol(id) {
                 Some(symbol) => return self.name(&symbol, instance, span),
                 None => return self.base(base, instance).and_then(|base| self.member(base, field, span)),
             },
-            (Form::Subscript, &[base, index]) => {
+            (SmvForm::Subscript, &[base, index]) => {
                 let (base, index) = (self.base(base, instance), self.value(index, instance));
                 return self.element(base?, index?, span);
             }
-            (Form::Array, elements) => return elements.iter().map(|&element| self.place(element, instance)).collect::<Option<_>>().map(Place::Listed),
-            (Form::Constant(value), _) => Some(self.builder.constant(value.clone(), span)),
-            (Form::Temporal(word, _), _) => {
+            (SmvForm::Array, elements) => return elements.iter().map(|&element| self.referent(element, instance)).collect::<Option<_>>().map(Referent::Listed),
+            (SmvForm::Constant(value), _) => Some(self.builder.constant(value.clone(), span)),
+            (SmvForm::Temporal(word, _), _) => {
                 self.builder.fail(span, format!("`{word}` may stand only in a property, and there only under Boolean and temporal operators"))
             }
-            (Form::Case, arms) => {
+            (SmvForm::Case, arms) => {
                 let arm = |(at, &term): (usize, &TermId)| if at % 2 == 0 { self.condition(term, instance) } else { self.value(term, instance) };
                 let operands: Vec<Option<ExprId>> = arms.iter().enumerate().map(arm).collect();
                 self.builder.case(operands.into_iter().collect::<Option<_>>()?, NOT_EXHAUSTIVE, span)
@@ -174,29 +176,29 @@ impl<'a> Flattener<'a> {
             (form, operands) => {
                 let operands = self.values(operands, instance)?;
                 match form {
-                    Form::Operator(word) => self.builder.operator(word, operands, span),
-                    Form::Subscript => self.builder.slice(operands[0], [operands[1], operands[2]], span),
+                    SmvForm::Operator(word) => self.builder.operator(word, operands, span),
+                    SmvForm::Subscript => self.builder.slice(operands[0], [operands[1], operands[2]], span),
                     _ => self.builder.union(operands, span),
                 }
             }
         };
-        value.map(Place::Value)
+        value.map(Referent::Value)
     }
 
     /// What stands before a dot or an index. `a[0]` may be declared without `a`.
-    fn base(&mut self, term: TermId, instance: InstanceId) -> Option<Place> {
+    fn base(&mut self, term: TermId, instance: InstanceId) -> Option<Referent> {
         match &self.ast.terms[term].form {
-            Form::Name(name) if name != "self" => {
+            SmvForm::Name(name) if name != "self" => {
                 self.follow(joined(&self.instances[instance.index()].path, name), self.span(term))
             }
-            _ => self.place(term, instance),
+            _ => self.referent(term, instance),
         }
     }
 
-    fn name(&mut self, name: &str, instance: InstanceId, span: Span) -> Option<Place> {
+    fn name(&mut self, name: &str, instance: InstanceId, span: Span) -> Option<Referent> {
         let path = &self.instances[instance.index()].path;
         if name == "self" {
-            return Some(Place::Named(path.clone()));
+            return Some(Referent::Named(path.clone()));
         }
         let full = joined(path, name);
         match (self.symbols.get(name), self.entities.contains_key(&full)) {
@@ -207,18 +209,18 @@ impl<'a> Flattener<'a> {
                 ),
             ),
             (Some(symbol), false) => {
-                Some(Place::Value(self.builder.constant(Value::Symbol(symbol.clone()), span)))
+                Some(Referent::Value(self.builder.constant(Value::Symbol(symbol.clone()), span)))
             }
             (None, _) => self.follow(full, span),
         }
     }
 
-    /// The place that a full name leads to, once defines and parameters are seen through.
-    fn follow(&mut self, full: String, span: Span) -> Option<Place> {
+    /// The referent that a full name leads to, once defines and parameters are seen through.
+    fn follow(&mut self, full: String, span: Span) -> Option<Referent> {
         let (term, home) = match self.entities.get(&full) {
             Some(&Entity::Alias(term, home)) => (term, home),
             Some(Entity::Broken) => return None,
-            _ => return Some(Place::Named(full)),
+            _ => return Some(Referent::Named(full)),
         };
         if let Some(known) = self.aliases.get(&full) {
             return known.clone();
@@ -237,30 +239,30 @@ impl<'a> Flattener<'a> {
                 .fail(span, format!("a circular definition: {} -> {full}", names.join(" -> ")));
         }
         self.resolving.insert(full.clone(), self.resolving.len());
-        let place = self.place(term, home);
+        let referent = self.referent(term, home);
         self.resolving.remove(&full);
-        self.aliases.insert(full, place.clone());
-        place
+        self.aliases.insert(full, referent.clone());
+        referent
     }
 
     fn each_option(
         &mut self,
-        options: Arc<[(ExprId, Place)]>,
-        mut step: impl FnMut(&mut Self, Place) -> Option<Place>,
-    ) -> Option<Place> {
+        options: Arc<[(ExprId, Referent)]>,
+        mut step: impl FnMut(&mut Self, Referent) -> Option<Referent>,
+    ) -> Option<Referent> {
         options
             .iter()
             .cloned()
             .map(|(condition, option)| Some((condition, step(self, option)?)))
             .collect::<Option<_>>()
-            .map(Place::Chosen)
+            .map(Referent::Chosen)
     }
 
-    fn member(&mut self, base: Place, field: &str, span: Span) -> Option<Place> {
+    fn member(&mut self, base: Referent, field: &str, span: Span) -> Option<Referent> {
         match base {
-            Place::Named(path) => self.follow(joined(&path, field), span),
-            Place::Chosen(options) => {
-                self.each_option(options, |this, option| this.member(option, field, span))
+            Referent::Named(path) => self.follow(joined(&path, field), span),
+            Referent::Chosen(options) => {
+                self.each_option(options, |flattener, option| flattener.member(option, field, span))
             }
             _ => self
                 .builder
@@ -269,34 +271,36 @@ impl<'a> Flattener<'a> {
     }
 
     /// The indices of an array.
-    pub fn indices(&self, place: &Place) -> Option<Vec<BigInt>> {
-        let (low, count) = match place {
-            Place::Named(name) if let Some(Entity::Array(low, count)) = self.entities.get(name) => {
+    pub fn indices(&self, referent: &Referent) -> Option<Vec<BigInt>> {
+        let (low, count) = match referent {
+            Referent::Named(name)
+                if let Some(Entity::Array(low, count)) = self.entities.get(name) =>
+            {
                 (low.clone(), *count)
             }
-            Place::Listed(elements) => (BigInt::ZERO, elements.len()),
-            Place::Chosen(options) => return self.indices(&options[0].1),
+            Referent::Listed(elements) => (BigInt::ZERO, elements.len()),
+            Referent::Chosen(options) => return self.indices(&options[0].1),
             _ => return None,
         };
         Some((0..count).map(|offset| &low + offset).collect())
     }
 
-    pub fn element(&mut self, base: Place, index: ExprId, span: Span) -> Option<Place> {
+    pub fn element(&mut self, base: Referent, index: ExprId, span: Span) -> Option<Referent> {
         let fixed = self
             .builder
             .value_of(index)
             .filter(|value| matches!(value, Value::Integer(_) | Value::Word(..)))
             .map(Value::number);
         match (base, fixed) {
-            (Place::Chosen(options), _) => self.each_option(options, |this, option| this.element(option, index, span)),
-            (Place::Named(name), Some(fixed)) => match self.entities.get(&name) {
+            (Referent::Chosen(options), _) => self.each_option(options, |flattener, option| flattener.element(option, index, span)),
+            (Referent::Named(name), Some(fixed)) => match self.entities.get(&name) {
                 Some(Entity::Array(low, count)) if fixed < *low || fixed >= low + count => {
                     self.builder.fail(span, format!("the index {fixed} is outside {low}..{} of `{name}`", low + count - 1))
                 }
                 Some(Entity::Value(_)) => self.builder.fail(span, format!("`{name}` is not an array; a bit of a word is selected by `[{fixed}:{fixed}]`")),
                 _ => self.follow(format!("{name}[{fixed}]"), span),
             },
-            (Place::Listed(elements), Some(fixed)) => match usize::try_from(&fixed).ok().filter(|&at| at < elements.len()) {
+            (Referent::Listed(elements), Some(fixed)) => match usize::try_from(&fixed).ok().filter(|&at| at < elements.len()) {
                 Some(at) => Some(elements[at].clone()),
                 None => self.builder.fail(span, format!("the index {fixed} is outside 0..{}", elements.len() - 1)),
             },
@@ -307,18 +311,18 @@ impl<'a> Flattener<'a> {
                     let at = self.builder.constant(Value::Integer(at), span);
                     Some((self.builder.operator("=", vec![index, at], span)?, self.element(base.clone(), at, span)?))
                 };
-                indices.into_iter().map(option).collect::<Option<_>>().map(Place::Chosen)
+                indices.into_iter().map(option).collect::<Option<_>>().map(Referent::Chosen)
             }
         }
     }
 
-    pub fn value_at(&mut self, place: Place, span: Span) -> Option<ExprId> {
-        let name = match place {
-            Place::Value(value) => return Some(value),
-            Place::Listed(_) => {
+    pub fn value_at(&mut self, referent: Referent, span: Span) -> Option<ExprId> {
+        let name = match referent {
+            Referent::Value(value) => return Some(value),
+            Referent::Listed(_) => {
                 return self.builder.fail(span, "this is an array; it needs an index");
             }
-            Place::Chosen(options) => {
+            Referent::Chosen(options) => {
                 let arms = options
                     .iter()
                     .cloned()
@@ -330,7 +334,7 @@ impl<'a> Flattener<'a> {
                     span,
                 );
             }
-            Place::Named(name) => name,
+            Referent::Named(name) => name,
         };
         match self.entities.get(&name) {
             Some(Entity::Value(value)) => return Some(*value),
@@ -367,13 +371,13 @@ impl<'a> Flattener<'a> {
         None
     }
 
-    /// The variable that `place` is, if it is one.
+    /// The variable that `referent` is, if it is one.
     pub fn variable_at(
         &mut self,
-        place: Place,
+        referent: Referent,
         span: Span,
     ) -> Option<crate::model::program::VariableId> {
-        let value = self.value_at(place, span)?;
+        let value = self.value_at(referent, span)?;
         match self.builder.program.exprs[value].op {
             Op::Variable(id) => Some(id),
             _ => self

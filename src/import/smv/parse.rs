@@ -3,7 +3,7 @@
 use pest::Parser;
 use pest::iterators::{Pair, Pairs};
 
-use super::ast::{Ast, Item, Module, Moment, Query, Question, TermId, TypeSpec};
+use super::ast::{AssignmentTime, Ast, Module, ModuleItem, Query, QueryKind, TermId, TypeSpec};
 use crate::base::limits::with_stack;
 use crate::base::{Diagnostics, FileId, Span};
 use crate::lang::syntax::first_token;
@@ -15,12 +15,14 @@ const STACK_BYTES_PER_LEVEL: usize = 24 << 10;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/smv.pest"]
-struct Grammar;
+struct SmvGrammar;
 
 pub type Token<'a> = Pair<'a, Rule>;
 
-pub struct Reader<'a> {
+pub struct SmvReader<'a> {
     pub file: FileId,
+    /// Where the text that is parsed starts in the file.
+    pub offset: usize,
     pub ast: &'a mut Ast,
     pub diagnostics: &'a mut Diagnostics,
 }
@@ -52,23 +54,23 @@ pub fn take<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) -> Token<'a> {
     tokens.next().expect("the grammar provides this part")
 }
 
-/// The entry of `words` that equals `text`, which outlives the text.
+/// The entry of the space-separated `words` that equals `text`, as a `'static` string.
 pub fn spelled(words: &'static str, text: &str) -> &'static str {
     words.split(' ').find(|word| *word == text).expect("the grammar has no other word here")
 }
 
-/// Of the name or number at the start. In a name, `--` starts no comment.
+/// The length of the name or number that `text` starts with. Inside a name, `--` starts no comment.
 pub fn name_length(text: &[u8]) -> usize {
-    let is_a_name = text.first().is_some_and(|own| own.is_ascii_alphabetic() || *own == b'_');
+    let is_a_name = text.first().is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_');
     let goes_on = |at: &usize| match text[*at] {
         b'-' => is_a_name && text.get(at + 1) != Some(&b'>'),
         b'$' | b'#' => is_a_name,
-        own => own.is_ascii_alphanumeric() || own == b'_',
+        byte => byte.is_ascii_alphanumeric() || byte == b'_',
     };
     (0..text.len()).take_while(goes_on).count()
 }
 
-/// Of the comment at the start.
+/// The length of the comment that `text` starts with, if any.
 pub fn comment_length(text: &str) -> Option<usize> {
     match text.strip_prefix("/--") {
         Some(rest) => Some(rest.find("--/").map_or(text.len(), |end| end + 6)),
@@ -100,9 +102,9 @@ fn nesting(text: &str) -> Result<usize, usize> {
     Ok(deepest)
 }
 
-impl Reader<'_> {
+impl SmvReader<'_> {
     pub fn span(&self, token: &Token<'_>) -> Span {
-        let start = token.as_span().start();
+        let start = self.offset + token.as_span().start();
         Span::new(self.file, start, start + token.as_str().trim_end().len())
     }
 
@@ -127,12 +129,12 @@ impl Reader<'_> {
     ) -> Option<T> {
         let too_deep = |at: usize| {
             self.diagnostics.error(
-                Span::new(self.file, at, at + 1),
+                Span::new(self.file, self.offset + at, self.offset + at + 1),
                 format!("this is nested more than {MOST_NESTING} deep"),
             )
         };
         let depth = nesting(text).map_err(too_deep).ok()?;
-        with_stack((depth + 20) * STACK_BYTES_PER_LEVEL, || match Grammar::parse(rule, text) {
+        with_stack((depth + 20) * STACK_BYTES_PER_LEVEL, || match SmvGrammar::parse(rule, text) {
             Ok(tokens) => Some(build(self, tokens)),
             Err(error) => {
                 self.explain(text, &error);
@@ -166,7 +168,7 @@ impl Reader<'_> {
             Some("csmv runs no preprocessor; expand the file with `cpp -P` first".to_owned())
         } else if !word.is_empty()
             && word.is_ascii()
-            && Grammar::parse(Rule::identifier, word).is_err()
+            && SmvGrammar::parse(Rule::identifier, word).is_err()
             && !word.starts_with(char::is_numeric)
         {
             Some(format!("`{word}` is a reserved word"))
@@ -174,7 +176,7 @@ impl Reader<'_> {
             None
         };
         self.diagnostics.error_with_help(
-            Span::new(self.file, at, at + length),
+            Span::new(self.file, self.offset + at, self.offset + at + length),
             format!("expected {expected}, found {found}"),
             || help,
         );
@@ -192,7 +194,7 @@ impl Reader<'_> {
         Module { name: name.as_str().to_owned(), span: self.span(&name), parameters, items }
     }
 
-    fn section(&mut self, token: Token<'_>, items: &mut Vec<Item>) {
+    fn section(&mut self, token: Token<'_>, items: &mut Vec<ModuleItem>) {
         let (rule, span) = (token.as_rule(), self.span(&token));
         let mut inner = parts(token);
         match rule {
@@ -204,7 +206,7 @@ impl Reader<'_> {
                 };
                 for mut declaration in inner.map(parts) {
                     let name = self.term(take(&mut declaration));
-                    items.push(Item::Variable(
+                    items.push(ModuleItem::Variable(
                         name,
                         lifetime,
                         self.type_spec(take(&mut declaration)),
@@ -212,20 +214,20 @@ impl Reader<'_> {
                 }
             }
             Rule::defines => items.extend(inner.map(parts).map(|mut define| {
-                Item::Define(self.term(take(&mut define)), self.term(take(&mut define)))
+                ModuleItem::Define(self.term(take(&mut define)), self.term(take(&mut define)))
             })),
             Rule::assignments => {
                 for mut assignment in inner.map(|assignment| parts(assignment).peekable()) {
-                    let moment = match assignment
+                    let time = match assignment
                         .next_if(|part| part.as_rule() == Rule::moment)
                         .map(|word| word.as_str())
                     {
-                        None => Moment::Always,
-                        Some("init") => Moment::Init,
-                        Some(_) => Moment::Next,
+                        None => AssignmentTime::Always,
+                        Some("init") => AssignmentTime::Init,
+                        Some(_) => AssignmentTime::Next,
                     };
-                    items.push(Item::Assign(
-                        moment,
+                    items.push(ModuleItem::Assign(
+                        time,
                         self.term(take(&mut assignment)),
                         self.term(take(&mut assignment)),
                     ));
@@ -234,17 +236,19 @@ impl Reader<'_> {
             Rule::constraint => {
                 let keyword =
                     spelled("INIT INVAR TRANS FAIRNESS JUSTICE", take(&mut inner).as_str());
-                items.push(Item::Constraint(keyword, self.term(take(&mut inner))));
+                items.push(ModuleItem::Constraint(keyword, self.term(take(&mut inner))));
             }
             Rule::compassion => {
-                items.push(Item::Compassion([(); 2].map(|()| self.term(take(&mut inner)))))
+                items.push(ModuleItem::Compassion([(); 2].map(|()| self.term(take(&mut inner)))))
             }
-            Rule::constants => items.extend(inner.map(|name| Item::Constant(self.term(name)))),
-            Rule::isa => items.push(Item::Isa(take(&mut inner).as_str().to_owned(), span)),
+            Rule::constants => {
+                items.extend(inner.map(|name| ModuleItem::Constant(self.term(name))))
+            }
+            Rule::isa => items.push(ModuleItem::Isa(take(&mut inner).as_str().to_owned(), span)),
             Rule::functions => self
                 .diagnostics
                 .error(span, "`FUN` declares uninterpreted functions, which csmv does not support"),
-            _ => items.push(Item::Query(self.query(rule, inner))),
+            _ => items.push(ModuleItem::Query(self.query(rule, inner))),
         }
     }
 
@@ -257,13 +261,13 @@ impl Reader<'_> {
             .map(|name| self.ast.terms[name].span);
         let body = take(&mut inner);
         let span = self.span(&body);
-        let question = match (keyword, rule) {
-            (Some(keyword), _) => Question::Formula(keyword, self.term(body)),
-            (_, Rule::psl) => Question::Psl,
+        let kind = match (keyword, rule) {
+            (Some(keyword), _) => QueryKind::Formula(keyword, self.term(body)),
+            (_, Rule::psl) => QueryKind::Psl,
             _ => {
                 let mut distance = parts(body);
                 let is_longest = take(&mut distance).as_str() == "MAX";
-                Question::Distance {
+                QueryKind::Distance {
                     is_longest,
                     ends: [(); 2].map(|()| self.term(take(&mut distance))),
                 }
@@ -273,7 +277,7 @@ impl Reader<'_> {
             .next()
             .and_then(|context| parts(context).next())
             .map(|instance| self.term(instance));
-        Query { name, question, context, span }
+        Query { name, kind, context, span }
     }
 
     fn type_spec(&mut self, token: Token<'_>) -> TypeSpec {

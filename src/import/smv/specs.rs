@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ast::{Form, Item, Query, Question, TermId};
-use super::behaviour::Reach;
-use super::names::{Entity, Flattener, InstanceId, Place, joined};
+use super::ast::{ModuleItem, Query, QueryKind, SmvForm, TermId};
+use super::behaviour::ReadAccess;
+use super::names::{Entity, InstanceId, ModuleFlattener, Referent, joined};
 use super::parse::{comment_length, name_length};
 use crate::base::{Sources, Span};
 use crate::lang::syntax::MOST_NESTING;
@@ -17,8 +17,8 @@ pub const GIVEN: &str = "--formula";
 const MOST_PAST_STEPS: u64 = 200;
 const MOST_UNROLLED_TERMS: u64 = 100_000;
 
-struct Translator<'f, 'a> {
-    flattener: &'f mut Flattener<'a>,
+struct SpecTranslator<'f, 'a> {
+    flattener: &'f mut ModuleFlattener<'a>,
     instance: InstanceId,
     keyword: &'static str,
     /// Where each atom is written.
@@ -40,16 +40,15 @@ fn text(sources: &Sources, span: Span) -> String {
     kept.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-impl<'a> Flattener<'a> {
+impl<'a> ModuleFlattener<'a> {
     /// In file order, and the instances of one property by name. `given` ones replace the file's.
     pub fn add_specs(&mut self, sources: &Sources, given: Option<&[Query]>) {
         let mut queries: Vec<(&Query, InstanceId)> = Vec::new();
         for (index, instance) in self.instances.iter().enumerate() {
-            let own = instance
-                .items
-                .iter()
-                .filter_map(|&item| if let Item::Query(query) = item { Some(query) } else { None });
-            queries.extend(own.map(|query| (query, InstanceId::from_index(index))));
+            let stated = instance.items.iter().filter_map(|&item| {
+                if let ModuleItem::Query(query) = item { Some(query) } else { None }
+            });
+            queries.extend(stated.map(|query| (query, InstanceId::from_index(index))));
         }
         queries
             .sort_by_key(|&(query, instance)| (query.span, &self.instances[instance.index()].path));
@@ -59,11 +58,11 @@ impl<'a> Flattener<'a> {
         let (mut numbers, mut names) = (FxHashMap::<&str, usize>::default(), FxHashSet::default());
         for copies in queries.chunk_by(|a, b| a.0.span == b.0.span) {
             let query = copies[0].0;
-            let own_name = query.name.map_or_else(
+            let local_name = query.name.map_or_else(
                 || {
-                    let stem = match query.question {
-                        Question::Distance { .. } => "compute",
-                        Question::Formula(GIVEN, _) | Question::Mixed(_) => "formula",
+                    let stem = match query.kind {
+                        QueryKind::Distance { .. } => "compute",
+                        QueryKind::Formula(GIVEN, _) | QueryKind::Mixed(_) => "formula",
                         _ => "spec",
                     };
                     format!(
@@ -74,7 +73,7 @@ impl<'a> Flattener<'a> {
                 |span| text(sources, span),
             );
             for &(_, instance) in copies {
-                let name = joined(&self.instances[instance.index()].path, &own_name);
+                let name = joined(&self.instances[instance.index()].path, &local_name);
                 if !names.insert(name.clone()) {
                     self.builder.diagnostics.error(
                         query.name.unwrap_or(query.span),
@@ -94,8 +93,8 @@ impl<'a> Flattener<'a> {
         sources: &Sources,
     ) -> Option<()> {
         if let Some(context) = query.context {
-            instance = match self.place(context, instance)? {
-                Place::Named(path)
+            instance = match self.referent(context, instance)? {
+                Referent::Named(path)
                     if let Some(Entity::Instance(inner)) = self.entities.get(&path) =>
                 {
                     *inner
@@ -108,11 +107,11 @@ impl<'a> Flattener<'a> {
             };
         }
         let keyword =
-            if let Question::Formula(keyword, _) = query.question { keyword } else { "COMPUTE" };
+            if let QueryKind::Formula(keyword, _) = query.kind { keyword } else { "COMPUTE" };
         let mut translator =
-            Translator { flattener: self, instance, keyword, atoms: FxHashMap::default() };
-        let formula = match query.question {
-            Question::Distance { is_longest, ends } => {
+            SpecTranslator { flattener: self, instance, keyword, atoms: FxHashMap::default() };
+        let formula = match query.kind {
+            QueryKind::Distance { is_longest, ends } => {
                 let [from, to] = ends.map(|end| translator.formula(end, 0));
                 self.builder.program.distances.push(Distance {
                     name,
@@ -122,24 +121,28 @@ impl<'a> Flattener<'a> {
                 });
                 return Some(());
             }
-            Question::Psl => Formula::constant(true),
-            Question::Mixed(ref own) => {
+            QueryKind::Psl => Formula::constant(true),
+            QueryKind::Mixed(ref formula) => {
                 translator.keyword = "a formula with braces";
-                own.map(&mut |&term| translator.atom(term).unwrap_or(Formula::constant(true)))
+                formula.map(&mut |&term| translator.atom(term).unwrap_or(Formula::constant(true)))
             }
-            Question::Formula("INVARSPEC", body) => {
+            QueryKind::Formula("INVARSPEC", body) => {
                 translator.formula(body, 0)?.under(Operator::Invariant)
             }
-            Question::Formula("LTLSPEC" | GIVEN, body) => {
+            QueryKind::Formula("LTLSPEC" | GIVEN, body) => {
                 translator.formula(body, 0)?.under(Operator::AllPaths)
             }
-            Question::Formula(_, body) => translator.formula(body, 0)?,
+            QueryKind::Formula(_, body) => translator.formula(body, 0)?,
         };
         let operand = |(&atom, &span): (&ExprId, &Span)| {
-            let own = text(sources, span);
+            let written = text(sources, span);
             (
                 atom,
-                if own.contains(|c: char| " =<>&|".contains(c)) { format!("({own})") } else { own },
+                if written.contains(|c: char| " =<>&|".contains(c)) {
+                    format!("({written})")
+                } else {
+                    written
+                },
             )
         };
         let atoms: FxHashMap<ExprId, String> = translator.atoms.iter().map(operand).collect();
@@ -153,7 +156,7 @@ impl<'a> Flattener<'a> {
         };
         let premises =
             formula.premises().into_iter().take(4).map(premise_text).collect::<Vec<_>>().join(", ");
-        let unsupported = matches!(query.question, Question::Psl)
+        let unsupported = matches!(query.kind, QueryKind::Psl)
             .then(|| "csmv does not support PSLSPEC".to_owned());
         let (text, span) = (text(sources, query.span), Some(query.span));
         let property = Property {
@@ -171,18 +174,18 @@ impl<'a> Flattener<'a> {
     }
 }
 
-impl Translator<'_, '_> {
+impl SpecTranslator<'_, '_> {
     fn atom(&mut self, id: TermId) -> Option<Formula<ExprId>> {
-        let reach = if matches!(self.keyword, "LTLSPEC" | "INVARSPEC" | GIVEN) {
-            Reach::NextState
+        let access = if matches!(self.keyword, "LTLSPEC" | "INVARSPEC" | GIVEN) {
+            ReadAccess::NextState
         } else {
-            Reach::State
+            ReadAccess::State
         };
-        let whole = self.flattener.constraint(id, self.instance, reach, self.keyword)?;
+        let whole = self.flattener.constraint(id, self.instance, access, self.keyword)?;
         self.flattener.builder.program.observed.push(whole);
         // An implication is kept in view, so that a premise that is never true can be named.
         let term = &self.flattener.ast.terms[id];
-        let (Form::Operator("->"), &[premise, conclusion]) = (&term.form, &term.operands[..])
+        let (SmvForm::Operator("->"), &[premise, conclusion]) = (&term.form, &term.operands[..])
         else {
             self.atoms.insert(whole, term.span);
             return Some(Formula::Atom(whole));
@@ -207,13 +210,13 @@ impl Translator<'_, '_> {
                     .builder
                     .fail(term.span, format!("this is nested more than {MOST_NESTING} deep"));
             }
-            Form::Temporal(..) => None,
-            Form::Operator("!") => Some(Operator::Not),
-            Form::Operator("&") => Some(Operator::And),
-            Form::Operator("|") => Some(Operator::Or),
-            Form::Operator("->") => Some(Operator::Implies),
-            Form::Operator("xor" | "!=") => Some(Operator::Xor),
-            Form::Operator("xnor" | "<->" | "=") => Some(Operator::Iff),
+            SmvForm::Temporal(..) => None,
+            SmvForm::Operator("!") => Some(Operator::Not),
+            SmvForm::Operator("&") => Some(Operator::And),
+            SmvForm::Operator("|") => Some(Operator::Or),
+            SmvForm::Operator("->") => Some(Operator::Implies),
+            SmvForm::Operator("xor" | "!=") => Some(Operator::Xor),
+            SmvForm::Operator("xnor" | "<->" | "=") => Some(Operator::Iff),
             // This reports the temporal operator that is out of place.
             _ => return self.atom(id),
         };
@@ -222,7 +225,7 @@ impl Translator<'_, '_> {
         let operands: Vec<Formula<ExprId>> = operands.into_iter().collect::<Option<_>>()?;
 
         match term.form {
-            Form::Temporal(word, bounds) => self.temporal(word, bounds, operands, term.span),
+            SmvForm::Temporal(word, bounds) => self.temporal(word, bounds, operands, term.span),
             _ => Some(Formula::Apply(operator?, operands)),
         }
     }

@@ -1,4 +1,5 @@
-//! Builds a program's expressions: checks their types, and works out those that are constant.
+//! Builds a program's expressions and checks their types. Constants are folded by
+//! [`Function::apply`], the arithmetic of the reference semantics.
 
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
@@ -12,7 +13,7 @@ pub const NOT_EXHAUSTIVE: &str = "the conditions of this `case` are not exhausti
 
 /// On `None` the mistake has been reported.
 #[derive(Default)]
-pub struct Builder {
+pub struct ProgramBuilder {
     pub program: Program,
     pub diagnostics: Diagnostics,
 }
@@ -23,7 +24,7 @@ pub fn common_type(a: Type, b: Type) -> Option<Type> {
     if a == b { Some(a) } else { (is_listed(a) && is_listed(b)).then_some(Type::Mixed) }
 }
 
-impl Builder {
+impl ProgramBuilder {
     pub fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Option<T> {
         self.diagnostics.error(span, message);
         None
@@ -92,9 +93,18 @@ impl Builder {
         format!("{}{}", if expr.is_set { "a set of " } else { "" }, expr.ty)
     }
 
-    pub fn mismatch<T>(&mut self, span: Span, message: String, involved: &[ExprId]) -> Option<T> {
+    /// Reports a type error about the `involved` expressions, where the context asks for `expected`.
+    pub fn mismatch<T>(
+        &mut self,
+        span: Span,
+        message: String,
+        expected: Option<Type>,
+        involved: &[ExprId],
+    ) -> Option<T> {
+        let types = involved.iter().map(|&id| self.program.exprs[id].ty);
+        let has_boolean = types.chain(expected).any(|ty| ty == Type::Boolean);
         let is_bit = |&id: &ExprId| matches!(self.value_of(id), Some(Value::Integer(number)) if number.bits() <= 1);
-        let help = (message.contains("boolean") && involved.iter().any(is_bit))
+        let help = (has_boolean && involved.iter().any(is_bit))
             .then(|| "truth values are written TRUE and FALSE, not 1 and 0".to_owned());
         self.diagnostics.error_with_help(span, message, || help);
         None
@@ -106,6 +116,7 @@ impl Builder {
             _ => self.mismatch(
                 span,
                 format!("this must be boolean, but it is {}", self.describe(id)),
+                Some(Type::Boolean),
                 &[id],
             ),
         }
@@ -118,6 +129,7 @@ impl Builder {
                 return self.mismatch(
                     span,
                     format!("this mixes {ty} with {}", self.describe(value)),
+                    None,
                     values,
                 );
             };
@@ -233,6 +245,7 @@ impl Builder {
             self.mismatch(
                 span,
                 format!("`{spelling}` cannot be applied to {}", described.join(" and ")),
+                None,
                 &operands,
             )
         })

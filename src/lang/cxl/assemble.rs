@@ -5,10 +5,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declare::Declarations;
-use super::items::{Claim, Parsed, PropertyItem, Written};
+use super::items::{Parsed, PropertyBody, PropertyItem, WithText};
 use super::resolve::Resolver;
-use super::scope::{Argument, Evaluator, Scope};
-use crate::lang::syntax::{Constant, Expr, Kind, Name, Requirement};
+use super::scope::{Argument, ConstantEvaluator, Scope};
+use crate::lang::syntax::{Constant, FormulaAst, FormulaKind, Name, Requirement};
 use crate::model::code::Code;
 use crate::model::{
     Assumption, Atom, Edge, FairConstraint, Fairness, Formula, Guard, MachineId, NO_DEADLOCK,
@@ -25,7 +25,7 @@ struct Assembler<'a> {
 /// `given` formulas, if there are any, take the place of the file's properties.
 pub fn assemble(
     declarations: &Declarations,
-    evaluator: &mut Evaluator,
+    evaluator: &mut ConstantEvaluator,
     arguments: &[(String, Rc<Argument>)],
     fairness: Fairness,
     given: Option<&[PropertyItem]>,
@@ -38,14 +38,12 @@ pub fn assemble(
         emitters: None,
     };
     let Resolver { data, evaluator, .. } = &mut assembler.resolver;
-    declarations
-        .functions
-        .iter()
-        .for_each(|(own, scope, owner)| data.declare_functions(evaluator, own, scope, *owner));
-    declarations
-        .variables
-        .iter()
-        .for_each(|(own, scope, owner)| _ = data.declare_variable(evaluator, own, scope, *owner));
+    declarations.functions.iter().for_each(|(definitions, scope, owner)| {
+        data.declare_functions(evaluator, definitions, scope, *owner)
+    });
+    declarations.variables.iter().for_each(|(variable, scope, owner)| {
+        _ = data.declare_variable(evaluator, variable, scope, *owner)
+    });
     data.compile_functions(evaluator);
     assembler.resolver.add_nodes_and_sources(declarations, &mut model);
     assembler.resolver.add_measures(declarations);
@@ -80,21 +78,35 @@ pub fn assemble(
         assembler.resolver.check_unused(word, argument);
     }
     model.phases = super::phases::resolve(declarations, assembler.resolver.evaluator);
-    declarations.progress.iter().for_each(|own| assembler.resolver.add_progress(own, &model));
+    declarations
+        .progress
+        .iter()
+        .for_each(|measure| assembler.resolver.add_progress(measure, &model));
     model.extension = assembler.resolver.data.extension;
-    spell_out(&mut model, elses);
+    expand_else_guards(&mut model, elses);
     model
 }
 
-/// An edge that is written with `else`: its place in the model, its weight and when that is not 0.
-type Else = (MachineId, NodeId, usize, Option<(Code, Guard)>);
+/// An edge whose guard is written `else`.
+struct ElseEdge {
+    machine: MachineId,
+    from: NodeId,
+    /// Among the edges of its node.
+    position: usize,
+    /// Its weight, and the guard that the weight is above 0.
+    weight: Option<(Code, Guard)>,
+}
 
-/// Delays, weights and faults in guards are simpler where `else` is a guard like any other.
-fn spell_out(model: &mut Network, elses: Vec<Else>) {
+/// Replaces `else` by the negation of its node's other guards, in an extended model and at a node
+/// with weights. Delays, weights and faults then need no special case for it.
+fn expand_else_guards(model: &mut Network, elses: Vec<ElseEdge>) {
     let (is_extended, mut others) = (model.is_extended(), FxHashMap::default());
-    let weighted: FxHashSet<_> =
-        elses.iter().filter(|own| own.3.is_some()).map(|own| (own.0, own.1)).collect();
-    for (machine, from, position, weight) in elses {
+    let weighted: FxHashSet<_> = elses
+        .iter()
+        .filter(|edge| edge.weight.is_some())
+        .map(|edge| (edge.machine, edge.from))
+        .collect();
+    for ElseEdge { machine, from, position, weight } in elses {
         let node = &mut model.machines[machine].nodes[from];
         let has_weights = node.edges.iter().flat_map(|edge| &edge.weights).any(Option::is_some);
         if is_extended || has_weights || weighted.contains(&(machine, from)) {
@@ -106,15 +118,17 @@ fn spell_out(model: &mut Network, elses: Vec<Else>) {
 }
 
 fn add_guard(edge: &mut Edge, guard: Guard, weight: Option<(Code, Guard)>) {
-    let (weight, weighs) = weight.unzip();
+    let (weight, is_positive) = weight.unzip();
     if weight.is_some() {
         edge.weights.resize(edge.guards.len(), None);
         edge.weights.push(weight);
     }
-    edge.guards.push(match weighs.filter(|weighs| *weighs != Formula::constant(true)) {
-        Some(weighs) => Formula::Apply(Operator::And, vec![guard, weighs]),
-        None => guard,
-    });
+    edge.guards.push(
+        match is_positive.filter(|is_positive| *is_positive != Formula::constant(true)) {
+            Some(is_positive) => Formula::Apply(Operator::And, vec![guard, is_positive]),
+            None => guard,
+        },
+    );
 }
 
 /// Whether it tests the state outside all temporal operators, which is seldom meant.
@@ -128,15 +142,15 @@ fn lacks_an_always(formula: &Formula<Atom>) -> bool {
             }
         }
     }
-    tests_the_state(formula) && !formula.atoms().any(|own| *own == Atom::Initial)
+    tests_the_state(formula) && !formula.atoms().any(|atom| *atom == Atom::Initial)
 }
 
-fn is_else(guard: &Expr) -> bool {
-    matches!(&guard.kind, Kind::Name(name) if name.word() == Some("else"))
+fn is_else(guard: &FormulaAst) -> bool {
+    matches!(&guard.kind, FormulaKind::Name(name) if name.word() == Some("else"))
 }
 
 impl Assembler<'_> {
-    fn add_edges(&mut self, model: &mut Network) -> Vec<Else> {
+    fn add_edges(&mut self, model: &mut Network) -> Vec<ElseEdge> {
         let (mut positions, mut elses) = (FxHashMap::<_, Vec<usize>>::default(), Vec::new());
         for (machine, item, scope) in &self.declarations.edges {
             let ends = [&item.from, &item.to].map(|end| {
@@ -163,9 +177,10 @@ impl Assembler<'_> {
             let position = alike
                 .iter()
                 .copied()
-                .find(|&own| edges[own].action == action)
+                .find(|&position| edges[position].action == action)
                 .unwrap_or_else(|| {
-                    let captions = item.action.iter().map(|own| format!("/ {}", own.text.value));
+                    let captions =
+                        item.action.iter().map(|action| format!("/ {}", action.text.value));
                     edges.push(Edge {
                         action,
                         captions: captions
@@ -180,7 +195,7 @@ impl Assembler<'_> {
                 Some(guard) => add_guard(&mut edges[position], guard, weight),
                 None => {
                     edges[position].is_else = true;
-                    elses.push((*machine, from, position, weight));
+                    elses.push(ElseEdge { machine: *machine, from, position, weight });
                 }
             }
         }
@@ -197,7 +212,7 @@ impl Assembler<'_> {
         })
     }
 
-    /// One without a name is called `stem-1`, `stem-2`, … by its position.
+    /// A property without a name is called `stem-1`, `stem-2`, … by its position.
     fn properties<'i>(
         &mut self,
         items: impl Iterator<Item = (&'i PropertyItem, &'i Scope)>,
@@ -207,22 +222,27 @@ impl Assembler<'_> {
             [NO_DEADLOCK, NO_FAULT].map(str::to_owned).into_iter().collect();
         let property = |(position, (item, scope)): (usize, (&PropertyItem, &Scope))| {
             let mut sentence = None;
-            let ((formula, text), span) = match &item.claim {
-                Claim::Require(written, within, span) => {
-                    let (formula, text, own) = self.requirement(written, within.as_deref(), scope);
-                    sentence = Some(own);
+            let ((formula, text), span) = match &item.body {
+                PropertyBody::Require(written, within, span) => {
+                    let (formula, text, in_words) =
+                        self.requirement(written, within.as_deref(), scope);
+                    sentence = Some(in_words);
                     ((formula, text), *span)
                 }
-                Claim::Formula(formula) => {
+                PropertyBody::Formula(formula) => {
                     (self.resolver.property(formula, scope), formula.text.span())
                 }
-                Claim::Exclusive(signals) => (self.exclusive(signals, scope), signals.text.span()),
+                PropertyBody::Exclusive(signals) => {
+                    (self.exclusive(signals, scope), signals.text.span())
+                }
             };
             let evaluator = &mut *self.resolver.evaluator;
-            let spelled =
-                item.name.as_ref().and_then(|name| evaluator.spell(&name.tree, &name.text, scope));
+            let expanded = item
+                .name
+                .as_ref()
+                .and_then(|name| evaluator.expand_name(&name.tree, &name.text, scope));
             let name =
-                spelled.map_or_else(|| format!("{stem}-{}", position + 1), |name| name.declared());
+                expanded.map_or_else(|| format!("{stem}-{}", position + 1), |name| name.declared());
             if !names.insert(name.clone()) {
                 let place = item.name.as_ref().map_or(span, |name| name.text.span());
                 evaluator.diagnostics.error(place, format!("there is already a property `{name}`"));
@@ -249,12 +269,12 @@ impl Assembler<'_> {
     /// The formula, its text and its sentence.
     fn requirement(
         &mut self,
-        written: &Requirement<Parsed<Expr>>,
-        within: Option<&Written<Constant>>,
+        written: &Requirement<Parsed<FormulaAst>>,
+        within: Option<&WithText<Constant>>,
         scope: &Scope,
     ) -> (Formula<Atom>, String, String) {
         let (model, evaluator) = (&self.declarations.model, &mut *self.resolver.evaluator);
-        let within = within.and_then(|Written { tree, text }| {
+        let within = within.and_then(|WithText { tree, text }| {
             let steps = u64::try_from(evaluator.number(tree, text, scope)?);
             steps
                 .map_err(|_| {
@@ -283,7 +303,7 @@ impl Assembler<'_> {
         )
     }
 
-    fn exclusive(&mut self, list: &Written<Vec<Name>>, scope: &Scope) -> (Formula<Atom>, String) {
+    fn exclusive(&mut self, list: &WithText<Vec<Name>>, scope: &Scope) -> (Formula<Atom>, String) {
         let (model, evaluator) = (&self.declarations.model, &mut *self.resolver.evaluator);
         if list.tree.is_empty() {
             evaluator
@@ -293,7 +313,7 @@ impl Assembler<'_> {
         let emitters = self.emitters.get_or_insert_with(|| model.emitters());
         let (mut sources, mut patterns) = (Vec::new(), Vec::new());
         for name in &list.tree {
-            let Some(pattern) = evaluator.spell(name, &list.text, scope) else { continue };
+            let Some(pattern) = evaluator.expand_name(name, &list.text, scope) else { continue };
             let span = list.text.span_of(&name.range);
             let signals =
                 self.declarations.matching_signals(&pattern, span, &mut evaluator.diagnostics);

@@ -1,37 +1,20 @@
-//! Resolves the names in C-like expressions, checks their types and folds their constants.
+//! Compiles C-like expressions: resolves names, checks types and effects, and folds constants.
+//!
+//! Folding uses the reference semantics, [`Op::apply`] and the interpreter, so it cannot change a value.
 
 use rustc_hash::FxHashMap;
 
 use super::functions::Functions;
-use super::scope::{Binding, Evaluator, Scope, Spelled};
+use super::scope::{Binding, ConstantEvaluator, ExpandedName, Scope};
 use crate::base::{near_miss, nearest};
-use crate::lang::syntax::code::{Form, Number, Selector, Term};
-use crate::lang::syntax::{Name, Range};
+use crate::lang::syntax::code::{CodeForm, CodeTerm, Number, Selector};
+use crate::lang::syntax::{Name, Range, binary_op};
 use crate::lang::xml::Text;
 use crate::model::code::{Code, Distribution, Kind, Op, Place, Site, Type, VariableId, Word, word};
 use crate::model::{Extension, MachineId};
 
 const ONLY_VARIABLES: &str =
     "code reads only variables and parameters; a signal is tested in a guard, outside the braces";
-
-const OPERATORS: [(&str, Op); 16] = [
-    ("+", Op::Add),
-    ("-", Op::Subtract),
-    ("*", Op::Multiply),
-    ("/", Op::Divide),
-    ("%", Op::Remainder),
-    ("<", Op::Less),
-    ("<=", Op::AtMost),
-    (">", Op::Greater),
-    (">=", Op::AtLeast),
-    ("==", Op::Equal),
-    ("!=", Op::Unequal),
-    ("&", Op::BitAnd),
-    ("|", Op::BitOr),
-    ("^", Op::BitXor),
-    ("<<", Op::ShiftLeft),
-    (">>", Op::ShiftRight),
-];
 
 const MATHS: [(&str, Op); 13] = [
     ("min", Op::Min),
@@ -49,17 +32,17 @@ const MATHS: [(&str, Op); 13] = [
     ("round", Op::Round),
 ];
 
-/// All that code can name, and all that it has been compiled to.
+/// The variables and functions that code can name, and the compiled code so far.
 #[derive(Default)]
-pub struct Data {
+pub struct CodeTables {
     pub extension: Extension,
     pub variables: FxHashMap<String, VariableId>,
     pub functions: Functions,
 }
 
-/// What code may do, by where it stands.
+/// What code does besides computing a value. Each effect includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Power {
+pub enum Effect {
     Constant,
     Read,
     Draw,
@@ -67,17 +50,17 @@ pub enum Power {
 }
 
 pub struct Compiler<'a> {
-    pub data: &'a mut Data,
-    pub evaluator: &'a mut Evaluator,
+    pub data: &'a mut CodeTables,
+    pub evaluator: &'a mut ConstantEvaluator,
     pub text: &'a Text,
     pub scope: &'a Scope,
-    pub power: Power,
-    /// The most that the code so far has needed.
-    pub needs: Power,
+    pub allowed: Effect,
+    /// The greatest effect of the code that has been compiled so far.
+    pub needs: Effect,
     pub machine: Option<MachineId>,
     /// Whether `/` between integers gives a real.
     pub divides_exactly: bool,
-    /// The innermost last.
+    /// The name, number and type of each local in scope, innermost last.
     pub locals: Vec<(String, usize, Type)>,
 }
 
@@ -85,7 +68,7 @@ pub fn constant(value: Word, ty: Type, site: Site) -> Code {
     Code { kind: Kind::Constant(value), ty, site }
 }
 
-/// What would be a fault is left for the run to meet.
+/// Folds constant operands. An operation that would fault is kept, since a run may never reach it.
 pub fn apply(op: Op, a: Code, b: Code, ty: Type, site: Site) -> Code {
     let folded =
         a.constant().zip(b.constant()).and_then(|(x, y)| op.apply(a.ty == Type::Real, x, y).ok());
@@ -96,20 +79,20 @@ pub fn apply(op: Op, a: Code, b: Code, ty: Type, site: Site) -> Code {
     }
 }
 
-pub fn unary(op: Op, own: Code, ty: Type) -> Code {
-    let (zero, site) = (constant(0, own.ty, own.site), own.site);
-    apply(op, own, zero, ty, site)
+pub fn unary(op: Op, operand: Code, ty: Type) -> Code {
+    let (zero, site) = (constant(0, operand.ty, operand.site), operand.site);
+    apply(op, operand, zero, ty, site)
 }
 
-pub fn to_real(own: Code) -> Code {
-    if own.ty == Type::Real { own } else { unary(Op::ToReal, own, Type::Real) }
+pub fn to_real(code: Code) -> Code {
+    if code.ty == Type::Real { code } else { unary(Op::ToReal, code, Type::Real) }
 }
 
-pub fn to_truth(own: Code) -> Code {
-    if own.ty == Type::Bool { own } else { unary(Op::Unequal, own, Type::Bool) }
+pub fn to_truth(code: Code) -> Code {
+    if code.ty == Type::Bool { code } else { unary(Op::Unequal, code, Type::Bool) }
 }
 
-fn alike(a: Code, b: Code) -> (Code, Code, Type) {
+fn to_common_type(a: Code, b: Code) -> (Code, Code, Type) {
     if a.ty == Type::Real || b.ty == Type::Real {
         (to_real(a), to_real(b), Type::Real)
     } else {
@@ -119,7 +102,7 @@ fn alike(a: Code, b: Code) -> (Code, Code, Type) {
 
 fn choose(test: Code, then: Code, otherwise: Code, site: Site) -> Code {
     let are_truths = then.ty == Type::Bool && otherwise.ty == Type::Bool;
-    let (then, otherwise, ty) = alike(then, otherwise);
+    let (then, otherwise, ty) = to_common_type(then, otherwise);
     let kind = match to_truth(test) {
         Code { kind: Kind::Constant(0), .. } => otherwise.kind,
         Code { kind: Kind::Constant(_), .. } => then.kind,
@@ -130,19 +113,19 @@ fn choose(test: Code, then: Code, otherwise: Code, site: Site) -> Code {
 
 impl<'a> Compiler<'a> {
     pub fn new(
-        data: &'a mut Data,
-        evaluator: &'a mut Evaluator,
+        data: &'a mut CodeTables,
+        evaluator: &'a mut ConstantEvaluator,
         text: &'a Text,
         scope: &'a Scope,
-        power: Power,
+        allowed: Effect,
     ) -> Self {
         Compiler {
             data,
             evaluator,
             text,
             scope,
-            power,
-            needs: Power::Constant,
+            allowed,
+            needs: Effect::Constant,
             machine: None,
             divides_exactly: false,
             locals: Vec::new(),
@@ -158,14 +141,14 @@ impl<'a> Compiler<'a> {
         None
     }
 
-    pub fn need(&mut self, power: Power, range: &Range) -> Option<()> {
-        if power > self.needs {
-            self.needs = power;
+    pub fn need(&mut self, effect: Effect, range: &Range) -> Option<()> {
+        if effect > self.needs {
+            self.needs = effect;
         }
-        match (power <= self.power, self.power, power) {
+        match (effect <= self.allowed, self.allowed, effect) {
             (true, ..) => Some(()),
-            (_, Power::Constant, _) => self.fail(range, "this must be a constant"),
-            (_, _, Power::Draw) => self.fail(
+            (_, Effect::Constant, _) => self.fail(range, "this must be a constant"),
+            (_, _, Effect::Draw) => self.fail(
                 range,
                 "a draw belongs in an action, a delay or `every`; for a chance here use `weight`",
             ),
@@ -173,10 +156,10 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// A whole expression. One that reads nothing must have a value.
-    pub fn whole(&mut self, term: &Term) -> Option<Code> {
+    /// Compiles a complete expression. If it reads no variable it is evaluated, and a fault is an error.
+    pub fn whole(&mut self, term: &CodeTerm) -> Option<Code> {
         let code = self.term(term)?;
-        if self.needs == Power::Constant && code.constant().is_none() {
+        if self.needs == Effect::Constant && code.constant().is_none() {
             let mut interpreter = crate::model::semantics::Interpreter::new(&self.data.extension);
             return match interpreter.value(&code) {
                 Ok(value) => Some(constant(value, code.ty, code.site)),
@@ -206,24 +189,24 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// An operand with its own rule of division.
-    pub fn operand(&mut self, term: &Term, ty: Type, divides_exactly: bool) -> Option<Code> {
+    /// Compiles `term` to the type `ty`, with `divides_exactly` set for this operand alone.
+    pub fn operand(&mut self, term: &CodeTerm, ty: Type, divides_exactly: bool) -> Option<Code> {
         let outer = std::mem::replace(&mut self.divides_exactly, divides_exactly);
         let code = self.term(term);
         self.divides_exactly = outer;
         self.converted(code?, ty)
     }
 
-    pub fn term(&mut self, term: &Term) -> Option<Code> {
+    pub fn term(&mut self, term: &CodeTerm) -> Option<Code> {
         let site = self.site(&term.range);
         crate::base::limits::deeper(|| match &term.form {
-            Form::Number(Number::Int(value)) => Some(constant(*value, Type::Int, site)),
-            Form::Number(Number::Real(value)) => Some(constant(word(*value), Type::Real, site)),
-            Form::Name(head, selectors) => self.name(head, selectors, &term.range),
-            Form::Call(name, arguments) => self.call(name, arguments, &term.range),
-            Form::Operator(sign, operands) => {
+            CodeForm::Number(Number::Int(value)) => Some(constant(*value, Type::Int, site)),
+            CodeForm::Number(Number::Real(value)) => Some(constant(word(*value), Type::Real, site)),
+            CodeForm::Name(head, selectors) => self.name(head, selectors, &term.range),
+            CodeForm::Call(name, arguments) => self.call(name, arguments, &term.range),
+            CodeForm::Operator(sign, operands) => {
                 let operands: Vec<Option<Code>> =
-                    operands.iter().map(|own| self.term(own)).collect();
+                    operands.iter().map(|operand| self.term(operand)).collect();
                 self.operator(sign, operands.into_iter().collect::<Option<_>>()?, site)
             }
         })
@@ -239,14 +222,14 @@ impl<'a> Compiler<'a> {
             ("||", Some(a)) => return Some(choose(a, truth(1), to_truth(b), site)),
             ("!", _) => (whole(0), Op::Equal),
             ("~", _) => (whole(-1), Op::BitXor),
-            (_, a) => (a.unwrap_or(whole(0)), OPERATORS.iter().find(|own| own.0 == sign)?.1),
+            (_, a) => (a.unwrap_or(whole(0)), binary_op(sign)?),
         };
         let (a, b, ty) = match op {
-            Op::Divide if self.divides_exactly => alike(to_real(a), b),
+            Op::Divide if self.divides_exactly => to_common_type(to_real(a), b),
             Op::BitAnd | Op::BitOr | Op::BitXor | Op::ShiftLeft | Op::ShiftRight => {
                 (self.converted(a, Type::Int)?, self.converted(b, Type::Int)?, Type::Int)
             }
-            _ => alike(a, b),
+            _ => to_common_type(a, b),
         };
         let compares = matches!(
             op,
@@ -255,37 +238,45 @@ impl<'a> Compiler<'a> {
         Some(apply(op, a, b, if compares { Type::Bool } else { ty }, site))
     }
 
-    fn call(&mut self, name: &str, arguments: &[Term], range: &Range) -> Option<Code> {
+    fn call(&mut self, name: &str, arguments: &[CodeTerm], range: &Range) -> Option<Code> {
         let site = self.site(range);
         if let Some(function) = self.data.functions.find(name, self.scope) {
             return self.call_function(function, arguments, range, true);
         }
-        let law = Distribution::ALL.iter().find(|own| own.1.split('(').next() == Some(name));
-        if let Some(&(law, signature, _)) = law {
+        let distribution = Distribution::ALL
+            .iter()
+            .find(|(_, signature, _)| signature.split('(').next() == Some(name));
+        if let Some(&(distribution, signature, _)) = distribution {
             if arguments.len() != signature.split(',').count() {
                 return self.fail(range, format!("this is called as `{signature}`"));
             }
-            self.need(Power::Draw, range)?;
-            let ty = if law == Distribution::Randint { Type::Int } else { Type::Real };
+            self.need(Effect::Draw, range)?;
+            let ty = if distribution == Distribution::Randint { Type::Int } else { Type::Real };
             let arguments = arguments
                 .iter()
-                .map(|own| self.operand(own, ty, ty == Type::Real))
+                .map(|argument| self.operand(argument, ty, ty == Type::Real))
                 .collect::<Option<_>>()?;
-            let ty = match law {
+            let ty = match distribution {
                 Distribution::Bernoulli => Type::Bool,
                 Distribution::Randint | Distribution::Poisson | Distribution::Geometric => {
                     Type::Int
                 }
                 _ => Type::Real,
             };
-            return Some(Code { kind: Kind::Draw(law, arguments), ty, site });
+            return Some(Code { kind: Kind::Draw(distribution, arguments), ty, site });
         }
-        let Some(&(_, op)) = MATHS.iter().find(|own| own.0 == name) else {
-            let laws = Distribution::ALL.iter().filter_map(|own| own.1.split('(').next());
+        let Some(&(_, op)) = MATHS.iter().find(|(spelling, _)| *spelling == name) else {
+            let distributions = Distribution::ALL
+                .iter()
+                .filter_map(|(_, signature, _)| signature.split('(').next());
             let help = || {
                 nearest(
                     name,
-                    MATHS.iter().map(|own| own.0).chain(laws).chain(self.data.functions.names()),
+                    MATHS
+                        .iter()
+                        .map(|&(spelling, _)| spelling)
+                        .chain(distributions)
+                        .chain(self.data.functions.names()),
                 )
             };
             self.evaluator.diagnostics.error_with_help(
@@ -295,11 +286,14 @@ impl<'a> Compiler<'a> {
             );
             return None;
         };
-        let mut operands =
-            arguments.iter().map(|own| self.term(own)).collect::<Option<Vec<Code>>>()?.into_iter();
+        let mut operands = arguments
+            .iter()
+            .map(|argument| self.term(argument))
+            .collect::<Option<Vec<Code>>>()?
+            .into_iter();
         match (op, arguments.len()) {
             (Op::Min | Op::Max, 1..=1000) => operands.reduce(|a, b| {
-                let (a, b, ty) = alike(a, b);
+                let (a, b, ty) = to_common_type(a, b);
                 apply(op, a, b, ty, site)
             }),
             (Op::Power, 2) => Some(apply(
@@ -312,13 +306,13 @@ impl<'a> Compiler<'a> {
             (Op::Min | Op::Max | Op::Power, _) | (_, 0 | 2..) => {
                 self.fail(range, format!("`{name}` does not take this many arguments"))
             }
-            _ => operands.next().map(|own| match (op, own.ty) {
-                (Op::Abs, Type::Bool | Type::Int) => unary(op, Code { site, ..own }, Type::Int),
+            _ => operands.next().map(|operand| match (op, operand.ty) {
+                (Op::Abs, Type::Bool | Type::Int) => unary(op, Code { site, ..operand }, Type::Int),
                 (Op::Floor | Op::Ceil | Op::Round, Type::Real) => {
-                    unary(op, Code { site, ..own }, Type::Int)
+                    unary(op, Code { site, ..operand }, Type::Int)
                 }
-                (Op::Floor | Op::Ceil | Op::Round, _) => own,
-                _ => unary(op, Code { site, ..to_real(own) }, Type::Real),
+                (Op::Floor | Op::Ceil | Op::Round, _) => operand,
+                _ => unary(op, Code { site, ..to_real(operand) }, Type::Real),
             }),
         }
     }
@@ -333,8 +327,8 @@ impl<'a> Compiler<'a> {
             (true, _, Some(Binding::Number(value))) => value.map(Number::Int),
             (true, _, Some(Binding::Real(value))) => Some(Number::Real(*value)),
             (true, _, Some(Binding::Argument(argument))) => {
-                self.evaluator.expand(argument)?;
-                self.evaluator.afford(1, 0, || site.0)?;
+                self.evaluator.admit_argument(argument)?;
+                self.evaluator.charge(1, 0, || site.0)?;
                 let Ok(term) = &argument.value.tree.code else {
                     return self.fail(
                         range,
@@ -346,7 +340,7 @@ impl<'a> Compiler<'a> {
                     self.evaluator,
                     &argument.value.text,
                     &argument.scope,
-                    self.power,
+                    self.allowed,
                 );
                 inner.divides_exactly = self.divides_exactly;
                 let (code, needs) = (inner.term(term), inner.needs);
@@ -364,64 +358,66 @@ impl<'a> Compiler<'a> {
                 }
             }
         };
-        self.term(&Term { range: range.clone(), form: Form::Number(number?) })
+        self.term(&CodeTerm { range: range.clone(), form: CodeForm::Number(number?) })
     }
 
-    fn unknown(&mut self, name: &Spelled, range: &Range) -> Option<Code> {
-        let variables = self.data.variables.keys().map(|own| name.shorten(own));
-        let own = self
+    fn unknown(&mut self, name: &ExpandedName, range: &Range) -> Option<Code> {
+        let variables = self.data.variables.keys().map(|full_name| name.shorten(full_name));
+        let unqualified = self
             .locals
             .iter()
             .map(|local| &local.0)
             .chain(self.evaluator.parameters.keys())
             .map(String::as_str);
-        let known = variables.chain(own).chain(self.scope.words());
+        let known = variables.chain(unqualified).chain(self.scope.words());
         let what =
-            if self.power == Power::Constant { "parameter" } else { "variable or parameter" };
+            if self.allowed == Effect::Constant { "parameter" } else { "variable or parameter" };
         self.evaluator.diagnostics.error_with_help(
             self.text.span_of(range),
             format!("unknown {what} `{}`", name.text),
-            || match self.power {
-                Power::Constant => nearest(&name.text, known),
+            || match self.allowed {
+                Effect::Constant => nearest(&name.text, known),
                 _ => near_miss(&name.text, known).or_else(|| Some(ONLY_VARIABLES.to_owned())),
             },
         );
         None
     }
 
-    /// The inner error is the name, if no variable has it.
+    /// Compiles a read of a variable. If there is no such variable, the inner error holds the name.
     fn variable(
         &mut self,
         head: &str,
         selectors: &[Selector],
         range: &Range,
-    ) -> Option<Result<Code, Spelled>> {
+    ) -> Option<Result<Code, ExpandedName>> {
         let bare = Name {
             range: range.clone(),
             head: head.to_owned(),
             is_quoted: false,
             rest: Vec::new(),
         };
-        let mut name = self.evaluator.spell(&bare, self.text, self.scope)?;
+        let mut name = self.evaluator.expand_name(&bare, self.text, self.scope)?;
         let owner = self.scope.machine().map(|machine| format!("{machine}."));
         let site = self.site(range);
         for position in 0..=selectors.len() {
-            let own = owner.iter().map(|owner| format!("{owner}{}", name.text));
-            let found = own
+            let in_machine = owner.iter().map(|owner| format!("{owner}{}", name.text));
+            let found = in_machine
                 .chain(name.candidates())
                 .find_map(|full| self.data.variables.get(&full).copied());
             let variable = found.map(|id| (id, self.data.extension.variables[id].clone()));
             let place = match (&variable, &selectors[position..]) {
-                (Some((id, own)), []) if own.size.is_none() => Place::Slot(*id, own.first_slot),
-                (Some((id, own)), [Selector::Index(index)]) if own.size.is_some() => {
+                (Some((id, variable)), []) if variable.size.is_none() => {
+                    Place::Slot(*id, variable.first_slot)
+                }
+                (Some((id, variable)), [Selector::Index(index)]) if variable.size.is_some() => {
                     let index = self.operand(index, Type::Int, false)?;
                     let offset = index
                         .constant()
                         .and_then(|at| usize::try_from(at).ok())
-                        .filter(|&at| Some(at) < own.size);
+                        .filter(|&at| Some(at) < variable.size);
                     offset.map_or_else(
                         || Place::Element(*id, Box::new(index)),
-                        |at| Place::Slot(*id, own.first_slot + at),
+                        |at| Place::Slot(*id, variable.first_slot + at),
                     )
                 }
                 (Some(_), []) => {
@@ -444,7 +440,7 @@ impl<'a> Compiler<'a> {
                 }
                 (None, []) => break,
             };
-            self.need(Power::Read, range)?;
+            self.need(Effect::Read, range)?;
             return Some(Ok(Code { kind: Kind::Read(place), ty: variable?.1.ty, site }));
         }
         Some(Err(name))

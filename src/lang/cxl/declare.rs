@@ -1,15 +1,18 @@
-//! Gives numbers to machines, nodes and signals. Guards and formulas wait until all are known.
+//! Numbers the machines, nodes and signals as the expansion meets them. Whatever refers to a name
+//! is stored with its scope, and resolved by `assemble` once all names are known.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::extended_items::{MeasureItem, SimulationItem, VariableItem};
-use super::items::{EdgeItem, InputItem, Item, NodeItem, Parsed, PropertyItem};
-use super::scope::{Evaluator, Scope};
+use super::items::{
+    EdgeItem, InputItem, Item, MeasureItem, NodeItem, Parsed, PropertyItem, SimulationItem,
+    VariableItem,
+};
+use super::scope::{ConstantEvaluator, Scope};
 use crate::base::nearest;
 use crate::lang::syntax::code::Definition;
-use crate::lang::syntax::{Expr, Name, Piece};
+use crate::lang::syntax::{FormulaAst, Name, Piece};
 use crate::lang::xml::Text;
 use crate::model::{Machine, MachineId, Network, Node, NodeId, Signal, SignalId, Verdict};
 
@@ -24,31 +27,32 @@ pub struct Declarations {
     /// Without edges, assumptions, constraints and properties.
     pub model: Network,
     pub signals: FxHashMap<String, SignalId>,
-    /// The same, once all are declared and a pattern needs them.
+    /// `signals` in sorted order, built when the first `[*]` pattern is matched.
     pub signals_by_name: std::cell::OnceCell<std::collections::BTreeMap<String, SignalId>>,
     pub machines: FxHashMap<String, MachineId>,
-    /// By machine.
+    /// For each machine, its nodes by name.
     pub nodes: Vec<FxHashMap<String, NodeId>>,
     pub deadlock: Option<DeadlockSettings>,
-    pub progress: Option<Parsed<crate::lang::syntax::code::Term>>,
+    pub progress: Option<Parsed<crate::lang::syntax::code::CodeTerm>>,
     /// Variables and functions, each with its machine.
     pub variables: Vec<(Rc<VariableItem>, Scope, Option<MachineId>)>,
     pub functions: Vec<(Parsed<Vec<Definition>>, Scope, Option<MachineId>)>,
-    /// Those with an entry or a delay.
-    pub busy_nodes: Vec<(MachineId, NodeId, Rc<NodeItem>, Scope)>,
+    /// The nodes that have an entry action or a delay.
+    pub nodes_with_code: Vec<(MachineId, NodeId, Rc<NodeItem>, Scope)>,
     pub sources: Vec<(SignalId, Rc<InputItem>, Scope)>,
     pub measures: Vec<(Rc<MeasureItem>, Scope)>,
     pub simulations: Vec<(Rc<SimulationItem>, Scope)>,
     pub edges: Vec<(MachineId, Rc<EdgeItem>, Scope)>,
-    pub assumptions: Vec<(Parsed<Expr>, Scope)>,
+    pub assumptions: Vec<(Parsed<FormulaAst>, Scope)>,
     /// The guard, and its condition.
-    pub constraints: Vec<(Parsed<Expr>, Option<Parsed<Expr>>, Scope)>,
+    pub constraints: Vec<(Parsed<FormulaAst>, Option<Parsed<FormulaAst>>, Scope)>,
     pub properties: Vec<(Rc<PropertyItem>, Scope)>,
     /// The name, and the members.
     pub phases: Vec<(Parsed<Name>, Parsed<Vec<Name>>, Scope)>,
 }
 
 impl Declarations {
+    /// The names of a finished model, against which more formulas can be resolved.
     pub fn of(model: &Network) -> Declarations {
         let nodes = |machine: &Machine| {
             machine.nodes.iter().map(|node| node.name.clone()).zip(machine.node_ids()).collect()
@@ -97,13 +101,14 @@ impl Declarations {
 
     pub fn begin_machine(
         &mut self,
-        evaluator: &mut Evaluator,
+        evaluator: &mut ConstantEvaluator,
         name: &Parsed<Name>,
         must_move: bool,
         scope: &Scope,
     ) {
-        let spelled = evaluator.spell(&name.tree, &name.text, scope).map(|name| name.declared());
-        let full_name = spelled.clone().unwrap_or_else(|| name.text.value.clone());
+        let expanded =
+            evaluator.expand_name(&name.tree, &name.text, scope).map(|name| name.declared());
+        let full_name = expanded.clone().unwrap_or_else(|| name.text.value.clone());
         self.model.machines.push(Machine {
             name: full_name.clone(),
             nodes: Vec::new(),
@@ -113,7 +118,7 @@ impl Declarations {
         });
         self.nodes.push(FxHashMap::default());
         let id = self.open_machine();
-        if spelled.is_some() && *self.machines.entry(full_name.clone()).or_insert(id) != id {
+        if expanded.is_some() && *self.machines.entry(full_name.clone()).or_insert(id) != id {
             let (span, first) =
                 (name.text.span(), self.model.machines[self.machines[&full_name]].span);
             let help = || {
@@ -134,7 +139,7 @@ impl Declarations {
 
     pub fn end_machine(
         &mut self,
-        evaluator: &mut Evaluator,
+        evaluator: &mut ConstantEvaluator,
         name: &Parsed<Name>,
         initial: Option<&Parsed<Vec<Name>>>,
         scope: &Scope,
@@ -171,24 +176,24 @@ impl Declarations {
 
     pub fn node(
         &self,
-        evaluator: &mut Evaluator,
+        evaluator: &mut ConstantEvaluator,
         machine: MachineId,
         name: &Name,
         text: &Text,
         scope: &Scope,
     ) -> Option<NodeId> {
-        let spelled = evaluator.spell_node(name, text, scope)?;
-        let found = self.nodes[machine.index()].get(&spelled).copied();
+        let expanded = evaluator.expand_node_name(name, text, scope)?;
+        let found = self.nodes[machine.index()].get(&expanded).copied();
         if found.is_none() {
             let Machine { name: owner, nodes, .. } = &self.model.machines[machine];
-            let message = format!("the machine `{owner}` has no node `{spelled}`");
-            let help = || nearest(&spelled, nodes.iter().map(|node| &node.name));
+            let message = format!("the machine `{owner}` has no node `{expanded}`");
+            let help = || nearest(&expanded, nodes.iter().map(|node| &node.name));
             evaluator.diagnostics.error_with_help(text.span_of(&name.range), message, help);
         }
         found
     }
 
-    pub fn declare(&mut self, evaluator: &mut Evaluator, item: &Item, scope: &Scope) {
+    pub fn declare(&mut self, evaluator: &mut ConstantEvaluator, item: &Item, scope: &Scope) {
         let owner = scope.machine().map(|_| self.open_machine());
         match item {
             Item::Variable(variable) => {
@@ -235,7 +240,7 @@ impl Declarations {
         }
     }
 
-    fn add_node(&mut self, evaluator: &mut Evaluator, item: &Rc<NodeItem>, scope: &Scope) {
+    fn add_node(&mut self, evaluator: &mut ConstantEvaluator, item: &Rc<NodeItem>, scope: &Scope) {
         let (name, emits, is_final) = (&item.name, &item.emits, item.is_final);
         let listed =
             emits.iter().flat_map(|list| list.tree.iter().map(|signal| (signal, &list.text)));
@@ -244,28 +249,30 @@ impl Declarations {
             .collect();
         emits.sort_unstable();
         emits.dedup();
-        let Some(spelled) = evaluator.spell_node(&name.tree, &name.text, scope) else { return };
+        let Some(expanded) = evaluator.expand_node_name(&name.tree, &name.text, scope) else {
+            return;
+        };
         let id = self.open_machine();
         let machine = &mut self.model.machines[id];
         if self.nodes[id.index()]
-            .insert(spelled.clone(), NodeId::from_index(machine.nodes.len()))
+            .insert(expanded.clone(), NodeId::from_index(machine.nodes.len()))
             .is_some()
         {
-            let message = format!("the node `{spelled}` is declared twice in `{}`", machine.name);
+            let message = format!("the node `{expanded}` is declared twice in `{}`", machine.name);
             evaluator.diagnostics.error(name.text.span(), message);
         }
         if item.entry.is_some() || item.delay.is_some() {
-            self.busy_nodes.push((
+            self.nodes_with_code.push((
                 id,
                 NodeId::from_index(machine.nodes.len()),
                 item.clone(),
                 scope.clone(),
             ));
         }
-        let delay = item.delay.iter().map(|own| format!("delay {}", own.text.value));
-        let entry = item.entry.iter().map(|own| format!("entry {}", own.text.value));
+        let delay = item.delay.iter().map(|delay| format!("delay {}", delay.text.value));
+        let entry = item.entry.iter().map(|entry| format!("entry {}", entry.text.value));
         machine.nodes.push(Node {
-            name: spelled,
+            name: expanded,
             position: item.position,
             captions: delay.chain(entry).collect(),
             emits,
@@ -277,7 +284,7 @@ impl Declarations {
 
     fn signal(
         &mut self,
-        evaluator: &mut Evaluator,
+        evaluator: &mut ConstantEvaluator,
         name: &Name,
         text: &Text,
         scope: &Scope,
@@ -291,10 +298,10 @@ impl Declarations {
         let signals = &mut self.model.signals;
         let id = self
             .signals
-            .entry(evaluator.spell(name, text, scope)?.declared())
-            .or_insert_with_key(|spelled| {
+            .entry(evaluator.expand_name(name, text, scope)?.declared())
+            .or_insert_with_key(|expanded| {
                 signals.push(Signal {
-                    name: spelled.clone(),
+                    name: expanded.clone(),
                     is_input: false,
                     span: text.span_of(&name.range),
                 });

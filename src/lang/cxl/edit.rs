@@ -3,12 +3,11 @@
 use serde::Deserialize;
 
 use super::rename::references;
+use super::splice::{Splice, within_quotes};
 use super::write::tag;
 use crate::base::{Diagnostics, FileId};
-use crate::lang::syntax::{Range, parse_names};
-use crate::lang::xml;
-use crate::lang::xml::escaped;
-use crate::lang::xml::{Attribute, Element};
+use crate::lang::syntax::parse_names;
+use crate::lang::xml::{self, Element, escaped};
 
 /// An element is given by its position among the children at each level below the root.
 #[derive(Deserialize)]
@@ -24,19 +23,16 @@ pub enum Edit {
         tag: String,
         values: Vec<(String, String)>,
     },
-    /// A node takes its edges with it.
+    /// Removing a node also removes its edges.
     Remove {
         path: Vec<usize>,
     },
-    /// What refers to it follows it.
+    /// Renames the element and every reference to it.
     Rename {
         path: Vec<usize>,
         name: String,
     },
 }
-
-/// What stands in a range of the text from now on.
-pub type Splice = (Range, String);
 
 pub fn tree(text: &str) -> Option<Element> {
     xml::parse(FileId::default(), text, &mut Diagnostics::default())
@@ -57,18 +53,13 @@ fn removal(text: &str, element: &Element) -> Splice {
     (range, String::new())
 }
 
-/// For the place of an attribute's value, whichever quotes it has.
-pub fn within_quotes(text: &str, attribute: &Attribute, value: &str) -> String {
-    let value = escaped(value);
-    if text[attribute.raw.end..].starts_with('\'') { value.replace('\'', "&apos;") } else { value }
-}
-
 fn setting(text: &str, element: &Element, name: &str, value: &str) -> Splice {
     match element.attribute(name) {
-        Some(own) if value.is_empty() => {
-            (text[..own.span.start as usize].trim_end().len()..own.raw.end + 1, String::new())
-        }
-        Some(own) => (own.raw.clone(), within_quotes(text, own, value)),
+        Some(attribute) if value.is_empty() => (
+            text[..attribute.span.start as usize].trim_end().len()..attribute.raw.end + 1,
+            String::new(),
+        ),
+        Some(attribute) => (attribute.raw.clone(), within_quotes(text, attribute, value)),
         None => {
             let at = text[..element.head_end].trim_end_matches(['>', '/']).trim_end().len();
             (
@@ -93,7 +84,7 @@ fn rank(tag: &str) -> usize {
     }
 }
 
-/// With the new element's position among its siblings.
+/// The splice that inserts a child into `parent`, and the child's position among its siblings.
 fn addition(
     text: &str,
     parent: &Element,
@@ -107,7 +98,7 @@ fn addition(
     let margin = usual.map_or_else(|| format!("{outer}  "), str::to_owned);
     let values: Vec<_> = values
         .iter()
-        .map(|(key, value)| (key.as_str(), Some(value.as_str()).filter(|own| !own.is_empty())))
+        .map(|(key, value)| (key.as_str(), Some(value.as_str()).filter(|value| !value.is_empty())))
         .collect();
     let end = match name {
         "machine" => format!(
@@ -124,7 +115,7 @@ fn addition(
         );
     }
     let comes_before =
-        |child: &Element| child.descendants().any(|own| rank(&own.name) <= rank(name));
+        |child: &Element| child.descendants().any(|element| rank(&element.name) <= rank(name));
     let last = parent.children.iter().rposition(comes_before);
     let mut at = last.map_or(parent.head_end, |last| parent.children[last].end);
     // A comment at the end of a line stays with that line.
@@ -132,8 +123,8 @@ fn addition(
     if rest
         .trim()
         .strip_prefix("<!--")
-        .and_then(|own| own.split_once("-->"))
-        .is_some_and(|own| own.1.is_empty())
+        .and_then(|comment| comment.split_once("-->"))
+        .is_some_and(|(_, after)| after.is_empty())
     {
         at += rest.len();
     }
@@ -148,8 +139,8 @@ fn node_removal(text: &str, machine: &Element, node: &str) -> Vec<Splice> {
         machine.descendants().filter(touches).map(|edge| removal(text, edge)).collect();
     if let Some(list) = machine.value("initial") {
         let names = parse_names(list).unwrap_or_default();
-        let mut kept: Vec<&str> = names.iter().map(|own| &list[own.range.clone()]).collect();
-        kept.retain(|own| list != node && own.trim_matches('\'') != node.trim_matches('\''));
+        let mut kept: Vec<&str> = names.iter().map(|name| &list[name.range.clone()]).collect();
+        kept.retain(|name| list != node && name.trim_matches('\'') != node.trim_matches('\''));
         splices.extend(
             (kept.len() < names.len()).then(|| setting(text, machine, "initial", &kept.join(" "))),
         );
@@ -174,8 +165,8 @@ pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
             values.iter().map(|(name, value)| setting(text, element, name, value)).collect()
         }
         Edit::Add { tag, values, .. } => {
-            let name = values.iter().find(|own| own.0 == "name").map(|own| own.1.as_str());
-            refuse_twin(element, tag, name)?;
+            let name = values.iter().find(|(key, _)| key == "name").map(|(_, name)| name.as_str());
+            refuse_duplicate(element, tag, name)?;
             let (splice, position) = addition(text, element, tag, values);
             path.push(position);
             vec![splice]
@@ -194,7 +185,7 @@ pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
             return Err("a name cannot be empty".to_owned());
         }
         Edit::Rename { name, .. } => {
-            refuse_twin(parent, &element.name, Some(name))?;
+            refuse_duplicate(parent, &element.name, Some(name))?;
             [
                 references(text, &root, parent, element, name),
                 vec![setting(text, element, "name", name)],
@@ -211,13 +202,16 @@ pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
     Ok((edited + &text[copied..], path))
 }
 
-fn refuse_twin(parent: &Element, tag: &str, name: Option<&str>) -> Result<(), String> {
+fn refuse_duplicate(parent: &Element, tag: &str, name: Option<&str>) -> Result<(), String> {
     let is_alike = |other: &str| {
         other == tag
-            || [other, tag].iter().all(|own| ["property", "require", "exclusive"].contains(own))
+            || [other, tag].iter().all(|tag| ["property", "require", "exclusive"].contains(tag))
     };
     match name.filter(|&name| {
-        parent.children.iter().any(|own| is_alike(&own.name) && own.value("name") == Some(name))
+        parent
+            .children
+            .iter()
+            .any(|child| is_alike(&child.name) && child.value("name") == Some(name))
     }) {
         Some(name) => Err(format!("there is already one called `{name}`")),
         None => Ok(()),

@@ -2,19 +2,22 @@
 //!
 //! It walks the project twice. The first walk only finds the templates, so that an instance may
 //! come before its template.
+//!
+//! Every element is charged to a budget before it is made. A loop or an instance is also refused up
+//! front if a lower bound on its size exceeds what is left, so a huge parameter fails at once.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::Data;
+use super::code::CodeTables;
 use super::declare::Declarations;
-use super::files::{File, Files};
-use super::items::{Document, Item, Parsed, Template};
-use super::scope::{Argument, Binding, Evaluator, Scope};
+use super::files::{ProjectFile, ProjectFiles};
+use super::items::{CxlDocument, Item, Parsed, Template};
+use super::scope::{Argument, Binding, ConstantEvaluator, Scope};
 use crate::base::{FileId, Span, nearest};
-use crate::lang::syntax::code::{Number, Term};
+use crate::lang::syntax::code::{CodeTerm, Number};
 use crate::lang::syntax::{Constant, Name};
 use crate::lang::xml::Text;
 use crate::model::code::{Type, real};
@@ -24,9 +27,9 @@ const MOST_ELEMENTS: u64 = 2_000_000;
 /// How deep includes and instances may nest.
 const MOST_DEPTH: usize = 100;
 
-pub struct Expander<'a> {
-    pub files: &'a mut Files,
-    pub evaluator: Evaluator,
+pub struct ProjectExpander<'a> {
+    pub files: &'a mut ProjectFiles,
+    pub evaluator: ConstantEvaluator,
     pub declarations: Declarations,
     pub templates: BTreeMap<String, (Rc<Template>, Scope)>,
     /// Every bound value, by its parameter's name.
@@ -44,17 +47,17 @@ pub struct Expander<'a> {
     enclosures: usize,
     elements_left: u64,
     least_by_template: FxHashMap<String, u64>,
-    /// Of the main file.
+    /// The main file's settings, which those of an included file are compared with.
     settings: [Option<String>; 3],
 }
 
-impl<'a> Expander<'a> {
+impl<'a> ProjectExpander<'a> {
     pub fn new(
-        files: &'a mut Files,
-        evaluator: Evaluator,
+        files: &'a mut ProjectFiles,
+        evaluator: ConstantEvaluator,
         defines: &'a [(String, Number)],
     ) -> Self {
-        Expander {
+        ProjectExpander {
             files,
             evaluator,
             declarations: Declarations::default(),
@@ -76,12 +79,12 @@ impl<'a> Expander<'a> {
     }
 
     /// The first walk, which also finds the parameters.
-    pub fn find_templates(&mut self, root: &File) {
+    pub fn find_templates(&mut self, root: &ProjectFile) {
         self.settings = root.document.settings();
         self.file(root, &mut Scope::default());
     }
 
-    pub fn declare_all(&mut self, root: &File) {
+    pub fn declare_all(&mut self, root: &ProjectFile) {
         if self.elements_left > 0 {
             (self.only_templates, self.elements_left) = (false, MOST_ELEMENTS);
             self.included.clear();
@@ -101,8 +104,8 @@ impl<'a> Expander<'a> {
         value
     }
 
-    /// Pays for `elements` that are about to be made, or refuses.
-    fn afford(&mut self, elements: u64, span: Span) -> bool {
+    /// Takes `elements` from the budget. Returns false, with one error, once the budget is spent.
+    fn charge(&mut self, elements: u64, span: Span) -> bool {
         if self.elements_left > 0 && elements >= self.elements_left {
             self.fail(span, format!("the project expands to more than {MOST_ELEMENTS} elements"));
         }
@@ -110,7 +113,7 @@ impl<'a> Expander<'a> {
         self.elements_left > 0
     }
 
-    /// What the machines and instances among `items` will cost, whatever the parameters.
+    /// A lower bound on the elements that the machines and instances among `items` expand to.
     fn least_cost(&mut self, items: &[Item]) -> u64 {
         let cost = |item: &Item| match item {
             _ if self.only_templates => 0,
@@ -134,12 +137,12 @@ impl<'a> Expander<'a> {
         cost
     }
 
-    /// Refuses now what would be refused after much work.
-    fn can_afford(&mut self, elements: u64, span: Span) -> bool {
-        elements < self.elements_left || self.afford(elements, span)
+    /// Whether `elements` would fit in the budget. It takes nothing if they do.
+    fn has_room_for(&mut self, elements: u64, span: Span) -> bool {
+        elements < self.elements_left || self.charge(elements, span)
     }
 
-    fn file(&mut self, file: &File, scope: &mut Scope) {
+    fn file(&mut self, file: &ProjectFile, scope: &mut Scope) {
         if self.included.insert(file.id) {
             self.including.push(file.id);
             self.items(&file.document.items, scope);
@@ -166,7 +169,7 @@ impl<'a> Expander<'a> {
             Item::For { var, bounds, body } => self.repeat(var, bounds, body, scope),
             Item::If { test, body } => {
                 if self.number(test, scope).is_some_and(|value| value != 0)
-                    && self.afford(body.len() as u64, test.text.span())
+                    && self.charge(body.len() as u64, test.text.span())
                 {
                     self.items(body, scope);
                 }
@@ -191,7 +194,7 @@ impl<'a> Expander<'a> {
                     .push((name.clone(), Rc::new(Argument::new(value.clone(), scope.clone()))));
             }
             Item::Machine { name, initial, must_move, body } => {
-                if self.afford(body.len() as u64, name.text.span()) {
+                if self.charge(body.len() as u64, name.text.span()) {
                     self.declarations.begin_machine(&mut self.evaluator, name, *must_move, scope);
                     let machines = &self.declarations.model.machines;
                     self.enclosed(body, scope.in_machine(&machines[machines.len() - 1].name));
@@ -227,10 +230,13 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn warn_of_ignored_settings(&mut self, included: &Document, href: &Text) {
-        let stated =
-            included.settings().into_iter().zip(&self.settings).filter(|(own, root)| own != *root);
-        let ignored: Vec<String> = stated.filter_map(|own| own.0).collect();
+    fn warn_of_ignored_settings(&mut self, included: &CxlDocument, href: &Text) {
+        let stated = included
+            .settings()
+            .into_iter()
+            .zip(&self.settings)
+            .filter(|(setting, root)| setting != *root);
+        let ignored: Vec<String> = stated.filter_map(|(setting, _)| setting).collect();
         if !ignored.is_empty() {
             let message = format!(
                 "that file says {}, and only the main file's settings count",
@@ -240,9 +246,10 @@ impl<'a> Expander<'a> {
         }
     }
 
-    fn param(&mut self, name: &Text, value: Option<&Parsed<Term>>, scope: &mut Scope) {
-        let code = value
-            .and_then(|value| Data::default().constant(&mut self.evaluator, value, scope, None));
+    fn param(&mut self, name: &Text, value: Option<&Parsed<CodeTerm>>, scope: &mut Scope) {
+        let code = value.and_then(|value| {
+            CodeTables::default().constant(&mut self.evaluator, value, scope, None)
+        });
         let value = code.and_then(|code| {
             Some(if code.ty == Type::Real {
                 Number::Real(real(code.constant()?))
@@ -297,8 +304,8 @@ impl<'a> Expander<'a> {
         };
         let rounds = if to < from { 0 } else { to.abs_diff(from).saturating_add(1) };
         let (span, least) = (bounds[1].text.span(), self.least_cost(body));
-        if !self.afford(rounds.saturating_mul(body.len().max(1) as u64), span)
-            || !self.can_afford(rounds.saturating_mul(least), span)
+        if !self.charge(rounds.saturating_mul(body.len().max(1) as u64), span)
+            || !self.has_room_for(rounds.saturating_mul(least), span)
         {
             return;
         }
@@ -329,7 +336,7 @@ impl<'a> Expander<'a> {
                 .fail(wanted.span(), format!("instances are nested more than {MOST_DEPTH} deep"));
         }
         let Some(full_name) =
-            self.evaluator.spell(&name.tree, &name.text, site).map(|name| name.declared())
+            self.evaluator.expand_name(&name.tree, &name.text, site).map(|name| name.declared())
         else {
             return;
         };
@@ -338,8 +345,8 @@ impl<'a> Expander<'a> {
                 .fail(name.text.span(), format!("the instance `{full_name}` is declared twice"));
         }
         let least = self.least_cost_of(&wanted.value);
-        if !self.can_afford(least, wanted.span())
-            || !self.afford((body.len() + template.body.len()) as u64, wanted.span())
+        if !self.has_room_for(least, wanted.span())
+            || !self.charge((body.len() + template.body.len()) as u64, wanted.span())
         {
             return;
         }

@@ -1,27 +1,27 @@
 //! Completes an extended model: its variables, delays, actions, weights and sources.
 
-use super::code::{Compiler, Data, Power, constant, to_real, to_truth, unary};
+use super::code::{CodeTables, Compiler, Effect, constant, to_real, to_truth, unary};
 use super::declare::Declarations;
-use super::extended_items::VariableItem;
-use super::functions::Within;
-use super::items::Written;
+
+use super::functions::StatementContext;
+use super::items::{VariableItem, WithText};
 use super::resolve::Resolver;
-use super::scope::{Evaluator, Scope};
-use crate::lang::syntax::code::{Statement, Term};
+use super::scope::{ConstantEvaluator, Scope};
+use crate::lang::syntax::code::{CodeTerm, Statement};
 use crate::model::code::{Action, Code, Distribution, Kind, Op, Type, VariableId, Word, real};
 use crate::model::{Atom, Delay, Formula, Guard, MachineId, Network, Source, Variable};
 
 const MOST_SLOTS: usize = 2_000_000;
 
-impl Data {
+impl CodeTables {
     pub fn constant(
         &mut self,
-        evaluator: &mut Evaluator,
-        written: &Written<Term>,
+        evaluator: &mut ConstantEvaluator,
+        written: &WithText<CodeTerm>,
         scope: &Scope,
         ty: Option<Type>,
     ) -> Option<Code> {
-        let mut compiler = Compiler::new(self, evaluator, &written.text, scope, Power::Constant);
+        let mut compiler = Compiler::new(self, evaluator, &written.text, scope, Effect::Constant);
         compiler.divides_exactly = ty == Some(Type::Real);
         let code = compiler.whole(&written.tree)?;
         let ty = ty.unwrap_or(code.ty);
@@ -30,8 +30,8 @@ impl Data {
 
     pub fn number(
         &mut self,
-        evaluator: &mut Evaluator,
-        written: Option<&Written<Term>>,
+        evaluator: &mut ConstantEvaluator,
+        written: Option<&WithText<CodeTerm>>,
         scope: &Scope,
         ty: Type,
     ) -> Option<Word> {
@@ -40,7 +40,7 @@ impl Data {
 
     pub fn declare_variable(
         &mut self,
-        evaluator: &mut Evaluator,
+        evaluator: &mut ConstantEvaluator,
         item: &VariableItem,
         scope: &Scope,
         owner: Option<MachineId>,
@@ -49,9 +49,9 @@ impl Data {
         let name = match scope.machine() {
             Some(machine) => format!(
                 "{machine}.{}",
-                evaluator.spell_node(&item.name.tree, &item.name.text, scope)?
+                evaluator.expand_node_name(&item.name.tree, &item.name.text, scope)?
             ),
-            None => evaluator.spell(&item.name.tree, &item.name.text, scope)?.declared(),
+            None => evaluator.expand_name(&item.name.tree, &item.name.text, scope)?.declared(),
         };
         let [init, min, max, size] = [(0, ty), (1, ty), (2, ty), (3, Type::Int)]
             .map(|(at, ty)| self.number(evaluator, item.numbers[at].as_deref(), scope, ty));
@@ -67,12 +67,12 @@ impl Data {
             ty,
             owner,
             first_slot,
-            size: fitting.map(|own| own.unwrap_or(1)),
+            size: fitting.map(|size| size.unwrap_or(1)),
             bounds,
             span,
         };
-        let init =
-            init.or([Some(0), min, max].into_iter().flatten().find(|&own| variable.admits(own)));
+        let init = init
+            .or([Some(0), min, max].into_iter().flatten().find(|&value| variable.admits(value)));
         let problem = match () {
             _ if ty == Type::Bool && min.or(max).is_some() => {
                 Some("a bool has no `min` or `max`".to_owned())
@@ -126,7 +126,7 @@ impl Data {
 
 impl Resolver<'_> {
     /// In a progress measure, a machine's name stands for the number of its node.
-    pub fn add_progress(&mut self, written: &Written<Term>, model: &Network) {
+    pub fn add_progress(&mut self, written: &WithText<CodeTerm>, model: &Network) {
         let (variables, slots) =
             (self.data.extension.variables.len(), self.data.extension.initial.len());
         for (first_slot, machine) in (slots..).zip(&model.machines) {
@@ -144,53 +144,54 @@ impl Resolver<'_> {
         }
         let scope = Scope::default();
         let mut compiler =
-            Compiler::new(&mut self.data, self.evaluator, &written.text, &scope, Power::Read);
+            Compiler::new(&mut self.data, self.evaluator, &written.text, &scope, Effect::Read);
         let measure =
-            compiler.whole(&written.tree).and_then(|own| compiler.converted(own, Type::Int));
+            compiler.whole(&written.tree).and_then(|code| compiler.converted(code, Type::Int));
         self.data.extension.progress = measure.map(Box::new);
         self.data.extension.variables.truncate(variables);
     }
 
     pub fn action(
         &mut self,
-        written: Option<&Written<Vec<Statement>>>,
+        written: Option<&WithText<Vec<Statement>>>,
         scope: &Scope,
         machine: MachineId,
     ) -> Vec<Action> {
-        let compiled = written.and_then(|Written { text, tree }| {
-            let compiler = Compiler::new(&mut self.data, self.evaluator, text, scope, Power::Write);
-            Compiler { machine: Some(machine), ..compiler }.block(tree, Within::default())
+        let compiled = written.and_then(|WithText { text, tree }| {
+            let compiler =
+                Compiler::new(&mut self.data, self.evaluator, text, scope, Effect::Write);
+            Compiler { machine: Some(machine), ..compiler }.block(tree, StatementContext::default())
         });
         compiled.unwrap_or_default()
     }
 
     /// A weight or a probability, as a real.
-    fn chance(&mut self, written: &Written<Term>, scope: &Scope) -> Option<Code> {
+    fn chance(&mut self, written: &WithText<CodeTerm>, scope: &Scope) -> Option<Code> {
         let compiler =
-            Compiler::new(&mut self.data, self.evaluator, &written.text, scope, Power::Read);
+            Compiler::new(&mut self.data, self.evaluator, &written.text, scope, Effect::Read);
         Compiler { divides_exactly: true, ..compiler }.whole(&written.tree).map(to_real)
     }
 
-    /// The weight, and when it is not 0.
-    pub fn weight(&mut self, written: &Written<Term>, scope: &Scope) -> Option<(Code, Guard)> {
+    /// The weight, and the guard that it is above 0.
+    pub fn weight(&mut self, written: &WithText<CodeTerm>, scope: &Scope) -> Option<(Code, Guard)> {
         let weight = self.chance(written, scope)?;
-        if weight.constant().is_some_and(|own| real(own) < 0.0) {
+        if weight.constant().is_some_and(|value| real(value) < 0.0) {
             self.evaluator.diagnostics.error(written.text.span(), "the weight is negative");
             return None;
         }
-        let weighs = self.data.predicate(
+        let is_positive = self.data.predicate(
             unary(Op::Weighs, weight.clone(), Type::Bool),
             format!("{{{} > 0}}", written.text.value),
         );
-        Some((weight, weighs))
+        Some((weight, is_positive))
     }
 
-    fn duration(&mut self, written: &Written<Vec<Term>>, scope: &Scope) -> Option<Code> {
+    fn duration(&mut self, written: &WithText<Vec<CodeTerm>>, scope: &Scope) -> Option<Code> {
         let is_continuous = self.data.extension.continuous.is_some();
         let mut compiler =
-            Compiler::new(&mut self.data, self.evaluator, &written.text, scope, Power::Draw);
+            Compiler::new(&mut self.data, self.evaluator, &written.text, scope, Effect::Draw);
         compiler.divides_exactly = is_continuous;
-        let (law, ty) = if is_continuous {
+        let (distribution, ty) = if is_continuous {
             (Distribution::Uniform, Type::Real)
         } else {
             (Distribution::Randint, Type::Int)
@@ -203,24 +204,24 @@ impl Resolver<'_> {
                     .map(|end| compiler.operand(end, ty, is_continuous))
                     .collect::<Option<_>>()?;
                 Code {
-                    kind: Kind::Draw(law, ends),
+                    kind: Kind::Draw(distribution, ends),
                     ty,
                     site: compiler.site(&(0..written.text.value.len())),
                 }
             }
         };
-        if code.constant().is_some_and(|own| code.number(own) < 0.0) {
+        if code.constant().is_some_and(|value| code.number(value) < 0.0) {
             return compiler.fail(&written.tree[0].range, "a time cannot be negative");
         }
         Some(code)
     }
 
     pub fn add_nodes_and_sources(&mut self, declarations: &Declarations, model: &mut Network) {
-        for (machine, node, item, scope) in &declarations.busy_nodes {
-            let own = &mut model.machines[*machine].nodes[*node];
-            own.entry = self.action(item.entry.as_deref(), scope, *machine);
+        for (machine, node_id, item, scope) in &declarations.nodes_with_code {
+            let node = &mut model.machines[*machine].nodes[*node_id];
+            node.entry = self.action(item.entry.as_deref(), scope, *machine);
             let drawn = item.delay.as_ref().and_then(|delay| self.duration(delay, scope));
-            own.delay = drawn.map(|drawn| Delay {
+            node.delay = drawn.map(|drawn| Delay {
                 possible: possible_steps(&drawn).unwrap_or_else(|| drawn.clone()),
                 drawn,
             });
@@ -232,7 +233,8 @@ impl Resolver<'_> {
                 _ => None,
             };
             let is_periodic = item.every.is_some();
-            let problem = match value.as_ref().and_then(|own| Some(own.number(own.constant()?))) {
+            let problem = match value.as_ref().and_then(|code| Some(code.number(code.constant()?)))
+            {
                 _ if is_periodic && item.probability.is_some() => {
                     Some("an input has `probability` or `every`, not both")
                 }
@@ -264,7 +266,7 @@ fn possible_steps(drawn: &Code) -> Option<Code> {
     let ends: Vec<f64> = ends.iter().map(|end| end.constant().map(real)).collect::<Option<_>>()?;
     let (low, high) = (ends[0], ends[ends.len() - 1].ceil());
     let steps = [(low.floor() + 1.0).min(high), high]
-        .map(|own| constant(own as Word, Type::Int, drawn.site));
+        .map(|bound| constant(bound as Word, Type::Int, drawn.site));
     let kind = Kind::Draw(Distribution::Randint, steps.into());
     (low >= 0.0 && ends.is_sorted()).then_some(Code { kind, ty: Type::Int, site: drawn.site })
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::items::Document;
+use super::items::CxlDocument;
 use super::schema;
 use crate::base::{Diagnostics, FileId, Sources, nearest};
 use crate::lang::xml;
@@ -22,25 +22,25 @@ const LIBRARY: [(&str, &str); 7] = [
 ];
 
 #[derive(Clone)]
-pub struct File {
+pub struct ProjectFile {
     pub id: FileId,
-    pub document: Rc<Document>,
+    pub document: Rc<CxlDocument>,
 }
 
 #[derive(Default)]
-pub struct Files {
+pub struct ProjectFiles {
     pub sources: Sources,
     /// By canonical path; `None` for a file that could not be parsed.
-    parsed: FxHashMap<PathBuf, Option<File>>,
+    parsed: FxHashMap<PathBuf, Option<ProjectFile>>,
     paths: FxHashMap<FileId, PathBuf>,
     /// Where the includes of a source without a path are looked for.
     default_folder: PathBuf,
-    fence: Option<PathBuf>,
+    include_root: Option<PathBuf>,
 }
 
-impl Files {
-    pub fn within(fence: Option<PathBuf>) -> Files {
-        Files { fence, ..Files::default() }
+impl ProjectFiles {
+    pub fn within(include_root: Option<PathBuf>) -> ProjectFiles {
+        ProjectFiles { include_root, ..ProjectFiles::default() }
     }
 
     /// Takes a built tree as the main file. Its spans point into `sources`, and its includes are
@@ -51,10 +51,13 @@ impl Files {
         path: &Path,
         sources: Sources,
         diagnostics: &mut Diagnostics,
-    ) -> Option<File> {
+    ) -> Option<ProjectFile> {
         self.sources = sources;
         self.default_folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        Some(File { id: root.span.file, document: Rc::new(schema::document(root, diagnostics)?) })
+        Some(ProjectFile {
+            id: root.span.file,
+            document: Rc::new(schema::document(root, diagnostics)?),
+        })
     }
 
     pub fn open_unsaved(
@@ -62,7 +65,7 @@ impl Files {
         path: &Path,
         text: &str,
         diagnostics: &mut Diagnostics,
-    ) -> Option<File> {
+    ) -> Option<ProjectFile> {
         let id = self.sources.add(path.display().to_string(), text);
         self.paths.insert(id, path.to_owned());
         let file = self.parse(id, diagnostics);
@@ -70,9 +73,9 @@ impl Files {
         file
     }
 
-    pub fn parse(&mut self, id: FileId, diagnostics: &mut Diagnostics) -> Option<File> {
+    pub fn parse(&mut self, id: FileId, diagnostics: &mut Diagnostics) -> Option<ProjectFile> {
         let root = xml::parse(id, self.sources.text(id), diagnostics)?;
-        Some(File { id, document: Rc::new(schema::document(root, diagnostics)?) })
+        Some(ProjectFile { id, document: Rc::new(schema::document(root, diagnostics)?) })
     }
 
     /// The error says why the file cannot be read; mistakes in it go to `diagnostics`.
@@ -80,7 +83,7 @@ impl Files {
         &mut self,
         path: &Path,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Option<File>, String> {
+    ) -> Result<Option<ProjectFile>, String> {
         let key = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if !self.parsed.contains_key(&key) {
             let id = self.sources.load(path, diagnostics)?;
@@ -91,7 +94,7 @@ impl Files {
         Ok(self.parsed[&key].clone())
     }
 
-    pub fn include(&mut self, href: &Text, diagnostics: &mut Diagnostics) -> Option<File> {
+    pub fn include(&mut self, href: &Text, diagnostics: &mut Diagnostics) -> Option<ProjectFile> {
         if href.value.starts_with("std:") {
             return self.include_from_library(href, diagnostics);
         }
@@ -102,7 +105,11 @@ impl Files {
             .unwrap_or(&self.default_folder);
         // A project written on Windows may separate its folders by backslashes.
         let path = folder.join(href.value.replace('\\', "/"));
-        if self.fence.as_ref().is_some_and(|fence| !crate::base::disk::is_inside(fence, &path)) {
+        if self
+            .include_root
+            .as_ref()
+            .is_some_and(|include_root| !crate::base::disk::is_inside(include_root, &path))
+        {
             diagnostics.error(href.span(), "this file is outside the workspace");
             return None;
         }
@@ -117,7 +124,11 @@ impl Files {
         })
     }
 
-    fn include_from_library(&mut self, href: &Text, diagnostics: &mut Diagnostics) -> Option<File> {
+    fn include_from_library(
+        &mut self,
+        href: &Text,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<ProjectFile> {
         let wanted = href.value.trim_end_matches(".cxl").replace('_', "-");
         let Some(&(name, text)) = LIBRARY.iter().find(|part| part.0 == wanted) else {
             let names = LIBRARY.map(|part| part.0);

@@ -3,48 +3,48 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::code::{Compiler, Data, Power, constant, to_truth};
-use super::items::Written;
-use super::scope::{Evaluator, Scope};
+use super::code::{CodeTables, Compiler, Effect, constant, to_truth};
+use super::items::WithText;
+use super::scope::{ConstantEvaluator, Scope};
 use crate::lang::syntax::Range;
-use crate::lang::syntax::code::{Definition, Form, Statement, Term};
+use crate::lang::syntax::code::{CodeForm, CodeTerm, Definition, Statement};
 use crate::model::MachineId;
 use crate::model::code::{Action, Code, Function, Kind, Place, Type};
 
-/// How deep calls may nest, and how many calls one may come to, loops aside.
+/// Limits on the depth and the size of the call tree of one call, with each loop counted once.
 const MOST_CALL_DEPTH: usize = 100;
 const MOST_CALLS: usize = 1_000_000;
 
 #[derive(Clone, Copy)]
-enum Progress {
+enum CompileState {
     Waiting,
     Compiling,
     Failed,
-    Done(Power, Calls),
+    Done(Effect, CallCost),
 }
 
-/// Those that one call of a function comes to, itself included.
+/// The size and depth of a function's call tree, the function itself included.
 #[derive(Clone, Copy, Default)]
-struct Calls {
+struct CallCost {
     count: usize,
     depth: usize,
 }
 
-struct Entry {
-    /// All that its element defines, and which of them it is.
-    written: Rc<Written<Vec<Definition>>>,
+struct DeclaredFunction {
+    /// All the definitions in its `<function>` element. This one is at `position`.
+    written: Rc<WithText<Vec<Definition>>>,
     position: usize,
     scope: Scope,
     machine: Option<MachineId>,
-    progress: Progress,
+    progress: CompileState,
 }
 
 #[derive(Default)]
 pub struct Functions {
-    entries: Vec<Entry>,
+    entries: Vec<DeclaredFunction>,
     by_name: BTreeMap<String, usize>,
-    /// For each function that is being compiled, the calls that it has come to.
-    open: Vec<Calls>,
+    /// The stack of functions being compiled, each with the cost of the calls met so far.
+    open: Vec<CallCost>,
 }
 
 impl Functions {
@@ -59,11 +59,11 @@ impl Functions {
     }
 }
 
-impl Data {
+impl CodeTables {
     pub fn declare_functions(
         &mut self,
-        evaluator: &mut Evaluator,
-        written: &Rc<Written<Vec<Definition>>>,
+        evaluator: &mut ConstantEvaluator,
+        written: &Rc<WithText<Vec<Definition>>>,
         scope: &Scope,
         machine: Option<MachineId>,
     ) {
@@ -75,45 +75,46 @@ impl Data {
                     format!("the function `{name}` is declared twice"),
                 );
             }
-            self.functions.entries.push(Entry {
+            self.functions.entries.push(DeclaredFunction {
                 written: written.clone(),
                 position,
                 scope: scope.clone(),
                 machine,
-                progress: Progress::Waiting,
+                progress: CompileState::Waiting,
             });
             self.extension.functions.push(Function::default());
         }
     }
 
-    /// A typo is found also in a function that nothing calls.
-    pub fn compile_functions(&mut self, evaluator: &mut Evaluator) {
+    /// Compiles the functions that nothing has called yet, so that their errors are reported too.
+    pub fn compile_functions(&mut self, evaluator: &mut ConstantEvaluator) {
         (0..self.functions.entries.len())
             .for_each(|function| _ = self.compile(evaluator, function));
     }
 
-    fn compile(&mut self, evaluator: &mut Evaluator, function: usize) -> Progress {
+    fn compile(&mut self, evaluator: &mut ConstantEvaluator, function: usize) -> CompileState {
         let entry = &mut self.functions.entries[function];
-        if !matches!(entry.progress, Progress::Waiting) {
+        if !matches!(entry.progress, CompileState::Waiting) {
             return entry.progress;
         }
-        entry.progress = Progress::Compiling;
+        entry.progress = CompileState::Compiling;
         let (written, scope, machine) = (entry.written.clone(), entry.scope.clone(), entry.machine);
         let Definition { name, range, returns, parameters, body } = &written.tree[entry.position];
-        self.functions.open.push(Calls { count: 1, depth: 1 });
+        self.functions.open.push(CallCost { count: 1, depth: 1 });
         let mut compiler = Compiler {
             machine,
-            ..Compiler::new(self, evaluator, &written.text, &scope, Power::Write)
+            ..Compiler::new(self, evaluator, &written.text, &scope, Effect::Write)
         };
         let parameters = parameters.iter().map(|(name, ty)| compiler.local(name, *ty)).collect();
         let result = compiler.local("", returns.unwrap_or(Type::Int));
-        let mut actions =
-            compiler.block(body, Within { is_loop: false, result: Some((result, *returns)) });
+        let mut actions = compiler
+            .block(body, StatementContext { is_loop: false, result: Some((result, *returns)) });
         if returns.is_some() && !always_returns(body) {
             actions = compiler.fail(range, format!("`{name}` can end without a `return`"));
         }
         let (needs, calls) = (compiler.needs, self.functions.open.pop().unwrap_or_default());
-        let progress = actions.as_ref().map_or(Progress::Failed, |_| Progress::Done(needs, calls));
+        let progress =
+            actions.as_ref().map_or(CompileState::Failed, |_| CompileState::Done(needs, calls));
         self.extension.functions[function] = Function {
             name: name.clone(),
             returns: *returns,
@@ -128,27 +129,27 @@ impl Data {
 
 fn always_returns(statements: &[Statement]) -> bool {
     fn breaks(statements: &[Statement]) -> bool {
-        statements.iter().any(|own| match own {
+        statements.iter().any(|statement| match statement {
             Statement::Block(inner) => breaks(inner),
             Statement::If(_, then, otherwise) => breaks(then) || breaks(otherwise),
-            _ => matches!(own, Statement::Break(_)),
+            _ => matches!(statement, Statement::Break(_)),
         })
     }
-    let is_true = |test: &Term| {
-        matches!(&test.form, Form::Name(word, _) if word == "true")
-            || matches!(test.form, Form::Number(crate::lang::syntax::code::Number::Int(1)))
+    let is_true = |test: &CodeTerm| {
+        matches!(&test.form, CodeForm::Name(word, _) if word == "true")
+            || matches!(test.form, CodeForm::Number(crate::lang::syntax::code::Number::Int(1)))
     };
-    statements.iter().any(|own| match own {
+    statements.iter().any(|statement| match statement {
         Statement::Block(inner) => always_returns(inner),
         Statement::If(_, then, otherwise) => always_returns(then) && always_returns(otherwise),
         Statement::Loop { test, body, .. } => test.as_ref().is_none_or(is_true) && !breaks(body),
-        _ => matches!(own, Statement::Return(..)),
+        _ => matches!(statement, Statement::Return(..)),
     })
 }
 
 /// What stands around a statement.
 #[derive(Clone, Copy, Default)]
-pub struct Within {
+pub struct StatementContext {
     is_loop: bool,
     /// In a function: the local for its result, and its type.
     result: Option<(usize, Option<Type>)>,
@@ -165,7 +166,7 @@ impl Compiler<'_> {
     pub fn call_function(
         &mut self,
         function: usize,
-        arguments: &[Term],
+        arguments: &[CodeTerm],
         range: &Range,
         needs_value: bool,
     ) -> Option<Code> {
@@ -184,28 +185,28 @@ impl Compiler<'_> {
             return self.fail(range, too_deep());
         }
         let (needs, calls) = match self.data.compile(self.evaluator, function) {
-            Progress::Done(_, calls) if calls.depth > MOST_CALL_DEPTH => {
+            CompileState::Done(_, calls) if calls.depth > MOST_CALL_DEPTH => {
                 return self.fail(range, too_deep());
             }
-            Progress::Done(_, calls) if calls.count > MOST_CALLS => {
+            CompileState::Done(_, calls) if calls.count > MOST_CALLS => {
                 return self.fail(range, format!("this comes to more than {MOST_CALLS} calls"));
             }
-            Progress::Done(needs, calls) => (needs, calls),
-            Progress::Compiling => {
+            CompileState::Done(needs, calls) => (needs, calls),
+            CompileState::Compiling => {
                 return self.fail(range, format!("`{name}` calls itself; write a loop"));
             }
             _ => return None,
         };
         if let Some(caller) = self.data.functions.open.last_mut() {
-            *caller = Calls {
+            *caller = CallCost {
                 count: caller.count + calls.count,
                 depth: caller.depth.max(calls.depth + 1),
             };
         }
         self.need(needs, range)?;
         let exact = self.divides_exactly;
-        let argument = |(own, (_, ty)): (&Term, &(String, Type))| {
-            self.operand(own, *ty, exact && *ty == Type::Real)
+        let argument = |(argument, (_, ty)): (&CodeTerm, &(String, Type))| {
+            self.operand(argument, *ty, exact && *ty == Type::Real)
         };
         let arguments = arguments.iter().zip(parameters).map(argument).collect::<Option<_>>()?;
         Some(Code {
@@ -215,17 +216,25 @@ impl Compiler<'_> {
         })
     }
 
-    pub fn block(&mut self, statements: &[Statement], within: Within) -> Option<Vec<Action>> {
+    pub fn block(
+        &mut self,
+        statements: &[Statement],
+        within: StatementContext,
+    ) -> Option<Vec<Action>> {
         let outer = self.locals.len();
-        let each: Vec<_> = statements
+        let compiled: Vec<_> = statements
             .iter()
-            .map(|own| crate::base::limits::deeper(|| self.statement(own, within)))
+            .map(|statement| crate::base::limits::deeper(|| self.statement(statement, within)))
             .collect();
         self.locals.truncate(outer);
-        Some(each.into_iter().collect::<Option<Vec<_>>>()?.concat())
+        Some(compiled.into_iter().collect::<Option<Vec<_>>>()?.concat())
     }
 
-    fn statement(&mut self, statement: &Statement, within: Within) -> Option<Vec<Action>> {
+    fn statement(
+        &mut self,
+        statement: &Statement,
+        within: StatementContext,
+    ) -> Option<Vec<Action>> {
         Some(vec![match statement {
             Statement::Block(inner) => return self.block(inner, within),
             Statement::Assign { target, operator, value } => {
@@ -238,10 +247,10 @@ impl Compiler<'_> {
                 let site = self.site(range);
                 let value = value
                     .as_ref()
-                    .map_or(Some(constant(0, *ty, site)), |own| self.operand(own, *ty, false));
+                    .map_or(Some(constant(0, *ty, site)), |value| self.operand(value, *ty, false));
                 Action::Assign(Place::Local(self.local(name, *ty)), value?, site)
             }
-            Statement::Call(Term { range, form: Form::Call(name, arguments) })
+            Statement::Call(CodeTerm { range, form: CodeForm::Call(name, arguments) })
                 if let Some(function) = self.data.functions.find(name, self.scope) =>
             {
                 Action::Evaluate(self.call_function(function, arguments, range, false)?)
@@ -258,10 +267,11 @@ impl Compiler<'_> {
             }
             Statement::Loop { range, test, body, step } => {
                 let site = self.site(range);
-                let test =
-                    test.as_ref().map_or(Some(constant(1, Type::Bool, site)), |own| self.term(own));
+                let test = test
+                    .as_ref()
+                    .map_or(Some(constant(1, Type::Bool, site)), |test| self.term(test));
                 let (body, step) = (
-                    self.block(body, Within { is_loop: true, ..within }),
+                    self.block(body, StatementContext { is_loop: true, ..within }),
                     self.block(step, within),
                 );
                 Action::Loop { test: to_truth(test?), body: body?, step: step?, site }
@@ -293,9 +303,9 @@ impl Compiler<'_> {
 
     fn assignment(
         &mut self,
-        target: &Term,
+        target: &CodeTerm,
         operator: Option<&str>,
-        value: &Term,
+        value: &CodeTerm,
     ) -> Option<Vec<Action>> {
         let (old, new, site) = (
             self.term(target),
@@ -306,7 +316,7 @@ impl Compiler<'_> {
             return self.fail(&target.range, "only a variable can be assigned");
         };
         if let Place::Slot(id, _) | Place::Element(id, _) = place {
-            self.need(Power::Write, &target.range)?;
+            self.need(Effect::Write, &target.range)?;
             let variable = &self.data.extension.variables[id];
             if variable.owner.is_some_and(|owner| Some(owner) != self.machine) {
                 let message = format!(

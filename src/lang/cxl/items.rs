@@ -2,22 +2,22 @@
 
 use std::rc::Rc;
 
-use super::extended_items::{MeasureItem, SimulationItem, VariableItem};
 use crate::base::Span;
-use crate::lang::syntax::code::{Definition, Statement, Term};
-use crate::lang::syntax::{Constant, Expr, Mistake, Name, Requirement};
+use crate::lang::syntax::code::{CodeTerm, Definition, Statement};
+use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement, TextError};
 use crate::lang::xml::Text;
+use crate::model::code::Type;
 use crate::model::{EdgeFairness, Fairness, Verdict};
 
 /// A tree, with the text that its ranges refer to.
-pub struct Written<T> {
+pub struct WithText<T> {
     pub text: Text,
     pub tree: T,
 }
 
-pub type Parsed<T> = Rc<Written<T>>;
+pub type Parsed<T> = Rc<WithText<T>>;
 
-pub struct Document {
+pub struct CxlDocument {
     pub name: Option<String>,
     pub span: Span,
     pub fairness: Option<Fairness>,
@@ -27,23 +27,27 @@ pub struct Document {
     pub items: Vec<Item>,
 }
 
-impl Document {
-    /// Those that are not the default, as they are written.
+impl CxlDocument {
+    /// The root's settings that differ from their defaults, each as its attribute is written.
     pub fn settings(&self) -> [Option<String>; 3] {
-        let fairness = self.fairness.filter(|&own| own != Fairness::Strong);
+        let fairness = self.fairness.filter(|&fairness| fairness != Fairness::Strong);
         [
             self.continuous.map(|_| r#"`time="continuous"`"#.to_owned()),
             self.is_interleaved.then(|| r#"`schedule="interleaved"`"#.to_owned()),
-            fairness.and_then(super::fairness_word).map(|own| format!(r#"`fairness="{own}"`"#)),
+            fairness.and_then(fairness_word).map(|word| format!(r#"`fairness="{word}"`"#)),
         ]
     }
+}
+
+pub fn fairness_word(fairness: Fairness) -> Option<&'static str> {
+    Fairness::NAMES.iter().find(|name| name.1 == fairness).map(|name| name.0)
 }
 
 pub enum Item {
     Include(Text),
     Param {
         name: Text,
-        value: Option<Parsed<Term>>,
+        value: Option<Parsed<CodeTerm>>,
     },
     For {
         var: Text,
@@ -62,17 +66,17 @@ pub enum Item {
     },
     Bind {
         name: Text,
-        value: Parsed<Value>,
+        value: Parsed<BoundValue>,
     },
     Input(Rc<InputItem>),
     Variable(Rc<VariableItem>),
     Functions(Parsed<Vec<Definition>>),
     Measure(Rc<MeasureItem>),
     Simulation(Rc<SimulationItem>),
-    Assume(Parsed<Expr>),
+    Assume(Parsed<FormulaAst>),
     Fair {
-        guard: Parsed<Expr>,
-        condition: Option<Parsed<Expr>>,
+        guard: Parsed<FormulaAst>,
+        condition: Option<Parsed<FormulaAst>>,
     },
     Machine {
         name: Parsed<Name>,
@@ -95,7 +99,7 @@ pub enum Item {
     },
 }
 
-/// Outside the templates.
+/// Whether a machine or an instance stands outside the templates, even in a branch that is not taken.
 pub fn mentions_a_machine(items: &[Item]) -> bool {
     items.iter().any(|item| match item {
         Item::For { body, .. } | Item::If { body, .. } => mentions_a_machine(body),
@@ -110,19 +114,19 @@ pub struct Template {
 }
 
 /// What a parameter is bound to. Whether `a + b` is a number or a guard depends on its use.
-pub struct Value {
-    pub number: Result<Constant, Mistake>,
-    pub guard: Result<Expr, Mistake>,
-    pub code: Result<Term, Mistake>,
+pub struct BoundValue {
+    pub number: Result<Constant, TextError>,
+    pub guard: Result<FormulaAst, TextError>,
+    pub code: Result<CodeTerm, TextError>,
 }
 
 pub struct EdgeItem {
     pub from: Parsed<Name>,
     pub to: Parsed<Name>,
-    pub guard: Option<Parsed<Expr>>,
+    pub guard: Option<Parsed<FormulaAst>>,
     pub owed: EdgeFairness,
     pub action: Option<Parsed<Vec<Statement>>>,
-    pub weight: Option<Parsed<Term>>,
+    pub weight: Option<Parsed<CodeTerm>>,
     pub interrupts: bool,
 }
 
@@ -131,27 +135,49 @@ pub struct NodeItem {
     pub emits: Option<Parsed<Vec<Name>>>,
     pub is_final: bool,
     pub entry: Option<Parsed<Vec<Statement>>>,
-    pub delay: Option<Parsed<Vec<Term>>>,
+    pub delay: Option<Parsed<Vec<CodeTerm>>>,
     pub position: Option<[f32; 2]>,
 }
 
 pub struct InputItem {
     pub name: Parsed<Name>,
-    pub probability: Option<Parsed<Term>>,
-    pub every: Option<Parsed<Vec<Term>>>,
+    pub probability: Option<Parsed<CodeTerm>>,
+    pub every: Option<Parsed<Vec<CodeTerm>>>,
+}
+
+pub struct VariableItem {
+    pub name: Parsed<Name>,
+    pub ty: Option<Type>,
+    /// `init`, `min`, `max` and `size`.
+    pub numbers: [Option<Parsed<CodeTerm>>; 4],
+}
+
+pub struct MeasureItem {
+    pub name: Parsed<Name>,
+    /// The attribute that holds the formula, such as `average` or `rate`.
+    pub kind: &'static str,
+    pub formula: Parsed<(FormulaAst, Vec<CodeTerm>)>,
+    /// `to` and `cancel`.
+    pub ends: [Option<Parsed<FormulaAst>>; 2],
+}
+
+pub struct SimulationItem {
+    pub span: Span,
+    /// `runs`, `until`, `warmup` and `seed`.
+    pub numbers: [Option<Parsed<CodeTerm>>; 4],
 }
 
 pub struct PropertyItem {
     pub name: Option<Parsed<Name>>,
     pub description: Option<String>,
-    pub claim: Claim,
+    pub body: PropertyBody,
     pub fairness: Option<Fairness>,
     pub expected: Verdict,
 }
 
-pub enum Claim {
-    Formula(Parsed<Expr>),
+pub enum PropertyBody {
+    Formula(Parsed<FormulaAst>),
     Exclusive(Parsed<Vec<Name>>),
-    /// With its `within`.
-    Require(Requirement<Parsed<Expr>>, Option<Parsed<Constant>>, Span),
+    /// A pattern, its `within` bound, and the span of its element.
+    Require(Requirement<Parsed<FormulaAst>>, Option<Parsed<Constant>>, Span),
 }

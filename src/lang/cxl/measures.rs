@@ -1,12 +1,11 @@
-//! What a simulation is to measure, and its settings.
+//! Resolves the `<measure>` and `<simulation>` elements.
 
-use super::code::{Compiler, Power};
+use super::code::{Compiler, Effect};
 use super::declare::Declarations;
-use super::extended_items::{MeasureItem, SimulationItem};
-use super::items::Written;
+use super::items::{MeasureItem, SimulationItem, WithText};
 use super::resolve::Resolver;
 use super::scope::Scope;
-use crate::lang::syntax::{Expr, Kind as Shape};
+use crate::lang::syntax::{FormulaAst, FormulaKind};
 use crate::model::code::{Type, real};
 use crate::model::{Formula, Measure, Operator, Quantity, Settings};
 
@@ -16,10 +15,10 @@ impl Resolver<'_> {
         for (item, scope) in &declarations.measures {
             let (span, name) = (
                 item.name.text.span(),
-                self.evaluator.spell(&item.name.tree, &item.name.text, scope),
+                self.evaluator.expand_name(&item.name.tree, &item.name.text, scope),
             );
             let (Some(name), Some(quantity)) =
-                (name.map(|own| own.declared()), self.quantity(item, scope))
+                (name.map(|name| name.declared()), self.quantity(item, scope))
             else {
                 continue;
             };
@@ -46,26 +45,26 @@ impl Resolver<'_> {
         };
         let [runs, seed] = [0, 3].map(|at| number(at, Type::Int));
         let [until, warmup] = [1, 2].map(|at| number(at, Type::Real).map(real));
-        if runs.is_some_and(|own| own < 1)
-            || until.is_some_and(|own| own <= 0.0)
-            || warmup.is_some_and(|own| own < 0.0)
+        if runs.is_some_and(|runs| runs < 1)
+            || until.is_some_and(|until| until <= 0.0)
+            || warmup.is_some_and(|warmup| warmup < 0.0)
         {
             self.evaluator
                 .diagnostics
                 .error(item.span, "`runs` and `until` must be above 0, and `warmup` not below it");
         }
         Settings {
-            runs: runs.map(|own| own as u64),
+            runs: runs.map(|runs| runs as u64),
             until,
             warmup,
-            seed: seed.map(|own| own as u64),
+            seed: seed.map(|seed| seed as u64),
         }
     }
 
     fn quantity(&mut self, item: &MeasureItem, scope: &Scope) -> Option<Quantity> {
-        let Written { text, tree: (formula, bounds) } = &*item.formula;
-        if let ("average" | "count", Shape::Data(term)) = (item.kind, &formula.kind) {
-            let code = Compiler::new(&mut self.data, self.evaluator, text, scope, Power::Read)
+        let WithText { text, tree: (formula, bounds) } = &*item.formula;
+        if let ("average" | "count", FormulaKind::Data(term)) = (item.kind, &formula.kind) {
+            let code = Compiler::new(&mut self.data, self.evaluator, text, scope, Effect::Read)
                 .whole(term)?;
             if code.ty != Type::Bool {
                 return Some(if item.kind == "average" {
@@ -79,16 +78,15 @@ impl Resolver<'_> {
         for (end, term) in window.iter_mut().zip(bounds) {
             *end = real(self.data.number(
                 self.evaluator,
-                Some(&Written { text: text.clone(), tree: term.clone() }),
+                Some(&WithText { text: text.clone(), tree: term.clone() }),
                 scope,
                 Type::Real,
             )?);
         }
-        let [to, cancel] = item
-            .ends
-            .each_ref()
-            .map(|end| end.as_ref().map_or(Formula::constant(false), |own| self.guard(own, scope)));
-        let mut guard = |part: &Expr| self.guard_in(part, text, scope);
+        let [to, cancel] = item.ends.each_ref().map(|end| {
+            end.as_ref().map_or(Formula::constant(false), |guard| self.guard(guard, scope))
+        });
+        let mut guard = |part: &FormulaAst| self.guard_in(part, text, scope);
         let always = Formula::constant(true);
         let (hold, goal, is_negated) = match (item.kind, &formula.kind) {
             ("average", _) => return Some(Quantity::Share(guard(formula))),
@@ -96,14 +94,14 @@ impl Resolver<'_> {
             ("count", _) => return Some(Quantity::Count(guard(formula))),
             ("time-to", _) => return Some(Quantity::TimeTo(guard(formula))),
             ("latency", _) => return Some(Quantity::Latency { from: guard(formula), to, cancel }),
-            (_, Shape::Apply(Operator::Finally(_), own)) if window[0] <= window[1] => {
-                (always, guard(&own[0]), false)
+            (_, FormulaKind::Apply(Operator::Finally(_), operands)) if window[0] <= window[1] => {
+                (always, guard(&operands[0]), false)
             }
-            (_, Shape::Apply(Operator::Globally(_), own)) if window[0] <= window[1] => {
-                (always, guard(&own[0]).under(Operator::Not), true)
+            (_, FormulaKind::Apply(Operator::Globally(_), operands)) if window[0] <= window[1] => {
+                (always, guard(&operands[0]).under(Operator::Not), true)
             }
-            (_, Shape::Apply(Operator::Until(_), own)) if window[0] <= window[1] => {
-                (guard(&own[0]), guard(&own[1]), false)
+            (_, FormulaKind::Apply(Operator::Until(_), operands)) if window[0] <= window[1] => {
+                (guard(&operands[0]), guard(&operands[1]), false)
             }
             _ => {
                 let message = "`probability` takes `F g`, `G g` or `g U h`, with bounds such as `F[0..10]` if you like";

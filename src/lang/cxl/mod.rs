@@ -1,42 +1,53 @@
 //! CXL, the XML form of Concurrent State Machines.
 //!
-//! Reading goes `xml` → `schema` → `expand` and `declare` → `assemble`, which has `resolve` for
-//! formulas, and `code`, `functions`, `extended` and `measures` for the rest.
+//! A model is read in four passes:
+//!
+//! 1. `schema` checks the XML tree and parses its attributes into `items`.
+//! 2. `expand` unrolls includes, loops and instances, evaluating constants in a `scope`.
+//! 3. `declare`, which `expand` drives, numbers the machines, nodes and signals.
+//! 4. `assemble` resolves everything that refers to those: guards and formulas through `resolve`,
+//!    and code through `code` and `functions`.
+//!
+//! A pass reports an error and goes on, so that one run shows all the errors. `edit` and `write`
+//! produce CXL text.
 
 mod assemble;
 mod code;
 mod declare;
 pub mod edit;
+mod element_reader;
 mod expand;
 mod extended;
-mod extended_items;
+mod extended_schema;
 mod files;
 mod functions;
 mod items;
 mod measures;
 mod names;
-mod pattern;
 mod phases;
 mod rename;
+mod require;
 mod resolve;
 mod schema;
 mod scope;
+mod splice;
 mod write;
 
 use std::path::Path;
 use std::rc::Rc;
 
 use super::xml::{Element, Text};
-use super::{Content, Glance, Origin, Overrides, Reading};
+use super::{Content, Origin, Overrides, Prescan, Reading};
 use crate::base::{Diagnostics, Sources};
 use crate::lang::syntax::code::parse_term;
-use crate::lang::syntax::parse_formula;
-use crate::model::{Atom, Fairness, Network, Property, Verdict};
-use expand::Expander;
-use files::{File, Files};
-use items::{Claim, PropertyItem, Written};
-use scope::Evaluator;
-pub use write::{declared, fairness_word, statements, tag, write};
+use crate::lang::syntax::{FormulaAst, parse_formula};
+use crate::model::{Atom, Fairness, Formula, Network, Property, Verdict};
+use expand::ProjectExpander;
+use files::{ProjectFile, ProjectFiles};
+pub use items::fairness_word;
+use items::{PropertyBody, PropertyItem, WithText};
+use scope::ConstantEvaluator;
+pub use write::{declared, statements, tag, write};
 
 pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
     let (content, sources, diagnostics) = read_leniently(origin, overrides);
@@ -55,19 +66,19 @@ pub fn read_tree(
     mut diagnostics: Diagnostics,
     overrides: &Overrides,
 ) -> Reading {
-    let mut files = Files::within(overrides.fence.clone());
+    let mut files = ProjectFiles::within(overrides.include_root.clone());
     let root = files.adopt(root, path, sources, &mut diagnostics);
     let stem = Origin::File(path).stem();
     let (content, diagnostics) = elaborate(root, stem, &mut files, diagnostics, overrides);
     Reading::new(content, files.sources, diagnostics)
 }
 
-/// As [`read`], but it gives machines even if they have mistakes. Those are good only for drawing.
+/// As [`read`], but it returns the machines even after an error. Such a model is only fit for drawing.
 pub fn read_leniently(
     origin: Origin<'_>,
     overrides: &Overrides,
 ) -> (Content, Sources, Diagnostics) {
-    let mut files = Files::within(overrides.fence.clone());
+    let mut files = ProjectFiles::within(overrides.include_root.clone());
     let mut diagnostics = Diagnostics::default();
     let root = open(origin, &mut files, &mut diagnostics);
     let (content, diagnostics) = elaborate(root, origin.stem(), &mut files, diagnostics, overrides);
@@ -76,9 +87,9 @@ pub fn read_leniently(
 
 /// Expands the main file and assembles its model. `root` is `None` if that file was unreadable.
 fn elaborate(
-    root: Option<File>,
+    root: Option<ProjectFile>,
     default_name: String,
-    files: &mut Files,
+    files: &mut ProjectFiles,
     mut diagnostics: Diagnostics,
     overrides: &Overrides,
 ) -> (Content, Diagnostics) {
@@ -91,11 +102,18 @@ fn elaborate(
         let measure = measure.trim().trim_start_matches('{').trim_end_matches('}');
         given("--sweep", measure, parse_term, &mut files.sources, &mut diagnostics)
     });
-    let mut expander = Expander::new(files, Evaluator::with(diagnostics), &overrides.defines);
+    let mut expander =
+        ProjectExpander::new(files, ConstantEvaluator::with(diagnostics), &overrides.defines);
     expander.find_templates(&root);
     expander.declare_all(&root);
-    let Expander { mut declarations, arguments, templates, is_incomplete, mut evaluator, .. } =
-        expander;
+    let ProjectExpander {
+        mut declarations,
+        arguments,
+        templates,
+        is_incomplete,
+        mut evaluator,
+        ..
+    } = expander;
     // With a part missing, every name that it declares would be reported as well.
     if is_incomplete {
         return (Content::Invalid, evaluator.diagnostics);
@@ -129,34 +147,43 @@ fn elaborate(
     (content, diagnostics)
 }
 
-pub fn glance(origin: Origin<'_>, overrides: &Overrides) -> Glance {
-    let (mut files, mut diagnostics) = (Files::default(), Diagnostics::default());
+pub fn prescan(origin: Origin<'_>, overrides: &Overrides) -> Prescan {
+    let (mut files, mut diagnostics) = (ProjectFiles::default(), Diagnostics::default());
     let root = open(origin, &mut files, &mut diagnostics);
-    glance_from(root, files, overrides)
+    prescan_root(root, files, overrides)
 }
 
-/// As [`glance`], for the arguments of [`read_tree`].
-pub fn glance_at_tree(
+/// As [`prescan`], for the arguments of [`read_tree`].
+pub fn prescan_tree(
     root: Element,
     path: &Path,
     sources: Sources,
     overrides: &Overrides,
-) -> Glance {
-    let mut files = Files::default();
+) -> Prescan {
+    let mut files = ProjectFiles::default();
     let root = files.adopt(root, path, sources, &mut Diagnostics::default());
-    glance_from(root, files, overrides)
+    prescan_root(root, files, overrides)
 }
 
-fn glance_from(root: Option<File>, mut files: Files, overrides: &Overrides) -> Glance {
+fn prescan_root(
+    root: Option<ProjectFile>,
+    mut files: ProjectFiles,
+    overrides: &Overrides,
+) -> Prescan {
     let parameters = root.and_then(|root| {
-        let mut expander = Expander::new(&mut files, Evaluator::default(), &overrides.defines);
+        let mut expander =
+            ProjectExpander::new(&mut files, ConstantEvaluator::default(), &overrides.defines);
         expander.find_templates(&root);
         (!expander.is_incomplete).then(|| expander.evaluator.parameters.into_keys().collect())
     });
-    Glance { parameters, sources: files.sources }
+    Prescan { parameters, sources: files.sources }
 }
 
-fn open(origin: Origin<'_>, files: &mut Files, diagnostics: &mut Diagnostics) -> Option<File> {
+fn open(
+    origin: Origin<'_>,
+    files: &mut ProjectFiles,
+    diagnostics: &mut Diagnostics,
+) -> Option<ProjectFile> {
     match origin {
         Origin::File(path) => files.open(path, diagnostics).unwrap_or_else(|message| {
             diagnostics.error_without_place(message);
@@ -176,28 +203,48 @@ pub fn properties_for(
     model: &Network,
     formulas: &[String],
     sources: &mut Sources,
+    mut diagnostics: Diagnostics,
+) -> (Vec<Property<Atom>>, Diagnostics) {
+    let given = given_formulas(formulas, sources, &mut diagnostics);
+    resolve_properties(model, &given, diagnostics)
+}
+
+/// Resolves the names in `tree`, which was parsed from `text`, against the signals and nodes of
+/// `model`. If that reports an error, the formula is only a placeholder.
+pub fn resolve_formula(
+    model: &Network,
+    text: Text,
+    tree: FormulaAst,
+    diagnostics: &mut Diagnostics,
+) -> Formula<Atom> {
+    let given = [unnamed_property(Rc::new(WithText { text, tree }))];
+    let mut properties;
+    (properties, *diagnostics) = resolve_properties(model, &given, std::mem::take(diagnostics));
+    properties.remove(0).formula
+}
+
+fn resolve_properties(
+    model: &Network,
+    given: &[PropertyItem],
     diagnostics: Diagnostics,
 ) -> (Vec<Property<Atom>>, Diagnostics) {
-    let mut evaluator = Evaluator::with(diagnostics);
-    let given = given_formulas(formulas, sources, &mut evaluator.diagnostics);
+    let mut evaluator = ConstantEvaluator::with(diagnostics);
     let declarations = declare::Declarations::of(model);
-    let properties =
-        assemble::assemble(&declarations, &mut evaluator, &[], Fairness::None, Some(&given))
-            .properties;
-    (properties, evaluator.diagnostics)
+    let model = assemble::assemble(&declarations, &mut evaluator, &[], Fairness::None, Some(given));
+    (model.properties, evaluator.diagnostics)
 }
 
 /// Parses the value of a flag.
 fn given<T>(
     flag: &str,
     value: &str,
-    parser: fn(&str) -> Result<T, crate::lang::syntax::Mistake>,
+    parser: fn(&str) -> Result<T, crate::lang::syntax::TextError>,
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
-) -> Option<Rc<Written<T>>> {
+) -> Option<Rc<WithText<T>>> {
     let text = Text::verbatim(value, sources.add(flag, value), 0);
     let tree = parser(value).map_err(|mistake| text.report(mistake, diagnostics)).ok()?;
-    Some(Rc::new(Written { text, tree }))
+    Some(Rc::new(WithText { text, tree }))
 }
 
 fn given_formulas(
@@ -205,16 +252,16 @@ fn given_formulas(
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
 ) -> Vec<PropertyItem> {
-    let property = |formula: &String| {
-        let claim =
-            Claim::Formula(given("--formula", formula, parse_formula, sources, diagnostics)?);
-        Some(PropertyItem {
-            name: None,
-            description: None,
-            claim,
-            fairness: None,
-            expected: Verdict::Holds,
-        })
-    };
-    formulas.iter().filter_map(property).collect()
+    let parse = |formula: &String| given("--formula", formula, parse_formula, sources, diagnostics);
+    formulas.iter().filter_map(parse).map(unnamed_property).collect()
+}
+
+fn unnamed_property(formula: Rc<WithText<FormulaAst>>) -> PropertyItem {
+    PropertyItem {
+        name: None,
+        description: None,
+        body: PropertyBody::Formula(formula),
+        fairness: None,
+        expected: Verdict::Holds,
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::declare::Declarations;
-use super::scope::Spelled;
+use super::scope::ExpandedName;
 use crate::base::{Diagnostics, Span, nearest};
 use crate::model::{Atom, MachineId, SignalId, matches_indices};
 
@@ -13,7 +13,7 @@ pub fn starting_like<'a, T>(
     pattern: &str,
 ) -> impl Iterator<Item = (&'a String, &'a T)> {
     let start = pattern.split("*]").next().unwrap_or_default();
-    by_name.range(start.to_owned()..).take_while(move |own| own.0.starts_with(start))
+    by_name.range(start.to_owned()..).take_while(move |(name, _)| name.starts_with(start))
 }
 
 impl Declarations {
@@ -23,11 +23,16 @@ impl Declarations {
             .filter_map(|(dot, _)| Some((*self.machines.get(&full[..dot])?, &full[dot + 1..])))
     }
 
-    pub fn has_signal(&self, name: &Spelled) -> bool {
+    pub fn has_signal(&self, name: &ExpandedName) -> bool {
         name.candidates().any(|full| self.signals.contains_key(&full))
     }
 
-    pub fn atom(&self, name: &Spelled, span: Span, diagnostics: &mut Diagnostics) -> Option<Atom> {
+    pub fn atom(
+        &self,
+        name: &ExpandedName,
+        span: Span,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Atom> {
         for full in name.candidates() {
             let signal = self.signals.get(&full).map(|&id| Atom::Signal(id));
             let nodes = self.machine_prefixes(&full).filter_map(|(machine, node)| {
@@ -50,7 +55,7 @@ impl Declarations {
         None
     }
 
-    fn report_unknown(&self, name: &Spelled, span: Span, diagnostics: &mut Diagnostics) {
+    fn report_unknown(&self, name: &ExpandedName, span: Span, diagnostics: &mut Diagnostics) {
         let (text, model) = (&name.text, &self.model);
         for full in name.candidates() {
             if let Some((id, node)) = self.machine_prefixes(&full).last() {
@@ -84,19 +89,27 @@ impl Declarations {
                     name.shorten(&machine.name)
                 )),
                 None if text == "else" => Some("`else` must be a whole guard".to_owned()),
-                None if let Some(inner) =
-                    model.signals.iter().find(|own| own.name.ends_with(&format!(".{text}"))) =>
+                None if let Some(inner) = model
+                    .signals
+                    .iter()
+                    .find(|signal| signal.name.ends_with(&format!(".{text}"))) =>
                 {
                     Some(format!(
                         "did you mean `{}`? A template's signals carry the name of their instance",
                         name.shorten(&inner.name)
                     ))
                 }
-                None if self.variables.iter().any(|own| own.0.name.text.value == *text) => Some(
-                    format!("`{text}` is a variable, and is tested in braces: `{{{text} > 0}}`"),
-                ),
-                None if let Some(listed) = model.signals.iter().find(|own| {
-                    own.is_input && own.name.split([' ', ',']).any(|word| word == text)
+                None if self
+                    .variables
+                    .iter()
+                    .any(|(variable, ..)| variable.name.text.value == *text) =>
+                {
+                    Some(format!(
+                        "`{text}` is a variable, and is tested in braces: `{{{text} > 0}}`"
+                    ))
+                }
+                None if let Some(listed) = model.signals.iter().find(|signal| {
+                    signal.is_input && signal.name.split([' ', ',']).any(|word| word == text)
                 }) =>
                 {
                     Some(format!(
@@ -105,12 +118,13 @@ impl Declarations {
                     ))
                 }
                 None => {
-                    let stem = text.split('[').next().filter(|&own| self.signals.contains_key(own));
+                    let stem =
+                        text.split('[').next().filter(|&stem| self.signals.contains_key(stem));
                     let similar = stem
-                        .map(|own| format!("`{own}` has no index"))
+                        .map(|stem| format!("`{stem}` has no index"))
                         .or_else(|| nearest(text, signals));
                     let advice = format!("an input is declared with `<input name=\"{text}\"/>`");
-                    Some(similar.map_or(advice.clone(), |own| format!("{own} ({advice})")))
+                    Some(similar.map_or(advice.clone(), |similar| format!("{similar} ({advice})")))
                 }
             }
         };
@@ -123,7 +137,7 @@ impl Declarations {
 
     pub fn machine(
         &self,
-        name: &Spelled,
+        name: &ExpandedName,
         span: Span,
         diagnostics: &mut Diagnostics,
     ) -> Option<MachineId> {
@@ -143,7 +157,7 @@ impl Declarations {
     /// The signals that `pattern` names, where each `[*]` stands for any index.
     pub fn matching_signals(
         &self,
-        pattern: &Spelled,
+        pattern: &ExpandedName,
         span: Span,
         diagnostics: &mut Diagnostics,
     ) -> Vec<SignalId> {
@@ -153,8 +167,8 @@ impl Declarations {
                 let by_name =
                     self.signals_by_name.get_or_init(|| self.signals.clone().into_iter().collect());
                 let candidates =
-                    starting_like(by_name, &full).filter(|own| matches_indices(&full, own.0));
-                candidates.map(|own| *own.1).collect::<BTreeSet<_>>().into_iter().collect()
+                    starting_like(by_name, &full).filter(|(name, _)| matches_indices(&full, name));
+                candidates.map(|(_, id)| *id).collect::<BTreeSet<_>>().into_iter().collect()
             } else {
                 self.signals.get(&full).copied().into_iter().collect()
             };

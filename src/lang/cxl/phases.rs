@@ -6,28 +6,30 @@ use rustc_hash::FxHashMap;
 
 use super::declare::Declarations;
 use super::names::starting_like;
-use super::scope::Evaluator;
+use super::scope::ConstantEvaluator;
 use crate::base::nearest;
 use crate::model::{Member, Phase, matches_indices};
 
-pub fn resolve(declarations: &Declarations, evaluator: &mut Evaluator) -> Vec<Phase> {
+pub fn resolve(declarations: &Declarations, evaluator: &mut ConstantEvaluator) -> Vec<Phase> {
     let model = &declarations.model;
     let machines = model.machines.iter().zip(model.machine_ids());
     let mut known: BTreeMap<String, Member> =
         machines.map(|(machine, id)| (machine.name.clone(), Member::Machine(id))).collect();
     let (mut phases, mut owners) = (Vec::new(), FxHashMap::default());
     for (name, list, scope) in &declarations.phases {
-        let Some(own) = evaluator.spell(&name.tree, &name.text, scope) else { continue };
-        let (own, mut members) = (own.declared(), Vec::new());
-        if known.contains_key(&own) {
-            let message = format!("there is already a machine or phase `{own}`");
+        let Some(phase_name) = evaluator.expand_name(&name.tree, &name.text, scope) else {
+            continue;
+        };
+        let (phase_name, mut members) = (phase_name.declared(), Vec::new());
+        if known.contains_key(&phase_name) {
+            let message = format!("there is already a machine or phase `{phase_name}`");
             evaluator.diagnostics.error(name.text.span(), message);
         }
         if list.tree.is_empty() {
             evaluator.diagnostics.error(list.text.span(), "a phase must list at least one machine");
         }
         for listed in &list.tree {
-            let Some(pattern) = evaluator.spell(listed, &list.text, scope) else { continue };
+            let Some(pattern) = evaluator.expand_name(listed, &list.text, scope) else { continue };
             let span = list.text.span_of(&listed.range);
             let Some(found) = pattern.candidates().find_map(|full| matching(&known, &full)) else {
                 let message =
@@ -37,7 +39,7 @@ pub fn resolve(declarations: &Declarations, evaluator: &mut Evaluator) -> Vec<Ph
                 continue;
             };
             for (name, member) in found {
-                match owners.insert(*member, own.clone()) {
+                match owners.insert(*member, phase_name.clone()) {
                     Some(owner) => {
                         let message = format!("`{name}` is already in the phase `{owner}`");
                         evaluator.diagnostics.error(span, message);
@@ -46,13 +48,13 @@ pub fn resolve(declarations: &Declarations, evaluator: &mut Evaluator) -> Vec<Ph
                 }
             }
         }
-        known.insert(own.clone(), Member::Phase(phases.len()));
-        phases.push(Phase { name: own, members, span: name.text.span() });
+        known.insert(phase_name.clone(), Member::Phase(phases.len()));
+        phases.push(Phase { name: phase_name, members, span: name.text.span() });
     }
     phases
 }
 
-/// What has that name; failing that, the machines of the instances that have it.
+/// The machines and phases that match `pattern`, or else the machines inside the instances that do.
 fn matching<'a>(
     known: &'a BTreeMap<String, Member>,
     pattern: &str,

@@ -1,9 +1,9 @@
-//! Finds what refers to a machine, a node or a declaration by its name.
+//! Finds the references to a machine, node, input, variable or parameter, so that an edit can rename
+//! them. The search is lexical, because the text need not be a valid model.
 
-use super::edit::{Splice, within_quotes};
+use super::splice::{Splice, within_quotes};
 use crate::lang::syntax::{Range, parse_names};
-use crate::lang::xml::escaped;
-use crate::lang::xml::{Element, Text};
+use crate::lang::xml::{Element, Text, escaped};
 use crate::model::quote_if_needed;
 
 /// Attributes whose values are not expressions.
@@ -15,27 +15,27 @@ fn continues_a_name(c: char) -> bool {
 
 /// Where one of `spellings` stands in `text` as the start of a dotted name.
 fn occurrences(text: &str, spellings: &[String], takes_an_index: bool) -> Vec<Range> {
-    let found = spellings.iter().flat_map(|own| text.match_indices(own.as_str()));
-    let ranges = found.map(|(at, own)| at..at + own.len());
-    let is_whole = |own: &Range| {
-        (text[..own.start].ends_with("..")
-            || !text[..own.start].ends_with(|c: char| c == '.' || continues_a_name(c)))
-            && !text[own.end..]
+    let found = spellings.iter().flat_map(|spelling| text.match_indices(spelling.as_str()));
+    let ranges = found.map(|(at, spelling)| at..at + spelling.len());
+    let is_whole = |range: &Range| {
+        (text[..range.start].ends_with("..")
+            || !text[..range.start].ends_with(|c: char| c == '.' || continues_a_name(c)))
+            && !text[range.end..]
                 .starts_with(|c: char| c == '[' && !takes_an_index || continues_a_name(c))
     };
     ranges.filter(is_whole).collect()
 }
 
 /// A signal may have a machine's name, so the surroundings decide.
-fn means_a_machine(text: &str, own: &Range) -> bool {
-    let (before, after) = (text[..own.start].trim_end(), text[own.end..].trim_start());
-    text[own.end..].starts_with('.')
+fn means_a_machine(text: &str, range: &Range) -> bool {
+    let (before, after) = (text[..range.start].trim_end(), text[range.end..].trim_start());
+    text[range.end..].starts_with('.')
         || before.ends_with('@')
         || before.strip_suffix('(').is_some_and(|word| word.trim_end().ends_with("stuck"))
         || before.ends_with(" in") && after.starts_with(':')
 }
 
-/// After a dot no word is reserved.
+/// `name` as it is written after a dot, where a reserved word needs no quotes.
 fn member(name: &str) -> String {
     if quote_if_needed(&format!("_.{name}")).starts_with('\'') {
         format!("'{name}'")
@@ -58,31 +58,33 @@ fn uses(
     is_number: bool,
 ) -> Vec<Splice> {
     let found = |value: &Text, holds_code: bool, holds_signals: bool| -> Vec<Range> {
-        let is_meant = |own: &Range| {
+        let is_meant = |range: &Range| {
             let is_in_code = holds_code
-                || value.value[..own.start]
+                || value.value[..range.start]
                     .rmatches(['[', ']', '{', '}'])
                     .next()
-                    .is_some_and(|own| "[{".contains(own));
-            let is_a_bound = value.value[..own.start].trim_end().ends_with("..")
-                || value.value[own.end..].trim_start().starts_with("..");
+                    .is_some_and(|bracket| "[{".contains(bracket));
+            let is_a_bound = value.value[..range.start].trim_end().ends_with("..")
+                || value.value[range.end..].trim_start().starts_with("..");
             if is_number {
                 is_in_code || is_a_bound
             } else {
-                holds_signals && !is_in_code && !means_a_machine(&value.value, own)
+                holds_signals && !is_in_code && !means_a_machine(&value.value, range)
             }
         };
         occurrences(&value.value, spellings, is_number)
             .iter()
-            .filter(|own| is_meant(own))
-            .map(|own| in_file(value, own))
+            .filter(|range| is_meant(range))
+            .map(|range| in_file(value, range))
             .collect()
     };
     let mut splices = Vec::new();
     let hides_it = |machine: &&Element| {
-        let is_a_namesake = |own: &Element| {
-            own.name == "var"
-                && own.value("name").is_some_and(|own| spellings.iter().any(|name| name == own))
+        let is_a_namesake = |element: &Element| {
+            element.name == "var"
+                && element
+                    .value("name")
+                    .is_some_and(|name| spellings.iter().any(|spelling| spelling == name))
         };
         is_number
             && machine.name == "machine"
@@ -90,16 +92,18 @@ fn uses(
             && machine.descendants().any(is_a_namesake)
     };
     let hidden: Vec<Range> =
-        scope.descendants().filter(hides_it).map(|own| own.start()..own.end).collect();
-    for own in
-        scope.descendants().filter(|own| !hidden.iter().any(|range| range.contains(&own.start())))
+        scope.descendants().filter(hides_it).map(|machine| machine.start()..machine.end).collect();
+    for element in scope
+        .descendants()
+        .filter(|element| !hidden.iter().any(|range| range.contains(&element.start())))
     {
-        for attribute in own
+        for attribute in element
             .attributes
             .iter()
-            .filter(|own| !["description", "href"].contains(&own.name.as_str()))
+            .filter(|attribute| !["description", "href"].contains(&attribute.name.as_str()))
         {
-            let (holds_code, holds_signals) = match (own.name.as_str(), attribute.name.as_str()) {
+            let (holds_code, holds_signals) = match (element.name.as_str(), attribute.name.as_str())
+            {
                 ("bind", "value") => (is_number, true),
                 ("for", "from" | "to")
                 | (
@@ -120,7 +124,7 @@ fn uses(
             );
         }
         splices.extend(
-            found(&own.text, own.name != "property", true)
+            found(&element.text, element.name != "property", true)
                 .into_iter()
                 .map(|range| (range, escaped(new))),
         );
@@ -146,7 +150,7 @@ pub fn references(
         "node" => {
             let dotted = both(&owner)
                 .into_iter()
-                .flat_map(|owner| both(&old).map(|own| format!("{owner}.{own}")));
+                .flat_map(|owner| both(&old).map(|node| format!("{owner}.{node}")));
             let machine =
                 if member(&owner) == owner { owner.clone() } else { format!("'{owner}'") };
             (
@@ -166,8 +170,8 @@ pub fn references(
     let mentions = |value: &Text| -> Vec<Range> {
         let found = occurrences(&value.value, &spellings, false).into_iter();
         found
-            .filter(|own| is_node || means_a_machine(&value.value, own))
-            .map(|own| in_file(value, &own))
+            .filter(|range| is_node || means_a_machine(&value.value, range))
+            .map(|range| in_file(value, &range))
             .collect()
     };
     let listings = |value: &Text| -> Vec<Range> {
@@ -175,15 +179,17 @@ pub fn references(
             parse_names(&value.value).unwrap_or_default().into_iter().map(|name| name.range);
         let ranges: Vec<Range> = names
             .chain(std::iter::once(0..value.value.len()))
-            .filter(|own| bare(&value.value[own.clone()]) == old)
+            .filter(|range| bare(&value.value[range.clone()]) == old)
             .collect();
-        ranges.iter().take(1).map(|own| in_file(value, own)).collect()
+        ranges.iter().take(1).map(|range| in_file(value, range)).collect()
     };
     let mut splices = Vec::new();
-    for own in root.descendants() {
-        let is_in_the_machine = is_node && (parent.start()..parent.end).contains(&own.start());
-        for attribute in own.attributes.iter().filter(|own| !PROSE.contains(&own.name.as_str())) {
-            let (ranges, new) = match (own.name.as_str(), attribute.name.as_str()) {
+    for element in root.descendants() {
+        let is_in_the_machine = is_node && (parent.start()..parent.end).contains(&element.start());
+        for attribute in
+            element.attributes.iter().filter(|attribute| !PROSE.contains(&attribute.name.as_str()))
+        {
+            let (ranges, new) = match (element.name.as_str(), attribute.name.as_str()) {
                 ("edge", "from" | "to")
                     if is_in_the_machine && bare(&attribute.value.value) == old =>
                 {
@@ -200,7 +206,9 @@ pub fn references(
                 ranges.into_iter().map(|range| (range, within_quotes(text, attribute, new))),
             );
         }
-        splices.extend(mentions(&own.text).into_iter().map(|range| (range, escaped(&replacement))));
+        splices.extend(
+            mentions(&element.text).into_iter().map(|range| (range, escaped(&replacement))),
+        );
     }
     splices
 }

@@ -4,35 +4,19 @@
 
 use std::rc::Rc;
 
-use super::extended_items::parse_duration;
+use super::element_reader::{ElementReader, foreign_word_help, is_identifier};
+use super::extended_schema::parse_duration;
 use super::items::{
-    Claim, Document, EdgeItem, InputItem, Item, NodeItem, Parsed, PropertyItem, Template, Value,
-    Written,
+    BoundValue, CxlDocument, EdgeItem, InputItem, Item, NodeItem, PropertyBody, PropertyItem,
+    Template,
 };
 use crate::base::{Diagnostics, nearest};
 use crate::lang::syntax::code::parse_term;
 use crate::lang::syntax::{
-    Mistake, parse_constant, parse_declared_name, parse_formula, parse_names,
+    TextError, parse_constant, parse_declared_name, parse_formula, parse_names,
 };
-use crate::lang::xml::{Element, Text};
+use crate::lang::xml::Element;
 use crate::model::{EdgeFairness, Fairness, Verdict};
-
-/// For the words of other notations.
-fn usual_slip(word: &str) -> Option<String> {
-    let help = match word {
-        "transition" | "arc" => "write `<edge>`",
-        "state" | "location" => "write `<node>`",
-        "initial" => "a machine names its initial node: `<machine initial=\"…\">`",
-        "event" | "condition" | "trigger" => "an edge's condition is its `guard`",
-        "out" | "emit" | "emits" | "output" => "signals are emitted by a node, with `out`",
-        "probability" => "an edge has a `weight`, and an input a `probability`",
-        "timeout" | "after" | "wait" => "a node waits with `delay`",
-        "value" | "default" => "a `<var>` starts at its `init`, and a `<param>` has a `value`",
-        "action" | "effect" => "an edge's action is its `do`",
-        _ => return None,
-    };
-    Some(help.to_owned())
-}
 
 /// The nearest enclosing element that is not a `for` or an `if`.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,7 +77,7 @@ const VERDICTS: [(&str, Verdict); 2] = [("holds", Verdict::Holds), ("fails", Ver
 pub const EDGE_FAIRNESS: [(&str, EdgeFairness); 3] =
     [("strong", EdgeFairness::Strong), ("weak", EdgeFairness::Weak), ("none", EdgeFairness::None)];
 
-pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<Document> {
+pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<CxlDocument> {
     if root.name != "cxl" {
         diagnostics
             .error(root.span, format!("the root element must be `<cxl>`, not `<{}>`", root.name));
@@ -109,9 +93,13 @@ pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<Document
         return None;
     }
     reader.check_attributes(ELEMENTS[0].1);
-    let time =
-        reader.element.attributes.iter().find(|own| own.name == "time").map(|own| own.value.span());
-    let document = Document {
+    let time = reader
+        .element
+        .attributes
+        .iter()
+        .find(|attribute| attribute.name == "time")
+        .map(|attribute| attribute.value.span());
+    let document = CxlDocument {
         continuous: time.filter(|_| {
             reader.choice("time", &[("steps", false), ("continuous", true)]) == Some(true)
         }),
@@ -126,120 +114,7 @@ pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<Document
     Some(document)
 }
 
-pub struct ElementReader<'a> {
-    pub element: Element,
-    pub diagnostics: &'a mut Diagnostics,
-}
-
 impl ElementReader<'_> {
-    pub fn has(&self, name: &str) -> bool {
-        self.element.attributes.iter().any(|attribute| attribute.name == name)
-    }
-
-    pub fn optional(&mut self, name: &str) -> Option<Text> {
-        let at = self.element.attributes.iter().position(|attribute| attribute.name == name)?;
-        Some(self.element.attributes.remove(at).value)
-    }
-
-    pub fn required(&mut self, name: &str) -> Option<Text> {
-        let text = self.optional(name);
-        if text.is_none() {
-            let message = format!("`<{}>` needs the attribute `{name}`", self.element.name);
-            self.diagnostics.error(self.element.span, message);
-        }
-        text
-    }
-
-    pub fn parse<T>(
-        &mut self,
-        text: Text,
-        parser: impl Fn(&str) -> Result<T, Mistake>,
-    ) -> Option<Parsed<T>> {
-        match parser(&text.value) {
-            Ok(tree) => return Some(Rc::new(Written { text, tree })),
-            Err(mistake) => text.report(mistake, self.diagnostics),
-        }
-        None
-    }
-
-    pub fn parse_required<T>(
-        &mut self,
-        name: &str,
-        parser: impl Fn(&str) -> Result<T, Mistake>,
-    ) -> Option<Parsed<T>> {
-        self.required(name).and_then(|text| self.parse(text, parser))
-    }
-
-    pub fn parse_optional<T>(
-        &mut self,
-        name: &str,
-        parser: impl Fn(&str) -> Result<T, Mistake>,
-    ) -> Option<Parsed<T>> {
-        self.optional(name).and_then(|text| self.parse(text, parser))
-    }
-
-    pub fn identifier(&mut self, name: &str) -> Option<Text> {
-        let text = self.required(name)?;
-        if !is_identifier(&text.value) {
-            self.diagnostics.error(text.span(), "this must be one word of letters, digits and `_`");
-        }
-        Some(text)
-    }
-
-    pub fn choice<T: Copy>(&mut self, name: &str, options: &[(&str, T)]) -> Option<T> {
-        let text = self.optional(name)?;
-        let chosen = options.iter().find(|(word, _)| *word == text.value).map(|option| option.1);
-        if chosen.is_none() {
-            let words: Vec<String> = options.iter().map(|(word, _)| format!("`{word}`")).collect();
-            let message =
-                format!("`{name}` cannot be `{}`; it takes {}", text.value, words.join(" or "));
-            let help = || match text.value.contains("..") {
-                true => Some("a range is given by `min` and `max`".to_owned()),
-                // All words are listed, so only a slip of the finger is worth a guess.
-                false => crate::base::near_miss(&text.value, options.iter().map(|option| option.0)),
-            };
-            self.diagnostics.error_with_help(text.span(), message, help);
-        }
-        chosen
-    }
-
-    fn description(&mut self) -> Option<String> {
-        self.optional("description").map(|text| one_line(&text.value))
-    }
-
-    pub fn check_attributes(&mut self, allowed: &[&str]) {
-        let allowed = || allowed.iter().chain(&["description"]);
-        for (at, attribute) in self.element.attributes.iter().enumerate() {
-            if !allowed().any(|name| *name == attribute.name) {
-                let message =
-                    format!("`<{}>` has no attribute `{}`", self.element.name, attribute.name);
-                self.diagnostics.error_with_help(attribute.span, message, || {
-                    usual_slip(&attribute.name).or_else(|| nearest(&attribute.name, allowed()))
-                });
-            } else if self.element.attributes[..at].iter().any(|own| own.name == attribute.name) {
-                self.diagnostics.error(
-                    attribute.span,
-                    format!("`{}` is given twice, with different prefixes", attribute.name),
-                );
-            }
-        }
-    }
-
-    pub fn check_nothing_is_left(&mut self) {
-        let Element { name, children, text, .. } = &self.element;
-        for child in children {
-            self.diagnostics.error(child.span, format!("`<{name}>` cannot hold other elements"));
-        }
-        if !text.value.is_empty() {
-            let help = || Some("a comment is written `<!-- like this -->`".to_owned());
-            self.diagnostics.error_with_help(
-                text.span(),
-                format!("`<{name}>` cannot hold text"),
-                help,
-            );
-        }
-    }
-
     fn body(&mut self, parent: Parent) -> Vec<Item> {
         let children = std::mem::take(&mut self.element.children).into_iter();
         children
@@ -258,7 +133,7 @@ impl ElementReader<'_> {
                 .filter(|element| element.2.contains(&parent))
                 .map(|element| element.0);
             self.diagnostics.error_with_help(*span, format!("unknown element `<{name}>`"), || {
-                usual_slip(name).or_else(|| nearest(name, fitting))
+                foreign_word_help(name).or_else(|| nearest(name, fitting))
             });
             return None;
         };
@@ -344,24 +219,28 @@ impl ElementReader<'_> {
             }
             "node" => {
                 let emits = self.parse_optional("out", parse_names);
-                if let Some(own) = &emits {
+                if let Some(list) = &emits {
                     let is_like_a_guard = |name: &&crate::lang::syntax::Name| {
                         !name.is_quoted
                             && name.head.starts_with(['!', '*', '+', '&', '|', '^', '('])
                     };
-                    for name in own.tree.iter().filter(is_like_a_guard) {
+                    for name in list.tree.iter().filter(is_like_a_guard) {
                         let message = format!(
                             "`out` is a list and not a guard, so this emits a signal called `{}`",
                             name.head
                         );
-                        self.diagnostics.warning(own.text.span_of(&name.range), message);
+                        self.diagnostics.warning(list.text.span_of(&name.range), message);
                     }
                 }
                 let is_final = self.choice("final", &BOOLEANS).unwrap_or(false);
                 let (entry, delay) =
                     (self.action("entry"), self.parse_optional("delay", parse_duration));
                 let [x, y] = ["x", "y"].map(|axis| {
-                    self.optional(axis)?.value.parse().ok().filter(|own: &f32| own.is_finite())
+                    self.optional(axis)?
+                        .value
+                        .parse()
+                        .ok()
+                        .filter(|coordinate: &f32| coordinate.is_finite())
                 });
                 Item::Node(Rc::new(NodeItem {
                     name: self.parse_required("name", parse_declared_name)?,
@@ -408,24 +287,24 @@ impl ElementReader<'_> {
                 description: self.description(),
                 fairness: self.choice("fairness", &Fairness::NAMES),
                 expected: self.choice("expect", &VERDICTS).unwrap_or(Verdict::Holds),
-                claim: self.claim()?,
+                body: self.property_body()?,
             })),
         })
     }
 
-    fn claim(&mut self) -> Option<Claim> {
+    fn property_body(&mut self) -> Option<PropertyBody> {
         if self.element.name == "exclusive" {
-            return self.parse_required("signals", parse_names).map(Claim::Exclusive);
+            return self.parse_required("signals", parse_names).map(PropertyBody::Exclusive);
         } else if self.element.name == "require" {
             return self.requirement();
         }
-        let inner = self.own_text();
+        let inner = self.take_text();
         let text = if inner.value.is_empty() { self.required("formula")? } else { inner };
         if let Some(second) = self.optional("formula") {
             self.diagnostics
                 .error(second.span(), "the formula is given both here and as the element's text");
         }
-        self.parse(text, parse_formula).map(Claim::Formula)
+        self.parse(text, parse_formula).map(PropertyBody::Formula)
     }
 
     fn params(&mut self) -> Vec<String> {
@@ -447,19 +326,9 @@ impl ElementReader<'_> {
     }
 }
 
-fn is_identifier(text: &str) -> bool {
-    parse_formula(text).is_ok_and(
-        |expr| matches!(expr.kind, crate::lang::syntax::Kind::Name(name) if name.word() == Some(text)),
-    )
-}
-
-fn parse_value(text: &str) -> Result<Value, Mistake> {
+fn parse_value(text: &str) -> Result<BoundValue, TextError> {
     match (parse_constant(text), parse_formula(text), parse_term(text)) {
         (Err(a), Err(b), Err(_)) => Err(if a.range.start > b.range.start { a } else { b }),
-        (number, guard, code) => Ok(Value { number, guard, code }),
+        (number, guard, code) => Ok(BoundValue { number, guard, code }),
     }
-}
-
-pub fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,4 +1,5 @@
-//! What a word means at one place of the expansion: parameters, loop variables, bound values.
+//! Scopes, which bind parameters, loop variables and template arguments during expansion, and the
+//! evaluation of constants and indexed names in a scope.
 
 use std::cell::Cell;
 use std::fmt::Write;
@@ -6,11 +7,13 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::items::{Parsed, Value};
+use super::items::{BoundValue, Parsed};
 use crate::base::{Diagnostics, Span, nearest};
 use crate::lang::syntax::code::Number;
-use crate::lang::syntax::{Constant, Kind, MOST_NESTING, Mistake, Name, Piece, Range};
-use crate::lang::xml::Text;
+use crate::lang::syntax::{
+    Constant, ConstantError, FormulaKind, MOST_NESTING, Name, Piece, Range, TextError,
+};
+use crate::lang::xml::{Text, one_line};
 
 /// How many operators and atoms the guards, formulas and bound values of one project may expand to.
 const MOST_TERMS: u64 = 4_000_000;
@@ -29,28 +32,31 @@ pub enum Binding {
 
 /// A value from `<bind>`, with the scope of the instance that gave it.
 pub struct Argument {
-    pub value: Parsed<Value>,
+    pub value: Parsed<BoundValue>,
     pub scope: Scope,
     pub is_used: Cell<bool>,
     number: Cell<Option<i64>>,
-    /// Its words and its nesting, with those of the values that it names.
+    /// Estimates of its size and nesting depth once the arguments that it names are substituted.
     pub terms: u64,
     pub depth: usize,
 }
 
 impl Argument {
-    pub fn new(value: Parsed<Value>, scope: Scope) -> Argument {
+    pub fn new(value: Parsed<BoundValue>, scope: Scope) -> Argument {
         let words = value
             .text
             .value
             .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|own| !own.is_empty());
+            .filter(|word| !word.is_empty());
         let (mut terms, mut below) = (0u64, 0);
         for word in words {
-            let inner =
-                if let Some(Binding::Argument(own)) = scope.find(word) { Some(own) } else { None };
-            terms = terms.saturating_add(inner.map_or(1, |own| own.terms));
-            below = below.max(inner.map_or(0, |own| own.depth));
+            let inner = if let Some(Binding::Argument(argument)) = scope.find(word) {
+                Some(argument)
+            } else {
+                None
+            };
+            terms = terms.saturating_add(inner.map_or(1, |argument| argument.terms));
+            below = below.max(inner.map_or(0, |argument| argument.depth));
         }
         let signs = value.text.value.bytes().filter(u8::is_ascii_punctuation).count();
         Argument {
@@ -64,15 +70,15 @@ impl Argument {
     }
 }
 
-struct Link {
+struct ScopeLink {
     word: String,
     binding: Binding,
-    outer: Option<Rc<Link>>,
+    outer: Option<Rc<ScopeLink>>,
 }
 
 #[derive(Clone, Default)]
 pub struct Scope {
-    innermost: Option<Rc<Link>>,
+    innermost: Option<Rc<ScopeLink>>,
     /// The prefixes of the enclosing instances, such as `Up.`, innermost first.
     prefixes: Rc<[Rc<str>]>,
     /// The full name of the enclosing machine.
@@ -90,8 +96,8 @@ impl Scope {
 
     /// What may stand before the name of a function, innermost first.
     pub fn prefixes_for_code(&self) -> impl Iterator<Item = String> {
-        let own = self.machine.iter().map(|machine| format!("{machine}."));
-        own.chain(self.prefixes.iter().map(Rc::to_string)).chain([String::new()])
+        let machine_prefix = self.machine.iter().map(|machine| format!("{machine}."));
+        machine_prefix.chain(self.prefixes.iter().map(Rc::to_string)).chain([String::new()])
     }
 
     /// Code on one line, with the value of each loop variable in its place.
@@ -104,7 +110,7 @@ impl Scope {
                 _ => piece.to_owned(),
             }
         };
-        super::schema::one_line(code).split_inclusive(is_sign).map(filled).collect()
+        one_line(code).split_inclusive(is_sign).map(filled).collect()
     }
 
     pub fn words(&self) -> impl Iterator<Item = &str> {
@@ -112,7 +118,7 @@ impl Scope {
     }
 
     pub fn with(&self, word: &str, binding: Binding) -> Scope {
-        let link = Link { word: word.to_owned(), binding, outer: self.innermost.clone() };
+        let link = ScopeLink { word: word.to_owned(), binding, outer: self.innermost.clone() };
         Scope { innermost: Some(Rc::new(link)), ..self.clone() }
     }
 
@@ -123,7 +129,7 @@ impl Scope {
         Scope { innermost: self.innermost.clone(), prefixes: prefixes.collect(), machine: None }
     }
 
-    fn links(&self) -> impl Iterator<Item = &Link> {
+    fn links(&self) -> impl Iterator<Item = &ScopeLink> {
         std::iter::successors(self.innermost.as_deref(), |link| link.outer.as_deref())
     }
 
@@ -132,13 +138,13 @@ impl Scope {
     }
 }
 
-/// A name with its indices worked out and its parameter replaced.
-pub struct Spelled {
+/// A name with its indices evaluated and a template parameter at its head substituted.
+pub struct ExpandedName {
     pub text: String,
     prefixes: Rc<[Rc<str>]>,
 }
 
-impl Spelled {
+impl ExpandedName {
     /// The full name of a thing that is declared with this name.
     pub fn declared(&self) -> String {
         format!("{}{}", self.prefixes.first().map_or("", Rc::as_ref), self.text)
@@ -158,31 +164,28 @@ impl Spelled {
     }
 }
 
-/// Evaluates constants and spells names. On `None` the mistake has been reported.
+/// Evaluates constants and expands names, within a budget of terms. A method that returns `None`
+/// has reported the error.
 #[derive(Default)]
-pub struct Evaluator {
+pub struct ConstantEvaluator {
     /// The parameters at the root.
     pub parameters: FxHashMap<String, Option<Number>>,
     pub diagnostics: Diagnostics,
     terms_spent: u64,
 }
 
-/// Stands for a mistake that has been reported elsewhere.
-fn already_reported() -> Mistake {
-    Mistake::new(&(0..0), "")
-}
-
-impl Evaluator {
-    pub fn with(diagnostics: Diagnostics) -> Evaluator {
-        Evaluator { diagnostics, ..Evaluator::default() }
+impl ConstantEvaluator {
+    pub fn with(diagnostics: Diagnostics) -> ConstantEvaluator {
+        ConstantEvaluator { diagnostics, ..ConstantEvaluator::default() }
     }
 
     pub fn has_terms_left(&self) -> bool {
         self.terms_spent < MOST_TERMS
     }
 
-    /// Pays for `terms`. `coming` more are certain to follow, and are refused before the work is done.
-    pub fn afford(&mut self, terms: u64, coming: u64, span: impl FnOnce() -> Span) -> Option<()> {
+    /// Takes `terms` from the budget. It fails early if the `coming` terms, which are certain to
+    /// follow, would not fit.
+    pub fn charge(&mut self, terms: u64, coming: u64, span: impl FnOnce() -> Span) -> Option<()> {
         if self.has_terms_left() && terms.saturating_add(coming) >= MOST_TERMS - self.terms_spent {
             self.diagnostics.error(
                 span(),
@@ -194,28 +197,33 @@ impl Evaluator {
         self.has_terms_left().then_some(())
     }
 
-    /// Before a bound value is written out as a guard or as code.
-    pub fn expand(&mut self, argument: &Argument) -> Option<()> {
+    /// Marks `argument` as used, and checks that substituting it stays within the limits.
+    pub fn admit_argument(&mut self, argument: &Argument) -> Option<()> {
         argument.is_used.set(true);
         let span = argument.value.text.span();
         if argument.depth > MOST_BOUND_NESTING {
             self.diagnostics.error(span, format!("with the values that it names, this is nested more than {MOST_BOUND_NESTING} deep"));
             return None;
         }
-        self.afford(0, argument.terms, || span)
+        self.charge(0, argument.terms, || span)
     }
 
     pub fn number(&mut self, constant: &Constant, text: &Text, scope: &Scope) -> Option<i64> {
         match constant.evaluate(&mut |word, range| self.parameter(word, range, scope)) {
             Ok(value) => return Some(value),
-            Err(mistake) if mistake.message.is_empty() => {}
-            Err(mistake) => text.report(mistake, &mut self.diagnostics),
+            Err(ConstantError::NoValue) => {}
+            Err(ConstantError::Invalid(mistake)) => text.report(mistake, &mut self.diagnostics),
         }
         None
     }
 
-    fn parameter(&mut self, word: &str, range: &Range, scope: &Scope) -> Result<i64, Mistake> {
-        let not_whole = || Mistake::new(range, format!("`{word}` is not a whole number"));
+    fn parameter(
+        &mut self,
+        word: &str,
+        range: &Range,
+        scope: &Scope,
+    ) -> Result<i64, ConstantError> {
+        let not_whole = || TextError::new(range, format!("`{word}` is not a whole number")).into();
         let value = match scope.find(word) {
             Some(Binding::Number(value)) => *value,
             Some(Binding::Argument(argument)) => self.argument_number(word, argument),
@@ -226,15 +234,15 @@ impl Evaluator {
             None => self
                 .parameters
                 .get(word)
-                .map(|own| if let Some(Number::Int(own)) = *own { Some(own) } else { None })
+                .map(|number| if let Some(Number::Int(number)) = *number { Some(number) } else { None })
                 .ok_or_else(|| {
                     let known = scope.links().map(|link| &link.word).chain(self.parameters.keys());
                     let message =
                         format!("unknown parameter `{word}`; a `<param>` before it, or a `<for>` around it, must declare it");
-                    Mistake { help: nearest(word, known), ..Mistake::new(range, message) }
+                    TextError { help: nearest(word, known), ..TextError::new(range, message) }
                 })?,
         };
-        value.ok_or_else(already_reported)
+        value.ok_or(ConstantError::NoValue)
     }
 
     pub fn argument_number(&mut self, word: &str, argument: &Argument) -> Option<i64> {
@@ -250,19 +258,20 @@ impl Evaluator {
         argument.number.get()
     }
 
-    /// Spells a node's name, in which no parameter is replaced.
-    pub fn spell_node(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<String> {
-        let mut spelled = name.head.clone();
-        self.spell_rest(&mut spelled, name, text, scope)?;
-        Some(spelled)
+    /// Expands a node's name. Its indices are evaluated, but its head is never a parameter.
+    pub fn expand_node_name(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<String> {
+        let mut expanded = name.head.clone();
+        self.expand_suffixes(&mut expanded, name, text, scope)?;
+        Some(expanded)
     }
 
-    pub fn spell(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<Spelled> {
-        let mut spelled = match scope.find(&name.head) {
+    pub fn expand_name(&mut self, name: &Name, text: &Text, scope: &Scope) -> Option<ExpandedName> {
+        let mut expanded = match scope.find(&name.head) {
             Some(Binding::Argument(argument)) => {
                 argument.is_used.set(true);
                 let value = &argument.value;
-                let Ok(Kind::Name(bound)) = value.tree.guard.as_ref().map(|expr| &expr.kind) else {
+                let Ok(FormulaKind::Name(bound)) = value.tree.guard.as_ref().map(|expr| &expr.kind)
+                else {
                     let message = format!(
                         "the template emits, declares or indexes `{}`, so it needs a single name",
                         name.head
@@ -270,33 +279,33 @@ impl Evaluator {
                     self.diagnostics.error(value.text.span(), message);
                     return None;
                 };
-                self.spell(bound, &value.text, &argument.scope)?
+                self.expand_name(bound, &value.text, &argument.scope)?
             }
-            _ => Spelled { text: name.head.clone(), prefixes: scope.prefixes.clone() },
+            _ => ExpandedName { text: name.head.clone(), prefixes: scope.prefixes.clone() },
         };
-        self.spell_rest(&mut spelled.text, name, text, scope)?;
-        Some(spelled)
+        self.expand_suffixes(&mut expanded.text, name, text, scope)?;
+        Some(expanded)
     }
 
-    fn spell_rest(
+    fn expand_suffixes(
         &mut self,
-        spelled: &mut String,
+        expanded: &mut String,
         name: &Name,
         text: &Text,
         scope: &Scope,
     ) -> Option<()> {
         for (position, piece) in name.rest.iter().enumerate() {
             match piece {
-                Piece::Dot => spelled.push('.'),
-                Piece::EveryIndex => spelled.push_str("[*]"),
+                Piece::Dot => expanded.push('.'),
+                Piece::EveryIndex => expanded.push_str("[*]"),
                 Piece::Index(index) => {
-                    write!(spelled, "[{}]", self.number(index, text, scope)?).ok()?
+                    write!(expanded, "[{}]", self.number(index, text, scope)?).ok()?
                 }
                 Piece::Text(word) => match scope.find(word) {
                     Some(Binding::Node(node)) if position + 1 == name.rest.len() => {
-                        spelled.push_str(node)
+                        expanded.push_str(node)
                     }
-                    _ => spelled.push_str(word),
+                    _ => expanded.push_str(word),
                 },
             }
         }

@@ -1,9 +1,9 @@
 //! Writes a model as flat CXL: no parameter, loop, template or include is left.
 
 use std::borrow::Cow;
-
 use std::fmt::Write;
 
+use super::items::fairness_word;
 use crate::lang::xml::escaped;
 use crate::model::{
     Atom, EdgeFairness, Fairness, Formula, Machine, Member, NO_DEADLOCK, Network, Operator,
@@ -19,7 +19,8 @@ pub fn tag(name: &str, attributes: &[(&str, Option<&str>)], end: &str) -> String
     text + end + "\n"
 }
 
-/// Where a name is declared, it needs quotes only for brackets that are no indices.
+/// `name` as it is written in a declaration, where only brackets, a leading dot and outer spaces can
+/// make quotes necessary.
 pub fn declared(name: &str) -> Cow<'_, str> {
     if name.contains(['[', ']']) || name.starts_with(['.', ' ']) || name.ends_with(' ') {
         quote_if_needed(name)
@@ -30,10 +31,6 @@ pub fn declared(name: &str) -> Cow<'_, str> {
 
 fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
     names.map(|name| quote_if_needed(name)).collect::<Vec<_>>().join(" ")
-}
-
-pub fn fairness_word(fairness: Fairness) -> Option<&'static str> {
-    Fairness::NAMES.iter().find(|name| name.1 == fairness).map(|name| name.0)
 }
 
 /// The elements that go before the machines and after them, in a project whose root has `fairness`.
@@ -60,7 +57,7 @@ pub fn statements(model: &Network, fairness: Fairness) -> [Vec<String>; 2] {
     if model.properties.first().is_none_or(|first| first.name != NO_DEADLOCK) {
         lines.push(tag("deadlock", &[("check", Some("false"))], "/>"));
     }
-    lines.extend(model.properties.iter().map(|own| property(model, own, fairness)));
+    lines.extend(model.properties.iter().map(|property| property_tag(model, property, fairness)));
     for phase in &model.phases {
         let name = |member: &Member| match *member {
             Member::Machine(id) => &model.machines[id].name,
@@ -79,8 +76,12 @@ pub fn statements(model: &Network, fairness: Fairness) -> [Vec<String>; 2] {
 pub fn write(model: &Network) -> String {
     let fairness = model.properties.first().map_or(Fairness::Strong, |first| first.fairness);
     let [before, after] = statements(model, fairness);
-    let lines =
-        [before, model.machines.iter().map(|own| machine(model, own)).collect(), after].concat();
+    let lines = [
+        before,
+        model.machines.iter().map(|machine| machine_tags(model, machine)).collect(),
+        after,
+    ]
+    .concat();
     let root = tag(
         "cxl",
         &[
@@ -93,7 +94,7 @@ pub fn write(model: &Network) -> String {
     format!("{root}{}</cxl>\n", lines.iter().map(|line| format!("  {line}")).collect::<String>())
 }
 
-fn machine(model: &Network, machine: &Machine) -> String {
+fn machine_tags(model: &Network, machine: &Machine) -> String {
     let initial = listed(machine.initial.iter().map(|&node| &machine.nodes[node].name));
     let attributes = [
         ("name", Some(&*declared(&machine.name))),
@@ -106,6 +107,7 @@ fn machine(model: &Network, machine: &Machine) -> String {
     for node in &nodes {
         let emits = Some(listed(node.emits.iter().map(|&signal| &model.signals[signal].name)))
             .filter(|emits| !emits.is_empty());
+        text += "    ";
         text += &tag(
             "node",
             &[
@@ -115,16 +117,15 @@ fn machine(model: &Network, machine: &Machine) -> String {
                 ("description", node.description.as_deref()),
             ],
             "/>",
-        )
-        .replacen('<', "    <", 1);
+        );
     }
     for (node, edge) in
         nodes.iter().flat_map(|node| node.edges.iter().map(move |edge| (node, edge)))
     {
         let fair = super::schema::EDGE_FAIRNESS
             .iter()
-            .find(|own| own.1 == edge.owed && own.1 != EdgeFairness::Strong)
-            .map(|own| own.0);
+            .find(|&&(_, fairness)| fairness == edge.owed && fairness != EdgeFairness::Strong)
+            .map(|&(word, _)| word);
         for guard in edge
             .guards
             .iter()
@@ -138,13 +139,14 @@ fn machine(model: &Network, machine: &Machine) -> String {
                 ("guard", Some(&*guard).filter(|&guard| guard != "1")),
                 ("fair", fair),
             ];
-            text += &tag("edge", &attributes, "/>").replacen('<', "    <", 1);
+            text += "    ";
+            text += &tag("edge", &attributes, "/>");
         }
     }
     text + "  </machine>\n"
 }
 
-fn property(model: &Network, property: &Property<Atom>, usual: Fairness) -> String {
+fn property_tag(model: &Network, property: &Property<Atom>, usual: Fairness) -> String {
     let name = ("name", Some(&*declared(&property.name)));
     let [expect, description] = [
         ("expect", (property.expected == Verdict::Fails).then_some("fails")),

@@ -1,4 +1,4 @@
-//! C-like expressions and statements as they were written, by `grammar/code.pest`.
+//! Parses C-like expressions, statements and functions by `grammar/code.pest`. Names stay unresolved.
 
 use std::collections::VecDeque;
 
@@ -6,17 +6,16 @@ use pest::Parser;
 use pest::iterators::Pair;
 use serde::{Deserialize, Serialize};
 
-use super::grammar::{MOST_NESTING, count_words, dead_end, too_deep, too_deep_at};
-use super::parse::first_token;
-use super::tree::{Mistake, Range};
+use super::error::{ParseResult, Range, TextError};
+use super::grammar::{MOST_NESTING, count_words, dead_end, first_token, too_deep, too_deep_at};
+use super::operators::PRECEDENCE;
 use crate::model::code::Type;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/code.pest"]
-struct Grammar;
+struct CodeGrammar;
 
 type Token<'a> = Pair<'a, Rule>;
-type Parsed<T> = Result<T, Mistake>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Number {
@@ -25,24 +24,24 @@ pub enum Number {
 }
 
 #[derive(Clone, Debug)]
-pub struct Term {
+pub struct CodeTerm {
     pub range: Range,
-    pub form: Form,
+    pub form: CodeForm,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum CodeForm {
     Number(Number),
     Name(String, Vec<Selector>),
-    Call(String, Vec<Term>),
+    Call(String, Vec<CodeTerm>),
     /// With one, two or, for `?`, three operands.
-    Operator(String, Vec<Term>),
+    Operator(String, Vec<CodeTerm>),
 }
 
 #[derive(Clone, Debug)]
 pub enum Selector {
     Member(String),
-    Index(Term),
+    Index(CodeTerm),
 }
 
 #[derive(Clone, Debug)]
@@ -51,27 +50,27 @@ pub enum Statement {
         range: Range,
         ty: Option<Type>,
         name: String,
-        value: Option<Term>,
+        value: Option<CodeTerm>,
     },
     /// With the operator of a compound assignment.
     Assign {
-        target: Term,
+        target: CodeTerm,
         operator: Option<String>,
-        value: Term,
+        value: CodeTerm,
     },
-    Call(Term),
-    /// What it declares ends with it.
+    Call(CodeTerm),
+    /// The scope of the locals that it declares.
     Block(Vec<Statement>),
-    If(Term, Vec<Statement>, Vec<Statement>),
+    If(CodeTerm, Vec<Statement>, Vec<Statement>),
     Loop {
         range: Range,
-        test: Option<Term>,
+        test: Option<CodeTerm>,
         body: Vec<Statement>,
         step: Vec<Statement>,
     },
     Break(Range),
     Continue(Range),
-    Return(Range, Option<Term>),
+    Return(Range, Option<CodeTerm>),
 }
 
 #[derive(Clone, Debug)]
@@ -83,20 +82,6 @@ pub struct Definition {
     pub parameters: Vec<(String, Type)>,
     pub body: Vec<Statement>,
 }
-
-/// Loosest first.
-const INFIX: [&[&str]; 10] = [
-    &["||"],
-    &["&&"],
-    &["|"],
-    &["^"],
-    &["&"],
-    &["==", "!="],
-    &["<", "<=", ">", ">="],
-    &["<<", ">>"],
-    &["+", "-"],
-    &["*", "/", "%"],
-];
 
 impl Type {
     pub const NAMES: [(&str, Type); 4] =
@@ -116,34 +101,34 @@ impl std::fmt::Display for Number {
     }
 }
 
-/// A text that starts `offset` bytes into the one that ranges refer to.
+/// Parses a part of a longer text. The part starts at `offset`, which is added to every range.
 #[derive(Clone, Copy)]
-struct Reader {
+struct CodeReader {
     offset: usize,
 }
 
-pub fn parse_term(text: &str) -> Parsed<Term> {
+pub fn parse_term(text: &str) -> ParseResult<CodeTerm> {
     parse_term_at(text, 0)
 }
 
-pub fn parse_term_at(text: &str, offset: usize) -> Parsed<Term> {
-    let reader = Reader { offset };
+pub fn parse_term_at(text: &str, offset: usize) -> ParseResult<CodeTerm> {
+    let reader = CodeReader { offset };
     reader.term(reader.run(Rule::whole_expression, text)?.remove(0), 0)
 }
 
 /// One expression, or the two of `a..b`.
-pub fn parse_span(text: &str, offset: usize) -> Parsed<Vec<Term>> {
-    let reader = Reader { offset };
+pub fn parse_span(text: &str, offset: usize) -> ParseResult<Vec<CodeTerm>> {
+    let reader = CodeReader { offset };
     reader.run(Rule::whole_span, text)?.into_iter().map(|token| reader.term(token, 0)).collect()
 }
 
-pub fn parse_action(text: &str) -> Parsed<Vec<Statement>> {
-    let reader = Reader { offset: 0 };
+pub fn parse_action(text: &str) -> ParseResult<Vec<Statement>> {
+    let reader = CodeReader { offset: 0 };
     reader.statements(reader.run(Rule::whole_action, text)?)
 }
 
-pub fn parse_parameters(text: &str) -> Parsed<Vec<(String, Type)>> {
-    let reader = Reader { offset: 0 };
+pub fn parse_parameters(text: &str) -> ParseResult<Vec<(String, Type)>> {
+    let reader = CodeReader { offset: 0 };
     reader
         .run(Rule::whole_parameters, text)?
         .into_iter()
@@ -151,13 +136,13 @@ pub fn parse_parameters(text: &str) -> Parsed<Vec<(String, Type)>> {
         .collect()
 }
 
-pub fn parse_definitions(text: &str) -> Parsed<Vec<Definition>> {
-    let reader = Reader { offset: 0 };
+pub fn parse_definitions(text: &str) -> ParseResult<Vec<Definition>> {
+    let reader = CodeReader { offset: 0 };
     let definition = |token: Token<'_>| {
         let mut parts: Vec<Token<'_>> = token.into_inner().collect();
         let body = reader.statements(parts.split_off(parts.len() - 1))?;
         let parameters =
-            parts.drain(2..).map(|own| reader.parameter(own)).collect::<Parsed<_>>()?;
+            parts.drain(2..).map(|token| reader.parameter(token)).collect::<ParseResult<_>>()?;
         let (returns, name) = (Type::named(parts[0].as_str()), parts[1].as_str().to_owned());
         Ok(Definition { range: reader.range(&parts[1]), name, returns, parameters, body })
     };
@@ -168,26 +153,26 @@ fn word(token: &Token<'_>) -> String {
     token.as_str().trim_matches('\'').to_owned()
 }
 
-impl Reader {
+impl CodeReader {
     fn range(self, token: &Token<'_>) -> Range {
         let start = self.offset + token.as_span().start();
         start..start + token.as_str().trim_end().len()
     }
 
-    fn run(self, rule: Rule, text: &str) -> Parsed<Vec<Token<'_>>> {
+    fn run(self, rule: Rule, text: &str) -> ParseResult<Vec<Token<'_>>> {
         // The grammar recurses at brackets, at `?` and at each statement that holds another.
         let depth = (text.matches('?').count() + count_words(text, &["if", "for", "while"])) / 4;
         if let Some(at) = too_deep_at(text, depth, &[["/*", "*/"], ["//", "\n"], ["'", "'"]]) {
             return Err(too_deep(&(self.offset + at..self.offset + at)));
         }
-        let tokens = Grammar::parse(rule, text).map_err(|error| {
+        let tokens = CodeGrammar::parse(rule, text).map_err(|error| {
             let mistake = self.explain(text, &error);
-            Mistake { help: unsupported(text).or(mistake.help), ..mistake }
+            TextError { help: unsupported(text).or(mistake.help), ..mistake }
         })?;
         Ok(tokens.filter(|token| token.as_rule() != Rule::EOI).collect())
     }
 
-    fn explain(self, text: &str, error: &pest::error::Error<Rule>) -> Mistake {
+    fn explain(self, text: &str, error: &pest::error::Error<Rule>) -> TextError {
         let (at, expects) = dead_end(error);
         let expected = match () {
             _ if expects(Rule::assigns) => "an assignment or a call",
@@ -205,32 +190,33 @@ impl Reader {
         let range = self.offset + at..self.offset + at + length;
         let help =
             (rest.starts_with('=') && expects(Rule::infix)).then(|| "equality is `==`".to_owned());
-        Mistake { range, message: format!("expected {expected}, found {found}"), help }
+        TextError { range, message: format!("expected {expected}, found {found}"), help }
     }
 
-    fn parameter(self, token: Token<'_>) -> Parsed<(String, Type)> {
+    fn parameter(self, token: Token<'_>) -> ParseResult<(String, Type)> {
         match &token.into_inner().collect::<Vec<_>>()[..] {
             [ty, name] => Ok((
                 word(name),
-                Type::named(ty.as_str())
-                    .ok_or_else(|| Mistake::new(&self.range(ty), "a parameter cannot be `void`"))?,
+                Type::named(ty.as_str()).ok_or_else(|| {
+                    TextError::new(&self.range(ty), "a parameter cannot be `void`")
+                })?,
             )),
             untyped => Ok((word(&untyped[0]), Type::Int)),
         }
     }
 
-    fn term(self, token: Token<'_>, depth: usize) -> Parsed<Term> {
+    fn term(self, token: Token<'_>, depth: usize) -> ParseResult<CodeTerm> {
         let (range, rule, text) = (self.range(&token), token.as_rule(), token.as_str());
         let mut parts: VecDeque<Token<'_>> = token.into_inner().collect();
         let inner = |token: Token<'_>| crate::base::limits::deeper(|| self.term(token, depth + 1));
-        let too_large = || Mistake::new(&range, "this does not fit in 64 bits");
+        let too_large = || TextError::new(&range, "this does not fit in 64 bits");
         let form = match rule {
             _ if depth > MOST_NESTING => return Err(too_deep(&range)),
-            Rule::real => Form::Number(Number::Real(
-                text.parse().ok().filter(|own: &f64| own.is_finite()).ok_or_else(too_large)?,
+            Rule::real => CodeForm::Number(Number::Real(
+                text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(too_large)?,
             )),
             Rule::whole if text.len() > 1 && text.starts_with('0') && !text.starts_with("0x") => {
-                return Err(Mistake::new(
+                return Err(TextError::new(
                     &range,
                     "C would read this as octal; leave out the leading 0",
                 ));
@@ -238,27 +224,27 @@ impl Reader {
             Rule::whole => {
                 let (digits, radix) =
                     text.strip_prefix("0x").map_or((text, 10), |digits| (digits, 16));
-                Form::Number(Number::Int(
+                CodeForm::Number(Number::Int(
                     i64::from_str_radix(digits, radix).map_err(|_| too_large())?,
                 ))
             }
-            Rule::call => Form::Call(
+            Rule::call => CodeForm::Call(
                 word(&parts[0]),
-                parts.into_iter().skip(1).map(inner).collect::<Parsed<_>>()?,
+                parts.into_iter().skip(1).map(inner).collect::<ParseResult<_>>()?,
             ),
             Rule::name => {
-                let selector = |own: Token<'_>| match own.as_rule() {
-                    Rule::expression => inner(own).map(Selector::Index),
-                    _ => Ok(Selector::Member(word(&own))),
+                let selector = |token: Token<'_>| match token.as_rule() {
+                    Rule::expression => inner(token).map(Selector::Index),
+                    _ => Ok(Selector::Member(word(&token))),
                 };
-                Form::Name(
+                CodeForm::Name(
                     word(&parts[0]),
                     parts
                         .into_iter()
                         .skip(1)
                         .flat_map(Token::into_inner)
                         .map(selector)
-                        .collect::<Parsed<_>>()?,
+                        .collect::<ParseResult<_>>()?,
                 )
             }
             _ => {
@@ -266,10 +252,10 @@ impl Reader {
                 let test = self.chain(&mut parts, 0, depth)?;
                 let Some(choice) = choice else { return Ok(test) };
                 let operands = [Ok(test)].into_iter().chain(choice.into_inner().map(inner));
-                Form::Operator("?".to_owned(), operands.collect::<Parsed<_>>()?)
+                CodeForm::Operator("?".to_owned(), operands.collect::<ParseResult<_>>()?)
             }
         };
-        Ok(Term { range, form })
+        Ok(CodeTerm { range, form })
     }
 
     fn chain(
@@ -277,16 +263,16 @@ impl Reader {
         tokens: &mut VecDeque<Token<'_>>,
         level: usize,
         mut depth: usize,
-    ) -> Parsed<Term> {
-        let Some(operators) = INFIX.get(level) else {
+    ) -> ParseResult<CodeTerm> {
+        let Some(operators) = PRECEDENCE.get(level) else {
             let token = tokens.pop_front().expect("the grammar provides an operand");
             if token.as_rule() != Rule::sign || depth > MOST_NESTING {
                 return self.term(token, depth);
             }
             let operand = self.chain(tokens, level, depth + 1)?;
-            return Ok(Term {
+            return Ok(CodeTerm {
                 range: self.range(&token).start..operand.range.end,
-                form: Form::Operator(word(&token), vec![operand]),
+                form: CodeForm::Operator(word(&token), vec![operand]),
             });
         };
         let mut left = self.chain(tokens, level + 1, depth)?;
@@ -294,30 +280,33 @@ impl Reader {
         {
             depth += 1;
             let right = self.chain(tokens, level + 1, depth)?;
-            left = Term {
+            left = CodeTerm {
                 range: left.range.start..right.range.end,
-                form: Form::Operator(word(&operator), vec![left, right]),
+                form: CodeForm::Operator(word(&operator), vec![left, right]),
             };
         }
         Ok(left)
     }
 
-    fn statements<'a>(self, tokens: impl IntoIterator<Item = Token<'a>>) -> Parsed<Vec<Statement>> {
-        let each =
+    fn statements<'a>(
+        self,
+        tokens: impl IntoIterator<Item = Token<'a>>,
+    ) -> ParseResult<Vec<Statement>> {
+        let parsed =
             tokens.into_iter().map(|token| crate::base::limits::deeper(|| self.statement(token)));
-        Ok(each.collect::<Parsed<Vec<_>>>()?.concat())
+        Ok(parsed.collect::<ParseResult<Vec<_>>>()?.concat())
     }
 
-    fn statement(self, token: Token<'_>) -> Parsed<Vec<Statement>> {
+    fn statement(self, token: Token<'_>) -> ParseResult<Vec<Statement>> {
         let (range, rule) = (self.range(&token), token.as_rule());
-        let is_noise = |own: &Token<'_>| {
-            matches!(own.as_rule(), Rule::semicolon | Rule::else_word | Rule::EOI)
+        let is_noise = |part: &Token<'_>| {
+            matches!(part.as_rule(), Rule::semicolon | Rule::else_word | Rule::EOI)
         };
         let parts: Vec<Token<'_>> =
-            token.clone().into_inner().filter(|own| !is_noise(own)).collect();
-        let term = |at: usize| parts.get(at).map(|own| self.term(own.clone(), 0)).transpose();
+            token.clone().into_inner().filter(|part| !is_noise(part)).collect();
+        let term = |at: usize| parts.get(at).map(|part| self.term(part.clone(), 0)).transpose();
         let body = |at: usize| self.statements(parts.get(at).cloned());
-        let own = match rule {
+        let statement = match rule {
             Rule::statement | Rule::simple | Rule::simples => return self.statements(parts),
             Rule::block => Statement::Block(self.statements(parts)?),
             Rule::call => Statement::Call(self.term(token, 0)?),
@@ -334,22 +323,23 @@ impl Reader {
             Rule::for_loop => {
                 let (last, test) =
                     (parts.len() - 1, if parts.len() == 5 { term(2)? } else { None });
-                let own = Statement::Loop {
+                let repetition = Statement::Loop {
                     range: self.range(&parts[0]),
                     test,
                     body: body(last)?,
                     step: body(last - 1)?,
                 };
-                Statement::Block([body(1)?, vec![own]].concat())
+                Statement::Block([body(1)?, vec![repetition]].concat())
             }
             Rule::locals => {
-                let local = |own: &Token<'_>| {
-                    let own: Vec<Token<'_>> = own.clone().into_inner().collect();
-                    let value = own.get(1).map(|value| self.term(value.clone(), 0)).transpose()?;
+                let local = |declarator: &Token<'_>| {
+                    let declarator: Vec<Token<'_>> = declarator.clone().into_inner().collect();
+                    let value =
+                        declarator.get(1).map(|value| self.term(value.clone(), 0)).transpose()?;
                     Ok(Statement::Local {
-                        range: self.range(&own[0]),
+                        range: self.range(&declarator[0]),
                         ty: Type::named(parts[0].as_str()),
-                        name: word(&own[0]),
+                        name: word(&declarator[0]),
                         value,
                     })
                 };
@@ -363,11 +353,12 @@ impl Reader {
                 Statement::Assign {
                     target: self.term(target.clone(), 0)?,
                     operator: (operator != "=").then(|| operator[..operator.len() - 1].to_owned()),
-                    value: term(2)?.unwrap_or(Term { range, form: Form::Number(Number::Int(1)) }),
+                    value: term(2)?
+                        .unwrap_or(CodeTerm { range, form: CodeForm::Number(Number::Int(1)) }),
                 }
             }
         };
-        Ok(vec![own])
+        Ok(vec![statement])
     }
 }
 

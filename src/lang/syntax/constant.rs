@@ -1,76 +1,113 @@
 //! Constant expressions over parameters: indices, loop bounds and tests.
+//!
+//! The arithmetic is [`Op::apply`], which also runs a model's code, so an expression has the same
+//! value in an index as in an action.
 
-use super::tree::{Mistake, Range};
+use super::error::{Range, TextError};
+use crate::model::code::Op;
 
 #[derive(Clone, Debug)]
 pub struct Constant {
     pub range: Range,
-    pub(super) form: Form,
+    pub(super) form: ConstantForm,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Form {
+pub(super) enum ConstantForm {
     Number(i64),
     Parameter(String),
-    Negative(Box<Constant>),
-    Not(Box<Constant>),
-    Min(Vec<Constant>),
-    Max(Vec<Constant>),
-    /// Operators of one precedence, applied from the left.
-    Chain(Box<Constant>, Vec<(&'static str, Constant)>),
+    /// `0 op operand`: a minus sign is `Subtract`, and `!` is `Equal`.
+    Prefix(Op, Box<Constant>),
+    /// Operators that are applied from the left. The list is flat, so a long sum needs no recursion.
+    Chain(Box<Constant>, Vec<(Op, Constant)>),
+    /// `&&`, which stops at the first operand that is 0.
+    All(Vec<Constant>),
+    /// `||`, which stops at the first operand that is not 0.
+    Any(Vec<Constant>),
 }
 
-/// Loosest first.
-pub(super) const PRECEDENCE: [&[&str]; 6] =
-    [&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="], &["+", "-"], &["*", "/", "%"]];
+pub enum ConstantError {
+    Invalid(TextError),
+    /// A parameter has no value. The cause is reported where the parameter is declared.
+    NoValue,
+}
 
-type Lookup<'a> = dyn FnMut(&str, &Range) -> Result<i64, Mistake> + 'a;
-
-impl Constant {
-    pub fn evaluate(&self, lookup: &mut Lookup<'_>) -> Result<i64, Mistake> {
-        let overflow = || Mistake::new(&self.range, "this does not fit in 64 bits");
-        match &self.form {
-            Form::Number(value) => Ok(*value),
-            Form::Parameter(name) => lookup(name, &self.range),
-            Form::Negative(inner) => inner.evaluate(lookup)?.checked_neg().ok_or_else(overflow),
-            Form::Not(inner) => Ok(i64::from(inner.evaluate(lookup)? == 0)),
-            Form::Min(all) => all.iter().try_fold(i64::MAX, |m, c| Ok(m.min(c.evaluate(lookup)?))),
-            Form::Max(all) => all.iter().try_fold(i64::MIN, |m, c| Ok(m.max(c.evaluate(lookup)?))),
-            Form::Chain(first, rest) => {
-                let mut value = first.evaluate(lookup)?;
-                for (operator, operand) in rest {
-                    if matches!((*operator, value != 0), ("&&", false) | ("||", true)) {
-                        return Ok(i64::from(value != 0));
-                    }
-                    let right = operand.evaluate(lookup)?;
-                    if right == 0 && matches!(*operator, "/" | "%") {
-                        return Err(Mistake::new(&operand.range, "division by zero"));
-                    }
-                    value = apply(operator, value.into(), right.into()).ok_or_else(overflow)?;
-                }
-                Ok(value)
-            }
-        }
+impl From<TextError> for ConstantError {
+    fn from(mistake: TextError) -> ConstantError {
+        ConstantError::Invalid(mistake)
     }
 }
 
-fn apply(operator: &str, left: i128, right: i128) -> Option<i64> {
-    // The remainder takes the sign of the divisor, so that the quotient rounds down.
-    let remainder = || (left % right + right) % right;
-    let value = match operator {
-        "+" => left + right,
-        "-" => left - right,
-        "*" => left * right,
-        "/" => (left - remainder()) / right,
-        "%" => remainder(),
-        "==" => (left == right).into(),
-        "!=" => (left != right).into(),
-        "<" => (left < right).into(),
-        "<=" => (left <= right).into(),
-        ">" => (left > right).into(),
-        ">=" => (left >= right).into(),
-        // `&&` and `||`, whose left side has not decided.
-        _ => (right != 0).into(),
-    };
-    value.try_into().ok()
+/// Gives the value of the parameter that is named at a range.
+type Lookup<'a> = dyn FnMut(&str, &Range) -> Result<i64, ConstantError> + 'a;
+
+impl Constant {
+    pub fn evaluate(&self, lookup: &mut Lookup<'_>) -> Result<i64, ConstantError> {
+        match &self.form {
+            ConstantForm::Number(value) => Ok(*value),
+            ConstantForm::Parameter(name) => lookup(name, &self.range),
+            ConstantForm::Prefix(op, operand) => self.apply(*op, 0, operand, lookup),
+            ConstantForm::Chain(first, rest) => {
+                let first = first.evaluate(lookup)?;
+                rest.iter()
+                    .try_fold(first, |left, (op, right)| self.apply(*op, left, right, lookup))
+            }
+            ConstantForm::All(operands) | ConstantForm::Any(operands) => {
+                let decisive = matches!(self.form, ConstantForm::Any(_));
+                for operand in operands {
+                    if (operand.evaluate(lookup)? != 0) == decisive {
+                        return Ok(decisive.into());
+                    }
+                }
+                Ok((!decisive).into())
+            }
+        }
+    }
+
+    fn apply(
+        &self,
+        op: Op,
+        left: i64,
+        right: &Constant,
+        lookup: &mut Lookup<'_>,
+    ) -> Result<i64, ConstantError> {
+        let value = right.evaluate(lookup)?;
+        // Adding or multiplying 0 cannot overflow, so with 0 on the right the divisor is to blame.
+        let culprit = if value == 0 { right } else { self };
+        op.apply(false, left, value).map_err(|fault| TextError::new(&culprit.range, fault).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lang::syntax::parse_constant;
+
+    /// The value, or the part of `text` that the error points at.
+    fn evaluated(text: &str) -> Result<i64, &str> {
+        let value = parse_constant(text).unwrap().evaluate(&mut |_, _| Ok(i64::MAX));
+        value.map_err(|error| match error {
+            ConstantError::Invalid(mistake) => &text[mistake.range],
+            ConstantError::NoValue => "",
+        })
+    }
+
+    #[test]
+    fn constants_round_down_short_circuit_and_place_their_faults() {
+        for (text, expected) in [
+            ("-7 / 2", Ok(-4)),
+            ("-1 % 5", Ok(4)),
+            ("7 % -2", Ok(-1)),
+            ("10 - 3 - 2 * 2", Ok(3)),
+            ("min(4, 2, 3) + max(7)", Ok(9)),
+            ("!0 + !5 + (1 < 2 == 1)", Ok(2)),
+            ("2 && 3 && 4", Ok(1)),
+            ("0 && 1 / 0", Ok(0)),
+            ("0 || 5 || 1 / 0", Ok(1)),
+            ("1 + 4 / (2 - 2)", Err("2 - 2")),
+            ("1 < LARGEST + 1", Err("LARGEST + 1")),
+        ] {
+            assert_eq!(evaluated(text), expected, "{text}");
+        }
+    }
 }

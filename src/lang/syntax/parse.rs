@@ -1,39 +1,55 @@
-//! From text to trees, by `grammar/formula.pest`.
+//! Parses guards, formulas, constants and names. `grammar/formula.pest` gives flat lists of operands
+//! and operators, and precedence is applied here.
 
 use std::collections::VecDeque;
 
 use pest::Parser;
 use pest::iterators::{Pair, Pairs};
 
-use super::constant::{Constant, Form, PRECEDENCE};
-use super::grammar::{MOST_NESTING, count_words, dead_end, too_deep, too_deep_at};
-use super::tree::{Expr, Kind, Mistake, Name, Piece, Range};
+use super::constant::{Constant, ConstantForm};
+use super::error::{ParseResult, Range, TextError};
+use super::grammar::{MOST_NESTING, count_words, dead_end, first_token, too_deep, too_deep_at};
+use super::operators::{PRECEDENCE, binary_op};
+use super::tree::{FormulaAst, FormulaKind, Name, Piece};
 use crate::model::Operator;
+use crate::model::code::Op;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/formula.pest"]
-struct Grammar;
+struct FormulaGrammar;
 
-type Parsed<T> = Result<T, Mistake>;
 type Token<'a> = Pair<'a, Rule>;
 
-pub fn parse_formula(text: &str) -> Parsed<Expr> {
+pub fn parse_formula(text: &str) -> ParseResult<FormulaAst> {
     if let Some(name) = plain_word(text) {
-        return Ok(expr(0..text.len(), Kind::Name(name)));
+        return Ok(expr(0..text.len(), FormulaKind::Name(name)));
     }
-    formula(take(&mut run(Rule::whole_formula, text)?), 0)
+    formula(take(&mut run(Rule::whole_formula, text)?), ParseContext::default())
 }
 
-pub fn parse_constant(text: &str) -> Parsed<Constant> {
+/// Parses a formula whose atoms are written in another language, in braces or in single quotes.
+/// Each atom becomes a quoted name that holds its text. The ranges of those texts are returned too.
+pub fn parse_foreign_formula(text: &str) -> ParseResult<(FormulaAst, Vec<Range>)> {
+    let mut tokens = run(Rule::whole_formula, text)?;
+    let atoms = tokens
+        .clone()
+        .flatten()
+        .filter(|token| matches!(token.as_rule(), Rule::braces | Rule::quoted))
+        .map(|token| token.as_span().start() + 1..token.as_span().end() - 1)
+        .collect();
+    Ok((formula(take(&mut tokens), ParseContext { depth: 0, has_foreign_atoms: true })?, atoms))
+}
+
+pub fn parse_constant(text: &str) -> ParseResult<Constant> {
     constant(take(&mut run(Rule::whole_constant, text)?))
 }
 
-pub fn parse_declared_name(text: &str) -> Parsed<Name> {
+pub fn parse_declared_name(text: &str) -> ParseResult<Name> {
     plain_word(text).map_or_else(|| name(take(&mut run(Rule::declared_name, text)?)), Ok)
 }
 
 /// Names that are separated by spaces or commas.
-pub fn parse_names(text: &str) -> Parsed<Vec<Name>> {
+pub fn parse_names(text: &str) -> ParseResult<Vec<Name>> {
     run(Rule::name_list, text)?.filter(|token| token.as_rule() != Rule::EOI).map(name).collect()
 }
 
@@ -49,12 +65,12 @@ fn plain_word(text: &str) -> Option<Name> {
     })
 }
 
-fn run(rule: Rule, text: &str) -> Parsed<Pairs<'_, Rule>> {
+fn run(rule: Rule, text: &str) -> ParseResult<Pairs<'_, Rule>> {
     // The grammar recurses at brackets and after `where`.
     if let Some(at) = too_deep_at(text, count_words(text, &["where"]), &[["'", "'"]]) {
         return Err(too_deep(&(at..at)));
     }
-    Grammar::parse(rule, text).map_err(|error| explain(text, &error))
+    FormulaGrammar::parse(rule, text).map_err(|error| explain(text, &error))
 }
 
 fn follows_a_mistyped_operator(before: &str) -> bool {
@@ -65,7 +81,7 @@ fn follows_a_mistyped_operator(before: &str) -> bool {
         || word.len() == 2 && word.starts_with(['a', 'e']) && word.ends_with(['f', 'g', 'x'])
 }
 
-fn explain(text: &str, error: &pest::error::Error<Rule>) -> Mistake {
+fn explain(text: &str, error: &pest::error::Error<Rule>) -> TextError {
     let (at, expects) = dead_end(error);
     let open =
         |pair: [char; 2]| text[..at].matches(pair[0]).count() > text[..at].matches(pair[1]).count();
@@ -113,7 +129,7 @@ fn explain(text: &str, error: &pest::error::Error<Rule>) -> Mistake {
     } else {
         None
     };
-    Mistake {
+    TextError {
         range: at..at + length,
         message: format!("expected {expected}, found {found}"),
         help: help.map(str::to_owned),
@@ -133,7 +149,7 @@ fn text_of(token: &Token<'_>) -> String {
     if token.as_rule() == Rule::quoted { &text[1..text.len() - 1] } else { text }.to_owned()
 }
 
-fn name(token: Token<'_>) -> Parsed<Name> {
+fn name(token: Token<'_>) -> ParseResult<Name> {
     let range = range_of(&token);
     let mut parts = token.into_inner();
     let head = take(&mut parts);
@@ -153,69 +169,95 @@ fn name(token: Token<'_>) -> Parsed<Name> {
     Ok(Name { range, head: text_of(&head), is_quoted: head.as_rule() == Rule::quoted, rest })
 }
 
-fn constant(token: Token<'_>) -> Parsed<Constant> {
+fn constant(token: Token<'_>) -> ParseResult<Constant> {
     constant_chain(&mut token.into_inner().collect(), 0)
 }
 
-fn constant_chain(tokens: &mut VecDeque<Token<'_>>, level: usize) -> Parsed<Constant> {
+fn constant_chain(tokens: &mut VecDeque<Token<'_>>, level: usize) -> ParseResult<Constant> {
     let Some(operators) = PRECEDENCE.get(level) else {
         return constant_operand(tokens, 0);
     };
     let first = constant_chain(tokens, level + 1)?;
     let mut rest = Vec::new();
-    while let Some(&operator) =
-        tokens.front().and_then(|t| operators.iter().find(|&&o| o == t.as_str()))
-    {
-        tokens.pop_front();
-        rest.push((operator, constant_chain(tokens, level + 1)?));
+    while let Some(operator) = tokens.pop_front_if(|token| operators.contains(&token.as_str())) {
+        rest.push((operator.as_str(), constant_chain(tokens, level + 1)?));
     }
-    Ok(match rest.last() {
-        None => first,
-        Some((_, last)) => Constant {
-            range: first.range.start..last.range.end,
-            form: Form::Chain(Box::new(first), rest),
-        },
-    })
+    let Some(&(spelling, ref last)) = rest.last() else { return Ok(first) };
+    let range = first.range.start..last.range.end;
+    let form = if matches!(spelling, "&&" | "||") {
+        let operands =
+            [first].into_iter().chain(rest.into_iter().map(|(_, right)| right)).collect();
+        if spelling == "&&" { ConstantForm::All(operands) } else { ConstantForm::Any(operands) }
+    } else {
+        let op = |spelling| binary_op(spelling).expect("the grammar has no other operator");
+        ConstantForm::Chain(
+            Box::new(first),
+            rest.into_iter().map(|(sign, right)| (op(sign), right)).collect(),
+        )
+    };
+    Ok(Constant { range, form })
 }
 
-fn constant_operand(tokens: &mut VecDeque<Token<'_>>, signs: usize) -> Parsed<Constant> {
+fn constant_operand(tokens: &mut VecDeque<Token<'_>>, signs: usize) -> ParseResult<Constant> {
     let token = take(&mut std::iter::from_fn(|| tokens.pop_front()));
     let range = range_of(&token);
     let form = match (token.as_rule(), token.as_str()) {
         (Rule::sign, _) if signs > 20 => {
-            return Err(Mistake::new(&range, "too many signs in a row"));
+            return Err(TextError::new(&range, "too many signs in a row"));
         }
         (Rule::sign, "+") => return constant_operand(tokens, signs + 1),
-        (Rule::sign, "-") => Form::Negative(Box::new(constant_operand(tokens, signs + 1)?)),
-        (Rule::sign, _) => Form::Not(Box::new(constant_operand(tokens, signs + 1)?)),
-        (Rule::number, digits) => Form::Number(
-            digits.parse().map_err(|_| Mistake::new(&range, "this does not fit in 64 bits"))?,
+        (Rule::sign, "-") => {
+            ConstantForm::Prefix(Op::Subtract, Box::new(constant_operand(tokens, signs + 1)?))
+        }
+        (Rule::sign, _) => {
+            ConstantForm::Prefix(Op::Equal, Box::new(constant_operand(tokens, signs + 1)?))
+        }
+        (Rule::number, digits) => ConstantForm::Number(
+            digits.parse().map_err(|_| TextError::new(&range, "this does not fit in 64 bits"))?,
         ),
-        (Rule::identifier, word) => Form::Parameter(word.to_owned()),
+        (Rule::identifier, word) => ConstantForm::Parameter(word.to_owned()),
         (Rule::call, _) => {
             let mut parts = token.into_inner();
             let function = take(&mut parts);
-            let arguments = parts.map(constant).collect::<Parsed<_>>()?;
-            match function.as_str() {
-                "min" => Form::Min(arguments),
-                "max" => Form::Max(arguments),
+            let first = constant(take(&mut parts))?;
+            let rest: Vec<Constant> = parts.map(constant).collect::<ParseResult<_>>()?;
+            let op = match function.as_str() {
+                "min" => Op::Min,
+                "max" => Op::Max,
                 other => {
                     let message = format!("unknown function `{other}`; there are `min` and `max`");
-                    return Err(Mistake::new(&range_of(&function), message));
+                    return Err(TextError::new(&range_of(&function), message));
                 }
-            }
+            };
+            ConstantForm::Chain(
+                Box::new(first),
+                rest.into_iter().map(|argument| (op, argument)).collect(),
+            )
         }
         _ => return constant(token),
     };
     Ok(Constant { range, form })
 }
 
-fn expr(range: Range, kind: Kind) -> Expr {
-    Expr { range, is_parenthesised: false, kind }
+fn expr(range: Range, kind: FormulaKind) -> FormulaAst {
+    FormulaAst { range, is_parenthesised: false, kind }
 }
 
-fn formula(token: Token<'_>, depth: usize) -> Parsed<Expr> {
-    chain(&mut token.into_inner().collect(), 0, depth)
+#[derive(Clone, Copy, Default)]
+struct ParseContext {
+    depth: usize,
+    /// Whether braces hold an expression of another language, which is left unparsed.
+    has_foreign_atoms: bool,
+}
+
+impl ParseContext {
+    fn deeper(self) -> ParseContext {
+        ParseContext { depth: self.depth + 1, ..self }
+    }
+}
+
+fn formula(token: Token<'_>, context: ParseContext) -> ParseResult<FormulaAst> {
+    chain(&mut token.into_inner().collect(), 0, context)
 }
 
 /// Loosest first.
@@ -234,44 +276,48 @@ fn infix_operator(token: &Token<'_>) -> Operator {
     }
 }
 
-fn chain(tokens: &mut VecDeque<Token<'_>>, level: usize, depth: usize) -> Parsed<Expr> {
+fn chain(
+    tokens: &mut VecDeque<Token<'_>>,
+    level: usize,
+    context: ParseContext,
+) -> ParseResult<FormulaAst> {
     let Some(&rule) = INFIX.get(level) else {
-        return operand(tokens, depth);
+        return operand(tokens, context);
     };
-    let mut operands = vec![chain(tokens, level + 1, depth)?];
+    let mut operands = vec![chain(tokens, level + 1, context)?];
     let mut operator = Operator::And;
     while let Some(token) = tokens.pop_front_if(|token| token.as_rule() == rule) {
         operator = infix_operator(&token);
         let is_flat = matches!(operator, Operator::And | Operator::Or | Operator::Xor);
         operands.push(if is_flat {
-            chain(tokens, level + 1, depth)
+            chain(tokens, level + 1, context)
         } else {
-            chain(tokens, level, depth + 1)
+            chain(tokens, level, context.deeper())
         }?);
     }
     let range = operands[0].range.start..operands[operands.len() - 1].range.end;
     Ok(if operands.len() == 1 {
         operands.remove(0)
     } else {
-        expr(range, Kind::Apply(operator, operands))
+        expr(range, FormulaKind::Apply(operator, operands))
     })
 }
 
-fn operand(tokens: &mut VecDeque<Token<'_>>, depth: usize) -> Parsed<Expr> {
+fn operand(tokens: &mut VecDeque<Token<'_>>, context: ParseContext) -> ParseResult<FormulaAst> {
     let token = take(&mut std::iter::from_fn(|| tokens.pop_front()));
-    if depth > MOST_NESTING {
+    if context.depth > MOST_NESTING {
         return Err(too_deep(&range_of(&token)));
     }
     match token.as_rule() {
         Rule::not | Rule::temporal | Rule::bounded | Rule::next_change => {
-            prefixed(token, operand(tokens, depth + 1)?)
+            prefixed(token, operand(tokens, context.deeper())?)
         }
         Rule::over_indices
         | Rule::over_nodes
         | Rule::over_states
         | Rule::at_state
-        | Rule::fixpoint => bound(token, chain(tokens, 0, depth + 1)?, depth + 1),
-        _ => primary(token, depth + 1),
+        | Rule::fixpoint => bound(token, chain(tokens, 0, context.deeper())?, context.deeper()),
+        _ => primary(token, context.deeper()),
     }
 }
 
@@ -283,38 +329,38 @@ fn path_quantifier(word: &str) -> Option<Operator> {
     }
 }
 
-fn prefixed(token: Token<'_>, body: Expr) -> Parsed<Expr> {
+fn prefixed(token: Token<'_>, body: FormulaAst) -> ParseResult<FormulaAst> {
     let range = token.as_span().start()..body.range.end;
     let rule = token.as_rule();
     if rule == Rule::not {
-        return Ok(expr(range, Kind::Apply(Operator::Not, vec![body])));
+        return Ok(expr(range, FormulaKind::Apply(Operator::Not, vec![body])));
     }
     let mut parts = token.into_inner();
     let word = take(&mut parts).as_str();
     let kind = match (rule, path_quantifier(word), word.as_bytes()[word.len() - 1]) {
         (_, Some(quantifier), b'A' | b'E') => {
-            return Ok(expr(range, Kind::Apply(quantifier, vec![body])));
+            return Ok(expr(range, FormulaKind::Apply(quantifier, vec![body])));
         }
         (Rule::next_change, ..) => {
-            Kind::NextChange { machine: name(take(&mut parts))?, body: Box::new(body) }
+            FormulaKind::NextChange { machine: name(take(&mut parts))?, body: Box::new(body) }
         }
-        (Rule::bounded, _, letter) => Kind::Bounded {
+        (Rule::bounded, _, letter) => FormulaKind::Bounded {
             always: letter == b'G',
             bounds: [constant(take(&mut parts))?, constant(take(&mut parts))?],
             body: Box::new(body),
         },
-        (_, _, b'X') => Kind::Apply(Operator::Next, vec![body]),
-        (_, _, b'F') => Kind::Apply(Operator::Finally(None), vec![body]),
-        _ => Kind::Apply(Operator::Globally(None), vec![body]),
+        (_, _, b'X') => FormulaKind::Apply(Operator::Next, vec![body]),
+        (_, _, b'F') => FormulaKind::Apply(Operator::Finally(None), vec![body]),
+        _ => FormulaKind::Apply(Operator::Globally(None), vec![body]),
     };
     let temporal = expr(range.clone(), kind);
     Ok(match path_quantifier(word) {
-        Some(quantifier) => expr(range, Kind::Ctl(quantifier, Box::new(temporal))),
+        Some(quantifier) => expr(range, FormulaKind::Ctl(quantifier, Box::new(temporal))),
         None => temporal,
     })
 }
 
-fn bound(token: Token<'_>, body: Expr, depth: usize) -> Parsed<Expr> {
+fn bound(token: Token<'_>, body: FormulaAst, context: ParseContext) -> ParseResult<FormulaAst> {
     let range = token.as_span().start()..body.range.end;
     let (rule, body) = (token.as_rule(), Box::new(body));
     let mut parts = token
@@ -325,39 +371,62 @@ fn bound(token: Token<'_>, body: Expr, depth: usize) -> Parsed<Expr> {
     let kind = match rule {
         Rule::over_indices => {
             let bounds = [constant(take(&mut parts))?, constant(take(&mut parts))?];
-            Kind::OverIndices { all, var, bounds, body }
+            FormulaKind::OverIndices { all, var, bounds, body }
         }
-        Rule::over_nodes => Kind::OverNodes { all, var, machine: name(take(&mut parts))?, body },
-        Rule::over_states => {
-            Kind::OverStates { all, var, filter: Box::new(formula(take(&mut parts), depth)?), body }
+        Rule::over_nodes => {
+            FormulaKind::OverNodes { all, var, machine: name(take(&mut parts))?, body }
         }
-        Rule::at_state => Kind::AtState(var, body),
-        _ => Kind::Fixpoint { least: word == "mu", var, body },
+        Rule::over_states => FormulaKind::OverStates {
+            all,
+            var,
+            filter: Box::new(formula(take(&mut parts), context)?),
+            body,
+        },
+        Rule::at_state => FormulaKind::AtState(var, body),
+        _ => FormulaKind::Fixpoint { least: word == "mu", var, body },
     };
     Ok(expr(range, kind))
 }
 
-fn primary(token: Token<'_>, depth: usize) -> Parsed<Expr> {
+fn primary(token: Token<'_>, context: ParseContext) -> ParseResult<FormulaAst> {
     let range = range_of(&token);
     let mut parts = token.clone().into_inner();
     let kind = match token.as_rule() {
         Rule::group => {
-            return Ok(Expr { is_parenthesised: true, ..formula(take(&mut parts), depth)? });
+            return Ok(FormulaAst {
+                is_parenthesised: true,
+                ..formula(take(&mut parts), context)?
+            });
         }
         Rule::number if !matches!(token.as_str(), "0" | "1") => {
-            return Err(Mistake::new(&range, "the only numbers in a guard or formula are 0 and 1"));
+            return Err(TextError::new(
+                &range,
+                "the only numbers in a guard or formula are 0 and 1",
+            ));
         }
-        Rule::number => Kind::Truth(constant_operand(&mut VecDeque::from([token]), 0)?),
+        Rule::number => FormulaKind::Truth(constant_operand(&mut VecDeque::from([token]), 0)?),
         Rule::braces => {
             let inside = &token.as_str()[1..range.len() - 1];
-            Kind::Data(super::code::parse_term_at(inside, range.start + 1)?)
+            if context.has_foreign_atoms {
+                FormulaKind::Name(Name {
+                    range: range.clone(),
+                    head: inside.to_owned(),
+                    is_quoted: true,
+                    rest: Vec::new(),
+                })
+            } else {
+                FormulaKind::Data(super::code::parse_term_at(inside, range.start + 1)?)
+            }
         }
-        Rule::stuck => Kind::Stuck(name(take(&mut parts))?),
-        Rule::in_state => Kind::InState(take(&mut parts.skip(1)).as_str().to_owned()),
+        Rule::stuck => FormulaKind::Stuck(name(take(&mut parts))?),
+        Rule::in_state => FormulaKind::InState(take(&mut parts.skip(1)).as_str().to_owned()),
         Rule::modality => {
             let operator =
                 if take(&mut parts).as_str() == "box" { Operator::Box } else { Operator::Diamond };
-            Kind::Apply(operator, parts.map(|part| formula(part, depth)).collect::<Parsed<_>>()?)
+            FormulaKind::Apply(
+                operator,
+                parts.map(|part| formula(part, context)).collect::<ParseResult<_>>()?,
+            )
         }
         Rule::bracketed => {
             let quantifier = if take(&mut parts).as_str() == "A" {
@@ -365,32 +434,27 @@ fn primary(token: Token<'_>, depth: usize) -> Parsed<Expr> {
             } else {
                 Operator::SomePath
             };
-            bracketed(quantifier, take(&mut parts), depth)?
+            bracketed(quantifier, take(&mut parts), context)?
         }
-        _ => Kind::Name(name(token)?),
+        _ => FormulaKind::Name(name(token)?),
     };
     Ok(expr(range, kind))
 }
 
 /// In `A[p U q]` the first `U`, `W` or `R` splits the whole bracket.
-fn bracketed(quantifier: Operator, inside: Token<'_>, depth: usize) -> Parsed<Kind> {
+fn bracketed(
+    quantifier: Operator,
+    inside: Token<'_>,
+    context: ParseContext,
+) -> ParseResult<FormulaKind> {
     let range = range_of(&inside);
     let mut left: VecDeque<Token<'_>> = inside.into_inner().collect();
     let Some(at) = left.iter().position(|token| token.as_rule() == Rule::until) else {
-        return Ok(Kind::Apply(quantifier, vec![chain(&mut left, 0, depth)?]));
+        return Ok(FormulaKind::Apply(quantifier, vec![chain(&mut left, 0, context)?]));
     };
     let operator = infix_operator(&left[at]);
     let mut right = left.split_off(at + 1);
     left.pop_back();
-    let operands = vec![chain(&mut left, 0, depth)?, chain(&mut right, 0, depth)?];
-    Ok(Kind::Ctl(quantifier, Box::new(expr(range, Kind::Apply(operator, operands)))))
-}
-
-/// Where a parser stopped: the word there, if any; how many bytes to mark; and what to call them.
-pub fn first_token(rest: &str) -> (&str, usize, String) {
-    let word = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
-    let length = word.len().max(rest.chars().next().map_or(0, char::len_utf8));
-    let found =
-        if rest.is_empty() { "the end".to_owned() } else { format!("`{}`", &rest[..length]) };
-    (word, length, found)
+    let operands = vec![chain(&mut left, 0, context)?, chain(&mut right, 0, context)?];
+    Ok(FormulaKind::Ctl(quantifier, Box::new(expr(range, FormulaKind::Apply(operator, operands)))))
 }

@@ -1,7 +1,8 @@
-//! The specification patterns of Dwyer, Avrunin and Corbett (1999), as formulas and as sentences.
+//! Translates specification patterns into formulas and into English sentences.
 //!
-//! A scope is a set of stretches of a run. A stretch includes the step that opens it, and not the
-//! one that closes it.
+//! The patterns and scopes are those of Dwyer, Avrunin and Corbett, "Patterns in Property
+//! Specifications for Finite-State Verification" (ICSE 1999). A scope is a set of intervals of a
+//! run. An interval includes the step that opens it, and not the one that closes it.
 
 use crate::model::{Bounds, Formula, Operator};
 
@@ -15,7 +16,7 @@ pub enum Pattern<T> {
 }
 
 #[derive(Clone, Debug)]
-pub enum Scope<T> {
+pub enum PatternScope<T> {
     Global,
     Before(T),
     After(T),
@@ -26,28 +27,28 @@ pub enum Scope<T> {
 #[derive(Clone, Debug)]
 pub struct Requirement<T> {
     pub pattern: Pattern<T>,
-    pub scope: Scope<T>,
+    pub scope: PatternScope<T>,
 }
 
 impl<T> Requirement<T> {
-    pub fn map<U>(&self, own: &mut impl FnMut(&T) -> U) -> Requirement<U> {
+    pub fn map<U>(&self, convert: &mut impl FnMut(&T) -> U) -> Requirement<U> {
         let pattern = match &self.pattern {
-            Pattern::Absence(p) => Pattern::Absence(own(p)),
-            Pattern::Universality(p) => Pattern::Universality(own(p)),
-            Pattern::Existence(p) => Pattern::Existence(own(p)),
+            Pattern::Absence(p) => Pattern::Absence(convert(p)),
+            Pattern::Universality(p) => Pattern::Universality(convert(p)),
+            Pattern::Existence(p) => Pattern::Existence(convert(p)),
             Pattern::Response { request, answer } => {
-                Pattern::Response { request: own(request), answer: own(answer) }
+                Pattern::Response { request: convert(request), answer: convert(answer) }
             }
             Pattern::Precedence { first, then } => {
-                Pattern::Precedence { first: own(first), then: own(then) }
+                Pattern::Precedence { first: convert(first), then: convert(then) }
             }
         };
         let scope = match &self.scope {
-            Scope::Global => Scope::Global,
-            Scope::Before(r) => Scope::Before(own(r)),
-            Scope::After(q) => Scope::After(own(q)),
-            Scope::Between(q, r) => Scope::Between(own(q), own(r)),
-            Scope::AfterUntil(q, r) => Scope::AfterUntil(own(q), own(r)),
+            PatternScope::Global => PatternScope::Global,
+            PatternScope::Before(r) => PatternScope::Before(convert(r)),
+            PatternScope::After(q) => PatternScope::After(convert(q)),
+            PatternScope::Between(q, r) => PatternScope::Between(convert(q), convert(r)),
+            PatternScope::AfterUntil(q, r) => PatternScope::AfterUntil(convert(q), convert(r)),
         };
         Requirement { pattern, scope }
     }
@@ -74,49 +75,54 @@ impl Requirement<String> {
             }
         };
         let scope = match &self.scope {
-            Scope::Global => "In every run".to_owned(),
-            Scope::Before(r) => format!("Before the first `{r}`, if one comes"),
-            Scope::After(q) => format!("From the first `{q}` on"),
-            Scope::Between(q, r) => format!("From each `{q}` to the next `{r}`, if one comes"),
-            Scope::AfterUntil(q, r) => format!("From each `{q}` to the next `{r}`, or for ever"),
+            PatternScope::Global => "In every run".to_owned(),
+            PatternScope::Before(r) => format!("Before the first `{r}`, if one comes"),
+            PatternScope::After(q) => format!("From the first `{q}` on"),
+            PatternScope::Between(q, r) => {
+                format!("From each `{q}` to the next `{r}`, if one comes")
+            }
+            PatternScope::AfterUntil(q, r) => {
+                format!("From each `{q}` to the next `{r}`, or for ever")
+            }
         };
         format!("{scope}, {claim}.")
     }
 }
 
 impl<A: Clone> Requirement<Formula<A>> {
-    /// CTL if `may_branch` and the scope allows it, which `global` fairness needs; else LTL, with no
+    /// CTL if `may_use_ctl` and the scope allows it, which `global` fairness needs; else LTL, with no
     /// quantifier around it.
-    pub fn formula(&self, within: Option<u64>, may_branch: bool) -> Formula<A> {
+    pub fn formula(&self, within: Option<u64>, may_use_ctl: bool) -> Formula<A> {
         use Operator::*;
-        let branches = may_branch && !matches!(self.scope, Scope::Before(_) | Scope::Between(..));
+        let is_ctl = may_use_ctl
+            && !matches!(self.scope, PatternScope::Before(_) | PatternScope::Between(..));
         let apply = |operator: Operator, operands: &[&Formula<A>]| {
             let formula =
-                Formula::Apply(operator, operands.iter().map(|&own| own.clone()).collect());
-            if branches && operator.is_temporal() { formula.under(AllPaths) } else { formula }
+                Formula::Apply(operator, operands.iter().map(|&operand| operand.clone()).collect());
+            if is_ctl && operator.is_temporal() { formula.under(AllPaths) } else { formula }
         };
-        let not = |own: &Formula<A>| apply(Not, &[own]);
+        let not = |operand: &Formula<A>| apply(Not, &[operand]);
         let bounds = within.map(|to| Bounds { from: 0, to });
-        // What the pattern says of the stretch from now to `end`.
-        let stretch = |end: Option<&Formula<A>>| {
-            let always = |own: &Formula<A>| {
+        // What the pattern says of the interval from now to `end`.
+        let interval = |end: Option<&Formula<A>>| {
+            let always = |invariant: &Formula<A>| {
                 end.map_or_else(
-                    || apply(Globally(None), &[own]),
-                    |end| apply(WeakUntil, &[own, end]),
+                    || apply(Globally(None), &[invariant]),
+                    |end| apply(WeakUntil, &[invariant, end]),
                 )
             };
-            let comes = |own: &Formula<A>| {
-                let in_time = apply(Finally(bounds), &[own]);
+            let eventually = |goal: &Formula<A>| {
+                let in_time = apply(Finally(bounds), &[goal]);
                 let Some(end) = end else { return in_time };
-                let inside = apply(Until(None), &[&not(end), &apply(And, &[own, &not(end)])]);
+                let inside = apply(Until(None), &[&not(end), &apply(And, &[goal, &not(end)])]);
                 if bounds.is_some() { apply(And, &[&inside, &in_time]) } else { inside }
             };
             match &self.pattern {
                 Pattern::Absence(p) => always(&not(p)),
                 Pattern::Universality(p) => always(p),
-                Pattern::Existence(p) => comes(p),
+                Pattern::Existence(p) => eventually(p),
                 Pattern::Response { request, answer } => {
-                    always(&apply(Implies, &[request, &comes(answer)]))
+                    always(&apply(Implies, &[request, &eventually(answer)]))
                 }
                 Pattern::Precedence { first, then } => apply(
                     WeakUntil,
@@ -125,23 +131,23 @@ impl<A: Clone> Requirement<Formula<A>> {
             }
         };
         let if_closed = |end: &Formula<A>| {
-            apply(Implies, &[&apply(Finally(None), &[end]), &stretch(Some(end))])
+            apply(Implies, &[&apply(Finally(None), &[end]), &interval(Some(end))])
         };
         let from_each = |start: &Formula<A>, claim: &Formula<A>| {
             apply(Globally(None), &[&apply(Implies, &[start, claim])])
         };
         match (&self.scope, &self.pattern) {
-            (Scope::Global, _) => stretch(None),
-            (Scope::Before(end), _) => if_closed(end),
-            (Scope::After(start), Pattern::Existence(_) | Pattern::Precedence { .. }) => {
-                apply(WeakUntil, &[&not(start), &apply(And, &[start, &stretch(None)])])
+            (PatternScope::Global, _) => interval(None),
+            (PatternScope::Before(end), _) => if_closed(end),
+            (PatternScope::After(start), Pattern::Existence(_) | Pattern::Precedence { .. }) => {
+                apply(WeakUntil, &[&not(start), &apply(And, &[start, &interval(None)])])
             }
-            (Scope::After(start), _) => from_each(start, &stretch(None)),
-            (Scope::Between(start, end), _) => {
+            (PatternScope::After(start), _) => from_each(start, &interval(None)),
+            (PatternScope::Between(start, end), _) => {
                 from_each(&apply(And, &[start, &not(end)]), &if_closed(end))
             }
-            (Scope::AfterUntil(start, end), _) => {
-                from_each(&apply(And, &[start, &not(end)]), &stretch(Some(end)))
+            (PatternScope::AfterUntil(start, end), _) => {
+                from_each(&apply(And, &[start, &not(end)]), &interval(Some(end)))
             }
         }
     }

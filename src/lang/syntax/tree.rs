@@ -1,24 +1,9 @@
-//! A guard or formula as it was written, before its names mean anything.
+//! The syntax tree of a guard or formula, with its names unresolved.
 
+use super::code::CodeTerm;
 use super::constant::Constant;
+use super::error::Range;
 use crate::model::Operator;
-
-/// A range of bytes in the text that was parsed.
-pub type Range = std::ops::Range<usize>;
-
-/// What is wrong with a part of that text.
-#[derive(Clone, Debug)]
-pub struct Mistake {
-    pub range: Range,
-    pub message: String,
-    pub help: Option<String>,
-}
-
-impl Mistake {
-    pub fn new(range: &Range, message: impl Into<String>) -> Mistake {
-        Mistake { range: range.clone(), message: message.into(), help: None }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub enum Piece {
@@ -46,55 +31,55 @@ impl Name {
 }
 
 #[derive(Clone, Debug)]
-pub struct Expr {
+pub struct FormulaAst {
     pub range: Range,
     pub is_parenthesised: bool,
-    pub kind: Kind,
+    pub kind: FormulaKind,
 }
 
 #[derive(Clone, Debug)]
-pub enum Kind {
+pub enum FormulaKind {
     /// `0` or `1`.
     Truth(Constant),
     /// An expression in braces.
-    Data(super::code::Term),
+    Data(CodeTerm),
     Name(Name),
-    Apply(Operator, Vec<Expr>),
+    Apply(Operator, Vec<FormulaAst>),
     /// A path quantifier and a temporal operator in one word or bracket, whose operands are states.
-    Ctl(Operator, Box<Expr>),
+    Ctl(Operator, Box<FormulaAst>),
     Bounded {
         always: bool,
         bounds: [Constant; 2],
-        body: Box<Expr>,
+        body: Box<FormulaAst>,
     },
     NextChange {
         machine: Name,
-        body: Box<Expr>,
+        body: Box<FormulaAst>,
     },
     Stuck(Name),
     OverIndices {
         all: bool,
         var: String,
         bounds: [Constant; 2],
-        body: Box<Expr>,
+        body: Box<FormulaAst>,
     },
     OverNodes {
         all: bool,
         var: String,
         machine: Name,
-        body: Box<Expr>,
+        body: Box<FormulaAst>,
     },
     OverStates {
         all: bool,
         var: String,
-        filter: Box<Expr>,
-        body: Box<Expr>,
+        filter: Box<FormulaAst>,
+        body: Box<FormulaAst>,
     },
     InState(String),
-    AtState(String, Box<Expr>),
+    AtState(String, Box<FormulaAst>),
     Fixpoint {
         least: bool,
         var: String,
-        body: Box<Expr>,
+        body: Box<FormulaAst>,
     },
 }

@@ -19,12 +19,13 @@
 //!
 //! [`crate::lang::cxl::read_tree`] turns a tree into a model, and [`write`] turns it into text.
 
+mod entities;
 mod read;
 mod text;
 mod tree;
 mod write;
 
 pub use read::{parse, parse_fragments};
-pub use text::{Text, normalized};
+pub use text::{Text, normalized, one_line};
 pub use tree::{Attribute, Element};
 pub use write::{escaped, write};

@@ -9,7 +9,8 @@ use quick_xml::errors::IllFormedError;
 use quick_xml::events::attributes::AttrError;
 use quick_xml::events::{BytesStart, Event};
 
-use super::text::{Entities, Text};
+use super::entities::Entities;
+use super::text::Text;
 use super::tree::{Attribute, Element};
 use crate::base::{Diagnostics, FileId, Span};
 use crate::lang::syntax::{MOST_NESTING, Range};
@@ -109,7 +110,7 @@ fn mask(source: &str) -> String {
     masked
 }
 
-type Failure = (Span, String);
+type XmlError = (Span, String);
 
 impl TreeBuilder<'_> {
     fn span(&self, start: usize, end: usize) -> Span {
@@ -122,7 +123,7 @@ impl TreeBuilder<'_> {
         start..start + part.len()
     }
 
-    fn read(&mut self) -> Result<Vec<Element>, Failure> {
+    fn read(&mut self) -> Result<Vec<Element>, XmlError> {
         let mut reader = Reader::from_str(self.masked);
         loop {
             let start = reader.buffer_position() as usize;
@@ -163,7 +164,7 @@ impl TreeBuilder<'_> {
         Ok(std::mem::take(&mut self.roots))
     }
 
-    fn open(&mut self, tag: &BytesStart<'_>, Range { start, end }: Range) -> Result<(), Failure> {
+    fn open(&mut self, tag: &BytesStart<'_>, Range { start, end }: Range) -> Result<(), XmlError> {
         let full_name = tag.name().0;
         let span = self.span(start + 1, start + 1 + full_name.len());
         if !self.roots.is_empty() && !self.allows_many_roots {
@@ -173,7 +174,7 @@ impl TreeBuilder<'_> {
         }
         let mut attributes = Vec::new();
         for attribute in tag.attributes() {
-            let attribute = attribute.map_err(|error| self.attribute_failure(&error, start + 1))?;
+            let attribute = attribute.map_err(|error| self.attribute_error(&error, start + 1))?;
             let name = attribute.key.0;
             if name == "xmlns"
                 || ["xmlns:", "xsi:", "xml:"].iter().any(|prefix| name.starts_with(prefix))
@@ -204,7 +205,7 @@ impl TreeBuilder<'_> {
         Ok(())
     }
 
-    fn attribute_failure(&self, error: &AttrError, tag_start: usize) -> Failure {
+    fn attribute_error(&self, error: &AttrError, tag_start: usize) -> XmlError {
         let (offset, message) = match *error {
             AttrError::ExpectedName(at) => (at, "expected an attribute's name"),
             AttrError::ExpectedEq(at) => (at, "expected `=` after an attribute's name"),
@@ -226,7 +227,7 @@ impl TreeBuilder<'_> {
         }
     }
 
-    fn text(&mut self, range: std::ops::Range<usize>, is_literal: bool) -> Result<(), Failure> {
+    fn text(&mut self, range: std::ops::Range<usize>, is_literal: bool) -> Result<(), XmlError> {
         let raw = &self.source[range.clone()];
         let is_blank = raw.trim_start_matches(BYTE_ORDER_MARK).trim().is_empty();
         match self.open.last_mut() {

@@ -1,13 +1,8 @@
 //! The value of an attribute or element: entities replaced, and each part traced to its source.
 
-use rustc_hash::FxHashMap;
-
+use super::entities::{Entities, reference};
 use crate::base::{Diagnostics, FileId, Span};
-use crate::lang::syntax::{Mistake, Range};
-
-/// How much text the entities of one DOCTYPE may stand for, all uses together.
-const MOST_ENTITY_BYTES: usize = 16 << 20;
-const MOST_ENTITY_DEPTH: usize = 16;
+use crate::lang::syntax::{Range, TextError};
 
 #[derive(Clone, Debug)]
 pub struct Text {
@@ -41,6 +36,7 @@ impl Text {
         self.value.push_str(part);
     }
 
+    /// Appends `source[range]` with its references expanded. A raw `&` or `<` is kept, with a warning.
     pub fn push_escaped(
         &mut self,
         source: &str,
@@ -66,10 +62,14 @@ impl Text {
                 continue;
             };
             self.push("", at);
-            if let Err(message) = entities.expand(name, &mut self.value, 0) {
-                diagnostics.error(Span::new(self.origin.file, at, at + name.len() + 2), message);
+            let end = at + name.len() + "&;".len();
+            match entities.expand(&source[at..end]) {
+                Ok(replacement) => self.value.push_str(&replacement),
+                Err(error) => {
+                    diagnostics.error(Span::new(self.origin.file, at, end), error.to_string())
+                }
             }
-            at += name.len() + 2;
+            at = end;
         }
         self.push(&source[at..range.end], at);
     }
@@ -107,7 +107,7 @@ impl Text {
         self.span_of(&(0..self.value.len()))
     }
 
-    pub fn report(&self, mistake: Mistake, diagnostics: &mut Diagnostics) {
+    pub fn report(&self, mistake: TextError, diagnostics: &mut Diagnostics) {
         diagnostics.error_with_help(self.span_of(&mistake.range), mistake.message, || mistake.help);
     }
 }
@@ -122,72 +122,7 @@ pub fn normalized(value: &str) -> String {
     value.replace(is_forbidden, "").trim().to_owned()
 }
 
-/// The name in a leading `&name;`.
-fn reference(text: &str) -> Option<&str> {
-    let rest = text.strip_prefix('&')?;
-    let end = rest.find(|c: char| !c.is_alphanumeric() && !"#_-.".contains(c))?;
-    (end > 0 && rest[end..].starts_with(';')).then(|| &rest[..end])
-}
-
-/// The internal entities of a DOCTYPE. External ones are never loaded.
-#[derive(Default)]
-pub struct Entities {
-    values: FxHashMap<String, String>,
-    spent: usize,
-}
-
-impl Entities {
-    pub fn declared_in(doctype: &str) -> Entities {
-        let declaration = |text: &str| {
-            let (name, rest) = text.trim_start().split_once(char::is_whitespace)?;
-            let rest = rest.trim_start();
-            let quote = rest.chars().next().filter(|c| matches!(c, '"' | '\''))?;
-            Some((name.to_owned(), rest[1..].split_once(quote)?.0.to_owned()))
-        };
-        let pieces = doctype.split("<!--").enumerate();
-        let uncommented =
-            pieces.map(
-                |(i, piece)| {
-                    if i == 0 { piece } else { piece.split_once("-->").map_or("", |p| p.1) }
-                },
-            );
-        let declarations: Vec<_> = uncommented
-            .flat_map(|piece| piece.split("<!ENTITY").skip(1))
-            .filter_map(declaration)
-            .collect();
-        // In XML the first declaration of a name wins.
-        Entities { values: declarations.into_iter().rev().collect(), spent: 0 }
-    }
-
-    fn expand(&mut self, name: &str, out: &mut String, depth: usize) -> Result<(), String> {
-        let Some(value) = self.values.get(name) else {
-            let written = format!("&{name};");
-            let unknown = |_| {
-                format!(
-                    "`{written}` is not a character or an entity that this file defines; external entities are never loaded"
-                )
-            };
-            out.push_str(&quick_xml::escape::unescape(&written).map_err(unknown)?);
-            return Ok(());
-        };
-        self.spent += value.len() + 16;
-        if self.spent > MOST_ENTITY_BYTES || depth > MOST_ENTITY_DEPTH {
-            return Err(format!(
-                "entities expand to over {} MB, or refer to themselves",
-                MOST_ENTITY_BYTES >> 20
-            ));
-        }
-        let value = value.clone();
-        let mut rest = value.as_str();
-        while let Some(c) = rest.chars().next() {
-            if let Some(inner) = reference(rest) {
-                self.expand(inner, out, depth + 1)?;
-                rest = &rest[inner.len() + 2..];
-            } else {
-                out.push(c);
-                rest = &rest[c.len_utf8()..];
-            }
-        }
-        Ok(())
-    }
+/// `text` with each run of white space replaced by one space.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -47,3 +47,20 @@ fn write_element(element: &Element, depth: usize, text: &mut String) {
     }
     _ = writeln!(text, "{indent}</{name}>");
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{Diagnostics, FileId, Span};
+    use crate::lang::xml::{Text, parse};
+
+    #[test]
+    fn a_written_tree_parses_to_the_same_values() {
+        let (value, span) = ("a[b[i]]>0 && 'x' < \"y\" &lt;", Span::default());
+        let child = Element { text: Text::at(value, span), ..Element::new("do", span) };
+        let root = Element::new("edge", span).with("guard", value).with_children([child]);
+        let parsed = parse(FileId::default(), &write(&root), &mut Diagnostics::default()).unwrap();
+        assert_eq!(parsed.value("guard"), Some(value));
+        assert_eq!(parsed.children[0].text.value, value);
+    }
+}

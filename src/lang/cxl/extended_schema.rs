@@ -1,48 +1,26 @@
-//! The elements and attributes for data, time, chance and measures, before anything is expanded.
+//! Reads the elements and attributes of Extended CXL: variables, functions, actions and measures.
 
 use std::rc::Rc;
 
-use super::items::{Item, Parsed, Written};
-use super::schema::ElementReader;
-use crate::base::Span;
+use super::element_reader::ElementReader;
+use super::items::{Item, MeasureItem, Parsed, SimulationItem, VariableItem, WithText};
+
 use crate::lang::syntax::code::{
-    Definition, Statement, Term, parse_action, parse_definitions, parse_parameters, parse_span,
+    CodeTerm, Definition, Statement, parse_action, parse_definitions, parse_parameters, parse_span,
     parse_term,
 };
-use crate::lang::syntax::{Expr, Mistake, Name, parse_declared_name, parse_formula};
+use crate::lang::syntax::{FormulaAst, TextError, parse_declared_name, parse_formula};
 use crate::lang::xml::Text;
 use crate::model::code::Type;
 
 const QUANTITIES: [&str; 6] = ["average", "rate", "count", "time-to", "probability", "latency"];
 
-pub struct VariableItem {
-    pub name: Parsed<Name>,
-    pub ty: Option<Type>,
-    /// `init`, `min`, `max` and `size`.
-    pub numbers: [Option<Parsed<Term>>; 4],
-}
-
-pub struct MeasureItem {
-    pub name: Parsed<Name>,
-    /// One of [`QUANTITIES`].
-    pub kind: &'static str,
-    pub formula: Parsed<(Expr, Vec<Term>)>,
-    /// `to` and `cancel`.
-    pub ends: [Option<Parsed<Expr>>; 2],
-}
-
-pub struct SimulationItem {
-    pub span: Span,
-    /// `runs`, `until`, `warmup` and `seed`.
-    pub numbers: [Option<Parsed<Term>>; 4],
-}
-
-pub fn parse_duration(text: &str) -> Result<Vec<Term>, Mistake> {
+pub fn parse_duration(text: &str) -> Result<Vec<CodeTerm>, TextError> {
     parse_span(text, 0)
 }
 
 /// A formula, and the bounds of its `F`, `G` or `U`, which may be reals.
-fn parse_timed(text: &str) -> Result<(Expr, Vec<Term>), Mistake> {
+fn parse_timed(text: &str) -> Result<(FormulaAst, Vec<CodeTerm>), TextError> {
     let is_operator = |at: usize| {
         let before = text[..at].trim_end().strip_suffix(['F', 'G', 'U']);
         before.is_some_and(|before| {
@@ -51,12 +29,13 @@ fn parse_timed(text: &str) -> Result<(Expr, Vec<Term>), Mistake> {
     };
     let brackets =
         text.match_indices('[').filter_map(|(at, _)| Some(at..at + text[at..].find(']')? + 1));
-    let Some(window) =
-        brackets.take(100).find(|own| text[own.clone()].contains("..") && is_operator(own.start))
+    let Some(window) = brackets
+        .take(100)
+        .find(|range| text[range.clone()].contains("..") && is_operator(range.start))
     else {
         let hint = || Some("a bound on time is written `F[0..3] g`".to_owned());
-        let formula =
-            parse_formula(text).map_err(|own| Mistake { help: own.help.or_else(hint), ..own })?;
+        let formula = parse_formula(text)
+            .map_err(|mistake| TextError { help: mistake.help.or_else(hint), ..mistake })?;
         return Ok((formula, Vec::new()));
     };
     let bounds = parse_span(&text[window.start + 1..window.end - 1], window.start + 1)?;
@@ -65,10 +44,6 @@ fn parse_timed(text: &str) -> Result<(Expr, Vec<Term>), Mistake> {
 }
 
 impl ElementReader<'_> {
-    pub fn own_text(&mut self) -> Text {
-        std::mem::replace(&mut self.element.text, Text::empty(self.element.span))
-    }
-
     /// From the attribute, or from a child element of that name.
     pub fn action(&mut self, name: &str) -> Option<Parsed<Vec<Statement>>> {
         let mut texts: Vec<Text> = self.optional(name).into_iter().collect();
@@ -77,7 +52,7 @@ impl ElementReader<'_> {
         {
             let mut child = ElementReader { element, diagnostics: self.diagnostics };
             child.check_attributes(&[]);
-            texts.push(child.own_text());
+            texts.push(child.take_text());
             child.check_nothing_is_left();
         }
         if let Some(second) = texts.get(1) {
@@ -99,13 +74,13 @@ impl ElementReader<'_> {
 
     /// With a `name` its text is the body; without, whole definitions as in C.
     pub fn functions(&mut self) -> Option<Item> {
-        let text = self.own_text();
+        let text = self.take_text();
         let definitions = if self.has("name") && parse_definitions(&text.value).is_err() {
             let parameters =
-                self.parse_optional("params", parse_parameters).map(|own| own.tree.clone());
+                self.parse_optional("params", parse_parameters).map(|parsed| parsed.tree.clone());
             let types: Vec<_> = Type::NAMES
                 .iter()
-                .map(|own| (own.0, Some(own.1)))
+                .map(|&(word, ty)| (word, Some(ty)))
                 .chain([("void", None)])
                 .collect();
             let returns = self.choice("returns", &types).flatten();
@@ -124,7 +99,7 @@ impl ElementReader<'_> {
             }
             return self.parse(text, parse_definitions).map(Item::Functions);
         };
-        Some(Item::Functions(Rc::new(Written { text, tree: definitions })))
+        Some(Item::Functions(Rc::new(WithText { text, tree: definitions })))
     }
 
     pub fn measure(&mut self) -> Option<Item> {

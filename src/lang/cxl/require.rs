@@ -1,9 +1,9 @@
-//! The attributes of `<require>`.
+//! Reads the attributes of `<require>` into a specification pattern and its scope.
 
-use super::items::{Claim, Parsed};
-use super::schema::ElementReader;
+use super::element_reader::ElementReader;
+use super::items::{Parsed, PropertyBody};
 use crate::lang::syntax::{
-    Expr, Pattern, PatternScope as Scope, Requirement, parse_constant, parse_formula,
+    FormulaAst, Pattern, PatternScope, Requirement, parse_constant, parse_formula,
 };
 
 /// Each pattern, with the attributes that it takes.
@@ -16,22 +16,25 @@ const PATTERNS: [(&str, &[&str]); 5] = [
 ];
 
 impl ElementReader<'_> {
-    pub fn requirement(&mut self) -> Option<Claim> {
+    pub fn requirement(&mut self) -> Option<PropertyBody> {
         let scope = self.scope();
         if !self.has("pattern") {
             self.required("pattern");
         }
-        let (name, own) = self.choice("pattern", &PATTERNS.map(|pattern| (pattern.0, pattern)))?;
-        for other in
-            ["guard", "if", "first", "then", "within"].iter().filter(|name| !own.contains(name))
+        let (name, attributes) =
+            self.choice("pattern", &PATTERNS.map(|pattern| (pattern.0, pattern)))?;
+        for other in ["guard", "if", "first", "then", "within"]
+            .iter()
+            .filter(|name| !attributes.contains(name))
         {
             if let Some(text) = self.optional(other) {
-                let message = format!("`{name}` takes `{}`, not `{other}`", own.join("`, `"));
+                let message =
+                    format!("`{name}` takes `{}`, not `{other}`", attributes.join("`, `"));
                 self.diagnostics.error(text.span(), message);
             }
         }
         let within = self.parse_optional("within", parse_constant);
-        let operands = own.iter().filter(|&&name| name != "within");
+        let operands = attributes.iter().filter(|&&name| name != "within");
         let operands: Vec<_> =
             operands.map(|name| self.parse_required(name, parse_formula)).collect();
         let (first, last) = (operands[0].clone()?, operands[operands.len() - 1].clone()?);
@@ -42,10 +45,14 @@ impl ElementReader<'_> {
             "response" => Pattern::Response { request: first, answer: last },
             _ => Pattern::Precedence { first, then: last },
         };
-        Some(Claim::Require(Requirement { pattern, scope: scope? }, within, self.element.span))
+        Some(PropertyBody::Require(
+            Requirement { pattern, scope: scope? },
+            within,
+            self.element.span,
+        ))
     }
 
-    fn scope(&mut self) -> Option<Scope<Parsed<Expr>>> {
+    fn scope(&mut self) -> Option<PatternScope<Parsed<FormulaAst>>> {
         let is_stray = self.has("until") && (self.has("before") || !self.has("after"));
         if is_stray {
             let message = if self.has("before") {
@@ -58,11 +65,11 @@ impl ElementReader<'_> {
         let scope = match ["after", "before", "until"]
             .map(|name| self.parse_optional(name, parse_formula))
         {
-            [Some(start), Some(end), _] => Scope::Between(start, end),
-            [Some(start), None, Some(end)] => Scope::AfterUntil(start, end),
-            [Some(start), None, None] => Scope::After(start),
-            [None, Some(end), _] => Scope::Before(end),
-            [None, None, _] => Scope::Global,
+            [Some(start), Some(end), _] => PatternScope::Between(start, end),
+            [Some(start), None, Some(end)] => PatternScope::AfterUntil(start, end),
+            [Some(start), None, None] => PatternScope::After(start),
+            [None, Some(end), _] => PatternScope::Before(end),
+            [None, None, _] => PatternScope::Global,
         };
         (!is_stray).then_some(scope)
     }
