@@ -61,17 +61,6 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
         members: &["code", "functions"],
         reason: "An expression compiles the function that it calls, whose statements hold expressions.",
     },
-    RecursiveGroup { folder: "model", members: &["code", "extension"], reason: "Not untied yet." },
-    RecursiveGroup {
-        folder: "model/semantics",
-        members: &["extended", "steering"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
-        folder: "simulate",
-        members: &["estimate", "gauge"],
-        reason: "Not untied yet.",
-    },
 ];
 
 #[test]

@@ -18,7 +18,7 @@ use crate::engine::explicit::{
     Targets,
 };
 use crate::engine::graph::Graph;
-use crate::model::semantics::{Ending, ExtendedRun, replay_of, replay_states};
+use crate::model::semantics::{Ending, NetworkRun, replay_of, replay_states};
 use crate::model::{
     Atom, Fairness, Formula, Guard, NO_DEADLOCK, Network, Operator, Property, Verdict, signals_in,
 };
@@ -101,7 +101,7 @@ impl Checker<'_> {
         &mut self,
         answer: &mut Answer,
         shows: Shows,
-        run: impl FnOnce(&Search<'_>) -> explicit::Result<Option<ExtendedRun>>,
+        run: impl FnOnce(&Search<'_>) -> explicit::Result<Option<NetworkRun>>,
     ) -> explicit::Result<()> {
         answer.verdict = Verdict::Fails;
         if self.options.traces {
@@ -249,9 +249,8 @@ pub fn check_explicitly(
     limits: &Limits,
 ) -> Result<Outcome, Diagnostic> {
     let started = Instant::now();
-    let fields = model
-        .unbounded_fields()
-        .map_err(|(span, why)| crate::system::infinity(sources, span, &why))?;
+    let fields =
+        model.unbounded_fields().map_err(|error| crate::system::infinity(sources, &error))?;
     let ((system, facts), rules, replay) = (
         label(model, &fields, &Vec::from_iter(0..model.properties.len())),
         Rules::new(model, &fields),

@@ -11,7 +11,7 @@ use crate::base::limits::Limits;
 use crate::base::{Diagnostics, Sources};
 use crate::check::{Because, Branch, Game, Options, Strategy, Subject, Turn, check};
 use crate::lang::cxl::properties_for;
-use crate::model::semantics::{MachineReplay, NamedState, Trace};
+use crate::model::semantics::{NamedState, NetworkReplay, Trace};
 use crate::model::{Atom, Fairness, Formula, Network, Operator, Spelling, Verdict};
 use crate::system::lower_machines;
 
@@ -250,7 +250,7 @@ fn trees_strategies_and_counts_are_valid() {
         }
         let subject = Subject {
             system: &lower_machines(&model),
-            model: &MachineReplay { model: &model },
+            model: &NetworkReplay { model: &model },
             sources: &sources,
         };
         let options =

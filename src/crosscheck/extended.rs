@@ -1,30 +1,27 @@
-//! Random bounded models with data, delays and interleaving: the engine against the stepper, the
-//! export against the engine, and the simulator against the stepper.
+//! Random bounded models with data, delays and interleaving. The symbolic engine and the simulator
+//! are compared with the reference semantics, and the SMV export with the engine.
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::listing::combinations;
+use super::listing::StoredGraph;
 use super::oracle::{Oracle, Step};
-use super::random::Dice;
+use super::random::{Dice, Logic};
 use super::{check_every_way, check_text, machines_of, seeds};
 use crate::base::limits::Limits;
 use crate::check::Subject;
 use crate::export;
 use crate::import::Format;
-use crate::model::semantics::{ExtendedStepper, Move, State, first_waits, replay_of};
-use crate::model::{
-    Atom, EdgeFairness, Fairness, Formula, MachineId, NO_FAULT, Network, SignalId, Verdict,
-};
+use crate::model::semantics::{NetworkRun, Semantics, State, Trace, Transition, replay_of};
+use crate::model::{Atom, EdgeFairness, Fairness, Formula, NO_FAULT, Network, SignalId, Verdict};
 use crate::simulate::{Experiment, simulate};
 use crate::system::lower_machines;
 
-struct Author {
+struct ExtendedGenerator {
     dice: Dice,
-    /// Whether it keeps clear of faults.
-    is_careful: bool,
+    avoids_faults: bool,
 }
 
-impl Author {
+impl ExtendedGenerator {
     fn number(&mut self, depth: usize) -> String {
         if depth == 0 {
             return self
@@ -33,7 +30,7 @@ impl Author {
                 .to_owned();
         }
         let (a, b) = (self.number(depth - 1), self.number(0));
-        match self.dice.below(if self.is_careful { 8 } else { 10 }) {
+        match self.dice.below(if self.avoids_faults { 8 } else { 10 }) {
             0 | 1 => format!("({a} {} {b})", self.dice.one_of(&["+", "-", "*", "&", "|"])),
             2 => format!(
                 "({a} {} {})",
@@ -56,23 +53,23 @@ impl Author {
     }
 
     fn truth(&mut self, depth: usize) -> String {
-        let own = format!(
+        let comparison = format!(
             "{} {} {}",
             self.number(depth),
             self.dice.one_of(&["<", "<=", ">", ">=", "==", "!="]),
             self.number(0)
         );
         if self.dice.one_in(4) {
-            format!("({own} {} !b)", self.dice.one_of(&["&&", "||"]))
+            format!("({comparison} {} !b)", self.dice.one_of(&["&&", "||"]))
         } else {
-            format!("({own})")
+            format!("({comparison})")
         }
     }
 
     fn statement(&mut self, targets: &[&str], depth: usize) -> String {
         let (target, value) = (self.dice.one_of(targets), self.number(1));
         let drawn = self.dice.one_of(&["", "", "", " + randint(0, x)", " + bernoulli(x / 2)"]);
-        let assignment = match self.is_careful || !self.dice.one_in(4) {
+        let assignment = match self.avoids_faults || !self.dice.one_in(4) {
             true => format!(
                 "{target} = ({value}{drawn}) % 2 + {};",
                 if target == "x" { "b" } else { "0" }
@@ -93,7 +90,7 @@ impl Author {
                     self.truth(0)
                 )
             }
-            4 if !self.is_careful => format!("while (y == {}) {{}}", self.dice.below(3)),
+            4 if !self.avoids_faults => format!("while (y == {}) {{}}", self.dice.below(3)),
             _ => assignment,
         }
     }
@@ -114,20 +111,25 @@ impl Author {
 }
 
 pub fn project(seed: u64) -> String {
-    let mut author = Author { dice: Dice::new(seed), is_careful: !seed.is_multiple_of(4) };
-    let (machines, is_interleaved) = (1 + author.dice.below(3), author.dice.one_in(2));
+    let mut generator =
+        ExtendedGenerator { dice: Dice::new(seed), avoids_faults: !seed.is_multiple_of(4) };
+    let (machines, is_interleaved) = (1 + generator.dice.below(3), generator.dice.one_in(2));
     let mut text = r#"<input name="i" probability="0.5"/><var name="x" min="0" max="2" init="1"/><var name="y" min="-1" max="1"/>
         <var name="b" type="bool"/><var name="a" size="2" min="0" max="1"/>
         <function>int gap(int p, int q) { if (p > q) return p - q; return q - p; }</function>"#.to_owned();
     for machine in 0..machines {
-        let own: [&[&str]; 3] = [&["x", "b"], &["y"], &["a[0]", "a[b]"]];
-        let targets =
-            if is_interleaved || !author.is_careful { own.concat() } else { own[machine].to_vec() };
-        let nodes = 2 + author.dice.below(2);
-        let otherwise = if !author.is_careful && author.dice.one_in(6) { "error" } else { "stay" };
+        let by_machine: [&[&str]; 3] = [&["x", "b"], &["y"], &["a[0]", "a[b]"]];
+        let targets = if is_interleaved || !generator.avoids_faults {
+            by_machine.concat()
+        } else {
+            by_machine[machine].to_vec()
+        };
+        let nodes = 2 + generator.dice.below(2);
+        let otherwise =
+            if !generator.avoids_faults && generator.dice.one_in(6) { "error" } else { "stay" };
         text += &format!("\n<machine name=\"M{machine}\" otherwise=\"{otherwise}\">");
         for node in 0..nodes {
-            let delay = author.dice.one_of(&[
+            let delay = generator.dice.one_of(&[
                 "",
                 "",
                 "",
@@ -137,22 +139,28 @@ pub fn project(seed: u64) -> String {
                 r#"delay="x""#,
                 r#"delay="uniform(0.5, 2)""#,
             ]);
-            let entry =
-                if author.dice.one_in(5) { author.statement(&targets, 0) } else { String::new() };
+            let entry = if generator.dice.one_in(5) {
+                generator.statement(&targets, 0)
+            } else {
+                String::new()
+            };
             text += &format!(
                 "\n<node name=\"n{node}\" {delay} final=\"{}\" entry=\"{entry}\"/>",
-                author.dice.one_in(8)
+                generator.dice.one_in(8)
             );
-            for nth in 0..author.dice.one_of(&[0, 1, 1, 1, 2, 2, 2, 3]) {
-                let to = if nth == 0 { (node + 1) % nodes } else { author.dice.below(nodes) };
-                let guard =
-                    if author.dice.one_in(6) { "else".to_owned() } else { author.guard(machines) };
-                let action = if author.dice.one_in(2) {
-                    author.statement(&targets, 2)
+            for nth in 0..generator.dice.one_of(&[0, 1, 1, 1, 2, 2, 2, 3]) {
+                let to = if nth == 0 { (node + 1) % nodes } else { generator.dice.below(nodes) };
+                let guard = if generator.dice.one_in(6) {
+                    "else".to_owned()
+                } else {
+                    generator.guard(machines)
+                };
+                let action = if generator.dice.one_in(2) {
+                    generator.statement(&targets, 2)
                 } else {
                     String::new()
                 };
-                let extra = author.dice.one_of(&[
+                let extra = generator.dice.one_of(&[
                     "",
                     "",
                     "",
@@ -171,9 +179,11 @@ pub fn project(seed: u64) -> String {
     for shape in
         ["AG (P -> AF Q)", "EG P", "AG EF P", "G F P", "AG (P + Q)", "AG (P -> AF[0..2] Q)"]
     {
-        let [p, q] =
-            [format!("{{{}}}", author.truth(0)), format!("M{}.n1", author.dice.below(machines))];
-        let fairness = author.dice.one_of(&["none", "strong", "strong"]);
+        let [p, q] = [
+            format!("{{{}}}", generator.truth(0)),
+            format!("M{}.n1", generator.dice.below(machines)),
+        ];
+        let fairness = generator.dice.one_of(&["none", "strong", "strong"]);
         text += &format!(
             "\n<property fairness=\"{fairness}\" formula=\"{}\"/>",
             shape.replace('P', &p).replace('Q', &q)
@@ -185,7 +195,7 @@ pub fn project(seed: u64) -> String {
     )
 }
 
-struct Transition {
+struct NumberedTransition {
     from: usize,
     inputs: Vec<SignalId>,
     /// By machine.
@@ -194,61 +204,33 @@ struct Transition {
     is_fault: bool,
 }
 
-struct Graph {
+struct StateSpace {
     states: Vec<State>,
     initial: usize,
-    steps: Vec<Transition>,
+    steps: Vec<NumberedTransition>,
 }
 
-pub fn initial_states(model: &Network) -> Vec<State> {
-    let starts = model.machines.iter().map(|machine| {
-        let waits = |&node| {
-            first_waits(model, &machine.nodes[node]).map(move |own| (node, own.unwrap().unwrap()))
-        };
-        machine.initial.iter().flat_map(waits).collect::<BTreeSet<_>>().into_iter().collect()
-    });
-    let state = |own: Vec<_>| {
-        let (nodes, waits) = own.into_iter().unzip();
-        State { nodes, values: model.extension.initial.clone(), waits }
-    };
-    combinations(starts).into_iter().map(state).collect()
-}
-
-/// Each with a move for every machine; `None` for a fault of the whole step.
-pub fn ways(model: &Network, stepper: &ExtendedStepper<'_>) -> Vec<Option<Vec<Move>>> {
-    let alone = |(id, own): (MachineId, Vec<Move>)| {
-        own.into_iter().map(move |own| {
-            model
-                .machine_ids()
-                .map(|other| if other == id { own.clone() } else { stepper.stay(other) })
-                .collect()
-        })
-    };
-    match stepper.moves() {
-        Err(_) => vec![None],
-        Ok(moves) if model.extension.is_interleaved => {
-            model.machine_ids().zip(moves).flat_map(alone).map(Some).collect()
-        }
-        Ok(moves) => combinations(moves.into_iter()).into_iter().map(Some).collect(),
-    }
-}
-
-fn list(model: &Network) -> Option<Graph> {
-    let states = initial_states(model);
+/// The reachable states and steps, unless there are too many for the oracle.
+fn list(model: &Network) -> Option<StateSpace> {
+    let semantics = Semantics::new(model);
+    let states = semantics.initial().list();
     let mut numbers: HashMap<State, usize> = states.iter().cloned().zip(0..).collect();
-    let (mut graph, mut from) = (Graph { initial: states.len(), states, steps: Vec::new() }, 0);
+    let (mut graph, mut from) =
+        (StateSpace { initial: states.len(), states, steps: Vec::new() }, 0);
     while let Some(state) = graph.states.get(from).cloned() {
         for inputs in [Vec::new(), model.inputs().collect()] {
-            let stepper = ExtendedStepper::new(model, &state, &inputs);
-            for moves in ways(model, &stepper) {
-                let next = moves.as_ref().and_then(|moves| stepper.after(moves).ok());
-                let is_fault = next.is_none();
-                let to = *numbers.entry(next.unwrap_or(state.clone())).or_insert_with_key(|next| {
-                    graph.states.push(next.clone());
+            for Transition { edges, target, is_fault } in semantics.transitions(&state, &inputs) {
+                let to = *numbers.entry(target).or_insert_with_key(|target| {
+                    graph.states.push(target.clone());
                     graph.states.len() - 1
                 });
-                let edges = moves.iter().flatten().map(|own| own.edge).collect();
-                graph.steps.push(Transition { from, inputs: inputs.clone(), edges, to, is_fault });
+                graph.steps.push(NumberedTransition {
+                    from,
+                    inputs: inputs.clone(),
+                    edges,
+                    to,
+                    is_fault,
+                });
             }
         }
         from += 1;
@@ -257,32 +239,40 @@ fn list(model: &Network) -> Option<Graph> {
     Some(graph)
 }
 
-impl Graph {
+impl StateSpace {
     fn is_deadlock(&self, model: &Network, state: usize) -> bool {
         let ending = model
             .machines
             .iter()
             .zip(&self.states[state].nodes)
-            .filter(|own| own.0.nodes.iter().any(|node| node.is_final));
+            .filter(|(machine, _)| machine.nodes.iter().any(|node| node.is_final));
         let ends: Vec<bool> = ending.map(|(machine, &node)| machine.nodes[node].is_final).collect();
         (ends.is_empty() || ends.contains(&false))
             && self.steps.iter().all(|step| step.from != state || step.to == state)
     }
 
     fn holds(&self, model: &Network, formula: &Formula<Atom>, fairness: Fairness) -> bool {
-        let stepper =
-            |step: &Transition| ExtendedStepper::new(model, &self.states[step.from], &step.inputs);
-        let fair_step = |own: &Transition| {
-            let mut step =
-                Step { from: own.from, to: own.to, triggers: Vec::new(), answers: Vec::new() };
+        let configuration = |step: &NumberedTransition| {
+            Semantics::new(model).configuration(&self.states[step.from], &step.inputs)
+        };
+        let fair_step = |transition: &NumberedTransition| {
+            let mut step = Step {
+                from: transition.from,
+                to: transition.to,
+                triggers: Vec::new(),
+                answers: Vec::new(),
+            };
             for id in model.machine_ids().filter(|_| fairness == Fairness::Strong) {
-                let enabled = stepper(own).enabled(id).unwrap();
+                let enabled = configuration(transition).enabled(id).unwrap();
                 for (node, position, edge) in
                     model.machines[id].nodes.iter().enumerate().flat_map(|(at, node)| {
-                        node.edges.iter().enumerate().map(move |own| (at, own.0, own.1))
+                        node.edges
+                            .iter()
+                            .enumerate()
+                            .map(move |(position, edge)| (at, position, edge))
                     })
                 {
-                    let is_enabled = self.states[own.from].nodes[id.index()].index() == node
+                    let is_enabled = self.states[transition.from].nodes[id.index()].index() == node
                         && enabled.contains(&position);
                     let (number, is_weak) =
                         (100 * id.index() + 10 * node + position, edge.owed == EdgeFairness::Weak);
@@ -291,8 +281,12 @@ impl Graph {
                             .then_some(number),
                     );
                     step.answers.extend(
-                        if is_enabled { own.edges[id.index()] == Some(position) } else { is_weak }
-                            .then_some(number),
+                        if is_enabled {
+                            transition.edges[id.index()] == Some(position)
+                        } else {
+                            is_weak
+                        }
+                        .then_some(number),
                     );
                 }
             }
@@ -300,7 +294,7 @@ impl Graph {
         };
         let atom = |atom: &Atom, step: usize| match atom {
             Atom::Deadlock => self.is_deadlock(model, self.steps[step].from),
-            _ => stepper(&self.steps[step]).holds(&Formula::Atom(*atom)),
+            _ => configuration(&self.steps[step]).holds(&Formula::Atom(*atom)),
         };
         let oracle = Oracle {
             states: self.states.len(),
@@ -308,6 +302,18 @@ impl Graph {
             atom: &atom,
         };
         !oracle.holds(formula)[..self.initial].contains(&false)
+    }
+}
+
+fn one_recorded_run(seed: u64) -> Experiment {
+    Experiment {
+        runs: 1,
+        until: 60.0,
+        warmup: 0.0,
+        seed,
+        precision: None,
+        runs_before: None,
+        records: true,
     }
 }
 
@@ -331,11 +337,14 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
         )
     );
     assert_eq!(
-        outcome.answers.iter().any(|own| own.name == NO_FAULT && own.verdict == Verdict::Fails),
+        outcome
+            .answers
+            .iter()
+            .any(|answer| answer.name == NO_FAULT && answer.verdict == Verdict::Fails),
         has_fault
     );
     seen.insert(format!("fault: {has_fault}"));
-    let answers = outcome.answers.iter().filter(|own| own.name != NO_FAULT && !has_fault);
+    let answers = outcome.answers.iter().filter(|answer| answer.name != NO_FAULT && !has_fault);
     for (answer, property) in answers.zip(&model.properties) {
         assert_eq!(
             answer.verdict == Verdict::Holds,
@@ -348,30 +357,23 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
 
     let exported = check_text(Format::Smv, &export::smv::write(&model).unwrap().text);
     assert_eq!(
-        exported.size.as_ref().map(|own| &own.states),
+        exported.size.as_ref().map(|size| &size.states),
         Some(&size.states),
         "{:?}",
         exported.notices
     );
     for answer in &exported.answers {
-        let own = outcome.answers.iter().find(|own| own.name == answer.name).unwrap();
+        let original =
+            outcome.answers.iter().find(|original| original.name == answer.name).unwrap();
         assert!(
-            own.verdict == answer.verdict || own.verdict == Verdict::Unknown,
+            original.verdict == answer.verdict || original.verdict == Verdict::Unknown,
             "{}",
             answer.name
         );
     }
 
     let unwatched = Network { properties: Vec::new(), ..model.clone() };
-    let experiment = Experiment {
-        runs: 1,
-        until: 60.0,
-        warmup: 0.0,
-        seed,
-        precision: None,
-        runs_before: None,
-        records: true,
-    };
+    let experiment = one_recorded_run(seed);
     let simulation = simulate(&unwatched, &experiment, &Limits::default(), &|_, _| {});
     let run = simulation.recording.unwrap();
     let number = |values: &Vec<_>| {
@@ -381,8 +383,8 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
     assert!(states[0] < graph.initial);
     for (step, inputs) in run.inputs.iter().enumerate() {
         let is_fault = simulation.violation.is_some() && step + 1 == run.inputs.len();
-        let fits = |own: &Transition| {
-            (own.from, own.inputs.len(), own.to, own.is_fault)
+        let fits = |transition: &NumberedTransition| {
+            (transition.from, transition.inputs.len(), transition.to, transition.is_fault)
                 == (states[step], inputs.len(), states[step + 1], is_fault)
         };
         assert!(graph.steps.iter().any(fits), "step {step} of {run:?}");
@@ -391,13 +393,14 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
     assert_eq!(replay.follow(&run).divergence, None);
     let watched = simulate(&model, &experiment, &Limits::default(), &|_, _| {});
     for violation in watched.violation.iter() {
-        let answer = outcome.answers.iter().find(|own| own.name == violation.property).unwrap();
+        let answer =
+            outcome.answers.iter().find(|answer| answer.name == violation.property).unwrap();
         assert!(answer.verdict == Verdict::Fails || has_fault, "{violation:?}");
     }
 }
 
 #[test]
-fn engine_export_and_simulator_agree_with_the_stepper() {
+fn engine_export_and_simulator_agree_with_the_reference() {
     let mut seen = BTreeSet::new();
     for seed in seeds(250) {
         let text = project(seed);
@@ -407,6 +410,61 @@ fn engine_export_and_simulator_agree_with_the_stepper() {
         assert!(compared.is_ok(), "seed {seed}:\n{text}");
     }
     assert_eq!(seen.len(), 7, "{seen:?}");
+}
+
+/// Replay tests membership without listing successors, so it is compared with the list.
+#[test]
+fn replay_accepts_exactly_the_listed_successors() {
+    let mut answers = BTreeSet::new();
+    for seed in seeds(120) {
+        let (model, _) = machines_of(&project(seed));
+        let Some(graph) = list(&model) else { continue };
+        let (replay, states) = (replay_of(&model), graph.states.len().min(20));
+        for (from, to) in (0..states * states).map(|pair| (pair / states, pair % states)) {
+            let run = NetworkRun {
+                states: [from, to].map(|state| graph.states[state].clone()).into(),
+                inputs: vec![Vec::new()],
+                loop_to: None,
+            };
+            // A trace that is cut from a longer run need not start in an initial state.
+            let divergence =
+                replay.follow(&Trace { first_step: 1, ..run.named(&model) }).divergence;
+            let mut without_inputs = graph.steps.iter().filter(|step| step.inputs.is_empty());
+            let is_listed = without_inputs.any(|step| (step.from, step.to) == (from, to));
+            assert_eq!(
+                divergence.is_none(),
+                is_listed,
+                "seed {seed}, {from} to {to}: {divergence:?}"
+            );
+            answers.insert(is_listed);
+        }
+    }
+    assert_eq!(answers.len(), 2);
+}
+
+/// These models have `else` edges, emitted signals and assumptions, which the extended ones lack.
+#[test]
+fn simulated_runs_of_plain_models_are_runs_of_the_reference() {
+    let mut steps = 0;
+    for seed in seeds(200) {
+        let text = super::random::project(seed, Logic::Ctl);
+        let model = Network { properties: Vec::new(), ..machines_of(&text).0 };
+        // Where no inputs meet the assumptions, the simulator reports that and takes no step.
+        let semantics = Semantics::new(&model);
+        let all_inputs: Vec<SignalId> = model.inputs().collect();
+        if StoredGraph::of(&model)
+            .states
+            .into_iter()
+            .any(|nodes| semantics.transitions(&State::at(&model, nodes), &all_inputs).is_empty())
+        {
+            continue;
+        }
+        let simulation = simulate(&model, &one_recorded_run(seed), &Limits::default(), &|_, _| {});
+        let run = simulation.recording.unwrap();
+        assert_eq!(replay_of(&model).follow(&run).divergence, None, "seed {seed}:\n{text}");
+        steps += run.inputs.len();
+    }
+    assert!(steps > 1000, "{steps}");
 }
 
 #[test]

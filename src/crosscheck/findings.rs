@@ -9,7 +9,7 @@ use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::check::Strategy;
 use crate::check::analysis::{Kind, Together, analyze};
-use crate::model::semantics::Stepper;
+use crate::model::semantics::{Semantics, State};
 use crate::model::{Atom, Formula, MachineId, Network, NodeId, SignalId, signals_in};
 
 /// Each finding, with the length of its shortest trace where the states alone decide that.
@@ -52,7 +52,11 @@ impl Plain<'_> {
     }
 
     fn enabled(&self, step: &Move, id: MachineId) -> Vec<usize> {
-        Stepper::new(self.model, &self.listing.states[step.from], &step.inputs).enabled(id)
+        let state = State::at(self.model, self.listing.states[step.from].clone());
+        Semantics::new(self.model)
+            .configuration(&state, &step.inputs)
+            .enabled(id)
+            .unwrap_or_default()
     }
 
     fn goes_on(&self) -> Vec<bool> {

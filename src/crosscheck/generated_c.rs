@@ -1,18 +1,17 @@
-//! Generated C under the undefined-behaviour sanitiser. Along a random run, it must have exactly the
-//! stepper's successors, over all answers of its callback.
+//! Compiles generated C with the undefined-behaviour sanitiser. At each state of a random run, its
+//! successors over all answers of its callback must be exactly those of the reference semantics.
 
 use std::collections::BTreeSet;
 use std::process::Command;
 
 use rayon::prelude::*;
 
-use super::extended::{initial_states, ways};
 use super::random::Logic;
 use super::{machines_of, seeds};
 use crate::export::c;
 use crate::export::c::symbols::Symbols;
 use crate::model::code::Type;
-use crate::model::semantics::{ExtendedStepper, State};
+use crate::model::semantics::{Semantics, State, Transition};
 use crate::model::{Network, NodeId};
 
 /// Prints a line for each step: the inputs, the state, and all that can come of them.
@@ -64,29 +63,31 @@ int main(void) {
 
 fn harness(model: &Network, seed: u64) -> String {
     let symbols = Symbols::new(model, "m");
-    let slots = model.extension.variables.iter().zip(&symbols.variables).flat_map(|(own, name)| {
-        (0..own.slots().len()).map(move |at| {
-            (
-                own.size.map_or(format!("s->{name}"), |_| format!("s->{name}[{at}]")),
-                own.ty == Type::Real,
-            )
-        })
+    let slots =
+        model.extension.variables.iter().zip(&symbols.variables).flat_map(|(variable, name)| {
+            (0..variable.slots().len()).map(move |at| {
+                (
+                    variable.size.map_or(format!("s->{name}"), |_| format!("s->{name}[{at}]")),
+                    variable.ty == Type::Real,
+                )
+            })
+        });
+    let waits = symbols.machines.iter().map(|machine| {
+        (machine.delay.as_ref().map_or("0".to_owned(), |delay| format!("s->{delay}")), false)
     });
-    let waits = symbols
-        .machines
-        .iter()
-        .map(|own| (own.delay.as_ref().map_or("0".to_owned(), |own| format!("s->{own}")), false));
     let show = symbols
         .machines
         .iter()
-        .map(|own| (format!("s->{}", own.field), false))
+        .map(|machine| (format!("s->{}", machine.field), false))
         .chain(slots)
         .chain(waits)
-        .map(|(own, is_real)| match is_real {
+        .map(|(field, is_real)| match is_real {
             true => {
-                format!("{{ long long bits; memcpy(&bits, &{own}, 8); printf(\"%lld \", bits); }}")
+                format!(
+                    "{{ long long bits; memcpy(&bits, &{field}, 8); printf(\"%lld \", bits); }}"
+                )
             }
-            false => format!("printf(\"%lld \", (long long){own});"),
+            false => format!("printf(\"%lld \", (long long){field});"),
         });
     let raise = model
         .inputs()
@@ -99,10 +100,10 @@ fn harness(model: &Network, seed: u64) -> String {
 }
 
 fn shown(state: &State) -> String {
-    let nodes = state.nodes.iter().map(|own| own.index() as i64);
+    let nodes = state.nodes.iter().map(|node| node.index() as i64);
     nodes
         .chain(state.values.iter().chain(&state.waits).copied())
-        .map(|own| format!("{own} "))
+        .map(|number| format!("{number} "))
         .collect()
 }
 
@@ -134,36 +135,34 @@ fn compare(seed: u64, text: &str) -> usize {
     for line in output.lines() {
         let parts: Vec<&str> = line.split('|').collect();
         let [head, numbers] = [0, 1].map(|at| {
-            parts[at].split_whitespace().map(|own| own.parse().unwrap()).collect::<Vec<i64>>()
+            parts[at].split_whitespace().map(|number| number.parse().unwrap()).collect::<Vec<i64>>()
         });
         let (nodes, rest) = numbers.split_at(model.machines.len());
         let (values, waits) = rest.split_at(model.extension.initial.len());
         let state = State {
-            nodes: nodes.iter().map(|&own| NodeId::from_index(own as usize)).collect(),
+            nodes: nodes.iter().map(|&node| NodeId::from_index(node as usize)).collect(),
             values: values.into(),
             waits: waits.into(),
         };
         let inputs: Vec<_> = model
             .inputs()
             .zip(0..)
-            .filter(|own| head[1] >> own.1 & 1 == 1)
-            .map(|own| own.0)
+            .filter(|&(_, bit)| head[1] >> bit & 1 == 1)
+            .map(|(input, _)| input)
             .collect();
-        let stepper = ExtendedStepper::new(model, &state, &inputs);
-        let outcome = |moves: Option<Vec<_>>| {
-            moves
-                .and_then(|own| stepper.after(&own).ok())
-                .map_or(format!("fault {}", parts[1]), |own| shown(&own))
+        let semantics = Semantics::new(model);
+        let outcome = |Transition { target, is_fault, .. }: Transition| {
+            format!("{}{}", if is_fault { "fault " } else { "" }, shown(&target))
         };
         let expected: BTreeSet<String> = match head[0] {
-            1 => initial_states(model).iter().map(shown).collect(),
-            _ if !model.assumptions.iter().all(|own| stepper.holds(&own.guard)) => {
-                [format!("refused {}", parts[1])].into()
-            }
-            _ => ways(model, &stepper).into_iter().map(outcome).collect(),
+            1 => semantics.initial().list().iter().map(shown).collect(),
+            _ => match semantics.transitions(&state, &inputs) {
+                refused if refused.is_empty() => [format!("refused {}", parts[1])].into(),
+                transitions => transitions.into_iter().map(outcome).collect(),
+            },
         };
         assert_eq!(
-            parts[2..].iter().map(|own| own.to_string()).collect::<BTreeSet<_>>(),
+            parts[2..].iter().map(|outcome| outcome.to_string()).collect::<BTreeSet<_>>(),
             expected,
             "seed {seed}: {line}\n{text}\n{}",
             files.source
@@ -199,8 +198,8 @@ fn with_awkward_names(text: &str) -> String {
 }
 
 #[test]
-fn generated_c_has_the_steppers_successors() {
-    let one = |seed: u64| {
+fn generated_c_has_the_successors_of_the_reference() {
+    let count_faults = |seed: u64| {
         let text = if seed % 3 == 2 {
             super::random::project(seed, Logic::Ctl)
         } else {
@@ -208,7 +207,7 @@ fn generated_c_has_the_steppers_successors() {
         };
         compare(seed, &if seed % 5 < 2 { with_awkward_names(&text) } else { text })
     };
-    assert!(seeds(60).into_par_iter().map(one).sum::<usize>() > 0);
+    assert!(seeds(60).into_par_iter().map(count_faults).sum::<usize>() > 0);
 }
 
 #[test]
@@ -226,7 +225,7 @@ fn generated_c_keeps_the_order_of_effects_and_the_limits_of_numbers() {
         "n = (n == n) + (n & 2 == 1) + ((n < 1) == 2); while (true) { if (n > 2) return; }",
     ];
     let edges: String =
-        actions.iter().map(|own| format!(r#"<edge from="A" to="A" do="{own}"/>"#)).collect();
+        actions.iter().map(|action| format!(r#"<edge from="A" to="A" do="{action}"/>"#)).collect();
     let text = format!(
         r#"<cxl name="*/ ??/"><var name="n" min="-20" max="20"/><var name="big"/><var name="r" type="real" init="1.25"/><var name="a" size="3"/>
         <function>int bump() {{ n++; return n; }} bool odd() {{ return n % 2; }}</function>

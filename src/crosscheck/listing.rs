@@ -1,10 +1,10 @@
-//! The product of machines, listed state by state with the plain stepper.
+//! The product of machines, listed state by state by the reference semantics.
 
 use std::collections::HashMap;
 
 use super::oracle::{Oracle, Step, distances};
 use super::random::Dice;
-use crate::model::semantics::{Stepper, Trace};
+use crate::model::semantics::{Semantics, State, Trace, Transition};
 use crate::model::{Atom, EdgeFairness, Fairness, Formula, Network, NodeId, SignalId};
 
 #[derive(Clone)]
@@ -36,32 +36,21 @@ pub fn combinations<T: Clone>(options: impl Iterator<Item = Vec<T>>) -> Vec<Vec<
 
 impl<'a> StoredGraph<'a> {
     pub fn of(model: &'a Network) -> Self {
-        let mut states = combinations(model.machines.iter().map(|machine| machine.initial.clone()));
+        let semantics = Semantics::new(model);
+        let mut states: Vec<Vec<NodeId>> =
+            semantics.initial().list().into_iter().map(|state| state.nodes).collect();
         let (initial, mut moves, mut from) = (states.len(), Vec::new(), 0);
         let mut numbers: HashMap<Vec<NodeId>, usize> = states.iter().cloned().zip(0..).collect();
-        while let Some(state) = states.get(from).cloned() {
+        while let Some(nodes) = states.get(from) {
+            let state = State::at(model, nodes.clone());
             for inputs in combinations(model.inputs().map(|input| vec![None, Some(input)])) {
                 let inputs: Vec<SignalId> = inputs.into_iter().flatten().collect();
-                let stepper = Stepper::new(model, &state, &inputs);
-                let is_fault = !stepper.faulty().is_empty();
-                let choices = model.machine_ids().map(|machine| match stepper.enabled(machine) {
-                    enabled if enabled.is_empty() || is_fault => vec![None],
-                    enabled => enabled.into_iter().map(Some).collect(),
-                });
-                for edges in
-                    combinations(choices).into_iter().filter(|_| stepper.meets_assumptions())
+                for Transition { edges, target, is_fault } in semantics.transitions(&state, &inputs)
                 {
-                    let target = |(at, edge): (usize, &Option<usize>)| {
-                        edge.map_or(state[at], |edge| {
-                            model.machines[at].nodes[state[at]].edges[edge].to
-                        })
-                    };
-                    let to = *numbers
-                        .entry(edges.iter().enumerate().map(target).collect())
-                        .or_insert_with_key(|next| {
-                            states.push(next.clone());
-                            states.len() - 1
-                        });
+                    let to = *numbers.entry(target.nodes).or_insert_with_key(|next| {
+                        states.push(next.clone());
+                        states.len() - 1
+                    });
                     moves.push(Move { from, inputs: inputs.clone(), edges, to, is_fault });
                 }
             }
@@ -100,7 +89,10 @@ impl<'a> StoredGraph<'a> {
         };
         match *atom {
             Atom::Signal(_) | Atom::At(..) => {
-                Stepper::new(self.model, state, &step.inputs).holds(&Formula::Atom(*atom))
+                let state = State::at(self.model, state.clone());
+                Semantics::new(self.model)
+                    .configuration(&state, &step.inputs)
+                    .holds(&Formula::Atom(*atom))
             }
             Atom::Emits(machine, signal) => node(machine).emits.contains(&signal),
             Atom::Changes(machine) => {
@@ -142,7 +134,8 @@ impl<'a> StoredGraph<'a> {
                 return step;
             }
             let state = &self.states[own.from];
-            let stepper = Stepper::new(self.model, state, &own.inputs);
+            let source = State::at(self.model, state.clone());
+            let configuration = Semantics::new(self.model).configuration(&source, &own.inputs);
             let mut add = |condition: [usize; 3], triggers: bool, answers: bool| {
                 step.triggers.extend(triggers.then(|| number(condition)));
                 step.answers.extend(answers.then(|| number(condition)));
@@ -150,12 +143,13 @@ impl<'a> StoredGraph<'a> {
             for (at, constraint) in self.model.constraints.iter().enumerate() {
                 add(
                     [usize::MAX, at, 0],
-                    stepper.holds(&constraint.condition),
-                    stepper.holds(&constraint.guard),
+                    configuration.holds(&constraint.condition),
+                    configuration.holds(&constraint.guard),
                 );
             }
             for machine in self.model.machine_ids().filter(|_| fairness == Fairness::Strong) {
-                let (at, enabled) = (machine.index(), stepper.enabled(machine));
+                let (at, enabled) =
+                    (machine.index(), configuration.enabled(machine).unwrap_or_default());
                 for (node, edges) in
                     self.model.machines[machine].nodes.iter().map(|node| &node.edges).enumerate()
                 {

@@ -1,4 +1,5 @@
-//! Random CXL projects: counts, errors, verdicts and the quality of every trace.
+//! Random CXL projects without data. The engine's counts, errors and verdicts are compared with the
+//! oracle's, and each trace must refute its property.
 
 use std::collections::BTreeMap;
 
@@ -8,15 +9,15 @@ use super::random::{Dice, Logic, project};
 use super::{check_every_way, seeds};
 use crate::check::{Answer, Counterexample, Shows, Subject};
 use crate::lang::{Content, Origin, Overrides, cxl};
-use crate::model::semantics::MachineReplay;
+use crate::model::semantics::NetworkReplay;
 use crate::model::{Atom, Fairness, Formula, NO_FAULT, Network, Operator, Property, Verdict};
 use crate::system::lower_machines;
 
 /// How often each kind of case came up, so that a test cannot pass by meeting none.
-type Seen = BTreeMap<&'static str, usize>;
+type CaseCounts = BTreeMap<&'static str, usize>;
 
 fn compare(logic: Logic, models: u64, needed: &[&str]) {
-    let mut seen = Seen::new();
+    let mut seen = CaseCounts::new();
     for seed in seeds(models) {
         let text = project(seed, logic);
         let reading = cxl::read(Origin::Text(&text), &Overrides::default());
@@ -27,7 +28,7 @@ fn compare(logic: Logic, models: u64, needed: &[&str]) {
         if listing.moves.len() <= 400 {
             let subject = Subject {
                 system: &lower_machines(model),
-                model: &MachineReplay { model },
+                model: &NetworkReplay { model },
                 sources: &reading.sources,
             };
             let compared = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
@@ -46,7 +47,7 @@ fn compare_one(
     listing: &StoredGraph<'_>,
     subject: Subject<'_>,
     seed: u64,
-    seen: &mut Seen,
+    seen: &mut CaseCounts,
 ) {
     let mut see = |kind: &'static str| *seen.entry(kind).or_default() += 1;
     let outcome = check_every_way(subject, seed);
@@ -88,7 +89,7 @@ fn compare_one(
             "{answer:?}"
         );
         for counterexample in &answer.counterexamples {
-            see(judge(listing, counterexample, property, seed));
+            see(check_counterexample(listing, counterexample, property, seed));
         }
         if let (Some(first), Some(distance)) =
             (answer.counterexamples.first(), nearest_violation(listing, property))
@@ -160,7 +161,7 @@ fn nearest_violation(listing: &StoredGraph<'_>, property: &Property<Atom>) -> Op
 }
 
 /// Checks that the trace refutes the property by itself, and says what kind of trace it is.
-pub fn judge(
+pub fn check_counterexample(
     listing: &StoredGraph<'_>,
     Counterexample { trace, shows }: &Counterexample,
     property: &Property<Atom>,
@@ -177,18 +178,18 @@ pub fn judge(
             "{property:?} {trace:?}"
         );
         let is_taken = |step: &super::listing::Move| {
-            moves[start..]
-                .iter()
-                .any(|own| (own.from, &own.inputs, own.to) == (step.from, &step.inputs, step.to))
+            moves[start..].iter().any(|taken| {
+                (taken.from, &taken.inputs, taken.to) == (step.from, &step.inputs, step.to)
+            })
         };
         let mut possible = listing
             .moves
             .iter()
-            .filter(|step| moves[start..].iter().any(|own| own.from == step.from));
+            .filter(|step| moves[start..].iter().any(|taken| taken.from == step.from));
         assert!(property.fairness != Fairness::Global || possible.all(is_taken), "{trace:?}");
         return "lasso";
     }
-    // Whatever follows must do: try a random way on.
+    // Every extension of a finite counterexample must refute the property. Try a random one.
     let start = listing.go_on_at_random(
         &mut moves,
         *listing.states_of(trace).last().unwrap(),
@@ -232,7 +233,7 @@ fn a_fault_that_is_never_reached_does_not_count_in_a_backward_search() {
     );
     let subject = Subject {
         system: &lower_machines(&model),
-        model: &MachineReplay { model: &model },
+        model: &NetworkReplay { model: &model },
         sources: &sources,
     };
     assert_eq!(check_every_way(subject, 0).answers[0].verdict, Verdict::Holds);

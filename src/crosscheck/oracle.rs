@@ -1,5 +1,10 @@
-//! A slow checker on a listed graph. It shares no algorithm with the real one: every path formula
-//! goes through a two-sided tableau, and fairness through strongly connected components.
+//! A slow model checker on an explicit graph, which shares no algorithm with the real one.
+//!
+//! Every path formula is decided on the product with a tableau that has one bit for each future or
+//! past operator (Lichtenstein, Pnueli and Zuck, "The glory of the past", 1985). Fairness conditions
+//! are Streett pairs on steps. A fair cycle is found by splitting the graph into strongly connected
+//! components, removing the steps whose conditions a component cannot answer, and splitting again
+//! (Emerson and Lei, "Modalities for model checking: branching time logic strikes back", 1987).
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,11 +32,11 @@ struct Bindings {
     states: BTreeMap<u32, usize>,
 }
 
-/// A path formula whose temporal operators each own a bit of a tableau.
-enum Path {
+/// A path formula whose temporal operators each have a bit of a tableau.
+enum TableauFormula {
     Leaf(Vec<bool>),
-    Boolean(Operator, Vec<Path>),
-    Temporal(Operator, usize, Vec<Path>),
+    Boolean(Operator, Vec<TableauFormula>),
+    Temporal(Operator, usize, Vec<TableauFormula>),
 }
 
 fn looks_back(operator: Operator) -> bool {
@@ -43,7 +48,7 @@ fn boolean(operator: Operator, values: impl Iterator<Item = bool>) -> bool {
 }
 
 /// One step of the product with a tableau.
-struct Reading {
+struct ProductStep {
     step: usize,
     before: usize,
     after: usize,
@@ -51,16 +56,16 @@ struct Reading {
     unfulfilled: Vec<usize>,
 }
 
-impl Reading {
-    fn value(&mut self, path: &Path) -> bool {
+impl ProductStep {
+    fn value(&mut self, path: &TableauFormula) -> bool {
         let (operator, bit, operands) = match path {
-            Path::Leaf(values) => return values[self.step],
-            Path::Boolean(operator, operands) => {
+            TableauFormula::Leaf(values) => return values[self.step],
+            TableauFormula::Boolean(operator, operands) => {
                 let values: Vec<bool> =
                     operands.iter().map(|operand| self.value(operand)).collect();
                 return boolean(*operator, values.into_iter());
             }
-            Path::Temporal(operator, bit, operands) => (*operator, *bit, operands),
+            TableauFormula::Temporal(operator, bit, operands) => (*operator, *bit, operands),
         };
         let (first, last) =
             (self.value(&operands[0]), operands.get(1).map(|operand| self.value(operand)));
@@ -77,7 +82,7 @@ impl Reading {
 }
 
 /// Rewrites a temporal operator by `X`, `U`, `Y`, `Z` and `S`.
-fn simpler<A: Clone>(operator: Operator, operands: &[Formula<A>]) -> Option<Formula<A>> {
+fn in_basic_operators<A: Clone>(operator: Operator, operands: &[Formula<A>]) -> Option<Formula<A>> {
     use Operator::*;
     let (a, b) = (operands[0].clone(), operands[operands.len() - 1].clone());
     let not = |formula: Formula<A>| formula.under(Not);
@@ -188,21 +193,26 @@ impl<A: Clone> Oracle<'_, A> {
         self.steps.iter().map(|step| states[step.from]).collect()
     }
 
-    fn path(&self, formula: &Formula<A>, bindings: &Bindings, bits: &mut Vec<Operator>) -> Path {
+    fn path(
+        &self,
+        formula: &Formula<A>,
+        bindings: &Bindings,
+        bits: &mut Vec<Operator>,
+    ) -> TableauFormula {
         match formula {
             Formula::Apply(operator, operands) if formula.speaks_of_paths() => {
-                if let Some(simpler) = simpler(*operator, operands) {
-                    return self.path(&simpler, bindings, bits);
+                if let Some(rewritten) = in_basic_operators(*operator, operands) {
+                    return self.path(&rewritten, bindings, bits);
                 }
                 let operands =
                     operands.iter().map(|operand| self.path(operand, bindings, bits)).collect();
                 if operator.is_boolean() {
-                    return Path::Boolean(*operator, operands);
+                    return TableauFormula::Boolean(*operator, operands);
                 }
                 bits.push(*operator);
-                Path::Temporal(*operator, bits.len() - 1, operands)
+                TableauFormula::Temporal(*operator, bits.len() - 1, operands)
             }
-            _ => Path::Leaf(self.in_steps(formula, bindings)),
+            _ => TableauFormula::Leaf(self.in_steps(formula, bindings)),
         }
     }
 
@@ -221,16 +231,17 @@ impl<A: Clone> Oracle<'_, A> {
             for (before, after) in
                 (0..valuations * valuations).map(|pair| (pair / valuations, pair % valuations))
             {
-                let mut reading = Reading {
+                let mut product_step = ProductStep {
                     step: index,
                     before,
                     after,
                     is_consistent: true,
                     unfulfilled: Vec::new(),
                 };
-                let value = reading.value(&path);
-                if reading.is_consistent {
-                    let kept = (0..bits.len()).filter(|bit| !reading.unfulfilled.contains(bit));
+                let value = product_step.value(&path);
+                if product_step.is_consistent {
+                    let kept =
+                        (0..bits.len()).filter(|bit| !product_step.unfulfilled.contains(bit));
                     let to = step.to * valuations + after;
                     first_steps.extend((value && starts_a_path(before)).then_some((step.from, to)));
                     product.push(Step {

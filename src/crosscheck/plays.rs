@@ -5,7 +5,7 @@ use super::random::{Logic, project};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::check::{Options, Strategy, Subject, Turn, check_and_then, play};
-use crate::model::semantics::{MachineReplay, Trace};
+use crate::model::semantics::{NetworkReplay, Trace};
 use crate::model::{Network, Verdict};
 use crate::system::lower_machines;
 
@@ -22,7 +22,7 @@ fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
             let model = &Network { properties: vec![property.clone()], ..all.clone() };
             let subject = Subject {
                 system: &lower_machines(model),
-                model: &MachineReplay { model },
+                model: &NetworkReplay { model },
                 sources: &sources,
             };
             let options = Options { explain: true, ..options(vec![Strategy::first()]) };

@@ -1,21 +1,19 @@
-//! Random SMV programs against their own expressions, evaluated on every valuation.
+//! Random SMV programs. The engine is compared with the oracle on a graph that is built by testing
+//! every pair of valuations against the reference semantics.
 
 use std::collections::BTreeSet;
 
 use super::listing::combinations;
 use super::oracle::{Oracle, Step, distances, starts_fair_run};
-use super::random_smv::{SmvAuthor, program};
+use super::random_smv::{SmvGenerator, program};
 use super::{check_every_way, check_text, seeds};
 use crate::check::{Outcome, Steps, Subject};
 use crate::import::{Format, smv};
 use crate::lang::{Content, Origin, Overrides};
 use crate::model::program::{Distance, ExprId, Lifetime, Program};
-use crate::model::semantics::{ProgramReplay, StepEvaluator};
-use crate::model::value::Value;
+use crate::model::semantics::{ProgramReplay, ProgramState, ProgramStep};
 use crate::model::{Formula, Operator, Verdict};
 use crate::system::lower_program;
-
-type Valuation = Vec<Value>;
 
 fn read(text: &str) -> (Program, crate::base::Sources) {
     let reading = smv::read(Origin::Text(text), &Overrides::default());
@@ -26,7 +24,7 @@ fn read(text: &str) -> (Program, crate::base::Sources) {
 }
 
 /// Every valuation of the inputs, or of the others. What is not varied has its first value.
-fn valuations(program: &Program, of_inputs: bool) -> Vec<Valuation> {
+fn valuations(program: &Program, of_inputs: bool) -> Vec<ProgramState> {
     combinations(program.variables.iter().map(|variable| {
         let count = if (variable.lifetime == Lifetime::Input) == of_inputs {
             variable.domain.size().try_into().unwrap()
@@ -37,16 +35,16 @@ fn valuations(program: &Program, of_inputs: bool) -> Vec<Valuation> {
     }))
 }
 
-struct StoredGraph<'a> {
+struct ProgramStateSpace<'a> {
     program: &'a Program,
-    states: Vec<Valuation>,
+    states: Vec<ProgramState>,
     initial: Vec<usize>,
     /// Of the reachable states, each with its valuation before the step.
-    steps: Vec<(Step, Valuation)>,
+    steps: Vec<(Step, ProgramState)>,
     has_hazard: bool,
 }
 
-impl<'a> StoredGraph<'a> {
+impl<'a> ProgramStateSpace<'a> {
     fn of(program: &'a Program) -> Self {
         let (states, inputs) = (valuations(program, false), valuations(program, true));
         let (mut steps, mut has_hazard) = (Vec::new(), false);
@@ -60,10 +58,10 @@ impl<'a> StoredGraph<'a> {
                     if program.variables[at].lifetime == Lifetime::Input { input } else { state };
                 source[at].clone()
             };
-            let now: Valuation = (0..state.len()).map(pick).collect();
-            has_hazard |= StepEvaluator::new(program, &now, &now).failure().is_some();
+            let now: ProgramState = (0..state.len()).map(pick).collect();
+            has_hazard |= ProgramStep::new(program, &now, &now).failure().is_some();
             for (to, next) in states.iter().enumerate() {
-                let mut evaluator = StepEvaluator::new(program, &now, next);
+                let mut evaluator = ProgramStep::new(program, &now, next);
                 if evaluator.check_step().is_ok() {
                     let mut meeting = |side: usize| {
                         (0..program.fairness.len())
@@ -79,7 +77,7 @@ impl<'a> StoredGraph<'a> {
         }
         let initial: Vec<usize> = (0..states.len())
             .filter(|&at| {
-                StepEvaluator::new(program, &states[at], &states[at]).check_initial().is_ok()
+                ProgramStep::new(program, &states[at], &states[at]).check_initial().is_ok()
             })
             .collect();
         let reached = distances(
@@ -88,15 +86,15 @@ impl<'a> StoredGraph<'a> {
             initial.iter().copied(),
         );
         steps.retain(|(step, _)| reached[step.from].is_some());
-        StoredGraph { program, states, initial, steps, has_hazard }
+        ProgramStateSpace { program, states, initial, steps, has_hazard }
     }
 
     fn reachable(&self) -> BTreeSet<usize> {
         self.steps.iter().map(|(step, _)| step.to).chain(self.initial.iter().copied()).collect()
     }
 
-    fn value(&self, formula: &Formula<ExprId>, now: &Valuation, next: usize) -> bool {
-        formula.evaluate(&|&id| StepEvaluator::new(self.program, now, &self.states[next]).holds(id))
+    fn value(&self, formula: &Formula<ExprId>, now: &ProgramState, next: usize) -> bool {
+        formula.evaluate(&|&id| ProgramStep::new(self.program, now, &self.states[next]).holds(id))
     }
 
     fn is_invariant(&self, body: &Formula<ExprId>) -> bool {
@@ -165,7 +163,7 @@ impl<'a> StoredGraph<'a> {
         );
         assert_eq!(outcome.notices.iter().any(|notice| notice.trace.is_some()), dead_ends > 0);
 
-        let live: Vec<&(Step, Valuation)> =
+        let live: Vec<&(Step, ProgramState)> =
             self.steps.iter().filter(|(step, _)| fair[step.to]).collect();
         let atom = |&id: &ExprId, step: usize| {
             self.value(&Formula::Atom(id), &live[step].1, live[step].0.to)
@@ -211,7 +209,7 @@ fn programs_agree_with_the_oracle() {
             sources: &sources,
         };
         let compared = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            StoredGraph::of(&program).compare(&check_every_way(subject, seed))
+            ProgramStateSpace::of(&program).compare(&check_every_way(subject, seed))
         }));
         compared.unwrap_or_else(|_| panic!("seed {seed}:\n{text}"))
     };
@@ -221,19 +219,19 @@ fn programs_agree_with_the_oracle() {
 
 /// A model whose one invariant lists the value that the evaluator gives a random expression.
 pub fn value_table(seed: u64) -> String {
-    let mut author = SmvAuthor::new(seed);
-    author.visible = vec![author.declare("a", 4), author.declare("b", 3)];
-    let sort = author.dice.one_of(&author.visible).sort;
+    let mut generator = SmvGenerator::new(seed);
+    generator.visible = vec![generator.declare("a", 4), generator.declare("b", 3)];
+    let sort = generator.dice.one_of(&generator.visible).sort;
     let (types, expression) =
-        ([0, 1].map(|at| author.visible[at].ty.clone()), author.expression(sort, 3));
+        ([0, 1].map(|at| generator.visible[at].ty.clone()), generator.expression(sort, 3));
     let head = format!(
         "MODULE main\nCONSTANTS red, green, blue, grey;\nVAR a : {}; b : {};\nDEFINE e := {expression};\n",
         types[0], types[1]
     );
     let (program, _) = read(&format!("{head}INVARSPEC e = e"));
     let expr = &program.exprs[program.observed[0]];
-    let row = |valuation: Valuation| {
-        let value = StepEvaluator::new(&program, &valuation, &valuation)
+    let row = |valuation: ProgramState| {
+        let value = ProgramStep::new(&program, &valuation, &valuation)
             .value(*expr.operands.first()?, false)
             .unwrap();
         Some(format!("(a = {} & b = {} -> e = {value})", valuation[0], valuation[1]))

@@ -35,7 +35,7 @@ pub enum Logic {
     Everything,
 }
 
-pub struct Author {
+pub struct ProjectGenerator {
     dice: Dice,
     machines: usize,
     state_atoms: Vec<String>,
@@ -46,7 +46,7 @@ pub fn project(seed: u64, logic: Logic) -> String {
     let mut dice = Dice::new(seed);
     let sizes: Vec<usize> =
         (0..1 + dice.below(4)).map(|_| 1 + dice.below(4) + usize::from(dice.one_in(6))).collect();
-    let mut author = Author {
+    let mut generator = ProjectGenerator {
         machines: sizes.len(),
         state_atoms: Vec::new(),
         inputs: (0..dice.below(3)).map(|i| format!("i{i}")).collect(),
@@ -60,27 +60,31 @@ pub fn project(seed: u64, logic: Logic) -> String {
     {
         let emitted: Vec<String> = ["a", "b", "c"]
             .into_iter()
-            .filter(|_| author.dice.one_in(4))
+            .filter(|_| generator.dice.one_in(4))
             .map(str::to_owned)
             .collect();
-        let also_input =
-            author.inputs.first().cloned().filter(|_| author.dice.one_in(25)).unwrap_or_default();
+        let also_input = generator
+            .inputs
+            .first()
+            .cloned()
+            .filter(|_| generator.dice.one_in(25))
+            .unwrap_or_default();
         _ = writeln!(
             nodes[machine],
             r#"<node name="n{node}" out="{} {also_input}" final="{}"/>"#,
             emitted.join(" "),
-            author.dice.one_in(8)
+            generator.dice.one_in(8)
         );
-        author.state_atoms.extend(emitted.into_iter().chain([format!("M{machine}.n{node}")]));
+        generator.state_atoms.extend(emitted.into_iter().chain([format!("M{machine}.n{node}")]));
     }
     let mut text: String =
-        author.inputs.iter().map(|input| format!("<input name=\"{input}\"/>\n")).collect();
+        generator.inputs.iter().map(|input| format!("<input name=\"{input}\"/>\n")).collect();
     for (machine, &size) in sizes.iter().enumerate() {
-        let initial: Vec<String> = (0..1 + usize::from(author.dice.one_in(4)))
-            .map(|_| format!("n{}", author.dice.below(size)))
+        let initial: Vec<String> = (0..1 + usize::from(generator.dice.one_in(4)))
+            .map(|_| format!("n{}", generator.dice.below(size)))
             .collect();
-        let otherwise = if author.dice.one_in(40) { r#" otherwise="error""# } else { "" };
-        let edges = author.edges(size);
+        let otherwise = if generator.dice.one_in(40) { r#" otherwise="error""# } else { "" };
+        let edges = generator.edges(size);
         _ = writeln!(
             text,
             "<machine name=\"M{machine}\" initial=\"{}\"{otherwise}>\n{}{edges}</machine>",
@@ -88,29 +92,29 @@ pub fn project(seed: u64, logic: Logic) -> String {
             nodes[machine]
         );
     }
-    if !author.inputs.is_empty() && author.dice.one_in(3) {
-        let input = author.dice.one_of(&author.inputs);
-        _ = writeln!(text, r#"<assume guard="{input} + {}"/>"#, author.guard(1));
-        text += &if author.dice.one_in(4) {
-            format!(r#"<assume guard="{}"/>"#, author.guard(2))
+    if !generator.inputs.is_empty() && generator.dice.one_in(3) {
+        let input = generator.dice.one_of(&generator.inputs);
+        _ = writeln!(text, r#"<assume guard="{input} + {}"/>"#, generator.guard(1));
+        text += &if generator.dice.one_in(4) {
+            format!(r#"<assume guard="{}"/>"#, generator.guard(2))
         } else {
             String::new()
         };
     }
-    while author.dice.one_in(4) {
+    while generator.dice.one_in(4) {
         let (input, condition) =
-            (author.inputs.last().cloned().unwrap_or("0".to_owned()), author.guard(1));
+            (generator.inputs.last().cloned().unwrap_or("0".to_owned()), generator.guard(1));
         _ = writeln!(
             text,
             r#"<fair guard="{} + {input}" if="{}"/>"#,
-            author.guard(1),
-            if author.dice.one_in(2) { "1" } else { &condition }
+            generator.guard(1),
+            if generator.dice.one_in(2) { "1" } else { &condition }
         );
     }
-    format!("<cxl>\n{text}{}</cxl>", author.properties(logic))
+    format!("<cxl>\n{text}{}</cxl>", generator.properties(logic))
 }
 
-impl Author {
+impl ProjectGenerator {
     fn edges(&mut self, nodes: usize) -> String {
         let mut text = String::new();
         for from in 0..nodes {
@@ -255,7 +259,7 @@ impl Author {
         }
     }
 
-    /// Operators nested as in, or nearly as in, the forms that the planner treats apart.
+    /// Operators nested as in, or nearly as in, the forms that the checker decides without a tableau.
     fn recurrence(&mut self) -> String {
         let shapes = [
             "G X F #",

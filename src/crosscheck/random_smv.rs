@@ -13,26 +13,26 @@ pub enum Sort {
 }
 
 #[derive(Clone)]
-pub struct Declared {
+pub struct DeclaredVariable {
     pub name: String,
     pub sort: Sort,
     pub ty: String,
     values: Vec<String>,
 }
 
-pub struct SmvAuthor {
+pub struct SmvGenerator {
     pub dice: Dice,
     /// What an expression may read.
-    pub visible: Vec<Declared>,
+    pub visible: Vec<DeclaredVariable>,
 }
 
-impl SmvAuthor {
-    pub fn new(seed: u64) -> SmvAuthor {
-        SmvAuthor { dice: Dice::new(seed), visible: Vec::new() }
+impl SmvGenerator {
+    pub fn new(seed: u64) -> SmvGenerator {
+        SmvGenerator { dice: Dice::new(seed), visible: Vec::new() }
     }
 
     /// A variable of up to `bits` bits.
-    pub fn declare(&mut self, name: &str, bits: usize) -> Declared {
+    pub fn declare(&mut self, name: &str, bits: usize) -> DeclaredVariable {
         let (size, low) =
             (2 + self.dice.below((1 << bits) - 1) as i64, self.dice.one_of(&[0, 0, 1, -1, -5, 6]));
         let names = |names: &[&str]| {
@@ -66,7 +66,7 @@ impl SmvAuthor {
         } else {
             values
         };
-        Declared { name: name.to_owned(), sort, ty, values }
+        DeclaredVariable { name: name.to_owned(), sort, ty, values }
     }
 
     fn constant(&mut self, sort: Sort) -> String {
@@ -92,7 +92,7 @@ impl SmvAuthor {
                 .collect();
             return match sort {
                 _ if !names.is_empty() && !self.dice.one_in(4) => self.dice.one_of(&names),
-                Sort::Boolean => self.test(),
+                Sort::Boolean => self.comparison(),
                 _ => self.constant(sort),
             };
         };
@@ -133,7 +133,7 @@ impl SmvAuthor {
             (Sort::Integer, Sort::Word { .. }, 1) => {
                 format!("toint({})", self.expression(other, depth))
             }
-            (Sort::Integer, _, 1) => format!("count({}, {})", self.test(), self.test()),
+            (Sort::Integer, _, 1) => format!("count({}, {})", self.comparison(), self.comparison()),
             (Sort::Integer, _, 2) => self.dice.one_of(&[
                 format!("min({a}, {b})"),
                 format!("max({a}, {b})"),
@@ -183,7 +183,7 @@ impl SmvAuthor {
     }
 
     /// Compares a variable with one of its values.
-    fn test(&mut self) -> String {
+    fn comparison(&mut self) -> String {
         let variable = self.dice.one_of(&self.visible);
         format!(
             "({} {} {})",
@@ -194,7 +194,7 @@ impl SmvAuthor {
     }
 
     /// Nearly always a value of the variable, or a set of them.
-    fn value_for(&mut self, variable: &Declared) -> String {
+    fn value_for(&mut self, variable: &DeclaredVariable) -> String {
         let [first, second] = [(); 2].map(|()| self.dice.one_of(&variable.values));
         let value = self.expression(variable.sort, 2);
         let is_numeric_or_mixed = matches!(variable.sort, Sort::Integer | Sort::Symbolic);
@@ -207,8 +207,8 @@ impl SmvAuthor {
             0 => format!("{safe} union {second}"),
             1 => format!(
                 "case {} : {{{first}, {second}}}; {} : {safe}; esac",
-                self.test(),
-                if self.dice.one_in(20) { self.test() } else { "TRUE".to_owned() }
+                self.comparison(),
+                if self.dice.one_in(20) { self.comparison() } else { "TRUE".to_owned() }
             ),
             _ => safe,
         }
@@ -217,7 +217,7 @@ impl SmvAuthor {
     fn ctl(&mut self, depth: usize) -> String {
         let (quantifier, from) = (self.dice.one_of(&["A", "E"]), self.dice.below(2));
         match self.dice.below(6) {
-            _ if depth == 0 => self.test(),
+            _ if depth == 0 => self.comparison(),
             0 => format!(
                 "({} {} {})",
                 self.ctl(depth - 1),
@@ -246,7 +246,7 @@ impl SmvAuthor {
     fn ltl(&mut self, operators: usize) -> String {
         let left = self.dice.below(operators.max(1));
         match self.dice.below(5) {
-            _ if operators == 0 => self.test(),
+            _ if operators == 0 => self.comparison(),
             0 => format!(
                 "({} {} {})",
                 self.ltl(left),
@@ -270,11 +270,11 @@ impl SmvAuthor {
 
 /// With `compassion`, some programs have that kind of fairness, which NuSMV's CTL does not respect.
 pub fn program(seed: u64, compassion: bool) -> String {
-    let mut author = SmvAuthor::new(seed);
-    let states: Vec<Declared> =
-        [("x", 2), ("y", 2), ("z", 1)].map(|(name, bits)| author.declare(name, bits)).into();
-    let input = author.declare("i", 1 + seed as usize % 2);
-    let (has_process, is_frozen) = (author.dice.one_in(4), author.dice.one_in(6));
+    let mut generator = SmvGenerator::new(seed);
+    let states: Vec<DeclaredVariable> =
+        [("x", 2), ("y", 2), ("z", 1)].map(|(name, bits)| generator.declare(name, bits)).into();
+    let input = generator.declare("i", 1 + seed as usize % 2);
+    let (has_process, is_frozen) = (generator.dice.one_in(4), generator.dice.one_in(6));
     let mut text =
         format!("MODULE main\nCONSTANTS red, green, blue, grey;\nIVAR i : {};\n", input.ty);
     let (mut worker, mut is_stepped) = (String::new(), Vec::new());
@@ -286,19 +286,23 @@ pub fn program(seed: u64, compassion: bool) -> String {
             if is_frozen { "FROZEN" } else { "" },
             variable.ty
         );
-        author.visible = states[..position].to_vec();
-        if position == 1 && author.dice.one_in(4) {
-            _ = writeln!(text, "ASSIGN {name} := {};", author.value_for(variable));
+        generator.visible = states[..position].to_vec();
+        if position == 1 && generator.dice.one_in(4) {
+            _ = writeln!(text, "ASSIGN {name} := {};", generator.value_for(variable));
             continue;
-        } else if !author.dice.one_in(4) {
-            _ = writeln!(text, "ASSIGN init({name}) := {};", author.dice.one_of(&variable.values));
+        } else if !generator.dice.one_in(4) {
+            _ = writeln!(
+                text,
+                "ASSIGN init({name}) := {};",
+                generator.dice.one_of(&variable.values)
+            );
         }
-        is_stepped.extend((!is_frozen && !author.dice.one_in(6)).then_some(position));
+        is_stepped.extend((!is_frozen && !generator.dice.one_in(6)).then_some(position));
     }
-    author.visible = [&states[..], &[input]].concat();
+    generator.visible = [&states[..], &[input]].concat();
     for variable in is_stepped.into_iter().map(|position| &states[position]) {
         let shares = if has_process {
-            author.dice.one_of(&[[true, false], [false, true], [true, true]])
+            generator.dice.one_of(&[[true, false], [false, true], [true, true]])
         } else {
             [true, false]
         };
@@ -307,39 +311,42 @@ pub fn program(seed: u64, compassion: bool) -> String {
                 owner,
                 "ASSIGN next({}) := {};",
                 variable.name,
-                author.value_for(variable)
+                generator.value_for(variable)
             );
         }
     }
-    while author.dice.one_in(3) {
-        _ = writeln!(text, "FAIRNESS {} | {}", author.test(), author.test());
+    while generator.dice.one_in(3) {
+        _ = writeln!(text, "FAIRNESS {} | {}", generator.comparison(), generator.comparison());
     }
-    text += &if compassion && author.dice.one_in(3) {
-        format!("COMPASSION ({}, {})\n", author.test(), author.test())
+    text += &if compassion && generator.dice.one_in(3) {
+        format!("COMPASSION ({}, {})\n", generator.comparison(), generator.comparison())
     } else {
         String::new()
     };
     _ = writeln!(
         text,
         "LTLSPEC {}\nLTLSPEC G {}\nINVARSPEC {} | {}",
-        author.ltl(3),
-        author.ltl(2),
-        author.test(),
-        author.test()
+        generator.ltl(3),
+        generator.ltl(2),
+        generator.comparison(),
+        generator.comparison()
     );
     _ = writeln!(
         text,
         "LTLSPEC (G F {} -> G F {}) -> {}",
-        author.test(),
-        author.test(),
-        author.ltl(0)
+        generator.comparison(),
+        generator.comparison(),
+        generator.ltl(0)
     );
-    author.visible.pop();
+    generator.visible.pop();
     for keyword in ["INVAR", "INIT", "TRANS"] {
-        let conclusion =
-            if keyword == "TRANS" { format!("next{}", author.test()) } else { author.test() };
-        text += &if author.dice.one_in(4) {
-            format!("{keyword} {} -> {conclusion}\n", author.test())
+        let conclusion = if keyword == "TRANS" {
+            format!("next{}", generator.comparison())
+        } else {
+            generator.comparison()
+        };
+        text += &if generator.dice.one_in(4) {
+            format!("{keyword} {} -> {conclusion}\n", generator.comparison())
         } else {
             String::new()
         };
@@ -347,12 +354,17 @@ pub fn program(seed: u64, compassion: bool) -> String {
     _ = writeln!(
         text,
         "SPEC {}\nSPEC AG {}\nINVARSPEC {}",
-        author.ctl(2),
-        author.ctl(1),
-        author.expression(Sort::Boolean, 3)
+        generator.ctl(2),
+        generator.ctl(1),
+        generator.expression(Sort::Boolean, 3)
     );
     ["MIN", "MAX"].iter().for_each(|extreme| {
-        _ = writeln!(text, "COMPUTE {extreme} [{}, {}]", author.test(), author.test())
+        _ = writeln!(
+            text,
+            "COMPUTE {extreme} [{}, {}]",
+            generator.comparison(),
+            generator.comparison()
+        )
     });
     if has_process {
         _ = write!(

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::listing::StoredGraph;
-use super::machines::judge;
+use super::machines::check_counterexample;
 use super::random::{Dice, Logic, project};
 use super::{check_text, machines_of, options, seeds};
 use crate::base::limits::Limits;
@@ -88,7 +88,9 @@ fn reduction_changes_no_verdict() {
                     );
                 }
                 if listing.moves.len() <= 400 {
-                    lifted_loops += usize::from(judge(&listing, lifted, property, seed) == "lasso");
+                    lifted_loops += usize::from(
+                        check_counterexample(&listing, lifted, property, seed) == "lasso",
+                    );
                 }
             }
         }

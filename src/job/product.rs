@@ -1,6 +1,7 @@
 //! `csmv product`: the reachability graph, reduced or not, as a count or a file.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostic, Severity};
@@ -53,12 +54,72 @@ pub struct Request {
     pub form: Option<Form>,
 }
 
+/// A name that stands for no signal or node.
+pub struct UnknownName {
+    name: String,
+    pub suggestion: Option<String>,
+}
+
+impl fmt::Display for UnknownName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "no signal or node is `{}`", self.name)
+    }
+}
+
+impl UnknownName {
+    fn in_flag(self, flag: &str) -> Diagnostic {
+        Diagnostic::error(format!("{flag}: {self}")).with_help(self.suggestion)
+    }
+}
+
+/// What a graph has too much of to be written.
+pub enum Excess {
+    States(usize),
+    Edges(usize),
+    Guard,
+}
+
+impl fmt::Display for Excess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Excess::States(most) => write!(f, "more than {most} states"),
+            Excess::Edges(most) => write!(f, "more than {most} edges"),
+            Excess::Guard => f.write_str("a guard with no short form"),
+        }
+    }
+}
+
+pub enum ProductError {
+    UnknownName(UnknownName),
+    TooLarge { excess: Excess, is_reduced: bool },
+}
+
+/// The error in the terms of the command line.
+impl From<ProductError> for Diagnostic {
+    fn from(error: ProductError) -> Diagnostic {
+        let (excess, advice) = match error {
+            ProductError::UnknownName(unknown) => return unknown.in_flag("--keep"),
+            ProductError::TooLarge { excess, is_reduced: true } => {
+                (excess, "name fewer signals in `--keep`")
+            }
+            ProductError::TooLarge { excess, is_reduced: false } => (
+                excess,
+                "`--reduce --keep a,b` merges the states that those signals cannot tell apart",
+            ),
+        };
+        Diagnostic::error(format!("the graph is not written: it has {excess}"))
+            .with_help(Some(advice.to_owned()))
+    }
+}
+
 pub fn named_atoms(model: &Network, flag: &str, names: &[String]) -> Result<Vec<Atom>, Diagnostic> {
+    find_atoms(model, names).map_err(|unknown| unknown.in_flag(flag))
+}
+
+fn find_atoms(model: &Network, names: &[String]) -> Result<Vec<Atom>, UnknownName> {
     let mut atoms = Vec::new();
     for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-        let unknown = |help| {
-            Diagnostic::error(format!("{flag}: no signal or node is `{name}`")).with_help(help)
-        };
+        let unknown = |suggestion| UnknownName { name: name.to_owned(), suggestion };
         let found = model.atoms_named(name).map_err(unknown)?;
         atoms.extend(found.into_iter().filter(|atom| !atoms.contains(atom)).collect::<Vec<_>>());
     }
@@ -75,11 +136,12 @@ impl Request {
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
-    ) -> Result<(Outcome, Option<String>), Diagnostic> {
+    ) -> Result<(Outcome, Option<String>), ProductError> {
         if !self.reduce && self.form.is_none() {
             return Ok((check(subject, options, limits), None));
         }
-        let rewritten = SignalsOnly::new(model, &named_atoms(model, "--keep", &self.keep)?);
+        let kept = find_atoms(model, &self.keep).map_err(ProductError::UnknownName)?;
+        let rewritten = SignalsOnly::new(model, &kept);
         let (mut outcome, classes) = match self.reduce {
             true => self.reduced(model, &rewritten, subject, options, limits),
             false => {
@@ -112,19 +174,14 @@ impl Request {
         Ok((outcome, None))
     }
 
-    fn too_large(&self, refusal: Refusal, form: Form) -> Diagnostic {
+    fn too_large(&self, refusal: Refusal, form: Form) -> ProductError {
         let [nodes, edges] = form.capacity();
-        let what = match refusal {
-            Refusal::TooManyClasses => format!("more than {nodes} states"),
-            Refusal::TooManyEdges => format!("more than {edges} edges"),
-            _ => "a guard with no short form".to_owned(),
+        let excess = match refusal {
+            Refusal::TooManyClasses => Excess::States(nodes),
+            Refusal::TooManyEdges => Excess::Edges(edges),
+            _ => Excess::Guard,
         };
-        let advice = match self.reduce {
-            true => "name fewer signals in `--keep`",
-            false => "`--reduce --keep a,b` merges the states that those signals cannot tell apart",
-        };
-        Diagnostic::error(format!("the graph is not written: it has {what}"))
-            .with_help(Some(advice.to_owned()))
+        ProductError::TooLarge { excess, is_reduced: self.reduce }
     }
 
     fn reduced(

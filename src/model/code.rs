@@ -1,9 +1,11 @@
-//! Expressions and actions with their names resolved and their types checked.
+//! The variables, expressions and actions of an extended model, with names resolved and types
+//! checked.
 
+use super::MachineId;
 use crate::base::Span;
 use crate::base::index::index_type;
 
-index_type!(VariableId for super::Variable);
+index_type!(VariableId for Variable);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -12,7 +14,7 @@ pub enum Type {
     Real,
 }
 
-/// A loop that goes round more often than this in one go is a fault.
+/// A loop that runs more iterations than this is a fault.
 pub const MOST_ROUNDS: usize = 100_000;
 
 /// A truth value as 0 or 1, an integer, or the bits of a real.
@@ -26,7 +28,43 @@ pub fn word(real: f64) -> Word {
     real.to_bits() as Word
 }
 
-/// Where code is written. Code that differs only in that is equal.
+/// A scalar or an array. The values of all variables lie in one vector, whose positions are called
+/// *slots*.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub ty: Type,
+    pub owner: Option<MachineId>,
+    pub first_slot: usize,
+    /// `None` for a scalar.
+    pub size: Option<usize>,
+    /// Its least and greatest value, where it has them.
+    pub bounds: [Option<Word>; 2],
+    pub span: Span,
+}
+
+impl Variable {
+    pub fn slots(&self) -> std::ops::Range<usize> {
+        self.first_slot..self.first_slot + self.size.unwrap_or(1)
+    }
+
+    pub fn slot_name(&self, slot: usize) -> String {
+        self.size.map_or_else(
+            || self.name.clone(),
+            |_| format!("{}[{}]", self.name, slot - self.first_slot),
+        )
+    }
+
+    #[inline]
+    pub fn admits(&self, value: Word) -> bool {
+        let is_ordered =
+            |a: Word, b: Word| if self.ty == Type::Real { real(a) <= real(b) } else { a <= b };
+        self.bounds[0].is_none_or(|low| is_ordered(low, value))
+            && self.bounds[1].is_none_or(|high| is_ordered(value, high))
+    }
+}
+
+/// Where code is written. All sites compare equal, so that equal code in two places is equal.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Site(pub Span);
 
@@ -47,7 +85,7 @@ pub struct Code {
 pub enum Kind {
     Constant(Word),
     Read(Place),
-    /// Both operands have one type; an operation on one ignores the second.
+    /// Both operands have one type; a unary operation ignores the second.
     Apply(Op, Box<[Code; 2]>),
     /// Only the branch that is chosen is evaluated.
     Choose(Box<[Code; 3]>),
@@ -58,9 +96,9 @@ pub enum Kind {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
-    /// Functions do not recurse, so every local of a model has a number of its own.
+    /// Functions do not recurse, so locals need no stack and are numbered through the whole model.
     Local(usize),
-    /// A scalar or an element, by its position among all of them.
+    /// A scalar, or an element with a constant index, by its slot.
     Slot(VariableId, usize),
     Element(VariableId, Box<Code>),
 }
@@ -234,8 +272,9 @@ impl Op {
     }
 
     fn on_reals(self, a: f64, b: f64) -> Result<Word, &'static str> {
-        let whole =
-            |own: f64| if own.abs() < 2f64.powi(63) { Ok(own as i64) } else { Err(OVERFLOW) };
+        let whole = |rounded: f64| {
+            if rounded.abs() < 2f64.powi(63) { Ok(rounded as i64) } else { Err(OVERFLOW) }
+        };
         let value = match self {
             Op::Add => a + b,
             Op::Subtract => a - b,
@@ -283,10 +322,10 @@ impl Code {
         }
     }
 
-    /// It and all its parts, without the bodies of the functions that it calls.
+    /// This expression and all its subexpressions, without the bodies of the functions that it calls.
     pub fn parts(&self) -> impl Iterator<Item = &Code> {
         let mut pending = vec![self];
-        std::iter::from_fn(move || pending.pop().inspect(|own| pending.extend(own.operands())))
+        std::iter::from_fn(move || pending.pop().inspect(|part| pending.extend(part.operands())))
     }
 }
 
@@ -294,9 +333,9 @@ impl Code {
 pub fn nested(actions: &[Action]) -> impl Iterator<Item = &Action> {
     let mut pending: Vec<&Action> = actions.iter().collect();
     std::iter::from_fn(move || {
-        pending.pop().inspect(|own| {
+        pending.pop().inspect(|action| {
             if let Action::If(_, first, second) | Action::Loop { body: first, step: second, .. } =
-                own
+                action
             {
                 pending.extend(first.iter().chain(second));
             }
@@ -308,10 +347,10 @@ pub fn nested(actions: &[Action]) -> impl Iterator<Item = &Action> {
 pub fn expressions(actions: &[Action]) -> impl Iterator<Item = &Code> {
     nested(actions).flat_map(|action| match action {
         Action::Assign(Place::Element(_, index), value, _) => vec![&**index, value],
-        Action::Assign(_, own, _)
-        | Action::Evaluate(own)
-        | Action::If(own, ..)
-        | Action::Loop { test: own, .. } => vec![own],
+        Action::Assign(_, code, _)
+        | Action::Evaluate(code)
+        | Action::If(code, ..)
+        | Action::Loop { test: code, .. } => vec![code],
         Action::Break | Action::Continue | Action::Return => Vec::new(),
     })
 }

@@ -14,7 +14,7 @@ pub struct Bounds {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operator {
     Not,
-    /// Of any number of operands, like the next three; true of none.
+    /// This and the next three take any number of operands. An empty `And` is true.
     And,
     Or,
     Xor,
@@ -42,15 +42,15 @@ pub enum Operator {
     Since,
     Triggered,
 
-    /// Of a guard on the step, and a state formula.
+    /// This and `Box` take a guard on the step, and a state formula.
     Diamond,
     Box,
-    /// A binder's number counts the binders of its kind around it.
+    /// Variables are de Bruijn levels: a binder's number counts the binders of its kind around it.
     Least(u32),
     Greatest(u32),
     Recursion(u32),
 
-    /// Of a filter and a body.
+    /// The two state quantifiers take a filter and a body.
     AllStates(u32),
     SomeState(u32),
     InState(u32),
@@ -63,7 +63,7 @@ impl Operator {
         matches!(self, Not | And | Or | Xor | AtMostOne | Implies | Iff)
     }
 
-    /// The sign of an operand, given the operator's own. `None` is both plain and negated.
+    /// The polarity of an operand, given the operator's: true is positive, and `None` is both.
     pub fn sign_of(self, operand: usize, sign: Option<bool>) -> Option<bool> {
         match (self, operand) {
             (Operator::Not, _) | (Operator::Implies | Operator::AllStates(_), 0) => {
@@ -159,7 +159,7 @@ impl<A> Formula<A> {
 
     pub fn map<B>(&self, atom: &mut impl FnMut(&A) -> Formula<B>) -> Formula<B> {
         match self {
-            Formula::Atom(own) => atom(own),
+            Formula::Atom(leaf) => atom(leaf),
             Formula::Apply(operator, operands) => Formula::Apply(
                 *operator,
                 operands.iter().map(|operand| operand.map(atom)).collect(),
@@ -167,21 +167,21 @@ impl<A> Formula<A> {
         }
     }
 
-    /// Every finite path extends to a fair run, so fairness matters only where `E` needs an endless
-    /// path.
+    /// Every finite path extends to a fair run, so fairness matters only where `E` needs an
+    /// infinite path as its witness.
     pub fn depends_on_fairness(&self) -> bool {
         self.any(&|part| match part {
             Formula::Apply(quantifier @ (Operator::AllPaths | Operator::SomePath), path) => {
-                path[0].needs_an_endless_path(Some(*quantifier == Operator::SomePath))
+                path[0].needs_an_infinite_path(Some(*quantifier == Operator::SomePath))
             }
             _ => false,
         })
     }
 
     /// `sign` is `None` where the formula stands both plain and negated.
-    fn needs_an_endless_path(&self, sign: Option<bool>) -> bool {
+    fn needs_an_infinite_path(&self, sign: Option<bool>) -> bool {
         let Formula::Apply(operator, operands) = self else { return false };
-        let own = match operator {
+        let is_unbounded_here = match operator {
             Operator::Globally(None) | Operator::Release | Operator::WeakUntil => {
                 sign != Some(false)
             }
@@ -190,13 +190,14 @@ impl<A> Formula<A> {
             }
             _ => false,
         };
-        own || self.speaks_of_paths()
-            && operands.iter().enumerate().any(|(position, operand)| {
-                operand.needs_an_endless_path(operator.sign_of(position, sign))
-            })
+        is_unbounded_here
+            || self.speaks_of_paths()
+                && operands.iter().enumerate().any(|(position, operand)| {
+                    operand.needs_an_infinite_path(operator.sign_of(position, sign))
+                })
     }
 
-    /// If it only says that implications always hold, their premises; else none.
+    /// For vacuity checks: if the formula is a conjunction of `AG (p -> q)`, each `p`; else none.
     pub fn premises(&self) -> Vec<&Self> {
         self.premises_under(false).unwrap_or_default()
     }
@@ -209,18 +210,19 @@ impl<A> Formula<A> {
             }
             Operator::Globally(None) | Operator::Invariant => operands[0].premises_under(true),
             Operator::AllPaths | Operator::And => {
-                let each: Option<Vec<_>> =
-                    operands.iter().map(|o| o.premises_under(is_always)).collect();
-                Some(each?.concat())
+                let by_operand: Option<Vec<_>> =
+                    operands.iter().map(|operand| operand.premises_under(is_always)).collect();
+                Some(by_operand?.concat())
             }
             _ => None,
         }
     }
 
-    /// The value of a guard whose atoms may have none. It has one if those do not matter: `0 * x` is 0.
+    /// Evaluates a guard in Kleene's strong three-valued logic, with an error as the third value. An
+    /// atom's error is returned only if the other operands do not decide the result: `0 * x` is 0.
     pub fn decide<E>(&self, atom: &mut impl FnMut(&A) -> Result<bool, E>) -> Result<bool, E> {
         let (operator, operands) = match self {
-            Formula::Atom(own) => return atom(own),
+            Formula::Atom(leaf) => return atom(leaf),
             Formula::Apply(operator, operands) => (*operator, operands),
         };
         let (mut open, mut trues) = (None, 0);
@@ -249,7 +251,7 @@ impl<A> Formula<A> {
     /// The value of a guard, which has only Boolean operators.
     pub fn evaluate(&self, atom: &impl Fn(&A) -> bool) -> bool {
         let (operator, operands) = match self {
-            Formula::Atom(own) => return atom(own),
+            Formula::Atom(leaf) => return atom(leaf),
             Formula::Apply(operator, operands) => (operator, operands),
         };
         let mut values = operands.iter().map(|operand| operand.evaluate(atom));

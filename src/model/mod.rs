@@ -1,9 +1,12 @@
-//! A system of Concurrent State Machines, after parameters and templates are expanded.
+//! The expanded model: a network of Concurrent State Machines, with parameters and templates
+//! filled in and all names resolved. An SMV model is a [`program::Program`] instead.
+//! [`semantics`] defines what both mean.
 
 pub mod code;
 #[allow(dead_code)] // TRANSITIONAL: until the explicit engine uses it
 pub mod compiled_guard;
 mod extension;
+mod fields;
 mod formula;
 pub mod program;
 mod run;
@@ -13,8 +16,10 @@ pub mod value;
 
 use std::collections::BTreeSet;
 
+pub use code::Variable;
 use code::{Action, Code};
-pub use extension::{Delay, Extension, Field, Measure, Quantity, Settings, Source, Variable};
+pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
+pub use fields::{Field, NotFinite};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
 pub use run::{Bits, Run};
 pub use spelling::{Spelling, quote_if_needed};
@@ -33,7 +38,7 @@ pub const NO_FAULT: &str = "no-fault";
 pub enum Atom {
     Signal(SignalId),
     At(MachineId, NodeId),
-    /// This machine, whatever the others do, emits the signal.
+    /// This machine emits the signal, whether or not another one does.
     Emits(MachineId, SignalId),
     /// The step changes the machine's node.
     Changes(MachineId),
@@ -46,7 +51,7 @@ pub enum Atom {
 }
 
 impl Atom {
-    /// The machine that it names.
+    /// The machine that the atom speaks of, if any.
     pub fn machine(&self) -> Option<MachineId> {
         match *self {
             Atom::At(id, _) | Atom::Emits(id, _) | Atom::Changes(id) | Atom::Stuck(id) => Some(id),
@@ -109,7 +114,8 @@ pub struct Node {
     pub emits: Vec<SignalId>,
     pub is_final: bool,
     pub edges: Vec<Edge>,
-    /// In a machine that stands for several: when one of those can move, even if this one stays.
+    /// In a machine that reduction made from several: the condition under which one of those can
+    /// move, even if the move does not change this node.
     pub member_moves: Option<Guard>,
     pub entry: Vec<Action>,
     pub delay: Option<Delay>,
@@ -123,16 +129,16 @@ pub struct Node {
 #[derive(Clone, Debug)]
 pub struct Edge {
     pub to: NodeId,
-    /// It is enabled when one of these is true,
+    /// The edge is enabled when one of these is true.
     pub guards: Vec<Guard>,
-    /// or, with this set, when no guard of any edge of its node is.
+    /// The edge is also enabled when no guard of any edge of its node is true.
     pub is_else: bool,
     pub owed: EdgeFairness,
     pub action: Vec<Action>,
     /// It does not wait for its node's delay.
     pub interrupts: bool,
-    /// By guard, as far as the last one that has a weight. Where a node has weights, or a model is
-    /// extended, `is_else` is spelled out as a guard.
+    /// The weight of each guard, up to the last guard that has one. Where a node has weights, or the
+    /// model is extended, the reader has replaced `is_else` by a guard.
     pub weights: Vec<Option<Code>>,
     /// For drawings: its action and the like, as they were written.
     pub captions: Vec<String>,
@@ -172,7 +178,7 @@ pub struct Phase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Member {
     Machine(MachineId),
-    /// An earlier one, by its position.
+    /// An earlier phase, by its position.
     Phase(usize),
 }
 
@@ -195,7 +201,7 @@ pub fn matches_indices(pattern: &str, name: &str) -> bool {
 }
 
 impl Edge {
-    /// One that is never enabled.
+    /// An edge without guards, which is never enabled.
     pub fn new(to: NodeId, owed: EdgeFairness, span: Span) -> Edge {
         let (guards, action, weights, captions) = Default::default();
         Edge {
@@ -217,7 +223,7 @@ impl Node {
         self.edges.iter().flat_map(|edge| &edge.guards).chain(&self.member_moves)
     }
 
-    /// What `else` means here.
+    /// The guard that `else` stands for: no other guard of this node is true.
     pub fn none_holds(&self) -> Guard {
         Formula::Apply(Operator::Or, self.guards().cloned().collect()).under(Operator::Not)
     }
@@ -251,8 +257,9 @@ impl Machine {
         (0..self.nodes.len()).map(NodeId::from_index)
     }
 
-    /// The nodes in breadth-first order, and then those that no edge leads to. Numbered like this,
-    /// neighbours get near numbers however they were declared.
+    /// The nodes in breadth-first order from the initial ones, and then the unreachable nodes. The
+    /// state bits number nodes in this order, so that neighbours get close codes in whatever order
+    /// they were declared.
     pub fn nodes_by_distance(&self) -> Vec<NodeId> {
         let mut is_listed = vec![false; self.nodes.len()];
         let mut is_new = |node: &NodeId| !std::mem::replace(&mut is_listed[node.index()], true);
@@ -280,13 +287,19 @@ impl Network {
         (0..self.signals.len()).map(SignalId::from_index)
     }
 
+    /// The machines that are not at a final node, given the node of each.
+    pub fn unfinished(&self, nodes: &[NodeId]) -> impl Iterator<Item = MachineId> {
+        self.machine_ids().filter(|&id| !self.machines[id].nodes[nodes[id.index()]].is_final)
+    }
+
     /// The guards of the assumptions and of the constraints on fairness.
     pub fn conditions(&self) -> impl Iterator<Item = &Guard> {
         let fair = self.constraints.iter().flat_map(|fair| [&fair.condition, &fair.guard]);
         self.assumptions.iter().map(|assumption| &assumption.guard).chain(fair)
     }
 
-    /// The signals and nodes that a name from the command line stands for.
+    /// The signals and nodes that a name from the command line stands for. If there are none, the
+    /// error suggests a similar name, if it can.
     pub fn atoms_named(&self, pattern: &str) -> Result<Vec<Atom>, Option<String>> {
         let signals = self.signal_ids().map(|id| (self.signals[id].name.clone(), Atom::Signal(id)));
         let nodes = self.machine_ids().zip(&self.machines).flat_map(|(id, machine)| {

@@ -149,7 +149,8 @@ pub enum Op {
     Next,
     /// A Boolean `And` or `Or` has a value if one operand decides it, even where another has none.
     Apply(Function),
-    /// Conditions and results in turn. It has no value if no condition holds, and then this says why.
+    /// The operands are conditions and results in turn. If no condition holds there is no value,
+    /// and the text is the error message.
     Case(&'static str),
     Union,
     Range(BigInt, BigInt),
@@ -208,7 +209,7 @@ impl Program {
         (0..self.variables.len()).map(VariableId::from_index)
     }
 
-    /// What alone decides a variable, which then needs no bits of its own.
+    /// The `e` of `x := e`, if `e` is not a set. Such a variable needs no state bits.
     pub fn definition(&self, id: VariableId) -> Option<ExprId> {
         self.variables[id]
             .always

@@ -1,4 +1,4 @@
-//! A run as bits, which engines find and steppers replay.
+//! A run as bits. Engines find runs in this form, and replay turns them into traces.
 
 /// The values of a state's bits, or of the inputs'.
 pub type Bits = Vec<bool>;

@@ -36,10 +36,11 @@ impl<A> Formula<A> {
 }
 
 impl<A> Speller<'_, A> {
+    /// The text of an operand, in parentheses if it binds less tightly than `binding`.
     fn above(&self, formula: &Formula<A>, binding: u8) -> String {
-        let (text, own) = crate::base::limits::deeper(|| self.binding(formula));
-        let is_shielded = self.spelling.is_explicit && !formula.operands().is_empty();
-        if own < binding || is_shielded { format!("({text})") } else { text }
+        let (text, precedence) = crate::base::limits::deeper(|| self.binding(formula));
+        let is_forced = self.spelling.is_explicit && !formula.operands().is_empty();
+        if precedence < binding || is_forced { format!("({text})") } else { text }
     }
 
     fn quantified(&self, letter: char, path: &Formula<A>) -> String {
@@ -70,7 +71,7 @@ impl<A> Speller<'_, A> {
     fn binding(&self, formula: &Formula<A>) -> (String, u8) {
         use Operator::*;
         let (operator, operands) = match formula {
-            Formula::Atom(own) => return ((self.atom)(own), PREFIX),
+            Formula::Atom(leaf) => return ((self.atom)(leaf), PREFIX),
             Formula::Apply(operator, operands) => (*operator, operands.as_slice()),
         };
         let joined = |separator: &str, above: u8| {
@@ -88,7 +89,7 @@ impl<A> Speller<'_, A> {
             bounds.map_or(String::new(), |b| format!("[{}..{}]", b.from, b.to))
         };
         let either =
-            |own: &'static str, smv: &'static str| if self.spelling.is_smv { smv } else { own };
+            |cxl: &'static str, smv: &'static str| if self.spelling.is_smv { smv } else { cxl };
         match (operator, operands) {
             (And, []) => (either("1", "TRUE").to_owned(), PREFIX),
             (Or | Xor, []) => (either("0", "FALSE").to_owned(), PREFIX),
@@ -139,7 +140,7 @@ const RESERVED: &str = "A E X F G U W R AX AF AG EX EF EG and or not true false 
 /// A name as a formula must spell it.
 pub fn quote_if_needed(name: &str) -> Cow<'_, str> {
     let is_an_index = |text: &str| {
-        text.trim_matches(['[', ']']).parse::<i64>().is_ok_and(|own| format!("[{own}]") == text)
+        text.trim_matches(['[', ']']).parse::<i64>().is_ok_and(|index| format!("[{index}]") == text)
     };
     let is_plain = |segment: &str| {
         let (word, indices) = segment.split_at(segment.find('[').unwrap_or(segment.len()));

@@ -127,8 +127,8 @@ impl Function {
         let numbers = || operands.iter().map(Value::number);
         Ok(match self {
             Function::Not => first.like(!a),
-            Function::And => first.like(numbers().fold(a, |all, number| all & number)),
-            Function::Or => first.like(numbers().fold(a, |all, number| all | number)),
+            Function::And => first.like(numbers().fold(a, |bits, number| bits & number)),
+            Function::Or => first.like(numbers().fold(a, |bits, number| bits | number)),
             Function::Xor => first.like(a ^ b),
             Function::Equal => Value::Truth(first == last),
             Function::Less => Value::Truth(a < b),

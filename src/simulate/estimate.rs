@@ -1,48 +1,20 @@
 //! From the samples of independent runs to a mean and its 95% confidence interval.
+//!
+//! The mean and the variance are updated one sample at a time (Welford, "Note on a method for
+//! calculating corrected sums of squares and products", 1962). The interval is Student's t, or for
+//! a probability the score interval (Wilson, "Probable inference, the law of succession, and
+//! statistical inference", 1927).
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::gauge::Sample;
+use super::sample::{Histogram, Sample};
 use crate::model::{Measure, Quantity};
 
 /// The normal distribution's quantile at 97.5%.
 const Z: f64 = 1.959_963_984_540_054;
-/// A bucket keeps the top 10 bits of a number's mantissa.
-const DROPPED_BITS: u32 = 42;
 /// A mean drifts if its halves differ by this share, and by more than chance explains.
 const DRIFT: f64 = 0.1;
-
-/// Counts of numbers, each rounded down by less than 0.1%.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Histogram(FxHashMap<u64, u64>);
-
-impl Histogram {
-    pub fn add(&mut self, value: f64) {
-        *self.0.entry(value.to_bits() >> DROPPED_BITS).or_default() += 1;
-    }
-
-    /// Each number with its count, in rising order.
-    pub fn buckets(&self) -> Vec<(f64, u64)> {
-        let mut buckets: Vec<(u64, u64)> =
-            self.0.iter().map(|(&key, &count)| (key, count)).collect();
-        buckets.sort_unstable();
-        buckets
-            .into_iter()
-            .map(|(key, count)| (f64::from_bits(key << DROPPED_BITS), count))
-            .collect()
-    }
-
-    pub fn percentile(&self, percent: u64) -> Option<f64> {
-        let (total, mut passed) = (self.0.values().sum::<u64>(), 0);
-        let is_reached = |&(_, count): &(f64, u64)| {
-            passed += count;
-            passed * 100 >= total * percent
-        };
-        self.buckets().into_iter().find(is_reached).map(|bucket| bucket.0)
-    }
-}
 
 /// Welford's running mean and sum of squares.
 #[derive(Default)]
@@ -63,7 +35,7 @@ impl Moments {
     /// By Student's t, where `tail` is the chance of lying beyond one end.
     fn half_width(&self, tail: f64) -> Option<f64> {
         let freedom = self.count.checked_sub(1)? as f64;
-        // The quantile hardly moves from there on, and is hard to compute.
+        // Beyond 100,000 degrees of freedom the quantile hardly changes, and is hard to compute.
         let quantile =
             StudentsT::new(0.0, 1.0, freedom.min(100_000.0)).ok()?.inverse_cdf(1.0 - tail);
         Some(quantile * (self.squares / freedom / self.count as f64).sqrt())
@@ -71,7 +43,7 @@ impl Moments {
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct MeasureStatistics {
     values: Moments,
     /// The second half's mean, less the first's.
     drifts: Moments,
@@ -84,7 +56,7 @@ pub struct Tally {
 pub struct Estimate {
     pub name: String,
     pub mean: Option<f64>,
-    /// It needs two runs.
+    /// `None` if there are too few runs: Student's t needs two.
     pub interval: Option<[f64; 2]>,
     /// The runs in which there was nothing to measure.
     pub missed: u64,
@@ -95,7 +67,7 @@ pub struct Estimate {
 
 /// What an estimate needs to know of its measure.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Heading {
+pub struct MeasureHeader {
     name: String,
     #[serde(rename = "is_share")]
     is_probability: bool,
@@ -103,34 +75,30 @@ pub struct Heading {
     pub span: crate::base::Span,
 }
 
-impl Heading {
-    pub fn of(Measure { name, quantity, span }: &Measure) -> Heading {
+impl MeasureHeader {
+    pub fn of(Measure { name, quantity, span }: &Measure) -> MeasureHeader {
         let (is_probability, is_latency) = (
             matches!(quantity, Quantity::Probability { .. }),
             matches!(quantity, Quantity::Latency { .. }),
         );
-        Heading { name: name.clone(), is_probability, is_latency, span: *span }
+        MeasureHeader { name: name.clone(), is_probability, is_latency, span: *span }
     }
 }
 
-pub fn estimates(headings: &[Heading], tallies: &[Tally]) -> Vec<Estimate> {
-    headings.iter().zip(tallies).map(|(heading, tally)| tally.estimate(heading)).collect()
+pub fn estimates(headings: &[MeasureHeader], statistics: &[MeasureStatistics]) -> Vec<Estimate> {
+    headings.iter().zip(statistics).map(|(header, measure)| measure.estimate(header)).collect()
 }
 
-impl Tally {
+impl MeasureStatistics {
     pub fn add(&mut self, sample: &Sample) {
         sample.value.into_iter().for_each(|value| self.values.add(value));
         sample.halves.into_iter().for_each(|[first, second]| self.drifts.add(second - first));
         self.missed += u64::from(sample.value.is_none());
         self.unmatched += sample.unmatched;
-        sample
-            .histogram
-            .0
-            .iter()
-            .for_each(|(&key, count)| *self.histogram.0.entry(key).or_default() += count);
+        self.histogram.merge(&sample.histogram);
     }
 
-    pub fn estimate(&self, measure: &Heading) -> Estimate {
+    pub fn estimate(&self, measure: &MeasureHeader) -> Estimate {
         let (mean, runs) = (self.values.mean, self.values.count as f64);
         let interval = match measure.is_probability {
             true if runs > 0.0 => {
@@ -158,7 +126,8 @@ impl Tally {
 }
 
 impl Estimate {
-    /// How many times too wide its interval is. A mean of 0, or none, has no relative width.
+    /// The ratio of its interval's half-width to the one that `precision` asks for.
+    /// A mean of 0, or none, has no relative width.
     pub fn excess_width(&self, precision: f64) -> f64 {
         match (self.mean.filter(|&mean| mean != 0.0), self.interval) {
             (None, _) => 0.0,

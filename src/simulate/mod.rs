@@ -3,31 +3,33 @@
 //! Each run has a random stream of its own, and results are added up in the order of the runs, so
 //! a seed gives the same numbers at any thread count.
 
-mod chance;
+mod accumulator;
+mod compiled_model;
 mod estimate;
-mod gauge;
 mod inputs;
-mod plan;
-mod runner;
-mod world;
+mod random_stream;
+mod run_state;
+mod sample;
+mod simulator;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use estimate::{Estimate, Histogram};
-use estimate::{Heading, Tally, estimates};
-use gauge::Sample;
-use plan::Plan;
+use compiled_model::CompiledModel;
+pub use estimate::Estimate;
+use estimate::{MeasureHeader, MeasureStatistics, estimates};
 use rayon::prelude::*;
-use runner::{Halt, Runner};
+pub use sample::Histogram;
+use sample::Sample;
 use serde::{Deserialize, Serialize};
+use simulator::{RunAborted, Simulator};
 
 use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostic, Span};
 use crate::model::semantics::Trace;
 use crate::model::{Atom, Formula, Measure, NO_FAULT, Network, Quantity, Settings};
 
-const USUAL_RUNS: u64 = 10;
-const USUAL_END: f64 = 10_000.0;
+const DEFAULT_RUNS: u64 = 10;
+const DEFAULT_END: f64 = 10_000.0;
 /// How many runs are in memory at once.
 const RUNS_PER_BATCH: u64 = 2048;
 pub const MOST_RUNS_FOR_PRECISION: u64 = 10_000_000;
@@ -49,21 +51,21 @@ pub struct Experiment {
     pub precision: Option<f64>,
     /// Keep the first run, or the one with the violation.
     pub records: bool,
-    /// For a shard: the runs that earlier ones make. It keeps its samples.
+    /// Set in a shard: the number of runs in earlier shards. A shard keeps its samples for merging.
     pub runs_before: Option<u64>,
 }
 
 impl Experiment {
-    /// `wishes` go before the model's own settings.
+    /// `overrides` take precedence over the model's own settings.
     pub fn new(
         model: &Network,
-        wishes: Settings,
+        overrides: Settings,
         fresh_seed: u64,
     ) -> Result<Experiment, Diagnostic> {
-        let own = model.extension.settings;
+        let settings = model.extension.settings;
         let (until, warmup) = (
-            wishes.until.or(own.until).unwrap_or(USUAL_END),
-            wishes.warmup.or(own.warmup).unwrap_or(0.0),
+            overrides.until.or(settings.until).unwrap_or(DEFAULT_END),
+            overrides.warmup.or(settings.warmup).unwrap_or(0.0),
         );
         if !(0.0..until).contains(&warmup) {
             let error = Diagnostic::error(format!(
@@ -74,8 +76,8 @@ impl Experiment {
             return Err(Diagnostic::error("a run lasts at most until 1e15"));
         }
         let (runs, seed) = (
-            wishes.runs.or(own.runs).unwrap_or(USUAL_RUNS),
-            wishes.seed.or(own.seed).unwrap_or(fresh_seed),
+            overrides.runs.or(settings.runs).unwrap_or(DEFAULT_RUNS),
+            overrides.seed.or(settings.seed).unwrap_or(fresh_seed),
         );
         Ok(Experiment {
             runs,
@@ -104,7 +106,7 @@ pub struct Violation {
 pub struct Simulation {
     pub runs: u64,
     pub steps: u64,
-    /// None after a violation.
+    /// Empty after a violation.
     pub estimates: Vec<Estimate>,
     /// The properties that were watched.
     pub watched: Vec<String>,
@@ -113,14 +115,14 @@ pub struct Simulation {
     pub lacks_precision: bool,
     pub recording: Option<Trace>,
     /// By measure.
-    pub headings: Vec<Heading>,
+    pub headings: Vec<MeasureHeader>,
     /// By run and measure, in a shard.
     pub samples: Vec<Vec<Sample>>,
     pub warnings: Vec<(Span, String)>,
 }
 
 impl Simulation {
-    /// Goes on with the runs of the next shard.
+    /// Appends the runs of the next shard.
     pub fn append(&mut self, later: Simulation) {
         if self.violation.is_none() && self.stop.is_none() {
             (self.runs, self.steps) = (self.runs + later.runs, self.steps + later.steps);
@@ -131,18 +133,22 @@ impl Simulation {
         }
     }
 
-    /// Estimates afresh from the samples, which are used up.
+    /// Recomputes the estimates from the samples, and empties those.
     pub fn add_up(&mut self) {
-        let mut tallies: Vec<Tally> = self.headings.iter().map(|_| Tally::default()).collect();
+        let mut statistics: Vec<MeasureStatistics> =
+            self.headings.iter().map(|_| MeasureStatistics::default()).collect();
         self.samples.drain(..).for_each(|run| {
-            tallies.iter_mut().zip(&run).for_each(|(tally, sample)| tally.add(sample))
+            statistics.iter_mut().zip(&run).for_each(|(measure, sample)| measure.add(sample))
         });
-        self.estimates =
-            if self.violation.is_none() { estimates(&self.headings, &tallies) } else { Vec::new() };
+        self.estimates = if self.violation.is_none() {
+            estimates(&self.headings, &statistics)
+        } else {
+            Vec::new()
+        };
     }
 }
 
-/// The model with each `else` as a guard, and with measures if it has none.
+/// A copy of the model in which each `else` is a guard, with default measures if it has none.
 fn prepared(model: &Network) -> Network {
     let mut model = model.clone();
     for node in model.machines.iter_mut().flat_map(|machine| &mut machine.nodes) {
@@ -164,7 +170,7 @@ fn prepared(model: &Network) -> Network {
     model
 }
 
-/// `progress` hears how many runs are done, and how many are planned.
+/// `progress` is told how many runs are done, and how many are planned.
 pub fn simulate(
     model: &Network,
     experiment: &Experiment,
@@ -172,48 +178,52 @@ pub fn simulate(
     progress: &(dyn Fn(u64, u64) + Sync),
 ) -> Simulation {
     let model = prepared(model);
-    let plan = Plan::new(&model);
-    let mut tallies: Vec<Tally> =
-        model.extension.measures.iter().map(|_| Tally::default()).collect();
+    let compiled = CompiledModel::new(&model);
+    let mut statistics: Vec<MeasureStatistics> =
+        model.extension.measures.iter().map(|_| MeasureStatistics::default()).collect();
     let mut result = Simulation {
-        watched: plan.watched(),
-        warnings: plan.warnings(),
-        headings: model.extension.measures.iter().map(Heading::of).collect(),
+        watched: compiled.watched(),
+        warnings: compiled.warnings(),
+        headings: model.extension.measures.iter().map(MeasureHeader::of).collect(),
         ..Simulation::default()
     };
     let first = experiment.runs_before.unwrap_or_default();
-    let (mut planned, done, first_halted) =
+    let (mut planned, done, first_aborted) =
         (experiment.runs, AtomicU64::new(0), AtomicU64::new(u64::MAX));
-    let runner = || Runner::new(&plan, experiment, limits, &first_halted);
+    let simulator = || Simulator::new(&compiled, experiment, limits, &first_aborted);
     'batches: while result.runs < planned {
         let batch = (planned - result.runs).min(RUNS_PER_BATCH) as usize;
-        let one = |runner: &mut Runner<'_>, offset: usize| {
+        let make_run = |simulator: &mut Simulator<'_>, offset: usize| {
             let run = first + result.runs + offset as u64;
-            let ended = crate::base::limits::with_stack(4 << 20, || runner.run(run))
-                .and_then(|own| within_range(own, &model.extension.measures, experiment.until));
+            let ended = crate::base::limits::with_stack(4 << 20, || simulator.run(run)).and_then(
+                |samples| check_range(samples, &model.extension.measures, experiment.until),
+            );
             if ended.is_err() {
-                first_halted.fetch_min(run, Ordering::Relaxed);
+                first_aborted.fetch_min(run, Ordering::Relaxed);
             }
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, planned);
-            (runner.steps, ended)
+            (simulator.steps, ended)
         };
         let ends: Vec<_> = (0..batch)
             .into_par_iter()
             .with_max_len(batch.div_ceil(64))
-            .map_init(runner, one)
+            .map_init(simulator, make_run)
             .collect();
         for (run, (steps, ended)) in (first + result.runs..).zip(ends) {
             match ended {
-                Err(Halt::Stopped(stop)) => result.stop = result.stop.or(Some(stop)),
-                // Past an unfinished run only a violation counts, since the others would bias the means.
+                Err(RunAborted::Stopped(stop)) => result.stop = result.stop.or(Some(stop)),
+                // Runs after an unfinished one would bias the means, so only their violations count.
                 Ok(_) if result.stop.is_some() => {}
                 Ok(samples) => {
-                    tallies.iter_mut().zip(&samples).for_each(|(tally, sample)| tally.add(sample));
+                    statistics
+                        .iter_mut()
+                        .zip(&samples)
+                        .for_each(|(measure, sample)| measure.add(sample));
                     result.samples.extend(experiment.runs_before.map(|_| samples));
                 }
-                Err(Halt::Violated(violation)) => {
+                Err(RunAborted::Violated(violation)) => {
                     let last_steps =
-                        runner().record(run, steps.saturating_sub(LAST_STEPS), u64::MAX);
+                        simulator().record(run, steps.saturating_sub(LAST_STEPS), u64::MAX);
                     result.violation = Some(Violation { run: run + 1, last_steps, ..*violation });
                 }
             }
@@ -228,11 +238,11 @@ pub fn simulate(
             break;
         }
         if let Some(precision) = experiment.precision.filter(|_| result.runs == planned) {
-            let excess = estimates(&result.headings, &tallies)
+            let excess = estimates(&result.headings, &statistics)
                 .iter()
-                .map(|own| own.excess_width(precision))
+                .map(|estimate| estimate.excess_width(precision))
                 .fold(0.0, f64::max);
-            // The width falls with the root of the number of runs.
+            // The width falls with the square root of the number of runs.
             let wanted = (planned as f64 * (1.1 * excess * excess).min(8.0)).ceil() as u64;
             planned = if excess > 1.0 {
                 wanted.clamp(planned, MOST_RUNS_FOR_PRECISION.max(planned))
@@ -243,7 +253,7 @@ pub fn simulate(
         }
     }
     if result.violation.is_none() {
-        result.estimates = estimates(&result.headings, &tallies);
+        result.estimates = estimates(&result.headings, &statistics);
     }
     for measure in &model.extension.measures {
         if let Quantity::Probability { window, .. } = measure.quantity
@@ -257,27 +267,28 @@ pub fn simulate(
         }
     }
     result.recording =
-        experiment.records.then(|| record_on(&model, runner(), result.violation.as_ref()));
+        experiment.records.then(|| record_on(&model, simulator(), result.violation.as_ref()));
     result
 }
 
-fn within_range(
+fn check_range(
     samples: Vec<Sample>,
     measures: &[Measure],
     time: f64,
-) -> Result<Vec<Sample>, Halt> {
-    let is_usable = |own: &Sample| {
-        own.value
+) -> Result<Vec<Sample>, RunAborted> {
+    let is_usable = |sample: &Sample| {
+        sample
+            .value
             .iter()
-            .chain(own.halves.iter().flatten())
+            .chain(sample.halves.iter().flatten())
             .all(|value| value.abs() <= LARGEST_SAMPLE)
     };
     let Some(Measure { name, span, .. }) =
-        samples.iter().position(|own| !is_usable(own)).map(|at| &measures[at])
+        samples.iter().position(|sample| !is_usable(sample)).map(|at| &measures[at])
     else {
         return Ok(samples);
     };
-    Err(Halt::Violated(Box::new(Violation {
+    Err(RunAborted::Violated(Box::new(Violation {
         property: NO_FAULT.to_owned(),
         message: format!("the measure `{name}` is beyond {LARGEST_SAMPLE:e}"),
         span: *span,
@@ -287,24 +298,27 @@ fn within_range(
     })))
 }
 
-fn record_on(model: &Network, runner: Runner<'_>, violation: Option<&Violation>) -> Trace {
+fn record_on(model: &Network, simulator: Simulator<'_>, violation: Option<&Violation>) -> Trace {
     let width = (model.machines.len() + model.extension.initial.len()) as u64;
     let most = MOST_RECORDED_STEPS.min(MOST_RECORDED_VALUES / width).max(LAST_STEPS);
-    match violation
-        .map(|own| (own.run - 1, own.last_steps.first_step + own.last_steps.inputs.len() as u64))
-    {
-        Some((run, steps)) => runner.record(run, steps.saturating_sub(most), u64::MAX),
-        None => runner.record(0, 0, most),
+    match violation.map(|violation| {
+        (
+            violation.run - 1,
+            violation.last_steps.first_step + violation.last_steps.inputs.len() as u64,
+        )
+    }) {
+        Some((run, steps)) => simulator.record(run, steps.saturating_sub(most), u64::MAX),
+        None => simulator.record(0, 0, most),
     }
 }
 
 /// What [`simulate`] would have recorded.
 pub fn record(model: &Network, experiment: &Experiment, violation: Option<&Violation>) -> Trace {
-    let (model, limits, first_halted) =
+    let (model, limits, first_aborted) =
         (prepared(model), Limits::default(), AtomicU64::new(u64::MAX));
     record_on(
         &model,
-        Runner::new(&Plan::new(&model), experiment, &limits, &first_halted),
+        Simulator::new(&CompiledModel::new(&model), experiment, &limits, &first_aborted),
         violation,
     )
 }

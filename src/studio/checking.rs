@@ -1,44 +1,44 @@
-//! Verdicts, and the product as a picture.
+//! The Check and Product tabs: verdicts, and the product graph as a picture.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::document::{Document, sentence};
 use super::stepping::run_for_the_page;
-use super::{Job, Reply};
-use crate::base::Sources;
+use super::{Reply, RequestHandle};
+use crate::base::{Diagnostic, Sources};
 use crate::check;
 use crate::check::{Answer, Options, Outcome, Strategy, Subject};
-use crate::job::product::{Form, Request};
+use crate::job::product::{Form, ProductError, Request};
 use crate::model::Network;
 use crate::model::semantics::replay_of;
 use crate::report::text::{evidence_text, heading, remarks, size_text};
 use crate::system::lower_machines;
 
 #[derive(Deserialize)]
-pub struct Selection {
-    /// With none, all.
+pub struct CheckRequest {
+    /// `None` checks all properties.
     property: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub struct Keeping {
-    /// With none, the graph is not reduced.
+pub struct ProductRequest {
+    /// The signals to reduce the graph to. If there are none, it is not reduced.
     keep: Vec<String>,
 }
 
-/// Lowers a model, and hands `work` all that the checker needs, for verdicts alone.
+/// Lowers a model, and hands `work` the subject, with options that ask for no traces.
 pub fn with_subject<T>(
     model: &Network,
     sources: &Sources,
-    job: &Job,
+    handle: &RequestHandle,
     work: impl FnOnce(Subject<'_>, Options<'_>) -> Reply<T>,
 ) -> Reply<T> {
     let (system, replay) = (lower_machines(model), replay_of(model));
     if let Some(refusal) = system.refusal(sources) {
         return Err(sentence(&refusal));
     }
-    let say = |message: &str| job.say(message);
+    let say = |message: &str| handle.set_progress(message);
     let options = Options {
         count: true,
         depth: false,
@@ -52,19 +52,19 @@ pub fn with_subject<T>(
     work(Subject { system: &system, model: &*replay, sources }, options)
 }
 
-/// Why an outcome is not whole.
-pub fn trouble(outcome: &Outcome) -> Reply<()> {
+/// Fails if the check met an error or was stopped.
+pub fn ensure_complete(outcome: &Outcome) -> Reply<()> {
     let stop = outcome.stop.or(outcome.uncounted).map(|stop| format!("No answer: {stop}."));
     outcome.errors().next().map(|error| sentence(&error.diagnostic)).or(stop).map_or(Ok(()), Err)
 }
 
-fn answer(model: &Network, outcome: &Outcome, answer: &Answer) -> Value {
+fn answer_json(model: &Network, outcome: &Outcome, answer: &Answer) -> Value {
     let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
-    let runs = answer.counterexamples.iter().enumerate().map(|(index, own)| {
+    let runs = answer.counterexamples.iter().enumerate().map(|(index, counterexample)| {
         run_for_the_page(
             model,
-            heading(own, answer.fairness, index, deadlocks).trim_end_matches(':'),
-            &own.trace,
+            heading(counterexample, answer.fairness, index, deadlocks).trim_end_matches(':'),
+            &counterexample.trace,
         )
     });
     let notes = answer
@@ -85,45 +85,62 @@ fn answer(model: &Network, outcome: &Outcome, answer: &Answer) -> Value {
     })
 }
 
-pub fn check(document: &Document, Selection { property }: Selection, job: &Job) -> Reply {
+pub fn check(
+    document: &Document,
+    CheckRequest { property }: CheckRequest,
+    handle: &RequestHandle,
+) -> Reply {
     let (mut model, sources) = document.read()?;
-    model.properties.retain(|own| property.as_ref().is_none_or(|name| *name == own.name));
-    let outcome = with_subject(&model, &sources, job, |subject, options| {
+    model
+        .properties
+        .retain(|candidate| property.as_ref().is_none_or(|name| *name == candidate.name));
+    let outcome = with_subject(&model, &sources, handle, |subject, options| {
         let strategies = Strategy::portfolio(subject.system, false);
         Ok(check::check(
             subject,
             &Options { count: false, traces: true, strategies, ..options },
-            &job.limits(),
+            &handle.limits(),
         ))
     })?;
-    let notice = |own: &check::Notice| {
-        let run = own
+    let notice_json = |notice: &check::Notice| {
+        let run = notice
             .trace
             .as_ref()
             .map(|trace| run_for_the_page(&model, "The shortest run that leads there", trace));
-        json!({ "message": sentence(&own.diagnostic), "run": run })
+        json!({ "message": sentence(&notice.diagnostic), "run": run })
     };
     Ok(json!({
         "facts": outcome.size.as_ref().map_or("not checked".to_owned(), |size| size_text(size, false)),
-        "notices": outcome.notices.iter().map(notice).collect::<Value>(),
-        "answers": outcome.answers.iter().map(|own| answer(&model, &outcome, own)).collect::<Value>(),
+        "notices": outcome.notices.iter().map(notice_json).collect::<Value>(),
+        "answers": outcome.answers.iter().map(|answer| answer_json(&model, &outcome, answer)).collect::<Value>(),
     }))
 }
 
-pub fn product(document: &Document, Keeping { keep }: Keeping, job: &Job) -> Reply {
+pub fn product(
+    document: &Document,
+    ProductRequest { keep }: ProductRequest,
+    handle: &RequestHandle,
+) -> Reply {
     let (mut model, sources) = document.read()?;
     model.properties.clear();
     let request = Request { reduce: !keep.is_empty(), keep, form: Some(Form::Embedded) };
-    let (outcome, svg) = with_subject(&model, &sources, job, |subject, options| {
-        let in_its_own_terms =
-            |error: crate::base::Diagnostic| match error.message.split_once("it has") {
-                Some((_, size)) => format!(
-                    "The graph has{size}. Name a few signals to keep, and it is reduced to them."
-                ),
-                None => sentence(&error).replace("--keep: ", ""),
-            };
-        request.run(&model, subject, &options, &job.limits()).map_err(in_its_own_terms)
+    let (outcome, svg) = with_subject(&model, &sources, handle, |subject, options| {
+        request.run(&model, subject, &options, &handle.limits()).map_err(product_message)
     })?;
-    trouble(&outcome)?;
+    ensure_complete(&outcome)?;
     Ok(json!({ "svg": svg, "facts": outcome.size.map(|size| size_text(&size, false)) }))
+}
+
+/// The error in the terms of the page, which has no flags.
+fn product_message(error: ProductError) -> String {
+    match error {
+        ProductError::UnknownName(unknown) => {
+            sentence(&Diagnostic::error(unknown.to_string()).with_help(unknown.suggestion))
+        }
+        ProductError::TooLarge { excess, .. } => {
+            format!(
+                "The graph has {excess}. Name a few signals to keep, and it is reduced to them."
+            )
+        }
+    }
 }

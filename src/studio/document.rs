@@ -8,10 +8,10 @@ use super::{Reply, Workspace};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::lang::{Content, Origin, Overrides, cxl};
 use crate::model::Network;
-use crate::model::semantics::{ExtendedReplay, ExtendedRun, State, Trace, Value};
+use crate::model::semantics::{NetworkRun, State, Trace, Value};
 
 #[derive(Deserialize)]
-pub struct Sent {
+pub struct EditedFile {
     file: String,
     text: String,
 }
@@ -22,17 +22,18 @@ pub struct Document {
     pub text: String,
 }
 
+/// A diagnostic with its help, on one line.
 pub fn sentence(diagnostic: &Diagnostic) -> String {
     let help = diagnostic.help.as_ref().map(|help| format!("; {help}"));
     format!("{}{}", diagnostic.message, help.unwrap_or_default())
 }
 
 impl Document {
-    pub fn new(workspace: &Workspace, Sent { file, text }: Sent) -> Reply<Document> {
+    pub fn new(workspace: &Workspace, EditedFile { file, text }: EditedFile) -> Reply<Document> {
         Ok(Document { root: workspace.root.clone(), path: workspace.resolve(&file)?, text })
     }
 
-    /// The machines may have mistakes.
+    /// Returns the machines even if they have errors, so that they can still be drawn.
     pub fn read_leniently(&self) -> (Content, Sources, Vec<Diagnostic>) {
         let overrides = Overrides { include_root: Some(self.root.clone()), ..Overrides::default() };
         let (content, sources, diagnostics) =
@@ -43,7 +44,10 @@ impl Document {
 
     pub fn read(&self) -> Reply<(Network, Sources)> {
         let (content, sources, diagnostics) = self.read_leniently();
-        match (content, diagnostics.iter().find(|own| own.severity == Severity::Error)) {
+        match (
+            content,
+            diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error),
+        ) {
             (_, Some(error)) => Err(format!("The model has a mistake: {}", sentence(error))),
             (Content::Machines(model), _) => Ok((model, sources)),
             _ => Err("This file holds only templates.".to_owned()),
@@ -56,7 +60,7 @@ pub fn run_of(
     model: &Network,
     states: &[Vec<String>],
     inputs: &[Vec<String>],
-) -> Reply<ExtendedRun> {
+) -> Reply<NetworkRun> {
     let names = State::names(model);
     let value = |(column, text): (usize, &String)| match text.as_str() {
         _ if column < model.machines.len() => Value::Name(text.as_str().into()),
@@ -72,12 +76,12 @@ pub fn run_of(
         states: states.iter().map(|state| state.iter().enumerate().map(value).collect()).collect(),
         inputs: inputs
             .iter()
-            .map(|raised| raised.iter().map(|own| own.as_str().into()).collect())
+            .map(|raised| raised.iter().map(|input| input.as_str().into()).collect())
             .collect(),
         names,
         ..Trace::default()
     };
-    ExtendedReplay { model }.look_up(&trace).map_err(|why| format!("The model has changed: {why}"))
+    NetworkRun::from_trace(model, &trace).map_err(|why| format!("The model has changed: {why}"))
 }
 
 pub fn state_of(model: &Network, values: &[String]) -> Reply<State> {

@@ -1,10 +1,10 @@
-//! `csmv studio`: a workspace in a browser. The page holds the text that is being edited, and sends
-//! it with each question, so the server keeps nothing but the running jobs.
+//! `csmv studio`: a workspace in a browser. The page holds the text that is being edited and sends
+//! it with each request, so the server has no state but the requests that are running.
 
-mod asking;
 mod checking;
 mod document;
-mod jobs;
+mod explaining;
+mod running;
 mod server;
 mod stepping;
 mod view;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 pub use server::serve;
 
-use jobs::{Job, Jobs};
+use running::{RequestHandle, RunningRequests};
 use workspace::Workspace;
 
 /// The error is a sentence for the user.
@@ -22,7 +22,7 @@ type Reply<T = Value> = Result<T, String>;
 
 struct Studio {
     workspace: Workspace,
-    jobs: Jobs,
+    running: RunningRequests,
 }
 
 fn parsed<T: DeserializeOwned>(request: &Value) -> Reply<T> {
@@ -30,31 +30,33 @@ fn parsed<T: DeserializeOwned>(request: &Value) -> Reply<T> {
 }
 
 impl Studio {
-    /// `None` for a question that there is not.
-    fn answer(&self, question: &str, request: &Value, job: &Job) -> Option<Reply> {
+    /// `None` for an unknown route.
+    fn answer(&self, route: &str, request: &Value, handle: &RequestHandle) -> Option<Reply> {
         let (workspace, id) = (&self.workspace, request["job"].as_str().unwrap_or_default());
         let document = || document::Document::new(workspace, parsed(request)?);
-        let answer: &dyn Fn() -> Reply = match question {
+        let answer: &dyn Fn() -> Reply = match route {
             "files" => &|| Ok(workspace.list()),
             "open" => &|| workspace.open(&parsed::<String>(&request["file"])?),
             "save" => &|| workspace.save(parsed(request)?),
             "view" => &|| Ok(view::view(&document()?)),
             "edit" => &|| view::edit(document()?, &parsed(&request["edit"])?),
-            "check" => &|| checking::check(&document()?, parsed(request)?, job),
-            "product" => &|| checking::product(&document()?, parsed(request)?, job),
+            "check" => &|| checking::check(&document()?, parsed(request)?, handle),
+            "product" => &|| checking::product(&document()?, parsed(request)?, handle),
             "options" => &|| stepping::options(&document()?, parsed(request)?),
             "step" => &|| stepping::step(&document()?, parsed(request)?),
             "trace" => &|| stepping::trace(&document()?, parsed(request)?),
-            "why" => &|| asking::why(&document()?, parsed(request)?, job),
-            "game" => &|| asking::game(&document()?, parsed(request)?, job),
-            "progress" => return Some(Ok(json!(self.jobs.find(id).map(|job| job.progress())))),
+            "why" => &|| explaining::why(&document()?, parsed(request)?, handle),
+            "game" => &|| explaining::game(&document()?, parsed(request)?, handle),
+            "progress" => {
+                return Some(Ok(json!(self.running.find(id).map(|handle| handle.progress()))));
+            }
             "cancel" => {
                 return Some(Ok(json!(
-                    self.jobs.find(id).map(|job| job.interrupt.raise()).is_some()
+                    self.running.find(id).map(|handle| handle.interrupt.raise()).is_some()
                 )));
             }
             _ => return None,
         };
-        Some(self.jobs.while_listed(id, job, answer))
+        Some(self.running.while_listed(id, handle, answer))
     }
 }

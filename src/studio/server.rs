@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::jobs::{Job, Jobs};
+use super::running::{RequestHandle, RunningRequests};
 use super::{Studio, Workspace};
 use crate::base::limits::{Interrupt, JOB_STACK_BYTES};
 use crate::report::html::{ARROW_HEAD, MODULES, STYLE};
@@ -47,9 +47,9 @@ struct Server {
 }
 
 /// Stops the work on a request when its page has gone.
-struct Abandon(Interrupt);
+struct CancelOnDrop(Interrupt);
 
-impl Drop for Abandon {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.raise();
     }
@@ -71,7 +71,8 @@ fn refuse(status: StatusCode, why: &str) -> Response {
 }
 
 fn file(name: &str) -> Response {
-    let script = FILES.iter().chain(&MODULES).find(|own| own.0 == name).map(|own| own.1);
+    let script =
+        FILES.iter().chain(&MODULES).find_map(|&(file, text)| (file == name).then_some(text));
     match (name, script) {
         ("", _) => respond(
             StatusCode::OK,
@@ -88,27 +89,28 @@ fn file(name: &str) -> Response {
 }
 
 impl Server {
-    /// Another site's page has another origin; by rebinding its name to loopback it has another host.
-    fn is_from_its_own_page(&self, headers: &HeaderMap) -> bool {
-        let is_own = |host: &&str| {
+    /// Checking `Origin` stops cross-site requests, and checking `Host` stops DNS rebinding.
+    fn is_same_origin(&self, headers: &HeaderMap) -> bool {
+        let is_this_server = |host: &&str| {
             ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{}", self.port))
         };
-        let host = headers.get(header::HOST).and_then(|own| own.to_str().ok()).filter(is_own);
+        let host =
+            headers.get(header::HOST).and_then(|value| value.to_str().ok()).filter(is_this_server);
         host.is_some_and(|host| {
             headers.get(header::ORIGIN).is_none_or(|origin| *origin == format!("http://{host}"))
         })
     }
 
-    /// What follows the token. How long the comparison takes says nothing of the token.
+    /// The path after the token. The token is compared in constant time.
     fn after_token<'a>(&self, path: &'a str) -> Option<&'a str> {
         let (given, rest) = path.strip_prefix('/')?.split_once('/')?;
-        let difference = given.bytes().zip(self.token.bytes()).fold(0, |all, (a, b)| all | a ^ b);
+        let difference = given.bytes().zip(self.token.bytes()).fold(0, |bits, (a, b)| bits | a ^ b);
         (given.len() == self.token.len() && difference == 0).then_some(rest)
     }
 
     async fn handle(self: Arc<Self>, request: Request) -> Response {
         let (head, body) = request.into_parts();
-        if !self.is_from_its_own_page(&head.headers) {
+        if !self.is_same_origin(&head.headers) {
             return refuse(StatusCode::FORBIDDEN, "this request has a foreign host or origin");
         }
         let Some(name) = self.after_token(head.uri.path()).map(str::to_owned) else {
@@ -126,10 +128,12 @@ impl Server {
         let Ok(request) = serde_json::from_slice::<Value>(&bytes) else {
             return refuse(StatusCode::BAD_REQUEST, "this request is not JSON");
         };
-        let job = Job::default();
-        let _abandon = Abandon(job.interrupt.clone());
+        let running = RequestHandle::default();
+        let _cancel = CancelOnDrop(running.interrupt.clone());
         let work = move || {
-            self.studio.answer(&name, &request, &job).map(|reply| reply.map(|own| own.to_string()))
+            self.studio
+                .answer(&name, &request, &running)
+                .map(|reply| reply.map(|json| json.to_string()))
         };
         match tokio::task::spawn_blocking(work).await {
             Ok(Some(Ok(reply))) => respond(StatusCode::OK, "application/json", reply),
@@ -143,9 +147,9 @@ impl Server {
     }
 }
 
-/// Serves until the process ends. `announce` hears the address once it can be opened.
+/// Serves until the process ends. `announce` is called with the address once it can be opened.
 pub fn serve(path: &Path, port: u16, announce: impl FnOnce(&str)) -> Result<(), String> {
-    let studio = Studio { workspace: Workspace::at(path)?, jobs: Jobs::default() };
+    let studio = Studio { workspace: Workspace::at(path)?, running: RunningRequests::default() };
     let run = || -> std::io::Result<()> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;

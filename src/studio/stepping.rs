@@ -1,4 +1,5 @@
-//! A run by hand: what each machine can do next, and the step that the user picks.
+//! The Step tab: offers each machine's moves under the reference semantics, and takes the step that
+//! the user picks.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -6,16 +7,19 @@ use serde_json::{Value, json};
 use super::Reply;
 use super::document::{Document, run_of};
 use crate::export::picture::Picture;
-use crate::model::semantics::{ExtendedRun, ExtendedStepper, Move, State, Trace, first_waits};
+use crate::model::semantics::{
+    self, Fault, Move, MoveLimit, NetworkRun, NoStep, Semantics, State, Successors, Trace,
+    replay_of,
+};
 use crate::model::{MachineId, Network, SignalId};
 use crate::report::html::Scene;
-use crate::report::json;
+use crate::report::{counted, json};
 
-/// Of the values of a draw, so many are offered.
+/// At most this many outcomes of the draws of an edge are offered.
 const MOST_OUTCOMES: usize = 100;
 
 #[derive(Deserialize)]
-pub struct Choice {
+pub struct StepRequest {
     /// `None` before the run has started.
     state: Option<Vec<String>>,
     inputs: Vec<String>,
@@ -27,10 +31,10 @@ pub struct Choice {
     turn: usize,
 }
 
-/// A run by the changes in each of its columns.
+/// A run as the page holds it: for each column, the steps at which it changes and the new values.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Recorded {
+pub struct RecordedRun {
     columns: Vec<Vec<(usize, String)>>,
     inputs: Vec<Vec<String>>,
     loop_to: Option<usize>,
@@ -41,158 +45,137 @@ pub fn run_for_the_page(model: &Network, title: &str, trace: &Trace) -> Value {
     json!({ "title": title, "scene": Scene::of(trace, Some(model)), "inputs": trace.inputs, "ending": waits.collect::<Value>() })
 }
 
-struct Fork {
+/// The point of the run from which the user takes a step.
+struct StepSource {
     model: Network,
     /// `None` before the start.
     state: Option<State>,
     inputs: Vec<SignalId>,
 }
 
-impl Fork {
-    fn new(document: &Document, choice: &Choice) -> Reply<Fork> {
+fn fault_message(fault: &Fault) -> String {
+    format!("This step is a fault: {}.", fault.message)
+}
+
+impl StepSource {
+    fn new(document: &Document, request: &StepRequest) -> Reply<StepSource> {
         let (model, _) = document.read()?;
         if model.extension.continuous.is_some() {
             return Err("Time is continuous here, so the model cannot be stepped by hand; `csmv simulate` runs it.".to_owned());
         }
-        let Some(state) = &choice.state else {
-            return Ok(Fork { model, state: None, inputs: Vec::new() });
+        let Some(state) = &request.state else {
+            return Ok(StepSource { model, state: None, inputs: Vec::new() });
         };
         let mut run =
-            run_of(&model, std::slice::from_ref(state), std::slice::from_ref(&choice.inputs))?;
-        Ok(Fork { model, state: run.states.pop(), inputs: run.inputs.remove(0) })
+            run_of(&model, std::slice::from_ref(state), std::slice::from_ref(&request.inputs))?;
+        Ok(StepSource { model, state: run.states.pop(), inputs: run.inputs.remove(0) })
     }
 
-    fn starts(&self, id: MachineId) -> Vec<Move> {
-        let machine = &self.model.machines[id];
-        let starts = machine.initial.iter().flat_map(|&node| {
-            first_waits(&self.model, &machine.nodes[node]).take(MOST_OUTCOMES).map(move |wait| {
-                let fault = wait.clone().and_then(Result::err).map(|own| *own);
-                Move {
-                    edge: None,
-                    node,
-                    wait: wait.and_then(Result::ok),
-                    writes: Some(Vec::new()),
-                    fault,
-                }
-            })
-        });
-        starts.collect()
-    }
-
-    /// By machine. The error says why no step has these inputs.
-    fn moves(&self) -> Reply<Vec<Vec<Move>>> {
-        let model = &self.model;
-        let moves = match &self.state {
-            None => model.machine_ids().map(|id| self.starts(id)).collect(),
-            Some(state) => {
-                let mut stepper = ExtendedStepper::new(model, state, &self.inputs);
-                stepper.most_moves = MOST_OUTCOMES;
-                if let Some(broken) =
-                    model.assumptions.iter().find(|own| !stepper.holds(&own.guard))
-                {
-                    return Err(format!(
-                        "These inputs break the assumption {}.",
-                        model.text(&broken.guard)
-                    ));
-                }
-                stepper
-                    .moves()
-                    .map_err(|fault| format!("This step is a fault: {}.", fault.message))?
-            }
-        };
-        match moves
-            .iter()
-            .flatten()
-            .any(|own: &Move| own.fault.is_none() && (own.wait.is_none() || own.writes.is_none()))
-        {
-            true => {
-                Err("A draw here has endlessly many values; `csmv simulate` runs such a model."
-                    .to_owned())
-            }
-            false => Ok(moves),
+    /// `None` before the start. The error says why no step has these inputs.
+    fn successors(&self) -> Reply<Option<Successors<'_>>> {
+        let Some(state) = &self.state else { return Ok(None) };
+        let limit = MoveLimit { per_edge: MOST_OUTCOMES, target: None };
+        match Semantics::new(&self.model).successors_within(state, &self.inputs, limit) {
+            Ok(successors) => Ok(Some(successors)),
+            Err(NoStep::Fault(fault)) => Err(fault_message(&fault)),
+            Err(NoStep::Assumption(broken)) => Err(format!(
+                "These inputs break the assumption {}.",
+                self.model.text(&broken.guard)
+            )),
         }
     }
 
-    fn describe(&self, id: MachineId, own: &Move) -> Value {
+    /// By machine, its moves among `successors`, or else the ways in which it can start.
+    fn moves(&self, successors: Option<&Successors<'_>>) -> Reply<Vec<Vec<Move>>> {
+        let moves_of = |machine: MachineId| match successors {
+            Some(successors) => successors.moves(machine).to_vec(),
+            None => Semantics::new(&self.model).initial().starts(machine, MOST_OUTCOMES),
+        };
+        let moves: Vec<Vec<Move>> = self.model.machine_ids().map(moves_of).collect();
+        let has_unbounded_draw = |offered: &Move| {
+            offered.fault.is_none() && (offered.wait.is_none() || offered.writes.is_none())
+        };
+        if moves.iter().flatten().any(has_unbounded_draw) {
+            let message =
+                "A draw here has infinitely many values; `csmv simulate` runs such a model.";
+            return Err(message.to_owned());
+        }
+        Ok(moves)
+    }
+
+    fn describe(&self, id: MachineId, offered: &Move) -> Value {
         let (model, here) = (&self.model, self.state.as_ref().map(|state| state.nodes[id.index()]));
-        let verb = match (here, own.edge) {
-            (None, _) => "start at",
-            (_, None) => "stay at",
-            _ => "go to",
+        let target = &model.machines[id].nodes[offered.node];
+        let (verb, enters_node) = match (here, offered.edge) {
+            (None, _) => ("start at", true),
+            (_, None) => ("stay at", false),
+            _ => ("go to", true),
         };
-        let mut parts = vec![format!("{verb} {}", model.machines[id].nodes[own.node].name)];
-        for &(slot, value, _) in own.writes.iter().flatten() {
+        let mut parts = vec![format!("{verb} {}", target.name)];
+        for &(slot, value, _) in offered.writes.iter().flatten() {
             let variable = model.extension.owner_of(slot);
-            parts.push(format!(
-                "{} = {}",
-                variable.slot_name(slot),
-                crate::model::semantics::Value::of(variable.ty, value)
-            ));
+            let value = semantics::Value::of(variable.ty, value);
+            parts.push(format!("{} = {value}", variable.slot_name(slot)));
         }
-        parts.extend(
-            own.wait
-                .filter(|_| {
-                    (own.edge.is_some() || here.is_none())
-                        && model.machines[id].nodes[own.node].delay.is_some()
-                })
-                .map(|wait| format!("for {}", crate::report::counted(wait + 1, "step"))),
-        );
-        parts.extend(own.fault.iter().map(|fault| format!("a fault: {}", fault.message)));
-        let edge = here.zip(own.edge).map(|(node, edge)| Picture::edge_key(node, edge));
-        json!({ "text": parts.join(", "), "edge": edge, "isIdle": here == Some(own.node) && parts.len() == 1 })
+        if let Some(wait) = offered.wait.filter(|_| enters_node && target.delay.is_some()) {
+            parts.push(format!("for {}", counted(wait + 1, "step")));
+        }
+        parts.extend(offered.fault.iter().map(|fault| format!("a fault: {}", fault.message)));
+        let edge = here.zip(offered.edge).map(|(node, edge)| Picture::edge_key(node, edge));
+        let is_idle = here == Some(offered.node) && parts.len() == 1;
+        json!({ "text": parts.join(", "), "edge": edge, "isIdle": is_idle })
     }
 }
 
-pub fn options(document: &Document, choice: Choice) -> Reply {
-    let fork = Fork::new(document, &choice)?;
-    let (model, moves) = (&fork.model, fork.moves());
+pub fn options(document: &Document, request: StepRequest) -> Reply {
+    let source = StepSource::new(document, &request)?;
+    let model = &source.model;
+    let moves = source.successors().and_then(|successors| source.moves(successors.as_ref()));
     let machines = model.machine_ids().zip(moves.iter().flatten()).map(|(id, moves)| {
-        json!({ "name": model.machines[id].name, "options": moves.iter().map(|own| fork.describe(id, own)).collect::<Value>() })
+        let options: Value = moves.iter().map(|offered| source.describe(id, offered)).collect();
+        json!({ "name": model.machines[id].name, "options": options })
     });
     Ok(json!({
         "inputs": model.inputs().map(|id| model.signals[id].name.as_str()).collect::<Value>(),
-        "takesTurns": model.extension.is_interleaved && fork.state.is_some(),
+        "takesTurns": model.extension.is_interleaved && source.state.is_some(),
         "machines": machines.collect::<Value>(),
         "obstacle": moves.as_ref().err(),
     }))
 }
 
 /// The run of that one step, or of the first state alone.
-pub fn step(document: &Document, choice: Choice) -> Reply {
-    let fork = Fork::new(document, &choice)?;
-    let model = &fork.model;
-    let pick = |(at, moves): (usize, Vec<Move>)| {
-        moves.into_iter().nth(choice.picks.get(at).copied().unwrap_or_default())
+pub fn step(document: &Document, request: StepRequest) -> Reply {
+    const OUTDATED: &str = "That move is no longer possible.";
+    let source = StepSource::new(document, &request)?;
+    let (model, successors) = (&source.model, source.successors()?);
+    let (semantics, moves) = (Semantics::new(model), source.moves(successors.as_ref())?);
+    let picked = |machine: MachineId| {
+        let position = request.picks.get(machine.index()).copied().unwrap_or_default();
+        moves[machine.index()].get(position).ok_or(OUTDATED)
     };
-    let picked: Option<Vec<Move>> = fork.moves()?.into_iter().enumerate().map(pick).collect();
-    let mut picked = picked.ok_or("That move is no longer possible.")?;
-    let blank = || State {
-        nodes: picked.iter().map(|own| own.node).collect(),
-        values: model.extension.initial.clone(),
-        waits: vec![0; picked.len()],
+    let next = match successors {
+        None => {
+            let starts: Vec<&Move> = model.machine_ids().map(picked).collect::<Result<_, _>>()?;
+            semantics.initial().pick(&starts)
+        }
+        Some(successors) => {
+            let mover = model.machine_ids().nth(request.turn);
+            let turn = mover.and_then(|mover| semantics.turn_of(mover)).ok_or(OUTDATED)?;
+            let moves: Vec<&Move> = turn.machines().map(picked).collect::<Result<_, _>>()?;
+            successors.pick(&turn, &moves)
+        }
     };
-    let before = fork.state.clone().unwrap_or_else(blank);
-    let stepper = ExtendedStepper::new(model, &before, &fork.inputs);
-    if model.extension.is_interleaved && fork.state.is_some() {
-        model
-            .machine_ids()
-            .filter(|id| id.index() != choice.turn)
-            .for_each(|id| picked[id.index()] = stepper.stay(id));
-    }
-    let next = stepper
-        .after(&picked)
-        .map_err(|fault| format!("This step is a fault: {}.", fault.message))?;
-    let inputs = fork.state.iter().map(|_| fork.inputs.clone()).collect();
-    let run = ExtendedRun {
-        states: fork.state.iter().cloned().chain([next]).collect(),
-        inputs,
+    let next = next.map_err(|fault| fault_message(&fault))?;
+    let run = NetworkRun {
+        states: source.state.iter().cloned().chain([next]).collect(),
+        inputs: source.state.iter().map(|_| source.inputs.clone()).collect(),
         loop_to: None,
     };
     Ok(run_for_the_page(model, "A run by hand", &run.named(model)))
 }
 
-/// As `csmv replay` reads it, and why the model no longer follows it, if it does not.
-pub fn trace(document: &Document, Recorded { columns, inputs, loop_to }: Recorded) -> Reply {
+/// The run in the format that `csmv replay` reads, and where it diverges from the model, if it does.
+pub fn trace(document: &Document, RecordedRun { columns, inputs, loop_to }: RecordedRun) -> Reply {
     let (model, _) = document.read()?;
     let value = |changes: &Vec<(usize, String)>, step: usize| {
         changes[..changes.partition_point(|change| change.0 <= step)]
@@ -202,10 +185,10 @@ pub fn trace(document: &Document, Recorded { columns, inputs, loop_to }: Recorde
     };
     let steps = 0..inputs.len() + usize::from(loop_to.is_none());
     let states: Vec<Vec<String>> =
-        steps.map(|step| columns.iter().map(|own| value(own, step)).collect()).collect();
-    let run = ExtendedRun { loop_to, ..run_of(&model, &states, &inputs)? };
+        steps.map(|step| columns.iter().map(|changes| value(changes, step)).collect()).collect();
+    let run = NetworkRun { loop_to, ..run_of(&model, &states, &inputs)? };
     let trace = run.named(&model);
     Ok(
-        json!({ "text": json::trace(&trace), "divergence": crate::model::semantics::replay_of(&model).follow(&trace).divergence }),
+        json!({ "text": json::trace(&trace), "divergence": replay_of(&model).follow(&trace).divergence }),
     )
 }

@@ -39,7 +39,7 @@ impl Viewer<'_> {
         let values: Map<String, Value> = element
             .attributes
             .iter()
-            .map(|own| (own.name.clone(), json!(own.value.value)))
+            .map(|attribute| (attribute.name.clone(), json!(attribute.value.value)))
             .collect();
         let has_parts = matches!(element.name.as_str(), "cxl" | "machine");
         let children = element.children.iter().take(if has_parts { MOST_CHILDREN } else { 0 });
@@ -48,15 +48,16 @@ impl Viewer<'_> {
             "values": values,
             "hasBody": !element.text.value.is_empty() || !element.children.is_empty(),
             "lines": [self.line(element.start()), self.line(element.end)],
-            "children": children.map(|own| self.outline(own)).collect::<Value>(),
+            "children": children.map(|child| self.outline(child)).collect::<Value>(),
         })
     }
 
-    /// The element of a part, if it stands for that part alone; else only where it is written.
+    /// Where a machine, node or edge is written. It has a `path` in the tree, and can be edited on
+    /// the drawing, only if it does not come from a loop, a template or an include.
     fn origin(&self, span: Span, tag: &str, parent: Option<(&[usize], &Element)>) -> Value {
         let path = parent.and_then(|(path, parent)| {
-            let (position, _) =
-                child_at(parent, span).filter(|own| own.1.name == tag && own.0 < MOST_CHILDREN)?;
+            let (position, _) = child_at(parent, span)
+                .filter(|&(position, child)| child.name == tag && position < MOST_CHILDREN)?;
             Some([path, &[position]].concat())
         });
         let file =
@@ -67,7 +68,7 @@ impl Viewer<'_> {
     fn relative(&self, file: &str) -> String {
         std::path::Path::new(file)
             .strip_prefix(&self.document.root)
-            .map_or_else(|_| file.to_owned(), |own| own.display().to_string())
+            .map_or_else(|_| file.to_owned(), |path| path.display().to_string())
     }
 
     fn figure(&self, model: &Network, machine: &Machine) -> Value {
@@ -78,9 +79,11 @@ impl Viewer<'_> {
                 return json!({ "name": machine.name, "origin": origin, "excuse": why, "nodes": [], "edges": [] });
             }
         };
-        let own = child_at(self.root, machine.span).filter(|own| own.1.name == "machine");
-        let parent =
-            own.as_ref().map(|(position, element)| (std::slice::from_ref(position), *element));
+        let declaration =
+            child_at(self.root, machine.span).filter(|(_, child)| child.name == "machine");
+        let parent = declaration
+            .as_ref()
+            .map(|(position, element)| (std::slice::from_ref(position), *element));
         let (mut nodes, mut edges) = (Vec::new(), Vec::new());
         for (id, node) in machine.node_ids().zip(&machine.nodes) {
             nodes.push(json!({ "key": node.name, "name": node.name, "origin": self.origin(node.span, "node", parent) }));
@@ -89,8 +92,9 @@ impl Viewer<'_> {
                     Picture::edge_key(id, position),
                     format!("{} to {}", node.name, machine.nodes[edge.to].name),
                 );
-                // The model has lost a guard that has a mistake.
-                let written = parent.and_then(|own| child_at(own.1, edge.span)?.1.value("guard"));
+                // A guard with an error is not in the model, so its label is taken from the text.
+                let written =
+                    parent.and_then(|(_, element)| child_at(element, edge.span)?.1.value("guard"));
                 written
                     .filter(|_| {
                         self.has_errors && edge.guards.len() == 1 && edge.captions.is_empty()
@@ -121,16 +125,16 @@ fn names(model: &Network) -> Vec<String> {
         .flat_map(|id| model.machines[id].node_ids().map(move |node| Atom::At(id, node)));
     let atoms =
         model.signal_ids().map(Atom::Signal).chain(nodes).map(|atom| model.atom_text(&atom));
-    let variables = model.extension.variables.iter().map(|own| own.name.clone());
+    let variables = model.extension.variables.iter().map(|variable| variable.name.clone());
     variables.chain(atoms).take(MOST_NAMES).collect()
 }
 
-/// Without `figures` the text is too broken to draw.
+/// The reply has no `figures` if the text has too many errors to draw.
 pub fn view(document: &Document) -> Value {
     let (content, sources, diagnostics) = document.read_leniently();
-    let mut view = json!({ "problems": diagnostics.iter().map(|own| problem(document, own)).collect::<Value>() });
+    let mut view = json!({ "problems": diagnostics.iter().map(|diagnostic| problem(document, diagnostic)).collect::<Value>() });
     let Some(root) = edit::tree(&document.text) else { return view };
-    let has_errors = diagnostics.iter().any(|own| own.severity == Severity::Error);
+    let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
     let viewer = Viewer { document, sources: &sources, root: &root, has_errors };
     view["root"] = viewer.outline(&root);
     match content {
@@ -144,12 +148,13 @@ pub fn view(document: &Document) -> Value {
             view["figures"] = drawn.map(figure).collect::<Vec<_>>().into();
             view["machines"] = model.machines.len().into();
             view["names"] = names(&model).into();
-            view["properties"] = model.properties.iter().map(|own| own.name.as_str()).collect();
+            view["properties"] =
+                model.properties.iter().map(|property| property.name.as_str()).collect();
         }
         Content::Invalid
-            if root
-                .descendants()
-                .any(|own| matches!(own.name.as_str(), "machine" | "instance" | "include")) => {}
+            if root.descendants().any(|element| {
+                matches!(element.name.as_str(), "machine" | "instance" | "include")
+            }) => {}
         _ => view["figures"] = json!([]),
     }
     view

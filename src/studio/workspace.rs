@@ -18,15 +18,15 @@ const MOST_LISTED_FILES: usize = 5000;
 pub struct Workspace {
     pub root: PathBuf,
     first: Option<String>,
-    /// Two pages must not both find a file unchanged.
+    /// Held during a save, so that two pages cannot both find a file unchanged and then write it.
     saving: Mutex<()>,
 }
 
 #[derive(Deserialize)]
-pub struct Saving {
+pub struct SaveRequest {
     file: String,
     text: String,
-    /// Of the file that the page knows to be there; `None` for none.
+    /// The version that the page last read or wrote; `None` for a new file.
     version: Option<String>,
 }
 
@@ -75,7 +75,7 @@ impl Workspace {
     pub fn list(&self) -> Value {
         let entries = WalkDir::new(&self.root).sort_by_file_name().min_depth(1).into_iter();
         let entries =
-            entries.filter_entry(|own| !own.file_name().as_encoded_bytes().starts_with(b"."));
+            entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
         let name = |entry: walkdir::DirEntry| {
             let parts: Option<Vec<&str>> = entry
                 .path()
@@ -100,9 +100,10 @@ impl Workspace {
         Ok(json!({ "text": text, "version": version(&bytes) }))
     }
 
-    /// If the file is not the version that the page knows, it says which it is, and writes nothing.
-    pub fn save(&self, Saving { file, text, version: known }: Saving) -> Reply {
-        let (path, _turn) = (self.resolve(&file)?, self.saving.lock());
+    /// If the file has changed since the page saw it, nothing is written, and the reply has the
+    /// version on disk.
+    pub fn save(&self, SaveRequest { file, text, version: known }: SaveRequest) -> Reply {
+        let (path, _lock) = (self.resolve(&file)?, self.saving.lock());
         let failed = |error: std::io::Error| format!("cannot write {file}: {error}");
         let old = path.exists().then(|| read_bounded(&path)).transpose().map_err(failed)?;
         let found = old.as_deref().map(version);

@@ -23,6 +23,7 @@ pub use specification::{Claim, Label, Specification, Term};
 pub use variables::{OrderHints, Variable, VariableId, Variables};
 
 use crate::base::{Diagnostic, Severity, Sources, Span};
+use crate::model::NotFinite;
 pub use crate::model::{Bits, Run};
 
 /// What a reachable state without a successor, or without a fair run, means.
@@ -46,28 +47,60 @@ pub struct System {
     pub static_checks: StaticChecks,
     pub order_hints: OrderHints,
     /// What keeps the model from being a finite system, or one of a size that can be built. All else then means nothing.
-    pub infinite: Option<(Span, String)>,
+    pub infinite: Option<LoweringError>,
 }
 
-/// The error for a model that cannot be checked because it is not finite.
-pub fn infinity(sources: &Sources, span: Span, why: &str) -> Diagnostic {
-    let help = match why.contains("lacks a `min`") || why.contains("no bound on this delay") {
-        true => {
-            "`--engine explicit` needs no bounds if few values are reached, and `csmv simulate` takes every model"
+/// Why a model has no transition system.
+#[derive(Clone, Debug)]
+pub enum LoweringError {
+    NotFinite(NotFinite),
+    /// The model may be finite, but its circuit would be too large, or its start is a fault.
+    Unsupported(Span, String),
+}
+
+impl From<(Span, String)> for LoweringError {
+    fn from((span, reason): (Span, String)) -> Self {
+        LoweringError::Unsupported(span, reason)
+    }
+}
+
+impl LoweringError {
+    pub fn into_span_and_reason(self) -> (Span, String) {
+        match self {
+            LoweringError::NotFinite(error) => (error.span, error.cause.to_string()),
+            LoweringError::Unsupported(span, reason) => (span, reason),
         }
-        false => "`csmv simulate` takes every model",
+    }
+}
+
+const SIMULATE_INSTEAD: &str = "`csmv simulate` takes every model";
+
+/// The error for a model that cannot be checked because it is not finite-state.
+pub fn infinity(sources: &Sources, error: &NotFinite) -> Diagnostic {
+    let help = if error.cause.is_missing_bound() {
+        format!(
+            "`--engine explicit` needs no bounds if few values are reached, and {SIMULATE_INSTEAD}"
+        )
+    } else {
+        SIMULATE_INSTEAD.to_owned()
     };
-    let message = format!("this model's states cannot be listed: {why}");
-    Diagnostic::new(Severity::Error, message, Some(sources.locate(span)))
-        .with_help(Some(help.to_owned()))
+    Diagnostic::new(Severity::Error, error.to_string(), Some(sources.locate(error.span)))
+        .with_help(Some(help))
 }
 
 impl System {
     pub fn refusal(&self, sources: &Sources) -> Option<Diagnostic> {
-        let (span, why) = self.infinite.as_ref()?;
+        let (place, reason) = match self.infinite.as_ref()? {
+            LoweringError::NotFinite(error) => return Some(infinity(sources, error)),
+            LoweringError::Unsupported(span, reason) => (Some(sources.locate(*span)), reason),
+        };
         Some(match self.dialect {
-            Dialect::Machines => infinity(sources, *span, why),
-            Dialect::Program => Diagnostic::new(Severity::Error, why, Some(sources.locate(*span))),
+            Dialect::Machines => {
+                let message = format!("this model cannot be checked: {reason}");
+                Diagnostic::new(Severity::Error, message, place)
+                    .with_help(Some(SIMULATE_INSTEAD.to_owned()))
+            }
+            Dialect::Program => Diagnostic::new(Severity::Error, reason, place),
         })
     }
 

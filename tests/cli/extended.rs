@@ -65,7 +65,13 @@ fn the_same_files_are_checked_if_they_are_finite() {
     }
     check("mm1").assert_refused(&["mm1.cxl:2", "time is continuous", "csmv simulate"]);
     check_cxl(r#"<var name="n"/><machine name="M"><node name="A"/></machine>"#, &[])
-        .assert_refused(&["m.cxl:2", "`n` lacks a `min` or a `max`"]);
+        .assert_refused(&["m.cxl:2", "`n` has no bounds", "--engine explicit"]);
+    for (bound, lacking) in [("min", "upper"), ("max", "lower")] {
+        let model =
+            format!(r#"<var name="x" {bound}="0"/><machine name="M"><node name="A"/></machine>"#);
+        let message = format!("this model is not finite-state: `x` has no {lacking} bound");
+        check_cxl(&model, &[]).assert_refused(&["m.cxl:2", &message]);
+    }
 }
 
 #[test]

@@ -17,7 +17,7 @@ use super::work::{TaskRunner, UNITS_PER_REPORT};
 use crate::base::limits::Stop;
 use crate::model::code::Word;
 use crate::model::compiled_guard::{CompiledGuard, Truth, Valuation};
-use crate::model::semantics::{Done, EveryDraw, Interpreter, Write};
+use crate::model::semantics::{EveryDraw, Interpreter, OrFault, Write};
 use crate::model::{Edge, Node, SignalId};
 
 const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
@@ -323,7 +323,7 @@ impl<'r> StateExpander<'r> {
     }
 
     #[inline]
-    fn act(&mut self, edge: &Edge, target: &Node) -> Done<i64> {
+    fn act(&mut self, edge: &Edge, target: &Node) -> OrFault<i64> {
         self.interpreter.run(&edge.action)?;
         self.interpreter.run(&target.entry)?;
         target
@@ -353,9 +353,9 @@ impl<'r> StateExpander<'r> {
                     is_fault,
                 });
                 let ticked = self.tick(TICKS_PER_MOVE + 3 * (self.writes.len() - start) as u64);
-                let has_more = self.interpreter.dice.advance();
+                let has_more = self.interpreter.draws.advance();
                 if ticked.is_err() || has_more && self.moves.len() > MOST_MOVES {
-                    self.interpreter.dice = EveryDraw::default();
+                    self.interpreter.draws = EveryDraw::default();
                     return ticked.and(Err(Stop::Memory.into()));
                 } else if !has_more {
                     break;

@@ -16,7 +16,7 @@ use super::work::{Meter, TaskRunner};
 use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
 use crate::model::SignalId;
-use crate::model::semantics::{ExtendedRun, first_waits};
+use crate::model::semantics::{NetworkRun, first_waits};
 
 const TASKS: usize = 32;
 
@@ -181,7 +181,7 @@ impl<'r> Search<'r> {
         position: u64,
         last_step: Option<LastStep<'_>>,
         most_steps: usize,
-    ) -> Result<Option<ExtendedRun>> {
+    ) -> Result<Option<NetworkRun>> {
         let Some(mut states) = self.log.path_to(position, most_steps)? else { return Ok(None) };
         let (mut expander, mut inputs) =
             (StateExpander::for_search(self.rules, &self.targets.step_tests), Vec::new());
@@ -203,7 +203,7 @@ impl<'r> Search<'r> {
             inputs.push(raised);
             states.extend((step + 1 == states.len()).then_some(next));
         }
-        Ok(Some(ExtendedRun {
+        Ok(Some(NetworkRun {
             states: states.iter().map(|state| self.rules.packing.unpack(state)).collect(),
             inputs,
             loop_to: None,
@@ -211,11 +211,11 @@ impl<'r> Search<'r> {
     }
 
     /// This method and the next two return `None` for a run of more than `most_steps` steps.
-    pub fn run_to_state(&self, position: u64, most_steps: usize) -> Result<Option<ExtendedRun>> {
+    pub fn run_to_state(&self, position: u64, most_steps: usize) -> Result<Option<NetworkRun>> {
         self.run_to(position, None, most_steps)
     }
 
-    pub fn run_to_fault(&self, position: u64, most_steps: usize) -> Result<Option<ExtendedRun>> {
+    pub fn run_to_fault(&self, position: u64, most_steps: usize) -> Result<Option<NetworkRun>> {
         self.run_to(position, Some(&|_, is_fault| is_fault), most_steps)
     }
 
@@ -224,7 +224,7 @@ impl<'r> Search<'r> {
         target: usize,
         position: u64,
         most_steps: usize,
-    ) -> Result<Option<ExtendedRun>> {
+    ) -> Result<Option<NetworkRun>> {
         match self.targets.on_steps.iter().position(|&number| number == target) {
             Some(at) => self.run_to(
                 position,
@@ -272,7 +272,7 @@ fn admit_initial_states(
                 .flatten()
                 .map(move |wait| wait.map(|wait| (node, wait)))
         };
-        let within_limits = |(count, start): (u64, crate::model::semantics::Done<_>)| {
+        let within_limits = |(count, start): (u64, crate::model::semantics::OrFault<_>)| {
             meter.spend(1).and(if 16 * count > limits.memory {
                 Err(Stop::Memory)
             } else {

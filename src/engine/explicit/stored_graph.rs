@@ -17,7 +17,7 @@ use crate::base::limits::{Limits, Stop};
 use crate::model::SignalId;
 use crate::model::compiled_guard::CompiledGuard;
 use crate::model::semantics::{
-    Ending, ExtendedRun, Followed, NamedState, Replay, State, Trace, replay_of, replay_states,
+    Ending, Followed, NamedState, NetworkRun, Replay, State, Trace, replay_of, replay_states,
 };
 use crate::system::Run;
 use crate::system::labelled::{Fact, Facts};
@@ -371,7 +371,7 @@ impl Replay for StoredGraphReplay<'_, '_> {
             .ok_or("a step cannot be taken again")?;
         replay_states(
             labeller.rules.model,
-            ExtendedRun {
+            NetworkRun {
                 states: run.states.iter().map(|bits| stored.state(bits)).collect(),
                 inputs,
                 loop_to: run.loop_to,

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::Reduced;
-use crate::model::semantics::{Ending, Followed, MachineReplay, Replay, Stepper, Trace, Value};
+use crate::model::semantics::{
+    Ending, Followed, NetworkReplay, NoStep, Replay, Semantics, State, Trace, Value,
+};
 use crate::model::{Fairness, Machine, MachineId, Network, NodeId, SignalId};
 use crate::system::{Bits, Run};
 
@@ -12,7 +14,7 @@ const MOST_LIFTED_STEPS: usize = 200_000;
 
 /// Replays runs of `reduced` on `original`.
 pub struct Lifter<'a> {
-    original: MachineReplay<'a>,
+    original: NetworkReplay<'a>,
     reduced: &'a Reduced,
     /// By machine, made or original: each node's number in the bits, and the other way round.
     codes: Vec<Vec<usize>>,
@@ -23,7 +25,7 @@ impl<'a> Lifter<'a> {
     pub fn new(original: &'a Network, reduced: &'a Reduced) -> Self {
         let machines = &reduced.phases.all.machines;
         Lifter {
-            original: MachineReplay { model: original },
+            original: NetworkReplay { model: original },
             reduced,
             codes: machines.iter().map(Machine::codes).collect(),
             nodes: machines.iter().map(Machine::nodes_by_distance).collect(),
@@ -59,13 +61,16 @@ impl<'a> Lifter<'a> {
         let all = &self.reduced.phases.all;
         let raised = all.inputs().zip(inputs).filter(|input| *input.1);
         let raised: Vec<SignalId> = raised.map(|input| input.0).collect();
-        let stepper = Stepper::new(all, state, &raised);
-        if !stepper.faulty().is_empty() {
-            return Some(state.to_vec());
-        }
+        let source = State::at(all, state.to_vec());
+        let successors = match Semantics::new(all).successors(&source, &raised) {
+            Ok(successors) => successors,
+            Err(NoStep::Fault(_)) => return Some(state.to_vec()),
+            Err(NoStep::Assumption(_)) => return None,
+        };
         // Staying goes first, so that a loop closes soon.
         self.fill_in(outer, |id| {
-            let mut targets = stepper.targets(id);
+            let mut targets: Vec<NodeId> =
+                successors.moves(id).iter().map(|made| made.node).collect();
             targets.sort_by_key(|&target| target != state[id.index()]);
             targets
         })
@@ -92,11 +97,10 @@ impl Replay for Lifter<'_> {
             run.states.truncate(start + 1);
             run.inputs.truncate(start);
         }
-        let outer =
-            MachineReplay { model: &self.reduced.model }.decode(&run.states).ok_or_else(lost)?;
+        let outer = State::decode(&self.reduced.model, &run.states).ok_or_else(lost)?;
         let machines = &self.reduced.phases.all.machines;
         let mut state =
-            self.fill_in(&outer[0], |id| machines[id].initial.clone()).ok_or_else(lost)?;
+            self.fill_in(&outer[0].nodes, |id| machines[id].initial.clone()).ok_or_else(lost)?;
         let (mut lifted, mut step) = (Run::at(self.encode(&state)), 0);
         let mut rounds: FxHashMap<Bits, usize> = FxHashMap::default();
         while let Some(inputs) = run.inputs.get(step) {
@@ -110,7 +114,7 @@ impl Replay for Lifter<'_> {
                 }
             }
             step = run.loop_to.filter(|_| step + 1 == outer.len()).unwrap_or(step + 1);
-            state = self.step(&state, inputs, &outer[step]).ok_or_else(lost)?;
+            state = self.step(&state, inputs, &outer[step].nodes).ok_or_else(lost)?;
             lifted.push(inputs.clone(), self.encode(&state));
         }
         Ok(Some(lifted))
@@ -125,6 +129,6 @@ impl Replay for Lifter<'_> {
     }
 
     fn describe(&self, state: &[bool]) -> Vec<(String, Value)> {
-        MachineReplay { model: &self.reduced.model }.describe(state)
+        NetworkReplay { model: &self.reduced.model }.describe(state)
     }
 }

@@ -29,7 +29,7 @@ impl Gates {
         };
         let properties = (0..model.extension.predicates.len()).map(asking).collect();
         let mut system = lower_machines(&Network { properties, ..model.clone() });
-        system.infinite.take().map_or(Ok(()), Err)?;
+        system.infinite.take().map_or(Ok(()), |error| Err(error.into_span_and_reason()))?;
         let wire = |claim: &crate::system::Claim| {
             if let Formula::Atom(Label::Is(wire)) = claim.property.formula {
                 wire
@@ -43,7 +43,8 @@ impl Gates {
             .iter()
             .flat_map(|own| own.slots().map(|_| own.ty == Type::Bool));
         let fields = model
-            .fields()?
+            .fields()
+            .map_err(|error| (error.span, error.cause.to_string()))?
             .into_iter()
             .zip(truths.chain(std::iter::repeat(false)))
             .filter(|own| own.0.bits() > 0);

@@ -1,10 +1,11 @@
 //! What the machines do in each step of a trace: the edges they take, and whom they hear.
 
-use super::extended::ExtendedStepper;
-use super::extended_replay::ExtendedReplay;
-use super::{Stepper, Trace};
+use super::network::Semantics;
+use super::network_run::NetworkRun;
+use super::trace::Trace;
 use crate::model::{MachineId, Network, NodeId, SignalId, signals_in};
 
+/// What one machine does in one step.
 pub struct Activity {
     pub step: usize,
     pub machine: MachineId,
@@ -17,43 +18,42 @@ pub struct Activity {
 
 /// Machines that stay, or only idle on a self-loop, are left out.
 pub fn activities(model: &Network, trace: &Trace) -> Vec<Activity> {
-    let Ok(run) = (ExtendedReplay { model }).look_up(trace) else { return Vec::new() };
-    let (emitters, is_extended, mut found) = (model.emitters(), model.is_extended(), Vec::new());
+    let Ok(run) = NetworkRun::from_trace(model, trace) else { return Vec::new() };
+    let (semantics, emitters, mut found) = (Semantics::new(model), model.emitters(), Vec::new());
     for (step, (state, inputs)) in run.states.iter().zip(&run.inputs).enumerate() {
         let Some(next) = run.states.get(step + 1).or(run.loop_to.map(|to| &run.states[to])) else {
             break;
         };
-        let plain = Stepper::new(model, &state.nodes, inputs);
-        let extended = is_extended.then(|| ExtendedStepper::new(model, state, inputs));
-        let is_anothers_turn = model.extension.is_interleaved && state.nodes != next.nodes;
+        let configuration = semantics.configuration(state, inputs);
+        // The turn is known only if some machine changes its node.
+        let mover =
+            model.machine_ids().find(|id| state.nodes[id.index()] != next.nodes[id.index()]);
+        let turn = mover.and_then(|mover| semantics.turn_of(mover));
         for machine in model.machine_ids() {
-            let (node, to) = (state.nodes[machine.index()], next.nodes[machine.index()]);
-            let own = &model.machines[machine].nodes[node];
-            let mut edges = match &extended {
-                Some(stepper) => stepper.enabled(machine).unwrap_or_default(),
-                None => plain.enabled(machine),
-            };
+            let (from, to) = (state.nodes[machine.index()], next.nodes[machine.index()]);
+            let source = &model.machines[machine].nodes[from];
+            let may_have_turn = turn.as_ref().is_none_or(|turn| turn.includes(machine));
+            let mut edges = configuration.enabled(machine).unwrap_or_default();
             edges.retain(|&position| {
-                let edge = &own.edges[position];
-                let acts = !edge.action.is_empty() || !own.entry.is_empty();
+                let edge = &source.edges[position];
+                let acts = !edge.action.is_empty() || !source.entry.is_empty();
                 edge.to == to
-                    && (to != node || acts && !is_anothers_turn && state.values != next.values)
+                    && (to != from || acts && may_have_turn && state.values != next.values)
             });
-            let mut heard = Vec::new();
-            for signal in signals_in(edges.iter().flat_map(|&position| &own.edges[position].guards))
-            {
-                let emitting =
-                    emitters[signal.index()].iter().filter(|by| state.nodes[by.0.index()] == by.1);
-                heard.extend(inputs.contains(&signal).then_some((None, signal)));
-                heard.extend(emitting.map(|by| (Some(by.0), signal)));
+            if edges.is_empty() {
+                continue;
             }
-            found.extend((!edges.is_empty()).then_some(Activity {
-                step,
-                machine,
-                node,
-                edges,
-                heard,
-            }));
+            let guards = edges.iter().flat_map(|&position| &source.edges[position].guards);
+            let mut heard = Vec::new();
+            for signal in signals_in(guards) {
+                heard.extend(inputs.contains(&signal).then_some((None, signal)));
+                for &(emitter, node) in &emitters[signal.index()] {
+                    if state.nodes[emitter.index()] == node {
+                        heard.push((Some(emitter), signal));
+                    }
+                }
+            }
+            found.push(Activity { step, machine, node: from, edges, heard });
         }
     }
     found

@@ -1,11 +1,15 @@
-//! Whether the loop of a run is fair.
+//! Checks that the loop of a lasso is fair.
+//!
+//! A constraint is met if its guard is true in some step of the loop, or its condition in none. A
+//! strongly fair edge must be taken if it is enabled in some step, and a weakly fair edge if it is
+//! enabled in every step.
 
 use std::collections::BTreeMap;
 
 use crate::model::{EdgeFairness, Guard, MachineId, Network, NodeId};
 
-/// What the steps of a loop have made due, and what they have done.
-pub struct Ledger<'a> {
+/// What has been enabled, taken and true in the steps of a loop so far.
+pub struct LoopFairness<'a> {
     model: &'a Network,
     steps: usize,
     /// By constraint: whether its condition and its guard were ever true.
@@ -14,9 +18,9 @@ pub struct Ledger<'a> {
     edges: BTreeMap<(MachineId, NodeId, usize), (usize, bool)>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> LoopFairness<'a> {
     pub fn new(model: &'a Network) -> Self {
-        Ledger {
+        LoopFairness {
             model,
             steps: 0,
             constraints: vec![[false; 2]; model.constraints.len()],
@@ -36,8 +40,8 @@ impl<'a> Ledger<'a> {
         *seen = (seen.0 + 1, seen.1 || is_taken);
     }
 
-    /// The error says what the loop neglects.
-    pub fn settle(self) -> Result<(), String> {
+    /// The error says which constraint or edge the loop is unfair to.
+    pub fn check(self) -> Result<(), String> {
         let model = self.model;
         if let Some(unmet) = self.constraints.iter().position(|&seen| seen == [true, false]) {
             return Err(format!(
@@ -48,9 +52,9 @@ impl<'a> Ledger<'a> {
         for ((id, node, edge), (enabled, is_taken)) in self.edges {
             let (machine, nodes) = (&model.machines[id].name, &model.machines[id].nodes);
             let edge = &nodes[node].edges[edge];
-            let is_owed = edge.owed == EdgeFairness::Strong
+            let must_be_taken = edge.owed == EdgeFairness::Strong
                 || edge.owed == EdgeFairness::Weak && enabled == self.steps;
-            if is_owed && !is_taken {
+            if must_be_taken && !is_taken {
                 return Err(format!(
                     "the loop never takes `{machine}` from `{}` to `{}`",
                     nodes[node].name, nodes[edge.to].name

@@ -1,4 +1,8 @@
-//! Runs expressions and actions on concrete values.
+//! Runs the expressions and actions of an extended model on concrete values.
+//!
+//! Assignments change [`Interpreter::values`] at once, so an action reads its argument writes. They are
+//! also logged, and [`Interpreter::take_back`] undoes them, since every machine's action must read
+//! the state before the step.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,29 +12,31 @@ use crate::model::code::{
     Action, Code, Distribution, Kind, MOST_ROUNDS, Place, Site, Type, VariableId, Word, real,
 };
 
-/// The lowering refuses code long before this, so it need not count these.
+/// The circuit does not model this limit, since it refuses to unroll far fewer rounds than this.
 const MOST_NESTED_ROUNDS: usize = 10_000_000;
 
+/// A run-time error of the model, such as a division by zero.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fault {
     pub span: Span,
     pub message: String,
 }
 
-pub type Done<T> = Result<T, Box<Fault>>;
+pub type OrFault<T> = Result<T, Box<Fault>>;
 
 #[cold]
-pub fn fault<T>(span: Span, message: impl Into<String>) -> Done<T> {
+pub fn fault<T>(span: Span, message: impl Into<String>) -> OrFault<T> {
     Err(Box::new(Fault { span, message: message.into() }))
 }
 
-pub trait Dice {
+/// Gives a value to each random draw that the code makes.
+pub trait DrawSource {
     /// The arguments are valid. `None` if such a draw cannot be made.
     fn draw(&mut self, law: Distribution, arguments: [Word; 3]) -> Option<Word>;
 }
 
 /// For code that has no draw.
-impl Dice for () {
+impl DrawSource for () {
     fn draw(&mut self, _: Distribution, _: [Word; 3]) -> Option<Word> {
         None
     }
@@ -50,7 +56,7 @@ enum Flow {
 pub struct Interpreter<'a, D> {
     extension: &'a Extension,
     pub values: Vec<Word>,
-    pub dice: D,
+    pub draws: D,
     locals: Vec<Word>,
     arguments: Vec<Word>,
     /// The first write to each slot since the last [`Interpreter::take_back`], with the old value.
@@ -66,13 +72,13 @@ impl<'a> Interpreter<'a, ()> {
     }
 }
 
-impl<'a, D: Dice> Interpreter<'a, D> {
-    pub fn with(extension: &'a Extension, values: Vec<Word>, dice: D) -> Self {
+impl<'a, D: DrawSource> Interpreter<'a, D> {
+    pub fn with(extension: &'a Extension, values: Vec<Word>, draws: D) -> Self {
         let (locals, is_written) = (vec![0; extension.locals.len()], vec![false; values.len()]);
         Interpreter {
             extension,
             values,
-            dice,
+            draws,
             locals,
             arguments: Vec::new(),
             undo: Vec::new(),
@@ -92,7 +98,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
         self.undo.clear();
     }
 
-    fn element(&mut self, id: VariableId, index: &Code) -> Done<usize> {
+    fn element(&mut self, id: VariableId, index: &Code) -> OrFault<usize> {
         let (at, variable) = (self.value(index)?, &self.extension.variables[id]);
         match usize::try_from(at).ok().filter(|&at| Some(at) < variable.size) {
             Some(at) => Ok(variable.first_slot + at),
@@ -108,7 +114,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
     }
 
     #[inline(always)]
-    pub fn value(&mut self, code: &Code) -> Done<Word> {
+    pub fn value(&mut self, code: &Code) -> OrFault<Word> {
         match code.kind {
             Kind::Constant(value) => Ok(value),
             Kind::Read(Place::Slot(_, slot)) => Ok(self.values[slot]),
@@ -116,15 +122,15 @@ impl<'a, D: Dice> Interpreter<'a, D> {
         }
     }
 
-    /// Kept small, since most code is such an operation.
-    fn compound(&mut self, code: &Code) -> Done<Word> {
+    /// Most code is a binary operation. The other cases are kept apart so that this stays small.
+    fn compound(&mut self, code: &Code) -> OrFault<Word> {
         let Kind::Apply(op, operands) = &code.kind else { return self.any_value(code) };
         let (a, b) = (self.value(&operands[0])?, self.value(&operands[1])?);
         op.apply(operands[0].ty == Type::Real, a, b).or_else(|problem| fault(code.site.0, problem))
     }
 
     #[inline(never)]
-    fn any_value(&mut self, code: &Code) -> Done<Word> {
+    fn any_value(&mut self, code: &Code) -> OrFault<Word> {
         match &code.kind {
             Kind::Constant(_) | Kind::Read(Place::Slot(..)) | Kind::Apply(..) => self.value(code),
             Kind::Read(Place::Local(local)) => Ok(self.locals[*local]),
@@ -142,7 +148,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
                 for (value, argument) in values.iter_mut().zip(arguments) {
                     *value = self.value(argument)?;
                 }
-                match law.accepts(values).then(|| self.dice.draw(*law, values)).flatten() {
+                match law.accepts(values).then(|| self.draws.draw(*law, values)).flatten() {
                     Some(value) => Ok(value),
                     None => refuse_draw(code, *law, values),
                 }
@@ -151,7 +157,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
     }
 
     #[inline(never)]
-    fn call(&mut self, function: usize, arguments: &[Code]) -> Done<Word> {
+    fn call(&mut self, function: usize, arguments: &[Code]) -> OrFault<Word> {
         let function = &self.extension.functions[function];
         // An argument may call the same function, so none is stored before all are known.
         for argument in arguments {
@@ -166,7 +172,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
     }
 
     #[inline(always)]
-    pub fn run(&mut self, actions: &[Action]) -> Done<()> {
+    pub fn run(&mut self, actions: &[Action]) -> OrFault<()> {
         match actions {
             [] => Ok(()),
             [Action::Assign(place, value, site)] => self.assign(place, value, *site),
@@ -174,9 +180,9 @@ impl<'a, D: Dice> Interpreter<'a, D> {
         }
     }
 
-    /// A time that is drawn or worked out.
+    /// The value of a delay or a period. In steps it is rounded up, to at least 1.
     #[inline]
-    pub fn duration(&mut self, code: &Code) -> Done<f64> {
+    pub fn duration(&mut self, code: &Code) -> OrFault<f64> {
         match code.number(self.value(code)?) {
             time if time < 0.0 => {
                 fault(code.site.0, format!("this time comes out negative: {time}"))
@@ -186,7 +192,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
         }
     }
 
-    fn block(&mut self, actions: &[Action]) -> Done<Flow> {
+    fn block(&mut self, actions: &[Action]) -> OrFault<Flow> {
         for action in actions {
             let flow = match action {
                 Action::Assign(place, value, site) => {
@@ -210,7 +216,13 @@ impl<'a, D: Dice> Interpreter<'a, D> {
     }
 
     #[inline(never)]
-    fn repeat(&mut self, test: &Code, body: &[Action], step: &[Action], site: Site) -> Done<Flow> {
+    fn repeat(
+        &mut self,
+        test: &Code,
+        body: &[Action],
+        step: &[Action],
+        site: Site,
+    ) -> OrFault<Flow> {
         let is_outermost = self.nested_rounds.is_none();
         self.nested_rounds.get_or_insert(0);
         let flow = self.rounds(test, body, step, site);
@@ -218,7 +230,13 @@ impl<'a, D: Dice> Interpreter<'a, D> {
         flow
     }
 
-    fn rounds(&mut self, test: &Code, body: &[Action], step: &[Action], site: Site) -> Done<Flow> {
+    fn rounds(
+        &mut self,
+        test: &Code,
+        body: &[Action],
+        step: &[Action],
+        site: Site,
+    ) -> OrFault<Flow> {
         let mut rounds = 0;
         while self.value(test)? != 0 {
             rounds += 1;
@@ -228,7 +246,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
                     format!("this loop goes round more than {MOST_ROUNDS} times"),
                 );
             }
-            self.nested_rounds = self.nested_rounds.map(|all| all + 1);
+            self.nested_rounds = self.nested_rounds.map(|rounds| rounds + 1);
             if self.nested_rounds > Some(MOST_NESTED_ROUNDS) {
                 return fault(
                     site.0,
@@ -247,7 +265,7 @@ impl<'a, D: Dice> Interpreter<'a, D> {
     }
 
     #[inline]
-    fn assign(&mut self, place: &Place, value: &Code, site: Site) -> Done<()> {
+    fn assign(&mut self, place: &Place, value: &Code, site: Site) -> OrFault<()> {
         let new = self.value(value)?;
         let (id, slot) = match place {
             Place::Local(local) => {
@@ -280,17 +298,26 @@ impl<'a, D: Dice> Interpreter<'a, D> {
 }
 
 #[cold]
-fn refuse_draw(code: &Code, law: Distribution, values: [Word; 3]) -> Done<Word> {
+fn refuse_draw(code: &Code, law: Distribution, values: [Word; 3]) -> OrFault<Word> {
     let (_, signature, rule) = Distribution::ALL[law as usize];
-    let number = |own: &Word| {
-        if law == Distribution::Randint { own.to_string() } else { real(*own).to_string() }
+    let number = |argument: &Word| {
+        if law == Distribution::Randint {
+            argument.to_string()
+        } else {
+            real(*argument).to_string()
+        }
     };
     let given: Vec<String> = values[..code.operands().len()].iter().map(number).collect();
     let problem = if law.accepts(values) { "a result that fits in 64 bits" } else { rule };
     fault(code.site.0, format!("`{signature}` needs {problem}, and got {}", given.join(", ")))
 }
 
-pub fn conflict<T>(extension: &Extension, (slot, _, site): Write, machines: [&str; 2]) -> Done<T> {
+/// The fault of two machines that write one slot in one step.
+pub fn write_conflict<T>(
+    extension: &Extension,
+    (slot, _, site): Write,
+    machines: [&str; 2],
+) -> OrFault<T> {
     let variable = extension.owner_of(slot);
     let ([first, second], name) = (machines, variable.slot_name(slot));
     fault(

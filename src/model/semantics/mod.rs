@@ -1,97 +1,43 @@
-//! The plain steppers, which run a model as it was written. They are the reference for every
-//! engine, and no trace is shown before one of them has followed it.
+//! The reference semantics: what the initial states of a model are, and what a step does.
+//!
+//! [`Semantics`] defines both for a network of machines, with or without data, delays and
+//! interleaving. It interprets the model as it was written, and is simple rather than fast. The
+//! circuit, the explicit engine's rules, the simulator and the generated C each have faster code,
+//! which the tests in `crosscheck` compare with it. No trace is shown before it has been replayed
+//! here.
+//!
+//! An SMV program constrains its steps and does not compute them. So its semantics, in
+//! `program_step`, is a test of whether two valuations make a step.
 
 mod activity;
-mod evaluator;
-mod extended;
-mod extended_replay;
+mod draw_search;
+mod draws;
 mod fairness;
 mod interpreter;
+mod membership;
+mod moves;
+mod network;
+mod network_replay;
+mod network_run;
 mod program_replay;
+mod program_step;
 mod replay;
-mod steering;
-mod stepper;
+mod schedule;
+mod state;
 mod trace;
 
 pub use activity::{Activity, activities};
+pub use draws::EveryDraw;
+pub use interpreter::{DrawSource, Fault, Interpreter, OrFault, Write, fault, write_conflict};
+pub use moves::{Move, MoveLimit, first_waits};
 #[cfg(test)]
-pub use evaluator::StepEvaluator;
-pub use extended::{EveryDraw, ExtendedStepper, Move, State, first_waits};
-pub use extended_replay::{ExtendedReplay, ExtendedRun};
-pub use interpreter::{Dice, Done, Fault, Interpreter, Write, conflict, fault};
+pub use network::Transition;
+pub use network::{NoStep, Semantics, Successors};
+pub use network_replay::{NetworkReplay, replay_of, replay_states};
+pub use network_run::NetworkRun;
 pub use program_replay::ProgramReplay;
-pub use replay::MachineReplay;
-pub use stepper::Stepper;
+#[cfg(test)]
+pub use program_step::{ProgramState, ProgramStep};
+pub use replay::{Ending, Followed, Replay};
+pub use state::State;
 pub use trace::{NamedState, Trace, Value, Waiting};
-
-use crate::base::Span;
-use crate::model::{Fairness, Run};
-
-/// What a run is meant to show, beyond being a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// If it has a loop, the loop is fair in this sense.
-    Plain(Fairness),
-    Deadlock,
-    /// Its last step is a fault.
-    Fault,
-    /// The component with this number cannot move in its last state.
-    Stuck(usize),
-}
-
-pub struct Followed {
-    /// The part that the model follows.
-    pub trace: Trace,
-    /// Why it goes no further.
-    pub divergence: Option<String>,
-    /// Why its loop is not fair under `strong` fairness.
-    pub unfairness: Option<String>,
-}
-
-pub trait Replay {
-    /// The engine's run in this model's own bits, where the engine ran on a smaller one. `None` if
-    /// it would be too long.
-    fn widen(&self, run: Run, _ending: Ending) -> Result<Option<Run>, String> {
-        Ok(Some(run))
-    }
-
-    /// Whether the engine's states are this model's, and not classes of them.
-    fn has_its_own_states(&self) -> bool {
-        true
-    }
-
-    /// Follows an engine's run and names what is in it, or says where the model disagrees.
-    fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String>;
-
-    /// Follows a saved trace, which may come from another version of the model, as far as it can.
-    fn follow(&self, saved: &Trace) -> Followed;
-
-    /// One state by its names, unchecked.
-    fn describe(&self, state: &[bool]) -> Vec<(String, Value)>;
-
-    /// What is wrong in a step, reachable or not, in which one of the system's hazards holds.
-    fn hazard(&self, _step: &Run) -> Option<(Span, String)> {
-        None
-    }
-}
-
-pub fn replay_of(model: &crate::model::Network) -> Box<dyn Replay + Sync + '_> {
-    match model.is_extended() {
-        true => Box::new(extended_replay::ExtendedReplay { model }),
-        false => Box::new(MachineReplay { model }),
-    }
-}
-
-/// Like [`Replay::replay`], for a run that is already in the model's states.
-pub fn replay_states(
-    model: &crate::model::Network,
-    run: ExtendedRun,
-    ending: Ending,
-) -> Result<Trace, String> {
-    if model.is_extended() {
-        return ExtendedReplay { model }.judge(&run, ending);
-    }
-    let states = run.states.into_iter().map(|own| own.nodes).collect();
-    MachineReplay { model }
-        .judge(&replay::MachineRun { states, inputs: run.inputs, loop_to: run.loop_to }, ending)
-}

@@ -1,4 +1,5 @@
-//! Follows a run of a program on its expressions, checks that its loop is fair, and names it.
+//! Replays a run of an SMV program: checks each step against the program, checks that the loop is
+//! fair, and gives the values their names.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -6,8 +7,9 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-use super::evaluator::{StepEvaluator, Valuation};
-use super::{Ending, Followed, Replay, Trace, Value as Shown};
+use super::program_step::{ProgramState, ProgramStep};
+use super::replay::{Divergence, Ending, Followed, Replay};
+use super::trace::{Trace, Value as Shown};
 use crate::base::Span;
 use crate::model::Run;
 use crate::model::program::{Domain, ExprId, Lifetime, Op, Program, Variable};
@@ -45,7 +47,7 @@ fn parsed(variable: &Variable, text: &str) -> Result<Value, String> {
 
 impl ProgramReplay<'_> {
     /// Missing bits count as clear. `None` if a number stands for no value.
-    pub fn decode(&self, state: &[bool], inputs: &[bool]) -> Option<Valuation> {
+    pub fn decode(&self, state: &[bool], inputs: &[bool]) -> Option<ProgramState> {
         let (program, mut streams) = (self.program, [state.iter(), inputs.iter()]);
         let value = |(id, variable): (_, &Variable)| {
             let stream = &mut streams[usize::from(variable.lifetime == Lifetime::Input)];
@@ -54,9 +56,9 @@ impl ProgramReplay<'_> {
             });
             variable.domain.value(number)
         };
-        let stored: Valuation =
+        let stored: ProgramState =
             program.variable_ids().zip(&program.variables).map(value).collect::<Option<_>>()?;
-        let mut evaluator = StepEvaluator::new(program, &stored, &stored);
+        let mut evaluator = ProgramStep::new(program, &stored, &stored);
         Some(
             program
                 .variable_ids()
@@ -67,28 +69,27 @@ impl ProgramReplay<'_> {
         )
     }
 
-    /// The error has the number of states that are possible.
-    fn follow_run(
+    fn check_steps(
         &self,
-        states: &[Valuation],
+        states: &[ProgramState],
         loop_to: Option<usize>,
-    ) -> Result<(), (usize, String)> {
-        StepEvaluator::new(self.program, &states[0], &states[0])
+    ) -> Result<(), Divergence> {
+        ProgramStep::new(self.program, &states[0], &states[0])
             .check_initial()
-            .map_err(|reason| (0, reason))?;
+            .map_err(|reason| Divergence { valid_states: 0, reason })?;
         let nexts = states[1..].iter().chain(loop_to.map(|start| &states[start]));
         let mut steps = states.iter().zip(nexts).enumerate();
         steps.try_for_each(|(step, (now, next))| {
-            StepEvaluator::new(self.program, now, next)
+            ProgramStep::new(self.program, now, next)
                 .check_step()
-                .map_err(|reason| (step + 1, reason))
+                .map_err(|reason| Divergence { valid_states: step + 1, reason })
         })
     }
 
-    fn check_loop(&self, states: &[Valuation], loop_to: Option<usize>) -> Result<(), String> {
+    fn check_loop(&self, states: &[ProgramState], loop_to: Option<usize>) -> Result<(), String> {
         let mut seen = vec![[false; 2]; self.program.fairness.len()];
         for state in &states[loop_to.unwrap_or(states.len())..] {
-            let mut evaluator = StepEvaluator::new(self.program, state, state);
+            let mut evaluator = ProgramStep::new(self.program, state, state);
             for (conditions, seen) in self.program.fairness.iter().zip(&mut seen) {
                 *seen = [0, 1].map(|side| seen[side] || evaluator.holds(conditions[side]));
             }
@@ -100,9 +101,9 @@ impl ProgramReplay<'_> {
         }
     }
 
-    fn of_the_state<'v>(
+    fn state_variables<'v>(
         &self,
-        valuation: &'v Valuation,
+        valuation: &'v ProgramState,
     ) -> impl Iterator<Item = (&Variable, &'v Value)> {
         self.program
             .variables
@@ -112,7 +113,7 @@ impl ProgramReplay<'_> {
     }
 
     /// A Boolean input is listed by its name when it is true, any other as `name=value`.
-    fn name(&self, states: &[Valuation], steps: usize, loop_to: Option<usize>) -> Trace {
+    fn name(&self, states: &[ProgramState], steps: usize, loop_to: Option<usize>) -> Trace {
         let input = |(variable, value): (&Variable, &Value)| match (variable.lifetime, value) {
             (Lifetime::Input, Value::Truth(is_raised)) => {
                 is_raised.then(|| Arc::from(variable.name.as_str()))
@@ -124,12 +125,12 @@ impl ProgramReplay<'_> {
             names: states
                 .iter()
                 .take(1)
-                .flat_map(|state| self.of_the_state(state))
+                .flat_map(|state| self.state_variables(state))
                 .map(|(variable, _)| variable.name.clone())
                 .collect(),
             states: states
                 .iter()
-                .map(|state| self.of_the_state(state).map(|(_, value)| shown(value)).collect())
+                .map(|state| self.state_variables(state).map(|(_, value)| shown(value)).collect())
                 .collect(),
             inputs: states[..steps]
                 .iter()
@@ -145,7 +146,7 @@ impl ProgramReplay<'_> {
         saved: &Trace,
         step: usize,
         columns: &HashMap<&str, usize>,
-    ) -> Result<Valuation, String> {
+    ) -> Result<ProgramState, String> {
         let listed = saved.inputs.get(step).into_iter().flatten();
         let mut inputs: HashMap<&str, &str> =
             listed.map(|input| input.split_once('=').unwrap_or((input, "TRUE"))).collect();
@@ -162,7 +163,7 @@ impl ProgramReplay<'_> {
         inputs
             .into_keys()
             .min()
-            .map_or(Ok(valuation), |stranger| Err(format!("the model has no input `{stranger}`")))
+            .map_or(Ok(valuation), |unknown| Err(format!("the model has no input `{unknown}`")))
     }
 
     /// The variables that an expression reads, each with whether in the next state.
@@ -188,15 +189,14 @@ impl Replay for ProgramReplay<'_> {
         let decode = |(step, state): (usize, &Vec<bool>)| {
             self.decode(state, run.inputs.get(step).map_or(&[], Vec::as_slice))
         };
-        let states: Vec<Valuation> = run
+        let states: Vec<ProgramState> = run
             .states
             .iter()
             .enumerate()
             .map(decode)
             .collect::<Option<_>>()
             .ok_or("a variable has none of its values")?;
-        self.follow_run(&states, run.loop_to)
-            .map_err(|(states, reason)| format!("after {states} states, {reason}"))?;
+        self.check_steps(&states, run.loop_to)?;
         self.check_loop(&states, run.loop_to)?;
         Ok(self.name(&states, run.inputs.len(), run.loop_to))
     }
@@ -210,7 +210,7 @@ impl Replay for ProgramReplay<'_> {
             .names
             .iter()
             .find(|name| !known.contains(name))
-            .map(|gone| format!("the model has no variable `{gone}`"));
+            .map(|unknown| format!("the model has no variable `{unknown}`"));
         let mut states = Vec::new();
         while divergence.is_none() && states.len() < saved.states.len() {
             match self.look_up(saved, states.len(), &columns) {
@@ -219,10 +219,10 @@ impl Replay for ProgramReplay<'_> {
             }
         }
         let mut loop_to = saved.loop_to.filter(|_| divergence.is_none());
-        if let Some(Err((followed, reason))) =
-            (!states.is_empty()).then(|| self.follow_run(&states, loop_to))
+        if let Some(Err(Divergence { valid_states, reason })) =
+            (!states.is_empty()).then(|| self.check_steps(&states, loop_to))
         {
-            states.truncate(followed);
+            states.truncate(valid_states);
             (divergence, loop_to) = (Some(reason), None);
         }
         let trace = self.name(&states, states.len().min(saved.inputs.len()), loop_to);
@@ -231,7 +231,7 @@ impl Replay for ProgramReplay<'_> {
 
     fn describe(&self, state: &[bool]) -> Vec<(String, Shown)> {
         let valuation = self.decode(state, &[]).unwrap_or_default();
-        self.of_the_state(&valuation)
+        self.state_variables(&valuation)
             .map(|(variable, value)| (variable.name.clone(), shown(value)))
             .collect()
     }
@@ -239,7 +239,7 @@ impl Replay for ProgramReplay<'_> {
     fn hazard(&self, step: &Run) -> Option<(Span, String)> {
         let valuations =
             [self.decode(&step.states[0], &step.inputs[0])?, self.decode(&step.states[1], &[])?];
-        let failure = StepEvaluator::new(self.program, &valuations[0], &valuations[1]).failure()?;
+        let failure = ProgramStep::new(self.program, &valuations[0], &valuations[1]).failure()?;
         let value = |(is_next, index): (bool, usize)| {
             let (name, value) =
                 (&self.program.variables[index].name, &valuations[usize::from(is_next)][index]);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::interpreter::Fault;
 use crate::model::code::{Type, Word, real};
+use crate::model::{MachineId, Network, NodeId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -46,6 +48,20 @@ pub struct Waiting {
     pub guards: Vec<String>,
 }
 
+impl Waiting {
+    pub fn at(model: &Network, id: MachineId, here: NodeId) -> Waiting {
+        let machine = &model.machines[id];
+        let node = &machine.nodes[here];
+        let mut guards = Vec::new();
+        for edge in node.edges.iter().filter(|edge| edge.to != here || machine.must_move) {
+            guards.extend(edge.guards.iter().map(|guard| model.text(guard)));
+            guards.extend(edge.is_else.then(|| model.text(&node.none_holds())));
+        }
+        guards.dedup();
+        Waiting { machine: machine.name.clone(), node: node.name.clone(), guards }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     /// The machines or variables, in the order of each state's values.
@@ -59,7 +75,7 @@ pub struct Trace {
     /// For a trace that ends in a deadlock, a fault or a stuck machine.
     pub waiting: Vec<Waiting>,
     /// What goes wrong in its last step, in an extended model.
-    pub fault: Option<super::Fault>,
+    pub fault: Option<Fault>,
     /// In continuous time: when each state is left, or entered if it is the last.
     pub times: Vec<f64>,
     /// The number of its first step, if it is the end of a simulated run.
@@ -75,17 +91,17 @@ impl Trace {
         Trace { loop_to: self.loop_to.map(|target| target - step), ..self }
     }
 
-    /// For a run without a loop.
+    /// The prefix with `count` states, of a run without a loop.
     pub fn first_states(&self, count: usize) -> Trace {
-        fn start<T: Clone>(all: &[T], count: usize) -> Vec<T> {
-            all.iter().take(count).cloned().collect()
+        fn prefix<T: Clone>(by_step: &[T], count: usize) -> Vec<T> {
+            by_step.iter().take(count).cloned().collect()
         }
         Trace {
             names: self.names.clone(),
-            states: start(&self.states, count),
-            inputs: start(&self.inputs, count - 1),
-            signals: start(&self.signals, count),
-            times: start(&self.times, count),
+            states: prefix(&self.states, count),
+            inputs: prefix(&self.inputs, count - 1),
+            signals: prefix(&self.signals, count),
+            times: prefix(&self.times, count),
             ..Trace::default()
         }
     }

@@ -11,7 +11,9 @@ use super::execute::{Executor, Lowered, Paths, free_choice, number};
 use crate::model::semantics::first_waits;
 use crate::model::{Atom, Field, Formula, Guard, MachineId, NodeId, Operator};
 use crate::system::integer::Integer;
-use crate::system::{Bit, Conjunct, FaultCondition, Role, System, Variable, VariableId, Wire};
+use crate::system::{
+    Bit, Conjunct, FaultCondition, LoweringError, Role, System, Variable, VariableId, Wire,
+};
 
 /// The initial delays are listed one by one.
 const LONGEST_FIRST_DELAY: i64 = 5_000_000;
@@ -58,8 +60,9 @@ impl Fields {
 type Writers = BTreeMap<usize, BTreeMap<MachineId, Vec<(Wire, Integer)>>>;
 
 impl Lowering<'_> {
-    fn add_fields(&mut self, system: &mut System) -> Lowered<Fields> {
-        let (fields, mut now, mut next) = (self.model.fields()?, Vec::new(), Vec::new());
+    fn add_fields(&mut self, system: &mut System) -> Result<Fields, LoweringError> {
+        let (fields, mut now, mut next) =
+            (self.model.fields().map_err(LoweringError::NotFinite)?, Vec::new(), Vec::new());
         let (mut places, mut variables) = (Vec::new(), Vec::new());
         for field in &fields {
             let bits = system.state_bits()..system.state_bits() + field.bits();
@@ -103,7 +106,7 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn extend(&mut self, system: &mut System) -> Lowered<()> {
+    pub(super) fn extend(&mut self, system: &mut System) -> Result<(), LoweringError> {
         let (model, raised) = (self.model, system.input_bits());
         let (fields, slots) = (self.add_fields(system)?, model.extension.initial.len());
         for (code, _) in &model.extension.predicates {

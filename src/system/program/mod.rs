@@ -97,7 +97,7 @@ pub fn lower_program(program: &Program) -> System {
             ends: ends.each_ref().map(&mut labelled),
         });
     }
-    (system.circuit, system.infinite) = (lowering.circuit, lowering.excess);
+    (system.circuit, system.infinite) = (lowering.circuit, lowering.excess.map(Into::into));
     system.behaviour.transition = split_conjunctions(&system.circuit, &system.behaviour.transition);
     system
 }

@@ -1,4 +1,4 @@
-//! The questions that are being answered, so that the page can watch and cancel them.
+//! The requests that are being answered, so that the page can watch and cancel them.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,18 +9,19 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Through this a request reports its progress, and learns that it is cancelled.
 #[derive(Clone, Default)]
-pub struct Job {
+pub struct RequestHandle {
     pub interrupt: Interrupt,
     progress: Arc<Mutex<String>>,
 }
 
-impl Job {
+impl RequestHandle {
     pub fn limits(&self) -> Limits {
         Limits::new(None, crate::base::host::usable_memory()).stopped_by(&self.interrupt)
     }
 
-    pub fn say(&self, message: &str) {
+    pub fn set_progress(&self, message: &str) {
         message.clone_into(&mut locked(&self.progress));
     }
 
@@ -29,17 +30,17 @@ impl Job {
     }
 }
 
-/// By the names that the page gave them.
+/// By the identifiers that the page gave them.
 #[derive(Default)]
-pub struct Jobs(Mutex<HashMap<String, Job>>);
+pub struct RunningRequests(Mutex<HashMap<String, RequestHandle>>);
 
-impl Jobs {
-    pub fn find(&self, id: &str) -> Option<Job> {
+impl RunningRequests {
+    pub fn find(&self, id: &str) -> Option<RequestHandle> {
         locked(&self.0).get(id).cloned()
     }
 
-    pub fn while_listed<T>(&self, id: &str, job: &Job, work: impl FnOnce() -> T) -> T {
-        locked(&self.0).insert(id.to_owned(), job.clone());
+    pub fn while_listed<T>(&self, id: &str, handle: &RequestHandle, work: impl FnOnce() -> T) -> T {
+        locked(&self.0).insert(id.to_owned(), handle.clone());
         let result = work();
         locked(&self.0).remove(id);
         result

@@ -1,5 +1,8 @@
-//! A model compiled for simulation: guards as chains of tests, and who must look again when what
-//! changes.
+//! A model compiled for simulation: its guards as one branching program, its nodes and edges in
+//! flat tables, and for each signal, machine and slot the *watchers* that depend on it.
+//!
+//! A watcher is a machine, a measure or an invariant, numbered in that order. It is evaluated again
+//! only after something that it watches has changed.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -12,61 +15,63 @@ use crate::model::{
     Source, Verdict, signals_in,
 };
 
+/// A guard, and where its code starts in the branching program.
 #[derive(Clone, Copy)]
-pub struct Condition<'a> {
+pub struct GuardEntry<'a> {
     pub start: Label,
     pub guard: &'a Guard,
 }
 
-/// A written edge.
-pub struct Way<'a> {
-    pub condition: Condition<'a>,
+/// An edge with one of its guards, since each guard has a separate weight.
+pub struct CompiledEdge<'a> {
+    pub condition: GuardEntry<'a>,
     pub weight: Option<&'a Code>,
-    pub edge: &'a Edge,
-    /// The place that it leads to.
+    pub written: &'a Edge,
+    /// Its target in [`CompiledModel::nodes`].
     pub to: u32,
     /// It is a self-loop with no action, entry or delay.
     pub is_idle: bool,
     pub interrupts: bool,
 }
 
-/// A node, numbered through all machines.
-pub struct Spot<'a> {
-    pub node: &'a Node,
-    pub ways: Range<usize>,
+/// The nodes of all machines are numbered consecutively.
+pub struct CompiledNode<'a> {
+    pub written: &'a Node,
+    pub edges: Range<usize>,
     pub must_move: bool,
-    /// While its delay runs, nothing that happens can matter to its machine.
-    pub is_deaf: bool,
+    /// Nothing can interrupt its delay, so its machine need not be evaluated until that ends.
+    pub sleeps_during_delay: bool,
     pub tested_inputs: BTreeSet<SignalId>,
 }
 
-/// Who depends on each of some things. Machines are numbered first, then measures, then invariants.
+/// For each signal, machine, slot or array, its watchers in rising order.
 pub type Watchers = Vec<Vec<u32>>;
 
-pub struct Plan<'a> {
+pub struct CompiledModel<'a> {
     pub model: &'a Network,
     pub guards: BranchingProgram,
-    pub ways: Vec<Way<'a>>,
-    pub spots: Vec<Spot<'a>>,
+    pub edges: Vec<CompiledEdge<'a>>,
+    pub nodes: Vec<CompiledNode<'a>>,
     /// By machine.
-    pub first_spot: Vec<u32>,
-    pub assumptions: Vec<Condition<'a>>,
+    pub first_node: Vec<u32>,
+    pub assumptions: Vec<GuardEntry<'a>>,
     /// By measure, as in [`Quantity::guards`].
-    pub measured: Vec<Vec<Condition<'a>>>,
+    pub measured: Vec<Vec<GuardEntry<'a>>>,
     /// Each with the value that it must keep.
-    pub invariants: Vec<(Condition<'a>, &'a Property<Atom>, bool)>,
+    pub invariants: Vec<(GuardEntry<'a>, &'a Property<Atom>, bool)>,
     /// Some fixed time, such as 0.1, has no exact binary form.
     pub has_inexact_times: bool,
     pub watches_deadlock: bool,
     pub observes_inputs: bool,
     pub pulses: Vec<&'a Source>,
-    /// The inputs that are drawn in each step, each with its chance.
-    pub coins: Vec<(SignalId, Option<&'a Code>)>,
+    /// The inputs that are drawn in each step, each with its probability.
+    pub bernoulli_inputs: Vec<(SignalId, Option<&'a Code>)>,
     pub by_signal: Watchers,
     pub by_machine: Watchers,
     pub by_slot: Watchers,
-    /// For those who read an element by a varying index: by variable, and each slot's variable.
+    /// By variable: the watchers that read an element through a computed index.
     pub by_array: Watchers,
+    /// By slot, its variable.
     pub array_of: Vec<u32>,
 }
 
@@ -85,7 +90,10 @@ fn invariants_in<'a>(
         Formula::Apply(operator, _) => !operator.is_boolean(),
     };
     let mut inside = |wanted: bool, is_always: bool| {
-        formula.operands().iter().for_each(|own| invariants_in(own, wanted, is_always, found))
+        formula
+            .operands()
+            .iter()
+            .for_each(|operand| invariants_in(operand, wanted, is_always, found))
     };
     match (formula.operator(), wanted) {
         _ if is_always && !formula.any(&is_beyond_a_guard) => found.push((formula, wanted)),
@@ -107,24 +115,25 @@ fn has_inexact_times(model: &Network) -> bool {
         None => time.ty == Type::Real && !matches!(time.kind, Kind::Draw(..)),
     };
     model.extension.continuous.is_some()
-        && delays.chain(model.extension.sources.iter().map(|own| &own.value)).any(is_inexact)
+        && delays.chain(model.extension.sources.iter().map(|source| &source.value)).any(is_inexact)
 }
 
-impl<'a> Plan<'a> {
-    pub fn new(model: &'a Network) -> Plan<'a> {
+impl<'a> CompiledModel<'a> {
+    pub fn new(model: &'a Network) -> CompiledModel<'a> {
         let extension = &model.extension;
         let expected =
             || model.properties.iter().filter(|property| property.expected == Verdict::Holds);
-        let mut chances = vec![Some(None); model.signals.len()];
-        extension.sources.iter().for_each(|own| {
-            chances[own.input.index()] = (!own.is_periodic).then_some(Some(&own.value))
+        let mut probabilities = vec![Some(None); model.signals.len()];
+        extension.sources.iter().for_each(|source| {
+            probabilities[source.input.index()] =
+                (!source.is_periodic).then_some(Some(&source.value))
         });
-        let mut plan = Plan {
+        let mut compiled = CompiledModel {
             model,
             guards: BranchingProgram::default(),
-            ways: Vec::new(),
-            spots: Vec::new(),
-            first_spot: Vec::new(),
+            edges: Vec::new(),
+            nodes: Vec::new(),
+            first_node: Vec::new(),
             assumptions: Vec::new(),
             measured: Vec::new(),
             invariants: Vec::new(),
@@ -132,9 +141,9 @@ impl<'a> Plan<'a> {
             observes_inputs: false,
             has_inexact_times: has_inexact_times(model),
             pulses: extension.sources.iter().filter(|source| source.is_periodic).collect(),
-            coins: model
+            bernoulli_inputs: model
                 .inputs()
-                .filter_map(|input| Some((input, chances[input.index()]?)))
+                .filter_map(|input| Some((input, probabilities[input.index()]?)))
                 .collect(),
             by_signal: vec![Vec::new(); model.signals.len()],
             by_machine: vec![Vec::new(); model.machines.len()],
@@ -144,49 +153,54 @@ impl<'a> Plan<'a> {
                 .variables
                 .iter()
                 .zip(0..)
-                .flat_map(|(own, id)| own.slots().map(move |_| id))
+                .flat_map(|(variable, id)| variable.slots().map(move |_| id))
                 .collect(),
         };
-        (0..model.machines.len()).for_each(|machine| plan.add_machine(machine));
-        plan.assumptions = model.assumptions.iter().map(|own| plan.condition(&own.guard)).collect();
+        (0..model.machines.len()).for_each(|machine| compiled.add_machine(machine));
+        compiled.assumptions = model
+            .assumptions
+            .iter()
+            .map(|assumption| compiled.condition(&assumption.guard))
+            .collect();
         for measure in &extension.measures {
-            let watcher = (model.machines.len() + plan.measured.len()) as u32;
+            let watcher = (model.machines.len() + compiled.measured.len()) as u32;
             if let Quantity::Average(code) | Quantity::Growth(code) = &measure.quantity {
-                plan.watch_code(watcher, code);
+                compiled.watch_code(watcher, code);
             }
             let conditions = measure
                 .quantity
                 .guards()
                 .into_iter()
-                .map(|guard| plan.watched_by(watcher, guard))
+                .map(|guard| compiled.watched_by(watcher, guard))
                 .collect();
-            plan.measured.push(conditions);
+            compiled.measured.push(conditions);
         }
         for property in expected() {
             let mut guards = Vec::new();
             invariants_in(&property.formula, true, false, &mut guards);
             for (guard, wanted) in guards {
-                let condition = plan.watched_by(
-                    (model.machines.len() + plan.measured.len() + plan.invariants.len()) as u32,
+                let condition = compiled.watched_by(
+                    (model.machines.len() + compiled.measured.len() + compiled.invariants.len())
+                        as u32,
                     guard,
                 );
-                plan.invariants.push((condition, property, wanted));
+                compiled.invariants.push((condition, property, wanted));
             }
         }
-        plan.observes_inputs = model.inputs().any(|input| {
-            plan.by_signal[input.index()]
+        compiled.observes_inputs = model.inputs().any(|input| {
+            compiled.by_signal[input.index()]
                 .last()
                 .is_some_and(|&last| last as usize >= model.machines.len())
         });
-        plan
+        compiled
     }
 
     fn add_machine(&mut self, index: usize) {
-        let (model, first) = (self.model, self.spots.len() as u32);
+        let (model, first) = (self.model, self.nodes.len() as u32);
         let machine = &model.machines[index];
-        self.first_spot.push(first);
+        self.first_node.push(first);
         for (id, node) in machine.node_ids().zip(&machine.nodes) {
-            let start = self.ways.len();
+            let start = self.edges.len();
             for edge in &node.edges {
                 let is_idle = edge.to == id
                     && edge.action.is_empty()
@@ -197,10 +211,10 @@ impl<'a> Plan<'a> {
                         self.watched_by(index as u32, guard),
                         edge.weights.get(position).and_then(Option::as_ref),
                     );
-                    self.ways.push(Way {
+                    self.edges.push(CompiledEdge {
                         condition,
                         weight,
-                        edge,
+                        written: edge,
                         to: first + edge.to.index() as u32,
                         is_idle,
                         interrupts: edge.interrupts,
@@ -211,32 +225,32 @@ impl<'a> Plan<'a> {
                 .into_iter()
                 .filter(|&id| model.signals[id].is_input)
                 .collect();
-            self.spots.push(Spot {
-                node,
-                ways: start..self.ways.len(),
+            self.nodes.push(CompiledNode {
+                written: node,
+                edges: start..self.edges.len(),
                 must_move: machine.must_move,
-                is_deaf: !model.extension.is_interleaved
+                sleeps_during_delay: !model.extension.is_interleaved
                     && !node.edges.iter().any(|edge| edge.interrupts),
                 tested_inputs,
             });
         }
     }
 
-    fn condition(&mut self, guard: &'a Guard) -> Condition<'a> {
-        Condition { start: self.guards.add(GuardCompiler::new(self.model).compile(guard)), guard }
+    fn condition(&mut self, guard: &'a Guard) -> GuardEntry<'a> {
+        GuardEntry { start: self.guards.add(GuardCompiler::new(self.model).compile(guard)), guard }
     }
 
-    fn watched_by(&mut self, watcher: u32, guard: &'a Guard) -> Condition<'a> {
+    fn watched_by(&mut self, watcher: u32, guard: &'a Guard) -> GuardEntry<'a> {
         for atom in guard.atoms() {
             match *atom {
-                Atom::Signal(id) => enlist(&mut self.by_signal[id.index()], watcher),
+                Atom::Signal(id) => add_watcher(&mut self.by_signal[id.index()], watcher),
                 Atom::At(id, _) | Atom::Emits(id, _) => {
-                    enlist(&mut self.by_machine[id.index()], watcher)
+                    add_watcher(&mut self.by_machine[id.index()], watcher)
                 }
                 Atom::Data(predicate) => {
                     self.watch_code(watcher, &self.model.extension.predicates[predicate].0)
                 }
-                _ => self.by_machine.iter_mut().for_each(|watchers| enlist(watchers, watcher)),
+                _ => self.by_machine.iter_mut().for_each(|watchers| add_watcher(watchers, watcher)),
             }
         }
         self.condition(guard)
@@ -245,9 +259,9 @@ impl<'a> Plan<'a> {
     fn watch_code(&mut self, watcher: u32, code: &'a Code) {
         for part in self.model.extension.reach([code]) {
             match &part.kind {
-                Kind::Read(Place::Slot(_, slot)) => enlist(&mut self.by_slot[*slot], watcher),
+                Kind::Read(Place::Slot(_, slot)) => add_watcher(&mut self.by_slot[*slot], watcher),
                 Kind::Read(Place::Element(id, _)) => {
-                    enlist(&mut self.by_array[id.index()], watcher)
+                    add_watcher(&mut self.by_array[id.index()], watcher)
                 }
                 _ => {}
             }
@@ -255,17 +269,18 @@ impl<'a> Plan<'a> {
     }
 
     pub fn watched(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.invariants.iter().map(|own| own.1.name.clone()).collect();
+        let mut names: Vec<String> =
+            self.invariants.iter().map(|(_, property, _)| property.name.clone()).collect();
         names.dedup();
         self.watches_deadlock.then(|| NO_DEADLOCK.to_owned()).into_iter().chain(names).collect()
     }
 
     pub fn warnings(&self) -> Vec<(Span, String)> {
         let inputs = self
-            .coins
+            .bernoulli_inputs
             .iter()
-            .filter(|coin| coin.1.is_none())
-            .map(|coin| &self.model.signals[coin.0]);
+            .filter(|(_, probability)| probability.is_none())
+            .map(|&(input, _)| &self.model.signals[input]);
         let warning = |input: &crate::model::Signal| {
             (
                 input.span,
@@ -278,7 +293,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn enlist(watchers: &mut Vec<u32>, watcher: u32) {
+fn add_watcher(watchers: &mut Vec<u32>, watcher: u32) {
     if watchers.last() != Some(&watcher) {
         watchers.push(watcher);
     }

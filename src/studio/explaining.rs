@@ -1,11 +1,11 @@
-//! Why a property has its verdict: its subformulas against the states, and its game.
+//! The Why and Game tabs: the values of a property's subformulas, and its model-checking game.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::checking::{trouble, with_subject};
+use super::checking::{ensure_complete, with_subject};
 use super::document::{Document, state_of};
-use super::{Job, Reply};
+use super::{Reply, RequestHandle};
 use crate::base::Sources;
 use crate::check::{Inquiry, NoRun, Options, Play, Sequel, check_and_then, inquire, play, rounded};
 use crate::model::semantics::{NamedState, State};
@@ -13,7 +13,7 @@ use crate::model::{NO_FAULT, Network, Verdict};
 use crate::system::Bits;
 
 #[derive(Deserialize)]
-pub struct Question {
+pub struct ExplainRequest {
     property: String,
     state: Option<Vec<String>>,
     /// A subformula's number.
@@ -23,11 +23,11 @@ pub struct Question {
     value: bool,
 }
 
-impl Question {
+impl ExplainRequest {
     /// The model with that property alone.
     fn read(&self, document: &Document) -> Reply<(Network, Sources, Option<Bits>)> {
         let (mut model, sources) = document.read()?;
-        model.properties.retain(|own| own.name == self.property);
+        model.properties.retain(|property| property.name == self.property);
         if model.properties.is_empty() {
             return Err(format!("There is no property `{}`.", self.property));
         }
@@ -37,17 +37,21 @@ impl Question {
     }
 }
 
-fn ask<T: Default + Send>(
+fn check_and_explain<T: Default + Send>(
     model: &Network,
     sources: &Sources,
-    job: &Job,
+    handle: &RequestHandle,
     sequel: Sequel<'_, T>,
 ) -> Reply<T> {
-    let (outcome, found) = with_subject(model, sources, job, |subject, options| {
-        Ok(check_and_then(subject, &Options { explain: true, ..options }, &job.limits(), sequel))
+    let (outcome, found) = with_subject(model, sources, handle, |subject, options| {
+        Ok(check_and_then(subject, &Options { explain: true, ..options }, &handle.limits(), sequel))
     })?;
-    trouble(&outcome)?;
-    match outcome.answers.iter().any(|own| own.name == NO_FAULT && own.verdict != Verdict::Holds) {
+    ensure_complete(&outcome)?;
+    match outcome
+        .answers
+        .iter()
+        .any(|answer| answer.name == NO_FAULT && answer.verdict != Verdict::Holds)
+    {
         true => Err(format!("`{NO_FAULT}` fails, so some runs are cut short. Repair that first.")),
         false => Ok(found),
     }
@@ -60,23 +64,25 @@ fn as_text(states: &[NamedState]) -> Value {
         .collect()
 }
 
-pub fn why(document: &Document, question: Question, job: &Job) -> Reply {
-    let (model, sources, state) = question.read(document)?;
-    let Inquiry { subformulas, states } = ask(&model, &sources, job, &|session, found| {
-        inquire(session, state.as_ref(), question.chosen, question.value).map(|own| *found = own)
-    })?;
-    let rows = subformulas.iter().map(|(own, here)| {
-        json!({ "depth": own.depth, "formula": own.formula, "count": own.states.as_ref().map(rounded), "here": here })
+pub fn why(document: &Document, request: ExplainRequest, handle: &RequestHandle) -> Reply {
+    let (model, sources, state) = request.read(document)?;
+    let Inquiry { subformulas, states } =
+        check_and_explain(&model, &sources, handle, &|session, found| {
+            inquire(session, state.as_ref(), request.chosen, request.value)
+                .map(|inquiry| *found = inquiry)
+        })?;
+    let rows = subformulas.iter().map(|(subformula, here)| {
+        json!({ "depth": subformula.depth, "formula": subformula.formula, "count": subformula.states.as_ref().map(rounded), "here": here })
     });
     Ok(
         json!({ "rows": rows.collect::<Value>(), "names": State::names(&model), "states": as_text(&states) }),
     )
 }
 
-pub fn game(document: &Document, question: Question, job: &Job) -> Reply {
-    let (model, sources, state) = question.read(document)?;
-    let found = ask(&model, &sources, job, &|session, found: &mut Option<_>| {
-        match play(session, state.clone().map(|state| (question.chosen, state))) {
+pub fn game(document: &Document, request: ExplainRequest, handle: &RequestHandle) -> Reply {
+    let (model, sources, state) = request.read(document)?;
+    let found = check_and_explain(&model, &sources, handle, &|session, found: &mut Option<_>| {
+        match play(session, state.clone().map(|state| (request.chosen, state))) {
             Err(NoRun::Stopped(stop)) => return Err(stop),
             other => *found = other.transpose(),
         }

@@ -1,37 +1,28 @@
-//! What one run gives for one measure. A gauge is read only when what it depends on has changed.
+//! Accumulates one measure over one run.
+//!
+//! What a measure observes is piecewise constant in time. So it is read only when something that it
+//! depends on has changed, and each reading first accounts for the interval since the last.
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 use super::Experiment;
-use super::estimate::Histogram;
-use super::plan::Condition;
-use super::world::World;
+use super::compiled_model::GuardEntry;
+use super::run_state::RunState;
+use super::sample::{Histogram, Sample};
 use crate::model::Quantity;
-use crate::model::semantics::Done;
+use crate::model::semantics::OrFault;
 
 #[derive(Clone, Copy, Default)]
-pub struct Moment {
+pub struct Timestamp {
     pub time: f64,
     /// In continuous time, the steps since the warm-up.
     pub steps: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sample {
-    /// `None` if what it measures did not happen.
-    pub value: Option<f64>,
-    /// For a mean over time: in the first and in the second half of the run.
-    pub halves: Option<[f64; 2]>,
-    pub unmatched: u64,
-    pub histogram: Histogram,
-}
-
 #[derive(Default)]
-pub struct Gauge {
-    /// When it was last read, and what it read then.
-    since: Moment,
+pub struct Accumulator {
+    /// The time of the last reading. `level` and `truths` are what was read then.
+    since: Timestamp,
     level: f64,
     truths: [bool; 3],
     has_begun: bool,
@@ -46,10 +37,10 @@ pub struct Gauge {
     histogram: Histogram,
 }
 
-impl Gauge {
+impl Accumulator {
     /// Accounts for the time from the last reading to `now`.
     #[inline(always)]
-    fn close(&mut self, quantity: &Quantity, now: Moment, experiment: &Experiment) {
+    fn close(&mut self, quantity: &Quantity, now: Timestamp, experiment: &Experiment) {
         let (from, to, warmup) = (self.since.time, now.time, experiment.warmup);
         let middle = 0.5 * (warmup + experiment.until);
         let overlap = |start: f64, end: f64| {
@@ -75,7 +66,7 @@ impl Gauge {
             }
             Quantity::Probability { window: [start, end], .. } if self.known.is_none() => {
                 let [holds, is_goal, _] = self.truths;
-                // With steps, the stretch is the whole numbers before `to`.
+                // In discrete time the interval holds only the whole numbers before `to`.
                 let first =
                     if now.steps.is_some() { from.max(*start) } else { from.max(start.ceil()) };
                 let is_met = is_goal && first <= *end && (first == from || holds && first < to);
@@ -89,26 +80,26 @@ impl Gauge {
     pub fn read(
         &mut self,
         quantity: &Quantity,
-        conditions: &[Condition<'_>],
-        world: &mut World<'_>,
-        now: Moment,
+        conditions: &[GuardEntry<'_>],
+        state: &mut RunState<'_>,
+        now: Timestamp,
         experiment: &Experiment,
-    ) -> Done<()> {
+    ) -> OrFault<()> {
         if std::mem::replace(&mut self.has_begun, true) {
             self.close(quantity, now, experiment);
         }
         if let Quantity::Average(code) | Quantity::Growth(code) = quantity {
-            (self.since, self.level) = (now, code.number(world.interpreter.value(code)?));
+            (self.since, self.level) = (now, code.number(state.interpreter.value(code)?));
             return Ok(());
         } else if let Quantity::Share(_) = quantity {
-            (self.since, self.level) = (now, f64::from(world.holds(conditions[0])));
+            (self.since, self.level) = (now, f64::from(state.holds(conditions[0])));
             return Ok(());
         }
         let before = self.truths;
         self.truths
             .iter_mut()
             .zip(conditions)
-            .for_each(|(truth, &condition)| *truth = world.holds(condition));
+            .for_each(|(truth, &condition)| *truth = state.holds(condition));
         (self.since, self.level) = (now, f64::from(self.truths[0]));
         let rises = |which: usize| self.truths[which] && !before[which];
         let (is_counted, [requested, answered, cancelled]) =
@@ -138,12 +129,17 @@ impl Gauge {
         Ok(())
     }
 
-    pub fn finish(&mut self, quantity: &Quantity, end: Moment, experiment: &Experiment) -> Sample {
+    pub fn finish(
+        &mut self,
+        quantity: &Quantity,
+        end: Timestamp,
+        experiment: &Experiment,
+    ) -> Sample {
         self.close(quantity, end, experiment);
         let (span, sum) = (experiment.until - experiment.warmup, self.sums[0] + self.sums[1]);
         let (value, halves) = match quantity {
             Quantity::Share(_) | Quantity::Average(_) => {
-                (Some(sum / span), Some(self.sums.map(|own| 2.0 * own / span)))
+                (Some(sum / span), Some(self.sums.map(|half| 2.0 * half / span)))
             }
             Quantity::Rate(_) | Quantity::Count(_) => (Some(sum / span), None),
             Quantity::Growth(_) => (self.known.map(|start| (self.level - start) / span), None),

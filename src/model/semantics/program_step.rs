@@ -1,4 +1,9 @@
-//! One step of a program, by evaluating its expressions on concrete values.
+//! The reference semantics of an SMV program.
+//!
+//! A program constrains its states and steps, so this evaluates its expressions on a given pair of
+//! valuations, and says whether the first is initial and whether the pair is a step. An expression
+//! denotes a set of values, which usually contains one member. Results are memoised, since expressions
+//! form a graph with much sharing.
 
 use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
@@ -9,11 +14,11 @@ use crate::model::program::{Assignment, ExprId, Lifetime, Op, Program, Type, Var
 use crate::model::value::{Function, Value};
 
 /// By variable. The inputs are those of the step that leaves the state.
-pub type Valuation = Vec<Value>;
+pub type ProgramState = Vec<Value>;
 
 /// Why an expression has no value, or an assignment is impossible.
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct EvaluationError {
     pub span: Span,
     pub message: String,
     /// The expression whose operands show how it comes about.
@@ -21,30 +26,30 @@ pub struct Failure {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Member {
+enum SetElement {
     One(Value),
     Range(BigInt, BigInt),
 }
 
-type Members = Vec<Member>;
+type ValueSet = Vec<SetElement>;
 
-fn has(set: &Members, value: &Value) -> bool {
+fn contains(set: &ValueSet, value: &Value) -> bool {
     set.iter().any(|member| match (member, value) {
-        (Member::One(own), _) => own == value,
-        (Member::Range(low, high), Value::Integer(number)) => (low..=high).contains(&number),
+        (SetElement::One(single), _) => single == value,
+        (SetElement::Range(low, high), Value::Integer(number)) => (low..=high).contains(&number),
         _ => false,
     })
 }
 
-fn has_all(set: &Members, wanted: &Member) -> bool {
+fn contains_all(set: &ValueSet, wanted: &SetElement) -> bool {
     let (mut number, high) = match wanted {
-        Member::One(value) => return has(set, value),
-        Member::Range(low, high) => (low.clone(), high),
+        SetElement::One(value) => return contains(set, value),
+        SetElement::Range(low, high) => (low.clone(), high),
     };
     while number <= *high {
-        let covering = |member: &Member| match member {
-            Member::Range(low, high) if (low..=high).contains(&&number) => Some(high.clone()),
-            Member::One(Value::Integer(own)) if *own == number => Some(own.clone()),
+        let covering = |member: &SetElement| match member {
+            SetElement::Range(low, high) if (low..=high).contains(&&number) => Some(high.clone()),
+            SetElement::One(Value::Integer(single)) if *single == number => Some(single.clone()),
             _ => None,
         };
         let Some(end) = set.iter().find_map(covering) else { return false };
@@ -53,28 +58,29 @@ fn has_all(set: &Members, wanted: &Member) -> bool {
     true
 }
 
-pub struct StepEvaluator<'a> {
+/// Evaluates expressions on a state and its candidate successor.
+pub struct ProgramStep<'a> {
     program: &'a Program,
     /// Now and next. A variable with a definition is not read from here.
     valuations: [&'a [Value]; 2],
-    known: FxHashMap<(ExprId, bool), Result<Members, Failure>>,
+    known: FxHashMap<(ExprId, bool), Result<ValueSet, EvaluationError>>,
 }
 
-impl<'a> StepEvaluator<'a> {
+impl<'a> ProgramStep<'a> {
     pub fn new(program: &'a Program, now: &'a [Value], next: &'a [Value]) -> Self {
-        StepEvaluator { program, valuations: [now, next], known: FxHashMap::default() }
+        ProgramStep { program, valuations: [now, next], known: FxHashMap::default() }
     }
 
-    pub fn variable(&mut self, id: VariableId, is_next: bool) -> Result<Value, Failure> {
+    pub fn variable(&mut self, id: VariableId, is_next: bool) -> Result<Value, EvaluationError> {
         match self.program.definition(id) {
             Some(definition) => self.value(definition, is_next),
             None => Ok(self.valuations[usize::from(is_next)][id.index()].clone()),
         }
     }
 
-    pub fn value(&mut self, id: ExprId, is_next: bool) -> Result<Value, Failure> {
+    pub fn value(&mut self, id: ExprId, is_next: bool) -> Result<Value, EvaluationError> {
         match self.members(id, is_next)?.pop() {
-            Some(Member::One(value)) => Ok(value),
+            Some(SetElement::One(value)) => Ok(value),
             _ => unreachable!("the reader allows a set only where its members are asked for"),
         }
     }
@@ -83,7 +89,7 @@ impl<'a> StepEvaluator<'a> {
         self.value(id, false).is_ok_and(|value| value.is_true())
     }
 
-    fn members(&mut self, id: ExprId, is_next: bool) -> Result<Members, Failure> {
+    fn members(&mut self, id: ExprId, is_next: bool) -> Result<ValueSet, EvaluationError> {
         if let Some(known) = self.known.get(&(id, is_next)) {
             return known.clone();
         }
@@ -92,22 +98,22 @@ impl<'a> StepEvaluator<'a> {
         members
     }
 
-    fn compute(&mut self, id: ExprId, is_next: bool) -> Result<Members, Failure> {
+    fn compute(&mut self, id: ExprId, is_next: bool) -> Result<ValueSet, EvaluationError> {
         let expr = &self.program.exprs[id];
         let operands = &expr.operands;
-        let failure = |message: String| Failure { span: expr.span, message, cause: id };
+        let failure = |message: String| EvaluationError { span: expr.span, message, cause: id };
         let value = match &expr.op {
             Op::Constant(value) => value.clone(),
             Op::Variable(variable) => self.variable(*variable, is_next)?,
             Op::Next => return self.members(operands[0], true),
-            Op::Range(low, high) => return Ok(vec![Member::Range(low.clone(), high.clone())]),
+            Op::Range(low, high) => return Ok(vec![SetElement::Range(low.clone(), high.clone())]),
             Op::Union => {
-                let each = operands.iter().map(|&member| self.members(member, is_next));
+                let sets = operands.iter().map(|&member| self.members(member, is_next));
                 let (mut members, mut seen) = (
-                    each.collect::<Result<Vec<_>, _>>()?.concat(),
+                    sets.collect::<Result<Vec<_>, _>>()?.concat(),
                     rustc_hash::FxHashSet::default(),
                 );
-                members.retain(|own| seen.insert(own.clone()));
+                members.retain(|member| seen.insert(member.clone()));
                 return Ok(members);
             }
             Op::Case(otherwise) => {
@@ -121,7 +127,7 @@ impl<'a> StepEvaluator<'a> {
             Op::In => {
                 let (wanted, set) =
                     (self.members(operands[0], is_next)?, self.members(operands[1], is_next)?);
-                Value::Truth(wanted.iter().all(|member| has_all(&set, member)))
+                Value::Truth(wanted.iter().all(|member| contains_all(&set, member)))
             }
             Op::Apply(function) => {
                 let is_junction =
@@ -142,11 +148,11 @@ impl<'a> StepEvaluator<'a> {
                 }
             }
         };
-        Ok(vec![Member::One(value)])
+        Ok(vec![SetElement::One(value)])
     }
 
     /// The first expression without a value here, or assignment of a value outside its type.
-    pub fn failure(&mut self) -> Option<Failure> {
+    pub fn failure(&mut self) -> Option<EvaluationError> {
         for variable in &self.program.variables {
             for Assignment { value, span } in variable.assignments() {
                 let members = match self.members(value, false) {
@@ -154,15 +160,15 @@ impl<'a> StepEvaluator<'a> {
                     Err(failure) => return Some(failure),
                 };
                 let stray = members.into_iter().find_map(|member| match member {
-                    Member::One(value) => {
+                    SetElement::One(value) => {
                         (!variable.domain.contains(&value)).then(|| value.to_string())
                     }
-                    Member::Range(low, high) => {
+                    SetElement::Range(low, high) => {
                         (!variable.domain.covers(&low, &high)).then(|| format!("{low}..{high}"))
                     }
                 });
                 if let Some(stray) = stray {
-                    return Some(Failure {
+                    return Some(EvaluationError {
                         span,
                         message: format!(
                             "`{}` would be assigned {stray}, which is out of its range",
@@ -176,18 +182,19 @@ impl<'a> StepEvaluator<'a> {
         self.program.conditions().find_map(|id| self.members(id, false).err())
     }
 
-    fn takes(
+    /// Whether a variable has one of the values that an assignment allows.
+    fn obeys(
         &mut self,
         id: VariableId,
         is_next: bool,
         assignment: Assignment,
         reads_next: bool,
     ) -> bool {
-        let own = &self.valuations[usize::from(is_next)][id.index()];
-        self.members(assignment.value, reads_next).is_ok_and(|members| has(&members, own))
+        let actual = &self.valuations[usize::from(is_next)][id.index()];
+        self.members(assignment.value, reads_next).is_ok_and(|members| contains(&members, actual))
     }
 
-    fn broken(
+    fn check_constraints(
         &mut self,
         conditions: &[ExprId],
         is_next: bool,
@@ -204,7 +211,7 @@ impl<'a> StepEvaluator<'a> {
 
     fn check_state(&mut self, is_next: bool) -> Result<(), String> {
         for (id, variable) in self.program.variable_ids().zip(&self.program.variables) {
-            if variable.always.is_some_and(|always| !self.takes(id, is_next, always, is_next)) {
+            if variable.always.is_some_and(|always| !self.obeys(id, is_next, always, is_next)) {
                 return Err(format!(
                     "`{}` cannot be {}",
                     variable.name,
@@ -212,13 +219,13 @@ impl<'a> StepEvaluator<'a> {
                 ));
             }
         }
-        self.broken(&self.program.invar, is_next, "INVAR")
+        self.check_constraints(&self.program.invar, is_next, "INVAR")
     }
 
     /// Says why the present state is not initial.
     pub fn check_initial(&mut self) -> Result<(), String> {
         for (id, variable) in self.program.variable_ids().zip(&self.program.variables) {
-            if variable.init.is_some_and(|init| !self.takes(id, false, init, false)) {
+            if variable.init.is_some_and(|init| !self.obeys(id, false, init, false)) {
                 return Err(format!(
                     "`{}` cannot start as {}",
                     variable.name,
@@ -227,7 +234,7 @@ impl<'a> StepEvaluator<'a> {
             }
         }
         self.check_state(false)?;
-        self.broken(&self.program.init, false, "INIT")
+        self.check_constraints(&self.program.init, false, "INIT")
     }
 
     /// Says why this is not a step.
@@ -235,7 +242,7 @@ impl<'a> StepEvaluator<'a> {
         for (id, variable) in self.program.variable_ids().zip(&self.program.variables) {
             let [now, next] = self.valuations.map(|valuation| &valuation[id.index()]);
             let is_allowed = match variable.next.iter().find(|next| self.holds(next.0)) {
-                Some(&(_, assignment)) => self.takes(id, true, assignment, false),
+                Some(&(_, assignment)) => self.obeys(id, true, assignment, false),
                 None => {
                     now == next || variable.next.is_empty() && variable.lifetime != Lifetime::Frozen
                 }
@@ -245,6 +252,6 @@ impl<'a> StepEvaluator<'a> {
             }
         }
         self.check_state(true)?;
-        self.broken(&self.program.trans, false, "TRANS")
+        self.check_constraints(&self.program.trans, false, "TRANS")
     }
 }

@@ -6,16 +6,17 @@ use rand_chacha::ChaCha8Rng;
 use rand_distr::{Exp1, Gamma, Geometric, Poisson, StandardNormal, Triangular, Weibull};
 
 use crate::model::code::{Distribution, Word, real, word};
-use crate::model::semantics::Dice;
+use crate::model::semantics::DrawSource;
 
-/// Both generators keep their output from version to version.
-pub struct Chance(Xoshiro256PlusPlus);
+/// Xoshiro256++, seeded from the run's ChaCha8 stream. Both generators keep their output across
+/// versions of `rand`, so a seed stays reproducible.
+pub struct RandomStream(Xoshiro256PlusPlus);
 
-impl Chance {
-    pub fn new(seed: u64, run: u64) -> Chance {
+impl RandomStream {
+    pub fn new(seed: u64, run: u64) -> RandomStream {
         let mut seeder = ChaCha8Rng::seed_from_u64(seed);
         seeder.set_stream(run);
-        Chance(Xoshiro256PlusPlus::from_rng(&mut seeder))
+        RandomStream(Xoshiro256PlusPlus::from_rng(&mut seeder))
     }
 
     /// From 0 up to but not including 1.
@@ -30,7 +31,7 @@ impl Chance {
     }
 }
 
-impl Dice for Chance {
+impl DrawSource for RandomStream {
     #[inline]
     fn draw(&mut self, law: Distribution, arguments: [Word; 3]) -> Option<Word> {
         let (rng, [a, b, c]) = (&mut self.0, arguments.map(real));

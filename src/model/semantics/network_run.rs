@@ -1,0 +1,164 @@
+//! A run of a network in states and signals, and its conversion to and from a trace.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::moves::Configuration;
+use super::state::State;
+use super::trace::{Trace, Value};
+use crate::model::code::{Type, word};
+use crate::model::{Machine, MachineId, Network, NodeId, Run, SignalId};
+
+/// Like [`Run`], with the bits decoded.
+#[derive(Clone, Default)]
+pub struct NetworkRun {
+    pub states: Vec<State>,
+    /// The inputs that are raised in the step that leaves each state.
+    pub inputs: Vec<Vec<SignalId>>,
+    pub loop_to: Option<usize>,
+}
+
+impl NetworkRun {
+    /// `None` if a code stands for no node.
+    pub(super) fn decode(model: &Network, run: &Run) -> Option<NetworkRun> {
+        let inputs: Vec<SignalId> = model.inputs().collect();
+        let raised = |bits: &Vec<bool>| {
+            inputs.iter().zip(bits).filter_map(|(&input, &bit)| bit.then_some(input)).collect()
+        };
+        Some(NetworkRun {
+            states: State::decode(model, &run.states)?,
+            inputs: run.inputs.iter().map(raised).collect(),
+            loop_to: run.loop_to,
+        })
+    }
+
+    /// A last step that closes no loop, such as a fault, leaves the state as it is.
+    pub(super) fn state_after(&self, step: usize) -> &State {
+        self.states.get(step + 1).unwrap_or(&self.states[self.loop_to.unwrap_or(step)])
+    }
+
+    pub fn named(&self, model: &Network) -> Trace {
+        // All states share one copy of each name.
+        let signal_names: Vec<Arc<str>> =
+            model.signals.iter().map(|signal| signal.name.as_str().into()).collect();
+        let names_of_nodes = |machine: &Machine| {
+            machine.nodes.iter().map(|node| Value::Name(node.name.as_str().into())).collect()
+        };
+        let node_names: Vec<Vec<Value>> = model.machines.iter().map(names_of_nodes).collect();
+        let timed: Vec<MachineId> = State::timed(model).collect();
+        let name = |signal: SignalId| signal_names[signal.index()].clone();
+        let values = |state: &State| {
+            let nodes = state.nodes.iter().zip(&node_names);
+            let nodes = nodes.map(|(node, names)| names[node.index()].clone());
+            nodes.chain(state.shown_data(model, &timed)).collect()
+        };
+        let raised = |inputs: &Vec<SignalId>| inputs.iter().copied().map(name).collect();
+        let emitted = |state: &State| {
+            Configuration::new(model, state, &[]).present_signals().map(name).collect()
+        };
+        Trace {
+            names: State::names(model),
+            states: self.states.iter().map(values).collect(),
+            inputs: self.inputs.iter().map(raised).collect(),
+            signals: self.states.iter().map(emitted).collect(),
+            loop_to: self.loop_to,
+            ..Trace::default()
+        }
+    }
+
+    /// The inverse of [`NetworkRun::named`]. The error is a name or value that the model lacks.
+    pub fn from_trace(model: &Network, trace: &Trace) -> Result<NetworkRun, String> {
+        let mut run = NetworkRun::default();
+        run.fill_from(model, trace).map(|()| run)
+    }
+
+    /// Like [`NetworkRun::from_trace`], into an empty run. After an error the run has the states
+    /// before the one that could not be read.
+    pub(super) fn fill_from(&mut self, model: &Network, trace: &Trace) -> Result<(), String> {
+        let names = TraceNames::resolve(model, trace)?;
+        let mut inputs = trace.inputs.iter().map(|raised| names.inputs(raised));
+        for values in &trace.states {
+            let entering = if self.states.is_empty() { None } else { inputs.next().transpose()? };
+            self.states.push(names.state(values)?);
+            self.inputs.extend(entering);
+        }
+        self.inputs.extend(inputs.next().transpose()?);
+        self.loop_to = trace.loop_to;
+        Ok(())
+    }
+}
+
+/// What the names in a trace stand for in a model.
+struct TraceNames<'a> {
+    model: &'a Network,
+    /// For each of [`State::names`], the name and its column in the trace.
+    columns: Vec<(String, usize)>,
+    /// By machine.
+    nodes: Vec<HashMap<&'a str, NodeId>>,
+    inputs: HashMap<&'a str, SignalId>,
+    timed: Vec<MachineId>,
+}
+
+impl<'a> TraceNames<'a> {
+    fn resolve(model: &'a Network, trace: &Trace) -> Result<Self, String> {
+        let names = State::names(model);
+        let known: HashSet<&String> = names.iter().collect();
+        if let Some(unknown) = trace.names.iter().find(|name| !known.contains(name)) {
+            let kind = if model.is_extended() { "machine or variable" } else { "machine" };
+            return Err(format!("the model has no {kind} `{unknown}`"));
+        }
+        let in_trace: HashMap<&String, usize> = trace.names.iter().zip(0..).collect();
+        let column = |(position, name): (usize, String)| match in_trace.get(&name) {
+            Some(&column) => Ok((name, column)),
+            None if position < model.machines.len() => {
+                Err(format!("the trace does not say where the machine `{name}` is"))
+            }
+            None => Err(format!("the trace has no value for `{name}`")),
+        };
+        let nodes_by_name = |machine: &'a Machine| {
+            machine.nodes.iter().map(|node| node.name.as_str()).zip(machine.node_ids()).collect()
+        };
+        Ok(TraceNames {
+            model,
+            columns: names.into_iter().enumerate().map(column).collect::<Result<_, _>>()?,
+            nodes: model.machines.iter().map(nodes_by_name).collect(),
+            inputs: model.inputs().map(|id| (model.signals[id].name.as_str(), id)).collect(),
+            timed: State::timed(model).collect(),
+        })
+    }
+
+    fn inputs(&self, raised: &[Arc<str>]) -> Result<Vec<SignalId>, String> {
+        let input = |name: &Arc<str>| {
+            let found = self.inputs.get(&**name).copied();
+            found.ok_or_else(|| format!("the model has no input `{name}`"))
+        };
+        raised.iter().map(input).collect()
+    }
+
+    fn state(&self, values: &[Value]) -> Result<State, String> {
+        let (of_machines, of_data) = self.columns.split_at(self.nodes.len());
+        let (of_slots, of_delays) = of_data.split_at(self.model.extension.initial.len());
+        let node = |((machine, column), nodes): (&(String, usize), &HashMap<&str, NodeId>)| {
+            let name = values[*column].to_string();
+            let found = nodes.get(name.as_str()).copied();
+            found.ok_or_else(|| format!("`{machine}` has no node `{name}`"))
+        };
+        let number = |((name, column), ty): (&(String, usize), Type)| match (ty, &values[*column]) {
+            (Type::Real, Value::Real(real)) => Ok(word(*real)),
+            (Type::Real, Value::Number(integer)) => Ok(word(*integer as f64)),
+            (Type::Int, Value::Number(integer)) => Ok(*integer),
+            (Type::Bool, Value::Truth(truth)) => Ok((*truth).into()),
+            (_, value) => Err(format!("`{name}` has no value {value}")),
+        };
+        let slots = of_slots.iter().zip(self.model.extension.slot_types());
+        let mut state = State {
+            nodes: of_machines.iter().zip(&self.nodes).map(node).collect::<Result<_, _>>()?,
+            values: slots.map(number).collect::<Result<_, _>>()?,
+            waits: vec![0; self.nodes.len()],
+        };
+        for (column, machine) in of_delays.iter().zip(&self.timed) {
+            state.waits[machine.index()] = number((column, Type::Int))?;
+        }
+        Ok(state)
+    }
+}

@@ -1,0 +1,60 @@
+//! Records steps of a run as a trace. A run is determined by its seed and its number, so it is made
+//! a second time for this, and ordinary runs record nothing.
+
+use super::{RunAborted, Simulator};
+use crate::model::semantics::{NetworkRun, Trace, Waiting};
+use crate::model::{NO_DEADLOCK, NO_FAULT};
+
+#[derive(Default)]
+pub struct StepRecorder {
+    pub steps: std::ops::Range<u64>,
+    run: NetworkRun,
+    times: Vec<f64>,
+}
+
+impl Simulator<'_> {
+    /// Makes the run again, and keeps the steps from `from` up to `to`.
+    pub fn record(mut self, run: u64, from: u64, to: u64) -> Trace {
+        self.recording = Some(StepRecorder { steps: from..to, ..StepRecorder::default() });
+        let ended = self.run(run);
+        let (model, property) = (
+            self.compiled.model,
+            if let Err(RunAborted::Violated(violation)) = &ended {
+                &violation.property
+            } else {
+                ""
+            },
+        );
+        let is_zeno = self.moves_at_once > self.most_moves_at_once();
+        if property == NO_FAULT && !is_zeno {
+            self.state.interpreter.take_back(&mut Vec::new());
+            self.keep_step();
+        }
+        let StepRecorder { mut run, mut times, .. } = self.recording.take().unwrap_or_default();
+        let last = self.state.snapshot();
+        run.loop_to = run.states.iter().rposition(|state| is_zeno && *state == last);
+        if run.loop_to.is_none() {
+            run.states.push(last.clone());
+            times.push(self.state.now);
+        }
+        let stuck = model.unfinished(&last.nodes).filter(|_| property == NO_DEADLOCK);
+        let waiting = stuck.map(|id| Waiting::at(model, id, last.nodes[id.index()])).collect();
+        Trace {
+            waiting,
+            first_step: from,
+            times: if self.is_continuous() { times } else { Vec::new() },
+            ..run.named(model)
+        }
+    }
+
+    #[cold]
+    pub(super) fn keep_step(&mut self) {
+        if let Some(recording) =
+            self.recording.as_mut().filter(|recording| recording.steps.contains(&self.steps))
+        {
+            recording.run.states.push(self.state.snapshot());
+            recording.run.inputs.push_mut(self.inputs.raised.clone()).sort_unstable();
+            recording.times.push(self.state.now);
+        }
+    }
+}
