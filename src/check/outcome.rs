@@ -9,7 +9,7 @@ use crate::base::limits::Stop;
 use crate::base::{Diagnostic, Severity};
 use crate::engine::bdd::Order;
 use crate::engine::bdd::package::Statistics;
-use crate::engine::reduce::Summary;
+use crate::engine::reduce::ReductionSummary;
 use crate::lang::syntax::code::{Setting, setting_text};
 use crate::model::semantics::{NamedState, Trace, Value};
 use crate::model::{Fairness, Verdict};
@@ -33,7 +33,7 @@ pub struct Outcome {
     /// The limit that cut any part of the work short.
     pub stop: Option<Stop>,
     pub effort: Effort,
-    pub reduction: Option<Summary>,
+    pub reduction: Option<ReductionSummary>,
 }
 
 impl Outcome {

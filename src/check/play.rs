@@ -1,8 +1,12 @@
-//! A failed formula as a game that a person plays against the checker, and loses.
+//! The model-checking game of a failed formula, which a user of the studio plays against the checker.
 //!
-//! In each position the checker claims a value for a subformula in a state, and is right. Where the
-//! run is the checker's to choose it follows a witness, so its runs are fair. Fixpoints are
-//! `game.rs`'s.
+//! A position is a subformula and a state. The checker chooses at the operators that are
+//! existential for its claim, and the user at the universal ones. See Stevens and Stirling,
+//! "Practical model-checking using games" (TACAS 1998).
+//!
+//! Invariant: in every position, the value that the checker claims for the subformula is its true
+//! value in that state, so the checker wins. Where the checker chooses a whole path it follows a
+//! witness, which makes that path fair. The positions under a μ or ν come from [`strategy`].
 
 use rustc_hash::FxHashMap;
 
@@ -16,99 +20,107 @@ use crate::engine::graph::{Graph, Set};
 use crate::model::Operator;
 use crate::system::Bits;
 
-/// Past this many, positions wait for a play that starts there.
+/// Beyond this many, positions stay unexplored until the user asks for a game that starts at one.
 const MOST_POSITIONS: usize = 300;
+/// The user is offered at most this many successors of a state.
 const MOST_MOVES: usize = 100;
 
 pub struct Play {
     pub game: Game,
-    /// So many of the game's first formulas are ones at which a play can start.
+    /// A new game can start at any of the first `resumable` formulas. The rest are under a fixpoint.
     pub resumable: usize,
-    /// The formulas at which the opponent can go round only on a run that is not fair.
+    /// The formulas at which the user can loop for ever, though only along an unfair run.
     pub unfair: Vec<usize>,
 }
 
-/// What the checker's claim comes to, negation pushed in.
+/// How play goes on from a claim, once negation is pushed inwards. A `bool` is true if the checker
+/// chooses, and false if the user does.
 #[derive(Clone, Copy, PartialEq)]
-enum Rule {
+enum MoveRule {
     End,
     Fixpoint,
-    /// It has one operand, and no choice.
-    Only,
-    /// Whether the choice is the checker's, as in all that follow.
+    /// There is one operand, and so no choice.
+    Forced,
+    /// One of the operands is chosen.
     Operand(bool),
+    /// A successor state is chosen.
     Next(bool),
-    /// The last operand, or else the first and the same again a step later.
+    /// `p U q` unfolds to `q ∨ (p ∧ X (p U q))`.
     Until(bool),
-    /// The last operand, and also the first or the same again a step later.
+    /// `p R q` unfolds to `q ∧ (p ∨ X (p R q))`.
     Release(bool),
 }
 
-struct Place<'p> {
+/// A subformula with the value that the checker claims for it.
+struct Subclaim<'p> {
     part: &'p Part<'p>,
     claim: bool,
-    rule: Rule,
+    rule: MoveRule,
     operands: Vec<usize>,
 }
 
-fn rule<'p>(part: &'p Part<'p>, claim: bool) -> (Rule, &'p [Part<'p>]) {
+fn move_rule<'p>(part: &'p Part<'p>, claim: bool) -> (MoveRule, &'p [Part<'p>]) {
     use Operator::*;
-    let chooses = claim == (part.formula.operator() == Some(SomePath));
+    let checker_chooses = claim == (part.formula.operator() == Some(SomePath));
     let (rule, operands) =
         match (part.formula.operator().filter(|_| !part.is_plain), &part.parts[..]) {
-            (Some(Least(_) | Greatest(_)), _) => (Rule::Fixpoint, &[][..]),
-            (Some(Not), all) => (Rule::Only, all),
-            (Some(Or | Implies), all) => (Rule::Operand(claim), all),
-            (Some(And), all) => (Rule::Operand(!claim), all),
-            (Some(own @ (Diamond | Box)), [_, body @ ..]) => {
-                (Rule::Next(claim == (own == Diamond)), body)
+            (Some(Least(_) | Greatest(_)), _) => (MoveRule::Fixpoint, &[][..]),
+            (Some(Not), all) => (MoveRule::Forced, all),
+            (Some(Or | Implies), all) => (MoveRule::Operand(claim), all),
+            (Some(And), all) => (MoveRule::Operand(!claim), all),
+            (Some(modality @ (Diamond | Box)), [_, body @ ..]) => {
+                (MoveRule::Next(claim == (modality == Diamond)), body)
             }
             (Some(AllPaths | SomePath), [path]) if path.node.is_some() => {
-                (Rule::Only, &part.parts[..])
+                (MoveRule::Forced, &part.parts[..])
             }
             (Some(AllPaths | SomePath), [path]) => match (path.formula.operator(), claim) {
-                (Some(Next), _) => (Rule::Next(chooses), &path.parts[..]),
+                (Some(Next), _) => (MoveRule::Next(checker_chooses), &path.parts[..]),
                 (Some(Finally(None) | Until(None) | WeakUntil), true)
                 | (Some(Globally(None) | Release), false) => {
-                    (Rule::Until(chooses), &path.parts[..])
+                    (MoveRule::Until(checker_chooses), &path.parts[..])
                 }
                 (Some(Finally(None) | Until(None) | WeakUntil), false)
                 | (Some(Globally(None) | Release), true) => {
-                    (Rule::Release(chooses), &path.parts[..])
+                    (MoveRule::Release(checker_chooses), &path.parts[..])
                 }
-                _ => (Rule::End, &[][..]),
+                _ => (MoveRule::End, &[][..]),
             },
-            _ => (Rule::End, &[][..]),
+            _ => (MoveRule::End, &[][..]),
         };
-    if operands.iter().all(|own| own.is_of_states) { (rule, operands) } else { (Rule::End, &[]) }
+    if operands.iter().all(|operand| operand.is_of_states) {
+        (rule, operands)
+    } else {
+        (MoveRule::End, &[])
+    }
 }
 
-fn add_places<'p>(part: &'p Part<'p>, claim: bool, places: &mut Vec<Place<'p>>) -> usize {
-    let (own, (rule, operands)) = (places.len(), rule(part, claim));
-    places.push(Place { part, claim, rule, operands: Vec::new() });
+fn add_subclaims<'p>(part: &'p Part<'p>, claim: bool, subclaims: &mut Vec<Subclaim<'p>>) -> usize {
+    let (number, (rule, operands)) = (subclaims.len(), move_rule(part, claim));
+    subclaims.push(Subclaim { part, claim, rule, operands: Vec::new() });
     for (position, operand) in operands.iter().enumerate() {
         let claim = part
             .formula
             .operator()
-            .and_then(|own| own.sign_of(position, Some(claim)))
+            .and_then(|operator| operator.sign_of(position, Some(claim)))
             .unwrap_or(claim);
-        let operand = crate::base::limits::deeper(|| add_places(operand, claim, places));
-        places[own].operands.push(operand);
+        let operand = crate::base::limits::deeper(|| add_subclaims(operand, claim, subclaims));
+        subclaims[number].operands.push(operand);
     }
-    own
+    number
 }
 
-struct Builder<'a, 'p, G: Graph> {
+struct GameBuilder<'a, 'p, G: Graph> {
     evaluator: Evaluator<'a, G>,
     subject: Subject<'a>,
-    places: &'p [Place<'p>],
+    subclaims: &'p [Subclaim<'p>],
     game: Game,
-    numbers: FxHashMap<(usize, Bits), usize>,
-    agenda: std::collections::VecDeque<(usize, Bits)>,
+    position_numbers: FxHashMap<(usize, Bits), usize>,
+    unexpanded: std::collections::VecDeque<(usize, Bits)>,
 }
 
-impl<G: Graph> Builder<'_, '_, G> {
-    fn fresh(&mut self, formula: usize, bits: &Bits) -> usize {
+impl<G: Graph> GameBuilder<'_, '_, G> {
+    fn add_position(&mut self, formula: usize, bits: &Bits) -> usize {
         let state = self.game.states.len();
         self.game.states.push(self.subject.model.describe(bits));
         self.game.positions.push(Position {
@@ -121,30 +133,30 @@ impl<G: Graph> Builder<'_, '_, G> {
         self.game.positions.len() - 1
     }
 
-    fn position(&mut self, place: usize, state: &Bits) -> usize {
-        if let Some(&known) = self.numbers.get(&(place, state.clone())) {
+    fn position(&mut self, subclaim: usize, state: &Bits) -> usize {
+        if let Some(&known) = self.position_numbers.get(&(subclaim, state.clone())) {
             return known;
         }
-        let number = self.fresh(place, state);
-        self.numbers.insert((place, state.clone()), number);
-        self.agenda.push_back((number, state.clone()));
+        let number = self.add_position(subclaim, state);
+        self.position_numbers.insert((subclaim, state.clone()), number);
+        self.unexpanded.push_back((number, state.clone()));
         number
     }
 
-    fn claimed(&mut self, place: usize) -> Found<G::Set> {
-        let Place { part, claim, .. } = self.places[place];
+    fn states_where_true(&mut self, subclaim: usize) -> Found<G::Set> {
+        let Subclaim { part, claim, .. } = self.subclaims[subclaim];
         let set = self
             .evaluator
             .exact(part.node.ok_or(NoRun::Missing("a subformula was not planned"))?)?;
         Ok(if claim { set } else { self.evaluator.universe.minus(&set)? })
     }
 
-    fn is_right(&mut self, place: usize, state: &Bits) -> Found<bool> {
-        Ok(self.evaluator.graph.has_state(&self.claimed(place)?, state))
+    fn claim_is_true(&mut self, subclaim: usize, state: &Bits) -> Found<bool> {
+        Ok(self.evaluator.graph.has_state(&self.states_where_true(subclaim)?, state))
     }
 
-    fn successors(&mut self, place: usize, state: &Bits) -> Found<G::Set> {
-        let (graph, part) = (self.evaluator.graph, self.places[place].part);
+    fn successors(&mut self, subclaim: usize, state: &Bits) -> Found<G::Set> {
+        let (graph, part) = (self.evaluator.graph, self.subclaims[subclaim].part);
         let guard = part.parts[0]
             .node
             .filter(|_| matches!(part.formula.operator(), Some(Operator::Diamond | Operator::Box)));
@@ -152,42 +164,46 @@ impl<G: Graph> Builder<'_, '_, G> {
         Ok(graph.successors(&graph.singleton(state)?, &through)?)
     }
 
-    /// The positions of `onward` in the first successors.
-    fn steps(&mut self, place: usize, onward: usize, state: &Bits) -> Found<Vec<usize>> {
-        let next =
-            self.evaluator.graph.pick_some(&self.successors(place, state)?, state, MOST_MOVES)?;
-        Ok(next.iter().map(|own| self.position(onward, own)).collect())
+    /// The positions of `continuation` in up to [`MOST_MOVES`] successors of `state`.
+    fn steps(&mut self, subclaim: usize, continuation: usize, state: &Bits) -> Found<Vec<usize>> {
+        let next = self.evaluator.graph.pick_some(
+            &self.successors(subclaim, state)?,
+            state,
+            MOST_MOVES,
+        )?;
+        Ok(next.iter().map(|successor| self.position(continuation, successor)).collect())
     }
 
-    fn settle(&mut self, number: usize, turn: Turn, moves: Vec<usize>) {
+    fn set_moves(&mut self, number: usize, turn: Turn, moves: Vec<usize>) {
         let position = &mut self.game.positions[number];
         (position.turn, position.moves) = (turn, moves);
     }
 
-    /// A position for each state of a witness. In each, the opponent may doubt an operand.
-    fn follow_witness(&mut self, number: usize, place: usize, state: &Bits) -> Found<()> {
-        let (Place { part, claim, rule, operands }, missing) =
-            (&self.places[place], || NoRun::Missing("a claim has no witness"));
+    /// Adds a position for each state of a witness. In each, the user either challenges an operand or
+    /// moves on along the witness.
+    fn follow_witness(&mut self, number: usize, subclaim: usize, state: &Bits) -> Found<()> {
+        let (Subclaim { part, claim, rule, operands }, missing) =
+            (&self.subclaims[subclaim], || NoRun::Missing("a claim has no witness"));
         let here = self.evaluator.graph.singleton(state)?;
         let run = self
             .evaluator
             .witness_from(here, part.outermost.ok_or_else(missing)?, *claim)?
             .ok_or_else(missing)?
             .run;
-        let later = run.states[1..].iter().map(|state| self.fresh(place, state));
+        let later = run.states[1..].iter().map(|state| self.add_position(subclaim, state));
         let chain: Vec<usize> = [number].into_iter().chain(later).collect();
         let (first, last) = operands.split_at(operands.len() - 1);
         for (step, state) in run.states.iter().enumerate() {
-            let onward = chain.get(step + 1).or(run.loop_to.map(|to| &chain[to]));
-            let doubted = match (rule, onward) {
-                (Rule::Until(_), Some(_)) => first,
-                (Rule::Release(_), None) => operands,
+            let continuation = chain.get(step + 1).or(run.loop_to.map(|to| &chain[to]));
+            let challenged = match (rule, continuation) {
+                (MoveRule::Until(_), Some(_)) => first,
+                (MoveRule::Release(_), None) => operands,
                 _ => last,
             };
             let mut moves: Vec<usize> =
-                doubted.iter().map(|&operand| self.position(operand, state)).collect();
-            moves.extend(onward);
-            self.settle(
+                challenged.iter().map(|&operand| self.position(operand, state)).collect();
+            moves.extend(continuation);
+            self.set_moves(
                 chain[step],
                 if moves.len() > 1 { Turn::Opponent } else { Turn::Winner },
                 moves,
@@ -196,118 +212,127 @@ impl<G: Graph> Builder<'_, '_, G> {
         Ok(())
     }
 
-    fn join_fixpoint(&mut self, number: usize, place: usize, state: &Bits) -> Found<()> {
-        let Place { part, claim, .. } = self.places[place];
+    fn append_fixpoint_game(&mut self, number: usize, subclaim: usize, state: &Bits) -> Found<()> {
+        let Subclaim { part, claim, .. } = self.subclaims[subclaim];
         let Some(inner) = strategy(&mut self.evaluator, self.subject, part, state, claim)? else {
-            self.settle(number, Turn::Over, Vec::new());
+            self.set_moves(number, Turn::Over, Vec::new());
             return Ok(());
         };
         let Game { formulas, states, positions } = &mut self.game;
-        let first = positions.len();
-        positions.extend(inner.positions.into_iter().map(|own| Position {
-            formula: own.formula + formulas.len(),
-            state: own.state + states.len(),
-            moves: own.moves.iter().map(|to| to + first).collect(),
-            ..own
+        let offset = positions.len();
+        positions.extend(inner.positions.into_iter().map(|position| Position {
+            formula: position.formula + formulas.len(),
+            state: position.state + states.len(),
+            moves: position.moves.iter().map(|to| to + offset).collect(),
+            ..position
         }));
         formulas.extend(inner.formulas);
         states.extend(inner.states);
-        positions[number] = positions[first].clone();
+        positions[number] = positions[offset].clone();
         Ok(())
     }
 
     fn expand(&mut self, number: usize, state: &Bits) -> Found<()> {
-        let place = self.game.positions[number].formula;
-        let Place { rule, ref operands, .. } = self.places[place];
-        if !self.is_right(place, state)? {
+        let subclaim = self.game.positions[number].formula;
+        let Subclaim { rule, ref operands, .. } = self.subclaims[subclaim];
+        if !self.claim_is_true(subclaim, state)? {
             return Err(NoRun::Missing("the checker has made a false claim"));
         }
-        let mut right = Vec::new();
+        let mut true_operands = Vec::new();
         for &operand in operands {
-            right.extend(self.is_right(operand, state)?.then_some(operand));
+            true_operands.extend(self.claim_is_true(operand, state)?.then_some(operand));
         }
         let (first, last) = operands.split_at(operands.len().saturating_sub(1));
-        let (turn, doubted, onward) = match rule {
-            Rule::End => (Turn::Over, &[][..], None),
-            Rule::Fixpoint => return self.join_fixpoint(number, place, state),
-            Rule::Until(true) | Rule::Release(true) => {
-                return self.follow_witness(number, place, state);
+        let (turn, challenged, continuation) = match rule {
+            MoveRule::End => (Turn::Over, &[][..], None),
+            MoveRule::Fixpoint => return self.append_fixpoint_game(number, subclaim, state),
+            MoveRule::Until(true) | MoveRule::Release(true) => {
+                return self.follow_witness(number, subclaim, state);
             }
-            Rule::Next(true) => {
-                let targets = self.successors(place, state)?.and(&self.claimed(last[0])?)?;
+            MoveRule::Next(true) => {
+                let targets =
+                    self.successors(subclaim, state)?.and(&self.states_where_true(last[0])?)?;
                 let next = self.position(last[0], &pick(self.evaluator.graph, &targets, state)?);
-                self.settle(number, Turn::Winner, vec![next]);
+                self.set_moves(number, Turn::Winner, vec![next]);
                 return Ok(());
             }
-            Rule::Only => (Turn::Forced, last, None),
-            Rule::Operand(true) => (Turn::Winner, &right[..right.len().min(1)], None),
-            Rule::Operand(false) => (Turn::Opponent, &operands[..], None),
-            Rule::Next(false) => (Turn::Opponent, &[][..], Some(last[0])),
-            Rule::Until(false) if right.contains(&last[0]) => (Turn::Winner, last, None),
-            Rule::Until(false) => (Turn::Opponent, first, Some(place)),
-            Rule::Release(false) if right.len() == 2 => (Turn::Opponent, &operands[..], None),
-            Rule::Release(false) => (Turn::Opponent, last, Some(place)),
+            MoveRule::Forced => (Turn::Forced, last, None),
+            MoveRule::Operand(true) => {
+                (Turn::Winner, &true_operands[..true_operands.len().min(1)], None)
+            }
+            MoveRule::Operand(false) => (Turn::Opponent, &operands[..], None),
+            MoveRule::Next(false) => (Turn::Opponent, &[][..], Some(last[0])),
+            MoveRule::Until(false) if true_operands.contains(&last[0]) => {
+                (Turn::Winner, last, None)
+            }
+            MoveRule::Until(false) => (Turn::Opponent, first, Some(subclaim)),
+            MoveRule::Release(false) if true_operands.len() == 2 => {
+                (Turn::Opponent, &operands[..], None)
+            }
+            MoveRule::Release(false) => (Turn::Opponent, last, Some(subclaim)),
         };
         let mut moves: Vec<usize> =
-            doubted.iter().map(|&operand| self.position(operand, state)).collect();
+            challenged.iter().map(|&operand| self.position(operand, state)).collect();
         moves.extend(
-            onward
-                .map(|onward| self.steps(place, onward, state))
+            continuation
+                .map(|continuation| self.steps(subclaim, continuation, state))
                 .transpose()?
                 .into_iter()
                 .flatten(),
         );
-        self.settle(number, turn, moves);
+        self.set_moves(number, turn, moves);
         Ok(())
     }
 }
 
-/// The game of the session's first goal, from a formula's number and a state, or from the start.
-/// `None` if the goal does not fail. The model must have no fault.
+/// The game of the session's first goal. It starts at `from`, a formula's number and a state, or
+/// else at an initial state in which the goal fails. `None` if there is no such start. The model
+/// must have no fault.
 pub fn play<G: Graph>(
     session: &Session<'_, G>,
     from: Option<(usize, Bits)>,
 ) -> Found<Option<Play>> {
     let outline = session.goals.goals.first().and_then(|goal| goal.outline.as_ref());
     let (Some(outline), Some(reached)) = (outline, &session.reached) else { return Ok(None) };
-    let (graph, subject, mut places) = (session.graph, session.subject, Vec::new());
-    add_places(outline, false, &mut places);
-    let formulas = places
+    let (graph, subject, mut subclaims) = (session.graph, session.subject, Vec::new());
+    add_subclaims(outline, false, &mut subclaims);
+    let formulas = subclaims
         .iter()
-        .map(|own| (own.part.text(subject.system.dialect, false), own.claim))
+        .map(|subclaim| (subclaim.part.text(subject.system.dialect, false), subclaim.claim))
         .collect();
-    let mut builder = Builder {
+    let mut builder = GameBuilder {
         evaluator: session.evaluator(reached.clone()),
         subject,
-        places: &places,
+        subclaims: &subclaims,
         game: Game { formulas, states: Vec::new(), positions: Vec::new() },
-        numbers: FxHashMap::default(),
-        agenda: Default::default(),
+        position_numbers: FxHashMap::default(),
+        unexpanded: Default::default(),
     };
-    let failing_start = graph.pick(&builder.claimed(0)?.and(&graph.initial())?, &[]);
-    let Some((place, state)) =
-        from.filter(|own| own.0 < places.len()).or(failing_start.map(|state| (0, state)))
+    let failing_start = graph.pick(&builder.states_where_true(0)?.and(&graph.initial())?, &[]);
+    let Some((subclaim, state)) = from
+        .filter(|&(subclaim, _)| subclaim < subclaims.len())
+        .or(failing_start.map(|state| (0, state)))
     else {
         return Ok(None);
     };
-    builder.position(place, &state);
-    while let Some((number, state)) = builder.agenda.pop_front() {
+    builder.position(subclaim, &state);
+    while let Some((number, state)) = builder.unexpanded.pop_front() {
         if builder.game.positions.len() < MOST_POSITIONS
-            || places[builder.game.positions[number].formula].rule == Rule::End
+            || subclaims[builder.game.positions[number].formula].rule == MoveRule::End
         {
             builder.expand(number, &state)?;
         }
     }
-    let owes_an_end = |own: &Place<'_>| {
+    let claims_an_eventuality = |subclaim: &Subclaim<'_>| {
         let is_strong = matches!(
-            own.part.parts[0].formula.operator(),
+            subclaim.part.parts[0].formula.operator(),
             Some(Operator::Finally(_) | Operator::Until(_))
         );
-        is_strong == own.claim
+        is_strong == subclaim.claim
     };
-    let unfair = (0..places.len()).filter(|&at| {
-        matches!(places[at].rule, Rule::Until(false) | Rule::Release(false))
-            && owes_an_end(&places[at])
+    let unfair = (0..subclaims.len()).filter(|&number| {
+        matches!(subclaims[number].rule, MoveRule::Until(false) | MoveRule::Release(false))
+            && claims_an_eventuality(&subclaims[number])
     });
-    Ok(Some(Play { game: builder.game, resumable: places.len(), unfair: unfair.collect() }))
+    Ok(Some(Play { game: builder.game, resumable: subclaims.len(), unfair: unfair.collect() }))
 }

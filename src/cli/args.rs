@@ -8,7 +8,7 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::values::{html_file, order_file, progress_measure, shard, share, time};
-use crate::check::analysis::Kind;
+use crate::check::analysis::FindingKind;
 use crate::engine::explicit::store;
 use crate::job::Engine;
 use crate::job::parameters::ParameterValues;
@@ -198,10 +198,10 @@ pub struct AnalyzeArgs {
     pub paths: Vec<PathBuf>,
     /// Make this kind of finding an error; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
-    pub deny: Vec<Kind>,
+    pub deny: Vec<FindingKind>,
     /// Leave this kind of finding out; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
-    pub allow: Vec<Kind>,
+    pub allow: Vec<FindingKind>,
     /// Say which of these signals are never, sometimes or always present together
     #[arg(long, value_name = "SIGNALS", value_delimiter = ',')]
     pub signals: Vec<String>,

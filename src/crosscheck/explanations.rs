@@ -1,11 +1,11 @@
-//! A separate validator for critical trees, strategies and lists of subformulas. It reads each
-//! formula back from its text and asks the oracle.
+//! Validates the explanations of verdicts on random models: trees of subformulas, game strategies
+//! and counts of states. Each subformula is parsed back from its text and given to the oracle.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::{Move, StoredGraph};
 use super::oracle::{Oracle, Step, distances};
 use super::random::{Dice, Logic, project};
+use super::reference_graph::{Move, ReferenceGraph};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::base::{Diagnostics, Sources};
@@ -17,7 +17,7 @@ use crate::system::lower_machines;
 
 struct Validator<'a> {
     model: &'a Network,
-    listing: &'a StoredGraph<'a>,
+    graph: &'a ReferenceGraph<'a>,
     fairness: Fairness,
     /// The quantifiers that bind the picked states.
     binders: Vec<String>,
@@ -34,13 +34,13 @@ impl Validator<'_> {
 
     fn number(&self, state: &NamedState) -> usize {
         let states = vec![state.iter().map(|part| part.1.clone()).collect()];
-        self.listing.states_of(&Trace { states, ..Trace::default() })[0]
+        self.graph.states_of(&Trace { states, ..Trace::default() })[0]
     }
 
     fn branch(&mut self, branch: &Branch) {
         let formula = self.parse(&branch.formula).unwrap_or_else(|| panic!("{}", branch.formula));
         let here = self.number(&branch.state);
-        assert_eq!(self.listing.holds(&formula, self.fairness)[here], branch.holds, "{branch:?}");
+        assert_eq!(self.graph.holds(&formula, self.fairness)[here], branch.holds, "{branch:?}");
         for (step, child) in &branch.children {
             let expected =
                 branch.run.as_ref().map_or(branch.state.clone(), |run| run.named_state(*step));
@@ -85,7 +85,7 @@ impl Validator<'_> {
             .collect();
         for guess in [false, true] {
             let value = |operand: &Formula<Atom>| {
-                known.iter().find(|own| own.0 == *operand).map_or(guess, |own| own.1)
+                known.iter().find(|(child, _)| child == operand).map_or(guess, |&(_, holds)| holds)
             };
             let values = formula.operands().iter().map(value).map(Formula::Atom).collect();
             assert_eq!(
@@ -96,16 +96,16 @@ impl Validator<'_> {
         }
     }
 
-    /// The run must give the path formula its value, however it goes on.
+    /// The path formula must have the claimed value on the run. A finite run is first extended at random.
     fn run(&mut self, formula: &Formula<Atom>, holds: bool, run: &Trace) {
-        let listing = self.listing;
-        let mut moves = listing.moves_of(run);
+        let graph = self.graph;
+        let mut moves = graph.moves_of(run);
         let start = match run.loop_to {
             Some(start) => start,
             None if self.fairness == Fairness::Global => return,
-            None => listing.go_on_at_random(
+            None => graph.close_loop_at_random(
                 &mut moves,
-                *listing.states_of(run).last().unwrap(),
+                *graph.states_of(run).last().unwrap(),
                 &mut Dice::new(7),
             ),
         };
@@ -133,7 +133,7 @@ impl Validator<'_> {
     fn along(&self, formula: &Formula<Atom>, moves: &[Move]) -> Formula<Vec<bool>> {
         match formula {
             Formula::Atom(atom) => {
-                Formula::Atom(moves.iter().map(|step| self.listing.atom(atom, step)).collect())
+                Formula::Atom(moves.iter().map(|step| self.graph.atom(atom, step)).collect())
             }
             Formula::Apply(operator, operands)
                 if operator.is_boolean() || operator.is_temporal() =>
@@ -144,7 +144,7 @@ impl Validator<'_> {
                 )
             }
             _ => {
-                let values = self.listing.holds(formula, self.fairness);
+                let values = self.graph.holds(formula, self.fairness);
                 Formula::Atom(moves.iter().map(|step| values[step.from]).collect())
             }
         }
@@ -170,68 +170,72 @@ impl Validator<'_> {
         assert_eq!(read(0), (formula, holds, start));
         for (at, position) in game.positions.iter().enumerate() {
             let (part, claim, state) = read(at);
-            let steps = || self.listing.moves.iter().filter(|step| step.from == state);
-            let (is_winners, legal): (bool, Vec<_>) =
+            let steps = || self.graph.moves.iter().filter(|step| step.from == state);
+            let (winner_moves, legal): (bool, Vec<_>) =
                 match (position.turn, part.operator(), part.operands()) {
                     (Turn::Over, ..) => {
-                        assert_eq!(self.listing.holds(part, self.fairness)[state], claim);
+                        assert_eq!(self.graph.holds(part, self.fairness)[state], claim);
                         continue;
                     }
-                    (_, Some(Recursion(own)), _) => {
+                    (_, Some(Recursion(variable)), _) => {
                         let binds = |binder: &&&Formula<Atom>| {
-                            [Some(Least(own)), Some(Greatest(own))].contains(&binder.operator())
+                            [Some(Least(variable)), Some(Greatest(variable))]
+                                .contains(&binder.operator())
                         };
                         (false, vec![(*by_text.values().find(binds).unwrap(), claim, state)])
                     }
-                    (_, Some(own @ (Diamond | Box)), [guard, body]) => {
+                    (_, Some(operator @ (Diamond | Box)), [guard, body]) => {
                         let allowed = steps()
-                            .filter(|step| guard.evaluate(&|atom| self.listing.atom(atom, step)));
+                            .filter(|step| guard.evaluate(&|atom| self.graph.atom(atom, step)));
                         (
-                            claim == (own == Diamond),
+                            claim == (operator == Diamond),
                             allowed.map(|step| (body, claim, step.to)).collect(),
                         )
                     }
-                    (_, Some(own @ (SomePath | AllPaths)), [next]) => (
-                        claim == (own == SomePath),
+                    (_, Some(operator @ (SomePath | AllPaths)), [next]) => (
+                        claim == (operator == SomePath),
                         steps().map(|step| (&next.operands()[0], claim, step.to)).collect(),
                     ),
-                    (_, Some(own), operands) => {
-                        let signed = operands
-                            .iter()
-                            .zip(0..)
-                            .map(|(part, at)| (part, own.sign_of(at, Some(claim)).unwrap(), state));
-                        (operands.len() > 1 && claim == (own != And), signed.collect())
+                    (_, Some(operator), operands) => {
+                        let signed = operands.iter().zip(0..).map(|(part, at)| {
+                            (part, operator.sign_of(at, Some(claim)).unwrap(), state)
+                        });
+                        (operands.len() > 1 && claim == (operator != And), signed.collect())
                     }
                     _ => panic!("{position:?}"),
                 };
-            let made: Vec<_> = position.moves.iter().map(|&next| read(next)).collect();
-            assert_eq!(is_winners, position.turn == Turn::Winner);
-            assert!(made.iter().all(|own| legal.contains(own)), "{position:?}");
+            let offered: Vec<_> = position.moves.iter().map(|&next| read(next)).collect();
+            assert_eq!(winner_moves, position.turn == Turn::Winner);
+            assert!(offered.iter().all(|next| legal.contains(next)), "{position:?}");
             assert!(
-                if is_winners {
-                    made.len() == 1
+                if winner_moves {
+                    offered.len() == 1
                 } else {
-                    legal.iter().all(|own| made.contains(own))
+                    legal.iter().all(|next| offered.contains(next))
                 },
                 "{position:?}"
             );
         }
-        // No cycle may have as its outermost fixpoint one that the winner must leave.
+        // The parity condition: the outermost fixpoint on a cycle is never a μ that the winner
+        // claims true, nor a ν that it claims false.
         let binder = |at: usize| match read(at) {
-            (Formula::Apply(Least(own), _), claim, _) => Some((*own, claim)),
-            (Formula::Apply(Greatest(own), _), claim, _) => Some((*own, !claim)),
+            (Formula::Apply(Least(variable), _), claim, _) => Some((*variable, claim)),
+            (Formula::Apply(Greatest(variable), _), claim, _) => Some((*variable, !claim)),
             _ => None,
         };
         let positions = 0..game.positions.len();
-        for (at, (own, is_owed)) in positions.clone().filter_map(|at| Some((at, binder(at)?))) {
-            let inner =
-                positions.clone().filter(|&other| binder(other).is_none_or(|other| other.0 >= own));
+        for (at, (variable, must_terminate)) in
+            positions.clone().filter_map(|at| Some((at, binder(at)?)))
+        {
+            let inner = positions
+                .clone()
+                .filter(|&other| binder(other).is_none_or(|other| other.0 >= variable));
             let edges =
                 inner.flat_map(|from| game.positions[from].moves.iter().map(move |&to| (from, to)));
             let recurs =
                 distances(positions.len(), edges, game.positions[at].moves.iter().copied())[at]
                     .is_some();
-            assert!(!(recurs && is_owed), "{game:?}");
+            assert!(!(recurs && must_terminate), "{game:?}");
             is_endless |= recurs;
         }
         self.seen.extend(is_endless.then_some("endless play"));
@@ -244,8 +248,8 @@ fn trees_strategies_and_counts_are_valid() {
     for seed in seeds(600) {
         let text = project(seed, if seed % 3 == 0 { Logic::Ctl } else { Logic::Everything });
         let (model, sources) = machines_of(&text);
-        let listing = StoredGraph::of(&model);
-        if listing.moves.len() > 200 || listing.moves.iter().any(|step| step.is_fault) {
+        let graph = ReferenceGraph::of(&model);
+        if graph.moves.len() > 200 || graph.moves.iter().any(|step| step.is_fault) {
             continue;
         }
         let subject = Subject {
@@ -264,25 +268,24 @@ fn trees_strategies_and_counts_are_valid() {
         for answer in &outcome.answers {
             let mut validator = Validator {
                 model: &model,
-                listing: &listing,
+                graph: &graph,
                 fairness: answer.fairness,
                 binders: Vec::new(),
                 seen: &mut seen,
             };
             let validate = || {
-                let needs_tree = answer
-                    .counterexamples
-                    .iter()
-                    .any(|own| own.shows == crate::check::Shows::StateAtFault);
+                let needs_tree = answer.counterexamples.iter().any(|counterexample| {
+                    counterexample.shows == crate::check::Shows::StateAtFault
+                });
                 assert!(answer.tree.is_some() || !needs_tree);
                 if let Some(tree) = &answer.tree {
                     assert_eq!(tree.holds, answer.verdict == Verdict::Holds);
-                    assert!(validator.number(&tree.state) < listing.initial);
+                    assert!(validator.number(&tree.state) < graph.initial);
                     validator.branch(tree);
                 }
                 for row in answer.subformulas.iter().filter(|row| row.states.is_some()) {
                     let Some(formula) = validator.parse(&row.formula) else { continue };
-                    let count = listing
+                    let count = graph
                         .holds(&formula, answer.fairness)
                         .into_iter()
                         .filter(|&holds| holds)

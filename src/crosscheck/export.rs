@@ -29,7 +29,12 @@ fn compare(original: &Outcome, format: Format, text: &str, left_out: usize) -> u
     assert_eq!(states(original), states(&copy), "{text}\n{:#?}", copy.notices);
     assert_eq!(copy.answers.len() + left_out, original.answers.len(), "{text}");
     for answer in &copy.answers {
-        let verdict = original.answers.iter().find(|own| own.name == answer.name).unwrap().verdict;
+        let verdict = original
+            .answers
+            .iter()
+            .find(|original_answer| original_answer.name == answer.name)
+            .unwrap()
+            .verdict;
         assert!(
             verdict == answer.verdict || verdict == Verdict::Unknown,
             "{}\n{text}",

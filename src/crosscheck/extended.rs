@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::listing::StoredGraph;
 use super::oracle::{Oracle, Step};
 use super::random::{Dice, Logic};
+use super::reference_graph::ReferenceGraph;
 use super::{check_every_way, check_text, machines_of, seeds};
 use crate::base::limits::Limits;
 use crate::check::Subject;
@@ -452,7 +452,7 @@ fn simulated_runs_of_plain_models_are_runs_of_the_reference() {
         // Where no inputs meet the assumptions, the simulator reports that and takes no step.
         let semantics = Semantics::new(&model);
         let all_inputs: Vec<SignalId> = model.inputs().collect();
-        if StoredGraph::of(&model)
+        if ReferenceGraph::of(&model)
             .states
             .into_iter()
             .any(|nodes| semantics.transitions(&State::at(&model, nodes), &all_inputs).is_empty())

@@ -1,39 +1,44 @@
-//! What `analyze` finds, against each definition read off a listed graph.
+//! Compares the findings of `analyze` with their definitions, evaluated on a [`ReferenceGraph`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::{Move, StoredGraph};
 use super::oracle::distances;
 use super::random::{Logic, project};
+use super::reference_graph::{Move, ReferenceGraph};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::check::Strategy;
-use crate::check::analysis::{Kind, Together, analyze};
+use crate::check::analysis::{FindingKind, Together, analyze};
 use crate::model::semantics::{Semantics, State};
 use crate::model::{Atom, Formula, MachineId, Network, NodeId, SignalId, signals_in};
 
 /// Each finding, with the length of its shortest trace where the states alone decide that.
-type Expected = BTreeMap<(Kind, String), Option<usize>>;
+type Expected = BTreeMap<(FindingKind, String), Option<usize>>;
 
-struct Plain<'a> {
+struct Definitions<'a> {
     model: &'a Network,
-    listing: StoredGraph<'a>,
-    /// By state, the distances from it.
-    ahead: Vec<Vec<Option<usize>>>,
+    graph: ReferenceGraph<'a>,
+    /// By state, the distance from it to each state.
+    distances_from: Vec<Vec<Option<usize>>>,
     distances: Vec<usize>,
     expected: Expected,
 }
 
-impl Plain<'_> {
+impl Definitions<'_> {
     fn states(&self) -> std::ops::Range<usize> {
-        0..self.listing.states.len()
+        0..self.graph.states.len()
     }
 
     fn reached_from(&self, state: usize) -> impl Iterator<Item = usize> {
-        self.states().filter(move |&other| self.ahead[state][other].is_some())
+        self.states().filter(move |&other| self.distances_from[state][other].is_some())
     }
 
-    fn expect_nearest(&mut self, kind: Kind, subject: &str, test: impl Fn(&Self, usize) -> bool) {
+    fn expect_nearest(
+        &mut self,
+        kind: FindingKind,
+        subject: &str,
+        test: impl Fn(&Self, usize) -> bool,
+    ) {
         let nearest = self
             .states()
             .filter(|&state| test(self, state))
@@ -43,28 +48,32 @@ impl Plain<'_> {
     }
 
     fn at(&self, state: usize, id: MachineId) -> NodeId {
-        self.listing.states[state][id.index()]
+        self.graph.states[state][id.index()]
     }
 
     fn emitters(&self, state: usize, signal: SignalId) -> usize {
-        let nodes = self.model.machines.iter().zip(&self.listing.states[state]);
+        let nodes = self.model.machines.iter().zip(&self.graph.states[state]);
         nodes.filter(|(machine, node)| machine.nodes[**node].emits.contains(&signal)).count()
     }
 
     fn enabled(&self, step: &Move, id: MachineId) -> Vec<usize> {
-        let state = State::at(self.model, self.listing.states[step.from].clone());
+        let state = State::at(self.model, self.graph.states[step.from].clone());
         Semantics::new(self.model)
             .configuration(&state, &step.inputs)
             .enabled(id)
             .unwrap_or_default()
     }
 
+    /// By state: whether a run from it can keep changing state for ever without terminating.
     fn goes_on(&self) -> Vec<bool> {
         let mut alive: Vec<bool> =
-            self.states().map(|state| !self.listing.is_terminated(state)).collect();
+            self.states().map(|state| !self.graph.is_terminated(state)).collect();
         for _ in self.states() {
             let moves_on = |state: usize| {
-                self.listing.moves.iter().any(|m| m.from == state && m.to != state && alive[m.to])
+                self.graph
+                    .moves
+                    .iter()
+                    .any(|step| step.from == state && step.to != state && alive[step.to])
             };
             alive = self.states().map(|state| alive[state] && moves_on(state)).collect();
         }
@@ -73,36 +82,37 @@ impl Plain<'_> {
 
     fn machine(&mut self, id: MachineId, goes_on: &[bool]) {
         let machine = &self.model.machines[id];
-        self.expect_nearest(Kind::StuckMachine, &machine.name, |own, state| {
-            let here = own.at(state, id);
+        self.expect_nearest(FindingKind::StuckMachine, &machine.name, |definitions, state| {
+            let here = definitions.at(state, id);
             machine.nodes.len() > 1
                 && goes_on[state]
                 && !machine.nodes[here].is_final
-                && own.reached_from(state).all(|other| own.at(other, id) == here)
+                && definitions.reached_from(state).all(|other| definitions.at(other, id) == here)
         });
         let mut live = Vec::new();
         for (from, node) in machine.node_ids().zip(&machine.nodes) {
             let name = format!("{}.{}", machine.name, node.name);
-            let steps = self.listing.moves.iter().filter(|step| self.at(step.from, id) == from);
+            let steps = self.graph.moves.iter().filter(|step| self.at(step.from, id) == from);
             let enabled: BTreeSet<Vec<usize>> = steps.map(|step| self.enabled(step, id)).collect();
             self.expected
-                .extend(enabled.is_empty().then(|| ((Kind::DeadNode, name.clone()), None)));
+                .extend(enabled.is_empty().then(|| ((FindingKind::DeadNode, name.clone()), None)));
             for edge in &node.edges {
                 if enabled.iter().flatten().any(|&other| node.edges[other].to == edge.to) {
                     live.push((from.index(), edge.to.index()));
                 } else {
                     self.expected.insert(
-                        (Kind::DeadEdge, format!("{name}->{}", machine.nodes[edge.to].name)),
+                        (FindingKind::DeadEdge, format!("{name}->{}", machine.nodes[edge.to].name)),
                         None,
                     );
                 }
             }
             let races = |together: &Vec<usize>| {
                 let guards = together.iter().map(|&edge| &node.edges[edge].guards);
-                let guards =
-                    guards.filter(|own| !own.is_empty() && !own.contains(&Formula::constant(true)));
-                let letters = |own: &Vec<Formula<Atom>>| {
-                    let mut letters: Vec<char> = own
+                let guards = guards.filter(|guards| {
+                    !guards.is_empty() && !guards.contains(&Formula::constant(true))
+                });
+                let letters = |guards: &Vec<Formula<Atom>>| {
+                    let mut letters: Vec<char> = guards
                         .iter()
                         .flat_map(|guard| format!("{guard:?}").chars().collect::<Vec<_>>())
                         .collect();
@@ -111,7 +121,8 @@ impl Plain<'_> {
                 };
                 guards.map(letters).collect::<BTreeSet<_>>().len() > 1
             };
-            self.expected.extend(enabled.iter().any(races).then_some(((Kind::Race, name), None)));
+            self.expected
+                .extend(enabled.iter().any(races).then_some(((FindingKind::Race, name), None)));
         }
         for node in machine.node_ids() {
             let onward = live
@@ -122,8 +133,7 @@ impl Plain<'_> {
                 .is_some();
             let is_trapped = |state: usize| {
                 self.reached_from(state).all(|other| {
-                    let halts =
-                        self.listing.is_deadlock(other) || self.listing.is_terminated(other);
+                    let halts = self.graph.is_deadlock(other) || self.graph.is_terminated(other);
                     !halts
                         && self.at(other, id) != node
                         && !machine.nodes[self.at(other, id)].is_final
@@ -131,18 +141,20 @@ impl Plain<'_> {
             };
             let there = self.states().filter(|&state| self.at(state, id) == node);
             if recurs && there.flat_map(|state| self.reached_from(state)).any(is_trapped) {
-                self.expected.insert((Kind::Trap, String::new()), None);
+                self.expected.insert((FindingKind::Trap, String::new()), None);
             }
         }
     }
 
     fn signal(&mut self, signal: SignalId) {
         let (model, name) = (self.model, &self.model.signals[signal].name);
-        self.expect_nearest(Kind::Clash, name, |own, state| own.emitters(state, signal) > 1);
+        self.expect_nearest(FindingKind::Clash, name, |definitions, state| {
+            definitions.emitters(state, signal) > 1
+        });
         let is_heard = model.machines.iter().any(|machine| machine.heard().contains(&signal));
         let formulas = model.properties.iter().map(|property| &property.formula);
         if !is_heard && !signals_in(model.conditions().chain(formulas)).contains(&signal) {
-            self.expected.insert((Kind::UnheardSignal, name.clone()), None);
+            self.expected.insert((FindingKind::UnheardSignal, name.clone()), None);
         }
         let is_unheard = |state: usize| {
             let tests = |id: MachineId| {
@@ -150,10 +162,11 @@ impl Plain<'_> {
             };
             is_heard && self.emitters(state, signal) > 0 && !model.machine_ids().any(tests)
         };
-        // A state is doubled for "in a pulse that nobody has heard"; the last number is the loss.
+        // Vertex `count + state` is that state during a pulse that nobody has heard yet. Vertex
+        // `2 * count` is reached when such a pulse ends.
         let count = self.states().len();
         let mut edges: Vec<(usize, usize)> = Vec::new();
-        for &Move { from, to, .. } in &self.listing.moves {
+        for &Move { from, to, .. } in &self.graph.moves {
             edges.push((from, to));
             edges.extend(
                 (self.emitters(from, signal) == 0 && is_unheard(to)).then_some((from, count + to)),
@@ -161,15 +174,16 @@ impl Plain<'_> {
             edges.extend(is_unheard(to).then_some((count + from, count + to)));
             edges.extend((self.emitters(to, signal) == 0).then_some((count + from, 2 * count)));
         }
-        let starts = (0..self.listing.initial)
+        let starts = (0..self.graph.initial)
             .flat_map(|state| [state, if is_unheard(state) { count + state } else { state }]);
         let steps = distances(2 * count + 1, edges.into_iter(), starts)[2 * count];
-        self.expected.extend(steps.map(|steps| ((Kind::LostSignal, name.clone()), Some(steps))));
+        self.expected
+            .extend(steps.map(|steps| ((FindingKind::LostSignal, name.clone()), Some(steps))));
     }
 }
 
 #[test]
-fn findings_agree_with_a_listed_graph() {
+fn findings_agree_with_their_definitions() {
     let mut seen = BTreeSet::new();
     for seed in seeds(700) {
         let text = project(seed, Logic::Ltl);
@@ -187,39 +201,54 @@ fn findings_agree_with_a_listed_graph() {
             "seed {seed}: {:?}",
             outcome.notices
         );
-        let listing = StoredGraph::of(&model);
-        if outcome.has_errors() || listing.moves.len() > 600 {
+        let graph = ReferenceGraph::of(&model);
+        if outcome.has_errors() || graph.moves.len() > 600 {
             continue;
         }
-        let count = listing.states.len();
+        let count = graph.states.len();
         let from = |state: usize| {
-            distances(count, listing.moves.iter().map(|m| (m.from, m.to)), [state].into_iter())
+            distances(
+                count,
+                graph.moves.iter().map(|step| (step.from, step.to)),
+                [state].into_iter(),
+            )
         };
-        let (ahead, distances) = ((0..count).map(from).collect(), listing.distances());
-        let mut plain =
-            Plain { model: &model, listing, ahead, distances, expected: Expected::new() };
-        plain.expect_nearest(Kind::Deadlock, "", |own, state| own.listing.is_deadlock(state));
-        if plain.listing.moves.iter().any(|step| step.is_fault) {
-            plain.expected.insert((Kind::Fault, String::new()), None);
+        let (distances_from, distances) = ((0..count).map(from).collect(), graph.distances());
+        let mut definitions = Definitions {
+            model: &model,
+            graph,
+            distances_from,
+            distances,
+            expected: Expected::new(),
+        };
+        definitions.expect_nearest(FindingKind::Deadlock, "", |definitions, state| {
+            definitions.graph.is_deadlock(state)
+        });
+        if definitions.graph.moves.iter().any(|step| step.is_fault) {
+            definitions.expected.insert((FindingKind::Fault, String::new()), None);
         }
-        let goes_on = plain.goes_on();
-        model.machine_ids().for_each(|id| plain.machine(id, &goes_on));
-        model.signal_ids().for_each(|signal| plain.signal(signal));
+        let goes_on = definitions.goes_on();
+        model.machine_ids().for_each(|id| definitions.machine(id, &goes_on));
+        model.signal_ids().for_each(|signal| definitions.signal(signal));
 
         let mut found = Expected::new();
         for finding in &analysis.findings {
             let key = (finding.kind, finding.subject.clone());
-            let steps =
-                plain.expected.get(&key).copied().flatten().map(|_| finding.traces[0].inputs.len());
+            let steps = definitions
+                .expected
+                .get(&key)
+                .copied()
+                .flatten()
+                .map(|_| finding.traces[0].inputs.len());
             assert!(found.insert(key, steps).is_none());
             seen.insert(finding.kind);
         }
-        assert_eq!(found, plain.expected, "seed {seed}\n{text}");
+        assert_eq!(found, definitions.expected, "seed {seed}\n{text}");
         let pairs = (0..compared.len()).flat_map(|a| (a + 1..compared.len()).map(move |b| [a, b]));
         for (pair, overlap) in pairs.zip(&analysis.overlaps) {
             let values =
-                |step: &Move| pair.map(|signal| plain.listing.atom(&compared[signal], step));
-            let values: BTreeSet<[bool; 2]> = plain.listing.moves.iter().map(values).collect();
+                |step: &Move| pair.map(|signal| definitions.graph.atom(&compared[signal], step));
+            let values: BTreeSet<[bool; 2]> = definitions.graph.moves.iter().map(values).collect();
             assert_eq!(
                 overlap.together == Together::Never,
                 !values.contains(&[true; 2]),
@@ -228,7 +257,7 @@ fn findings_agree_with_a_listed_graph() {
             assert!(
                 overlap.together == Together::Never
                     || (overlap.together == Together::Always)
-                        == values.iter().all(|own| own[0] == own[1])
+                        == values.iter().all(|[first, second]| first == second)
             );
         }
     }

@@ -1,4 +1,5 @@
-//! Formulas that must agree with each other, and patterns that must agree with their sentences.
+//! Checks equivalences between formulas on random models, and each specification pattern against a
+//! direct reading of its sentence on random lassos.
 
 use std::ops::Range;
 
@@ -17,7 +18,7 @@ const DUALITIES: [(&str, &str); 7] = [
     ("(exists s where p: EF in s)", "!(forall s where p: AG !in s)"),
 ];
 
-/// Without fairness.
+/// CTL formulas and their μ-calculus translations, which are equivalent only without fairness.
 const TRANSLATIONS: [(&str, &str); 8] = [
     ("EX p", "diamond(p)"),
     ("AF p", "(mu Z: p + box(Z))"),
@@ -29,13 +30,13 @@ const TRANSLATIONS: [(&str, &str); 8] = [
     ("E G F p", "(nu Y: mu Z: p * diamond(Y) + diamond(Z))"),
 ];
 
-fn check_laws(laws: &[(&str, &str)], fairnesses: &[&str], keeps: fn(&str) -> bool) {
+fn check_laws(laws: &[(&str, &str)], fairnesses: &[&str], keeps_line: fn(&str) -> bool) {
     let mut checked = 0;
     for seed in seeds(200) {
         let (text, mut dice) = (project(seed, Logic::Ctl), Dice::new(seed));
         let text = text.replace("><exclusive", ">\n<exclusive");
         let lines = text.lines().filter(|line| {
-            keeps(line)
+            keeps_line(line)
                 && !line.starts_with("<property")
                 && !line.contains("<exclusive")
                 && *line != "</cxl>"
@@ -46,11 +47,11 @@ fn check_laws(laws: &[(&str, &str)], fairnesses: &[&str], keeps: fn(&str) -> boo
         let (p, q, g) =
             (atom(), atom(), if text.contains("\"i0\"") { "i0".to_owned() } else { atom() });
         for (&(left, right), fairness) in
-            laws.iter().flat_map(|law| fairnesses.iter().map(move |own| (law, own)))
+            laws.iter().flat_map(|law| fairnesses.iter().map(move |fairness| (law, fairness)))
         {
             let filled = |word: &str| match word.trim_end_matches(|c: char| !c.is_alphabetic()) {
-                own @ ("p" | "q" | "g") => {
-                    format!("({}){}", [&p, &q, &g]["pqg".find(own).unwrap()], &word[1..])
+                letter @ ("p" | "q" | "g") => {
+                    format!("({}){}", [&p, &q, &g]["pqg".find(letter).unwrap()], &word[1..])
                 }
                 _ => word.to_owned(),
             };
@@ -79,15 +80,16 @@ fn ctl_agrees_with_its_translation_into_fixpoints() {
     check_laws(&TRANSLATIONS, &["none"], |line| !line.starts_with("<fair"));
 }
 
-/// A lasso over the signals `p`, `q`, `r` and `s`, unrolled far enough to show all that it does.
-struct Word {
+/// An ultimately periodic word over the signals `p`, `q`, `r` and `s`.
+struct LassoWord {
     letters: Vec<[bool; 4]>,
     loop_to: usize,
 }
 
+/// The number of steps that stands for infinity. It is several times the length of any word here.
 const HORIZON: usize = 60;
 
-impl Word {
+impl LassoWord {
     fn has(&self, signal: char, step: usize) -> bool {
         let period = self.letters.len() - self.loop_to;
         let at =
@@ -99,7 +101,8 @@ impl Word {
         (from..HORIZON).find(|&step| self.has(signal, step))
     }
 
-    fn stretches(&self, scope: &str) -> Vec<Range<usize>> {
+    /// The intervals of steps in which a pattern with this scope must hold.
+    fn intervals(&self, scope: &str) -> Vec<Range<usize>> {
         let openings =
             (0..2 * self.letters.len()).filter(|&step| self.has('q', step) && !self.has('r', step));
         match scope {
@@ -113,18 +116,19 @@ impl Word {
         }
     }
 
-    fn satisfies(&self, pattern: &str, within: usize, stretch: Range<usize>) -> bool {
+    fn satisfies(&self, pattern: &str, within: usize, interval: Range<usize>) -> bool {
         let comes = |signal: char, from: usize| {
-            self.next(signal, from).is_some_and(|step| step < stretch.end && step - from <= within)
+            self.next(signal, from).is_some_and(|step| step < interval.end && step - from <= within)
         };
-        let mut steps = stretch.clone().take(2 * self.letters.len());
+        let mut steps = interval.clone().take(2 * self.letters.len());
         match pattern {
             "absence" => steps.all(|step| !self.has('p', step)),
             "universality" => steps.all(|step| self.has('p', step)),
-            "existence" => comes('p', stretch.start),
+            "existence" => comes('p', interval.start),
             "response" => steps.all(|step| !self.has('p', step) || comes('s', step)),
             _ => steps.all(|step| {
-                !self.has('p', step) || (stretch.start..=step).any(|earlier| self.has('s', earlier))
+                !self.has('p', step)
+                    || (interval.start..=step).any(|earlier| self.has('s', earlier))
             }),
         }
     }
@@ -149,7 +153,7 @@ fn each_pattern_says_what_its_sentence_says() {
         let odds = [(); 4].map(|()| dice.one_of(&[1, 2, 3, 5]));
         let letters: Vec<[bool; 4]> =
             (0..1 + dice.below(8)).map(|_| odds.map(|odds| dice.one_in(odds))).collect();
-        let word = Word { loop_to: dice.below(letters.len()), letters };
+        let word = LassoWord { loop_to: dice.below(letters.len()), letters };
         // On odd seeds the signals are inputs that the assumptions dictate, which makes the formulas LTL.
         let (mut nodes, mut rest) = (String::new(), String::new());
         for step in 0..word.letters.len() {
@@ -186,9 +190,9 @@ fn each_pattern_says_what_its_sentence_says() {
             outcome.answers.iter().zip(cases).enumerate()
         {
             let holds = word
-                .stretches(scope)
+                .intervals(scope)
                 .into_iter()
-                .all(|stretch| word.satisfies(pattern, *within, stretch));
+                .all(|interval| word.satisfies(pattern, *within, interval));
             assert_eq!(
                 answer.verdict == Verdict::Holds,
                 holds,

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use super::listing::StoredGraph;
 use super::oracle::starts_fair_run;
 use super::random::{Dice, Logic, project};
+use super::reference_graph::ReferenceGraph;
 use super::{check_every_way, seeds};
 use crate::check::{Answer, Counterexample, Shows, Subject};
 use crate::lang::{Content, Origin, Overrides, cxl};
@@ -24,7 +24,7 @@ fn compare(logic: Logic, models: u64, needed: &[&str]) {
         let Content::Machines(model) = &reading.content else {
             panic!("{text}\n{:#?}", reading.diagnostics)
         };
-        let listing = StoredGraph::of(model);
+        let listing = ReferenceGraph::of(model);
         if listing.moves.len() <= 400 {
             let subject = Subject {
                 system: &lower_machines(model),
@@ -44,7 +44,7 @@ fn compare(logic: Logic, models: u64, needed: &[&str]) {
 
 fn compare_one(
     model: &Network,
-    listing: &StoredGraph<'_>,
+    listing: &ReferenceGraph<'_>,
     subject: Subject<'_>,
     seed: u64,
     seen: &mut CaseCounts,
@@ -100,7 +100,7 @@ fn compare_one(
 }
 
 fn compare_verdict(
-    listing: &StoredGraph<'_>,
+    listing: &ReferenceGraph<'_>,
     answer: &Answer,
     property: &Property<Atom>,
     see: &mut impl FnMut(&'static str),
@@ -141,14 +141,15 @@ fn compare_verdict(
 }
 
 /// For `AG p` without temporal operators in `p`, the distance of the nearest state that breaks it.
-fn nearest_violation(listing: &StoredGraph<'_>, property: &Property<Atom>) -> Option<usize> {
+fn nearest_violation(listing: &ReferenceGraph<'_>, property: &Property<Atom>) -> Option<usize> {
     let Formula::Apply(Operator::AllPaths, path) = &property.formula else { return None };
     let Formula::Apply(Operator::Globally(None), body) = &path[0] else { return None };
     if body[0].any(&|part| matches!(part, Formula::Apply(operator, _) if !operator.is_boolean())) {
         return None;
     }
     let distances = listing.distances();
-    let breaks = |step: &&super::listing::Move| !body[0].evaluate(&|atom| listing.atom(atom, step));
+    let breaks =
+        |step: &&super::reference_graph::Move| !body[0].evaluate(&|atom| listing.atom(atom, step));
     let nearest = listing.moves.iter().filter(breaks).map(|step| distances[step.from]).min();
     // With inputs in it the trace also has the step that breaks it.
     let same_in_every_step = listing
@@ -162,7 +163,7 @@ fn nearest_violation(listing: &StoredGraph<'_>, property: &Property<Atom>) -> Op
 
 /// Checks that the trace refutes the property by itself, and says what kind of trace it is.
 pub fn check_counterexample(
-    listing: &StoredGraph<'_>,
+    listing: &ReferenceGraph<'_>,
     Counterexample { trace, shows }: &Counterexample,
     property: &Property<Atom>,
     seed: u64,
@@ -177,7 +178,7 @@ pub fn check_counterexample(
             !listing.holds_on_lasso(&property.formula, &moves, start),
             "{property:?} {trace:?}"
         );
-        let is_taken = |step: &super::listing::Move| {
+        let is_taken = |step: &super::reference_graph::Move| {
             moves[start..].iter().any(|taken| {
                 (taken.from, &taken.inputs, taken.to) == (step.from, &step.inputs, step.to)
             })
@@ -190,7 +191,7 @@ pub fn check_counterexample(
         return "lasso";
     }
     // Every extension of a finite counterexample must refute the property. Try a random one.
-    let start = listing.go_on_at_random(
+    let start = listing.close_loop_at_random(
         &mut moves,
         *listing.states_of(trace).last().unwrap(),
         &mut Dice::new(seed),

@@ -5,22 +5,22 @@
 
 mod diagrams;
 mod explanations;
+mod explicit;
 mod export;
 mod extended;
 mod findings;
 pub mod fuzz;
+mod games;
 mod generated_c;
 mod laws;
-mod listed;
-mod listing;
 mod machines;
 mod nusmv;
 mod oracle;
-mod plays;
 mod programs;
 pub mod random;
 mod random_smv;
 mod reduction;
+mod reference_graph;
 
 use rand::seq::SliceRandom;
 use random::Dice;

@@ -1,4 +1,5 @@
-//! A second opinion. These need `NuSMV` on the PATH: `cargo test nusmv -- --ignored`.
+//! Compares counts and verdicts with NuSMV's. These tests need `NuSMV` on the PATH:
+//! `cargo test nusmv -- --ignored`.
 
 use super::export::sound_projects;
 use super::programs::value_table;
@@ -9,7 +10,7 @@ use crate::export;
 use crate::import::Format;
 use crate::model::Verdict;
 
-/// Whether NuSMV answered; if it did, csmv must say the same.
+/// Returns whether NuSMV answered, and asserts that csmv agrees if it did.
 fn is_confirmed(text: &str) -> bool {
     let ours = check_text(Format::Smv, text);
     let folder = tempfile::tempdir().unwrap();
@@ -40,12 +41,12 @@ fn is_confirmed(text: &str) -> bool {
     );
 
     // NuSMV lists properties kind by kind, each kind in file order.
-    let listed = |kind: &str| -> Vec<String> {
+    let verdicts_of_kind = |kind: &str| -> Vec<String> {
         let rows =
             output.lines().filter_map(|line| line.trim().strip_prefix('[')?.strip_prefix(kind));
         rows.map(|row| row.split_whitespace().next().unwrap().to_owned()).collect()
     };
-    let mut theirs = ["CTL", "LTL", "Invar"].map(|kind| listed(kind).into_iter());
+    let mut theirs = ["CTL", "LTL", "Invar"].map(|kind| verdicts_of_kind(kind).into_iter());
     let keywords = text.split_whitespace().filter_map(|word| match word {
         "SPEC" | "CTLSPEC" => Some(0),
         "LTLSPEC" => Some(1),

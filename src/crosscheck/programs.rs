@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use super::listing::combinations;
 use super::oracle::{Oracle, Step, distances, starts_fair_run};
 use super::random_smv::{SmvGenerator, program};
+use super::reference_graph::combinations;
 use super::{check_every_way, check_text, seeds};
 use crate::check::{Outcome, Steps, Subject};
 use crate::import::{Format, smv};

@@ -1,19 +1,20 @@
-//! Reduction against no reduction, and its classes against a plain computation.
+//! Compares checks with and without reduction, and the number of classes with that of a naive
+//! partition refinement.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::StoredGraph;
 use super::machines::check_counterexample;
 use super::random::{Dice, Logic, project};
+use super::reference_graph::ReferenceGraph;
 use super::{check_text, machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::check::{Outcome, Strategy, check_reduced};
-use crate::engine::reduce::{SignalsOnly, product_graph, reduce};
+use crate::engine::reduce::{SignalsOnly, product_model, reduce};
 use crate::import::Format;
 use crate::lang::cxl;
 use crate::model::{Atom, Network, SignalId, Verdict};
 
-/// Two seeds in three name their phases, which are then kept even if they do not shrink.
+/// A random model. Two seeds in three define phases, which are then kept even if they merge no states.
 fn with_phases(seed: u64) -> String {
     let text =
         project(seed, [Logic::Ctl, Logic::Ctl, Logic::Ltl, Logic::Everything][seed as usize % 4]);
@@ -39,8 +40,11 @@ fn with_phases(seed: u64) -> String {
         .replace("</cxl>", &(phases + "</cxl>"))
 }
 
-fn gist(outcome: &Outcome) -> (Vec<&String>, Vec<(&String, Verdict, bool)>) {
-    let answers = outcome.answers.iter().map(|own| (&own.name, own.verdict, own.vacuous.is_some()));
+fn errors_and_verdicts(outcome: &Outcome) -> (Vec<&String>, Vec<(&String, Verdict, bool)>) {
+    let answers = outcome
+        .answers
+        .iter()
+        .map(|answer| (&answer.name, answer.verdict, answer.vacuous.is_some()));
     (outcome.errors().map(|error| &error.diagnostic.message).collect(), answers.collect())
 }
 
@@ -52,7 +56,11 @@ fn reduction_changes_no_verdict_of_a_model_with_data() {
         let (model, sources) = machines_of(&text);
         let reduced =
             check_reduced(&model, &sources, &options(vec![Strategy::first()]), &Limits::default());
-        assert_eq!(gist(&reduced), gist(&check_text(Format::Cxl, &text)), "seed {seed}\n{text}");
+        assert_eq!(
+            errors_and_verdicts(&reduced),
+            errors_and_verdicts(&check_text(Format::Cxl, &text)),
+            "seed {seed}\n{text}"
+        );
     }
 }
 
@@ -62,20 +70,27 @@ fn reduction_changes_no_verdict() {
     for seed in seeds(800) {
         let text = with_phases(seed);
         let (model, sources) = machines_of(&text);
-        let plain = check_text(Format::Cxl, &text);
+        let unreduced = check_text(Format::Cxl, &text);
         let reduced =
             check_reduced(&model, &sources, &options(vec![Strategy::first()]), &Limits::default());
-        assert_eq!(gist(&reduced), gist(&plain), "seed {seed}\n{text}");
-        let listing = StoredGraph::of(&model);
-        for (answer, own) in
-            reduced.answers.iter().zip(&plain.answers).filter(|pair| pair.0.unreduced.is_none())
+        assert_eq!(
+            errors_and_verdicts(&reduced),
+            errors_and_verdicts(&unreduced),
+            "seed {seed}\n{text}"
+        );
+        let graph = ReferenceGraph::of(&model);
+        for (answer, expected) in
+            reduced.answers.iter().zip(&unreduced.answers).filter(|pair| pair.0.unreduced.is_none())
         {
             reduced_verdicts += 1;
             assert_eq!(answer.counterexamples.is_empty(), answer.verdict != Verdict::Fails);
-            let Some(property) = model.properties.iter().find(|own| own.name == answer.name) else {
+            let Some(property) =
+                model.properties.iter().find(|property| property.name == answer.name)
+            else {
                 continue;
             };
-            for (lifted, direct) in answer.counterexamples.iter().zip(&own.counterexamples).take(1)
+            for (lifted, direct) in
+                answer.counterexamples.iter().zip(&expected.counterexamples).take(1)
             {
                 if direct.trace.loop_to.is_none()
                     && lifted.shows == direct.shows
@@ -87,9 +102,9 @@ fn reduction_changes_no_verdict() {
                         "seed {seed}"
                     );
                 }
-                if listing.moves.len() <= 400 {
+                if graph.moves.len() <= 400 {
                     lifted_loops += usize::from(
-                        check_counterexample(&listing, lifted, property, seed) == "lasso",
+                        check_counterexample(&graph, lifted, property, seed) == "lasso",
                     );
                 }
             }
@@ -104,22 +119,22 @@ fn reduction_changes_no_verdict() {
 }
 
 fn count_classes(model: &Network, kept: &BTreeSet<SignalId>) -> usize {
-    let listing = StoredGraph::of(model);
-    let looks = |state: usize| {
-        let nodes = model.machines.iter().zip(&listing.states[state]);
+    let graph = ReferenceGraph::of(model);
+    let observation = |state: usize| {
+        let nodes = model.machines.iter().zip(&graph.states[state]);
         let emitted = nodes.flat_map(|(machine, &node)| &machine.nodes[node].emits);
         let emitted: BTreeSet<_> = emitted.filter(|signal| kept.contains(signal)).collect();
-        (emitted, listing.is_deadlock(state), listing.is_terminated(state))
+        (emitted, graph.is_deadlock(state), graph.is_terminated(state))
     };
-    let mut classes = vec![0; listing.states.len()];
+    let mut classes = vec![0; graph.states.len()];
     loop {
         let mut numbers = BTreeMap::new();
         let class = |state: usize| {
-            let own = listing.moves.iter().filter(|step| step.from == state);
+            let leaving = graph.moves.iter().filter(|step| step.from == state);
             let successors: BTreeSet<_> =
-                own.map(|step| (&step.inputs, classes[step.to])).collect();
+                leaving.map(|step| (&step.inputs, classes[step.to])).collect();
             let next = numbers.len();
-            *numbers.entry((classes[state], looks(state), successors)).or_insert(next)
+            *numbers.entry((classes[state], observation(state), successors)).or_insert(next)
         };
         let finer: Vec<usize> = (0..classes.len()).map(class).collect();
         if finer == classes {
@@ -144,8 +159,8 @@ fn compare_written(
         "seed {seed}"
     );
     for answer in &copy.answers {
-        let own = original.answers.iter().find(|own| own.name == answer.name).unwrap();
-        assert_eq!(answer.verdict, own.verdict, "seed {seed}: {}\n{text}", answer.name);
+        let expected = original.answers.iter().find(|other| other.name == answer.name).unwrap();
+        assert_eq!(answer.verdict, expected.verdict, "seed {seed}: {}\n{text}", answer.name);
     }
     let shared = copy.answers.len();
     (copy, shared)
@@ -171,10 +186,10 @@ fn classes_and_written_products_are_right() {
         for (position, classes) in
             [None, Some((rewritten.asked.clone(), quotient.classes))].into_iter().enumerate()
         {
-            let graph = product_graph(&rewritten, classes, capacity, &limits).unwrap();
-            let left_out = graph.warnings.len();
+            let product = product_model(&rewritten, classes, capacity, &limits).unwrap();
+            let left_out = product.warnings.len();
             let (copy, verdicts) =
-                compare_written(&original, &graph.into_project(), left_out, seed);
+                compare_written(&original, &product.into_project(), left_out, seed);
             let counts = |outcome: &Outcome| {
                 outcome.size.clone().map(|size| (size.states, size.depth, size.deadlocks))
             };

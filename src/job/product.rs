@@ -6,8 +6,8 @@ use std::fmt;
 use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostic, Severity};
 use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_phases};
-use crate::engine::bdd::{Class, Refusal};
-use crate::engine::reduce::{Graph, SignalsOnly, product_graph, reduce};
+use crate::engine::bdd::{Class, QuotientError};
+use crate::engine::reduce::{ProductModel, SignalsOnly, product_model, reduce};
 use crate::export::picture::{Picture, dot, svg, svg_to_embed};
 use crate::lang::cxl;
 use crate::model::{Atom, Network, SignalId, signals_in};
@@ -36,7 +36,7 @@ impl Form {
         }
     }
 
-    fn text(self, graph: Graph) -> String {
+    fn text(self, graph: ProductModel) -> String {
         let picture = || [Picture::of(&graph.model, &graph.model.machines[0], &graph.deadlocks)];
         match self {
             Form::Dot => dot(&picture()),
@@ -150,7 +150,7 @@ impl Request {
         };
         let is_whole = !outcome.has_errors() && outcome.uncounted.is_none();
         let graph = classes.and_then(|classes| {
-            let graph = |form: Form| product_graph(&rewritten, classes, form.capacity(), limits);
+            let graph = |form: Form| product_model(&rewritten, classes, form.capacity(), limits);
             self.form.filter(|_| is_whole).map(graph).transpose()
         });
         match (graph, self.form) {
@@ -167,18 +167,18 @@ impl Request {
                 return Ok((outcome, Some(form.text(graph))));
             }
             (Ok(_), _) => {}
-            (Err(Refusal::Stopped(stop)), _) => outcome.uncounted = Some(stop),
+            (Err(QuotientError::Stopped(stop)), _) => outcome.uncounted = Some(stop),
             (Err(_), None) => outcome.uncounted = Some(Stop::Memory),
             (Err(refusal), Some(form)) => return Err(self.too_large(refusal, form)),
         }
         Ok((outcome, None))
     }
 
-    fn too_large(&self, refusal: Refusal, form: Form) -> ProductError {
+    fn too_large(&self, refusal: QuotientError, form: Form) -> ProductError {
         let [nodes, edges] = form.capacity();
         let excess = match refusal {
-            Refusal::TooManyClasses => Excess::States(nodes),
-            Refusal::TooManyEdges => Excess::Edges(edges),
+            QuotientError::TooManyClasses => Excess::States(nodes),
+            QuotientError::TooManyEdges => Excess::Edges(edges),
             _ => Excess::Guard,
         };
         ProductError::TooLarge { excess, is_reduced: self.reduce }
@@ -191,7 +191,7 @@ impl Request {
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
-    ) -> (Outcome, Result<Option<Classes>, Refusal>) {
+    ) -> (Outcome, Result<Option<Classes>, QuotientError>) {
         let mut kept = rewritten.asked.clone();
         if self.keep.is_empty() {
             let formulas = rewritten.model.properties.iter().map(|property| &property.formula);

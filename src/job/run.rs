@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{matches_pattern, order_file, product};
 use crate::base::limits::{JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, Sources};
-use crate::check::analysis::{Analysis, Kind, analyze};
+use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
     Explicit, Notice, Options, Outcome, Strategy, Subject, check, check_explicitly, check_reduced,
     suits_the_explicit_engine,
@@ -54,7 +54,7 @@ pub struct Setup {
 pub enum Task {
     Check(Checking),
     Product(product::Request, Option<PathBuf>),
-    Analyze { deny: Vec<Kind>, allow: Vec<Kind>, signals: Vec<String> },
+    Analyze { deny: Vec<FindingKind>, allow: Vec<FindingKind>, signals: Vec<String> },
 }
 
 #[derive(Debug, Default)]
@@ -395,7 +395,8 @@ impl Job<'_> {
                 analysis.findings.retain(|finding| !allow.contains(&finding.kind));
                 for finding in &mut analysis.findings {
                     finding.is_error |= deny.contains(&finding.kind);
-                    finding.is_implied &= !allow.contains(&Kind::DeadNode) && !finding.is_error;
+                    finding.is_implied &=
+                        !allow.contains(&FindingKind::DeadNode) && !finding.is_error;
                 }
                 return Ok((outcome, Some(analysis)));
             }

@@ -9,7 +9,7 @@ use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::text::title_line;
 use super::{Totals, counted, trace_table};
 use crate::check::Outcome;
-use crate::check::analysis::{Analysis, Finding, Kind, Overlap, Together};
+use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::model::semantics::Trace;
 
 const MOST_GROUPS: usize = 12;
@@ -43,8 +43,10 @@ fn kind_text(findings: &[Finding]) -> String {
     let (mut groups, mut positions): (Vec<Vec<&Finding>>, _) = (Vec::new(), FxHashMap::default());
     // A model seldom uses all of a library template, and its author cannot change the template.
     let is_unused_library_code = |finding: &&Finding| {
-        let is_unused =
-            matches!(finding.kind, Kind::DeadNode | Kind::DeadEdge | Kind::UnheardSignal);
+        let is_unused = matches!(
+            finding.kind,
+            FindingKind::DeadNode | FindingKind::DeadEdge | FindingKind::UnheardSignal
+        );
         is_unused
             && !finding.is_error
             && finding.place.as_ref().is_some_and(|place| place.1.file.starts_with("std:"))

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::ser::{Serialize, Serializer};
 
 use super::errors_text;
-use crate::check::analysis::{Analysis, Finding, Kind, Overlap, Together};
+use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::check::{
     Answer, Because, Branch, Computed, Game, Notice, Outcome, Position, Steps, Subformula,
 };
-use crate::engine::reduce::{Row, Summary};
+use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::import::saved_traces::FORMAT;
 use crate::lang::syntax::code::{Number, Setting};
 use crate::model::semantics::{NamedState, Trace, Value, Waiting};
@@ -268,9 +268,9 @@ struct JsonReduction<'a> {
     reduced: Option<String>,
 }
 
-impl<'a> From<&'a Summary> for JsonReduction<'a> {
-    fn from(summary: &'a Summary) -> Self {
-        let phase = |row: &'a Row| JsonPhase {
+impl<'a> From<&'a ReductionSummary> for JsonReduction<'a> {
+    fn from(summary: &'a ReductionSummary) -> Self {
+        let phase = |row: &'a PhaseReport| JsonPhase {
             name: &row.name,
             machines: &row.machines,
             before: row.before.to_string(),
@@ -285,7 +285,7 @@ impl<'a> From<&'a Summary> for JsonReduction<'a> {
 
 #[derive(serde::Serialize)]
 struct JsonFinding<'a> {
-    kind: Kind,
+    kind: FindingKind,
     subject: &'a str,
     message: &'a str,
     severity: &'static str,

@@ -11,7 +11,7 @@ use super::{Totals, counted, trace_table};
 use crate::check::{
     Answer, Computed, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, Steps, rounded,
 };
-use crate::engine::reduce::{Row, Summary};
+use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::model::semantics::{Followed, Trace};
 use crate::model::{Fairness, Verdict};
 
@@ -62,8 +62,8 @@ pub fn title_line(outcome: &Outcome, exact: bool) -> String {
     format!("{}: {facts}\n", paint(STRONG, &outcome.title()))
 }
 
-pub fn phases_text(Summary { rows, classes }: &Summary) -> String {
-    let cells = |row: &Row| {
+pub fn phases_text(ReductionSummary { rows, classes }: &ReductionSummary) -> String {
+    let cells = |row: &PhaseReport| {
         let time = format!("{:.3} s", row.time.as_secs_f64());
         [
             sanitized(&row.name),

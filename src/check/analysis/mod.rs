@@ -1,12 +1,15 @@
-//! Finds deadlocks and bad synchronisation in a model that has no property written.
+//! `csmv analyze`: finds deadlocks and bad synchronisation in a model, without any property.
+//!
+//! Faults and deadlocks come from an ordinary check of `no-deadlock`. The other findings are then
+//! computed from the reachable states of that check.
 
+mod analyzer;
+mod conditions;
 mod progress;
-mod survey;
-mod wiring;
 
+use analyzer::Analyzer;
+use conditions::Conditions;
 use serde::Serialize;
-use survey::Survey;
-use wiring::Probes;
 
 use crate::base::limits::{Limits, Stop};
 use crate::base::{Location, Sources, Span};
@@ -15,10 +18,10 @@ use crate::engine::bdd::SymbolicGraph;
 use crate::model::semantics::{Trace, replay_of};
 use crate::model::{Atom, NO_DEADLOCK, Network, Verdict, no_deadlock};
 
-/// In the order in which they are reported.
+/// The kinds of finding, in the order in which they are reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub enum FindingKind {
     Fault,
     Deadlock,
     StuckMachine,
@@ -31,7 +34,7 @@ pub enum Kind {
     Race,
 }
 
-impl Kind {
+impl FindingKind {
     pub fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self)
             .map(|value| value.get_name().to_owned())
@@ -39,43 +42,45 @@ impl Kind {
     }
 
     pub fn is_an_error(self) -> bool {
-        matches!(self, Kind::Fault | Kind::Deadlock | Kind::StuckMachine)
+        matches!(self, FindingKind::Fault | FindingKind::Deadlock | FindingKind::StuckMachine)
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Finding {
-    pub kind: Kind,
+    pub kind: FindingKind,
     /// Empty where the finding is about the whole system.
     pub subject: String,
     pub message: String,
-    /// Findings with one span come from one loop or template.
+    /// Findings that share a span were expanded from the same loop or template.
     pub place: Option<(Span, Location)>,
-    /// The first is a shortest one.
+    /// The first trace is a shortest one.
     pub traces: Vec<Trace>,
-    /// Why it has no trace, where it could have one.
+    /// Why there is no trace, for a kind of finding that usually has one.
     pub untraced: Option<String>,
-    /// It is an edge of a dead node, which says it all.
+    /// This is a dead edge out of a dead node, so the node's finding already implies it.
     pub is_implied: bool,
     pub is_error: bool,
 }
 
+/// Whether two signals or nodes are present in the same step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Together {
     Never,
     Sometimes,
-    /// Each is present just when the other is, and that does happen.
+    /// Each is present exactly when the other is, and some reachable step has both.
     Always,
 }
 
+/// One row of the table that `--signals` asks for.
 #[derive(Clone, Debug)]
 pub struct Overlap {
     pub pair: [String; 2],
     pub together: Together,
-    /// For those that are only sometimes together.
+    /// A run to where both are present, for [`Together::Sometimes`].
     pub trace: Option<Trace>,
-    /// An input decides it, so the trace ends with the step in which they are.
+    /// The overlap depends on an input, so the trace includes the step in which it happens.
     pub is_of_a_step: bool,
 }
 
@@ -83,7 +88,7 @@ pub struct Overlap {
 pub struct Analysis {
     pub findings: Vec<Finding>,
     pub overlaps: Vec<Overlap>,
-    /// The limit that kept it from looking for everything.
+    /// The limit that stopped the analysis before it had looked for every kind of finding.
     pub unfinished: Option<Stop>,
 }
 
@@ -95,26 +100,27 @@ pub fn analyze(
     options: &Options<'_>,
     limits: &Limits,
 ) -> (Outcome, Analysis) {
-    let built_in = Network { properties: vec![no_deadlock()], ..model.clone() };
-    let (system, probes) = Probes::new(&built_in, compared);
-    let survey = |session: &mut Session<'_, SymbolicGraph<'_>>, analysis: &mut Analysis| {
+    let deadlock_only = Network { properties: vec![no_deadlock()], ..model.clone() };
+    let (system, conditions) = Conditions::new(&deadlock_only, compared);
+    let find_others = |session: &mut Session<'_, SymbolicGraph<'_>>, analysis: &mut Analysis| {
         let Some(reached) = session.reached.clone() else { return Ok(()) };
-        Survey::new(session, model, &probes, reached, analysis).run()
+        Analyzer::new(session, model, &conditions, reached, analysis).run()
     };
     let replay = replay_of(model);
     let subject = Subject { system: &system, model: &*replay, sources };
-    let (mut outcome, mut analysis) = check_and_then(subject, options, limits, &survey);
+    let (mut outcome, mut analysis) = check_and_then(subject, options, limits, &find_others);
     analysis.unfinished = outcome.stop;
     let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.clone());
     for answer in outcome.answers.drain(..).filter(|answer| answer.verdict == Verdict::Fails) {
-        let traces: Vec<Trace> = answer.counterexamples.into_iter().map(|own| own.trace).collect();
+        let traces: Vec<Trace> =
+            answer.counterexamples.into_iter().map(|counterexample| counterexample.trace).collect();
         let (kind, message) = match (answer.name == NO_DEADLOCK, &deadlocks) {
-            (false, _) => (Kind::Fault, "a step can be a fault".to_owned()),
+            (false, _) => (FindingKind::Fault, "a step can be a fault".to_owned()),
             (true, Some(count)) if *count > 1u8.into() => (
-                Kind::Deadlock,
+                FindingKind::Deadlock,
                 format!("the system can deadlock, in {} states", crate::check::rounded(count)),
             ),
-            (true, _) => (Kind::Deadlock, "the system can deadlock".to_owned()),
+            (true, _) => (FindingKind::Deadlock, "the system can deadlock".to_owned()),
         };
         let waiting = traces.first().and_then(|trace| trace.waiting.first());
         let span = waiting.and_then(|waiting| {
@@ -135,7 +141,7 @@ pub fn analyze(
 }
 
 impl Finding {
-    fn new(kind: Kind, subject: &str, message: String) -> Finding {
+    fn new(kind: FindingKind, subject: &str, message: String) -> Finding {
         Finding {
             kind,
             subject: subject.to_owned(),

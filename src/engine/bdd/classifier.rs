@@ -1,4 +1,7 @@
-//! Which states a class stands for, kept as plain data so that a trace can be put back into them.
+//! Finds a state of a given bisimulation class, in order to map a run of a quotient back.
+//!
+//! The partition is kept as a snapshot of its BDD, so it outlives the BDD manager. The search is
+//! depth-first along the variable order, and visits each pair of a variable and a BDD node once.
 
 use rustc_hash::FxHashSet;
 
@@ -7,31 +10,38 @@ use crate::engine::bdd::package::{Link, Snapshot, Var};
 pub struct Classifier {
     /// True of a state and the number of its class.
     pub(super) partition: Snapshot,
-    /// The system's variables in the order, each with its bits, the most significant first.
+    /// The system's variables in BDD order: each one's index and its bits, the most significant first.
     pub(super) variables: Vec<(usize, Vec<Var>)>,
     pub(super) digits: Vec<Var>,
 }
 
-struct Search<'a> {
+struct MemberSearch<'a> {
     classifier: &'a Classifier,
-    options: &'a [Vec<usize>],
+    candidates: &'a [Vec<usize>],
     class: usize,
-    failed: FxHashSet<(usize, Link)>,
+    visited: FxHashSet<(usize, Link)>,
     chosen: Vec<usize>,
 }
 
 impl Classifier {
-    /// For each variable one of its `options`, the earlier the better, so that together they are a
-    /// state of `class`.
-    pub fn member(&self, class: usize, options: &[Vec<usize>]) -> Option<Vec<usize>> {
-        let chosen = options.iter().map(|own| own.first().copied()).collect::<Option<_>>()?;
-        let mut search =
-            Search { classifier: self, options, class, failed: FxHashSet::default(), chosen };
+    /// Picks one of the `candidates` of each variable, so that together they are a state of `class`.
+    /// Earlier candidates are preferred.
+    pub fn member(&self, class: usize, candidates: &[Vec<usize>]) -> Option<Vec<usize>> {
+        let chosen =
+            candidates.iter().map(|values| values.first().copied()).collect::<Option<_>>()?;
+        let mut search = MemberSearch {
+            classifier: self,
+            candidates,
+            class,
+            visited: FxHashSet::default(),
+            chosen,
+        };
         search.completes(0, self.partition.root).then_some(search.chosen)
     }
 }
 
-impl Search<'_> {
+impl MemberSearch<'_> {
+    /// Whether the variables from `position` on can be given values that lead from `link` to the class.
     fn completes(&mut self, position: usize, link: Link) -> bool {
         let Classifier { partition, variables, digits } = self.classifier;
         let Some((variable, bits)) = variables.get(position) else {
@@ -40,10 +50,10 @@ impl Search<'_> {
             };
             return digits.iter().enumerate().fold(link, follow) == Link::TRUE;
         };
-        if link == Link::FALSE || !self.failed.insert((position, link)) {
+        if link == Link::FALSE || !self.visited.insert((position, link)) {
             return false;
         }
-        self.options[*variable].iter().any(|&value| {
+        self.candidates[*variable].iter().any(|&value| {
             let follow = |link: Link, (weight, &bit): (usize, &Var)| {
                 partition.follow(link, bit, value >> weight & 1 == 1)
             };

@@ -15,7 +15,7 @@ pub use classifier::Classifier;
 use encoding::Encoding;
 use num_bigint::BigUint;
 pub use order::{Arrangement, Order, Unit, choose_order};
-pub use quotient::{Class, Demand, Movement, Quotient, Refusal, quotient};
+pub use quotient::{Class, Equivalence, Quotient, QuotientError, QuotientRequest, quotient};
 use steps::Steps;
 
 use crate::base::limits::{Limits, Result};

@@ -1,8 +1,20 @@
-//! A system's reachable states up to strong bisimulation, by signature refinement.
+//! The quotient of a system's reachable states by strong bisimulation, with steps labelled by inputs.
 //!
-//! Below the system's own variables stand a selector, a second set of inputs, which an image does
-//! not remove, and the digits of a class's number. A state's signature is the function of those
-//! that says which classes it can enter under which inputs.
+//! This is symbolic signature refinement, as in Wimmer, Herbstritt, Hermanns, Strampp and Becker,
+//! "Sigref: a symbolic bisimulation tool box" (ATVA 2006). A state's signature says which classes it
+//! can enter under which inputs. Each round splits the classes by signature, until none splits.
+//!
+//! Invariant: bisimilar states are always in the same class, so the result is the coarsest
+//! bisimulation that respects the observed wires, termination and the requested [`Equivalence`].
+//!
+//! Three groups of BDD variables lie below all of the system's, in this order:
+//!
+//! 1. a selector, which joins the partition and a splitting function in one BDD;
+//! 2. a copy of the inputs, which a preimage does not quantify away;
+//! 3. the binary digits of a class's number.
+//!
+//! Two states therefore have the same signature exactly when their paths lead to the same BDD node
+//! at the selector's level, and numbering those nodes gives the next partition.
 
 use num_bigint::BigUint;
 
@@ -17,32 +29,34 @@ use crate::engine::graph::Graph;
 use crate::model::Formula;
 use crate::system::{Bit, Bits, System, Wire};
 
-/// Enough to number every node of a BDD.
+/// The bits of a class's number. They are enough to number every node of a BDD.
 const DIGITS: usize = 28;
 
-/// What two states of one class must share, besides what is observed and their successors.
+/// What the states of a class must agree on, besides the observed wires, termination and the
+/// classes of their successors.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Movement {
-    /// The inputs under which something can move. This is safe inside any larger system.
-    ByInput,
-    /// Whether they are deadlocks.
+pub enum Equivalence {
+    /// The inputs under which some machine can move. This preserves deadlocks when the quotient is
+    /// composed with other machines.
+    CanMoveByInput,
+    /// Whether they are deadlocks. This is enough for a whole model.
     Deadlock,
     /// Everything: each state is a class of its own.
     Identity,
 }
 
-pub struct Demand<'a> {
+pub struct QuotientRequest<'a> {
     pub observed: &'a [Wire],
-    pub movement: Movement,
-    /// A step that is a fault is left without an edge; else it leads a state to itself.
+    pub equivalence: Equivalence,
+    /// If true, a step that is a fault gets no edge. If false, it becomes a self-loop.
     pub keeps_faults: bool,
     pub most_classes: usize,
     /// With 0, the classes are only counted.
     pub most_edges: usize,
 }
 
-/// Over the bits of the inputs.
-type Condition = Formula<usize>;
+/// A formula whose atoms are the indices of input bits.
+type InputCondition = Formula<usize>;
 
 pub struct Class {
     /// The positions of the observed wires that are true.
@@ -52,12 +66,14 @@ pub struct Class {
     pub is_deadlock: bool,
     /// Some state of it has a step that is a fault.
     pub can_fault: bool,
-    /// Under [`Movement::ByInput`], when something can move though the class cannot be left.
-    pub member_moves: Option<Condition>,
+    /// Under [`Equivalence::CanMoveByInput`], the inputs under which a machine can move although no
+    /// edge leaves the class.
+    pub member_moves: Option<InputCondition>,
     /// The inputs that the assumptions allow.
-    pub allowed: Condition,
-    /// Without the edge to itself, if that is taken just when no other is.
-    pub edges: Vec<(usize, Condition)>,
+    pub allowed: InputCondition,
+    /// The target classes, with their guards. The self-loop is left out if it is enabled exactly when
+    /// no other edge is.
+    pub edges: Vec<(usize, InputCondition)>,
     /// Under [`Movement::Identity`], its state.
     pub state: Option<Bits>,
 }
@@ -70,41 +86,42 @@ pub struct Quotient {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
+pub enum QuotientError {
     Stopped(Stop),
     TooManyClasses,
     TooManyEdges,
     GuardTooLong,
 }
 
-impl From<Stop> for Refusal {
-    fn from(stop: Stop) -> Refusal {
-        Refusal::Stopped(stop)
+impl From<Stop> for QuotientError {
+    fn from(stop: Stop) -> QuotientError {
+        QuotientError::Stopped(stop)
     }
 }
 
 pub fn quotient(
     system: &System,
-    demand: &Demand<'_>,
+    request: &QuotientRequest<'_>,
     limits: &Limits,
-) -> Result<Quotient, Refusal> {
+) -> Result<Quotient, QuotientError> {
     let order = choose_order(system, &Arrangement::Structural, limits)?;
     let spare = Spare {
         extra: 1 + system.input_bits() - system.variables.choice_bits + DIGITS,
         ..Spare::default()
     };
     let tuning = Tuning { first_reordering: usize::MAX, ..Tuning::default() };
-    with_symbolic_graph(system, &order, spare, Method::Saturation, tuning, limits, |product| {
-        Refinement::new(product?, &order, demand)?.run(&order)
+    with_symbolic_graph(system, &order, spare, Method::Saturation, tuning, limits, |graph| {
+        Refinement::new(graph?, &order, request)?.run(&order)
     })
 }
 
 struct Refinement<'a> {
-    product: &'a SymbolicGraph<'a>,
-    demand: &'a Demand<'a>,
+    graph: &'a SymbolicGraph<'a>,
+    request: &'a QuotientRequest<'a>,
     selector: Var,
-    /// By input bit, and the other way round by place.
-    held: Vec<Var>,
+    /// By input bit, its copy.
+    input_copies: Vec<Var>,
+    /// By position among the copies, the input bit.
     input_at: Vec<usize>,
     digits: Vec<Var>,
     reached: Bdd,
@@ -113,8 +130,8 @@ struct Refinement<'a> {
     count: usize,
 }
 
-/// Functions of the state and the held inputs.
-struct Facts {
+/// Functions of the state and the copies of the inputs.
+struct StateFunctions {
     observed: Vec<Bdd>,
     terminated: Bdd,
     deadlock: Bdd,
@@ -125,13 +142,17 @@ struct Facts {
 }
 
 impl<'a> Refinement<'a> {
-    fn new(product: &'a SymbolicGraph<'a>, order: &Order, demand: &'a Demand<'a>) -> Result<Self> {
-        let numbering = &product.encoding.numbering;
-        let raised =
-            product.encoding.system.input_bits() - product.encoding.system.variables.choice_bits;
+    fn new(
+        graph: &'a SymbolicGraph<'a>,
+        order: &Order,
+        request: &'a QuotientRequest<'a>,
+    ) -> Result<Self> {
+        let numbering = &graph.encoding.numbering;
+        let signal_inputs =
+            graph.encoding.system.input_bits() - graph.encoding.system.variables.choice_bits;
         let input = |unit: &Unit| {
             if let Unit::Input(bit) = *unit
-                && bit < raised
+                && bit < signal_inputs
             {
                 Some(bit)
             } else {
@@ -139,15 +160,20 @@ impl<'a> Refinement<'a> {
             }
         };
         let input_at: Vec<usize> = order.blocks.iter().flatten().filter_map(input).collect();
-        let mut held = vec![numbering.extra(0); input_at.len()];
-        input_at.iter().zip(1..).for_each(|(&bit, place)| held[bit] = numbering.extra(place));
-        let reached = product.descendants(product.initial(), &product.everything())?;
+        let mut input_copies = vec![numbering.extra(0); input_at.len()];
+        input_at
+            .iter()
+            .zip(1..)
+            .for_each(|(&bit, position)| input_copies[bit] = numbering.extra(position));
+        let reached = graph.descendants(graph.initial(), &graph.everything())?;
         Ok(Refinement {
-            product,
-            demand,
+            graph,
+            request,
             selector: numbering.extra(0),
-            digits: (0..DIGITS).map(|digit| numbering.extra(1 + held.len() + digit)).collect(),
-            held,
+            digits: (0..DIGITS)
+                .map(|digit| numbering.extra(1 + input_copies.len() + digit))
+                .collect(),
+            input_copies,
             input_at,
             partition: reached.clone(),
             reached,
@@ -156,9 +182,9 @@ impl<'a> Refinement<'a> {
     }
 
     fn functions(&self, wires: &[Wire]) -> Result<Vec<Bdd>> {
-        let encoding = &self.product.encoding;
+        let encoding = &self.graph.encoding;
         encoding.functions_over(wires, |bit| match bit {
-            Bit::Input(bit) if bit < self.held.len() => self.held[bit],
+            Bit::Input(bit) if bit < self.input_copies.len() => self.input_copies[bit],
             other => encoding.numbering.var(other),
         })
     }
@@ -167,90 +193,100 @@ impl<'a> Refinement<'a> {
         Ok(self.functions(&[wire.unwrap_or(Wire::FALSE)])?.remove(0))
     }
 
-    /// The classes that `function` splits the present ones into, each with its value.
-    fn told_apart_by(&self, function: &Bdd) -> Result<(Vec<Bdd>, Bdd)> {
-        let selector = self.product.encoding.manager.variable(self.selector)?;
+    /// Splits the classes by the value of `function`. Returns, for each new class, the BDD
+    /// `if selector then its old number else its value`, and then the new partition.
+    fn split_by(&self, function: &Bdd) -> Result<(Vec<Bdd>, Bdd)> {
+        let selector = self.graph.encoding.manager.variable(self.selector)?;
         let both = selector.ite(&self.partition, &function.and(&self.reached)?)?;
         both.numbered(self.selector, &self.digits)
     }
 
-    /// Says whether any class was split.
-    fn refine(&mut self, function: &Bdd) -> Result<bool, Refusal> {
-        let (classes, partition) = self.told_apart_by(function)?;
+    /// Splits the classes by `function`, and returns whether any was split.
+    fn refine(&mut self, function: &Bdd) -> Result<bool, QuotientError> {
+        let (classes, partition) = self.split_by(function)?;
         self.partition = partition;
-        if classes.len() > self.demand.most_classes {
-            return Err(Refusal::TooManyClasses);
+        if classes.len() > self.request.most_classes {
+            return Err(QuotientError::TooManyClasses);
         }
         Ok(std::mem::replace(&mut self.count, classes.len()) != classes.len())
     }
 
-    /// By class, for a function that splits none.
+    /// The value of `function` in each class. It must be the same for all states of a class.
     fn values(&self, function: &Bdd) -> Result<impl Iterator<Item = Bdd>> {
         let value = |both: Bdd| both.branches(self.selector)[0].clone();
-        Ok(self.told_apart_by(function)?.0.into_iter().map(value))
+        Ok(self.split_by(function)?.0.into_iter().map(value))
     }
 
-    fn run(mut self, order: &Order) -> Result<Quotient, Refusal> {
-        let (product, system) = (self.product, self.product.encoding.system);
-        let states = product.count(&self.reached)?;
-        let is_identity = self.demand.movement == Movement::Identity;
-        if is_identity && states > self.demand.most_classes.into() {
-            return Err(Refusal::TooManyClasses);
+    fn run(mut self, order: &Order) -> Result<Quotient, QuotientError> {
+        let (graph, system) = (self.graph, self.graph.encoding.system);
+        let states = graph.count(&self.reached)?;
+        let is_identity = self.request.equivalence == Equivalence::Identity;
+        if is_identity && states > self.request.most_classes.into() {
+            return Err(QuotientError::TooManyClasses);
         }
         let assumptions = system.behaviour.assumption_wires();
         let assumptions = self.functions(&assumptions)?;
         let steps = Steps::new(
             [self.functions(&system.behaviour.transition_wires())?, assumptions.clone()].concat(),
         );
-        let before = |set: &Bdd, through: &Bdd| {
-            steps.relation(&product.encoding, through)?.image(Direction::Backward, set, through)
+        let predecessors = |set: &Bdd, through: &Bdd| {
+            steps.relation(&graph.encoding, through)?.image(Direction::Backward, set, through)
         };
         let moves = self.function(system.specification.progress.moves)?.and(&self.reached)?;
-        let can_move = before(&product.everything(), &moves)?;
+        let can_move = predecessors(&graph.everything(), &moves)?;
         let terminated = self.function(system.specification.progress.terminated)?;
-        let mut facts = Facts {
-            observed: self.functions(self.demand.observed)?,
-            deadlock: product.forget(&can_move, self.held.iter().copied())?.or(&terminated)?.not(),
+        let mut functions = StateFunctions {
+            observed: self.functions(self.request.observed)?,
+            deadlock: graph
+                .forget(&can_move, self.input_copies.iter().copied())?
+                .or(&terminated)?
+                .not(),
             terminated,
             can_move,
-            allowed: product.all(assumptions)?,
-            signature: product.nothing(),
-            faults: product.nothing(),
+            allowed: graph.all(assumptions)?,
+            signature: graph.nothing(),
+            faults: graph.nothing(),
         };
-        let movement = match self.demand.movement {
-            Movement::ByInput => vec![facts.can_move.clone()],
-            Movement::Deadlock => vec![facts.deadlock.clone()],
-            Movement::Identity => {
-                let variable = |var: Var| product.encoding.manager.variable(var);
-                product.state_vars().into_iter().map(variable).collect::<Result<_>>()?
+        let distinguishing = match self.request.equivalence {
+            Equivalence::CanMoveByInput => vec![functions.can_move.clone()],
+            Equivalence::Deadlock => vec![functions.deadlock.clone()],
+            Equivalence::Identity => {
+                let variable = |var: Var| graph.encoding.manager.variable(var);
+                graph.state_vars().into_iter().map(variable).collect::<Result<_>>()?
             }
         };
-        for function in facts.observed.iter().chain([&facts.terminated]).chain(&movement) {
+        for function in
+            functions.observed.iter().chain([&functions.terminated]).chain(&distinguishing)
+        {
             self.refine(function)?;
         }
-        let choices = (self.held.len()..system.input_bits())
-            .map(|bit| product.encoding.numbering.var(Bit::Input(bit)));
-        facts.faults = product
-            .forget(&self.function(system.behaviour.fault)?.and(&facts.allowed)?, choices)?;
+        let choices = (self.input_copies.len()..system.input_bits())
+            .map(|bit| graph.encoding.numbering.var(Bit::Input(bit)));
+        functions.faults = graph
+            .forget(&self.function(system.behaviour.fault)?.and(&functions.allowed)?, choices)?;
         let faults =
-            if self.demand.keeps_faults { product.nothing() } else { facts.faults.clone() };
+            if self.request.keeps_faults { graph.nothing() } else { functions.faults.clone() };
         loop {
             let stays = faults.and(&self.partition)?;
-            facts.signature = before(&self.partition, &self.reached)?.or(&stays)?;
-            if !self.refine(&facts.signature)? {
+            functions.signature = predecessors(&self.partition, &self.reached)?.or(&stays)?;
+            if !self.refine(&functions.signature)? {
                 break;
             }
         }
-        let classes = if self.demand.most_edges > 0 { self.classes(&facts)? } else { Vec::new() };
+        let classes =
+            if self.request.most_edges > 0 { self.classes(&functions)? } else { Vec::new() };
         Ok(Quotient { states, count: self.count, classes, classifier: self.classifier(order) })
     }
 
     fn classifier(&self, order: &Order) -> Classifier {
-        let encoding = &self.product.encoding;
+        let encoding = &self.graph.encoding;
         let variable = |block: &Vec<Unit>| {
             let Unit::State(first) = *block.first()? else { return None };
-            let owner =
-                encoding.system.variables.state.partition_point(|own| own.bits.end <= first);
+            let owner = encoding
+                .system
+                .variables
+                .state
+                .partition_point(|variable| variable.bits.end <= first);
             let bits = encoding.system.variables.state[owner].bits.clone();
             Some((owner, bits.map(|bit| encoding.numbering.var(Bit::State(bit))).collect()))
         };
@@ -262,17 +298,18 @@ impl<'a> Refinement<'a> {
     }
 
     /// The numbers for which a function of the digits is true, in order.
-    fn numbers(&self, function: Bdd, most: usize) -> Result<Vec<usize>, Refusal> {
+    fn numbers(&self, function: Bdd, most: usize) -> Result<Vec<usize>, QuotientError> {
         let (mut numbers, mut pending) = (Vec::new(), vec![(function, 0, 0)]);
         while let Some((function, weight, number)) = pending.pop() {
             match self.digits.get(weight) {
                 _ if function.is_false() => {}
-                None if numbers.len() == most => return Err(Refusal::TooManyEdges),
+                None if numbers.len() == most => return Err(QuotientError::TooManyEdges),
                 None => numbers.push(number),
                 Some(&digit) => {
                     let branches = function.branches(digit).into_iter().zip(0..);
-                    pending
-                        .extend(branches.map(|(b, bit)| (b, weight + 1, number | bit << weight)));
+                    pending.extend(
+                        branches.map(|(branch, bit)| (branch, weight + 1, number | bit << weight)),
+                    );
                 }
             }
         }
@@ -285,58 +322,59 @@ impl<'a> Refinement<'a> {
         function.cofactor(|var| weight(var).map(|weight| number >> weight & 1 == 1))
     }
 
-    fn condition(&self, function: &Bdd, care: &Bdd) -> Result<Condition, Refusal> {
+    fn condition(&self, function: &Bdd, care: &Bdd) -> Result<InputCondition, QuotientError> {
         let input = |var: &Var| self.input_at[var.index() - self.selector.index() - 1];
-        let formula = short_formula(function, care)?.ok_or(Refusal::GuardTooLong)?;
+        let formula = short_formula(function, care)?.ok_or(QuotientError::GuardTooLong)?;
         Ok(formula.map(&mut |var| Formula::Atom(input(var))))
     }
 
-    fn classes(&self, facts: &Facts) -> Result<Vec<Class>, Refusal> {
-        let product = self.product;
+    fn classes(&self, functions: &StateFunctions) -> Result<Vec<Class>, QuotientError> {
+        let graph = self.graph;
         let truths = |function: &Bdd| -> Result<Vec<bool>> {
             Ok(self.values(function)?.map(|value| value.is_true()).collect())
         };
-        let observed: Vec<Vec<bool>> = facts.observed.iter().map(truths).collect::<Result<_>>()?;
-        let terminated = truths(&facts.terminated)?;
-        let deadlock = truths(&facts.deadlock)?;
-        let initial = product.share_a_state(&product.initial(), &self.partition)?;
+        let observed: Vec<Vec<bool>> =
+            functions.observed.iter().map(truths).collect::<Result<_>>()?;
+        let terminated = truths(&functions.terminated)?;
+        let deadlock = truths(&functions.deadlock)?;
+        let initial = graph.share_a_state(&graph.initial(), &self.partition)?;
         let initial = self.numbers(initial, usize::MAX)?;
-        let is_by_input = self.demand.movement == Movement::ByInput;
-        let can_move = if is_by_input { facts.can_move.clone() } else { product.nothing() };
-        let is_identity = self.demand.movement == Movement::Identity;
+        let is_by_input = self.request.equivalence == Equivalence::CanMoveByInput;
+        let can_move = if is_by_input { functions.can_move.clone() } else { graph.nothing() };
+        let is_identity = self.request.equivalence == Equivalence::Identity;
         let keeps_faults =
-            self.demand.keeps_faults && product.encoding.system.behaviour.fault.is_some();
-        let faulty = product.forget(&facts.faults, self.held.iter().copied())?;
-        let faulty = self.numbers(product.share_a_state(&faulty, &self.partition)?, usize::MAX)?;
-        let bits = product.state_vars().into_iter().filter(|_| is_identity);
-        let bit = |var: Var| truths(&product.encoding.manager.variable(var)?);
+            self.request.keeps_faults && graph.encoding.system.behaviour.fault.is_some();
+        let faulty = graph.forget(&functions.faults, self.input_copies.iter().copied())?;
+        let faulty = self.numbers(graph.share_a_state(&faulty, &self.partition)?, usize::MAX)?;
+        let bits = graph.state_vars().into_iter().filter(|_| is_identity);
+        let bit = |var: Var| truths(&graph.encoding.manager.variable(var)?);
         let bits: Vec<Vec<bool>> = bits.map(bit).collect::<Result<_>>()?;
-        let functions = self.values(&facts.signature)?.zip(self.values(&facts.allowed)?);
-        let (mut classes, mut edges_left) = (Vec::new(), self.demand.most_edges);
-        for (own, ((signature, allowed), can_move)) in
-            functions.zip(self.values(&can_move)?).enumerate()
+        let signatures = self.values(&functions.signature)?.zip(self.values(&functions.allowed)?);
+        let (mut classes, mut edges_left) = (Vec::new(), self.request.most_edges);
+        for (class, ((signature, allowed), can_move)) in
+            signatures.zip(self.values(&can_move)?).enumerate()
         {
-            let targets = product.forget(&signature, self.held.iter().copied())?;
+            let targets = graph.forget(&signature, self.input_copies.iter().copied())?;
             let targets = self.numbers(targets, edges_left)?;
             edges_left -= targets.len();
             let guard = |&to: &usize| Ok((to, self.with_number(&signature, to)?));
             let mut guards: Vec<(usize, Bdd)> = targets.iter().map(guard).collect::<Result<_>>()?;
-            let away = guards.iter().filter(|guard| guard.0 != own).map(|guard| guard.1.clone());
-            let leaves = product.any(away.collect())?;
+            let away = guards.iter().filter(|(to, _)| *to != class).map(|(_, guard)| guard.clone());
+            let leaves = graph.any(away.collect())?;
             let stays = allowed.and(&leaves.not())?;
-            guards.retain(|guard| keeps_faults || guard.0 != own || guard.1 != stays);
+            guards.retain(|(to, guard)| keeps_faults || *to != class || *guard != stays);
             let edge = |(to, guard): &(usize, Bdd)| Ok((*to, self.condition(guard, &allowed)?));
             let member_moves = can_move.meets(&stays)?.then(|| self.condition(&can_move, &stays));
             classes.push(Class {
-                observed: (0..observed.len()).filter(|&wire| observed[wire][own]).collect(),
-                is_initial: initial.binary_search(&own).is_ok(),
-                is_terminated: terminated[own],
-                is_deadlock: deadlock[own],
-                can_fault: faulty.binary_search(&own).is_ok(),
+                observed: (0..observed.len()).filter(|&wire| observed[wire][class]).collect(),
+                is_initial: initial.binary_search(&class).is_ok(),
+                is_terminated: terminated[class],
+                is_deadlock: deadlock[class],
+                can_fault: faulty.binary_search(&class).is_ok(),
                 member_moves: member_moves.transpose()?,
-                allowed: self.condition(&allowed, &product.everything())?,
-                edges: guards.iter().map(edge).collect::<Result<_, Refusal>>()?,
-                state: is_identity.then(|| bits.iter().map(|bit| bit[own]).collect()),
+                allowed: self.condition(&allowed, &graph.everything())?,
+                edges: guards.iter().map(edge).collect::<Result<_, QuotientError>>()?,
+                state: is_identity.then(|| bits.iter().map(|bit| bit[class]).collect()),
             });
         }
         Ok(classes)

@@ -1,4 +1,9 @@
-//! Puts a run of the reduced machines back into the original ones.
+//! Maps a run of the reduced machines back to a run of the original ones.
+//!
+//! Each state of the reduced run names a class for every phase. The phases are undone from last to
+//! first: the phase's classifier picks a node for each member, among the successors of that member's
+//! previous node, so that together they lie in the class. Bisimulation guarantees that such nodes
+//! exist. A lasso's loop is repeated until the original machines return to a state.
 
 use rustc_hash::FxHashMap;
 
@@ -9,15 +14,16 @@ use crate::model::semantics::{
 use crate::model::{Fairness, Machine, MachineId, Network, NodeId, SignalId};
 use crate::system::{Bits, Run};
 
-/// Hidden parts may need many rounds of a loop before they repeat.
+/// Hidden machines may need many rounds of a loop before they repeat. A longer run is given up.
 const MOST_LIFTED_STEPS: usize = 200_000;
 
 /// Replays runs of `reduced` on `original`.
 pub struct Lifter<'a> {
     original: NetworkReplay<'a>,
     reduced: &'a Reduced,
-    /// By machine, made or original: each node's number in the bits, and the other way round.
+    /// By machine, quotients included: the number that encodes each node in the state bits.
     codes: Vec<Vec<usize>>,
+    /// The inverse of `codes`.
     nodes: Vec<Vec<NodeId>>,
 }
 
@@ -32,45 +38,52 @@ impl<'a> Lifter<'a> {
         }
     }
 
-    /// A node for every machine, made or original, from its `options`, that agrees with `outer`.
-    fn fill_in(
+    /// Extends `reduced_state` to a node for every machine, quotients included. Each member of a phase
+    /// gets one of its `candidates`.
+    fn concretize(
         &self,
-        outer: &[NodeId],
-        options: impl Fn(MachineId) -> Vec<NodeId>,
+        reduced_state: &[NodeId],
+        candidates: impl Fn(MachineId) -> Vec<NodeId>,
     ) -> Option<Vec<NodeId>> {
         let phases = &self.reduced.phases;
         let mut state = vec![NodeId::from_index(0); phases.all.machines.len()];
-        phases.left().zip(outer).for_each(|(id, &node)| state[id.index()] = node);
-        for (made, origin) in phases.origins.iter().rev() {
+        phases.remaining_ids().zip(reduced_state).for_each(|(id, &node)| state[id.index()] = node);
+        for (quotient, composition) in phases.compositions.iter().rev() {
             let codes = |&member: &MachineId| -> Vec<usize> {
-                options(member)
+                candidates(member)
                     .iter()
                     .map(|node| self.codes[member.index()][node.index()])
                     .collect()
             };
-            let options: Vec<Vec<usize>> = origin.members.iter().map(codes).collect();
-            let chosen = origin.classifier.member(state[made.index()].index(), &options)?;
-            for (member, code) in origin.members.iter().zip(chosen) {
+            let candidates: Vec<Vec<usize>> = composition.members.iter().map(codes).collect();
+            let chosen =
+                composition.classifier.member(state[quotient.index()].index(), &candidates)?;
+            for (member, code) in composition.members.iter().zip(chosen) {
                 state[member.index()] = self.nodes[member.index()][code];
             }
         }
         Some(state)
     }
 
-    fn step(&self, state: &[NodeId], inputs: &Bits, outer: &[NodeId]) -> Option<Vec<NodeId>> {
+    fn step(
+        &self,
+        state: &[NodeId],
+        inputs: &Bits,
+        reduced_state: &[NodeId],
+    ) -> Option<Vec<NodeId>> {
         let all = &self.reduced.phases.all;
-        let raised = all.inputs().zip(inputs).filter(|input| *input.1);
-        let raised: Vec<SignalId> = raised.map(|input| input.0).collect();
+        let raised = all.inputs().zip(inputs).filter(|&(_, &is_raised)| is_raised);
+        let raised: Vec<SignalId> = raised.map(|(input, _)| input).collect();
         let source = State::at(all, state.to_vec());
         let successors = match Semantics::new(all).successors(&source, &raised) {
             Ok(successors) => successors,
             Err(NoStep::Fault(_)) => return Some(state.to_vec()),
             Err(NoStep::Assumption(_)) => return None,
         };
-        // Staying goes first, so that a loop closes soon.
-        self.fill_in(outer, |id| {
+        // A machine stays where it is if it can, so that a loop closes soon.
+        self.concretize(reduced_state, |id| {
             let mut targets: Vec<NodeId> =
-                successors.moves(id).iter().map(|made| made.node).collect();
+                successors.moves(id).iter().map(|machine_move| machine_move.node).collect();
             targets.sort_by_key(|&target| target != state[id.index()]);
             targets
         })
@@ -91,21 +104,25 @@ impl Replay for Lifter<'_> {
     }
 
     fn widen(&self, mut run: Run, ending: Ending) -> Result<Option<Run>, String> {
-        let lost = || "a run of the reduced machines is no run of the original ones".to_owned();
-        // Such a loop would have to cover the hidden steps too. Entering its component is enough.
+        let not_a_run =
+            || "a run of the reduced machines is no run of the original ones".to_owned();
+        // A globally fair loop would also have to take every hidden step. The stem is evidence
+        // enough, since it enters the loop's component.
         if let Some(start) = run.loop_to.take_if(|_| ending == Ending::Plain(Fairness::Global)) {
             run.states.truncate(start + 1);
             run.inputs.truncate(start);
         }
-        let outer = State::decode(&self.reduced.model, &run.states).ok_or_else(lost)?;
+        let reduced_states =
+            State::decode(&self.reduced.model, &run.states).ok_or_else(not_a_run)?;
         let machines = &self.reduced.phases.all.machines;
-        let mut state =
-            self.fill_in(&outer[0].nodes, |id| machines[id].initial.clone()).ok_or_else(lost)?;
+        let mut state = self
+            .concretize(&reduced_states[0].nodes, |id| machines[id].initial.clone())
+            .ok_or_else(not_a_run)?;
         let (mut lifted, mut step) = (Run::at(self.encode(&state)), 0);
-        let mut rounds: FxHashMap<Bits, usize> = FxHashMap::default();
+        let mut loop_entries: FxHashMap<Bits, usize> = FxHashMap::default();
         while let Some(inputs) = run.inputs.get(step) {
             if Some(step) == run.loop_to {
-                lifted.loop_to = rounds.insert(lifted.last().clone(), lifted.inputs.len());
+                lifted.loop_to = loop_entries.insert(lifted.last().clone(), lifted.inputs.len());
                 if lifted.loop_to.is_some() {
                     lifted.states.pop();
                     break;
@@ -113,8 +130,8 @@ impl Replay for Lifter<'_> {
                     return Ok(None);
                 }
             }
-            step = run.loop_to.filter(|_| step + 1 == outer.len()).unwrap_or(step + 1);
-            state = self.step(&state, inputs, &outer[step].nodes).ok_or_else(lost)?;
+            step = run.loop_to.filter(|_| step + 1 == reduced_states.len()).unwrap_or(step + 1);
+            state = self.step(&state, inputs, &reduced_states[step].nodes).ok_or_else(not_a_run)?;
             lifted.push(inputs.clone(), self.encode(&state));
         }
         Ok(Some(lifted))

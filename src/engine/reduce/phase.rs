@@ -1,43 +1,44 @@
-//! Runs one phase, and keeps track of which machines are left.
+//! Runs one phase of the reduction, and keeps track of the machines that remain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use super::graph::as_machine;
-use super::{Row, whole_quotient};
+use super::product_model::as_machine;
+use super::{PhaseReport, model_quotient};
 use crate::base::limits::{Limits, Result, Stop};
-use crate::engine::bdd::{Classifier, Demand, Movement, Refusal};
+use crate::engine::bdd::{Classifier, Equivalence, QuotientError, QuotientRequest};
 use crate::model::{Atom, Formula, Machine, MachineId, Network, Signal, SignalId};
 
-/// A phase that the user named is given up past this many classes.
-const MOST_ASKED_CLASSES: usize = 100_000;
-/// Any phase may have this many, and otherwise twice as many as its machines have nodes.
-const FEW_CLASSES: usize = 64;
+/// A phase that the user defined is abandoned beyond this many classes.
+const MOST_USER_DEFINED_CLASSES: usize = 100_000;
+/// A trial may have this many classes, or twice as many as its machines have nodes if that is more.
+const CLASSES_ALWAYS_ALLOWED: usize = 64;
 const EDGES_PER_CLASS: usize = 32;
 
 #[derive(Clone, Copy)]
-pub enum Effort {
-    Asked,
+pub enum PhaseBudget {
+    /// The phase is kept even if it merges no states.
+    UserDefined,
     /// The phase is kept only if it merges states, within this much work.
     Trial(u64),
 }
 
-/// What a machine that a phase made stands for.
-pub struct Origin {
+/// The machines that a quotient replaces, and which of their states each of its nodes stands for.
+pub struct Composition {
     pub members: Vec<MachineId>,
     pub classifier: Classifier,
 }
 
 pub struct Phases {
-    /// The original machines, and after them those that phases made.
+    /// The original machines, followed by the quotients that phases made.
     pub all: Network,
-    pub origins: BTreeMap<MachineId, Origin>,
-    pub is_left: Vec<bool>,
-    /// By signal: how many of the machines that are left hear it, and emit it. What must stay
-    /// visible has one listener more, and an input one emitter more.
+    pub compositions: BTreeMap<MachineId, Composition>,
+    pub is_remaining: Vec<bool>,
+    /// By signal, how many remaining machines hear it. A signal that must stay visible has one more.
     pub listeners: Vec<usize>,
+    /// By signal, how many remaining machines emit it. An input has one more.
     pub emitters: Vec<usize>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<PhaseReport>,
 }
 
 fn renamed(machine: &Machine, rename: &impl Fn(SignalId) -> SignalId) -> Machine {
@@ -63,53 +64,54 @@ impl Phases {
     pub fn new<'a>(model: &Network, visible: impl Iterator<Item = &'a SignalId>) -> Phases {
         let mut phases = Phases {
             all: model.clone(),
-            origins: BTreeMap::new(),
-            is_left: vec![false; model.machines.len()],
+            compositions: BTreeMap::new(),
+            is_remaining: vec![false; model.machines.len()],
             listeners: vec![0; model.signals.len()],
             emitters: model.signals.iter().map(|signal| usize::from(signal.is_input)).collect(),
             rows: Vec::new(),
         };
         visible.for_each(|signal| phases.listeners[signal.index()] = 1);
-        model.machine_ids().for_each(|id| phases.set_left(id, true));
+        model.machine_ids().for_each(|id| phases.set_remaining(id, true));
         phases
     }
 
-    fn set_left(&mut self, id: MachineId, is_left: bool) {
+    fn set_remaining(&mut self, id: MachineId, is_remaining: bool) {
         let machine = &self.all.machines[id];
         let count = |counts: &mut [usize], signals: BTreeSet<SignalId>| {
             for signal in signals {
                 let count = &mut counts[signal.index()];
-                *count = if is_left { *count + 1 } else { *count - 1 };
+                *count = if is_remaining { *count + 1 } else { *count - 1 };
             }
         };
         count(&mut self.listeners, machine.heard());
         count(&mut self.emitters, machine.emitted());
-        self.is_left[id.index()] = is_left;
+        self.is_remaining[id.index()] = is_remaining;
     }
 
-    /// A fault halts every machine, so one that can have a fault cannot be seen apart.
+    /// A machine that can have a fault joins no group, because its fault halts all other machines too.
     pub fn can_join(&self, id: MachineId) -> bool {
         !self.all.machines[id].must_move
     }
 
-    pub fn left(&self) -> impl Iterator<Item = MachineId> {
-        self.all.machine_ids().filter(|id| self.is_left[id.index()])
+    pub fn remaining_ids(&self) -> impl Iterator<Item = MachineId> {
+        self.all.machine_ids().filter(|id| self.is_remaining[id.index()])
     }
 
     pub fn remaining(&self) -> Network {
-        let machines = self.left().map(|id| self.all.machines[id].clone()).collect();
+        let machines = self.remaining_ids().map(|id| self.all.machines[id].clone()).collect();
         Network { machines, phases: Vec::new(), ..self.all.clone() }
     }
 
-    /// The members as a model of their own, the real number of each of its signals, and those of
-    /// them that are heard outside.
+    /// Returns the members as a separate model, whose inputs are the signals emitted outside it; the
+    /// number in `all` of each of its signals; and those of its signals that are heard outside.
     fn group(&self, members: &[MachineId]) -> (Network, Vec<SignalId>, BTreeSet<SignalId>) {
         let machines = || members.iter().map(|&id| &self.all.machines[id]);
         let mut inside: BTreeMap<SignalId, (usize, usize)> = BTreeMap::new();
         machines().flat_map(Machine::heard).for_each(|id| inside.entry(id).or_default().0 += 1);
         machines().flat_map(Machine::emitted).for_each(|id| inside.entry(id).or_default().1 += 1);
-        let real: Vec<SignalId> = inside.keys().copied().collect();
-        let local = |id: SignalId| SignalId::from_index(real.partition_point(|&own| own < id));
+        let global: Vec<SignalId> = inside.keys().copied().collect();
+        let local =
+            |id: SignalId| SignalId::from_index(global.partition_point(|&earlier| earlier < id));
         let (mut group, mut kept) = (Network::default(), BTreeSet::new());
         for (&id, &(listeners, emitters)) in &inside {
             let is_input = listeners > 0 && self.emitters[id.index()] > emitters;
@@ -119,47 +121,54 @@ impl Phases {
             );
         }
         group.machines = machines().map(|machine| renamed(machine, &local)).collect();
-        (group, real, kept)
+        (group, global, kept)
     }
 
-    /// Replaces the members by one machine, unless the phase is given up.
+    /// Replaces the members by their quotient and returns it, or `None` if the phase is abandoned.
     pub fn run(
         &mut self,
         name: Option<&str>,
         members: &[MachineId],
-        effort: Effort,
+        budget: PhaseBudget,
         limits: &Limits,
     ) -> Result<Option<MachineId>> {
         let started = Instant::now();
-        let (group, real, kept) = self.group(members);
+        let (group, global, kept) = self.group(members);
         let nodes: usize = group.machines.iter().map(|machine| machine.nodes.len()).sum();
-        let (most_classes, limits) = match effort {
-            Effort::Asked => (MOST_ASKED_CLASSES, limits.clone()),
-            Effort::Trial(work) => (FEW_CLASSES.max(2 * nodes), limits.allowing(work)),
+        let (most_classes, limits) = match budget {
+            PhaseBudget::UserDefined => (MOST_USER_DEFINED_CLASSES, limits.clone()),
+            PhaseBudget::Trial(work) => {
+                (CLASSES_ALWAYS_ALLOWED.max(2 * nodes), limits.allowing(work))
+            }
         };
         let most_edges = EDGES_PER_CLASS * most_classes;
-        let demand = Demand {
+        let request = QuotientRequest {
             observed: &[],
             keeps_faults: false,
-            movement: Movement::ByInput,
+            equivalence: Equivalence::CanMoveByInput,
             most_classes,
             most_edges,
         };
-        let quotient = match whole_quotient(&group, &kept, demand, &limits) {
-            Err(Refusal::Stopped(Stop::Time)) => return Err(Stop::Time),
-            Ok(own) if matches!(effort, Effort::Asked) || own.states > own.count.into() => own,
+        let quotient = match model_quotient(&group, &kept, request, &limits) {
+            Err(QuotientError::Stopped(Stop::Time)) => return Err(Stop::Time),
+            Ok(quotient)
+                if matches!(budget, PhaseBudget::UserDefined)
+                    || quotient.states > quotient.count.into() =>
+            {
+                quotient
+            }
             _ => return Ok(None),
         };
         let name = name.map_or_else(|| format!("phase-{}", self.rows.len() + 1), str::to_owned);
         let machine = as_machine(&name, &group, &kept, &quotient.classes);
         let id = MachineId::from_index(self.all.machines.len());
-        self.all.machines.push(renamed(&machine, &|local| real[local.index()]));
-        self.is_left.push(false);
-        self.set_left(id, true);
-        members.iter().for_each(|&member| self.set_left(member, false));
-        self.origins
-            .insert(id, Origin { members: members.to_vec(), classifier: quotient.classifier });
-        self.rows.push(Row {
+        self.all.machines.push(renamed(&machine, &|local| global[local.index()]));
+        self.is_remaining.push(false);
+        self.set_remaining(id, true);
+        members.iter().for_each(|&member| self.set_remaining(member, false));
+        self.compositions
+            .insert(id, Composition { members: members.to_vec(), classifier: quotient.classifier });
+        self.rows.push(PhaseReport {
             name,
             machines: group.machines.into_iter().map(|machine| machine.name).collect(),
             before: quotient.states,

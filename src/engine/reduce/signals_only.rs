@@ -1,5 +1,7 @@
-//! A model in which machines know of each other by signals alone, so that a group of them can be
-//! replaced by anything that emits the same.
+//! Rewrites a model so that its machines observe each other only through signals.
+//!
+//! An atom that names another machine's node, or a signal of one particular emitter, becomes a new
+//! signal. A group of machines can then be replaced by any machine that emits the same signals.
 
 use std::collections::BTreeSet;
 
@@ -8,24 +10,25 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::Span;
 use crate::model::{Atom, Formula, MachineId, Network, NodeId, Operator, Signal, SignalId};
 
-/// It has the states and steps of the original, and its signals under the same numbers.
+/// The model has the same states and steps as the original, whose signals keep their numbers.
 pub struct SignalsOnly {
     pub model: Network,
-    /// The signals of the original model.
-    pub own_signals: usize,
-    /// Those for the atoms that were asked for.
+    /// How many signals the original model has. The added ones follow them.
+    pub original_signals: usize,
+    /// The signals that stand for the atoms passed to [`SignalsOnly::new`].
     pub asked: BTreeSet<SignalId>,
 }
 
-struct Rewriter<'a> {
+struct AtomRewriter<'a> {
     original: &'a Network,
     emitters: Vec<Vec<(MachineId, NodeId)>>,
+    /// Each new signal, with the nodes that emit it.
     added: Vec<(Signal, Vec<(MachineId, NodeId)>)>,
     known: FxHashMap<Atom, SignalId>,
     names: FxHashSet<String>,
 }
 
-impl Rewriter<'_> {
+impl AtomRewriter<'_> {
     fn signal(&mut self, atom: Atom) -> Option<SignalId> {
         let model = self.original;
         if let Some(&known) = self.known.get(&atom) {
@@ -39,11 +42,15 @@ impl Rewriter<'_> {
             }
             Atom::Emits(id, signal) => {
                 let all = &self.emitters[signal.index()];
-                let own: Vec<_> = all.iter().copied().filter(|emitter| emitter.0 == id).collect();
-                if own.len() == all.len() {
+                let of_machine: Vec<_> =
+                    all.iter().copied().filter(|emitter| emitter.0 == id).collect();
+                if of_machine.len() == all.len() {
                     return Some(signal);
                 }
-                (format!("{}.by.{}", model.signals[signal].name, model.machines[id].name), own)
+                (
+                    format!("{}.by.{}", model.signals[signal].name, model.machines[id].name),
+                    of_machine,
+                )
             }
             _ => return None,
         };
@@ -64,7 +71,7 @@ impl Rewriter<'_> {
 
 impl SignalsOnly {
     pub fn new(original: &Network, asked: &[Atom]) -> SignalsOnly {
-        let mut rewriter = Rewriter {
+        let mut rewriter = AtomRewriter {
             original,
             emitters: original.emitters(),
             added: Vec::new(),
@@ -92,11 +99,12 @@ impl SignalsOnly {
                 .for_each(|(machine, node)| model.machines[machine].nodes[node].emits.push(id));
             model.signals.push(signal);
         }
-        SignalsOnly { model, own_signals: original.signals.len(), asked }
+        SignalsOnly { model, original_signals: original.signals.len(), asked }
     }
 }
 
-/// What a formula needs that is lost when machines are joined, or when states are merged as well.
+/// Why composing machines into one does not preserve `formula`, if it does not. With
+/// `merges_states`, bisimilar states are merged as well, which preserves fewer formulas.
 pub fn obstacle(formula: &Formula<Atom>, merges_states: bool) -> Option<&'static str> {
     let names_states = |part: &Formula<Atom>| {
         matches!(part, Formula::Apply(Operator::AllStates(_) | Operator::SomeState(_), _))

@@ -1,4 +1,5 @@
-//! The explicit engine, with every store, against the symbolic one, which the oracles vouch for.
+//! Compares the explicit engine, with each of its stores, against the symbolic engine, which other
+//! tests compare against the oracle.
 
 use std::collections::BTreeSet;
 
@@ -22,7 +23,7 @@ fn length(answer: &Answer) -> Option<usize> {
         .then_some(first.trace.inputs.len())
 }
 
-/// Returns the kinds of case that it met.
+/// Returns the kinds of case that occurred, so that the test can check its coverage.
 fn compare(seed: u64, text: &str) -> BTreeSet<String> {
     let read = |sweep: Option<&str>| {
         let reading = cxl::read(
@@ -39,12 +40,15 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         &options,
         &limits,
     );
-    let cramped = SearchTuning { batch_bytes: 600, least_parallel: 2, log_bytes: 40, small: 0 };
+    let tiny_buffers =
+        SearchTuning { batch_bytes: 600, least_parallel: 2, log_bytes: 40, small: 0 };
     let invariants = crate::model::Network {
         properties: model
             .properties
             .iter()
-            .filter(|own| !own.formula.depends_on_fairness() && own.formula.size() < 9)
+            .filter(|property| {
+                !property.formula.depends_on_fairness() && property.formula.size() < 9
+            })
             .cloned()
             .collect(),
         ..model.clone()
@@ -52,16 +56,16 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
     let swept = read(Some(["M0", "-M0", "M0 % 2"][seed as usize % 3])).0;
     let settings = [
         (&model, Kind::Exact, SearchTuning::default()),
-        (&invariants, Kind::Exact, cramped),
-        (&invariants, Kind::Comback, cramped),
-        (&invariants, Kind::Disk, cramped),
-        (&model, Kind::Compact, cramped),
+        (&invariants, Kind::Exact, tiny_buffers),
+        (&invariants, Kind::Comback, tiny_buffers),
+        (&invariants, Kind::Disk, tiny_buffers),
+        (&model, Kind::Compact, tiny_buffers),
         (&model, Kind::Bitstate, SearchTuning::default()),
-        (&swept, Kind::Exact, cramped),
+        (&swept, Kind::Exact, tiny_buffers),
     ];
     let mut seen = BTreeSet::new();
     for (model, store, tuning) in settings {
-        let own: Outcome = check_explicitly(
+        let explicit: Outcome = check_explicitly(
             model,
             &sources,
             Explicit { store, room: 100, tuning },
@@ -72,11 +76,11 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         let (is_lossy, is_swept) =
             (matches!(store, Kind::Compact | Kind::Bitstate), model.extension.progress.is_some());
         let context =
-            format!("seed {seed}, {store:?}, swept: {is_swept}\n{text}\n{:?}", own.notices);
+            format!("seed {seed}, {store:?}, swept: {is_swept}\n{text}\n{:?}", explicit.notices);
         assert!(!context.contains("internal error"), "{context}");
-        if symbolic.has_errors() || own.has_errors() {
+        if symbolic.has_errors() || explicit.has_errors() {
             assert!(
-                own.has_errors() == symbolic.has_errors()
+                explicit.has_errors() == symbolic.has_errors()
                     || symbolic.has_errors()
                         && (is_lossy
                             || is_swept
@@ -86,10 +90,10 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
             seen.insert("an error".to_owned());
             continue;
         }
-        let (size, expected) = (own.size.unwrap(), symbolic.size.clone().unwrap());
+        let (size, expected) = (explicit.size.unwrap(), symbolic.size.clone().unwrap());
         assert_eq!(
             size.states.is_none(),
-            is_lossy || is_swept && own.uncounted == Some(Stop::Inexact),
+            is_lossy || is_swept && explicit.uncounted == Some(Stop::Inexact),
             "{context}"
         );
         assert!(
@@ -98,8 +102,8 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
             "{context}"
         );
         assert!(size.depth == expected.depth || is_lossy || is_swept, "{context}");
-        seen.insert(format!("swept: {is_swept}, counted: {}", own.uncounted.is_none()));
-        for answer in &own.answers {
+        seen.insert(format!("swept: {is_swept}, counted: {}", explicit.uncounted.is_none()));
+        for answer in &explicit.answers {
             let Some(expected) = symbolic.answers.iter().find(|other| other.name == answer.name)
             else {
                 assert!(answer.name == NO_FAULT && answer.verdict != Verdict::Fails, "{context}");
@@ -110,18 +114,24 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
                 || answer.reason == Some(Stop::Unsupported.to_string());
             assert!(!is_lossy || answer.verdict != Verdict::Holds, "{context}");
             if answer.verdict != Verdict::Unknown || !is_excused {
-                let gist = |own: &Answer| {
+                let comparable = |answer: &Answer| {
                     (
-                        own.verdict,
-                        own.vacuous.clone(),
-                        own.needs_fair_choice,
-                        own.counterexamples.is_empty(),
+                        answer.verdict,
+                        answer.vacuous.clone(),
+                        answer.needs_fair_choice,
+                        answer.counterexamples.is_empty(),
                     )
                 };
-                assert_eq!(gist(answer), gist(expected), "{}: {context}", answer.formula);
-                // An input may decide a longer path formula a step before it is seen to.
+                assert_eq!(
+                    comparable(answer),
+                    comparable(expected),
+                    "{}: {context}",
+                    answer.formula
+                );
+                // When an LTL formula mentions an input, one engine's finite counterexample can be
+                // a step longer than the other's.
                 let may_differ_in_length = answer.formula.starts_with("A (")
-                    && ["i0", "i1"].iter().any(|own| answer.formula.contains(own));
+                    && ["i0", "i1"].iter().any(|input| answer.formula.contains(input));
                 assert!(
                     length(answer).is_none()
                         || length(expected).is_none()
@@ -137,23 +147,23 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         }
         assert!(symbolic.answers.iter().all(|other| other.name != NO_FAULT
             || other.verdict == Verdict::Holds
-            || own.answers.iter().any(|own| own.name == NO_FAULT)));
+            || explicit.answers.iter().any(|answer| answer.name == NO_FAULT)));
     }
     seen
 }
 
 #[test]
 fn every_store_agrees_with_the_symbolic_engine() {
-    let one = |seed: u64| match seed % 5 {
+    let compare_seed = |seed: u64| match seed % 5 {
         0 | 1 => compare(seed, &super::extended::project(seed)),
-        own => compare(
+        remainder => compare(
             seed,
-            &project(seed, [Logic::Ctl, Logic::Ltl, Logic::Everything][own as usize - 2]),
+            &project(seed, [Logic::Ctl, Logic::Ltl, Logic::Everything][remainder as usize - 2]),
         ),
     };
     let seen: BTreeSet<String> = seeds(400)
         .into_par_iter()
-        .flat_map_iter(|seed| crate::base::limits::with_stack(8 << 20, || one(seed)))
+        .flat_map_iter(|seed| crate::base::limits::with_stack(8 << 20, || compare_seed(seed)))
         .collect();
     assert_eq!(seen.len(), 8, "{seen:?}");
 }

@@ -1,4 +1,5 @@
-//! The product of machines, listed state by state by the reference semantics.
+//! The reachable graph of a model, enumerated naively with the reference semantics. The tests take
+//! their expected values from it.
 
 use std::collections::HashMap;
 
@@ -11,19 +12,21 @@ use crate::model::{Atom, EdgeFairness, Fairness, Formula, Network, NodeId, Signa
 pub struct Move {
     pub from: usize,
     pub inputs: Vec<SignalId>,
-    /// By machine; `None` for a stay.
+    /// By machine, the position of the edge that it takes, or `None` if it stays.
     edges: Vec<Option<usize>>,
     pub to: usize,
     pub is_fault: bool,
 }
 
-pub struct StoredGraph<'a> {
+pub struct ReferenceGraph<'a> {
     model: &'a Network,
     pub states: Vec<Vec<NodeId>>,
+    /// The first `initial` states are the initial ones.
     pub initial: usize,
     pub moves: Vec<Move>,
 }
 
+/// The Cartesian product of `options`.
 pub fn combinations<T: Clone>(options: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
     options.fold(vec![Vec::new()], |rows, choices| {
         rows.iter()
@@ -34,7 +37,7 @@ pub fn combinations<T: Clone>(options: impl Iterator<Item = Vec<T>>) -> Vec<Vec<
     })
 }
 
-impl<'a> StoredGraph<'a> {
+impl<'a> ReferenceGraph<'a> {
     pub fn of(model: &'a Network) -> Self {
         let semantics = Semantics::new(model);
         let mut states: Vec<Vec<NodeId>> =
@@ -56,30 +59,35 @@ impl<'a> StoredGraph<'a> {
             }
             from += 1;
         }
-        StoredGraph { model, states, initial, moves }
+        ReferenceGraph { model, states, initial, moves }
     }
 
     pub fn distances(&self) -> Vec<usize> {
-        distances(self.states.len(), self.moves.iter().map(|m| (m.from, m.to)), 0..self.initial)
-            .into_iter()
-            .flatten()
-            .collect()
+        distances(
+            self.states.len(),
+            self.moves.iter().map(|step| (step.from, step.to)),
+            0..self.initial,
+        )
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     pub fn is_terminated(&self, state: usize) -> bool {
-        let mut with_an_end = self
+        let mut with_final_node = self
             .model
             .machines
             .iter()
             .zip(&self.states[state])
-            .filter(|(m, _)| m.nodes.iter().any(|n| n.is_final))
+            .filter(|(machine, _)| machine.nodes.iter().any(|node| node.is_final))
             .peekable();
-        with_an_end.peek().is_some()
-            && with_an_end.all(|(machine, &node)| machine.nodes[node].is_final)
+        with_final_node.peek().is_some()
+            && with_final_node.all(|(machine, &node)| machine.nodes[node].is_final)
     }
 
     pub fn is_deadlock(&self, state: usize) -> bool {
-        !self.is_terminated(state) && self.moves.iter().all(|m| m.from != state || m.to == state)
+        !self.is_terminated(state)
+            && self.moves.iter().all(|step| step.from != state || step.to == state)
     }
 
     pub fn atom(&self, atom: &Atom, step: &Move) -> bool {
@@ -103,63 +111,72 @@ impl<'a> StoredGraph<'a> {
             Atom::Terminated => self.is_terminated(step.from),
             Atom::Initial => step.from < self.initial,
             Atom::Stuck(machine) => {
-                let ahead = distances(
+                let distances = distances(
                     self.states.len(),
-                    self.moves.iter().map(|m| (m.from, m.to)),
+                    self.moves.iter().map(|step| (step.from, step.to)),
                     [step.from].into_iter(),
                 );
                 let stays = |(other, distance): (&Vec<NodeId>, Option<usize>)| {
                     distance.is_none() || other[machine.index()] == state[machine.index()]
                 };
-                !node(machine).is_final && self.states.iter().zip(ahead).all(stays)
+                !node(machine).is_final && self.states.iter().zip(distances).all(stays)
             }
         }
     }
 
-    /// The moves, with the conditions of `fairness` numbered.
+    /// The moves as the oracle takes them, each with the Streett pairs of `fairness` that it triggers
+    /// and answers.
     pub fn steps(&self, fairness: Fairness) -> Vec<Step> {
         let mut numbers = HashMap::new();
         let mut number = |condition: [usize; 3]| {
             let next = numbers.len();
             *numbers.entry(condition).or_insert(next)
         };
-        let step = |(index, own): (usize, &Move)| {
-            let mut step =
-                Step { from: own.from, to: own.to, triggers: Vec::new(), answers: Vec::new() };
+        let step = |(index, transition): (usize, &Move)| {
+            let mut step = Step {
+                from: transition.from,
+                to: transition.to,
+                triggers: Vec::new(),
+                answers: Vec::new(),
+            };
             if fairness == Fairness::Global {
                 step.triggers = (0..self.moves.len())
-                    .filter(|&other| self.moves[other].from == own.from)
+                    .filter(|&other| self.moves[other].from == transition.from)
                     .collect();
                 step.answers.push(index);
                 return step;
             }
-            let state = &self.states[own.from];
+            let state = &self.states[transition.from];
             let source = State::at(self.model, state.clone());
-            let configuration = Semantics::new(self.model).configuration(&source, &own.inputs);
+            let configuration =
+                Semantics::new(self.model).configuration(&source, &transition.inputs);
             let mut add = |condition: [usize; 3], triggers: bool, answers: bool| {
                 step.triggers.extend(triggers.then(|| number(condition)));
                 step.answers.extend(answers.then(|| number(condition)));
             };
-            for (at, constraint) in self.model.constraints.iter().enumerate() {
+            for (position, constraint) in self.model.constraints.iter().enumerate() {
                 add(
-                    [usize::MAX, at, 0],
+                    [usize::MAX, position, 0],
                     configuration.holds(&constraint.condition),
                     configuration.holds(&constraint.guard),
                 );
             }
             for machine in self.model.machine_ids().filter(|_| fairness == Fairness::Strong) {
-                let (at, enabled) =
+                let (owner, enabled) =
                     (machine.index(), configuration.enabled(machine).unwrap_or_default());
                 for (node, edges) in
                     self.model.machines[machine].nodes.iter().map(|node| &node.edges).enumerate()
                 {
                     for (position, edge) in edges.iter().enumerate() {
-                        let is_enabled = state[at].index() == node && enabled.contains(&position);
-                        let is_taken = is_enabled && own.edges[at] == Some(position);
+                        let is_enabled =
+                            state[owner].index() == node && enabled.contains(&position);
+                        let is_taken = is_enabled && transition.edges[owner] == Some(position);
                         match edge.owed {
-                            EdgeFairness::Strong => add([at, node, position], is_enabled, is_taken),
+                            EdgeFairness::Strong => {
+                                add([owner, node, position], is_enabled, is_taken)
+                            }
                             EdgeFairness::Weak => {
-                                add([at, node, position], true, is_taken || !is_enabled)
+                                add([owner, node, position], true, is_taken || !is_enabled)
                             }
                             EdgeFairness::None => {}
                         }
@@ -197,24 +214,25 @@ impl<'a> StoredGraph<'a> {
     pub fn moves_of(&self, trace: &Trace) -> Vec<Move> {
         let mut states = self.states_of(trace);
         states.extend(trace.loop_to.map(|start| states[start]));
-        let has_inputs = |own: &Move, names: &[std::sync::Arc<str>]| {
-            own.inputs
+        let has_inputs = |transition: &Move, names: &[std::sync::Arc<str>]| {
+            transition
+                .inputs
                 .iter()
                 .map(|&id| &*self.model.signals[id].name)
-                .eq(names.iter().map(|n| &**n))
+                .eq(names.iter().map(|name| &**name))
         };
         let find = |(ends, names): (&[usize], &Vec<_>)| {
             self.moves
                 .iter()
-                .find(|m| [m.from, m.to] == ends && has_inputs(m, names))
+                .find(|step| [step.from, step.to] == ends && has_inputs(step, names))
                 .unwrap()
                 .clone()
         };
         states.windows(2).zip(&trace.inputs).map(find).collect()
     }
 
-    /// Adds moves from `state` on until they close a loop, and says where that starts.
-    pub fn go_on_at_random(
+    /// Appends random moves from `state` until they close a loop, and returns where the loop starts.
+    pub fn close_loop_at_random(
         &self,
         moves: &mut Vec<Move>,
         mut state: usize,

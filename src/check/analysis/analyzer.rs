@@ -1,9 +1,16 @@
-//! The findings that one state or step shows, and the traces of all findings.
+//! Runs the analyses in turn, and finds a trace for each finding.
+//!
+//! The safety findings are here: dead nodes and edges, clashes, races and overlaps each ask whether
+//! a condition meets the reachable states, and a lost signal is a CTL query. Stuck machines and
+//! traps are in `progress`.
+//!
+//! Whether a finding exists is decided exactly. Only the search for its trace has a work budget, so
+//! that a model with many findings does not spend most of its time on their traces.
 
 use std::collections::BTreeSet;
 
-use super::wiring::{Probes, can_race};
-use super::{Analysis, Finding, Kind, Overlap, Together};
+use super::conditions::{Conditions, can_race};
+use super::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::base::Span;
 use crate::base::limits::{Result, Stop};
 use crate::check::{Evaluator, Found, Layers, NoRun, Plan, Session, step_forward};
@@ -13,43 +20,44 @@ use crate::model::{Fairness, Formula, MachineId, Network, NodeId, Operator, Sign
 use crate::system::{Label, Run, Wire};
 
 /// The work that one trace may take, and all of them together.
-const TRACE_ALLOWANCE: u64 = 3_000_000;
-const ALL_TRACES_ALLOWANCE: u64 = 12_000_000;
-pub const PLAIN: Ending = Ending::Plain(Fairness::None);
+const WORK_PER_TRACE: u64 = 3_000_000;
+const WORK_FOR_ALL_TRACES: u64 = 12_000_000;
+pub const PLAIN_ENDING: Ending = Ending::Plain(Fairness::None);
 
-pub struct Survey<'s, 'a, G: Graph> {
+pub struct Analyzer<'s, 'a, G: Graph> {
     pub session: &'s mut Session<'a, G>,
     pub graph: &'a G,
     pub model: &'s Network,
-    pub probes: &'s Probes,
+    pub conditions: &'s Conditions,
     pub reached: G::Set,
     pub analysis: &'s mut Analysis,
     /// The steps that the assumptions allow, which include the faults.
     environment: Option<G>,
+    /// The breadth-first layers from the initial states, shared by all shortest traces.
     pub layers: Layers<'a, G>,
-    work_for_traces: u64,
+    trace_work_left: u64,
 }
 
-impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
+impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
     pub fn new(
         session: &'s mut Session<'a, G>,
         model: &'s Network,
-        probes: &'s Probes,
+        conditions: &'s Conditions,
         reached: G::Set,
         analysis: &'s mut Analysis,
     ) -> Self {
         let graph = session.graph;
         let layers = Layers::new(graph, graph.initial(), graph.everything());
-        Survey {
+        Analyzer {
             session,
             graph,
             model,
-            probes,
+            conditions,
             reached,
             analysis,
             environment: None,
             layers,
-            work_for_traces: ALL_TRACES_ALLOWANCE,
+            trace_work_left: WORK_FOR_ALL_TRACES,
         }
     }
 
@@ -59,10 +67,10 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
         }
         self.unheard_signals();
         self.session.say(|| "looking for dead nodes and edges".to_owned());
-        let live_edges = self.dead_parts()?;
+        let live_edges = self.dead_nodes_and_edges()?;
         self.session.end_phase("dead nodes and edges");
         self.session.say(|| "looking for stuck machines and traps".to_owned());
-        self.lack_of_progress(&live_edges)?;
+        self.stuck_machines_and_traps(&live_edges)?;
         self.session.end_phase("stuck machines and traps");
         self.session.say(|| "looking at signals".to_owned());
         self.overlaps()?;
@@ -87,9 +95,9 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
         self.occurs(&self.graph.holding(wire)?)
     }
 
-    pub fn add(
+    pub fn add_finding(
         &mut self,
-        kind: Kind,
+        kind: FindingKind,
         subject: &str,
         message: String,
         span: Span,
@@ -106,19 +114,20 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
         })
     }
 
-    /// The inner error says why there is no trace.
-    pub fn traced(
+    /// Runs `search` within the budget for traces, and replays its run on the model. The inner error
+    /// says why there is no trace.
+    pub fn find_trace(
         &mut self,
         ending: Ending,
         search: impl FnOnce(&mut Self) -> Found<Run>,
     ) -> Result<Result<Trace, String>> {
         let (graph, started) = (self.graph, self.graph.work());
         let found =
-            graph.within(self.work_for_traces.min(TRACE_ALLOWANCE), || match search(self) {
+            graph.within(self.trace_work_left.min(WORK_PER_TRACE), || match search(self) {
                 Err(NoRun::Stopped(stop)) => Err::<_, Stop>(stop),
                 other => Ok(other),
             })?;
-        self.work_for_traces = self.work_for_traces.saturating_sub(graph.work() - started);
+        self.trace_work_left = self.trace_work_left.saturating_sub(graph.work() - started);
         Ok(match found {
             Some(run) => self.session.replayed(run, ending),
             None => {
@@ -128,7 +137,8 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
         })
     }
 
-    /// A shortest run to `steps`, which includes the step if its inputs matter.
+    /// A shortest run to a state of `steps`. If one of `wires` depends on an input, the run also takes
+    /// the step.
     fn trace_to(&mut self, steps: &G::Set, wires: &[Wire]) -> Result<Result<Trace, String>> {
         let system = self.session.subject.system;
         let is_of_a_step = wires.iter().any(|&wire| system.circuit.is_of_a_step(wire));
@@ -140,8 +150,8 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
         if sources.is_empty() {
             return Ok(Err("no trace: it happens only in a step that is a fault".to_owned()));
         }
-        self.traced(PLAIN, |survey| {
-            let mut run = survey.layers.run_to(&sources)?;
+        self.find_trace(PLAIN_ENDING, |analyzer| {
+            let mut run = analyzer.layers.run_to(&sources)?;
             if is_of_a_step {
                 step_forward(graph, &mut run, steps, &graph.everything())?;
             }
@@ -157,7 +167,7 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
     fn unheard_signals(&mut self) {
         let model = self.model;
         let guards =
-            model.machines.iter().flat_map(|own| &own.nodes).flat_map(|node| node.guards());
+            model.machines.iter().flat_map(|machine| &machine.nodes).flat_map(|node| node.guards());
         let measured =
             model.extension.measures.iter().flat_map(|measure| measure.quantity.guards());
         let formulas = model.properties.iter().map(|property| &property.formula).chain(measured);
@@ -166,22 +176,22 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
             model.signal_ids().filter(|id| !heard.contains(id)).map(|id| &model.signals[id])
         {
             let message = format!("no guard or property mentions `{}`", signal.name);
-            self.add(Kind::UnheardSignal, &signal.name, message, signal.span, None);
+            self.add_finding(FindingKind::UnheardSignal, &signal.name, message, signal.span, None);
         }
     }
 
-    /// Returns, by machine, the ends of the edges that can be enabled.
-    fn dead_parts(&mut self) -> Result<Vec<Vec<(NodeId, NodeId)>>> {
-        let (model, probes, mut live_edges) = (self.model, self.probes, Vec::new());
+    /// Returns, by machine, the source and target of each edge that can be enabled.
+    fn dead_nodes_and_edges(&mut self) -> Result<Vec<Vec<(NodeId, NodeId)>>> {
+        let (model, conditions, mut live_edges) = (self.model, self.conditions, Vec::new());
         for (id, machine) in model.machine_ids().zip(&model.machines) {
             let mut live = Vec::new();
             for (from, node) in machine.node_ids().zip(&machine.nodes) {
                 let name = self.node_name(id, from);
                 let is_dead = !self
-                    .holds_somewhere(probes.network_wires.nodes[id.index()][from.index()].at)?;
+                    .holds_somewhere(conditions.network_wires.nodes[id.index()][from.index()].at)?;
                 if is_dead {
-                    self.add(
-                        Kind::DeadNode,
+                    self.add_finding(
+                        FindingKind::DeadNode,
                         &name,
                         format!("`{name}` is never reached"),
                         node.span,
@@ -191,15 +201,17 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
                 let mut seen = BTreeSet::new();
                 for edge in node.edges.iter().filter(|edge| seen.insert(edge.to)) {
                     if !is_dead
-                        && self.holds_somewhere(probes.moves[id.index()][from.index()][&edge.to])?
+                        && self.holds_somewhere(
+                            conditions.enabled_edges[id.index()][from.index()][&edge.to],
+                        )?
                     {
                         live.push((from, edge.to));
                         continue;
                     }
                     let subject = format!("{name}->{}", machine.nodes[edge.to].name);
                     let message = format!("the edge `{subject}` is never enabled");
-                    self.add(Kind::DeadEdge, &subject, message, edge.span, None).is_implied =
-                        is_dead;
+                    self.add_finding(FindingKind::DeadEdge, &subject, message, edge.span, None)
+                        .is_implied = is_dead;
                 }
             }
             live_edges.push(live);
@@ -208,39 +220,47 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
     }
 
     fn clashes(&mut self) -> Result<()> {
-        let (model, probes) = (self.model, self.probes);
-        for (signal, wires) in model.signals.iter().zip(&probes.signals) {
+        let (model, conditions) = (self.model, self.conditions);
+        for (signal, wires) in model.signals.iter().zip(&conditions.signals) {
             let states = self.graph.holding(wires.clashes)?;
             if states.meets(&self.reached)? {
                 let trace = self.trace_to(&states, &[])?;
                 let message = format!("two machines can emit `{}` at once", signal.name);
-                self.add(Kind::Clash, &signal.name, message, signal.span, Some(trace));
+                self.add_finding(
+                    FindingKind::Clash,
+                    &signal.name,
+                    message,
+                    signal.span,
+                    Some(trace),
+                );
             }
         }
         Ok(())
     }
 
     fn races(&mut self) -> Result<()> {
-        for &(id, from, wire) in &self.probes.races {
+        for &(id, from, wire) in &self.conditions.races {
             let steps = self.graph.holding(wire)?;
             if self.occurs(&steps)? {
                 let (name, node) = (self.node_name(id, from), &self.model.machines[id].nodes[from]);
-                let enabled = &self.probes.network_wires.nodes[id.index()][from.index()].enabled;
-                let mut rivals = Vec::new();
-                for (edge, &enabled) in node.edges.iter().zip(enabled).filter(|own| can_race(own.0))
+                let enabled =
+                    &self.conditions.network_wires.nodes[id.index()][from.index()].enabled;
+                let mut targets = Vec::new();
+                for (edge, &enabled) in
+                    node.edges.iter().zip(enabled).filter(|(edge, _)| can_race(edge))
                 {
-                    if rivals.len() < 4
+                    if targets.len() < 4
                         && self.occurs(&steps.and(&self.graph.holding(enabled)?)?)?
                     {
-                        rivals.push(format!("`{}`", self.model.machines[id].nodes[edge.to].name));
+                        targets.push(format!("`{}`", self.model.machines[id].nodes[edge.to].name));
                     }
                 }
                 let message = format!(
                     "at `{name}`, edges with different guards can be enabled together, such as those to {}",
-                    rivals.join(", ")
+                    targets.join(", ")
                 );
                 let trace = self.trace_to(&steps, &[wire])?;
-                self.add(Kind::Race, &name, message, node.span, Some(trace));
+                self.add_finding(FindingKind::Race, &name, message, node.span, Some(trace));
             }
         }
         Ok(())
@@ -248,7 +268,7 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
 
     fn lost_signals(&mut self) -> Result<()> {
         let (graph, system) = (self.graph, self.session.subject.system);
-        for (id, wires) in self.model.signal_ids().zip(&self.probes.signals) {
+        for (id, wires) in self.model.signal_ids().zip(&self.conditions.signals) {
             if !self.holds_somewhere(wires.unheard)? {
                 continue;
             }
@@ -258,7 +278,7 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
             };
             let mut evaluator = Evaluator::new(graph, &plan, system, self.reached.clone());
             if evaluator.occurs_initially(loss, true)? {
-                let trace = self.traced(PLAIN, |_| {
+                let trace = self.find_trace(PLAIN_ENDING, |_| {
                     Ok(evaluator.witness(loss)?.ok_or(NoRun::Missing("a loss has no witness"))?.run)
                 })?;
                 self.report_loss(id, trace);
@@ -275,26 +295,28 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
             _ => "no listener is at a node".to_owned(),
         };
         let message = format!("`{}` can come and go while {who} that tests it", signal.name);
-        self.add(Kind::LostSignal, &signal.name, message, signal.span, Some(trace));
+        self.add_finding(FindingKind::LostSignal, &signal.name, message, signal.span, Some(trace));
     }
 
     fn overlaps(&mut self) -> Result<()> {
-        let (graph, compared) = (self.graph, &self.probes.compared);
-        for (position, (first, a)) in compared.iter().enumerate() {
-            for (second, b) in &compared[position + 1..] {
-                let [own, other] = [graph.holding(*a)?, graph.holding(*b)?];
-                let both = own.and(&other)?;
-                let (together, trace) = match (self.occurs(&both)?, self.occurs(&own.xor(&other)?)?)
-                {
-                    (false, _) => (Together::Never, None),
-                    (true, false) => (Together::Always, None),
-                    (true, true) => (Together::Sometimes, self.trace_to(&both, &[*a, *b])?.ok()),
-                };
+        let (graph, compared) = (self.graph, &self.conditions.compared);
+        for (position, (first_name, first)) in compared.iter().enumerate() {
+            for (second_name, second) in &compared[position + 1..] {
+                let [with_first, with_second] = [graph.holding(*first)?, graph.holding(*second)?];
+                let both = with_first.and(&with_second)?;
+                let (together, trace) =
+                    match (self.occurs(&both)?, self.occurs(&with_first.xor(&with_second)?)?) {
+                        (false, _) => (Together::Never, None),
+                        (true, false) => (Together::Always, None),
+                        (true, true) => {
+                            (Together::Sometimes, self.trace_to(&both, &[*first, *second])?.ok())
+                        }
+                    };
                 self.analysis.overlaps.push(Overlap {
-                    pair: [first.clone(), second.clone()],
+                    pair: [first_name.clone(), second_name.clone()],
                     together,
                     trace,
-                    is_of_a_step: [*a, *b]
+                    is_of_a_step: [*first, *second]
                         .iter()
                         .any(|&wire| self.session.subject.system.circuit.is_of_a_step(wire)),
                 });
@@ -304,15 +326,19 @@ impl<'s, 'a, G: Graph> Survey<'s, 'a, G> {
     }
 }
 
-/// A pulse, at the start or after a state without it, that is unheard for as long as it lasts.
+/// The CTL formula for a lost signal: `pulse ∨ EF (¬emitted ∧ EX pulse)`, where
+/// `pulse = unheard ∧ E[unheard U ¬emitted]`. The signal appears, initially or after a state
+/// without it, and stays unheard until it disappears.
 fn loss(emitted: Wire, unheard: Wire) -> Formula<Label> {
     let [absent, unheard] = [!emitted, unheard].map(|wire| Formula::Atom(Label::Is(wire)));
-    let some = |operator: Operator, operands: Vec<Formula<Label>>| {
+    let on_some_path = |operator: Operator, operands: Vec<Formula<Label>>| {
         Formula::Apply(operator, operands).under(Operator::SomePath)
     };
-    let until_it_goes = some(Operator::Until(None), vec![unheard.clone(), absent.clone()]);
-    let pulse = Formula::Apply(Operator::And, vec![unheard, until_it_goes]);
-    let comes =
-        Formula::Apply(Operator::And, vec![absent, some(Operator::Next, vec![pulse.clone()])]);
-    Formula::Apply(Operator::Or, vec![pulse, some(Operator::Finally(None), vec![comes])])
+    let until_absent = on_some_path(Operator::Until(None), vec![unheard.clone(), absent.clone()]);
+    let pulse = Formula::Apply(Operator::And, vec![unheard, until_absent]);
+    let starts = Formula::Apply(
+        Operator::And,
+        vec![absent, on_some_path(Operator::Next, vec![pulse.clone()])],
+    );
+    Formula::Apply(Operator::Or, vec![pulse, on_some_path(Operator::Finally(None), vec![starts])])
 }

@@ -1,11 +1,12 @@
-//! The classes of a product as one machine, and that machine as a project of its own.
+//! Turns the classes of a quotient into a machine, and the product of a whole model into a model
+//! with one machine, as `csmv product` writes it.
 
 use std::collections::BTreeSet;
 
-use super::{SignalsOnly, obstacle, whole_quotient};
+use super::{SignalsOnly, model_quotient, obstacle};
 use crate::base::Span;
 use crate::base::limits::Limits;
-use crate::engine::bdd::{Class, Demand, Movement, Refusal};
+use crate::engine::bdd::{Class, Equivalence, QuotientError, QuotientRequest};
 use crate::model::semantics::replay_of;
 use crate::model::{
     Assumption, Atom, Edge, EdgeFairness, Fairness, Formula, Guard, Machine, NO_DEADLOCK, NO_FAULT,
@@ -18,11 +19,11 @@ fn guard(inputs: &[SignalId], condition: &Formula<usize>) -> Guard {
 
 fn edge(to: usize, guard: Guard) -> Edge {
     let to = NodeId::from_index(to);
-    // Being fair to the product's edges would be more than being fair to each machine's.
+    // Fairness to every edge of the product would be stronger than fairness to each machine's edges.
     Edge { guards: vec![guard], ..Edge::new(to, EdgeFairness::None, Span::default()) }
 }
 
-/// Its nodes are the classes, in their order.
+/// The machine whose nodes are `classes`, in that order. `model` and `kept` are those of the quotient.
 pub fn as_machine(
     name: &str,
     model: &Network,
@@ -38,37 +39,38 @@ pub fn as_machine(
         ..Node::default()
     };
     let mut nodes: Vec<Node> = classes.iter().map(node).collect();
-    // A last node, which nothing reaches, keeps what the others lack: a machine without a final
-    // node would not hold up termination, and a signal that nothing emits would be unknown.
+    // An unreachable last node declares what no class has. Without a final node the machine would
+    // be ignored in `terminated`, and a signal that no node emits would be undeclared.
     let emitted: BTreeSet<SignalId> = nodes.iter().flat_map(|node| &node.emits).copied().collect();
-    let silent =
+    let never_emitted =
         kept.into_iter().filter(|&&id| !emitted.contains(&id) && !model.signals[id].is_input);
     let has_end =
         model.machines.iter().flat_map(|machine| &machine.nodes).any(|node| node.is_final);
     let is_final = has_end && !nodes.iter().any(|node| node.is_final);
-    let rest = Node { emits: silent.copied().collect(), is_final, ..Node::default() };
-    nodes.extend((is_final || !rest.emits.is_empty()).then_some(rest));
+    let unreached = Node { emits: never_emitted.copied().collect(), is_final, ..Node::default() };
+    nodes.extend((is_final || !unreached.emits.is_empty()).then_some(unreached));
     let initial = (0..classes.len()).filter(|&class| classes[class].is_initial);
     let initial = initial.map(NodeId::from_index).collect();
     Machine { name: name.to_owned(), nodes, initial, must_move: false, span: Span::default() }
 }
 
-/// A product as a project with one machine.
-pub struct Graph {
+/// The product of a model, as a model with one machine.
+pub struct ProductModel {
     pub model: Network,
-    /// By node, for those that stand for a class.
+    /// By class, whether it is a deadlock. The classes are the machine's first nodes.
     pub deadlocks: Vec<bool>,
-    /// What could not be carried over.
+    /// The properties and fairness constraints that were left out, and why.
     pub warnings: Vec<(Option<Span>, String)>,
 }
 
-/// `reduced` has the kept signals and the classes. Without it each reachable state is a class.
-pub fn product_graph(
+/// `reduced` holds the kept signals and the classes of a reduction. Without it, the product has a
+/// node for each reachable state.
+pub fn product_model(
     original: &SignalsOnly,
     reduced: Option<(BTreeSet<SignalId>, Vec<Class>)>,
     [most_classes, most_edges]: [usize; 2],
     limits: &Limits,
-) -> Result<Graph, Refusal> {
+) -> Result<ProductModel, QuotientError> {
     let source = &original.model;
     let is_reduced = reduced.is_some();
     let (kept, classes) = match reduced {
@@ -76,15 +78,15 @@ pub fn product_graph(
         None => {
             let formulas = source.properties.iter().map(|property| &property.formula);
             let mut kept = signals_in(source.conditions().chain(formulas));
-            kept.extend((0..original.own_signals).map(SignalId::from_index));
-            let demand = Demand {
+            kept.extend((0..original.original_signals).map(SignalId::from_index));
+            let request = QuotientRequest {
                 observed: &[],
                 keeps_faults: false,
-                movement: Movement::Identity,
+                equivalence: Equivalence::Identity,
                 most_classes,
                 most_edges,
             };
-            let classes = whole_quotient(source, &kept, demand, limits)?.classes;
+            let classes = model_quotient(source, &kept, request, limits)?.classes;
             (kept, classes)
         }
     };
@@ -94,7 +96,7 @@ pub fn product_graph(
     machine.must_move = can_fault && !is_reduced && !source.is_extended();
     let loses_a_fault = has_fault && !machine.must_move;
     name_nodes(&mut machine, source, &classes);
-    let mut graph = Graph {
+    let mut product = ProductModel {
         model: Network {
             name: source.name.clone(),
             signals: source.signals.clone(),
@@ -104,16 +106,16 @@ pub fn product_graph(
         deadlocks: classes.iter().map(|class| class.is_deadlock).collect(),
         warnings: Vec::new(),
     };
-    graph.carry_over(source, &kept, &classes, is_reduced);
+    product.carry_over(source, &kept, &classes, is_reduced);
     if loses_a_fault {
-        // With the fault gone, what is `unknown` would seem to hold.
-        (graph.model.properties, graph.model.constraints) = Default::default();
+        // Without the fault, a property that is `unknown` in the original could appear to hold.
+        (product.model.properties, product.model.constraints) = Default::default();
         let message = format!(
             "`{NO_FAULT}` fails and a fault is written as a stay, so no property or `<fair>` is carried over"
         );
-        graph.warnings = vec![(None, message)];
+        product.warnings = vec![(None, message)];
     }
-    Ok(graph)
+    Ok(product)
 }
 
 fn name_nodes(machine: &mut Machine, source: &Network, classes: &[Class]) {
@@ -130,7 +132,9 @@ fn name_nodes(machine: &mut Machine, source: &Network, classes: &[Class]) {
     }
 }
 
-impl Graph {
+impl ProductModel {
+    /// Copies the assumptions, fairness constraints and properties that keep their meaning in the
+    /// product, and warns of the others.
     fn carry_over(
         &mut self,
         source: &Network,
@@ -139,8 +143,11 @@ impl Graph {
         is_reduced: bool,
     ) {
         let emitters = source.emitters();
-        let hidden = |formulas: &[&Guard]| {
-            if formulas.iter().flat_map(|own| own.atoms()).any(|atom| matches!(atom, Atom::Data(_)))
+        let why_lost = |formulas: &[&Guard]| {
+            if formulas
+                .iter()
+                .flat_map(|formula| formula.atoms())
+                .any(|atom| matches!(atom, Atom::Data(_)))
             {
                 return Some("it speaks of data".to_owned());
             }
@@ -148,13 +155,16 @@ impl Graph {
             let hidden = used.find(|id| !kept.contains(id) && !emitters[id.index()].is_empty())?;
             Some(format!("`{}` is not kept", source.signals[hidden].name))
         };
-        self.model.assumptions =
-            match source.assumptions.iter().all(|own| hidden(&[&own.guard]).is_none()) {
-                true => source.assumptions.clone(),
-                false => self.assumptions_by_node(classes),
-            };
+        self.model.assumptions = match source
+            .assumptions
+            .iter()
+            .all(|assumption| why_lost(&[&assumption.guard]).is_none())
+        {
+            true => source.assumptions.clone(),
+            false => self.assumptions_by_node(classes),
+        };
         for fair in &source.constraints {
-            match hidden(&[&fair.condition, &fair.guard]) {
+            match why_lost(&[&fair.condition, &fair.guard]) {
                 Some(why) => self
                     .warnings
                     .push((Some(fair.span), format!("this `<fair>` is left out: {why}"))),
@@ -173,7 +183,7 @@ impl Graph {
                 .then_some("it is liveness under a fairness that one machine cannot keep")
                 .or(obstacle(&property.formula, is_reduced))
                 .map(str::to_owned)
-                .or_else(|| hidden(&[&property.formula]));
+                .or_else(|| why_lost(&[&property.formula]));
             match why {
                 Some(why) => self.warnings.push((
                     property.span,
@@ -185,22 +195,23 @@ impl Graph {
         self.model.properties.sort_by_key(|property| property.name != NO_DEADLOCK);
     }
 
-    /// For assumptions about signals that are hidden.
+    /// Restates assumptions that mention hidden signals as one condition on the inputs for each node.
     fn assumptions_by_node(&self, classes: &[Class]) -> Vec<Assumption> {
-        let (inputs, only) =
+        let (inputs, machine) =
             (self.model.inputs().collect::<Vec<_>>(), self.model.machine_ids().next());
         let limiting =
             classes.iter().zip(0..).filter(|(class, _)| class.allowed != Formula::constant(true));
         let assumption = |(class, node): (&Class, usize)| {
-            let here = Formula::Atom(Atom::At(only?, NodeId::from_index(node)));
+            let at_node = Formula::Atom(Atom::At(machine?, NodeId::from_index(node)));
             let guard =
-                Formula::Apply(Operator::Implies, vec![here, guard(&inputs, &class.allowed)]);
+                Formula::Apply(Operator::Implies, vec![at_node, guard(&inputs, &class.allowed)]);
             Some(Assumption { guard, span: Span::default() })
         };
         limiting.filter_map(assumption).collect()
     }
 
-    /// Gives a twin to each class in which only hidden parts move, so that it is no deadlock.
+    /// The model to write as CXL. A class in which only hidden machines move would read as a deadlock,
+    /// so it gets a twin node, and the machine alternates between the two.
     pub fn into_project(mut self) -> Network {
         let Network { machines, assumptions, .. } = &mut self.model;
         let machine = &mut machines[0];
@@ -216,17 +227,18 @@ impl Graph {
             node.edges = vec![edge(twin, Formula::constant(true))];
             machine.nodes.push(copy);
             let is_here = |atom: &Atom| matches!(*atom, Atom::At(_, node) if node == id);
-            let own = assumptions.iter().filter(|own| own.guard.atoms().any(is_here));
-            let moved = |own: &Assumption| Assumption {
-                guard: own.guard.map(&mut |&atom| match atom {
+            let about_node =
+                assumptions.iter().filter(|assumption| assumption.guard.atoms().any(is_here));
+            let for_twin = |assumption: &Assumption| Assumption {
+                guard: assumption.guard.map(&mut |&atom| match atom {
                     Atom::At(machine, _) => {
                         Formula::Atom(Atom::At(machine, NodeId::from_index(twin)))
                     }
                     other => Formula::Atom(other),
                 }),
-                span: own.span,
+                span: assumption.span,
             };
-            let copies: Vec<Assumption> = own.map(moved).collect();
+            let copies: Vec<Assumption> = about_node.map(for_twin).collect();
             assumptions.extend(copies);
         }
         self.model

@@ -1,7 +1,7 @@
-//! The studio's game on random models. Building it checks that each of the checker's claims is true.
+//! Builds the studio's game on random models. Building it checks that each claim of the checker is true.
 
-use super::listing::StoredGraph;
 use super::random::{Logic, project};
+use super::reference_graph::ReferenceGraph;
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::check::{Options, Strategy, Subject, Turn, check_and_then, play};
@@ -15,9 +15,9 @@ fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
     for seed in seeds(150) {
         let (all, sources) =
             machines_of(&project(seed, [Logic::Ctl, Logic::Everything][seed as usize % 2]));
-        let listing = StoredGraph::of(&all);
+        let graph = ReferenceGraph::of(&all);
         for property in
-            all.properties.iter().filter(|_| !listing.moves.iter().any(|own| own.is_fault))
+            all.properties.iter().filter(|_| !graph.moves.iter().any(|step| step.is_fault))
         {
             let model = &Network { properties: vec![property.clone()], ..all.clone() };
             let subject = Subject {
@@ -32,15 +32,15 @@ fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
                         .unwrap_or_else(|why| panic!("seed {seed}, {}: {why:?}", property.text));
                     Ok(())
                 });
-            let fails = outcome.answers.iter().any(|own| own.verdict == Verdict::Fails);
+            let fails = outcome.answers.iter().any(|answer| answer.verdict == Verdict::Fails);
             assert_eq!(found.is_some(), fails, "seed {seed}, {}", property.text);
-            let Some(game) = found.map(|own| own.game) else { continue };
+            let Some(game) = found.map(|play| play.game) else { continue };
             let states = game
                 .states
                 .iter()
-                .map(|own| own.iter().map(|part| part.1.clone()).collect())
+                .map(|state| state.iter().map(|part| part.1.clone()).collect())
                 .collect();
-            let numbers = listing.states_of(&Trace { states, ..Trace::default() });
+            let numbers = graph.states_of(&Trace { states, ..Trace::default() });
             for position in &game.positions {
                 assert!(
                     position.moves.len() == 1
@@ -50,7 +50,7 @@ fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
                     let ends = (numbers[position.state], numbers[game.positions[to].state]);
                     assert!(
                         ends.0 == ends.1
-                            || listing.moves.iter().any(|own| (own.from, own.to) == ends),
+                            || graph.moves.iter().any(|step| (step.from, step.to) == ends),
                         "seed {seed}"
                     );
                     steps += usize::from(ends.0 != ends.1);
