@@ -22,7 +22,7 @@ use crate::model::semantics::{Ending, NetworkRun, replay_of, replay_states};
 use crate::model::{
     Atom, Fairness, Formula, Guard, NO_DEADLOCK, Network, Operator, Property, Verdict, signals_in,
 };
-use crate::system::labelled::{Facts, label, needs_edge_fairness};
+use crate::system::explicit::{Facts, label, needs_edge_fairness};
 
 /// The work that may go into the graph of a small model whose verdicts are known without it.
 const SPLITS_FOR_EXTRAS: u64 = 200_000;

@@ -1,4 +1,7 @@
-//! Arithmetic on vectors of wires, the least significant first.
+//! Bit-blasting of fixed-width arithmetic: a ripple-carry adder, a shift-and-add multiplier, a
+//! restoring divider and a barrel shifter.
+//!
+//! A bit vector is a slice of wires, the least significant first. Results wrap at the operands' width.
 
 use num_bigint::BigInt;
 
@@ -12,7 +15,7 @@ pub fn inverted(bits: &[Wire]) -> Vec<Wire> {
     bits.iter().map(|&bit| !bit).collect()
 }
 
-/// Cut, or extended by `fill`.
+/// Truncates to `width`, or extends with `fill`.
 pub fn resized(bits: &[Wire], width: usize, fill: Wire) -> Vec<Wire> {
     bits.iter().copied().chain(std::iter::repeat(fill)).take(width).collect()
 }
@@ -52,7 +55,7 @@ impl Circuit {
         self.all(agreements)
     }
 
-    /// As unsigned numbers.
+    /// `a < b`, as unsigned numbers.
     pub(super) fn is_below(&mut self, a: &[Wire], b: &[Wire]) -> Wire {
         a.iter().zip(b).fold(Wire::FALSE, |below, (&a, &b)| {
             let differ = self.xor(a, b);
@@ -74,7 +77,7 @@ impl Circuit {
 
     pub(super) fn product(&mut self, a: &[Wire], b: &[Wire]) -> Vec<Wire> {
         let mut product = vec![Wire::FALSE; a.len()];
-        for (shift, &factor) in b.iter().enumerate().filter(|factor| *factor.1 != Wire::FALSE) {
+        for (shift, &factor) in b.iter().enumerate().filter(|&(_, &factor)| factor != Wire::FALSE) {
             let row: Vec<Wire> =
                 a[..a.len() - shift].iter().map(|&bit| self.and(bit, factor)).collect();
             let high = self.sum(&product[shift..], &row);
@@ -87,21 +90,22 @@ impl Circuit {
     pub(super) fn divide(&mut self, a: &[Wire], b: &[Wire], is_signed: bool) -> [Vec<Wire>; 2] {
         let [a_sign, b_sign] = [a, b].map(|bits| if is_signed { sign(bits) } else { Wire::FALSE });
         let (dividend, mut divisor) = (self.negative_if(a_sign, a), self.negative_if(b_sign, b));
-        // The remainder needs only the divisor's own width.
+        // The remainder is no wider than the divisor without its leading zeros.
         while divisor.pop_if(|bit| *bit == Wire::FALSE).is_some() {}
         divisor.push(Wire::FALSE);
-        let (mut quotient, mut rest) = (dividend.clone(), vec![Wire::FALSE; divisor.len() - 1]);
+        let (mut quotient, mut remainder) =
+            (dividend.clone(), vec![Wire::FALSE; divisor.len() - 1]);
         for position in (0..dividend.len()).rev() {
-            rest.insert(0, dividend[position]);
-            let (reduced, fits) = self.add_with_carry(&rest, &inverted(&divisor), Wire::TRUE);
-            rest = self.choose_bits(fits, &reduced, &rest);
-            rest.pop();
+            remainder.insert(0, dividend[position]);
+            let (reduced, fits) = self.add_with_carry(&remainder, &inverted(&divisor), Wire::TRUE);
+            remainder = self.choose_bits(fits, &reduced, &remainder);
+            remainder.pop();
             quotient[position] = fits;
         }
         let signs_differ = self.xor(a_sign, b_sign);
         [
             self.negative_if(signs_differ, &quotient),
-            self.negative_if(a_sign, &resized(&rest, a.len(), Wire::FALSE)),
+            self.negative_if(a_sign, &resized(&remainder, a.len(), Wire::FALSE)),
         ]
     }
 

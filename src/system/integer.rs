@@ -1,4 +1,5 @@
-//! Integers of any size as bit vectors, each only as wide as its range needs.
+//! Bit-blasting of unbounded integers. Each carries an interval that contains its value, and has
+//! only as many bits as that interval needs, so no operation overflows.
 
 use num_bigint::BigInt;
 use num_traits::Signed;
@@ -6,12 +7,12 @@ use num_traits::Signed;
 use super::bits::{constant, inverted, resized, sign};
 use crate::system::{Circuit, Wire};
 
-/// `low` plus an unsigned number. Adding a constant is free.
+/// The value `low + bits`, with `bits` read as an unsigned number. Adding a constant needs no gate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Integer {
     pub low: BigInt,
     pub bits: Vec<Wire>,
-    /// The value is at most this, wherever the variables have values of their types.
+    /// An upper bound of the value, provided that every variable has a value of its type.
     pub high: BigInt,
 }
 
@@ -57,29 +58,29 @@ impl Integer {
 }
 
 impl Circuit {
-    /// The low bits of the value minus `base`.
-    pub(super) fn above(&mut self, a: &Integer, base: &BigInt, width: usize) -> Vec<Wire> {
+    /// The lowest `width` bits of `a - base`.
+    pub(super) fn offset_from(&mut self, a: &Integer, base: &BigInt, width: usize) -> Vec<Wire> {
         self.sum(&resized(&a.bits, width, Wire::FALSE), &constant(&(&a.low - base), width))
     }
 
-    /// Both as unsigned numbers of one width, above one base.
-    fn aligned(&mut self, a: &Integer, b: &Integer) -> (BigInt, [Vec<Wire>; 2]) {
+    /// A lower bound of both, and their offsets from it as unsigned numbers of equal width.
+    fn common_offsets(&mut self, a: &Integer, b: &Integer) -> (BigInt, [Vec<Wire>; 2]) {
         let base = (&a.low).min(&b.low).clone();
         let width = width_of(&((&a.high).max(&b.high) - &base));
-        let both = [self.above(a, &base, width), self.above(b, &base, width)];
+        let both = [self.offset_from(a, &base, width), self.offset_from(b, &base, width)];
         (base, both)
     }
 
     fn twos_complement(&mut self, a: &Integer, width: usize) -> Vec<Wire> {
-        let own = if a.low.is_negative() { width } else { width_of(&a.high) };
-        resized(&self.above(a, &BigInt::ZERO, own), width, Wire::FALSE)
+        let significant = if a.low.is_negative() { width } else { width_of(&a.high) };
+        resized(&self.offset_from(a, &BigInt::ZERO, significant), width, Wire::FALSE)
     }
 
     pub(super) fn integers_equal(&mut self, a: &Integer, b: &Integer) -> Wire {
         if a.high < b.low || b.high < a.low {
             return Wire::FALSE;
         }
-        let (_, [a, b]) = self.aligned(a, b);
+        let (_, [a, b]) = self.common_offsets(a, b);
         self.are_equal(&a, &b)
     }
 
@@ -87,7 +88,7 @@ impl Circuit {
         if a.high < b.low || a.low >= b.high {
             return Wire::constant(a.high < b.low);
         }
-        let (_, [a, b]) = self.aligned(a, b);
+        let (_, [a, b]) = self.common_offsets(a, b);
         self.is_below(&a, &b)
     }
 
@@ -103,7 +104,7 @@ impl Circuit {
         then: &Integer,
         otherwise: &Integer,
     ) -> Integer {
-        let (low, [a, b]) = self.aligned(then, otherwise);
+        let (low, [a, b]) = self.common_offsets(then, otherwise);
         Integer {
             low,
             bits: self.choose_bits(test, &a, &b),
@@ -111,7 +112,7 @@ impl Circuit {
         }
     }
 
-    /// In a balanced tree, which keeps a long `count` narrow.
+    /// Adds in a balanced tree, which keeps the partial sums of a long `count` narrow.
     pub(super) fn integer_sum(&mut self, terms: &[Integer]) -> Integer {
         if let [only] = terms {
             return only.clone();
@@ -132,7 +133,7 @@ impl Circuit {
         let bound = a.magnitude() * b.magnitude();
         let width = width_of(&bound.clone().max(a.magnitude()).max(b.magnitude())) + 1;
         let [left, right] = [a, b].map(|factor| self.twos_complement(factor, width));
-        // A constant goes second, where its clear bits cost nothing.
+        // The multiplier skips the zero bits of its second operand, so a constant goes there.
         let mut product = if a.bits.is_empty() {
             self.product(&right, &left)
         } else {

@@ -3,11 +3,12 @@
 //! A *step* is a state, the values of the inputs, and the next state. Everything that a system says
 //! is a Boolean function of a step, held as a [`Wire`] of one [`Circuit`].
 
+mod alignment;
 mod behaviour;
 mod bits;
 mod circuit;
+pub mod explicit;
 mod integer;
-pub mod labelled;
 mod machines;
 mod program;
 mod specification;

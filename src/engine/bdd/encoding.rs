@@ -1,4 +1,4 @@
-//! Which BDD variable stands for which bit, and the BDDs of the system's wires.
+//! Assigns a BDD variable to each bit of a system, and builds the BDDs of its wires.
 
 use rustc_hash::FxHashMap;
 
@@ -7,18 +7,19 @@ use crate::base::limits::Result;
 use crate::engine::bdd::package::{Bdd, Layout, Manager, Method, Role, Var};
 use crate::system::{Bit, Gate, System, Wire};
 
-/// Variables are numbered: state and memory bits in pairs, then inputs, the copies and
-/// the extra ones.
+/// The indices of the BDD variables, which do not depend on the order. First come the state bits
+/// and then the memory bits, each as a pair of current and next value. The inputs, the copies of
+/// the state and the extra variables follow.
 #[derive(Clone, Copy)]
-pub struct Numbering {
+pub struct VarNumbering {
     state_bits: usize,
     input_bits: usize,
     spare: Spare,
 }
 
-impl Numbering {
-    pub fn new(system: &System, spare: Spare) -> Numbering {
-        Numbering { state_bits: system.state_bits(), input_bits: system.input_bits(), spare }
+impl VarNumbering {
+    pub fn new(system: &System, spare: Spare) -> VarNumbering {
+        VarNumbering { state_bits: system.state_bits(), input_bits: system.input_bits(), spare }
     }
 
     fn first_input(&self) -> usize {
@@ -41,7 +42,7 @@ impl Numbering {
         self.copy(self.spare.copies, index)
     }
 
-    /// `None` for a copy's variable or an extra one.
+    /// `None` for a variable of a copy of the state, and for an extra one.
     pub fn bit(&self, var: Var) -> Option<Bit> {
         match var.index().checked_sub(self.first_input()) {
             None if var.index().is_multiple_of(2) => Some(Bit::State(var.index() / 2)),
@@ -50,7 +51,8 @@ impl Numbering {
         }
     }
 
-    /// Memory bits go on top, where they select among sets of system states.
+    /// The levels of all variables. Memory bits go on top, so that each value of the memory selects a
+    /// set of the system's states.
     pub fn layout(&self, order: &Order) -> Layout {
         let vars_of = |unit: Unit| match unit {
             Unit::Input(bit) => vec![self.var(Bit::Input(bit))],
@@ -67,7 +69,7 @@ impl Numbering {
         };
         let memory =
             (0..self.spare.memory_bits).map(|bit| vars_of(Unit::State(self.state_bits + bit)));
-        let own =
+        let system_blocks =
             order.blocks.iter().map(|block| block.iter().flat_map(|&unit| vars_of(unit)).collect());
         let role = |index: usize| match self.bit(Var::from_index(index)) {
             Some(Bit::State(_)) => Role::Current,
@@ -78,7 +80,7 @@ impl Numbering {
         Layout {
             roles: (0..self.extra(self.spare.extra).index()).map(role).collect(),
             blocks: memory
-                .chain(own)
+                .chain(system_blocks)
                 .chain((0..self.spare.extra).map(|index| vec![self.extra(index)]))
                 .collect(),
         }
@@ -87,7 +89,7 @@ impl Numbering {
 
 pub struct Encoding<'a> {
     pub system: &'a System,
-    pub numbering: Numbering,
+    pub numbering: VarNumbering,
     pub method: Method,
     pub manager: Manager,
 }
@@ -107,6 +109,7 @@ impl Encoding<'_> {
         self.functions_over(wires, |bit| self.numbering.var(bit))
     }
 
+    /// As [`Self::functions`], with `var` as the variable of each bit.
     pub fn functions_over(&self, wires: &[Wire], var: impl Fn(Bit) -> Var) -> Result<Vec<Bdd>> {
         let circuit = &self.system.circuit;
         let cone = circuit.cone(wires);

@@ -2,21 +2,22 @@
 
 mod classifier;
 mod cover;
+mod dependencies;
 mod encoding;
 mod order;
 pub mod package;
 mod quotient;
-mod steps;
-mod structure;
+mod transition;
 
 use std::rc::Rc;
 
 pub use classifier::Classifier;
+pub use dependencies::Unit;
 use encoding::Encoding;
 use num_bigint::BigUint;
-pub use order::{Arrangement, Order, Unit, choose_order};
+pub use order::{Arrangement, Order, choose_order};
 pub use quotient::{Class, Equivalence, Quotient, QuotientError, QuotientRequest, quotient};
-use steps::Steps;
+use transition::TransitionRelation;
 
 use crate::base::limits::{Limits, Result};
 use crate::engine::bdd::package::{Bdd, Manager, Method, Snapshot, Statistics, Tuning, Var};
@@ -35,7 +36,7 @@ pub struct Spare {
 pub struct SymbolicGraph<'a> {
     encoding: Rc<Encoding<'a>>,
     initial: Bdd,
-    steps: Steps,
+    steps: TransitionRelation,
     memory_bits: usize,
 }
 
@@ -49,7 +50,7 @@ pub fn with_symbolic_graph<T>(
     limits: &Limits,
     job: impl FnOnce(Result<&SymbolicGraph<'_>>) -> T,
 ) -> T {
-    let numbering = encoding::Numbering::new(system, spare);
+    let numbering = encoding::VarNumbering::new(system, spare);
     Manager::scope(numbering.layout(order), tuning, limits, |manager| {
         let product =
             SymbolicGraph::new(Encoding { system, numbering, method, manager: manager.clone() });
@@ -62,7 +63,7 @@ impl<'a> SymbolicGraph<'a> {
         let (system, manager) = (encoding.system, &encoding.manager);
         let wires =
             [system.behaviour.transition_wires(), system.behaviour.assumption_wires()].concat();
-        let steps = Steps::new(encoding.functions(&wires)?);
+        let steps = TransitionRelation::new(encoding.functions(&wires)?);
         let initial = manager.all(encoding.functions(&system.behaviour.initial_wires())?)?;
         Ok(SymbolicGraph { encoding: Rc::new(encoding), initial, steps, memory_bits: 0 })
     }
@@ -86,7 +87,7 @@ impl<'a> SymbolicGraph<'a> {
     }
 
     fn sibling(&self, parts: Vec<Bdd>, memory_bits: usize) -> Self {
-        let steps = Steps::new(parts);
+        let steps = TransitionRelation::new(parts);
         SymbolicGraph {
             encoding: self.encoding.clone(),
             initial: self.initial.clone(),

@@ -1,24 +1,24 @@
-//! The variable order, from the system's structure alone.
+//! Chooses a static variable order from a system's dependency graph.
 //!
-//! Hubs go on top, where each of their values selects a simple function of the rest. The others are
-//! lined up so that few connections cross any cut. Listeners stand above what they hear, because
-//! saturation exhausts the lower variables first.
+//! A BDD is small if little information crosses any cut of its order. So:
+//!
+//! 1. Hubs, the variables that very many others depend on, go on top. Each value of a hub then
+//!    selects a simple function of the rest.
+//! 2. The other variables get a linear arrangement in which few edges cross any cut. Three
+//!    heuristics each propose one, and the cheapest is taken.
+//! 3. The arrangement is oriented so that a variable tends to lie above those that it reads, because
+//!    saturation reaches a fixpoint on the lower levels first.
+//!
+//! The order affects only time and memory, never a verdict.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::structure::{Structure, Vertex};
+use super::dependencies::{DependencyGraph, Unit, Vertex};
 use crate::base::limits::{Limits, Result};
 use crate::system::System;
 
-/// A bit of the state, with its next value and copies beside it, or a bit of an input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Unit {
-    State(usize),
-    Input(usize),
-}
-
-/// Every unit once, top first, in blocks that reordering keeps together.
+/// Every unit exactly once, the top level first, in blocks that dynamic reordering keeps together.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Order {
     pub blocks: Vec<Vec<Unit>>,
@@ -26,9 +26,11 @@ pub struct Order {
 
 #[derive(Clone, Debug)]
 pub enum Arrangement {
+    /// From the dependency graph.
     Structural,
-    /// The same hubs, above the same line turned over.
+    /// The same hubs on top, and the other variables in the reverse of the structural order.
     Reversed,
+    /// The state variables in the order of their declaration.
     Declared,
     Given(Order),
 }
@@ -37,76 +39,77 @@ pub fn choose_order(system: &System, arrangement: &Arrangement, limits: &Limits)
     if let Arrangement::Given(order) = arrangement {
         return Ok(order.clone());
     }
-    let structure = Structure::of(system, limits)?;
-    let mut hubs = hubs(&structure);
-    let mut line = match arrangement {
+    let graph = DependencyGraph::of(system, limits)?;
+    let mut hubs = hubs(&graph);
+    let mut arranged = match arrangement {
         Arrangement::Declared => {
-            hubs.retain(|&hub| hub >= structure.first_input);
-            (0..structure.len()).collect()
+            hubs.retain(|&hub| hub >= graph.first_input);
+            (0..graph.len()).collect()
         }
-        _ => best_line(&structure, &hubs),
+        _ => best_arrangement(&graph, &hubs),
     };
     if let Arrangement::Reversed = arrangement {
-        line.reverse();
+        arranged.reverse();
     }
-    let vertices = with_inputs(&structure, hubs, line);
+    let vertices = with_inputs(&graph, hubs, arranged);
     Ok(Order {
-        blocks: vertices.into_iter().flat_map(|vertex| structure.blocks[vertex].clone()).collect(),
+        blocks: vertices.into_iter().flat_map(|vertex| graph.blocks[vertex].clone()).collect(),
     })
 }
 
-fn best_line(structure: &Structure, hubs: &[Vertex]) -> Vec<Vertex> {
+fn best_arrangement(graph: &DependencyGraph, hubs: &[Vertex]) -> Vec<Vertex> {
     let mut members: Vec<bool> =
-        (0..structure.len()).map(|vertex| !is_private_input(structure, vertex)).collect();
+        (0..graph.len()).map(|vertex| !is_private_input(graph, vertex)).collect();
     hubs.iter().for_each(|&hub| members[hub] = false);
-    let line = Line { structure, members: &members };
-    // Parts that only a hub connects stand in the order in which it attends to them.
-    let heard = hubs.iter().flat_map(|&hub| line.speakers(hub));
+    let subgraph = Subgraph { graph, members: &members };
+    // Components that are connected only through a hub follow the order in which the hub reads them.
+    let read_by_hubs = hubs.iter().flat_map(|&hub| subgraph.dependencies(hub));
     let candidates = [
-        line.by_narrow_cuts(heard.chain(line.members())),
-        line.members().collect(),
-        line.by_hearing(),
+        subgraph.by_narrow_cuts(read_by_hubs.chain(subgraph.members())),
+        subgraph.members().collect(),
+        subgraph.topological(),
     ]
-    .map(|candidate| line.oriented(candidate));
+    .map(|candidate| subgraph.oriented(candidate));
     candidates
         .into_iter()
-        .min_by_key(|candidate| (line.cut_cost(candidate), line.listeners_below(candidate)))
+        .min_by_key(|candidate| (subgraph.cut_cost(candidate), subgraph.readers_below(candidate)))
         .unwrap_or_default()
 }
 
-fn is_private_input(structure: &Structure, vertex: Vertex) -> bool {
-    let listeners =
-        structure.neighbours[vertex].iter().filter(|&&other| other < structure.first_input);
-    vertex >= structure.first_input && listeners.count() <= 1
+/// Whether `vertex` is an input that at most one state variable is connected to.
+fn is_private_input(graph: &DependencyGraph, vertex: Vertex) -> bool {
+    let readers = graph.neighbours[vertex].iter().filter(|&&other| other < graph.first_input);
+    vertex >= graph.first_input && readers.count() <= 1
 }
 
-/// The vertices that touch a large share of the system, and far more of it than is usual.
-fn hubs(structure: &Structure) -> Vec<Vertex> {
+/// The vertices whose degree is at least a quarter of the state variables and more than twice the
+/// median. Inputs come first, and then higher degrees.
+fn hubs(graph: &DependencyGraph) -> Vec<Vertex> {
     let shared: Vec<bool> =
-        (0..structure.len()).map(|vertex| !is_private_input(structure, vertex)).collect();
-    let degree = |vertex: Vertex| {
-        structure.neighbours[vertex].iter().filter(|&&other| shared[other]).count()
-    };
-    let mut degrees: Vec<usize> = (0..structure.first_input).map(degree).collect();
+        (0..graph.len()).map(|vertex| !is_private_input(graph, vertex)).collect();
+    let degree =
+        |vertex: Vertex| graph.neighbours[vertex].iter().filter(|&&other| shared[other]).count();
+    let mut degrees: Vec<usize> = (0..graph.first_input).map(degree).collect();
     degrees.sort_unstable();
-    let usual = degrees.get(degrees.len() / 2).copied().unwrap_or_default();
-    let least = (2 * usual + 2).max(degrees.len() / 4);
-    let mut hubs: Vec<Vertex> =
-        (0..structure.len()).filter(|&vertex| shared[vertex] && degree(vertex) >= least).collect();
-    hubs.sort_by_cached_key(|&hub| (hub < structure.first_input, Reverse(degree(hub))));
+    let median = degrees.get(degrees.len() / 2).copied().unwrap_or_default();
+    let least_degree = (2 * median + 2).max(degrees.len() / 4);
+    let mut hubs: Vec<Vertex> = (0..graph.len())
+        .filter(|&vertex| shared[vertex] && degree(vertex) >= least_degree)
+        .collect();
+    hubs.sort_by_cached_key(|&hub| (hub < graph.first_input, Reverse(degree(hub))));
     hubs
 }
 
-/// Puts each input that is not a hub directly above its first listener.
-fn with_inputs(structure: &Structure, hubs: Vec<Vertex>, line: Vec<Vertex>) -> Vec<Vertex> {
-    let mut is_placed = vec![false; structure.len()];
+/// Puts each input that is not a hub directly above the first variable that reads it.
+fn with_inputs(graph: &DependencyGraph, hubs: Vec<Vertex>, arranged: Vec<Vertex>) -> Vec<Vertex> {
+    let mut is_placed = vec![false; graph.len()];
     let mut order = Vec::new();
-    let states = line.into_iter().filter(|&vertex| vertex < structure.first_input);
-    for vertex in hubs.into_iter().chain(states).chain(structure.first_input..structure.len()) {
-        let inputs = structure.hears[vertex]
+    let states = arranged.into_iter().filter(|&vertex| vertex < graph.first_input);
+    for vertex in hubs.into_iter().chain(states).chain(graph.first_input..graph.len()) {
+        let inputs = graph.reads[vertex]
             .iter()
             .copied()
-            .filter(|&speaker| speaker >= structure.first_input);
+            .filter(|&dependency| dependency >= graph.first_input);
         order.extend(
             inputs
                 .chain([vertex])
@@ -116,32 +119,32 @@ fn with_inputs(structure: &Structure, hubs: Vec<Vertex>, line: Vec<Vertex>) -> V
     order
 }
 
-/// The vertices that are to be lined up.
-struct Line<'a> {
-    structure: &'a Structure,
+/// The vertices to arrange: all but the hubs and the private inputs.
+struct Subgraph<'a> {
+    graph: &'a DependencyGraph,
     members: &'a [bool],
 }
 
-impl Line<'_> {
+impl Subgraph<'_> {
     fn members(&self) -> impl Iterator<Item = Vertex> {
-        (0..self.structure.len()).filter(|&vertex| self.members[vertex])
+        (0..self.graph.len()).filter(|&vertex| self.members[vertex])
     }
 
     fn neighbours(&self, vertex: Vertex) -> impl Iterator<Item = Vertex> {
-        self.structure.neighbours[vertex].iter().copied().filter(|&other| self.members[other])
+        self.graph.neighbours[vertex].iter().copied().filter(|&other| self.members[other])
     }
 
-    fn speakers(&self, vertex: Vertex) -> impl Iterator<Item = Vertex> {
-        self.structure.hears[vertex].iter().copied().filter(|&other| self.members[other])
+    fn dependencies(&self, vertex: Vertex) -> impl Iterator<Item = Vertex> {
+        self.graph.reads[vertex].iter().copied().filter(|&other| self.members[other])
     }
 
     fn positions(&self, order: &[Vertex]) -> Vec<usize> {
-        let mut positions = vec![0; self.structure.len()];
+        let mut positions = vec![0; self.graph.len()];
         order.iter().enumerate().for_each(|(position, &vertex)| positions[vertex] = position);
         positions
     }
 
-    /// The sum over all cuts of the square of the connections that cross it.
+    /// The sum, over all cuts, of the squared number of edges that cross the cut.
     fn cut_cost(&self, order: &[Vertex]) -> u128 {
         let positions = self.positions(order);
         let mut crossing = 0i64;
@@ -155,13 +158,14 @@ impl Line<'_> {
         order.iter().map(cost_after).sum()
     }
 
-    fn listeners_below(&self, order: &[Vertex]) -> usize {
+    /// How many dependencies have the reader below the variable that it reads.
+    fn readers_below(&self, order: &[Vertex]) -> usize {
         let positions = self.positions(order);
         order
             .iter()
             .map(|&vertex| {
-                self.speakers(vertex)
-                    .filter(|&speaker| positions[speaker] < positions[vertex])
+                self.dependencies(vertex)
+                    .filter(|&dependency| positions[dependency] < positions[vertex])
                     .count()
             })
             .sum()
@@ -169,23 +173,19 @@ impl Line<'_> {
 
     fn oriented(&self, order: Vec<Vertex>) -> Vec<Vertex> {
         let reversed: Vec<Vertex> = order.iter().rev().copied().collect();
-        if self.listeners_below(&reversed) < self.listeners_below(&order) {
-            reversed
-        } else {
-            order
-        }
+        if self.readers_below(&reversed) < self.readers_below(&order) { reversed } else { order }
     }
 
-    /// Each vertex after all that it hears, as far as cycles allow, depth first.
-    fn by_hearing(&self) -> Vec<Vertex> {
-        let mut is_seen = vec![false; self.structure.len()];
+    /// A depth-first postorder: each vertex comes after those that it reads, as far as cycles allow.
+    fn topological(&self) -> Vec<Vertex> {
+        let mut is_seen = vec![false; self.graph.len()];
         let mut order = Vec::new();
-        let mut listeners = vec![0; self.structure.len()];
+        let mut readers = vec![0; self.graph.len()];
         self.members()
-            .flat_map(|vertex| self.speakers(vertex))
-            .for_each(|speaker| listeners[speaker] += 1);
+            .flat_map(|vertex| self.dependencies(vertex))
+            .for_each(|dependency| readers[dependency] += 1);
         let mut roots: Vec<Vertex> = self.members().collect();
-        roots.sort_by_key(|&vertex| Reverse((listeners[vertex], vertex)));
+        roots.sort_by_key(|&vertex| Reverse((readers[vertex], vertex)));
         let mut pending: Vec<(Vertex, bool)> =
             roots.into_iter().map(|root| (root, false)).collect();
         while let Some((vertex, is_expanded)) = pending.pop() {
@@ -193,20 +193,19 @@ impl Line<'_> {
                 order.push(vertex);
             } else if !std::mem::replace(&mut is_seen[vertex], true) {
                 pending.push((vertex, true));
-                pending.extend(self.speakers(vertex).map(|speaker| (speaker, false)));
+                pending.extend(self.dependencies(vertex).map(|dependency| (dependency, false)));
             }
         }
         order
     }
 
-    /// Grows each connected part from one of its ends, always by the vertex that widens the cut
-    /// least, and among those by the one touched last.
+    /// Grows each connected component greedily from a pseudo-peripheral vertex. The next vertex is the
+    /// one that widens the cut least; a tie goes to the one whose neighbour was placed last.
     fn by_narrow_cuts(&self, seeds: impl Iterator<Item = Vertex>) -> Vec<Vertex> {
-        let mut gain: Vec<i64> = (0..self.structure.len())
-            .map(|vertex| -(self.neighbours(vertex).count() as i64))
-            .collect();
-        let mut is_placed = vec![false; self.structure.len()];
-        let mut visited_by = vec![usize::MAX; self.structure.len()];
+        let mut gain: Vec<i64> =
+            (0..self.graph.len()).map(|vertex| -(self.neighbours(vertex).count() as i64)).collect();
+        let mut is_placed = vec![false; self.graph.len()];
+        let mut visited_by = vec![usize::MAX; self.graph.len()];
         let mut order = Vec::new();
         for seed in seeds {
             if is_placed[seed] {
@@ -232,7 +231,8 @@ impl Line<'_> {
         order
     }
 
-    /// The least connected of the vertices farthest from `start`. `search` marks those it visits.
+    /// A vertex of least degree among those farthest from `start`, by breadth-first search. The visited
+    /// vertices are marked with `search`, so that `visited_by` never needs clearing.
     fn farthest(&self, start: Vertex, visited_by: &mut [usize], search: usize) -> Vertex {
         visited_by[start] = search;
         let mut layer = vec![start];

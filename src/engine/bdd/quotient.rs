@@ -20,7 +20,7 @@ use num_bigint::BigUint;
 
 use super::classifier::Classifier;
 use super::cover::short_formula;
-use super::steps::Steps;
+use super::transition::TransitionRelation;
 use super::{Arrangement, Order, Spare, SymbolicGraph, Unit, choose_order, with_symbolic_graph};
 use crate::base::limits::{Limits, Result, Stop};
 use crate::engine::bdd::package::{Bdd, Method, Tuning, Var};
@@ -226,11 +226,11 @@ impl<'a> Refinement<'a> {
         }
         let assumptions = system.behaviour.assumption_wires();
         let assumptions = self.functions(&assumptions)?;
-        let steps = Steps::new(
+        let transition = TransitionRelation::new(
             [self.functions(&system.behaviour.transition_wires())?, assumptions.clone()].concat(),
         );
         let predecessors = |set: &Bdd, through: &Bdd| {
-            steps.relation(&graph.encoding, through)?.image(Direction::Backward, set, through)
+            transition.relation(&graph.encoding, through)?.image(Direction::Backward, set, through)
         };
         let moves = self.function(system.specification.progress.moves)?.and(&self.reached)?;
         let can_move = predecessors(&graph.everything(), &moves)?;

@@ -20,7 +20,7 @@ use crate::model::semantics::{
     Ending, Followed, NamedState, NetworkRun, Replay, State, Trace, replay_of, replay_states,
 };
 use crate::system::Run;
-use crate::system::labelled::{Fact, Facts};
+use crate::system::explicit::{Fact, Facts};
 
 const STATES_PER_TASK: usize = 2048;
 const TASKS_AT_ONCE: usize = 64;

@@ -1,33 +1,34 @@
-//! The steps of an extended model in SMV. Actions have no counterpart there, so they are written
-//! as the gates that csmv itself checks, over the bits of the variables.
+//! Writes the steps of a model with data, delays or interleaving in SMV.
+//!
+//! SMV has no sequential actions, so the export holds the circuit that csmv itself checks: one
+//! `DEFINE` for each gate, over the bits of the variables.
 
 use std::fmt::Write;
 
-use super::{Namer, Writer, all, any, section};
+use super::{SmvNames, SmvWriter, all, any, section};
 use crate::base::Span;
 use crate::model::code::Type;
 use crate::model::{Atom, Fairness, Field, Formula, Network, Property};
 use crate::system::{Bit, Gate, Label, System, Wire, lower_machines};
 
-/// Starts the names of bits and gates. No name from the model has a `$`.
-const STEM: &str = "csmv$";
+/// The prefix of the names of bits and gates. No name from the model contains a `$`.
+const PREFIX: &str = "csmv$";
 
-pub struct Gates {
+pub struct CircuitExport {
     system: System,
-
-    /// Each field that has bits, with its name and whether it is a truth value.
+    /// Each field that has bits, with its SMV name and whether it is a Boolean.
     fields: Vec<(Field, String, bool)>,
     predicates: Vec<Wire>,
 }
 
-impl Gates {
-    /// The error is what makes the model infinite.
-    pub fn new(model: &Network, namer: &mut Namer) -> Result<Gates, (Span, String)> {
-        let asking = |predicate: usize| Property {
+impl CircuitExport {
+    /// The error says why the model is not finite-state, and where.
+    pub fn new(model: &Network, names: &mut SmvNames) -> Result<CircuitExport, (Span, String)> {
+        let as_property = |predicate: usize| Property {
             formula: Formula::Atom(Atom::Data(predicate)),
             ..crate::model::no_deadlock()
         };
-        let properties = (0..model.extension.predicates.len()).map(asking).collect();
+        let properties = (0..model.extension.predicates.len()).map(as_property).collect();
         let mut system = lower_machines(&Network { properties, ..model.clone() });
         system.infinite.take().map_or(Ok(()), |error| Err(error.into_span_and_reason()))?;
         let wire = |claim: &crate::system::Claim| {
@@ -37,23 +38,23 @@ impl Gates {
                 Wire::FALSE
             }
         };
-        let truths = model
+        let booleans = model
             .extension
             .variables
             .iter()
-            .flat_map(|own| own.slots().map(|_| own.ty == Type::Bool));
+            .flat_map(|variable| variable.slots().map(|_| variable.ty == Type::Bool));
         let fields = model
             .fields()
             .map_err(|error| (error.span, error.cause.to_string()))?
             .into_iter()
-            .zip(truths.chain(std::iter::repeat(false)))
-            .filter(|own| own.0.bits() > 0);
-        let fields = fields.map(|(field, is_truth)| {
-            let name = namer.fresh(field.name.trim_end_matches(')'));
-            (field, name, is_truth)
+            .zip(booleans.chain(std::iter::repeat(false)))
+            .filter(|(field, _)| field.bits() > 0);
+        let fields = fields.map(|(field, is_boolean)| {
+            let name = names.fresh(field.name.trim_end_matches(')'));
+            (field, name, is_boolean)
         });
 
-        Ok(Gates {
+        Ok(CircuitExport {
             fields: fields.collect(),
             predicates: system.specification.claims.iter().map(wire).collect(),
             system,
@@ -64,7 +65,7 @@ impl Gates {
         match wire {
             Wire::TRUE => "TRUE".to_owned(),
             Wire::FALSE => "FALSE".to_owned(),
-            _ => format!("{}{}{}", if wire.is_negated() { "!" } else { "" }, STEM, wire.gate()),
+            _ => format!("{}{}{}", if wire.is_negated() { "!" } else { "" }, PREFIX, wire.gate()),
         }
     }
 
@@ -77,10 +78,10 @@ impl Gates {
     }
 
     fn state_bit(&self, bit: usize) -> String {
-        format!("{}bit{bit}", STEM)
+        format!("{}bit{bit}", PREFIX)
     }
 
-    /// That every bit of the state is the same after `operator`.
+    /// The formula that every state bit has the same value after the temporal `operator`.
     pub fn stays(&self, operator: &str) -> String {
         let bits = (0..self.system.state_bits()).map(|bit| self.state_bit(bit));
         all(bits.map(|bit| format!("(({bit} & {operator} {bit}) | (!{bit} & {operator} !{bit}))")))
@@ -90,13 +91,15 @@ impl Gates {
         all(self.system.behaviour.initial_wires().into_iter().map(|wire| self.wire(wire)))
     }
 
-    pub fn fair_choice(&self, fairness: Fairness) -> impl Iterator<Item = [String; 2]> {
-        let owed =
+    /// The trigger and the response of each edge's fairness constraint, if `fairness` includes them.
+    pub fn edge_fairness(&self, fairness: Fairness) -> impl Iterator<Item = [String; 2]> {
+        let constraints =
             self.system.fairness.of_edges.iter().filter(move |_| fairness == Fairness::Strong);
-        owed.map(|(_, constraint)| [self.wire(constraint.trigger), self.wire(constraint.response)])
+        constraints
+            .map(|(_, constraint)| [self.wire(constraint.trigger), self.wire(constraint.response)])
     }
 
-    fn state_bits(&self, writer: &Writer<'_>) -> Vec<String> {
+    fn state_bits(&self, writer: &SmvWriter<'_>) -> Vec<String> {
         let model = writer.model;
         let of_machines = model.machine_ids().zip(&model.machines).flat_map(|(id, machine)| {
             let codes = machine.codes();
@@ -107,8 +110,8 @@ impl Gates {
                 )
             })
         });
-        let of_fields = self.fields.iter().flat_map(|(field, name, is_truth)| {
-            (0..field.bits()).rev().map(move |weight| match is_truth {
+        let of_fields = self.fields.iter().flat_map(|(field, name, is_boolean)| {
+            (0..field.bits()).rev().map(move |weight| match is_boolean {
                 true => name.clone(),
                 false => format!("(({name} - ({})) / {}) mod 2 = 1", field.low, 1u64 << weight),
             })
@@ -116,17 +119,18 @@ impl Gates {
         of_machines.chain(of_fields).collect()
     }
 
-    pub fn behaviour(&self, writer: &Writer<'_>, fault: Option<&String>, out: &mut String) {
-        let (system, raised) = (&self.system, writer.input_names());
-        let domain = |(field, name, is_truth): &(Field, String, bool)| match is_truth {
+    pub fn behaviour(&self, writer: &SmvWriter<'_>, fault: Option<&String>, out: &mut String) {
+        let (system, signal_inputs) = (&self.system, writer.input_names());
+        let domain = |(field, name, is_boolean): &(Field, String, bool)| match is_boolean {
             true => format!("{name} : boolean;"),
             false => format!("{name} : {}..{};", field.low, field.high),
         };
         section(out, "VAR", self.fields.iter().map(domain));
-        let input =
-            |bit: usize| raised.get(bit).cloned().unwrap_or_else(|| format!("{}choice{bit}", STEM));
-        let choices =
-            (raised.len()..system.input_bits()).map(|bit| format!("{} : boolean;", input(bit)));
+        let input = |bit: usize| {
+            signal_inputs.get(bit).cloned().unwrap_or_else(|| format!("{}choice{bit}", PREFIX))
+        };
+        let choices = (signal_inputs.len()..system.input_bits())
+            .map(|bit| format!("{} : boolean;", input(bit)));
         section(
             out,
             "-- Whose turn it is, which edges are taken and what is drawn.\nIVAR",
@@ -138,7 +142,7 @@ impl Gates {
             "DEFINE",
             bits.map(|(bit, value)| format!("{} := {value};", self.state_bit(bit))),
         );
-        let owed = system
+        let fairness_wires = system
             .fairness
             .of_edges
             .iter()
@@ -152,14 +156,14 @@ impl Gates {
         .flatten()
         .copied()
         .chain(system.behaviour.fault)
-        .chain(owed)
+        .chain(fairness_wires)
         .collect();
         let gate = |wire: Wire| {
             let value = match system.circuit.gate(wire) {
                 Gate::Bit(Bit::State(bit)) => self.state_bit(*bit),
                 Gate::Bit(Bit::Next(bit)) => format!("next({})", self.state_bit(*bit)),
                 Gate::Bit(Bit::Input(bit)) => input(*bit),
-                Gate::And(operands) => all(operands.iter().map(|&own| self.wire(own))),
+                Gate::And(operands) => all(operands.iter().map(|&operand| self.wire(operand))),
                 Gate::Xor([a, b]) => format!("{} xor {}", self.wire(*a), self.wire(*b)),
                 Gate::Choose([test, low, high]) => {
                     format!("{} ? {} : {}", self.wire(*test), self.wire(*high), self.wire(*low))

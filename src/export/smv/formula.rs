@@ -1,16 +1,16 @@
-//! Spells guards and formulas in SMV. Each result can stand as an operand without more parentheses.
+//! Writes guards and formulas in SMV syntax. Each result can be an operand without more parentheses.
 
-use super::{Writer, all, any, junction};
+use super::{SmvWriter, all, any, junction};
 use crate::model::{Atom, Bounds, Formula, MachineId, Operator};
 
 /// The error names what SMV cannot express.
-type Spelled = Result<String, &'static str>;
+type SmvText = Result<String, &'static str>;
 
 const MIXED: &str = "this mix of path quantifiers and temporal operators";
 
-impl Writer<'_> {
+impl SmvWriter<'_> {
     /// As CTL, or with `is_linear` as LTL.
-    pub fn formula(&self, formula: &Formula<Atom>, is_linear: bool) -> Spelled {
+    pub fn formula(&self, formula: &Formula<Atom>, is_linear: bool) -> SmvText {
         let (operator, operands) = match formula {
             Formula::Atom(atom) => return self.atom(*atom, is_linear),
             Formula::Apply(
@@ -58,7 +58,7 @@ impl Writer<'_> {
         formulas.iter().map(|formula| self.formula(formula, is_linear)).collect()
     }
 
-    fn quantified(&self, quantifier: char, path: &Formula<Atom>) -> Spelled {
+    fn quantified(&self, quantifier: char, path: &Formula<Atom>) -> SmvText {
         let Formula::Apply(operator, operands) = path else { return self.formula(path, false) };
         if !operator.is_temporal() {
             return self.formula(path, false);
@@ -81,7 +81,7 @@ impl Writer<'_> {
         })
     }
 
-    /// That the machine is at the same node after `operator`, whichever that is.
+    /// The formula that the machine is at its current node after the temporal `operator`.
     fn stays(&self, id: MachineId, operator: &str) -> String {
         any(self.model.machines[id]
             .node_ids()
@@ -98,20 +98,20 @@ impl Writer<'_> {
         if ends.is_empty() { "FALSE".to_owned() } else { all(ends) }
     }
 
-    fn atom(&self, atom: Atom, is_linear: bool) -> Spelled {
+    fn atom(&self, atom: Atom, is_linear: bool) -> SmvText {
         let (model, machines) = (self.model, self.model.machine_ids());
         Ok(match atom {
             Atom::Signal(signal) => self.signal(signal),
             Atom::At(machine, node) => self.at(machine, [node]),
             Atom::Emits(machine, signal) => self.emits(machine, signal),
             Atom::Terminated => self.terminated(),
-            Atom::Data(predicate) => self.gates.as_ref().ok_or("data")?.predicate(predicate),
-            Atom::Initial if let Some(gates) = &self.gates => gates.initial(),
-            Atom::Stuck(_) if self.gates.is_some() => {
+            Atom::Data(predicate) => self.circuit.as_ref().ok_or("data")?.predicate(predicate),
+            Atom::Initial if let Some(circuit) = &self.circuit => circuit.initial(),
+            Atom::Stuck(_) if self.circuit.is_some() => {
                 return Err("`stuck` in a model with data or delays");
             }
-            Atom::Deadlock if let Some(gates) = self.gates.as_ref().filter(|_| !is_linear) => {
-                all([format!("!{}", self.terminated()), gates.stays("AX")])
+            Atom::Deadlock if let Some(circuit) = self.circuit.as_ref().filter(|_| !is_linear) => {
+                all([format!("!{}", self.terminated()), circuit.stays("AX")])
             }
             Atom::Initial => {
                 all(machines.map(|id| self.at(id, model.machines[id].initial.iter().copied())))

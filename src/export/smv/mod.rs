@@ -1,4 +1,6 @@
-//! Exports machines as SMV with the same states, the same steps and the same verdicts.
+//! Exports machines as an SMV model with the same states, the same steps and the same verdicts.
+//!
+//! Each machine becomes an enumerated variable with one `TRANS`, and each signal a `DEFINE`.
 
 mod circuit;
 mod formula;
@@ -6,7 +8,7 @@ mod properties;
 
 use std::fmt::Write;
 
-use circuit::Gates;
+use circuit::CircuitExport;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::Span;
@@ -24,15 +26,15 @@ pub struct Export {
     pub warnings: Vec<(Option<Span>, String)>,
 }
 
-/// Hands out identifiers, each once.
-struct Namer {
+/// Makes valid SMV identifiers that differ from each other and from the keywords.
+struct SmvNames {
     taken: FxHashSet<String>,
     collisions: FxHashMap<String, usize>,
 }
 
-impl Namer {
-    fn new() -> Namer {
-        Namer {
+impl SmvNames {
+    fn new() -> SmvNames {
+        SmvNames {
             taken: RESERVED.split_whitespace().map(str::to_owned).collect(),
             collisions: FxHashMap::default(),
         }
@@ -60,7 +62,7 @@ impl Namer {
         name
     }
 
-    /// A property may keep its dots, hyphens and indices.
+    /// As [`Self::fresh`], but a property's name may keep its dots, hyphens and indices.
     fn fresh_property(&mut self, wanted: &str) -> String {
         let is_valid = |segment: &str| {
             let (word, indices) = segment.split_at(segment.find('[').unwrap_or(segment.len()));
@@ -84,17 +86,17 @@ impl Namer {
     }
 }
 
-struct Writer<'a> {
+struct SmvWriter<'a> {
     pub model: &'a Network,
     machines: Vec<String>,
     nodes: FxHashMap<&'a str, String>,
     signals: Vec<String>,
-    /// For a signal that is both an input and emitted, the input alone.
-    raised: FxHashMap<SignalId, String>,
+    /// For each input that a machine also emits, the name of the `IVAR` that the environment sets.
+    emitted_inputs: FxHashMap<SignalId, String>,
     emitters: Vec<Vec<(MachineId, NodeId)>>,
     fault: Option<String>,
-    /// For an extended model.
-    pub gates: Option<Gates>,
+    /// The steps of a model with data, delays or interleaving.
+    pub circuit: Option<CircuitExport>,
 }
 
 fn junction(operator: &str, empty: &str, parts: impl IntoIterator<Item = String>) -> String {
@@ -125,38 +127,41 @@ fn section(out: &mut String, keyword: &str, lines: impl Iterator<Item = String>)
     }
 }
 
-/// The error is what makes the model infinite.
+/// The error says why the model is not finite-state, and where.
 pub fn write(model: &Network) -> Result<Export, (Span, String)> {
-    let mut namer = Namer::new();
+    let mut names = SmvNames::new();
     let emitters = model.emitters();
-    let mut writer = Writer {
+    let mut writer = SmvWriter {
         model,
-        machines: model.machines.iter().map(|machine| namer.fresh(&machine.name)).collect(),
-        signals: model.signals.iter().map(|signal| namer.fresh(&signal.name)).collect(),
+        machines: model.machines.iter().map(|machine| names.fresh(&machine.name)).collect(),
+        signals: model.signals.iter().map(|signal| names.fresh(&signal.name)).collect(),
         nodes: FxHashMap::default(),
-        raised: FxHashMap::default(),
+        emitted_inputs: FxHashMap::default(),
         fault: None,
         emitters,
-        gates: None,
+        circuit: None,
     };
     for node in model.machines.iter().flat_map(|machine| &machine.nodes) {
-        writer.nodes.entry(&node.name).or_insert_with(|| namer.fresh(&node.name));
+        writer.nodes.entry(&node.name).or_insert_with(|| names.fresh(&node.name));
     }
     for input in model.inputs().filter(|input| !writer.emitters[input.index()].is_empty()) {
-        writer.raised.insert(input, namer.fresh(&format!("{}_input", model.signals[input].name)));
+        writer
+            .emitted_inputs
+            .insert(input, names.fresh(&format!("{}_input", model.signals[input].name)));
     }
-    writer.gates = model.is_extended().then(|| Gates::new(model, &mut namer)).transpose()?;
+    writer.circuit =
+        model.is_extended().then(|| CircuitExport::new(model, &mut names)).transpose()?;
     let can_fault = model.machines.iter().any(|machine| machine.must_move)
-        || writer.gates.as_ref().is_some_and(Gates::can_fault);
-    writer.fault = can_fault.then(|| namer.fresh("fault"));
+        || writer.circuit.as_ref().is_some_and(CircuitExport::can_fault);
+    writer.fault = can_fault.then(|| names.fresh("fault"));
 
     let mut text = format!(
         "-- {}, exported by csmv. Each machine is a variable, and all take a step together.\nMODULE main\n",
         comment(&model.name)
     );
     writer.declarations(&mut text);
-    match &writer.gates {
-        Some(gates) => gates.behaviour(&writer, writer.fault.as_ref(), &mut text),
+    match &writer.circuit {
+        Some(circuit) => circuit.behaviour(&writer, writer.fault.as_ref(), &mut text),
         None => writer.behaviour(&mut text),
     }
     for assumption in &model.assumptions {
@@ -170,7 +175,7 @@ pub fn write(model: &Network) -> Result<Export, (Span, String)> {
     Ok(Export { text, warnings })
 }
 
-impl Writer<'_> {
+impl SmvWriter<'_> {
     pub fn machine(&self, id: MachineId) -> &str {
         &self.machines[id.index()]
     }
@@ -198,7 +203,7 @@ impl Writer<'_> {
         }
     }
 
-    /// NuSMV takes a variable with one value for a constant, which has no `init` and no `next`.
+    /// NuSMV treats a variable with one value as a constant, and rejects `init` and `next` of it.
     pub fn is_constant(&self, machine: MachineId) -> bool {
         self.model.machines[machine].nodes.len() == 1
     }
@@ -261,7 +266,7 @@ impl Writer<'_> {
     pub fn input_names(&self) -> Vec<String> {
         self.model
             .inputs()
-            .map(|id| self.raised.get(&id).unwrap_or(&self.signals[id.index()]).clone())
+            .map(|id| self.emitted_inputs.get(&id).unwrap_or(&self.signals[id.index()]).clone())
             .collect()
     }
 
@@ -289,13 +294,13 @@ impl Writer<'_> {
             format!(
                 "{} := {};",
                 self.signal(id),
-                any(self.raised.get(&id).cloned().into_iter().chain(sources))
+                any(self.emitted_inputs.get(&id).cloned().into_iter().chain(sources))
             )
         });
-        let fault = self.fault.iter().filter(|_| self.gates.is_none()).map(|fault| {
-            let strict = model.machine_ids().filter(|&id| model.machines[id].must_move);
+        let fault = self.fault.iter().filter(|_| self.circuit.is_none()).map(|fault| {
+            let must_move = model.machine_ids().filter(|&id| model.machines[id].must_move);
             let nodes =
-                strict.flat_map(|id| model.machines[id].node_ids().map(move |node| (id, node)));
+                must_move.flat_map(|id| model.machines[id].node_ids().map(move |node| (id, node)));
             format!(
                 "{fault} := {};",
                 any(nodes.map(|(id, node)| all([
@@ -325,21 +330,23 @@ impl Writer<'_> {
             self.fault
                 .iter()
                 .for_each(|fault| _ = writeln!(out, "  {fault} : next({name}) = {name};"));
-            for (here, node) in machine.node_ids().zip(&machine.nodes) {
+            for (source, node) in machine.node_ids().zip(&machine.nodes) {
                 let edges = node
                     .edges
                     .iter()
                     .enumerate()
                     .map(|(position, edge)| (self.enabled(node, position), edge.to));
-                let ways =
-                    edges.chain([(self.is_blocked(node), here)]).filter(|way| way.0 != "FALSE");
-                let ways: Vec<String> =
-                    ways.map(|(enabled, to)| all([enabled, self.arrives(id, to)])).collect();
+                let alternatives = edges
+                    .chain([(self.is_blocked(node), source)])
+                    .filter(|(enabled, _)| enabled != "FALSE");
+                let alternatives: Vec<String> = alternatives
+                    .map(|(enabled, to)| all([enabled, self.arrives(id, to)]))
+                    .collect();
                 _ = writeln!(
                     out,
                     "  {name} = {} : {};",
-                    self.node(id, here),
-                    ways.join("\n      | ")
+                    self.node(id, source),
+                    alternatives.join("\n      | ")
                 );
             }
             out.push_str("esac\n");

@@ -1,19 +1,21 @@
-//! The properties of an export, each with the fairness that it needs.
+//! Writes a model's properties as SMV specifications, each with the fairness that it needs.
 
 use std::fmt::Write;
 
-use super::{Namer, Writer, all, any, comment};
+use super::{SmvNames, SmvWriter, all, any, comment};
 use crate::base::Span;
 use crate::model::{Atom, EdgeFairness, Fairness, Formula, NO_FAULT, Operator, Verdict};
 
-impl Writer<'_> {
-    /// A run that stays at a fault owes nothing. If it were unfair, SMV would forget the way there.
+impl SmvWriter<'_> {
+    /// In the export a fault repeats for ever. It must trigger no fairness constraint, or SMV would
+    /// discard the runs that lead to it as unfair.
     fn without_fault(&self, trigger: String) -> String {
-        all([trigger].into_iter().chain(self.fault.iter().map(|own| format!("!{own}"))))
+        all([trigger].into_iter().chain(self.fault.iter().map(|fault| format!("!{fault}"))))
     }
 
-    /// What a fair run satisfies, as LTL. SMV's own fairness holds for a whole file and cannot speak
-    /// of the edge that is taken; and NuSMV's CTL ignores `COMPASSION`.
+    /// The fairness constraints as LTL premises of a property. SMV's fairness declarations will not do:
+    /// they apply to the whole file, they cannot refer to the edge that is taken, and NuSMV ignores
+    /// `COMPASSION` in CTL.
     fn fairness_premises(&self, fairness: Fairness) -> Vec<String> {
         let model = self.model;
         let conditional = model
@@ -21,16 +23,16 @@ impl Writer<'_> {
             .iter()
             .filter(|constraint| constraint.condition != Formula::constant(true));
         let mut premises: Vec<String> = conditional
-            .map(|own| [self.guard(&own.condition), self.guard(&own.guard)])
-            .chain(self.gates.iter().flat_map(|gates| gates.fair_choice(fairness)))
+            .map(|constraint| [self.guard(&constraint.condition), self.guard(&constraint.guard)])
+            .chain(self.circuit.iter().flat_map(|circuit| circuit.edge_fairness(fairness)))
             .map(|[trigger, response]| {
                 format!("(G F {} -> G F {response})", self.without_fault(trigger))
             })
             .collect();
         for id in
-            model.machine_ids().filter(|_| fairness == Fairness::Strong && self.gates.is_none())
+            model.machine_ids().filter(|_| fairness == Fairness::Strong && self.circuit.is_none())
         {
-            for (here, node) in model.machines[id].node_ids().zip(&model.machines[id].nodes) {
+            for (source, node) in model.machines[id].node_ids().zip(&model.machines[id].nodes) {
                 let is_choice = node.edges.iter().filter(|edge| !edge.guards.is_empty()).count()
                     > 1
                     || node.edges.iter().filter(|edge| edge.is_else).count() > 1;
@@ -41,7 +43,7 @@ impl Writer<'_> {
                     .filter(|(_, edge)| is_choice && edge.owed != EdgeFairness::None)
                 {
                     let enabled = self
-                        .without_fault(all([self.at(id, [here]), self.enabled(node, position)]));
+                        .without_fault(all([self.at(id, [source]), self.enabled(node, position)]));
                     let often = if edge.owed == EdgeFairness::Strong { "G F" } else { "F G" };
                     premises.push(format!(
                         "({often} {enabled} -> G F ({enabled} & {}))",
@@ -54,7 +56,7 @@ impl Writer<'_> {
     }
 
     pub fn properties(&self, out: &mut String) -> Vec<(Option<Span>, String)> {
-        let (model, mut namer, mut warnings) = (self.model, Namer::new(), Vec::new());
+        let (model, mut names, mut warnings) = (self.model, SmvNames::new(), Vec::new());
         if model.properties.iter().any(|property| property.fairness != Fairness::Global) {
             for constraint in model
                 .constraints
@@ -69,7 +71,7 @@ impl Writer<'_> {
             }
         }
         self.fault.iter().for_each(|fault| {
-            _ = writeln!(out, "\nINVARSPEC NAME {} := !{fault}", namer.fresh_property(NO_FAULT))
+            _ = writeln!(out, "\nINVARSPEC NAME {} := !{fault}", names.fresh_property(NO_FAULT))
         });
         let premises =
             [Fairness::None, Fairness::Strong].map(|fairness| self.fairness_premises(fairness));
@@ -93,7 +95,7 @@ impl Writer<'_> {
                     _ = writeln!(
                         out,
                         "{keyword} NAME {} := {formula}",
-                        namer.fresh_property(&property.name)
+                        names.fresh_property(&property.name)
                     );
                 }
                 Err(reason) => {

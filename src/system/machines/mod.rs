@@ -1,8 +1,9 @@
-//! Lowers machines to a transition system: a variable, and a conjunct of the transition relation,
-//! for each machine.
+//! Lowers machines to a transition system: one state variable and one conjunct of the transition
+//! relation for each machine. Data, delays and interleaving are in `extended`.
 //!
-//! An edge counts as taken when it is enabled and its machine arrives at its target. Two edges with
-//! the same ends may then both count, which changes no verdict: a run can take them in turns.
+//! In a plain model the step does not record which edge a machine took. An edge counts as taken
+//! when it is enabled and the machine arrives at its target. Two parallel edges may then both count
+//! in one step. That changes no verdict under fairness, since a run could alternate between them.
 
 mod alignment;
 mod execute;
@@ -20,40 +21,48 @@ use crate::model::{
     Atom, EdgeFairness, Formula, Guard, Machine, MachineId, Network, NodeId, Operator, SignalId,
 };
 
-struct Lowering<'a> {
+struct NetworkLowering<'a> {
     model: &'a Network,
     circuit: Circuit,
     /// By machine, the bits of its node now and after the step.
     now: Vec<Vec<Wire>>,
     next: Vec<Vec<Wire>>,
-    /// By machine and node, the number in those bits.
+    /// By machine and node, the number that encodes the node in those bits.
     codes: Vec<Vec<usize>>,
     signals: Vec<Wire>,
     emissions: FxHashMap<(MachineId, SignalId), Wire>,
     edge_fairness: Vec<(VariableId, Constraint)>,
-    /// The steps that are faults, by machine or slot; and the same steps by their single causes.
+    /// The steps that are faults, by machine or slot.
     faults: Vec<Wire>,
+    /// The same steps, split by cause.
     fault_conditions: Vec<FaultCondition>,
-    /// By predicate: where it is true, and where it has no value.
-    predicates: Vec<[Wire; 2]>,
-    /// By machine: that its delay is over; and that the step changes its delay, or a variable by it.
+    predicates: Vec<PredicateWires>,
+    /// By machine: its delay is over.
     ready: Vec<Wire>,
+    /// By machine: the step changes its remaining delay, or the machine changes a variable.
     busy: Vec<Wire>,
 }
 
-/// The wires of a model's parts, for those who ask more of a system than its claims.
+/// A condition on data, such as `{x < 3}`.
+struct PredicateWires {
+    holds: Wire,
+    /// Its evaluation is a fault, such as a division by zero. It then does not hold.
+    is_undefined: Wire,
+}
+
+/// The wires of a model's nodes, edges and signals, for the analysis and the reduction.
 pub struct NetworkWires {
     /// By machine and node.
     pub nodes: Vec<Vec<NodeWires>>,
-
-    /// By signal: that it is present, and that each of its emitters emits it.
+    /// By signal: it is present.
     pub present: Vec<Wire>,
+    /// By signal: each machine that can emit it, with the condition that it does.
     pub emissions: Vec<Vec<(MachineId, Wire)>>,
 }
 
 pub struct NodeWires {
     pub at: Wire,
-    /// By edge: that it is enabled if the machine is at the node.
+    /// By edge: it is enabled, given that the machine is at the node.
     pub enabled: Vec<Wire>,
 }
 
@@ -81,7 +90,7 @@ pub fn lower_with_wires(model: &Network) -> (System, NetworkWires) {
     (lowering.finish(system), network_wires)
 }
 
-fn lower(model: &Network) -> (Lowering<'_>, System) {
+fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
     let mut system = System::default();
     system.variables.machines = model.machines.len();
     for machine in &model.machines {
@@ -101,18 +110,21 @@ fn lower(model: &Network) -> (Lowering<'_>, System) {
         });
     }
 
-    let mut lowering = Lowering::new(model, &system.variables.state);
+    let mut lowering = NetworkLowering::new(model, &system.variables.state);
     for id in model.machine_ids() {
         let starts = lowering.at_any(id, model.machines[id].initial.iter().copied());
         system.behaviour.initial.push(Conjunct::defining(VariableId::State(id.index()), starts));
     }
     if !model.is_extended() {
         system.behaviour.transition = model.machine_ids().map(|id| lowering.steps_of(id)).collect();
-    } else if let Err(infinite) = lowering.extend(&mut system) {
+    } else if let Err(infinite) = lowering.lower_extended(&mut system) {
         return (lowering, System { infinite: Some(infinite), ..System::default() });
     }
-    system.behaviour.assumptions =
-        model.assumptions.iter().map(|a| (lowering.guard(&a.guard), a.span)).collect();
+    system.behaviour.assumptions = model
+        .assumptions
+        .iter()
+        .map(|assumption| (lowering.guard(&assumption.guard), assumption.span))
+        .collect();
     for constraint in &model.constraints {
         let (trigger, response) =
             (lowering.guard(&constraint.condition), lowering.guard(&constraint.guard));
@@ -141,7 +153,7 @@ fn lower(model: &Network) -> (Lowering<'_>, System) {
     (lowering, system)
 }
 
-impl<'a> Lowering<'a> {
+impl<'a> NetworkLowering<'a> {
     fn finish(self, mut system: System) -> System {
         system.fairness.of_edges = self.edge_fairness;
         system.behaviour.faults = self.fault_conditions;
@@ -158,7 +170,7 @@ impl<'a> Lowering<'a> {
         };
         let (now, next) = (wires(Bit::State), wires(Bit::Next));
 
-        let mut lowering = Lowering {
+        let mut lowering = NetworkLowering {
             codes: model.machines.iter().map(Machine::codes).collect(),
             model,
             circuit,
@@ -190,7 +202,7 @@ impl<'a> Lowering<'a> {
         lowering
     }
 
-    /// The wire that `cases` gives for the machine's node, now or after the step; else false.
+    /// A multiplexer on the machine's node, before or after the step. A node without a case gives false.
     fn by_node(
         &mut self,
         machine: MachineId,
@@ -261,7 +273,7 @@ impl<'a> Lowering<'a> {
         match (guard, &operands[..]) {
             (Formula::Atom(Atom::Signal(signal)), _) => self.signals[signal.index()],
             (Formula::Atom(Atom::At(machine, node)), _) => self.at_any(*machine, [*node]),
-            (Formula::Atom(Atom::Data(predicate)), _) => self.predicates[*predicate][0],
+            (Formula::Atom(Atom::Data(predicate)), _) => self.predicates[*predicate].holds,
             (Formula::Apply(Operator::Not, _), &[only]) => !only,
             (Formula::Apply(Operator::And, _), _) => self.circuit.all(operands),
             (Formula::Apply(Operator::Or, _), _) => self.circuit.any(operands),
@@ -304,7 +316,7 @@ impl<'a> Lowering<'a> {
         (enabled, if edges.iter().any(|edge| edge.is_else) { Wire::FALSE } else { no_guard_holds })
     }
 
-    /// The steps of a machine that is at `node`. Records their fairness and faults on the way.
+    /// The steps of a machine that is at `node`. Also records their fairness constraints and faults.
     fn steps_from(&mut self, id: MachineId, machine: &Machine, node: NodeId) -> Wire {
         let (enabled, is_blocked) = self.enabled(id, node);
         let mut targets: BTreeMap<NodeId, Vec<Wire>> = BTreeMap::new();
@@ -312,9 +324,9 @@ impl<'a> Lowering<'a> {
             targets.entry(edge.to).or_default().push(enabled);
         }
         if machine.must_move {
-            let here = self.at_any(id, [node]);
-            self.faults.push(self.circuit.and(here, is_blocked));
-            self.fault_conditions.push(FaultCondition { runs: here, fails: is_blocked });
+            let at_node = self.at_any(id, [node]);
+            self.faults.push(self.circuit.and(at_node, is_blocked));
+            self.fault_conditions.push(FaultCondition { runs: at_node, fails: is_blocked });
         } else {
             targets.entry(node).or_default().push(is_blocked);
         }
@@ -329,8 +341,9 @@ impl<'a> Lowering<'a> {
         self.by_node(id, true, cases)
     }
 
-    /// An edge that is enabled alone is taken anyway, so it needs fairness only where another can
-    /// be taken instead. `chooser` is the variable that decides which edge is `picked`.
+    /// Adds a fairness constraint for each edge of `node`. In lock step, an edge that is the only one
+    /// enabled is taken anyway, so its constraint is triggered only when another edge is enabled too.
+    /// `chooser` is the variable that decides which edge is `picked`.
     fn add_edge_fairness(
         &mut self,
         id: MachineId,
@@ -347,12 +360,12 @@ impl<'a> Lowering<'a> {
         if has_choice == Wire::FALSE {
             return;
         }
-        let here = self.at_any(id, [node]);
+        let at_node = self.at_any(id, [node]);
         for ((edge, &enabled), &picked) in
             self.model.machines[id].nodes[node].edges.iter().zip(enabled).zip(picked)
         {
-            let contested = self.circuit.all([here, enabled, has_choice]);
-            let taken = self.circuit.all([here, enabled, picked]);
+            let contested = self.circuit.all([at_node, enabled, has_choice]);
+            let taken = self.circuit.all([at_node, enabled, picked]);
             let (trigger, response) = match edge.owed {
                 EdgeFairness::Strong => (contested, taken),
                 EdgeFairness::Weak => (Wire::TRUE, self.circuit.or(!contested, taken)),

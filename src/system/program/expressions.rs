@@ -1,15 +1,18 @@
-//! Lowers a program's expressions. A set is never built: only questions about its members are.
+//! Lowers a program's expressions to wires, each with the condition under which it is undefined.
+//!
+//! A set expression is never built as a value. Membership and inclusion are instead pushed through
+//! its unions and `case` arms, down to its single values and ranges.
 
 use num_bigint::BigInt;
 use rustc_hash::FxHashMap;
 
-use super::terms::Term;
+use super::terms::TermWires;
 use crate::base::limits::deeper;
 use crate::model::program::{Domain, ExprId, Op, Program, Type, VariableId};
 use crate::model::value::{Function, Value};
 use crate::system::{Circuit, Wire};
 
-/// The gates of a product grow with the square of this.
+/// The widest integer product that is lowered. A multiplier's size is quadratic in its width.
 const MOST_PRODUCT_BITS: usize = 512;
 
 /// The state that an expression is read in.
@@ -19,46 +22,47 @@ pub enum Time {
     Next,
 }
 
-/// One way for a set, or a `case`, to yield its values.
-enum Choice<'p> {
-    One(Term),
+/// A leaf of a set expression or of a `case`.
+enum SetPart<'p> {
+    Single(TermWires),
     Range(&'p BigInt, &'p BigInt),
 }
 
-pub struct Lowering<'p> {
+pub struct ExpressionLowering<'p> {
     program: &'p Program,
     pub circuit: Circuit,
     /// By variable and time, the least significant first.
     pub bits: Vec<[Vec<Wire>; 2]>,
-    /// Each with where it has no value.
-    terms: FxHashMap<(ExprId, Time), (Term, Wire)>,
-    variables: FxHashMap<(VariableId, Time), Term>,
+    /// Each lowered expression, with the condition that it is undefined.
+    terms: FxHashMap<(ExprId, Time), (TermWires, Wire)>,
+    variables: FxHashMap<(VariableId, Time), TermWires>,
     set_failures: FxHashMap<(ExprId, Time), Wire>,
-    /// What was too large to be lowered. The circuit then means nothing.
-    pub excess: Option<(crate::base::Span, String)>,
+    /// The first expression that was too large to lower. If there is one, the circuit is not valid.
+    pub too_large: Option<(crate::base::Span, String)>,
 }
 
-/// What is asked of each choice. Whether the answer is needed for `all` of them, or for any.
-struct Quest<'q, 'p> {
+/// A test on the parts of a set, memoised by subexpression.
+struct SetQuery<'q, 'p> {
+    /// The test must hold for all parts. Otherwise one is enough.
     all: bool,
-    ask: &'q dyn Fn(&mut Lowering<'p>, Choice<'p>) -> Wire,
+    test: &'q dyn Fn(&mut ExpressionLowering<'p>, SetPart<'p>) -> Wire,
     answers: FxHashMap<(ExprId, Time), Wire>,
 }
 
-impl<'p> Lowering<'p> {
+impl<'p> ExpressionLowering<'p> {
     pub fn new(program: &'p Program, circuit: Circuit, bits: Vec<[Vec<Wire>; 2]>) -> Self {
-        Lowering {
+        ExpressionLowering {
             program,
             circuit,
             bits,
             terms: FxHashMap::default(),
             variables: FxHashMap::default(),
             set_failures: FxHashMap::default(),
-            excess: None,
+            too_large: None,
         }
     }
 
-    pub fn variable(&mut self, id: VariableId, time: Time) -> Term {
+    pub fn variable(&mut self, id: VariableId, time: Time) -> TermWires {
         if let Some(definition) = self.program.definition(id) {
             return self.term(definition, time).0;
         }
@@ -75,7 +79,7 @@ impl<'p> Lowering<'p> {
         self.term(id, time).0.bits()[0]
     }
 
-    fn term(&mut self, id: ExprId, time: Time) -> (Term, Wire) {
+    fn term(&mut self, id: ExprId, time: Time) -> (TermWires, Wire) {
         if let Some(known) = self.terms.get(&(id, time)) {
             return known.clone();
         }
@@ -84,54 +88,55 @@ impl<'p> Lowering<'p> {
         lowered
     }
 
-    fn lower(&mut self, id: ExprId, time: Time) -> (Term, Wire) {
+    fn lower(&mut self, id: ExprId, time: Time) -> (TermWires, Wire) {
         let exprs = &self.program.exprs;
         let (expr, operands) = (&exprs[id], &exprs[id].operands);
         match &expr.op {
-            Op::Constant(value) => (Term::constant(value), Wire::FALSE),
+            Op::Constant(value) => (TermWires::constant(value), Wire::FALSE),
             Op::Variable(variable) => (self.variable(*variable, time), Wire::FALSE),
             Op::Next => self.term(operands[0], Time::Next),
             Op::Case(_) => {
-                let arms: Vec<(Wire, Term)> = operands
+                let arms: Vec<(Wire, TermWires)> = operands
                     .chunks(2)
                     .map(|arm| (self.truth(arm[0], time), self.term(arm[1], time).0))
                     .collect();
                 (self.circuit.choose_term(&arms), self.fails(id, time))
             }
             Op::In => {
-                let is_member =
-                    |this: &mut Self, choice: Choice<'p>| this.has(operands[1], time, choice);
+                let is_member = |lowering: &mut Self, part: SetPart<'p>| {
+                    lowering.includes(operands[1], time, part)
+                };
                 let (holds, failures) = (
-                    self.ask(operands[0], time, true, &is_member),
+                    self.test_parts(operands[0], time, true, &is_member),
                     [0, 1].map(|side| self.fails(operands[side], time)),
                 );
-                (Term::truth(holds), self.circuit.any(failures))
+                (TermWires::truth(holds), self.circuit.any(failures))
             }
             Op::Apply(function) => {
-                let (terms, failures): (Vec<Term>, Vec<Wire>) =
+                let (terms, failures): (Vec<TermWires>, Vec<Wire>) =
                     operands.iter().map(|&operand| self.term(operand, time)).unzip();
-                let typed: Vec<(Term, Type)> = terms
+                let typed: Vec<(TermWires, Type)> = terms
                     .into_iter()
                     .zip(operands.iter().map(|&operand| exprs[operand].ty))
                     .collect();
-                let widths = typed.iter().map(|own| own.0.integer_bits());
+                let widths = typed.iter().map(|(term, _)| term.integer_bits());
                 if *function == Function::Multiply
-                    && widths.clone().all(|own| own > 0)
+                    && widths.clone().all(|width| width > 0)
                     && widths.sum::<usize>() > MOST_PRODUCT_BITS
                 {
                     let why = format!(
                         "this product of integers can have more than {MOST_PRODUCT_BITS} bits"
                     );
-                    self.excess.get_or_insert((expr.span, why));
+                    self.too_large.get_or_insert((expr.span, why));
                     return (typed[0].0.clone(), Wire::FALSE);
                 }
-                let (result, own_failure) = self.circuit.apply(*function, &typed);
-                let mut fails = self.circuit.any(failures.iter().copied().chain([own_failure]));
+                let (result, operator_fails) = self.circuit.apply(*function, &typed);
+                let mut fails = self.circuit.any(failures.iter().copied().chain([operator_fails]));
                 if fails != Wire::FALSE
                     && expr.ty == Type::Boolean
                     && matches!(function, Function::And | Function::Or)
                 {
-                    let decides = |((term, _), &fails): (&(Term, Type), &Wire)| {
+                    let decides = |((term, _), &fails): (&(TermWires, Type), &Wire)| {
                         self.circuit
                             .and(!fails, term.bits()[0].negated_if(*function == Function::And))
                     };
@@ -147,7 +152,7 @@ impl<'p> Lowering<'p> {
         }
     }
 
-    /// Where an expression of any kind has no value.
+    /// The condition that an expression, which may be a set, is undefined.
     pub fn fails(&mut self, id: ExprId, time: Time) -> Wire {
         if let Some(&known) = self.set_failures.get(&(id, time)) {
             return known;
@@ -162,9 +167,9 @@ impl<'p> Lowering<'p> {
                 self.circuit.any(failures)
             }
             Op::Case(_) => expr.operands.chunks(2).rev().fold(Wire::TRUE, |later, arm| {
-                let ((condition, undecided), own) =
+                let ((condition, undecided), arm_fails) =
                     (self.term(arm[0], time), self.fails(arm[1], time));
-                let chosen = self.circuit.choose(condition.bits()[0], own, later);
+                let chosen = self.circuit.choose(condition.bits()[0], arm_fails, later);
                 self.circuit.or(undecided, chosen)
             }),
             _ => self.term(id, time).1,
@@ -173,96 +178,107 @@ impl<'p> Lowering<'p> {
         fails
     }
 
-    /// Where `value` is one of the values of `set`.
-    pub fn contains(&mut self, set: ExprId, time: Time, value: Term) -> Wire {
-        self.has(set, time, Choice::One(value))
+    /// The condition that `value` is a member of `set`.
+    pub fn contains(&mut self, set: ExprId, time: Time, value: TermWires) -> Wire {
+        self.includes(set, time, SetPart::Single(value))
     }
 
-    fn has(&mut self, set: ExprId, time: Time, wanted: Choice<'p>) -> Wire {
+    fn includes(&mut self, set: ExprId, time: Time, wanted: SetPart<'p>) -> Wire {
         match wanted {
-            Choice::One(value) => self.ask(set, time, false, &|this, choice| match choice {
-                Choice::One(member) => this.circuit.terms_equal(&value, &member),
-                Choice::Range(low, high) => this.circuit.term_within(&value, low, high),
-            }),
-            Choice::Range(low, high) => {
-                // The first number that the set lacks is the lowest, or follows one that it has.
-                let lacks = |this: &mut Self, number: Term| {
+            SetPart::Single(value) => {
+                self.test_parts(set, time, false, &|lowering, part| match part {
+                    SetPart::Single(member) => lowering.circuit.terms_equal(&value, &member),
+                    SetPart::Range(low, high) => lowering.circuit.term_within(&value, low, high),
+                })
+            }
+            SetPart::Range(low, high) => {
+                // The least number of the range that is not in the set is either `low` or the
+                // successor of a member, so only those need a test.
+                let lacks = |lowering: &mut Self, number: TermWires| {
                     let (is_inside, is_member) = (
-                        this.circuit.term_within(&number, low, high),
-                        this.contains(set, time, number),
+                        lowering.circuit.term_within(&number, low, high),
+                        lowering.contains(set, time, number),
                     );
-                    this.circuit.and(is_inside, !is_member)
+                    lowering.circuit.and(is_inside, !is_member)
                 };
-                let gap = self.ask(set, time, false, &|this, choice| match choice {
-                    Choice::One(Term::Listed(ref member))
+                let gap = self.test_parts(set, time, false, &|lowering, part| match part {
+                    SetPart::Single(TermWires::Scalar(ref member))
                         if let Some((_, integer)) = &member.integer =>
                     {
-                        let next = this.circuit.integer_sum(&[
+                        let next = lowering.circuit.integer_sum(&[
                             integer.clone(),
                             crate::system::integer::Integer::constant(1.into()),
                         ]);
-                        lacks(this, Term::of_integer(next))
+                        lacks(lowering, TermWires::of_integer(next))
                     }
-                    Choice::One(_) => Wire::FALSE,
-                    Choice::Range(_, end) => lacks(this, Term::constant(&Value::Integer(end + 1))),
+                    SetPart::Single(_) => Wire::FALSE,
+                    SetPart::Range(_, end) => {
+                        lacks(lowering, TermWires::constant(&Value::Integer(end + 1)))
+                    }
                 });
-                let at_the_start = lacks(self, Term::constant(&Value::Integer(low.clone())));
+                let at_the_start = lacks(self, TermWires::constant(&Value::Integer(low.clone())));
                 self.circuit.and(!gap, !at_the_start)
             }
         }
     }
 
-    /// Where all values of an expression lie in `domain`.
+    /// The condition that all values of an expression lie in `domain`.
     pub fn fits(&mut self, id: ExprId, domain: &Domain) -> Wire {
         if matches!(domain, Domain::Boolean | Domain::Word(_)) {
             return Wire::TRUE;
         }
-        self.ask(id, Time::Now, true, &|this, choice| match choice {
-            Choice::One(term) => this.circuit.term_in_domain(&term, domain),
-            Choice::Range(low, high) => Wire::constant(domain.covers(low, high)),
+        self.test_parts(id, Time::Now, true, &|lowering, part| match part {
+            SetPart::Single(term) => lowering.circuit.term_in_domain(&term, domain),
+            SetPart::Range(low, high) => Wire::constant(domain.covers(low, high)),
         })
     }
 
-    fn ask(
+    fn test_parts(
         &mut self,
         id: ExprId,
         time: Time,
         all: bool,
-        ask: &dyn Fn(&mut Self, Choice<'p>) -> Wire,
+        test: &dyn Fn(&mut Self, SetPart<'p>) -> Wire,
     ) -> Wire {
-        self.answer(id, time, &mut Quest { all, ask, answers: FxHashMap::default() })
+        self.evaluate_query(id, time, &mut SetQuery { all, test, answers: FxHashMap::default() })
     }
 
-    fn answer(&mut self, id: ExprId, time: Time, quest: &mut Quest<'_, 'p>) -> Wire {
+    fn evaluate_query(&mut self, id: ExprId, time: Time, query: &mut SetQuery<'_, 'p>) -> Wire {
         let expr = &self.program.exprs[id];
-        if let Some(&known) = quest.answers.get(&(id, time)) {
+        if let Some(&known) = query.answers.get(&(id, time)) {
             return known;
         }
-        let answer = deeper(|| match &expr.op {
-            Op::Range(low, high) => (quest.ask)(self, Choice::Range(low, high)),
-            Op::Next if expr.is_set => self.answer(expr.operands[0], Time::Next, quest),
+        let result = deeper(|| match &expr.op {
+            Op::Range(low, high) => (query.test)(self, SetPart::Range(low, high)),
+            Op::Next if expr.is_set => self.evaluate_query(expr.operands[0], Time::Next, query),
             Op::Union => {
-                let answers: Vec<Wire> =
-                    expr.operands.iter().map(|&member| self.answer(member, time, quest)).collect();
-                if quest.all { self.circuit.all(answers) } else { self.circuit.any(answers) }
+                let answers: Vec<Wire> = expr
+                    .operands
+                    .iter()
+                    .map(|&member| self.evaluate_query(member, time, query))
+                    .collect();
+                if query.all { self.circuit.all(answers) } else { self.circuit.any(answers) }
             }
-            // Asking each arm spares the adders and tables that one merged value would need.
+            // Testing each arm avoids the adders and tables needed to merge them into one value.
             Op::Case(_) if expr.is_set || expr.ty != Type::Boolean => {
-                let arms: Vec<(Wire, Term)> = expr
+                let arms: Vec<(Wire, TermWires)> = expr
                     .operands
                     .chunks(2)
                     .map(|arm| {
-                        (self.truth(arm[0], time), Term::truth(self.answer(arm[1], time, quest)))
+                        (
+                            self.truth(arm[0], time),
+                            TermWires::truth(self.evaluate_query(arm[1], time, query)),
+                        )
                     })
                     .collect();
                 self.circuit.choose_term(&arms).bits()[0]
             }
             _ => {
                 let term = self.term(id, time).0;
-                (quest.ask)(self, Choice::One(term))
+                (query.test)(self, SetPart::Single(term))
             }
         });
-        quest.answers.insert((id, time), answer);
-        answer
+        query.answers.insert((id, time), result);
+        result
     }
 }

@@ -1,10 +1,10 @@
-//! Lowers a program to a transition system, with NuSMV's meaning.
+//! Lowers a program (a flattened SMV model) to a transition system, with NuSMV's semantics.
 
 mod alignment;
 mod expressions;
 mod terms;
 
-use expressions::{Lowering, Time};
+use expressions::{ExpressionLowering, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
@@ -48,7 +48,7 @@ pub fn lower_program(program: &Program) -> System {
         .map(|group| group.iter().map(|id| ranges[id.index()].clone()).collect())
         .collect();
 
-    let mut lowering = Lowering::new(program, circuit, bits);
+    let mut lowering = ExpressionLowering::new(program, circuit, bits);
     for (id, lowered_id) in program.variable_ids().zip(lowered_ids) {
         add_variable(&mut system, &mut lowering, program, id, Role::Defines(lowered_id));
     }
@@ -73,13 +73,13 @@ pub fn lower_program(program: &Program) -> System {
             span: Some(program.exprs[conditions[1]].span),
         });
     }
-    let mut labelled = |formula: &Formula<ExprId>| {
+    let mut lower_formula = |formula: &Formula<ExprId>| {
         formula.map(&mut |&id| Formula::Atom(Label::Is(lowering.truth(id, Time::Now))))
     };
     for (number, spec) in program.specs.iter().enumerate() {
         let written = spec.property.formula.map(&mut |&atom| {
             let text = spec.atoms.get(&atom).cloned().unwrap_or_default();
-            Formula::Atom(super::Term { text, meaning: labelled(&Formula::Atom(atom)) })
+            Formula::Atom(super::Term { text, meaning: lower_formula(&Formula::Atom(atom)) })
         });
         system.specification.claims.push(Claim {
             number,
@@ -94,17 +94,17 @@ pub fn lower_program(program: &Program) -> System {
             name: name.clone(),
             text: text.clone(),
             is_longest: *is_longest,
-            ends: ends.each_ref().map(&mut labelled),
+            ends: ends.each_ref().map(&mut lower_formula),
         });
     }
-    (system.circuit, system.infinite) = (lowering.circuit, lowering.excess.map(Into::into));
+    (system.circuit, system.infinite) = (lowering.circuit, lowering.too_large.map(Into::into));
     system.behaviour.transition = split_conjunctions(&system.circuit, &system.behaviour.transition);
     system
 }
 
 fn add_variable(
     system: &mut System,
-    lowering: &mut Lowering<'_>,
+    lowering: &mut ExpressionLowering<'_>,
     program: &Program,
     id: VariableId,
     role: Role,
@@ -132,8 +132,8 @@ fn add_variable(
     if variable.lifetime == Lifetime::Input {
         return system.behaviour.transition.push(definition(is_valid));
     }
-    let is_kept = lowering.circuit.are_equal(&now, &next);
-    system.order_hints.frames.push(is_kept);
+    let is_unchanged = lowering.circuit.are_equal(&now, &next);
+    system.order_hints.frames.push(is_unchanged);
     let mut takes = |time: Time, value: ExprId, read_at: Time| {
         let assigned = lowering.variable(id, time);
         lowering.contains(value, read_at, assigned)
@@ -153,12 +153,13 @@ fn add_variable(
     let step = match variable.always {
         Some(always) => takes(Time::Next, always.value, Time::Next),
         None if variable.lifetime == Lifetime::State && outcomes.is_empty() => Wire::TRUE,
-        None => {
-            variable.next.iter().zip(outcomes).fold(is_kept, |otherwise, (&(runs, _), outcome)| {
+        None => variable.next.iter().zip(outcomes).fold(
+            is_unchanged,
+            |otherwise, (&(runs, _), outcome)| {
                 let runs = lowering.truth(runs, Time::Now);
                 lowering.circuit.choose(runs, outcome, otherwise)
-            })
-        }
+            },
+        ),
     };
     system.behaviour.transition.push(definition(lowering.circuit.and(step, stays_valid)));
 }
@@ -174,7 +175,7 @@ fn split_conjunctions(circuit: &Circuit, conjuncts: &[Conjunct]) -> Vec<Conjunct
             Gate::And(operands) if !wire.is_negated() => {
                 pending.extend(operands.iter().rev().map(|&wire| Conjunct { wire, role }))
             }
-            // It has two roles, so it must not go when one variable does.
+            // The conjunct occurs in two roles, so slicing one variable away must not remove it.
             _ if let Some(&position) = positions.get(&wire) => {
                 parts[position].role = Role::Constrains
             }

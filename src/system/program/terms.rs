@@ -1,4 +1,4 @@
-//! The wires for a value of any type, and the operators on them.
+//! Represents an SMV value of any type as wires, and bit-blasts SMV's operators on such values.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -11,91 +11,103 @@ use crate::system::integer::Integer;
 use crate::system::{Circuit, Wire};
 
 #[derive(Clone, Debug)]
-pub enum Term {
+pub enum TermWires {
     /// A word, or a truth value as one bit.
     Bits(Vec<Wire>),
-    Listed(Rc<Listed>),
+    Scalar(Rc<Scalar>),
 }
 
-/// An integer or a symbol.
+/// An integer or a symbol. An enumeration such as `{0, 1, idle}` can be either.
 #[derive(Debug, Default)]
-pub struct Listed {
-    /// Where it is an integer, and which.
+pub struct Scalar {
+    /// The condition that it is an integer, and its value in that case.
     pub integer: Option<(Wire, Integer)>,
+    /// For each symbol that it can be, the condition that it is.
     pub symbols: BTreeMap<Arc<str>, Wire>,
-    /// For a variable, its values and the bits that number them. Two alike are compared bit by bit.
+    /// For an enumerated variable, its values and the bits that index them. Two variables with the
+    /// same values are compared on those bits.
     code: Option<(Arc<[Value]>, Vec<Wire>)>,
 }
 
-impl Term {
-    /// How many bits of its integer vary.
+impl TermWires {
+    /// The width of its integer part, which is zero for a constant.
     pub fn integer_bits(&self) -> usize {
-        let Term::Listed(listed) = self else { return 0 };
-        listed.integer.as_ref().map_or(0, |own| own.1.bits.len())
+        let TermWires::Scalar(scalar) = self else { return 0 };
+        scalar.integer.as_ref().map_or(0, |(_, integer)| integer.bits.len())
     }
 
-    pub fn truth(wire: Wire) -> Term {
-        Term::Bits(vec![wire])
+    pub fn truth(wire: Wire) -> TermWires {
+        TermWires::Bits(vec![wire])
     }
 
-    pub fn of_integer(integer: Integer) -> Term {
-        Term::Listed(Rc::new(Listed { integer: Some((Wire::TRUE, integer)), ..Listed::default() }))
+    pub fn of_integer(integer: Integer) -> TermWires {
+        TermWires::Scalar(Rc::new(Scalar {
+            integer: Some((Wire::TRUE, integer)),
+            ..Scalar::default()
+        }))
     }
 
-    pub fn constant(value: &Value) -> Term {
+    pub fn constant(value: &Value) -> TermWires {
         match value {
-            Value::Truth(value) => Term::truth(Wire::constant(*value)),
-            Value::Word(word, number) => Term::Bits(constant(number, word.width)),
-            Value::Integer(number) => Term::of_integer(Integer::constant(number.clone())),
-            Value::Symbol(name) => Term::Listed(Rc::new(Listed {
+            Value::Truth(value) => TermWires::truth(Wire::constant(*value)),
+            Value::Word(word, number) => TermWires::Bits(constant(number, word.width)),
+            Value::Integer(number) => TermWires::of_integer(Integer::constant(number.clone())),
+            Value::Symbol(name) => TermWires::Scalar(Rc::new(Scalar {
                 symbols: [(name.clone(), Wire::TRUE)].into(),
-                ..Listed::default()
+                ..Scalar::default()
             })),
         }
     }
 
     pub fn bits(&self) -> &[Wire] {
-        if let Term::Bits(bits) = self { bits } else { &[] }
+        if let TermWires::Bits(bits) = self { bits } else { &[] }
     }
 
     /// The number that it stands for, given its type.
     fn number(&self, ty: Type) -> Integer {
         match (self, ty) {
-            (Term::Bits(bits), Type::Word(word)) if word.is_signed => Integer::signed(bits.clone()),
-            (Term::Bits(bits), _) => Integer::unsigned(bits.clone()),
-            (Term::Listed(listed), _) => listed
+            (TermWires::Bits(bits), Type::Word(word)) if word.is_signed => {
+                Integer::signed(bits.clone())
+            }
+            (TermWires::Bits(bits), _) => Integer::unsigned(bits.clone()),
+            (TermWires::Scalar(scalar), _) => scalar
                 .integer
                 .as_ref()
-                .map_or(Integer::constant(0.into()), |integer| integer.1.clone()),
+                .map_or(Integer::constant(0.into()), |(_, integer)| integer.clone()),
         }
     }
 }
 
 impl Circuit {
-    /// The value of a variable whose number is in `bits`.
-    pub(super) fn decode(&mut self, domain: &Domain, bits: Vec<Wire>) -> Term {
+    /// The value of a variable of `domain` that is encoded in `bits`.
+    pub(super) fn decode(&mut self, domain: &Domain, bits: Vec<Wire>) -> TermWires {
         let values = match domain {
-            Domain::Boolean | Domain::Word(_) => return Term::Bits(bits),
+            Domain::Boolean | Domain::Word(_) => return TermWires::Bits(bits),
             Domain::Range(low, high) => {
-                return Term::of_integer(Integer { low: low.clone(), bits, high: high.clone() });
+                return TermWires::of_integer(Integer {
+                    low: low.clone(),
+                    bits,
+                    high: high.clone(),
+                });
             }
             Domain::Listed(values) => values,
         };
         let top_first: Vec<Wire> = bits.iter().rev().copied().collect();
-        let (mut listed, mut numbers) = (Listed::default(), Vec::new());
+        let (mut scalar, mut numbers) = (Scalar::default(), Vec::new());
         for (code, value) in values.iter().enumerate() {
             match value {
                 Value::Symbol(name) => {
-                    _ = listed
+                    _ = scalar
                         .symbols
                         .insert(name.clone(), self.select(&top_first, &[(code, Wire::TRUE)]))
                 }
                 other => numbers.push((code, other.number())),
             }
         }
-        if let (Some(low), Some(high)) =
-            (numbers.iter().map(|n| &n.1).min(), numbers.iter().map(|n| &n.1).max())
-        {
+        if let (Some(low), Some(high)) = (
+            numbers.iter().map(|(_, number)| number).min(),
+            numbers.iter().map(|(_, number)| number).max(),
+        ) {
             let mut table = |test: &dyn Fn(&num_bigint::BigInt) -> bool| {
                 let cases: Vec<_> = numbers
                     .iter()
@@ -106,93 +118,93 @@ impl Circuit {
             let bits = (0..(high - low).bits())
                 .map(|bit| table(&|number| (number - low).bit(bit)))
                 .collect();
-            let is_integer = if listed.symbols.is_empty() { Wire::TRUE } else { table(&|_| true) };
-            listed.integer =
+            let is_integer = if scalar.symbols.is_empty() { Wire::TRUE } else { table(&|_| true) };
+            scalar.integer =
                 Some((is_integer, Integer { low: low.clone(), bits, high: high.clone() }));
         }
-        Term::Listed(Rc::new(Listed { code: Some((values.clone(), bits)), ..listed }))
+        TermWires::Scalar(Rc::new(Scalar { code: Some((values.clone(), bits)), ..scalar }))
     }
 
-    pub(super) fn terms_equal(&mut self, a: &Term, b: &Term) -> Wire {
-        let (Term::Listed(a), Term::Listed(b)) = (a, b) else {
+    pub(super) fn terms_equal(&mut self, a: &TermWires, b: &TermWires) -> Wire {
+        let (TermWires::Scalar(a), TermWires::Scalar(b)) = (a, b) else {
             return self.are_equal(a.bits(), b.bits());
         };
-        if let (Some((values, own)), Some((same, other))) = (&a.code, &b.code)
-            && (Arc::ptr_eq(values, same) || values == same)
+        if let (Some((a_values, a_bits)), Some((b_values, b_bits))) = (&a.code, &b.code)
+            && (Arc::ptr_eq(a_values, b_values) || a_values == b_values)
         {
-            return self.are_equal(own, other);
+            return self.are_equal(a_bits, b_bits);
         }
         let (few, many) = if a.symbols.len() <= b.symbols.len() { (a, b) } else { (b, a) };
-        let mut ways: Vec<Wire> = few
+        let mut matches: Vec<Wire> = few
             .symbols
             .iter()
-            .filter_map(|(name, &own)| Some(self.and(own, *many.symbols.get(name)?)))
+            .filter_map(|(name, &is_symbol)| Some(self.and(is_symbol, *many.symbols.get(name)?)))
             .collect();
         if let (Some((a_is, a)), Some((b_is, b))) = (&a.integer, &b.integer) {
             let equal = self.integers_equal(a, b);
-            ways.push(self.all([*a_is, *b_is, equal]));
+            matches.push(self.all([*a_is, *b_is, equal]));
         }
-        self.any(ways)
+        self.any(matches)
     }
 
     pub(super) fn term_within(
         &mut self,
-        term: &Term,
+        term: &TermWires,
         low: &num_bigint::BigInt,
         high: &num_bigint::BigInt,
     ) -> Wire {
-        let Term::Listed(listed) = term else { return Wire::FALSE };
-        listed.integer.as_ref().map_or(Wire::FALSE, |(is_integer, integer)| {
+        let TermWires::Scalar(scalar) = term else { return Wire::FALSE };
+        scalar.integer.as_ref().map_or(Wire::FALSE, |(is_integer, integer)| {
             let within = self.integer_within(integer, low, high);
             self.and(*is_integer, within)
         })
     }
 
-    pub(super) fn term_in_domain(&mut self, term: &Term, domain: &Domain) -> Wire {
+    pub(super) fn term_in_domain(&mut self, term: &TermWires, domain: &Domain) -> Wire {
         match (term, domain) {
             (_, Domain::Range(low, high)) => self.term_within(term, low, high),
-            (Term::Listed(listed), Domain::Listed(values)) => {
+            (TermWires::Scalar(scalar), Domain::Listed(values)) => {
                 let known = std::cell::LazyCell::new(|| {
                     values.iter().collect::<rustc_hash::FxHashSet<_>>()
                 });
-                let is_stranger = |name: &Arc<str>| !known.contains(&Value::Symbol(name.clone()));
-                let is_same = listed.code.as_ref().is_some_and(|code| code.0 == *values);
-                let mut strays: Vec<Wire> = listed
+                let is_outside = |name: &Arc<str>| !known.contains(&Value::Symbol(name.clone()));
+                let is_same = scalar.code.as_ref().is_some_and(|(declared, _)| declared == values);
+                let mut violations: Vec<Wire> = scalar
                     .symbols
                     .iter()
-                    .filter(|symbol| !is_same && is_stranger(symbol.0))
-                    .map(|symbol| *symbol.1)
+                    .filter(|(name, _)| !is_same && is_outside(name))
+                    .map(|(_, &is_symbol)| is_symbol)
                     .collect();
-                if let Some((is_integer, integer)) = listed.integer.as_ref().filter(|_| !is_same) {
+                if let Some((is_integer, integer)) = scalar.integer.as_ref().filter(|_| !is_same) {
                     let numbers = values.iter().filter(|value| matches!(value, Value::Integer(_)));
                     let misses: Vec<Wire> = numbers
                         .map(|value| {
                             !self.integers_equal(integer, &Integer::constant(value.number()))
                         })
                         .collect();
-                    strays.push(self.all(misses.into_iter().chain([*is_integer])));
+                    violations.push(self.all(misses.into_iter().chain([*is_integer])));
                 }
-                !self.any(strays)
+                !self.any(violations)
             }
             _ => Wire::TRUE,
         }
     }
 
     /// The term of the first arm whose condition holds, else that of the last.
-    pub(super) fn choose_term(&mut self, arms: &[(Wire, Term)]) -> Term {
+    pub(super) fn choose_term(&mut self, arms: &[(Wire, TermWires)]) -> TermWires {
         if let [(_, only)] = arms {
             return only.clone();
         }
-        // Halving keeps a table of n symbols at n log n gates.
+        // A balanced tree needs O(n log n) gates for n arms with different symbols; a chain needs O(n²).
         let (first, second) = arms.split_at(arms.len() / 2);
-        let test = self.any(first.iter().map(|arm| arm.0));
+        let test = self.any(first.iter().map(|&(condition, _)| condition));
         let (then, otherwise) = match (self.choose_term(first), self.choose_term(second)) {
-            (Term::Listed(then), Term::Listed(otherwise)) => (then, otherwise),
+            (TermWires::Scalar(then), TermWires::Scalar(otherwise)) => (then, otherwise),
             (then, otherwise) => {
-                return Term::Bits(self.choose_bits(test, then.bits(), otherwise.bits()));
+                return TermWires::Bits(self.choose_bits(test, then.bits(), otherwise.bits()));
             }
         };
-        let mut chosen = Listed::default();
+        let mut chosen = Scalar::default();
         for name in then.symbols.keys().chain(otherwise.symbols.keys()) {
             let [a, b] = [&then, &otherwise]
                 .map(|side| side.symbols.get(name).copied().unwrap_or(Wire::FALSE));
@@ -206,11 +218,15 @@ impl Circuit {
             (None, Some((is_integer, only))) => Some((self.and(!test, *is_integer), only.clone())),
             (None, None) => None,
         };
-        Term::Listed(Rc::new(chosen))
+        TermWires::Scalar(Rc::new(chosen))
     }
 
-    /// The result, and where there is none.
-    pub(super) fn apply(&mut self, function: Function, operands: &[(Term, Type)]) -> (Term, Wire) {
+    /// The result, and the condition that it is undefined.
+    pub(super) fn apply(
+        &mut self,
+        function: Function,
+        operands: &[(TermWires, Type)],
+    ) -> (TermWires, Wire) {
         let ((first, ty), (last, last_type)) = (&operands[0], &operands[operands.len() - 1]);
         let (a, b) = (first.bits(), last.bits());
         let is_signed = matches!(ty, Type::Word(word) if word.is_signed);
@@ -226,7 +242,7 @@ impl Circuit {
             Function::Count => {
                 let numbers: Vec<Integer> =
                     operands.iter().map(|(term, ty)| term.number(*ty)).collect();
-                return (Term::of_integer(self.integer_sum(&numbers)), fails);
+                return (TermWires::of_integer(self.integer_sum(&numbers)), fails);
             }
             _ if *ty == Type::Integer => {
                 return self.apply_to_integers(function, first.number(*ty), last.number(*ty));
@@ -247,7 +263,7 @@ impl Circuit {
             Function::ShiftLeft | Function::ShiftRight => {
                 let amount = last.number(*last_type);
                 fails = !self.integer_within(&amount, &0.into(), &a.len().into());
-                let amount = self.above(&amount, &0.into(), a.len().ilog2() as usize + 1);
+                let amount = self.offset_from(&amount, &0.into(), a.len().ilog2() as usize + 1);
                 let reversed = |bits: &[Wire]| bits.iter().rev().copied().collect::<Vec<_>>();
                 if function == Function::ShiftRight {
                     self.shift_down(a, &amount, fill)
@@ -263,10 +279,15 @@ impl Circuit {
             Function::Resize(width) => resized(a, width, fill),
             Function::Cast(_) => a.to_vec(),
         };
-        (Term::Bits(bits), fails)
+        (TermWires::Bits(bits), fails)
     }
 
-    fn apply_to_integers(&mut self, function: Function, a: Integer, b: Integer) -> (Term, Wire) {
+    fn apply_to_integers(
+        &mut self,
+        function: Function,
+        a: Integer,
+        b: Integer,
+    ) -> (TermWires, Wire) {
         let mut fails = Wire::FALSE;
         let result = match function {
             Function::Negate => a.negated(),
@@ -279,6 +300,6 @@ impl Circuit {
                 if function == Function::Divide { quotient } else { remainder }
             }
         };
-        (Term::of_integer(result), fails)
+        (TermWires::of_integer(result), fails)
     }
 }

@@ -1,5 +1,8 @@
-//! A system for an engine that runs the model itself. It has no relation, and its bits are facts
-//! with which the engine labels states and steps.
+//! Lowers machines to a system for the explicit engine, which executes the model itself.
+//!
+//! This system has no initial condition and no transition relation. Each of its bits stands for a
+//! [`Fact`], an atomic proposition that the engine evaluates on every state or step that it stores.
+//! Properties and fairness constraints are circuits over those bits, as in any other system.
 
 use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
@@ -11,19 +14,23 @@ use crate::model::{
     signals_in,
 };
 
+/// An atomic proposition about a state or a step.
 #[derive(Clone, Debug)]
 pub enum Fact {
     Holds(Guard),
     Initial,
     Fault,
-    /// The step changes the state; a machine's node; anything of a machine or by it.
+    /// The step changes the state.
     Moves,
+    /// The step changes this machine's node.
     Changes(usize),
+    /// The step changes this machine's node or delay, or the machine changes a variable in it.
     Acts(usize),
 }
 
-/// A state's bits are `of_states`. A step's are `of_steps`, and then two for each edge of the model
-/// if `has_edges`: that it is enabled beside another, and that it is taken.
+/// What the bits stand for. The state bits are `of_states`, and the input bits start with `of_steps`.
+/// With `has_edges`, two more input bits follow for each edge of the model: that the edge is enabled
+/// together with another, and that it is taken.
 #[derive(Default)]
 pub struct Facts {
     pub of_states: Vec<Fact>,
@@ -31,20 +38,20 @@ pub struct Facts {
     pub has_edges: bool,
 }
 
-struct Labeller<'a> {
+struct FactLowering<'a> {
     model: &'a Network,
     circuit: Circuit,
     facts: Facts,
     atoms: FxHashMap<Atom, Formula<Label>>,
 }
 
-impl Labeller<'_> {
+impl FactLowering<'_> {
     fn wire(&mut self, fact: Fact) -> Wire {
         let is_of_a_step = match &fact {
             Fact::Holds(guard) => {
                 signals_in([guard]).iter().any(|&id| self.model.signals[id].is_input)
             }
-            own => !matches!(own, Fact::Initial),
+            other => !matches!(other, Fact::Initial),
         };
         let (list, bit): (_, fn(usize) -> Bit) = if is_of_a_step {
             (&mut self.facts.of_steps, Bit::Input)
@@ -59,8 +66,8 @@ impl Labeller<'_> {
         let machine = &self.model.machines[id];
         let ends = machine
             .node_ids()
-            .filter(|&own| machine.nodes[own].is_final)
-            .map(|own| Formula::Atom(Atom::At(id, own)));
+            .filter(|&node| machine.nodes[node].is_final)
+            .map(|node| Formula::Atom(Atom::At(id, node)));
         let labels = [
             Label::Is(!self.wire(Fact::Holds(Formula::Apply(Operator::Or, ends.collect())))),
             Label::CannotEver(self.wire(Fact::Acts(id.index()))),
@@ -71,14 +78,14 @@ impl Labeller<'_> {
     fn label(&mut self, atom: Atom, system: &System) -> Formula<Label> {
         if !self.atoms.contains_key(&atom) {
             let mut is = |fact: Fact| Formula::Atom(Label::Is(self.wire(fact)));
-            let own = match atom {
+            let label = match atom {
                 Atom::Deadlock => system.specification.progress.deadlock(),
                 Atom::Stuck(machine) => self.stuck(machine),
                 Atom::Initial => is(Fact::Initial),
                 Atom::Changes(machine) => is(Fact::Changes(machine.index())),
                 _ => is(Fact::Holds(Formula::Atom(atom))),
             };
-            self.atoms.insert(atom, own);
+            self.atoms.insert(atom, label);
         }
         self.atoms[&atom].clone()
     }
@@ -96,7 +103,7 @@ impl Labeller<'_> {
                 && (model.extension.is_interleaved || node.edges.len() > 1)
             {
                 let [contested, taken] =
-                    [bit, bit + 1].map(|own| self.circuit.bit(Bit::Input(own)));
+                    [bit, bit + 1].map(|bit| self.circuit.bit(Bit::Input(bit)));
                 let (trigger, response) = if edge.owed == EdgeFairness::Strong {
                     (contested, taken)
                 } else {
@@ -112,19 +119,20 @@ impl Labeller<'_> {
     }
 }
 
-/// The lowering decides this where that is cheap, so that both engines have the same properties.
+/// Whether the model gets the property `no-fault`. Where building the circuit is cheap, the circuit
+/// decides, so that the explicit and the symbolic engine report the same properties.
 fn may_fault(model: &Network) -> bool {
     if !model.is_extended() {
-        return model.machines.iter().any(|own| own.must_move);
+        return model.machines.iter().any(|machine| machine.must_move);
     }
-    let nodes = model.machines.iter().flat_map(|own| &own.nodes);
+    let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
     let actions =
-        nodes.flat_map(|node| node.edges.iter().map(|own| &own.action).chain([&node.entry]));
-    let mut all = actions
-        .chain(model.extension.functions.iter().map(|own| &own.body))
-        .flat_map(|own| nested(own));
-    let is_large =
-        all.any(|own| matches!(own, Action::Loop { .. })) || model.extension.initial.len() > 1000;
+        nodes.flat_map(|node| node.edges.iter().map(|edge| &edge.action).chain([&node.entry]));
+    let mut statements = actions
+        .chain(model.extension.functions.iter().map(|function| &function.body))
+        .flat_map(|body| nested(body));
+    let is_large = statements.any(|action| matches!(action, Action::Loop { .. }))
+        || model.extension.initial.len() > 1000;
     is_large || {
         let lowered = super::lower_machines(model);
         lowered.behaviour.fault.is_some() || lowered.infinite.is_some()
@@ -144,7 +152,7 @@ pub fn needs_edge_fairness<'a>(
 
 /// The system for the properties with the given `numbers`. `fields` are those of `model`.
 pub fn label(model: &Network, fields: &[Field], numbers: &[usize]) -> (System, Facts) {
-    let mut labeller = Labeller {
+    let mut lowering = FactLowering {
         model,
         circuit: Circuit::default(),
         facts: Facts::default(),
@@ -158,24 +166,24 @@ pub fn label(model: &Network, fields: &[Field], numbers: &[usize]) -> (System, F
     system.variables.machines = model.machines.len();
     system.variables.state =
         sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect();
-    system.behaviour.fault = Some(labeller.wire(Fact::Fault)).filter(|_| may_fault(model));
+    system.behaviour.fault = Some(lowering.wire(Fact::Fault)).filter(|_| may_fault(model));
     let progress = &mut system.specification.progress;
-    progress.moves = Some(labeller.wire(Fact::Moves));
-    progress.terminated = Some(labeller.wire(Fact::Holds(Formula::Atom(Atom::Terminated))));
+    progress.moves = Some(lowering.wire(Fact::Moves));
+    progress.terminated = Some(lowering.wire(Fact::Holds(Formula::Atom(Atom::Terminated))));
     for fair in &model.constraints {
         let [trigger, response] =
-            [&fair.condition, &fair.guard].map(|guard| labeller.wire(Fact::Holds(guard.clone())));
+            [&fair.condition, &fair.guard].map(|guard| lowering.wire(Fact::Holds(guard.clone())));
         system.fairness.declared.push(Constraint { trigger, response, span: Some(fair.span) });
     }
     let can_be_stuck = model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1);
-    progress.stuck = can_be_stuck.map(|id| (id.index(), labeller.stuck(id))).collect();
+    progress.stuck = can_be_stuck.map(|id| (id.index(), lowering.stuck(id))).collect();
     system.specification.claims = numbers
         .iter()
-        .map(|&number| Claim::of(model, number, |atom| labeller.label(atom, &system)))
+        .map(|&number| Claim::of(model, number, |atom| lowering.label(atom, &system)))
         .collect();
     if needs_edge_fairness(model, numbers.iter().map(|&number| &model.properties[number])) {
-        labeller.facts.has_edges = true;
-        system.fairness.of_edges = labeller.edge_fairness();
+        lowering.facts.has_edges = true;
+        system.fairness.of_edges = lowering.edge_fairness();
     }
-    (System { circuit: labeller.circuit, ..system }, labeller.facts)
+    (System { circuit: lowering.circuit, ..system }, lowering.facts)
 }

@@ -1,49 +1,59 @@
-//! Who hears whom: the graph over a system's variables from which an order is chosen.
+//! The dependency graph of a system's variables, from which a variable order is chosen.
+//!
+//! A variable reads another if a constraint on its next value alone mentions the other. The graph
+//! is taken from the circuit's syntax, so it may have edges that do not matter semantically.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::Unit;
 use crate::base::limits::{Limits, Result, deeper};
 use crate::system::{Bit, Circuit, Gate, System, Wire};
 
-/// A variable, or a group of aligned ones. Those of the state come first, then the inputs.
+/// What an order places: a state bit together with its next value and its copies, or an input bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Unit {
+    State(usize),
+    Input(usize),
+}
+
+/// A variable, or a group of variables with interleaved bits. State variables come before inputs.
 pub type Vertex = usize;
 
-/// Past this many, the conditions around an assignment no longer tell where it belongs.
+/// An assignment depends on at most this many variables of the conditions that enclose it. More
+/// would say little about where it belongs.
 const MOST_CONDITIONS: usize = 64;
 
-pub struct Structure {
-    /// The vertices that each one's next value depends on, in the order of its own values.
-    pub hears: Vec<Vec<Vertex>>,
-    /// Those that it hears, is heard by, or shares a constraint with.
+pub struct DependencyGraph {
+    /// By vertex: those that its next value depends on, in the order in which the circuit reads them.
+    pub reads: Vec<Vec<Vertex>>,
+    /// By vertex: those that it reads, is read by, or shares a constraint with.
     pub neighbours: Vec<Vec<Vertex>>,
-    /// Its bits, in the blocks that reordering keeps together.
+    /// By vertex: its bits, in the blocks that dynamic reordering keeps together.
     pub blocks: Vec<Vec<Vec<Unit>>>,
     pub first_input: Vertex,
 }
 
-/// Whose next values a gate reads.
+/// The variables whose next values occur below a gate.
 #[derive(Clone, Copy, PartialEq)]
-enum Writers {
+enum NextValues {
     None,
     One(Vertex),
     Several,
 }
 
-struct Survey<'a> {
+struct DependencyScan<'a> {
     circuit: &'a Circuit,
-    structure: Structure,
-    /// By bit of the state, and of the inputs.
+    graph: DependencyGraph,
+    /// The vertex of each state bit, and of each input bit.
     owners: [Vec<Vertex>; 2],
     /// By gate.
-    writers: Vec<Writers>,
-    /// Frames, which connect nothing, and what has been surveyed.
+    next_values: Vec<NextValues>,
+    /// The frame conditions, which add no edges, and the gates that have been scanned.
     skipped: FxHashSet<Wire>,
 }
 
-fn drop_repeats(list: &mut Vec<Vertex>) {
+fn remove_duplicates(list: &mut Vec<Vertex>) {
     let mut seen = FxHashSet::default();
     list.retain(|&vertex| seen.insert(vertex));
 }
@@ -86,39 +96,44 @@ fn vertices(system: &System) -> BTreeMap<Unit, Vec<Vec<Unit>>> {
     vertices
 }
 
-impl Structure {
-    pub fn of(system: &System, limits: &Limits) -> Result<Structure> {
+impl DependencyGraph {
+    pub fn of(system: &System, limits: &Limits) -> Result<DependencyGraph> {
         let vertices = vertices(system);
         let first_input = vertices.keys().filter(|first| matches!(first, Unit::State(_))).count();
         let blocks: Vec<Vec<Vec<Unit>>> = vertices.into_values().collect();
         let mut owners = [vec![0; system.state_bits()], vec![0; system.input_bits()]];
-        for (vertex, own) in blocks.iter().enumerate() {
-            for &unit in own.iter().flatten() {
+        for (vertex, vertex_blocks) in blocks.iter().enumerate() {
+            for &unit in vertex_blocks.iter().flatten() {
                 match unit {
                     Unit::State(bit) => owners[0][bit] = vertex,
                     Unit::Input(bit) => owners[1][bit] = vertex,
                 }
             }
         }
-        let structure = Structure {
-            hears: vec![Vec::new(); blocks.len()],
+        let graph = DependencyGraph {
+            reads: vec![Vec::new(); blocks.len()],
             neighbours: vec![Vec::new(); blocks.len()],
             blocks,
             first_input,
         };
         let skipped = system.order_hints.frames.iter().map(|frame| frame.plain()).collect();
-        let mut survey =
-            Survey { circuit: &system.circuit, structure, owners, writers: Vec::new(), skipped };
-        survey.find_writers();
+        let mut scan = DependencyScan {
+            circuit: &system.circuit,
+            graph,
+            owners,
+            next_values: Vec::new(),
+            skipped,
+        };
+        scan.find_next_values();
         for wire in
             [system.behaviour.transition_wires(), system.behaviour.assumption_wires()].concat()
         {
             limits.poll()?;
-            survey.connect(wire, &[]);
+            scan.connect(wire, &[]);
         }
-        let mut structure = survey.structure;
-        structure.hears.iter_mut().chain(&mut structure.neighbours).for_each(drop_repeats);
-        Ok(structure)
+        let mut graph = scan.graph;
+        graph.reads.iter_mut().chain(&mut graph.neighbours).for_each(remove_duplicates);
+        Ok(graph)
     }
 
     fn join(&mut self, a: Vertex, b: Vertex) {
@@ -129,31 +144,31 @@ impl Structure {
     }
 
     pub fn len(&self) -> usize {
-        self.hears.len()
+        self.reads.len()
     }
 }
 
-impl Survey<'_> {
-    fn find_writers(&mut self) {
+impl DependencyScan<'_> {
+    fn find_next_values(&mut self) {
         for gate in self.circuit.gates() {
-            let own = if let Gate::Bit(Bit::Next(bit)) = *gate {
-                Writers::One(self.owners[0][bit])
+            let of_gate = if let Gate::Bit(Bit::Next(bit)) = *gate {
+                NextValues::One(self.owners[0][bit])
             } else {
-                Writers::None
+                NextValues::None
             };
-            let all = gate.operands().iter().fold(own, |all, operand| {
-                match (all, self.writers[operand.gate()]) {
-                    (Writers::None, other) | (other, Writers::None) => other,
+            let all = gate.operands().iter().fold(of_gate, |all, operand| {
+                match (all, self.next_values[operand.gate()]) {
+                    (NextValues::None, other) | (other, NextValues::None) => other,
                     (a, b) => {
                         if a == b {
                             a
                         } else {
-                            Writers::Several
+                            NextValues::Several
                         }
                     }
                 }
             });
-            self.writers.push(all);
+            self.next_values.push(all);
         }
     }
 
@@ -165,38 +180,38 @@ impl Survey<'_> {
         };
         let mut vertices: Vec<Vertex> =
             self.circuit.cone(wires).into_iter().filter_map(owner).collect();
-        drop_repeats(&mut vertices);
+        remove_duplicates(&mut vertices);
         vertices
     }
 
-    /// Takes a constraint on several next values apart, down to those on one, each of which hears
-    /// the `conditions` that it stands under.
+    /// Adds the edges of a constraint. One that mentions several next values is split recursively into
+    /// constraints on one, each of which also reads the `conditions` that enclose it.
     fn connect(&mut self, wire: Wire, conditions: &[Vertex]) {
         if self.skipped.contains(&wire.plain()) {
             return;
         }
         let operands = self.circuit.gate(wire).operands();
-        let is_small = |survey: &Self| {
-            operands.iter().all(|operand| survey.writers[operand.gate()] != Writers::Several)
+        let is_small = |scan: &Self| {
+            operands.iter().all(|operand| scan.next_values[operand.gate()] != NextValues::Several)
                 && operands.len() <= 2
         };
-        match self.writers[wire.gate()] {
-            Writers::One(writer) => {
-                for &speaker in self
+        match self.next_values[wire.gate()] {
+            NextValues::One(writer) => {
+                for &dependency in self
                     .vertices_in(&[wire])
                     .iter()
                     .chain(conditions)
-                    .filter(|&&speaker| speaker != writer)
+                    .filter(|&&dependency| dependency != writer)
                 {
-                    self.structure.hears[writer].push(speaker);
-                    self.structure.join(writer, speaker);
+                    self.graph.reads[writer].push(dependency);
+                    self.graph.join(writer, dependency);
                 }
             }
-            Writers::Several if !is_small(self) => {
+            NextValues::Several if !is_small(self) => {
                 self.skipped.insert(wire.plain());
                 let (tests, effects): (Vec<Wire>, Vec<Wire>) = operands
                     .iter()
-                    .partition(|operand| self.writers[operand.gate()] == Writers::None);
+                    .partition(|operand| self.next_values[operand.gate()] == NextValues::None);
                 let inner: Vec<Vertex> = self
                     .vertices_in(&tests)
                     .into_iter()
@@ -208,7 +223,7 @@ impl Survey<'_> {
             _ => self
                 .vertices_in(&[wire])
                 .windows(2)
-                .for_each(|pair| self.structure.join(pair[0], pair[1])),
+                .for_each(|pair| self.graph.join(pair[0], pair[1])),
         }
     }
 }

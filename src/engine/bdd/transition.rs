@@ -1,4 +1,11 @@
-//! The transition relation in two forms: with its inputs, and with as many removed as is cheap.
+//! The transition relation as a conjunction of small BDDs, which is never built as one BDD.
+//!
+//! This is conjunctive partitioning (Burch, Clarke and Long, "Symbolic model checking with
+//! partitioned transition relations", 1991), with neighbouring conjuncts clustered up to a size.
+//!
+//! Two forms are built, each on first use. One is the exact conjunction. In the other, inputs are
+//! quantified away in advance where that keeps the BDDs small. Both give the same image as long as
+//! the steps are not restricted by a condition on the inputs.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -8,25 +15,25 @@ use crate::base::limits::Result;
 use crate::engine::bdd::package::{Bdd, Manager, Relation, Var};
 use crate::system::Bit;
 
-/// The work that may go into joining the parts that share an input, beyond their size.
-const JOIN_ALLOWANCE: u64 = 20_000;
+/// The base budget for conjoining the parts that share an input. It grows with their size.
+const WORK_PER_CONJUNCTION: u64 = 20_000;
 
-pub struct Steps {
+pub struct TransitionRelation {
     parts: Vec<Bdd>,
-    /// Without the inputs, and with them.
+    /// The form with inputs quantified away, and the exact form.
     relations: [OnceCell<Relation>; 2],
 }
 
-impl Steps {
-    pub fn new(parts: Vec<Bdd>) -> Steps {
-        Steps { parts, relations: Default::default() }
+impl TransitionRelation {
+    pub fn new(parts: Vec<Bdd>) -> TransitionRelation {
+        TransitionRelation { parts, relations: Default::default() }
     }
 
     pub fn parts(&self) -> &[Bdd] {
         &self.parts
     }
 
-    /// The cheapest form that can be conjoined with `through`.
+    /// The cheaper form that is valid for steps restricted to `through`.
     pub fn relation(&self, encoding: &Encoding<'_>, through: &Bdd) -> Result<&Relation> {
         let keeps_inputs = encoding.system.variables.inputs.is_empty() || through.reads_inputs()?;
         let slot = &self.relations[usize::from(keeps_inputs)];
@@ -44,38 +51,49 @@ impl Steps {
     }
 }
 
-/// Conjoins neighbours in the order, round by round, while the results stay small.
+struct Cluster {
+    function: Bdd,
+    size: usize,
+    /// Conjoining it with the next cluster has been ruled out.
+    is_closed: bool,
+}
+
+/// Conjoins parts that are neighbours in the variable order, in rounds, while the results stay small.
 fn clusters(manager: &Manager, mut parts: Vec<Bdd>) -> Result<Vec<Bdd>> {
-    let most = manager.tuning().cluster_nodes;
+    let most_nodes = manager.tuning().cluster_nodes;
     parts.retain(|part| !part.is_true());
     parts.sort_by_cached_key(Bdd::bottom_level);
-    // Each with its size, and whether it is known not to go with the next.
-    let mut clusters: Vec<(Bdd, usize, bool)> = parts
+    let mut clusters: Vec<Cluster> = parts
         .into_iter()
-        .map(|part| {
-            let size = part.size();
-            (part, size, false)
-        })
+        .map(|part| Cluster { size: part.size(), function: part, is_closed: false })
         .collect();
     loop {
         let (before, mut rest) =
             (clusters.len(), std::mem::take(&mut clusters).into_iter().peekable());
-        while let Some((first, size, is_closed)) = rest.next() {
-            let joined = match rest.peek().filter(|next| !is_closed && size + next.1 <= most) {
-                Some((next, next_size, _)) => {
-                    let both = manager.within(2 * most as u64, || first.and(next))?;
-                    both.map(|both| (both.size(), both))
-                        .filter(|both| both.0 <= most.min((size + next_size) * 5 / 2 + 100))
+        while let Some(first) = rest.next() {
+            let joined = match rest
+                .peek()
+                .filter(|next| !first.is_closed && first.size + next.size <= most_nodes)
+            {
+                Some(next) => {
+                    let both = manager
+                        .within(2 * most_nodes as u64, || first.function.and(&next.function))?;
+                    let largest = most_nodes.min((first.size + next.size) * 5 / 2 + 100);
+                    both.map(|both| (both.size(), both)).filter(|&(size, _)| size <= largest)
                 }
                 None => None,
             };
             clusters.push(match joined {
-                Some((size, both)) => (both, size, rest.next().is_some_and(|next| next.2)),
-                None => (first, size, true),
+                Some((size, function)) => Cluster {
+                    function,
+                    size,
+                    is_closed: rest.next().is_some_and(|next| next.is_closed),
+                },
+                None => Cluster { is_closed: true, ..first },
             });
         }
         if clusters.len() == before {
-            return Ok(clusters.into_iter().map(|cluster| cluster.0).collect());
+            return Ok(clusters.into_iter().map(|cluster| cluster.function).collect());
         }
     }
 }
@@ -107,7 +125,7 @@ fn remove_inputs(encoding: &Encoding<'_>, parts: &[Bdd]) -> Result<Vec<Bdd>> {
         readers.sort_unstable();
         readers.dedup();
         let size: usize = readers.iter().map(|&reader| parts[reader].size()).sum();
-        if readers.len() > 1 && size as u64 > JOIN_ALLOWANCE {
+        if readers.len() > 1 && size as u64 > WORK_PER_CONJUNCTION {
             continue;
         }
         let cube = manager.cube(inputs.into_iter().map(|input| (input, true)))?;
@@ -116,7 +134,7 @@ fn remove_inputs(encoding: &Encoding<'_>, parts: &[Bdd]) -> Result<Vec<Bdd>> {
                 .all(readers.iter().map(|&reader| parts[reader].clone()).collect())?
                 .exists(&cube)
         };
-        let joined = manager.within(JOIN_ALLOWANCE + 10 * size as u64, join)?;
+        let joined = manager.within(WORK_PER_CONJUNCTION + 10 * size as u64, join)?;
         if let Some(joined) = joined.filter(|joined| joined.size() <= 3 * size) {
             for &reader in &readers {
                 (parts[reader], joined_into[reader]) = (manager.constant(true), readers[0]);
