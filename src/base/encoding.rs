@@ -67,7 +67,8 @@ fn stated_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
         [0, 1..=255, ..] => return Ok(UTF_16BE),
         _ => {}
     }
-    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(256)]);
+    let first_tag = bytes.split_inclusive(|&byte| byte == b'>').next().unwrap_or_default();
+    let head = String::from_utf8_lossy(first_tag);
     let Some(label) = declared_label(&head) else {
         return Ok(UTF_8);
     };

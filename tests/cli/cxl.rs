@@ -115,7 +115,7 @@ fn a_doctype_may_define_entities_but_none_is_loaded() {
     assert_eq!(check("m.cxl", project("'on'"), &[]).verdicts(), "hh");
     check("m.cxl", project("SYSTEM 'm.cxl'"), &[]).assert_refused(&["never loaded"]);
     check("m.cxl", project("'&p;&p;'"), &[]).assert_refused(&["refer to themselves"]);
-    assert_eq!(check("m.cxl", project("'on && &#49; &lt;-> on'"), &[]).verdicts(), "hh");
+    assert_eq!(check("m.cxl", project("'(on && &#49; &lt;-> on)'"), &[]).verdicts(), "hh");
     let after_other_declarations =
         "'&q;'><!ENTITY % x SYSTEM 'x'> %x; <!-- <!ENTITY q '0'> --><!ENTITY q 'on'><!ENTITY q '0'";
     assert_eq!(check("m.cxl", project(after_other_declarations), &[]).verdicts(), "hh");
