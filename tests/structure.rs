@@ -52,11 +52,6 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
         reason: "Not untied yet.",
     },
     RecursiveGroup {
-        folder: "import/diagram",
-        members: &["scenario", "sequence"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
         folder: "lang/cxl",
         members: &["code", "functions"],
         reason: "An expression compiles the function that it calls, whose statements hold expressions.",

@@ -68,6 +68,12 @@ impl Sources {
         FileId(self.files.len() as u32 - 1)
     }
 
+    /// For a reader that tidies a file's text before it takes any span from it.
+    pub fn replace_text(&mut self, file: FileId, text: String) {
+        let file = &mut self.files[file.0 as usize];
+        (file.text, file.line_starts) = (text, OnceLock::new());
+    }
+
     pub fn text(&self, file: FileId) -> &str {
         &self.files[file.0 as usize].text
     }

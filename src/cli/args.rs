@@ -279,7 +279,7 @@ pub struct ConvertArgs {
     pub output: PathBuf,
     /// What a sequence diagram requires of the model, unless a comment in it says otherwise
     #[arg(long, default_value = "possible")]
-    pub scenarios: crate::import::diagram::Demand,
+    pub scenarios: crate::import::diagram::ScenarioMode,
     /// The fairness assumption, for properties that do not set their own
     #[arg(long)]
     pub fairness: Option<Fairness>,

@@ -11,16 +11,16 @@ use crate::export;
 use crate::export::picture::Picture;
 use crate::export::{c, picture};
 use crate::import;
-use crate::import::diagram::{Included, Notation};
+use crate::import::diagram::{Included, Notation, Translation};
 use crate::import::{Format, diagram};
 use crate::job::parameters::check_defines;
 use crate::lang::{Content, Origin, Overrides, Reading, cxl};
 use crate::model::Network;
 
-/// `None` if the errors have been shown.
-type Read<T> = Result<Option<T>, Diagnostic>;
+/// `Ok(None)` means that the errors have been shown already.
+type Reported<T> = Result<Option<T>, Diagnostic>;
 
-fn machines(path: &Path, reading: Reading) -> Read<(Network, Sources)> {
+fn machines(path: &Path, reading: Reading) -> Reported<(Network, Sources)> {
     console::notify(path, reading.diagnostics);
     match reading.content {
         Content::Machines(model) => Ok(Some((model, reading.sources))),
@@ -32,23 +32,23 @@ fn machines(path: &Path, reading: Reading) -> Read<(Network, Sources)> {
     }
 }
 
-/// The files as one CXL text, to be kept at `args.output`.
-fn join(args: &ConvertArgs, overrides: &Overrides) -> Read<String> {
+/// The files as one project, whose includes are relative to `args.output`.
+fn join(args: &ConvertArgs, overrides: &Overrides) -> Reported<Translation> {
     let (mut diagrams, mut included) = (Vec::new(), Vec::new());
     for path in &args.files {
         match Format::of(path) {
             Some(Format::Uml(notation)) => diagrams.push((Origin::File(path), notation)),
             Some(Format::Cxl) => {
-                let Some((model, _)) = machines(path, import::read(path, overrides))? else {
+                let Some((model, sources)) = machines(path, import::read(path, overrides))? else {
                     return Ok(None);
                 };
                 let [file, folder] = [path, crate::base::disk::folder_of(&args.output)]
-                    .map(|own| own.canonicalize().unwrap_or_else(|_| own.to_owned()));
+                    .map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
                 let href = pathdiff::diff_paths(&file, folder)
                     .unwrap_or(file)
                     .to_string_lossy()
                     .replace(std::path::MAIN_SEPARATOR, "/");
-                included.push(Included { href, model });
+                included.push(Included { href, model, sources });
             }
             _ => {
                 return Err(Diagnostic::error(format!(
@@ -59,9 +59,7 @@ fn join(args: &ConvertArgs, overrides: &Overrides) -> Read<String> {
         }
     }
     let name = args.output.file_stem().unwrap_or_default().to_string_lossy();
-    let (text, diagnostics) = diagram::translate(&name, &diagrams, &included, args.scenarios);
-    console::notify(&args.files[0], diagnostics);
-    Ok(text)
+    Ok(Some(diagram::translate(&name, &diagrams, &included, args.scenarios)))
 }
 
 fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<String, Diagnostic> {
@@ -99,28 +97,32 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
             &model
                 .machines
                 .iter()
-                .map(|own| Picture::of(model, own, &vec![false; own.nodes.len()]))
+                .map(|machine| Picture::of(model, machine, &vec![false; machine.nodes.len()]))
                 .collect::<Vec<_>>(),
         ),
         (_, "svg") => {
-            let picture = |own: &crate::model::Machine| {
-                Picture::legible(model, own).map_err(|why| {
-                    placed(Severity::Error, Some(own.span), format!("{why} DOT takes any size."))
+            let picture = |machine: &crate::model::Machine| {
+                Picture::legible(model, machine).map_err(|why| {
+                    placed(
+                        Severity::Error,
+                        Some(machine.span),
+                        format!("{why} DOT takes any size."),
+                    )
                 })
             };
             picture::svg(&model.machines.iter().map(picture).collect::<Result<Vec<_>, _>>()?)
         }
         (_, "c") => {
             let header = args.output.with_extension("h");
-            if header.file_name().is_some_and(|own| {
-                own.to_string_lossy().contains(|c: char| c.is_control() || "\"\\?".contains(c))
+            if header.file_name().is_some_and(|name| {
+                name.to_string_lossy().contains(|c: char| c.is_control() || "\"\\?".contains(c))
             }) {
                 return Err(Diagnostic::error(
                     "C cannot include a header with such a name; choose another",
                 ));
             }
-            if std::fs::read(&header).is_ok_and(|own| {
-                !own.is_empty() && !String::from_utf8_lossy(&own).contains(c::MARK)
+            if std::fs::read(&header).is_ok_and(|existing| {
+                !existing.is_empty() && !String::from_utf8_lossy(&existing).contains(c::MARK)
             }) {
                 return Err(Diagnostic::error(format!(
                     "{} was not written by csmv, so it is not replaced",
@@ -147,27 +149,24 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
         fairness: args.fairness,
         ..Overrides::default()
     };
-    check_defines(args.files.par_iter().map(|own| own.as_path()), &args.defines.values)?;
+    check_defines(args.files.par_iter().map(|file| file.as_path()), &args.defines.values)?;
     let (reading, joined) = match &args.files[..] {
         [only] if !matches!(Format::of(only), Some(Format::Uml(_))) => {
             (import::read(only, &overrides), None)
         }
         _ => {
-            let Some(text) = join(&args, &overrides)? else { return Ok(Exit::BadInput) };
-            (
-                cxl::read(
-                    Origin::Unsaved(&args.output.with_extension("as-cxl"), &text),
-                    &overrides,
-                ),
-                Some(text),
-            )
+            let Some(project) = join(&args, &overrides)? else { return Ok(Exit::BadInput) };
+            // As CXL a project is written as it is, with its includes and variables.
+            let is_cxl = Format::of(&args.output) == Some(Format::Cxl);
+            let text = if is_cxl { project.text() } else { None };
+            (project.read(&args.output, &overrides), text)
         }
     };
     let Some((model, sources)) = machines(&args.files[0], reading)? else {
         return Ok(Exit::BadInput);
     };
     sources.refuse_overwrite(&args.output).map_err(Diagnostic::error)?;
-    let text = match joined.filter(|_| Format::of(&args.output) == Some(Format::Cxl)) {
+    let text = match joined {
         Some(_) if args.fairness.is_some() || !overrides.defines.is_empty() => {
             return Err(Diagnostic::error(
                 "a joined project cannot hold `-D` or `--fairness`; give them to `check`",

@@ -1,8 +1,8 @@
 //! Every reader on mutated samples. None may panic, and each must give a model or an error.
 //!
 //! `CSMV_FUZZ_SECONDS=600 cargo test --release fuzz` goes on for that long with each, and
-//! `CSMV_FUZZ_SAMPLES` names a folder with more samples. The input in hand is in a temporary file,
-//! for a crash or hang that leaves no message.
+//! `CSMV_FUZZ_SAMPLES` names a folder with more samples. The current input is kept in a temporary
+//! file, so that it can be found after a crash or hang that leaves no message.
 
 use std::path::Path;
 use std::time::Instant;
@@ -48,24 +48,24 @@ const ODDITIES: [&str; 24] = [
 
 /// The files of the repository with this extension, and the manual's blocks.
 fn samples(extension: &str) -> Vec<Vec<u8>> {
-    let folders = ["examples", "tests", "cxl", "docs"].map(|own| format!("{ROOT}/{own}"));
+    let folders = ["examples", "tests", "cxl", "docs"].map(|folder| format!("{ROOT}/{folder}"));
     let entries = folders
         .into_iter()
         .chain(std::env::var("CSMV_FUZZ_SAMPLES"))
-        .flat_map(|own| walkdir::WalkDir::new(own).sort_by_file_name())
+        .flat_map(|folder| walkdir::WalkDir::new(folder).sort_by_file_name())
         .flatten();
     let mut found = Vec::new();
     for path in entries
         .map(walkdir::DirEntry::into_path)
-        .filter(|own| own.is_file() && !own.to_string_lossy().ends_with(".png"))
+        .filter(|path| path.is_file() && !path.to_string_lossy().ends_with(".png"))
     {
         let bytes = std::fs::read(&path).unwrap();
         let text = String::from_utf8_lossy(&bytes).into_owned();
         let blocks = text
             .split("```")
-            .filter_map(|own| own.split_once('\n'))
-            .filter(|own| own.0.contains("file=") && own.0.ends_with(extension));
-        found.extend(blocks.map(|own| own.1.as_bytes().to_vec()));
+            .filter_map(|block| block.split_once('\n'))
+            .filter(|(info, _)| info.contains("file=") && info.ends_with(extension));
+        found.extend(blocks.map(|(_, body)| body.as_bytes().to_vec()));
         found.extend(
             (import::extension(&path) == extension && bytes.len() < 12_000).then_some(bytes),
         );
@@ -80,7 +80,7 @@ fn mutated(dice: &mut Dice, samples: &[Vec<u8>]) -> Vec<u8> {
         let mut piece = |text: &[u8]| {
             let by_lines = dice.one_in(3);
             let is_a_break =
-                |own: &u8| if by_lines { *own == b'\n' } else { !own.is_ascii_alphanumeric() };
+                |byte: &u8| if by_lines { *byte == b'\n' } else { !byte.is_ascii_alphanumeric() };
             let from = dice.below(text.len() + 1);
             let start = text[..from].iter().rposition(is_a_break).map_or(0, |at| at + 1);
             start
@@ -89,10 +89,10 @@ fn mutated(dice: &mut Dice, samples: &[Vec<u8>]) -> Vec<u8> {
                     .position(is_a_break)
                     .map_or(text.len(), |at| from + at + dice.below(2))
         };
-        let (place, own, foreign) = (piece(&bytes), piece(&bytes), piece(other));
+        let (place, local, foreign) = (piece(&bytes), piece(&bytes), piece(other));
         let new = match dice.below(40) {
             0..8 => Vec::new(),
-            8..16 => bytes[own].to_vec(),
+            8..16 => bytes[local].to_vec(),
             16..24 => other[foreign].to_vec(),
             24..30 => [&bytes[place.clone()], &other[foreign]].concat(),
             30..37 => dice.one_of(&ODDITIES).into(),
@@ -105,18 +105,18 @@ fn mutated(dice: &mut Dice, samples: &[Vec<u8>]) -> Vec<u8> {
     bytes
 }
 
-pub fn fuzz(extension: &str, mut all: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Dice) -> bool) {
-    all.extend(samples(extension));
+pub fn fuzz(extension: &str, mut corpus: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Dice) -> bool) {
+    corpus.extend(samples(extension));
     let seconds: Option<u64> =
-        std::env::var("CSMV_FUZZ_SECONDS").ok().map(|own| own.parse().unwrap());
+        std::env::var("CSMV_FUZZ_SECONDS").ok().map(|seconds| seconds.parse().unwrap());
     let (folder, started, mut counts) =
         (tempfile::Builder::new().prefix("csmv-fuzz").tempdir().unwrap(), Instant::now(), [0, 0]);
     let path = folder.path().join("m").with_extension(extension);
     for seed in (0..)
-        .take_while(|&seed| seconds.map_or(seed < 400, |own| started.elapsed().as_secs() < own))
+        .take_while(|&seed| seconds.map_or(seed < 400, |limit| started.elapsed().as_secs() < limit))
     {
         let mut dice = Dice::new(seed);
-        let bytes = mutated(&mut dice, &all);
+        let bytes = mutated(&mut dice, &corpus);
         std::fs::write(&path, &bytes).unwrap();
         let job =
             std::panic::AssertUnwindSafe(|| with_stack(JOB_STACK_BYTES, || read(&path, &mut dice)));
@@ -130,11 +130,12 @@ pub fn fuzz(extension: &str, mut all: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Di
 
 fn read_model(path: &Path, _: &mut Dice) -> bool {
     let reading = import::read(path, &Overrides::default());
-    let has_errors = reading.diagnostics.iter().any(|own| own.severity == Severity::Error);
+    let has_errors =
+        reading.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
     reading
         .diagnostics
         .into_iter()
-        .for_each(|own| _ = crate::report::plain_notice(&own.into(), "m"));
+        .for_each(|diagnostic| _ = crate::report::plain_notice(&diagnostic.into(), "m"));
     assert_eq!(matches!(reading.content, Content::Invalid), has_errors);
     match &reading.content {
         Content::Machines(model) => _ = crate::system::lower_machines(model),
@@ -144,8 +145,8 @@ fn read_model(path: &Path, _: &mut Dice) -> bool {
     !has_errors
 }
 
-fn generated(one: impl Fn(u64) -> String) -> Vec<Vec<u8>> {
-    (0..20).map(|seed| one(seed).into_bytes()).collect()
+fn generated(generate: impl Fn(u64) -> String) -> Vec<Vec<u8>> {
+    (0..20).map(|seed| generate(seed).into_bytes()).collect()
 }
 
 fn diagrams(notation: Notation) -> Vec<Vec<u8>> {
@@ -214,11 +215,11 @@ fn traces() {
     );
     fuzz("json", Vec::new(), |path, _| {
         let traces = saved_traces::read(path, Path::new("sender-receiver.cxl"), &Vec::new());
-        traces.iter().flatten().flat_map(|own| &own.traces).for_each(|own| {
+        traces.iter().flatten().flat_map(|recording| &recording.traces).for_each(|(_, trace)| {
             _ = crate::report::text::replay_text(
                 "m",
-                &own.1,
-                &crate::model::semantics::replay_of(&model).follow(&own.1),
+                trace,
+                &crate::model::semantics::replay_of(&model).follow(trace),
             )
         });
         traces.is_ok()

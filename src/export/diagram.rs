@@ -1,5 +1,5 @@
-//! Machines as state diagrams, and a run as a sequence diagram. What a diagram cannot say goes into
-//! `csmv:` comments, so that a plain model can be read back whole.
+//! Writes machines as state diagrams, and a run as a sequence diagram. What a diagram cannot say
+//! goes into `csmv:` comments, so that a model without data, time or chance can be read back whole.
 
 use crate::base::unique_names::Names;
 use crate::import::diagram::{Notation, pattern};
@@ -7,13 +7,13 @@ use crate::lang::cxl::{statements, tag};
 use crate::model::semantics::{Trace, activities};
 use crate::model::{Atom, EdgeFairness, Formula, Guard, Machine, Network, Operator};
 
-struct Writer<'a> {
+struct DiagramWriter<'a> {
     model: &'a Network,
     is_mermaid: bool,
     identifiers: Names,
 }
 
-impl Writer<'_> {
+impl DiagramWriter<'_> {
     fn comment(&self, text: &str) -> String {
         format!(
             "{} csmv: {}",
@@ -22,15 +22,15 @@ impl Writer<'_> {
         )
     }
 
-    fn marks(&self, marks: &[(&str, Option<&str>)]) -> Option<String> {
-        marks
+    fn annotations(&self, annotations: &[(&str, Option<&str>)]) -> Option<String> {
+        annotations
             .iter()
-            .any(|own| own.1.is_some())
-            .then(|| self.comment(&tag("", marks, "")["< ".len()..]))
+            .any(|(_, value)| value.is_some())
+            .then(|| self.comment(&tag("", annotations, "")["< ".len()..]))
     }
 
     /// Text that neither language takes for markup, a command or the end of a label.
-    fn inert(&self, text: &str) -> String {
+    fn escaped(&self, text: &str) -> String {
         let character = |c: char| match c {
             _ if c.is_control() => " ".to_owned(),
             '"' | '<' | '\\' | '%' | '#' | ';' | '$' | '`' | '~' | '*' if self.is_mermaid => {
@@ -48,22 +48,26 @@ impl Writer<'_> {
     fn identifier(&mut self, name: &str) -> String {
         let plain: String =
             name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-        let is_taken = pattern!(
+        let is_reserved = pattern!(
             r"(?i)^(\d.*|state|note|title|end|class|classdef|style|direction|hide|show|scale|skin|legend|header|footer|caption|default|as|click|link|alt|opt|loop|par|else|and|box|rect|actor|participant)$"
         );
-        self.identifiers.fresh(&if is_taken.is_match(&plain) { format!("_{plain}") } else { plain })
+        self.identifiers.fresh(&if is_reserved.is_match(&plain) {
+            format!("_{plain}")
+        } else {
+            plain
+        })
     }
 
     fn name(&self, name: &str) -> String {
         let is_plain = crate::import::diagram::label::is_plain_name(name)
             && !pattern!(r"(?i)^(true|false|else|otherwise|after.*|defer|return|not|and|or)$")
                 .is_match(name);
-        if is_plain { name.to_owned() } else { format!("'{}'", self.inert(name)) }
+        if is_plain { name.to_owned() } else { format!("'{}'", self.escaped(name)) }
     }
 
     fn guard(&self, guard: &Guard, is_operand: bool) -> String {
         let operands: Vec<String> =
-            guard.operands().iter().map(|own| self.guard(own, true)).collect();
+            guard.operands().iter().map(|operand| self.guard(operand, true)).collect();
         let text = match (guard, &operands[..]) {
             (Formula::Atom(Atom::Signal(id)), _) => {
                 return self.name(&self.model.signals[*id].name);
@@ -72,7 +76,7 @@ impl Writer<'_> {
                 let machine = &self.model.machines[*id];
                 return self.name(&format!("{}.{}", machine.name, machine.nodes[*node].name));
             }
-            (Formula::Atom(atom), _) => return self.inert(&self.model.atom_text(atom)),
+            (Formula::Atom(atom), _) => return self.escaped(&self.model.atom_text(atom)),
             (Formula::Apply(Operator::Not, _), [only]) => return format!("!{only}"),
             (Formula::Apply(operator, _), []) => return (*operator == Operator::And).to_string(),
             (Formula::Apply(Operator::Implies, _), [a, b]) => format!("!{a} || {b}"),
@@ -87,45 +91,47 @@ impl Writer<'_> {
     fn machine(&mut self, machine: &Machine) -> Vec<String> {
         let model = self.model;
         let has_data = (model.is_extended() || model.has_chances()).then_some("drawn");
-        let marks = [
+        let annotations = [
             ("machine", Some(&*machine.name)),
             ("otherwise", machine.must_move.then_some("error")),
             ("data", has_data),
         ];
-        let mut lines: Vec<String> = self.marks(&marks).into_iter().collect();
+        let mut lines: Vec<String> = self.annotations(&annotations).into_iter().collect();
         let ids: Vec<String> =
             machine.nodes.iter().map(|node| self.identifier(&node.name)).collect();
         for (node, id) in machine.nodes.iter().zip(&ids) {
             let is_renamed = crate::import::diagram::label::name_of(id) != node.name;
-            lines.extend(self.marks(&[
+            lines.extend(self.annotations(&[
                 ("name", is_renamed.then_some(&node.name)),
                 ("final", node.is_final.then_some("true")),
             ]));
-            lines.push(format!("state \"{}\" as {id}", self.inert(&node.name)));
+            lines.push(format!("state \"{}\" as {id}", self.escaped(&node.name)));
             let emits: Vec<String> =
-                node.emits.iter().map(|&own| self.name(&model.signals[own].name)).collect();
+                node.emits.iter().map(|&signal| self.name(&model.signals[signal].name)).collect();
             lines.extend((!emits.is_empty()).then(|| format!("{id} : do / {}", emits.join(", "))));
-            lines.extend(node.captions.iter().map(|own| format!("{id} : {}", self.inert(own))));
+            lines.extend(
+                node.captions.iter().map(|caption| format!("{id} : {}", self.escaped(caption))),
+            );
         }
         lines.extend(machine.initial.iter().map(|node| format!("[*] --> {}", ids[node.index()])));
         for (node, id) in machine.nodes.iter().zip(&ids) {
             for edge in &node.edges {
                 let fair = [(EdgeFairness::Weak, "weak"), (EdgeFairness::None, "none")]
                     .into_iter()
-                    .find(|own| own.0 == edge.owed);
+                    .find(|&(fairness, _)| fairness == edge.owed);
                 for guard in edge
                     .guards
                     .iter()
-                    .map(|own| self.guard(own, false))
+                    .map(|guard| self.guard(guard, false))
                     .chain(edge.is_else.then(|| "else".to_owned()))
                 {
-                    let captions = edge.captions.iter().map(|own| self.inert(own));
+                    let captions = edge.captions.iter().map(|caption| self.escaped(caption));
                     let label: Vec<String> = (guard != "true")
                         .then(|| format!("[{guard}]"))
                         .into_iter()
                         .chain(captions)
                         .collect();
-                    lines.extend(self.marks(&[("fair", fair.map(|own| own.1))]));
+                    lines.extend(self.annotations(&[("fair", fair.map(|(_, word)| word))]));
                     lines.push(format!(
                         "{id} --> {}{}{}",
                         ids[edge.to.index()],
@@ -139,7 +145,7 @@ impl Writer<'_> {
     }
 }
 
-/// One diagram in its wrapping.
+/// One diagram, between the lines that open and close it in `notation`.
 fn wrapped(notation: Notation, name: &str, mermaid_kind: &str, lines: &[String]) -> String {
     let body: String = lines.iter().map(|line| format!("  {line}\n")).collect();
     match notation {
@@ -150,20 +156,23 @@ fn wrapped(notation: Notation, name: &str, mermaid_kind: &str, lines: &[String])
 }
 
 pub fn machines(model: &Network, notation: Notation) -> String {
-    let mut writer =
-        Writer { model, is_mermaid: notation != Notation::PlantUml, identifiers: Names::default() };
+    let mut writer = DiagramWriter {
+        model,
+        is_mermaid: notation != Notation::PlantUml,
+        identifiers: Names::default(),
+    };
     let is_plain = !model.is_extended() && !model.has_chances();
-    let mut rest: Vec<String> = statements(model, crate::model::Fairness::Strong)
+    let mut statement_comments: Vec<String> = statements(model, crate::model::Fairness::Strong)
         .concat()
         .iter()
         .filter(|_| is_plain)
-        .map(|own| writer.comment(own))
+        .map(|statement| writer.comment(statement))
         .collect();
     if notation == Notation::Mermaid && model.machines.len() > 1 {
-        // Such a file holds one diagram.
+        // A Mermaid file holds one diagram, so the machines become the regions of one state.
         let frame = writer.identifier(&model.name);
         let regions: Vec<Vec<String>> =
-            model.machines.iter().map(|own| writer.machine(own)).collect();
+            model.machines.iter().map(|machine| writer.machine(machine)).collect();
         let regions =
             regions.join(&"--".to_owned()).into_iter().map(|line| format!("  {line}")).collect();
         return wrapped(
@@ -174,70 +183,78 @@ pub fn machines(model: &Network, notation: Notation) -> String {
                 vec![format!("[*] --> {frame}"), format!("state {frame} {{")],
                 regions,
                 vec!["}".to_owned()],
-                rest,
+                statement_comments,
             ]
             .concat(),
         );
     }
-    let mut titles = Writer { identifiers: Names::default(), ..writer };
+    let mut titles = DiagramWriter { identifiers: Names::default(), ..writer };
     let diagram = |machine: &Machine| {
         writer.identifiers = Names::default();
-        let lines = [writer.machine(machine), std::mem::take(&mut rest)].concat();
+        let lines = [writer.machine(machine), std::mem::take(&mut statement_comments)].concat();
         wrapped(notation, &titles.identifier(&machine.name), "stateDiagram-v2", &lines)
     };
     model.machines.iter().map(diagram).collect::<Vec<_>>().join("\n")
 }
 
-/// An arrow from the emitter of a signal to each machine that moves on it.
+/// A run as a sequence diagram, with an arrow from the emitter of a signal to each machine that
+/// moves on it.
 pub fn run(model: &Network, trace: &Trace, notation: Notation) -> String {
-    let mut writer =
-        Writer { model, is_mermaid: notation != Notation::PlantUml, identifiers: Names::default() };
+    let mut writer = DiagramWriter {
+        model,
+        is_mermaid: notation != Notation::PlantUml,
+        identifiers: Names::default(),
+    };
     let activities = activities(model, trace);
-    let has_inputs = activities.iter().flat_map(|own| &own.heard).any(|own| own.0.is_none());
+    let has_inputs = activities
+        .iter()
+        .flat_map(|activity| &activity.heard)
+        .any(|(emitter, _)| emitter.is_none());
     let names: Vec<&str> = model
         .machines
         .iter()
-        .map(|own| own.name.as_str())
+        .map(|machine| machine.name.as_str())
         .chain(has_inputs.then_some("Environment"))
         .collect();
     let ids: Vec<String> = names.iter().map(|name| writer.identifier(name)).collect();
     let (arrow, note) =
         if writer.is_mermaid { ("->>", "Note over") } else { (" -> ", "hnote over") };
     let participant = |(name, id): (&&str, &String)| match writer.is_mermaid {
-        true => format!("participant {id} as {}", writer.inert(name)),
-        false => format!("participant \"{}\" as {id}", writer.inert(name)),
+        true => format!("participant {id} as {}", writer.escaped(name)),
+        false => format!("participant \"{}\" as {id}", writer.escaped(name)),
     };
     let position = |machine: usize, step: usize| {
         format!(
             "{note} {}: {}",
             ids[machine],
-            writer.inert(&trace.states[step][machine].to_string())
+            writer.escaped(&trace.states[step][machine].to_string())
         )
     };
     let mut lines: Vec<String> = names
         .iter()
         .zip(&ids)
         .map(participant)
-        .chain((0..model.machines.len()).map(|own| position(own, 0)))
+        .chain((0..model.machines.len()).map(|machine| position(machine, 0)))
         .collect();
     let mut activities = activities.iter().peekable();
     for step in 0..trace.inputs.len() {
         lines.extend((trace.loop_to == Some(step)).then(|| "loop for ever".to_owned()));
-        let now: Vec<_> =
-            std::iter::from_fn(|| activities.next_if(|own| own.step == step)).collect();
-        for (own, &(by, signal)) in
-            now.iter().flat_map(|own| own.heard.iter().map(move |heard| (own, heard)))
+        let in_this_step: Vec<_> =
+            std::iter::from_fn(|| activities.next_if(|activity| activity.step == step)).collect();
+        for (activity, &(by, signal)) in in_this_step
+            .iter()
+            .flat_map(|activity| activity.heard.iter().map(move |heard| (activity, heard)))
         {
             let from = &ids[by.map_or(ids.len() - 1, |id| id.index())];
             lines.push(format!(
                 "{from}{arrow}{}: {}",
-                ids[own.machine.index()],
+                ids[activity.machine.index()],
                 writer.name(&model.signals[signal].name)
             ));
         }
         let next =
             if step + 1 < trace.states.len() { step + 1 } else { trace.loop_to.unwrap_or(step) };
-        lines.extend(now.iter().map(|own| position(own.machine.index(), next)));
+        lines.extend(in_this_step.iter().map(|activity| position(activity.machine.index(), next)));
     }
     lines.extend(trace.loop_to.map(|_| "end".to_owned()));
     wrapped(notation, "run", "sequenceDiagram", &lines)

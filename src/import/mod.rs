@@ -64,7 +64,7 @@ pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
         Some(Format::Smv) => smv::read(origin, overrides),
         Some(Format::Csv) => graph::read(origin, overrides, graph::table::parse),
         Some(Format::Kripke) => graph::read(origin, overrides, graph::kripke::parse),
-        Some(Format::Uml(notation)) => diagram::read(path, origin, notation, overrides),
+        Some(Format::Uml(notation)) => diagram::read(origin, notation, overrides),
         None => {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
@@ -79,14 +79,17 @@ pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
     }
 }
 
+/// A file's parameters and the texts that it is made of, found without building its model.
 pub fn prescan(path: &Path, overrides: &Overrides) -> Prescan {
     prescan_from(Origin::File(path), overrides)
 }
 
 pub fn prescan_from(origin: Origin<'_>, overrides: &Overrides) -> Prescan {
     let format = Format::of(origin.path());
-    if format == Some(Format::Cxl) {
-        return cxl::prescan(origin, overrides);
+    match format {
+        Some(Format::Cxl) => return cxl::prescan(origin, overrides),
+        Some(Format::Uml(notation)) => return diagram::prescan(origin, notation, overrides),
+        _ => {}
     }
     let mut sources = Sources::default();
     let is_read =

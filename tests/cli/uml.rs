@@ -6,7 +6,7 @@ fn plantuml(body: &str) -> String {
 
 #[track_caller]
 fn assert_all_hold(name: &str, text: &str, formulas: &[&str]) {
-    let flags: Vec<&str> = formulas.iter().flat_map(|own| ["--formula", own]).collect();
+    let flags: Vec<&str> = formulas.iter().flat_map(|formula| ["--formula", formula]).collect();
     let run = check(name, text, &flags);
     assert!(
         run.verdicts().starts_with(&"h".repeat(formulas.len())) && run.code == 0,
@@ -128,6 +128,25 @@ fn concurrent_regions_start_and_stop_with_their_state() {
 }
 
 #[test]
+fn a_wait_or_history_in_a_concurrent_region_has_priority_over_the_state_around_it() {
+    for name in ["On", "Größe"] {
+        let text = plantuml(&format!(
+            "[*] --> {name}; state {name} {{; [*] --> A; A --> B : after(3); --; [*] --> X; }}; {name} --> Off : stop",
+        ));
+
+        // The wait ends in step 3, and `stop` cannot pre-empt it then.
+        let waits = format!("G[0..2] !stop -> X X X X (M.{name} * {name}_1.B)");
+        assert_all_hold("m.puml", &text, &["EF M.Off", &waits]);
+    }
+    let history = plantuml(
+        "[*] --> On; state On {; [*] --> A; state P {; [*] --> B; }; A --> P[H] : back; --; [*] --> X; }; On --> Off : stop",
+    );
+    assert_all_hold("m.puml", &history, &["G (M.On * On_1.A * back -> X (M.On * On_1.B))"]);
+    let player = crate::support::repository_file("tests/diagrams/player.puml");
+    assert_all_hold("m.puml", &player, &["EF next"]);
+}
+
+#[test]
 fn xmi_has_events_guards_effects_and_times() {
     let text = &crate::support::repository_file("tests/diagrams/papyrus.uml");
     assert_all_hold(
@@ -195,8 +214,8 @@ fn sequence_diagrams_become_properties() {
     ];
     for (lines, expected) in cases {
         let written = |arrow: &str| -> String {
-            let line = |own: &str| {
-                if own.len() <= 2 { format!("X {arrow} Y: {own}\n") } else { format!("{own}\n") }
+            let line = |word: &str| {
+                if word.len() <= 2 { format!("X {arrow} Y: {word}\n") } else { format!("{word}\n") }
             };
             lines.split("; ").map(line).collect()
         };
@@ -300,5 +319,123 @@ fn no_part_of_a_diagram_is_merged_with_another_or_dropped() {
     ];
     for (body, phrase) in refused {
         check("m.puml", plantuml(body), &[]).assert_refused(&[phrase]);
+    }
+}
+
+#[test]
+fn an_arrow_may_point_either_way_and_name_a_direction() {
+    for direction in ["", "up", "down", "d", "left", "right", "[#red]"] {
+        let text = plantuml(&format!("[*] --> A; A -{direction}-> B; C <-{direction}- B"));
+        assert_all_hold("m.puml", &text, &["AF M.C"]);
+    }
+}
+
+/// Checks a diagram in which `«` and `»` enclose what the message with `phrase` must underline.
+#[track_caller]
+fn assert_points_at(name: &str, marked_text: &str, phrase: &str) {
+    let (before, rest) = marked_text.split_once('«').unwrap();
+    let (marked, after) = rest.split_once('»').unwrap();
+    let (line, column) =
+        (before.split('\n').count(), before.rsplit('\n').next().unwrap().chars().count() + 1);
+    let workspace = Workspace::new().with(name, format!("{before}{marked}{after}"));
+    let expected =
+        [format!("--> {name}:{line}:{column}\n"), format!(" {}\n", "^".repeat(marked.len()))];
+    for command in [&["check", name][..], &["convert", name, "-o", "out.cxl"]] {
+        let stderr = workspace.run(command).stderr;
+        let is_the_message = |message: &str| {
+            message.contains(phrase)
+                && expected.iter().all(|part| format!("{message}\n").contains(part))
+        };
+        assert!(stderr.split("\n\n").any(is_the_message), "no {expected:?} in:\n{stderr}");
+    }
+}
+
+#[test]
+fn messages_point_into_a_text_diagram() {
+    // `%` stands for the start of a comment.
+    let cases = [
+        (r#"% csmv: <property formula="AG EF «M.Bee»"/>"#, "has no node `Bee`"),
+        (r#"% csmv: <assume guard="!(go &amp; «stpo»)"/>"#, "the signal `stpo`"),
+        (r#"% csmv: <property formula="AG {«count» > 0}"/>"#, "`count`"),
+        (r#"% csmv: <var name="n" type="«itn»"/>"#, "`type` cannot be `itn`"),
+        (r#"% csmv: <property formula="«M.A»"/>"#, "in the initial states only"),
+        (r#"% csmv: <«propety» formula="1"/>"#, "unknown element"),
+        (r#"% csmv: <«if» test="1">"#, "never closed"),
+        (r#"% csmv: <include href="«gone.cxl»"/>"#, "cannot read"),
+        (
+            "% csmv: <if test=\"1\">\nB --> A\n% csmv: <fair guard=\"«late»\"/>\n% csmv: </if>",
+            "the signal `late`",
+        ),
+        ("% csmv: fair=\"«waek»\"\nB --> A", "`fair` cannot be `waek`"),
+        ("% csmv: final=\"«yes»\"\nstate B", "`final` cannot be `yes`"),
+        (r#"% csmv: otherwise="«halt»""#, "`otherwise` cannot be `halt`"),
+        (r#"% csmv: «colour»="red""#, "`colour` in a `csmv:` comment"),
+        ("B --> A : / M.B\nB --> B : stop [go && !«M.B»]", "names two things"),
+        ("B --> A : / M.B\nB --> B : <b>stop</b>\\n[go and\u{A0}«M.B»]", "names two things"),
+        ("B --> A : «after(99999999999999999999)» / beep", "does not fit in 64 bits"),
+        ("B --> A : go, «ping» / ping", "cannot hear its own effects"),
+        ("B : entry / ping\nB : stop, «ping» / pong", "cannot hear its own effects"),
+        ("B --> A : [go || «every(5 s)»]", "no wait that csmv can count"),
+        ("B --> «A[H*]» : back", "deep history"),
+        ("B : entry «[ready]» / beep", "a guard on an entry"),
+    ];
+    for (lines, phrase) in cases {
+        let body = format!("[*] --> A\n  A --> B : go\n  {lines}\n");
+        let plantuml = format!("@startuml M\n{}@enduml\n", body.replace('%', "'"));
+        let mermaid = format!("stateDiagram-v2\n{}", body.replace('%', "%%"));
+        assert_points_at("M.puml", &plantuml, phrase);
+        assert_points_at("M.mmd", &mermaid, phrase);
+        assert_points_at("M.md", &format!("# Größe\n\n```mermaid\n{mermaid}```\n"), phrase);
+        assert_points_at("M.md", &format!("Text\n```plantuml\n{plantuml}```\n"), phrase);
+    }
+    let echo = "cannot hear its own effects";
+    assert_points_at("m.puml", "[*] --> A\nA --> B : go, \\\n  «ping» / ping\n", echo);
+    assert_points_at("m.mmd", "stateDiagram\n[*] --> A : / ping; A --> B : «ping»\n", echo);
+    let machine = plantuml("[*] --> A; A --> A : / ack");
+    assert_points_at("m.puml", &format!("{machine}@startuml\nakc -> Y : «akc»\n@enduml"), "`akc`");
+    assert_points_at(
+        "m.puml",
+        &format!("{machine}@startuml\n' csmv: scenario=\"«never»\"\nX -> Y : ack\n@enduml"),
+        "takes `scenario=`",
+    );
+}
+
+#[test]
+fn messages_point_into_xmi() {
+    let text = crate::support::repository_file("tests/diagrams/papyrus.uml");
+    let ambiguous =
+        text.replace("\"beep\"", "\"M.B\"").replace("is_ok;", "is_ok &amp;&amp; !«M.B»;");
+    assert_points_at("m.uml", &ambiguous, "names two things");
+    assert_points_at("m.uml", &text.replace("\"2\"", "\"«99999999999999999999»\""), "64 bits");
+    let echo = text.replace("\"beep\"", "\"go\"").replace("<trigger xmi", "<«trigger» xmi");
+    assert_points_at("m.uml", &echo, "cannot hear its own effects");
+}
+
+#[test]
+fn findings_and_refusals_about_the_model_point_into_its_diagrams() {
+    let workspace = Workspace::new()
+        .with("a.puml", plantuml("[*] --> A; A --> B : go / beep; B --> A; Lost --> A"))
+        .with("b.mmd", "stateDiagram\n[*] --> X\n%% csmv: <var name=\"level\" type=\"real\"/>\n");
+    let findings = workspace.run(&["analyze", "a.puml"]).stdout;
+    let is_placed = |place: &str, subject: &str| {
+        findings.lines().any(|line| line.contains(place) && line.contains(subject))
+    };
+    assert!(is_placed("a.puml:5:", "Lost") && is_placed("a.puml:3:", "beep"), "{findings}");
+    workspace
+        .run(&["convert", "a.puml", "b.mmd", "-o", "all.smv"])
+        .assert_refused(&["`level` is a real", "b.mmd:3:21"]);
+}
+
+#[test]
+fn comments_may_declare_parameters_and_include_files() {
+    let comments = r#"' csmv: <param name="N" value="1"/>; ' csmv: <include href="wish.cxl"/>"#;
+    let wish = |node: &str| format!(r#"<cxl><property formula="AF[0..N] M.{node}"/></cxl>"#);
+    let mut workspace = Workspace::new()
+        .with("m.puml", plantuml(&format!("[*] --> A; A --> B; B --> C; C --> A; {comments}")));
+    // The cache must notice that the included file has changed.
+    for (node, bound, verdicts) in [("B", "N=1", "hh"), ("C", "N=1", "hf"), ("C", "N=2", "hh")] {
+        workspace = workspace.with("wish.cxl", wish(node));
+        let command = ["check", "m.puml", "-D", bound, "--cache", "cache", "--format", "json"];
+        assert_eq!(workspace.run(&command).verdicts(), verdicts, "{node} {bound}");
     }
 }

@@ -1,98 +1,130 @@
 //! Finds the diagrams in a PlantUML, Mermaid or Markdown text, and drops their styling, notes and
 //! comments.
 
+use super::excerpt::{Excerpt, Phrase};
 use super::{Notation, pattern};
-use crate::base::{FileId, Span};
+use crate::base::{Diagnostics, Span};
+use crate::lang::syntax::Range;
+use crate::lang::xml::{self, Element};
 
-/// From a comment such as `csmv: fair="weak"`.
-pub type Marks = Vec<(String, String)>;
+/// What a comment for csmv starts with.
+pub const COMMENT_PREFIX: &str = "csmv:";
 
-pub struct Line {
-    pub text: String,
-    pub span: Span,
+/// The keys and values from comments such as `csmv: fair="weak"`.
+#[derive(Clone, Default)]
+pub struct Annotations(pub Vec<(Phrase, Phrase)>);
+
+impl Annotations {
+    /// The last value that is given for `key`.
+    pub fn get(&self, key: &str) -> Option<&Phrase> {
+        self.0.iter().rfind(|(given, _)| given.text == key).map(|(_, value)| value)
+    }
+}
+
+/// One statement, without its comments.
+pub struct DiagramLine<'a> {
+    text: String,
+    source: Excerpt<'a>,
     /// Those that stand just before it.
-    pub marks: Marks,
+    pub annotations: Annotations,
+}
+
+impl DiagramLine<'_> {
+    pub fn excerpt(&self) -> Excerpt<'_> {
+        self.source.rewritten(&self.text)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum DiagramKind {
     States,
     Sequence,
     Other,
 }
 
+/// The text of one diagram.
 #[derive(Default)]
-pub struct Block {
+pub struct DiagramText<'a> {
     pub is_mermaid: bool,
+    /// Of its first line.
     pub span: Span,
     pub name: Option<String>,
     pub title: Option<String>,
-    pub lines: Vec<Line>,
-    pub elements: Vec<String>,
-    /// What it has that is not supported.
+    pub lines: Vec<DiagramLine<'a>>,
+    /// The constructs in it that are not supported.
     pub refusals: Vec<(Span, String)>,
+    /// Where its comments hold CXL elements.
+    embedded: Vec<Range>,
     /// Mermaid's first word.
     header: String,
-    marks: Marks,
+    /// Those that wait for the next line.
+    annotations: Annotations,
     macros: Vec<String>,
 }
 
-type Raw<'a> = (&'a str, Span);
-
-fn skip_to<'a>(lines: &mut impl Iterator<Item = Raw<'a>>, is_last: impl Fn(&str) -> bool) -> bool {
-    lines.any(|line| is_last(&line.0.to_lowercase().replace([' ', '\t'], "")))
+/// Skips lines up to and including the last one, and says whether there was one. `is_last` sees them
+/// in lower case and without spaces.
+fn skip_to<'a>(
+    lines: &mut impl Iterator<Item = Excerpt<'a>>,
+    is_last: impl Fn(&str) -> bool,
+) -> bool {
+    lines.any(|line| is_last(&line.text.to_lowercase().replace([' ', '\t'], "")))
 }
 
-impl Block {
-    pub fn kind(&self) -> Kind {
-        let has = |own: &regex_lite::Regex| self.lines.iter().any(|line| own.is_match(&line.text));
+impl<'a> DiagramText<'a> {
+    pub fn kind(&self) -> DiagramKind {
+        let has = |pattern: &regex_lite::Regex| {
+            self.lines.iter().any(|line| pattern.is_match(&line.text))
+        };
         match self.header.as_str() {
-            "stateDiagram" | "stateDiagram-v2" => Kind::States,
-            "sequenceDiagram" => Kind::Sequence,
-            _ if self.is_mermaid => Kind::Other,
-            _ if has(pattern!(r"(?i)^state\s+[^-<:\s]|^\[\*\]|>\s*\[\*\]")) => Kind::States,
+            "stateDiagram" | "stateDiagram-v2" => DiagramKind::States,
+            "sequenceDiagram" => DiagramKind::Sequence,
+            _ if self.is_mermaid => DiagramKind::Other,
+            _ if has(pattern!(r"(?i)^state\s+[^-<:\s]|^\[\*\]|>\s*\[\*\]")) => DiagramKind::States,
             _ if has(pattern!(
                 r#"^(abstract|class|interface|enum|usecase|component|package|node|object|rectangle|namespace)\s+[^-<:\s]|^(start|stop)$|^[:(]|<\|--|--\|>"#
             )) =>
             {
-                Kind::Other
+                DiagramKind::Other
             }
-            _ if has(pattern!("->|<-")) => Kind::Sequence,
-            _ => Kind::Other,
+            _ if has(pattern!("->|<-")) => DiagramKind::Sequence,
+            _ => DiagramKind::Other,
         }
     }
 
-    fn comment(&mut self, text: &str, span: Span) {
-        let Some(rest) = text.trim().strip_prefix("csmv:").map(str::trim) else { return };
-        let attribute = pattern!(r#"([a-z]+)="([^"]*)""#);
-        if rest.starts_with('<') {
-            self.elements.push(rest.to_owned());
-        } else if attribute.replace_all(rest, "").trim().is_empty() {
-            let value = |own: &str| {
-                quick_xml::escape::unescape(own).map_or_else(|_| own.to_owned(), Into::into)
-            };
-            self.marks.extend(
-                attribute.captures_iter(rest).map(|own| (own[1].to_owned(), value(&own[2]))),
-            );
+    fn add_comment(&mut self, comment: Excerpt<'a>) {
+        let Some(content) = comment.text.trim().strip_prefix(COMMENT_PREFIX) else { return };
+        let (content, attribute) =
+            (comment.part(content).trim(), pattern!(r#"([a-z]+)="([^"]*)""#));
+        if content.text.starts_with('<') {
+            self.embedded.push(content.span.start as usize..content.span.end as usize);
+        } else if attribute.replace_all(content.text, "").trim().is_empty() {
+            for captures in attribute.captures_iter(content.text) {
+                let (_, [key, value]) = captures.extract();
+                let unescaped = quick_xml::escape::unescape(value).unwrap_or(value.into());
+                let value = Phrase::new(unescaped, content.part(value).span);
+                self.annotations.0.push((content.part(key).phrase(), value));
+            }
         } else {
             self.refusals.push((
-                span,
+                comment.trim().span,
                 "a `csmv:` comment with neither an element nor attributes".to_owned(),
             ));
         }
     }
 
-    /// Whether the line, and those that belong to it, say only how the diagram looks.
-    fn skips<'a>(
+    /// Whether the line says only how the diagram looks. If so, the lines that belong to it are taken
+    /// from `rest`.
+    fn skips(
         &mut self,
         line: &str,
         span: Span,
-        rest: &mut impl Iterator<Item = Raw<'a>>,
+        rest: &mut impl Iterator<Item = Excerpt<'a>>,
     ) -> bool {
         let lower = line.to_lowercase();
         let (word, argument) = lower
             .split_once(char::is_whitespace)
-            .map_or((lower.as_str(), ""), |own| (own.0, own.1.trim()));
+            .map_or((lower.as_str(), ""), |(word, argument)| (word, argument.trim()));
         // A state or participant may be called like a keyword.
         if pattern!(r"^(:|<[-.]|[-.]\S*>)").is_match(argument) || word.contains("->") {
             return false;
@@ -103,22 +135,22 @@ impl Block {
                 true
             }
             "note" | "hnote" | "rnote" | "floating" if !pattern!(r#"^[^#]*:|^\w+\s+".*"\s+as\s|\s:|:\s"#).is_match(line) => {
-                skip_to(rest, |own| pattern!("^end[hr]?note$").is_match(own))
+                skip_to(rest, |later| pattern!("^end[hr]?note$").is_match(later))
             }
             "note" | "hnote" | "rnote" | "floating" => true,
             "classdef" | "class" | "style" | "direction" | "click" | "link" | "links" | "scale" | "hide" | "acctitle:" | "accdescr:" | "title:" if self.is_mermaid => true,
-            "accdescr" if self.is_mermaid => line.contains('}') || skip_to(rest, |own| own.contains('}')),
+            "accdescr" if self.is_mermaid => line.contains('}') || skip_to(rest, |later| later.contains('}')),
             _ if self.is_mermaid => return false,
-            "title" | "header" | "footer" if argument.is_empty() => skip_to(rest, |own| own == format!("end{word}")),
+            "title" | "header" | "footer" if argument.is_empty() => skip_to(rest, |later| later == format!("end{word}")),
             "legend" if ["", "left", "right", "top", "bottom", "center"].contains(&argument.split(' ').next().unwrap_or_default()) => {
-                skip_to(rest, |own| own == "endlegend")
+                skip_to(rest, |later| later == "endlegend")
             }
-            "<style>" => line.contains("</style>") || skip_to(rest, |own| own.contains("</style>")),
-            "skinparam" | "sprite" if line.ends_with('{') => skip_to(rest, |own| own == "}"),
+            "<style>" => line.contains("</style>") || skip_to(rest, |later| later.contains("</style>")),
+            "skinparam" | "sprite" if line.ends_with('{') => skip_to(rest, |later| later == "}"),
             "skinparam" | "skin" | "hide" | "show" | "scale" | "caption" | "header" | "footer" | "legend" | "mainframe" | "!theme" | "!pragma" => true,
             _ if pattern!(r"^((left to right|top to bottom) direction|(center|left|right) (header|footer) .*|set separator .*)$").is_match(&lower) => true,
-            _ if let Some(own) = pattern!(r"^!(?:define\s+(\w+)|(\$\w+)\s*\??=)").captures(line) => {
-                self.macros.extend(own.iter().skip(1).flatten().map(|name| name.as_str().to_owned()));
+            _ if let Some(definition) = pattern!(r"^!(?:define\s+(\w+)|(\$\w+)\s*\??=)").captures(line) => {
+                self.macros.extend(definition.iter().skip(1).flatten().map(|name| name.as_str().to_owned()));
                 true
             }
             _ if line.starts_with('!') => {
@@ -131,136 +163,162 @@ impl Block {
         true
     }
 
-    fn keep(&mut self, text: String, span: Span) {
-        let words = pattern!(r"#?\$?\w+");
-        if let Some(used) =
-            words.find_iter(&text).find(|word| self.macros.iter().any(|own| own == word.as_str()))
-        {
-            self.refusals.push((span, format!("the macro `{}`", used.as_str())));
+    fn add_line(&mut self, text: String, source: Excerpt<'a>) {
+        let mut words = pattern!(r"#?\$?\w+").find_iter(&text).map(|word| word.as_str());
+        if let Some(used) = words.find(|word| self.macros.iter().any(|name| name == word)) {
+            let span = source.rewritten(&text).part(used).span;
+            self.refusals.push((span, format!("the macro `{used}`")));
         }
-        self.lines.push(Line { text, span, marks: std::mem::take(&mut self.marks) });
+        let annotations = std::mem::take(&mut self.annotations);
+        self.lines.push(DiagramLine { text, source, annotations });
     }
 
-    fn finish(mut self) -> Block {
-        if !self.marks.is_empty() {
-            self.keep(String::new(), self.span);
+    /// Annotations after the last statement get an empty line to belong to.
+    fn finish(mut self, start: Excerpt<'a>) -> DiagramText<'a> {
+        if !self.annotations.0.is_empty() {
+            self.add_line(String::new(), start);
         }
         self
     }
 }
 
-fn mermaid(raw: &[Raw<'_>], span: Span) -> Block {
-    let (mut block, mut lines) =
-        (Block { is_mermaid: true, span, ..Block::default() }, raw.iter().copied());
-    while let Some((line, span)) = lines.next() {
-        let (line, comment) = line.split_once("%%").map_or((line, ""), |own| (own.0.trim(), own.1));
-        block.comment(comment, span);
+/// `start` is the line that stands for the whole diagram in messages.
+fn mermaid<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>) -> DiagramText<'a> {
+    let mut block = DiagramText { is_mermaid: true, span: start.span, ..DiagramText::default() };
+    let mut lines = lines.iter().copied();
+    while let Some(source) = lines.next() {
+        let (line, comment) = source
+            .text
+            .split_once("%%")
+            .map_or((source.text, ""), |(code, comment)| (code.trim(), comment));
+        block.add_comment(source.part(comment));
         if comment.starts_with('{') && !comment.contains("}%%") {
-            skip_to(&mut lines, |own| own.contains("}%%"));
+            skip_to(&mut lines, |later| later.contains("}%%"));
         } else if line == "---" && block.header.is_empty() {
-            let settings: Vec<Raw<'_>> = lines.by_ref().take_while(|own| own.0 != "---").collect();
+            let settings: Vec<Excerpt<'_>> =
+                lines.by_ref().take_while(|setting| setting.text != "---").collect();
             block.title = settings
                 .iter()
-                .find_map(|own| own.0.strip_prefix("title:"))
-                .map(|own| own.trim_matches([' ', '"']).to_owned());
+                .find_map(|setting| setting.text.strip_prefix("title:"))
+                .map(|title| title.trim_matches([' ', '"']).to_owned());
         } else if block.header.is_empty() {
             line.trim_end_matches(';').clone_into(&mut block.header);
-        } else if !line.is_empty() && !block.skips(line, span, &mut lines) {
+        } else if !line.is_empty() && !block.skips(line, source.span, &mut lines) {
             let line = line
                 .strip_suffix(';')
-                .filter(|own| !pattern!(r"#\d+$").is_match(own))
+                .filter(|rest| !pattern!(r"#\d+$").is_match(rest))
                 .unwrap_or(line);
-            let line = pattern!(r"\s*:::[\w-]*\w").replace_all(line, "");
+            let unstyled = pattern!(r"\s*:::[\w-]*\w").replace_all(line, "");
             let statements =
-                pattern!(r"([^\d]|[^#]\d);\s*(\S+\s*-+[>)x])").replace_all(&line, "$1\n$2");
-            statements.lines().for_each(|own| block.keep(own.to_owned(), span));
+                pattern!(r"([^\d]|[^#]\d);\s*(\S+\s*-+[>)x])").replace_all(&unstyled, "$1\n$2");
+            for statement in statements.lines() {
+                let span = source.part(line).rewritten(&statements).part(statement).span;
+                block.add_line(statement.to_owned(), source.at(span, line));
+            }
         }
     }
-    block.finish()
+    block.finish(start)
 }
 
-fn plantuml(raw: &[Raw<'_>], span: Span, name: &str) -> Block {
+/// `name` is what follows `@startuml`.
+fn plantuml<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>, name: &str) -> DiagramText<'a> {
     let name = name.trim().trim_start_matches("(id=").trim_matches(['"', ')']);
     let name = Some(pattern!(r"\.(png|svg|puml)$").replace(name, "").into_owned())
-        .filter(|own| !own.is_empty());
-    let (mut block, mut lines) = (Block { span, name, ..Block::default() }, raw.iter().copied());
-    while let Some((first, span)) = lines.next() {
-        if let Some(comment) = first.strip_prefix('\'') {
-            block.comment(comment, span);
+        .filter(|name| !name.is_empty());
+    let mut block = DiagramText { span: start.span, name, ..DiagramText::default() };
+    let mut lines = lines.iter().copied();
+    while let Some(first) = lines.next() {
+        if let Some(comment) = first.text.strip_prefix('\'') {
+            block.add_comment(first.part(comment));
             continue;
         }
-        let mut line = first.to_owned();
+        let (mut line, mut span) = (first.text.to_owned(), first.span);
         let mut is_in_comment = line.starts_with("/'") && !line.contains("'/");
         while is_in_comment || line.ends_with('\\') {
-            let Some((more, _)) = lines.next() else { break };
+            let Some(next) = lines.next() else { break };
             line.truncate(line.trim_end_matches('\\').len());
-            line += more;
-            is_in_comment &= !more.contains("'/");
+            line += next.text;
+            span.end = next.span.end;
+            is_in_comment &= !next.text.contains("'/");
         }
         block
             .refusals
             .extend(is_in_comment.then(|| (span, "a comment that never ends".to_owned())));
         let line = pattern!("/'.*?'/").replace_all(&line, "").trim().to_owned();
         if !line.is_empty() && !block.skips(&line, span, &mut lines) {
-            block.keep(line, span);
+            block.add_line(line, first.at(span, first.text));
         }
     }
-    block.finish()
+    block.finish(start)
 }
 
-fn plantuml_blocks(raw: &[Raw<'_>], whole: Span) -> Vec<Block> {
-    let starts_with = |line: &Raw<'_>, word: &str| {
-        line.0.get(..word.len()).is_some_and(|own| own.eq_ignore_ascii_case(word))
+/// Without any `@start…` line, all the lines are one diagram.
+fn plantuml_blocks<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>) -> Vec<DiagramText<'a>> {
+    let starts_with = |line: &Excerpt<'_>, word: &str| {
+        line.text.get(..word.len()).is_some_and(|prefix| prefix.eq_ignore_ascii_case(word))
     };
-    if !raw.iter().any(|line| starts_with(line, "@start")) {
-        return vec![plantuml(raw, whole, "")];
+    if !lines.iter().any(|line| starts_with(line, "@start")) {
+        return vec![plantuml(lines, start, "")];
     }
-    let block = |lines: &[Raw<'_>]| {
-        let (first, body) = lines.split_first().filter(|own| starts_with(own.0, "@startuml"))?;
+    let block = |lines: &[Excerpt<'a>]| {
+        let (first, body) =
+            lines.split_first().filter(|(first, _)| starts_with(first, "@startuml"))?;
         let end = body.iter().position(|line| starts_with(line, "@end")).unwrap_or(body.len());
-        Some(plantuml(&body[..end], first.1, &first.0["@startuml".len()..]))
+        Some(plantuml(&body[..end], *first, &first.text["@startuml".len()..]))
     };
-    raw.chunk_by(|_, next| !starts_with(next, "@start")).filter_map(block).collect()
+    lines.chunk_by(|_, next| !starts_with(next, "@start")).filter_map(block).collect()
 }
 
-pub fn blocks(file: FileId, text: &str, notation: Notation) -> Vec<Block> {
-    let place = |line: &str| {
-        let start = line.as_ptr() as usize - text.as_ptr() as usize;
-        Span::new(file, start, start + line.len())
-    };
-    // Text from a web page has spaces that the patterns would take for parts of names.
-    let cleaned = |line: &str| {
-        let spaced = line.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
-        spaced.replace(['\u{200B}', '\u{2060}', '\u{FEFF}'], "")
-    };
-    let lines: Vec<(String, Span)> =
-        text.lines().map(str::trim).map(|line| (cleaned(line), place(line))).collect();
-    let raw: Vec<Raw<'_>> = lines.iter().map(|(line, span)| (line.trim(), *span)).collect();
-    let is_fence = |line: &Raw<'_>| line.0.starts_with("```") || line.0.starts_with("~~~");
-    if !raw.iter().any(is_fence) && notation != Notation::Markdown {
-        let whole = Span::new(file, 0, 0);
+/// Text from a web page has special and zero-width spaces, which the patterns would take for parts
+/// of names.
+pub fn with_plain_spaces(text: &str) -> String {
+    text.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ")
+        .replace(['\u{200B}', '\u{2060}', '\u{FEFF}'], "")
+}
+
+pub fn blocks(file: Excerpt<'_>, notation: Notation) -> Vec<DiagramText<'_>> {
+    let lines: Vec<Excerpt<'_>> = file.text.lines().map(|line| file.part(line).trim()).collect();
+    let is_fence =
+        |line: &Excerpt<'_>| line.text.starts_with("```") || line.text.starts_with("~~~");
+    if !lines.iter().any(is_fence) && notation != Notation::Markdown {
+        let start = lines.iter().copied().find(|line| !line.text.is_empty()).unwrap_or(file);
         return if notation == Notation::Mermaid {
-            vec![mermaid(&raw, whole)]
+            vec![mermaid(&lines, start)]
         } else {
-            plantuml_blocks(&raw, whole)
+            plantuml_blocks(&lines, start)
         };
     }
-    let (mut found, mut lines) = (Vec::new(), raw.iter().copied());
-    while let Some((opening, span)) = lines.by_ref().find(is_fence) {
-        let language = opening.trim_start_matches(['`', '~']);
-        let fence = &opening[..opening.len() - language.len()];
+    let (mut found, mut lines) = (Vec::new(), lines.into_iter());
+    while let Some(opening) = lines.by_ref().find(is_fence) {
+        let language = opening.text.trim_start_matches(['`', '~']);
+        let fence = &opening.text[..opening.text.len() - language.len()];
         let closes =
             |line: &str| line.starts_with(fence) && line.trim_matches(['`', '~']).is_empty();
-        let body: Vec<Raw<'_>> = lines.by_ref().take_while(|line| !closes(line.0)).collect();
+        let body: Vec<Excerpt<'_>> = lines.by_ref().take_while(|line| !closes(line.text)).collect();
         match language
             .to_lowercase()
             .split(|c: char| !c.is_alphabetic())
-            .find(|own| !own.is_empty())
+            .find(|word| !word.is_empty())
         {
-            Some("mermaid") => found.push(mermaid(&body, span)),
-            Some("plantuml" | "puml") => found.extend(plantuml_blocks(&body, span)),
+            Some("mermaid") => found.push(mermaid(&body, opening)),
+            Some("plantuml" | "puml") => found.extend(plantuml_blocks(&body, opening)),
             _ => {}
         }
     }
     found
+}
+
+/// The CXL elements in the comments of a file's state and sequence diagrams. One element may run
+/// over several comments.
+pub fn embedded_elements(
+    file: Excerpt<'_>,
+    blocks: &[DiagramText<'_>],
+    diagnostics: &mut Diagnostics,
+) -> Vec<Element> {
+    let ranges: Vec<Range> = blocks
+        .iter()
+        .filter(|block| !block.embedded.is_empty() && block.kind() != DiagramKind::Other)
+        .flat_map(|block| block.embedded.iter().cloned())
+        .collect();
+    xml::parse_fragments(file.span.file, file.text, &ranges, diagnostics)
 }

@@ -1,22 +1,27 @@
-//! A state diagram, whatever its notation.
+//! A UML state machine in any notation: a tree of regions and vertices, and the transitions between
+//! the vertices.
 
 use rustc_hash::FxHashMap;
 
-use super::blocks::Marks;
-use super::label::Label;
+use super::blocks::Annotations;
+use super::excerpt::Phrase;
+use super::label::TransitionLabel;
 use crate::base::Span;
 use crate::base::index::index_type;
+
+pub const MOST_NESTING: usize = 100;
+pub const ONE_STATE_FOR_A_NAME: &str = "a name stands for one state in the whole diagram";
 
 index_type!(VertexId for Vertex);
 index_type!(RegionId for Region);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum VertexKind {
     #[default]
     State,
     Initial,
     Final,
-    /// A junction too.
+    /// A choice or a junction.
     Choice,
     History,
 }
@@ -25,29 +30,31 @@ pub enum Kind {
 pub struct Region {
     pub owner: Option<VertexId>,
     pub name: Option<String>,
-    pub marks: Marks,
+    pub span: Span,
+    pub annotations: Annotations,
     /// Filled by [`Chart::finish`], as is a vertex's `outgoing`.
     pub members: Vec<VertexId>,
     pub states: Vec<VertexId>,
-    first_by_kind: FxHashMap<Kind, VertexId>,
+    first_by_kind: FxHashMap<VertexKind, VertexId>,
 }
 
 pub struct Vertex {
     pub name: String,
-    /// For the names of its variables, and of its signals. `naming` makes each unique.
+    /// What the names of its generated variables and signals are made from. `naming` makes each
+    /// unique.
     pub variable_stem: String,
     pub signal_stem: String,
-    /// Among the proper states of its region, from 1; otherwise 0.
+    /// Its position in its region's `states`, from 1. It is 0 for any other kind of vertex.
     pub number: usize,
-    pub kind: Kind,
+    pub kind: VertexKind,
     pub region: RegionId,
     pub regions: Vec<RegionId>,
-    pub entry: Vec<String>,
-    pub exit: Vec<String>,
-    pub during: Vec<String>,
+    pub entry: Vec<Phrase>,
+    pub exit: Vec<Phrase>,
+    pub during: Vec<Phrase>,
     pub descriptions: Vec<String>,
     pub outgoing: Vec<usize>,
-    pub marks: Marks,
+    pub annotations: Annotations,
     pub span: Span,
 }
 
@@ -55,8 +62,8 @@ pub struct Transition {
     pub from: VertexId,
     /// `None` for an internal one.
     pub to: Option<VertexId>,
-    pub label: Label,
-    pub marks: Marks,
+    pub label: TransitionLabel,
+    pub annotations: Annotations,
     pub span: Span,
 }
 
@@ -69,26 +76,29 @@ pub struct Chart {
     pub transitions: Vec<Transition>,
 }
 
-pub fn mark<'a>(marks: &'a Marks, key: &str) -> Option<&'a str> {
-    marks.iter().rfind(|own| own.0 == key).map(|own| own.1.as_str())
-}
-
 impl Vertex {
     pub fn is_state(&self) -> bool {
-        matches!(self.kind, Kind::State | Kind::Final)
+        matches!(self.kind, VertexKind::State | VertexKind::Final)
     }
 }
 
 impl Chart {
-    pub fn add_region(&mut self, owner: Option<VertexId>) -> RegionId {
+    pub fn add_region(&mut self, owner: Option<VertexId>, span: Span) -> RegionId {
         let id = RegionId::from_index(self.regions.len());
-        self.regions.push(Region { owner, ..Region::default() });
+        self.regions.push(Region { owner, span, ..Region::default() });
         owner.inspect(|&owner| self.vertices[owner].regions.push(id));
         id
     }
 
-    pub fn add_vertex(&mut self, name: &str, kind: Kind, region: RegionId, span: Span) -> VertexId {
-        let (regions, entry, exit, during, descriptions, outgoing, marks) = Default::default();
+    pub fn add_vertex(
+        &mut self,
+        name: &str,
+        kind: VertexKind,
+        region: RegionId,
+        span: Span,
+    ) -> VertexId {
+        let (regions, entry, exit, during, descriptions, outgoing, annotations) =
+            Default::default();
         self.vertices.push(Vertex {
             name: name.to_owned(),
             variable_stem: String::new(),
@@ -102,7 +112,7 @@ impl Chart {
             during,
             descriptions,
             outgoing,
-            marks,
+            annotations,
             span,
         });
         VertexId::from_index(self.vertices.len() - 1)
@@ -112,10 +122,16 @@ impl Chart {
         &mut self,
         from: VertexId,
         to: Option<VertexId>,
-        label: Label,
+        label: TransitionLabel,
         span: Span,
     ) -> &mut Transition {
-        self.transitions.push_mut(Transition { from, to, label, marks: Marks::new(), span })
+        self.transitions.push_mut(Transition {
+            from,
+            to,
+            label,
+            annotations: Annotations::default(),
+            span,
+        })
     }
 
     pub fn parent(&self, vertex: VertexId) -> Option<VertexId> {
@@ -124,10 +140,15 @@ impl Chart {
 
     /// The innermost first.
     pub fn ancestors(&self, vertex: VertexId) -> impl Iterator<Item = VertexId> {
-        std::iter::successors(self.parent(vertex), |&own| self.parent(own))
+        std::iter::successors(self.parent(vertex), |&state| self.parent(state))
     }
 
-    pub fn member(&self, region: RegionId, kind: Kind) -> Option<VertexId> {
+    pub fn is_concurrent(&self, state: VertexId) -> bool {
+        self.vertices[state].regions.len() > 1
+    }
+
+    /// The first vertex of that kind in the region.
+    pub fn member(&self, region: RegionId, kind: VertexKind) -> Option<VertexId> {
         self.regions[region].first_by_kind.get(&kind).copied()
     }
 
@@ -135,7 +156,8 @@ impl Chart {
         self.vertices[vertex].outgoing.iter().map(|&at| &self.transitions[at])
     }
 
-    /// Fills the lists, and forgets regions with nothing in them. It may be called again.
+    /// Computes the members of each region and the transitions of each vertex, and drops empty
+    /// regions from their states. Call it again after a change.
     pub fn finish(&mut self) {
         for region in &mut self.regions {
             (region.members, region.states, region.first_by_kind) = Default::default();
@@ -143,17 +165,17 @@ impl Chart {
         for (at, vertex) in self.vertices.iter_mut().enumerate() {
             let (region, id) = (&mut self.regions[vertex.region], VertexId::from_index(at));
             region.members.push(id);
-            region.states.extend((vertex.kind == Kind::State).then_some(id));
-            vertex.number = if vertex.kind == Kind::State { region.states.len() } else { 0 };
+            region.states.extend((vertex.kind == VertexKind::State).then_some(id));
+            vertex.number = if vertex.kind == VertexKind::State { region.states.len() } else { 0 };
             region.first_by_kind.entry(vertex.kind).or_insert(id);
             vertex.outgoing.clear();
         }
-        self.vertices
-            .iter_mut()
-            .for_each(|vertex| vertex.regions.retain(|&own| !self.regions[own].members.is_empty()));
+        self.vertices.iter_mut().for_each(|vertex| {
+            vertex.regions.retain(|&region| !self.regions[region].members.is_empty())
+        });
         self.transitions
             .iter()
             .enumerate()
-            .for_each(|(at, own)| self.vertices[own.from].outgoing.push(at));
+            .for_each(|(at, transition)| self.vertices[transition.from].outgoing.push(at));
     }
 }

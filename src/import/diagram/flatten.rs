@@ -1,471 +1,258 @@
-//! A chart as CXL machines: one for each concurrent region, with a node for each leaf state and for
-//! each effect.
+//! Flattens a hierarchical chart into CXL machines that step together.
+//!
+//! Each top region and each concurrent region becomes one machine. It has a node for each leaf
+//! state, and an effect node for each distinct list of effects on the way to a leaf. Every route from
+//! a leaf (see `routes`) becomes an edge.
+//!
+//! Invariants:
+//! - A machine's node determines all the active states of its region: a leaf and its ancestors.
+//! - Inner transitions have priority, as in UML. An edge's guard excludes every route of a state
+//!   further in, and every move of the concurrent regions below it.
+//! - The machine of a concurrent region is controlled by two signals of the machine above. It
+//!   restarts on `…_starts`, moves only under `…_runs`, and goes to `Inactive` without either.
+//!
+//! The charts are those of Harel, "Statecharts: A visual formalism for complex systems" (1987).
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-
-use super::chart::{Chart, Kind, RegionId, Transition, VertexId, mark};
-use super::logic::{Condition, all, any, not};
-use super::routes::{Route, Router, age, is_concurrent, memory, starting};
+use super::chart::{Chart, RegionId, Transition, VertexId, VertexKind};
+use super::excerpt::Phrase;
+use super::logic::{SignalFormula, all, any, not};
+use super::machine::{MachineBuilder, with_phrase};
+use super::routes::{Router, TransitionRoute, age_variable, run_signal, start_signal};
 use crate::base::Diagnostics;
 use crate::base::unique_names::Names;
-use crate::lang::cxl::{declared, tag};
-use crate::model::{Formula, quote_if_needed};
+use crate::lang::xml::Element;
+use crate::model::Formula;
 
-/// What the machine above needs to know of a region's.
-pub struct Summary {
-    can_move: Condition,
-    is_done: Condition,
+/// What the machine above needs to know about the machine of a concurrent region.
+pub struct RegionStatus {
+    can_move: SignalFormula,
+    is_done: SignalFormula,
+}
+
+/// The conditions by which a state controls its concurrent regions.
+pub struct RegionControl {
+    starts: SignalFormula,
+    is_active: SignalFormula,
 }
 
 pub struct Flattener<'a> {
     pub chart: &'a Chart,
     pub machine_names: &'a mut Names,
     pub diagnostics: &'a mut Diagnostics,
-    /// Each machine as CXL.
-    pub machines: &'a mut Vec<String>,
+    pub machines: &'a mut Vec<Element>,
     /// Each node as `Machine.Node`.
     pub nodes: &'a mut BTreeSet<String>,
 }
 
-/// The signals by which a state runs its regions.
-#[derive(Clone)]
-pub struct Leash {
-    starts: Condition,
-    is_active: Condition,
-}
-
-/// A node that emits for one step, and the one that follows it.
-struct Passage {
-    name: String,
-    target: String,
-    /// The states that the machine is in throughout, and afterwards.
-    kept: Vec<VertexId>,
-    active: Vec<VertexId>,
-}
-
-struct Machine<'a> {
-    chart: &'a Chart,
-    name: String,
-    names: Names,
-    leaves: BTreeMap<VertexId, String>,
-    /// The states that count their steps in a variable, and how far.
-    clocks: BTreeMap<VertexId, u64>,
-    passages: Vec<Passage>,
-    known_passages: FxHashMap<(Vec<String>, String, usize), usize>,
-    nodes: Vec<String>,
-    edges: Vec<String>,
-}
-
-pub fn guard_text(condition: &Condition) -> String {
-    condition.text(&|atom| {
-        if atom.starts_with('{') { atom.clone() } else { quote_if_needed(atom).into_owned() }
-    })
-}
-
-fn listed(names: &[String]) -> String {
-    names.iter().map(|own| quote_if_needed(own)).collect::<Vec<_>>().join(" ")
-}
-
-fn filled(text: &str) -> Option<&str> {
-    Some(text).filter(|own| !own.is_empty())
-}
-
-fn running(chart: &Chart, state: VertexId) -> String {
-    format!("{}_runs", chart.vertices[state].signal_stem)
-}
-
-fn steps(transition: &Transition) -> Option<u64> {
-    transition.label.wait.map(|wait| (wait.amount.ceil() as u64).max(1))
-}
-
-impl Machine<'_> {
-    fn emitted_in(&self, states: &[VertexId]) -> Vec<String> {
-        let own = |&state: &VertexId| {
-            self.chart.vertices[state]
-                .during
-                .iter()
-                .cloned()
-                .chain(is_concurrent(self.chart, state).then(|| running(self.chart, state)))
-        };
-        states.iter().flat_map(own).collect()
+impl<'a> Flattener<'a> {
+    fn router(&mut self, machine: &MachineBuilder<'_>) -> Router<'_> {
+        Router { chart: self.chart, top: machine.top, diagnostics: self.diagnostics }
     }
 
-    fn at(&self, node: &str) -> Condition {
-        Formula::Atom(format!("{}.{node}", self.name))
-    }
-
-    /// The wait of a leaf that needs no clock.
-    fn delay(&self, leaf: VertexId) -> Option<u64> {
-        self.chart.outgoing(leaf).find_map(steps).filter(|_| !self.clocks.contains_key(&leaf))
-    }
-
-    fn add_node(&mut self, name: &str, emits: &[String], more: &[(&str, Option<&str>)]) {
-        let (name, emits) = (declared(name), listed(emits));
-        self.nodes.push(tag(
-            "node",
-            &[&[("name", Some(&*name)), ("out", filled(&emits))], more].concat(),
-            "/>",
-        ));
-    }
-
-    fn add_edge(
-        &mut self,
-        ends: [&str; 2],
-        guard: &str,
-        action: &[String],
-        more: &[(&str, Option<&str>)],
-    ) {
-        let ([from, to], action) = (ends.map(declared), action.join(" "));
-        let usual = [
-            ("from", Some(&*from)),
-            ("to", Some(&*to)),
-            ("guard", Some(guard).filter(|&own| own != "1")),
-            ("do", filled(&action)),
-        ];
-        self.edges.push(tag("edge", &[&usual, more].concat(), "/>"));
-    }
-
-    /// Clocks tick in the first `kept` of `states`, and stop in the others.
-    fn ticks(&self, states: &[VertexId], kept: usize) -> Vec<String> {
-        let tick = |(depth, state): (usize, &VertexId)| {
-            let (last, age) = (self.clocks.get(state)? - 1, age(self.chart, *state));
-            Some(if depth < kept {
-                format!("{age} = min({age} + 1, {last});")
-            } else {
-                format!("{age} = 0;")
-            })
-        };
-        states.iter().enumerate().filter_map(tick).collect()
-    }
-
-    /// The node that a route leads to first. One that enters no state ends at `idle`.
-    fn first_node(&mut self, route: &Route, idle: &str) -> String {
-        let target = route.active.last().map_or(idle, |leaf| &self.leaves[leaf]).to_owned();
-        if route.effects.is_empty() && !route.needs_a_step {
-            return target;
-        }
-        let key = (route.effects.clone(), target.clone(), route.kept);
-        if let Some(&known) = self.known_passages.get(&key) {
-            return self.passages[known].name.clone();
-        }
-        let name = self.names.fresh(&super::label::name_of(&format!(
-            "{} to {target}",
-            route.effects.first().map_or("on", String::as_str)
-        )));
-        let kept = route.active[..route.kept].to_vec();
-        self.add_node(&name, &[route.effects.clone(), self.emitted_in(&kept)].concat(), &[]);
-        self.known_passages.insert(key, self.passages.len());
-        self.passages.push(Passage {
-            name: name.clone(),
-            target,
-            kept,
-            active: route.active.clone(),
-        });
-        name
-    }
-
-    /// Regions listen for their start also where no route enters their state, and a signal needs an emitter.
-    fn declare_unused_starts(&mut self) {
-        let emitted: BTreeSet<&String> =
-            self.known_passages.keys().flat_map(|own| &own.0).collect();
-        let concurrent = self.leaves.keys().filter(|&&own| is_concurrent(self.chart, own));
-        let unused: Vec<String> = concurrent
-            .map(|&own| starting(self.chart, own))
-            .filter(|own| !emitted.contains(own))
-            .collect();
-        if !unused.is_empty() {
-            let name = self.names.fresh("Never_entered");
-            self.add_node(&name, &unused, &[]);
-        }
-    }
-
-    fn add_route(
-        &mut self,
-        from: &str,
-        before: &[VertexId],
-        route: &Route,
-        idle: &str,
-        more: &[(&str, Option<&str>)],
-    ) {
-        if route.condition != Formula::constant(false) {
-            let (to, action) = (
-                self.first_node(route, idle),
-                [self.ticks(before, route.kept), route.assignments.clone()].concat(),
-            );
-            self.add_edge([from, &to], &guard_text(&route.condition), &action, more);
-        }
-    }
-}
-
-impl Flattener<'_> {
-    fn router(&mut self, top: RegionId) -> Router<'_> {
-        Router { chart: self.chart, top, diagnostics: self.diagnostics }
-    }
-
-    /// The states of a machine, each before those within it.
-    fn states(&self, region: RegionId) -> Vec<VertexId> {
-        let chart = self.chart;
-        let with_its_own = |&state: &VertexId| match chart.vertices[state].regions[..] {
-            [only] => [vec![state], crate::base::limits::deeper(|| self.states(only))].concat(),
-            _ => vec![state],
-        };
-        chart.regions[region]
-            .members
-            .iter()
-            .filter(|&&own| chart.vertices[own].is_state())
-            .flat_map(with_its_own)
-            .collect()
-    }
-
-    /// The routes from a leaf, each with its transition. An inner transition goes before an outer one.
+    /// The routes from a leaf, each with its first transition. `active` is the leaf and the states
+    /// around it, and `regions` are the leaf's concurrent regions.
     fn routes(
         &mut self,
-        top: RegionId,
-        machine: &Machine<'_>,
+        machine: &MachineBuilder<'_>,
         active: &[VertexId],
-        inner: &[Summary],
-    ) -> Vec<(Route, usize)> {
+        regions: &[RegionStatus],
+    ) -> Vec<(TransitionRoute, &'a Transition)> {
         let (chart, mut found) = (self.chart, Vec::new());
-        let mut enabled: Vec<Condition> = inner.iter().map(|own| own.can_move.clone()).collect();
+        let mut enabled: Vec<SignalFormula> =
+            regions.iter().map(|region| region.can_move.clone()).collect();
         for (depth, &state) in active.iter().enumerate().rev() {
-            let is_free = all(enabled.iter().cloned().map(not));
-            let can_end = |region: &RegionId| chart.member(*region, Kind::Final).is_some();
+            let none_further_in = all(enabled.iter().cloned().map(not));
+            let can_end = |region: &RegionId| chart.member(*region, VertexKind::Final).is_some();
             let is_complete = match active.get(depth + 1) {
                 _ if !chart.vertices[state].regions.iter().any(can_end) => Formula::constant(true),
-                Some(&below) => Formula::constant(chart.vertices[below].kind == Kind::Final),
-                None => all(inner.iter().map(|own| own.is_done.clone())),
+                Some(&below) => Formula::constant(chart.vertices[below].kind == VertexKind::Final),
+                None => all(regions.iter().map(|region| region.is_done.clone())),
             };
-            for &number in &chart.vertices[state].outgoing {
-                let (transition, mut router, mut routes) =
-                    (&chart.transitions[number], self.router(top), Vec::new());
-                let is_due = steps(transition).filter(|_| machine.clocks.contains_key(&state)).map(
-                    |steps| Formula::Atom(format!("{{{} >= {}}}", age(chart, state), steps - 1)),
-                );
-                let needs_an_end = !transition.label.has_trigger() && transition.to.is_some();
+            for transition in chart.outgoing(state) {
+                let (mut router, mut routes) = (self.router(machine), Vec::new());
+                let clocked = transition.label.wait.filter(|_| machine.clocks.contains_key(&state));
+                let is_due = clocked.map(|wait| {
+                    let test =
+                        format!("{{{} >= {}}}", age_variable(chart, state), wait.steps() - 1);
+                    Formula::Atom(Phrase::new(test, wait.span))
+                });
+                let is_completion = !transition.label.has_trigger() && transition.to.is_some();
                 let condition = all([router.condition(transition)]
                     .into_iter()
                     .chain(is_due)
-                    .chain(needs_an_end.then(|| is_complete.clone())));
-                router.follow(Route::from(active, condition), transition, 0, &mut routes);
-                enabled.extend(routes.iter().map(|own| own.condition.clone()));
-                found.extend(routes.into_iter().map(|own| {
-                    (
-                        Route { condition: all([own.condition.clone(), is_free.clone()]), ..own },
-                        number,
-                    )
-                }));
+                    .chain(is_completion.then(|| is_complete.clone())));
+                let route = TransitionRoute::new(active, condition, transition.span);
+                router.follow(route, transition, 0, &mut routes);
+                for mut route in routes {
+                    enabled.push(route.condition.clone());
+                    route.condition = all([route.condition, none_further_in.clone()]);
+                    found.push((route, transition));
+                }
             }
         }
         found
     }
 
-    fn regions_of(&mut self, state: VertexId, leash: Option<&Leash>) -> Vec<Summary> {
-        let (chart, vertex) = (self.chart, &self.chart.vertices[state]);
-        let within = |signal: String| {
-            all(leash.map(|own| own.is_active.clone()).into_iter().chain([Formula::Atom(signal)]))
+    /// Adds a machine for each concurrent region of `leaf`. `outer` controls the leaf's own region.
+    fn add_regions(&mut self, leaf: VertexId, outer: Option<&RegionControl>) -> Vec<RegionStatus> {
+        let (chart, vertex) = (self.chart, &self.chart.vertices[leaf]);
+        let while_active = |signal: Phrase| {
+            all(outer
+                .map(|outer| outer.is_active.clone())
+                .into_iter()
+                .chain([Formula::Atom(signal)]))
         };
-        let own = Leash {
-            starts: within(starting(chart, state)),
-            is_active: within(running(chart, state)),
+        let control = RegionControl {
+            starts: while_active(start_signal(chart, leaf)),
+            is_active: while_active(run_signal(chart, leaf)),
         };
-        let regions = (1..).zip(&vertex.regions);
-        regions
-            .map(|(number, &region)| {
-                crate::base::limits::deeper(|| {
-                    self.machine(region, &format!("{}_{number}", vertex.name), Some(&own))
-                })
-            })
-            .collect()
+        let add = |(number, &region): (usize, &RegionId)| {
+            let name = format!("{}_{number}", vertex.name);
+            crate::base::limits::deeper(|| self.add_machine(region, &name, Some(&control)))
+        };
+        (1..).zip(&vertex.regions).map(add).collect()
     }
 
-    fn begin<'c>(&mut self, chart: &'c Chart, top: RegionId, name: &str) -> Machine<'c> {
-        let name =
-            self.machine_names.fresh(mark(&chart.regions[top].marks, "machine").unwrap_or(name));
-        let (names, leaves, clocks, passages, known_passages, nodes, edges) = Default::default();
-        let mut machine =
-            Machine { chart, name, names, leaves, clocks, passages, known_passages, nodes, edges };
-        for state in self.states(top) {
-            let (vertex, waits) = (
-                &chart.vertices[state],
-                chart.outgoing(state).filter_map(steps).collect::<BTreeSet<u64>>(),
-            );
-            // A `delay` starts again with every edge, and guards cannot see it.
-            let is_simple = waits.len() == 1
-                && vertex.regions.is_empty()
-                && chart.parent(state).is_none()
-                && chart.outgoing(state).all(|own| own.to.is_some());
-            machine
-                .clocks
-                .extend(waits.last().filter(|_| !is_simple).map(|&longest| (state, longest)));
-            if vertex.regions.len() != 1 {
-                machine.leaves.insert(
-                    state,
-                    machine.names.fresh(mark(&vertex.marks, "name").unwrap_or(&vertex.name)),
-                );
-            }
-        }
-        machine
-    }
-
-    fn variables(&self, machine: &Machine<'_>, top: RegionId) -> Vec<String> {
-        let chart = self.chart;
-        let composites = self.states(top).into_iter().filter(|&own| !is_concurrent(chart, own));
-        let regions = composites.flat_map(|own| chart.vertices[own].regions.clone()).chain([top]);
-        let memories = regions
-            .filter(|&own| chart.member(own, Kind::History).is_some())
-            .map(|own| (memory(chart, own), chart.regions[own].states.len() as u64));
-        let clocks =
-            machine.clocks.iter().map(|(&state, longest)| (age(chart, state), longest - 1));
-        let variable = |(name, most): (String, u64)| {
-            tag(
-                "var",
-                &[("name", Some(&name)), ("min", Some("0")), ("max", Some(&most.to_string()))],
-                "/>",
-            )
-        };
-        memories.chain(clocks).map(variable).collect()
-    }
-
-    /// The edges by which a region that is at `node` follows its state out, or in afresh.
-    fn obey(
+    /// Adds the edges by which a concurrent region that is at `node` restarts or becomes inactive.
+    fn add_control_edges(
         &mut self,
-        machine: &mut Machine<'_>,
-        top: RegionId,
-        (node, active): (&str, &[VertexId]),
-        leash: &Leash,
-        idle: &str,
+        machine: &mut MachineBuilder<'_>,
+        node: &str,
+        active: &[VertexId],
+        control: &RegionControl,
     ) {
-        let (mut route, mut routes) = (Route::from(active, leash.starts.clone()), Vec::new());
-        let mut router = self.router(top);
+        let span = self.chart.regions[machine.top].span;
+        let (mut route, mut routes) =
+            (TransitionRoute::new(active, control.starts.clone(), span), Vec::new());
+        let mut router = self.router(machine);
         router.leave(&mut route, 0);
         route.needs_a_step = false;
-        router.start(route.clone(), top, 0, &mut routes);
-        route.condition = all([not(leash.is_active.clone()), not(leash.starts.clone())]);
+        router.start(route.clone(), machine.top, 0, &mut routes);
+        route.condition = all([not(control.is_active.clone()), not(control.starts.clone())]);
         routes.extend((!active.is_empty()).then_some(route));
-        routes.iter().for_each(|route| machine.add_route(node, active, route, idle, &[]));
+        routes.iter().for_each(|route| machine.add_route(node, active, route, |edge| edge));
     }
 
-    fn initial_nodes(&mut self, machine: &mut Machine<'_>, top: RegionId) -> Vec<String> {
-        let mut routes = Vec::new();
-        self.router(top).start(Route::from(&[], Formula::constant(true)), top, 0, &mut routes);
-        if routes
-            .iter()
-            .all(|own| own.condition == Formula::constant(true) && own.assignments.is_empty())
-        {
-            return routes.iter().map(|route| machine.first_node(route, "")).collect();
+    /// The initial nodes of a machine that runs from the start. If its initial transitions test or
+    /// assign something, it gets a node `Start` to take them from.
+    fn initial_nodes(&mut self, machine: &mut MachineBuilder<'_>) -> Vec<String> {
+        let (span, mut routes) = (self.chart.regions[machine.top].span, Vec::new());
+        let route = TransitionRoute::new(&[], Formula::constant(true), span);
+        self.router(machine).start(route, machine.top, 0, &mut routes);
+        let is_unconditional = |route: &TransitionRoute| {
+            route.condition == Formula::constant(true) && route.assignments.is_empty()
+        };
+        if routes.iter().all(is_unconditional) {
+            return routes.iter().map(|route| machine.first_node(route)).collect();
         }
-        let start = machine.names.fresh("Start");
-        machine.add_node(&start, &[], &[]);
-        routes.iter().for_each(|route| machine.add_route(&start, &[], route, "", &[]));
+        let start = machine.node_names.fresh("Start");
+        machine.add_node(&start, &[], routes[0].span);
+        routes.iter().for_each(|route| machine.add_route(&start, &[], route, |edge| edge));
         vec![start]
     }
 
-    /// Adds the machine of a region, and those of the regions within it.
-    pub fn machine(&mut self, top: RegionId, name: &str, leash: Option<&Leash>) -> Summary {
-        let (chart, place) = (self.chart, self.machines.len());
-        let mut machine = self.begin(chart, top, name);
-        let leaves: Vec<(Vec<VertexId>, String)> = machine
-            .leaves
-            .iter()
-            .map(|(&leaf, name)| {
-                ([self.router(top).around(leaf), vec![leaf]].concat(), name.clone())
-            })
-            .collect();
-        let (mut can_move, mut is_done) = (Vec::new(), Vec::new());
-        for (active, name) in &leaves {
-            let (leaf, vertex) =
-                (active[active.len() - 1], &chart.vertices[active[active.len() - 1]]);
-            let ends = vertex.kind == Kind::Final && vertex.region == top;
-            is_done.extend(ends.then(|| machine.at(name)));
-            let (delay, description) =
-                (machine.delay(leaf).map(|own| own.to_string()), vertex.descriptions.join("; "));
-            let is_final =
-                mark(&vertex.marks, "final").or((ends && leash.is_none()).then_some("true"));
-            let more = [
-                ("final", is_final),
-                ("delay", delay.as_deref()),
-                ("description", filled(&description).filter(|own| own != name)),
-            ];
-            machine.add_node(name, &machine.emitted_in(active), &more);
+    /// Adds the edges that leave a leaf, and the machines of its regions. Returns the condition under
+    /// which one of them can move.
+    fn add_leaf_edges(
+        &mut self,
+        machine: &mut MachineBuilder<'_>,
+        leaf: VertexId,
+        active: &[VertexId],
+        control: Option<&RegionControl>,
+    ) -> Option<SignalFormula> {
+        let (node, has_delay) = (machine.leaves[&leaf].clone(), machine.delay(leaf).is_some());
+        let regions = self.add_regions(leaf, control);
+        let routes = self.routes(machine, active, &regions);
+        let enabled = routes.iter().map(|(route, _)| route.condition.clone());
+        let enabled = enabled.chain(regions.into_iter().map(|region| region.can_move));
+        // Only a machine above asks for it.
+        let can_move = control.map(|_| all([machine.is_at(&node), any(enabled)]));
+        let is_active =
+            control.map_or(Formula::constant(true), |control| control.is_active.clone());
+        for (mut route, transition) in routes {
+            let interrupts = has_delay && transition.label.wait.is_none();
+            route.condition = all([route.condition, is_active.clone()]);
+            machine.add_route(&node.text, active, &route, |edge| {
+                let edge = edge.with_optional("interrupt", interrupts.then_some("true"));
+                with_phrase(edge, "fair", transition.annotations.get("fair"))
+            });
         }
-        let idle = leash.map(|_| machine.names.fresh("Inactive")).unwrap_or_default();
-        let initial = if leash.is_some() {
-            vec![idle.clone()]
-        } else {
-            self.initial_nodes(&mut machine, top)
-        };
-        let is_active = leash.map_or(Formula::constant(true), |own| own.is_active.clone());
-        for (active, name) in &leaves {
-            let leaf = active[active.len() - 1];
-            let inner = self.regions_of(leaf, leash);
-            let routes = self.routes(top, &machine, active, &inner);
-            let enabled = routes
-                .iter()
-                .map(|own| own.0.condition.clone())
-                .chain(inner.into_iter().map(|own| own.can_move));
-            can_move.extend(leash.map(|_| all([machine.at(name), any(enabled)])));
-            for (mut route, number) in routes {
-                let transition = &chart.transitions[number];
-                let interrupts = machine.delay(leaf).is_some() && transition.label.wait.is_none();
-                route.condition = all([route.condition, is_active.clone()]);
-                machine.add_route(
-                    name,
-                    active,
-                    &route,
-                    &idle,
-                    &[
-                        ("interrupt", interrupts.then_some("true")),
-                        ("fair", mark(&transition.marks, "fair")),
-                    ],
-                );
-            }
-            leash.inspect(|leash| self.obey(&mut machine, top, (name, active), leash, &idle));
-            let ticks = machine.ticks(active, active.len());
-            if !ticks.is_empty() {
-                machine.add_edge([name, name], "else", &ticks, &[]);
-            }
+        if let Some(control) = control {
+            self.add_control_edges(machine, &node.text, active, control);
         }
-        if let Some(leash) = leash {
-            machine.add_node(&idle, &[], &[]);
-            self.obey(&mut machine, top, (&idle, &[]), leash, &idle);
-        }
-        self.leave_passages(&mut machine, top, leash, &idle);
-        machine.declare_unused_starts();
-        let (name, initial) = (declared(&machine.name), listed(&initial));
-        let head = [
-            ("name", Some(&*name)),
-            ("initial", Some(&*initial)),
-            ("otherwise", mark(&chart.regions[top].marks, "otherwise")),
-        ];
-        let lines =
-            self.variables(&machine, top).into_iter().chain(machine.nodes).chain(machine.edges);
-        let body: String = lines.map(|line| format!("    {line}")).collect();
-        self.machines
-            .insert(place, format!("  {}{body}  </machine>\n", tag("machine", &head, ">")));
-        self.nodes.extend(machine.names.taken().map(|node| format!("{}.{node}", machine.name)));
-        Summary { can_move: any(can_move), is_done: any(is_done) }
+        machine.add_waiting_edge(&node, active);
+        can_move
     }
 
-    /// That may add passages, which get their edges in turn.
-    fn leave_passages(
+    /// Adds the edges that leave the effect nodes. That can add more effect nodes, which get their
+    /// edges in turn.
+    fn add_effect_node_edges(
         &mut self,
-        machine: &mut Machine<'_>,
-        top: RegionId,
-        leash: Option<&Leash>,
-        idle: &str,
+        machine: &mut MachineBuilder<'_>,
+        control: Option<&RegionControl>,
     ) {
         let mut done = 0;
-        while let Some(Passage { name, target, kept, active }) = machine.passages.get(done) {
-            let (name, target, active, ticks) =
-                (name.clone(), target.clone(), active.clone(), machine.ticks(kept, kept.len()));
-            let goes_on = leash.map_or(Formula::constant(true), |own| {
-                if active.is_empty() { not(own.starts.clone()) } else { own.is_active.clone() }
-            });
-            machine.add_edge([&name, &target], &guard_text(&goes_on), &ticks, &[]);
-            leash.inspect(|leash| self.obey(machine, top, (&name, &active), leash, idle));
+        while let Some(node) = machine.effect_nodes.get(done).cloned() {
+            let continues = match control {
+                None => Formula::constant(true),
+                Some(control) if node.active.is_empty() => not(control.starts.clone()),
+                Some(control) => control.is_active.clone(),
+            };
+            machine.add_continuation(&node, &continues);
+            if let Some(control) = control {
+                self.add_control_edges(machine, &node.name, &node.active, control);
+            }
             done += 1;
         }
+    }
+
+    /// Adds the machine of a region, and after it those of the concurrent regions within it.
+    /// `control` is `None` for a region that runs from the start.
+    pub fn add_machine(
+        &mut self,
+        top: RegionId,
+        default_name: &str,
+        control: Option<&RegionControl>,
+    ) -> RegionStatus {
+        let (chart, region, position) = (self.chart, &self.chart.regions[top], self.machines.len());
+        let name = match region.annotations.get("machine") {
+            Some(given) => Phrase::new(self.machine_names.fresh(&given.text), given.span),
+            None => Phrase::new(self.machine_names.fresh(default_name), region.span),
+        };
+        let mut machine = MachineBuilder::new(chart, top, name);
+        let configurations: Vec<(VertexId, Vec<VertexId>)> = machine
+            .leaves
+            .keys()
+            .map(|&leaf| (leaf, [self.router(&machine).around(leaf), vec![leaf]].concat()))
+            .collect();
+        let mut is_done = Vec::new();
+        for (leaf, active) in &configurations {
+            let vertex = &chart.vertices[*leaf];
+            let ends_region = vertex.kind == VertexKind::Final && vertex.region == top;
+            is_done.extend(ends_region.then(|| machine.is_at(&machine.leaves[leaf])));
+            machine.add_leaf(*leaf, active, ends_region && control.is_none());
+        }
+        let initial = if control.is_some() {
+            machine.inactive = machine.node_names.fresh("Inactive");
+            vec![machine.inactive.clone()]
+        } else {
+            self.initial_nodes(&mut machine)
+        };
+        let mut can_move = Vec::new();
+        for (leaf, active) in &configurations {
+            can_move.extend(self.add_leaf_edges(&mut machine, *leaf, active, control));
+        }
+        if let Some(control) = control {
+            let inactive = machine.inactive.clone();
+            machine.add_node(&inactive, &[], region.span);
+            self.add_control_edges(&mut machine, &inactive, &[], control);
+        }
+        self.add_effect_node_edges(&mut machine, control);
+        machine.emit_unused_start_signals();
+        let can_move = machine.qualified(&any(can_move));
+        self.machines.insert(position, machine.finish(&initial, self.nodes));
+        RegionStatus { can_move, is_done: any(is_done) }
     }
 }

@@ -1,7 +1,11 @@
-//! `event [guard] / effect`, as people write it.
+//! Parses the label of a transition, `event [guard] / effect`, and makes signal names of free text.
+//!
+//! Labels are prose as often as code, so nothing here fails: what is not understood is one phrase.
 
-use super::logic::{Condition, all};
+use super::excerpt::{Excerpt, Phrase};
+use super::logic::{SignalFormula, all};
 use super::pattern;
+use crate::base::Span;
 use crate::base::limits::deeper;
 use crate::model::{Formula, Operator};
 
@@ -15,31 +19,41 @@ const UNITS: [(&[&str], u64); 5] = [
     (&["d", "day", "days"], 86_400_000),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A time event, `after(…)`.
+#[derive(Clone, Copy, Debug)]
 pub struct Wait {
     pub amount: f64,
     /// In milliseconds; `None` for steps.
     pub unit: Option<u64>,
+    pub span: Span,
 }
 
-/// Its texts are as they were written, until `naming` makes names of them.
+impl Wait {
+    /// Its length, once `naming` has converted the amount to steps.
+    pub fn steps(self) -> u64 {
+        (self.amount.ceil() as u64).max(1)
+    }
+}
+
+/// Its phrases are as they were written, until `naming` replaces them by signal names.
 #[derive(Clone, Debug, Default)]
-pub struct Label {
-    /// Any one of them will do.
-    pub events: Vec<String>,
+pub struct TransitionLabel {
+    /// Any one of them triggers the transition.
+    pub events: Vec<Phrase>,
     pub wait: Option<Wait>,
-    pub guard: Option<Condition>,
+    pub guard: Option<SignalFormula>,
     pub is_else: bool,
-    pub effects: Vec<String>,
+    pub effects: Vec<Phrase>,
 }
 
-/// Without markup.
+/// `text` without markup, and with its character escapes replaced.
 pub fn plain(text: &str) -> String {
     let text = pattern!(r"(?i)\\[nlrt]|<br\s*/?>").replace_all(text, " ");
     let text = pattern!(r"(?i)</?(b|i|u|s|color|size|font|back|em|strong|code|sub|sup|small)([:= ][^>]*)?>|\*\*|\x22\x22").replace_all(&text, "");
-    let character = |own: &regex_lite::Captures<'_>| {
-        let code =
-            own.get(1).map_or_else(|| own[2].parse(), |hex| u32::from_str_radix(hex.as_str(), 16));
+    let character = |escape: &regex_lite::Captures<'_>| {
+        let code = escape
+            .get(1)
+            .map_or_else(|| escape[2].parse(), |hex| u32::from_str_radix(hex.as_str(), 16));
         code.ok().and_then(char::from_u32).filter(|c| !c.is_control()).unwrap_or(' ').to_string()
     };
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -50,7 +64,8 @@ pub fn is_plain_name(text: &str) -> bool {
     pattern!(r"^[A-Za-z_]\w*(\[\d+\]|\.[A-Za-z_]\w*)*$").is_match(text)
 }
 
-/// Text in single quotes is taken as it is. A call loses its arguments.
+/// An identifier for free text. Text in single quotes is taken as it is, and a call loses its
+/// arguments.
 pub fn name_of(text: &str) -> String {
     let text = text.trim();
     if let Some(exact) = pattern!("^'([^']+)'$").captures(text) {
@@ -98,7 +113,7 @@ pub fn name_of(text: &str) -> String {
         Some((cut, _)) => format!(
             "{}_{:x}",
             &name[..cut],
-            name.bytes().fold(0u32, |sum, own| sum.wrapping_mul(31) ^ u32::from(own))
+            name.bytes().fold(0u32, |sum, byte| sum.wrapping_mul(31) ^ u32::from(byte))
         ),
         None => name,
     }
@@ -110,7 +125,7 @@ fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
     text.char_indices().filter(move |&(at, c)| {
         let is_outside = depth == 0 && quote.is_none();
         match c {
-            _ if quote.is_some() => quote = quote.filter(|&own| own != c),
+            _ if quote.is_some() => quote = quote.filter(|&opening| opening != c),
             '"' | '\'' if !previous.is_alphanumeric() && text[at + 1..].contains(c) => {
                 quote = Some(c)
             }
@@ -126,38 +141,41 @@ fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
 fn split<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
     let (mut parts, mut start) = (Vec::new(), 0);
     for (at, _) in outermost(text) {
-        if let Some(own) =
-            separators.iter().find(|own| at >= start && text[at..].starts_with(**own))
+        if let Some(separator) =
+            separators.iter().find(|separator| at >= start && text[at..].starts_with(**separator))
         {
             parts.push(text[start..at].trim());
-            start = at + own.len();
+            start = at + separator.len();
         }
     }
     parts.push(text[start..].trim());
     parts
 }
 
-pub fn condition(text: &str) -> Condition {
-    // Whoever writes `&&` or `||` means bits by `&` and `|`.
-    condition_within(text, text.contains("&&") || text.contains("||"), 100)
+/// Finds the Boolean structure of a guard. Every other part of it is an atom.
+pub fn condition(guard: Excerpt<'_>) -> SignalFormula {
+    // Whoever writes `&&` or `||` means bitwise operations by `&` and `|`.
+    condition_within(guard, guard.text.contains("&&") || guard.text.contains("||"), 100)
 }
 
-fn condition_within(text: &str, is_like_c: bool, depth: usize) -> Condition {
-    let text = text.trim().trim_end_matches(';').trim_start_matches("return ").trim();
+fn condition_within(guard: Excerpt<'_>, is_like_c: bool, depth: usize) -> SignalFormula {
+    let text = guard.text.trim().trim_end_matches(';').trim_start_matches("return ").trim();
+    let guard = guard.part(text);
     if depth == 0 {
-        return Formula::Atom(text.to_owned());
+        return Formula::Atom(guard.phrase());
     }
-    let inner = |part: &str| deeper(|| condition_within(part, is_like_c, depth - 1));
+    let parse = |operand: Excerpt<'_>| deeper(|| condition_within(operand, is_like_c, depth - 1));
+    let inner = |part: &str| parse(guard.part(part));
     let levels = [
         (Operator::Or, &["||", " or ", " OR ", "|"][..]),
         (Operator::Xor, &["^"]),
         (Operator::And, &["&&", " and ", " AND ", "&"]),
     ];
-    for (operator, all) in levels {
-        let (mut parts, logical) = (split(text, all), &all[..all.len() - 1]);
+    for (operator, signs) in levels {
+        let (mut parts, logical) = (split(text, signs), &signs[..signs.len() - 1]);
         // A number beside a single sign makes it an operation on bits too.
         if is_like_c && operator != Operator::Xor
-            || parts.iter().any(|own| pattern!(r"^\d\w*$").is_match(own))
+            || parts.iter().any(|part| pattern!(r"^\d\w*$").is_match(part))
         {
             parts = split(text, logical);
         }
@@ -165,116 +183,127 @@ fn condition_within(text: &str, is_like_c: bool, depth: usize) -> Condition {
             return Formula::Apply(operator, parts.into_iter().map(inner).collect());
         }
     }
-    if let Some(rest) = ["not ", "NOT "].iter().find_map(|own| text.strip_prefix(own)) {
+    if let Some(rest) = ["not ", "NOT "].iter().find_map(|word| text.strip_prefix(word)) {
         return inner(rest).under(Operator::Not);
     }
     // A comparison and its opposite share one input.
     for (sign, opposite) in [("!=", "=="), (">=", "<"), ("<=", ">")] {
         if let [left, right] = split(text, &[sign])[..] {
-            return inner(&format!("{left} {opposite} {right}")).under(Operator::Not);
+            return parse(guard.rewritten(&format!("{left} {opposite} {right}")))
+                .under(Operator::Not);
         }
     }
     match (&split(text, &["==", "="])[..], text) {
         (&[left, "true" | "True"], _) => inner(left),
         (&[left, "false" | "False"], _) => inner(left).under(Operator::Not),
-        (&[left, right], _) => Formula::Atom(format!("{left} == {right}")),
+        (&[left, right], _) => Formula::Atom(Phrase::new(format!("{left} == {right}"), guard.span)),
         (_, "true" | "false") => Formula::constant(text == "true"),
         _ if let Some(rest) = text.strip_prefix(['!', '¬']) => inner(rest).under(Operator::Not),
         _ if text.starts_with('(') && text.ends_with(')') && outermost(text).count() == 1 => {
             inner(&text[1..text.len() - 1])
         }
-        _ => Formula::Atom(text.to_owned()),
+        _ => Formula::Atom(guard.phrase()),
     }
 }
 
 /// A time such as `5`, `1.5 s` or `200ms`.
-pub fn wait(text: &str) -> Option<Wait> {
-    let own = pattern!(r"^(\d+(?:\.\d+)?)\s*([a-zA-Z]*)$").captures(text.trim())?;
-    let unit = match own[2].to_lowercase().as_str() {
+pub fn wait(text: &str, span: Span) -> Option<Wait> {
+    let parts = pattern!(r"^(\d+(?:\.\d+)?)\s*([a-zA-Z]*)$").captures(text.trim())?;
+    let unit = match parts[2].to_lowercase().as_str() {
         "" | "step" | "steps" | "tick" | "ticks" => None,
         word => Some(UNITS.iter().find(|unit| unit.0.contains(&word))?.1),
     };
-    Some(Wait { amount: own[1].parse().ok()?, unit })
+    Some(Wait { amount: parts[1].parse().ok()?, unit, span })
 }
 
-/// Whether it is code that chooses or repeats.
-pub fn decides(text: &str) -> bool {
+/// Whether `text` is code that branches or loops.
+pub fn has_control_flow(text: &str) -> bool {
     pattern!(r"\b(if|for|while|switch)\s*\(").is_match(text)
 }
 
-pub fn effects(text: &str) -> Vec<String> {
-    // Such code is kept whole, so that no part of it is taken for certain.
-    if decides(text) {
-        return vec![text.trim().to_owned()];
+pub fn effects(code: Excerpt<'_>) -> Vec<Phrase> {
+    // Such code stays one phrase, since none of its statements is sure to run.
+    if has_control_flow(code.text) {
+        return vec![code.trim().phrase()];
     }
-    let statements = split(text, &[";", "\n"])
+    let statements = split(code.text, &[";", "\n"])
         .into_iter()
-        .flat_map(|own| listed(own.trim_matches(['{', '}', ' ']), &[","]));
-    statements.filter(|own| !own.is_empty() && !own.starts_with("//")).map(str::to_owned).collect()
+        .flat_map(|statement| split_list(statement.trim_matches(['{', '}', ' ']), &[","]));
+    statements
+        .filter(|effect| !effect.is_empty() && !effect.starts_with("//"))
+        .map(|effect| code.part(effect).phrase())
+        .collect()
 }
 
-/// A list has single words; anything else is prose.
-fn listed<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
+/// Splits a list of single words. Anything else is prose, and stays whole.
+fn split_list<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
     let parts = split(text, separators);
     if parts.iter().all(|part| split(part, &[" "]).len() == 1) { parts } else { vec![text] }
 }
 
-impl Label {
-    pub fn parse(text: &str) -> Label {
-        let (text, mut label) = (plain(text), Label::default());
-        let slash = outermost(&text).find(|own| own.1 == '/').map_or(text.len(), |own| own.0);
-        label.effects = effects(text.get(slash + 1..).unwrap_or_default());
+impl TransitionLabel {
+    pub fn parse(written: Excerpt<'_>) -> TransitionLabel {
+        let (text, mut label) = (plain(written.text), TransitionLabel::default());
+        let written = written.rewritten(&text);
+        let slash = outermost(&text).find(|&(_, c)| c == '/').map_or(text.len(), |(at, _)| at);
+        label.effects = effects(written.part(text.get(slash + 1..).unwrap_or_default()));
         let (head, mut event) = (&text[..slash], String::new());
-        let marks: Vec<(usize, char)> = outermost(head).chain([(head.len(), ' ')]).collect();
-        for pair in marks.windows(2) {
-            let piece = &head[pair[0].0..pair[1].0];
+        // A piece is one character, or a whole group in brackets or quotes.
+        let starts: Vec<usize> = outermost(head).map(|(at, _)| at).chain([head.len()]).collect();
+        for pair in starts.windows(2) {
+            let piece = &head[pair[0]..pair[1]];
             let is_index =
                 event.ends_with(|c: char| c != ' ') && pattern!(r"^\[\d+\]$").is_match(piece);
             match piece
                 .strip_prefix('[')
-                .and_then(|own| own.strip_suffix(']'))
+                .and_then(|inner| inner.strip_suffix(']'))
                 .filter(|_| !is_index)
             {
-                Some(guard) => label.add_guard(guard),
+                Some(guard) => label.add_guard(written.part(guard)),
                 None => event += piece,
             }
         }
-        match event.trim() {
+        let trigger = written.part(head).rewritten(&event).trim();
+        match trigger.text {
             "" => {}
             "else" | "otherwise" => label.is_else = true,
-            own if label.add_wait(own) => {}
-            own if let Some(change) = pattern!(r"^when\s*\((.*)\)$").captures(own) => {
-                label.add_guard(&change[1])
+            text if label.add_wait(text, trigger.span) => {}
+            text if let Some(change) = pattern!(r"^when\s*\((.*)\)$").captures(text) => {
+                let (_, [guard]) = change.extract();
+                label.add_guard(trigger.part(guard))
             }
-            own => {
-                label.events = listed(own, &[",", "|", " or "])
+            text => {
+                label.events = split_list(text, &[",", "|", " or "])
                     .into_iter()
-                    .filter(|own| !own.is_empty())
-                    .map(str::to_owned)
+                    .filter(|event| !event.is_empty())
+                    .map(|event| trigger.part(event).phrase())
                     .collect()
             }
         }
         label
     }
 
-    fn add_wait(&mut self, text: &str) -> bool {
-        let found =
-            pattern!(r"(?i)^after\s*\(?([^()]*)\)?$").captures(text).and_then(|own| wait(&own[1]));
-        found.inspect(|&own| self.wait = Some(own)).is_some()
+    /// Says whether `text` is a wait.
+    fn add_wait(&mut self, text: &str, span: Span) -> bool {
+        let found = pattern!(r"(?i)^after\s*\(?([^()]*)\)?$")
+            .captures(text)
+            .and_then(|after| wait(&after[1], span));
+        found.inspect(|&wait| self.wait = Some(wait)).is_some()
     }
 
-    pub fn add_guard(&mut self, text: &str) {
-        match text.trim() {
+    /// Conjoins `guard` with the guard so far. A conjunct `after(…)` becomes the wait.
+    pub fn add_guard(&mut self, guard: Excerpt<'_>) {
+        match guard.text.trim() {
             "" => {}
             "else" | "otherwise" | "Else" => self.is_else = true,
-            own => {
-                let whole = all(self.guard.take().into_iter().chain([condition(own)]));
+            _ => {
+                let whole = all(self.guard.take().into_iter().chain([condition(guard)]));
                 let mut parts = if whole.operator() == Some(Operator::And) {
                     whole.operands().to_vec()
                 } else {
                     vec![whole]
                 };
-                parts.retain(|part| !matches!(part, Formula::Atom(text) if self.wait.is_none() && self.add_wait(text)));
+                parts.retain(|part| !matches!(part, Formula::Atom(atom) if self.wait.is_none() && self.add_wait(&atom.text, atom.span)));
                 self.guard = (self.wait.is_none() || !parts.is_empty()).then(|| all(parts));
             }
         }

@@ -1,31 +1,42 @@
-//! UML diagrams, in PlantUML, Mermaid and XMI. They are translated to CXL text, which is then read
-//! like any other.
+//! Reads UML diagrams in PlantUML, Mermaid and XMI. They become a tree of CXL elements whose spans
+//! lie in the diagrams, so every later message about the model points into the user's file.
 //!
-//! `blocks` → `states`, or `xmi` → `chart` → `settle` → `naming` → `routes` and `flatten`;
-//! and `blocks` → `sequence` → `scenario`.
+//! | input | passes |
+//! |---|---|
+//! | a state diagram as text | `blocks`, `states` → `chart` |
+//! | a state machine in XMI | `xmi` → `chart` |
+//! | a `chart` | `normalize`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
+//! | a sequence diagram | `blocks`, `sequence`, `scenario` → a `<property>` |
+//!
+//! `project` runs the later passes and joins their elements under one root.
 
 mod blocks;
 mod chart;
+mod excerpt;
 mod flatten;
 pub mod label;
 mod logic;
+mod machine;
 mod naming;
+mod normalize;
 mod project;
 mod routes;
 mod scenario;
 mod sequence;
-mod settle;
 mod states;
 mod xmi;
 
 use std::path::Path;
 
-use blocks::{Block, Kind};
+use blocks::{DiagramKind, DiagramText};
+use excerpt::Excerpt;
+use project::Diagrams;
 pub use project::Included;
-pub use scenario::Demand;
+pub use sequence::ScenarioMode;
 
-use crate::base::{Diagnostic, Diagnostics, Severity, Sources, Span};
-use crate::lang::{Content, Origin, Overrides, Reading, cxl};
+use crate::base::{Diagnostics, FileId, Severity, Sources, Span};
+use crate::lang::xml::Element;
+use crate::lang::{Content, Origin, Overrides, Prescan, Reading, cxl, xml};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notation {
@@ -36,18 +47,7 @@ pub enum Notation {
     Xmi,
 }
 
-impl Notation {
-    /// PlantUML too is saved as `.uml`.
-    fn given(self, text: &str) -> Notation {
-        if self == Notation::Xmi && !text.trim_start().starts_with('<') {
-            Notation::PlantUml
-        } else {
-            self
-        }
-    }
-}
-
-/// A pattern that is compiled once.
+/// A regular expression that is compiled once.
 macro_rules! pattern {
     ($text:expr) => {{
         static PATTERN: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
@@ -62,111 +62,164 @@ fn unsupported(diagnostics: &mut Diagnostics, span: Span, construct: &str) {
     diagnostics.error(span, format!("{construct} is not supported"));
 }
 
-/// All that some files hold.
-#[derive(Default)]
-struct Diagrams {
-    charts: Vec<chart::Chart>,
-    scenarios: Vec<sequence::Scenario>,
-    /// CXL that comments pass through.
-    elements: Vec<String>,
+/// Adds a file to `sources`. `by_extension` is the notation that its name suggests, and the result
+/// has the one that it is written in.
+fn load(
+    origin: Origin<'_>,
+    by_extension: Notation,
+    sources: &mut Sources,
+    diagnostics: &mut Diagnostics,
+) -> Result<(FileId, Notation), String> {
+    let file = origin.load(sources, diagnostics)?;
+    let notation = match by_extension {
+        Notation::Xmi if sources.text(file).trim_start().starts_with('<') => {
+            return Ok((file, Notation::Xmi));
+        }
+        // PlantUML too is saved as `.uml`.
+        Notation::Xmi => Notation::PlantUml,
+        other => other,
+    };
+    sources.replace_text(file, blocks::with_plain_spaces(sources.text(file)));
+    Ok((file, notation))
 }
 
-impl Diagrams {
-    fn add(
-        &mut self,
-        origin: Origin<'_>,
-        notation: Notation,
-        sources: &mut Sources,
-        diagnostics: &mut Diagnostics,
-    ) {
-        let file = match origin.load(sources, diagnostics) {
-            Ok(file) => file,
-            Err(message) => return diagnostics.error_without_place(message),
-        };
-        let (text, before) = (sources.text(file), self.charts.len() + self.scenarios.len());
-        let notation = notation.given(text);
-        if notation == Notation::Xmi {
-            self.charts.extend(xmi::charts(file, text, diagnostics));
-        } else {
-            let blocks = blocks::blocks(file, text, notation);
-            let is_alone = blocks.len() == 1;
-            blocks
-                .into_iter()
-                .for_each(|block| self.add_block(block, &origin.stem(), is_alone, diagnostics));
+fn add_file(
+    diagrams: &mut Diagrams,
+    (origin, notation): (Origin<'_>, Notation),
+    sources: &mut Sources,
+    diagnostics: &mut Diagnostics,
+) {
+    let (file, notation) = match load(origin, notation, sources, diagnostics) {
+        Ok(loaded) => loaded,
+        Err(message) => return diagnostics.error_without_place(message),
+    };
+    let (source, before) = (Excerpt::of_file(file, sources.text(file)), diagrams.count());
+    if notation == Notation::Xmi {
+        diagrams.charts.extend(xmi::charts(source, diagnostics));
+    } else {
+        let blocks = blocks::blocks(source, notation);
+        for block in &blocks {
+            // The title of a file's only diagram is often a sentence, and then the file names it.
+            let title =
+                block.title.clone().filter(|title| blocks.len() > 1 || !title.contains(' '));
+            let name = block.name.clone().or(title).unwrap_or_else(|| origin.stem());
+            add_block(diagrams, block, label::name_of(&name), diagnostics);
         }
-        if self.charts.len() + self.scenarios.len() == before && !diagnostics.has_errors() {
-            diagnostics.error_without_place(format!(
-                "{} holds no state diagram and no sequence diagram",
-                sources.name(file)
-            ));
-        }
+        diagrams.elements.extend(blocks::embedded_elements(source, &blocks, diagnostics));
     }
-
-    fn add_block(
-        &mut self,
-        block: Block,
-        stem: &str,
-        is_alone: bool,
-        diagnostics: &mut Diagnostics,
-    ) {
-        let title = block.title.clone().filter(|title| !is_alone || !title.contains(' '));
-        let name = label::name_of(&block.name.clone().or(title).unwrap_or_else(|| stem.to_owned()));
-        match block.kind() {
-            Kind::States => self.charts.push(states::chart(&block, name, diagnostics)),
-            Kind::Sequence => self.scenarios.push(sequence::scenario(&block, name, diagnostics)),
-            Kind::Other => {
-                return diagnostics
-                    .note(block.span, "a diagram of another kind is skipped".to_owned());
-            }
-        }
-        block
-            .refusals
-            .iter()
-            .for_each(|(span, construct)| unsupported(diagnostics, *span, construct));
-        self.elements.extend(block.elements);
+    if diagrams.count() == before && !diagnostics.has_errors() {
+        diagnostics.error_without_place(format!(
+            "{} holds no state diagram and no sequence diagram",
+            sources.name(file)
+        ));
     }
 }
 
-/// Whether a file that was found in a folder has a state diagram.
+fn add_block(
+    diagrams: &mut Diagrams,
+    block: &DiagramText<'_>,
+    name: String,
+    diagnostics: &mut Diagnostics,
+) {
+    match block.kind() {
+        DiagramKind::States => diagrams.charts.push(states::chart(block, name, diagnostics)),
+        DiagramKind::Sequence => {
+            diagrams.scenarios.push(sequence::scenario(block, name, diagnostics))
+        }
+        DiagramKind::Other => {
+            return diagnostics.note(block.span, "a diagram of another kind is skipped".to_owned());
+        }
+    }
+    for (span, construct) in &block.refusals {
+        unsupported(diagnostics, *span, construct);
+    }
+}
+
+/// Whether a file that was found in a folder has a state diagram. An unreadable one counts, so that
+/// it is reported.
 pub fn has_states(path: &Path, notation: Notation) -> bool {
     let mut sources = Sources::default();
-    let Ok(file) = sources.load(path, &mut Diagnostics::default()) else { return true };
-    match notation.given(sources.text(file)) {
-        Notation::Xmi => sources.text(file).contains(":StateMachine"),
-        notation => blocks::blocks(file, sources.text(file), notation)
-            .iter()
-            .any(|block| block.kind() == Kind::States),
+    match load(Origin::File(path), notation, &mut sources, &mut Diagnostics::default()) {
+        Err(_) => true,
+        Ok((file, Notation::Xmi)) => sources.text(file).contains(":StateMachine"),
+        Ok((file, notation)) => {
+            blocks::blocks(Excerpt::of_file(file, sources.text(file)), notation)
+                .iter()
+                .any(|block| block.kind() == DiagramKind::States)
+        }
     }
 }
 
-/// One project from diagrams and CXL files. It is `None` if a diagnostic is an error.
-pub fn translate(
-    name: &str,
-    origins: &[(Origin<'_>, Notation)],
-    included: &[Included],
-    demand: Demand,
-) -> (Option<String>, Vec<Diagnostic>) {
-    let (mut sources, mut diagnostics, mut diagrams) =
-        (Sources::default(), Diagnostics::default(), Diagrams::default());
-    origins.iter().for_each(|&(origin, notation)| {
-        diagrams.add(origin, notation, &mut sources, &mut diagnostics)
-    });
-    let text = (!diagnostics.has_errors())
-        .then(|| project::project(name, diagrams, included, demand, &mut diagnostics));
-    let text = text.filter(|_| !diagnostics.has_errors());
-    let mut diagnostics = diagnostics.finish(&sources);
-    diagnostics.retain(|own| text.is_some() || own.severity != Severity::Note);
-    (text, diagnostics)
+/// Diagrams as one CXL project, whose names have not been resolved yet.
+pub struct Translation {
+    /// `None` if a diagnostic is an error.
+    root: Option<Element>,
+    sources: Sources,
+    diagnostics: Diagnostics,
 }
 
-pub fn read(path: &Path, origin: Origin<'_>, notation: Notation, overrides: &Overrides) -> Reading {
-    let (text, mut diagnostics) =
-        translate(&origin.stem(), &[(origin, notation)], &[], Demand::default());
-    let Some(text) = text else {
-        return Reading { content: Content::Invalid, sources: Sources::default(), diagnostics };
+impl Translation {
+    /// The project as a CXL file, unless the diagrams have errors.
+    pub fn text(&self) -> Option<String> {
+        self.root.as_ref().map(xml::write)
+    }
+
+    /// The project as a model. Its includes are relative to the folder of `path`.
+    pub fn read(self, path: &Path, overrides: &Overrides) -> Reading {
+        let Translation { root, sources, diagnostics } = self;
+        if let Some(root) = root {
+            return cxl::read_tree(root, path, sources, diagnostics, overrides);
+        }
+        let mut reading = Reading::new(Content::Invalid, sources, diagnostics);
+        // Notes say what the translation assumed, and there is no translation.
+        reading.diagnostics.retain(|diagnostic| diagnostic.severity != Severity::Note);
+        reading
+    }
+}
+
+/// Joins diagrams and CXL files into a project called `name`. `mode` is for the sequence diagrams
+/// that state none.
+pub fn translate(
+    name: &str,
+    files: &[(Origin<'_>, Notation)],
+    included: &[Included],
+    mode: ScenarioMode,
+) -> Translation {
+    let (mut sources, mut diagnostics, mut diagrams) =
+        (Sources::default(), Diagnostics::default(), Diagrams::default());
+    for &file in files {
+        add_file(&mut diagrams, file, &mut sources, &mut diagnostics);
+    }
+    let root = if diagnostics.has_errors() {
+        None
+    } else {
+        project::project(name, diagrams, included, mode, &mut sources, &mut diagnostics)
     };
-    let reading =
-        cxl::read(Origin::Unsaved(&path.with_added_extension("as-cxl"), &text), overrides);
-    diagnostics.extend(reading.diagnostics);
-    Reading { diagnostics, ..reading }
+    Translation { root, sources, diagnostics }
+}
+
+pub fn read(origin: Origin<'_>, notation: Notation, overrides: &Overrides) -> Reading {
+    translate(&origin.stem(), &[(origin, notation)], &[], ScenarioMode::default())
+        .read(origin.path(), overrides)
+}
+
+/// The parameters and included files of a diagram. Only its `csmv:` comments can have any.
+pub fn prescan(origin: Origin<'_>, notation: Notation, overrides: &Overrides) -> Prescan {
+    let mut sources = Sources::default();
+    let Ok((file, notation)) = load(origin, notation, &mut sources, &mut Diagnostics::default())
+    else {
+        return Prescan { parameters: None, sources };
+    };
+    let source = Excerpt::of_file(file, sources.text(file));
+    if notation == Notation::Xmi || !source.text.contains(blocks::COMMENT_PREFIX) {
+        return Prescan { parameters: Some(Vec::new()), sources };
+    }
+    let mut diagnostics = Diagnostics::default();
+    let elements =
+        blocks::embedded_elements(source, &blocks::blocks(source, notation), &mut diagnostics);
+    if diagnostics.has_errors() {
+        return Prescan { parameters: None, sources };
+    }
+    let root = Element::new("cxl", source.span).with_children(elements);
+    cxl::prescan_tree(root, origin.path(), sources, overrides)
 }

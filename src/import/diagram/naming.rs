@@ -1,54 +1,57 @@
-//! Makes signals of the texts on charts, and steps of their times.
+//! Replaces the phrases on charts by signal names, and their times by numbers of steps.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::chart::{Chart, Kind, RegionId, VertexId};
-use super::label::{decides, is_plain_name, name_of};
-use super::settle::machine_region;
+use super::chart::{Chart, RegionId, VertexId, VertexKind};
+use super::excerpt::Phrase;
+use super::label::{has_control_flow, is_plain_name, name_of};
+use super::normalize::machine_region;
 use super::{pattern, unsupported};
 use crate::base::unique_names::Names;
 use crate::base::{Diagnostics, Span};
 use crate::model::Formula;
 
-struct Namer<'a> {
+struct SignalNamer<'a> {
     diagnostics: &'a mut Diagnostics,
-    /// Each with where it is first tested.
+    /// The signals that events and guards test, each with the first place that does.
     heard: BTreeMap<String, Span>,
     emitted: BTreeSet<String>,
-    /// By its usual name and its gist.
+    /// The signal of each condition, by its plain name and its spelling without spaces.
     conditions: FxHashMap<[String; 2], String>,
     condition_names: Names,
     signal_stems: Names,
 }
 
-impl Namer<'_> {
-    fn noted(&mut self, text: &str, name: String, span: Span) -> String {
+impl SignalNamer<'_> {
+    fn note_renaming(&mut self, Phrase { text, span }: &Phrase, name: String) -> Phrase {
         if name != text.trim_matches('\'') {
             self.diagnostics
-                .note(span, format!("\"{}\" is called `{name}`", text.replace('\n', " ")));
+                .note(*span, format!("\"{}\" is called `{name}`", text.replace('\n', " ")));
         }
-        name
+        Phrase::new(name, *span)
     }
 
-    /// Two conditions must never share an input, or `a && !b` would be false.
-    fn name_of_a_condition(&mut self, text: &str) -> String {
-        let usual = name_of(&if text.starts_with('\'') {
+    /// Two different conditions must never share an input, or `a && !b` would be false.
+    fn condition_name(&mut self, text: &str) -> String {
+        let name = name_of(&if text.starts_with('\'') {
             text.to_owned()
         } else {
             text.replace("()", "").replace('(', " (")
         });
-        let gist: String = text
+        let spelling: String = text
             .replace("()", "")
             .chars()
             .filter(|c| !c.is_whitespace() && !"_'?".contains(*c))
             .collect();
-        let fresh = |[usual, _]: &[String; 2]| self.condition_names.fresh(usual);
-        self.conditions.entry([usual, gist]).or_insert_with_key(fresh).clone()
+        let fresh = |[name, _]: &[String; 2]| self.condition_names.fresh(name);
+        self.conditions.entry([name, spelling]).or_insert_with_key(fresh).clone()
     }
 
-    fn hear(&mut self, text: &str, is_a_condition: bool, span: Span) -> String {
+    /// The signal that an event or a condition tests.
+    fn hear(&mut self, phrase: &Phrase, is_a_condition: bool) -> Phrase {
+        let (text, span) = (phrase.text.as_str(), phrase.span);
         let is_a_time = pattern!(r"(?i)^(after|at|every)\s*\(").is_match(text);
         if is_a_time {
             self.diagnostics.warning(
@@ -56,21 +59,19 @@ impl Namer<'_> {
                 format!("`{text}` is no wait that csmv can count, so it may be over at any time"),
             );
         }
-        let name = if is_a_condition || is_a_time {
-            self.name_of_a_condition(text)
-        } else {
-            name_of(text)
-        };
-        let name = self.noted(text, name, span);
+        let name =
+            if is_a_condition || is_a_time { self.condition_name(text) } else { name_of(text) };
         self.heard.entry(name.clone()).or_insert(span);
-        name
+        self.note_renaming(phrase, name)
     }
 
-    /// `send ack`, `peer.ack()` and `port.ack().send()` are `ack`, if something listens for that.
-    fn emit(&mut self, text: &str, span: Span) -> String {
-        let is_heard = |own: &String| self.heard.contains_key(own);
-        if decides(text)
-            && pattern!(r"\w+").find_iter(text).any(|own| is_heard(&own.as_str().to_owned()))
+    /// The signal that an effect emits. For `send ack`, `peer.ack()` and `port.ack().send()` it is
+    /// `ack`, if something listens for that.
+    fn emit(&mut self, effect: &Phrase) -> Phrase {
+        let (text, span) = (effect.text.as_str(), effect.span);
+        let is_heard = |name: &String| self.heard.contains_key(name);
+        if has_control_flow(text)
+            && pattern!(r"\w+").find_iter(text).any(|word| is_heard(&word.as_str().to_owned()))
         {
             unsupported(self.diagnostics, span, "an effect whose code decides what it sends");
         }
@@ -79,12 +80,12 @@ impl Namer<'_> {
                 .captures(text);
         let member = pattern!(r"(\w+)(?:\([^()]*\))?(?:\.send\(\))?$")
             .captures(text)
-            .filter(|own| text[..text.len() - own[0].len()].ends_with('.'));
+            .filter(|member| text[..text.len() - member[0].len()].ends_with('.'));
         let inner = verb
             .iter()
             .chain(&member)
-            .flat_map(|own| own.iter().skip(1).flatten())
-            .map(|own| name_of(own.as_str()));
+            .flat_map(|captures| captures.iter().skip(1).flatten())
+            .map(|group| name_of(group.as_str()));
         let is_exact = text.starts_with('\'');
         let name = [name_of(text)]
             .into_iter()
@@ -92,17 +93,17 @@ impl Namer<'_> {
             .find(is_heard)
             .unwrap_or_else(|| name_of(text));
         self.emitted.insert(name.clone());
-        self.noted(text, name, span)
+        self.note_renaming(effect, name)
     }
 
     fn name_conditions(&mut self, chart: &mut Chart) {
         let mut variable_stems = Names::default();
         for vertex in &mut chart.vertices {
             vertex.name = match (vertex.name.as_str(), vertex.kind) {
-                ("", Kind::Final) => "Final".to_owned(),
-                (own, _) => name_of(&own.replace('.', " ")),
+                ("", VertexKind::Final) => "Final".to_owned(),
+                (written, _) => name_of(&written.replace('.', " ")),
             };
-            if vertex.kind == Kind::State {
+            if vertex.kind == VertexKind::State {
                 vertex.variable_stem =
                     variable_stems.fresh(&name_of(&vertex.name.replace(['.', '['], " ")));
             }
@@ -111,40 +112,42 @@ impl Namer<'_> {
                     self.signal_stems.fresh(&format!("{}_{}", chart.name, vertex.name));
             }
         }
-        for own in &mut chart.transitions {
-            own.label
-                .events
-                .iter_mut()
-                .for_each(|event| *event = self.hear(event, false, own.span));
-            own.label.guard =
-                own.label.guard.as_ref().map(|guard| {
-                    guard.map(&mut |atom| Formula::Atom(self.hear(atom, true, own.span)))
-                });
+        for transition in &mut chart.transitions {
+            transition.label.events.iter_mut().for_each(|event| *event = self.hear(event, false));
+            transition.label.guard = transition
+                .label
+                .guard
+                .as_ref()
+                .map(|guard| guard.map(&mut |atom| Formula::Atom(self.hear(atom, true))));
         }
     }
 
     fn name_effects(&mut self, chart: &mut Chart) {
-        let of_states = chart.vertices.iter_mut().flat_map(|own| {
-            [&mut own.entry, &mut own.exit, &mut own.during].map(|list| (list, own.span))
-        });
-        for (list, span) in of_states
-            .chain(chart.transitions.iter_mut().map(|own| (&mut own.label.effects, own.span)))
-        {
-            list.iter_mut().for_each(|effect| *effect = self.emit(effect, span));
+        let of_states = chart
+            .vertices
+            .iter_mut()
+            .flat_map(|vertex| [&mut vertex.entry, &mut vertex.exit, &mut vertex.during]);
+        let of_transitions =
+            chart.transitions.iter_mut().map(|transition| &mut transition.label.effects);
+        for effect in of_states.chain(of_transitions).flatten() {
+            *effect = self.emit(effect);
         }
     }
 }
 
-/// A step is the smallest unit of time that is used, or as much less as makes every wait whole.
+/// Converts waits with units to steps. A step lasts the greatest common divisor of those waits and
+/// of the smallest unit among them.
 pub fn count_in_steps(charts: &mut [Chart], diagnostics: &mut Diagnostics) {
     let transitions = || charts.iter().flat_map(|chart| &chart.transitions);
-    let Some((step, span)) =
-        transitions().filter_map(|own| Some((own.label.wait?.unit?, own.span))).min()
+    let Some((step, span)) = transitions()
+        .filter_map(|transition| transition.label.wait)
+        .filter_map(|wait| Some((wait.unit?, wait.span)))
+        .min()
     else {
         return;
     };
-    let lengths = transitions().filter_map(|own| {
-        Some((own.label.wait?.amount * own.label.wait?.unit? as f64).round() as u64)
+    let lengths = transitions().filter_map(|transition| {
+        Some((transition.label.wait?.amount * transition.label.wait?.unit? as f64).round() as u64)
     });
     let step = lengths.fold(step, |mut divisor, mut rest| {
         while rest > 0 {
@@ -166,53 +169,55 @@ pub fn count_in_steps(charts: &mut [Chart], diagnostics: &mut Diagnostics) {
     for wait in charts
         .iter_mut()
         .flat_map(|chart| &mut chart.transitions)
-        .flat_map(|own| &mut own.label.wait)
+        .flat_map(|transition| &mut transition.label.wait)
     {
         wait.amount =
             wait.unit.map_or(wait.amount, |unit| (wait.amount * unit as f64).round() / step as f64);
     }
 }
 
-/// An effect lasts one step, in which its own machine hears nothing.
-fn warn_of_echoes(charts: &[Chart], diagnostics: &mut Diagnostics) {
-    let mut senders: FxHashMap<&String, BTreeSet<Option<(usize, RegionId)>>> = FxHashMap::default();
+/// A machine is at an effect node while it emits an effect, so its transitions cannot react to it.
+fn warn_of_self_sent_events(charts: &[Chart], diagnostics: &mut Diagnostics) {
+    // A sender is a chart and a region, or `None` for a `do` activity, which its machine does hear.
+    let mut senders: FxHashMap<&Phrase, BTreeSet<Option<(usize, RegionId)>>> = FxHashMap::default();
     for (number, chart) in charts.iter().enumerate() {
         for (id, vertex) in (0..).map(VertexId::from_index).zip(&chart.vertices) {
             let effects = vertex
                 .entry
                 .iter()
                 .chain(&vertex.exit)
-                .chain(chart.outgoing(id).flat_map(|own| &own.label.effects));
-            effects.for_each(|own| {
+                .chain(chart.outgoing(id).flat_map(|transition| &transition.label.effects));
+            effects.for_each(|effect| {
                 _ = senders
-                    .entry(own)
+                    .entry(effect)
                     .or_default()
                     .insert(Some((number, machine_region(chart, id))))
             });
-            vertex.during.iter().for_each(|own| _ = senders.entry(own).or_default().insert(None));
+            vertex
+                .during
+                .iter()
+                .for_each(|activity| _ = senders.entry(activity).or_default().insert(None));
         }
     }
     for (number, chart) in charts.iter().enumerate() {
-        for (own, event) in chart
-            .transitions
-            .iter()
-            .flat_map(|own| own.label.events.iter().map(move |event| (own, event)))
-        {
-            if senders.get(event).is_some_and(|all| {
-                all.iter().eq([&Some((number, machine_region(chart, own.from)))])
+        for (transition, event) in chart.transitions.iter().flat_map(|transition| {
+            transition.label.events.iter().map(move |event| (transition, event))
+        }) {
+            if senders.get(event).is_some_and(|senders| {
+                senders.iter().eq([&Some((number, machine_region(chart, transition.from)))])
             }) {
-                diagnostics.warning(own.span, format!("only this machine emits `{event}`, and it cannot hear its own effects, so this is never taken"));
+                diagnostics.warning(event.span, format!("only this machine emits `{event}`, and it cannot hear its own effects, so this is never taken"));
             }
         }
     }
 }
 
-/// Returns what is tested, each with its first place, and what is emitted.
-pub fn name_all(
+/// Returns the signals that are tested, each with its first place, and those that are emitted.
+pub fn name_signals(
     charts: &mut [Chart],
     diagnostics: &mut Diagnostics,
 ) -> (BTreeMap<String, Span>, BTreeSet<String>) {
-    let mut namer = Namer {
+    let mut namer = SignalNamer {
         diagnostics,
         heard: BTreeMap::new(),
         emitted: BTreeSet::new(),
@@ -221,13 +226,15 @@ pub fn name_all(
         signal_stems: Names::default(),
     };
     // A condition that is a name already keeps it, whatever else comes to the same name.
-    let guards =
-        charts.iter().flat_map(|chart| &chart.transitions).flat_map(|own| &own.label.guard);
-    for atom in guards.flat_map(Formula::atoms).filter(|own| is_plain_name(own)) {
-        namer.name_of_a_condition(atom);
+    let guards = charts
+        .iter()
+        .flat_map(|chart| &chart.transitions)
+        .flat_map(|transition| &transition.label.guard);
+    for atom in guards.flat_map(Formula::atoms).filter(|atom| is_plain_name(&atom.text)) {
+        namer.condition_name(&atom.text);
     }
     charts.iter_mut().for_each(|chart| namer.name_conditions(chart));
     charts.iter_mut().for_each(|chart| namer.name_effects(chart));
-    warn_of_echoes(charts, namer.diagnostics);
+    warn_of_self_sent_events(charts, namer.diagnostics);
     (namer.heard, namer.emitted)
 }

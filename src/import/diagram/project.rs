@@ -1,57 +1,76 @@
-//! Joins diagrams into one CXL text.
+//! Joins charts, scenarios and included CXL files into one `<cxl>` element, and declares as inputs
+//! the signals that nothing emits.
 
 use std::collections::BTreeSet;
 
+use super::chart::Chart;
 use super::flatten::Flattener;
-use super::naming::{count_in_steps, name_all};
-use super::scenario::{Demand, property};
-use super::settle::{check_shape, complete, top_regions};
-use super::{Diagrams, pattern};
-use crate::base::Diagnostics;
+use super::naming::{count_in_steps, name_signals};
+use super::normalize::{add_defaults, check_shape, top_regions};
+use super::scenario::{KnownSignals, property};
+use super::sequence::{Scenario, ScenarioMode};
 use crate::base::unique_names::Names;
-use crate::lang::cxl::{declared, tag};
+use crate::base::{Diagnostics, FileId, Sources, Span};
+use crate::lang::cxl::{declared, fairness_word};
+use crate::lang::xml::{Element, Text};
 use crate::model::Network;
+
+/// Everything that has been read from the diagram files.
+#[derive(Default)]
+pub struct Diagrams {
+    pub charts: Vec<Chart>,
+    pub scenarios: Vec<Scenario>,
+    /// The CXL elements in `csmv:` comments.
+    pub elements: Vec<Element>,
+}
+
+impl Diagrams {
+    pub fn count(&self) -> usize {
+        self.charts.len() + self.scenarios.len()
+    }
+}
 
 /// A CXL file that becomes a part of the project.
 pub struct Included {
     pub href: String,
     pub model: Network,
+    /// What the spans of `model` point into.
+    pub sources: Sources,
 }
 
+/// `None` means that an error has been reported.
 pub fn project(
     name: &str,
     diagrams: Diagrams,
     included: &[Included],
-    demand: Demand,
+    mode: ScenarioMode,
+    sources: &mut Sources,
     diagnostics: &mut Diagnostics,
-) -> String {
+) -> Option<Element> {
     let Diagrams { mut charts, scenarios, elements } = diagrams;
     for chart in &mut charts {
-        complete(chart, diagnostics);
+        add_defaults(chart, diagnostics);
         check_shape(chart, diagnostics);
     }
     if diagnostics.has_errors() {
-        return String::new();
+        return None;
     }
     count_in_steps(&mut charts, diagnostics);
-    let (heard, mut emitted) = name_all(&mut charts, diagnostics);
+    let (heard, emitted) = name_signals(&mut charts, diagnostics);
+    let mut signals = KnownSignals { emitted, inputs: BTreeSet::new() };
+    add_declared_inputs(&elements, &mut signals.inputs);
+
     let (mut machine_names, mut machines, mut nodes) =
         (Names::default(), Vec::new(), BTreeSet::new());
-    let declaration = pattern!(r#"^<input\s+name="'?([^"]*?)'?""#);
-    let mut inputs: BTreeSet<String> = elements
-        .iter()
-        .filter_map(|own| {
-            Some(quick_xml::escape::unescape(&declaration.captures(own)?[1]).ok()?.into_owned())
-        })
-        .collect();
-    for model in included.iter().map(|own| &own.model) {
+    for Included { model, .. } in included {
         for machine in &model.machines {
             let name = machine_names.fresh(&machine.name);
             nodes.extend(machine.nodes.iter().map(|node| format!("{name}.{}", node.name)));
         }
-        model.signals.iter().for_each(|own| {
-            _ = if own.is_input { &mut inputs } else { &mut emitted }.insert(own.name.clone())
-        });
+        for signal in &model.signals {
+            let names = if signal.is_input { &mut signals.inputs } else { &mut signals.emitted };
+            names.insert(signal.name.clone());
+        }
     }
     for chart in &charts {
         let regions = top_regions(chart);
@@ -65,60 +84,68 @@ pub fn project(
             machines: &mut machines,
             nodes: &mut nodes,
         };
-        regions.iter().for_each(|(region, name)| _ = flattener.machine(*region, name, None));
+        for (region, name) in &regions {
+            flattener.add_machine(*region, name, None);
+        }
     }
+    let (chart_span, scenario_span) =
+        (charts.first().map(|chart| chart.span), scenarios.first().map(|scenario| scenario.span));
     if machines.is_empty() && included.is_empty() {
         let message = "there is no state diagram; `csmv convert MODEL SCENARIO -o OUT.cxl` joins a sequence diagram with its machines";
-        diagnostics.error(
-            scenarios
-                .iter()
-                .map(|own| own.span)
-                .chain(charts.iter().map(|own| own.span))
-                .next()
-                .unwrap_or_default(),
-            message,
-        );
-        return String::new();
+        diagnostics.error(scenario_span.or(chart_span).unwrap_or_default(), message);
+        return None;
     }
 
-    let mut head: Vec<String> =
-        included.iter().map(|own| tag("include", &[("href", Some(&own.href))], "/>")).collect();
-    for (name, span) in
-        heard.into_iter().filter(|own| !emitted.contains(&own.0) && !nodes.contains(&own.0))
-    {
-        if inputs.insert(name.clone()) {
+    let mut root = root(name, chart_span.or(scenario_span).unwrap_or_default(), included, sources);
+    for (name, span) in heard {
+        let is_driven = signals.emitted.contains(&name) || nodes.contains(&name);
+        if !is_driven && signals.inputs.insert(name.clone()) {
             diagnostics.note(span, format!("nothing emits `{name}`, so it is an input"));
-            head.push(tag("input", &[("name", Some(&declared(&name)))], "/>"));
+            root.children.push(Element::new("input", span).with("name", declared(&name)));
         }
     }
     let mut property_names = Names::default();
-    let properties = scenarios.iter().map(|own| {
-        property(own, &property_names.fresh(&own.name), demand, [&emitted, &inputs], diagnostics)
+    let properties = scenarios.iter().map(|scenario| {
+        property(scenario, &property_names.fresh(&scenario.name), mode, &signals, diagnostics)
     });
-    let tail: Vec<String> = elements.into_iter().map(|own| own + "\n").chain(properties).collect();
-    let indented =
-        |lines: Vec<String>| lines.iter().map(|line| format!("  {line}")).collect::<String>();
-    let parts: Vec<String> = [indented(head)]
-        .into_iter()
-        .chain(machines)
-        .chain([indented(tail)])
-        .filter(|own| !own.is_empty())
-        .collect();
-    format!("{}{}</cxl>\n", root(name, included), parts.join("\n"))
+    let root = root.with_children(machines).with_children(elements).with_children(properties);
+    (!diagnostics.has_errors()).then_some(root)
 }
 
-/// An included file's root is not included, so its settings are repeated.
-fn root(name: &str, included: &[Included]) -> String {
-    let models = || included.iter().map(|own| &own.model);
+/// The inputs that `csmv:` comments declare. Those of a template carry the name of its instance, so
+/// they are left out.
+fn add_declared_inputs(elements: &[Element], inputs: &mut BTreeSet<String>) {
+    for element in elements {
+        match (element.name.as_str(), element.value("name")) {
+            ("input", Some(name)) => _ = inputs.insert(name.trim_matches('\'').to_owned()),
+            ("if" | "for", _) => add_declared_inputs(&element.children, inputs),
+            _ => {}
+        }
+    }
+}
+
+/// The root with its `<include>`s. Only the settings of the root count, so it repeats those of the
+/// included files.
+fn root(name: &str, span: Span, included: &[Included], sources: &mut Sources) -> Element {
+    let (mut includes, mut continuous) = (Vec::new(), None);
+    for Included { href, model, sources: included_sources } in included {
+        // No diagram spells out these elements, so their spans lie in the included file.
+        let main = FileId::default();
+        let file = sources.add(included_sources.name(main), included_sources.text(main));
+        includes.push(Element::new("include", Span::new(file, 0, 0)).with("href", href));
+        continuous = continuous.or(model.extension.continuous.map(|span| Span { file, ..span }));
+    }
+    let models = || included.iter().map(|file| &file.model);
     let fairness = models()
-        .find_map(|own| own.properties.first())
-        .and_then(|own| crate::lang::cxl::fairness_word(own.fairness));
-    let settings = [
-        ("version", Some("1")),
-        ("name", Some(name)),
-        ("fairness", fairness.filter(|&own| own != "strong")),
-        ("time", models().any(|own| own.extension.continuous.is_some()).then_some("continuous")),
-        ("schedule", models().any(|own| own.extension.is_interleaved).then_some("interleaved")),
-    ];
-    tag("cxl", &settings, ">")
+        .find_map(|model| model.properties.first())
+        .and_then(|property| fairness_word(property.fairness));
+    let mut root = Element::new("cxl", span)
+        .with("version", "1")
+        .with("name", name)
+        .with_optional("fairness", fairness.filter(|&word| word != "strong"));
+    if let Some(span) = continuous {
+        root = root.with_text("time", Text::at("continuous", span));
+    }
+    let is_interleaved = models().any(|model| model.extension.is_interleaved);
+    root.with_optional("schedule", is_interleaved.then_some("interleaved")).with_children(includes)
 }

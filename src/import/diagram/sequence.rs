@@ -1,58 +1,72 @@
-//! Sequence diagrams in PlantUML and Mermaid.
+//! Parses a sequence diagram in PlantUML or Mermaid into a scenario: its messages, in sequence, as
+//! alternatives and in parallel.
 
-use super::blocks::Block;
-use super::chart::mark;
+use super::blocks::DiagramText;
+use super::chart::MOST_NESTING;
+use super::excerpt::Phrase;
 use super::label::plain;
-use super::scenario::Demand;
-use super::states::MOST_NESTING;
 use super::{pattern, unsupported};
 use crate::base::{Diagnostics, Span};
 
 const MOST_ROUNDS: usize = 20;
 const MOST_MESSAGES: usize = 300;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum ScenarioMode {
+    /// The scenario can happen
+    #[default]
+    Possible,
+    /// Once its first message occurs, the rest must follow in order
+    Required,
+    /// It must never happen
+    Forbidden,
+}
+
 #[derive(Clone, Debug, PartialEq)]
-pub enum Item {
+pub enum Interaction {
     /// By its position among the scenario's messages.
     Message(usize),
-    OneOf(Vec<Vec<Item>>),
-    AllOf(Vec<Vec<Item>>),
+    /// Any one of the sequences.
+    OneOf(Vec<Vec<Interaction>>),
+    /// Any interleaving of the sequences.
+    AllOf(Vec<Vec<Interaction>>),
 }
 
 pub struct Scenario {
     pub name: String,
     pub span: Span,
-    pub demand: Option<Demand>,
-    pub messages: Vec<(String, Span)>,
-    pub items: Vec<Item>,
+    pub mode: Option<ScenarioMode>,
+    pub messages: Vec<Phrase>,
+    pub interactions: Vec<Interaction>,
 }
 
-struct Fragment {
+/// A combined fragment, such as `alt` or `loop`, whose `end` has not come yet.
+struct OpenFragment {
     keyword: String,
     argument: String,
     span: Span,
-    operands: Vec<Vec<Item>>,
+    operands: Vec<Vec<Interaction>>,
 }
 
-fn size(items: &[Item]) -> usize {
-    let own = |item: &Item| match item {
-        Item::Message(_) => 1,
-        Item::OneOf(operands) | Item::AllOf(operands) => {
-            1 + operands.iter().map(|own| size(own)).sum::<usize>()
+fn size(interactions: &[Interaction]) -> usize {
+    let size_of = |interaction: &Interaction| match interaction {
+        Interaction::Message(_) => 1,
+        Interaction::OneOf(operands) | Interaction::AllOf(operands) => {
+            1 + operands.iter().map(|operand| size(operand)).sum::<usize>()
         }
     };
-    items.iter().map(own).sum()
+    interactions.iter().map(size_of).sum()
 }
 
-impl Fragment {
-    fn close(self, diagnostics: &mut Diagnostics) -> Vec<Item> {
-        let Fragment { keyword, argument, span, mut operands } = self;
+impl OpenFragment {
+    fn close(self, diagnostics: &mut Diagnostics) -> Vec<Interaction> {
+        let OpenFragment { keyword, argument, span, mut operands } = self;
         let rounds = pattern!(r"^\(?(\d+)\s*(?:times|x|\)|$|,|\.\.)")
             .captures(&argument)
-            .map(|own| own[1].parse().unwrap_or(usize::MAX));
+            .map(|count| count[1].parse().unwrap_or(usize::MAX));
         match (keyword.as_str(), operands.len(), rounds) {
-            ("par", ..) => vec![Item::AllOf(operands)],
-            ("alt", 2.., _) => vec![Item::OneOf(operands)],
+            ("par", ..) => vec![Interaction::AllOf(operands)],
+            ("alt", 2.., _) => vec![Interaction::OneOf(operands)],
             ("loop", 1, Some(rounds @ 1..=MOST_ROUNDS)) => {
                 vec![operands.remove(0); rounds].concat()
             }
@@ -66,7 +80,7 @@ impl Fragment {
             }
             // A message that has been seen may come again, so one round stands for any number.
             ("alt" | "opt" | "loop", 1, _) => {
-                vec![Item::OneOf(vec![operands.remove(0), Vec::new()])]
+                vec![Interaction::OneOf(vec![operands.remove(0), Vec::new()])]
             }
             (_, 1, _) => operands.remove(0),
             _ => {
@@ -77,32 +91,44 @@ impl Fragment {
     }
 }
 
-pub fn scenario(block: &Block, name: String, diagnostics: &mut Diagnostics) -> Scenario {
-    let mut own =
-        Scenario { name, span: block.span, demand: None, messages: Vec::new(), items: Vec::new() };
-    let mut open: Vec<Fragment> = Vec::new();
+pub fn scenario(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostics) -> Scenario {
+    let mut scenario = Scenario {
+        name,
+        span: block.span,
+        mode: None,
+        messages: Vec::new(),
+        interactions: Vec::new(),
+    };
+    let mut open: Vec<OpenFragment> = Vec::new();
     for line in &block.lines {
-        if let Some(word) = mark(&line.marks, "scenario") {
-            own.demand = clap::ValueEnum::from_str(word, true).ok();
+        for (key, value) in &line.annotations.0 {
+            let is_scenario = key.text == "scenario";
+            match clap::ValueEnum::from_str(&value.text, true) {
+                Ok(mode) if is_scenario => scenario.mode = Some(mode),
+                _ => diagnostics.error(
+                    if is_scenario { value.span } else { key.span },
+                    "a `csmv:` comment here takes `scenario=` with \"possible\", \"required\" or \"forbidden\"",
+                ),
+            }
         }
-        if line.marks.iter().any(|mark| mark.0 != "scenario" || own.demand.is_none()) {
-            diagnostics.error(line.span, "a `csmv:` comment here takes `scenario=` with \"possible\", \"required\" or \"forbidden\"");
-        }
+        let line = line.excerpt();
         let text = line.text.trim_start_matches(['&', ' ']);
-        let (keyword, argument) =
-            text.split_once([' ', '\t', '#', '(']).map_or((text, ""), |own| (own.0, own.1.trim()));
-        let is_keyword = !argument.starts_with(['-', '<']);
-        let (keyword, argument) = match (keyword.to_lowercase(), argument.split(' ').next()) {
-            (own, Some(inner @ ("neg" | "assert" | "ignore" | "consider" | "strict")))
-                if own == "group" =>
+        let (first_word, argument) = text
+            .split_once([' ', '\t', '#', '('])
+            .map_or((text, ""), |(word, rest)| (word, rest.trim()));
+        let (keyword, argument) = match (first_word.to_lowercase(), argument.split(' ').next()) {
+            (word, Some(inner @ ("neg" | "assert" | "ignore" | "consider" | "strict")))
+                if word == "group" =>
             {
                 (inner.to_owned(), "")
             }
-            (own, _) => (if is_keyword { own } else { String::new() }, argument),
+            // A participant may be called like a keyword.
+            _ if argument.starts_with(['-', '<']) => (String::new(), argument),
+            (word, _) => (word, argument),
         };
-        let mut message = |text: &str| {
-            own.messages.push((plain(text), line.span));
-            vec![Item::Message(own.messages.len() - 1)]
+        let mut message = |label: &str| {
+            scenario.messages.push(Phrase::new(plain(label), line.part(label).span));
+            vec![Interaction::Message(scenario.messages.len() - 1)]
         };
         let added = match keyword.as_str() {
             "alt" | "opt" | "loop" | "par" | "group" | "rect" | "box" | "break" | "critical"
@@ -112,7 +138,7 @@ pub fn scenario(block: &Block, name: String, diagnostics: &mut Diagnostics) -> S
                 {
                     unsupported(diagnostics, line.span, &format!("the fragment `{keyword}`"));
                 }
-                open.push(Fragment {
+                open.push(OpenFragment {
                     keyword,
                     argument: argument.to_owned(),
                     span: line.span,
@@ -139,7 +165,11 @@ pub fn scenario(block: &Block, name: String, diagnostics: &mut Diagnostics) -> S
             )
             .captures(text) =>
             {
-                match arrow.get(2).map(|own| own.as_str().trim()).filter(|own| !own.is_empty()) {
+                match arrow
+                    .get(2)
+                    .map(|label| label.as_str().trim())
+                    .filter(|label| !label.is_empty())
+                {
                     Some(label) => message(label),
                     None => {
                         diagnostics.note(
@@ -159,12 +189,12 @@ pub fn scenario(block: &Block, name: String, diagnostics: &mut Diagnostics) -> S
             }
         };
         let is_too_deep = open.len() > MOST_NESTING;
-        let items = open
+        let interactions = open
             .last_mut()
             .and_then(|fragment| fragment.operands.last_mut())
-            .unwrap_or(&mut own.items);
-        items.extend(added);
-        if is_too_deep || size(items) > MOST_MESSAGES {
+            .unwrap_or(&mut scenario.interactions);
+        interactions.extend(added);
+        if is_too_deep || size(interactions) > MOST_MESSAGES {
             unsupported(
                 diagnostics,
                 line.span,
@@ -175,8 +205,8 @@ pub fn scenario(block: &Block, name: String, diagnostics: &mut Diagnostics) -> S
             break;
         }
     }
-    open.first()
-        .filter(|_| !diagnostics.has_errors())
-        .inspect(|own| diagnostics.error(own.span, format!("this `{}` has no `end`", own.keyword)));
-    own
+    if let Some(fragment) = open.first().filter(|_| !diagnostics.has_errors()) {
+        diagnostics.error(fragment.span, format!("this `{}` has no `end`", fragment.keyword));
+    }
+    scenario
 }

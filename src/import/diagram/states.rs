@@ -1,28 +1,33 @@
-//! State diagrams in PlantUML and Mermaid, which are nearly one language.
+//! Parses a state diagram in PlantUML or Mermaid into a chart. The two are nearly one language.
 
+use regex_lite::Captures;
 use rustc_hash::FxHashMap;
 
-use super::blocks::{Block, Line};
-use super::chart::{Chart, Kind, RegionId, VertexId, mark};
-use super::label::Label;
+use super::blocks::{DiagramLine, DiagramText};
+use super::chart::{Chart, MOST_NESTING, ONE_STATE_FOR_A_NAME, RegionId, VertexId, VertexKind};
+use super::excerpt::Excerpt;
+use super::label::TransitionLabel;
 use super::{label, pattern, unsupported};
 use crate::base::{Diagnostics, Span};
 
-pub const MOST_NESTING: usize = 100;
-pub const ONE_STATE_FOR_A_NAME: &str = "a name stands for one state in the whole diagram";
-
-struct Parser<'a> {
+struct ChartParser<'a> {
     chart: Chart,
     diagnostics: &'a mut Diagnostics,
     is_mermaid: bool,
     named: FxHashMap<String, VertexId>,
-    pseudostates: FxHashMap<(RegionId, Kind), VertexId>,
-    /// The innermost last, each with where it was opened.
+    pseudostates: FxHashMap<(RegionId, VertexKind), VertexId>,
+    /// The regions around the current line, the innermost last, each with the line of its `{`.
     open: Vec<(RegionId, Span)>,
+    /// Of the current line.
     span: Span,
 }
 
-impl Parser<'_> {
+/// A group of a match in `line`. One that took no part in the match is empty.
+fn group<'a>(line: Excerpt<'a>, captures: &Captures<'a>, number: usize) -> Excerpt<'a> {
+    line.part(captures.get(number).map_or("", |group| group.as_str()))
+}
+
+impl ChartParser<'_> {
     fn region(&self) -> RegionId {
         self.open[self.open.len() - 1].0
     }
@@ -31,118 +36,134 @@ impl Parser<'_> {
         unsupported(self.diagnostics, self.span, construct);
     }
 
-    fn pseudostate(&mut self, region: RegionId, kind: Kind) -> VertexId {
+    fn pseudostate(&mut self, region: RegionId, kind: VertexKind, span: Span) -> VertexId {
         *self
             .pseudostates
             .entry((region, kind))
-            .or_insert_with(|| self.chart.add_vertex("", kind, region, self.span))
+            .or_insert_with(|| self.chart.add_vertex("", kind, region, span))
     }
 
+    /// The first region of a state, which is added if there is none.
     fn inside(&mut self, state: VertexId) -> RegionId {
         self.chart.vertices[state]
             .regions
             .first()
             .copied()
-            .unwrap_or_else(|| self.chart.add_region(Some(state)))
+            .unwrap_or_else(|| self.chart.add_region(Some(state), self.span))
     }
 
-    /// A state lies where it is first named, unless a composite within that place claims it.
-    fn state(&mut self, name: &str, is_declared: bool) -> VertexId {
-        let (mut name, mut region) = (name.trim_matches('"'), self.region());
+    /// Finds or adds a state. It lies in the region that first names it, but moves into a composite
+    /// state further in that declares it. In Mermaid, naming it there is enough.
+    fn state(&mut self, written: Excerpt<'_>, is_declared: bool) -> VertexId {
+        let (mut name, mut region) = (written.text.trim_matches('"'), self.region());
         let whole = name;
         while let Some((outer, inner)) =
-            name.split_once('.').filter(|own| self.named.contains_key(own.0))
+            name.split_once('.').filter(|&(outer, _)| self.named.contains_key(outer))
         {
             (region, name) = (self.inside(self.named[outer]), inner);
         }
-        let id = *self
-            .named
-            .entry(name.to_owned())
-            .or_insert_with(|| self.chart.add_vertex(name, Kind::State, region, self.span));
+        let id = *self.named.entry(name.to_owned()).or_insert_with(|| {
+            self.chart.add_vertex(name, VertexKind::State, region, written.span)
+        });
         let owner = self.chart.regions[region].owner;
-        let holds_this_place = owner
-            .is_some_and(|owner| owner == id || self.chart.ancestors(owner).any(|own| own == id));
+        let holds_this_place = owner.is_some_and(|owner| {
+            owner == id || self.chart.ancestors(owner).any(|ancestor| ancestor == id)
+        });
         let lies_further_out = owner.is_some_and(|owner| {
             self.chart
                 .parent(id)
-                .is_none_or(|parent| self.chart.ancestors(owner).any(|own| own == parent))
+                .is_none_or(|parent| self.chart.ancestors(owner).any(|ancestor| ancestor == parent))
         });
         let lies_within =
-            owner.is_none_or(|owner| self.chart.ancestors(id).any(|own| own == owner));
+            owner.is_none_or(|owner| self.chart.ancestors(id).any(|ancestor| ancestor == owner));
         if (is_declared || self.is_mermaid) && lies_further_out && !holds_this_place {
             self.chart.vertices[id].region = region;
         } else if (is_declared || name != whole) && !lies_within && !holds_this_place {
-            let place = self.chart.parent(id).map_or("at the top".to_owned(), |own| {
-                format!("in `{}`", self.chart.vertices[own].name)
+            let place = self.chart.parent(id).map_or("at the top".to_owned(), |parent| {
+                format!("in `{}`", self.chart.vertices[parent].name)
             });
-            self.diagnostics
-                .error(self.span, format!("`{name}` already lies {place}; {ONE_STATE_FOR_A_NAME}"));
+            self.diagnostics.error(
+                written.span,
+                format!("`{name}` already lies {place}; {ONE_STATE_FOR_A_NAME}"),
+            );
         }
         id
     }
 
-    fn end(&mut self, text: &str, star: Kind) -> VertexId {
-        match pattern!(r"^(.*)\[H(\*?)\]$").captures(text) {
-            _ if text == "[*]" => self.pseudostate(self.region(), star),
-            None => self.state(text, false),
-            Some(own) => {
-                if !own[2].is_empty() {
-                    self.refuse("deep history");
+    /// One end of an arrow. `star` is what `[*]` means there.
+    fn end(&mut self, written: Excerpt<'_>, star: VertexKind) -> VertexId {
+        match pattern!(r"^(.*)\[H(\*?)\]$").captures(written.text) {
+            _ if written.text == "[*]" => self.pseudostate(self.region(), star, written.span),
+            None => self.state(written, false),
+            Some(history) => {
+                let (_, [owner, deep]) = history.extract();
+                if !deep.is_empty() {
+                    unsupported(self.diagnostics, written.span, "deep history");
                 }
-                let owner = (!own[1].is_empty()).then(|| self.state(&own[1], false));
+                let owner = (!owner.is_empty()).then(|| self.state(written.part(owner), false));
                 let region = owner.map_or(self.region(), |owner| self.inside(owner));
-                self.pseudostate(region, Kind::History)
+                self.pseudostate(region, VertexKind::History, written.span)
             }
         }
     }
 
-    fn transition(&mut self, line: &Line) -> Option<()> {
-        let own = pattern!(concat!(
+    /// `None` if the line is no transition.
+    fn transition(&mut self, line: &DiagramLine<'_>) -> Option<()> {
+        let written = line.excerpt();
+        let arrow = pattern!(concat!(
             r#"^(\[\*\]|"[^"]+"|[^\s:<>\["-]*\[H\*?\]|[^\s:<>\["]*?[^\s:<>\["-])\s*"#,
-            r"(<?)([-.]+(?:\[[^\]]*\])?(?:up?|d(?:own|o)?|l(?:eft|e)?|r(?:ight|i)?)?(?:\[[^\]]*\])?[-.]*>|-+(?:\[[^\]]*\])?(?:(?:up?|d(?:own)?|l(?:eft)?|r(?:ight)?)-+)?)\s*",
+            r"(<?)([-.]+(?:\[[^\]]*\])?(?:up?|d(?:own|o)?|l(?:eft|e)?|r(?:ight|i)?)?(?:\[[^\]]*\])?[-.]*>|-+(?:\[[^\]]*\])?(?:(?:up?|d(?:own)?|l(?:eft)?|r(?:ight)?)?-+)?)\s*",
             r#"(\[\*\]|"[^"]+"|[^\s:<>\["]*\[H\*?\]|[^\s:<>\["]+)\s*(?:<<[^>]*>>\s*|#\S+\s*)*(?::(.*))?$"#
-        )).captures(&line.text)?;
-        let is_reversed = !own[2].is_empty();
-        (is_reversed != own[3].ends_with('>')).then_some(())?;
-        if own[3].contains("hidden") {
+        )).captures(written.text)?;
+        let is_reversed = !arrow[2].is_empty();
+        (is_reversed != arrow[3].ends_with('>')).then_some(())?;
+        if arrow[3].contains("hidden") {
             return Some(());
         }
-        let (from, to) = if is_reversed { (&own[4], &own[1]) } else { (&own[1], &own[4]) };
-        let (from, to) = (self.end(from, Kind::Initial), self.end(to, Kind::Final));
-        let label = Label::parse(own.get(5).map_or("", |own| own.as_str()));
-        self.chart.connect(from, Some(to), label, self.span).marks.clone_from(&line.marks);
+        let (from, to) = if is_reversed { (4, 1) } else { (1, 4) };
+        let [from, to, label] = [from, to, 5].map(|number| group(written, &arrow, number));
+        let (from, to) = (self.end(from, VertexKind::Initial), self.end(to, VertexKind::Final));
+        let label = TransitionLabel::parse(label);
+        self.chart
+            .connect(from, Some(to), label, self.span)
+            .annotations
+            .clone_from(&line.annotations);
         Some(())
     }
 
-    fn declaration(&mut self, line: &Line) -> Option<()> {
-        let own = pattern!(concat!(
+    /// `None` if the line does not declare a state.
+    fn declaration(&mut self, line: &DiagramLine<'_>) -> Option<()> {
+        let written = line.excerpt();
+        let declaration = pattern!(concat!(
             r#"^(?i:state)\s+("[^"]*"|[^\s:{<"\[]+)(?:\s+as\s+("[^"]*"|[^\s:{<"\[]+))?"#,
             r"((?:\s*(?:<<[^>]*>>|\[\[[^\]]*\]\]|#[^\s{]+))*)\s*(?::(.*)|(\{)\s*(\})?)?$"
         ))
-        .captures(&line.text)?;
-        let (name, shown) = match own.get(2).map(|own| own.as_str()) {
-            Some(second) if second.starts_with('"') => (&own[1], Some(second)),
-            Some(second) => (second, Some(&own[1])),
-            None => (&own[1], None),
+        .captures(written.text)?;
+        let (name_group, shown) = match declaration.get(2).map(|alias| alias.as_str()) {
+            Some(second) if second.starts_with('"') => (1, Some(second)),
+            Some(_) => (2, Some(&declaration[1])),
+            None => (1, None),
         };
-        let id = self.state(name, true);
+        let id = self.state(group(written, &declaration, name_group), true);
         let vertex = &mut self.chart.vertices[id];
-        vertex.marks.extend(line.marks.iter().cloned());
+        vertex.annotations.0.extend(line.annotations.0.iter().cloned());
         vertex.descriptions.extend(
-            shown.map(|own| label::plain(own.trim_matches('"'))).filter(|own| *own != vertex.name),
+            shown
+                .map(|text| label::plain(text.trim_matches('"')))
+                .filter(|text| *text != vertex.name),
         );
-        for stereotype in pattern!(r"(?:<<|\[\[)\s*([\w*]+)").captures_iter(&own[3]) {
+        for stereotype in pattern!(r"(?:<<|\[\[)\s*([\w*]+)").captures_iter(&declaration[3]) {
             self.chart.vertices[id].kind = match stereotype[1].to_lowercase().as_str() {
-                "choice" | "junction" => Kind::Choice,
-                "start" => Kind::Initial,
-                "end" => Kind::Final,
-                "history" => Kind::History,
+                "choice" | "junction" => VertexKind::Choice,
+                "start" => VertexKind::Initial,
+                "end" => VertexKind::Final,
+                "history" => VertexKind::History,
                 "history*" => {
                     self.refuse("deep history");
                     continue;
                 }
-                own @ ("fork" | "join") => {
-                    self.refuse(&format!("a {own}"));
+                pseudostate @ ("fork" | "join") => {
+                    self.refuse(&format!("a {pseudostate}"));
                     continue;
                 }
                 "entrypoint" | "exitpoint" | "inputpin" | "outputpin" | "expansioninput"
@@ -153,38 +174,47 @@ impl Parser<'_> {
                 _ => continue,
             };
         }
-        own.get(4).inspect(|text| self.describe(id, text.as_str()));
-        if own.get(5).is_some() && own.get(6).is_none() {
+        self.describe(id, group(written, &declaration, 4));
+        if declaration.get(5).is_some() && declaration.get(6).is_none() {
             let region = self.inside(id);
             self.open.push((region, self.span));
         }
         Some(())
     }
 
-    fn describe(&mut self, id: VertexId, text: &str) {
-        let behaviour = pattern!(
+    /// Reads what follows `State :`, which is behaviour, internal transitions or description.
+    fn describe(&mut self, id: VertexId, written: Excerpt<'_>) {
+        let behaviour_pattern = pattern!(
             r"(?i)^(?:on[ _]?)?(entry|enter|exit|do)(?: action| activity)?\s*(\[[^\]]*\])?\s*[/:](.*)$"
         );
         // A line break starts another part only where a behaviour follows.
         let text =
             pattern!(r"(?i)(?:\\n|<br\s*/?>)\s*((?:\*\*)?\w+(?:\*\*)?\s*(?:\[[^\]]*\])?\s*/)")
-                .replace_all(text, "\n$1");
-        for part in text.lines().map(label::plain).filter(|own| !own.is_empty()) {
+                .replace_all(written.text, "\n$1");
+        for marked_up in text.lines() {
+            let part = label::plain(marked_up);
+            if part.is_empty() {
+                continue;
+            }
+            let source = written.rewritten(&text).part(marked_up).trim().rewritten(&part);
             let vertex = &mut self.chart.vertices[id];
-            if let Some(own) = behaviour.captures(&part) {
-                let list = match own[1].to_lowercase().as_str() {
+            if let Some(behaviour) = behaviour_pattern.captures(&part) {
+                let list = match behaviour[1].to_lowercase().as_str() {
                     "exit" => &mut vertex.exit,
                     "do" => &mut vertex.during,
                     _ => &mut vertex.entry,
                 };
-                list.extend(label::effects(&own[3]));
-                own.get(2).inspect(|_| self.refuse("a guard on an entry, exit or do"));
+                list.extend(label::effects(group(source, &behaviour, 3)));
+                if let Some(guard) = behaviour.get(2) {
+                    let span = source.part(guard.as_str()).span;
+                    unsupported(self.diagnostics, span, "a guard on an entry, exit or do");
+                }
             } else if pattern!(r"(?i)/\s*defer$|^defer\s*/").is_match(&part) {
-                self.refuse("a deferred event");
+                unsupported(self.diagnostics, source.span, "a deferred event");
             } else if pattern!(r"^[^/]*(\]\s*/|\s/|/\s)").is_match(&part) {
                 self.diagnostics
                     .note(self.span, format!("\"{part}\" is taken for an internal transition"));
-                self.chart.connect(id, None, Label::parse(&part), self.span);
+                self.chart.connect(id, None, TransitionLabel::parse(source), source.span);
             } else {
                 if pattern!(r"^\w+/\w+(\(\))?$").is_match(&part) {
                     self.diagnostics.note(self.span, format!("\"{part}\" is taken for a description; an internal transition has a space beside its slash"));
@@ -194,19 +224,27 @@ impl Parser<'_> {
         }
     }
 
-    fn line(&mut self, line: &Line) {
-        let (region, text) = (self.region(), line.text.as_str());
-        let is_of_the_machine =
-            |own: &&(String, String)| matches!(own.0.as_str(), "machine" | "otherwise");
-        self.chart.regions[region]
-            .marks
-            .extend(line.marks.iter().filter(is_of_the_machine).cloned());
-        if mark(&line.marks, "data").is_some() {
-            self.refuse("reading back the drawing of a model with data, time or chance");
-        }
-        let known = ["machine", "otherwise", "name", "final", "fair", "data"];
-        if let Some((key, _)) = line.marks.iter().find(|own| !known.contains(&own.0.as_str())) {
-            self.refuse(&format!("`{key}` in a `csmv:` comment"));
+    fn line(&mut self, line: &DiagramLine<'_>) {
+        let (region, written) = (self.region(), line.excerpt());
+        let text = written.text;
+        self.span = written.span;
+        for annotation @ (key, _) in &line.annotations.0 {
+            match key.text.as_str() {
+                "machine" | "otherwise" => {
+                    self.chart.regions[region].annotations.0.push(annotation.clone())
+                }
+                "name" | "final" | "fair" => {}
+                "data" => unsupported(
+                    self.diagnostics,
+                    key.span,
+                    "reading back the drawing of a model with data, time or chance",
+                ),
+                _ => unsupported(
+                    self.diagnostics,
+                    key.span,
+                    &format!("`{key}` in a `csmv:` comment"),
+                ),
+            }
         }
         if text == "}" || text.eq_ignore_ascii_case("end state") {
             match self.open.len() {
@@ -214,17 +252,19 @@ impl Parser<'_> {
                 depth => self.open.truncate(depth - 1),
             }
         } else if pattern!(r"^(--+|\|\|+)$").is_match(text) {
-            let (last, next) =
-                (self.open.len() - 1, self.chart.add_region(self.chart.regions[region].owner));
+            let (last, next) = (
+                self.open.len() - 1,
+                self.chart.add_region(self.chart.regions[region].owner, self.span),
+            );
             self.open[last].0 = next;
         } else if text.is_empty()
             || self.transition(line).or_else(|| self.declaration(line)).is_some()
         {
-        } else if let Some(own) =
+        } else if let Some(description) =
             pattern!(r#"^("[^"]+"|[^\s:<>{}\[]+)\s*(?::(.*))?$"#).captures(text)
         {
-            let id = self.state(&own[1], false);
-            self.describe(id, own.get(2).map_or("", |own| own.as_str()));
+            let id = self.state(group(written, &description, 1), false);
+            self.describe(id, group(written, &description, 2));
         } else {
             self.diagnostics
                 .error(self.span, "this is no state, transition, note or style that csmv knows");
@@ -232,11 +272,11 @@ impl Parser<'_> {
     }
 }
 
-pub fn chart(block: &Block, name: String, diagnostics: &mut Diagnostics) -> Chart {
+pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostics) -> Chart {
     let mut chart = Chart { name, span: block.span, ..Chart::default() };
-    let open = vec![(chart.add_region(None), block.span)];
+    let open = vec![(chart.add_region(None, block.span), block.span)];
     let (named, pseudostates) = Default::default();
-    let mut parser = Parser {
+    let mut parser = ChartParser {
         chart,
         diagnostics,
         is_mermaid: block.is_mermaid,
@@ -246,13 +286,15 @@ pub fn chart(block: &Block, name: String, diagnostics: &mut Diagnostics) -> Char
         span: block.span,
     };
     for line in &block.lines {
-        parser.span = line.span;
         parser.line(line);
         if parser.open.len() > MOST_NESTING {
             parser.refuse(&format!("nesting more than {MOST_NESTING} deep"));
             return parser.chart;
         }
     }
-    parser.open.get(1).inspect(|own| parser.diagnostics.error(own.1, "this state is never closed"));
+    parser
+        .open
+        .get(1)
+        .inspect(|&&(_, span)| parser.diagnostics.error(span, "this state is never closed"));
     parser.chart
 }

@@ -11,16 +11,32 @@ pub struct Text {
     /// Offsets in `value` and in the file from which the two run in parallel. Without any, every
     /// part of `value` is placed at `origin`.
     runs: Vec<(usize, usize)>,
+    /// In a value without runs, the ranges that have a span of their own, in ascending order.
+    parts: Vec<(Range, Span)>,
 }
 
 impl Text {
     pub fn empty(origin: Span) -> Text {
-        Text { value: String::new(), origin, runs: Vec::new() }
+        Text { value: String::new(), origin, runs: Vec::new(), parts: Vec::new() }
     }
 
     /// A value that is not spelled out in the source. Every error in it is reported at `span`.
     pub fn at(value: &str, span: Span) -> Text {
-        Text { value: normalized(value), origin: span, runs: Vec::new() }
+        Text { value: normalized(value), origin: span, runs: Vec::new(), parts: Vec::new() }
+    }
+
+    /// Gives the names in a value from [`Text::at`] spans of their own. `parts` lists them in the
+    /// order in which they occur in it.
+    pub fn with_parts(mut self, parts: impl IntoIterator<Item = (impl AsRef<str>, Span)>) -> Text {
+        let mut end = 0;
+        for (part, span) in parts {
+            if let Some(gap) = self.value[end..].find(part.as_ref()) {
+                let start = end + gap;
+                end = start + part.as_ref().len();
+                self.parts.push((start..end, span));
+            }
+        }
+        self
     }
 
     /// A value that stands in `file` as it is, from `offset` on.
@@ -98,7 +114,9 @@ impl Text {
 
     pub fn span_of(&self, range: &Range) -> Span {
         if self.runs.is_empty() {
-            return self.origin;
+            let earlier = self.parts.partition_point(|(part, _)| part.start <= range.start);
+            let around = self.parts[..earlier].last().filter(|(part, _)| range.end <= part.end);
+            return around.map_or(self.origin, |&(_, span)| span);
         }
         Span::new(self.origin.file, self.source_offset(range.start), self.source_offset(range.end))
     }
