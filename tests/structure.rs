@@ -37,11 +37,6 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
     RecursiveGroup { folder: "check", members: &["paths", "plan"], reason: "Not untied yet." },
     RecursiveGroup { folder: "check", members: &["sanity", "session"], reason: "Not untied yet." },
     RecursiveGroup {
-        folder: "engine/bdd",
-        members: &["order", "structure"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
         folder: "export/c",
         members: &["expression", "statement"],
         reason: "Not untied yet.",

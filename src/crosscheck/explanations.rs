@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::oracle::{Oracle, Step, distances};
 use super::random::{Dice, Logic, project};
-use super::reference_graph::{Move, ReferenceGraph};
+use super::reference_graph::{ReferenceGraph, ReferenceStep};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::base::{Diagnostics, Sources};
@@ -130,7 +130,7 @@ impl Validator<'_> {
     }
 
     /// Replaces each state formula by its values along a run.
-    fn along(&self, formula: &Formula<Atom>, moves: &[Move]) -> Formula<Vec<bool>> {
+    fn along(&self, formula: &Formula<Atom>, moves: &[ReferenceStep]) -> Formula<Vec<bool>> {
         match formula {
             Formula::Atom(atom) => {
                 Formula::Atom(moves.iter().map(|step| self.graph.atom(atom, step)).collect())

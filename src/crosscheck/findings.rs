@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::oracle::distances;
 use super::random::{Logic, project};
-use super::reference_graph::{Move, ReferenceGraph};
+use super::reference_graph::{ReferenceGraph, ReferenceStep};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::check::Strategy;
@@ -56,7 +56,7 @@ impl Definitions<'_> {
         nodes.filter(|(machine, node)| machine.nodes[**node].emits.contains(&signal)).count()
     }
 
-    fn enabled(&self, step: &Move, id: MachineId) -> Vec<usize> {
+    fn enabled(&self, step: &ReferenceStep, id: MachineId) -> Vec<usize> {
         let state = State::at(self.model, self.graph.states[step.from].clone());
         Semantics::new(self.model)
             .configuration(&state, &step.inputs)
@@ -166,7 +166,7 @@ impl Definitions<'_> {
         // `2 * count` is reached when such a pulse ends.
         let count = self.states().len();
         let mut edges: Vec<(usize, usize)> = Vec::new();
-        for &Move { from, to, .. } in &self.graph.moves {
+        for &ReferenceStep { from, to, .. } in &self.graph.moves {
             edges.push((from, to));
             edges.extend(
                 (self.emitters(from, signal) == 0 && is_unheard(to)).then_some((from, count + to)),
@@ -246,8 +246,9 @@ fn findings_agree_with_their_definitions() {
         assert_eq!(found, definitions.expected, "seed {seed}\n{text}");
         let pairs = (0..compared.len()).flat_map(|a| (a + 1..compared.len()).map(move |b| [a, b]));
         for (pair, overlap) in pairs.zip(&analysis.overlaps) {
-            let values =
-                |step: &Move| pair.map(|signal| definitions.graph.atom(&compared[signal], step));
+            let values = |step: &ReferenceStep| {
+                pair.map(|signal| definitions.graph.atom(&compared[signal], step))
+            };
             let values: BTreeSet<[bool; 2]> = definitions.graph.moves.iter().map(values).collect();
             assert_eq!(
                 overlap.together == Together::Never,

@@ -24,15 +24,15 @@ fn compare(logic: Logic, models: u64, needed: &[&str]) {
         let Content::Machines(model) = &reading.content else {
             panic!("{text}\n{:#?}", reading.diagnostics)
         };
-        let listing = ReferenceGraph::of(model);
-        if listing.moves.len() <= 400 {
+        let graph = ReferenceGraph::of(model);
+        if graph.moves.len() <= 400 {
             let subject = Subject {
                 system: &lower_machines(model),
                 model: &NetworkReplay { model },
                 sources: &reading.sources,
             };
             let compared = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                compare_one(model, &listing, subject, seed, &mut seen)
+                compare_one(model, &graph, subject, seed, &mut seen)
             }));
             assert!(compared.is_ok(), "seed {seed}:\n{text}");
         }
@@ -44,7 +44,7 @@ fn compare(logic: Logic, models: u64, needed: &[&str]) {
 
 fn compare_one(
     model: &Network,
-    listing: &ReferenceGraph<'_>,
+    graph: &ReferenceGraph<'_>,
     subject: Subject<'_>,
     seed: u64,
     seen: &mut CaseCounts,
@@ -52,13 +52,13 @@ fn compare_one(
     let mut see = |kind: &'static str| *seen.entry(kind).or_default() += 1;
     let outcome = check_every_way(subject, seed);
     let error = outcome.errors().next().map(|error| error.diagnostic.message.as_str());
-    let states = 0..listing.states.len();
-    let has_fault = listing.moves.iter().any(|step| step.is_fault);
-    if states.clone().any(|state| listing.moves.iter().all(|step| step.from != state)) {
+    let states = 0..graph.states.len();
+    let has_fault = graph.moves.iter().any(|step| step.is_fault);
+    if states.clone().any(|state| graph.moves.iter().all(|step| step.from != state)) {
         see("unmet assumption");
         return assert!(error.unwrap().contains("no inputs meet"));
     } else if !has_fault
-        && starts_fair_run(states.len(), &listing.steps(Fairness::Strong)).contains(&false)
+        && starts_fair_run(states.len(), &graph.steps(Fairness::Strong)).contains(&false)
     {
         see("no fair run");
         return assert!(error.unwrap().contains("no run is fair"));
@@ -66,10 +66,10 @@ fn compare_one(
     assert_eq!(error, None);
     let size = outcome.size.as_ref().unwrap();
     assert_eq!(size.states, Some(states.len().into()));
-    assert_eq!(size.depth, listing.distances().into_iter().max().map(|depth| depth as u64));
+    assert_eq!(size.depth, graph.distances().into_iter().max().map(|depth| depth as u64));
     assert_eq!(
         size.deadlocks,
-        Some(states.filter(|&state| listing.is_deadlock(state)).count().into())
+        Some(states.filter(|&state| graph.is_deadlock(state)).count().into())
     );
 
     let (built_in, answers): (Vec<&Answer>, Vec<&Answer>) =
@@ -81,7 +81,7 @@ fn compare_one(
             see("fault");
             assert_ne!(answer.verdict, Verdict::Holds);
         } else {
-            compare_verdict(listing, answer, property, &mut see);
+            compare_verdict(graph, answer, property, &mut see);
         }
         assert_eq!(
             answer.counterexamples.is_empty(),
@@ -89,10 +89,10 @@ fn compare_one(
             "{answer:?}"
         );
         for counterexample in &answer.counterexamples {
-            see(check_counterexample(listing, counterexample, property, seed));
+            see(check_counterexample(graph, counterexample, property, seed));
         }
         if let (Some(first), Some(distance)) =
-            (answer.counterexamples.first(), nearest_violation(listing, property))
+            (answer.counterexamples.first(), nearest_violation(graph, property))
         {
             assert!(has_fault || first.trace.inputs.len() == distance, "{answer:?}");
         }
@@ -100,13 +100,13 @@ fn compare_one(
 }
 
 fn compare_verdict(
-    listing: &ReferenceGraph<'_>,
+    graph: &ReferenceGraph<'_>,
     answer: &Answer,
     property: &Property<Atom>,
     see: &mut impl FnMut(&'static str),
 ) {
     let failing = |fairness: Fairness| {
-        listing.holds(&property.formula, fairness)[..listing.initial]
+        graph.holds(&property.formula, fairness)[..graph.initial]
             .iter()
             .filter(|&&holds| !holds)
             .count()
@@ -118,7 +118,7 @@ fn compare_verdict(
         "{answer:?}"
     );
     see(if failing_starts == 0 { "holds" } else { "fails" });
-    let only_some = (1..listing.initial).contains(&failing_starts).then(|| failing_starts.into());
+    let only_some = (1..graph.initial).contains(&failing_starts).then(|| failing_starts.into());
     assert_eq!(
         answer.failing_starts.as_ref().map(|starts| starts.failing.clone()),
         only_some,
@@ -131,8 +131,7 @@ fn compare_verdict(
         see("needs fair choice");
     }
     let premises = property.formula.premises();
-    let never =
-        |premise: &&Formula<Atom>| !listing.holds(premise, property.fairness).contains(&true);
+    let never = |premise: &&Formula<Atom>| !graph.holds(premise, property.fairness).contains(&true);
     assert_eq!(
         answer.vacuous.is_some(),
         failing_starts == 0 && !premises.is_empty() && premises.iter().all(never),
@@ -141,18 +140,19 @@ fn compare_verdict(
 }
 
 /// For `AG p` without temporal operators in `p`, the distance of the nearest state that breaks it.
-fn nearest_violation(listing: &ReferenceGraph<'_>, property: &Property<Atom>) -> Option<usize> {
+fn nearest_violation(graph: &ReferenceGraph<'_>, property: &Property<Atom>) -> Option<usize> {
     let Formula::Apply(Operator::AllPaths, path) = &property.formula else { return None };
     let Formula::Apply(Operator::Globally(None), body) = &path[0] else { return None };
     if body[0].any(&|part| matches!(part, Formula::Apply(operator, _) if !operator.is_boolean())) {
         return None;
     }
-    let distances = listing.distances();
-    let breaks =
-        |step: &&super::reference_graph::Move| !body[0].evaluate(&|atom| listing.atom(atom, step));
-    let nearest = listing.moves.iter().filter(breaks).map(|step| distances[step.from]).min();
+    let distances = graph.distances();
+    let breaks = |step: &&super::reference_graph::ReferenceStep| {
+        !body[0].evaluate(&|atom| graph.atom(atom, step))
+    };
+    let nearest = graph.moves.iter().filter(breaks).map(|step| distances[step.from]).min();
     // With inputs in it the trace also has the step that breaks it.
-    let same_in_every_step = listing
+    let same_in_every_step = graph
         .moves
         .windows(2)
         .all(|pair| pair[0].from != pair[1].from || breaks(&&pair[0]) == breaks(&&pair[1]));
@@ -163,27 +163,24 @@ fn nearest_violation(listing: &ReferenceGraph<'_>, property: &Property<Atom>) ->
 
 /// Checks that the trace refutes the property by itself, and says what kind of trace it is.
 pub fn check_counterexample(
-    listing: &ReferenceGraph<'_>,
+    graph: &ReferenceGraph<'_>,
     Counterexample { trace, shows }: &Counterexample,
     property: &Property<Atom>,
     seed: u64,
 ) -> &'static str {
-    let mut moves = listing.moves_of(trace);
+    let mut moves = graph.moves_of(trace);
     assert!(moves.iter().all(|step| !step.is_fault));
     if *shows == Shows::StateAtFault {
         return "state at fault";
     }
     if let Some(start) = trace.loop_to {
-        assert!(
-            !listing.holds_on_lasso(&property.formula, &moves, start),
-            "{property:?} {trace:?}"
-        );
-        let is_taken = |step: &super::reference_graph::Move| {
+        assert!(!graph.holds_on_lasso(&property.formula, &moves, start), "{property:?} {trace:?}");
+        let is_taken = |step: &super::reference_graph::ReferenceStep| {
             moves[start..].iter().any(|taken| {
                 (taken.from, &taken.inputs, taken.to) == (step.from, &step.inputs, step.to)
             })
         };
-        let mut possible = listing
+        let mut possible = graph
             .moves
             .iter()
             .filter(|step| moves[start..].iter().any(|taken| taken.from == step.from));
@@ -191,12 +188,12 @@ pub fn check_counterexample(
         return "lasso";
     }
     // Every extension of a finite counterexample must refute the property. Try a random one.
-    let start = listing.close_loop_at_random(
+    let start = graph.close_loop_at_random(
         &mut moves,
-        *listing.states_of(trace).last().unwrap(),
+        *graph.states_of(trace).last().unwrap(),
         &mut Dice::new(seed),
     );
-    assert!(!listing.holds_on_lasso(&property.formula, &moves, start), "{property:?} {trace:?}");
+    assert!(!graph.holds_on_lasso(&property.formula, &moves, start), "{property:?} {trace:?}");
     "finite trace"
 }
 

@@ -9,7 +9,7 @@ use crate::model::semantics::{Semantics, State, Trace, Transition};
 use crate::model::{Atom, EdgeFairness, Fairness, Formula, Network, NodeId, SignalId};
 
 #[derive(Clone)]
-pub struct Move {
+pub struct ReferenceStep {
     pub from: usize,
     pub inputs: Vec<SignalId>,
     /// By machine, the position of the edge that it takes, or `None` if it stays.
@@ -23,7 +23,7 @@ pub struct ReferenceGraph<'a> {
     pub states: Vec<Vec<NodeId>>,
     /// The first `initial` states are the initial ones.
     pub initial: usize,
-    pub moves: Vec<Move>,
+    pub moves: Vec<ReferenceStep>,
 }
 
 /// The Cartesian product of `options`.
@@ -54,7 +54,7 @@ impl<'a> ReferenceGraph<'a> {
                         states.push(next.clone());
                         states.len() - 1
                     });
-                    moves.push(Move { from, inputs: inputs.clone(), edges, to, is_fault });
+                    moves.push(ReferenceStep { from, inputs: inputs.clone(), edges, to, is_fault });
                 }
             }
             from += 1;
@@ -90,7 +90,7 @@ impl<'a> ReferenceGraph<'a> {
             && self.moves.iter().all(|step| step.from != state || step.to == state)
     }
 
-    pub fn atom(&self, atom: &Atom, step: &Move) -> bool {
+    pub fn atom(&self, atom: &Atom, step: &ReferenceStep) -> bool {
         let state = &self.states[step.from];
         let node = |machine: crate::model::MachineId| {
             &self.model.machines[machine].nodes[state[machine.index()]]
@@ -132,7 +132,7 @@ impl<'a> ReferenceGraph<'a> {
             let next = numbers.len();
             *numbers.entry(condition).or_insert(next)
         };
-        let step = |(index, transition): (usize, &Move)| {
+        let step = |(index, transition): (usize, &ReferenceStep)| {
             let mut step = Step {
                 from: transition.from,
                 to: transition.to,
@@ -211,10 +211,10 @@ impl<'a> ReferenceGraph<'a> {
             .collect()
     }
 
-    pub fn moves_of(&self, trace: &Trace) -> Vec<Move> {
+    pub fn moves_of(&self, trace: &Trace) -> Vec<ReferenceStep> {
         let mut states = self.states_of(trace);
         states.extend(trace.loop_to.map(|start| states[start]));
-        let has_inputs = |transition: &Move, names: &[std::sync::Arc<str>]| {
+        let has_inputs = |transition: &ReferenceStep, names: &[std::sync::Arc<str>]| {
             transition
                 .inputs
                 .iter()
@@ -234,7 +234,7 @@ impl<'a> ReferenceGraph<'a> {
     /// Appends random moves from `state` until they close a loop, and returns where the loop starts.
     pub fn close_loop_at_random(
         &self,
-        moves: &mut Vec<Move>,
+        moves: &mut Vec<ReferenceStep>,
         mut state: usize,
         dice: &mut Dice,
     ) -> usize {
@@ -243,13 +243,19 @@ impl<'a> ReferenceGraph<'a> {
             if let Some(start) = moves[given..].iter().position(|step| step.from == state) {
                 return given + start;
             }
-            let options: Vec<&Move> = self.moves.iter().filter(|step| step.from == state).collect();
+            let options: Vec<&ReferenceStep> =
+                self.moves.iter().filter(|step| step.from == state).collect();
             state = moves.push_mut(dice.one_of(&options).clone()).to;
         }
     }
 
     /// The formula's value at the start of a model that has only this one run.
-    pub fn holds_on_lasso(&self, formula: &Formula<Atom>, moves: &[Move], loop_to: usize) -> bool {
+    pub fn holds_on_lasso(
+        &self,
+        formula: &Formula<Atom>,
+        moves: &[ReferenceStep],
+        loop_to: usize,
+    ) -> bool {
         let step = |from: usize| Step {
             from,
             to: if from + 1 < moves.len() { from + 1 } else { loop_to },

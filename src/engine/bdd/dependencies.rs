@@ -18,7 +18,7 @@ pub enum Unit {
 }
 
 /// A variable, or a group of variables with interleaved bits. State variables come before inputs.
-pub type Vertex = usize;
+pub type VertexIndex = usize;
 
 /// An assignment depends on at most this many variables of the conditions that enclose it. More
 /// would say little about where it belongs.
@@ -26,19 +26,19 @@ const MOST_CONDITIONS: usize = 64;
 
 pub struct DependencyGraph {
     /// By vertex: those that its next value depends on, in the order in which the circuit reads them.
-    pub reads: Vec<Vec<Vertex>>,
+    pub reads: Vec<Vec<VertexIndex>>,
     /// By vertex: those that it reads, is read by, or shares a constraint with.
-    pub neighbours: Vec<Vec<Vertex>>,
+    pub neighbours: Vec<Vec<VertexIndex>>,
     /// By vertex: its bits, in the blocks that dynamic reordering keeps together.
     pub blocks: Vec<Vec<Vec<Unit>>>,
-    pub first_input: Vertex,
+    pub first_input: VertexIndex,
 }
 
 /// The variables whose next values occur below a gate.
 #[derive(Clone, Copy, PartialEq)]
 enum NextValues {
     None,
-    One(Vertex),
+    One(VertexIndex),
     Several,
 }
 
@@ -46,14 +46,14 @@ struct DependencyScan<'a> {
     circuit: &'a Circuit,
     graph: DependencyGraph,
     /// The vertex of each state bit, and of each input bit.
-    owners: [Vec<Vertex>; 2],
+    owners: [Vec<VertexIndex>; 2],
     /// By gate.
     next_values: Vec<NextValues>,
     /// The frame conditions, which add no edges, and the gates that have been scanned.
     skipped: FxHashSet<Wire>,
 }
 
-fn remove_duplicates(list: &mut Vec<Vertex>) {
+fn remove_duplicates(list: &mut Vec<VertexIndex>) {
     let mut seen = FxHashSet::default();
     list.retain(|&vertex| seen.insert(vertex));
 }
@@ -136,7 +136,7 @@ impl DependencyGraph {
         Ok(graph)
     }
 
-    fn join(&mut self, a: Vertex, b: Vertex) {
+    fn join(&mut self, a: VertexIndex, b: VertexIndex) {
         if a != b {
             self.neighbours[a].push(b);
             self.neighbours[b].push(a);
@@ -172,13 +172,13 @@ impl DependencyScan<'_> {
         }
     }
 
-    fn vertices_in(&self, wires: &[Wire]) -> Vec<Vertex> {
+    fn vertices_in(&self, wires: &[Wire]) -> Vec<VertexIndex> {
         let owner = |wire: Wire| match *self.circuit.gate(wire) {
             Gate::Bit(Bit::State(bit) | Bit::Next(bit)) => Some(self.owners[0][bit]),
             Gate::Bit(Bit::Input(bit)) => Some(self.owners[1][bit]),
             _ => None,
         };
-        let mut vertices: Vec<Vertex> =
+        let mut vertices: Vec<VertexIndex> =
             self.circuit.cone(wires).into_iter().filter_map(owner).collect();
         remove_duplicates(&mut vertices);
         vertices
@@ -186,7 +186,7 @@ impl DependencyScan<'_> {
 
     /// Adds the edges of a constraint. One that mentions several next values is split recursively into
     /// constraints on one, each of which also reads the `conditions` that enclose it.
-    fn connect(&mut self, wire: Wire, conditions: &[Vertex]) {
+    fn connect(&mut self, wire: Wire, conditions: &[VertexIndex]) {
         if self.skipped.contains(&wire.plain()) {
             return;
         }
@@ -212,7 +212,7 @@ impl DependencyScan<'_> {
                 let (tests, effects): (Vec<Wire>, Vec<Wire>) = operands
                     .iter()
                     .partition(|operand| self.next_values[operand.gate()] == NextValues::None);
-                let inner: Vec<Vertex> = self
+                let inner: Vec<VertexIndex> = self
                     .vertices_in(&tests)
                     .into_iter()
                     .chain(conditions.iter().copied())

@@ -14,7 +14,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::dependencies::{DependencyGraph, Unit, Vertex};
+use super::dependencies::{DependencyGraph, Unit, VertexIndex};
 use crate::base::limits::{Limits, Result};
 use crate::system::System;
 
@@ -57,7 +57,7 @@ pub fn choose_order(system: &System, arrangement: &Arrangement, limits: &Limits)
     })
 }
 
-fn best_arrangement(graph: &DependencyGraph, hubs: &[Vertex]) -> Vec<Vertex> {
+fn best_arrangement(graph: &DependencyGraph, hubs: &[VertexIndex]) -> Vec<VertexIndex> {
     let mut members: Vec<bool> =
         (0..graph.len()).map(|vertex| !is_private_input(graph, vertex)).collect();
     hubs.iter().for_each(|&hub| members[hub] = false);
@@ -77,23 +77,24 @@ fn best_arrangement(graph: &DependencyGraph, hubs: &[Vertex]) -> Vec<Vertex> {
 }
 
 /// Whether `vertex` is an input that at most one state variable is connected to.
-fn is_private_input(graph: &DependencyGraph, vertex: Vertex) -> bool {
+fn is_private_input(graph: &DependencyGraph, vertex: VertexIndex) -> bool {
     let readers = graph.neighbours[vertex].iter().filter(|&&other| other < graph.first_input);
     vertex >= graph.first_input && readers.count() <= 1
 }
 
 /// The vertices whose degree is at least a quarter of the state variables and more than twice the
 /// median. Inputs come first, and then higher degrees.
-fn hubs(graph: &DependencyGraph) -> Vec<Vertex> {
+fn hubs(graph: &DependencyGraph) -> Vec<VertexIndex> {
     let shared: Vec<bool> =
         (0..graph.len()).map(|vertex| !is_private_input(graph, vertex)).collect();
-    let degree =
-        |vertex: Vertex| graph.neighbours[vertex].iter().filter(|&&other| shared[other]).count();
+    let degree = |vertex: VertexIndex| {
+        graph.neighbours[vertex].iter().filter(|&&other| shared[other]).count()
+    };
     let mut degrees: Vec<usize> = (0..graph.first_input).map(degree).collect();
     degrees.sort_unstable();
     let median = degrees.get(degrees.len() / 2).copied().unwrap_or_default();
     let least_degree = (2 * median + 2).max(degrees.len() / 4);
-    let mut hubs: Vec<Vertex> = (0..graph.len())
+    let mut hubs: Vec<VertexIndex> = (0..graph.len())
         .filter(|&vertex| shared[vertex] && degree(vertex) >= least_degree)
         .collect();
     hubs.sort_by_cached_key(|&hub| (hub < graph.first_input, Reverse(degree(hub))));
@@ -101,7 +102,11 @@ fn hubs(graph: &DependencyGraph) -> Vec<Vertex> {
 }
 
 /// Puts each input that is not a hub directly above the first variable that reads it.
-fn with_inputs(graph: &DependencyGraph, hubs: Vec<Vertex>, arranged: Vec<Vertex>) -> Vec<Vertex> {
+fn with_inputs(
+    graph: &DependencyGraph,
+    hubs: Vec<VertexIndex>,
+    arranged: Vec<VertexIndex>,
+) -> Vec<VertexIndex> {
     let mut is_placed = vec![false; graph.len()];
     let mut order = Vec::new();
     let states = arranged.into_iter().filter(|&vertex| vertex < graph.first_input);
@@ -126,29 +131,29 @@ struct Subgraph<'a> {
 }
 
 impl Subgraph<'_> {
-    fn members(&self) -> impl Iterator<Item = Vertex> {
+    fn members(&self) -> impl Iterator<Item = VertexIndex> {
         (0..self.graph.len()).filter(|&vertex| self.members[vertex])
     }
 
-    fn neighbours(&self, vertex: Vertex) -> impl Iterator<Item = Vertex> {
+    fn neighbours(&self, vertex: VertexIndex) -> impl Iterator<Item = VertexIndex> {
         self.graph.neighbours[vertex].iter().copied().filter(|&other| self.members[other])
     }
 
-    fn dependencies(&self, vertex: Vertex) -> impl Iterator<Item = Vertex> {
+    fn dependencies(&self, vertex: VertexIndex) -> impl Iterator<Item = VertexIndex> {
         self.graph.reads[vertex].iter().copied().filter(|&other| self.members[other])
     }
 
-    fn positions(&self, order: &[Vertex]) -> Vec<usize> {
+    fn positions(&self, order: &[VertexIndex]) -> Vec<usize> {
         let mut positions = vec![0; self.graph.len()];
         order.iter().enumerate().for_each(|(position, &vertex)| positions[vertex] = position);
         positions
     }
 
     /// The sum, over all cuts, of the squared number of edges that cross the cut.
-    fn cut_cost(&self, order: &[Vertex]) -> u128 {
+    fn cut_cost(&self, order: &[VertexIndex]) -> u128 {
         let positions = self.positions(order);
         let mut crossing = 0i64;
-        let cost_after = |&vertex: &Vertex| {
+        let cost_after = |&vertex: &VertexIndex| {
             crossing += self
                 .neighbours(vertex)
                 .map(|other| if positions[other] > positions[vertex] { 1 } else { -1 })
@@ -159,7 +164,7 @@ impl Subgraph<'_> {
     }
 
     /// How many dependencies have the reader below the variable that it reads.
-    fn readers_below(&self, order: &[Vertex]) -> usize {
+    fn readers_below(&self, order: &[VertexIndex]) -> usize {
         let positions = self.positions(order);
         order
             .iter()
@@ -171,22 +176,22 @@ impl Subgraph<'_> {
             .sum()
     }
 
-    fn oriented(&self, order: Vec<Vertex>) -> Vec<Vertex> {
-        let reversed: Vec<Vertex> = order.iter().rev().copied().collect();
+    fn oriented(&self, order: Vec<VertexIndex>) -> Vec<VertexIndex> {
+        let reversed: Vec<VertexIndex> = order.iter().rev().copied().collect();
         if self.readers_below(&reversed) < self.readers_below(&order) { reversed } else { order }
     }
 
     /// A depth-first postorder: each vertex comes after those that it reads, as far as cycles allow.
-    fn topological(&self) -> Vec<Vertex> {
+    fn topological(&self) -> Vec<VertexIndex> {
         let mut is_seen = vec![false; self.graph.len()];
         let mut order = Vec::new();
         let mut readers = vec![0; self.graph.len()];
         self.members()
             .flat_map(|vertex| self.dependencies(vertex))
             .for_each(|dependency| readers[dependency] += 1);
-        let mut roots: Vec<Vertex> = self.members().collect();
+        let mut roots: Vec<VertexIndex> = self.members().collect();
         roots.sort_by_key(|&vertex| Reverse((readers[vertex], vertex)));
-        let mut pending: Vec<(Vertex, bool)> =
+        let mut pending: Vec<(VertexIndex, bool)> =
             roots.into_iter().map(|root| (root, false)).collect();
         while let Some((vertex, is_expanded)) = pending.pop() {
             if is_expanded {
@@ -201,7 +206,7 @@ impl Subgraph<'_> {
 
     /// Grows each connected component greedily from a pseudo-peripheral vertex. The next vertex is the
     /// one that widens the cut least; a tie goes to the one whose neighbour was placed last.
-    fn by_narrow_cuts(&self, seeds: impl Iterator<Item = Vertex>) -> Vec<Vertex> {
+    fn by_narrow_cuts(&self, seeds: impl Iterator<Item = VertexIndex>) -> Vec<VertexIndex> {
         let mut gain: Vec<i64> =
             (0..self.graph.len()).map(|vertex| -(self.neighbours(vertex).count() as i64)).collect();
         let mut is_placed = vec![false; self.graph.len()];
@@ -233,12 +238,12 @@ impl Subgraph<'_> {
 
     /// A vertex of least degree among those farthest from `start`, by breadth-first search. The visited
     /// vertices are marked with `search`, so that `visited_by` never needs clearing.
-    fn farthest(&self, start: Vertex, visited_by: &mut [usize], search: usize) -> Vertex {
+    fn farthest(&self, start: VertexIndex, visited_by: &mut [usize], search: usize) -> VertexIndex {
         visited_by[start] = search;
         let mut layer = vec![start];
         loop {
             let around = layer.iter().flat_map(|&vertex| self.neighbours(vertex));
-            let next: Vec<Vertex> = around
+            let next: Vec<VertexIndex> = around
                 .filter(|&other| std::mem::replace(&mut visited_by[other], search) != search)
                 .collect();
             if next.is_empty() {

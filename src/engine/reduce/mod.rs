@@ -7,7 +7,7 @@
 //!
 //! Invariant: after every phase, the remaining machines are strongly bisimilar to the original
 //! ones, as far as the inputs, the kept signals, deadlock and termination show. Machines run in
-//! lock step, so no weaker equivalence is a congruence. [`obstacle`] names the formulas that this
+//! lock step, so stuttering steps cannot be collapsed. [`obstacle`] names the formulas that this
 //! does not preserve, and [`Lifter`] maps a run back to the original machines.
 
 mod grouping;
