@@ -37,16 +37,6 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
     RecursiveGroup { folder: "check", members: &["paths", "plan"], reason: "Not untied yet." },
     RecursiveGroup { folder: "check", members: &["sanity", "session"], reason: "Not untied yet." },
     RecursiveGroup {
-        folder: "export/c",
-        members: &["expression", "statement"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
-        folder: "export/c",
-        members: &["header", "symbols"],
-        reason: "Not untied yet.",
-    },
-    RecursiveGroup {
         folder: "lang/cxl",
         members: &["code", "functions"],
         reason: "An expression compiles the function that it calls, whose statements hold expressions.",

@@ -5,11 +5,12 @@ use std::fmt::Write;
 
 use crate::model::semantics::{Trace, Value};
 
-/// VCD counts time in whole ticks. In continuous time a unit has this many, and each step at one
-/// instant takes one, so that a pulse can be seen.
-const TICKS: f64 = 1e6;
+/// VCD counts time in whole ticks. A unit of continuous time has this many. Steps at the same
+/// instant are put one tick apart, so that a short pulse can be seen.
+const TICKS_PER_UNIT: f64 = 1e6;
 
-fn word(name: &str) -> String {
+/// A name as one token of VCD, in which square brackets would select bits of a vector.
+fn token(name: &str) -> String {
     let letter = |c: char| match c {
         '[' => '(',
         ']' => ')',
@@ -34,13 +35,13 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
     let mut out = format!(
         "$timescale 1 {} $end\n$scope module {} $end\n",
         if trace.times.is_empty() { "s" } else { "us" },
-        word(model)
+        token(model)
     );
     for (code, (name, kind)) in columns.enumerate() {
-        _ = writeln!(out, "$var {kind} v{code} {} $end", word(name));
+        _ = writeln!(out, "$var {kind} v{code} {} $end", token(name));
     }
     out += "$upscope $end\n$enddefinitions $end\n";
-    let (mut shown, mut earliest): (Vec<Value>, u64) = (Vec::new(), 0);
+    let (mut last_dumped, mut earliest): (Vec<Value>, u64) = (Vec::new(), 0);
     for (step, state) in trace.states.iter().enumerate() {
         let present: BTreeSet<&str> = [trace.signals.get(step), trace.inputs.get(step)]
             .into_iter()
@@ -53,7 +54,7 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
                 if with_inputs {
                     present.contains(name)
                 } else {
-                    trace.signals[step].iter().any(|own| &**own == *name)
+                    trace.signals[step].iter().any(|emitted| &**emitted == *name)
                 }
             };
             state
@@ -64,7 +65,9 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
         };
         // In continuous time a state is entered at once, and its inputs come when it is left.
         let moments = match trace.times.get(step) {
-            Some(time) => vec![(earliest, false), (earliest.max((time * TICKS) as u64), true)],
+            Some(time) => {
+                vec![(earliest, false), (earliest.max((time * TICKS_PER_UNIT) as u64), true)]
+            }
             None => vec![(trace.first_step + step as u64, true)],
         };
         for (position, &(tick, with_inputs)) in moments.iter().enumerate() {
@@ -73,17 +76,19 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
             }
             let values = values(with_inputs);
             _ = writeln!(out, "#{tick}");
-            for (code, value) in
-                values.iter().enumerate().filter(|&(code, value)| shown.get(code) != Some(value))
+            for (code, value) in values
+                .iter()
+                .enumerate()
+                .filter(|&(code, value)| last_dumped.get(code) != Some(value))
             {
                 _ = match value {
-                    Value::Truth(own) => writeln!(out, "{}v{code}", u8::from(*own)),
-                    Value::Number(own) => writeln!(out, "b{own:b} v{code}"),
-                    Value::Real(own) => writeln!(out, "r{own} v{code}"),
-                    Value::Name(own) => writeln!(out, "s{} v{code}", word(own)),
+                    Value::Truth(bit) => writeln!(out, "{}v{code}", u8::from(*bit)),
+                    Value::Number(integer) => writeln!(out, "b{integer:b} v{code}"),
+                    Value::Real(real) => writeln!(out, "r{real} v{code}"),
+                    Value::Name(name) => writeln!(out, "s{} v{code}", token(name)),
                 };
             }
-            (shown, earliest) = (values, tick + 1);
+            (last_dumped, earliest) = (values, tick + 1);
         }
     }
     out

@@ -1,348 +1,287 @@
-//! Expressions. An operation that could fault calls a helper; one that cannot is plain C.
+//! Translates the model's expressions. An operation that could fault becomes a call of a runtime
+//! helper. Where the ranges of the operands show that it cannot, it is plain C.
 
-use super::statement::Coder;
-use super::symbols::type_name;
-use super::{block, indented};
-use crate::model::code::{Code, Distribution, Kind, Op, Place, Type, Word, real};
+use super::body::BodyBuilder;
+use super::print::{string, type_name};
+use super::runtime::Helper;
+use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence, Record};
+use crate::model::code::{Action, Code, Distribution, Kind, Op, Place, Type, VariableId, nested};
 
-/// From the tightest. An operand is bracketed unless it is tighter, which also keeps gcc quiet.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Level {
-    Atom,
-    Product,
-    Sum,
-    Comparison,
-    Logic,
-    Loose,
-}
-
-#[derive(Clone)]
-pub struct Text {
-    pub text: String,
-    pub level: Level,
-    /// Its C type; a small constant has none of the three.
-    ty: Option<Type>,
-    pub may_fault: bool,
-}
-
-impl Text {
-    pub fn truth(text: String, level: Level) -> Text {
-        Text { text, level, ty: Some(Type::Bool), may_fault: false }
-    }
-
-    pub fn under(&self, level: Level) -> String {
-        if self.level < level || self.level == Level::Atom {
-            self.text.clone()
-        } else {
-            format!("({})", self.text)
-        }
-    }
-}
-
-pub fn literal(value: Word, ty: Type) -> String {
-    match ty {
-        Type::Bool => (value != 0).to_string(),
-        Type::Real => format!("{:?}", real(value)),
-        Type::Int if value == i64::MIN => "INT64_MIN".to_owned(),
-        Type::Int if value == i64::MAX => "INT64_MAX".to_owned(),
-        Type::Int => value.to_string(),
-    }
-}
-
-fn sign(op: Op) -> Option<(&'static str, Level)> {
+fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
     Some(match op {
-        Op::Add => ("+", Level::Sum),
-        Op::Subtract => ("-", Level::Sum),
-        Op::Multiply => ("*", Level::Product),
-        Op::Divide => ("/", Level::Product),
-        Op::Remainder => ("%", Level::Product),
-        Op::Less => ("<", Level::Comparison),
-        Op::AtMost => ("<=", Level::Comparison),
-        Op::Greater => (">", Level::Comparison),
-        Op::AtLeast => (">=", Level::Comparison),
-        Op::Equal => ("==", Level::Comparison),
-        Op::Unequal => ("!=", Level::Comparison),
-        Op::BitAnd => ("&", Level::Loose),
-        Op::BitOr => ("|", Level::Loose),
-        Op::BitXor => ("^", Level::Loose),
+        Op::Add => ("+", Precedence::Sum),
+        Op::Subtract => ("-", Precedence::Sum),
+        Op::Multiply => ("*", Precedence::Product),
+        Op::Divide => ("/", Precedence::Product),
+        Op::Remainder => ("%", Precedence::Product),
+        Op::Less => ("<", Precedence::Comparison),
+        Op::AtMost => ("<=", Precedence::Comparison),
+        Op::Greater => (">", Precedence::Comparison),
+        Op::AtLeast => (">=", Precedence::Comparison),
+        Op::Equal => ("==", Precedence::Comparison),
+        Op::Unequal => ("!=", Precedence::Comparison),
+        Op::BitAnd => ("&", Precedence::Loose),
+        Op::BitOr => ("|", Precedence::Loose),
+        Op::BitXor => ("^", Precedence::Loose),
         _ => return None,
     })
 }
 
-/// With `@1` and `@2` for the operands. What can fault takes `s`.
-fn helper(op: Op, is_real: bool) -> &'static str {
+/// A real result, which is a fault unless it is finite.
+fn checked(value: CExpr) -> CExpr {
+    CExpr::helper(Helper::Checked, [value])
+}
+
+/// An operation as a call. A unary one ignores `b`.
+fn as_call(op: Op, is_real: bool, a: CExpr, b: CExpr) -> CExpr {
+    let maths = |name, argument| CExpr::call(Callee::Maths(name), [argument]);
     match (op, is_real) {
-        (Op::Add, false) => "plus(s, @1, @2)",
-        (Op::Subtract, false) => "minus(s, @1, @2)",
-        (Op::Multiply, false) => "product(s, @1, @2)",
-        (Op::Divide, false) => "quotient(s, @1, @2)",
-        (Op::Remainder, false) => "modulo(s, @1, @2)",
-        (Op::Min, false) => "least(@1, @2)",
-        (Op::Max, false) => "greatest(@1, @2)",
-        (Op::Abs, false) => "magnitude(s, @1)",
-        (Op::Divide, _) => "real_quotient(s, @1, @2)",
-        (Op::Remainder, _) => "real_modulo(s, @1, @2)",
-        (Op::Min, _) => "real_least(@1, @2)",
-        (Op::Max, _) => "real_greatest(@1, @2)",
-        (Op::Abs, _) => "fabs(@1)",
-        (Op::ShiftLeft, _) => "shifted_left(s, @1, @2)",
-        (Op::ShiftRight, _) => "shifted_right(s, @1, @2)",
-        (Op::Power, _) => "checked(s, pow(@1, @2))",
-        (Op::Sqrt, _) => "checked(s, sqrt(@1))",
-        (Op::Exp, _) => "checked(s, exp(@1))",
-        (Op::Log, _) => "checked(s, log(@1))",
-        (Op::Sin, _) => "sin(@1)",
-        (Op::Cos, _) => "cos(@1)",
-        (Op::Tan, _) => "checked(s, tan(@1))",
-        (Op::Floor, _) => "rounded_down(s, @1)",
-        (Op::Ceil, _) => "rounded_up(s, @1)",
-        (Op::Round, _) => "rounded(s, @1)",
-        _ => "has_weight(s, @1)",
+        (Op::Add, false) => CExpr::helper(Helper::Plus, [a, b]),
+        (Op::Subtract, false) => CExpr::helper(Helper::Minus, [a, b]),
+        (Op::Multiply, false) => CExpr::helper(Helper::Product, [a, b]),
+        (Op::Divide, false) => CExpr::helper(Helper::Quotient, [a, b]),
+        (Op::Remainder, false) => CExpr::helper(Helper::Modulo, [a, b]),
+        (Op::Min, false) => CExpr::helper(Helper::Least, [a, b]),
+        (Op::Max, false) => CExpr::helper(Helper::Greatest, [a, b]),
+        (Op::Abs, false) => CExpr::helper(Helper::Magnitude, [a]),
+        (Op::Divide, _) => CExpr::helper(Helper::RealQuotient, [a, b]),
+        (Op::Remainder, _) => CExpr::helper(Helper::RealModulo, [a, b]),
+        (Op::Min, _) => CExpr::helper(Helper::RealLeast, [a, b]),
+        (Op::Max, _) => CExpr::helper(Helper::RealGreatest, [a, b]),
+        (Op::Abs, _) => maths("fabs", a),
+        (Op::ShiftLeft, _) => CExpr::helper(Helper::ShiftedLeft, [a, b]),
+        (Op::ShiftRight, _) => CExpr::helper(Helper::ShiftedRight, [a, b]),
+        (Op::Power, _) => checked(CExpr::call(Callee::Maths("pow"), [a, b])),
+        (Op::Sqrt, _) => checked(maths("sqrt", a)),
+        (Op::Exp, _) => checked(maths("exp", a)),
+        (Op::Log, _) => checked(maths("log", a)),
+        (Op::Sin, _) => maths("sin", a),
+        (Op::Cos, _) => maths("cos", a),
+        (Op::Tan, _) => checked(maths("tan", a)),
+        (Op::Floor, _) => CExpr::helper(Helper::RoundedDown, [a]),
+        (Op::Ceil, _) => CExpr::helper(Helper::RoundedUp, [a]),
+        (Op::Round, _) => CExpr::helper(Helper::Rounded, [a]),
+        _ => CExpr::helper(Helper::HasWeight, [a]),
     }
 }
 
-/// When the arguments of a distribution are valid.
-fn requirement(law: Distribution, [a, b, c]: [&str; 3]) -> String {
+/// The test that the arguments of a distribution are valid.
+fn precondition(law: Distribution, [a, b, c]: [&CExpr; 3]) -> CExpr {
+    let at_most = |low: &CExpr, high: &CExpr| low.clone().compare("<=", high.clone());
+    let positive = |value: &CExpr| value.clone().compare(">", CExpr::leaf(0));
+    let not_negative = |value: &CExpr| value.clone().compare(">=", CExpr::leaf(0));
     match law {
-        Distribution::Uniform => format!("{a} <= {b}"),
-        Distribution::Normal | Distribution::Lognormal => format!("{b} >= 0"),
-        Distribution::Erlang => format!("{a} > 0 && {a} == (double)truncated(s, {a}) && {b} > 0"),
-        Distribution::Gamma | Distribution::Weibull => format!("{a} > 0 && {b} > 0"),
-        Distribution::Triangular => format!("{a} <= {b} && {b} <= {c}"),
-        Distribution::Poisson => format!("{a} >= 0 && {a} <= 1e15"),
-        Distribution::Geometric => format!("{a} > 0 && {a} <= 1"),
-        _ => format!("{a} > 0"),
+        Distribution::Uniform => at_most(a, b),
+        Distribution::Normal | Distribution::Lognormal => not_negative(b),
+        Distribution::Erlang => {
+            let whole = CExpr::helper(Helper::Truncated, [a.clone()]).prefixed("(double)");
+            CExpr::all([positive(a), a.clone().compare("==", whole), positive(b)])
+        }
+        Distribution::Gamma | Distribution::Weibull => CExpr::all([positive(a), positive(b)]),
+        Distribution::Triangular => CExpr::all([at_most(a, b), at_most(b, c)]),
+        Distribution::Poisson => CExpr::all([not_negative(a), at_most(a, &CExpr::leaf("1e15"))]),
+        Distribution::Geometric => CExpr::all([positive(a), at_most(a, &CExpr::leaf(1))]),
+        _ => positive(a),
     }
 }
 
-fn sorted(text: &str) -> Vec<u8> {
-    let mut bytes = text.as_bytes().to_vec();
-    bytes.sort_unstable();
-    bytes
+/// The names and literals in an expression, whatever their order.
+fn leaves(expression: &CExpr) -> Vec<&str> {
+    let mut leaves: Vec<&str> = (expression.parts())
+        .filter_map(|part| match &part.kind {
+            CExprKind::Leaf(text) | CExprKind::Field(_, text) => Some(text.as_str()),
+            _ => None,
+        })
+        .collect();
+    leaves.sort_unstable();
+    leaves
 }
 
-impl Coder<'_> {
-    fn temporary(&mut self, own: Text, ty: Type) -> Text {
-        let name = self.names.fresh("value");
-        self.lines.push(format!("const {} {name} = {};", type_name(ty), own.text));
-        Text { text: name, level: Level::Atom, ty: Some(ty), ..own }
-    }
+/// gcc warns of a comparison whose result it can see, as in `a + b == b + a`, `(a < b) == 2` or
+/// `(a & 2) == 1`. This hides the integer operands that could lead to that.
+fn hide_obvious_result(operands: [CExpr; 2]) -> [CExpr; 2] {
+    let are_alike = leaves(&operands[0]) == leaves(&operands[1]);
+    operands.map(|operand| {
+        let is_narrow = operand.ty == Some(Type::Bool) || operand.precedence() == Precedence::Loose;
+        if are_alike || is_narrow { operand.opaque() } else { operand }
+    })
+}
 
-    /// C leaves the order of operands open, so where it matters they are worked out beforehand.
-    fn operands(&mut self, operands: &[Code], is_each_used_twice: bool) -> Vec<Text> {
-        let varying = operands.iter().filter(|own| own.constant().is_none()).count();
-        let is_ordered = (varying > 1 || is_each_used_twice) && self.has_effects(operands);
-        let operand = |own: &Code| match self.value(own) {
-            text if is_ordered && own.constant().is_none() => self.temporary(text, own.ty),
-            text => text,
+impl BodyBuilder<'_> {
+    fn has_effects(&self, operands: &[Code]) -> bool {
+        let extension = &self.model.extension;
+        let writes = |action: &Action| {
+            matches!(action, Action::Assign(Place::Slot(..) | Place::Element(..), ..))
         };
-        operands.iter().map(operand).collect()
+        extension.reach(operands).iter().any(|part| match part.kind {
+            Kind::Call(function, _) => nested(&extension.functions[function].body).any(writes),
+            _ => matches!(part.kind, Kind::Draw(..)),
+        })
     }
 
-    pub fn is_within(&self, code: &Code, text: &Text, [low, high]: [f64; 2]) -> bool {
-        // The ranges are worked out in reals, which are exact only so far.
-        let [least, most] =
-            if text.may_fault { return false } else { self.model.extension.range(code) };
-        least >= low.max(-1e15) && most <= high.min(1e15)
+    fn temporary(&mut self, value: CExpr, ty: Type) -> CExpr {
+        let (name, may_fault) = (self.names.fresh("value"), value.may_fault);
+        let variable = format!("const {} {name}", type_name(ty));
+        self.statements.push(CStatement::Declare(variable, Some(value)));
+        CExpr { may_fault, ..CExpr::leaf(name).typed(ty) }
     }
 
-    /// The part of a place that follows the state it is in.
-    pub fn member(&mut self, place: &Place) -> (String, bool) {
-        let (Place::Slot(id, _) | Place::Element(id, _)) = place else { return Default::default() };
-        let (variable, name) =
-            (&self.model.extension.variables[*id], &self.symbols.variables[id.index()]);
-        match (place, variable.size) {
-            (Place::Slot(_, slot), Some(_)) => {
-                (format!("{name}[{}]", slot - variable.first_slot), false)
+    /// C leaves the order of evaluation open, so where it matters the operands go to temporaries.
+    fn operands(&mut self, operands: &[Code], is_each_used_twice: bool) -> Vec<CExpr> {
+        let varying = operands.iter().filter(|operand| operand.constant().is_none()).count();
+        let is_ordered = (varying > 1 || is_each_used_twice) && self.has_effects(operands);
+        let translate = |operand: &Code| match self.value(operand) {
+            value if is_ordered && operand.constant().is_none() => {
+                self.temporary(value, operand.ty)
             }
-            (Place::Element(_, index), Some(size)) => match self.value(index) {
-                own if self.is_within(index, &own, [0.0, size as f64 - 1.0]) => {
-                    (format!("{name}[{}]", own.text), false)
-                }
-                own => (format!("{name}[in_array(s, {}, {size})]", own.text), true),
-            },
-            _ => (name.clone(), false),
+            value => value,
+        };
+        operands.iter().map(translate).collect()
+    }
+
+    /// Whether interval analysis shows that `code`, translated as `value`, stays within the bounds.
+    pub fn is_within(&self, code: &Code, value: &CExpr, [low, high]: [f64; 2]) -> bool {
+        // The analysis computes with doubles, which hold integers exactly only up to about this.
+        const EXACT: f64 = 1e15;
+        !value.may_fault && {
+            let [least, most] = self.model.extension.range(code);
+            least >= low.max(-EXACT) && most <= high.min(EXACT)
         }
     }
 
-    pub fn value(&mut self, code: &Code) -> Text {
-        let atom = |text: String, may_fault: bool| Text {
-            text,
-            level: Level::Atom,
-            ty: Some(code.ty),
-            may_fault,
-        };
+    /// The index of `place` in the variable `id`, if that is an array.
+    pub fn index(&mut self, id: VariableId, place: &Place) -> Option<CExpr> {
+        let variable = &self.model.extension.variables[id];
+        let size = variable.size?;
+        match place {
+            Place::Slot(_, slot) => Some(CExpr::leaf(slot - variable.first_slot)),
+            Place::Element(_, code) => Some(match self.value(code) {
+                index if self.is_within(code, &index, [0.0, size as f64 - 1.0]) => index,
+                index => CExpr::helper(Helper::InArray, [index, CExpr::leaf(size)]),
+            }),
+            Place::Local(_) => None,
+        }
+    }
+
+    pub fn variable(&self, record: Record, id: VariableId, index: Option<CExpr>) -> CExpr {
+        CExpr::element(record, &self.symbols.variables[id.index()], index)
+    }
+
+    pub fn value(&mut self, code: &Code) -> CExpr {
+        let extension = &self.model.extension;
         crate::base::limits::deeper(|| match &code.kind {
-            Kind::Constant(value) => Text {
-                ty: Some(code.ty).filter(|&ty| ty != Type::Int),
-                ..atom(literal(*value, code.ty), false)
-            },
-            Kind::Read(Place::Local(local)) => Text {
-                ty: Some(self.model.extension.locals[*local].1),
-                ..atom(self.locals[local].clone(), false)
-            },
+            Kind::Constant(value) => CExpr::literal(*value, code.ty),
+            Kind::Read(Place::Local(local)) => {
+                CExpr::leaf(&self.locals[local]).typed(extension.locals[*local].1)
+            }
             Kind::Read(place @ (Place::Slot(id, _) | Place::Element(id, _))) => {
-                let (member, may_fault) = self.member(place);
-                Text {
-                    ty: Some(self.model.extension.variables[*id].ty),
-                    ..atom(format!("{}{member}", self.state), may_fault)
-                }
+                let index = self.index(*id, place);
+                self.variable(self.reads_from, *id, index).typed(extension.variables[*id].ty)
             }
             Kind::Apply(op, operands) => self.operation(code, *op, operands),
             Kind::Choose(operands) => self.conditional(code, operands),
             Kind::Call(function, arguments) => {
-                let arguments: String = self
-                    .operands(arguments, false)
-                    .iter()
-                    .map(|own| format!(", {}", own.text))
-                    .collect();
-                Text {
-                    ty: self.model.extension.functions[*function].returns,
-                    ..atom(format!("{}(s{arguments})", self.symbols.functions[*function]), true)
-                }
+                let callee = Callee::Model(*function, self.symbols.functions[*function].clone());
+                let call = CExpr::call_with_work(callee, self.operands(arguments, false));
+                CExpr { ty: extension.functions[*function].returns, ..call }
             }
-            Kind::Draw(law, arguments) => {
-                let name = Distribution::ALL[*law as usize].1.split('(').next().unwrap_or_default();
-                let mut arguments: Vec<String> = self
-                    .operands(arguments, !law.is_bounded())
-                    .iter()
-                    .map(|own| own.under(Level::Comparison))
-                    .collect();
-                if law.is_bounded() {
-                    let ty = if *law == Distribution::Bernoulli { Type::Bool } else { Type::Int };
-                    return Text {
-                        ty: Some(ty),
-                        ..atom(format!("{name}(s, {})", arguments.join(", ")), true)
-                    };
-                }
-                arguments.resize(3, "0".to_owned());
-                let drawn = format!(
-                    "drawn(s, \"{name}\", {}, {})",
-                    requirement(*law, [0, 1, 2].map(|at| arguments[at].as_str())),
-                    arguments.join(", ")
-                );
-                atom(
-                    if code.ty == Type::Real { drawn } else { format!("truncated(s, {drawn})") },
-                    true,
-                )
-            }
+            Kind::Draw(law, arguments) => self.draw(*law, arguments, code.ty),
         })
     }
 
-    fn operation(&mut self, code: &Code, op: Op, operands: &[Code; 2]) -> Text {
-        let (texts, is_real) = (self.operands(operands, false), operands[0].ty == Type::Real);
-        let (a, b, may_fault) = (&texts[0], &texts[1], texts.iter().any(|own| own.may_fault));
-        let own =
-            |text: String, level: Level, ty: Type| Text { text, level, ty: Some(ty), may_fault };
-        let fits = || {
-            let is_natural = || {
-                self.is_within(&operands[0], a, [0.0, f64::MAX])
-                    && self.is_within(&operands[1], b, [1.0, f64::MAX])
-            };
-            texts.iter().any(|own| own.ty == Some(Type::Int))
-                && operands
-                    .iter()
-                    .chain([code])
-                    .all(|own| !may_fault && self.is_within(own, a, [f64::MIN, f64::MAX]))
-                && (!matches!(op, Op::Divide | Op::Remainder) || is_natural())
-        };
-        match (op, sign(op)) {
-            (Op::ToReal, _) if a.ty == Some(Type::Bool) => {
-                own(format!("(double)number({})", a.text), Level::Atom, Type::Real)
-            }
+    fn draw(&mut self, law: Distribution, arguments: &[Code], ty: Type) -> CExpr {
+        let mut arguments = self.operands(arguments, !law.is_bounded());
+        if law == Distribution::Bernoulli {
+            return CExpr::helper(Helper::Bernoulli, arguments).typed(Type::Bool);
+        } else if law.is_bounded() {
+            return CExpr::helper(Helper::Randint, arguments).typed(Type::Int);
+        }
+        arguments.resize(3, CExpr::leaf(0));
+        let name = Distribution::ALL[law as usize].1.split('(').next().unwrap_or_default();
+        let is_valid = precondition(law, [0, 1, 2].map(|position| &arguments[position]));
+        let arguments = [CExpr::leaf(string(name)), is_valid].into_iter().chain(arguments);
+        let drawn = CExpr::helper(Helper::Drawn, arguments);
+        if ty == Type::Real { drawn } else { CExpr::helper(Helper::Truncated, [drawn]) }.typed(ty)
+    }
+
+    /// Whether C's own operator computes an integer operation in 64 bits, without overflow, and
+    /// with the model's rounding.
+    fn is_plain(&self, code: &Code, op: Op, operands: &[Code; 2], [a, b]: [&CExpr; 2]) -> bool {
+        const ANY: [f64; 2] = [f64::MIN, f64::MAX];
+        let is_division = matches!(op, Op::Divide | Op::Remainder);
+        let [first, second] =
+            if is_division { [[0.0, f64::MAX], [1.0, f64::MAX]] } else { [ANY; 2] };
+        [a.ty, b.ty].contains(&Some(Type::Int))
+            && self.is_within(&operands[0], a, first)
+            && self.is_within(&operands[1], b, second)
+            && self.is_within(code, a, ANY)
+    }
+
+    fn operation(&mut self, code: &Code, op: Op, operands: &[Code; 2]) -> CExpr {
+        let is_real = operands[0].ty == Type::Real;
+        let mut values = self.operands(operands, false);
+        let (b, a) = (values.remove(1), values.remove(0));
+        match (op, c_operator(op)) {
             (Op::ToReal, _) => {
-                own(format!("(double){}", a.under(Level::Atom)), Level::Atom, Type::Real)
+                let integer = if a.ty == Some(Type::Bool) { a.opaque() } else { a };
+                integer.prefixed("(double)").typed(Type::Real)
             }
-            (Op::Equal, _) if a.text == "0" && b.ty == Some(Type::Bool) => {
-                own(format!("!{}", b.under(Level::Atom)), Level::Atom, Type::Bool)
+            (Op::Equal, _) if a.is_leaf("0") && b.ty == Some(Type::Bool) => b.negated(),
+            (_, Some((sign, precedence @ (Precedence::Comparison | Precedence::Loose)))) => {
+                let values = if is_real { [a, b] } else { hide_obvious_result([a, b]) };
+                let ty = if precedence == Precedence::Loose { Type::Int } else { Type::Bool };
+                CExpr::infix(sign, precedence, values).typed(ty)
             }
-            (_, Some((sign, level @ (Level::Comparison | Level::Loose)))) => {
-                // gcc objects to a comparison whose result it can see.
-                let is_obvious = |text: &Text| {
-                    !is_real
-                        && (text.ty == Some(Type::Bool)
-                            || text.level == Level::Loose
-                            || sorted(&a.text) == sorted(&b.text))
-                };
-                let [a, b] = [a, b].map(|text| match level {
-                    _ if is_obvious(text) => format!("number({})", text.text),
-                    // The brackets keep a real from `without_clashing_tests`, which would round it.
-                    _ if is_real
-                        && matches!(op, Op::Equal | Op::Unequal)
-                        && text.text.starts_with("s->n") =>
-                    {
-                        format!("({})", text.text)
-                    }
-                    Level::Loose => text.under(Level::Atom),
-                    _ => text.under(level),
-                });
-                own(
-                    format!("{a} {sign} {b}"),
-                    level,
-                    if level == Level::Loose { Type::Int } else { Type::Bool },
-                )
+            (Op::Add | Op::Subtract | Op::Multiply, Some((sign, precedence))) if is_real => {
+                checked(CExpr::infix(sign, precedence, [a, b])).typed(Type::Real)
             }
-            (Op::Add | Op::Subtract | Op::Multiply, Some((sign, level))) if is_real => Text {
-                may_fault: true,
-                ..own(
-                    format!("checked(s, {} {sign} {})", a.under(level), b.under(level)),
-                    Level::Atom,
-                    Type::Real,
-                )
-            },
-            (_, Some((sign, level))) if !is_real && fits() => {
-                own(format!("{} {sign} {}", a.under(level), b.under(level)), level, Type::Int)
+            (_, Some((sign, precedence)))
+                if !is_real && self.is_plain(code, op, operands, [&a, &b]) =>
+            {
+                CExpr::infix(sign, precedence, [a, b]).typed(Type::Int)
             }
-            _ => {
-                let template = helper(op, is_real);
-                let text = template.replace("@1", &a.text).replace("@2", &b.text);
-                Text {
-                    may_fault: may_fault || template.contains("(s, "),
-                    ..own(text, Level::Atom, code.ty)
-                }
-            }
+            _ => as_call(op, is_real, a, b).typed(code.ty),
         }
     }
 
-    /// `own` where C wants a truth value.
-    pub fn test(&mut self, code: &Code) -> Text {
+    /// `code` as a truth value.
+    pub fn test(&mut self, code: &Code) -> CExpr {
         match self.value(code) {
-            own if own.ty == Some(Type::Bool) => own,
-            own => Text {
-                may_fault: own.may_fault,
-                ..Text::truth(format!("number({}) != 0", own.text), Level::Comparison)
-            },
+            value if value.ty == Some(Type::Bool) => value,
+            value => value.opaque().compare("!=", CExpr::leaf(0)),
         }
     }
 
-    fn conditional(&mut self, code: &Code, [test, then, otherwise]: &[Code; 3]) -> Text {
-        let test = self.test(test);
-        let [(a, before_a), (b, before_b)] = [then, otherwise].map(|own| {
-            self.apart(
-                |coder| if code.ty == Type::Bool { coder.test(own) } else { coder.value(own) },
-            )
+    fn conditional(&mut self, code: &Code, [test, then, otherwise]: &[Code; 3]) -> CExpr {
+        let (test, is_boolean) = (self.test(test), code.ty == Type::Bool);
+        let [(a, before_a), (b, before_b)] = [then, otherwise].map(|branch| {
+            self.capture(|body| if is_boolean { body.test(branch) } else { body.value(branch) })
         });
-        let may_fault = test.may_fault || a.may_fault || b.may_fault;
+        // The temporaries of a branch must be computed only if that branch is taken.
         if !before_a.is_empty() || !before_b.is_empty() {
-            let name = self.names.fresh("value");
-            let [first, second] = [(before_a, a), (before_b, b)]
-                .map(|(before, own)| [before, vec![format!("{name} = {};", own.text)]].concat());
-            let head =
-                vec![format!("{} {name};", type_name(code.ty)), format!("if ({}) {{", test.text)];
-            self.lines.extend([head, indented(&first), block("} else", &second)].concat());
-            return Text { text: name, level: Level::Atom, ty: Some(code.ty), may_fault };
+            let (name, may_fault) =
+                (self.names.fresh("value"), test.may_fault || a.may_fault || b.may_fault);
+            let [then, otherwise] = [(before_a, a), (before_b, b)].map(|(mut branch, value)| {
+                branch.push(CStatement::assign(CExpr::leaf(&name), value));
+                branch
+            });
+            self.statements.extend([
+                CStatement::Declare(format!("{} {name}", type_name(code.ty)), None),
+                CStatement::If(test, then, otherwise),
+            ]);
+            return CExpr { may_fault, ..CExpr::leaf(name).typed(code.ty) };
         }
-        let ty = if a.ty == b.ty {
-            a.ty
+        if is_boolean && b.is_leaf("false") {
+            CExpr::all([test, a])
+        } else if is_boolean && a.is_leaf("true") {
+            CExpr::any([test, b])
         } else {
-            [a.ty, b.ty].into_iter().flatten().find(|&own| own != Type::Bool)
-        };
-        let [test, a, b] = [test, a, b].map(|own| own.under(Level::Logic));
-        let (text, level) = match (a.as_str(), b.as_str()) {
-            (_, "false") if code.ty == Type::Bool => (format!("{test} && {a}"), Level::Logic),
-            ("true", _) if code.ty == Type::Bool => (format!("{test} || {b}"), Level::Logic),
-            _ => (format!("{test} ? {a} : {b}"), Level::Loose),
-        };
-        Text { text, level, ty, may_fault }
+            let ty = if a.ty == b.ty {
+                a.ty
+            } else {
+                [a.ty, b.ty].into_iter().flatten().find(|&ty| ty != Type::Bool)
+            };
+            CExpr { ty, ..CExpr::new(CExprKind::Conditional, [test, a, b]) }
+        }
     }
 }

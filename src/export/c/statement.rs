@@ -1,66 +1,15 @@
-//! Actions and functions.
+//! Translates the model's actions and functions.
 
-use std::collections::{BTreeSet, HashMap};
+use super::body::BodyBuilder;
+use super::function::CFunction;
+use super::print::type_name;
+use super::runtime::Helper;
+use super::symbols::identifier;
+use super::syntax::{CExpr, CStatement, Record};
+use crate::model::code::{Action, Code, Kind, Place, Type, VariableId, expressions, real};
 
-use super::expression::{Level, literal};
-use super::symbols::{Symbols, identifier, type_name};
-use super::{block, function, indented};
-use crate::base::unique_names::Names;
-use crate::model::Network;
-use crate::model::code::{Action, Code, Kind, Place, Type, VariableId, expressions, nested, real};
-
-/// Writes the statements of one C function.
-pub struct Coder<'a> {
-    pub model: &'a Network,
-    pub symbols: &'a Symbols,
-    /// The variables whose writes are held back until the end of the step.
-    pub held: &'a BTreeSet<VariableId>,
-    /// What goes before the name of a variable.
-    pub state: &'static str,
-    pub names: Names,
-    pub locals: HashMap<usize, String>,
-    pub lines: Vec<String>,
-    read: BTreeSet<usize>,
-    result: Option<usize>,
-}
-
-impl<'a> Coder<'a> {
-    pub fn new(
-        model: &'a Network,
-        symbols: &'a Symbols,
-        held: &'a BTreeSet<VariableId>,
-        taken: &Names,
-    ) -> Self {
-        let (locals, lines, read) = Default::default();
-        Coder {
-            model,
-            symbols,
-            held,
-            state: "s->next.",
-            names: taken.clone(),
-            locals,
-            lines,
-            read,
-            result: None,
-        }
-    }
-
-    /// With the lines that `job` writes, which are kept out of the function.
-    pub fn apart<T>(&mut self, job: impl FnOnce(&mut Self) -> T) -> (T, Vec<String>) {
-        let outer = std::mem::take(&mut self.lines);
-        (job(self), std::mem::replace(&mut self.lines, outer))
-    }
-
-    pub fn has_effects(&self, operands: &[Code]) -> bool {
-        let extension = &self.model.extension;
-        let writes =
-            |own: &Action| matches!(own, Action::Assign(Place::Slot(..) | Place::Element(..), ..));
-        extension.reach(operands).iter().any(|part| match part.kind {
-            Kind::Call(function, _) => nested(&extension.functions[function].body).any(writes),
-            _ => matches!(part.kind, Kind::Draw(..)),
-        })
-    }
-
+impl BodyBuilder<'_> {
+    /// Gives a local its C name, and returns its type and that name.
     fn declare(&mut self, local: usize) -> String {
         let (name, ty) = &self.model.extension.locals[local];
         let name = self.names.fresh(&identifier(if name.is_empty() { "position" } else { name }));
@@ -68,141 +17,132 @@ impl<'a> Coder<'a> {
         format!("{} {name}", type_name(*ty))
     }
 
-    fn excuse_if_unread(&mut self, local: usize) {
-        self.lines.extend(
-            (!self.read.contains(&local)).then(|| format!("(void){};", self.locals[&local])),
-        );
+    fn ignore_if_unread(&mut self, local: usize) {
+        if !self.read_locals.contains(&local) {
+            self.statements.push(CStatement::ignore(&self.locals[&local]));
+        }
     }
 
-    /// Writes a whole action, or the body of a function.
-    pub fn run(&mut self, actions: &[Action]) {
-        let local = |own: &Code| {
-            if let Kind::Read(Place::Local(local)) = own.kind { Some(local) } else { None }
+    /// Adds a whole action, or the body of a function.
+    pub fn add_actions(&mut self, actions: &[Action]) {
+        let read_local = |code: &Code| match code.kind {
+            Kind::Read(Place::Local(local)) => Some(local),
+            _ => None,
         };
-        self.read.extend(expressions(actions).flat_map(Code::parts).filter_map(local));
-        self.statements(actions);
+        self.read_locals.extend(expressions(actions).flat_map(Code::parts).filter_map(read_local));
+        actions.iter().for_each(|action| self.add_action(action));
     }
 
-    pub fn define(mut self, number: usize) -> String {
-        let own = &self.model.extension.functions[number];
-        let parameters: String =
-            own.parameters.iter().map(|&local| format!(", {}", self.declare(local))).collect();
-        self.result = own.returns.map(|_| own.result);
-        self.run(&own.body);
-        let body = std::mem::take(&mut self.lines);
-        own.parameters.iter().for_each(|&local| self.excuse_if_unread(local));
-        self.lines.extend(body);
-        self.lines.extend(
-            (own.returns.is_some() && own.body.last() != Some(&Action::Return))
-                .then(|| "return 0;".to_owned()),
-        );
-        function(
-            &format!(
-                "static {} {}(work *s{parameters})",
-                own.returns.map_or("void", type_name),
-                self.symbols.functions[number]
-            ),
-            &self.lines,
-        )
-    }
-
-    fn inner(&mut self, actions: &[Action]) -> Vec<String> {
-        crate::base::limits::deeper(|| self.apart(|coder| coder.statements(actions)).1)
-    }
-
-    fn statements(&mut self, actions: &[Action]) {
-        for action in actions {
-            let lines = match action {
-                Action::Assign(place, value, _) => {
-                    self.assign(place, value);
-                    continue;
-                }
-                Action::Evaluate(call) => vec![format!("{};", self.value(call).text)],
-                Action::If(test, then, otherwise) if otherwise.is_empty() => {
-                    block(&format!("if ({})", self.test(test).text), &self.inner(then))
-                }
-                Action::If(test, then, otherwise) => [
-                    vec![format!("if ({}) {{", self.test(test).text)],
-                    indented(&self.inner(then)),
-                    block("} else", &self.inner(otherwise)),
-                ]
-                .concat(),
-                Action::Loop { test, body, step, .. } => self.repeat(test, body, step),
-                Action::Break => vec!["break;".to_owned()],
-                Action::Continue => vec!["continue;".to_owned()],
-                Action::Return if self.result.is_some() => Vec::new(),
-                Action::Return => vec!["return;".to_owned()],
-            };
-            self.lines.extend(lines);
+    /// Translates the model's function with this index.
+    pub fn into_model_function(mut self, index: usize) -> CFunction {
+        let function = &self.model.extension.functions[index];
+        let parameters: Vec<String> =
+            function.parameters.iter().map(|&local| self.declare(local)).collect();
+        self.result = function.returns.map(|_| function.result);
+        let ((), body) = self.capture(|body| body.add_actions(&function.body));
+        function.parameters.iter().for_each(|&local| self.ignore_if_unread(local));
+        self.statements.extend(body);
+        if function.returns.is_some() && function.body.last() != Some(&Action::Return) {
+            self.statements.push(CStatement::Return(Some(CExpr::leaf(0))));
         }
+        let returns = function.returns.map_or("void", type_name);
+        CFunction::internal(returns, &self.symbols.functions[index], &parameters, self.statements)
     }
 
-    fn repeat(&mut self, test: &Code, body: &[Action], step: &[Action]) -> Vec<String> {
-        let (rounds, declared) = (self.names.fresh("rounds"), self.locals.len());
-        let ((test, before), steps) = (self.apart(|coder| coder.test(test)), self.inner(step));
-        let is_simple = before.is_empty() && steps.len() <= 1 && self.locals.len() == declared;
-        let goes_on = format!("{} && may_repeat(s, &{rounds})", test.under(Level::Logic));
-        if is_simple {
-            return block(
-                &format!(
-                    "for (int32_t {rounds} = 0; {goes_on}; {})",
-                    steps.concat().trim_end_matches(';')
-                ),
-                &self.inner(body),
-            );
-        }
-        let head = [
-            block(&format!("if ({rounds} > 0)"), &steps),
-            before,
-            vec![format!("if (!({goes_on})) break;")],
-        ]
-        .concat();
-        block(&format!("for (int32_t {rounds} = 0;;)"), &[head, self.inner(body)].concat())
+    fn block(&mut self, actions: &[Action]) -> Vec<CStatement> {
+        let add_all = |body: &mut Self| actions.iter().for_each(|action| body.add_action(action));
+        crate::base::limits::deeper(|| self.capture(add_all).1)
     }
 
-    fn assign(&mut self, place: &Place, code: &Code) {
+    fn add_action(&mut self, action: &Action) {
+        let statement = match action {
+            Action::Assign(place, value, _) => return self.add_assignment(place, value),
+            Action::Evaluate(call) => CStatement::Evaluate(self.value(call)),
+            Action::If(test, then, otherwise) => {
+                CStatement::If(self.test(test), self.block(then), self.block(otherwise))
+            }
+            Action::Loop { test, body, step, .. } => self.bounded_loop(test, body, step),
+            Action::Break => CStatement::Break,
+            Action::Continue => CStatement::Continue,
+            // The assignment to the result has returned already.
+            Action::Return if self.result.is_some() => return,
+            Action::Return => CStatement::Return(None),
+        };
+        self.statements.push(statement);
+    }
+
+    /// A loop that counts its rounds, and faults when there are too many.
+    fn bounded_loop(&mut self, test: &Code, body: &[Action], step: &[Action]) -> CStatement {
+        let (counter, declared) = (self.names.fresh("rounds"), self.locals.len());
+        let ((test, before_test), step) = (self.capture(|body| body.test(test)), self.block(step));
+        let may_repeat = CExpr::helper(Helper::MayRepeat, [CExpr::leaf(&counter).prefixed("&")]);
+        let test = CExpr::all([test, may_repeat]);
+        let needs_no_statements = before_test.is_empty() && self.locals.len() == declared;
+        let (test, step, mut statements) = match &step[..] {
+            [] if needs_no_statements => (Some(test), None, Vec::new()),
+            [CStatement::Evaluate(step)] if needs_no_statements => {
+                (Some(test), Some(step.clone()), Vec::new())
+            }
+            // The step goes at the top of the body, where `continue` does not skip it.
+            _ => {
+                let is_repeat = CExpr::leaf(&counter).compare(">", CExpr::leaf(0));
+                let mut head = vec![CStatement::when(is_repeat, step)];
+                head.extend(before_test);
+                head.push(CStatement::when(test.negated(), [CStatement::Break]));
+                (None, None, head)
+            }
+        };
+        statements.extend(self.block(body));
+        CStatement::For { counter, test, step, body: statements }
+    }
+
+    fn add_assignment(&mut self, place: &Place, code: &Code) {
         let value = if code.ty == Type::Bool { self.test(code) } else { self.value(code) };
-        let id = match *place {
+        match *place {
             Place::Local(local) if self.result == Some(local) => {
-                return self.lines.push(format!("return {};", value.text));
+                self.statements.push(CStatement::Return(Some(value)))
             }
             Place::Local(local) if self.locals.contains_key(&local) => {
-                return self.lines.push(format!("{} = {};", self.locals[&local], value.text));
+                self.statements.push(CStatement::assign(CExpr::leaf(&self.locals[&local]), value))
             }
             Place::Local(local) => {
-                let declaration = self.declare(local);
-                self.lines.push(format!("{declaration} = {};", value.text));
-                return self.excuse_if_unread(local);
+                let variable = self.declare(local);
+                self.statements.push(CStatement::Declare(variable, Some(value)));
+                self.ignore_if_unread(local);
             }
-            Place::Slot(id, _) | Place::Element(id, _) => id,
-        };
-        let (variable, (member, _)) = (&self.model.extension.variables[id], self.member(place));
-        let limits = |widest: [&str; 2]| {
-            [0, 1]
-                .map(|end| {
-                    variable.bounds[end]
-                        .map_or(widest[end].to_owned(), |own| literal(own, variable.ty))
-                })
-                .join(", ")
-        };
+            Place::Slot(id, _) | Place::Element(id, _) => {
+                let index = self.index(id, place);
+                let target = self.variable(Record::Next, id, index.clone());
+                self.statements.push(CStatement::assign(target, self.in_range(id, code, value)));
+                if self.buffered.contains(&id) {
+                    let flag = self.variable(Record::Wrote, id, index);
+                    self.statements.push(CStatement::assign(flag, CExpr::leaf(true)));
+                }
+            }
+        }
+    }
+
+    /// `value`, which translates `code`, with a range check if it may not fit the variable.
+    fn in_range(&self, id: VariableId, code: &Code, value: CExpr) -> CExpr {
+        let variable = &self.model.extension.variables[id];
+        let is_real = variable.ty == Type::Real;
         let range = [0, 1].map(|end| {
-            variable.bounds[end].map_or([f64::MIN, f64::MAX][end], |own| {
-                if variable.ty == Type::Real { real(own) } else { own as f64 }
-            })
+            let as_real = |bound| if is_real { real(bound) } else { bound as f64 };
+            variable.bounds[end].map_or([f64::MIN, f64::MAX][end], as_real)
         });
-        let checked = match variable.ty {
-            _ if variable.ty == Type::Bool
-                || variable.bounds == [None; 2]
-                || self.is_within(code, &value, range) =>
-            {
-                value.text
-            }
-            Type::Real => {
-                format!("real_in_range(s, {}, {})", value.text, limits(["-HUGE_VAL", "HUGE_VAL"]))
-            }
-            _ => format!("in_range(s, {}, {})", value.text, limits(["INT64_MIN", "INT64_MAX"])),
+        let is_unbounded = variable.ty == Type::Bool || variable.bounds == [None; 2];
+        if is_unbounded || self.is_within(code, &value, range) {
+            return value;
+        }
+        let (helper, open_ends) = if is_real {
+            (Helper::RealInRange, ["-HUGE_VAL", "HUGE_VAL"])
+        } else {
+            (Helper::InRange, ["INT64_MIN", "INT64_MAX"])
         };
-        self.lines.push(format!("s->next.{member} = {checked};"));
-        self.lines.extend(self.held.contains(&id).then(|| format!("s->wrote.{member} = true;")));
+        let [low, high] = [0, 1].map(|end| match variable.bounds[end] {
+            Some(bound) => CExpr::literal(bound, variable.ty),
+            None => CExpr::leaf(open_ends[end]),
+        });
+        CExpr::helper(helper, [value, low, high])
     }
 }

@@ -1,12 +1,14 @@
-//! The C names of a model's parts, and its text as C strings and comments.
+//! The C names of a model's parts. They are part of the generated interface, so they must not
+//! change.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
+use super::runtime::reserved_names;
+use super::syntax::CExpr;
 use crate::base::unique_names::Names;
-use crate::model::Network;
-use crate::model::code::Type;
+use crate::model::{Machine, Network, Node};
 
 /// Keywords of C and C++, and what the standard headers and common compilers define as macros.
 static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,56 +22,43 @@ static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^({words})$")).expect("the pattern is well formed")
 });
 
+/// The name in ASCII letters and digits, with `_` for whatever lies between them.
 fn word(name: &str) -> String {
     let ascii = deunicode::deunicode(name);
     let parts: Vec<&str> =
-        ascii.split(|c: char| !c.is_ascii_alphanumeric()).filter(|own| !own.is_empty()).collect();
+        ascii.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()).collect();
     if parts.is_empty() { "x".to_owned() } else { parts.join("_") }
 }
 
 pub fn identifier(name: &str) -> String {
     match word(name) {
-        own if own.starts_with(|c: char| c.is_ascii_digit()) => format!("n{own}"),
-        own if RESERVED.is_match(&own) => own + "_",
-        own => own,
+        word if word.starts_with(|c: char| c.is_ascii_digit()) => format!("n{word}"),
+        word if RESERVED.is_match(&word) => word + "_",
+        word => word,
     }
 }
 
-pub fn string(text: &str) -> String {
-    let byte = |own: u8| match own {
-        b'"' | b'\\' | b'?' => format!("\\{}", char::from(own)),
-        b' '..=b'~' => char::from(own).to_string(),
-        _ => format!("\\{own:03o}"),
-    };
-    format!("\"{}\"", text.bytes().map(byte).collect::<String>())
-}
-
-pub fn comment(text: &str) -> String {
-    let is_invisible = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200B}'..='\u{200F}' | '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
-    format!(
-        "/* {} */",
-        text.replace(is_invisible, " ")
-            .replace("*/", "* /")
-            .replace("/*", "/ *")
-            .replace("??", "? ? ")
-    )
-}
-
-pub fn type_name(ty: Type) -> &'static str {
-    match ty {
-        Type::Bool => "bool",
-        Type::Int => "int64_t",
-        Type::Real => "double",
-    }
-}
+/// The constants of the public enum of faults, without their prefix, and their texts.
+pub const FAULTS: [(&str, &str); 11] = [
+    ("OK", "no fault"),
+    ("BAD_INPUTS", "the inputs break an assumption"),
+    ("NO_EDGE", "a machine that must move has no enabled edge"),
+    ("OUT_OF_RANGE", "a value is out of its range"),
+    ("BAD_INDEX", "an index is outside its array"),
+    ("OVERFLOW", "a result does not fit, or is not a number"),
+    ("DIVISION_BY_ZERO", "division by zero"),
+    ("ENDLESS_LOOP", "a loop goes round too often"),
+    ("WRITE_CONFLICT", "two machines write one variable in one step"),
+    ("BAD_DRAW", "a draw has bad arguments, or no callback"),
+    ("BAD_CHOICE", "the callback gave a value that was not offered"),
+];
 
 pub struct MachineSymbols {
-    /// Fields of the state.
+    /// The field of the state that holds its node.
     pub field: String,
+    /// The field that holds its remaining delay, if it has delays.
     pub delay: Option<String>,
+    /// The constants of its enum.
     pub nodes: Vec<String>,
 }
 
@@ -79,71 +68,82 @@ pub struct Symbols {
     pub variables: Vec<String>,
     pub signals: Vec<String>,
     pub functions: Vec<String>,
-    /// All that has file scope.
+    /// The names that have file scope.
     pub globals: Names,
+    pub barred_for_locals: Names,
+}
+
+/// The public names that every model has, without their prefix.
+const INTERFACE_NAMES: [&str; 9] = [
+    "init",
+    "step",
+    "state",
+    "inputs",
+    "outputs",
+    "read_outputs",
+    "fault",
+    "fault_text",
+    "chooser",
+];
+
+fn reserve(names: &mut Names, reserved: impl IntoIterator<Item = impl AsRef<str>>) {
+    reserved.into_iter().for_each(|name| _ = names.fresh(name.as_ref()));
 }
 
 impl Symbols {
     pub fn new(model: &Network, stem: &str) -> Symbols {
-        let (prefix, mut fields, mut signals, mut globals) =
-            (identifier(stem), Names::default(), Names::default(), Names::default());
+        let prefix = identifier(stem);
         let upper = prefix.to_uppercase();
-        super::runtime::names().for_each(|own| _ = globals.fresh(own));
-        super::header::FAULTS
-            .iter()
-            .map(|own| own.0)
-            .chain(["H_INCLUDED"])
-            .for_each(|own| _ = globals.fresh(&format!("{upper}_{own}")));
-        for own in [
-            "init",
-            "step",
-            "state",
-            "inputs",
-            "outputs",
-            "read_outputs",
-            "fault",
-            "fault_text",
-            "chooser",
-        ] {
-            globals.fresh(&format!("{prefix}_{own}"));
-        }
-        let names: Vec<String> =
-            model.machines.iter().map(|own| fields.fresh(&identifier(&own.name))).collect();
-        let variables = model
-            .extension
-            .variables
-            .iter()
-            .map(|own| fields.fresh(&identifier(&own.name)))
+        let (mut fields, mut signal_fields, mut globals) =
+            (Names::default(), Names::default(), Names::default());
+        reserve(&mut globals, reserved_names());
+        reserve(&mut globals, FAULTS.map(|(name, _)| format!("{upper}_{name}")));
+        reserve(&mut globals, [format!("{upper}_H_INCLUDED")]);
+        reserve(&mut globals, INTERFACE_NAMES.map(|name| format!("{prefix}_{name}")));
+
+        let machine_fields: Vec<String> =
+            model.machines.iter().map(|machine| fields.fresh(&identifier(&machine.name))).collect();
+        let variables = (model.extension.variables.iter())
+            .map(|variable| fields.fresh(&identifier(&variable.name)))
             .collect();
-        let machine = |(own, field): (&crate::model::Machine, String)| {
-            let node = |node: &crate::model::Node| {
-                globals
-                    .fresh(&format!("{upper}_{}_{}", word(&field), word(&node.name)).to_uppercase())
+        let machine_symbols = |(machine, field): (&Machine, String)| {
+            let constant = |node: &Node| {
+                let wanted = format!("{upper}_{}_{}", word(&field), word(&node.name));
+                globals.fresh(&wanted.to_uppercase())
             };
-            let nodes = own.nodes.iter().map(node).collect();
-            ["node", "name"]
-                .iter()
-                .for_each(|end| _ = globals.fresh(&format!("{prefix}_{field}_{end}")));
-            MachineSymbols {
-                nodes,
-                delay: own.has_delays().then(|| fields.fresh(&format!("{field}_delay"))),
-                field,
-            }
+            let nodes = machine.nodes.iter().map(constant).collect();
+            reserve(&mut globals, ["node", "name"].map(|end| format!("{prefix}_{field}_{end}")));
+            let delay = machine.has_delays().then(|| fields.fresh(&format!("{field}_delay")));
+            MachineSymbols { field, delay, nodes }
         };
-        let machines = model.machines.iter().zip(names).map(machine).collect();
-        let functions = model
-            .extension
-            .functions
-            .iter()
-            .map(|own| globals.fresh(&format!("call_{}", word(&own.name))))
+        let machines = model.machines.iter().zip(machine_fields).map(machine_symbols).collect();
+        let functions: Vec<String> = (model.extension.functions.iter())
+            .map(|function| globals.fresh(&format!("call_{}", word(&function.name))))
             .collect();
-        let signals =
-            model.signals.iter().map(|own| signals.fresh(&identifier(&own.name))).collect();
-        Symbols { prefix, machines, variables, signals, functions, globals }
+        let signals = model
+            .signals
+            .iter()
+            .map(|signal| signal_fields.fresh(&identifier(&signal.name)))
+            .collect();
+
+        let mut barred_for_locals = Names::default();
+        reserve(&mut barred_for_locals, reserved_names().chain(["enabled", "state", "chooser"]));
+        reserve(&mut barred_for_locals, &functions);
+        Symbols { prefix, machines, variables, signals, functions, globals, barred_for_locals }
     }
 
     /// Fills in `$p` and `$P`, the prefix as it is and in capitals.
     pub fn prefixed(&self, template: &str) -> String {
         template.replace("$p", &self.prefix).replace("$P", &self.prefix.to_uppercase())
+    }
+
+    /// The constant for one of [`FAULTS`].
+    pub fn fault(&self, name: &str) -> CExpr {
+        CExpr::leaf(format!("{}_{name}", self.prefix.to_uppercase()))
+    }
+
+    /// The signature of the function that gives the name of a machine's node.
+    pub fn node_name_signature(&self, machine: &MachineSymbols) -> String {
+        format!("const char *{0}_{1}_name({0}_{1}_node node)", self.prefix, machine.field)
     }
 }

@@ -38,7 +38,10 @@ impl Curve {
     pub fn at(&self, t: f64) -> Point {
         let s = 1.0 - t;
         let weights = [s * s * s, 3.0 * s * s * t, 3.0 * s * t * t, t * t * t];
-        self.0.iter().zip(weights).fold(Point::zero(), |sum, (own, by)| sum.add(own.scale(by)))
+        self.0
+            .iter()
+            .zip(weights)
+            .fold(Point::zero(), |sum, (point, weight)| sum.add(point.scale(weight)))
     }
 
     pub fn normal_at(&self, t: f64) -> Point {

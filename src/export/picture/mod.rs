@@ -1,4 +1,5 @@
-//! A machine as a drawing, in DOT or SVG.
+//! A machine as a drawing, in DOT or SVG. For SVG, `place` positions the boxes and `route` bends
+//! the arrows round them.
 
 mod dot;
 mod geometry;
@@ -32,7 +33,7 @@ struct Arrow {
 }
 
 struct Shape {
-    /// As a trace has it.
+    /// The node's name as a trace gives it, by which a script finds the box.
     key: String,
     name: String,
     details: Vec<String>,
@@ -69,12 +70,12 @@ impl Picture {
         format!("{}.{position}", from.index())
     }
 
-    /// It has the first nodes of the machine, one for each entry of `shaded`.
+    /// Draws the first `shaded.len()` nodes of the machine, and shades those that `shaded` marks.
     pub fn of(model: &Network, machine: &Machine, shaded: &[bool]) -> Picture {
         let mut order = machine.nodes_by_distance();
         order.retain(|node| node.index() < shaded.len());
-        let mut places = vec![0; machine.nodes.len()];
-        order.iter().zip(0..).for_each(|(node, place)| places[node.index()] = place);
+        let mut box_of = vec![0; machine.nodes.len()];
+        order.iter().zip(0..).for_each(|(node, index)| box_of[node.index()] = index);
         let mut picture = Picture {
             title: wrapped(&machine.name).join(" "),
             boxes: Vec::new(),
@@ -101,18 +102,18 @@ impl Picture {
                 position: node.position,
             });
             for (position, edge) in node.edges.iter().enumerate() {
-                let is_free = edge.guards.contains(&Formula::constant(true));
+                let is_unguarded = edge.guards.contains(&Formula::constant(true));
                 let guards = edge.guards.iter().map(|guard| model.text(guard));
                 let guards: Vec<String> =
                     guards.chain(edge.is_else.then(|| "else".to_owned())).collect();
-                let label = if is_free { Vec::new() } else { wrapped(&guards.join(" + ")) };
+                let label = if is_unguarded { Vec::new() } else { wrapped(&guards.join(" + ")) };
                 picture.arrows.push(Arrow {
                     key: Picture::edge_key(id, position),
-                    from: places[id.index()],
-                    to: places[edge.to.index()],
+                    from: box_of[id.index()],
+                    to: box_of[edge.to.index()],
                     label: label
                         .into_iter()
-                        .chain(edge.captions.iter().flat_map(|own| wrapped(own)))
+                        .chain(edge.captions.iter().flat_map(|caption| wrapped(caption)))
                         .collect(),
                 });
             }
@@ -133,8 +134,8 @@ impl Picture {
     pub fn relabel(&mut self, key: &str, label: &str) {
         self.arrows
             .iter_mut()
-            .filter(|own| own.key == key)
-            .for_each(|own| own.label = wrapped(label));
+            .filter(|arrow| arrow.key == key)
+            .for_each(|arrow| arrow.label = wrapped(label));
     }
 }
 
@@ -156,8 +157,8 @@ mod tests {
                 let picture = Picture::legible(&model, machine).unwrap();
                 let mut areas = place::place(&picture);
                 let routes = route::route(&picture, &areas);
-                areas.extend(routes.iter().flat_map(|own| own.label));
-                let points = routes.iter().flat_map(|own| own.curve.points(2.0));
+                areas.extend(routes.iter().flat_map(|route| route.label));
+                let points = routes.iter().flat_map(|route| route.curve.points(2.0));
                 let dots: Vec<Rectangle> =
                     points.map(|centre| Rectangle { centre, size: Point::zero() }).collect();
                 for (at, area) in areas.iter().enumerate() {

@@ -15,14 +15,14 @@ pub const PADDING: f64 = 8.0;
 const CHARACTER_WIDTH: f64 = 7.3;
 /// `layout-rs` takes each character of a label for a square of this side.
 const LABEL_CELL: usize = 8;
-/// Untangling more than this takes many seconds.
-const MOST_UNTANGLED_ARROWS: usize = 150;
+/// With more arrows than this, minimising the crossings takes many seconds.
+const MOST_ARROWS_TO_OPTIMISE: usize = 150;
 const FARTHEST: f64 = 20_000.0;
 
-/// `layout-rs` lays out only on its way to drawing, and we want none of its drawing.
-struct Blind;
+/// `layout-rs` computes a layout only while it renders, so it gets a backend that draws nothing.
+struct NullBackend;
 
-impl RenderBackend for Blind {
+impl RenderBackend for NullBackend {
     fn draw_rect(
         &mut self,
         _: Point,
@@ -74,22 +74,24 @@ fn layered(picture: &Picture) -> Vec<Point> {
     };
     let handles: Vec<_> =
         picture.boxes.iter().map(|shape| graph.add_node(element(shape))).collect();
-    for own in &picture.arrows {
-        let mut arrow = Arrow::simple(&own.label.join("\n"));
-        arrow.look.font_size = LABEL_CELL;
-        graph.add_edge(arrow, handles[own.from], handles[own.to]);
+    for arrow in &picture.arrows {
+        let mut edge = Arrow::simple(&arrow.label.join("\n"));
+        edge.look.font_size = LABEL_CELL;
+        graph.add_edge(edge, handles[arrow.from], handles[arrow.to]);
     }
     if !handles.is_empty() {
-        graph.do_it(false, picture.arrows.len() > MOST_UNTANGLED_ARROWS, false, &mut Blind);
+        graph.do_it(false, picture.arrows.len() > MOST_ARROWS_TO_OPTIMISE, false, &mut NullBackend);
     }
     handles.iter().map(|&handle| graph.pos(handle).center()).collect()
 }
 
-/// By box. One that would cover another moves down until it is clear; the user's go first.
+/// The rectangle of each box. Boxes with a given position are placed first, and one that would
+/// overlap an earlier one moves down until it is clear.
 pub fn place(picture: &Picture) -> Vec<Rectangle> {
     let rectangle = |(shape, automatic): (&Shape, Point)| {
-        let given =
-            shape.position.map(|own| own.map(|part| f64::from(part).clamp(-FARTHEST, FARTHEST)));
+        let given = shape.position.map(|position| {
+            position.map(|coordinate| f64::from(coordinate).clamp(-FARTHEST, FARTHEST))
+        });
         Rectangle {
             centre: given.map_or(automatic, |[x, y]| Point::new(x, y)),
             size: box_size(shape),

@@ -1,6 +1,8 @@
-//! Bends each arrow, and finds a spot for its label, so that as little as possible overlaps.
+//! Bends each arrow and positions its label, so that as little as possible overlaps.
 //!
-//! Each arrow in turn takes the cheapest of a few shapes on a grid that counts what is there.
+//! This is rip-up and reroute over a grid that counts the boxes, labels and lines in each cell. In
+//! each of a few passes, every arrow is taken off the grid and put back in the cheapest of a fixed
+//! set of shapes. It is a heuristic: a dense picture may still have overlaps.
 
 use rustc_hash::FxHashMap;
 
@@ -15,55 +17,55 @@ const BENDS: [f64; 12] =
 const LABEL_STOPS: [f64; 9] = [0.5, 0.42, 0.58, 0.34, 0.66, 0.26, 0.74, 0.18, 0.82];
 
 /// What a cell costs for each box, label and line in it.
-const UNDER_A_LINE: [f64; 3] = [60.0, 25.0, 2.5];
-const UNDER_A_LABEL: [f64; 3] = [40.0, 40.0, 25.0];
+const PRICES_FOR_A_LINE: [f64; 3] = [60.0, 25.0, 2.5];
+const PRICES_FOR_A_LABEL: [f64; 3] = [40.0, 40.0, 25.0];
 const BOX: usize = 0;
 const LABEL: usize = 1;
 const LINE: usize = 2;
 
 #[derive(Clone, Copy)]
-pub struct Route {
+pub struct ArrowRoute {
     pub curve: Curve,
     pub label: Option<Rectangle>,
 }
 
-type Cell = (i32, i32);
+type GridCell = (i32, i32);
 
-fn cell(point: Point) -> Cell {
+fn cell_at(point: Point) -> GridCell {
     ((point.x / CELL).floor() as i32, (point.y / CELL).floor() as i32)
 }
 
-fn cells(area: Rectangle) -> impl Iterator<Item = Cell> {
-    let [low, high] = area.corners().map(cell);
+fn cells(area: Rectangle) -> impl Iterator<Item = GridCell> {
+    let [low, high] = area.corners().map(cell_at);
     (low.0..=high.0).flat_map(move |x| (low.1..=high.1).map(move |y| (x, y)))
 }
 
 #[derive(Default)]
-struct Grid(FxHashMap<Cell, [i16; 3]>);
+struct OccupancyGrid(FxHashMap<GridCell, [i16; 3]>);
 
-impl Grid {
-    fn count(&mut self, cells: impl Iterator<Item = Cell>, kind: usize, change: i16) {
-        for own in cells {
-            let count = &mut self.0.entry(own).or_default()[kind];
+impl OccupancyGrid {
+    fn count(&mut self, cells: impl Iterator<Item = GridCell>, kind: usize, change: i16) {
+        for cell in cells {
+            let count = &mut self.0.entry(cell).or_default()[kind];
             *count = count.saturating_add(change);
         }
     }
 
-    fn mark(&mut self, route: Route, change: i16) {
-        self.count(route.curve.points(CELL).map(cell), LINE, change);
+    fn mark(&mut self, route: ArrowRoute, change: i16) {
+        self.count(route.curve.points(CELL).map(cell_at), LINE, change);
         self.count(route.label.into_iter().flat_map(cells), LABEL, change);
     }
 
-    /// `None` once it is `most` or more.
+    /// `base` plus the price of all that lies in `cells`, or `None` as soon as that reaches `most`.
     fn cost(
         &self,
-        mut cells: impl Iterator<Item = Cell>,
+        mut cells: impl Iterator<Item = GridCell>,
         prices: [f64; 3],
         base: f64,
         most: f64,
     ) -> Option<f64> {
-        cells.try_fold(base, |sum, own| {
-            let counts = self.0.get(&own).copied().unwrap_or_default();
+        cells.try_fold(base, |sum, cell| {
+            let counts = self.0.get(&cell).copied().unwrap_or_default();
             let here: f64 =
                 counts.iter().zip(prices).map(|(&count, price)| f64::from(count) * price).sum();
             Some(sum + here).filter(|&sum| sum < most)
@@ -114,9 +116,9 @@ fn loops(at: Rectangle) -> Vec<(f64, Curve)> {
         .collect()
 }
 
-/// The spots beside a curve for a label, the best first.
-fn spots(curve: Curve, size: Point) -> impl Iterator<Item = Rectangle> {
-    let spot = move |t: f64, side: f64| {
+/// The positions beside a curve for a label, the best first.
+fn label_areas(curve: Curve, size: Point) -> impl Iterator<Item = Rectangle> {
+    let area = move |t: f64, side: f64| {
         let away = curve.normal_at(t).scale(side);
         // Beside a steep line the label stands level with its point, where the eye looks for it.
         let shift = Point::new(
@@ -125,21 +127,21 @@ fn spots(curve: Curve, size: Point) -> impl Iterator<Item = Rectangle> {
         );
         Rectangle { centre: curve.at(t).add(shift.scale(0.5)).add(away.scale(4.0)), size }
     };
-    let spots = LABEL_STOPS.into_iter().flat_map(move |t| [spot(t, 1.0), spot(t, -1.0)]);
-    spots.filter(move |spot| {
-        !curve.points(CELL).any(|centre| spot.meets(Rectangle { centre, size: Point::zero() }))
+    let label_areas = LABEL_STOPS.into_iter().flat_map(move |t| [area(t, 1.0), area(t, -1.0)]);
+    label_areas.filter(move |area| {
+        !curve.points(CELL).any(|centre| area.meets(Rectangle { centre, size: Point::zero() }))
     })
 }
 
 fn cheapest(
-    grid: &Grid,
+    grid: &OccupancyGrid,
     ends: [Rectangle; 2],
     shapes: Vec<(f64, Curve)>,
     label: &[String],
-) -> Route {
+) -> ArrowRoute {
     let (size, plainest) = (text_size(label), shapes[0].1);
     let on_the_line = (!label.is_empty()).then(|| Rectangle { centre: plainest.at(0.5), size });
-    let mut best = (f64::INFINITY, Route { curve: plainest, label: on_the_line });
+    let mut best = (f64::INFINITY, ArrowRoute { curve: plainest, label: on_the_line });
     for (detour, curve) in shapes {
         if detour >= best.0 {
             continue;
@@ -147,34 +149,37 @@ fn cheapest(
         let is_clear_of_its_ends = |&centre: &Point| {
             !ends.iter().any(|end| end.meets(Rectangle { centre, size: Point::splat(5.0 * CELL) }))
         };
-        let line = curve.points(CELL).filter(is_clear_of_its_ends).map(cell);
-        let Some(mut cost) = grid.cost(line, UNDER_A_LINE, detour, best.0) else { continue };
+        let line = curve.points(CELL).filter(is_clear_of_its_ends).map(cell_at);
+        let Some(mut cost) = grid.cost(line, PRICES_FOR_A_LINE, detour, best.0) else { continue };
         // Arrows that share an end cannot be told apart there.
         let tips = [curve.0[0], curve.0[3]]
             .into_iter()
             .flat_map(|centre| cells(Rectangle { centre, size: Point::splat(2.0 * CELL) }));
         cost += grid.cost(tips, [0.0, 10.0, 3.0], 0.0, f64::INFINITY).unwrap_or_default();
         if label.is_empty() && cost < best.0 {
-            best = (cost, Route { curve, label: None });
+            best = (cost, ArrowRoute { curve, label: None });
         }
-        for (order, spot) in
-            spots(curve, size).take(if label.is_empty() { 0 } else { usize::MAX }).enumerate()
+        for (order, area) in
+            label_areas(curve, size).take(if label.is_empty() { 0 } else { usize::MAX }).enumerate()
         {
-            if let Some(cost) =
-                grid.cost(cells(spot.grown(2.0)), UNDER_A_LABEL, cost + order as f64 / 2.0, best.0)
-            {
-                best = (cost, Route { curve, label: Some(spot) });
+            if let Some(cost) = grid.cost(
+                cells(area.grown(2.0)),
+                PRICES_FOR_A_LABEL,
+                cost + order as f64 / 2.0,
+                best.0,
+            ) {
+                best = (cost, ArrowRoute { curve, label: Some(area) });
             }
         }
     }
     best.1
 }
 
-/// By arrow.
-pub fn route(picture: &Picture, boxes: &[Rectangle]) -> Vec<Route> {
-    let (mut grid, mut routes) = (Grid::default(), vec![None; picture.arrows.len()]);
-    boxes.iter().for_each(|own| grid.count(cells(own.grown(CELL)), BOX, 1));
-    // Short arrows have the least freedom.
+/// The route of each arrow of the picture.
+pub fn route(picture: &Picture, boxes: &[Rectangle]) -> Vec<ArrowRoute> {
+    let (mut grid, mut routes) = (OccupancyGrid::default(), vec![None; picture.arrows.len()]);
+    boxes.iter().for_each(|area| grid.count(cells(area.grown(CELL)), BOX, 1));
+    // Short arrows go first, because they have the fewest good shapes.
     let mut order: Vec<usize> = (0..routes.len()).collect();
     order.sort_by_key(|&at| {
         let arrow = &picture.arrows[at];

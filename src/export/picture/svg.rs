@@ -1,4 +1,4 @@
-//! SVG, with all text escaped.
+//! Writes pictures as SVG. All text from the model is escaped.
 
 use std::fmt::Write;
 
@@ -6,7 +6,7 @@ use quick_xml::escape::escape;
 
 use super::geometry::{Point, Rectangle};
 use super::place::{LINE_HEIGHT, PADDING, place};
-use super::route::{Route, route};
+use super::route::{ArrowRoute, route};
 use super::{Arrow, Picture, Shape};
 
 const STYLE: &str = "text{font:12px monospace;text-anchor:middle;fill:#222}.name{font-weight:bold}\
@@ -40,10 +40,11 @@ fn node(shape: &Shape, area: Rectangle) -> String {
     out + &text(area.centre, [("name", &shape.name)].into_iter().chain(details)) + "</g>\n"
 }
 
-fn edge(arrow: &Arrow, route: &Route) -> String {
-    let [start, first, second, end] = route.curve.0.map(|own| format!("{:.0},{:.0}", own.x, own.y));
+fn edge(arrow: &Arrow, route: &ArrowRoute) -> String {
+    let [start, first, second, end] =
+        route.curve.0.map(|point| format!("{:.0},{:.0}", point.x, point.y));
     let label =
-        route.label.map(|spot| text(spot.centre, arrow.label.iter().map(|line| ("guard", line))));
+        route.label.map(|area| text(area.centre, arrow.label.iter().map(|line| ("guard", line))));
     format!(
         "<g><path class=\"edge\" data-edge=\"{}\" d=\"M{start} C{first} {second} {end}\" marker-end=\"url(#head)\"/>{}</g>\n",
         arrow.key,
@@ -51,21 +52,21 @@ fn edge(arrow: &Arrow, route: &Route) -> String {
     )
 }
 
-fn extent(boxes: &[Rectangle], routes: &[Route]) -> [Point; 2] {
-    let areas = boxes.iter().chain(routes.iter().flat_map(|own| &own.label));
+fn extent(boxes: &[Rectangle], routes: &[ArrowRoute]) -> [Point; 2] {
+    let areas = boxes.iter().chain(routes.iter().flat_map(|route| &route.label));
     let points = areas
-        .flat_map(|own| own.corners())
-        .chain(routes.iter().flat_map(|own| own.curve.points(20.0)));
-    let wider = |[least, most]: [Point; 2], [own, _]: [Point; 2]| {
+        .flat_map(|area| area.corners())
+        .chain(routes.iter().flat_map(|route| route.curve.points(20.0)));
+    let wider = |[least, most]: [Point; 2], [point, _]: [Point; 2]| {
         [
-            Point::new(least.x.min(own.x), least.y.min(own.y)),
-            Point::new(most.x.max(own.x), most.y.max(own.y)),
+            Point::new(least.x.min(point.x), least.y.min(point.y)),
+            Point::new(most.x.max(point.x), most.y.max(point.y)),
         ]
     };
-    points.map(|own| [own; 2]).reduce(wider).unwrap_or([Point::zero(); 2])
+    points.map(|point| [point; 2]).reduce(wider).unwrap_or([Point::zero(); 2])
 }
 
-/// One under the other.
+/// A whole SVG file, with the pictures one under the other.
 pub fn svg(pictures: &[Picture]) -> String {
     let (mut body, mut whole) = (String::new(), Point::zero());
     for picture in pictures {
@@ -92,7 +93,7 @@ pub fn svg(pictures: &[Picture]) -> String {
     )
 }
 
-/// For a page that has the styles and the arrow head.
+/// An `svg` element for a page that defines the styles and the arrow head itself.
 pub fn svg_to_embed(picture: &Picture) -> String {
     drawn(picture).0
 }

@@ -11,13 +11,13 @@
 //!    returns anything that borrows from the manager. The store holds a [`Loan`], and `scope`
 //!    aborts the process if the loan is still out when the closure returns or unwinds. So the
 //!    borrow is never used after its end.
-//! 2. **An [`BddEdge`] that reaches the store names a live node of that store.** Edges do not leave
+//! 2. **A [`BddEdge`] that reaches the store names a live node of that store.** Edges do not leave
 //!    the package, and the manager panics on a BDD of another manager. A node is freed only inside
 //!    [`NodeStore::collect`], so between two collections an edge needs no reference count. The
 //!    collector passes every root to it and removes dead edges from the cache. OxiDD's background
 //!    collector never runs: it needs the manager's lock, which `scope` holds, and it wakes only
 //!    above a fill that we never reach.
-//! 3. **An [`BddEdge`] has the bits of OxiDD's edge.** That is a detail of `oxidd-manager-index`,
+//! 3. **A [`BddEdge`] has the bits of OxiDD's edge.** That is a detail of `oxidd-manager-index`,
 //!    whose exact version `Cargo.toml` pins. Check it and the second fact before raising that
 //!    version.
 #![allow(unsafe_code)]

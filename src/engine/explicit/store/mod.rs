@@ -45,7 +45,7 @@ pub trait Store {
     fn bytes(&self) -> u64;
 
     /// `is_idle` says that no state is waiting to be expanded.
-    fn end_level(&mut self, _journal: &mut StateLog, _is_idle: bool, _meter: &Meter) -> Result<()> {
+    fn end_level(&mut self, _log: &mut StateLog, _is_idle: bool, _meter: &Meter) -> Result<()> {
         Ok(())
     }
 

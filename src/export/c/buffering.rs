@@ -1,0 +1,123 @@
+//! Buffers the variables that one machine writes while another may use them in the same step.
+//!
+//! In the model all machines step at once, and each reads the old values. In C they run one after
+//! another on the next state. So after each machine, `hand_over` moves its writes of such variables
+//! to `held` and restores the old values, and the end of the step commits what is held.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::function::CFunction;
+use super::runtime::Helper;
+use super::symbols::Symbols;
+use super::syntax::{CExpr, CStatement, Callee, Record};
+use super::translator::CTranslator;
+use crate::model::code::{Action, Code, Kind, Place, VariableId, expressions, nested};
+use crate::model::{Extension, Network};
+
+fn variable_of(place: &Place) -> Option<VariableId> {
+    if let Place::Slot(id, _) | Place::Element(id, _) = place { Some(*id) } else { None }
+}
+
+fn called_bodies<'a>(extension: &'a Extension, parts: &[&'a Code]) -> Vec<&'a [Action]> {
+    let body = |part: &&Code| match part.kind {
+        Kind::Call(function, _) => Some(&extension.functions[function].body[..]),
+        _ => None,
+    };
+    parts.iter().filter_map(body).collect()
+}
+
+fn variables_read(parts: &[&Code]) -> BTreeSet<VariableId> {
+    let read =
+        |part: &&Code| if let Kind::Read(place) = &part.kind { variable_of(place) } else { None };
+    parts.iter().filter_map(read).collect()
+}
+
+pub fn buffered_variables(model: &Network) -> BTreeSet<VariableId> {
+    let extension = &model.extension;
+    let (mut users, mut written) = (BTreeMap::<VariableId, usize>::new(), BTreeSet::new());
+    for machine in &model.machines {
+        let actions: Vec<&[Action]> = machine
+            .nodes
+            .iter()
+            .flat_map(|node| {
+                node.edges.iter().map(|edge| &edge.action[..]).chain([&node.entry[..]])
+            })
+            .collect();
+        let delays = machine.nodes.iter().filter_map(|node| Some(&node.delay.as_ref()?.possible));
+        let parts =
+            extension.reach(actions.iter().flat_map(|action| expressions(action)).chain(delays));
+        let writes: BTreeSet<VariableId> = (actions.into_iter())
+            .chain(called_bodies(extension, &parts))
+            .flat_map(nested)
+            .filter_map(|action| match action {
+                Action::Assign(place, ..) => variable_of(place),
+                _ => None,
+            })
+            .collect();
+        for id in &writes | &variables_read(&parts) {
+            *users.entry(id).or_default() += 1;
+        }
+        written.extend(writes);
+    }
+    // A function always reads the next state. When a guard calls it, that must hold the old values.
+    let predicates = extension.reach(extension.predicates.iter().map(|predicate| &predicate.0));
+    let called = called_bodies(extension, &predicates);
+    let tested = variables_read(&extension.reach(called.into_iter().flat_map(expressions)));
+    written.retain(|id| tested.contains(id) || users[id] > 1 && !extension.is_interleaved);
+    written
+}
+
+/// `statement` for each buffered variable, or in a loop for each of its elements. It receives a
+/// function that gives the element in any record.
+fn for_each_element(
+    model: &Network,
+    symbols: &Symbols,
+    buffered: &BTreeSet<VariableId>,
+    statement: impl Fn(&dyn Fn(Record) -> CExpr) -> CStatement,
+) -> Vec<CStatement> {
+    let for_variable = |&id: &VariableId| {
+        let name = &symbols.variables[id.index()];
+        match model.extension.variables[id].size {
+            Some(size) => CStatement::for_each_index(size, |index| {
+                statement(&|record| CExpr::element(record, name, Some(index.clone())))
+            }),
+            None => statement(&|record| CExpr::field(record, name)),
+        }
+    };
+    buffered.iter().map(for_variable).collect()
+}
+
+/// Returns the statement that calls `hand_over`, unless no variable is buffered.
+pub fn define_hand_over(translator: &mut CTranslator<'_>) -> Option<CStatement> {
+    let CTranslator { model, symbols, buffered, .. } = *translator;
+    if buffered.is_empty() {
+        return None;
+    }
+    let body = for_each_element(model, symbols, buffered, |element| {
+        let fail = CExpr::helper(Helper::Fail, [symbols.fault("WRITE_CONFLICT")]);
+        let buffer = [
+            CStatement::when(element(Record::IsHeld), [CStatement::Evaluate(fail)]),
+            CStatement::assign(element(Record::Held), element(Record::Next)),
+            CStatement::assign(element(Record::Next), element(Record::Now)),
+            CStatement::assign(element(Record::IsHeld), CExpr::leaf(true)),
+            CStatement::assign(element(Record::Wrote), CExpr::leaf(false)),
+        ];
+        CStatement::when(element(Record::Wrote), buffer)
+    });
+    let comment =
+        "Puts aside what a machine has written, since the next one must read the old values.";
+    let name = "hand_over";
+    translator.definitions.push(CFunction::internal("void", name, &[], body).with_comment(comment));
+    Some(CStatement::Evaluate(CExpr::call_with_work(Callee::Generated(name.to_owned()), [])))
+}
+
+pub fn commit(
+    model: &Network,
+    symbols: &Symbols,
+    buffered: &BTreeSet<VariableId>,
+) -> Vec<CStatement> {
+    for_each_element(model, symbols, buffered, |element| {
+        let commit = CStatement::assign(element(Record::Next), element(Record::Held));
+        CStatement::when(element(Record::IsHeld), [commit])
+    })
+}
