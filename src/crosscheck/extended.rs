@@ -468,6 +468,26 @@ fn simulated_runs_of_plain_models_are_runs_of_the_reference() {
 }
 
 #[test]
+fn simulated_runs_in_continuous_time_are_runs_of_the_reference() {
+    let mut steps = 0;
+    for seed in seeds(100) {
+        // Every node gets a positive delay that nothing interrupts, so that time always passes.
+        let text = project(seed)
+            .replace("<cxl ", r#"<cxl time="continuous" "#)
+            .replace(r#"probability="0.5""#, r#"every="exponential(1)""#)
+            .replace(r#"delay="x""#, r#"delay="x + 1""#)
+            .replace("  final=", r#" delay="exponential(1)" final="#)
+            .replace(r#"interrupt="true""#, "");
+        let model = Network { properties: Vec::new(), ..machines_of(&text).0 };
+        let simulation = simulate(&model, &one_recorded_run(seed), &Limits::default(), &|_, _| {});
+        let run = simulation.recording.unwrap();
+        assert_eq!(replay_of(&model).follow(&run).divergence, None, "seed {seed}:\n{text}");
+        steps += run.inputs.len();
+    }
+    assert!(steps > 1000, "{steps}");
+}
+
+#[test]
 fn intervals_cover_the_true_value_about_95_times_in_100() {
     let (model, _) = machines_of(
         r#"<cxl time="continuous"><machine name="M"><node name="Off" delay="exponential(1)"/><node name="On" out="on" delay="0..4"/>

@@ -7,7 +7,7 @@ mod diagrams;
 mod explanations;
 mod explicit;
 mod export;
-mod extended;
+pub mod extended;
 mod findings;
 pub mod fuzz;
 mod games;
@@ -34,7 +34,7 @@ use crate::lang::{Content, Origin, Overrides, cxl};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
 use crate::system::{System, lower_machines, lower_program};
 
-fn seeds(usual: u64) -> std::ops::Range<u64> {
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
     let Ok(wanted) = std::env::var("CSMV_SEEDS") else { return 0..usual };
     let (first, end) = wanted.split_once("..").unwrap_or(("0", &wanted));
     first.parse().unwrap()..end.parse().unwrap()

@@ -29,6 +29,8 @@
 //! use [`StoredGraph::within_splits`], not `Limits::allowing`.
 
 mod expander;
+#[cfg(test)]
+mod expander_tests;
 mod graph;
 mod packing;
 mod rules;

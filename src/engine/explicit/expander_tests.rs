@@ -1,0 +1,77 @@
+//! Compares the expander with the reference semantics, state by state, on random models.
+
+use std::collections::HashSet;
+
+use super::expander::StateExpander;
+use super::rules::Rules;
+use crate::crosscheck::random::Logic;
+use crate::crosscheck::{extended, machines_of, random, seeds};
+use crate::model::semantics::{Semantics, State};
+use crate::model::{Network, SignalId};
+
+const MOST_STATES: usize = 100;
+
+/// The state after a step, and whether the step is a fault.
+type Successor = (State, bool);
+
+fn by_reference(model: &Network, state: &State, inputs: &[SignalId]) -> HashSet<Successor> {
+    let transitions = Semantics::new(model).transitions(state, inputs);
+    transitions.into_iter().map(|step| (step.target, step.is_fault)).collect()
+}
+
+/// Each step with the inputs that the expander has raised for it.
+fn by_expander(expander: &mut StateExpander<'_>, state: &State) -> Vec<(Vec<SignalId>, Successor)> {
+    let packing = &expander.rules.packing;
+    let slots = packing.nodes.iter().chain(&packing.values).chain(&packing.waits);
+    let nodes = state.nodes.iter().map(|node| node.index() as i64);
+    let numbers = nodes.chain(state.values.iter().chain(&state.waits).copied());
+    slots.zip(numbers).for_each(|(slot, number)| slot.set(&mut expander.state, number));
+    let mut steps = Vec::new();
+    let mut visit = |expander: &mut StateExpander<'_>, is_fault: bool| {
+        steps.push((expander.raised(), (packing.unpack(&expander.next), is_fault)));
+        Ok(())
+    };
+    expander.expand(&mut visit).unwrap();
+    steps
+}
+
+/// Returns how many of the successors were faults.
+fn compare(text: &str) -> usize {
+    let (model, _) = machines_of(text);
+    let rules = Rules::new(&model, &model.fields().unwrap());
+    let mut expanders = [StateExpander::new(&rules, &[]), StateExpander::for_search(&rules, &[])];
+    let input_sets = model.inputs().fold(vec![Vec::new()], |sets, input| {
+        sets.iter().flat_map(|set| [set.clone(), [&set[..], &[input]].concat()]).collect()
+    });
+    let (mut pending, mut seen, mut faults) =
+        (Semantics::new(&model).initial().list(), HashSet::new(), 0);
+    while let Some(state) = pending.pop().filter(|_| seen.len() < MOST_STATES) {
+        if !seen.insert(state.clone()) {
+            continue;
+        }
+        let expected: HashSet<Successor> =
+            input_sets.iter().flat_map(|inputs| by_reference(&model, &state, inputs)).collect();
+        for expander in &mut expanders {
+            let steps = by_expander(expander, &state);
+            for (inputs, successor) in &steps {
+                let is_step = by_reference(&model, &state, inputs).contains(successor);
+                assert!(is_step, "{state:?} with {inputs:?} to {successor:?}\n{text}");
+            }
+            let found: HashSet<Successor> =
+                steps.into_iter().map(|(_, successor)| successor).collect();
+            assert_eq!(found, expected, "{state:?}\n{text}");
+        }
+        faults += expected.iter().filter(|(_, is_fault)| *is_fault).count();
+        let mut targets: Vec<State> = expected.into_iter().map(|(target, _)| target).collect();
+        targets.sort_by_key(|target| format!("{target:?}"));
+        pending.extend(targets);
+    }
+    faults
+}
+
+#[test]
+fn the_expander_has_the_successors_of_the_reference() {
+    let faults =
+        |seed| compare(&extended::project(seed)) + compare(&random::project(seed, Logic::Ctl));
+    assert!(seeds(150).map(faults).sum::<usize>() > 0);
+}
