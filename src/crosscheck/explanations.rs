@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::oracle::{Oracle, Step, distances};
-use super::random::{Dice, Logic, project};
+use super::oracle::{Oracle, OracleStep, distances};
+use super::random::{Logic, TestRng, project};
 use super::reference_graph::{ReferenceGraph, ReferenceStep};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
@@ -106,7 +106,7 @@ impl Validator<'_> {
             None => graph.close_loop_at_random(
                 &mut moves,
                 *graph.states_of(run).last().unwrap(),
-                &mut Dice::new(7),
+                &mut TestRng::new(7),
             ),
         };
         self.seen.insert(if run.loop_to.is_some() { "lasso" } else { "finite run" });
@@ -115,7 +115,7 @@ impl Validator<'_> {
             formula.operator().unwrap(),
             formula.operands().iter().map(on_this_run).collect(),
         );
-        let step = |from: usize| Step {
+        let step = |from: usize| OracleStep {
             from,
             to: if from + 1 < moves.len() { from + 1 } else { start },
             triggers: Vec::new(),

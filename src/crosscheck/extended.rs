@@ -3,21 +3,21 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::oracle::{Oracle, Step};
-use super::random::{Dice, Logic};
+use super::oracle::{Oracle, OracleStep};
+use super::random::{Logic, TestRng};
 use super::reference_graph::ReferenceGraph;
 use super::{check_every_way, check_text, machines_of, seeds};
 use crate::base::limits::Limits;
 use crate::check::Subject;
 use crate::export;
 use crate::import::Format;
-use crate::model::semantics::{NetworkRun, Semantics, State, Trace, Transition, replay_of};
+use crate::model::semantics::{NetworkRun, NetworkTransition, Semantics, State, Trace, replay_of};
 use crate::model::{Atom, EdgeFairness, Fairness, Formula, NO_FAULT, Network, SignalId, Verdict};
 use crate::simulate::{Experiment, simulate};
 use crate::system::lower_machines;
 
 struct ExtendedGenerator {
-    dice: Dice,
+    rng: TestRng,
     avoids_faults: bool,
 }
 
@@ -25,27 +25,27 @@ impl ExtendedGenerator {
     fn number(&mut self, depth: usize) -> String {
         if depth == 0 {
             return self
-                .dice
+                .rng
                 .one_of(&["x", "x", "y", "a[0]", "a[x % 2]", "1", "2", "-1"])
                 .to_owned();
         }
         let (a, b) = (self.number(depth - 1), self.number(0));
-        match self.dice.below(if self.avoids_faults { 8 } else { 10 }) {
-            0 | 1 => format!("({a} {} {b})", self.dice.one_of(&["+", "-", "*", "&", "|"])),
+        match self.rng.below(if self.avoids_faults { 8 } else { 10 }) {
+            0 | 1 => format!("({a} {} {b})", self.rng.one_of(&["+", "-", "*", "&", "|"])),
             2 => format!(
                 "({a} {} {})",
-                self.dice.one_of(&["/", "%"]),
-                self.dice.one_of(&["2", "3", "-2", "(x + 1)", "(-1 - x)"])
+                self.rng.one_of(&["/", "%"]),
+                self.rng.one_of(&["2", "3", "-2", "(x + 1)", "(-1 - x)"])
             ),
-            3 => format!("{}({a}, {b})", self.dice.one_of(&["min", "max", "gap"])),
+            3 => format!("{}({a}, {b})", self.rng.one_of(&["min", "max", "gap"])),
             4 => format!("({} ? {a} : {b})", self.truth(depth - 1)),
-            5 => format!("{}({a} * 0.5)", self.dice.one_of(&["floor", "ceil", "round"])),
+            5 => format!("{}({a} * 0.5)", self.rng.one_of(&["floor", "ceil", "round"])),
             6 => format!("abs({a})"),
             7 => b,
             // A fault among constants would be refused by the reader.
             8 => format!(
                 "({a} {} {})",
-                self.dice.one_of(&["/", "%", "<<"]),
+                self.rng.one_of(&["/", "%", "<<"]),
                 if b == "-1" { "y" } else { &b }
             ),
             _ => format!("a[{a}]"),
@@ -56,27 +56,27 @@ impl ExtendedGenerator {
         let comparison = format!(
             "{} {} {}",
             self.number(depth),
-            self.dice.one_of(&["<", "<=", ">", ">=", "==", "!="]),
+            self.rng.one_of(&["<", "<=", ">", ">=", "==", "!="]),
             self.number(0)
         );
-        if self.dice.one_in(4) {
-            format!("({comparison} {} !b)", self.dice.one_of(&["&&", "||"]))
+        if self.rng.one_in(4) {
+            format!("({comparison} {} !b)", self.rng.one_of(&["&&", "||"]))
         } else {
             format!("({comparison})")
         }
     }
 
     fn statement(&mut self, targets: &[&str], depth: usize) -> String {
-        let (target, value) = (self.dice.one_of(targets), self.number(1));
-        let drawn = self.dice.one_of(&["", "", "", " + randint(0, x)", " + bernoulli(x / 2)"]);
-        let assignment = match self.avoids_faults || !self.dice.one_in(4) {
+        let (target, value) = (self.rng.one_of(targets), self.number(1));
+        let drawn = self.rng.one_of(&["", "", "", " + randint(0, x)", " + bernoulli(x / 2)"]);
+        let assignment = match self.avoids_faults || !self.rng.one_in(4) {
             true => format!(
                 "{target} = ({value}{drawn}) % 2 + {};",
                 if target == "x" { "b" } else { "0" }
             ),
-            false => format!("{target} {} {value};", self.dice.one_of(&["=", "+="])),
+            false => format!("{target} {} {value};", self.rng.one_of(&["=", "+="])),
         };
-        match self.dice.below(if depth == 0 { 1 } else { 7 }) {
+        match self.rng.below(if depth == 0 { 1 } else { 7 }) {
             1 => format!(
                 "if {} {assignment} else {}",
                 self.truth(1),
@@ -84,13 +84,13 @@ impl ExtendedGenerator {
             ),
             2 => format!("{{ {assignment} {} }}", self.statement(targets, depth - 1)),
             3 => {
-                let jump = self.dice.one_of(&["break", "continue", "return"]);
+                let jump = self.rng.one_of(&["break", "continue", "return"]);
                 format!(
                     "for (int k = 0; k < min(x + 1, 2); k++) {{ if {} {jump}; {assignment} }}",
                     self.truth(0)
                 )
             }
-            4 if !self.avoids_faults => format!("while (y == {}) {{}}", self.dice.below(3)),
+            4 if !self.avoids_faults => format!("while (y == {}) {{}}", self.rng.below(3)),
             _ => assignment,
         }
     }
@@ -98,12 +98,12 @@ impl ExtendedGenerator {
     fn guard(&mut self, machines: usize) -> String {
         let (data, node) = (
             format!("{{{}}}", self.truth(1)),
-            format!("M{}.n{}", self.dice.below(machines), self.dice.below(2)),
+            format!("M{}.n{}", self.rng.below(machines), self.rng.below(2)),
         );
         let atoms = [data.as_str(), &data, &node, "i", "!i", "1"];
-        let (a, b) = (self.dice.one_of(&atoms), self.dice.one_of(&atoms));
-        if self.dice.one_in(3) {
-            format!("{a} {} {b}", self.dice.one_of(&["*", "+", "^", "->"]))
+        let (a, b) = (self.rng.one_of(&atoms), self.rng.one_of(&atoms));
+        if self.rng.one_in(3) {
+            format!("{a} {} {b}", self.rng.one_of(&["*", "+", "^", "->"]))
         } else {
             a.to_owned()
         }
@@ -112,8 +112,8 @@ impl ExtendedGenerator {
 
 pub fn project(seed: u64) -> String {
     let mut generator =
-        ExtendedGenerator { dice: Dice::new(seed), avoids_faults: !seed.is_multiple_of(4) };
-    let (machines, is_interleaved) = (1 + generator.dice.below(3), generator.dice.one_in(2));
+        ExtendedGenerator { rng: TestRng::new(seed), avoids_faults: !seed.is_multiple_of(4) };
+    let (machines, is_interleaved) = (1 + generator.rng.below(3), generator.rng.one_in(2));
     let mut text = r#"<input name="i" probability="0.5"/><var name="x" min="0" max="2" init="1"/><var name="y" min="-1" max="1"/>
         <var name="b" type="bool"/><var name="a" size="2" min="0" max="1"/>
         <function>int gap(int p, int q) { if (p > q) return p - q; return q - p; }</function>"#.to_owned();
@@ -124,12 +124,12 @@ pub fn project(seed: u64) -> String {
         } else {
             by_machine[machine].to_vec()
         };
-        let nodes = 2 + generator.dice.below(2);
+        let nodes = 2 + generator.rng.below(2);
         let otherwise =
-            if !generator.avoids_faults && generator.dice.one_in(6) { "error" } else { "stay" };
+            if !generator.avoids_faults && generator.rng.one_in(6) { "error" } else { "stay" };
         text += &format!("\n<machine name=\"M{machine}\" otherwise=\"{otherwise}\">");
         for node in 0..nodes {
-            let delay = generator.dice.one_of(&[
+            let delay = generator.rng.one_of(&[
                 "",
                 "",
                 "",
@@ -139,28 +139,28 @@ pub fn project(seed: u64) -> String {
                 r#"delay="x""#,
                 r#"delay="uniform(0.5, 2)""#,
             ]);
-            let entry = if generator.dice.one_in(5) {
+            let entry = if generator.rng.one_in(5) {
                 generator.statement(&targets, 0)
             } else {
                 String::new()
             };
             text += &format!(
                 "\n<node name=\"n{node}\" {delay} final=\"{}\" entry=\"{entry}\"/>",
-                generator.dice.one_in(8)
+                generator.rng.one_in(8)
             );
-            for nth in 0..generator.dice.one_of(&[0, 1, 1, 1, 2, 2, 2, 3]) {
-                let to = if nth == 0 { (node + 1) % nodes } else { generator.dice.below(nodes) };
-                let guard = if generator.dice.one_in(6) {
+            for nth in 0..generator.rng.one_of(&[0, 1, 1, 1, 2, 2, 2, 3]) {
+                let to = if nth == 0 { (node + 1) % nodes } else { generator.rng.below(nodes) };
+                let guard = if generator.rng.one_in(6) {
                     "else".to_owned()
                 } else {
                     generator.guard(machines)
                 };
-                let action = if generator.dice.one_in(2) {
+                let action = if generator.rng.one_in(2) {
                     generator.statement(&targets, 2)
                 } else {
                     String::new()
                 };
-                let extra = generator.dice.one_of(&[
+                let extra = generator.rng.one_of(&[
                     "",
                     "",
                     "",
@@ -181,9 +181,9 @@ pub fn project(seed: u64) -> String {
     {
         let [p, q] = [
             format!("{{{}}}", generator.truth(0)),
-            format!("M{}.n1", generator.dice.below(machines)),
+            format!("M{}.n1", generator.rng.below(machines)),
         ];
-        let fairness = generator.dice.one_of(&["none", "strong", "strong"]);
+        let fairness = generator.rng.one_of(&["none", "strong", "strong"]);
         text += &format!(
             "\n<property fairness=\"{fairness}\" formula=\"{}\"/>",
             shape.replace('P', &p).replace('Q', &q)
@@ -219,7 +219,9 @@ fn list(model: &Network) -> Option<StateSpace> {
         (StateSpace { initial: states.len(), states, steps: Vec::new() }, 0);
     while let Some(state) = graph.states.get(from).cloned() {
         for inputs in [Vec::new(), model.inputs().collect()] {
-            for Transition { edges, target, is_fault } in semantics.transitions(&state, &inputs) {
+            for NetworkTransition { edges, target, is_fault } in
+                semantics.transitions(&state, &inputs)
+            {
                 let to = *numbers.entry(target).or_insert_with_key(|target| {
                     graph.states.push(target.clone());
                     graph.states.len() - 1
@@ -256,7 +258,7 @@ impl StateSpace {
             Semantics::new(model).configuration(&self.states[step.from], &step.inputs)
         };
         let fair_step = |transition: &NumberedTransition| {
-            let mut step = Step {
+            let mut step = OracleStep {
                 from: transition.from,
                 to: transition.to,
                 triggers: Vec::new(),
@@ -274,10 +276,12 @@ impl StateSpace {
                 {
                     let is_enabled = self.states[transition.from].nodes[id.index()].index() == node
                         && enabled.contains(&position);
-                    let (number, is_weak) =
-                        (100 * id.index() + 10 * node + position, edge.owed == EdgeFairness::Weak);
+                    let (number, is_weak) = (
+                        100 * id.index() + 10 * node + position,
+                        edge.fairness == EdgeFairness::Weak,
+                    );
                     step.triggers.extend(
-                        (is_weak || is_enabled && edge.owed != EdgeFairness::None)
+                        (is_weak || is_enabled && edge.fairness != EdgeFairness::None)
                             .then_some(number),
                     );
                     step.answers.extend(

@@ -7,7 +7,7 @@
 use std::path::Path;
 use std::time::Instant;
 
-use super::random::{Dice, Logic};
+use super::random::{Logic, TestRng};
 use crate::base::Severity;
 use crate::base::limits::{JOB_STACK_BYTES, with_stack};
 use crate::export;
@@ -73,31 +73,31 @@ fn samples(extension: &str) -> Vec<Vec<u8>> {
     found
 }
 
-fn mutated(dice: &mut Dice, samples: &[Vec<u8>]) -> Vec<u8> {
-    let mut bytes = samples[dice.below(samples.len())].clone();
-    for _ in 0..1 + dice.below(4) {
-        let other = &samples[dice.below(samples.len())];
+fn mutated(rng: &mut TestRng, samples: &[Vec<u8>]) -> Vec<u8> {
+    let mut bytes = samples[rng.below(samples.len())].clone();
+    for _ in 0..1 + rng.below(4) {
+        let other = &samples[rng.below(samples.len())];
         let mut piece = |text: &[u8]| {
-            let by_lines = dice.one_in(3);
+            let by_lines = rng.one_in(3);
             let is_a_break =
                 |byte: &u8| if by_lines { *byte == b'\n' } else { !byte.is_ascii_alphanumeric() };
-            let from = dice.below(text.len() + 1);
+            let from = rng.below(text.len() + 1);
             let start = text[..from].iter().rposition(is_a_break).map_or(0, |at| at + 1);
             start
                 ..text[from..]
                     .iter()
                     .position(is_a_break)
-                    .map_or(text.len(), |at| from + at + dice.below(2))
+                    .map_or(text.len(), |at| from + at + rng.below(2))
         };
         let (place, local, foreign) = (piece(&bytes), piece(&bytes), piece(other));
-        let new = match dice.below(40) {
+        let new = match rng.below(40) {
             0..8 => Vec::new(),
             8..16 => bytes[local].to_vec(),
             16..24 => other[foreign].to_vec(),
             24..30 => [&bytes[place.clone()], &other[foreign]].concat(),
-            30..37 => dice.one_of(&ODDITIES).into(),
-            37 => vec![dice.below(256) as u8],
-            _ if place.len() < 100 => bytes[place.clone()].repeat(dice.one_of(&[2, 2, 30, 1500])),
+            30..37 => rng.one_of(&ODDITIES).into(),
+            37 => vec![rng.below(256) as u8],
+            _ if place.len() < 100 => bytes[place.clone()].repeat(rng.one_of(&[2, 2, 30, 1500])),
             _ => Vec::new(),
         };
         bytes.splice(place, new);
@@ -105,7 +105,7 @@ fn mutated(dice: &mut Dice, samples: &[Vec<u8>]) -> Vec<u8> {
     bytes
 }
 
-pub fn fuzz(extension: &str, mut corpus: Vec<Vec<u8>>, read: impl Fn(&Path, &mut Dice) -> bool) {
+pub fn fuzz(extension: &str, mut corpus: Vec<Vec<u8>>, read: impl Fn(&Path, &mut TestRng) -> bool) {
     corpus.extend(samples(extension));
     let seconds: Option<u64> =
         std::env::var("CSMV_FUZZ_SECONDS").ok().map(|seconds| seconds.parse().unwrap());
@@ -115,11 +115,11 @@ pub fn fuzz(extension: &str, mut corpus: Vec<Vec<u8>>, read: impl Fn(&Path, &mut
     for seed in (0..)
         .take_while(|&seed| seconds.map_or(seed < 400, |limit| started.elapsed().as_secs() < limit))
     {
-        let mut dice = Dice::new(seed);
-        let bytes = mutated(&mut dice, &corpus);
+        let mut rng = TestRng::new(seed);
+        let bytes = mutated(&mut rng, &corpus);
         std::fs::write(&path, &bytes).unwrap();
         let job =
-            std::panic::AssertUnwindSafe(|| with_stack(JOB_STACK_BYTES, || read(&path, &mut dice)));
+            std::panic::AssertUnwindSafe(|| with_stack(JOB_STACK_BYTES, || read(&path, &mut rng)));
         let is_valid = std::panic::catch_unwind(job)
             .unwrap_or_else(|_| panic!("seed {seed}:\n{}", String::from_utf8_lossy(&bytes)));
         counts[usize::from(is_valid)] += 1;
@@ -128,7 +128,7 @@ pub fn fuzz(extension: &str, mut corpus: Vec<Vec<u8>>, read: impl Fn(&Path, &mut
     assert!(counts[0] > 0 && counts[1] > 0);
 }
 
-fn read_model(path: &Path, _: &mut Dice) -> bool {
+fn read_model(path: &Path, _: &mut TestRng) -> bool {
     let reading = import::read(path, &Overrides::default());
     let has_errors =
         reading.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
@@ -164,17 +164,16 @@ fn cxl_and_its_formulas_and_code() {
         generated(super::extended::project),
         generated(|seed| super::random::project(seed, Logic::Everything)),
     ];
-    fuzz("cxl", projects.concat(), |path, dice| {
+    fuzz("cxl", projects.concat(), |path, rng| {
         let text = String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
-        let (at, name) =
-            (vec![dice.below(6); 1 + dice.below(2)], dice.one_of(&ODDITIES).to_owned());
+        let (at, name) = (vec![rng.below(6); 1 + rng.below(2)], rng.one_of(&ODDITIES).to_owned());
         let edits = [
             Edit::Remove { path: at.clone() },
             Edit::Rename { path: at.clone(), name },
             Edit::Add { path: at, tag: "node".to_owned(), values: Vec::new() },
         ];
-        _ = edit::apply(&text, &edits[dice.below(3)]);
-        read_model(path, dice)
+        _ = edit::apply(&text, &edits[rng.below(3)]);
+        read_model(path, rng)
     });
 }
 

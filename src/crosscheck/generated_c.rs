@@ -11,7 +11,7 @@ use super::{machines_of, seeds};
 use crate::export::c;
 use crate::export::c::symbols::Symbols;
 use crate::model::code::Type;
-use crate::model::semantics::{Semantics, State, Transition};
+use crate::model::semantics::{NetworkTransition, Semantics, State};
 use crate::model::{Network, NodeId};
 
 /// Prints a line for each step: the inputs, the state, and all that can come of them.
@@ -151,7 +151,7 @@ fn compare(seed: u64, text: &str) -> usize {
             .map(|(input, _)| input)
             .collect();
         let semantics = Semantics::new(model);
-        let outcome = |Transition { target, is_fault, .. }: Transition| {
+        let outcome = |NetworkTransition { target, is_fault, .. }: NetworkTransition| {
             format!("{}{}", if is_fault { "fault " } else { "" }, shown(&target))
         };
         let expected: BTreeSet<String> = match head[0] {

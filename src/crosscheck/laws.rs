@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::random::{Dice, Logic, project};
+use super::random::{Logic, TestRng, project};
 use super::{check_text, seeds};
 use crate::import::Format;
 use crate::model::Verdict;
@@ -33,7 +33,7 @@ const TRANSLATIONS: [(&str, &str); 8] = [
 fn check_laws(laws: &[(&str, &str)], fairnesses: &[&str], keeps_line: fn(&str) -> bool) {
     let mut checked = 0;
     for seed in seeds(200) {
-        let (text, mut dice) = (project(seed, Logic::Ctl), Dice::new(seed));
+        let (text, mut rng) = (project(seed, Logic::Ctl), TestRng::new(seed));
         let text = text.replace("><exclusive", ">\n<exclusive");
         let lines = text.lines().filter(|line| {
             keeps_line(line)
@@ -43,7 +43,7 @@ fn check_laws(laws: &[(&str, &str)], fairnesses: &[&str], keeps_line: fn(&str) -
         });
         let mut body: String = lines.collect();
         let machines = text.matches("<machine ").count();
-        let mut atom = || format!("{}M{}.n0", dice.one_of(&["", "!"]), dice.below(machines));
+        let mut atom = || format!("{}M{}.n0", rng.one_of(&["", "!"]), rng.below(machines));
         let (p, q, g) =
             (atom(), atom(), if text.contains("\"i0\"") { "i0".to_owned() } else { atom() });
         for (&(left, right), fairness) in
@@ -149,11 +149,11 @@ fn each_pattern_says_what_its_sentence_says() {
     ];
     let mut seen = std::collections::BTreeSet::new();
     for seed in seeds(200) {
-        let mut dice = Dice::new(seed);
-        let odds = [(); 4].map(|()| dice.one_of(&[1, 2, 3, 5]));
+        let mut rng = TestRng::new(seed);
+        let odds = [(); 4].map(|()| rng.one_of(&[1, 2, 3, 5]));
         let letters: Vec<[bool; 4]> =
-            (0..1 + dice.below(8)).map(|_| odds.map(|odds| dice.one_in(odds))).collect();
-        let word = LassoWord { loop_to: dice.below(letters.len()), letters };
+            (0..1 + rng.below(8)).map(|_| odds.map(|odds| rng.one_in(odds))).collect();
+        let word = LassoWord { loop_to: rng.below(letters.len()), letters };
         // On odd seeds the signals are inputs that the assumptions dictate, which makes the formulas LTL.
         let (mut nodes, mut rest) = (String::new(), String::new());
         for step in 0..word.letters.len() {

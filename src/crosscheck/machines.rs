@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::oracle::starts_fair_run;
-use super::random::{Dice, Logic, project};
+use super::random::{Logic, TestRng, project};
 use super::reference_graph::ReferenceGraph;
 use super::{check_every_way, seeds};
 use crate::check::{Answer, Counterexample, Shows, Subject};
@@ -191,7 +191,7 @@ pub fn check_counterexample(
     let start = graph.close_loop_at_random(
         &mut moves,
         *graph.states_of(trace).last().unwrap(),
-        &mut Dice::new(seed),
+        &mut TestRng::new(seed),
     );
     assert!(!graph.holds_on_lasso(&property.formula, &moves, start), "{property:?} {trace:?}");
     "finite trace"

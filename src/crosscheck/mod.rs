@@ -23,7 +23,7 @@ mod reduction;
 mod reference_graph;
 
 use rand::seq::SliceRandom;
-use random::Dice;
+use random::TestRng;
 
 use crate::base::limits::Limits;
 use crate::check::{Answer, Notice, Options, Outcome, Strategy, Subject, Terms, check};
@@ -88,13 +88,13 @@ pub fn check_text(format: Format, text: &str) -> Outcome {
 
 /// The default, and settings that force on a small model each thing that a large one would meet.
 fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
-    let mut dice = Dice::new(seed);
+    let mut rng = TestRng::new(seed);
     let mut shuffled = || {
         let units = (0..subject.system.state_bits())
             .map(Unit::State)
             .chain((0..subject.system.input_bits()).map(Unit::Input));
         let mut blocks: Vec<Vec<Unit>> = units.map(|unit| vec![unit]).collect();
-        blocks.shuffle(&mut dice.0);
+        blocks.shuffle(&mut rng.0);
         Arrangement::Given(Order { blocks })
     };
     let cramped = Tuning {

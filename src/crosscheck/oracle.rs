@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::{Bounds, Formula, Operator};
 
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct OracleStep {
     pub from: usize,
     pub to: usize,
     /// The fairness conditions that it triggers, and those that it answers.
@@ -21,7 +21,7 @@ pub struct Step {
 
 pub struct Oracle<'a, A> {
     pub states: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<OracleStep>,
     /// An atom's value in a step; one of the state is the same in every step that leaves it.
     pub atom: &'a dyn Fn(&A, usize) -> bool,
 }
@@ -244,7 +244,7 @@ impl<A: Clone> Oracle<'_, A> {
                         (0..bits.len()).filter(|bit| !product_step.unfulfilled.contains(bit));
                     let to = step.to * valuations + after;
                     first_steps.extend((value && starts_a_path(before)).then_some((step.from, to)));
-                    product.push(Step {
+                    product.push(OracleStep {
                         from: step.from * valuations + before,
                         to,
                         triggers: step
@@ -288,15 +288,15 @@ pub fn distances(
     distances
 }
 
-pub fn starts_fair_run(states: usize, steps: &[Step]) -> Vec<bool> {
+pub fn starts_fair_run(states: usize, steps: &[OracleStep]) -> Vec<bool> {
     let mut on_fair_cycle = Vec::new();
-    let mut pending: Vec<Vec<&Step>> = vec![steps.iter().collect()];
+    let mut pending: Vec<Vec<&OracleStep>> = vec![steps.iter().collect()];
     while let Some(steps) = pending.pop() {
         for component in components(&steps) {
             let answered: BTreeSet<usize> =
                 component.iter().flat_map(|step| &step.answers).copied().collect();
             let is_allowed =
-                |step: &&Step| step.triggers.iter().all(|trigger| answered.contains(trigger));
+                |step: &&OracleStep| step.triggers.iter().all(|trigger| answered.contains(trigger));
             if component.iter().all(is_allowed) {
                 on_fair_cycle.push(component[0].from);
             } else {
@@ -311,13 +311,13 @@ pub fn starts_fair_run(states: usize, steps: &[Step]) -> Vec<bool> {
 }
 
 /// The steps inside each strongly connected component that has any.
-fn components<'s>(steps: &[&'s Step]) -> Vec<Vec<&'s Step>> {
+fn components<'s>(steps: &[&'s OracleStep]) -> Vec<Vec<&'s OracleStep>> {
     let graph: petgraph::graphmap::DiGraphMap<usize, ()> =
         steps.iter().map(|step| (step.from, step.to)).collect();
     let found = petgraph::algo::kosaraju_scc(&graph).into_iter().enumerate();
     let component_of: BTreeMap<usize, usize> =
         found.flat_map(|(id, states)| states.into_iter().map(move |state| (state, id))).collect();
-    let mut inside: BTreeMap<usize, Vec<&Step>> = BTreeMap::new();
+    let mut inside: BTreeMap<usize, Vec<&OracleStep>> = BTreeMap::new();
     for step in steps.iter().filter(|step| component_of[&step.from] == component_of[&step.to]) {
         inside.entry(component_of[&step.from]).or_default().push(step);
     }

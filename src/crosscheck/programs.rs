@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::oracle::{Oracle, Step, distances, starts_fair_run};
+use super::oracle::{Oracle, OracleStep, distances, starts_fair_run};
 use super::random_smv::{SmvGenerator, program};
 use super::reference_graph::combinations;
 use super::{check_every_way, check_text, seeds};
@@ -40,7 +40,7 @@ struct ProgramStateSpace<'a> {
     states: Vec<ProgramState>,
     initial: Vec<usize>,
     /// Of the reachable states, each with its valuation before the step.
-    steps: Vec<(Step, ProgramState)>,
+    steps: Vec<(OracleStep, ProgramState)>,
     has_hazard: bool,
 }
 
@@ -69,7 +69,7 @@ impl<'a> ProgramStateSpace<'a> {
                             .collect()
                     };
                     steps.push((
-                        Step { from, to, triggers: meeting(0), answers: meeting(1) },
+                        OracleStep { from, to, triggers: meeting(0), answers: meeting(1) },
                         now.clone(),
                     ));
                 }
@@ -121,7 +121,7 @@ impl<'a> ProgramStateSpace<'a> {
             if if distance.is_longest { layer.is_subset(&to) } else { !layer.is_disjoint(&to) } {
                 return Steps::Exactly(steps);
             }
-            let goes_on = |step: &&Step| {
+            let goes_on = |step: &&OracleStep| {
                 layer.contains(&step.from) && !to.contains(&step.from) && fair[step.to]
             };
             layer = self
@@ -163,7 +163,7 @@ impl<'a> ProgramStateSpace<'a> {
         );
         assert_eq!(outcome.notices.iter().any(|notice| notice.trace.is_some()), dead_ends > 0);
 
-        let live: Vec<&(Step, ProgramState)> =
+        let live: Vec<&(OracleStep, ProgramState)> =
             self.steps.iter().filter(|(step, _)| fair[step.to]).collect();
         let atom = |&id: &ExprId, step: usize| {
             self.value(&Formula::Atom(id), &live[step].1, live[step].0.to)
@@ -221,7 +221,7 @@ fn programs_agree_with_the_oracle() {
 pub fn value_table(seed: u64) -> String {
     let mut generator = SmvGenerator::new(seed);
     generator.visible = vec![generator.declare("a", 4), generator.declare("b", 3)];
-    let sort = generator.dice.one_of(&generator.visible).sort;
+    let sort = generator.rng.one_of(&generator.visible).sort;
     let (types, expression) =
         ([0, 1].map(|at| generator.visible[at].ty.clone()), generator.expression(sort, 3));
     let head = format!(

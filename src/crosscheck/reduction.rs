@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::machines::check_counterexample;
-use super::random::{Dice, Logic, project};
+use super::random::{Logic, TestRng, project};
 use super::reference_graph::ReferenceGraph;
 use super::{check_text, machines_of, options, seeds};
 use crate::base::limits::Limits;
@@ -18,20 +18,20 @@ use crate::model::{Atom, Network, SignalId, Verdict};
 fn with_phases(seed: u64) -> String {
     let text =
         project(seed, [Logic::Ctl, Logic::Ctl, Logic::Ltl, Logic::Everything][seed as usize % 4]);
-    let mut dice = Dice::new(seed);
+    let mut rng = TestRng::new(seed);
     let mut left: Vec<String> =
         (0..text.matches("<machine ").count()).map(|id| format!("M{id}")).collect();
     let mut phases = String::new();
     for number in 0..(seed % 3) * 3 / 2 {
-        let members: Vec<String> = (0..(1 + dice.below(2)).min(left.len()))
-            .map(|_| left.remove(dice.below(left.len())))
+        let members: Vec<String> = (0..(1 + rng.below(2)).min(left.len()))
+            .map(|_| left.remove(rng.below(left.len())))
             .collect();
         phases += &format!(r#"<phase name="P{number}" machines="{}"/>"#, members.join(" "));
         left.push(format!("P{number}"));
     }
     // Fewer properties leave more to hide.
     let is_kept = |line: &&str| {
-        !line.starts_with("<property") && !line.starts_with("<exclusive") || dice.one_in(4)
+        !line.starts_with("<property") && !line.starts_with("<exclusive") || rng.one_in(4)
     };
     text.lines()
         .filter(is_kept)
@@ -175,9 +175,9 @@ fn classes_and_written_products_are_right() {
         if original.has_errors() {
             continue;
         }
-        let mut dice = Dice::new(seed);
+        let mut rng = TestRng::new(seed);
         let asked: Vec<Atom> =
-            model.signal_ids().filter(|_| dice.one_in(2)).map(Atom::Signal).collect();
+            model.signal_ids().filter(|_| rng.one_in(2)).map(Atom::Signal).collect();
         let rewritten = SignalsOnly::new(&model, &asked);
         let mut reduced = reduce(&rewritten, &rewritten.asked, &limits).unwrap();
         let quotient = reduced.finish(&rewritten.asked, capacity[0], capacity[1], &limits).unwrap();

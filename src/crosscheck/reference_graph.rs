@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 
-use super::oracle::{Oracle, Step, distances};
-use super::random::Dice;
-use crate::model::semantics::{Semantics, State, Trace, Transition};
+use super::oracle::{Oracle, OracleStep, distances};
+use super::random::TestRng;
+use crate::model::semantics::{NetworkTransition, Semantics, State, Trace};
 use crate::model::{Atom, EdgeFairness, Fairness, Formula, Network, NodeId, SignalId};
 
 #[derive(Clone)]
@@ -48,7 +48,8 @@ impl<'a> ReferenceGraph<'a> {
             let state = State::at(model, nodes.clone());
             for inputs in combinations(model.inputs().map(|input| vec![None, Some(input)])) {
                 let inputs: Vec<SignalId> = inputs.into_iter().flatten().collect();
-                for Transition { edges, target, is_fault } in semantics.transitions(&state, &inputs)
+                for NetworkTransition { edges, target, is_fault } in
+                    semantics.transitions(&state, &inputs)
                 {
                     let to = *numbers.entry(target.nodes).or_insert_with_key(|next| {
                         states.push(next.clone());
@@ -126,14 +127,14 @@ impl<'a> ReferenceGraph<'a> {
 
     /// The moves as the oracle takes them, each with the Streett pairs of `fairness` that it triggers
     /// and answers.
-    pub fn steps(&self, fairness: Fairness) -> Vec<Step> {
+    pub fn steps(&self, fairness: Fairness) -> Vec<OracleStep> {
         let mut numbers = HashMap::new();
         let mut number = |condition: [usize; 3]| {
             let next = numbers.len();
             *numbers.entry(condition).or_insert(next)
         };
         let step = |(index, transition): (usize, &ReferenceStep)| {
-            let mut step = Step {
+            let mut step = OracleStep {
                 from: transition.from,
                 to: transition.to,
                 triggers: Vec::new(),
@@ -171,7 +172,7 @@ impl<'a> ReferenceGraph<'a> {
                         let is_enabled =
                             state[owner].index() == node && enabled.contains(&position);
                         let is_taken = is_enabled && transition.edges[owner] == Some(position);
-                        match edge.owed {
+                        match edge.fairness {
                             EdgeFairness::Strong => {
                                 add([owner, node, position], is_enabled, is_taken)
                             }
@@ -236,7 +237,7 @@ impl<'a> ReferenceGraph<'a> {
         &self,
         moves: &mut Vec<ReferenceStep>,
         mut state: usize,
-        dice: &mut Dice,
+        rng: &mut TestRng,
     ) -> usize {
         let given = moves.len();
         loop {
@@ -245,7 +246,7 @@ impl<'a> ReferenceGraph<'a> {
             }
             let options: Vec<&ReferenceStep> =
                 self.moves.iter().filter(|step| step.from == state).collect();
-            state = moves.push_mut(dice.one_of(&options).clone()).to;
+            state = moves.push_mut(rng.one_of(&options).clone()).to;
         }
     }
 
@@ -256,7 +257,7 @@ impl<'a> ReferenceGraph<'a> {
         moves: &[ReferenceStep],
         loop_to: usize,
     ) -> bool {
-        let step = |from: usize| Step {
+        let step = |from: usize| OracleStep {
             from,
             to: if from + 1 < moves.len() { from + 1 } else { loop_to },
             triggers: Vec::new(),

@@ -118,7 +118,7 @@ impl DiagramWriter<'_> {
             for edge in &node.edges {
                 let fair = [(EdgeFairness::Weak, "weak"), (EdgeFairness::None, "none")]
                     .into_iter()
-                    .find(|&(fairness, _)| fairness == edge.owed);
+                    .find(|&(fairness, _)| fairness == edge.fairness);
                 for guard in edge
                     .guards
                     .iter()

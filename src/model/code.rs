@@ -5,7 +5,7 @@ use super::MachineId;
 use crate::base::Span;
 use crate::base::index::index_type;
 
-index_type!(VariableId for Variable);
+index_type!(VariableId for DataVariable);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -31,7 +31,7 @@ pub fn word(real: f64) -> Word {
 /// A scalar or an array. The values of all variables lie in one vector, whose positions are called
 /// *slots*.
 #[derive(Clone, Debug)]
-pub struct Variable {
+pub struct DataVariable {
     pub name: String,
     pub ty: Type,
     pub owner: Option<MachineId>,
@@ -43,7 +43,7 @@ pub struct Variable {
     pub span: Span,
 }
 
-impl Variable {
+impl DataVariable {
     pub fn slots(&self) -> std::ops::Range<usize> {
         self.first_slot..self.first_slot + self.size.unwrap_or(1)
     }
@@ -76,15 +76,15 @@ impl PartialEq for Site {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Code {
-    pub kind: Kind,
+    pub kind: CodeKind,
     pub ty: Type,
     pub site: Site,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
+pub enum CodeKind {
     Constant(Word),
-    Read(Place),
+    Read(LValue),
     /// Both operands have one type; a unary operation ignores the second.
     Apply(Op, Box<[Code; 2]>),
     /// Only the branch that is chosen is evaluated.
@@ -95,7 +95,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum LValue {
     /// Functions do not recurse, so locals need no stack and are numbered through the whole model.
     Local(usize),
     /// A scalar, or an element with a constant index, by its slot.
@@ -105,7 +105,7 @@ pub enum Place {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    Assign(Place, Code, Site),
+    Assign(LValue, Code, Site),
     Evaluate(Code),
     If(Code, Vec<Action>, Vec<Action>),
     Loop {
@@ -305,7 +305,7 @@ impl Op {
 
 impl Code {
     pub fn constant(&self) -> Option<Word> {
-        if let Kind::Constant(value) = self.kind { Some(value) } else { None }
+        if let CodeKind::Constant(value) = self.kind { Some(value) } else { None }
     }
 
     pub fn number(&self, value: Word) -> f64 {
@@ -314,11 +314,11 @@ impl Code {
 
     pub fn operands(&self) -> &[Code] {
         match &self.kind {
-            Kind::Read(Place::Element(_, index)) => std::slice::from_ref(index),
-            Kind::Constant(_) | Kind::Read(_) => &[],
-            Kind::Apply(_, operands) => &operands[..],
-            Kind::Choose(operands) => &operands[..],
-            Kind::Call(_, operands) | Kind::Draw(_, operands) => operands,
+            CodeKind::Read(LValue::Element(_, index)) => std::slice::from_ref(index),
+            CodeKind::Constant(_) | CodeKind::Read(_) => &[],
+            CodeKind::Apply(_, operands) => &operands[..],
+            CodeKind::Choose(operands) => &operands[..],
+            CodeKind::Call(_, operands) | CodeKind::Draw(_, operands) => operands,
         }
     }
 
@@ -346,7 +346,7 @@ pub fn nested(actions: &[Action]) -> impl Iterator<Item = &Action> {
 /// The expressions that stand directly in `actions`, at any depth.
 pub fn expressions(actions: &[Action]) -> impl Iterator<Item = &Code> {
     nested(actions).flat_map(|action| match action {
-        Action::Assign(Place::Element(_, index), value, _) => vec![&**index, value],
+        Action::Assign(LValue::Element(_, index), value, _) => vec![&**index, value],
         Action::Assign(_, code, _)
         | Action::Evaluate(code)
         | Action::If(code, ..)

@@ -8,7 +8,7 @@
 //! A caller that always knows every input can flatten its guards into one [`BranchingProgram`],
 //! which evaluates them by short-circuit jumps and without recursion.
 
-use super::code::{Code, Kind, Op, Place, Type, Word};
+use super::code::{Code, CodeKind, LValue, Op, Type, Word};
 use super::{Atom, Formula, Guard, MachineId, Network, NodeId, Operator};
 use crate::base::limits::deeper;
 
@@ -45,7 +45,7 @@ pub enum Counting {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Truth {
+pub enum GuardValue {
     Is(bool),
     /// A predicate that matters has no value, as after a division by zero.
     Undefined,
@@ -57,21 +57,21 @@ pub enum Truth {
 pub trait Valuation {
     fn node(&self, machine: usize) -> usize;
     fn slot(&self, slot: usize) -> Word;
-    fn signal(&mut self, signal: usize) -> Truth;
-    fn predicate(&mut self, predicate: usize) -> Truth;
+    fn signal(&mut self, signal: usize) -> GuardValue;
+    fn predicate(&mut self, predicate: usize) -> GuardValue;
     fn is_deadlock(&self) -> bool;
     fn is_terminated(&self) -> bool;
 
     /// Only guards from [`GuardCompiler::resolving_signals`] ask this.
-    fn input(&mut self, input: usize) -> Truth {
+    fn input(&mut self, input: usize) -> GuardValue {
         self.signal(input)
     }
 }
 
 impl CompiledGuard {
     #[inline]
-    pub fn evaluate(&self, valuation: &mut impl Valuation) -> Truth {
-        Truth::Is(match *self {
+    pub fn evaluate(&self, valuation: &mut impl Valuation) -> GuardValue {
+        GuardValue::Is(match *self {
             Self::Constant(value) => value,
             Self::Input(input) => return valuation.input(input),
             Self::AtMask(machine, mask) => {
@@ -87,18 +87,18 @@ impl CompiledGuard {
     }
 
     /// Kept apart, so that the common cases above are inlined.
-    fn evaluate_compound(&self, valuation: &mut impl Valuation) -> Truth {
+    fn evaluate_compound(&self, valuation: &mut impl Valuation) -> GuardValue {
         let (operands, decisive) = match self {
             Self::AtList(machine, nodes) => {
                 let node = valuation.node(*machine as usize) as u32;
-                return Truth::Is(nodes.binary_search(&node).is_ok());
+                return GuardValue::Is(nodes.binary_search(&node).is_ok());
             }
             Self::Signal(signal) => return valuation.signal(*signal),
-            Self::Deadlock => return Truth::Is(valuation.is_deadlock()),
-            Self::Terminated => return Truth::Is(valuation.is_terminated()),
+            Self::Deadlock => return GuardValue::Is(valuation.is_deadlock()),
+            Self::Terminated => return GuardValue::Is(valuation.is_terminated()),
             Self::Not(operand) => {
                 return match operand.evaluate(valuation) {
-                    Truth::Is(value) => Truth::Is(!value),
+                    GuardValue::Is(value) => GuardValue::Is(!value),
                     open => open,
                 };
             }
@@ -109,13 +109,15 @@ impl CompiledGuard {
         let (mut open, mut trues) = (None, 0);
         for operand in operands {
             match operand.evaluate(valuation) {
-                Truth::Is(value) if Some(value) == decisive => return Truth::Is(value),
-                Truth::Is(value) => trues += usize::from(value),
+                GuardValue::Is(value) if Some(value) == decisive => return GuardValue::Is(value),
+                GuardValue::Is(value) => trues += usize::from(value),
                 // `Needs` goes first, since the input may yet make an undefined operand unimportant.
-                unknown => open = open.filter(|&first| first != Truth::Undefined).or(Some(unknown)),
+                unknown => {
+                    open = open.filter(|&first| first != GuardValue::Undefined).or(Some(unknown))
+                }
             }
         }
-        open.unwrap_or(Truth::Is(match self {
+        open.unwrap_or(GuardValue::Is(match self {
             Self::Count(Counting::Odd, _) => trues % 2 == 1,
             Self::Count(Counting::NotOne, _) => trues != 1,
             Self::Count(Counting::AtMostOne, _) => trues <= 1,
@@ -242,8 +244,9 @@ fn junction(mut operands: Vec<CompiledGuard>, decisive: bool) -> CompiledGuard {
 
 /// Most predicates compare an integer variable with a constant.
 fn as_range_check(code: &Code) -> Option<CompiledGuard> {
-    let Kind::Apply(op, operands) = &code.kind else { return None };
-    let (Kind::Read(Place::Slot(_, slot)), Type::Int) = (&operands[0].kind, operands[0].ty) else {
+    let CodeKind::Apply(op, operands) = &code.kind else { return None };
+    let (CodeKind::Read(LValue::Slot(_, slot)), Type::Int) = (&operands[0].kind, operands[0].ty)
+    else {
         return None;
     };
     let limit = operands[1].constant()?;
@@ -260,33 +263,33 @@ fn as_range_check(code: &Code) -> Option<CompiledGuard> {
 
 /// A position in a [`BranchingProgram`], or one of its two results.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Label(u32);
+pub struct JumpTarget(u32);
 
-impl Label {
-    const FALSE: Label = Label(u32::MAX - 1);
-    const TRUE: Label = Label(u32::MAX);
+impl JumpTarget {
+    const FALSE: JumpTarget = JumpTarget(u32::MAX - 1);
+    const TRUE: JumpTarget = JumpTarget(u32::MAX);
 }
 
-struct Branch {
+struct ConditionalJump {
     /// Never a constant, a negation or a junction, since those become jumps.
     test: CompiledGuard,
     /// Where to go on if the test is false, and if it is true.
-    targets: [Label; 2],
+    targets: [JumpTarget; 2],
 }
 
 /// Guards as jumping code. Every jump leads to an earlier branch, so evaluation ends.
 #[derive(Default)]
 pub struct BranchingProgram {
-    branches: Vec<Branch>,
+    branches: Vec<ConditionalJump>,
 }
 
 impl BranchingProgram {
     /// Returns where the evaluation of `guard` starts.
-    pub fn add(&mut self, guard: CompiledGuard) -> Label {
-        self.add_with_targets(guard, [Label::FALSE, Label::TRUE])
+    pub fn add(&mut self, guard: CompiledGuard) -> JumpTarget {
+        self.add_with_targets(guard, [JumpTarget::FALSE, JumpTarget::TRUE])
     }
 
-    fn add_with_targets(&mut self, guard: CompiledGuard, targets: [Label; 2]) -> Label {
+    fn add_with_targets(&mut self, guard: CompiledGuard, targets: [JumpTarget; 2]) -> JumpTarget {
         let [if_false, if_true] = targets;
         deeper(|| match guard {
             CompiledGuard::Constant(value) => targets[usize::from(value)],
@@ -298,8 +301,8 @@ impl BranchingProgram {
                 })
             }
             test => {
-                self.branches.push(Branch { test, targets });
-                Label(self.branches.len() as u32 - 1)
+                self.branches.push(ConditionalJump { test, targets });
+                JumpTarget(self.branches.len() as u32 - 1)
             }
         })
     }
@@ -307,20 +310,20 @@ impl BranchingProgram {
     /// The value of the guard that starts at `label`. It is `None` as soon as a test has no value,
     /// though a later operand may still decide the guard.
     #[inline(always)]
-    pub fn evaluate(&self, mut label: Label, valuation: &mut impl Valuation) -> Option<bool> {
-        while label.0 < Label::FALSE.0 {
+    pub fn evaluate(&self, mut label: JumpTarget, valuation: &mut impl Valuation) -> Option<bool> {
+        while label.0 < JumpTarget::FALSE.0 {
             let branch = &self.branches[label.0 as usize];
             let truth = match branch.test {
                 CompiledGuard::Signal(signal) => valuation.signal(signal),
                 CompiledGuard::Within(slot, [low, high]) => {
-                    Truth::Is((low..=high).contains(&valuation.slot(slot as usize)))
+                    GuardValue::Is((low..=high).contains(&valuation.slot(slot as usize)))
                 }
                 CompiledGuard::Predicate(predicate) => valuation.predicate(predicate),
                 _ => branch.test.evaluate_compound(valuation),
             };
-            let Truth::Is(value) = truth else { return None };
+            let GuardValue::Is(value) = truth else { return None };
             label = branch.targets[usize::from(value)];
         }
-        Some(label == Label::TRUE)
+        Some(label == JumpTarget::TRUE)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::code::{
-    Code, Distribution, Function, Kind, Op, Place, Type, Variable, VariableId, Word, expressions,
+    Code, CodeKind, DataVariable, Distribution, Function, LValue, Op, Type, VariableId, Word,
+    expressions,
 };
 use super::{Guard, Machine, Network, SignalId};
 use crate::base::Span;
@@ -13,7 +14,7 @@ pub struct Extension {
     /// The place of `time="continuous"`, if the model has it.
     pub continuous: Option<Span>,
     pub is_interleaved: bool,
-    pub variables: Vec<Variable>,
+    pub variables: Vec<DataVariable>,
     /// By slot: the value at the start.
     pub initial: Vec<Word>,
     /// A local that the user did not write has no name.
@@ -90,7 +91,7 @@ impl Quantity {
 }
 
 impl Extension {
-    pub fn owner_of(&self, slot: usize) -> &Variable {
+    pub fn variable_at(&self, slot: usize) -> &DataVariable {
         &self.variables[self.variables.partition_point(|variable| variable.first_slot <= slot) - 1]
     }
 
@@ -103,7 +104,7 @@ impl Extension {
         let mut parts: Vec<&Code> = code.into_iter().flat_map(Code::parts).collect();
         let (mut called, mut seen) = (BTreeSet::new(), 0);
         while let Some(part) = parts.get(seen) {
-            if let Kind::Call(function, _) = part.kind
+            if let CodeKind::Call(function, _) = part.kind
                 && called.insert(function)
             {
                 parts.extend(expressions(&self.functions[function].body).flat_map(Code::parts));
@@ -129,14 +130,14 @@ impl Extension {
             })
         };
         let ends = match (&code.kind, &operands[..]) {
-            (Kind::Constant(value), _) => [code.number(*value); 2],
+            (CodeKind::Constant(value), _) => [code.number(*value); 2],
             _ if code.ty == Type::Bool => [0.0, 1.0],
-            (Kind::Read(Place::Slot(id, _) | Place::Element(id, _)), _) => of_variable(*id),
-            (Kind::Choose(_), &[_, a, b]) | (Kind::Apply(Op::Max, _), &[a, b]) => {
+            (CodeKind::Read(LValue::Slot(id, _) | LValue::Element(id, _)), _) => of_variable(*id),
+            (CodeKind::Choose(_), &[_, a, b]) | (CodeKind::Apply(Op::Max, _), &[a, b]) => {
                 hull(&[a, b].concat())
             }
-            (Kind::Draw(Distribution::Randint, _), &[a, b]) => [a[0], b[1]],
-            (Kind::Apply(op, _), &[a, b]) => match op {
+            (CodeKind::Draw(Distribution::Randint, _), &[a, b]) => [a[0], b[1]],
+            (CodeKind::Apply(op, _), &[a, b]) => match op {
                 Op::Add => [a[0] + b[0], a[1] + b[1]],
                 Op::Subtract => [a[0] - b[1], a[1] - b[0]],
                 Op::Multiply => hull(&[a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]]),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::code::{Kind, Type, Variable, expressions};
+use super::code::{CodeKind, DataVariable, Type, expressions};
 use super::{Machine, Network};
 use crate::base::Span;
 
@@ -113,7 +113,8 @@ impl Network {
         let delays = nodes().filter_map(|node| Some(&node.delay.as_ref()?.possible));
         let code = actions.flat_map(|action| expressions(action)).chain(delays);
         let mut parts = self.extension.reach(code).into_iter();
-        let draw = parts.find(|part| matches!(part.kind, Kind::Draw(law, _) if !law.is_bounded()));
+        let draw =
+            parts.find(|part| matches!(part.kind, CodeKind::Draw(law, _) if !law.is_bounded()));
         draw.map(|draw| draw.site.0)
     }
 
@@ -130,7 +131,7 @@ impl Network {
     }
 }
 
-fn bounds_of(variable: &Variable, needs_bounds: bool) -> Result<[i64; 2], Infinity> {
+fn bounds_of(variable: &DataVariable, needs_bounds: bool) -> Result<[i64; 2], Infinity> {
     let (name, [min, max]) = (|| variable.name.clone(), variable.bounds);
     let (has_min, has_max) = (min.is_some(), max.is_some());
     if variable.ty == Type::Real {

@@ -16,7 +16,7 @@ pub mod value;
 
 use std::collections::BTreeSet;
 
-pub use code::Variable;
+pub use code::DataVariable;
 use code::{Action, Code};
 pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
 pub use fields::{Field, NotFinite};
@@ -133,7 +133,7 @@ pub struct Edge {
     pub guards: Vec<Guard>,
     /// The edge is also enabled when no guard of any edge of its node is true.
     pub is_else: bool,
-    pub owed: EdgeFairness,
+    pub fairness: EdgeFairness,
     pub action: Vec<Action>,
     /// It does not wait for its node's delay.
     pub interrupts: bool,
@@ -202,13 +202,13 @@ pub fn matches_indices(pattern: &str, name: &str) -> bool {
 
 impl Edge {
     /// An edge without guards, which is never enabled.
-    pub fn new(to: NodeId, owed: EdgeFairness, span: Span) -> Edge {
+    pub fn new(to: NodeId, fairness: EdgeFairness, span: Span) -> Edge {
         let (guards, action, weights, captions) = Default::default();
         Edge {
             to,
             guards,
             is_else: false,
-            owed,
+            fairness,
             action,
             interrupts: false,
             weights,

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use num_bigint::{BigInt, BigUint};
 use num_traits::ToPrimitive;
 
-use super::value::{Function, Value, WordType};
+use super::value::{Primitive, ProgramValue, WordType};
 use crate::base::Span;
 use crate::base::index::index_type;
 use crate::model::{Formula, Property};
 
-index_type!(VariableId for Variable);
+index_type!(ProgramVariableId for ProgramVariable);
 index_type!(
     /// An expression's operands have smaller numbers than it has.
     ExprId for Expr
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
+pub enum ExprType {
     Boolean,
     Integer,
     Symbolic,
@@ -27,14 +27,14 @@ pub enum Type {
     Word(WordType),
 }
 
-impl fmt::Display for Type {
+impl fmt::Display for ExprType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Type::Boolean => f.write_str("boolean"),
-            Type::Integer => f.write_str("integer"),
-            Type::Symbolic => f.write_str("symbolic"),
-            Type::Mixed => f.write_str("integer or symbolic"),
-            Type::Word(word) => {
+            ExprType::Boolean => f.write_str("boolean"),
+            ExprType::Integer => f.write_str("integer"),
+            ExprType::Symbolic => f.write_str("symbolic"),
+            ExprType::Mixed => f.write_str("integer or symbolic"),
+            ExprType::Word(word) => {
                 write!(f, "{}signed word[{}]", if word.is_signed { "" } else { "un" }, word.width)
             }
         }
@@ -46,7 +46,7 @@ impl fmt::Display for Type {
 pub enum Domain {
     Boolean,
     Range(BigInt, BigInt),
-    Listed(Arc<[Value]>),
+    Listed(Arc<[ProgramValue]>),
     Word(WordType),
 }
 
@@ -64,23 +64,25 @@ impl Domain {
         (self.size() - 1u8).bits() as usize
     }
 
-    pub fn value(&self, number: BigInt) -> Option<Value> {
+    pub fn value(&self, number: BigInt) -> Option<ProgramValue> {
         match self {
-            Domain::Boolean => Some(Value::Truth(number.bit(0))),
+            Domain::Boolean => Some(ProgramValue::Truth(number.bit(0))),
             Domain::Range(low, high) => {
-                Some(low + number).filter(|value| value <= high).map(Value::Integer)
+                Some(low + number).filter(|value| value <= high).map(ProgramValue::Integer)
             }
             Domain::Listed(values) => values.get(number.to_usize()?).cloned(),
             Domain::Word(word) => Some(word.wrap(&number)),
         }
     }
 
-    pub fn contains(&self, value: &Value) -> bool {
+    pub fn contains(&self, value: &ProgramValue) -> bool {
         match (self, value) {
-            (Domain::Boolean, Value::Truth(_)) => true,
-            (Domain::Range(low, high), Value::Integer(number)) => (low..=high).contains(&number),
+            (Domain::Boolean, ProgramValue::Truth(_)) => true,
+            (Domain::Range(low, high), ProgramValue::Integer(number)) => {
+                (low..=high).contains(&number)
+            }
             (Domain::Listed(values), _) => values.contains(value),
-            (Domain::Word(word), Value::Word(other, number)) => {
+            (Domain::Word(word), ProgramValue::Word(other, number)) => {
                 word == other && word.wrap(number) == *value
             }
             _ => false,
@@ -92,24 +94,27 @@ impl Domain {
         match self {
             Domain::Listed(values) => {
                 let inside = values.iter().filter(
-                    |value| matches!(value, Value::Integer(n) if (low..=high).contains(&n)),
+                    |value| matches!(value, ProgramValue::Integer(n) if (low..=high).contains(&n)),
                 );
                 high - low < inside.count().into()
             }
-            _ => [low, high].into_iter().all(|end| self.contains(&Value::Integer(end.clone()))),
+            _ => [low, high]
+                .into_iter()
+                .all(|end| self.contains(&ProgramValue::Integer(end.clone()))),
         }
     }
 
-    pub fn ty(&self) -> Type {
+    pub fn ty(&self) -> ExprType {
         match self {
-            Domain::Boolean => Type::Boolean,
-            Domain::Range(..) => Type::Integer,
-            Domain::Word(word) => Type::Word(*word),
+            Domain::Boolean => ExprType::Boolean,
+            Domain::Range(..) => ExprType::Integer,
+            Domain::Word(word) => ExprType::Word(*word),
             Domain::Listed(values) => {
-                match values.iter().filter(|value| matches!(value, Value::Symbol(_))).count() {
-                    0 => Type::Integer,
-                    symbols if symbols == values.len() => Type::Symbolic,
-                    _ => Type::Mixed,
+                match values.iter().filter(|value| matches!(value, ProgramValue::Symbol(_))).count()
+                {
+                    0 => ExprType::Integer,
+                    symbols if symbols == values.len() => ExprType::Symbolic,
+                    _ => ExprType::Mixed,
                 }
             }
         }
@@ -124,7 +129,7 @@ pub enum Lifetime {
 }
 
 #[derive(Clone, Debug)]
-pub struct Variable {
+pub struct ProgramVariable {
     pub name: String,
     pub domain: Domain,
     pub lifetime: Lifetime,
@@ -142,13 +147,13 @@ pub struct Assignment {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Op {
-    Constant(Value),
-    Variable(VariableId),
+pub enum ExprOp {
+    Constant(ProgramValue),
+    Variable(ProgramVariableId),
     /// Its operand in the next state.
     Next,
     /// A Boolean `And` or `Or` has a value if one operand decides it, even where another has none.
-    Apply(Function),
+    Apply(Primitive),
     /// The operands are conditions and results in turn. If no condition holds there is no value,
     /// and the text is the error message.
     Case(&'static str),
@@ -160,9 +165,9 @@ pub enum Op {
 
 #[derive(Clone, Debug)]
 pub struct Expr {
-    pub op: Op,
+    pub op: ExprOp,
     pub operands: Vec<ExprId>,
-    pub ty: Type,
+    pub ty: ExprType,
     pub is_set: bool,
     pub reads_next: bool,
     pub reads_input: bool,
@@ -191,7 +196,7 @@ pub struct Distance<A> {
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub name: String,
-    pub variables: Vec<Variable>,
+    pub variables: Vec<ProgramVariable>,
     pub exprs: Vec<Expr>,
     pub init: Vec<ExprId>,
     pub invar: Vec<ExprId>,
@@ -205,19 +210,19 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn variable_ids(&self) -> impl Iterator<Item = VariableId> + use<> {
-        (0..self.variables.len()).map(VariableId::from_index)
+    pub fn variable_ids(&self) -> impl Iterator<Item = ProgramVariableId> + use<> {
+        (0..self.variables.len()).map(ProgramVariableId::from_index)
     }
 
     /// The `e` of `x := e`, if `e` is not a set. Such a variable needs no state bits.
-    pub fn definition(&self, id: VariableId) -> Option<ExprId> {
+    pub fn definition(&self, id: ProgramVariableId) -> Option<ExprId> {
         self.variables[id]
             .always
             .map(|assignment| assignment.value)
             .filter(|&value| !self.exprs[value].is_set)
     }
 
-    pub fn stored_bits(&self, id: VariableId) -> usize {
+    pub fn stored_bits(&self, id: ProgramVariableId) -> usize {
         if self.definition(id).is_some() { 0 } else { self.variables[id].domain.bits() }
     }
 
@@ -230,7 +235,7 @@ impl Program {
     }
 }
 
-impl Variable {
+impl ProgramVariable {
     pub fn assignments(&self) -> impl Iterator<Item = Assignment> {
         self.always.into_iter().chain(self.init).chain(self.next.iter().map(|next| next.1))
     }

@@ -14,10 +14,10 @@ pub struct WordType {
 
 impl WordType {
     /// The word with the same low bits as `number`.
-    pub fn wrap(self, number: &BigInt) -> Value {
+    pub fn wrap(self, number: &BigInt) -> ProgramValue {
         let modulus = BigInt::one() << self.width;
         let low: BigInt = number & (&modulus - 1);
-        Value::Word(
+        ProgramValue::Word(
             self,
             if self.is_signed && low.bit(self.width as u64 - 1) { low - modulus } else { low },
         )
@@ -29,7 +29,7 @@ impl WordType {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Value {
+pub enum ProgramValue {
     Truth(bool),
     Integer(BigInt),
     Symbol(Arc<str>),
@@ -37,30 +37,30 @@ pub enum Value {
     Word(WordType, BigInt),
 }
 
-impl Value {
+impl ProgramValue {
     pub fn is_true(&self) -> bool {
-        *self == Value::Truth(true)
+        *self == ProgramValue::Truth(true)
     }
 
     /// A truth value counts as 0 or 1, and a symbol as 0.
     pub fn number(&self) -> BigInt {
         match self {
-            Value::Integer(number) | Value::Word(_, number) => number.clone(),
+            ProgramValue::Integer(number) | ProgramValue::Word(_, number) => number.clone(),
             other => u8::from(other.is_true()).into(),
         }
     }
 
     /// A value of the same type as this one.
-    fn like(&self, number: BigInt) -> Value {
+    fn like(&self, number: BigInt) -> ProgramValue {
         match self {
-            Value::Word(word, _) => word.wrap(&number),
-            Value::Truth(_) => Value::Truth(number.bit(0)),
-            _ => Value::Integer(number),
+            ProgramValue::Word(word, _) => word.wrap(&number),
+            ProgramValue::Truth(_) => ProgramValue::Truth(number.bit(0)),
+            _ => ProgramValue::Integer(number),
         }
     }
 
     fn word_type(&self) -> WordType {
-        if let Value::Word(word, _) = self {
+        if let ProgramValue::Word(word, _) = self {
             *word
         } else {
             WordType { is_signed: false, width: 1 }
@@ -72,13 +72,13 @@ impl Value {
     }
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for ProgramValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Value::Truth(value) => f.write_str(if *value { "TRUE" } else { "FALSE" }),
-            Value::Integer(number) => number.fmt(f),
-            Value::Symbol(name) => f.write_str(name),
-            Value::Word(WordType { is_signed, width }, number) => {
+            ProgramValue::Truth(value) => f.write_str(if *value { "TRUE" } else { "FALSE" }),
+            ProgramValue::Integer(number) => number.fmt(f),
+            ProgramValue::Symbol(name) => f.write_str(name),
+            ProgramValue::Word(WordType { is_signed, width }, number) => {
                 let (sign, letter) = (
                     if number.is_negative() { "-" } else { "" },
                     if *is_signed { 's' } else { 'u' },
@@ -91,7 +91,7 @@ impl fmt::Display for Value {
 
 /// An operator that needs the values of all its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
+pub enum Primitive {
     /// These four work on truth values, and on words bit by bit.
     Not,
     And,
@@ -119,45 +119,45 @@ pub enum Function {
     IsNonzero,
 }
 
-impl Function {
+impl Primitive {
     /// The operands must have the right types. The error says why there is no value.
-    pub fn apply(self, operands: &[Value]) -> Result<Value, String> {
+    pub fn apply(self, operands: &[ProgramValue]) -> Result<ProgramValue, String> {
         let (first, last) = (&operands[0], &operands[operands.len() - 1]);
         let (a, b, word) = (first.number(), last.number(), first.word_type());
-        let numbers = || operands.iter().map(Value::number);
+        let numbers = || operands.iter().map(ProgramValue::number);
         Ok(match self {
-            Function::Not => first.like(!a),
-            Function::And => first.like(numbers().fold(a, |bits, number| bits & number)),
-            Function::Or => first.like(numbers().fold(a, |bits, number| bits | number)),
-            Function::Xor => first.like(a ^ b),
-            Function::Equal => Value::Truth(first == last),
-            Function::Less => Value::Truth(a < b),
-            Function::Negate => first.like(-a),
-            Function::Add => first.like(a + b),
-            Function::Subtract => first.like(a - b),
-            Function::Multiply => first.like(a * b),
-            Function::Divide | Function::Remainder if b.is_zero() => {
+            Primitive::Not => first.like(!a),
+            Primitive::And => first.like(numbers().fold(a, |bits, number| bits & number)),
+            Primitive::Or => first.like(numbers().fold(a, |bits, number| bits | number)),
+            Primitive::Xor => first.like(a ^ b),
+            Primitive::Equal => ProgramValue::Truth(first == last),
+            Primitive::Less => ProgramValue::Truth(a < b),
+            Primitive::Negate => first.like(-a),
+            Primitive::Add => first.like(a + b),
+            Primitive::Subtract => first.like(a - b),
+            Primitive::Multiply => first.like(a * b),
+            Primitive::Divide | Primitive::Remainder if b.is_zero() => {
                 return Err("division by zero".to_owned());
             }
-            Function::Divide => first.like(a / b),
-            Function::Remainder => first.like(a % b),
-            Function::ShiftLeft | Function::ShiftRight => {
+            Primitive::Divide => first.like(a / b),
+            Primitive::Remainder => first.like(a % b),
+            Primitive::ShiftLeft | Primitive::ShiftRight => {
                 let out_of_range =
                     || format!("a word of {} bits cannot be shifted by {b}", word.width);
                 let amount =
                     b.to_usize().filter(|&amount| amount <= word.width).ok_or_else(out_of_range)?;
-                first.like(if self == Function::ShiftLeft { a << amount } else { a >> amount })
+                first.like(if self == Primitive::ShiftLeft { a << amount } else { a >> amount })
             }
-            Function::Concatenate => {
+            Primitive::Concatenate => {
                 let low_width = last.word_type().width;
                 WordType { is_signed: false, width: word.width + low_width }
                     .wrap(&((a << low_width) | last.unsigned_number()))
             }
-            Function::Slice(high, low) => {
+            Primitive::Slice(high, low) => {
                 WordType { is_signed: false, width: high - low + 1 }.wrap(&(a >> low))
             }
             // A signed word keeps its sign when it is cut.
-            Function::Resize(width) if word.is_signed && width < word.width => {
+            Primitive::Resize(width) if word.is_signed && width < word.width => {
                 let sign = BigInt::one() << (width - 1);
                 WordType { width, ..word }.wrap(&if a.is_negative() {
                     a | sign
@@ -165,10 +165,10 @@ impl Function {
                     a & (sign - 1)
                 })
             }
-            Function::Resize(width) => WordType { width, ..word }.wrap(&a),
-            Function::Cast(is_signed) => WordType { is_signed, ..word }.wrap(&a),
-            Function::Count => Value::Integer(numbers().sum()),
-            Function::IsNonzero => Value::Truth(!a.is_zero()),
+            Primitive::Resize(width) => WordType { width, ..word }.wrap(&a),
+            Primitive::Cast(is_signed) => WordType { is_signed, ..word }.wrap(&a),
+            Primitive::Count => ProgramValue::Integer(numbers().sum()),
+            Primitive::IsNonzero => ProgramValue::Truth(!a.is_zero()),
         })
     }
 }

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use crate::base::Span;
-use crate::model::code::{Code, Kind, Place, Type};
-use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, Label};
+use crate::model::code::{Code, CodeKind, LValue, Type};
+use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, JumpTarget};
 use crate::model::{
     Atom, Edge, Formula, Guard, NO_DEADLOCK, Network, Node, Operator, Property, Quantity, SignalId,
     Source, Verdict, signals_in,
@@ -18,7 +18,7 @@ use crate::model::{
 /// A guard, and where its code starts in the branching program.
 #[derive(Clone, Copy)]
 pub struct GuardEntry<'a> {
-    pub start: Label,
+    pub start: JumpTarget,
     pub guard: &'a Guard,
 }
 
@@ -112,7 +112,7 @@ fn has_inexact_times(model: &Network) -> bool {
     let delays = nodes.filter_map(|node| Some(&node.delay.as_ref()?.drawn));
     let is_inexact = |time: &Code| match time.constant() {
         Some(value) => (time.number(value) * 1024.0).fract() != 0.0,
-        None => time.ty == Type::Real && !matches!(time.kind, Kind::Draw(..)),
+        None => time.ty == Type::Real && !matches!(time.kind, CodeKind::Draw(..)),
     };
     model.extension.continuous.is_some()
         && delays.chain(model.extension.sources.iter().map(|source| &source.value)).any(is_inexact)
@@ -259,8 +259,10 @@ impl<'a> CompiledModel<'a> {
     fn watch_code(&mut self, watcher: u32, code: &'a Code) {
         for part in self.model.extension.reach([code]) {
             match &part.kind {
-                Kind::Read(Place::Slot(_, slot)) => add_watcher(&mut self.by_slot[*slot], watcher),
-                Kind::Read(Place::Element(id, _)) => {
+                CodeKind::Read(LValue::Slot(_, slot)) => {
+                    add_watcher(&mut self.by_slot[*slot], watcher)
+                }
+                CodeKind::Read(LValue::Element(id, _)) => {
                     add_watcher(&mut self.by_array[id.index()], watcher)
                 }
                 _ => {}

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use super::compiled_model::{CompiledModel, GuardEntry};
 use super::random_stream::RandomStream;
 use crate::model::code::Word;
-use crate::model::compiled_guard::{Truth, Valuation};
+use crate::model::compiled_guard::{GuardValue, Valuation};
 use crate::model::semantics::{Interpreter, OrFault, State};
 use crate::model::{Atom, Guard, NodeId, SignalId};
 
@@ -370,14 +370,16 @@ impl Valuation for RunState<'_> {
     }
 
     #[inline(always)]
-    fn signal(&mut self, signal: usize) -> Truth {
-        Truth::Is(self.present[signal] > 0)
+    fn signal(&mut self, signal: usize) -> GuardValue {
+        GuardValue::Is(self.present[signal] > 0)
     }
 
     #[inline(always)]
-    fn predicate(&mut self, predicate: usize) -> Truth {
+    fn predicate(&mut self, predicate: usize) -> GuardValue {
         let code = &self.compiled.model.extension.predicates[predicate].0;
-        self.interpreter.value(code).map_or(Truth::Undefined, |value| Truth::Is(value != 0))
+        self.interpreter
+            .value(code)
+            .map_or(GuardValue::Undefined, |value| GuardValue::Is(value != 0))
     }
 
     fn is_deadlock(&self) -> bool {

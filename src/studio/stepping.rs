@@ -113,7 +113,7 @@ impl StepSource {
         };
         let mut parts = vec![format!("{verb} {}", target.name)];
         for &(slot, value, _) in offered.writes.iter().flatten() {
-            let variable = model.extension.owner_of(slot);
+            let variable = model.extension.variable_at(slot);
             let value = semantics::Value::of(variable.ty, value);
             parts.push(format!("{} = {value}", variable.slot_name(slot)));
         }

@@ -99,12 +99,12 @@ impl FactLowering<'_> {
                 .flat_map(move |node| node.edges.iter().map(move |edge| (position, node, edge)))
         });
         for (bit, (machine, node, edge)) in (self.facts.of_steps.len()..).step_by(2).zip(edges) {
-            if edge.owed != EdgeFairness::None
+            if edge.fairness != EdgeFairness::None
                 && (model.extension.is_interleaved || node.edges.len() > 1)
             {
                 let [contested, taken] =
                     [bit, bit + 1].map(|bit| self.circuit.bit(Bit::Input(bit)));
-                let (trigger, response) = if edge.owed == EdgeFairness::Strong {
+                let (trigger, response) = if edge.fairness == EdgeFairness::Strong {
                     (contested, taken)
                 } else {
                     (Wire::TRUE, self.circuit.or(!contested, taken))

@@ -16,7 +16,7 @@ use super::rules::Rules;
 use super::work::{TaskRunner, UNITS_PER_REPORT};
 use crate::base::limits::Stop;
 use crate::model::code::Word;
-use crate::model::compiled_guard::{CompiledGuard, Truth, Valuation};
+use crate::model::compiled_guard::{CompiledGuard, GuardValue, Valuation};
 use crate::model::semantics::{EveryDraw, Interpreter, OrFault, Write};
 use crate::model::{Edge, Node, SignalId};
 
@@ -112,24 +112,24 @@ impl Valuation for StepValuation<'_, '_> {
     }
 
     #[inline]
-    fn input(&mut self, input: usize) -> Truth {
+    fn input(&mut self, input: usize) -> GuardValue {
         self.expander.add_ticks(1);
-        self.expander.inputs[input].map_or(Truth::Needs(input), Truth::Is)
+        self.expander.inputs[input].map_or(GuardValue::Needs(input), GuardValue::Is)
     }
 
-    fn signal(&mut self, signal: usize) -> Truth {
+    fn signal(&mut self, signal: usize) -> GuardValue {
         let rules = self.expander.rules;
         rules.compiler.signals[signal].evaluate(self)
     }
 
     #[inline]
-    fn predicate(&mut self, predicate: usize) -> Truth {
+    fn predicate(&mut self, predicate: usize) -> GuardValue {
         self.expander.add_ticks(TICKS_PER_PREDICATE);
         let code = &self.expander.rules.model.extension.predicates[predicate].0;
         match self.expander.interpreter.value(code) {
-            Ok(value) => Truth::Is(value != 0),
-            Err(_) if self.in_edge_guard => Truth::Undefined,
-            Err(_) => Truth::Is(false),
+            Ok(value) => GuardValue::Is(value != 0),
+            Err(_) if self.in_edge_guard => GuardValue::Undefined,
+            Err(_) => GuardValue::Is(false),
         }
     }
 
@@ -245,21 +245,21 @@ impl<'r> StateExpander<'r> {
     }
 
     #[inline]
-    fn value(&mut self, test: &CompiledGuard, in_edge_guard: bool) -> Truth {
+    fn value(&mut self, test: &CompiledGuard, in_edge_guard: bool) -> GuardValue {
         test.evaluate(&mut StepValuation { expander: self, in_edge_guard })
     }
 
     /// Evaluates an observed test on the present step, or any other test on the state.
     pub fn holds(&mut self, test: &CompiledGuard) -> bool {
-        self.value(test, false) == Truth::Is(true)
+        self.value(test, false) == GuardValue::Is(true)
     }
 
     fn enable(&mut self, machines: Range<usize>) -> Enabling {
         let (rules, mut needed) = (self.rules, None);
         for assumption in self.assumptions {
             match self.value(assumption, false) {
-                Truth::Is(false) => return Enabling::AssumedAway,
-                Truth::Needs(input) => needed = needed.or(Some(input)),
+                GuardValue::Is(false) => return Enabling::AssumedAway,
+                GuardValue::Needs(input) => needed = needed.or(Some(input)),
                 _ => {}
             }
         }
@@ -276,10 +276,10 @@ impl<'r> StateExpander<'r> {
             let guards = &compiled.guards[compiled.first_edge[self.nodes[machine]]..];
             for (position, (edge, guard)) in node.edges.iter().zip(guards).enumerate() {
                 match if is_ready || edge.interrupts { self.value(guard, true) } else { continue } {
-                    Truth::Is(true) => self.enabled.push(position),
-                    Truth::Is(false) => {}
-                    Truth::Undefined => return Enabling::Fault,
-                    Truth::Needs(input) => return Enabling::Needs(input),
+                    GuardValue::Is(true) => self.enabled.push(position),
+                    GuardValue::Is(false) => {}
+                    GuardValue::Undefined => return Enabling::Fault,
+                    GuardValue::Needs(input) => return Enabling::Needs(input),
                 }
             }
             if self.enabled.len() == first {
@@ -291,7 +291,7 @@ impl<'r> StateExpander<'r> {
             self.choices[machine].enabled = first..self.enabled.len();
         }
         let observed = self.observed.iter().find_map(|test| {
-            if let Truth::Needs(input) = self.value(test, false) { Some(input) } else { None }
+            if let GuardValue::Needs(input) = self.value(test, false) { Some(input) } else { None }
         });
         observed.map_or(Enabling::Ready, Enabling::Needs)
     }

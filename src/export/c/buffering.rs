@@ -11,24 +11,25 @@ use super::runtime::Helper;
 use super::symbols::Symbols;
 use super::syntax::{CExpr, CStatement, Callee, Record};
 use super::translator::CTranslator;
-use crate::model::code::{Action, Code, Kind, Place, VariableId, expressions, nested};
+use crate::model::code::{Action, Code, CodeKind, LValue, VariableId, expressions, nested};
 use crate::model::{Extension, Network};
 
-fn variable_of(place: &Place) -> Option<VariableId> {
-    if let Place::Slot(id, _) | Place::Element(id, _) = place { Some(*id) } else { None }
+fn variable_of(place: &LValue) -> Option<VariableId> {
+    if let LValue::Slot(id, _) | LValue::Element(id, _) = place { Some(*id) } else { None }
 }
 
 fn called_bodies<'a>(extension: &'a Extension, parts: &[&'a Code]) -> Vec<&'a [Action]> {
     let body = |part: &&Code| match part.kind {
-        Kind::Call(function, _) => Some(&extension.functions[function].body[..]),
+        CodeKind::Call(function, _) => Some(&extension.functions[function].body[..]),
         _ => None,
     };
     parts.iter().filter_map(body).collect()
 }
 
 fn variables_read(parts: &[&Code]) -> BTreeSet<VariableId> {
-    let read =
-        |part: &&Code| if let Kind::Read(place) = &part.kind { variable_of(place) } else { None };
+    let read = |part: &&Code| {
+        if let CodeKind::Read(place) = &part.kind { variable_of(place) } else { None }
+    };
     parts.iter().filter_map(read).collect()
 }
 

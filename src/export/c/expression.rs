@@ -5,7 +5,9 @@ use super::body::BodyBuilder;
 use super::print::{string, type_name};
 use super::runtime::Helper;
 use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence, Record};
-use crate::model::code::{Action, Code, Distribution, Kind, Op, Place, Type, VariableId, nested};
+use crate::model::code::{
+    Action, Code, CodeKind, Distribution, LValue, Op, Type, VariableId, nested,
+};
 
 fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
     Some(match op {
@@ -111,11 +113,11 @@ impl BodyBuilder<'_> {
     fn has_effects(&self, operands: &[Code]) -> bool {
         let extension = &self.model.extension;
         let writes = |action: &Action| {
-            matches!(action, Action::Assign(Place::Slot(..) | Place::Element(..), ..))
+            matches!(action, Action::Assign(LValue::Slot(..) | LValue::Element(..), ..))
         };
         extension.reach(operands).iter().any(|part| match part.kind {
-            Kind::Call(function, _) => nested(&extension.functions[function].body).any(writes),
-            _ => matches!(part.kind, Kind::Draw(..)),
+            CodeKind::Call(function, _) => nested(&extension.functions[function].body).any(writes),
+            _ => matches!(part.kind, CodeKind::Draw(..)),
         })
     }
 
@@ -150,16 +152,16 @@ impl BodyBuilder<'_> {
     }
 
     /// The index of `place` in the variable `id`, if that is an array.
-    pub fn index(&mut self, id: VariableId, place: &Place) -> Option<CExpr> {
+    pub fn index(&mut self, id: VariableId, place: &LValue) -> Option<CExpr> {
         let variable = &self.model.extension.variables[id];
         let size = variable.size?;
         match place {
-            Place::Slot(_, slot) => Some(CExpr::leaf(slot - variable.first_slot)),
-            Place::Element(_, code) => Some(match self.value(code) {
+            LValue::Slot(_, slot) => Some(CExpr::leaf(slot - variable.first_slot)),
+            LValue::Element(_, code) => Some(match self.value(code) {
                 index if self.is_within(code, &index, [0.0, size as f64 - 1.0]) => index,
                 index => CExpr::helper(Helper::InArray, [index, CExpr::leaf(size)]),
             }),
-            Place::Local(_) => None,
+            LValue::Local(_) => None,
         }
     }
 
@@ -170,22 +172,22 @@ impl BodyBuilder<'_> {
     pub fn value(&mut self, code: &Code) -> CExpr {
         let extension = &self.model.extension;
         crate::base::limits::deeper(|| match &code.kind {
-            Kind::Constant(value) => CExpr::literal(*value, code.ty),
-            Kind::Read(Place::Local(local)) => {
+            CodeKind::Constant(value) => CExpr::literal(*value, code.ty),
+            CodeKind::Read(LValue::Local(local)) => {
                 CExpr::leaf(&self.locals[local]).typed(extension.locals[*local].1)
             }
-            Kind::Read(place @ (Place::Slot(id, _) | Place::Element(id, _))) => {
+            CodeKind::Read(place @ (LValue::Slot(id, _) | LValue::Element(id, _))) => {
                 let index = self.index(*id, place);
                 self.variable(self.reads_from, *id, index).typed(extension.variables[*id].ty)
             }
-            Kind::Apply(op, operands) => self.operation(code, *op, operands),
-            Kind::Choose(operands) => self.conditional(code, operands),
-            Kind::Call(function, arguments) => {
+            CodeKind::Apply(op, operands) => self.operation(code, *op, operands),
+            CodeKind::Choose(operands) => self.conditional(code, operands),
+            CodeKind::Call(function, arguments) => {
                 let callee = Callee::Model(*function, self.symbols.functions[*function].clone());
                 let call = CExpr::call_with_work(callee, self.operands(arguments, false));
                 CExpr { ty: extension.functions[*function].returns, ..call }
             }
-            Kind::Draw(law, arguments) => self.draw(*law, arguments, code.ty),
+            CodeKind::Draw(law, arguments) => self.draw(*law, arguments, code.ty),
         })
     }
 

@@ -6,7 +6,7 @@ use super::print::type_name;
 use super::runtime::Helper;
 use super::symbols::identifier;
 use super::syntax::{CExpr, CStatement, Record};
-use crate::model::code::{Action, Code, Kind, Place, Type, VariableId, expressions, real};
+use crate::model::code::{Action, Code, CodeKind, LValue, Type, VariableId, expressions, real};
 
 impl BodyBuilder<'_> {
     /// Gives a local its C name, and returns its type and that name.
@@ -26,7 +26,7 @@ impl BodyBuilder<'_> {
     /// Adds a whole action, or the body of a function.
     pub fn add_actions(&mut self, actions: &[Action]) {
         let read_local = |code: &Code| match code.kind {
-            Kind::Read(Place::Local(local)) => Some(local),
+            CodeKind::Read(LValue::Local(local)) => Some(local),
             _ => None,
         };
         self.read_locals.extend(expressions(actions).flat_map(Code::parts).filter_map(read_local));
@@ -96,21 +96,21 @@ impl BodyBuilder<'_> {
         CStatement::For { counter, test, step, body: statements }
     }
 
-    fn add_assignment(&mut self, place: &Place, code: &Code) {
+    fn add_assignment(&mut self, place: &LValue, code: &Code) {
         let value = if code.ty == Type::Bool { self.test(code) } else { self.value(code) };
         match *place {
-            Place::Local(local) if self.result == Some(local) => {
+            LValue::Local(local) if self.result == Some(local) => {
                 self.statements.push(CStatement::Return(Some(value)))
             }
-            Place::Local(local) if self.locals.contains_key(&local) => {
+            LValue::Local(local) if self.locals.contains_key(&local) => {
                 self.statements.push(CStatement::assign(CExpr::leaf(&self.locals[&local]), value))
             }
-            Place::Local(local) => {
+            LValue::Local(local) => {
                 let variable = self.declare(local);
                 self.statements.push(CStatement::Declare(variable, Some(value)));
                 self.ignore_if_unread(local);
             }
-            Place::Slot(id, _) | Place::Element(id, _) => {
+            LValue::Slot(id, _) | LValue::Element(id, _) => {
                 let index = self.index(id, place);
                 let target = self.variable(Record::Next, id, index.clone());
                 self.statements.push(CStatement::assign(target, self.in_range(id, code, value)));

@@ -40,11 +40,11 @@ impl SmvWriter<'_> {
                     .edges
                     .iter()
                     .enumerate()
-                    .filter(|(_, edge)| is_choice && edge.owed != EdgeFairness::None)
+                    .filter(|(_, edge)| is_choice && edge.fairness != EdgeFairness::None)
                 {
                     let enabled = self
                         .without_fault(all([self.at(id, [source]), self.enabled(node, position)]));
-                    let often = if edge.owed == EdgeFairness::Strong { "G F" } else { "F G" };
+                    let often = if edge.fairness == EdgeFairness::Strong { "G F" } else { "F G" };
                     premises.push(format!(
                         "({often} {enabled} -> G F ({enabled} & {}))",
                         self.arrives(id, edge.to)

@@ -4,7 +4,7 @@ use crate::base::Span;
 use crate::base::index::index_type;
 use crate::model::Bounds;
 use crate::model::program::Lifetime;
-use crate::model::value::Value;
+use crate::model::value::ProgramValue;
 
 index_type!(TermId for SmvTerm);
 
@@ -19,7 +19,7 @@ pub struct SmvTerm {
 
 #[derive(Debug)]
 pub enum SmvForm {
-    Constant(Value),
+    Constant(ProgramValue),
     Name(String),
     Member(String),
     /// An index, or the two ends of a slice, after the thing that it applies to.

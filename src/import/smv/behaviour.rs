@@ -7,8 +7,10 @@ use super::names::{InstanceId, ModuleFlattener, Referent};
 use super::typing::common_type;
 use crate::base::Span;
 use crate::base::limits::deeper;
-use crate::model::program::{Assignment, ExprId, Lifetime, Op, Program, Type, VariableId};
-use crate::model::value::Value;
+use crate::model::program::{
+    Assignment, ExprId, ExprOp, ExprType, Lifetime, Program, ProgramVariableId,
+};
+use crate::model::value::ProgramValue;
 
 /// What an expression may read besides the state.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -89,7 +91,7 @@ impl ModuleFlattener<'_> {
             }
             ModuleItem::Constraint(keyword, term) => {
                 let condition = self.constraint(term, instance, ReadAccess::Inputs, keyword)?;
-                let always = self.builder.constant(Value::Truth(true), self.span(term));
+                let always = self.builder.constant(ProgramValue::Truth(true), self.span(term));
                 self.builder.program.fairness.push([always, condition]);
             }
             ModuleItem::Compassion(terms) => {
@@ -118,7 +120,7 @@ impl ModuleFlattener<'_> {
             })?;
             return indices.into_iter().zip(others).try_for_each(|(target_index, value_index)| {
                 let [target_index, value_index] = [target_index, value_index]
-                    .map(|index| self.builder.constant(Value::Integer(index), span));
+                    .map(|index| self.builder.constant(ProgramValue::Integer(index), span));
                 let elements = [
                     self.element(target.clone(), target_index, span)?,
                     self.element(value.clone(), value_index, value_span)?,
@@ -163,7 +165,7 @@ impl ModuleFlattener<'_> {
         } else if is_taken {
             return self.builder.fail(span, format!("`{name}` is assigned twice"));
         } else if common_type(ty, given).is_none()
-            || ty != given && ty != Type::Mixed && given != Type::Mixed
+            || ty != given && ty != ExprType::Mixed && given != ExprType::Mixed
         {
             let message = format!(
                 "`{name}` is {ty}, and cannot be assigned {}",
@@ -203,7 +205,7 @@ fn circular_assignment(program: &Program, runs: ExprId) -> Option<(Span, String)
 }
 
 impl CycleSearch<'_> {
-    fn variable(&mut self, id: VariableId, time: AssignmentTime) -> Option<(Span, String)> {
+    fn variable(&mut self, id: ProgramVariableId, time: AssignmentTime) -> Option<(Span, String)> {
         let variable = &self.program.variables[id];
         let name = &variable.name;
         let next = || variable.next.iter().find(|next| next.0 == self.runs);
@@ -242,9 +244,9 @@ impl CycleSearch<'_> {
             }
             Some(true) => {}
             None => {
-                let inner = if expr.op == Op::Next { AssignmentTime::Next } else { time };
+                let inner = if expr.op == ExprOp::Next { AssignmentTime::Next } else { time };
                 let found = deeper(|| match expr.op {
-                    Op::Variable(variable) => self.variable(variable, time),
+                    ExprOp::Variable(variable) => self.variable(variable, time),
                     _ => expr.operands.iter().find_map(|&operand| self.expr(operand, inner, span)),
                 });
                 if found.is_some() {

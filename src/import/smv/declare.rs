@@ -10,8 +10,8 @@ use super::expression::MOST_WORD_BITS;
 use super::names::{Entity, Instance, InstanceId, ModuleFlattener, Referent, joined};
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
-use crate::model::program::{Domain, ExprId, Lifetime, Op, Variable, VariableId};
-use crate::model::value::{Value, WordType};
+use crate::model::program::{Domain, ExprId, ExprOp, Lifetime, ProgramVariable, ProgramVariableId};
+use crate::model::value::{ProgramValue, WordType};
 
 /// How many variables, defines and other items the instances and arrays of one file may expand to.
 const MOST_DECLARATIONS: usize = 1_000_000;
@@ -290,8 +290,8 @@ impl<'a> Declarer<'_, 'a> {
         span: Span,
     ) -> ExprId {
         let builder = &mut self.flattener.builder;
-        let id = VariableId::from_index(builder.program.variables.len());
-        builder.program.variables.push(Variable {
+        let id = ProgramVariableId::from_index(builder.program.variables.len());
+        builder.program.variables.push(ProgramVariable {
             name: name.clone(),
             domain,
             lifetime,
@@ -307,10 +307,10 @@ impl<'a> Declarer<'_, 'a> {
     /// With processes, an input picks the one that runs in each step; `main` is one of them.
     fn declare_selector(&mut self, span: Span) -> Vec<ExprId> {
         if self.processes.len() == 1 {
-            return vec![self.flattener.builder.constant(Value::Truth(true), span)];
+            return vec![self.flattener.builder.constant(ProgramValue::Truth(true), span)];
         }
-        let names: Arc<[Value]> =
-            self.processes.iter().map(|name| Value::Symbol(name.as_str().into())).collect();
+        let names: Arc<[ProgramValue]> =
+            self.processes.iter().map(|name| ProgramValue::Symbol(name.as_str().into())).collect();
         let selector = self.add_variable(
             SELECTOR.to_owned(),
             Domain::Listed(names.clone()),
@@ -318,7 +318,7 @@ impl<'a> Declarer<'_, 'a> {
             span,
         );
         let ModuleFlattener { builder, instances, entities, .. } = &mut *self.flattener;
-        let runs = |name: &Value| {
+        let runs = |name: &ProgramValue| {
             let name = builder.constant(name.clone(), span);
             builder.operator("=", vec![selector, name], span)
         };
@@ -334,7 +334,7 @@ impl<'a> Declarer<'_, 'a> {
     fn range(&mut self, term: TermId, home: InstanceId) -> Option<Domain> {
         let value = self.flattener.value(term, home)?;
         match &self.flattener.builder.program.exprs[value].op {
-            Op::Range(low, high) => Some(Domain::Range(low.clone(), high.clone())),
+            ExprOp::Range(low, high) => Some(Domain::Range(low.clone(), high.clone())),
             _ => self.fail(
                 self.flattener.span(term),
                 "expected a type, such as `boolean`, `0..7`, `{a, b}` or `word[8]`",
@@ -346,14 +346,14 @@ impl<'a> Declarer<'_, 'a> {
         let (mut values, mut seen) = (Vec::new(), FxHashSet::default());
         for &term in terms {
             let value = match self.symbol(term) {
-                Some(symbol) => Some(Value::Symbol(symbol)),
+                Some(symbol) => Some(ProgramValue::Symbol(symbol)),
                 None => self
                     .flattener
                     .value(term, home)
                     .map(|value| self.flattener.builder.value_of(value).cloned())?,
             };
             match value {
-                Some(value @ (Value::Symbol(_) | Value::Integer(_))) => {
+                Some(value @ (ProgramValue::Symbol(_) | ProgramValue::Integer(_))) => {
                     values.extend(seen.insert(value.clone()).then_some(value))
                 }
                 _ => return self.fail(

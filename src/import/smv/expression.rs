@@ -9,7 +9,7 @@ use super::parse::{Rule, SmvReader, Token, parts, spelled, take};
 use crate::base::Span;
 use crate::base::limits::deeper;
 use crate::model::Bounds;
-use crate::model::value::{Value, WordType};
+use crate::model::value::{ProgramValue, WordType};
 
 pub const MOST_WORD_BITS: usize = 4096;
 
@@ -74,8 +74,8 @@ impl SmvReader<'_> {
             }
             Rule::bracketed => return self.bracketed(token),
             Rule::identifier => return self.add(SmvForm::Name(text.to_owned()), Vec::new(), span),
-            Rule::truth => SmvForm::Constant(Value::Truth(text == "TRUE")),
-            Rule::number => SmvForm::Constant(Value::Integer(self.digits(text, 10, span))),
+            Rule::truth => SmvForm::Constant(ProgramValue::Truth(text == "TRUE")),
+            Rule::number => SmvForm::Constant(ProgramValue::Integer(self.digits(text, 10, span))),
             Rule::word_constant => SmvForm::Constant(self.word_constant(text, span)),
             Rule::call => {
                 SmvForm::Operator(spelled(FUNCTIONS, take(&mut parts(token.clone())).as_str()))
@@ -112,7 +112,7 @@ impl SmvReader<'_> {
                 "?" => {
                     let (then, otherwise) = (
                         self.term(take(&mut parts(token))),
-                        self.add(SmvForm::Constant(Value::Truth(true)), Vec::new(), span),
+                        self.add(SmvForm::Constant(ProgramValue::Truth(true)), Vec::new(), span),
                     );
                     self.add(SmvForm::Case, vec![left, then, otherwise, right], span)
                 }
@@ -225,7 +225,7 @@ impl SmvReader<'_> {
     }
 
     /// Such as `0ub4_1010`, `0sd8_5` or `0h_ff`.
-    fn word_constant(&mut self, text: &str, span: Span) -> Value {
+    fn word_constant(&mut self, text: &str, span: Span) -> ProgramValue {
         let (head, digits) = text.split_once('_').unwrap_or_default();
         let (is_signed, head, digits) = (
             head.starts_with("0s"),
@@ -244,7 +244,7 @@ impl SmvReader<'_> {
         let Some(width) = width.filter(|width| (1..=MOST_WORD_BITS).contains(width)) else {
             self.diagnostics
                 .error(span, format!("a word constant needs a width from 1 to {MOST_WORD_BITS}"));
-            return Value::Truth(false);
+            return ProgramValue::Truth(false);
         };
         // A signed decimal is a magnitude, and the most negative one is written with a minus.
         let fits = if is_signed && radix == 10 {

@@ -10,8 +10,8 @@ use super::typing::{NOT_EXHAUSTIVE, ProgramBuilder};
 use crate::base::index::index_type;
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
-use crate::model::program::{ExprId, Op};
-use crate::model::value::Value;
+use crate::model::program::{ExprId, ExprOp};
+use crate::model::value::ProgramValue;
 
 /// How many expressions the instances of one file may expand to.
 const MOST_EXPRESSIONS: usize = 5_000_000;
@@ -93,7 +93,7 @@ impl<'a> ModuleFlattener<'a> {
         let (form, operands) = (&self.ast.terms[term].form, &self.ast.terms[term].operands);
         deeper(|| match (form, &operands[..]) {
             (SmvForm::Name(name), _) => Some(name.clone()),
-            (SmvForm::Constant(Value::Integer(index)), _) => Some(index.to_string()),
+            (SmvForm::Constant(ProgramValue::Integer(index)), _) => Some(index.to_string()),
             (SmvForm::Operator("neg"), &[index]) => Some(format!("-{}", self.literal_name(index)?)),
             (SmvForm::Member(field), &[base]) => {
                 Some(format!("{}.{field}", self.literal_name(base)?))
@@ -208,9 +208,9 @@ impl<'a> ModuleFlattener<'a> {
                     "`{name}` is ambiguous: it is declared here and is also a symbolic constant"
                 ),
             ),
-            (Some(symbol), false) => {
-                Some(Referent::Value(self.builder.constant(Value::Symbol(symbol.clone()), span)))
-            }
+            (Some(symbol), false) => Some(Referent::Value(
+                self.builder.constant(ProgramValue::Symbol(symbol.clone()), span),
+            )),
             (None, _) => self.follow(full, span),
         }
     }
@@ -289,8 +289,8 @@ impl<'a> ModuleFlattener<'a> {
         let fixed = self
             .builder
             .value_of(index)
-            .filter(|value| matches!(value, Value::Integer(_) | Value::Word(..)))
-            .map(Value::number);
+            .filter(|value| matches!(value, ProgramValue::Integer(_) | ProgramValue::Word(..)))
+            .map(ProgramValue::number);
         match (base, fixed) {
             (Referent::Chosen(options), _) => self.each_option(options, |flattener, option| flattener.element(option, index, span)),
             (Referent::Named(name), Some(fixed)) => match self.entities.get(&name) {
@@ -308,7 +308,7 @@ impl<'a> ModuleFlattener<'a> {
                 let indices = self.indices(&base).or_else(|| self.builder.fail(span, "this is not an array"))?;
                 let index = self.builder.operator("toint", vec![index], span)?;
                 let option = |at: BigInt| {
-                    let at = self.builder.constant(Value::Integer(at), span);
+                    let at = self.builder.constant(ProgramValue::Integer(at), span);
                     Some((self.builder.operator("=", vec![index, at], span)?, self.element(base.clone(), at, span)?))
                 };
                 indices.into_iter().map(option).collect::<Option<_>>().map(Referent::Chosen)
@@ -376,10 +376,10 @@ impl<'a> ModuleFlattener<'a> {
         &mut self,
         referent: Referent,
         span: Span,
-    ) -> Option<crate::model::program::VariableId> {
+    ) -> Option<crate::model::program::ProgramVariableId> {
         let value = self.value_at(referent, span)?;
         match self.builder.program.exprs[value].op {
-            Op::Variable(id) => Some(id),
+            ExprOp::Variable(id) => Some(id),
             _ => self
                 .builder
                 .fail(span, "only a variable can be assigned, and only at a constant index"),

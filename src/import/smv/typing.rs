@@ -1,13 +1,15 @@
 //! Builds a program's expressions and checks their types. Constants are folded by
-//! [`Function::apply`], the arithmetic of the reference semantics.
+//! [`Primitive::apply`], the arithmetic of the reference semantics.
 
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
 use super::expression::MOST_WORD_BITS;
 use crate::base::{Diagnostics, Span};
-use crate::model::program::{Domain, Expr, ExprId, Lifetime, Op, Program, Type, VariableId};
-use crate::model::value::{Function, Value, WordType};
+use crate::model::program::{
+    Domain, Expr, ExprId, ExprOp, ExprType, Lifetime, Program, ProgramVariableId,
+};
+use crate::model::value::{Primitive, ProgramValue, WordType};
 
 pub const NOT_EXHAUSTIVE: &str = "the conditions of this `case` are not exhaustive";
 
@@ -19,9 +21,10 @@ pub struct ProgramBuilder {
 }
 
 /// The type that values of both can be compared or mixed in.
-pub fn common_type(a: Type, b: Type) -> Option<Type> {
-    let is_listed = |ty: Type| matches!(ty, Type::Integer | Type::Symbolic | Type::Mixed);
-    if a == b { Some(a) } else { (is_listed(a) && is_listed(b)).then_some(Type::Mixed) }
+pub fn common_type(a: ExprType, b: ExprType) -> Option<ExprType> {
+    let is_listed =
+        |ty: ExprType| matches!(ty, ExprType::Integer | ExprType::Symbolic | ExprType::Mixed);
+    if a == b { Some(a) } else { (is_listed(a) && is_listed(b)).then_some(ExprType::Mixed) }
 }
 
 impl ProgramBuilder {
@@ -30,39 +33,39 @@ impl ProgramBuilder {
         None
     }
 
-    fn add(&mut self, op: Op, operands: Vec<ExprId>, ty: Type, span: Span) -> ExprId {
+    fn add(&mut self, op: ExprOp, operands: Vec<ExprId>, ty: ExprType, span: Span) -> ExprId {
         let exprs = &mut self.program.exprs;
         let any = |test: fn(&Expr) -> bool| operands.iter().any(|&operand| test(&exprs[operand]));
-        let is_set =
-            matches!(op, Op::Union | Op::Range(..)) || op != Op::In && any(|expr| expr.is_set);
-        let reads_next = op == Op::Next || any(|expr| expr.reads_next);
-        let reads_input = matches!(op, Op::Variable(id) if self.program.variables[id].lifetime == Lifetime::Input)
+        let is_set = matches!(op, ExprOp::Union | ExprOp::Range(..))
+            || op != ExprOp::In && any(|expr| expr.is_set);
+        let reads_next = op == ExprOp::Next || any(|expr| expr.reads_next);
+        let reads_input = matches!(op, ExprOp::Variable(id) if self.program.variables[id].lifetime == Lifetime::Input)
             || any(|expr| expr.reads_input);
         exprs.push(Expr { op, operands, ty, is_set, reads_next, reads_input, span });
         ExprId::from_index(exprs.len() - 1)
     }
 
-    pub fn constant(&mut self, value: Value, span: Span) -> ExprId {
+    pub fn constant(&mut self, value: ProgramValue, span: Span) -> ExprId {
         let ty = match value {
-            Value::Truth(_) => Type::Boolean,
-            Value::Integer(_) => Type::Integer,
-            Value::Symbol(_) => Type::Symbolic,
-            Value::Word(word, _) => Type::Word(word),
+            ProgramValue::Truth(_) => ExprType::Boolean,
+            ProgramValue::Integer(_) => ExprType::Integer,
+            ProgramValue::Symbol(_) => ExprType::Symbolic,
+            ProgramValue::Word(word, _) => ExprType::Word(word),
         };
-        self.add(Op::Constant(value), Vec::new(), ty, span)
+        self.add(ExprOp::Constant(value), Vec::new(), ty, span)
     }
 
-    pub fn variable(&mut self, id: VariableId, span: Span) -> ExprId {
-        self.add(Op::Variable(id), Vec::new(), self.program.variables[id].domain.ty(), span)
+    pub fn variable(&mut self, id: ProgramVariableId, span: Span) -> ExprId {
+        self.add(ExprOp::Variable(id), Vec::new(), self.program.variables[id].domain.ty(), span)
     }
 
-    pub fn value_of(&self, id: ExprId) -> Option<&Value> {
-        if let Op::Constant(value) = &self.program.exprs[id].op { Some(value) } else { None }
+    pub fn value_of(&self, id: ExprId) -> Option<&ProgramValue> {
+        if let ExprOp::Constant(value) = &self.program.exprs[id].op { Some(value) } else { None }
     }
 
     pub fn integer(&mut self, id: ExprId, span: Span) -> Option<BigInt> {
         match self.value_of(id) {
-            Some(Value::Integer(number)) => Some(number.clone()),
+            Some(ProgramValue::Integer(number)) => Some(number.clone()),
             _ => self.fail(span, "this needs a constant integer"),
         }
     }
@@ -98,12 +101,12 @@ impl ProgramBuilder {
         &mut self,
         span: Span,
         message: String,
-        expected: Option<Type>,
+        expected: Option<ExprType>,
         involved: &[ExprId],
     ) -> Option<T> {
         let types = involved.iter().map(|&id| self.program.exprs[id].ty);
-        let has_boolean = types.chain(expected).any(|ty| ty == Type::Boolean);
-        let is_bit = |&id: &ExprId| matches!(self.value_of(id), Some(Value::Integer(number)) if number.bits() <= 1);
+        let has_boolean = types.chain(expected).any(|ty| ty == ExprType::Boolean);
+        let is_bit = |&id: &ExprId| matches!(self.value_of(id), Some(ProgramValue::Integer(number)) if number.bits() <= 1);
         let help = (has_boolean && involved.iter().any(is_bit))
             .then(|| "truth values are written TRUE and FALSE, not 1 and 0".to_owned());
         self.diagnostics.error_with_help(span, message, || help);
@@ -112,17 +115,17 @@ impl ProgramBuilder {
 
     pub fn condition(&mut self, id: ExprId, span: Span) -> Option<ExprId> {
         match &self.program.exprs[id] {
-            Expr { ty: Type::Boolean, is_set: false, .. } => Some(id),
+            Expr { ty: ExprType::Boolean, is_set: false, .. } => Some(id),
             _ => self.mismatch(
                 span,
                 format!("this must be boolean, but it is {}", self.describe(id)),
-                Some(Type::Boolean),
+                Some(ExprType::Boolean),
                 &[id],
             ),
         }
     }
 
-    fn joined_type(&mut self, values: &[ExprId], span: Span) -> Option<Type> {
+    fn joined_type(&mut self, values: &[ExprId], span: Span) -> Option<ExprType> {
         let mut ty = self.program.exprs[values[0]].ty;
         for &value in values {
             let Some(joined) = common_type(ty, self.program.exprs[value].ty) else {
@@ -140,7 +143,11 @@ impl ProgramBuilder {
 
     pub fn union(&mut self, members: Vec<ExprId>, span: Span) -> Option<ExprId> {
         let ty = self.joined_type(&members, span)?;
-        Some(if let [only] = members[..] { only } else { self.add(Op::Union, members, ty, span) })
+        Some(if let [only] = members[..] {
+            only
+        } else {
+            self.add(ExprOp::Union, members, ty, span)
+        })
     }
 
     /// `operands` are conditions and results in turn.
@@ -152,34 +159,41 @@ impl ProgramBuilder {
     ) -> Option<ExprId> {
         let results: Vec<ExprId> = operands.iter().skip(1).step_by(2).copied().collect();
         let ty = self.joined_type(&results, span)?;
-        let first_open =
-            operands.chunks(2).find(|arm| self.value_of(arm[0]) != Some(&Value::Truth(false)));
+        let first_open = operands
+            .chunks(2)
+            .find(|arm| self.value_of(arm[0]) != Some(&ProgramValue::Truth(false)));
         match first_open {
             Some(&[condition, result])
                 if self.value_of(condition).is_some() && self.program.exprs[result].ty == ty =>
             {
                 Some(result)
             }
-            _ => Some(self.add(Op::Case(otherwise), operands, ty, span)),
+            _ => Some(self.add(ExprOp::Case(otherwise), operands, ty, span)),
         }
     }
 
-    fn apply(&mut self, function: Function, operands: &[ExprId], ty: Type, span: Span) -> ExprId {
-        let values: Option<Vec<Value>> =
+    fn apply(
+        &mut self,
+        function: Primitive,
+        operands: &[ExprId],
+        ty: ExprType,
+        span: Span,
+    ) -> ExprId {
+        let values: Option<Vec<ProgramValue>> =
             operands.iter().map(|&operand| self.value_of(operand).cloned()).collect();
-        let is_modest = |value: &Value| value.number().bits() <= MOST_WORD_BITS as u64;
+        let is_modest = |value: &ProgramValue| value.number().bits() <= MOST_WORD_BITS as u64;
         match values.and_then(|values| function.apply(&values).ok()).filter(is_modest) {
             Some(value) => self.constant(value, span),
-            None => self.add(Op::Apply(function), operands.to_vec(), ty, span),
+            None => self.add(ExprOp::Apply(function), operands.to_vec(), ty, span),
         }
     }
 
     fn negation(&mut self, id: ExprId, span: Span) -> ExprId {
-        self.apply(Function::Not, &[id], self.program.exprs[id].ty, span)
+        self.apply(Primitive::Not, &[id], self.program.exprs[id].ty, span)
     }
 
     pub fn slice(&mut self, word: ExprId, [high, low]: [ExprId; 2], span: Span) -> Option<ExprId> {
-        let Expr { ty: Type::Word(WordType { width, .. }), is_set: false, .. } =
+        let Expr { ty: ExprType::Word(WordType { width, .. }), is_set: false, .. } =
             self.program.exprs[word]
         else {
             return self.fail(
@@ -190,9 +204,9 @@ impl ProgramBuilder {
         let high = self.bit_count(high, 0..=width - 1, span)?;
         let low = self.bit_count(low, 0..=high, span)?;
         Some(self.apply(
-            Function::Slice(high, low),
+            Primitive::Slice(high, low),
             &[word],
-            Type::Word(WordType { is_signed: false, width: high - low + 1 }),
+            ExprType::Word(WordType { is_signed: false, width: high - low + 1 }),
             span,
         ))
     }
@@ -205,7 +219,7 @@ impl ProgramBuilder {
         span: Span,
     ) -> Option<ExprId> {
         let exprs = &self.program.exprs;
-        let types: Vec<Type> = operands.iter().map(|&operand| exprs[operand].ty).collect();
+        let types: Vec<ExprType> = operands.iter().map(|&operand| exprs[operand].ty).collect();
         let built = match (word, &operands[..]) {
             ("union", _) => return self.union(operands, span),
             ("READ" | "WRITE" | "CONSTARRAY", _) => {
@@ -221,16 +235,16 @@ impl ProgramBuilder {
                 return self.fail(span, "an input variable has no `next` value");
             }
             ("next", &[inner]) if self.value_of(inner).is_some() => Some(inner),
-            ("next", [_]) => Some(self.add(Op::Next, operands.clone(), types[0], span)),
+            ("next", [_]) => Some(self.add(ExprOp::Next, operands.clone(), types[0], span)),
             ("in", _) => common_type(types[0], types[1])
-                .map(|_| self.add(Op::In, operands.clone(), Type::Boolean, span)),
+                .map(|_| self.add(ExprOp::In, operands.clone(), ExprType::Boolean, span)),
             _ if operands.iter().any(|&operand| exprs[operand].is_set) => None,
             ("..", &[low, high]) => {
                 let (low, high) = (self.integer(low, span)?, self.integer(high, span)?);
                 if low > high {
                     return self.fail(span, format!("the range {low}..{high} is empty"));
                 }
-                Some(self.add(Op::Range(low, high), Vec::new(), Type::Integer, span))
+                Some(self.add(ExprOp::Range(low, high), Vec::new(), ExprType::Integer, span))
             }
             ("extend" | "resize" | "uwconst" | "swconst", &[value, size]) => {
                 return self.sized(word, value, size, span);
@@ -253,7 +267,7 @@ impl ProgramBuilder {
 
     fn sized(&mut self, word: &str, value: ExprId, size: ExprId, span: Span) -> Option<ExprId> {
         match (word, &self.program.exprs[value].ty) {
-            ("extend" | "resize", &Type::Word(old)) => {
+            ("extend" | "resize", &ExprType::Word(old)) => {
                 let width = match word {
                     "extend" => {
                         old.width + self.bit_count(size, 0..=MOST_WORD_BITS - old.width, span)?
@@ -261,9 +275,9 @@ impl ProgramBuilder {
                     _ => self.bit_count(size, 1..=MOST_WORD_BITS, span)?,
                 };
                 Some(self.apply(
-                    Function::Resize(width),
+                    Primitive::Resize(width),
                     &[value],
-                    Type::Word(WordType { width, ..old }),
+                    ExprType::Word(WordType { width, ..old }),
                     span,
                 ))
             }
@@ -275,11 +289,11 @@ impl ProgramBuilder {
                     is_signed: word == "swconst",
                     width: self.bit_count(size, 1..=MOST_WORD_BITS, span)?,
                 };
-                let constant = Value::Word(ty, self.integer(value, span)?);
+                let constant = ProgramValue::Word(ty, self.integer(value, span)?);
                 if !Domain::Word(ty).contains(&constant) {
                     return self.fail(
                         span,
-                        format!("{} does not fit in {}", constant.number(), Type::Word(ty)),
+                        format!("{} does not fit in {}", constant.number(), ExprType::Word(ty)),
                     );
                 }
                 Some(self.constant(constant, span))
@@ -292,15 +306,15 @@ impl ProgramBuilder {
         &mut self,
         word: &str,
         operands: &[ExprId],
-        types: &[Type],
+        types: &[ExprType],
         span: Span,
     ) -> Option<ExprId> {
-        use Function::*;
+        use Primitive::*;
         let (ty, a, b) = (types[0], operands[0], operands[operands.len() - 1]);
         let is_uniform = types.iter().all(|&other| other == ty);
-        let is_logical = is_uniform && matches!(ty, Type::Boolean | Type::Word(_));
-        let is_numeric = is_uniform && matches!(ty, Type::Integer | Type::Word(_));
-        let unsigned = |width: usize| Type::Word(WordType { is_signed: false, width });
+        let is_logical = is_uniform && matches!(ty, ExprType::Boolean | ExprType::Word(_));
+        let is_numeric = is_uniform && matches!(ty, ExprType::Integer | ExprType::Word(_));
+        let unsigned = |width: usize| ExprType::Word(WordType { is_signed: false, width });
         let (function, operands, result, is_negated) = match (word, types) {
             ("!", _) if is_logical => (Not, operands, ty, false),
             ("&", _) if is_logical => (And, operands, ty, false),
@@ -308,10 +322,10 @@ impl ProgramBuilder {
             ("xor" | "xnor" | "<->", _) if is_logical => (Xor, operands, ty, word != "xor"),
             ("->", _) if is_logical => (Or, &[self.negation(a, span), b][..], ty, false),
             ("=" | "!=", &[_, other]) if common_type(ty, other).is_some() => {
-                (Equal, operands, Type::Boolean, word == "!=")
+                (Equal, operands, ExprType::Boolean, word == "!=")
             }
-            ("<" | ">=", _) if is_numeric => (Less, operands, Type::Boolean, word == ">="),
-            (">" | "<=", _) if is_numeric => (Less, &[b, a][..], Type::Boolean, word == "<="),
+            ("<" | ">=", _) if is_numeric => (Less, operands, ExprType::Boolean, word == ">="),
+            (">" | "<=", _) if is_numeric => (Less, &[b, a][..], ExprType::Boolean, word == "<="),
             ("neg", _) if is_numeric => (Negate, operands, ty, false),
             ("+", _) if is_numeric => (Add, operands, ty, false),
             ("-", _) if is_numeric => (Subtract, operands, ty, false),
@@ -320,36 +334,43 @@ impl ProgramBuilder {
             ("mod", _) if is_numeric => (Remainder, operands, ty, false),
             (
                 "<<" | ">>",
-                [Type::Word(_), Type::Integer | Type::Word(WordType { is_signed: false, .. })],
+                [
+                    ExprType::Word(_),
+                    ExprType::Integer | ExprType::Word(WordType { is_signed: false, .. }),
+                ],
             ) => (if word == "<<" { ShiftLeft } else { ShiftRight }, operands, ty, false),
-            ("::", [Type::Word(high), Type::Word(low)])
+            ("::", [ExprType::Word(high), ExprType::Word(low)])
                 if high.width + low.width <= MOST_WORD_BITS =>
             {
                 (Concatenate, operands, unsigned(high.width + low.width), false)
             }
-            ("count", _) if is_uniform && ty == Type::Boolean => {
-                (Count, operands, Type::Integer, false)
+            ("count", _) if is_uniform && ty == ExprType::Boolean => {
+                (Count, operands, ExprType::Integer, false)
             }
-            ("toint" | "floor", [Type::Integer]) | ("bool", [Type::Boolean]) => return Some(a),
-            ("toint", [Type::Boolean | Type::Word(_)]) => (Count, operands, Type::Integer, false),
-            ("bool", [Type::Integer | Type::Word(WordType { width: 1, .. })]) => {
-                (IsNonzero, operands, Type::Boolean, false)
+            ("toint" | "floor", [ExprType::Integer]) | ("bool", [ExprType::Boolean]) => {
+                return Some(a);
             }
-            ("word1", [Type::Boolean]) => (Cast(false), operands, unsigned(1), false),
-            ("signed" | "unsigned", &[Type::Word(old)]) => (
+            ("toint", [ExprType::Boolean | ExprType::Word(_)]) => {
+                (Count, operands, ExprType::Integer, false)
+            }
+            ("bool", [ExprType::Integer | ExprType::Word(WordType { width: 1, .. })]) => {
+                (IsNonzero, operands, ExprType::Boolean, false)
+            }
+            ("word1", [ExprType::Boolean]) => (Cast(false), operands, unsigned(1), false),
+            ("signed" | "unsigned", &[ExprType::Word(old)]) => (
                 Cast(word == "signed"),
                 operands,
-                Type::Word(WordType { is_signed: word == "signed", ..old }),
+                ExprType::Word(WordType { is_signed: word == "signed", ..old }),
                 false,
             ),
-            ("sizeof", [Type::Word(old)]) => {
-                return Some(self.constant(Value::Integer(old.width.into()), span));
+            ("sizeof", [ExprType::Word(old)]) => {
+                return Some(self.constant(ProgramValue::Integer(old.width.into()), span));
             }
             ("abs", [_]) | ("min" | "max", [_, _]) if is_numeric => {
                 let b = if word == "abs" { self.apply(Negate, operands, ty, span) } else { b };
                 let (is_less, otherwise) = (
-                    self.apply(Less, &[a, b], Type::Boolean, span),
-                    self.constant(Value::Truth(true), span),
+                    self.apply(Less, &[a, b], ExprType::Boolean, span),
+                    self.constant(ProgramValue::Truth(true), span),
                 );
                 let arms = if word == "min" {
                     vec![is_less, a, otherwise, b]

@@ -173,7 +173,7 @@ impl Assembler<'_> {
             let [Some(from), Some(to)] = ends else { continue };
             let edges = &mut model.machines[*machine].nodes[from].edges;
             let alike =
-                positions.entry((*machine, from, to, item.owed, item.interrupts)).or_default();
+                positions.entry((*machine, from, to, item.fairness, item.interrupts)).or_default();
             let position = alike
                 .iter()
                 .copied()
@@ -187,7 +187,7 @@ impl Assembler<'_> {
                             .chain(item.interrupts.then(|| "(interrupts)".to_owned()))
                             .collect(),
                         interrupts: item.interrupts,
-                        ..Edge::new(to, item.owed, item.from.text.span())
+                        ..Edge::new(to, item.fairness, item.from.text.span())
                     });
                     *alike.push_mut(edges.len() - 1)
                 });

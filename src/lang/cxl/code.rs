@@ -10,7 +10,9 @@ use crate::base::{near_miss, nearest};
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Number, Selector};
 use crate::lang::syntax::{Name, Range, binary_op};
 use crate::lang::xml::Text;
-use crate::model::code::{Code, Distribution, Kind, Op, Place, Site, Type, VariableId, Word, word};
+use crate::model::code::{
+    Code, CodeKind, Distribution, LValue, Op, Site, Type, VariableId, Word, word,
+};
 use crate::model::{Extension, MachineId};
 
 const ONLY_VARIABLES: &str =
@@ -65,7 +67,7 @@ pub struct Compiler<'a> {
 }
 
 pub fn constant(value: Word, ty: Type, site: Site) -> Code {
-    Code { kind: Kind::Constant(value), ty, site }
+    Code { kind: CodeKind::Constant(value), ty, site }
 }
 
 /// Folds constant operands. An operation that would fault is kept, since a run may never reach it.
@@ -73,7 +75,7 @@ pub fn apply(op: Op, a: Code, b: Code, ty: Type, site: Site) -> Code {
     let folded =
         a.constant().zip(b.constant()).and_then(|(x, y)| op.apply(a.ty == Type::Real, x, y).ok());
     Code {
-        kind: folded.map_or_else(|| Kind::Apply(op, Box::new([a, b])), Kind::Constant),
+        kind: folded.map_or_else(|| CodeKind::Apply(op, Box::new([a, b])), CodeKind::Constant),
         ty,
         site,
     }
@@ -104,9 +106,9 @@ fn choose(test: Code, then: Code, otherwise: Code, site: Site) -> Code {
     let are_truths = then.ty == Type::Bool && otherwise.ty == Type::Bool;
     let (then, otherwise, ty) = to_common_type(then, otherwise);
     let kind = match to_truth(test) {
-        Code { kind: Kind::Constant(0), .. } => otherwise.kind,
-        Code { kind: Kind::Constant(_), .. } => then.kind,
-        test => Kind::Choose(Box::new([test, then, otherwise])),
+        Code { kind: CodeKind::Constant(0), .. } => otherwise.kind,
+        Code { kind: CodeKind::Constant(_), .. } => then.kind,
+        test => CodeKind::Choose(Box::new([test, then, otherwise])),
     };
     Code { kind, ty: if are_truths { Type::Bool } else { ty }, site }
 }
@@ -263,7 +265,7 @@ impl<'a> Compiler<'a> {
                 }
                 _ => Type::Real,
             };
-            return Some(Code { kind: Kind::Draw(distribution, arguments), ty, site });
+            return Some(Code { kind: CodeKind::Draw(distribution, arguments), ty, site });
         }
         let Some(&(_, op)) = MATHS.iter().find(|(spelling, _)| *spelling == name) else {
             let distributions = Distribution::ALL
@@ -322,7 +324,7 @@ impl<'a> Compiler<'a> {
         let local = self.locals.iter().rfind(|local| local.0 == head);
         let number = match (selectors.is_empty(), local, scope.find(head)) {
             (true, Some(&(_, local, ty)), _) => {
-                return Some(Code { kind: Kind::Read(Place::Local(local)), ty, site });
+                return Some(Code { kind: CodeKind::Read(LValue::Local(local)), ty, site });
             }
             (true, _, Some(Binding::Number(value))) => value.map(Number::Int),
             (true, _, Some(Binding::Real(value))) => Some(Number::Real(*value)),
@@ -407,7 +409,7 @@ impl<'a> Compiler<'a> {
             let variable = found.map(|id| (id, self.data.extension.variables[id].clone()));
             let place = match (&variable, &selectors[position..]) {
                 (Some((id, variable)), []) if variable.size.is_none() => {
-                    Place::Slot(*id, variable.first_slot)
+                    LValue::Slot(*id, variable.first_slot)
                 }
                 (Some((id, variable)), [Selector::Index(index)]) if variable.size.is_some() => {
                     let index = self.operand(index, Type::Int, false)?;
@@ -416,8 +418,8 @@ impl<'a> Compiler<'a> {
                         .and_then(|at| usize::try_from(at).ok())
                         .filter(|&at| Some(at) < variable.size);
                     offset.map_or_else(
-                        || Place::Element(*id, Box::new(index)),
-                        |at| Place::Slot(*id, variable.first_slot + at),
+                        || LValue::Element(*id, Box::new(index)),
+                        |at| LValue::Slot(*id, variable.first_slot + at),
                     )
                 }
                 (Some(_), []) => {
@@ -441,7 +443,7 @@ impl<'a> Compiler<'a> {
                 (None, []) => break,
             };
             self.need(Effect::Read, range)?;
-            return Some(Ok(Code { kind: Kind::Read(place), ty: variable?.1.ty, site }));
+            return Some(Ok(Code { kind: CodeKind::Read(place), ty: variable?.1.ty, site }));
         }
         Some(Err(name))
     }

@@ -8,8 +8,8 @@ use super::items::{VariableItem, WithText};
 use super::resolve::Resolver;
 use super::scope::{ConstantEvaluator, Scope};
 use crate::lang::syntax::code::{CodeTerm, Statement};
-use crate::model::code::{Action, Code, Distribution, Kind, Op, Type, VariableId, Word, real};
-use crate::model::{Atom, Delay, Formula, Guard, MachineId, Network, Source, Variable};
+use crate::model::code::{Action, Code, CodeKind, Distribution, Op, Type, VariableId, Word, real};
+use crate::model::{Atom, DataVariable, Delay, Formula, Guard, MachineId, Network, Source};
 
 const MOST_SLOTS: usize = 2_000_000;
 
@@ -62,7 +62,7 @@ impl CodeTables {
                 .ok()
                 .filter(|size| (1..=MOST_SLOTS.saturating_sub(first_slot)).contains(size))
         });
-        let variable = Variable {
+        let variable = DataVariable {
             name: name.clone(),
             ty,
             owner,
@@ -132,7 +132,7 @@ impl Resolver<'_> {
         for (first_slot, machine) in (slots..).zip(&model.machines) {
             let (name, all) = (machine.name.clone(), &mut self.data.extension.variables);
             self.data.variables.entry(name.clone()).or_insert(VariableId::from_index(all.len()));
-            all.push(Variable {
+            all.push(DataVariable {
                 name,
                 ty: Type::Int,
                 owner: None,
@@ -204,7 +204,7 @@ impl Resolver<'_> {
                     .map(|end| compiler.operand(end, ty, is_continuous))
                     .collect::<Option<_>>()?;
                 Code {
-                    kind: Kind::Draw(distribution, ends),
+                    kind: CodeKind::Draw(distribution, ends),
                     ty,
                     site: compiler.site(&(0..written.text.value.len())),
                 }
@@ -260,13 +260,13 @@ impl Resolver<'_> {
 
 /// For a draw of a real between constants, the whole numbers that it rounds up to.
 fn possible_steps(drawn: &Code) -> Option<Code> {
-    let Kind::Draw(Distribution::Uniform | Distribution::Triangular, ends) = &drawn.kind else {
+    let CodeKind::Draw(Distribution::Uniform | Distribution::Triangular, ends) = &drawn.kind else {
         return None;
     };
     let ends: Vec<f64> = ends.iter().map(|end| end.constant().map(real)).collect::<Option<_>>()?;
     let (low, high) = (ends[0], ends[ends.len() - 1].ceil());
     let steps = [(low.floor() + 1.0).min(high), high]
         .map(|bound| constant(bound as Word, Type::Int, drawn.site));
-    let kind = Kind::Draw(Distribution::Randint, steps.into());
+    let kind = CodeKind::Draw(Distribution::Randint, steps.into());
     (low >= 0.0 && ends.is_sorted()).then_some(Code { kind, ty: Type::Int, site: drawn.site })
 }

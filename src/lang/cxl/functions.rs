@@ -9,7 +9,7 @@ use super::scope::{ConstantEvaluator, Scope};
 use crate::lang::syntax::Range;
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Definition, Statement};
 use crate::model::MachineId;
-use crate::model::code::{Action, Code, Function, Kind, Place, Type};
+use crate::model::code::{Action, Code, CodeKind, Function, LValue, Type};
 
 /// Limits on the depth and the size of the call tree of one call, with each loop counted once.
 const MOST_CALL_DEPTH: usize = 100;
@@ -210,7 +210,7 @@ impl Compiler<'_> {
         };
         let arguments = arguments.iter().zip(parameters).map(argument).collect::<Option<_>>()?;
         Some(Code {
-            kind: Kind::Call(function, arguments),
+            kind: CodeKind::Call(function, arguments),
             ty: returns.unwrap_or(Type::Int),
             site: self.site(range),
         })
@@ -248,7 +248,7 @@ impl Compiler<'_> {
                 let value = value
                     .as_ref()
                     .map_or(Some(constant(0, *ty, site)), |value| self.operand(value, *ty, false));
-                Action::Assign(Place::Local(self.local(name, *ty)), value?, site)
+                Action::Assign(LValue::Local(self.local(name, *ty)), value?, site)
             }
             Statement::Call(CodeTerm { range, form: CodeForm::Call(name, arguments) })
                 if let Some(function) = self.data.functions.find(name, self.scope) =>
@@ -285,7 +285,7 @@ impl Compiler<'_> {
                 (Some(value), Some((result, Some(ty)))) => {
                     let value = self.operand(value, ty, false)?;
                     return Some(vec![
-                        Action::Assign(Place::Local(result), value, self.site(range)),
+                        Action::Assign(LValue::Local(result), value, self.site(range)),
                         Action::Return,
                     ]);
                 }
@@ -312,10 +312,11 @@ impl Compiler<'_> {
             self.term(value),
             self.site(&(target.range.start..value.range.end)),
         );
-        let (Code { kind: Kind::Read(mut place), ty, .. }, mut actions) = (old?, Vec::new()) else {
+        let (Code { kind: CodeKind::Read(mut place), ty, .. }, mut actions) = (old?, Vec::new())
+        else {
             return self.fail(&target.range, "only a variable can be assigned");
         };
-        if let Place::Slot(id, _) | Place::Element(id, _) = place {
+        if let LValue::Slot(id, _) | LValue::Element(id, _) = place {
             self.need(Effect::Write, &target.range)?;
             let variable = &self.data.extension.variables[id];
             if variable.owner.is_some_and(|owner| Some(owner) != self.machine) {
@@ -327,12 +328,12 @@ impl Compiler<'_> {
             }
         }
         // The index is worked out once, and first.
-        if let Place::Element(_, index) = &mut place {
-            let held = Place::Local(self.local("", Type::Int));
-            let read = Code { kind: Kind::Read(held.clone()), ty: Type::Int, site: index.site };
+        if let LValue::Element(_, index) = &mut place {
+            let held = LValue::Local(self.local("", Type::Int));
+            let read = Code { kind: CodeKind::Read(held.clone()), ty: Type::Int, site: index.site };
             actions.push(Action::Assign(held, std::mem::replace(index, read), site));
         }
-        let old = Code { kind: Kind::Read(place.clone()), ty, site };
+        let old = Code { kind: CodeKind::Read(place.clone()), ty, site };
         let new = match operator {
             Some(sign) => self.operator(sign, vec![old, new?], site)?,
             None => new?,

@@ -124,7 +124,7 @@ pub struct EdgeItem {
     pub from: Parsed<Name>,
     pub to: Parsed<Name>,
     pub guard: Option<Parsed<FormulaAst>>,
-    pub owed: EdgeFairness,
+    pub fairness: EdgeFairness,
     pub action: Option<Parsed<Vec<Statement>>>,
     pub weight: Option<Parsed<CodeTerm>>,
     pub interrupts: bool,

@@ -255,7 +255,7 @@ impl ElementReader<'_> {
                 let [from, to] =
                     ["from", "to"].map(|end| self.parse_required(end, parse_declared_name));
                 let guard = self.parse_optional("guard", parse_formula);
-                let owed = self.choice("fair", &EDGE_FAIRNESS).unwrap_or(EdgeFairness::Strong);
+                let fairness = self.choice("fair", &EDGE_FAIRNESS).unwrap_or(EdgeFairness::Strong);
                 let (action, weight) =
                     (self.action("do"), self.parse_optional("weight", parse_term));
                 let interrupts = self.choice("interrupt", &BOOLEANS).unwrap_or(false);
@@ -263,7 +263,7 @@ impl ElementReader<'_> {
                     from: from?,
                     to: to?,
                     guard,
-                    owed,
+                    fairness,
                     action,
                     weight,
                     interrupts,

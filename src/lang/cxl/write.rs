@@ -124,7 +124,7 @@ fn machine_tags(model: &Network, machine: &Machine) -> String {
     {
         let fair = super::schema::EDGE_FAIRNESS
             .iter()
-            .find(|&&(_, fairness)| fairness == edge.owed && fairness != EdgeFairness::Strong)
+            .find(|&&(_, fairness)| fairness == edge.fairness && fairness != EdgeFairness::Strong)
             .map(|&(word, _)| word);
         for guard in edge
             .guards

@@ -52,8 +52,8 @@ impl<'a> LoopFairness<'a> {
         for ((id, node, edge), (enabled, is_taken)) in self.edges {
             let (machine, nodes) = (&model.machines[id].name, &model.machines[id].nodes);
             let edge = &nodes[node].edges[edge];
-            let must_be_taken = edge.owed == EdgeFairness::Strong
-                || edge.owed == EdgeFairness::Weak && enabled == self.steps;
+            let must_be_taken = edge.fairness == EdgeFairness::Strong
+                || edge.fairness == EdgeFairness::Weak && enabled == self.steps;
             if must_be_taken && !is_taken {
                 return Err(format!(
                     "the loop never takes `{machine}` from `{}` to `{}`",

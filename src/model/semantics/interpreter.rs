@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::Span;
 use crate::model::Extension;
 use crate::model::code::{
-    Action, Code, Distribution, Kind, MOST_ROUNDS, Place, Site, Type, VariableId, Word, real,
+    Action, Code, CodeKind, Distribution, LValue, MOST_ROUNDS, Site, Type, VariableId, Word, real,
 };
 
 /// The circuit does not model this limit, since it refuses to unroll far fewer rounds than this.
@@ -116,15 +116,15 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
     #[inline(always)]
     pub fn value(&mut self, code: &Code) -> OrFault<Word> {
         match code.kind {
-            Kind::Constant(value) => Ok(value),
-            Kind::Read(Place::Slot(_, slot)) => Ok(self.values[slot]),
+            CodeKind::Constant(value) => Ok(value),
+            CodeKind::Read(LValue::Slot(_, slot)) => Ok(self.values[slot]),
             _ => self.compound(code),
         }
     }
 
     /// Most code is a binary operation. The other cases are kept apart so that this stays small.
     fn compound(&mut self, code: &Code) -> OrFault<Word> {
-        let Kind::Apply(op, operands) = &code.kind else { return self.any_value(code) };
+        let CodeKind::Apply(op, operands) = &code.kind else { return self.any_value(code) };
         let (a, b) = (self.value(&operands[0])?, self.value(&operands[1])?);
         op.apply(operands[0].ty == Type::Real, a, b).or_else(|problem| fault(code.site.0, problem))
     }
@@ -132,18 +132,20 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
     #[inline(never)]
     fn any_value(&mut self, code: &Code) -> OrFault<Word> {
         match &code.kind {
-            Kind::Constant(_) | Kind::Read(Place::Slot(..)) | Kind::Apply(..) => self.value(code),
-            Kind::Read(Place::Local(local)) => Ok(self.locals[*local]),
-            Kind::Read(Place::Element(id, index)) => {
+            CodeKind::Constant(_) | CodeKind::Read(LValue::Slot(..)) | CodeKind::Apply(..) => {
+                self.value(code)
+            }
+            CodeKind::Read(LValue::Local(local)) => Ok(self.locals[*local]),
+            CodeKind::Read(LValue::Element(id, index)) => {
                 self.element(*id, index).map(|slot| self.values[slot])
             }
 
-            Kind::Choose(operands) => {
+            CodeKind::Choose(operands) => {
                 let is_true = self.value(&operands[0])? != 0;
                 self.value(&operands[if is_true { 1 } else { 2 }])
             }
-            Kind::Call(function, arguments) => self.call(*function, arguments),
-            Kind::Draw(law, arguments) => {
+            CodeKind::Call(function, arguments) => self.call(*function, arguments),
+            CodeKind::Draw(law, arguments) => {
                 let mut values = [0; 3];
                 for (value, argument) in values.iter_mut().zip(arguments) {
                     *value = self.value(argument)?;
@@ -265,15 +267,15 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
     }
 
     #[inline]
-    fn assign(&mut self, place: &Place, value: &Code, site: Site) -> OrFault<()> {
+    fn assign(&mut self, place: &LValue, value: &Code, site: Site) -> OrFault<()> {
         let new = self.value(value)?;
         let (id, slot) = match place {
-            Place::Local(local) => {
+            LValue::Local(local) => {
                 self.locals[*local] = new;
                 return Ok(());
             }
-            Place::Slot(id, slot) => (*id, *slot),
-            Place::Element(id, index) => (*id, self.element(*id, index)?),
+            LValue::Slot(id, slot) => (*id, *slot),
+            LValue::Element(id, index) => (*id, self.element(*id, index)?),
         };
         let variable = &self.extension.variables[id];
         if !variable.admits(new) {
@@ -318,7 +320,7 @@ pub fn write_conflict<T>(
     (slot, _, site): Write,
     machines: [&str; 2],
 ) -> OrFault<T> {
-    let variable = extension.owner_of(slot);
+    let variable = extension.variable_at(slot);
     let ([first, second], name) = (machines, variable.slot_name(slot));
     fault(
         site.0,

@@ -104,7 +104,7 @@ impl Successors<'_> {
 }
 
 /// A machine with the moves that it may still have made.
-type Candidates<'m> = (MachineId, Vec<&'m Move>);
+type WriterMoves<'m> = (MachineId, Vec<&'m Move>);
 
 /// `None` if an unbounded draw decides them.
 fn written_slots(chosen: &Move) -> Option<BTreeSet<usize>> {
@@ -113,8 +113,8 @@ fn written_slots(chosen: &Move) -> Option<BTreeSet<usize>> {
 
 /// If only one machine can write a changed slot, drops its moves that do not. `None` if no machine
 /// can.
-fn make_forced_choices(writers: &mut [Candidates<'_>], changed: &BTreeSet<usize>) -> Option<()> {
-    let slots_of_any = |(_, moves): &Candidates<'_>| {
+fn make_forced_choices(writers: &mut [WriterMoves<'_>], changed: &BTreeSet<usize>) -> Option<()> {
+    let slots_of_any = |(_, moves): &WriterMoves<'_>| {
         moves.iter().try_fold(BTreeSet::new(), |mut slots, chosen| {
             slots.extend(chosen.writes.as_ref()?.iter().map(|&(slot, ..)| slot));
             Some(slots)
@@ -137,7 +137,7 @@ fn make_forced_choices(writers: &mut [Candidates<'_>], changed: &BTreeSet<usize>
 /// Whether each of `writers` has a move such that no slot is written twice, given the slots that
 /// are `written` already, and all of `changed` end up written.
 fn can_cover(
-    writers: &[Candidates<'_>],
+    writers: &[WriterMoves<'_>],
     changed: &BTreeSet<usize>,
     written: &BTreeSet<usize>,
     has_unknown_writes: bool,

@@ -31,7 +31,7 @@ pub use draws::EveryDraw;
 pub use interpreter::{DrawSource, Fault, Interpreter, OrFault, Write, fault, write_conflict};
 pub use moves::{Move, MoveLimit, first_waits};
 #[cfg(test)]
-pub use network::Transition;
+pub use network::NetworkTransition;
 pub use network::{NoStep, Semantics, Successors};
 pub use network_replay::{NetworkReplay, replay_of, replay_states};
 pub use network_run::NetworkRun;

@@ -209,7 +209,7 @@ fn apply<'m>(
 
 /// One step, as the tests list it.
 #[cfg(test)]
-pub struct Transition {
+pub struct NetworkTransition {
     /// By machine, the position of the edge that it takes.
     pub edges: Vec<Option<usize>>,
     /// After a fault, this is the state before the step.
@@ -245,9 +245,9 @@ impl InitialStates<'_> {
 #[cfg(test)]
 impl Semantics<'_> {
     /// All members of [`Semantics::successors`]. There are none if an assumption is broken.
-    pub fn transitions(self, state: &State, inputs: &[SignalId]) -> Vec<Transition> {
+    pub fn transitions(self, state: &State, inputs: &[SignalId]) -> Vec<NetworkTransition> {
         let no_edges = vec![None; self.model.machines.len()];
-        let transition = |edges: Vec<Option<usize>>, target: Option<State>| Transition {
+        let transition = |edges: Vec<Option<usize>>, target: Option<State>| NetworkTransition {
             edges,
             is_fault: target.is_none(),
             target: target.unwrap_or_else(|| state.clone()),

@@ -9,11 +9,11 @@ use num_traits::ToPrimitive;
 
 use super::program_step::{ProgramState, ProgramStep};
 use super::replay::{Divergence, Ending, Followed, Replay};
-use super::trace::{Trace, Value as Shown};
+use super::trace::{Trace, Value};
 use crate::base::Span;
 use crate::model::Run;
-use crate::model::program::{Domain, ExprId, Lifetime, Op, Program, Variable};
-use crate::model::value::Value;
+use crate::model::program::{Domain, ExprId, ExprOp, Lifetime, Program, ProgramVariable};
+use crate::model::value::ProgramValue;
 
 const MOST_VALUES_SHOWN: usize = 12;
 
@@ -21,27 +21,30 @@ pub struct ProgramReplay<'a> {
     pub program: &'a Program,
 }
 
-fn shown(value: &Value) -> Shown {
+fn shown(value: &ProgramValue) -> Value {
     match value {
-        Value::Truth(value) => Shown::Truth(*value),
-        Value::Integer(number) if let Some(number) = number.to_i64() => Shown::Number(number),
-        Value::Symbol(name) => Shown::Name(name.clone()),
-        other => Shown::Name(other.to_string().into()),
+        ProgramValue::Truth(value) => Value::Truth(*value),
+        ProgramValue::Integer(number) if let Some(number) = number.to_i64() => {
+            Value::Number(number)
+        }
+        ProgramValue::Symbol(name) => Value::Name(name.clone()),
+        other => Value::Name(other.to_string().into()),
     }
 }
 
 /// The value of `variable` that is written as `text`.
-fn parsed(variable: &Variable, text: &str) -> Result<Value, String> {
+fn parsed(variable: &ProgramVariable, text: &str) -> Result<ProgramValue, String> {
     let value = match &variable.domain {
-        Domain::Boolean => Some(Value::Truth(text == "TRUE")),
-        Domain::Range(..) => text.parse().ok().map(Value::Integer),
+        Domain::Boolean => Some(ProgramValue::Truth(text == "TRUE")),
+        Domain::Range(..) => text.parse().ok().map(ProgramValue::Integer),
         Domain::Listed(values) => values.iter().find(|value| value.to_string() == text).cloned(),
         Domain::Word(word) => {
             let magnitude = text.split_once('_').and_then(|parts| parts.1.parse::<BigInt>().ok());
             magnitude.map(|number| word.wrap(&if text.starts_with('-') { -number } else { number }))
         }
     };
-    let is_exact = |value: &Value| variable.domain.contains(value) && value.to_string() == text;
+    let is_exact =
+        |value: &ProgramValue| variable.domain.contains(value) && value.to_string() == text;
     value.filter(is_exact).ok_or_else(|| format!("`{}` has no value {text}", variable.name))
 }
 
@@ -49,7 +52,7 @@ impl ProgramReplay<'_> {
     /// Missing bits count as clear. `None` if a number stands for no value.
     pub fn decode(&self, state: &[bool], inputs: &[bool]) -> Option<ProgramState> {
         let (program, mut streams) = (self.program, [state.iter(), inputs.iter()]);
-        let value = |(id, variable): (_, &Variable)| {
+        let value = |(id, variable): (_, &ProgramVariable)| {
             let stream = &mut streams[usize::from(variable.lifetime == Lifetime::Input)];
             let number = (0..program.stored_bits(id)).fold(BigInt::ZERO, |number, _| {
                 2 * number + u8::from(stream.next() == Some(&true))
@@ -104,7 +107,7 @@ impl ProgramReplay<'_> {
     fn state_variables<'v>(
         &self,
         valuation: &'v ProgramState,
-    ) -> impl Iterator<Item = (&Variable, &'v Value)> {
+    ) -> impl Iterator<Item = (&ProgramVariable, &'v ProgramValue)> {
         self.program
             .variables
             .iter()
@@ -114,13 +117,15 @@ impl ProgramReplay<'_> {
 
     /// A Boolean input is listed by its name when it is true, any other as `name=value`.
     fn name(&self, states: &[ProgramState], steps: usize, loop_to: Option<usize>) -> Trace {
-        let input = |(variable, value): (&Variable, &Value)| match (variable.lifetime, value) {
-            (Lifetime::Input, Value::Truth(is_raised)) => {
-                is_raised.then(|| Arc::from(variable.name.as_str()))
-            }
-            (Lifetime::Input, _) => Some(format!("{}={value}", variable.name).into()),
-            _ => None,
-        };
+        let input =
+            |(variable, value): (&ProgramVariable, &ProgramValue)| match (variable.lifetime, value)
+            {
+                (Lifetime::Input, ProgramValue::Truth(is_raised)) => {
+                    is_raised.then(|| Arc::from(variable.name.as_str()))
+                }
+                (Lifetime::Input, _) => Some(format!("{}={value}", variable.name).into()),
+                _ => None,
+            };
         Trace {
             names: states
                 .iter()
@@ -150,15 +155,17 @@ impl ProgramReplay<'_> {
         let listed = saved.inputs.get(step).into_iter().flatten();
         let mut inputs: HashMap<&str, &str> =
             listed.map(|input| input.split_once('=').unwrap_or((input, "TRUE"))).collect();
-        let value =
-            |variable: &Variable| match (variable.lifetime, columns.get(variable.name.as_str())) {
-                (Lifetime::Input, _) => match inputs.remove(variable.name.as_str()) {
-                    Some(text) => parsed(variable, text),
-                    None => variable.domain.value(BigInt::ZERO).ok_or_else(String::new),
-                },
-                (_, Some(&column)) => parsed(variable, &saved.states[step][column].to_string()),
-                (_, None) => Err(format!("the trace has no value for `{}`", variable.name)),
-            };
+        let value = |variable: &ProgramVariable| match (
+            variable.lifetime,
+            columns.get(variable.name.as_str()),
+        ) {
+            (Lifetime::Input, _) => match inputs.remove(variable.name.as_str()) {
+                Some(text) => parsed(variable, text),
+                None => variable.domain.value(BigInt::ZERO).ok_or_else(String::new),
+            },
+            (_, Some(&column)) => parsed(variable, &saved.states[step][column].to_string()),
+            (_, None) => Err(format!("the trace has no value for `{}`", variable.name)),
+        };
         let valuation = self.program.variables.iter().map(value).collect::<Result<_, _>>()?;
         inputs
             .into_keys()
@@ -172,11 +179,13 @@ impl ProgramReplay<'_> {
             (BTreeSet::new(), HashSet::new(), vec![(root, false)]);
         while let Some((id, is_next)) = pending.pop() {
             let expr = &self.program.exprs[id];
-            if let Op::Variable(variable) = expr.op {
+            if let ExprOp::Variable(variable) = expr.op {
                 read.insert((is_next, variable.index()));
             } else if seen.insert((id, is_next)) {
                 pending.extend(
-                    expr.operands.iter().map(|&operand| (operand, is_next || expr.op == Op::Next)),
+                    expr.operands
+                        .iter()
+                        .map(|&operand| (operand, is_next || expr.op == ExprOp::Next)),
                 );
             }
         }
@@ -229,7 +238,7 @@ impl Replay for ProgramReplay<'_> {
         Followed { trace, divergence, unfairness: self.check_loop(&states, loop_to).err() }
     }
 
-    fn describe(&self, state: &[bool]) -> Vec<(String, Shown)> {
+    fn describe(&self, state: &[bool]) -> Vec<(String, Value)> {
         let valuation = self.decode(state, &[]).unwrap_or_default();
         self.state_variables(&valuation)
             .map(|(variable, value)| (variable.name.clone(), shown(value)))

@@ -10,11 +10,13 @@ use rustc_hash::FxHashMap;
 
 use crate::base::Span;
 use crate::base::limits::deeper;
-use crate::model::program::{Assignment, ExprId, Lifetime, Op, Program, Type, VariableId};
-use crate::model::value::{Function, Value};
+use crate::model::program::{
+    Assignment, ExprId, ExprOp, ExprType, Lifetime, Program, ProgramVariableId,
+};
+use crate::model::value::{Primitive, ProgramValue};
 
 /// By variable. The inputs are those of the step that leaves the state.
-pub type ProgramState = Vec<Value>;
+pub type ProgramState = Vec<ProgramValue>;
 
 /// Why an expression has no value, or an assignment is impossible.
 #[derive(Clone, Debug)]
@@ -27,16 +29,18 @@ pub struct EvaluationError {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum SetElement {
-    One(Value),
+    One(ProgramValue),
     Range(BigInt, BigInt),
 }
 
 type ValueSet = Vec<SetElement>;
 
-fn contains(set: &ValueSet, value: &Value) -> bool {
+fn contains(set: &ValueSet, value: &ProgramValue) -> bool {
     set.iter().any(|member| match (member, value) {
         (SetElement::One(single), _) => single == value,
-        (SetElement::Range(low, high), Value::Integer(number)) => (low..=high).contains(&number),
+        (SetElement::Range(low, high), ProgramValue::Integer(number)) => {
+            (low..=high).contains(&number)
+        }
         _ => false,
     })
 }
@@ -49,7 +53,9 @@ fn contains_all(set: &ValueSet, wanted: &SetElement) -> bool {
     while number <= *high {
         let covering = |member: &SetElement| match member {
             SetElement::Range(low, high) if (low..=high).contains(&&number) => Some(high.clone()),
-            SetElement::One(Value::Integer(single)) if *single == number => Some(single.clone()),
+            SetElement::One(ProgramValue::Integer(single)) if *single == number => {
+                Some(single.clone())
+            }
             _ => None,
         };
         let Some(end) = set.iter().find_map(covering) else { return false };
@@ -62,23 +68,27 @@ fn contains_all(set: &ValueSet, wanted: &SetElement) -> bool {
 pub struct ProgramStep<'a> {
     program: &'a Program,
     /// Now and next. A variable with a definition is not read from here.
-    valuations: [&'a [Value]; 2],
+    valuations: [&'a [ProgramValue]; 2],
     known: FxHashMap<(ExprId, bool), Result<ValueSet, EvaluationError>>,
 }
 
 impl<'a> ProgramStep<'a> {
-    pub fn new(program: &'a Program, now: &'a [Value], next: &'a [Value]) -> Self {
+    pub fn new(program: &'a Program, now: &'a [ProgramValue], next: &'a [ProgramValue]) -> Self {
         ProgramStep { program, valuations: [now, next], known: FxHashMap::default() }
     }
 
-    pub fn variable(&mut self, id: VariableId, is_next: bool) -> Result<Value, EvaluationError> {
+    pub fn variable(
+        &mut self,
+        id: ProgramVariableId,
+        is_next: bool,
+    ) -> Result<ProgramValue, EvaluationError> {
         match self.program.definition(id) {
             Some(definition) => self.value(definition, is_next),
             None => Ok(self.valuations[usize::from(is_next)][id.index()].clone()),
         }
     }
 
-    pub fn value(&mut self, id: ExprId, is_next: bool) -> Result<Value, EvaluationError> {
+    pub fn value(&mut self, id: ExprId, is_next: bool) -> Result<ProgramValue, EvaluationError> {
         match self.members(id, is_next)?.pop() {
             Some(SetElement::One(value)) => Ok(value),
             _ => unreachable!("the reader allows a set only where its members are asked for"),
@@ -103,11 +113,13 @@ impl<'a> ProgramStep<'a> {
         let operands = &expr.operands;
         let failure = |message: String| EvaluationError { span: expr.span, message, cause: id };
         let value = match &expr.op {
-            Op::Constant(value) => value.clone(),
-            Op::Variable(variable) => self.variable(*variable, is_next)?,
-            Op::Next => return self.members(operands[0], true),
-            Op::Range(low, high) => return Ok(vec![SetElement::Range(low.clone(), high.clone())]),
-            Op::Union => {
+            ExprOp::Constant(value) => value.clone(),
+            ExprOp::Variable(variable) => self.variable(*variable, is_next)?,
+            ExprOp::Next => return self.members(operands[0], true),
+            ExprOp::Range(low, high) => {
+                return Ok(vec![SetElement::Range(low.clone(), high.clone())]);
+            }
+            ExprOp::Union => {
                 let sets = operands.iter().map(|&member| self.members(member, is_next));
                 let (mut members, mut seen) = (
                     sets.collect::<Result<Vec<_>, _>>()?.concat(),
@@ -116,7 +128,7 @@ impl<'a> ProgramStep<'a> {
                 members.retain(|member| seen.insert(member.clone()));
                 return Ok(members);
             }
-            Op::Case(otherwise) => {
+            ExprOp::Case(otherwise) => {
                 for arm in operands.chunks(2) {
                     if self.value(arm[0], is_next)?.is_true() {
                         return self.members(arm[1], is_next);
@@ -124,15 +136,15 @@ impl<'a> ProgramStep<'a> {
                 }
                 return Err(failure((*otherwise).to_owned()));
             }
-            Op::In => {
+            ExprOp::In => {
                 let (wanted, set) =
                     (self.members(operands[0], is_next)?, self.members(operands[1], is_next)?);
-                Value::Truth(wanted.iter().all(|member| contains_all(&set, member)))
+                ProgramValue::Truth(wanted.iter().all(|member| contains_all(&set, member)))
             }
-            Op::Apply(function) => {
-                let is_junction =
-                    expr.ty == Type::Boolean && matches!(function, Function::And | Function::Or);
-                let decisive = Value::Truth(*function == Function::Or);
+            ExprOp::Apply(function) => {
+                let is_junction = expr.ty == ExprType::Boolean
+                    && matches!(function, Primitive::And | Primitive::Or);
+                let decisive = ProgramValue::Truth(*function == Primitive::Or);
                 if is_junction
                     && operands.iter().any(|&operand| {
                         self.value(operand, is_next).is_ok_and(|value| value == decisive)
@@ -140,7 +152,7 @@ impl<'a> ProgramStep<'a> {
                 {
                     decisive
                 } else {
-                    let values: Vec<Value> = operands
+                    let values: Vec<ProgramValue> = operands
                         .iter()
                         .map(|&operand| self.value(operand, is_next))
                         .collect::<Result<_, _>>()?;
@@ -185,7 +197,7 @@ impl<'a> ProgramStep<'a> {
     /// Whether a variable has one of the values that an assignment allows.
     fn obeys(
         &mut self,
-        id: VariableId,
+        id: ProgramVariableId,
         is_next: bool,
         assignment: Assignment,
         reads_next: bool,

@@ -1,6 +1,6 @@
 //! Follows the data flow of a model's code to find the slots whose bits should be interleaved.
 
-use crate::model::code::{Action, Code, Kind, Place, Type, expressions, nested};
+use crate::model::code::{Action, Code, CodeKind, LValue, Type, expressions, nested};
 use crate::model::{Field, Network};
 use crate::system::alignment::{AlignedGroups, LEAST_ALIGNED_BITS};
 
@@ -12,11 +12,11 @@ struct DataFlow<'a> {
 }
 
 impl DataFlow<'_> {
-    fn place(&mut self, place: &Place) -> Option<usize> {
+    fn place(&mut self, place: &LValue) -> Option<usize> {
         let slots = match place {
-            Place::Local(local) => return Some(self.fields.len() + local),
-            Place::Slot(_, slot) => *slot..slot + 1,
-            Place::Element(id, _) => self.model.extension.variables[*id].slots(),
+            LValue::Local(local) => return Some(self.fields.len() + local),
+            LValue::Slot(_, slot) => *slot..slot + 1,
+            LValue::Element(id, _) => self.model.extension.variables[*id].slots(),
         };
         (self.fields[slots.start].bits() >= LEAST_ALIGNED_BITS)
             .then(|| self.groups.join(slots))
@@ -31,8 +31,8 @@ impl DataFlow<'_> {
             .map(|operand| crate::base::limits::deeper(|| self.source(operand)))
             .collect();
         let source = match &code.kind {
-            Kind::Read(place) => self.place(place),
-            Kind::Call(function, _) => {
+            CodeKind::Read(place) => self.place(place),
+            CodeKind::Call(function, _) => {
                 let (function, locals) =
                     (&self.model.extension.functions[*function], self.fields.len());
                 for (parameter, source) in function.parameters.iter().zip(sources) {

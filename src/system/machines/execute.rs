@@ -17,7 +17,8 @@ use num_traits::{Signed, ToPrimitive};
 use crate::base::Span;
 use crate::model::Extension;
 use crate::model::code::{
-    Action, Code, Distribution, Kind, MOST_ROUNDS, Op, Place, Site, Type, VariableId, Word, real,
+    Action, Code, CodeKind, Distribution, LValue, MOST_ROUNDS, Op, Site, Type, VariableId, Word,
+    real,
 };
 use crate::system::integer::Integer;
 use crate::system::{Bit, Circuit, Variable, Wire};
@@ -248,15 +249,15 @@ impl SymbolicExecutor<'_> {
         }
         crate::base::limits::deeper(|| {
             Ok(match &code.kind {
-                Kind::Constant(value) if code.ty == Type::Real => {
+                CodeKind::Constant(value) if code.ty == Type::Real => {
                     SymbolicValue::Real([(*value, Wire::TRUE)].into())
                 }
-                Kind::Constant(value) => SymbolicValue::Integer(number(*value)),
-                Kind::Read(Place::Local(local)) => self.local(*local, code.ty),
-                Kind::Read(Place::Slot(_, slot)) => {
+                CodeKind::Constant(value) => SymbolicValue::Integer(number(*value)),
+                CodeKind::Read(LValue::Local(local)) => self.local(*local, code.ty),
+                CodeKind::Read(LValue::Slot(_, slot)) => {
                     SymbolicValue::Integer(self.slot(&self.paths, *slot).1)
                 }
-                Kind::Read(Place::Element(id, index)) => {
+                CodeKind::Read(LValue::Element(id, index)) => {
                     let elements = self.elements(*id, index)?;
                     let first = self.slot(&self.paths, elements[0].0).1;
                     SymbolicValue::Integer(elements[1..].iter().fold(
@@ -267,11 +268,11 @@ impl SymbolicExecutor<'_> {
                         },
                     ))
                 }
-                Kind::Apply(op, operands) => {
+                CodeKind::Apply(op, operands) => {
                     let (a, b) = (self.value(&operands[0])?, self.value(&operands[1])?);
                     self.apply(*op, a, b, code)?
                 }
-                Kind::Choose(operands) => {
+                CodeKind::Choose(operands) => {
                     let test = self.test(&operands[0])?;
                     self.fork(test, |executor, is_true| {
                         let value = executor.value(&operands[if is_true { 1 } else { 2 }])?;
@@ -282,7 +283,7 @@ impl SymbolicExecutor<'_> {
                     self.paths.locals.remove(&CONDITIONAL_RESULT);
                     value
                 }
-                Kind::Call(function, arguments) => {
+                CodeKind::Call(function, arguments) => {
                     let function = &self.extension.functions[*function];
                     let arguments = arguments
                         .iter()
@@ -292,7 +293,7 @@ impl SymbolicExecutor<'_> {
                     self.run(&function.body)?;
                     self.local(function.result, code.ty)
                 }
-                Kind::Draw(distribution, arguments) => self.draw(*distribution, arguments)?,
+                CodeKind::Draw(distribution, arguments) => self.draw(*distribution, arguments)?,
             })
         })
     }
@@ -590,21 +591,21 @@ impl SymbolicExecutor<'_> {
         Ok(())
     }
 
-    fn assign(&mut self, place: &Place, code: &Code) -> Lowered<()> {
+    fn assign(&mut self, place: &LValue, code: &Code) -> Lowered<()> {
         let id = match place {
-            Place::Local(local) => {
+            LValue::Local(local) => {
                 let value = self.value(code)?;
                 self.paths.locals.insert(*local, value);
                 return Ok(());
             }
-            Place::Slot(id, _) | Place::Element(id, _) => *id,
+            LValue::Slot(id, _) | LValue::Element(id, _) => *id,
         };
         let (value, bounds) = (self.integer(code)?, self.extension.variables[id].bounds);
         let value =
             self.checked(&value, bounds[0].unwrap_or(i64::MIN), bounds[1].unwrap_or(i64::MAX));
         let targets = match place {
-            Place::Element(_, index) => self.elements(id, index)?,
-            Place::Slot(_, slot) | Place::Local(slot) => vec![(*slot, Wire::TRUE)],
+            LValue::Element(_, index) => self.elements(id, index)?,
+            LValue::Slot(_, slot) | LValue::Local(slot) => vec![(*slot, Wire::TRUE)],
         };
         for (slot, is_selected) in targets {
             let (was_written, old) = self.slot(&self.paths, slot);

@@ -366,7 +366,7 @@ impl<'a> NetworkLowering<'a> {
         {
             let contested = self.circuit.all([at_node, enabled, has_choice]);
             let taken = self.circuit.all([at_node, enabled, picked]);
-            let (trigger, response) = match edge.owed {
+            let (trigger, response) = match edge.fairness {
                 EdgeFairness::Strong => (contested, taken),
                 EdgeFairness::Weak => (Wire::TRUE, self.circuit.or(!contested, taken)),
                 EdgeFairness::None => continue,

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::terms::TermWires;
 use crate::base::limits::deeper;
-use crate::model::program::{Domain, ExprId, Op, Program, Type, VariableId};
-use crate::model::value::{Function, Value};
+use crate::model::program::{Domain, ExprId, ExprOp, ExprType, Program, ProgramVariableId};
+use crate::model::value::{Primitive, ProgramValue};
 use crate::system::{Circuit, Wire};
 
 /// The widest integer product that is lowered. A multiplier's size is quadratic in its width.
@@ -35,7 +35,7 @@ pub struct ExpressionLowering<'p> {
     pub bits: Vec<[Vec<Wire>; 2]>,
     /// Each lowered expression, with the condition that it is undefined.
     terms: FxHashMap<(ExprId, Time), (TermWires, Wire)>,
-    variables: FxHashMap<(VariableId, Time), TermWires>,
+    variables: FxHashMap<(ProgramVariableId, Time), TermWires>,
     set_failures: FxHashMap<(ExprId, Time), Wire>,
     /// The first expression that was too large to lower. If there is one, the circuit is not valid.
     pub too_large: Option<(crate::base::Span, String)>,
@@ -62,7 +62,7 @@ impl<'p> ExpressionLowering<'p> {
         }
     }
 
-    pub fn variable(&mut self, id: VariableId, time: Time) -> TermWires {
+    pub fn variable(&mut self, id: ProgramVariableId, time: Time) -> TermWires {
         if let Some(definition) = self.program.definition(id) {
             return self.term(definition, time).0;
         }
@@ -92,17 +92,17 @@ impl<'p> ExpressionLowering<'p> {
         let exprs = &self.program.exprs;
         let (expr, operands) = (&exprs[id], &exprs[id].operands);
         match &expr.op {
-            Op::Constant(value) => (TermWires::constant(value), Wire::FALSE),
-            Op::Variable(variable) => (self.variable(*variable, time), Wire::FALSE),
-            Op::Next => self.term(operands[0], Time::Next),
-            Op::Case(_) => {
+            ExprOp::Constant(value) => (TermWires::constant(value), Wire::FALSE),
+            ExprOp::Variable(variable) => (self.variable(*variable, time), Wire::FALSE),
+            ExprOp::Next => self.term(operands[0], Time::Next),
+            ExprOp::Case(_) => {
                 let arms: Vec<(Wire, TermWires)> = operands
                     .chunks(2)
                     .map(|arm| (self.truth(arm[0], time), self.term(arm[1], time).0))
                     .collect();
                 (self.circuit.choose_term(&arms), self.fails(id, time))
             }
-            Op::In => {
+            ExprOp::In => {
                 let is_member = |lowering: &mut Self, part: SetPart<'p>| {
                     lowering.includes(operands[1], time, part)
                 };
@@ -112,15 +112,15 @@ impl<'p> ExpressionLowering<'p> {
                 );
                 (TermWires::truth(holds), self.circuit.any(failures))
             }
-            Op::Apply(function) => {
+            ExprOp::Apply(function) => {
                 let (terms, failures): (Vec<TermWires>, Vec<Wire>) =
                     operands.iter().map(|&operand| self.term(operand, time)).unzip();
-                let typed: Vec<(TermWires, Type)> = terms
+                let typed: Vec<(TermWires, ExprType)> = terms
                     .into_iter()
                     .zip(operands.iter().map(|&operand| exprs[operand].ty))
                     .collect();
                 let widths = typed.iter().map(|(term, _)| term.integer_bits());
-                if *function == Function::Multiply
+                if *function == Primitive::Multiply
                     && widths.clone().all(|width| width > 0)
                     && widths.sum::<usize>() > MOST_PRODUCT_BITS
                 {
@@ -133,12 +133,12 @@ impl<'p> ExpressionLowering<'p> {
                 let (result, operator_fails) = self.circuit.apply(*function, &typed);
                 let mut fails = self.circuit.any(failures.iter().copied().chain([operator_fails]));
                 if fails != Wire::FALSE
-                    && expr.ty == Type::Boolean
-                    && matches!(function, Function::And | Function::Or)
+                    && expr.ty == ExprType::Boolean
+                    && matches!(function, Primitive::And | Primitive::Or)
                 {
-                    let decides = |((term, _), &fails): (&(TermWires, Type), &Wire)| {
+                    let decides = |((term, _), &fails): (&(TermWires, ExprType), &Wire)| {
                         self.circuit
-                            .and(!fails, term.bits()[0].negated_if(*function == Function::And))
+                            .and(!fails, term.bits()[0].negated_if(*function == Primitive::And))
                     };
                     let deciding: Vec<Wire> = typed.iter().zip(&failures).map(decides).collect();
                     let is_decided = self.circuit.any(deciding);
@@ -146,7 +146,7 @@ impl<'p> ExpressionLowering<'p> {
                 }
                 (result, fails)
             }
-            Op::Union | Op::Range(..) => {
+            ExprOp::Union | ExprOp::Range(..) => {
                 unreachable!("the reader allows a set only where its members are asked for")
             }
         }
@@ -159,14 +159,14 @@ impl<'p> ExpressionLowering<'p> {
         }
         let expr = &self.program.exprs[id];
         let fails = deeper(|| match expr.op {
-            Op::Range(..) => Wire::FALSE,
-            Op::Next => self.fails(expr.operands[0], Time::Next),
-            Op::Union => {
+            ExprOp::Range(..) => Wire::FALSE,
+            ExprOp::Next => self.fails(expr.operands[0], Time::Next),
+            ExprOp::Union => {
                 let failures: Vec<Wire> =
                     expr.operands.iter().map(|&member| self.fails(member, time)).collect();
                 self.circuit.any(failures)
             }
-            Op::Case(_) => expr.operands.chunks(2).rev().fold(Wire::TRUE, |later, arm| {
+            ExprOp::Case(_) => expr.operands.chunks(2).rev().fold(Wire::TRUE, |later, arm| {
                 let ((condition, undecided), arm_fails) =
                     (self.term(arm[0], time), self.fails(arm[1], time));
                 let chosen = self.circuit.choose(condition.bits()[0], arm_fails, later);
@@ -213,10 +213,11 @@ impl<'p> ExpressionLowering<'p> {
                     }
                     SetPart::Single(_) => Wire::FALSE,
                     SetPart::Range(_, end) => {
-                        lacks(lowering, TermWires::constant(&Value::Integer(end + 1)))
+                        lacks(lowering, TermWires::constant(&ProgramValue::Integer(end + 1)))
                     }
                 });
-                let at_the_start = lacks(self, TermWires::constant(&Value::Integer(low.clone())));
+                let at_the_start =
+                    lacks(self, TermWires::constant(&ProgramValue::Integer(low.clone())));
                 self.circuit.and(!gap, !at_the_start)
             }
         }
@@ -249,9 +250,9 @@ impl<'p> ExpressionLowering<'p> {
             return known;
         }
         let result = deeper(|| match &expr.op {
-            Op::Range(low, high) => (query.test)(self, SetPart::Range(low, high)),
-            Op::Next if expr.is_set => self.evaluate_query(expr.operands[0], Time::Next, query),
-            Op::Union => {
+            ExprOp::Range(low, high) => (query.test)(self, SetPart::Range(low, high)),
+            ExprOp::Next if expr.is_set => self.evaluate_query(expr.operands[0], Time::Next, query),
+            ExprOp::Union => {
                 let answers: Vec<Wire> = expr
                     .operands
                     .iter()
@@ -260,7 +261,7 @@ impl<'p> ExpressionLowering<'p> {
                 if query.all { self.circuit.all(answers) } else { self.circuit.any(answers) }
             }
             // Testing each arm avoids the adders and tables needed to merge them into one value.
-            Op::Case(_) if expr.is_set || expr.ty != Type::Boolean => {
+            ExprOp::Case(_) if expr.is_set || expr.ty != ExprType::Boolean => {
                 let arms: Vec<(Wire, TermWires)> = expr
                     .operands
                     .chunks(2)

@@ -12,7 +12,7 @@ use super::{
     Variables, Wire,
 };
 use crate::model::Formula;
-use crate::model::program::{Distance, ExprId, Lifetime, Program, VariableId};
+use crate::model::program::{Distance, ExprId, Lifetime, Program, ProgramVariableId};
 
 pub fn lower_program(program: &Program) -> System {
     let (mut system, mut lowered_ids) =
@@ -106,7 +106,7 @@ fn add_variable(
     system: &mut System,
     lowering: &mut ExpressionLowering<'_>,
     program: &Program,
-    id: VariableId,
+    id: ProgramVariableId,
     role: Role,
 ) {
     let definition = |wire: Wire| Conjunct { wire, role };

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::model::program::{Domain, Type};
-use crate::model::value::{Function, Value};
+use crate::model::program::{Domain, ExprType};
+use crate::model::value::{Primitive, ProgramValue};
 use crate::system::bits::{constant, inverted, resized, sign};
 use crate::system::integer::Integer;
 use crate::system::{Circuit, Wire};
@@ -26,7 +26,7 @@ pub struct Scalar {
     pub symbols: BTreeMap<Arc<str>, Wire>,
     /// For an enumerated variable, its values and the bits that index them. Two variables with the
     /// same values are compared on those bits.
-    code: Option<(Arc<[Value]>, Vec<Wire>)>,
+    code: Option<(Arc<[ProgramValue]>, Vec<Wire>)>,
 }
 
 impl TermWires {
@@ -47,12 +47,14 @@ impl TermWires {
         }))
     }
 
-    pub fn constant(value: &Value) -> TermWires {
+    pub fn constant(value: &ProgramValue) -> TermWires {
         match value {
-            Value::Truth(value) => TermWires::truth(Wire::constant(*value)),
-            Value::Word(word, number) => TermWires::Bits(constant(number, word.width)),
-            Value::Integer(number) => TermWires::of_integer(Integer::constant(number.clone())),
-            Value::Symbol(name) => TermWires::Scalar(Rc::new(Scalar {
+            ProgramValue::Truth(value) => TermWires::truth(Wire::constant(*value)),
+            ProgramValue::Word(word, number) => TermWires::Bits(constant(number, word.width)),
+            ProgramValue::Integer(number) => {
+                TermWires::of_integer(Integer::constant(number.clone()))
+            }
+            ProgramValue::Symbol(name) => TermWires::Scalar(Rc::new(Scalar {
                 symbols: [(name.clone(), Wire::TRUE)].into(),
                 ..Scalar::default()
             })),
@@ -64,9 +66,9 @@ impl TermWires {
     }
 
     /// The number that it stands for, given its type.
-    fn number(&self, ty: Type) -> Integer {
+    fn number(&self, ty: ExprType) -> Integer {
         match (self, ty) {
-            (TermWires::Bits(bits), Type::Word(word)) if word.is_signed => {
+            (TermWires::Bits(bits), ExprType::Word(word)) if word.is_signed => {
                 Integer::signed(bits.clone())
             }
             (TermWires::Bits(bits), _) => Integer::unsigned(bits.clone()),
@@ -96,7 +98,7 @@ impl Circuit {
         let (mut scalar, mut numbers) = (Scalar::default(), Vec::new());
         for (code, value) in values.iter().enumerate() {
             match value {
-                Value::Symbol(name) => {
+                ProgramValue::Symbol(name) => {
                     _ = scalar
                         .symbols
                         .insert(name.clone(), self.select(&top_first, &[(code, Wire::TRUE)]))
@@ -167,7 +169,8 @@ impl Circuit {
                 let known = std::cell::LazyCell::new(|| {
                     values.iter().collect::<rustc_hash::FxHashSet<_>>()
                 });
-                let is_outside = |name: &Arc<str>| !known.contains(&Value::Symbol(name.clone()));
+                let is_outside =
+                    |name: &Arc<str>| !known.contains(&ProgramValue::Symbol(name.clone()));
                 let is_same = scalar.code.as_ref().is_some_and(|(declared, _)| declared == values);
                 let mut violations: Vec<Wire> = scalar
                     .symbols
@@ -176,7 +179,8 @@ impl Circuit {
                     .map(|(_, &is_symbol)| is_symbol)
                     .collect();
                 if let Some((is_integer, integer)) = scalar.integer.as_ref().filter(|_| !is_same) {
-                    let numbers = values.iter().filter(|value| matches!(value, Value::Integer(_)));
+                    let numbers =
+                        values.iter().filter(|value| matches!(value, ProgramValue::Integer(_)));
                     let misses: Vec<Wire> = numbers
                         .map(|value| {
                             !self.integers_equal(integer, &Integer::constant(value.number()))
@@ -224,80 +228,80 @@ impl Circuit {
     /// The result, and the condition that it is undefined.
     pub(super) fn apply(
         &mut self,
-        function: Function,
-        operands: &[(TermWires, Type)],
+        function: Primitive,
+        operands: &[(TermWires, ExprType)],
     ) -> (TermWires, Wire) {
         let ((first, ty), (last, last_type)) = (&operands[0], &operands[operands.len() - 1]);
         let (a, b) = (first.bits(), last.bits());
-        let is_signed = matches!(ty, Type::Word(word) if word.is_signed);
+        let is_signed = matches!(ty, ExprType::Word(word) if word.is_signed);
         let fill = if is_signed { sign(a) } else { Wire::FALSE };
         let column = |bit: usize| operands.iter().map(move |operand| operand.0.bits()[bit]);
         let mut fails = Wire::FALSE;
         let bits = match function {
-            Function::Equal => vec![self.terms_equal(first, last)],
-            Function::Less => vec![self.integer_less(&first.number(*ty), &last.number(*ty))],
-            Function::IsNonzero => {
+            Primitive::Equal => vec![self.terms_equal(first, last)],
+            Primitive::Less => vec![self.integer_less(&first.number(*ty), &last.number(*ty))],
+            Primitive::IsNonzero => {
                 vec![!self.integers_equal(&first.number(*ty), &Integer::constant(0.into()))]
             }
-            Function::Count => {
+            Primitive::Count => {
                 let numbers: Vec<Integer> =
                     operands.iter().map(|(term, ty)| term.number(*ty)).collect();
                 return (TermWires::of_integer(self.integer_sum(&numbers)), fails);
             }
-            _ if *ty == Type::Integer => {
+            _ if *ty == ExprType::Integer => {
                 return self.apply_to_integers(function, first.number(*ty), last.number(*ty));
             }
-            Function::Not => inverted(a),
-            Function::And => (0..a.len()).map(|bit| self.all(column(bit))).collect(),
-            Function::Or => (0..a.len()).map(|bit| self.any(column(bit))).collect(),
-            Function::Xor => a.iter().zip(b).map(|(&a, &b)| self.xor(a, b)).collect(),
-            Function::Negate => self.negative_if(Wire::TRUE, a),
-            Function::Add => self.sum(a, b),
-            Function::Subtract => self.difference(a, b),
-            Function::Multiply => self.product(a, b),
-            Function::Divide | Function::Remainder => {
+            Primitive::Not => inverted(a),
+            Primitive::And => (0..a.len()).map(|bit| self.all(column(bit))).collect(),
+            Primitive::Or => (0..a.len()).map(|bit| self.any(column(bit))).collect(),
+            Primitive::Xor => a.iter().zip(b).map(|(&a, &b)| self.xor(a, b)).collect(),
+            Primitive::Negate => self.negative_if(Wire::TRUE, a),
+            Primitive::Add => self.sum(a, b),
+            Primitive::Subtract => self.difference(a, b),
+            Primitive::Multiply => self.product(a, b),
+            Primitive::Divide | Primitive::Remainder => {
                 fails = !self.any(b.iter().copied());
                 let [quotient, remainder] = self.divide(a, b, is_signed);
-                if function == Function::Divide { quotient } else { remainder }
+                if function == Primitive::Divide { quotient } else { remainder }
             }
-            Function::ShiftLeft | Function::ShiftRight => {
+            Primitive::ShiftLeft | Primitive::ShiftRight => {
                 let amount = last.number(*last_type);
                 fails = !self.integer_within(&amount, &0.into(), &a.len().into());
                 let amount = self.offset_from(&amount, &0.into(), a.len().ilog2() as usize + 1);
                 let reversed = |bits: &[Wire]| bits.iter().rev().copied().collect::<Vec<_>>();
-                if function == Function::ShiftRight {
+                if function == Primitive::ShiftRight {
                     self.shift_down(a, &amount, fill)
                 } else {
                     reversed(&self.shift_down(&reversed(a), &amount, Wire::FALSE))
                 }
             }
-            Function::Concatenate => [b, a].concat(),
-            Function::Slice(high, low) => a[low..=high].to_vec(),
-            Function::Resize(width) if is_signed => {
+            Primitive::Concatenate => [b, a].concat(),
+            Primitive::Slice(high, low) => a[low..=high].to_vec(),
+            Primitive::Resize(width) if is_signed => {
                 resized(&a[..a.len().min(width) - 1], width, fill)
             }
-            Function::Resize(width) => resized(a, width, fill),
-            Function::Cast(_) => a.to_vec(),
+            Primitive::Resize(width) => resized(a, width, fill),
+            Primitive::Cast(_) => a.to_vec(),
         };
         (TermWires::Bits(bits), fails)
     }
 
     fn apply_to_integers(
         &mut self,
-        function: Function,
+        function: Primitive,
         a: Integer,
         b: Integer,
     ) -> (TermWires, Wire) {
         let mut fails = Wire::FALSE;
         let result = match function {
-            Function::Negate => a.negated(),
-            Function::Add => self.integer_sum(&[a, b]),
-            Function::Subtract => self.integer_sum(&[a, b.negated()]),
-            Function::Multiply => self.integer_product(&a, &b),
+            Primitive::Negate => a.negated(),
+            Primitive::Add => self.integer_sum(&[a, b]),
+            Primitive::Subtract => self.integer_sum(&[a, b.negated()]),
+            Primitive::Multiply => self.integer_product(&a, &b),
             _ => {
                 fails = self.integers_equal(&b, &Integer::constant(0.into()));
                 let [quotient, remainder] = self.integer_division(&a, &b);
-                if function == Function::Divide { quotient } else { remainder }
+                if function == Primitive::Divide { quotient } else { remainder }
             }
         };
         (TermWires::of_integer(result), fails)

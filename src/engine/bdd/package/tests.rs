@@ -6,42 +6,40 @@ use rand::seq::SliceRandom;
 
 use super::{Bdd, Layout, Manager, Method, Relation, Role, Tuning, Var};
 use crate::base::limits::{Limits, Stop};
-use crate::crosscheck::random::Dice;
+use crate::crosscheck::random::TestRng;
 use crate::engine::graph::Direction;
 
 /// Four pairs, then two inputs.
 const VARS: usize = 10;
 
-fn layout(dice: &mut Dice) -> Layout {
+fn layout(rng: &mut TestRng) -> Layout {
     let roles =
         [[Role::Current, Role::Next]; 4].concat().into_iter().chain([Role::Input; 2]).collect();
     let blocks = [0..2, 2..4, 4..6, 6..8, 8..9, 9..10];
     let mut blocks: Vec<Vec<Var>> = blocks.map(|block| block.map(Var::from_index).collect()).into();
-    blocks.shuffle(&mut dice.0);
+    blocks.shuffle(&mut rng.0);
     Layout { roles, blocks }
 }
 
-fn with_manager(seed: u64, job: impl FnOnce(&Manager, &mut Dice)) {
-    let mut dice = Dice::new(seed);
-    let tuning = dice.one_of(&[
+fn with_manager(seed: u64, job: impl FnOnce(&Manager, &mut TestRng)) {
+    let mut rng = TestRng::new(seed);
+    let tuning = rng.one_of(&[
         Tuning::default(),
         Tuning { poll_interval: 5, first_collection: 16, first_reordering: 8, ..Tuning::eager() },
     ]);
-    Manager::scope(layout(&mut dice), tuning, &Limits::default(), |manager| {
-        job(manager, &mut dice)
-    });
+    Manager::scope(layout(&mut rng), tuning, &Limits::default(), |manager| job(manager, &mut rng));
 }
 
 fn table(function: &Bdd) -> Vec<bool> {
     (0..1usize << VARS).map(|row| function.evaluate(|var| row >> var.index() & 1 == 1)).collect()
 }
 
-fn random_function(manager: &Manager, dice: &mut Dice, vars: &[usize], depth: usize) -> Bdd {
+fn random_function(manager: &Manager, rng: &mut TestRng, vars: &[usize], depth: usize) -> Bdd {
     if depth == 0 {
-        return manager.cube([(Var::from_index(dice.one_of(vars)), dice.one_in(2))]).unwrap();
+        return manager.cube([(Var::from_index(rng.one_of(vars)), rng.one_in(2))]).unwrap();
     }
-    let [a, b] = [(); 2].map(|()| random_function(manager, dice, vars, depth - 1));
-    dice.one_of(&[Bdd::and, Bdd::or, Bdd::or, Bdd::xor])(&a, &b).unwrap()
+    let [a, b] = [(); 2].map(|()| random_function(manager, rng, vars, depth - 1));
+    rng.one_of(&[Bdd::and, Bdd::or, Bdd::or, Bdd::xor])(&a, &b).unwrap()
 }
 
 #[test]
@@ -51,13 +49,13 @@ fn operations_agree_with_oxidd() {
         manager.add_vars(VARS as u32).map(|var| BCDDFunction::var(manager, var).unwrap()).collect()
     });
     for seed in 0..20 {
-        with_manager(seed, |manager, dice| {
+        with_manager(seed, |manager, rng| {
             let literals = (0..VARS).map(|index| manager.variable(Var::from_index(index)).unwrap());
             let mut pool: Vec<(Bdd, BCDDFunction)> = literals.zip(variables.clone()).collect();
             for _ in 0..60 {
-                let [a, b, c] = [(); 3].map(|()| dice.one_of(&pool));
-                let [x, y] = [(); 2].map(|()| dice.one_of(&pool[..VARS]));
-                let (ours, theirs) = match dice.below(6) {
+                let [a, b, c] = [(); 3].map(|()| rng.one_of(&pool));
+                let [x, y] = [(); 2].map(|()| rng.one_of(&pool[..VARS]));
+                let (ours, theirs) = match rng.below(6) {
                     0 => (a.0.and(&b.0), a.1.and(&b.1)),
                     1 => (a.0.or(&b.0.not()), a.1.or(&b.1.not().unwrap())),
                     2 | 3 => (a.0.xor(&b.0), a.1.xor(&b.1)),
@@ -90,34 +88,34 @@ fn images_and_closures_agree_with_a_truth_table() {
     };
     let (all, current): (Vec<usize>, [usize; 4]) = ((0..VARS).collect(), [0, 2, 4, 6]);
     for seed in 0..300 {
-        with_manager(seed, |manager, dice| {
-            let part = |dice: &mut Dice, pair: usize| {
+        with_manager(seed, |manager, rng| {
+            let part = |rng: &mut TestRng, pair: usize| {
                 let [now, next] =
                     [0, 1].map(|half| manager.variable(Var::from_index(2 * pair + half)).unwrap());
-                let value = if dice.one_in(3) {
+                let value = if rng.one_in(3) {
                     now
                 } else {
-                    random_function(manager, dice, &[0, 2, 4, 6, 8, 9], 2)
+                    random_function(manager, rng, &[0, 2, 4, 6, 8, 9], 2)
                 };
-                if dice.one_in(5) {
-                    random_function(manager, dice, &all, 2)
+                if rng.one_in(5) {
+                    random_function(manager, rng, &all, 2)
                 } else {
                     next.xor(&value).unwrap().not()
                 }
             };
-            let parts: Vec<Bdd> = (0..4).map(|pair| part(dice, pair)).collect();
-            let through = if dice.one_in(2) {
+            let parts: Vec<Bdd> = (0..4).map(|pair| part(rng, pair)).collect();
+            let through = if rng.one_in(2) {
                 manager.constant(true)
             } else {
-                random_function(manager, dice, &all, 2)
+                random_function(manager, rng, &all, 2)
             };
             let steps = table(&manager.all(parts.clone()).unwrap().and(&through).unwrap());
             let relation = Relation::new(
                 manager,
                 parts,
-                dice.one_of(&[Method::Saturation, Method::Saturation, Method::Stepwise]),
+                rng.one_of(&[Method::Saturation, Method::Saturation, Method::Stepwise]),
             );
-            let states = random_function(manager, dice, &current, 2);
+            let states = random_function(manager, rng, &current, 2);
             let mut globally = table(&states);
             for _ in 0..16 {
                 let going_on: Vec<usize> = (0..steps.len())
@@ -142,7 +140,7 @@ fn images_and_closures_agree_with_a_truth_table() {
                     (0..steps.len()).map(|row| hit.contains(&state(row, 0))).collect::<Vec<bool>>()
                 };
                 let mut set = manager
-                    .all((0..3).map(|_| random_function(manager, dice, &current, 1)).collect())
+                    .all((0..3).map(|_| random_function(manager, rng, &current, 1)).collect())
                     .unwrap();
                 let mut expected = table(&set);
                 assert_eq!(
