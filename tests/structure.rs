@@ -34,8 +34,11 @@ struct RecursiveGroup {
 }
 
 const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
-    RecursiveGroup { folder: "check", members: &["paths", "plan"], reason: "Not untied yet." },
-    RecursiveGroup { folder: "check", members: &["sanity", "session"], reason: "Not untied yet." },
+    RecursiveGroup {
+        folder: "engine/fixpoint",
+        members: &["formula_dag", "path_formula"],
+        reason: "In CTL*, state formulas hold path formulas, which hold state formulas.",
+    },
     RecursiveGroup {
         folder: "lang/cxl",
         members: &["code", "functions"],

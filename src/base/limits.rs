@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub enum Stop {
     Time,
     Memory,
-    /// Its answer is no longer wanted, as when a rival has found it with less work.
+    /// Its answer is no longer wanted, as when another engine has found it with less work.
     Cancelled,
     /// An allowance of work ran out. Whoever set the allowance catches this.
     Effort,
@@ -20,6 +20,7 @@ pub enum Stop {
     Interrupted,
     /// The formula is beyond the explicit engine.
     Unsupported,
+    /// The search may have missed a state, or counted one twice.
     Inexact,
 }
 
@@ -45,11 +46,15 @@ pub trait Pacer: Send + Sync {
 }
 
 /// Cancels a job after so much work.
-struct Allowance(u64);
+struct Allowance {
+    most_work: u64,
+    outer: Limits,
+}
 
 impl Pacer for Allowance {
     fn pace(&self, work: u64) -> Result<()> {
-        if work > self.0 { Err(Stop::Cancelled) } else { Ok(()) }
+        self.outer.pace(work)?;
+        if work > self.most_work { Err(Stop::Cancelled) } else { Ok(()) }
     }
 }
 
@@ -88,18 +93,24 @@ impl Limits {
         Limits { interrupt: interrupt.clone(), ..self }
     }
 
-    /// The limits for one of several jobs that run at once, with its `share` of the memory.
-    pub fn paced_by(&self, pacer: Arc<dyn Pacer>, share: f64) -> Limits {
-        Limits {
-            deadline: self.deadline,
-            memory: (self.memory as f64 * share) as u64,
-            pacer: Some(pacer),
-            interrupt: self.interrupt.clone(),
-        }
+    /// The limits for one of several jobs that run at once.
+    pub fn with_share_of_memory(&self, share: f64) -> Limits {
+        Limits { memory: (self.memory as f64 * share) as u64, ..self.clone() }
     }
 
-    pub fn allowing(&self, work: u64) -> Limits {
-        self.paced_by(Arc::new(Allowance(work)), 1.0)
+    /// The same limits with another pacer in place of the present one.
+    pub fn paced_by(&self, pacer: Arc<dyn Pacer>) -> Limits {
+        Limits { pacer: Some(pacer), ..self.clone() }
+    }
+
+    /// The same limits, which also cancel a job after `most_work`.
+    pub fn allowing(&self, most_work: u64) -> Limits {
+        self.paced_by(Arc::new(Allowance { most_work, outer: self.clone() }))
+    }
+
+    /// Tells the pacer how much work the job has done in all.
+    pub fn pace(&self, work: u64) -> Result<()> {
+        self.pacer.as_ref().map_or(Ok(()), |pacer| pacer.pace(work))
     }
 
     pub fn poll(&self) -> Result<()> {
@@ -115,7 +126,7 @@ impl Limits {
     /// Like [`Limits::poll`], for a job that counts its work.
     pub fn poll_after(&self, work: u64) -> Result<()> {
         self.poll()?;
-        self.pacer.as_ref().map_or(Ok(()), |pacer| pacer.pace(work))
+        self.pace(work)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What every other folder needs: typed indices, limits, the host, files, spans and diagnostics.
 
+mod count;
 mod diagnostic;
 pub mod disk;
 mod encoding;
@@ -11,6 +12,7 @@ mod source;
 mod suggest;
 pub mod unique_names;
 
+pub use count::rounded;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use encoding::{decode, encode_like};
 pub use load::read_bounded;

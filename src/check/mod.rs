@@ -1,63 +1,43 @@
-//! From formulas to verdicts and evidence. It prints nothing.
+//! From claims to verdicts and evidence. It turns the claims into obligations, runs a portfolio of
+//! engines on them, and assembles their answers into an [`Outcome`]. It prints nothing.
 
 pub mod analysis;
-mod backward;
-mod distance;
-mod evaluate;
-mod evidence;
-mod explore;
-mod fair;
-mod game;
-mod goals;
-mod inquiry;
-mod lasso;
-mod listed;
+mod conclude;
+mod engines;
+mod obligations;
 mod outcome;
-mod outline;
-mod paths;
-mod plan;
 mod play;
-mod race;
 mod reduced;
-mod sanity;
-mod session;
-mod strategy;
-mod tableau;
-mod tree;
-mod undecided;
-mod walk;
-mod witness;
+mod subformulas;
+mod wording;
 
-use std::time::Instant;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-pub use evaluate::Evaluator;
-use explore::Baton;
-use goals::Goals;
-pub use inquiry::{Inquiry, inquire};
-pub use listed::{Explicit, check_explicitly, suits_the_explicit_engine};
-pub use outcome::{
-    Answer, Because, Branch, Computed, Counterexample, Effort, FailingStarts, Game, Notice,
-    Outcome, Position, Shows, Size, Steps, Subformula, Turn, rounded,
-};
-pub use plan::Plan;
+use conclude::conclude;
+pub use engines::Engines;
+pub use outcome::{Answer, Computed, Notice, Outcome, Size};
 pub use play::{Play, play};
-#[cfg(test)]
-pub use race::Terms;
-use race::{Attempt, Relay, race};
 pub use reduced::{check_phases, check_reduced};
-pub use session::Session;
-use session::Start;
-pub use strategy::Strategy;
-pub use walk::{Found, Layers, NoRun, step_forward};
+pub use subformulas::{SubformulaReport, evaluate_subformulas};
 
-use crate::base::limits::{Limits, Result, Stop, with_stack};
+use crate::base::limits::{Limits, Result};
+pub use crate::base::rounded;
 use crate::base::{Diagnostic, Severity, Sources};
+use crate::engine::Engine;
 use crate::engine::bdd::package::Bdd;
-use crate::engine::bdd::{Spare, SymbolicGraph, choose_order, with_symbolic_graph};
-use crate::engine::graph::Graph;
-use crate::model::Verdict;
-use crate::model::semantics::Replay;
+use crate::engine::bdd::{BddEngine, FollowUp, SymbolicGraph};
+pub use crate::engine::evidence::{
+    Because, Branch, Counterexample, FailingStarts, Game, Position, Shows, Steps, Subformula, Turn,
+};
+use crate::engine::explicit::{ExplicitEngine, ExplicitSettings, LabelledModel};
+use crate::engine::fixpoint::{Checker, uncheckable_claims};
+use crate::engine::portfolio::{Portfolio, ScheduledEngine, Solution, solve_alone};
+use crate::engine::problem::{Obligation, Priority, Problem, WantedEvidence};
+use crate::engine::slicing::SlicingEngine;
+use crate::model::semantics::{Replay, replay_of};
+use crate::model::{Fairness, Network};
 use crate::system::System;
+use crate::system::transform::Transformation;
 
 /// A system, with the model that it was lowered from and that model's text.
 #[derive(Clone, Copy)]
@@ -78,131 +58,138 @@ pub struct Options<'a> {
     pub witnesses: bool,
     /// Count the states of each subformula. It needs `count`.
     pub explain: bool,
-    pub strategies: Vec<Strategy>,
+    pub engines: Engines<'a>,
     pub threads: usize,
-    /// Hears now and then what is going on.
+    /// Receives a line now and then that says what is going on.
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
-/// For the recursion over formulas; the BDDs see to their own.
-const STACK_BYTES: usize = 1 << 20;
-
-/// More work on a model whose reachable states are known, with what it has found so far.
-pub type Sequel<'a, T> =
-    &'a (dyn Fn(&mut Session<'_, SymbolicGraph<'_>>, &mut T) -> Result<()> + Sync);
-
-/// The error has a notice for each claim that cannot be checked.
-fn goals<'a>(subject: Subject<'a>, options: &Options<'_>) -> Result<Goals<'a>, Vec<Notice>> {
-    let notice = |(claim, why): (&crate::system::Claim, plan::Unfit)| {
-        let place = claim.property.span.map(|span| subject.sources.locate(span));
-        let message = format!("`{}` cannot be checked: {}", claim.property.name, why.0);
-        Diagnostic::new(Severity::Error, message, place).into()
-    };
-    Goals::new(subject.system, options).map_err(|unfit| unfit.into_iter().map(notice).collect())
-}
+/// Further work on a model whose reachable states are known. It adds what it finds to a `T`.
+pub type OnReachable<'a, T> =
+    &'a (dyn Fn(&Checker<'_, SymbolicGraph<'_>>, &Bdd, &mut T) -> Result<()> + Sync);
 
 pub fn check(subject: Subject<'_>, options: &Options<'_>, limits: &Limits) -> Outcome {
-    check_and_then(subject, options, limits, &|_, ()| Ok(())).0
+    check_transformed(subject, &[], options, limits)
 }
 
+/// `subject.system` is the result of `transformations`, and `subject.model` is the original.
+fn check_transformed(
+    subject: Subject<'_>,
+    transformations: &[&dyn Transformation],
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Outcome {
+    pose(subject, transformations, options, false, |problem| {
+        run_portfolio(problem, &[], options, limits)
+    })
+}
+
+/// Checks, and then runs `on_reachable`. Several engines may try, and the one that finishes first
+/// gives the `T`.
 pub fn check_and_then<T: Default + Send>(
     subject: Subject<'_>,
     options: &Options<'_>,
     limits: &Limits,
-    sequel: Sequel<'_, T>,
+    on_reachable: OnReachable<'_, T>,
 ) -> (Outcome, T) {
-    let goals = match goals(subject, options) {
-        Ok(goals) => goals,
-        Err(notices) => return (Outcome { notices, ..Outcome::default() }, T::default()),
-    };
-    let attempt = |rival: usize, limits: &Limits, relay: Relay<'_, Baton>| {
-        let (strategy, mut found) = (&options.strategies[rival], T::default());
-        let Attempt { result, finish } = with_stack(STACK_BYTES, || {
-            let sequel =
-                &mut |session: &mut Session<'_, SymbolicGraph<'_>>| sequel(session, &mut found);
-            attempt(subject, &goals, options, strategy, limits, relay, sequel)
-        });
-        Attempt { result: (result, found), finish }
-    };
-    if options.strategies.len() == 1 {
-        return attempt(0, limits, Relay::alone()).result;
-    }
-    let terms: Vec<_> = options.strategies.iter().map(|strategy| strategy.terms).collect();
-    race(&terms, options.threads, limits, attempt).unwrap_or_else(|mut unfinished| {
-        unfinished.retain(|(outcome, _)| outcome.stop != Some(Stop::Cancelled));
-        // The rivals shared the memory. The first may yet finish with all of it.
-        if unfinished.iter().all(|(outcome, _)| outcome.stop == Some(Stop::Memory)) {
-            unfinished.push(attempt(0, limits, Relay::alone()).result);
+    let results: Vec<Mutex<T>> = options.engines.bdd.iter().map(|_| Mutex::default()).collect();
+    let lock = |member: usize| results[member].lock().unwrap_or_else(PoisonError::into_inner);
+    let follow_up_of = |member: usize| {
+        move |checker: &Checker<'_, SymbolicGraph<'_>>, reached: &Bdd| {
+            let mut result = lock(member);
+            *result = T::default();
+            on_reachable(checker, reached, &mut result)
         }
-        let decided = |(outcome, _): &(Outcome, T)| {
-            let answers =
-                outcome.answers.iter().filter(|answer| answer.verdict != Verdict::Unknown);
-            let is_counted = outcome.size.as_ref().is_some_and(|size| size.states.is_some());
-            (outcome.stop.is_none(), answers.count(), is_counted)
-        };
-        unfinished.into_iter().rev().max_by_key(decided).unwrap_or_default()
-    })
+    };
+    let closures: Vec<_> = (0..results.len()).map(follow_up_of).collect();
+    let follow_ups: Vec<FollowUp<'_>> = closures.iter().map(|closure| closure as _).collect();
+    let mut finisher = None;
+    let outcome = pose(subject, &[], options, true, |problem| {
+        let solution = run_portfolio(problem, &follow_ups, options, limits);
+        finisher = solution.answers.get(Obligation::FollowUp).map(|post| post.member);
+        solution
+    });
+    (outcome, finisher.map(|member| std::mem::take(&mut *lock(member))).unwrap_or_default())
 }
 
-fn attempt(
-    subject: Subject<'_>,
-    goals: &Goals<'_>,
+/// Checks with the explicit engine alone, on the present thread pool. It takes a model whose
+/// variables have no bounds, which cannot be lowered to a circuit.
+pub fn check_explicitly(
+    model: &Network,
+    sources: &Sources,
+    settings: ExplicitSettings,
     options: &Options<'_>,
-    strategy: &Strategy,
     limits: &Limits,
-    relay: Relay<'_, Baton>,
-    sequel: &mut dyn FnMut(&mut Session<'_, SymbolicGraph<'_>>) -> Result<()>,
-) -> Attempt<Outcome> {
-    let started = Instant::now();
-    let stopped = |stop: Stop| Attempt {
-        result: undecided::stopped(subject, options, Some(stop)),
-        finish: None,
-    };
-    if strategy.is_backward && relay.baton.is_some() {
-        return stopped(Stop::Cancelled);
+) -> Result<Outcome, Diagnostic> {
+    let labelled = LabelledModel::new(model, &Vec::from_iter(0..model.properties.len()))
+        .map_err(|error| crate::system::infinity(sources, &error))?;
+    let subject = Subject { system: &labelled.system, model: &*replay_of(model), sources };
+    let engine = ExplicitEngine { model, labelled: Some(&labelled), settings };
+    Ok(pose(subject, &[], options, false, |problem| solve_alone(&engine, problem, limits)))
+}
+
+/// States the problem, has `solve` solve it, and concludes.
+fn pose(
+    subject: Subject<'_>,
+    transformations: &[&dyn Transformation],
+    options: &Options<'_>,
+    has_follow_up: bool,
+    solve: impl FnOnce(Problem<'_>) -> Solution,
+) -> Outcome {
+    let Subject { system, model, sources } = subject;
+    let mut notices: Vec<Notice> = Vec::new();
+    for (claim, why) in uncheckable_claims(system) {
+        let message = format!("`{}` cannot be checked: {}", claim.property.name, why.0);
+        let place = claim.property.span.map(|span| sources.locate(span));
+        notices.push(Diagnostic::new(Severity::Error, message, place).into());
     }
-    let order = match choose_order(subject.system, &strategy.arrangement, limits) {
-        Ok(order) => order,
-        Err(stop) => return stopped(stop),
+    if !notices.is_empty() {
+        return Outcome { notices, ..Outcome::default() };
+    }
+    let mut obligations = obligations::obligations(system, options, !transformations.is_empty());
+    obligations.extend(has_follow_up.then_some((Obligation::FollowUp, Priority::Required)));
+    let claims = system.specification.claims.iter();
+    let fairness_in_use: Vec<Fairness> = claims.map(|claim| claim.property.fairness).collect();
+    let problem = Problem {
+        system,
+        obligations: &obligations,
+        evidence: WantedEvidence { counterexamples: options.traces, witnesses: options.witnesses },
+        model,
+        transformations,
+        fairness_in_use: &fairness_in_use,
+        progress: options.progress,
     };
-    let ordering = started.elapsed();
-    let spare = Spare { memory_bits: goals.plan.memory_bits, copies: goals.plan.copies, extra: 0 };
-    with_symbolic_graph(
-        subject.system,
-        &order,
-        spare,
-        strategy.method,
-        strategy.tuning,
-        limits,
-        |product| {
-            product.map_or_else(stopped, |product| {
-                let phases = [
-                    ("choosing an order", ordering),
-                    ("building the relation", started.elapsed() - ordering),
-                ];
-                let hand_on = |reached: &Bdd| {
-                    relay.hand_on(product.work(), || Baton {
-                        reached: reached.snapshot(),
-                        work: product.work(),
-                    })
-                };
-                let start = match relay.baton.map(|baton| baton.take_over(product)).transpose() {
-                    Ok(reached) => Start { reached, strategy, hand_on: &hand_on },
-                    Err(stop) => return stopped(stop),
-                };
-                let mut outcome = Session::new(product, subject, goals, options).run(start, sequel);
-                outcome
-                    .effort
-                    .phases
-                    .splice(..0, phases.map(|(name, time)| (name.to_owned(), time)));
-                outcome.effort = Effort {
-                    strategy: strategy.name.to_owned(),
-                    bdd: product.statistics(),
-                    order: product.order(),
-                    ..outcome.effort
-                };
-                Attempt { finish: outcome.stop.is_none().then(|| product.work()), result: outcome }
-            })
-        },
-    )
+    conclude(subject, options, solve(problem))
+}
+
+/// `follow_ups` has one entry for each BDD strategy, or none.
+fn run_portfolio(
+    problem: Problem<'_>,
+    follow_ups: &[FollowUp<'_>],
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Solution {
+    let Engines { bdd, on_slices, least_removed_bits, explicit, turn } = &options.engines;
+    let shared = OnceLock::new();
+    let mut engines: Vec<(Box<dyn Engine + '_>, _)> = Vec::new();
+    for (position, strategy) in bdd.iter().enumerate() {
+        let mut engine = BddEngine::new(strategy);
+        engine.shared = (bdd.len() > 1).then_some(&shared);
+        engine.follow_up = follow_ups.get(position).copied();
+        engines.push((Box::new(engine), strategy.schedule));
+    }
+    for strategy in on_slices {
+        let engine = SlicingEngine { strategy, least_removed_bits: *least_removed_bits };
+        engines.push((Box::new(engine), strategy.schedule));
+    }
+    if let &Some((model, schedule)) = explicit {
+        let engine =
+            ExplicitEngine { model, labelled: None, settings: ExplicitSettings::default() };
+        engines.push((Box::new(engine), schedule));
+    }
+    let members: Vec<ScheduledEngine<'_>> = engines
+        .iter()
+        .map(|(engine, schedule)| ScheduledEngine { engine: &**engine, schedule: *schedule })
+        .collect();
+    Portfolio { members: &members, threads: options.threads, turn: *turn }.solve(problem, limits)
 }

@@ -1,17 +1,15 @@
 //! What a check found, as plain data.
 
-use std::time::Duration;
-
 use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 
 use crate::base::limits::Stop;
 use crate::base::{Diagnostic, Severity};
-use crate::engine::bdd::Order;
-use crate::engine::bdd::package::Statistics;
+use crate::engine::Effort;
+use crate::engine::evidence::{Branch, Counterexample, FailingStarts, Steps, Subformula};
 use crate::engine::reduce::ReductionSummary;
 use crate::lang::syntax::code::{Setting, setting_text};
-use crate::model::semantics::{NamedState, Trace, Value};
+use crate::model::semantics::Trace;
 use crate::model::{Fairness, Verdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -32,7 +30,11 @@ pub struct Outcome {
     pub uncounted: Option<Stop>,
     /// The limit that cut any part of the work short.
     pub stop: Option<Stop>,
+    /// Of the engine that gave the last answer.
     pub effort: Effort,
+    /// For each verdict or count: its name, and the engine that decided it.
+    #[serde(default)]
+    pub deciders: Vec<(String, String)>,
     pub reduction: Option<ReductionSummary>,
 }
 
@@ -106,144 +108,10 @@ impl Answer {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Shows {
-    Violation,
-    Deadlock,
-    Fault,
-    /// No single run refutes the formula; this one leads to a state in which it goes wrong.
-    StateAtFault,
-    /// Why it is true, or the start of that.
-    Witness,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Counterexample {
-    pub trace: Trace,
-    pub shows: Shows,
-}
-
-/// A part of a critical tree: why a formula has its value in a state.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Branch {
-    pub formula: String,
-    pub holds: bool,
-    pub state: NamedState,
-    pub because: Because,
-    /// It starts in `state`.
-    pub run: Option<Trace>,
-    /// Each with the step of the run at which it stands, or 0.
-    pub children: Vec<(usize, Branch)>,
-    /// How many more children there would be.
-    pub omitted: usize,
-}
-
-impl Branch {
-    pub fn has_evidence(&self) -> bool {
-        matches!(self.because, Because::Run | Because::State(..) | Because::Game(Some(_)))
-            || self.children.iter().any(|child| child.1.has_evidence())
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Because {
-    /// Of the state alone, or of the children.
-    Itself,
-    Run,
-    EveryRun,
-    NoRun,
-    /// A quantifier's variable, and its state.
-    State(String, NamedState),
-    EveryState,
-    NoState,
-    Game(Option<Game>),
-}
-
-/// The positions of a parity game that its winner's strategy allows. Play starts at the first.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Game {
-    /// Each with the value that the winner claims for it.
-    pub formulas: Vec<(String, bool)>,
-    pub states: Vec<NamedState>,
-    pub positions: Vec<Position>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Position {
-    pub formula: usize,
-    pub state: usize,
-    pub turn: Turn,
-    /// Its moves are steps of the model.
-    pub steps: bool,
-    pub moves: Vec<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Turn {
-    /// Its one move is the strategy.
-    Winner,
-    /// All moves are listed; with none, the winner has won.
-    Opponent,
-    Forced,
-    /// The state shows the winner to be right.
-    Over,
-    /// The strategy is too large to be listed from here on.
-    Unexplored,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Subformula {
-    pub depth: usize,
-    pub formula: String,
-    /// How many reachable states satisfy it, if a state alone decides that.
-    pub states: Option<BigUint>,
-}
-
-/// For a property that fails in some initial states and holds in others.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FailingStarts {
-    pub failing: BigUint,
-    pub initial: BigUint,
-    /// The first few, by what differs between initial states.
-    pub examples: Vec<Vec<(String, Value)>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Steps {
-    Exactly(u64),
-    Infinite,
-    /// One of the two ends is never reached.
-    Undefined,
-}
-
 /// The answer to a `COMPUTE`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Computed {
     pub name: String,
     pub formula: String,
     pub steps: Result<Steps, Stop>,
-}
-
-/// Where the time and memory went.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Effort {
-    /// The one that won.
-    pub strategy: String,
-    pub phases: Vec<(String, Duration)>,
-    pub bdd: Statistics,
-    #[serde(skip)]
-    pub order: Order,
-}
-
-/// A count in full if it is short, else to six digits.
-pub fn rounded(count: &BigUint) -> String {
-    let digits = count.to_string();
-    if digits.len() <= 15 {
-        return digits;
-    }
-    let leading: f64 = digits[..15].parse().unwrap_or_default();
-    let scientific = format!("{leading:.5e}");
-    let (mantissa, exponent) = scientific.split_once('e').unwrap_or_default();
-    format!("{mantissa}e{}", exponent.parse::<usize>().unwrap_or_default() + digits.len() - 15)
 }

@@ -10,13 +10,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::evaluate::Evaluator;
-use super::game::strategy;
-use super::outcome::{Game, Position, Turn};
-use super::outline::Part;
-use super::walk::{Found, NoRun, pick};
-use super::{Session, Subject};
+use crate::engine::evidence::{Game, Position, Turn};
+use crate::engine::fixpoint::{
+    Checker, Evaluator, FormulaTree, NoRun, RunResult, pick, winning_strategy,
+};
 use crate::engine::graph::{Graph, Set};
+use crate::engine::problem::Problem;
 use crate::model::Operator;
 use crate::system::Bits;
 
@@ -53,13 +52,13 @@ enum MoveRule {
 
 /// A subformula with the value that the checker claims for it.
 struct Subclaim<'p> {
-    part: &'p Part<'p>,
+    part: &'p FormulaTree<'p>,
     claim: bool,
     rule: MoveRule,
     operands: Vec<usize>,
 }
 
-fn move_rule<'p>(part: &'p Part<'p>, claim: bool) -> (MoveRule, &'p [Part<'p>]) {
+fn move_rule<'p>(part: &'p FormulaTree<'p>, claim: bool) -> (MoveRule, &'p [FormulaTree<'p>]) {
     use Operator::*;
     let checker_chooses = claim == (part.formula.operator() == Some(SomePath));
     let (rule, operands) =
@@ -95,7 +94,11 @@ fn move_rule<'p>(part: &'p Part<'p>, claim: bool) -> (MoveRule, &'p [Part<'p>]) 
     }
 }
 
-fn add_subclaims<'p>(part: &'p Part<'p>, claim: bool, subclaims: &mut Vec<Subclaim<'p>>) -> usize {
+fn add_subclaims<'p>(
+    part: &'p FormulaTree<'p>,
+    claim: bool,
+    subclaims: &mut Vec<Subclaim<'p>>,
+) -> usize {
     let (number, (rule, operands)) = (subclaims.len(), move_rule(part, claim));
     subclaims.push(Subclaim { part, claim, rule, operands: Vec::new() });
     for (position, operand) in operands.iter().enumerate() {
@@ -112,7 +115,7 @@ fn add_subclaims<'p>(part: &'p Part<'p>, claim: bool, subclaims: &mut Vec<Subcla
 
 struct GameBuilder<'a, 'p, G: Graph> {
     evaluator: Evaluator<'a, G>,
-    subject: Subject<'a>,
+    problem: Problem<'a>,
     subclaims: &'p [Subclaim<'p>],
     game: Game,
     position_numbers: FxHashMap<(usize, Bits), usize>,
@@ -122,7 +125,7 @@ struct GameBuilder<'a, 'p, G: Graph> {
 impl<G: Graph> GameBuilder<'_, '_, G> {
     fn add_position(&mut self, formula: usize, bits: &Bits) -> usize {
         let state = self.game.states.len();
-        self.game.states.push(self.subject.model.describe(bits));
+        self.game.states.push(self.problem.model.describe(bits));
         self.game.positions.push(Position {
             formula,
             state,
@@ -143,7 +146,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         number
     }
 
-    fn states_where_true(&mut self, subclaim: usize) -> Found<G::Set> {
+    fn states_where_true(&mut self, subclaim: usize) -> RunResult<G::Set> {
         let Subclaim { part, claim, .. } = self.subclaims[subclaim];
         let set = self
             .evaluator
@@ -151,11 +154,11 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         Ok(if claim { set } else { self.evaluator.universe.minus(&set)? })
     }
 
-    fn claim_is_true(&mut self, subclaim: usize, state: &Bits) -> Found<bool> {
+    fn claim_is_true(&mut self, subclaim: usize, state: &Bits) -> RunResult<bool> {
         Ok(self.evaluator.graph.has_state(&self.states_where_true(subclaim)?, state))
     }
 
-    fn successors(&mut self, subclaim: usize, state: &Bits) -> Found<G::Set> {
+    fn successors(&mut self, subclaim: usize, state: &Bits) -> RunResult<G::Set> {
         let (graph, part) = (self.evaluator.graph, self.subclaims[subclaim].part);
         let guard = part.parts[0]
             .node
@@ -165,7 +168,12 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
     }
 
     /// The positions of `continuation` in up to [`MOST_MOVES`] successors of `state`.
-    fn steps(&mut self, subclaim: usize, continuation: usize, state: &Bits) -> Found<Vec<usize>> {
+    fn steps(
+        &mut self,
+        subclaim: usize,
+        continuation: usize,
+        state: &Bits,
+    ) -> RunResult<Vec<usize>> {
         let next = self.evaluator.graph.pick_some(
             &self.successors(subclaim, state)?,
             state,
@@ -181,7 +189,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
 
     /// Adds a position for each state of a witness. In each, the user either challenges an operand or
     /// moves on along the witness.
-    fn follow_witness(&mut self, number: usize, subclaim: usize, state: &Bits) -> Found<()> {
+    fn follow_witness(&mut self, number: usize, subclaim: usize, state: &Bits) -> RunResult<()> {
         let (Subclaim { part, claim, rule, operands }, missing) =
             (&self.subclaims[subclaim], || NoRun::Missing("a claim has no witness"));
         let here = self.evaluator.graph.singleton(state)?;
@@ -212,9 +220,15 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         Ok(())
     }
 
-    fn append_fixpoint_game(&mut self, number: usize, subclaim: usize, state: &Bits) -> Found<()> {
+    fn append_fixpoint_game(
+        &mut self,
+        number: usize,
+        subclaim: usize,
+        state: &Bits,
+    ) -> RunResult<()> {
         let Subclaim { part, claim, .. } = self.subclaims[subclaim];
-        let Some(inner) = strategy(&mut self.evaluator, self.subject, part, state, claim)? else {
+        let Some(inner) = winning_strategy(&mut self.evaluator, self.problem, part, state, claim)?
+        else {
             self.set_moves(number, Turn::Over, Vec::new());
             return Ok(());
         };
@@ -232,7 +246,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         Ok(())
     }
 
-    fn expand(&mut self, number: usize, state: &Bits) -> Found<()> {
+    fn expand(&mut self, number: usize, state: &Bits) -> RunResult<()> {
         let subclaim = self.game.positions[number].formula;
         let Subclaim { rule, ref operands, .. } = self.subclaims[subclaim];
         if !self.claim_is_true(subclaim, state)? {
@@ -285,24 +299,25 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
     }
 }
 
-/// The game of the session's first goal. It starts at `from`, a formula's number and a state, or
+/// The game of the checker's first goal. It starts at `from`, a formula's number and a state, or
 /// else at an initial state in which the goal fails. `None` if there is no such start. The model
 /// must have no fault.
 pub fn play<G: Graph>(
-    session: &Session<'_, G>,
+    checker: &Checker<'_, G>,
+    reached: &G::Set,
     from: Option<(usize, Bits)>,
-) -> Found<Option<Play>> {
-    let outline = session.goals.goals.first().and_then(|goal| goal.outline.as_ref());
-    let (Some(outline), Some(reached)) = (outline, &session.reached) else { return Ok(None) };
-    let (graph, subject, mut subclaims) = (session.graph, session.subject, Vec::new());
-    add_subclaims(outline, false, &mut subclaims);
+) -> RunResult<Option<Play>> {
+    let tree = checker.goals.goals.first().and_then(|goal| goal.tree.as_ref());
+    let Some(tree) = tree else { return Ok(None) };
+    let (graph, problem, mut subclaims) = (checker.graph, checker.problem, Vec::new());
+    add_subclaims(tree, false, &mut subclaims);
     let formulas = subclaims
         .iter()
-        .map(|subclaim| (subclaim.part.text(subject.system.dialect, false), subclaim.claim))
+        .map(|subclaim| (subclaim.part.text(problem.system.dialect, false), subclaim.claim))
         .collect();
     let mut builder = GameBuilder {
-        evaluator: session.evaluator(reached.clone()),
-        subject,
+        evaluator: checker.evaluator(reached.clone()),
+        problem,
         subclaims: &subclaims,
         game: Game { formulas, states: Vec::new(), positions: Vec::new() },
         position_numbers: FxHashMap::default(),

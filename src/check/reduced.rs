@@ -1,27 +1,30 @@
-//! Checks on the reduced machines what reduction keeps, and the rest on the original ones.
+//! `--reduce`: checks the properties that reduction preserves on the reduced machines, and the
+//! others on the original ones.
 
 use std::collections::BTreeSet;
 
-use super::{Answer, Notice, Options, Outcome, Strategy, Subject, check, undecided};
+use super::conclude::unchecked;
+use super::{Answer, Engines, Notice, Options, Outcome, Subject, check, check_transformed};
 use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, Sources};
-use crate::engine::reduce::{Lifter, Reduced, SignalsOnly, obstacle, reduce};
+use crate::engine::reduce::{Reduced, Reduction, SignalsOnly, obstacle, reduce};
 use crate::model::semantics::replay_of;
 use crate::model::{
     Atom, Fairness, NO_DEADLOCK, NO_FAULT, Network, Property, SignalId, Verdict, signals_in,
 };
 use crate::system::lower_machines;
+use crate::system::transform::Transformation;
 
 /// No verdict needs the last phase, so it gets only this much work, for the count of classes.
 const LAST_PHASE_ALLOWANCE: u64 = 300_000;
 
 /// Why reduction could change a property's verdict.
-fn unsound(
+fn obstacle_to_reduction(
     property: &Property<Atom>,
     model: &Network,
-    has_fair_choice: bool,
+    has_edge_fairness: bool,
 ) -> Option<&'static str> {
-    let rests_on_edges = has_fair_choice && property.fairness == Fairness::Strong;
+    let rests_on_edges = has_edge_fairness && property.fairness == Fairness::Strong;
     if model.is_extended() {
         Some("phases take no data, delays or interleaving")
     } else if rests_on_edges && property.formula.depends_on_fairness() {
@@ -41,17 +44,14 @@ pub fn check_phases(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Outcome {
-    let mut system = lower_machines(&reduced.model);
-    system.specification.progress.stuck.clear();
-    let strategies = Strategy::portfolio(&system, false);
-    let options = Options { count: false, depth: false, strategies, ..options.clone() };
-    let lifter = Lifter::new(model, reduced);
-    let replay = if model.is_extended() { original.model } else { &lifter };
-    let subject = Subject { system: &system, model: replay, ..original };
-    let mut outcome = check(subject, &options, limits);
+    let reduction = Reduction::new(model, reduced);
+    let subject = Subject { system: reduction.system(), ..original };
+    let engines = Engines::usual(subject.system, None, false);
+    let options = Options { count: false, depth: false, engines, ..options.clone() };
+    let mut outcome = check_transformed(subject, &[&reduction], &options, limits);
     // These count classes, not states.
-    outcome.size = outcome.size.and(undecided::stopped(original, &options, None).size);
-    outcome.answers.iter_mut().for_each(|answer| answer.failing_starts = None);
+    outcome.size = outcome.size.and(unchecked(original, &options, None).size);
+    outcome.deciders.retain(|(name, _)| outcome.answers.iter().any(|answer| answer.name == *name));
     outcome.effort.order = Default::default();
     outcome.notices.extend(reduced.given_up.iter().map(|(name, span)| {
         let message = format!("the phase `{name}` grows, so its machines are left as they are");
@@ -71,8 +71,9 @@ pub fn check_reduced(
     limits: &Limits,
 ) -> Outcome {
     let mut system = lower_machines(model);
-    let has_fair_choice = !system.fairness.of_edges.is_empty();
-    let reason = |property: &Property<Atom>| unsound(property, model, has_fair_choice);
+    let has_edge_fairness = !system.fairness.of_edges.is_empty();
+    let reason =
+        |property: &Property<Atom>| obstacle_to_reduction(property, model, has_edge_fairness);
     let replay = replay_of(model);
     let mut rewritten = SignalsOnly::new(model, &[]);
     rewritten.model.properties.retain(|property| reason(property).is_none());
@@ -85,7 +86,7 @@ pub fn check_reduced(
             _ = reduced.finish(&kept, usize::MAX, 0, &limits.allowing(LAST_PHASE_ALLOWANCE));
             Outcome { reduction: Some(reduced.summary), ..outcome }
         }
-        Err(stop) => return undecided::stopped(subject, options, Some(stop)),
+        Err(stop) => return unchecked(subject, options, Some(stop)),
     };
     let mut reasons = model.properties.iter().map(reason);
     system.specification.claims.retain(|_| reasons.next().flatten().is_some());
@@ -94,7 +95,7 @@ pub fn check_reduced(
         outcome = merged(outcome, rest);
     }
     let position =
-        |answer: &Answer| model.properties.iter().position(|own| own.name == answer.name);
+        |answer: &Answer| model.properties.iter().position(|property| property.name == answer.name);
     for answer in &mut outcome.answers {
         answer.unreduced = position(answer)
             .and_then(|position| reason(&model.properties[position]))
@@ -106,7 +107,7 @@ pub fn check_reduced(
 
 fn merged(reduced: Outcome, mut rest: Outcome) -> Outcome {
     let is_new = |notice: &Notice| {
-        rest.notices.iter().all(|own| own.diagnostic.message != notice.diagnostic.message)
+        rest.notices.iter().all(|other| other.diagnostic.message != notice.diagnostic.message)
     };
     let notices: Vec<Notice> = reduced.notices.into_iter().filter(is_new).collect();
     rest.notices.extend(notices);
@@ -114,11 +115,16 @@ fn merged(reduced: Outcome, mut rest: Outcome) -> Outcome {
         return rest;
     }
     for answer in reduced.answers {
-        match rest.answers.iter_mut().find(|own| own.name == NO_FAULT && answer.name == NO_FAULT) {
-            Some(own) if own.verdict == Verdict::Unknown => *own = answer,
+        match rest
+            .answers
+            .iter_mut()
+            .find(|unreduced| unreduced.name == NO_FAULT && answer.name == NO_FAULT)
+        {
+            Some(unreduced) if unreduced.verdict == Verdict::Unknown => *unreduced = answer,
             Some(_) => {}
             None => rest.answers.push(answer),
         }
     }
+    rest.deciders.extend(reduced.deciders);
     Outcome { reduction: reduced.reduction, stop: rest.stop.or(reduced.stop), ..rest }
 }

@@ -110,7 +110,7 @@ impl<'a> Reporter<'a> {
             OutputFormat::Junit => collected.junit.push(junit::suite(&outcome)),
         }
         if self.shows_effort && !outcome.has_errors() && !is_from_cache {
-            console::print_to_stderr(&text::effort_text(&outcome.title(), &outcome.effort, &order));
+            console::print_to_stderr(&text::effort_text(&outcome, &order));
         }
         collected.property_names.extend(property_names);
         collected.order = order;

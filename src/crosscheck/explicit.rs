@@ -8,9 +8,10 @@ use rayon::prelude::*;
 use super::random::{Logic, project};
 use super::{options, seeds};
 use crate::base::limits::{Limits, Stop};
-use crate::check::{Answer, Explicit, Outcome, Shows, Strategy, Subject, check, check_explicitly};
-use crate::engine::explicit::SearchTuning;
+use crate::check::{Answer, Outcome, Shows, Subject, check, check_explicitly};
+use crate::engine::bdd::Strategy;
 use crate::engine::explicit::store::Kind;
+use crate::engine::explicit::{ExplicitSettings, SearchTuning};
 use crate::lang::{Content, Origin, Overrides, cxl};
 use crate::model::semantics::replay_of;
 use crate::model::{NO_FAULT, Verdict};
@@ -68,7 +69,7 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         let explicit: Outcome = check_explicitly(
             model,
             &sources,
-            Explicit { store, room: 100, tuning },
+            ExplicitSettings { store, room: 100, tuning },
             &options,
             &limits,
         )

@@ -7,8 +7,8 @@ use super::random::{Logic, project};
 use super::reference_graph::{ReferenceGraph, ReferenceStep};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
-use crate::check::Strategy;
 use crate::check::analysis::{FindingKind, Together, analyze};
+use crate::engine::bdd::Strategy;
 use crate::model::semantics::{Semantics, State};
 use crate::model::{Atom, Formula, MachineId, Network, NodeId, SignalId, signals_in};
 

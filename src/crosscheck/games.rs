@@ -4,7 +4,8 @@ use super::random::{Logic, project};
 use super::reference_graph::ReferenceGraph;
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
-use crate::check::{Options, Strategy, Subject, Turn, check_and_then, play};
+use crate::check::{Options, Subject, Turn, check_and_then, play};
+use crate::engine::bdd::Strategy;
 use crate::model::semantics::{NetworkReplay, Trace};
 use crate::model::{Network, Verdict};
 use crate::system::lower_machines;
@@ -26,12 +27,16 @@ fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
                 sources: &sources,
             };
             let options = Options { explain: true, ..options(vec![Strategy::first()]) };
-            let (outcome, found) =
-                check_and_then(subject, &options, &Limits::default(), &|session, found| {
-                    *found = play(session, None)
+            let (outcome, found) = check_and_then(
+                subject,
+                &options,
+                &Limits::default(),
+                &|checker, reached, found| {
+                    *found = play(checker, reached, None)
                         .unwrap_or_else(|why| panic!("seed {seed}, {}: {why:?}", property.text));
                     Ok(())
-                });
+                },
+            );
             let fails = outcome.answers.iter().any(|answer| answer.verdict == Verdict::Fails);
             assert_eq!(found.is_some(), fails, "seed {seed}, {}", property.text);
             let Some(game) = found.map(|play| play.game) else { continue };

@@ -16,19 +16,22 @@ mod laws;
 mod machines;
 mod nusmv;
 mod oracle;
+mod portfolio;
 mod programs;
 pub mod random;
 mod random_smv;
 mod reduction;
 mod reference_graph;
+mod slicing;
 
 use rand::seq::SliceRandom;
 use random::TestRng;
 
 use crate::base::limits::Limits;
-use crate::check::{Answer, Notice, Options, Outcome, Strategy, Subject, Terms, check};
+use crate::check::{Answer, Engines, Notice, Options, Outcome, Subject, check};
 use crate::engine::bdd::package::{Method, Tuning};
-use crate::engine::bdd::{Arrangement, Order, Unit};
+use crate::engine::bdd::{Arrangement, Order, Strategy, Unit};
+use crate::engine::portfolio::Schedule;
 use crate::import::{Format, smv};
 use crate::lang::{Content, Origin, Overrides, cxl};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
@@ -47,7 +50,7 @@ fn options(strategies: Vec<Strategy>) -> Options<'static> {
         traces: true,
         witnesses: false,
         explain: false,
-        strategies,
+        engines: Engines::only(strategies),
         threads: 1,
         progress: None,
     }
@@ -58,7 +61,7 @@ pub fn machines_of(text: &str) -> (crate::model::Network, crate::base::Sources) 
     let Content::Machines(model) = reading.content else {
         panic!(
             "{text}\n{:?}",
-            reading.diagnostics.iter().map(|own| &own.message).collect::<Vec<_>>()
+            reading.diagnostics.iter().map(|diagnostic| &diagnostic.message).collect::<Vec<_>>()
         )
     };
     (model, reading.sources)
@@ -73,7 +76,7 @@ pub fn check_text(format: Format, text: &str) -> Outcome {
     let run = |system: System, model: &(dyn Replay + Sync)| {
         check(
             Subject { system: &system, model, sources: &reading.sources },
-            &options(Strategy::portfolio(&system, true)),
+            &Options { engines: Engines::usual(&system, None, true), ..options(Vec::new()) },
             &Limits::default(),
         )
     };
@@ -104,10 +107,10 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
         sifting_percent: 1000,
         cluster_nodes: 6,
     };
-    let saturating = Strategy { first_instalment: 0, ..Strategy::first() };
-    let rival = |arrangement: Arrangement| Strategy {
+    let saturating = Strategy { first_round: 0, ..Strategy::first() };
+    let later = |arrangement: Arrangement| Strategy {
         arrangement,
-        terms: Terms { start: 20, handicap: 1 },
+        schedule: Schedule { start: 20, ..Schedule::FIRST },
         ..saturating.clone()
     };
     let settings = [
@@ -115,7 +118,7 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
         vec![Strategy { arrangement: shuffled(), ..saturating.clone() }],
         vec![Strategy {
             arrangement: shuffled(),
-            first_instalment: seed % 50,
+            first_round: seed % 50,
             tuning: cramped,
             ..saturating.clone()
         }],
@@ -127,7 +130,7 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
                 ..saturating.clone()
             }],
             _ => {
-                vec![Strategy::first(), rival(Arrangement::Reversed), rival(Arrangement::Declared)]
+                vec![Strategy::first(), later(Arrangement::Reversed), later(Arrangement::Declared)]
             }
         },
     ];
@@ -141,17 +144,24 @@ fn check_every_way(subject: Subject<'_>, seed: u64) -> Outcome {
         .map(|options| check(subject, &options, &Limits::default()));
     let first = outcomes.next().unwrap();
     // The search for stuck machines has an allowance of work, which a cramped setting may use up.
-    let ran_out = |own: &Outcome| {
-        own.notices.iter().any(|own| own.diagnostic.message.contains("not every machine was tried"))
+    let ran_out = |outcome: &Outcome| {
+        outcome
+            .notices
+            .iter()
+            .any(|notice| notice.diagnostic.message.contains("not every machine was tried"))
     };
     for (setting, other) in outcomes.enumerate() {
         let with_notices = !ran_out(&first) && !ran_out(&other);
-        let comparable = |own: &Outcome| {
-            format!("{:#?}", (&own.size, &own.answers, with_notices.then_some(&own.notices)))
+        let comparable = |outcome: &Outcome| {
+            format!(
+                "{:#?}",
+                (&outcome.size, &outcome.answers, with_notices.then_some(&outcome.notices))
+            )
         };
         assert_eq!(comparable(&first), comparable(&other), "seed {seed}, setting {}", setting + 1);
     }
     compare_backward(subject, seed, &first);
+    slicing::compare(subject, seed, &first);
     first
 }
 
@@ -168,7 +178,7 @@ fn compare_backward(subject: Subject<'_>, seed: u64, forward: &Outcome) {
         && !system.behaviour.may_block
         && system.specification.distances.is_empty();
     let quantifies =
-        system.specification.claims.iter().any(|own| own.property.text.contains("where"));
+        system.specification.claims.iter().any(|claim| claim.property.text.contains("where"));
     assert!(backward.stop.is_none() || !is_sound || !is_simple || quantifies, "seed {seed}");
     if backward.stop.is_none() {
         assert_eq!(backward.has_errors(), forward.has_errors(), "seed {seed}");

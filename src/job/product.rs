@@ -5,8 +5,8 @@ use std::fmt;
 
 use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostic, Severity};
-use crate::check::{Notice, Options, Outcome, Strategy, Subject, check, check_phases};
-use crate::engine::bdd::{Class, QuotientError};
+use crate::check::{Engines, Notice, Options, Outcome, Subject, check, check_phases};
+use crate::engine::bdd::{Class, QuotientError, Strategy};
 use crate::engine::reduce::{ProductModel, SignalsOnly, product_model, reduce};
 use crate::export::picture::{Picture, dot, svg, svg_to_embed};
 use crate::lang::cxl;
@@ -199,7 +199,8 @@ impl Request {
                 rewritten.model.constraints.iter().flat_map(|fair| [&fair.condition, &fair.guard]);
             kept = signals_in(formulas.chain(fair));
         }
-        let briefly = Options { strategies: vec![Strategy::first()], ..options.clone() };
+        let briefly =
+            Options { engines: Engines::only(vec![Strategy::first()]), ..options.clone() };
         let counted = check(subject, &briefly, &limits.allowing(COUNT_ALLOWANCE));
         let mut outcome = Outcome { uncounted: None, stop: None, ..counted };
         let is_unsound = outcome.has_errors();

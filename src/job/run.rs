@@ -11,10 +11,10 @@ use crate::base::limits::{JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
-    Explicit, Notice, Options, Outcome, Strategy, Subject, check, check_explicitly, check_reduced,
-    suits_the_explicit_engine,
+    Engines, Notice, Options, Outcome, Subject, check, check_explicitly, check_reduced,
 };
-use crate::engine::explicit::{SearchTuning, store};
+use crate::engine::bdd::Strategy;
+use crate::engine::explicit::{ExplicitSettings, SearchTuning, store, suits_the_explicit_engine};
 use crate::import;
 use crate::import::Format;
 use crate::lang::{Content, Overrides, Reading};
@@ -182,7 +182,7 @@ impl Job<'_> {
         }
     }
 
-    fn options(&self, strategies: Vec<Strategy>) -> Options<'_> {
+    fn options<'e>(&'e self, engines: Engines<'e>) -> Options<'e> {
         let task = self.task;
         Options {
             count: task.counts(),
@@ -191,12 +191,22 @@ impl Job<'_> {
                 task,
                 Task::Check(Checking { traces: true, .. }) | Task::Analyze { .. }
             ),
-            strategies,
+            engines,
             witnesses: matches!(task, Task::Check(Checking { witnesses: true, .. })),
             explain: matches!(task, Task::Check(Checking { explain: true, .. })),
             threads: self.threads,
             progress: self.progress,
         }
+    }
+
+    fn engines<'m>(&self, system: &System, machines: Option<&'m Network>) -> Engines<'m> {
+        let needs_sets_of_states =
+            matches!(self.task, Task::Analyze { .. } | Task::Check(Checking { explain: true, .. }));
+        if needs_sets_of_states || self.setup.wants_order {
+            return Engines::on_whole_system(system, self.task.counts());
+        }
+        let for_explicit = machines.filter(|_| self.setup.engine.is_none() && !self.needs_bdds());
+        Engines::usual(system, for_explicit, self.task.counts())
     }
 
     fn is_selected(&self, name: &str) -> bool {
@@ -210,9 +220,16 @@ impl Job<'_> {
         let store = self.setup.store.unwrap_or_default();
         let is_modest = store == store::Kind::Bitstate && self.setup.memory.is_none();
         let room = self.limits.memory.min(if is_modest { USUAL_BITSTATE_ROOM } else { u64::MAX });
-        let explicit = Explicit { store, room, tuning: SearchTuning::default() };
-        let search =
-            || check_explicitly(model, sources, explicit, &self.options(Vec::new()), &self.limits);
+        let explicit = ExplicitSettings { store, room, tuning: SearchTuning::default() };
+        let search = || {
+            check_explicitly(
+                model,
+                sources,
+                explicit,
+                &self.options(Engines::only(Vec::new())),
+                &self.limits,
+            )
+        };
         let mut outcome = crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)
             .map_err(Diagnostic::error)??;
         property_names.extend(
@@ -306,7 +323,7 @@ impl Job<'_> {
         machines: Option<&Network>,
         sources: &Sources,
     ) -> Result<Finished, Vec<Diagnostic>> {
-        let (task, engine) = (self.task, self.setup);
+        let setup = self.setup;
         if let Some(refusal) = system.refusal(sources) {
             return Err(vec![refusal]);
         }
@@ -317,21 +334,21 @@ impl Job<'_> {
             names.chain(system.behaviour.fault.map(|_| NO_FAULT.to_owned())).collect();
         system.specification.claims.retain(|claim| self.is_selected(&claim.property.name));
         system.specification.distances.retain(|distance| self.is_selected(&distance.name));
-        let order =
-            engine.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
-        let options = self.options(
-            order.map_or_else(|| Strategy::portfolio(&system, task.counts()), Strategy::with_order),
-        );
+        let order = setup.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
+        let options = self.options(match order {
+            Some(order) => Engines::only(Strategy::with_order(order)),
+            None => self.engines(&system, machines),
+        });
         let subject = Subject { system: &system, model: replay, sources };
         let (mut outcome, analysis) =
             self.perform(subject, machines, &options).map_err(|error| vec![error])?;
         let has_given_up =
             matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
         if has_given_up && machines.is_some() && !self.needs_bdds() {
-            let hint = "the symbolic engine gave up; `--engine explicit` takes this model too, and suits one with much arithmetic and up to some hundred million states";
+            let hint = "the check gave up; `--engine explicit` takes this model too, and then has all cores and memory; it suits a model with much arithmetic and up to some hundred million states";
             outcome.notices.push(Diagnostic::new(Severity::Warning, hint, None).into());
         }
-        let order = if engine.wants_order || self.shows_order {
+        let order = if setup.wants_order || self.shows_order {
             order_file::names(&system, &outcome.effort.order)
         } else {
             Vec::new()

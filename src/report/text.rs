@@ -9,8 +9,9 @@ use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
 use super::{Totals, counted, trace_table};
 use crate::check::{
-    Answer, Computed, Counterexample, Effort, FailingStarts, Outcome, Shows, Size, Steps, rounded,
+    Answer, Computed, Counterexample, FailingStarts, Outcome, Shows, Size, Steps, rounded,
 };
+use crate::engine::Effort;
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::model::semantics::{Followed, Trace};
 use crate::model::{Fairness, Verdict};
@@ -290,13 +291,14 @@ pub fn replay_text(
 }
 
 /// `order` names the variables, top first.
-pub fn effort_text(
-    file: &str,
-    Effort { strategy, phases, bdd, .. }: &Effort,
-    order: &[String],
-) -> String {
-    let mut out =
-        format!("statistics for {}, from the strategy that won: {strategy}\n", sanitized(file));
+/// For `--stats`: which engine decided what, and where the last of them spent its time.
+pub fn effort_text(outcome: &Outcome, order: &[String]) -> String {
+    let Effort { strategy, phases, bdd, .. } = &outcome.effort;
+    let mut out = format!("statistics for {}\n", sanitized(&outcome.title()));
+    for (name, engine) in &outcome.deciders {
+        _ = writeln!(out, "  {}: decided by {engine}", sanitized(name));
+    }
+    _ = writeln!(out, "  the strategy that gave the last answer: {strategy}");
     for (name, time) in phases {
         _ = writeln!(out, "  {:>9.3} s  {}", time.as_secs_f64(), sanitized(name));
     }
@@ -320,6 +322,8 @@ pub fn effort_text(
         "  peak nodes {}, cache entries {}, BDD steps {}",
         bdd.peak_nodes, bdd.cache_entries, bdd.work
     );
-    _ = writeln!(out, "  order, top first: {}\n", sanitized(&order.join(" ")));
-    out
+    if !order.is_empty() {
+        _ = writeln!(out, "  order, top first: {}", sanitized(&order.join(" ")));
+    }
+    out + "\n"
 }

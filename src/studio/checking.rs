@@ -8,7 +8,7 @@ use super::stepping::run_for_the_page;
 use super::{Reply, RequestHandle};
 use crate::base::{Diagnostic, Sources};
 use crate::check;
-use crate::check::{Answer, Options, Outcome, Strategy, Subject};
+use crate::check::{Answer, Engines, Options, Outcome, Subject};
 use crate::job::product::{Form, ProductError, Request};
 use crate::model::Network;
 use crate::model::semantics::replay_of;
@@ -45,7 +45,7 @@ pub fn with_subject<T>(
         traces: false,
         witnesses: false,
         explain: false,
-        strategies: Strategy::portfolio(&system, true),
+        engines: Engines::on_whole_system(&system, true),
         threads: crate::base::host::threads(None),
         progress: Some(&say),
     };
@@ -95,10 +95,10 @@ pub fn check(
         .properties
         .retain(|candidate| property.as_ref().is_none_or(|name| *name == candidate.name));
     let outcome = with_subject(&model, &sources, handle, |subject, options| {
-        let strategies = Strategy::portfolio(subject.system, false);
+        let engines = Engines::usual(subject.system, Some(&model), false);
         Ok(check::check(
             subject,
-            &Options { count: false, traces: true, strategies, ..options },
+            &Options { count: false, traces: true, engines, ..options },
             &handle.limits(),
         ))
     })?;

@@ -7,7 +7,11 @@ use super::checking::{ensure_complete, with_subject};
 use super::document::{Document, state_of};
 use super::{Reply, RequestHandle};
 use crate::base::Sources;
-use crate::check::{Inquiry, NoRun, Options, Play, Sequel, check_and_then, inquire, play, rounded};
+use crate::check::{
+    OnReachable, Options, Play, SubformulaReport, check_and_then, evaluate_subformulas, play,
+    rounded,
+};
+use crate::engine::fixpoint::NoRun;
 use crate::model::semantics::{NamedState, State};
 use crate::model::{NO_FAULT, Network, Verdict};
 use crate::system::Bits;
@@ -41,10 +45,15 @@ fn check_and_explain<T: Default + Send>(
     model: &Network,
     sources: &Sources,
     handle: &RequestHandle,
-    sequel: Sequel<'_, T>,
+    on_reachable: OnReachable<'_, T>,
 ) -> Reply<T> {
     let (outcome, found) = with_subject(model, sources, handle, |subject, options| {
-        Ok(check_and_then(subject, &Options { explain: true, ..options }, &handle.limits(), sequel))
+        Ok(check_and_then(
+            subject,
+            &Options { explain: true, ..options },
+            &handle.limits(),
+            on_reachable,
+        ))
     })?;
     ensure_complete(&outcome)?;
     match outcome
@@ -66,10 +75,10 @@ fn as_text(states: &[NamedState]) -> Value {
 
 pub fn why(document: &Document, request: ExplainRequest, handle: &RequestHandle) -> Reply {
     let (model, sources, state) = request.read(document)?;
-    let Inquiry { subformulas, states } =
-        check_and_explain(&model, &sources, handle, &|session, found| {
-            inquire(session, state.as_ref(), request.chosen, request.value)
-                .map(|inquiry| *found = inquiry)
+    let SubformulaReport { subformulas, states } =
+        check_and_explain(&model, &sources, handle, &|checker, reached, found| {
+            evaluate_subformulas(checker, reached, state.as_ref(), request.chosen, request.value)
+                .map(|report| *found = report)
         })?;
     let rows = subformulas.iter().map(|(subformula, here)| {
         json!({ "depth": subformula.depth, "formula": subformula.formula, "count": subformula.states.as_ref().map(rounded), "here": here })
@@ -81,13 +90,14 @@ pub fn why(document: &Document, request: ExplainRequest, handle: &RequestHandle)
 
 pub fn game(document: &Document, request: ExplainRequest, handle: &RequestHandle) -> Reply {
     let (model, sources, state) = request.read(document)?;
-    let found = check_and_explain(&model, &sources, handle, &|session, found: &mut Option<_>| {
-        match play(session, state.clone().map(|state| (request.chosen, state))) {
-            Err(NoRun::Stopped(stop)) => return Err(stop),
-            other => *found = other.transpose(),
-        }
-        Ok(())
-    })?;
+    let found =
+        check_and_explain(&model, &sources, handle, &|checker, reached, found: &mut Option<_>| {
+            match play(checker, reached, state.clone().map(|state| (request.chosen, state))) {
+                Err(NoRun::Stopped(stop)) => return Err(stop),
+                other => *found = other.transpose(),
+            }
+            Ok(())
+        })?;
     let Play { game, resumable, unfair } =
         match found.ok_or("This property holds, so the checker has no way to win.")? {
             Ok(play) => play,

@@ -35,7 +35,6 @@ impl Conjunct {
 
 /// One way for a step to be a fault: some code runs, and one of its operations has no result.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)] // TRANSITIONAL
 pub struct FaultCondition {
     pub runs: Wire,
     pub fails: Wire,

@@ -12,7 +12,10 @@ mod integer;
 mod machines;
 mod program;
 mod specification;
+pub mod transform;
 mod variables;
+
+use std::collections::BTreeSet;
 
 pub use behaviour::{
     Behaviour, Conjunct, Constraint, FairnessConstraints, FaultCondition, Role, StaticChecks,
@@ -111,6 +114,26 @@ impl System {
 
     pub fn input_bits(&self) -> usize {
         self.variables.input_bits()
+    }
+
+    /// A wire that says that each state variable which `wires` read has a value of its type. It is
+    /// true in every reachable state.
+    pub fn in_range(&mut self, wires: &[Wire]) -> Wire {
+        let cone = self.circuit.cone(wires);
+        let read = cone.iter().filter_map(|&wire| match self.circuit.gate(wire) {
+            Gate::Bit(bit @ Bit::State(_)) => Some(self.variables.owner(*bit)),
+            _ => None,
+        });
+        let mut bounds = Vec::new();
+        for variable in read.collect::<BTreeSet<VariableId>>() {
+            let VariableId::State(index) = variable else { continue };
+            let Variable { bits, size, .. } = &self.variables.state[index];
+            let value: Vec<Wire> =
+                bits.clone().rev().map(|bit| self.circuit.bit(Bit::State(bit))).collect();
+            let last_code = bits::constant(&(size - 1u8).into(), value.len());
+            bounds.push(!self.circuit.is_below(&last_code, &value));
+        }
+        self.circuit.all(bounds)
     }
 
     pub fn can_deadlock(&self) -> bool {

@@ -29,7 +29,6 @@ impl Formula<Term> {
 
 /// A property of the model, over the system's wires.
 #[derive(Clone, Debug)]
-#[allow(dead_code)] // TRANSITIONAL
 pub struct Claim {
     /// Its position among all of the model's properties, which selecting some does not change.
     pub number: usize,
@@ -64,7 +63,6 @@ impl Claim {
     }
 
     /// Whether it is the built-in property, and not one that the user gave that name.
-    #[allow(dead_code)] // TRANSITIONAL
     pub fn is_no_deadlock(&self) -> bool {
         self.property.span.is_none() && self.property.name == NO_DEADLOCK
     }

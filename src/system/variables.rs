@@ -44,7 +44,6 @@ impl Variables {
     }
 
     /// The variable that a bit belongs to.
-    #[allow(dead_code)] // TRANSITIONAL
     pub fn owner(&self, bit: Bit) -> VariableId {
         let position = |variables: &[Variable], bit: usize| {
             variables.partition_point(|variable| variable.bits.end <= bit)

@@ -9,7 +9,7 @@ fn project(formula: &str) -> String {
 }
 
 /// The middle bits of a product, for which every variable order is exponential.
-const HOPELESS: &str = "MODULE main VAR a : word[48]; b : word[48]; c : word[48]; ASSIGN next(c) := a * b; INVARSPEC c = c";
+const HOPELESS: &str = "MODULE main VAR a : word[48]; b : word[48]; c : word[48]; ASSIGN init(c) := 0ud48_0; next(c) := a * b; INVARSPEC c != 0ud48_3";
 
 #[test]
 fn one_bad_file_never_stops_a_batch_and_the_worst_outcome_is_the_exit_code() {

@@ -11,9 +11,13 @@ use std::collections::BTreeSet;
 
 use super::conditions::{Conditions, can_race};
 use super::{Analysis, Finding, FindingKind, Overlap, Together};
-use crate::base::Span;
 use crate::base::limits::{Result, Stop};
-use crate::check::{Evaluator, Found, Layers, NoRun, Plan, Session, step_forward};
+use crate::base::{Sources, Span};
+use crate::check::wording::reason;
+use crate::engine::answer::Caveat;
+use crate::engine::fixpoint::{
+    Checker, Evaluator, FormulaDag, Layers, NoRun, RunResult, step_forward,
+};
 use crate::engine::graph::{Graph, Set};
 use crate::model::semantics::{Ending, Trace};
 use crate::model::{Fairness, Formula, MachineId, Network, NodeId, Operator, SignalId, signals_in};
@@ -25,9 +29,10 @@ const WORK_FOR_ALL_TRACES: u64 = 12_000_000;
 pub const PLAIN_ENDING: Ending = Ending::Plain(Fairness::None);
 
 pub struct Analyzer<'s, 'a, G: Graph> {
-    pub session: &'s mut Session<'a, G>,
+    pub checker: &'s Checker<'a, G>,
     pub graph: &'a G,
     pub model: &'s Network,
+    sources: &'s Sources,
     pub conditions: &'s Conditions,
     pub reached: G::Set,
     pub analysis: &'s mut Analysis,
@@ -40,18 +45,19 @@ pub struct Analyzer<'s, 'a, G: Graph> {
 
 impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
     pub fn new(
-        session: &'s mut Session<'a, G>,
-        model: &'s Network,
+        checker: &'s Checker<'a, G>,
+        (model, sources): (&'s Network, &'s Sources),
         conditions: &'s Conditions,
         reached: G::Set,
         analysis: &'s mut Analysis,
     ) -> Self {
-        let graph = session.graph;
+        let graph = checker.graph;
         let layers = Layers::new(graph, graph.initial(), graph.everything());
         Analyzer {
-            session,
+            checker,
             graph,
             model,
+            sources,
             conditions,
             reached,
             analysis,
@@ -63,21 +69,21 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
 
     pub fn run(mut self) -> Result<()> {
         if !self.model.assumptions.is_empty() {
-            self.environment = Some(self.session.environment(self.model.assumptions.len())?);
+            self.environment = Some(self.checker.environment(self.model.assumptions.len())?);
         }
         self.unheard_signals();
-        self.session.say(|| "looking for dead nodes and edges".to_owned());
+        self.checker.problem.say(|| "looking for dead nodes and edges".to_owned());
         let live_edges = self.dead_nodes_and_edges()?;
-        self.session.end_phase("dead nodes and edges");
-        self.session.say(|| "looking for stuck machines and traps".to_owned());
+        self.checker.board.end_phase("dead nodes and edges");
+        self.checker.problem.say(|| "looking for stuck machines and traps".to_owned());
         self.stuck_machines_and_traps(&live_edges)?;
-        self.session.end_phase("stuck machines and traps");
-        self.session.say(|| "looking at signals".to_owned());
+        self.checker.board.end_phase("stuck machines and traps");
+        self.checker.problem.say(|| "looking at signals".to_owned());
         self.overlaps()?;
         self.clashes()?;
         self.races()?;
         self.lost_signals()?;
-        self.session.end_phase("signals");
+        self.checker.board.end_phase("signals");
         Ok(())
     }
 
@@ -103,7 +109,7 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
         span: Span,
         trace: Option<Result<Trace, String>>,
     ) -> &mut Finding {
-        let place = Some((span, self.session.subject.sources.locate(span)));
+        let place = Some((span, self.sources.locate(span)));
         let untraced = trace.clone().and_then(Result::err);
         let traces = trace.into_iter().flatten().collect();
         self.analysis.findings.push_mut(Finding {
@@ -119,7 +125,7 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
     pub fn find_trace(
         &mut self,
         ending: Ending,
-        search: impl FnOnce(&mut Self) -> Found<Run>,
+        search: impl FnOnce(&mut Self) -> RunResult<Run>,
     ) -> Result<Result<Trace, String>> {
         let (graph, started) = (self.graph, self.graph.work());
         let found =
@@ -129,7 +135,10 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
             })?;
         self.trace_work_left = self.trace_work_left.saturating_sub(graph.work() - started);
         Ok(match found {
-            Some(run) => self.session.replayed(run, ending),
+            Some(run) => self
+                .checker
+                .replayed(run, ending)
+                .map_err(|obstacle| reason(Caveat::NoTrace(obstacle))),
             None => {
                 Err("no trace: it would take long to find; `check --formula` has no such limit"
                     .to_owned())
@@ -140,7 +149,7 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
     /// A shortest run to a state of `steps`. If one of `wires` depends on an input, the run also takes
     /// the step.
     fn trace_to(&mut self, steps: &G::Set, wires: &[Wire]) -> Result<Result<Trace, String>> {
-        let system = self.session.subject.system;
+        let system = self.checker.problem.system;
         let is_of_a_step = wires.iter().any(|&wire| system.circuit.is_of_a_step(wire));
         let graph = self.graph;
         let sources = match is_of_a_step {
@@ -267,16 +276,16 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
     }
 
     fn lost_signals(&mut self) -> Result<()> {
-        let (graph, system) = (self.graph, self.session.subject.system);
+        let (graph, system) = (self.graph, self.checker.problem.system);
         for (id, wires) in self.model.signal_ids().zip(&self.conditions.signals) {
             if !self.holds_somewhere(wires.unheard)? {
                 continue;
             }
-            let mut plan = Plan::new(&system.circuit);
-            let Ok(loss) = plan.formula(&loss(wires.emitted, wires.unheard), Fairness::None) else {
+            let mut dag = FormulaDag::new(&system.circuit);
+            let Ok(loss) = dag.formula(&loss(wires.emitted, wires.unheard), Fairness::None) else {
                 continue;
             };
-            let mut evaluator = Evaluator::new(graph, &plan, system, self.reached.clone());
+            let mut evaluator = Evaluator::new(graph, &dag, system, self.reached.clone());
             if evaluator.occurs_initially(loss, true)? {
                 let trace = self.find_trace(PLAIN_ENDING, |_| {
                     Ok(evaluator.witness(loss)?.ok_or(NoRun::Missing("a loss has no witness"))?.run)
@@ -318,7 +327,7 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
                     trace,
                     is_of_a_step: [*first, *second]
                         .iter()
-                        .any(|&wire| self.session.subject.system.circuit.is_of_a_step(wire)),
+                        .any(|&wire| self.checker.problem.system.circuit.is_of_a_step(wire)),
                 });
             }
         }

@@ -13,8 +13,10 @@ use serde::Serialize;
 
 use crate::base::limits::{Limits, Stop};
 use crate::base::{Location, Sources, Span};
-use crate::check::{Options, Outcome, Session, Subject, check_and_then};
+use crate::check::{Options, Outcome, Subject, check_and_then};
 use crate::engine::bdd::SymbolicGraph;
+use crate::engine::bdd::package::Bdd;
+use crate::engine::fixpoint::Checker;
 use crate::model::semantics::{Trace, replay_of};
 use crate::model::{Atom, NO_DEADLOCK, Network, Verdict, no_deadlock};
 
@@ -102,10 +104,10 @@ pub fn analyze(
 ) -> (Outcome, Analysis) {
     let deadlock_only = Network { properties: vec![no_deadlock()], ..model.clone() };
     let (system, conditions) = Conditions::new(&deadlock_only, compared);
-    let find_others = |session: &mut Session<'_, SymbolicGraph<'_>>, analysis: &mut Analysis| {
-        let Some(reached) = session.reached.clone() else { return Ok(()) };
-        Analyzer::new(session, model, &conditions, reached, analysis).run()
-    };
+    let find_others =
+        |checker: &Checker<'_, SymbolicGraph<'_>>, reached: &Bdd, analysis: &mut Analysis| {
+            Analyzer::new(checker, (model, sources), &conditions, reached.clone(), analysis).run()
+        };
     let replay = replay_of(model);
     let subject = Subject { system: &system, model: &*replay, sources };
     let (mut outcome, mut analysis) = check_and_then(subject, options, limits, &find_others);

@@ -16,7 +16,7 @@ use petgraph::graphmap::DiGraphMap;
 use super::FindingKind;
 use super::analyzer::{Analyzer, PLAIN_ENDING};
 use crate::base::limits::Result;
-use crate::check::{Evaluator, Found, Layers, NoRun, Plan};
+use crate::engine::fixpoint::{Evaluator, FormulaDag, Layers, NoRun, RunResult};
 use crate::engine::graph::{Graph, Set};
 use crate::model::semantics::{Ending, Trace};
 use crate::model::{Fairness, MachineId, Network, NodeId, signals_in};
@@ -58,15 +58,15 @@ impl<G: Graph> Analyzer<'_, '_, G> {
 
     pub fn stuck_machines_and_traps(&mut self, live_edges: &[Vec<(NodeId, NodeId)>]) -> Result<()> {
         let (graph, system, conditions) =
-            (self.graph, self.session.subject.system, self.conditions);
-        let mut plan = Plan::new(&system.circuit);
+            (self.graph, self.checker.problem.system, self.conditions);
+        let mut dag = FormulaDag::new(&system.circuit);
         let mut planned =
-            |formula| plan.formula(formula, Fairness::None).expect("it has no path quantifier");
+            |formula| dag.formula(formula, Fairness::None).expect("it has no path quantifier");
         let deadlock = system.specification.progress.deadlock();
         let stuck: Vec<_> =
             conditions.stuck.iter().map(|(id, formula)| (*id, planned(formula))).collect();
         let deadlock = planned(&deadlock);
-        let mut evaluator = Evaluator::new(graph, &plan, system, self.reached.clone());
+        let mut evaluator = Evaluator::new(graph, &dag, system, self.reached.clone());
         let going_on = evaluator.going_on(system, deadlock)?;
         let never_halts = self.reached.minus(&evaluator.can_halt(system, deadlock)?)?;
         let allowance = WORK_FOR_BOTTOM_COMPONENTS + 4 * graph.work();
@@ -161,7 +161,7 @@ impl<G: Graph> Analyzer<'_, '_, G> {
 ///
 /// A second breadth-first search is fed, layer by layer, with the states of `via` that the search
 /// from the initial states reaches, so its layers count the length of the whole run.
-fn run_through<G: Graph>(graph: &G, via: &G::Set, goal: &G::Set) -> Found<Run> {
+fn run_through<G: Graph>(graph: &G, via: &G::Set, goal: &G::Set) -> RunResult<Run> {
     let everything = graph.everything();
     let mut from_initial = Layers::new(graph, graph.initial(), everything.clone());
     let (mut frontier, mut seen, mut entries) = (graph.nothing(), graph.nothing(), Vec::new());

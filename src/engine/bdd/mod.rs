@@ -4,9 +4,11 @@ mod classifier;
 mod cover;
 mod dependencies;
 mod encoding;
+mod engine;
 mod order;
 pub mod package;
 mod quotient;
+mod strategy;
 mod transition;
 
 use std::rc::Rc;
@@ -14,9 +16,11 @@ use std::rc::Rc;
 pub use classifier::Classifier;
 pub use dependencies::Unit;
 use encoding::Encoding;
+pub use engine::{BddEngine, FollowUp};
 use num_bigint::BigUint;
 pub use order::{Arrangement, Order, choose_order};
 pub use quotient::{Class, Equivalence, Quotient, QuotientError, QuotientRequest, quotient};
+pub use strategy::Strategy;
 use transition::TransitionRelation;
 
 use crate::base::limits::{Limits, Result};

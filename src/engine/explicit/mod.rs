@@ -28,6 +28,7 @@
 //! checker does not ration this engine's fixpoints. To bound the cost of a graph that is optional,
 //! use [`StoredGraph::within_splits`], not `Limits::allowing`.
 
+mod engine;
 mod expander;
 #[cfg(test)]
 mod expander_tests;
@@ -42,11 +43,8 @@ mod subset;
 mod targets;
 mod work;
 
-pub use graph::{ExplicitGraph, MOST_MEMORY_BITS};
-pub use rules::Rules;
-pub use search::{Findings, Search, SearchTuning};
-pub use stored_graph::{StoredGraph, StoredGraphReplay};
-pub use targets::Targets;
+pub use engine::{ExplicitEngine, ExplicitSettings, LabelledModel, suits_the_explicit_engine};
+pub use search::SearchTuning;
 
 use crate::base::limits::Stop;
 

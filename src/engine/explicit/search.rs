@@ -72,6 +72,9 @@ pub struct Search<'r> {
     pub findings: Findings,
     pub initial: u64,
     pub levels: u64,
+    /// How many states of the log have been expanded, and where their level ends.
+    expanded: u64,
+    level_end: u64,
     pub is_complete: bool,
 }
 
@@ -89,25 +92,20 @@ impl<'r> Search<'r> {
             },
             initial: 0,
             levels: 0,
+            expanded: 0,
+            level_end: 0,
             is_complete: false,
         }
     }
 
     /// Makes the search, and the building of its graph, run without a thread pool.
-    #[allow(dead_code)] // TRANSITIONAL
     pub fn on_calling_thread(mut self) -> Self {
         self.runner.is_single_threaded = true;
         self
     }
 
-    /// The work reported so far, by the search and by the graphs that were built from it.
-    #[allow(dead_code)] // TRANSITIONAL
-    pub fn work(&self) -> u64 {
-        self.runner.work()
-    }
-
-    /// `is_enough` may end the search between two batches. `progress` receives the numbers of
-    /// states and levels so far.
+    /// `is_enough` may pause the search between two batches, and a further call resumes it.
+    /// `progress` receives the numbers of states and levels so far.
     pub fn run(
         &mut self,
         store: &mut dyn Store,
@@ -122,54 +120,57 @@ impl<'r> Search<'r> {
         let task = |_| ExpansionTask {
             expander: StateExpander::for_search(rules, &targets.step_tests).metered(&runner),
             candidates: Candidates::new(size),
-            findings: findings.clone(),
+            findings: Findings { deadlocks: 0, ..findings.clone() },
         };
         let mut tasks: Vec<ExpansionTask<'_>> = (0..TASKS).map(task).collect();
 
-        admit_initial_states(rules, store, log, limits, &meter)?;
-        self.initial = log.len();
-        let (mut done, mut batch_size, mut bytes, stride) = (0, 64, Vec::new(), log.stride());
-        while done < log.len() {
-            let level_end = log.len();
-            self.levels += 1;
-            while done < level_end {
-                let count = (level_end - done).min(batch_size) as usize;
-                log.read(done..done + count as u64, &mut bytes)?;
-                let share =
-                    if count < tuning.least_parallel { count } else { count.div_ceil(TASKS) };
-                let busy = &mut tasks[..count.div_ceil(share)];
-                let work = |(number, task): (usize, &mut ExpansionTask<'_>)| {
-                    task.candidates.clear(share < count);
-                    (number * share..count.min((number + 1) * share)).try_for_each(|at| {
-                        size.read(&bytes[at * stride..], &mut task.expander.state);
-                        task.visit(done + at as u64, targets, limits)
-                    })?;
-                    if share < count { task.expander.report_work() } else { Ok(()) }
-                };
-                let expanded = match busy {
-                    [only] => work((0, only)),
-                    _ => runner.map(busy, work).map(drop),
-                };
-                busy.iter_mut().for_each(|task| findings.absorb(&mut task.findings));
-                expanded?;
-                let batch: Vec<&Candidates> = busy.iter().map(|task| &task.candidates).collect();
-                store.admit(&batch, log, &meter)?;
-                let batch_bytes = 8
-                    * (size.words + 1)
-                    * batch.iter().map(|candidates| candidates.len).sum::<usize>()
-                    + count * stride;
-                batch_size =
-                    ((count * tuning.batch_bytes / batch_bytes) as u64).clamp(1, 4 * batch_size);
-                done += count as u64;
-                if count > 1 || done.is_multiple_of(256) {
-                    check_limits(store, limits)?;
-                    progress(log.len(), self.levels);
-                }
-                if done > tuning.small && is_enough(findings) || findings.blocked.is_some() {
-                    return Ok(());
-                }
+        if self.levels == 0 {
+            admit_initial_states(rules, store, log, limits, &meter)?;
+            self.initial = log.len();
+        }
+        let (mut batch_size, mut bytes, stride) = (64, Vec::new(), log.stride());
+        while self.expanded < log.len() {
+            let done = self.expanded;
+            if done == self.level_end {
+                (self.level_end, self.levels) = (log.len(), self.levels + 1);
             }
-            store.end_level(log, log.len() == done, &meter)?;
+            let count = (self.level_end - done).min(batch_size) as usize;
+            log.read(done..done + count as u64, &mut bytes)?;
+            let share = if count < tuning.least_parallel { count } else { count.div_ceil(TASKS) };
+            let busy = &mut tasks[..count.div_ceil(share)];
+            let work = |(number, task): (usize, &mut ExpansionTask<'_>)| {
+                task.candidates.clear(share < count);
+                (number * share..count.min((number + 1) * share)).try_for_each(|at| {
+                    size.read(&bytes[at * stride..], &mut task.expander.state);
+                    task.visit(done + at as u64, targets, limits)
+                })?;
+                if share < count { task.expander.report_work() } else { Ok(()) }
+            };
+            let expanded = match busy {
+                [only] => work((0, only)),
+                _ => runner.map(busy, work).map(drop),
+            };
+            busy.iter_mut().for_each(|task| findings.absorb(&mut task.findings));
+            expanded?;
+            let batch: Vec<&Candidates> = busy.iter().map(|task| &task.candidates).collect();
+            store.admit(&batch, log, &meter)?;
+            let batch_bytes =
+                8 * (size.words + 1) * batch.iter().map(|candidates| candidates.len).sum::<usize>()
+                    + count * stride;
+            batch_size =
+                ((count * tuning.batch_bytes / batch_bytes) as u64).clamp(1, 4 * batch_size);
+            self.expanded += count as u64;
+            if count > 1 || self.expanded.is_multiple_of(256) {
+                check_limits(store, limits)?;
+                progress(log.len(), self.levels);
+            }
+            if self.expanded == self.level_end {
+                store.end_level(log, log.len() == self.expanded, &meter)?;
+            }
+            let may_pause = self.expanded > tuning.small && self.expanded < log.len();
+            if may_pause && is_enough(findings) || findings.blocked.is_some() {
+                return Ok(());
+            }
         }
         self.is_complete = true;
         Ok(())

@@ -165,7 +165,6 @@ impl<'r> StoredGraph<'r> {
 
     /// Like [`StoredGraph::new`], but gives up with `None` if some block of 2,048 states needs
     /// more than about `budget` case splits on inputs.
-    #[allow(dead_code)] // TRANSITIONAL
     pub fn within_splits(
         rules: &'r Rules<'r>,
         facts: &'r Facts,

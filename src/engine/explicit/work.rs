@@ -33,10 +33,6 @@ impl TaskRunner {
         self.total.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn work(&self) -> u64 {
-        *self.lock_total()
-    }
-
     /// The lock is held while the pacer runs. That keeps the reports in order, and a pacer that
     /// makes one thread wait holds up the others too.
     pub fn report(&self, units: u64) -> Result<()> {

@@ -8,30 +8,34 @@
 use rustc_hash::FxHashMap;
 
 use super::Reduced;
-use crate::model::semantics::{
-    Ending, Followed, NetworkReplay, NoStep, Replay, Semantics, State, Trace, Value,
+use crate::base::limits::Limits;
+use crate::model::semantics::{Ending, NoStep, Semantics, State};
+use crate::model::{Machine, MachineId, Network, NodeId, SignalId};
+use crate::system::transform::{
+    LiftError, MOST_LIFTED_STEPS, Transformation, without_covering_loop,
 };
-use crate::model::{Fairness, Machine, MachineId, Network, NodeId, SignalId};
-use crate::system::{Bits, Run};
+use crate::system::{Bits, Run, System, lower_machines};
 
-/// Hidden machines may need many rounds of a loop before they repeat. A longer run is given up.
-const MOST_LIFTED_STEPS: usize = 200_000;
-
-/// Replays runs of `reduced` on `original`.
-pub struct Lifter<'a> {
-    original: NetworkReplay<'a>,
+/// A reduction as a transformation.
+pub struct Reduction<'a> {
+    original: &'a Network,
     reduced: &'a Reduced,
+    system: System,
     /// By machine, quotients included: the number that encodes each node in the state bits.
     codes: Vec<Vec<usize>>,
     /// The inverse of `codes`.
     nodes: Vec<Vec<NodeId>>,
 }
 
-impl<'a> Lifter<'a> {
+impl<'a> Reduction<'a> {
     pub fn new(original: &'a Network, reduced: &'a Reduced) -> Self {
         let machines = &reduced.phases.all.machines;
-        Lifter {
-            original: NetworkReplay { model: original },
+        let mut system = lower_machines(&reduced.model);
+        // A quotient machine that is stuck says nothing about its members.
+        system.specification.progress.stuck.clear();
+        Reduction {
+            original,
+            system,
             reduced,
             codes: machines.iter().map(Machine::codes).collect(),
             nodes: machines.iter().map(Machine::nodes_by_distance).collect(),
@@ -90,7 +94,7 @@ impl<'a> Lifter<'a> {
     }
 
     fn encode(&self, state: &[NodeId]) -> Bits {
-        let machines = self.original.model.machines.iter().zip(&self.codes).zip(state);
+        let machines = self.original.machines.iter().zip(&self.codes).zip(state);
         let bits = machines.flat_map(|((machine, codes), node)| {
             (0..machine.bits()).rev().map(|weight| codes[node.index()] >> weight & 1 == 1)
         });
@@ -98,54 +102,42 @@ impl<'a> Lifter<'a> {
     }
 }
 
-impl Replay for Lifter<'_> {
-    fn has_its_own_states(&self) -> bool {
-        false
+impl Transformation for Reduction<'_> {
+    fn system(&self) -> &System {
+        &self.system
     }
 
-    fn widen(&self, mut run: Run, ending: Ending) -> Result<Option<Run>, String> {
-        let not_a_run =
-            || "a run of the reduced machines is no run of the original ones".to_owned();
-        // A globally fair loop would also have to take every hidden step. The stem is evidence
-        // enough, since it enters the loop's component.
-        if let Some(start) = run.loop_to.take_if(|_| ending == Ending::Plain(Fairness::Global)) {
-            run.states.truncate(start + 1);
-            run.inputs.truncate(start);
+    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Run, LiftError> {
+        // A model with data is not reduced, so its runs are the original's already.
+        if self.original.is_extended() {
+            return Ok(run);
         }
+        let run = without_covering_loop(run, ending);
         let reduced_states =
-            State::decode(&self.reduced.model, &run.states).ok_or_else(not_a_run)?;
+            State::decode(&self.reduced.model, &run.states).ok_or(LiftError::NoSuchRun)?;
         let machines = &self.reduced.phases.all.machines;
         let mut state = self
             .concretize(&reduced_states[0].nodes, |id| machines[id].initial.clone())
-            .ok_or_else(not_a_run)?;
+            .ok_or(LiftError::NoSuchRun)?;
         let (mut lifted, mut step) = (Run::at(self.encode(&state)), 0);
         let mut loop_entries: FxHashMap<Bits, usize> = FxHashMap::default();
         while let Some(inputs) = run.inputs.get(step) {
+            limits.poll()?;
             if Some(step) == run.loop_to {
                 lifted.loop_to = loop_entries.insert(lifted.last().clone(), lifted.inputs.len());
                 if lifted.loop_to.is_some() {
                     lifted.states.pop();
                     break;
                 } else if lifted.inputs.len() > MOST_LIFTED_STEPS {
-                    return Ok(None);
+                    return Err(LiftError::TooLong);
                 }
             }
             step = run.loop_to.filter(|_| step + 1 == reduced_states.len()).unwrap_or(step + 1);
-            state = self.step(&state, inputs, &reduced_states[step].nodes).ok_or_else(not_a_run)?;
+            state = self
+                .step(&state, inputs, &reduced_states[step].nodes)
+                .ok_or(LiftError::NoSuchRun)?;
             lifted.push(inputs.clone(), self.encode(&state));
         }
-        Ok(Some(lifted))
-    }
-
-    fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String> {
-        self.original.replay(run, ending)
-    }
-
-    fn follow(&self, saved: &Trace) -> Followed {
-        self.original.follow(saved)
-    }
-
-    fn describe(&self, state: &[bool]) -> Vec<(String, Value)> {
-        NetworkReplay { model: &self.reduced.model }.describe(state)
+        Ok(lifted)
     }
 }

@@ -8,7 +8,7 @@
 //! Invariant: after every phase, the remaining machines are strongly bisimilar to the original
 //! ones, as far as the inputs, the kept signals, deadlock and termination show. Machines run in
 //! lock step, so stuttering steps cannot be collapsed. [`obstacle`] names the formulas that this
-//! does not preserve, and [`Lifter`] maps a run back to the original machines.
+//! does not preserve, and [`Reduction`] maps a run back to the original machines.
 
 mod grouping;
 mod lift;
@@ -19,7 +19,7 @@ mod signals_only;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-pub use lift::Lifter;
+pub use lift::Reduction;
 use num_bigint::BigUint;
 use phase::{PhaseBudget, Phases};
 pub use product_model::{ProductModel, product_model};

@@ -33,7 +33,9 @@ pub use moves::{Move, MoveLimit, first_waits};
 #[cfg(test)]
 pub use network::NetworkTransition;
 pub use network::{NoStep, Semantics, Successors};
-pub use network_replay::{NetworkReplay, replay_of, replay_states};
+#[cfg(test)]
+pub use network_replay::NetworkReplay;
+pub use network_replay::{replay_of, replay_states};
 pub use network_run::NetworkRun;
 pub use program_replay::ProgramReplay;
 #[cfg(test)]

@@ -27,17 +27,6 @@ pub struct Followed {
 }
 
 pub trait Replay {
-    /// The engine's run in this model's own bits, where the engine ran on a smaller one. `None` if
-    /// it would be too long.
-    fn widen(&self, run: Run, _ending: Ending) -> Result<Option<Run>, String> {
-        Ok(Some(run))
-    }
-
-    /// Whether the engine's states are this model's, and not classes of them.
-    fn has_its_own_states(&self) -> bool {
-        true
-    }
-
     /// Checks that an engine's run is a run of the model and ends as claimed, and gives it the
     /// model's names. The error says where the model disagrees.
     fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String>;

@@ -10,11 +10,12 @@ use rustc_hash::FxHashSet;
 use super::table::{home, next_capacity};
 use super::{Candidates, SHARDS, Store, by_shard, record_all, shard_of, split_record};
 use crate::base::limits::Stop;
+use crate::engine::explicit::Result;
 use crate::engine::explicit::expander::StateExpander;
 use crate::engine::explicit::packing::{StateSize, hash};
+use crate::engine::explicit::rules::Rules;
 use crate::engine::explicit::state_log::{NO_PARENT, StateLog};
 use crate::engine::explicit::work::Meter;
-use crate::engine::explicit::{Result, Rules};
 use crate::model::compiled_guard::CompiledGuard;
 
 /// Whole states, from which rebuilding starts, may take this many bytes for each state there is.

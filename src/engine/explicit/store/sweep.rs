@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 
 use super::table::Table;
 use super::{Candidates, Store, record_all, split_record};
+use crate::engine::explicit::rules::Rules;
 use crate::engine::explicit::state_log::StateLog;
 use crate::engine::explicit::work::Meter;
-use crate::engine::explicit::{Halt, Result, Rules};
+use crate::engine::explicit::{Halt, Result};
 use crate::model::code::Code;
 use crate::model::semantics::Interpreter;
 

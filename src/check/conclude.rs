@@ -1,0 +1,189 @@
+//! Assembles the engines' answers into the outcome of a check.
+
+use super::outcome::{Answer as PropertyResult, Computed, Outcome, Size};
+use super::{Options, Subject, wording};
+use crate::base::limits::Stop;
+use crate::engine::Effort;
+use crate::engine::answer::{Answer, Caveat, Obstacle};
+use crate::engine::portfolio::{Answers, Solution};
+use crate::engine::problem::{Obligation, Obligations};
+use crate::model::{Fairness, NO_DEADLOCK, NO_FAULT, Verdict};
+use crate::system::{Claim, Dialect};
+
+fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
+    PropertyResult {
+        name: name.to_owned(),
+        description: None,
+        formula: formula.to_owned(),
+        fairness,
+        expected: Verdict::Holds,
+        verdict: Verdict::Unknown,
+        reason: None,
+        needs_fair_choice: false,
+        vacuous: None,
+        counterexamples: Vec::new(),
+        failing_starts: None,
+        unreduced: None,
+        sentence: None,
+        tree: None,
+        subformulas: Vec::new(),
+        denies_vacuity: false,
+    }
+}
+
+struct Conclusion<'a> {
+    subject: Subject<'a>,
+    options: &'a Options<'a>,
+    answers: Answers,
+    stop: Option<Stop>,
+    deciders: Vec<(String, String)>,
+}
+
+impl Conclusion<'_> {
+    fn take(&mut self, obligation: Obligation) -> Option<Answer> {
+        self.answers.take(obligation).map(|post| post.answer)
+    }
+
+    /// Like [`Conclusion::take`], and records under `name` which engine gave the answer.
+    fn take_as(&mut self, name: &str, obligation: Obligation) -> Option<Answer> {
+        let post = self.answers.take(obligation)?;
+        if post.answer.verdict().is_some()
+            || matches!(post.answer, Answer::Count(_) | Answer::Distance(_))
+        {
+            self.deciders.push((name.to_owned(), post.engine.to_string()));
+        }
+        Some(post.answer)
+    }
+
+    fn decided(
+        &mut self,
+        mut result: PropertyResult,
+        obligation: Obligation,
+        premises: &str,
+    ) -> PropertyResult {
+        let decision = match self.take_as(&result.name, obligation) {
+            Some(Answer::Decision(decision)) => *decision,
+            answer => {
+                let stop = answer.and_then(|answer| answer.stop()).or(self.stop);
+                result.reason = result.reason.or(stop.map(|stop| stop.to_string()));
+                return result;
+            }
+        };
+        let lacks_trace = self.options.traces
+            && decision.verdict == Verdict::Fails
+            && decision.counterexamples.is_empty();
+        let stopped = self.stop.filter(|_| lacks_trace).map(Obstacle::Stopped).map(Caveat::NoTrace);
+        let fault = decision.counterexamples.iter().find_map(|run| run.trace.fault.as_ref());
+        let fault = fault.map(|fault| {
+            let place = self.subject.sources.locate(fault.span);
+            format!("{}:{}: {}", place.file, place.line, fault.message)
+        });
+        PropertyResult {
+            verdict: decision.verdict,
+            reason: fault.or(decision.caveat.or(stopped).map(wording::reason)),
+            vacuous: decision.is_vacuous.then(|| premises.to_owned()),
+            needs_fair_choice: decision.needs_fair_choice,
+            counterexamples: decision.counterexamples,
+            tree: decision.tree,
+            ..result
+        }
+    }
+
+    fn result_of(&mut self, claim: &Claim) -> PropertyResult {
+        let Claim { number, property, premises, unsupported, .. } = claim;
+        let blank = PropertyResult {
+            reason: unsupported.clone(),
+            description: property.description.clone(),
+            sentence: property.sentence.clone(),
+            expected: property.expected,
+            ..undecided(&property.name, &property.text, property.fairness)
+        };
+        let mut result = self.decided(blank, Obligation::Property(*number), premises);
+        if let Some(Answer::FailingStarts(starts)) = self.take(Obligation::FailingStarts(*number)) {
+            result.failing_starts = Some(starts);
+        }
+        if let Some(Answer::Subformulas(rows)) = self.take(Obligation::Subformulas(*number)) {
+            result.subformulas = rows;
+        }
+        result
+    }
+
+    fn size(&mut self) -> Size {
+        let variables = &self.subject.system.variables;
+        let parts = match self.subject.system.dialect {
+            Dialect::Machines => (variables.machines, "machine".to_owned()),
+            Dialect::Program => (variables.state.len(), "variable".to_owned()),
+        };
+        let mut size = Size { parts, all_states: variables.all_states(), ..Size::default() };
+        if let Some(Answer::Count(states)) =
+            self.take_as("the count of states", Obligation::ReachableStates)
+        {
+            size.states = Some(states);
+        }
+        if let Some(Answer::Count(deadlocks)) = self.take(Obligation::Deadlocks) {
+            size.deadlocks = Some(deadlocks);
+        }
+        if let Some(Answer::Depth(depth)) = self.take(Obligation::Depth) {
+            size.depth = Some(depth);
+        }
+        size
+    }
+}
+
+pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution) -> Outcome {
+    let (system, Solution { answers, stop, effort }) = (subject.system, solution);
+    let has_fatal_defect = answers.has_fatal_defect();
+    let mut conclusion = Conclusion { subject, options, answers, stop, deciders: Vec::new() };
+    let mut notices = Vec::new();
+    for obligation in [Obligation::WellFormed, Obligation::StuckMachines] {
+        if let Some(Answer::Defects(defects)) = conclusion.take(obligation) {
+            notices
+                .extend(defects.into_iter().map(|defect| wording::notice(defect, subject.sources)));
+        }
+        if has_fatal_defect {
+            return Outcome { notices, ..Outcome::default() };
+        }
+    }
+
+    let claims = &system.specification.claims;
+    let (built_in, written) = claims
+        .split_at(claims.iter().take_while(|claim| claim.property.name == NO_DEADLOCK).count());
+    let mut results: Vec<_> = built_in.iter().map(|claim| conclusion.result_of(claim)).collect();
+    if system.behaviour.fault.is_some() {
+        let no_fault = undecided(NO_FAULT, "no step is a fault", Fairness::None);
+        results.push(conclusion.decided(no_fault, Obligation::NoFault, ""));
+    }
+    results.extend(written.iter().map(|claim| conclusion.result_of(claim)));
+    let mut computes = Vec::new();
+    for (position, distance) in system.specification.distances.iter().enumerate() {
+        let steps = match conclusion.take_as(&distance.name, Obligation::Distance(position)) {
+            Some(Answer::Distance(steps)) => Ok(steps),
+            _ => Err(stop.unwrap_or(Stop::Cancelled)),
+        };
+        computes.push(Computed {
+            name: distance.name.clone(),
+            formula: distance.text.clone(),
+            steps,
+        });
+    }
+
+    let inexact = conclusion.answers.get(Obligation::Deadlocks).and_then(|post| post.answer.stop());
+    let size = conclusion.size();
+    Outcome {
+        notices,
+        uncounted: stop.or(inexact).filter(|_| options.count && size.deadlocks.is_none()),
+        size: Some(size),
+        answers: results,
+        computes,
+        stop,
+        effort,
+        deciders: conclusion.deciders,
+        ..Outcome::default()
+    }
+}
+
+/// The outcome for a model that no engine was run on.
+pub fn unchecked(subject: Subject<'_>, options: &Options<'_>, stop: Option<Stop>) -> Outcome {
+    let answers = Answers::new(&Obligations::new());
+    conclude(subject, options, Solution { answers, stop, effort: Effort::default() })
+}

@@ -1,0 +1,70 @@
+//! Which engines take part in a check, and how the cores are shared among them.
+//!
+//! The numbers are in units of counted work, of which a core does 10 to 20 million a second. An engine
+//! starts late if the ones before it are better for most models, or give more: only a forward search
+//! of the whole system counts its states.
+
+use crate::engine::bdd::Strategy;
+use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
+use crate::model::Network;
+use crate::system::System;
+
+/// A system with fewer bits is finished before a second engine could help.
+const FEWEST_BITS_FOR_A_PORTFOLIO: usize = 14;
+/// Removing fewer state bits than this rarely pays for a second search.
+const LEAST_REMOVED_BITS: usize = 4;
+
+#[derive(Clone)]
+pub struct Engines<'a> {
+    /// For the whole system.
+    pub bdd: Vec<Strategy>,
+    /// Each checks the slices of the properties.
+    pub on_slices: Vec<Strategy>,
+    pub least_removed_bits: usize,
+    /// The explicit engine runs the model itself, and not the system.
+    pub explicit: Option<(&'a Network, Schedule)>,
+    pub turn: u64,
+}
+
+impl<'a> Engines<'a> {
+    pub fn only(bdd: Vec<Strategy>) -> Self {
+        let (on_slices, least_removed_bits) = (Vec::new(), LEAST_REMOVED_BITS);
+        Engines { bdd, on_slices, least_removed_bits, explicit: None, turn: USUAL_TURN }
+    }
+
+    /// BDDs on the whole system, for a job that needs its variable order or its sets of states.
+    pub fn on_whole_system(system: &System, must_count: bool) -> Self {
+        if system.state_bits() + system.input_bits() < FEWEST_BITS_FOR_A_PORTFOLIO {
+            return Engines::only(vec![Strategy::first()]);
+        }
+        let backward = Strategy::backward().into_iter().filter(|_| !must_count);
+        Engines::only(Strategy::forward().into_iter().chain(backward).collect())
+    }
+
+    /// All that may help. `model` is the one that `system` was lowered from, if the explicit engine
+    /// may take part.
+    pub fn usual(system: &System, model: Option<&'a Network>, must_count: bool) -> Self {
+        let mut engines = Engines::on_whole_system(system, must_count);
+        if engines.bdd.len() == 1 {
+            return engines;
+        }
+        let on_slices = |strategy: Strategy, start: u64, handicap: u64| Strategy {
+            schedule: Schedule { start, handicap, kind: MemberKind::Independent },
+            ..strategy
+        };
+        let [backward, _] = Strategy::backward();
+        engines.on_slices = match must_count {
+            true if system.specification.claims.is_empty() => Vec::new(),
+            true => vec![on_slices(Strategy::first(), 4_000_000, 8)],
+            false => {
+                vec![on_slices(Strategy::first(), 1_500_000, 2), on_slices(backward, 1_500_000, 2)]
+            }
+        };
+        // Arithmetic is hard for BDDs, but on control logic alone they nearly always win.
+        engines.explicit = model.map(|model| {
+            let handicap = if model.is_extended() { 2 } else { 8 };
+            (model, Schedule { start: 4_000_000, handicap, kind: MemberKind::Fallback })
+        });
+        engines
+    }
+}

@@ -1,0 +1,89 @@
+//! Puts the engines' typed defects and caveats into words.
+
+use super::outcome::Notice;
+use crate::base::{Diagnostic, Severity, Sources};
+use crate::engine::answer::{Caveat, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle};
+use crate::model::NO_FAULT;
+
+const REPORT_IT: &str = "this is a bug in csmv; please report it with the model";
+
+pub fn notice(Defect { kind, span, trace }: Defect, sources: &Sources) -> Notice {
+    let severity = if kind.is_fatal() { Severity::Error } else { Severity::Warning };
+    let help = match kind {
+        DefectKind::BrokenEvidence(_) | DefectKind::Disagreement(_) => Some(REPORT_IT),
+        DefectKind::Disk(_) => Some("free some space there, or name another folder in TMPDIR"),
+        _ => None,
+    };
+    let diagnostic =
+        Diagnostic::new(severity, message(kind), span.map(|span| sources.locate(span)));
+    Notice { diagnostic: diagnostic.with_help(help.map(str::to_owned)), trace }
+}
+
+fn message(kind: DefectKind) -> String {
+    match kind {
+        DefectKind::NoInitialState => {
+            "the model has no initial state, so every property would be true of nothing".to_owned()
+        }
+        DefectKind::Undefined(message) => message,
+        DefectKind::UnmetAssumption(position) => format!(
+            "in a reachable state no inputs meet this assumption{}, so the system cannot take a step",
+            if position > 0 { ", together with those before it" } else { "" }
+        ),
+        DefectKind::NoFairRun { has_constraints } => format!(
+            "no initial state starts {} run, so every CTL and LTL property would be true of nothing",
+            if has_constraints { "a fair" } else { "an endless" }
+        ),
+        DefectKind::UnfairState => {
+            "from a reachable state no run is fair and meets this constraint, which would hide that state".to_owned()
+        }
+        DefectKind::DeadEnd => {
+            "a reachable state has no successor; CTL and LTL ignore every path that ends there".to_owned()
+        }
+        DefectKind::IgnoredConstraints => "`global` fairness ignores every `<fair>`".to_owned(),
+        DefectKind::FairRunsUnchecked => {
+            "whether every state has a fair run is not checked, since a lossy store or a sweep does not keep the graph".to_owned()
+        }
+        DefectKind::StuckMachine(name) => {
+            format!("the machine `{name}` can be stuck for ever while others go on")
+        }
+        DefectKind::MoreStuckMachines(count) => format!("{count} more machines can be stuck"),
+        DefectKind::StuckMachinesUnchecked => {
+            "this model is large, so not every machine was tried for being stuck; `csmv analyze` tries them all".to_owned()
+        }
+        DefectKind::Disk(error) => {
+            format!("cannot keep the states in {}: {error}", std::env::temp_dir().display())
+        }
+        DefectKind::BrokenEvidence(mismatch) => {
+            format!("internal error: the engine's evidence does not hold up: {mismatch}")
+        }
+        DefectKind::Disagreement([first, second]) => {
+            format!("internal error: two engines disagree: {first}; and {second}")
+        }
+    }
+}
+
+/// Why a verdict is unknown, or lacks evidence.
+pub fn reason(caveat: Caveat) -> String {
+    match caveat {
+        Caveat::CutShortByFaults => {
+            format!("`{NO_FAULT}` fails, and no run without a fault refutes this property")
+        }
+        Caveat::LossyStore(risk) => format!(
+            "no error was found, but this store may miss a state; the chance that it did is about {}",
+            if risk < 0.01 { format!("{risk:.1e}") } else { format!("{risk:.2}") }
+        ),
+        Caveat::NeedsGraph => {
+            "it needs the whole graph, which a lossy store or a sweep does not keep".to_owned()
+        }
+        Caveat::NoTrace(obstacle) => format!("no trace: {}", obstacle_text(obstacle)),
+        Caveat::NoTree(obstacle) => format!("no tree: {}", obstacle_text(obstacle)),
+    }
+}
+
+fn obstacle_text(obstacle: Obstacle) -> String {
+    match obstacle {
+        Obstacle::Stopped(stop) => stop.to_string(),
+        Obstacle::TooLong => format!("a run would be longer than {MOST_TRACE_STEPS} steps"),
+        Obstacle::InternalError => REPORT_IT.to_owned(),
+    }
+}

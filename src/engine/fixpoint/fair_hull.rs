@@ -1,0 +1,111 @@
+//! Finds where the fair cycles are, by the fixpoint of Emerson and Lei (1986) for Streett pairs.
+//!
+//! The result is an SCC hull (Ravi, Bloem and Somenzi, 2000): a set of states and steps that holds
+//! every fair cycle, and whose bottom components are all fair. It is empty if no cycle is fair.
+//!
+//! Invariant: no removed step lies on a fair cycle. Steps are removed, and not the states that they
+//! leave, because a run may avoid a trigger by its choice of inputs.
+
+use crate::base::limits::Result;
+use crate::engine::graph::{Direction, Graph, Set};
+
+/// Dead ends are cut off only now and then, since that costs more than a removal.
+const REMOVALS_PER_TRIM: usize = 10;
+
+/// A run with infinitely many `trigger` steps must have infinitely many `response` steps.
+#[derive(Clone)]
+pub struct StreettPair<S> {
+    pub trigger: S,
+    pub response: S,
+}
+
+/// Every fair cycle lies in it, and each of its bottom components is fair.
+#[derive(Clone)]
+pub struct FairHull<S> {
+    pub states: S,
+    /// They leave `states`, and count only where they arrive in `states` too.
+    pub steps: S,
+}
+
+fn without_dead_ends<G: Graph>(graph: &G, hull: FairHull<G::Set>) -> Result<FairHull<G::Set>> {
+    let states = graph.exists_globally(&hull.states, &hull.steps)?;
+    Ok(FairHull { steps: hull.steps.and(&states)?, states })
+}
+
+pub fn fair_hull<G: Graph>(
+    graph: &G,
+    states: &G::Set,
+    through: &G::Set,
+    pairs: &[StreettPair<G::Set>],
+) -> Result<FairHull<G::Set>> {
+    let mut hull =
+        without_dead_ends(graph, FairHull { states: states.clone(), steps: through.and(states)? })?;
+    let mut open: Vec<&StreettPair<G::Set>> = pairs.iter().collect();
+    open.sort_by_cached_key(|pair| pair.response.position());
+    // A removal mostly affects its neighbours, so the search spreads out from the last one.
+    let mut centre = open.partition_point(|pair| pair.response.position() < through.position());
+    let mut untrimmed = 0;
+    while !hull.states.is_empty() {
+        match next_removal(graph, &hull, &open, centre)? {
+            Some((at, unanswerable)) => {
+                (hull.steps, centre) = (hull.steps.minus(&unanswerable)?, at);
+                untrimmed += 1;
+                if untrimmed < REMOVALS_PER_TRIM && open[at].trigger != graph.everything() {
+                    continue;
+                }
+            }
+            None if untrimmed == 0 => break,
+            None => {}
+        }
+        (hull, untrimmed) = (without_dead_ends(graph, hull)?, 0);
+    }
+    Ok(hull)
+}
+
+/// The pair nearest to `centre` that has trigger steps on no fair cycle, and those steps.
+fn next_removal<G: Graph>(
+    graph: &G,
+    hull: &FairHull<G::Set>,
+    pairs: &[&StreettPair<G::Set>],
+    centre: usize,
+) -> Result<Option<(usize, G::Set)>> {
+    for at in outward(centre, pairs.len()) {
+        // Only the backward test is needed. The forward one cuts off the ways into a fair cycle,
+        // which pays where each removal uncovers the next.
+        let forward = (pairs[at].trigger != graph.everything()).then_some(Direction::Forward);
+        for direction in forward.into_iter().chain([Direction::Backward]) {
+            let unanswerable = unanswerable_triggers(graph, hull, pairs[at], direction)?;
+            if !unanswerable.is_empty() {
+                return Ok(Some((at, unanswerable)));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The numbers below `len`, those nearest to `centre` first.
+fn outward(centre: usize, len: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..len).collect();
+    order.sort_by_key(|&at| (at == centre, at.abs_diff(centre), at > centre));
+    order
+}
+
+/// The trigger steps that come after no response, or before none.
+fn unanswerable_triggers<G: Graph>(
+    graph: &G,
+    hull: &FairHull<G::Set>,
+    pair: &StreettPair<G::Set>,
+    direction: Direction,
+) -> Result<G::Set> {
+    let triggers = hull.steps.and(&pair.trigger)?;
+    if triggers.is_empty() {
+        return Ok(triggers);
+    }
+    let mut near = graph.image(direction, &hull.states, &hull.steps.and(&pair.response)?)?;
+    if triggers.is_within(&near)? {
+        return Ok(graph.nothing());
+    }
+
+    graph.close(direction, &mut near, &hull.steps)?;
+    triggers.minus(&near)
+}

@@ -1,0 +1,47 @@
+//! Transformations: each maps a system to a smaller one that has the same verdicts, and maps the
+//! runs of the smaller one back.
+
+mod slice;
+
+pub use slice::{Cone, Preservation, Slice, preservation};
+
+use super::{Run, System};
+use crate::base::limits::{Limits, Stop};
+use crate::model::semantics::Ending;
+
+pub trait Transformation: Sync {
+    /// The smaller system.
+    fn system(&self) -> &System;
+
+    /// A run of the original system that corresponds to `run`, and that ends as `ending` says. A
+    /// finite run keeps its length. A loop may have to go round several times before it closes.
+    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Run, LiftError>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum LiftError {
+    Stopped(Stop),
+    /// The run would have more than [`MOST_LIFTED_STEPS`] steps, or take too long to find.
+    TooLong,
+    /// The original has no such run, which is a bug in the transformation.
+    NoSuchRun,
+}
+
+impl From<Stop> for LiftError {
+    fn from(stop: Stop) -> LiftError {
+        LiftError::Stopped(stop)
+    }
+}
+
+pub const MOST_LIFTED_STEPS: usize = 200_000;
+
+/// Under `global` fairness a loop takes every step of its component, and the lifted one would have
+/// to take the hidden steps too. A run that only enters the component is evidence enough.
+pub fn without_covering_loop(mut run: Run, ending: Ending) -> Run {
+    let is_global = ending == Ending::Plain(crate::model::Fairness::Global);
+    if let Some(start) = run.loop_to.take_if(|_| is_global) {
+        run.states.truncate(start + 1);
+        run.inputs.truncate(start);
+    }
+    run
+}
