@@ -48,18 +48,21 @@ impl<'a> Engines<'a> {
         if engines.bdd.len() == 1 {
             return engines;
         }
-        let on_slices = |strategy: Strategy, start: u64, handicap: u64| Strategy {
-            schedule: Schedule { start, handicap, kind: MemberKind::Independent },
-            ..strategy
-        };
-        let [backward, _] = Strategy::backward();
-        engines.on_slices = match must_count {
-            true if system.specification.claims.is_empty() => Vec::new(),
-            true => vec![on_slices(Strategy::first(), 4_000_000, 8)],
-            false => {
-                vec![on_slices(Strategy::first(), 1_500_000, 2), on_slices(backward, 1_500_000, 2)]
+        // With a count to make, slices cannot end the check, and only help with a hard property.
+        let (delay, slowdown) = if must_count { (4_000_000, 4) } else { (1_000_000, 1) };
+        let on_slices = |strategy: Strategy| {
+            let Schedule { start, handicap, .. } = strategy.schedule;
+            let (start, handicap) = (delay + start, slowdown * handicap);
+            Strategy {
+                schedule: Schedule { start, handicap, kind: MemberKind::Independent },
+                ..strategy
             }
         };
+        let backward = Strategy::backward().into_iter().take(usize::from(!must_count));
+        let strategies = Strategy::forward().into_iter().take(if must_count { 2 } else { 3 });
+        let has_nothing_to_slice = must_count && system.specification.claims.is_empty();
+        engines.on_slices =
+            strategies.chain(backward).filter(|_| !has_nothing_to_slice).map(on_slices).collect();
         // Arithmetic is hard for BDDs, but on control logic alone they nearly always win.
         engines.explicit = model.map(|model| {
             let handicap = if model.is_extended() { 2 } else { 8 };

@@ -27,6 +27,10 @@ use crate::system::{Behaviour, Claim, FaultCondition, System, Wire};
 const FAULT_ALLOWANCE: u64 = 200_000;
 const FIRST_ALLOWANCE: u64 = 1_000_000;
 const ALLOWANCE_GROWTH: u64 = 4;
+/// Slices that are not solved with this much work may be as hard as the whole system, so from then
+/// on the engine takes a smaller share of the cores.
+const WORK_AT_FULL_SPEED: u64 = FIRST_ALLOWANCE;
+const LATER_HANDICAP: u64 = 3;
 /// So many gates are visited, or copied, in one unit of work.
 const GATES_PER_WORK: u64 = 4;
 /// If a verdict from a slice lacks evidence, the other engines get this many times the work so far
@@ -76,22 +80,28 @@ impl Engine for SlicingEngine<'_> {
         }
         let mut groups = self.groups(problem, &faults, board)?;
         let (mut allowance, mut unexplained) = (FIRST_ALLOWANCE, Vec::new());
-        while !groups.is_empty() {
-            let is_last = groups.len() == 1 && faults.is_empty();
-            for group in std::mem::take(&mut groups) {
-                if !faults.is_empty() && board.verdict(Obligation::NoFault)? == Some(Verdict::Holds)
-                {
-                    faults.clear();
-                    groups = self.groups(problem, &faults, board)?;
-                    break;
-                }
-                let solved = board.work_on(&group.obligations(), || {
-                    let allowance = if is_last { u64::MAX } else { allowance };
-                    self.check(problem, board, (&group, &faults), allowance, &mut unexplained)
-                })?;
-                groups.extend((solved == Some(false)).then_some(group));
+        let (mut unfinished, mut is_slowed) = (Vec::new(), false);
+        while let Some(group) = groups.pop() {
+            if !faults.is_empty() && board.verdict(Obligation::NoFault)? == Some(Verdict::Holds) {
+                faults.clear();
+                (groups, unfinished) = (self.groups(problem, &faults, board)?, Vec::new());
+                continue;
             }
-            allowance = allowance.saturating_mul(ALLOWANCE_GROWTH);
+            if !is_slowed && board.work() >= WORK_AT_FULL_SPEED {
+                board.slow_down(LATER_HANDICAP);
+                is_slowed = true;
+            }
+            let is_last =
+                is_slowed && groups.is_empty() && unfinished.is_empty() && faults.is_empty();
+            let solved = board.work_on(&group.obligations(), || {
+                let allowance = if is_last { u64::MAX } else { allowance };
+                self.check(problem, board, (&group, &faults), allowance, &mut unexplained)
+            })?;
+            unfinished.extend((solved == Some(false)).then_some(group));
+            if groups.is_empty() {
+                groups.extend(unfinished.drain(..).rev());
+                allowance = allowance.saturating_mul(ALLOWANCE_GROWTH);
+            }
         }
         if !unexplained.is_empty() {
             board.stand_by(WAIT_FOR_EVIDENCE)?;
@@ -102,7 +112,7 @@ impl Engine for SlicingEngine<'_> {
 }
 
 impl SlicingEngine<'_> {
-    /// The groups whose slices are small enough, the smallest first.
+    /// The groups whose slices are small enough, the smallest last.
     fn groups<'a>(
         &self,
         problem: Problem<'a>,
@@ -133,6 +143,7 @@ impl SlicingEngine<'_> {
             }
         }
         groups.sort_by_cached_key(|group| group.cone.state_bits(system));
+        groups.reverse();
         Ok(groups)
     }
 

@@ -152,6 +152,11 @@ impl Board {
         self.synchronise()
     }
 
+    /// Multiplies the engine's handicap.
+    pub fn slow_down(&self, factor: u64) {
+        self.scheduler.slow_down(self.member, factor);
+    }
+
     /// The name under which its further answers are reported.
     pub fn rename(&self, name: String) {
         self.name.replace(name.into());

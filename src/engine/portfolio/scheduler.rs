@@ -291,6 +291,13 @@ impl Scheduler {
         self.lock().members[index].clock
     }
 
+    pub fn slow_down(&self, index: usize, factor: u64) {
+        let mut state = self.lock();
+        if !state.is_cancelled(index) {
+            state.members[index].schedule.handicap *= factor;
+        }
+    }
+
     /// Moves a member's clock forward with no work.
     pub fn skip_to(&self, index: usize, clock: u64) {
         let mut state = self.lock();
