@@ -260,10 +260,10 @@ impl<'a, G: Graph> Checker<'a, G> {
             goal.claim.property.formula.atoms().any(|label| matches!(label, Label::CannotNow(_)))
         };
         let goals = &self.goals.goals;
-        if !is_small
-            && !self.problem.requires(Obligation::Deadlocks)
-            && !goals.iter().any(is_needed_anyway)
-        {
+        let is_cheap = is_small
+            || evaluator.known(self.goals.deadlock).is_some()
+            || goals.iter().any(is_needed_anyway);
+        if !is_cheap && !self.problem.requires(Obligation::Deadlocks) {
             return Ok(Answer::Omitted);
         }
         let is_ruled_out = match goals.iter().find(|goal| goal.claim.is_no_deadlock()) {
