@@ -13,7 +13,7 @@ use crate::base::limits::{JOB_STACK_BYTES, Limits, with_stack};
 use crate::base::{Diagnostic, Diagnostics, Sources, nearest};
 use crate::import;
 use crate::import::Format;
-use crate::job::{Checking, Engine, Job, Setup, Task};
+use crate::job::{Checking, EngineChoice, Job, Setup, Task};
 use crate::lang::syntax::code::Number;
 use crate::lang::xml::Element;
 use crate::lang::{Content, Origin, Overrides, Prescan, Reading, cxl};
@@ -112,7 +112,7 @@ impl Model {
                 formulas: Some(options.formulas.clone()).filter(|formulas| !formulas.is_empty()),
                 ..self.overrides()
             },
-            engine: options.explicit.then_some(Engine::Explicit),
+            engine: options.explicit.then_some(EngineChoice::Explicit),
             ..Setup::default()
         };
         let job = Job {

@@ -91,7 +91,7 @@ impl Report {
                 .collect(),
             loop_to: run.loop_to,
         };
-        let property = |answer: &crate::check::Answer| Property {
+        let property = |answer: &crate::check::PropertyResult| Property {
             name: answer.name.clone(),
             verdict: match answer.verdict {
                 model::Verdict::Holds => Verdict::Holds,

@@ -1,6 +1,6 @@
 //! Assembles the engines' answers into the outcome of a check.
 
-use super::outcome::{Answer as PropertyResult, Computed, Outcome, Size};
+use super::outcome::{Computed, Outcome, PropertyResult, Size};
 use super::{Options, Subject, wording};
 use crate::base::limits::Stop;
 use crate::engine::Effort;

@@ -54,7 +54,7 @@ impl<'a> Engines<'a> {
             let Schedule { start, handicap, .. } = strategy.schedule;
             let (start, handicap) = (delay + start, slowdown * handicap);
             Strategy {
-                schedule: Schedule { start, handicap, kind: MemberKind::Independent },
+                schedule: Schedule { start, handicap, kind: MemberKind::Auxiliary },
                 ..strategy
             }
         };

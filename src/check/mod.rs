@@ -15,7 +15,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use conclude::conclude;
 pub use engines::Engines;
-pub use outcome::{Answer, Computed, Notice, Outcome, Size};
+pub use outcome::{Computed, Notice, Outcome, PropertyResult, Size};
 pub use play::{Play, play};
 pub use reduced::{check_phases, check_reduced};
 pub use subformulas::{SubformulaReport, evaluate_subformulas};
@@ -27,7 +27,8 @@ use crate::engine::Engine;
 use crate::engine::bdd::package::Bdd;
 use crate::engine::bdd::{BddEngine, FollowUp, SymbolicGraph};
 pub use crate::engine::evidence::{
-    Because, Branch, Counterexample, FailingStarts, Game, Position, Shows, Steps, Subformula, Turn,
+    Because, Branch, Counterexample, FailingStarts, Game, GameTurn, Position, Shows, Steps,
+    Subformula,
 };
 use crate::engine::explicit::{ExplicitEngine, ExplicitSettings, LabelledModel};
 use crate::engine::fixpoint::{Checker, uncheckable_claims};
@@ -122,7 +123,7 @@ pub fn check_explicitly(
     limits: &Limits,
 ) -> Result<Outcome, Diagnostic> {
     let labelled = LabelledModel::new(model, &Vec::from_iter(0..model.properties.len()))
-        .map_err(|error| crate::system::infinity(sources, &error))?;
+        .map_err(|error| crate::system::not_finite_error(sources, &error))?;
     let subject = Subject { system: &labelled.system, model: &*replay_of(model), sources };
     let engine = ExplicitEngine { model, labelled: Some(&labelled), settings };
     Ok(pose(subject, &[], options, false, |problem| solve_alone(&engine, problem, limits)))

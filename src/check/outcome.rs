@@ -16,15 +16,15 @@ use crate::model::{Fairness, Verdict};
 pub struct Outcome {
     pub file: String,
     pub model: Option<String>,
-    /// Those that differ between the jobs of its file.
+    /// The parameters whose values differ between the jobs of its file.
     pub parameters: Setting,
-    /// The others that were set.
+    /// The other parameters that were set.
     #[serde(default)]
     pub fixed_parameters: Setting,
     /// Errors and warnings. With an error there are no answers.
     pub notices: Vec<Notice>,
     pub size: Option<Size>,
-    pub answers: Vec<Answer>,
+    pub answers: Vec<PropertyResult>,
     pub computes: Vec<Computed>,
     /// The limit that kept a count from being made that was asked for.
     pub uncounted: Option<Stop>,
@@ -52,6 +52,7 @@ impl Outcome {
     }
 }
 
+/// An error or warning, with the run that leads to it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {
     pub diagnostic: Diagnostic,
@@ -75,7 +76,7 @@ pub struct Size {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Answer {
+pub struct PropertyResult {
     pub name: String,
     pub description: Option<String>,
     pub sentence: Option<String>,
@@ -101,7 +102,7 @@ pub struct Answer {
     pub denies_vacuity: bool,
 }
 
-impl Answer {
+impl PropertyResult {
     pub fn is_unexpected(&self) -> bool {
         self.verdict != self.expected && self.verdict != Verdict::Unknown
             || self.denies_vacuity && self.vacuous.is_some()

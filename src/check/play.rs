@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::engine::evidence::{Game, Position, Turn};
+use crate::engine::evidence::{Game, GameTurn, Position};
 use crate::engine::fixpoint::{
     Checker, Evaluator, FormulaTree, NoRun, RunResult, pick, winning_strategy,
 };
@@ -129,7 +129,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         self.game.positions.push(Position {
             formula,
             state,
-            turn: Turn::Unexplored,
+            turn: GameTurn::Unexplored,
             steps: false,
             moves: Vec::new(),
         });
@@ -182,7 +182,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         Ok(next.iter().map(|successor| self.position(continuation, successor)).collect())
     }
 
-    fn set_moves(&mut self, number: usize, turn: Turn, moves: Vec<usize>) {
+    fn set_moves(&mut self, number: usize, turn: GameTurn, moves: Vec<usize>) {
         let position = &mut self.game.positions[number];
         (position.turn, position.moves) = (turn, moves);
     }
@@ -213,7 +213,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
             moves.extend(continuation);
             self.set_moves(
                 chain[step],
-                if moves.len() > 1 { Turn::Opponent } else { Turn::Winner },
+                if moves.len() > 1 { GameTurn::Opponent } else { GameTurn::Winner },
                 moves,
             );
         }
@@ -229,7 +229,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         let Subclaim { part, claim, .. } = self.subclaims[subclaim];
         let Some(inner) = winning_strategy(&mut self.evaluator, self.problem, part, state, claim)?
         else {
-            self.set_moves(number, Turn::Over, Vec::new());
+            self.set_moves(number, GameTurn::Over, Vec::new());
             return Ok(());
         };
         let Game { formulas, states, positions } = &mut self.game;
@@ -258,7 +258,7 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
         }
         let (first, last) = operands.split_at(operands.len().saturating_sub(1));
         let (turn, challenged, continuation) = match rule {
-            MoveRule::End => (Turn::Over, &[][..], None),
+            MoveRule::End => (GameTurn::Over, &[][..], None),
             MoveRule::Fixpoint => return self.append_fixpoint_game(number, subclaim, state),
             MoveRule::Until(true) | MoveRule::Release(true) => {
                 return self.follow_witness(number, subclaim, state);
@@ -267,23 +267,23 @@ impl<G: Graph> GameBuilder<'_, '_, G> {
                 let targets =
                     self.successors(subclaim, state)?.and(&self.states_where_true(last[0])?)?;
                 let next = self.position(last[0], &pick(self.evaluator.graph, &targets, state)?);
-                self.set_moves(number, Turn::Winner, vec![next]);
+                self.set_moves(number, GameTurn::Winner, vec![next]);
                 return Ok(());
             }
-            MoveRule::Forced => (Turn::Forced, last, None),
+            MoveRule::Forced => (GameTurn::Forced, last, None),
             MoveRule::Operand(true) => {
-                (Turn::Winner, &true_operands[..true_operands.len().min(1)], None)
+                (GameTurn::Winner, &true_operands[..true_operands.len().min(1)], None)
             }
-            MoveRule::Operand(false) => (Turn::Opponent, &operands[..], None),
-            MoveRule::Next(false) => (Turn::Opponent, &[][..], Some(last[0])),
+            MoveRule::Operand(false) => (GameTurn::Opponent, &operands[..], None),
+            MoveRule::Next(false) => (GameTurn::Opponent, &[][..], Some(last[0])),
             MoveRule::Until(false) if true_operands.contains(&last[0]) => {
-                (Turn::Winner, last, None)
+                (GameTurn::Winner, last, None)
             }
-            MoveRule::Until(false) => (Turn::Opponent, first, Some(subclaim)),
+            MoveRule::Until(false) => (GameTurn::Opponent, first, Some(subclaim)),
             MoveRule::Release(false) if true_operands.len() == 2 => {
-                (Turn::Opponent, &operands[..], None)
+                (GameTurn::Opponent, &operands[..], None)
             }
-            MoveRule::Release(false) => (Turn::Opponent, last, Some(subclaim)),
+            MoveRule::Release(false) => (GameTurn::Opponent, last, Some(subclaim)),
         };
         let mut moves: Vec<usize> =
             challenged.iter().map(|&operand| self.position(operand, state)).collect();

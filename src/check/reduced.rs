@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::conclude::unchecked;
-use super::{Answer, Engines, Notice, Options, Outcome, Subject, check, check_transformed};
+use super::{Engines, Notice, Options, Outcome, PropertyResult, Subject, check, check_transformed};
 use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::engine::reduce::{Reduced, Reduction, SignalsOnly, obstacle, reduce};
@@ -94,8 +94,9 @@ pub fn check_reduced(
         let rest = check(Subject { system: &system, model: &*replay, sources }, options, limits);
         outcome = merged(outcome, rest);
     }
-    let position =
-        |answer: &Answer| model.properties.iter().position(|property| property.name == answer.name);
+    let position = |answer: &PropertyResult| {
+        model.properties.iter().position(|property| property.name == answer.name)
+    };
     for answer in &mut outcome.answers {
         answer.unreduced = position(answer)
             .and_then(|position| reason(&model.properties[position]))

@@ -10,7 +10,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use super::values::{html_file, order_file, progress_measure, shard, share, time};
 use crate::check::analysis::FindingKind;
 use crate::engine::explicit::store;
-use crate::job::Engine;
+use crate::job::EngineChoice;
 use crate::job::parameters::ParameterValues;
 use crate::job::shard::ShardIndex;
 use crate::job::units::{bytes, seconds};
@@ -374,16 +374,16 @@ pub struct EngineArgs {
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// How states are explored [default: symbolic; explicit for most .csv and .kripke files]
+    /// How states are explored [default: both ways at once; explicit for most .csv and .kripke files]
     #[arg(long)]
-    pub engine: Option<Engine>,
+    pub engine: Option<EngineChoice>,
     /// How the explicit engine stores visited states [default: exact]
     #[arg(long)]
     pub store: Option<store::Kind>,
     /// Use the sweep-line method: explore in the order of this progress measure, and drop earlier states
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true, value_parser = progress_measure)]
     pub sweep: Option<String>,
-    /// Show on stderr where the time went, the peak of BDD nodes and the variable order
+    /// Show on stderr which engine decided what, where the time went, the peak of BDD nodes and the variable order
     #[arg(long)]
     pub stats: bool,
     /// Start from the variable order in this file, which has one name on each line, top first

@@ -9,7 +9,7 @@ use super::reference_graph::{ReferenceGraph, ReferenceStep};
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::base::{Diagnostics, Sources};
-use crate::check::{Because, Branch, Game, Options, Subject, Turn, check};
+use crate::check::{Because, Branch, Game, GameTurn, Options, Subject, check};
 use crate::engine::bdd::Strategy;
 use crate::lang::cxl::properties_for;
 use crate::model::semantics::{NamedState, NetworkReplay, Trace};
@@ -174,7 +174,7 @@ impl Validator<'_> {
             let steps = || self.graph.moves.iter().filter(|step| step.from == state);
             let (winner_moves, legal): (bool, Vec<_>) =
                 match (position.turn, part.operator(), part.operands()) {
-                    (Turn::Over, ..) => {
+                    (GameTurn::Over, ..) => {
                         assert_eq!(self.graph.holds(part, self.fairness)[state], claim);
                         continue;
                     }
@@ -206,7 +206,7 @@ impl Validator<'_> {
                     _ => panic!("{position:?}"),
                 };
             let offered: Vec<_> = position.moves.iter().map(|&next| read(next)).collect();
-            assert_eq!(winner_moves, position.turn == Turn::Winner);
+            assert_eq!(winner_moves, position.turn == GameTurn::Winner);
             assert!(offered.iter().all(|next| legal.contains(next)), "{position:?}");
             assert!(
                 if winner_moves {

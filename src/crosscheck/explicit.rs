@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::random::{Logic, project};
 use super::{options, seeds};
 use crate::base::limits::{Limits, Stop};
-use crate::check::{Answer, Outcome, Shows, Subject, check, check_explicitly};
+use crate::check::{Outcome, PropertyResult, Shows, Subject, check, check_explicitly};
 use crate::engine::bdd::Strategy;
 use crate::engine::explicit::store::Kind;
 use crate::engine::explicit::{ExplicitSettings, SearchTuning};
@@ -18,7 +18,7 @@ use crate::model::{NO_FAULT, Verdict};
 use crate::system::lower_machines;
 
 /// The length of a finite counterexample, which is the shortest.
-fn length(answer: &Answer) -> Option<usize> {
+fn length(answer: &PropertyResult) -> Option<usize> {
     let first = answer.counterexamples.first()?;
     (first.trace.loop_to.is_none() && first.shows != Shows::StateAtFault)
         .then_some(first.trace.inputs.len())
@@ -115,7 +115,7 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
                 || answer.reason == Some(Stop::Unsupported.to_string());
             assert!(!is_lossy || answer.verdict != Verdict::Holds, "{context}");
             if answer.verdict != Verdict::Unknown || !is_excused {
-                let comparable = |answer: &Answer| {
+                let comparable = |answer: &PropertyResult| {
                     (
                         answer.verdict,
                         answer.vacuous.clone(),

@@ -4,7 +4,7 @@ use super::random::{Logic, project};
 use super::reference_graph::ReferenceGraph;
 use super::{machines_of, options, seeds};
 use crate::base::limits::Limits;
-use crate::check::{Options, Subject, Turn, check_and_then, play};
+use crate::check::{GameTurn, Options, Subject, check_and_then, play};
 use crate::engine::bdd::Strategy;
 use crate::model::semantics::{NetworkReplay, Trace};
 use crate::model::{Network, Verdict};
@@ -49,7 +49,7 @@ fn every_failed_property_has_a_game_whose_moves_are_steps_of_the_model() {
             for position in &game.positions {
                 assert!(
                     position.moves.len() == 1
-                        || !matches!(position.turn, Turn::Winner | Turn::Forced)
+                        || !matches!(position.turn, GameTurn::Winner | GameTurn::Forced)
                 );
                 for &to in &position.moves {
                     let ends = (numbers[position.state], numbers[game.positions[to].state]);

@@ -7,7 +7,7 @@ use super::oracle::starts_fair_run;
 use super::random::{Logic, TestRng, project};
 use super::reference_graph::ReferenceGraph;
 use super::{check_every_way, seeds};
-use crate::check::{Answer, Counterexample, Shows, Subject};
+use crate::check::{Counterexample, PropertyResult, Shows, Subject};
 use crate::lang::{Content, Origin, Overrides, cxl};
 use crate::model::semantics::NetworkReplay;
 use crate::model::{Atom, Fairness, Formula, NO_FAULT, Network, Operator, Property, Verdict};
@@ -72,7 +72,7 @@ fn compare_one(
         Some(states.filter(|&state| graph.is_deadlock(state)).count().into())
     );
 
-    let (built_in, answers): (Vec<&Answer>, Vec<&Answer>) =
+    let (built_in, answers): (Vec<&PropertyResult>, Vec<&PropertyResult>) =
         outcome.answers.iter().partition(|answer| answer.name == NO_FAULT);
     assert_eq!(built_in.iter().any(|answer| answer.verdict == Verdict::Fails), has_fault);
     assert_eq!(answers.len(), model.properties.len());
@@ -101,7 +101,7 @@ fn compare_one(
 
 fn compare_verdict(
     graph: &ReferenceGraph<'_>,
-    answer: &Answer,
+    answer: &PropertyResult,
     property: &Property<Atom>,
     see: &mut impl FnMut(&'static str),
 ) {

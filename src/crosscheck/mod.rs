@@ -28,9 +28,9 @@ use rand::seq::SliceRandom;
 use random::TestRng;
 
 use crate::base::limits::Limits;
-use crate::check::{Answer, Engines, Notice, Options, Outcome, Subject, check};
+use crate::check::{Engines, Notice, Options, Outcome, PropertyResult, Subject, check};
 use crate::engine::bdd::package::{Method, Tuning};
-use crate::engine::bdd::{Arrangement, Order, Strategy, Unit};
+use crate::engine::bdd::{Arrangement, Order, OrderedBit, Strategy};
 use crate::engine::portfolio::Schedule;
 use crate::import::{Format, smv};
 use crate::lang::{Content, Origin, Overrides, cxl};
@@ -94,9 +94,9 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
     let mut rng = TestRng::new(seed);
     let mut shuffled = || {
         let units = (0..subject.system.state_bits())
-            .map(Unit::State)
-            .chain((0..subject.system.input_bits()).map(Unit::Input));
-        let mut blocks: Vec<Vec<Unit>> = units.map(|unit| vec![unit]).collect();
+            .map(OrderedBit::State)
+            .chain((0..subject.system.input_bits()).map(OrderedBit::Input));
+        let mut blocks: Vec<Vec<OrderedBit>> = units.map(|unit| vec![unit]).collect();
         blocks.shuffle(&mut rng.0);
         Arrangement::Given(Order { blocks })
     };
@@ -183,7 +183,7 @@ fn compare_backward(subject: Subject<'_>, seed: u64, forward: &Outcome) {
     if backward.stop.is_none() {
         assert_eq!(backward.has_errors(), forward.has_errors(), "seed {seed}");
         let comparable = |outcome: &Outcome| -> Vec<_> {
-            let gist = |answer: &Answer| {
+            let gist = |answer: &PropertyResult| {
                 let shortest = answer.counterexamples.first().map(|first| &first.trace);
                 let steps =
                     shortest.map(|trace| trace.loop_to.is_none().then_some(trace.inputs.len()));

@@ -32,7 +32,7 @@ fn engines<'a>(model: &'a Network, rng: &mut TestRng, must_count: bool) -> Engin
     let bdd = bdd.map(|strategy| scheduled(strategy, None)).collect();
     Engines {
         bdd,
-        on_slices: vec![scheduled(Strategy::first(), Some(MemberKind::Independent))],
+        on_slices: vec![scheduled(Strategy::first(), Some(MemberKind::Auxiliary))],
         least_removed_bits: 1,
         explicit: Some((model, schedule(MemberKind::Fallback))),
         turn: 200,

@@ -8,7 +8,7 @@ use super::random::{Logic, TestRng, project};
 use super::reference_graph::ReferenceGraph;
 use super::{machines_of, options, seeds};
 use crate::base::limits::{Limits, with_stack};
-use crate::check::{Answer, Engines, Options, Outcome, Shows, Subject, check};
+use crate::check::{Engines, Options, Outcome, PropertyResult, Shows, Subject, check};
 use crate::engine::bdd::Strategy;
 use crate::engine::portfolio::{MemberKind, Schedule};
 use crate::model::semantics::replay_of;
@@ -16,7 +16,7 @@ use crate::model::{NO_DEADLOCK, NO_FAULT, Network, Verdict};
 use crate::system::lower_machines;
 
 /// All that any two engines must agree on. The length is that of a finite counterexample.
-pub fn gist(answer: &Answer) -> (Verdict, bool, bool, bool, Option<usize>) {
+pub fn gist(answer: &PropertyResult) -> (Verdict, bool, bool, bool, Option<usize>) {
     let first = answer.counterexamples.first();
     let finite =
         first.filter(|first| first.trace.loop_to.is_none() && first.shows != Shows::Witness);
@@ -38,7 +38,7 @@ fn errors(outcome: &Outcome) -> Vec<&str> {
 /// that it met.
 pub fn compare(subject: Subject<'_>, seed: u64, whole: &Outcome) -> (Outcome, BTreeSet<String>) {
     let is_backward = seed % 4 == 3;
-    let schedule = Schedule { kind: MemberKind::Independent, ..Schedule::FIRST };
+    let schedule = Schedule { kind: MemberKind::Auxiliary, ..Schedule::FIRST };
     let engines = Engines {
         on_slices: vec![Strategy { is_backward, schedule, ..Strategy::first() }],
         least_removed_bits: 0,

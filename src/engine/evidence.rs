@@ -84,7 +84,7 @@ pub struct Game {
 pub struct Position {
     pub formula: usize,
     pub state: usize,
-    pub turn: Turn,
+    pub turn: GameTurn,
     /// Its moves are steps of the model.
     pub steps: bool,
     pub moves: Vec<usize>,
@@ -92,7 +92,7 @@ pub struct Position {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Turn {
+pub enum GameTurn {
     /// Its one move is the strategy.
     Winner,
     /// All moves are listed; with none, the winner has won.

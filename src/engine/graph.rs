@@ -1,4 +1,4 @@
-//! What the checker asks of an engine: sets of states and steps, and ways to move between them.
+//! What the fixpoint algorithms ask of an engine: sets of states and steps, and images between them.
 
 use num_bigint::BigUint;
 

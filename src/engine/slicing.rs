@@ -13,7 +13,9 @@ use rustc_hash::FxHashMap;
 
 use super::Engine;
 use super::answer::{Answer, Caveat, Decision, DefectKind, Obstacle};
-use super::bdd::{BddEngine, Spare, Strategy, SymbolicGraph, choose_order, with_symbolic_graph};
+use super::bdd::{
+    BddEngine, SpareVariables, Strategy, SymbolicGraph, choose_order, with_symbolic_graph,
+};
 use super::fixpoint::static_defects;
 use super::graph::{Graph, Set};
 use super::portfolio::{Board, Solution, solve_alone};
@@ -30,7 +32,6 @@ const ALLOWANCE_GROWTH: u64 = 4;
 /// Slices that are not solved with this much work may be as hard as the whole system, so from then
 /// on the engine takes a smaller share of the cores.
 const WORK_AT_FULL_SPEED: u64 = FIRST_ALLOWANCE;
-const LATER_HANDICAP: u64 = 3;
 /// So many gates are visited, or copied, in one unit of work.
 const GATES_PER_WORK: u64 = 4;
 /// If a verdict from a slice lacks evidence, the other engines get this many times the work so far
@@ -45,13 +46,13 @@ pub struct SlicingEngine<'a> {
 }
 
 /// The claims that have one cone. With no claim, it serves for well-formedness and faults.
-struct Group<'a> {
+struct ClaimGroup<'a> {
     cone: Cone,
     preservation: Preservation,
     claims: Vec<&'a Claim>,
 }
 
-impl Group<'_> {
+impl ClaimGroup<'_> {
     fn obligations(&self) -> Vec<Obligation> {
         match self.claims.is_empty() {
             true => vec![Obligation::WellFormed, Obligation::NoFault],
@@ -68,7 +69,7 @@ impl Engine for SlicingEngine<'_> {
     fn run(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
         // Faults only make a cone larger, so this shows cheaply whether there is anything to gain.
         let is_useless =
-            |group: &Group<'_>| group.claims.is_empty() && !problem.asks(Obligation::NoFault);
+            |group: &ClaimGroup<'_>| group.claims.is_empty() && !problem.asks(Obligation::NoFault);
         if self.groups(problem, &[], board)?.iter().all(is_useless) {
             return Ok(());
         }
@@ -80,16 +81,16 @@ impl Engine for SlicingEngine<'_> {
         }
         let mut groups = self.groups(problem, &faults, board)?;
         let (mut allowance, mut unexplained) = (FIRST_ALLOWANCE, Vec::new());
-        let (mut unfinished, mut is_slowed) = (Vec::new(), false);
+        let mut unfinished = Vec::new();
         while let Some(group) = groups.pop() {
             if !faults.is_empty() && board.verdict(Obligation::NoFault)? == Some(Verdict::Holds) {
                 faults.clear();
                 (groups, unfinished) = (self.groups(problem, &faults, board)?, Vec::new());
                 continue;
             }
-            if !is_slowed && board.work() >= WORK_AT_FULL_SPEED {
-                board.slow_down(LATER_HANDICAP);
-                is_slowed = true;
+            let is_slowed = board.work() >= WORK_AT_FULL_SPEED;
+            if is_slowed {
+                board.set_slowdown(slowdown(problem.system, &group.cone));
             }
             let is_last =
                 is_slowed && groups.is_empty() && unfinished.is_empty() && faults.is_empty();
@@ -118,11 +119,11 @@ impl SlicingEngine<'_> {
         problem: Problem<'a>,
         faults: &[FaultCondition],
         board: &Board,
-    ) -> Result<Vec<Group<'a>>> {
+    ) -> Result<Vec<ClaimGroup<'a>>> {
         let (system, limits) = (problem.system, board.limits());
         let claims = system.specification.claims.iter();
         let claims = claims.filter_map(|claim| Some((Some(claim), preservation(system, claim)?)));
-        let (mut groups, mut positions) = (Vec::<Group<'a>>::new(), FxHashMap::default());
+        let (mut groups, mut positions) = (Vec::<ClaimGroup<'a>>::new(), FxHashMap::default());
         for (count, (claim, preservation)) in
             (1..).zip([(None, Preservation::Exact)].into_iter().chain(claims))
         {
@@ -138,7 +139,7 @@ impl SlicingEngine<'_> {
                 }
                 Entry::Vacant(position) => {
                     position.insert(groups.len());
-                    groups.push(Group { cone, preservation, claims: Vec::from_iter(claim) });
+                    groups.push(ClaimGroup { cone, preservation, claims: Vec::from_iter(claim) });
                 }
             }
         }
@@ -153,7 +154,7 @@ impl SlicingEngine<'_> {
         &self,
         problem: Problem<'_>,
         board: &Board,
-        (group, faults): (&Group<'_>, &[FaultCondition]),
+        (group, faults): (&ClaimGroup<'_>, &[FaultCondition]),
         allowance: u64,
         unexplained: &mut Vec<(Obligation, Answer)>,
     ) -> Result<bool> {
@@ -220,6 +221,12 @@ impl SlicingEngine<'_> {
     }
 }
 
+/// The fewer bits a slice removes, the less likely it is to be solved before the whole system.
+fn slowdown(system: &System, cone: &Cone) -> u64 {
+    let removed_bits = system.state_bits() - cone.state_bits(system);
+    if removed_bits >= (system.state_bits() / 8).max(12) { 2 } else { 8 }
+}
+
 /// Whether an engine on the whole system might explain the verdict better. The removed variables
 /// can make a loop too long to show, and the states of a parity game cannot be lifted.
 fn lacks_evidence(answer: &Answer, claim: Option<&Claim>) -> bool {
@@ -249,20 +256,29 @@ fn possible_faults(problem: Problem<'_>, board: &Board) -> Result<Option<Vec<Fau
     let mut system = System { behaviour: Behaviour::default(), ..problem.system.clone() };
     let in_range: Vec<Wire> =
         conditions.iter().map(|fault| system.in_range(&[fault.runs, fault.fails])).collect();
-    with_symbolic_graph(&system, &order, Spare::default(), method, tuning, &limits, |graph| {
-        let graph = graph?;
-        if !static_defects(graph, Problem { system: &system, ..problem })?.is_empty() {
-            return Ok(None);
-        }
-        let mut possible = Vec::new();
-        for (&fault, &in_range) in conditions.iter().zip(&in_range) {
-            if graph.within(FAULT_ALLOWANCE, || can_be_met(graph, fault, in_range))? != Some(false)
-            {
-                possible.push(fault);
+    with_symbolic_graph(
+        &system,
+        &order,
+        SpareVariables::default(),
+        method,
+        tuning,
+        &limits,
+        |graph| {
+            let graph = graph?;
+            if !static_defects(graph, Problem { system: &system, ..problem })?.is_empty() {
+                return Ok(None);
             }
-        }
-        Ok(Some(possible))
-    })
+            let mut possible = Vec::new();
+            for (&fault, &in_range) in conditions.iter().zip(&in_range) {
+                if graph.within(FAULT_ALLOWANCE, || can_be_met(graph, fault, in_range))?
+                    != Some(false)
+                {
+                    possible.push(fault);
+                }
+            }
+            Ok(Some(possible))
+        },
+    )
 }
 
 fn can_be_met(graph: &SymbolicGraph<'_>, fault: FaultCondition, in_range: Wire) -> Result<bool> {

@@ -13,7 +13,7 @@ use toml::{Spanned, Value};
 
 use super::discover::discover;
 use super::parameters::{ParameterValues, parse_values};
-use super::{Engine, Setup, matches_pattern, units};
+use super::{EngineChoice, Setup, matches_pattern, units};
 use crate::base::disk::folder_of;
 use crate::base::{Diagnostic, Diagnostics, Severity, Sources, Span, nearest};
 use crate::engine::explicit::store;
@@ -37,7 +37,7 @@ struct ModelTable {
     parameters: BTreeMap<String, Spanned<Value>>,
     timeout: Option<Spanned<Value>>,
     memory: Option<Spanned<Value>>,
-    engine: Option<Engine>,
+    engine: Option<EngineChoice>,
     store: Option<store::Kind>,
     sweep: Option<String>,
     fairness: Option<Fairness>,
@@ -57,12 +57,12 @@ pub struct ModelConfig {
 }
 
 /// The engine that `setup` names, or that its other settings imply.
-fn implied_engine(setup: &Setup) -> Option<Engine> {
+fn implied_engine(setup: &Setup) -> Option<EngineChoice> {
     let is_explicit = setup.store.is_some() || setup.overrides.sweep.is_some();
     setup
         .engine
-        .or(is_explicit.then_some(Engine::Explicit))
-        .or(setup.reduce.then_some(Engine::Symbolic))
+        .or(is_explicit.then_some(EngineChoice::Explicit))
+        .or(setup.reduce.then_some(EngineChoice::Symbolic))
 }
 
 impl ModelConfig {

@@ -7,6 +7,7 @@ pub mod batch;
 mod cache;
 pub mod config;
 mod discover;
+mod engine_selection;
 pub mod invocation;
 mod job_list;
 mod order_file;
@@ -16,11 +17,13 @@ pub mod replay;
 mod run;
 pub mod shard;
 pub mod simulation;
+mod task;
 pub mod units;
 
 use std::path::Path;
 
-pub use run::{Checking, Engine, Finished, Job, Setup, Task, failed};
+pub use run::{Finished, Job, failed};
+pub use task::{Checking, EngineChoice, Setup, Task};
 
 use crate::lang::syntax::code::Setting;
 use crate::lang::{Content, Overrides};

@@ -6,28 +6,25 @@ use std::path::Path;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::{Diagnostic, Diagnostics, Sources, Span, nearest};
-use crate::engine::bdd::{Order, Unit};
+use crate::engine::bdd::{Order, OrderedBit};
 use crate::system::System;
 
 /// Each variable's name and units, the most significant first.
-fn variables(system: &System) -> impl Iterator<Item = (&str, Vec<Unit>)> {
-    let states =
-        system.variables.state.iter().map(|variable| {
-            (variable.name.as_str(), variable.bits.clone().map(Unit::State).collect())
-        });
+fn variables(system: &System) -> impl Iterator<Item = (&str, Vec<OrderedBit>)> {
+    let states = system.variables.state.iter().map(|variable| {
+        (variable.name.as_str(), variable.bits.clone().map(OrderedBit::State).collect())
+    });
     states.chain(
-        system
-            .variables
-            .inputs
-            .iter()
-            .map(|input| (input.name.as_str(), input.bits.clone().map(Unit::Input).collect())),
+        system.variables.inputs.iter().map(|input| {
+            (input.name.as_str(), input.bits.clone().map(OrderedBit::Input).collect())
+        }),
     )
 }
 
 /// A variable whose bits stand together is named once.
 pub fn names(system: &System, order: &Order) -> Vec<String> {
-    let variables: Vec<(&str, Vec<Unit>)> = variables(system).collect();
-    let owners: FxHashMap<Unit, (usize, usize)> = variables
+    let variables: Vec<(&str, Vec<OrderedBit>)> = variables(system).collect();
+    let owners: FxHashMap<OrderedBit, (usize, usize)> = variables
         .iter()
         .enumerate()
         .flat_map(|(owner, (_, units))| {
@@ -51,7 +48,7 @@ pub fn read(path: &Path, system: &System) -> Result<Order, Vec<Diagnostic>> {
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
     let file =
         sources.load(path, &mut diagnostics).map_err(|message| vec![Diagnostic::error(message)])?;
-    let mut by_name: FxHashMap<&str, Vec<Unit>> = FxHashMap::default();
+    let mut by_name: FxHashMap<&str, Vec<OrderedBit>> = FxHashMap::default();
     variables(system).for_each(|(name, units)| by_name.entry(name).or_default().extend(units));
     let one_bit = |name: &str| {
         let (name, weight) = name.rsplit_once('.')?;

@@ -1,12 +1,14 @@
 //! One file of a batch, from its path to its outcome.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{matches_pattern, order_file, product};
+use super::engine_selection::EngineSelection;
+use super::task::{Checking, Setup, Task};
+use super::{order_file, product};
 use crate::base::limits::{JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
@@ -14,74 +16,16 @@ use crate::check::{
     Engines, Notice, Options, Outcome, Subject, check, check_explicitly, check_reduced,
 };
 use crate::engine::bdd::Strategy;
-use crate::engine::explicit::{ExplicitSettings, SearchTuning, store, suits_the_explicit_engine};
+use crate::engine::explicit::{ExplicitSettings, SearchTuning, store};
 use crate::import;
 use crate::import::Format;
-use crate::lang::{Content, Overrides, Reading};
+use crate::lang::{Content, Reading};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
 use crate::model::{NO_DEADLOCK, NO_FAULT, Network};
 use crate::system::{System, lower_machines, lower_program};
 
 /// What `bitstate` takes when no limit is given. Every page of it is soon touched.
 const USUAL_BITSTATE_ROOM: u64 = 342 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Engine {
-    /// Sets of states, as BDDs
-    Symbolic,
-    /// One state at a time, for models that are full of arithmetic
-    Explicit,
-}
-
-/// How one job is to be done. All of it may change the result.
-#[derive(Clone, Debug, Default)]
-pub struct Setup {
-    pub overrides: Overrides,
-    /// With none, the model decides.
-    pub engine: Option<Engine>,
-    pub store: Option<store::Kind>,
-    pub reduce: bool,
-    pub timeout: Option<Duration>,
-    pub memory: Option<u64>,
-    pub order: Option<PathBuf>,
-    pub wants_order: bool,
-    /// It was found in a folder, and not named.
-    pub is_in_folder: bool,
-}
-
-/// What to do with each file.
-pub enum Task {
-    Check(Checking),
-    Product(product::Request, Option<PathBuf>),
-    Analyze { deny: Vec<FindingKind>, allow: Vec<FindingKind>, signals: Vec<String> },
-}
-
-#[derive(Debug, Default)]
-pub struct Checking {
-    /// The properties to check; with none, all.
-    pub patterns: Vec<String>,
-    pub count: bool,
-    pub traces: bool,
-    pub witnesses: bool,
-    pub explain: bool,
-    pub denies_vacuity: bool,
-}
-
-impl Task {
-    pub fn counts(&self) -> bool {
-        !matches!(self, Task::Check(Checking { count: false, .. }))
-    }
-
-    pub fn patterns(&self) -> &[String] {
-        if let Task::Check(checking) = self { &checking.patterns } else { &[] }
-    }
-
-    fn selects(&self, name: &str) -> bool {
-        let patterns = self.patterns();
-        patterns.is_empty() || patterns.iter().any(|pattern| matches_pattern(pattern, name))
-    }
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Finished {
@@ -136,50 +80,8 @@ impl Job<'_> {
         })
     }
 
-    fn needs_bdds(&self) -> bool {
-        let only_searches = matches!(
-            self.task,
-            Task::Check(_) | Task::Product(product::Request { reduce: false, form: None, .. }, _)
-        );
-        self.setup.reduce || self.setup.order.is_some() || !only_searches
-    }
-
-    /// The error is a conflict between the settings.
-    fn is_explicit(&self, content: &Content, format: Option<Format>) -> Result<bool, &'static str> {
-        let Setup { engine, store, overrides, .. } = self.setup;
-        let (is_implied, needs_bdds) =
-            (store.is_some() || overrides.sweep.is_some(), self.needs_bdds());
-        match (engine, content) {
-            (Some(Engine::Symbolic), _) if is_implied => {
-                Err("`--store` and `--sweep` belong to the explicit engine")
-            }
-            (Some(Engine::Symbolic), _) => Ok(false),
-            (None, Content::Machines(model)) if !is_implied => {
-                let is_a_graph = matches!(format, Some(Format::Csv | Format::Kripke));
-                Ok(is_a_graph
-                    && !needs_bdds
-                    && !self.setup.wants_order
-                    && suits_the_explicit_engine(model))
-            }
-            (None, _) if !is_implied => Ok(false),
-            (_, Content::Program(_)) => {
-                Err("the explicit engine takes machines and graphs, and not SMV")
-            }
-            _ if needs_bdds => Err(
-                "the explicit engine checks and counts; `analyze`, `--reduce`, `--order` and `product -o` need the symbolic one",
-            ),
-            _ if overrides.sweep.is_some()
-                && store.is_some_and(|own| own != store::Kind::Exact) =>
-            {
-                Err("a sweep keeps whole states, so it takes no other `--store`")
-            }
-            (_, Content::Machines(model))
-                if overrides.sweep.is_some() && model.extension.progress.is_none() =>
-            {
-                Err("a sweep needs a CXL model")
-            }
-            _ => Ok(true),
-        }
+    fn selection(&self) -> EngineSelection<'_> {
+        EngineSelection { task: self.task, setup: self.setup }
     }
 
     fn options<'e>(&'e self, engines: Engines<'e>) -> Options<'e> {
@@ -199,27 +101,22 @@ impl Job<'_> {
         }
     }
 
-    fn engines<'m>(&self, system: &System, machines: Option<&'m Network>) -> Engines<'m> {
-        let needs_sets_of_states =
-            matches!(self.task, Task::Analyze { .. } | Task::Check(Checking { explain: true, .. }));
-        if needs_sets_of_states || self.setup.wants_order {
-            return Engines::on_whole_system(system, self.task.counts());
-        }
-        let for_explicit = machines.filter(|_| self.setup.engine.is_none() && !self.needs_bdds());
-        Engines::usual(system, for_explicit, self.task.counts())
-    }
-
     fn is_selected(&self, name: &str) -> bool {
         matches!(self.task, Task::Check(_)) && self.task.selects(name)
     }
 
-    fn search(&self, model: &mut Network, sources: &Sources) -> Result<Finished, Diagnostic> {
+    fn check_with_explicit_engine(
+        &self,
+        model: &mut Network,
+        sources: &Sources,
+    ) -> Result<Finished, Diagnostic> {
         let mut property_names: Vec<String> =
-            model.properties.iter().map(|own| own.name.clone()).collect();
-        model.properties.retain(|own| self.is_selected(&own.name));
+            model.properties.iter().map(|property| property.name.clone()).collect();
+        model.properties.retain(|property| self.is_selected(&property.name));
         let store = self.setup.store.unwrap_or_default();
-        let is_modest = store == store::Kind::Bitstate && self.setup.memory.is_none();
-        let room = self.limits.memory.min(if is_modest { USUAL_BITSTATE_ROOM } else { u64::MAX });
+        let has_usual_size = store == store::Kind::Bitstate && self.setup.memory.is_none();
+        let room =
+            self.limits.memory.min(if has_usual_size { USUAL_BITSTATE_ROOM } else { u64::MAX });
         let explicit = ExplicitSettings { store, room, tuning: SearchTuning::default() };
         let search = || {
             check_explicitly(
@@ -233,13 +130,17 @@ impl Job<'_> {
         let mut outcome = crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)
             .map_err(Diagnostic::error)??;
         property_names.extend(
-            outcome.answers.iter().filter(|own| own.name == NO_FAULT).map(|own| own.name.clone()),
+            outcome
+                .answers
+                .iter()
+                .filter(|answer| answer.name == NO_FAULT)
+                .map(|answer| answer.name.clone()),
         );
         outcome.model = Some(model.name.clone());
-        Ok(self.rounded_off(Finished { outcome, property_names, ..Finished::default() }))
+        Ok(self.completed(Finished { outcome, property_names, ..Finished::default() }))
     }
 
-    fn rounded_off(&self, mut finished: Finished) -> Finished {
+    fn completed(&self, mut finished: Finished) -> Finished {
         let outcome = &mut finished.outcome;
         let Task::Check(checking) = self.task else {
             outcome.answers.clear();
@@ -262,6 +163,7 @@ impl Job<'_> {
         finished
     }
 
+    /// Does the job on a model that has been read.
     pub fn on(
         &self,
         Reading { mut content, sources, diagnostics }: Reading,
@@ -274,12 +176,12 @@ impl Job<'_> {
                        machines: Option<&Network>| {
             let reading_time = started.elapsed();
             let mut finished =
-                self.check(system, replay, machines, &sources).unwrap_or_else(failed);
+                self.check_system(system, replay, machines, &sources).unwrap_or_else(failed);
             finished.outcome.model = Some(name.clone());
             finished.outcome.effort.phases.insert(0, ("reading".to_owned(), reading_time));
             finished
         };
-        let is_explicit = self.is_explicit(&content, format);
+        let is_explicit = self.selection().is_explicit_alone(&content, format);
         let mut finished = match &mut content {
             Content::Invalid => Finished::default(),
             Content::Library => Finished { is_skipped: true, ..Finished::default() },
@@ -295,8 +197,9 @@ impl Job<'_> {
             _ if let Err(conflict) = is_explicit => failed([Diagnostic::error(conflict)]),
             Content::Machines(model) if is_explicit == Ok(true) => {
                 let reading = ("reading".to_owned(), started.elapsed());
-                let mut finished =
-                    self.search(model, &sources).unwrap_or_else(|error| failed([error]));
+                let mut finished = self
+                    .check_with_explicit_engine(model, &sources)
+                    .unwrap_or_else(|error| failed([error]));
                 finished.outcome.effort.phases.insert(0, reading);
                 finished
             }
@@ -316,7 +219,7 @@ impl Job<'_> {
         finished
     }
 
-    fn check(
+    fn check_system(
         &self,
         mut system: System,
         replay: &(dyn Replay + Sync),
@@ -324,7 +227,7 @@ impl Job<'_> {
         sources: &Sources,
     ) -> Result<Finished, Vec<Diagnostic>> {
         let setup = self.setup;
-        if let Some(refusal) = system.refusal(sources) {
+        if let Some(refusal) = system.lowering_diagnostic(sources) {
             return Err(vec![refusal]);
         }
         let names = system.specification.claims.iter().map(|claim| claim.property.name.clone());
@@ -337,14 +240,14 @@ impl Job<'_> {
         let order = setup.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
         let options = self.options(match order {
             Some(order) => Engines::only(Strategy::with_order(order)),
-            None => self.engines(&system, machines),
+            None => self.selection().engines(&system, machines),
         });
         let subject = Subject { system: &system, model: replay, sources };
         let (mut outcome, analysis) =
             self.perform(subject, machines, &options).map_err(|error| vec![error])?;
         let has_given_up =
             matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
-        if has_given_up && machines.is_some() && !self.needs_bdds() {
+        if has_given_up && machines.is_some() && !self.selection().needs_bdds() {
             let hint = "the check gave up; `--engine explicit` takes this model too, and then has all cores and memory; it suits a model with much arithmetic and up to some hundred million states";
             outcome.notices.push(Diagnostic::new(Severity::Warning, hint, None).into());
         }
@@ -354,7 +257,7 @@ impl Job<'_> {
             Vec::new()
         };
         let analysis = analysis.filter(|_| !outcome.has_errors());
-        Ok(self.rounded_off(Finished {
+        Ok(self.completed(Finished {
             outcome,
             analysis,
             property_names,

@@ -3,7 +3,6 @@
 //! [`semantics`] defines what both mean.
 
 pub mod code;
-#[allow(dead_code)] // TRANSITIONAL: until the explicit engine uses it
 pub mod compiled_guard;
 mod extension;
 mod fields;

@@ -8,7 +8,7 @@ use serde::ser::{Serialize, Serializer};
 use super::errors_text;
 use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::check::{
-    Answer, Because, Branch, Computed, Game, Notice, Outcome, Position, Steps, Subformula,
+    Because, Branch, Computed, Game, Notice, Outcome, Position, PropertyResult, Steps, Subformula,
 };
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::import::saved_traces::FORMAT;
@@ -171,8 +171,8 @@ struct JsonProperty<'a> {
     subformulas: Vec<JsonSubformula<'a>>,
 }
 
-impl<'a> From<&'a Answer> for JsonProperty<'a> {
-    fn from(answer: &'a Answer) -> Self {
+impl<'a> From<&'a PropertyResult> for JsonProperty<'a> {
+    fn from(answer: &'a PropertyResult) -> Self {
         let mut traces = answer
             .counterexamples
             .iter()

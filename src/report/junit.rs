@@ -5,7 +5,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::errors_text;
 use super::style::unpainted;
 use super::text::answer_details;
-use crate::check::{Answer, Outcome};
+use crate::check::{Outcome, PropertyResult};
 use crate::model::Verdict;
 
 fn problem(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
@@ -15,7 +15,7 @@ fn problem(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus
 }
 
 /// An undecided property is an error, not a skip, so that CI does not pass over it.
-fn status(answer: &Answer, outcome: &Outcome) -> TestCaseStatus {
+fn status(answer: &PropertyResult, outcome: &Outcome) -> TestCaseStatus {
     let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
     let (kind, summary) = match answer.verdict {
         verdict if verdict == answer.expected && answer.is_unexpected() => {

@@ -2,7 +2,7 @@
 
 use super::columns::aligned;
 use super::style::{clipped, sanitized};
-use crate::check::{Answer, Outcome, rounded};
+use crate::check::{Outcome, PropertyResult, rounded};
 use crate::model::Verdict;
 
 /// One job.
@@ -20,14 +20,14 @@ fn verdicts(outcome: &Outcome) -> String {
     if outcome.has_errors() {
         return "not checked".to_owned();
     }
-    let list = |title: &str, is_listed: fn(&Answer) -> bool| {
+    let list = |title: &str, is_listed: fn(&PropertyResult) -> bool| {
         let listed = outcome.answers.iter().filter(|answer| is_listed(answer));
         let names: Vec<&str> = listed.map(|answer| answer.name.as_str()).collect();
         (!names.is_empty())
             .then(|| format!("{title}: {}", sanitized(&clipped(&names.join(", "), 80))))
     };
     let problems = [
-        list("not as expected", Answer::is_unexpected),
+        list("not as expected", PropertyResult::is_unexpected),
         list("unknown", |answer| answer.verdict == Verdict::Unknown),
     ];
     let problems: Vec<String> = problems.into_iter().flatten().collect();

@@ -9,7 +9,7 @@ use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
 use super::{Totals, counted, trace_table};
 use crate::check::{
-    Answer, Computed, Counterexample, FailingStarts, Outcome, Shows, Size, Steps, rounded,
+    Computed, Counterexample, FailingStarts, Outcome, PropertyResult, Shows, Size, Steps, rounded,
 };
 use crate::engine::Effort;
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
@@ -107,7 +107,7 @@ pub fn size_text(size: &Size, exact: bool) -> String {
     facts.join(", ")
 }
 
-pub fn remarks(answer: &Answer) -> Vec<String> {
+pub fn remarks(answer: &PropertyResult) -> Vec<String> {
     let mut remarks = Vec::new();
     match (answer.expected, answer.verdict) {
         (Verdict::Fails, Verdict::Fails) => remarks.push("as expected".to_owned()),
@@ -125,7 +125,7 @@ pub fn remarks(answer: &Answer) -> Vec<String> {
     remarks
 }
 
-fn answer_line(answer: &Answer, name_width: usize) -> String {
+fn answer_line(answer: &PropertyResult, name_width: usize) -> String {
     let verdict = match (answer.verdict, answer.is_unexpected()) {
         (Verdict::Unknown, _) => paint(UNSURE, "unknown"),
         (Verdict::Holds, false) => paint(GOOD, "holds  "),
@@ -148,7 +148,7 @@ fn answer_line(answer: &Answer, name_width: usize) -> String {
 }
 
 /// All that is printed below the line with the property's verdict.
-pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
+pub fn answer_details(answer: &PropertyResult, deadlocks: Option<&BigUint>) -> String {
     let mut out = String::new();
     let description = answer.description.as_ref().filter(|_| answer.verdict != answer.expected);
     for line in answer.sentence.iter().chain(description).chain(&answer.reason) {
@@ -183,7 +183,7 @@ pub fn answer_details(answer: &Answer, deadlocks: Option<&BigUint>) -> String {
 }
 
 /// The evidence that is not a run, without colours.
-pub fn evidence_text(answer: &Answer) -> String {
+pub fn evidence_text(answer: &PropertyResult) -> String {
     let starts = answer.failing_starts.iter().map(|starts| starts_text(starts, ""));
     super::style::unpainted(
         &starts.chain(answer.tree.iter().map(|tree| tree_text(tree, 0))).collect::<String>(),

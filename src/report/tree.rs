@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::style::{BAD, FAINT, GOOD, clipped, paint, sanitized};
 use super::{counted, trace_table};
-use crate::check::{Because, Branch, Game, Subformula, Turn, rounded};
+use crate::check::{Because, Branch, Game, GameTurn, Subformula, rounded};
 use crate::model::semantics::NamedState;
 
 const MOST_PLAYED_STEPS: usize = 20;
@@ -96,7 +96,7 @@ pub fn play_text(game: &Game, indent: usize) -> String {
         let Some(&next) = onward else {
             let value = if game.formulas[position.formula].1 { "holds" } else { "fails" };
             break match position.turn {
-                Turn::Unexplored => "…".to_owned(),
+                GameTurn::Unexplored => "…".to_owned(),
                 _ => format!("there `{}` {value}", formula(at)),
             };
         };
@@ -107,7 +107,7 @@ pub fn play_text(game: &Game, indent: usize) -> String {
         }
         visited.push(at);
         if position.steps {
-            let who = if position.turn == Turn::Winner { "csmv" } else { "its opponent" };
+            let who = if position.turn == GameTurn::Winner { "csmv" } else { "its opponent" };
             let state = state_text(&game.states[game.positions[next].state]);
             _ = writeln!(out, "{margin}at `{}` {who} moves to {state}", formula(at));
             printed += 1;

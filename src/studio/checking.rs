@@ -8,7 +8,7 @@ use super::stepping::run_for_the_page;
 use super::{Reply, RequestHandle};
 use crate::base::{Diagnostic, Sources};
 use crate::check;
-use crate::check::{Answer, Engines, Options, Outcome, Subject};
+use crate::check::{Engines, Options, Outcome, PropertyResult, Subject};
 use crate::job::product::{Form, ProductError, Request};
 use crate::model::Network;
 use crate::model::semantics::replay_of;
@@ -35,7 +35,7 @@ pub fn with_subject<T>(
     work: impl FnOnce(Subject<'_>, Options<'_>) -> Reply<T>,
 ) -> Reply<T> {
     let (system, replay) = (lower_machines(model), replay_of(model));
-    if let Some(refusal) = system.refusal(sources) {
+    if let Some(refusal) = system.lowering_diagnostic(sources) {
         return Err(sentence(&refusal));
     }
     let say = |message: &str| handle.set_progress(message);
@@ -58,7 +58,7 @@ pub fn ensure_complete(outcome: &Outcome) -> Reply<()> {
     outcome.errors().next().map(|error| sentence(&error.diagnostic)).or(stop).map_or(Ok(()), Err)
 }
 
-fn answer_json(model: &Network, outcome: &Outcome, answer: &Answer) -> Value {
+fn answer_json(model: &Network, outcome: &Outcome, answer: &PropertyResult) -> Value {
     let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
     let runs = answer.counterexamples.iter().enumerate().map(|(index, counterexample)| {
         run_for_the_page(

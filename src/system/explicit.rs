@@ -135,7 +135,7 @@ fn may_fault(model: &Network) -> bool {
         || model.extension.initial.len() > 1000;
     is_large || {
         let lowered = super::lower_machines(model);
-        lowered.behaviour.fault.is_some() || lowered.infinite.is_some()
+        lowered.behaviour.fault.is_some() || lowered.lowering_error.is_some()
     }
 }
 
@@ -151,7 +151,7 @@ pub fn needs_edge_fairness<'a>(
 }
 
 /// The system for the properties with the given `numbers`. `fields` are those of `model`.
-pub fn label(model: &Network, fields: &[Field], numbers: &[usize]) -> (System, Facts) {
+pub fn labelled_system(model: &Network, fields: &[Field], numbers: &[usize]) -> (System, Facts) {
     let mut lowering = FactLowering {
         model,
         circuit: Circuit::default(),

@@ -50,8 +50,8 @@ pub struct System {
     pub specification: Specification,
     pub static_checks: StaticChecks,
     pub order_hints: OrderHints,
-    /// What keeps the model from being a finite system, or one of a size that can be built. All else then means nothing.
-    pub infinite: Option<LoweringError>,
+    /// If there is one, the other fields mean nothing.
+    pub lowering_error: Option<LoweringError>,
 }
 
 /// Why a model has no transition system.
@@ -80,7 +80,7 @@ impl LoweringError {
 const SIMULATE_INSTEAD: &str = "`csmv simulate` takes every model";
 
 /// The error for a model that cannot be checked because it is not finite-state.
-pub fn infinity(sources: &Sources, error: &NotFinite) -> Diagnostic {
+pub fn not_finite_error(sources: &Sources, error: &NotFinite) -> Diagnostic {
     let help = if error.cause.is_missing_bound() {
         format!(
             "`--engine explicit` needs no bounds if few values are reached, and {SIMULATE_INSTEAD}"
@@ -93,9 +93,9 @@ pub fn infinity(sources: &Sources, error: &NotFinite) -> Diagnostic {
 }
 
 impl System {
-    pub fn refusal(&self, sources: &Sources) -> Option<Diagnostic> {
-        let (place, reason) = match self.infinite.as_ref()? {
-            LoweringError::NotFinite(error) => return Some(infinity(sources, error)),
+    pub fn lowering_diagnostic(&self, sources: &Sources) -> Option<Diagnostic> {
+        let (place, reason) = match self.lowering_error.as_ref()? {
+            LoweringError::NotFinite(error) => return Some(not_finite_error(sources, error)),
             LoweringError::Unsupported(span, reason) => (Some(sources.locate(*span)), reason),
         };
         Some(match self.dialect {

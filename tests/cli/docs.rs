@@ -96,3 +96,15 @@ fn the_examples_in_the_help_run() {
         assert!(!codes.is_empty() && codes.iter().all(|&code| code < 2), "{command}: {codes:?}");
     }
 }
+
+#[test]
+fn the_architecture_page_names_only_files_that_exist() {
+    let page = repository_file("docs/architecture.md");
+    let quoted = page.split('`').skip(1).step_by(2);
+    let paths: Vec<&str> =
+        quoted.filter(|text| text.starts_with("src/") || text.starts_with("tests/")).collect();
+    assert!(paths.len() > 30);
+    for path in paths {
+        assert!(std::path::Path::new(ROOT).join(path).exists(), "{path}");
+    }
+}

@@ -5,6 +5,7 @@ mod batch;
 mod corners;
 mod cxl;
 mod docs;
+mod engines;
 mod evidence;
 mod explicit;
 mod extended;

@@ -12,7 +12,7 @@ use crate::system::{Bit, Circuit, Gate, System, Wire};
 
 /// What an order places: a state bit together with its next value and its copies, or an input bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Unit {
+pub enum OrderedBit {
     State(usize),
     Input(usize),
 }
@@ -30,7 +30,7 @@ pub struct DependencyGraph {
     /// By vertex: those that it reads, is read by, or shares a constraint with.
     pub neighbours: Vec<Vec<VertexIndex>>,
     /// By vertex: its bits, in the blocks that dynamic reordering keeps together.
-    pub blocks: Vec<Vec<Vec<Unit>>>,
+    pub blocks: Vec<Vec<Vec<OrderedBit>>>,
     pub first_input: VertexIndex,
 }
 
@@ -58,36 +58,39 @@ fn remove_duplicates(list: &mut Vec<VertexIndex>) {
     list.retain(|&vertex| seen.insert(vertex));
 }
 
-fn unit(bit: Bit) -> Unit {
+fn unit(bit: Bit) -> OrderedBit {
     match bit {
-        Bit::State(bit) | Bit::Next(bit) => Unit::State(bit),
-        Bit::Input(bit) => Unit::Input(bit),
+        Bit::State(bit) | Bit::Next(bit) => OrderedBit::State(bit),
+        Bit::Input(bit) => OrderedBit::Input(bit),
     }
 }
 
 /// The blocks of each vertex, by its first unit. An aligned group has a block for each weight.
-fn vertices(system: &System) -> BTreeMap<Unit, Vec<Vec<Unit>>> {
+fn vertices(system: &System) -> BTreeMap<OrderedBit, Vec<Vec<OrderedBit>>> {
     let states = system
         .variables
         .state
         .iter()
-        .map(|variable| variable.bits.clone().map(Unit::State).collect::<Vec<_>>());
-    let inputs =
-        system.variables.inputs.iter().map(|input| input.bits.clone().map(Unit::Input).collect());
-    let mut vertices: BTreeMap<Unit, Vec<Vec<Unit>>> =
+        .map(|variable| variable.bits.clone().map(OrderedBit::State).collect::<Vec<_>>());
+    let inputs = system
+        .variables
+        .inputs
+        .iter()
+        .map(|input| input.bits.clone().map(OrderedBit::Input).collect());
+    let mut vertices: BTreeMap<OrderedBit, Vec<Vec<OrderedBit>>> =
         states.chain(inputs).filter_map(|units| Some((*units.first()?, vec![units]))).collect();
     for group in &system.order_hints.aligned {
         let width = group.iter().map(Vec::len).max().unwrap_or_default();
         let slice = |weight: usize| {
-            let mut units: Vec<Unit> = group
+            let mut units: Vec<OrderedBit> = group
                 .iter()
                 .filter_map(|bits| bits.iter().rev().nth(weight))
                 .map(|&bit| unit(bit))
                 .collect();
-            units.sort_by_key(|unit| matches!(unit, Unit::State(_)));
+            units.sort_by_key(|unit| matches!(unit, OrderedBit::State(_)));
             units
         };
-        let firsts: Vec<Unit> = group.iter().map(|bits| unit(bits[0])).collect();
+        let firsts: Vec<OrderedBit> = group.iter().map(|bits| unit(bits[0])).collect();
         firsts.iter().for_each(|first| _ = vertices.remove(first));
         vertices.extend(
             firsts.into_iter().min().map(|first| (first, (0..width).rev().map(slice).collect())),
@@ -99,14 +102,15 @@ fn vertices(system: &System) -> BTreeMap<Unit, Vec<Vec<Unit>>> {
 impl DependencyGraph {
     pub fn of(system: &System, limits: &Limits) -> Result<DependencyGraph> {
         let vertices = vertices(system);
-        let first_input = vertices.keys().filter(|first| matches!(first, Unit::State(_))).count();
-        let blocks: Vec<Vec<Vec<Unit>>> = vertices.into_values().collect();
+        let first_input =
+            vertices.keys().filter(|first| matches!(first, OrderedBit::State(_))).count();
+        let blocks: Vec<Vec<Vec<OrderedBit>>> = vertices.into_values().collect();
         let mut owners = [vec![0; system.state_bits()], vec![0; system.input_bits()]];
         for (vertex, vertex_blocks) in blocks.iter().enumerate() {
             for &unit in vertex_blocks.iter().flatten() {
                 match unit {
-                    Unit::State(bit) => owners[0][bit] = vertex,
-                    Unit::Input(bit) => owners[1][bit] = vertex,
+                    OrderedBit::State(bit) => owners[0][bit] = vertex,
+                    OrderedBit::Input(bit) => owners[1][bit] = vertex,
                 }
             }
         }

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Order, Spare, Unit};
+use super::{Order, OrderedBit, SpareVariables};
 use crate::base::limits::Result;
-use crate::engine::bdd::package::{Bdd, Layout, Manager, Method, Role, Var};
+use crate::engine::bdd::package::{Bdd, Layout, Manager, Method, Var, VarRole};
 use crate::system::{Bit, Gate, System, Wire};
 
 /// The indices of the BDD variables, which do not depend on the order. First come the state bits
@@ -14,11 +14,11 @@ use crate::system::{Bit, Gate, System, Wire};
 pub struct VarNumbering {
     state_bits: usize,
     input_bits: usize,
-    spare: Spare,
+    spare: SpareVariables,
 }
 
 impl VarNumbering {
-    pub fn new(system: &System, spare: Spare) -> VarNumbering {
+    pub fn new(system: &System, spare: SpareVariables) -> VarNumbering {
         VarNumbering { state_bits: system.state_bits(), input_bits: system.input_bits(), spare }
     }
 
@@ -54,9 +54,9 @@ impl VarNumbering {
     /// The levels of all variables. Memory bits go on top, so that each value of the memory selects a
     /// set of the system's states.
     pub fn layout(&self, order: &Order) -> Layout {
-        let vars_of = |unit: Unit| match unit {
-            Unit::Input(bit) => vec![self.var(Bit::Input(bit))],
-            Unit::State(bit) => {
+        let vars_of = |unit: OrderedBit| match unit {
+            OrderedBit::Input(bit) => vec![self.var(Bit::Input(bit))],
+            OrderedBit::State(bit) => {
                 let copies = (0..self.spare.copies)
                     .filter(|_| bit < self.state_bits)
                     .map(|copy| self.copy(copy, bit));
@@ -67,15 +67,15 @@ impl VarNumbering {
                     .collect()
             }
         };
-        let memory =
-            (0..self.spare.memory_bits).map(|bit| vars_of(Unit::State(self.state_bits + bit)));
+        let memory = (0..self.spare.memory_bits)
+            .map(|bit| vars_of(OrderedBit::State(self.state_bits + bit)));
         let system_blocks =
             order.blocks.iter().map(|block| block.iter().flat_map(|&unit| vars_of(unit)).collect());
         let role = |index: usize| match self.bit(Var::from_index(index)) {
-            Some(Bit::State(_)) => Role::Current,
-            Some(Bit::Next(_)) => Role::Next,
-            Some(Bit::Input(_)) => Role::Input,
-            None => Role::Fixed,
+            Some(Bit::State(_)) => VarRole::Current,
+            Some(Bit::Next(_)) => VarRole::Next,
+            Some(Bit::Input(_)) => VarRole::Input,
+            None => VarRole::Fixed,
         };
         Layout {
             roles: (0..self.extra(self.spare.extra).index()).map(role).collect(),
@@ -97,8 +97,10 @@ pub struct Encoding<'a> {
 impl Encoding<'_> {
     pub fn order(&self) -> Order {
         let unit = |var: Var| match self.numbering.bit(var)? {
-            Bit::State(bit) if bit < self.numbering.state_bits => Some(vec![Unit::State(bit)]),
-            Bit::Input(bit) => Some(vec![Unit::Input(bit)]),
+            Bit::State(bit) if bit < self.numbering.state_bits => {
+                Some(vec![OrderedBit::State(bit)])
+            }
+            Bit::Input(bit) => Some(vec![OrderedBit::Input(bit)]),
             _ => None,
         };
         Order { blocks: self.manager.order().into_iter().filter_map(unit).collect() }

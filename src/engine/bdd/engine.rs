@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::package::{Bdd, Snapshot};
-use super::{Order, Spare, Strategy, SymbolicGraph, choose_order, with_symbolic_graph};
+use super::{Order, SpareVariables, Strategy, SymbolicGraph, choose_order, with_symbolic_graph};
 use crate::base::limits::Result;
 use crate::engine::Engine;
 use crate::engine::answer::Answer;
@@ -103,8 +103,11 @@ impl Engine for BddEngine<'_> {
         };
         board.end_phase("choosing an order");
         let goals = Goals::new(problem);
-        let spare =
-            Spare { memory_bits: goals.dag.memory_bits, copies: goals.dag.copies, extra: 0 };
+        let spare = SpareVariables {
+            memory_bits: goals.dag.memory_bits,
+            copies: goals.dag.copies,
+            extra: 0,
+        };
         with_symbolic_graph(problem.system, order, spare, *method, *tuning, &limits, |graph| {
             let graph = graph?;
             board.end_phase("building the relation");

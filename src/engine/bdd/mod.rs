@@ -1,4 +1,8 @@
-//! The product of a system as BDDs. Its graph is never enumerated.
+//! The BDD engine. It holds sets of states and the transition relation as binary decision diagrams
+//! (Bryant, 1986), and never enumerates the states.
+//!
+//! This file implements [`Graph`] on BDDs. `order` chooses the variable order, `transition`
+//! partitions the relation, and `engine` runs the fixpoint algorithms on the result.
 
 mod classifier;
 mod cover;
@@ -14,7 +18,7 @@ mod transition;
 use std::rc::Rc;
 
 pub use classifier::Classifier;
-pub use dependencies::Unit;
+pub use dependencies::OrderedBit;
 use encoding::Encoding;
 pub use engine::{BddEngine, FollowUp};
 use num_bigint::BigUint;
@@ -30,8 +34,10 @@ use crate::system::{Bit, Bits, Run, System, Wire};
 
 /// The variables that checking needs beyond the system's own.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Spare {
+pub struct SpareVariables {
+    /// For the tableau of a path formula.
     pub memory_bits: usize,
+    /// Copies of the state, for state quantifiers.
     pub copies: usize,
     /// At the bottom of the order.
     pub extra: usize,
@@ -44,11 +50,11 @@ pub struct SymbolicGraph<'a> {
     memory_bits: usize,
 }
 
-/// Builds the product of `system` and runs `job` on it. Building fails only at a limit.
+/// Builds the graph of `system` and runs `job` on it. Building fails only at a limit.
 pub fn with_symbolic_graph<T>(
     system: &System,
     order: &Order,
-    spare: Spare,
+    spare: SpareVariables,
     method: Method,
     tuning: Tuning,
     limits: &Limits,
@@ -56,9 +62,9 @@ pub fn with_symbolic_graph<T>(
 ) -> T {
     let numbering = encoding::VarNumbering::new(system, spare);
     Manager::scope(numbering.layout(order), tuning, limits, |manager| {
-        let product =
+        let graph =
             SymbolicGraph::new(Encoding { system, numbering, method, manager: manager.clone() });
-        job(product.as_ref().map_err(|stop| *stop))
+        job(graph.as_ref().map_err(|stop| *stop))
     })
 }
 
@@ -268,8 +274,8 @@ impl Graph for SymbolicGraph<'_> {
     fn same_as_copy(&self, copy: usize) -> Result<Bdd> {
         let Encoding { system, numbering, manager, .. } = &*self.encoding;
         let agrees = |bit: usize| {
-            let own = manager.variable(numbering.var(Bit::State(bit)))?;
-            Ok(own.xor(&manager.variable(numbering.copy(copy, bit))?)?.not())
+            let current = manager.variable(numbering.var(Bit::State(bit)))?;
+            Ok(current.xor(&manager.variable(numbering.copy(copy, bit))?)?.not())
         };
         self.all((0..system.state_bits()).map(agrees).collect::<Result<_>>()?)
     }

@@ -14,14 +14,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::dependencies::{DependencyGraph, Unit, VertexIndex};
+use super::dependencies::{DependencyGraph, OrderedBit, VertexIndex};
 use crate::base::limits::{Limits, Result};
 use crate::system::System;
 
 /// Every unit exactly once, the top level first, in blocks that dynamic reordering keeps together.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Order {
-    pub blocks: Vec<Vec<Unit>>,
+    pub blocks: Vec<Vec<OrderedBit>>,
 }
 
 #[derive(Clone, Debug)]

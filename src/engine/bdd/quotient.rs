@@ -21,7 +21,10 @@ use num_bigint::BigUint;
 use super::classifier::Classifier;
 use super::cover::short_formula;
 use super::transition::TransitionRelation;
-use super::{Arrangement, Order, Spare, SymbolicGraph, Unit, choose_order, with_symbolic_graph};
+use super::{
+    Arrangement, Order, OrderedBit, SpareVariables, SymbolicGraph, choose_order,
+    with_symbolic_graph,
+};
 use crate::base::limits::{Limits, Result, Stop};
 use crate::engine::bdd::package::{Bdd, Method, Tuning, Var};
 use crate::engine::graph::Direction;
@@ -105,9 +108,9 @@ pub fn quotient(
     limits: &Limits,
 ) -> Result<Quotient, QuotientError> {
     let order = choose_order(system, &Arrangement::Structural, limits)?;
-    let spare = Spare {
+    let spare = SpareVariables {
         extra: 1 + system.input_bits() - system.variables.choice_bits + DIGITS,
-        ..Spare::default()
+        ..SpareVariables::default()
     };
     let tuning = Tuning { first_reordering: usize::MAX, ..Tuning::default() };
     with_symbolic_graph(system, &order, spare, Method::Saturation, tuning, limits, |graph| {
@@ -150,8 +153,8 @@ impl<'a> Refinement<'a> {
         let numbering = &graph.encoding.numbering;
         let signal_inputs =
             graph.encoding.system.input_bits() - graph.encoding.system.variables.choice_bits;
-        let input = |unit: &Unit| {
-            if let Unit::Input(bit) = *unit
+        let input = |unit: &OrderedBit| {
+            if let OrderedBit::Input(bit) = *unit
                 && bit < signal_inputs
             {
                 Some(bit)
@@ -280,8 +283,8 @@ impl<'a> Refinement<'a> {
 
     fn classifier(&self, order: &Order) -> Classifier {
         let encoding = &self.graph.encoding;
-        let variable = |block: &Vec<Unit>| {
-            let Unit::State(first) = *block.first()? else { return None };
+        let variable = |block: &Vec<OrderedBit>| {
+            let OrderedBit::State(first) = *block.first()? else { return None };
             let owner = encoding
                 .system
                 .variables

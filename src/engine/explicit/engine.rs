@@ -27,7 +27,7 @@ use crate::model::{
     signals_in,
 };
 use crate::system::System;
-use crate::system::explicit::{Facts, label, needs_edge_fairness};
+use crate::system::explicit::{Facts, labelled_system, needs_edge_fairness};
 
 /// The work that may go into the graph of a small model whose verdicts are known without it.
 const SPLITS_FOR_EXTRAS: u64 = 200_000;
@@ -52,7 +52,7 @@ impl LabelledModel {
     /// For the properties with the given `numbers`.
     pub fn new(model: &Network, numbers: &[usize]) -> std::result::Result<Self, NotFinite> {
         let fields = model.unbounded_fields()?;
-        let (system, facts) = label(model, &fields, numbers);
+        let (system, facts) = labelled_system(model, &fields, numbers);
         Ok(LabelledModel { fields, system, facts })
     }
 }
@@ -73,7 +73,7 @@ pub fn suits_the_explicit_engine(model: &Network) -> bool {
     {
         return false;
     }
-    let (system, _) = label(model, &[], &Vec::from_iter(0..model.properties.len()));
+    let (system, _) = labelled_system(model, &[], &Vec::from_iter(0..model.properties.len()));
     let mut dag = FormulaDag::new(&system.circuit);
     let mut properties = system.specification.claims.iter().map(|claim| &claim.property);
     properties.all(|property| dag.formula(&property.formula, property.fairness).is_ok())

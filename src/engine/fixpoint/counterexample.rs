@@ -2,7 +2,7 @@
 //! enough, and the initial states from which a property fails.
 
 use super::checker::Checker;
-use super::critical_tree::TreeBuilder;
+use super::critical_tree::CriticalTreeBuilder;
 use super::evaluator::Evaluator;
 use super::formula_dag::FormulaId;
 use super::goals::Goal;
@@ -60,7 +60,7 @@ impl<'a, G: Graph> Checker<'a, G> {
         };
         if let (Some(witness), Some(subformulas)) = (partial, &goal.tree) {
             let start = Run::at(witness.run.states[0].clone());
-            let mut builder = TreeBuilder { checker: self, fairness, branches: 0 };
+            let mut builder = CriticalTreeBuilder { checker: self, fairness, branches: 0 };
             match builder.build(evaluator, subformulas, &start) {
                 // A claim about all runs has nothing to show.
                 Ok(tree) if holds && !tree.has_evidence() => return,

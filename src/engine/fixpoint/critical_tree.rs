@@ -19,7 +19,7 @@ use crate::system::Run;
 const MOST_BRANCHES: usize = 200;
 const MOST_CHILDREN: usize = 12;
 
-pub struct TreeBuilder<'s, 'a, G: Graph> {
+pub struct CriticalTreeBuilder<'s, 'a, G: Graph> {
     pub checker: &'s Checker<'a, G>,
     pub fairness: Fairness,
     pub branches: usize,
@@ -74,7 +74,7 @@ fn up_to(run: &Run, step: usize) -> Run {
     Run { states: run.states[..=step].to_vec(), inputs: run.inputs[..step].to_vec(), loop_to: None }
 }
 
-impl<'a, G: Graph> TreeBuilder<'_, 'a, G> {
+impl<'a, G: Graph> CriticalTreeBuilder<'_, 'a, G> {
     /// The model follows all of `run`; this is its part from step `from` on.
     fn replayed(&mut self, run: Run, from: usize) -> RunResult<Trace> {
         let trace = self.checker.replayed(Ok(run), Ending::Plain(self.fairness));

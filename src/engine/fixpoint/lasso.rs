@@ -15,20 +15,20 @@ const MOST_COVERING_STEPS: usize = 2000;
 
 /// What makes a loop fair.
 #[derive(Clone, Copy)]
-pub enum LoopFairness<'a, S> {
+pub enum CycleRequirement<'a, S> {
     Pairs(&'a [StreettPair<S>]),
     EveryStep,
 }
 
 /// A run from `start` by steps of `through` whose loop lies in `hull`.
 ///
-/// Under [`LoopFairness::EveryStep`] no run leaves the hull, so one that only enters it will also do.
+/// Under [`CycleRequirement::EveryStep`] no run leaves the hull, so one that only enters it will also do.
 pub fn lasso<G: Graph>(
     graph: &G,
     start: &G::Set,
     through: &G::Set,
     hull: &FairHull<G::Set>,
-    fairness: LoopFairness<'_, G::Set>,
+    fairness: CycleRequirement<'_, G::Set>,
 ) -> RunResult<Run> {
     let stem = shortest_run(graph, start, through, &hull.states)?;
     let Some(cycle) = find_cycle(graph, stem.last().clone(), hull, fairness)? else {
@@ -54,7 +54,7 @@ fn find_cycle<G: Graph>(
     graph: &G,
     mut state: Bits,
     hull: &FairHull<G::Set>,
-    fairness: LoopFairness<'_, G::Set>,
+    fairness: CycleRequirement<'_, G::Set>,
 ) -> RunResult<Option<Run>> {
     // The stride doubles, so that a long way down takes few searches.
     for attempt in 0usize.. {
@@ -64,8 +64,10 @@ fn find_cycle<G: Graph>(
         let below = ahead.minus(&states)?;
         let component = Component { graph, steps: hull.steps.and(&states)?, states };
         match fairness {
-            LoopFairness::EveryStep if below.is_empty() => return component.covering_cycle(state),
-            LoopFairness::Pairs(pairs)
+            CycleRequirement::EveryStep if below.is_empty() => {
+                return component.covering_cycle(state);
+            }
+            CycleRequirement::Pairs(pairs)
                 if let Some(cycle) = component.fair_cycle(state.clone(), pairs)? =>
             {
                 return Ok(Some(cycle));

@@ -10,7 +10,7 @@ use super::evaluator::Evaluator;
 use super::formula_tree::FormulaTree;
 use super::shortest_path::{NoRun, RunResult};
 use crate::base::limits::Result;
-use crate::engine::evidence::{Game, Position, Turn};
+use crate::engine::evidence::{Game, GameTurn, Position};
 use crate::engine::graph::{Graph, Set};
 use crate::engine::problem::Problem;
 use crate::model::Operator;
@@ -27,12 +27,12 @@ struct GameFormula<'p> {
     claim: bool,
     /// The fixpoints around it, the outermost first.
     binders: Vec<usize>,
-    step: Move,
+    step: MoveKind,
     onward: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Move {
+enum MoveKind {
     /// The state decides it, with no play.
     End,
     Unfold,
@@ -54,7 +54,7 @@ fn add_formulas<'p>(
         part,
         claim,
         binders: binders.to_vec(),
-        step: Move::End,
+        step: MoveKind::End,
         onward: Vec::new(),
     });
     let (mut inside, mut operands) = (binders.to_vec(), &part.parts[..]);
@@ -64,26 +64,26 @@ fn add_formulas<'p>(
         Some(Recursion(_)) => {
             let binds = |&binder: &usize| variable(formulas[binder].part) == variable(part);
             formulas[index].onward = vec![binders.iter().copied().rfind(binds)?];
-            formulas[index].step = Move::Unfold;
+            formulas[index].step = MoveKind::Unfold;
             return Some(index);
         }
         Some(Least(_) | Greatest(_)) => {
             inside.push(index);
-            Move::Unfold
+            MoveKind::Unfold
         }
-        Some(Not) => Move::Unfold,
-        Some(Or | Implies) => Move::Operand(claim),
-        Some(And) => Move::Operand(!claim),
+        Some(Not) => MoveKind::Unfold,
+        Some(Or | Implies) => MoveKind::Operand(claim),
+        Some(And) => MoveKind::Operand(!claim),
         Some(Diamond | Box) => {
             operands = &operands[1..];
-            Move::Successor(claim == (operator == Some(Diamond)))
+            MoveKind::Successor(claim == (operator == Some(Diamond)))
         }
         Some(AllPaths | SomePath)
             if operands[0].formula.operator() == Some(Next)
                 && operands[0].parts[0].is_of_states =>
         {
             operands = &operands[0].parts;
-            Move::Successor(claim == (operator == Some(SomePath)))
+            MoveKind::Successor(claim == (operator == Some(SomePath)))
         }
         Some(_) => return None,
     };
@@ -207,12 +207,12 @@ impl<G: Graph> StrategyBuilder<'_, '_, '_, G> {
     }
 
     /// Whose turn it is, and the subformulas and states that follow.
-    fn moves(&mut self, formula: usize, state: &Bits) -> RunResult<(Turn, Vec<(usize, Bits)>)> {
+    fn moves(&mut self, formula: usize, state: &Bits) -> RunResult<(GameTurn, Vec<(usize, Bits)>)> {
         let (graph, GameFormula { part, step, .. }) =
             (self.evaluator.graph, &self.formulas[formula]);
         let (step, onward) = (*step, self.formulas[formula].onward.clone());
         let mut states = graph.singleton(state)?;
-        if let Move::Successor(_) = step {
+        if let MoveKind::Successor(_) = step {
             let guard = part.parts[0]
                 .node
                 .map_or(Ok(graph.everything()), |guard| self.evaluator.set(guard))?;
@@ -220,20 +220,20 @@ impl<G: Graph> StrategyBuilder<'_, '_, '_, G> {
         }
         let mut moves = Vec::new();
         let turn = match step {
-            Move::End => return Ok((Turn::Over, moves)),
-            Move::Unfold => Turn::Forced,
-            Move::Operand(true) | Move::Successor(true) => {
+            MoveKind::End => return Ok((GameTurn::Over, moves)),
+            MoveKind::Unfold => GameTurn::Forced,
+            MoveKind::Operand(true) | MoveKind::Successor(true) => {
                 let (formula, best) = self.best(&onward, &states)?;
                 return Ok((
-                    Turn::Winner,
+                    GameTurn::Winner,
                     vec![(formula, super::shortest_path::pick(graph, &best, state)?)],
                 ));
             }
-            Move::Operand(false) | Move::Successor(false) => Turn::Opponent,
+            MoveKind::Operand(false) | MoveKind::Successor(false) => GameTurn::Opponent,
         };
         while let Some(next) = graph.pick(&states, state) {
             if moves.len() >= MOST_MOVES {
-                return Ok((Turn::Unexplored, Vec::new()));
+                return Ok((GameTurn::Unexplored, Vec::new()));
             }
             states = states.minus(&graph.singleton(&next)?)?;
             moves.extend(onward.iter().map(|&formula| (formula, next.clone())));
@@ -272,11 +272,11 @@ pub fn winning_strategy<G: Graph>(
     let mut states: FxHashMap<Bits, usize> = FxHashMap::default();
     while let Some((formula, bits)) = agenda.get(game.positions.len()).cloned() {
         let is_affordable =
-            agenda.len() < MOST_POSITIONS || builder.formulas[formula].step == Move::End;
+            agenda.len() < MOST_POSITIONS || builder.formulas[formula].step == MoveKind::End;
         let (turn, moves) = if is_affordable {
             builder.moves(formula, &bits)?
         } else {
-            (Turn::Unexplored, Vec::new())
+            (GameTurn::Unexplored, Vec::new())
         };
         let number = |position: (usize, Bits)| {
             *numbers.entry(position).or_insert_with_key(|position| {
@@ -293,7 +293,7 @@ pub fn winning_strategy<G: Graph>(
             formula,
             state,
             turn,
-            steps: matches!(builder.formulas[formula].step, Move::Successor(_)),
+            steps: matches!(builder.formulas[formula].step, MoveKind::Successor(_)),
             moves,
         });
     }

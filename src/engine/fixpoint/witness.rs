@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::evaluator::Evaluator;
 use super::formula_dag::{FormulaId, StateFormula};
-use super::lasso::{LoopFairness, lasso};
+use super::lasso::{CycleRequirement, lasso};
 use super::path_formula::PathId;
 use super::shortest_path::{NoRun, RunResult, pick, reverse, shortest_run, step_backward};
 use crate::engine::answer::MOST_TRACE_STEPS;
@@ -116,9 +116,9 @@ impl<G: Graph> Evaluator<'_, G> {
     ) -> RunResult<Run> {
         let (hull, pairs) = (self.hull(through, fairness)?, self.pairs(fairness)?);
         let demand = if fairness == Fairness::Global {
-            LoopFairness::EveryStep
+            CycleRequirement::EveryStep
         } else {
-            LoopFairness::Pairs(&pairs)
+            CycleRequirement::Pairs(&pairs)
         };
         lasso(self.graph, start, &self.exact(through)?, &hull, demand)
     }
@@ -139,7 +139,7 @@ impl<G: Graph> Evaluator<'_, G> {
                 &start,
                 &reached,
                 &hull,
-                LoopFairness::Pairs(&tableau.pairs),
+                CycleRequirement::Pairs(&tableau.pairs),
             )?,
         };
         let bits = pick(self.graph, states, &[])?.len();

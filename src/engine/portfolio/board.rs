@@ -152,9 +152,9 @@ impl Board {
         self.synchronise()
     }
 
-    /// Multiplies the engine's handicap.
-    pub fn slow_down(&self, factor: u64) {
-        self.scheduler.slow_down(self.member, factor);
+    /// From here on, the engine's work counts `factor` times as much as its schedule says.
+    pub fn set_slowdown(&self, factor: u64) {
+        self.scheduler.set_slowdown(self.member, factor);
     }
 
     /// The name under which its further answers are reported.

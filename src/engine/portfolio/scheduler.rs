@@ -29,8 +29,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub const FIRST: Schedule =
-        Schedule { start: 0, handicap: 1, kind: MemberKind::SharesReachable };
+    pub const FIRST: Schedule = Schedule { start: 0, handicap: 1, kind: MemberKind::ForwardSearch };
 }
 
 /// What becomes of a member when one of the first kind has found the reachable states.
@@ -38,15 +37,15 @@ impl Schedule {
 pub enum MemberKind {
     /// It starts again, later and more slowly, and can take the states over. A variable order that
     /// is bad for the forward search may still be the best for the properties.
-    SharesReachable,
+    ForwardSearch,
     /// It ends, since it only stands in for a forward search that does not finish.
     Fallback,
-    /// It goes on.
-    Independent,
+    /// It starts again with a much smaller share, since the others are now likely to finish.
+    Auxiliary,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
+enum MemberStatus {
     Running,
     Synchronising,
     Ended,
@@ -62,8 +61,10 @@ struct Focus {
 
 struct MemberState {
     schedule: Schedule,
+    /// A further factor on the handicap, which the member sets itself.
+    slowdown: u64,
     clock: u64,
-    status: Status,
+    status: MemberStatus,
     /// Its present run no longer counts, and it has yet to notice.
     is_preempted: bool,
     focus: Option<Focus>,
@@ -86,7 +87,7 @@ struct SchedulerState {
 impl SchedulerState {
     fn earliest(&self) -> Option<Stamp> {
         let members = self.members.iter().zip(0..);
-        let running = members.filter(|(member, _)| member.status != Status::Ended);
+        let running = members.filter(|(member, _)| member.status != MemberStatus::Ended);
         running.map(|(member, index)| (member.clock, index)).min()
     }
 
@@ -97,7 +98,7 @@ impl SchedulerState {
     fn is_complete(&self) -> bool {
         let finder = self.answers.get(Obligation::ReachableStates).map(|post| post.member);
         let finder = finder.and_then(|index| self.members.get(index));
-        self.answers.is_complete(finder.is_some_and(|finder| finder.status != Status::Ended))
+        self.answers.is_complete(finder.is_some_and(|finder| finder.status != MemberStatus::Ended))
     }
 
     /// Commits the answers that no member can precede any more. Says whether a member is affected.
@@ -117,7 +118,7 @@ impl SchedulerState {
             self.is_over = self.is_complete();
             if obligation == Obligation::ReachableStates
                 && was_open
-                && self.members[index].schedule.kind == MemberKind::SharesReachable
+                && self.members[index].schedule.kind == MemberKind::ForwardSearch
             {
                 self.preempt_peers_of(index, clock);
                 has_preempted = true;
@@ -136,16 +137,15 @@ impl SchedulerState {
         for (index, member) in self.members.iter_mut().enumerate() {
             match member.schedule.kind {
                 _ if index == finder => member.schedule.handicap = 1,
-                _ if member.status == Status::Ended => {}
-                MemberKind::SharesReachable => {
-                    member.clock = clock + member.schedule.start.max(least_delay) + work / 2;
-                    member.schedule.handicap *= 2;
-                    member.is_preempted = true;
-                }
+                _ if member.status == MemberStatus::Ended => {}
                 MemberKind::Fallback => {
-                    (member.status, member.is_preempted) = (Status::Ended, true)
+                    (member.status, member.is_preempted) = (MemberStatus::Ended, true)
                 }
-                MemberKind::Independent => {}
+                kind => {
+                    member.clock = clock + member.schedule.start.max(least_delay) + work / 2;
+                    member.schedule.handicap *= if kind == MemberKind::Auxiliary { 4 } else { 2 };
+                    (member.slowdown, member.is_preempted) = (1, true);
+                }
             }
         }
         self.uncommitted.retain(|&((_, index), _), _| !self.members[index].is_preempted);
@@ -166,8 +166,9 @@ impl Scheduler {
     pub fn new(schedules: &[Schedule], answers: Answers, threads: usize, turn: u64) -> Scheduler {
         let member = |&schedule: &Schedule| MemberState {
             schedule,
+            slowdown: 1,
             clock: schedule.start,
-            status: Status::Synchronising,
+            status: MemberStatus::Synchronising,
             is_preempted: false,
             focus: None,
         };
@@ -201,14 +202,14 @@ impl Scheduler {
         };
         if must_wait(&state) {
             // A member that waits here takes no core, so one that waits for its turn may go on.
-            state.members[index].status = Status::Synchronising;
+            state.members[index].status = MemberStatus::Synchronising;
             self.changed.notify_all();
             state = self.wait_while(state, must_wait);
         }
         if state.is_cancelled(index) {
             return Err(Stop::Cancelled);
         }
-        state.members[index].status = Status::Running;
+        state.members[index].status = MemberStatus::Running;
         Ok(state)
     }
 
@@ -242,12 +243,14 @@ impl Scheduler {
         }
         let member = &mut state.members[index];
         let earlier_turn = member.clock / self.turn;
-        member.clock = member.clock.saturating_add(work.saturating_mul(member.schedule.handicap));
+        member.clock = member
+            .clock
+            .saturating_add(work.saturating_mul(member.schedule.handicap * member.slowdown));
         let (clock, turn) = (member.clock, member.clock / self.turn);
         let is_at_checkpoint = member.focus.as_ref().is_some_and(|focus| focus.checkpoint <= clock);
-        let has_released = state
-            .earliest()
-            .is_some_and(|(_, earliest)| state.members[earliest].status == Status::Synchronising);
+        let has_released = state.earliest().is_some_and(|(_, earliest)| {
+            state.members[earliest].status == MemberStatus::Synchronising
+        });
         if state.commit() || has_released || turn != earlier_turn {
             self.changed.notify_all();
         }
@@ -262,7 +265,7 @@ impl Scheduler {
         let state = self.wait_while(state, |state| {
             let members = state.members.iter().zip(0..);
             let behind = members.filter(|&(member, other)| {
-                member.status == Status::Running
+                member.status == MemberStatus::Running
                     && (member.clock / self.turn, other) < (turn, index)
             });
             !state.is_cancelled(index) && behind.count() >= self.threads
@@ -291,10 +294,10 @@ impl Scheduler {
         self.lock().members[index].clock
     }
 
-    pub fn slow_down(&self, index: usize, factor: u64) {
+    pub fn set_slowdown(&self, index: usize, factor: u64) {
         let mut state = self.lock();
         if !state.is_cancelled(index) {
-            state.members[index].schedule.handicap *= factor;
+            state.members[index].slowdown = factor;
         }
     }
 
@@ -314,14 +317,14 @@ impl Scheduler {
             Ok(_) => return false,
             Err(_) => self.lock(),
         };
-        let is_restarted = !state.is_over && state.members[index].status != Status::Ended;
+        let is_restarted = !state.is_over && state.members[index].status != MemberStatus::Ended;
         state.members[index].is_preempted = !is_restarted;
         is_restarted
     }
 
     pub fn end(&self, index: usize) {
         let mut state = self.lock();
-        state.members[index].status = Status::Ended;
+        state.members[index].status = MemberStatus::Ended;
         state.is_over = state.is_over || state.is_complete();
         state.commit();
         self.changed.notify_all();

@@ -60,7 +60,7 @@ fn solve(engines: &[(&dyn Engine, u64, u64)], threads: usize, limits: &Limits) -
     };
     let member = |&(engine, start, handicap)| ScheduledEngine {
         engine,
-        schedule: Schedule { start, handicap, kind: MemberKind::Independent },
+        schedule: Schedule { start, handicap, kind: MemberKind::Auxiliary },
     };
     let members: Vec<_> = engines.iter().map(member).collect();
     Portfolio { members: &members, threads, turn: 16 }.solve(problem, limits)

@@ -30,7 +30,7 @@ impl CircuitExport {
         };
         let properties = (0..model.extension.predicates.len()).map(as_property).collect();
         let mut system = lower_machines(&Network { properties, ..model.clone() });
-        system.infinite.take().map_or(Ok(()), |error| Err(error.into_span_and_reason()))?;
+        system.lowering_error.take().map_or(Ok(()), |error| Err(error.into_span_and_reason()))?;
         let wire = |claim: &crate::system::Claim| {
             if let Formula::Atom(Label::Is(wire)) = claim.property.formula {
                 wire

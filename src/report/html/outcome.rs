@@ -6,7 +6,7 @@ use super::Section;
 use super::markup::{Status, card, folded, paragraph, preformatted, table, text};
 use super::scene::{diagrams, run};
 use crate::check::analysis::{Analysis, Finding};
-use crate::check::{Answer, Because, Branch, Outcome};
+use crate::check::{Because, Branch, Outcome, PropertyResult};
 use crate::engine::Effort;
 use crate::model::{Network, Verdict};
 use crate::report::style::clipped;
@@ -17,7 +17,7 @@ use crate::report::{Totals, counted, findings, plain_notice};
 const MOST_FINDINGS_OF_A_KIND: usize = 200;
 const MOST_TRACED_OF_A_KIND: usize = 5;
 
-fn status_of(answer: &Answer) -> Status {
+fn status_of(answer: &PropertyResult) -> Status {
     match answer.verdict {
         Verdict::Unknown => Status::Unsure,
         _ if answer.is_unexpected() => Status::Bad,
@@ -45,7 +45,7 @@ fn branch_html(branch: &Branch, when: &str, model: Option<&Network>) -> String {
 }
 
 fn property_card(
-    answer: &Answer,
+    answer: &PropertyResult,
     deadlocks: Option<&BigUint>,
     model: Option<&Network>,
     is_open: bool,
@@ -143,7 +143,7 @@ pub fn outcome_section(
     let stop = outcome.uncounted.or(analysis.and_then(|analysis| analysis.unfinished));
     body.extend(stop.map(|stop| card(Status::Unsure, "unfinished", &stop.to_string(), "")));
     body.extend(outcome.reduction.iter().map(|summary| preformatted(&phases_text(summary))));
-    let mut answers: Vec<&Answer> = outcome.answers.iter().collect();
+    let mut answers: Vec<&PropertyResult> = outcome.answers.iter().collect();
     answers.sort_by_key(|answer| status_of(answer));
     for (number, answer) in answers.into_iter().enumerate() {
         body += &property_card(

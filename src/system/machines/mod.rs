@@ -118,7 +118,7 @@ fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
     if !model.is_extended() {
         system.behaviour.transition = model.machine_ids().map(|id| lowering.steps_of(id)).collect();
     } else if let Err(infinite) = lowering.lower_extended(&mut system) {
-        return (lowering, System { infinite: Some(infinite), ..System::default() });
+        return (lowering, System { lowering_error: Some(infinite), ..System::default() });
     }
     system.behaviour.assumptions = model
         .assumptions

@@ -97,7 +97,8 @@ pub fn lower_program(program: &Program) -> System {
             ends: ends.each_ref().map(&mut lower_formula),
         });
     }
-    (system.circuit, system.infinite) = (lowering.circuit, lowering.too_large.map(Into::into));
+    (system.circuit, system.lowering_error) =
+        (lowering.circuit, lowering.too_large.map(Into::into));
     system.behaviour.transition = split_conjunctions(&system.circuit, &system.behaviour.transition);
     system
 }

@@ -7,7 +7,7 @@
 //! Invariant: the high edge of a node is never complemented, so equal functions have equal edges. A
 //! result means nothing if the kernel has been aborted.
 
-use super::Role;
+use super::VarRole;
 use super::cache::{CachedOp, Key};
 use super::kernel::Kernel;
 use super::store::{BOTTOM, BddEdge, FALSE, Level, TRUE};
@@ -147,8 +147,8 @@ impl Kernel {
         }
         let level = self.store.level(f);
         let (role, [low, high]) = (self.roles[level as usize], self.store.branches(f, level));
-        let reads = role == Role::Input
-            || next_too && role == Role::Next
+        let reads = role == VarRole::Input
+            || next_too && role == VarRole::Next
             || self.reads_step_variables(low, next_too)
             || self.reads_step_variables(high, next_too);
         self.remember(key, if reads { TRUE } else { FALSE }) == TRUE
@@ -156,7 +156,7 @@ impl Kernel {
 
     /// Renames every variable that has the role `from` to the other one of its pair, which `f`
     /// must not read.
-    pub fn shift(&mut self, f: BddEdge, from: Role) -> BddEdge {
+    pub fn shift(&mut self, f: BddEdge, from: VarRole) -> BddEdge {
         if f.is_constant() {
             return f;
         }
@@ -164,7 +164,7 @@ impl Kernel {
             CachedOp::Shift,
             f.regular(),
             0,
-            if from == Role::Current { TRUE } else { FALSE },
+            if from == VarRole::Current { TRUE } else { FALSE },
         );
         if let Some(known) = self.cache.get(key) {
             return known.signed_like(f);
@@ -176,7 +176,7 @@ impl Kernel {
         let branches = self.store.branches(f.regular(), level).map(|g| self.shift(g, from));
         let target = match self.roles[level as usize] {
             role if role != from => level,
-            Role::Current => level + 1,
+            VarRole::Current => level + 1,
             _ => level - 1,
         };
         let result = self.store.node(target, branches);

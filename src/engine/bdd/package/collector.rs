@@ -15,7 +15,7 @@ use super::kernel::Kernel;
 use super::sift::sift;
 use super::store::{BddEdge, Level, TRUE};
 use super::swap::{Forest, ForestLink};
-use super::{Role, Var};
+use super::{Var, VarRole};
 use crate::base::limits::{Result, Stop};
 
 /// A swap visits this many nodes in the time of one cache miss.
@@ -74,7 +74,7 @@ pub struct Collector {
     /// The order, as runs of variables that stay together.
     pub blocks: Vec<Vec<Var>>,
     /// By variable.
-    roles: Vec<Role>,
+    roles: Vec<VarRole>,
     pub tuning: Tuning,
     collect_at: usize,
     reorder_at: usize,
@@ -85,7 +85,7 @@ pub struct Collector {
 impl Collector {
     pub fn new(
         kernel: &mut Kernel,
-        roles: Vec<Role>,
+        roles: Vec<VarRole>,
         blocks: Vec<Vec<Var>>,
         tuning: Tuning,
     ) -> Collector {

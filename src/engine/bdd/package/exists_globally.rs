@@ -8,7 +8,7 @@
 //!
 //! Invariant: every intermediate set contains the answer, so an aborted call can be resumed.
 
-use super::Role;
+use super::VarRole;
 use super::cache::{CachedOp, Key};
 use super::conjunction::{Conjunction, NO_STEP};
 use super::kernel::Kernel;
@@ -37,13 +37,13 @@ impl Kernel {
         }
         let (sets, goals) = (self.store.branches(set, level), self.store.branches(goal, level));
         let result = match self.roles[level as usize] {
-            Role::Input => self.exists_globally_at_input(set, [branches[0], branches[1]], goal),
-            Role::Fixed => {
+            VarRole::Input => self.exists_globally_at_input(set, [branches[0], branches[1]], goal),
+            VarRole::Fixed => {
                 let halves = [0, 1]
                     .map(|value| self.exists_globally(sets[value], branches[value], goals[value]));
                 self.store.node(level, halves)
             }
-            Role::Current | Role::Next => {
+            VarRole::Current | VarRole::Next => {
                 let halves = self.exists_globally_at_pair(sets, branches, goals);
                 if halves == sets { set } else { self.store.node(level, halves) }
             }

@@ -8,7 +8,7 @@
 //!
 //! Invariant: every intermediate set of a closure lies between its argument and the answer.
 
-use super::Role;
+use super::VarRole;
 use super::cache::{CachedOp, Key};
 use super::conjunction::{Conjunction, NO_STEP};
 use super::kernel::Kernel;
@@ -63,19 +63,19 @@ impl Kernel {
         }
         let sets = self.store.branches(set, level);
         let result = match self.roles[level as usize] {
-            Role::Input => {
+            VarRole::Input => {
                 let filters = self.store.branches(through, level);
                 self.union_of_images::<FORWARD>(
                     [0, 1].map(|value| (set, branches[value], filters[value])),
                 )
             }
-            Role::Fixed => {
+            VarRole::Fixed => {
                 let filters = self.store.branches(through, level);
                 let low = self.image::<FORWARD>(sets[0], branches[0], filters[0]);
                 let high = self.image::<FORWARD>(sets[1], branches[1], filters[1]);
                 self.store.node(level, [low, high])
             }
-            Role::Current | Role::Next => {
+            VarRole::Current | VarRole::Next => {
                 let filters = self.pair_branches(through, level);
                 let operands = |from: usize, to: usize| {
                     let choice = crossing::<FORWARD>(from, to);
@@ -127,18 +127,18 @@ impl Kernel {
             return set;
         }
         let result = match self.roles[level as usize] {
-            Role::Input => {
+            VarRole::Input => {
                 let filters = self.store.branches(through, level);
                 self.closure_at_input::<FORWARD>(set, [0, 1].map(|i| (branches[i], filters[i])))
             }
-            Role::Fixed => {
+            VarRole::Fixed => {
                 let sets = self.store.branches(set, level);
                 let filters = self.store.branches(through, level);
                 let closed =
                     [0, 1].map(|i| self.closure::<FORWARD>(sets[i], branches[i], filters[i]));
                 self.store.node(level, closed)
             }
-            Role::Current | Role::Next => {
+            VarRole::Current | VarRole::Next => {
                 let sets = self.store.branches(set, level);
                 let filters = self.pair_branches(through, level);
                 let closed = self.closure_at_pair::<FORWARD>(sets, branches, filters);

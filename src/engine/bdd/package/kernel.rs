@@ -6,7 +6,7 @@
 use super::cache::{ComputedTable, Key};
 use super::conjunction::Cells;
 use super::store::{BOTTOM, BddEdge, Level, MOST_NODES, NodeStore};
-use super::{Role, Var};
+use super::{Var, VarRole};
 use crate::base::limits::{Limits, Stop};
 
 /// A node, its share of a unique table that has just doubled, and its share of a traversal's marks.
@@ -25,7 +25,7 @@ pub struct Kernel {
     pub cells: Cells,
     pub limits: Limits,
     /// By level.
-    pub roles: Vec<Role>,
+    pub roles: Vec<VarRole>,
     pub var_at: Vec<Var>,
     /// By variable.
     pub level_of: Vec<Level>,
@@ -146,7 +146,7 @@ impl Kernel {
     pub fn pair_level(&self, edge: BddEdge) -> Level {
         match self.store.level(edge) {
             BOTTOM => BOTTOM,
-            level => level - Level::from(self.roles[level as usize] == Role::Next),
+            level => level - Level::from(self.roles[level as usize] == VarRole::Next),
         }
     }
 

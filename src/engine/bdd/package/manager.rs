@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::collector::{Collector, Statistics, Tuning};
 use super::kernel::{Abort, Kernel};
 use super::store::{BddEdge, FALSE, NodeStore, TRUE};
-use super::{Bdd, Role, Var};
+use super::{Bdd, Var, VarRole};
 use crate::base::limits::{Limits, Result, Stop, with_stack};
 
 /// The deepest recursion, an image with a union inside it, takes less stack than this for each
@@ -16,7 +16,7 @@ const STACK_BYTES_PER_LEVEL: usize = 1024;
 /// The variables of a manager.
 pub struct Layout {
     /// By variable.
-    pub roles: Vec<Role>,
+    pub roles: Vec<VarRole>,
     /// The order, as runs that reordering keeps together. A `Next` directly follows its `Current`.
     pub blocks: Vec<Vec<Var>>,
 }
@@ -207,7 +207,7 @@ impl Manager {
         self.kernel().store.nodes()
     }
 
-    pub(super) fn role(&self, var: Var) -> Role {
+    pub(super) fn role(&self, var: Var) -> VarRole {
         let kernel = self.kernel();
         kernel.roles[kernel.level_of[var.index()] as usize]
     }

@@ -48,7 +48,7 @@ index_type!(
 
 /// What a step does to a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum VarRole {
     Current,
     Next,
     /// Chosen anew in every step.
@@ -139,7 +139,7 @@ impl Bdd {
 
     /// Renames current-state variables to next-state ones, or the reverse. Of the two kinds, it
     /// must read only those with the role `from`.
-    fn shifted(&self, from: Role) -> Result<Bdd> {
+    fn shifted(&self, from: VarRole) -> Result<Bdd> {
         self.manager.run(|kernel| kernel.shift(self.edge(), from))
     }
 

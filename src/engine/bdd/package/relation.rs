@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell};
 
 use super::conjunction::Conjunction;
 use super::kernel::Kernel;
-use super::schedule::Schedule;
+use super::schedule::QuantificationSchedule;
 use super::store::{BddEdge, FALSE};
 use super::{Bdd, Manager};
 use crate::base::limits::Result;
@@ -26,7 +26,7 @@ pub struct Relation {
     /// The list of `parts` in the kernel, with the generation of cells that it belongs to.
     conjunction: Cell<Option<(u64, Conjunction)>>,
     /// By direction.
-    schedules: [OnceCell<Schedule>; 2],
+    schedules: [OnceCell<QuantificationSchedule>; 2],
 }
 
 impl Relation {
@@ -52,13 +52,14 @@ impl Relation {
         }
     }
 
-    fn schedule(&self, direction: Direction) -> Result<&Schedule> {
+    fn schedule(&self, direction: Direction) -> Result<&QuantificationSchedule> {
         let slot = &self.schedules[direction as usize];
         if let Some(schedule) = slot.get() {
             return Ok(schedule);
         }
-        let schedule =
-            self.manager.unbudgeted(|| Schedule::new(&self.manager, &self.parts, direction))?;
+        let schedule = self
+            .manager
+            .unbudgeted(|| QuantificationSchedule::new(&self.manager, &self.parts, direction))?;
         Ok(slot.get_or_init(|| schedule))
     }
 

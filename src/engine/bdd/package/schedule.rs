@@ -8,11 +8,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Bdd, Manager, Role, Var};
+use super::{Bdd, Manager, Var, VarRole};
 use crate::base::limits::Result;
 use crate::engine::graph::Direction;
 
-pub struct Schedule {
+pub struct QuantificationSchedule {
     direction: Direction,
     /// The variables that no part reads.
     unread: Bdd,
@@ -20,10 +20,14 @@ pub struct Schedule {
     stages: Vec<(Bdd, Bdd)>,
 }
 
-impl Schedule {
-    pub fn new(manager: &Manager, parts: &[Bdd], direction: Direction) -> Result<Schedule> {
-        let source = if direction == Direction::Forward { Role::Current } else { Role::Next };
-        let is_quantified = |var: &Var| [source, Role::Input].contains(&manager.role(*var));
+impl QuantificationSchedule {
+    pub fn new(
+        manager: &Manager,
+        parts: &[Bdd],
+        direction: Direction,
+    ) -> Result<QuantificationSchedule> {
+        let source = if direction == Direction::Forward { VarRole::Current } else { VarRole::Next };
+        let is_quantified = |var: &Var| [source, VarRole::Input].contains(&manager.role(*var));
         let mut unscheduled: Vec<(&Bdd, Vec<Var>)> = parts
             .iter()
             .filter(|part| !part.is_true())
@@ -70,12 +74,12 @@ impl Schedule {
             support.retain(|var| is_quantified(var) && readers[var] == 0);
             stages.push((part.clone(), cube(support)?));
         }
-        Ok(Schedule { direction, unread, stages })
+        Ok(QuantificationSchedule { direction, unread, stages })
     }
 
     pub fn image(&self, set: &Bdd, through: &Bdd) -> Result<Bdd> {
         let is_forward = self.direction == Direction::Forward;
-        let source = if is_forward { set.clone() } else { set.shifted(Role::Current)? };
+        let source = if is_forward { set.clone() } else { set.shifted(VarRole::Current)? };
         let filters_last = !is_forward && through.is_of_states()?;
         let mut partial = if filters_last {
             source.exists(&self.unread)?
@@ -86,7 +90,7 @@ impl Schedule {
             partial = partial.and_exists(part, cube)?;
         }
         if is_forward {
-            partial.shifted(Role::Next)
+            partial.shifted(VarRole::Next)
         } else if filters_last {
             partial.and(through)
         } else {

@@ -4,7 +4,7 @@ use oxidd::bcdd::{BCDDFunction, BCDDManagerRef};
 use oxidd::{BooleanFunction, BooleanFunctionQuant, Manager as _, ManagerRef};
 use rand::seq::SliceRandom;
 
-use super::{Bdd, Layout, Manager, Method, Relation, Role, Tuning, Var};
+use super::{Bdd, Layout, Manager, Method, Relation, Tuning, Var, VarRole};
 use crate::base::limits::{Limits, Stop};
 use crate::crosscheck::random::TestRng;
 use crate::engine::graph::Direction;
@@ -13,8 +13,11 @@ use crate::engine::graph::Direction;
 const VARS: usize = 10;
 
 fn layout(rng: &mut TestRng) -> Layout {
-    let roles =
-        [[Role::Current, Role::Next]; 4].concat().into_iter().chain([Role::Input; 2]).collect();
+    let roles = [[VarRole::Current, VarRole::Next]; 4]
+        .concat()
+        .into_iter()
+        .chain([VarRole::Input; 2])
+        .collect();
     let blocks = [0..2, 2..4, 4..6, 6..8, 8..9, 9..10];
     let mut blocks: Vec<Vec<Var>> = blocks.map(|block| block.map(Var::from_index).collect()).into();
     blocks.shuffle(&mut rng.0);
@@ -165,7 +168,7 @@ fn images_and_closures_agree_with_a_truth_table() {
 fn compare_two_words(tuning: Tuning, limits: &Limits) -> Result<usize, Stop> {
     const BITS: usize = 22;
     let layout = Layout {
-        roles: vec![Role::Input; 2 * BITS],
+        roles: vec![VarRole::Input; 2 * BITS],
         blocks: (0..2 * BITS).map(|index| vec![Var::from_index(index)]).collect(),
     };
     Manager::scope(layout, tuning, limits, |manager| {
@@ -201,7 +204,7 @@ fn a_full_store_is_an_answer_not_a_crash() {
 
 fn with_one_variable<T>(job: impl FnOnce(Bdd) -> T) -> T {
     let var = Var::from_index(0);
-    let layout = Layout { roles: vec![Role::Input], blocks: vec![vec![var]] };
+    let layout = Layout { roles: vec![VarRole::Input], blocks: vec![vec![var]] };
     Manager::scope(layout, Tuning::default(), &Limits::default(), |manager| {
         job(manager.variable(var).unwrap())
     })

@@ -4,7 +4,7 @@
 //! cofactors are remembered in the cells, so the lists form a decision diagram of the whole
 //! relation in which only the visited nodes exist.
 
-use super::Role;
+use super::VarRole;
 use super::conjunction::{ANY_STEP, Conjunction, ListCell, NO_STEP, NOT_UNFOLDED};
 use super::kernel::Kernel;
 use super::store::{BddEdge, FALSE, Level};
@@ -47,7 +47,7 @@ impl Kernel {
         conjunction: Conjunction,
         level: Level,
     ) -> ([Conjunction; 4], bool) {
-        let is_pair = self.roles[level as usize] == Role::Current;
+        let is_pair = self.roles[level as usize] == VarRole::Current;
         let cells_before = self.cells.len();
         let mut branches = [NO_STEP; 4];
         for (choice, branch) in branches.iter_mut().enumerate().take(if is_pair { 4 } else { 2 }) {
@@ -89,7 +89,7 @@ impl Kernel {
 
     fn is_identity_below(&mut self, conjunction: Conjunction, level: Level) -> bool {
         let mut below = level + 2..self.roles.len() as Level;
-        match below.find(|&level| self.roles[level as usize] == Role::Current) {
+        match below.find(|&level| self.roles[level as usize] == VarRole::Current) {
             None => conjunction == ANY_STEP,
             Some(next_pair) => {
                 self.cells.level(conjunction) == next_pair && self.unfold(conjunction, next_pair).1

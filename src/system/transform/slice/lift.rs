@@ -46,7 +46,7 @@ struct Monitor {
 }
 
 /// The definitions of the removed variables, either in an initial state or in a step.
-struct Definitions<'a> {
+struct RemovedDefinitions<'a> {
     system: &'a System,
     solver: Solver<'a>,
     conjuncts: Vec<Literal>,
@@ -54,7 +54,7 @@ struct Definitions<'a> {
     variables: Vec<(VariableId, Vec<Bit>)>,
 }
 
-impl<'a> Definitions<'a> {
+impl<'a> RemovedDefinitions<'a> {
     /// `kind` makes the bits of a state variable that are unknown: `Bit::State` or `Bit::Next`.
     fn new(
         system: &'a System,
@@ -99,7 +99,7 @@ impl<'a> Definitions<'a> {
         };
         let solver = Solver::new(&system.circuit, &[&wires, monitored].concat());
         let conjuncts = wires.iter().map(|&wire| solver.literal(wire)).collect();
-        Definitions {
+        RemovedDefinitions {
             system,
             solver,
             conjuncts,
@@ -144,7 +144,7 @@ impl<'a> Definitions<'a> {
         Ok(true)
     }
 
-    /// The values of all state bits, or of all input bits, after [`Definitions::solve`].
+    /// The values of all state bits, or of all input bits, after [`RemovedDefinitions::solve`].
     fn values(&self, kind: fn(usize) -> Bit, otherwise: impl Fn(Bit) -> bool) -> Bits {
         let count = match kind(0) {
             Bit::Input(_) => self.system.input_bits(),
@@ -162,7 +162,7 @@ fn initial_state(
     sliced: &Bits,
 ) -> Result<Bits, LiftError> {
     let mut definitions =
-        Definitions::new(system, cone, (&system.behaviour.initial, Bit::State), &[]);
+        RemovedDefinitions::new(system, cone, (&system.behaviour.initial, Bit::State), &[]);
     let known = |bit: Bit| match bit {
         Bit::State(bit) => kept.state[bit].map(|position| sliced[position]),
         Bit::Input(_) | Bit::Next(_) => None,
@@ -195,7 +195,7 @@ pub fn lift(
     let wires: Vec<Wire> =
         left_out.iter().flat_map(|(_, pair)| [pair.trigger, pair.response]).collect();
     let mut steps =
-        Definitions::new(system, cone, (&system.behaviour.transition, Bit::Next), &wires);
+        RemovedDefinitions::new(system, cone, (&system.behaviour.transition, Bit::Next), &wires);
     let monitor = |(chooser, pair): &&(VariableId, Constraint)| Monitor {
         chooser: *chooser,
         trigger: steps.solver.literal(pair.trigger),
