@@ -42,6 +42,9 @@
 //! # Ok::<(), csmv::Error>(())
 //! ```
 //!
+//! Each BDD engine reserves 1 GB of addresses for a thread stack that it never uses. A program that
+//! runs under `ulimit -v` should set the environment variable `OXIDD_STACK_SIZE=131072`.
+//!
 //! The `csmv` command does all this and more. The package's `docs` folder is the manual of both.
 #![deny(unsafe_code, missing_docs)]
 

@@ -101,7 +101,8 @@ impl Report {
             reason: answer.reason.clone(),
             trace: answer
                 .counterexamples
-                .first()
+                .iter()
+                .find(|counterexample| counterexample.is_complete())
                 .map(|counterexample| trace(&counterexample.trace)),
         };
         Report { properties: outcome.answers.iter().map(property).collect(), outcome }

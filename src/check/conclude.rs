@@ -80,7 +80,9 @@ impl Conclusion<'_> {
         });
         PropertyResult {
             verdict: decision.verdict,
-            reason: fault.or(decision.caveat.or(stopped).map(wording::reason)),
+            reason: fault
+                .or_else(|| decision.counterexamples.iter().find_map(wording::open_loop))
+                .or(decision.caveat.or(stopped).map(wording::reason)),
             vacuous: decision.is_vacuous.then(|| premises.to_owned()),
             needs_fair_choice: decision.needs_fair_choice,
             counterexamples: decision.counterexamples,

@@ -1,6 +1,6 @@
 //! Which engines take part in a check, and how the cores are shared among them.
 //!
-//! The numbers are in units of counted work, of which a core does 10 to 20 million a second. An engine
+//! The numbers are in units of counted work, of which a core does about 10 million a second. An engine
 //! starts late if the ones before it are better for most models, or give more: only a forward search
 //! of the whole system counts its states.
 
@@ -65,8 +65,9 @@ impl<'a> Engines<'a> {
             strategies.chain(backward).filter(|_| !has_nothing_to_slice).map(on_slices).collect();
         // Arithmetic is hard for BDDs, but on control logic alone they nearly always win.
         engines.explicit = model.map(|model| {
-            let handicap = if model.is_extended() { 2 } else { 8 };
-            (model, Schedule { start: 4_000_000, handicap, kind: MemberKind::Fallback })
+            let (start, handicap) =
+                if model.is_extended() { (2_000_000, 2) } else { (4_000_000, 8) };
+            (model, Schedule { start, handicap, kind: MemberKind::Fallback })
         });
         engines
     }

@@ -154,7 +154,11 @@ fn pose(
     let problem = Problem {
         system,
         obligations: &obligations,
-        evidence: WantedEvidence { counterexamples: options.traces, witnesses: options.witnesses },
+        evidence: WantedEvidence {
+            counterexamples: options.traces,
+            witnesses: options.witnesses,
+            runs_to_warnings: options.traces,
+        },
         model,
         transformations,
         fairness_in_use: &fairness_in_use,

@@ -30,6 +30,7 @@ pub fn obligations(system: &System, options: &Options<'_>, is_transformed: bool)
     obligations.extend(distances.map(|distance| (distance, Required)));
     if specification.claims.iter().any(Claim::is_no_deadlock)
         && !specification.progress.stuck.is_empty()
+        && system.variables.machines > 1
     {
         obligations.insert(Obligation::StuckMachines, Extra);
     }

@@ -3,6 +3,7 @@
 use super::outcome::Notice;
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::engine::answer::{Caveat, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle};
+use crate::engine::evidence::{Counterexample, Shows};
 use crate::model::NO_FAULT;
 
 const REPORT_IT: &str = "this is a bug in csmv; please report it with the model";
@@ -78,6 +79,24 @@ pub fn reason(caveat: Caveat) -> String {
         Caveat::NoTrace(obstacle) => format!("no trace: {}", obstacle_text(obstacle)),
         Caveat::NoTree(obstacle) => format!("no tree: {}", obstacle_text(obstacle)),
     }
+}
+
+/// Why a run's loop does not close, if it does not.
+pub fn open_loop(Counterexample { trace, shows }: &Counterexample) -> Option<String> {
+    const MOST_NAMES: usize = 3;
+    let Shows::OpenLoop(start) = *shows else { return None };
+    let values = trace.states[start].iter().zip(trace.states.last()?);
+    let changed = trace.names.iter().zip(values).filter(|(_, (first, last))| first != last);
+    let names: Vec<String> =
+        changed.take(MOST_NAMES).map(|(name, _)| format!("`{name}`")).collect();
+    let such_as = if names.is_empty() {
+        String::new()
+    } else {
+        format!(", such as {},", names.join(" and "))
+    };
+    Some(format!(
+        "the run's loop is not closed: parts that the property does not depend on{such_as} take too long to repeat"
+    ))
 }
 
 fn obstacle_text(obstacle: Obstacle) -> String {

@@ -58,6 +58,25 @@ pub fn compare(subject: Subject<'_>, seed: u64, whole: &Outcome) -> (Outcome, BT
         return (sliced, seen);
     }
     let mut seen = BTreeSet::new();
+    let stuck = |outcome: &Outcome| -> Vec<String> {
+        let messages = outcome.notices.iter().map(|notice| notice.diagnostic.message.clone());
+        messages.filter(|message| message.contains("stuck")).collect()
+    };
+    if sliced
+        .answers
+        .first()
+        .is_some_and(|first| first.name == NO_DEADLOCK && first.verdict == Verdict::Holds)
+    {
+        let (found, expected) = (stuck(&sliced), stuck(whole));
+        let is_partial = found.last().is_some_and(|last| last.contains("not every machine"));
+        let certain = &found[..found.len() - usize::from(is_partial)];
+        assert!(
+            found == expected
+                || is_partial && certain.iter().all(|message| expected.contains(message)),
+            "{found:?}"
+        );
+        seen.extend((!certain.is_empty()).then(|| "a stuck machine".to_owned()));
+    }
     for (answer, expected) in sliced.answers.iter().zip(&whole.answers) {
         let is_left_out =
             is_backward || answer.name == NO_DEADLOCK || answer.formula.contains("where");
@@ -163,6 +182,7 @@ fn slices_without_an_observer_agree_with_the_whole_system() {
         .collect();
     for kind in [
         "a defect",
+        "a stuck machine",
         "a loop: Fails",
         "a tree: Fails",
         "a property: Fails",

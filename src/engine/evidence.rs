@@ -16,6 +16,9 @@ pub enum Shows {
     StateAtFault,
     /// The property holds, and this run shows why, or is where the reasons begin.
     Witness,
+    /// The run goes once round a loop that starts at this step. Repeating the loop for ever shows
+    /// the verdict, but variables that the property does not depend on keep it from closing.
+    OpenLoop(usize),
 }
 
 impl Shows {
@@ -24,7 +27,7 @@ impl Shows {
         match self {
             Shows::Deadlock => Ending::Deadlock,
             Shows::Fault => Ending::Fault,
-            Shows::Violation | Shows::StateAtFault | Shows::Witness => Ending::Plain(fairness),
+            _ => Ending::Plain(fairness),
         }
     }
 }
@@ -33,6 +36,13 @@ impl Shows {
 pub struct Counterexample {
     pub trace: Trace,
     pub shows: Shows,
+}
+
+impl Counterexample {
+    /// Whether its trace is evidence by itself, with no word on how it goes on.
+    pub fn is_complete(&self) -> bool {
+        !matches!(self.shows, Shows::OpenLoop(_))
+    }
 }
 
 /// A part of a critical tree: why a formula has its value in a state.

@@ -31,6 +31,7 @@ pub trait Engine: Sync {
     /// soon as it has one. It may leave any of them to other engines.
     ///
     /// It must report its work through [`Board::limits`], and return the error that those give.
+    /// Work that goes unreported holds up the other engines, which wait for this one's clock.
     /// The same problem must always take the same work, since that keeps the output the same.
     fn run(&self, problem: Problem<'_>, board: &Board) -> Result<()>;
 }

@@ -60,6 +60,8 @@ pub struct WantedEvidence {
     pub counterexamples: bool,
     /// For properties that hold.
     pub witnesses: bool,
+    /// A run to each defect that is only a warning. An error always gets one.
+    pub runs_to_warnings: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -18,7 +18,7 @@ use super::bdd::{
 };
 use super::fixpoint::static_defects;
 use super::graph::{Graph, Set};
-use super::portfolio::{Board, Solution, solve_alone};
+use super::portfolio::{Answers, Board, Solution, solve_alone};
 use super::problem::{Obligation, Obligations, Priority, Problem, WantedEvidence};
 use crate::base::limits::{Result, Stop};
 use crate::model::{Operator, Verdict};
@@ -36,7 +36,11 @@ const WORK_AT_FULL_SPEED: u64 = FIRST_ALLOWANCE;
 const GATES_PER_WORK: u64 = 4;
 /// If a verdict from a slice lacks evidence, the other engines get this many times the work so far
 /// to find some.
-const WAIT_FOR_EVIDENCE: u64 = 16;
+const WAIT_FOR_EVIDENCE: u64 = 4;
+/// Without a slice that removes this many bits, the whole system is probably within reach too. Its
+/// engines also count the states, so they get `WAIT_FOR_WHOLE` times the work so far first.
+const MANY_BITS: usize = 12;
+const WAIT_FOR_WHOLE: u64 = 6;
 
 pub struct SlicingEngine<'a> {
     /// How each slice is checked.
@@ -81,12 +85,19 @@ impl Engine for SlicingEngine<'_> {
         }
         let mut groups = self.groups(problem, &faults, board)?;
         let (mut allowance, mut unexplained) = (FIRST_ALLOWANCE, Vec::new());
-        let mut unfinished = Vec::new();
+        let (mut unfinished, mut has_waited) = (Vec::new(), false);
         while let Some(group) = groups.pop() {
             if !faults.is_empty() && board.verdict(Obligation::NoFault)? == Some(Verdict::Holds) {
                 faults.clear();
                 (groups, unfinished) = (self.groups(problem, &faults, board)?, Vec::new());
                 continue;
+            }
+            let removed_bits = problem.system.state_bits() - group.cone.state_bits(problem.system);
+            if removed_bits < MANY_BITS
+                && !group.claims.is_empty()
+                && !std::mem::replace(&mut has_waited, true)
+            {
+                board.stand_by(WAIT_FOR_WHOLE)?;
             }
             let is_slowed = board.work() >= WORK_AT_FULL_SPEED;
             if is_slowed {
@@ -165,6 +176,8 @@ impl SlicingEngine<'_> {
         ]);
         obligations
             .extend((!faults.is_empty()).then_some((Obligation::NoFault, Priority::Required)));
+        let finds_stuck = !is_exact && problem.asks(Obligation::StuckMachines);
+        obligations.extend(finds_stuck.then_some((Obligation::StuckMachines, Priority::Extra)));
         let mut claims = Vec::new();
         for &claim in &group.claims {
             if board.is_open(Obligation::Property(claim.number))? {
@@ -174,7 +187,8 @@ impl SlicingEngine<'_> {
         }
         let slice = Slice::new(system, &group.cone, &claims, faults);
         board.limits().poll_after(system.circuit.size() as u64 / GATES_PER_WORK)?;
-        let no_evidence = WantedEvidence { counterexamples: false, witnesses: false };
+        let no_evidence =
+            WantedEvidence { counterexamples: false, witnesses: false, ..problem.evidence };
         let sliced = Problem {
             system: slice.system(),
             obligations: &obligations,
@@ -188,7 +202,9 @@ impl SlicingEngine<'_> {
 
         let (kept, all) = (slice.system().state_bits(), system.state_bits());
         board.rename(format!("{}, on a slice of {kept} of the {all} state bits", effort.strategy));
-        board.end_phase(format!("a slice of {kept} state bits"));
+        let first = claims.first().map_or("faults and assumptions", |claim| &claim.property.name);
+        let others = if claims.len() > 1 { " and others" } else { "" };
+        board.end_phase(format!("the slice for {first}{others}"));
         board.effort().bdd = effort.bdd;
         for (obligation, post) in answers.iter() {
             let answer = post.answer.clone();
@@ -204,11 +220,8 @@ impl SlicingEngine<'_> {
             if !carries_over || answer.stop().is_some() {
                 continue;
             }
-            if holds && !is_exact {
-                board.post_provisional(
-                    Obligation::StuckMachines,
-                    DefectKind::StuckMachinesUnchecked,
-                );
+            if holds && finds_stuck && claim.is_some() {
+                post_stuck_machines(&answers, &slice, board);
             }
             let is_unexplained = post.is_final && lacks_evidence(&answer, claim.copied());
             unexplained.extend(is_unexplained.then(|| (obligation, answer.clone())));
@@ -221,14 +234,32 @@ impl SlicingEngine<'_> {
     }
 }
 
+/// For a slice that is free of deadlock. A machine that is stuck there is stuck in the whole system
+/// too, unless it writes a removed variable.
+fn post_stuck_machines(answers: &Answers, slice: &Slice<'_>, board: &Board) {
+    let unchecked = || DefectKind::StuckMachinesUnchecked.at(None);
+    let found = match answers.get(Obligation::StuckMachines).map(|post| &post.answer) {
+        Some(Answer::Defects(defects)) => defects.clone(),
+        _ => vec![unchecked()],
+    };
+    let (mut certain, doubtful): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|defect| match &defect.kind {
+            DefectKind::StuckMachine(name) => !slice.doubtfully_stuck.contains(&name.as_str()),
+            DefectKind::MoreStuckMachines(_) => slice.doubtfully_stuck.is_empty(),
+            _ => false,
+        });
+    certain.extend((!doubtful.is_empty()).then(unchecked));
+    board.post_as(Obligation::StuckMachines, Answer::Defects(certain), doubtful.is_empty());
+}
+
 /// The fewer bits a slice removes, the less likely it is to be solved before the whole system.
 fn slowdown(system: &System, cone: &Cone) -> u64 {
     let removed_bits = system.state_bits() - cone.state_bits(system);
-    if removed_bits >= (system.state_bits() / 8).max(12) { 2 } else { 8 }
+    if removed_bits >= (system.state_bits() / 8).max(MANY_BITS) { 2 } else { 6 }
 }
 
 /// Whether an engine on the whole system might explain the verdict better. The removed variables
-/// can make a loop too long to show, and the states of a parity game cannot be lifted.
+/// can keep a loop from closing, and the states of a parity game cannot be lifted.
 fn lacks_evidence(answer: &Answer, claim: Option<&Claim>) -> bool {
     let Answer::Decision(decision) = answer else { return false };
     let has_fixpoint = claim.is_some_and(|claim| {
@@ -236,6 +267,7 @@ fn lacks_evidence(answer: &Answer, claim: Option<&Claim>) -> bool {
         claim.property.formula.any(&|part| part.operator().is_some_and(is_binder))
     });
     has_fixpoint && decision.tree.is_some()
+        || decision.counterexamples.iter().any(|run| !run.is_complete())
         || matches!(
             decision.caveat,
             Some(Caveat::NoTrace(Obstacle::TooLong) | Caveat::NoTree(Obstacle::TooLong))

@@ -21,7 +21,7 @@ use crate::import;
 use crate::import::Format;
 use crate::lang::{Content, Reading};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
-use crate::model::{NO_DEADLOCK, NO_FAULT, Network};
+use crate::model::{NO_DEADLOCK, NO_FAULT, Network, Verdict};
 use crate::system::{System, lower_machines, lower_program};
 
 /// What `bitstate` takes when no limit is given. Every page of it is soon touched.
@@ -247,7 +247,15 @@ impl Job<'_> {
             self.perform(subject, machines, &options).map_err(|error| vec![error])?;
         let has_given_up =
             matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
-        if has_given_up && machines.is_some() && !self.selection().needs_bdds() {
+        let is_explored = outcome.size.as_ref().is_some_and(|size| size.states.is_some());
+        let lacks_an_answer = outcome.uncounted.is_some()
+            || outcome.answers.iter().any(|answer| answer.verdict == Verdict::Unknown);
+        if has_given_up
+            && lacks_an_answer
+            && !is_explored
+            && machines.is_some()
+            && !self.selection().needs_bdds()
+        {
             let hint = "the check gave up; `--engine explicit` takes this model too, and then has all cores and memory; it suits a model with much arithmetic and up to some hundred million states";
             outcome.notices.push(Diagnostic::new(Severity::Warning, hint, None).into());
         }

@@ -5,7 +5,7 @@ use super::MachineId;
 use crate::base::Span;
 use crate::base::index::index_type;
 
-index_type!(VariableId for DataVariable);
+index_type!(DataVariableId for DataVariable);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -99,8 +99,8 @@ pub enum LValue {
     /// Functions do not recurse, so locals need no stack and are numbered through the whole model.
     Local(usize),
     /// A scalar, or an element with a constant index, by its slot.
-    Slot(VariableId, usize),
-    Element(VariableId, Box<Code>),
+    Slot(DataVariableId, usize),
+    Element(DataVariableId, Box<Code>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

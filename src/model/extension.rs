@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::code::{
-    Code, CodeKind, DataVariable, Distribution, Function, LValue, Op, Type, VariableId, Word,
+    Code, CodeKind, DataVariable, DataVariableId, Distribution, Function, LValue, Op, Type, Word,
     expressions,
 };
 use super::{Guard, Machine, Network, SignalId};
@@ -117,7 +117,7 @@ impl Extension {
     /// Bounds on the value of `code`, by interval arithmetic. An unknown bound is infinite.
     pub fn range(&self, code: &Code) -> [f64; 2] {
         const ANY: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
-        let of_variable = |id: VariableId| {
+        let of_variable = |id: DataVariableId| {
             [0, 1].map(|end| {
                 self.variables[id].bounds[end].map_or(ANY[end], |bound| code.number(bound))
             })

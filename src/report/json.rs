@@ -8,7 +8,8 @@ use serde::ser::{Serialize, Serializer};
 use super::errors_text;
 use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::check::{
-    Because, Branch, Computed, Game, Notice, Outcome, Position, PropertyResult, Steps, Subformula,
+    Because, Branch, Computed, Counterexample, Game, Notice, Outcome, Position, PropertyResult,
+    Shows, Steps, Subformula,
 };
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::import::saved_traces::FORMAT;
@@ -142,6 +143,12 @@ impl<'a> JsonBranch<'a> {
 }
 
 #[derive(serde::Serialize)]
+struct JsonOpenLoop<'a> {
+    from: usize,
+    trace: JsonTrace<'a>,
+}
+
+#[derive(serde::Serialize)]
 struct JsonProperty<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -164,6 +171,8 @@ struct JsonProperty<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     more_traces: Vec<JsonTrace<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    open_loop: Option<JsonOpenLoop<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     initial_states: Option<JsonStarts<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tree: Option<JsonBranch<'a>>,
@@ -176,7 +185,14 @@ impl<'a> From<&'a PropertyResult> for JsonProperty<'a> {
         let mut traces = answer
             .counterexamples
             .iter()
+            .filter(|counterexample| counterexample.is_complete())
             .map(|counterexample| JsonTrace::from(&counterexample.trace));
+        let open_loop = answer.counterexamples.iter().find_map(
+            |Counterexample { trace, shows }| match *shows {
+                Shows::OpenLoop(from) => Some(JsonOpenLoop { from, trace: trace.into() }),
+                _ => None,
+            },
+        );
         let subformula = |row: &'a Subformula| JsonSubformula {
             formula: &row.formula,
             depth: row.depth,
@@ -199,6 +215,7 @@ impl<'a> From<&'a PropertyResult> for JsonProperty<'a> {
             unreduced: answer.unreduced.as_deref(),
             trace: traces.next(),
             more_traces: traces.collect(),
+            open_loop,
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
                 failing: starts.failing.to_string(),
                 of: starts.initial.to_string(),

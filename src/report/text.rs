@@ -227,6 +227,9 @@ pub fn heading(
         (Shows::StateAtFault, _) => format!(
             "No single run can refute it. This one leads to a state where it goes wrong, in {steps}:"
         ),
+        (Shows::OpenLoop(start), _) => {
+            format!("This run shows it, if its steps from step {start} on are repeated for ever:")
+        }
         (Shows::Witness, _) => "This run shows it:".to_owned(),
         (Shows::Violation, Some(_)) if fairness == Fairness::None => {
             "This run breaks it:".to_owned()

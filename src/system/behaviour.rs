@@ -9,7 +9,7 @@ use crate::base::Span;
 pub enum Role {
     /// It gives a variable its value. Unless the step is a fault, the conjuncts that define one
     /// variable can be met by choosing that variable alone, whatever valid values the others have,
-    /// and no definitions depend on each other in a circle within one step.
+    /// and in no single step do definitions depend on each other in a circle.
     Defines(VariableId),
     /// It says that the step is not one of [`Behaviour::faults`].
     ExcludesFaults,

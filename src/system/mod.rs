@@ -23,7 +23,7 @@ pub use behaviour::{
 pub use circuit::{Bit, Circuit, Gate, Wire};
 pub use machines::{NetworkWires, lower_machines, lower_with_wires};
 pub use program::lower_program;
-pub use specification::{Claim, Label, Specification, Term};
+pub use specification::{Claim, Label, Progress, Specification, Term};
 pub use variables::{OrderHints, Variable, VariableId, Variables};
 
 use crate::base::{Diagnostic, Severity, Sources, Span};

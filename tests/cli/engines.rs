@@ -77,3 +77,43 @@ fn a_count_is_of_the_whole_model_and_the_same_on_any_number_of_threads() {
     assert_eq!((one.result()["states"].as_str(), one.verdicts().as_str()), (Some("42"), "fhh"));
     assert_eq!(one.stdout, two.stdout);
 }
+
+#[test]
+fn a_loop_that_a_removed_variable_keeps_open_is_shown_once() {
+    let counting =
+        r#"<edge from="On" to="Off" guard="{t == 40}" do="sum = (sum + 1) % 1000003;"/>"#;
+    let model = lamp(counting, r#"<property name="rests" formula="F G !lit"/>"#);
+    let property =
+        check("m.cxl", model, &["--engine", "symbolic", "--property", "rests"]).property("rests");
+    assert_eq!((property["verdict"].as_str(), property["trace"].is_null()), (Some("fails"), true));
+    assert!(property["reason"].as_str().unwrap().contains("`Lamp.sum`"));
+    let (from, states) = (
+        property["open_loop"]["from"].as_u64().unwrap(),
+        &property["open_loop"]["trace"]["states"],
+    );
+    let (first, last) = (&states[from as usize], states.as_array().unwrap().last().unwrap());
+    assert_eq!((&first["Lamp"], &first["Lamp.t"]), (&last["Lamp"], &last["Lamp.t"]));
+    assert_ne!(first["Lamp.sum"], last["Lamp.sum"]);
+}
+
+#[test]
+fn a_stuck_machine_is_found_on_a_slice() {
+    let fuse = r#"<machine name="Fuse"><node name="Whole"/><node name="Blown"/>
+        <edge from="Whole" to="Blown" guard="lit * press"/></machine>"#;
+    let run = check("m.cxl", lamp(BACK_OFF, fuse), &["--engine", "symbolic"]);
+    let diagnostics = run.result()["diagnostics"].as_array().unwrap().clone();
+    assert_eq!((run.verdicts().as_str(), diagnostics.len()), ("hh", 1));
+    assert!(diagnostics[0]["message"].as_str().unwrap().contains("`Fuse` can be stuck"));
+}
+
+#[test]
+fn removed_variables_may_read_each_other_in_different_processes() {
+    let model =
+        "MODULE P(a, b) ASSIGN next(a) := 1..14; next(b) := (next(a) * next(a) + next(a)) mod 15;
+        MODULE main VAR x : 0..14; y : 0..14; p : process P(x, y); q : process P(y, x); n : 0..3;
+          a : word[40]; b : word[40]; c : word[40];
+        ASSIGN init(n) := 0; next(n) := (n + 1) mod 4; next(c) := a * b;
+        FAIRNESS p.running FAIRNESS q.running LTLSPEC G n != 3 LTLSPEC F G n = 0";
+    let run = check("m.smv", model, &[]);
+    assert_eq!((run.code, run.verdicts().as_str()), (1, "ff"), "{}", run.stdout);
+}

@@ -26,6 +26,7 @@ const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
 const TICKS_PER_UNIT: u64 = 12;
 const TICKS_PER_SPLIT: u64 = 6;
 const TICKS_PER_PREDICATE: u64 = 3;
+const TICKS_PER_STATEMENT: u64 = 3;
 const TICKS_PER_MOVE: u64 = 8;
 const TICKS_PER_STEP: u64 = 4;
 
@@ -210,7 +211,8 @@ impl<'r> StateExpander<'r> {
 
     #[inline]
     fn tick(&mut self, ticks: u64) -> Result<()> {
-        self.add_ticks(ticks);
+        let statements = std::mem::take(&mut self.interpreter.statements_run);
+        self.add_ticks(ticks + statements * TICKS_PER_STATEMENT);
         if self.ticks.get() < UNITS_PER_REPORT * TICKS_PER_UNIT {
             Ok(())
         } else {
@@ -352,7 +354,7 @@ impl<'r> StateExpander<'r> {
                     writes,
                     is_fault,
                 });
-                let ticked = self.tick(TICKS_PER_MOVE + 3 * (self.writes.len() - start) as u64);
+                let ticked = self.tick(TICKS_PER_MOVE);
                 let has_more = self.interpreter.draws.advance();
                 if ticked.is_err() || has_more && self.moves.len() > MOST_MOVES {
                     self.interpreter.draws = EveryDraw::default();

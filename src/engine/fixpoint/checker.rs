@@ -58,19 +58,34 @@ impl<'a, G: Graph> Checker<'a, G> {
         }
     }
 
-    /// Lifts a run back through the transformations, and replays it on the model as written.
+    /// Lifts a run back through the transformations, and replays it on the model as written. Also
+    /// gives the start of its loop, if that could not be closed.
+    fn lift_and_replay(
+        &self,
+        run: RunResult<Run>,
+        ending: Ending,
+    ) -> Result<(Trace, Option<usize>), Obstacle> {
+        let (mut run, mut open_loop) = (run.map_err(|no_run| self.obstacle(no_run))?, None);
+        for transformation in self.problem.transformations.iter().rev() {
+            let lifted = transformation.lift(run, ending, &self.board.limits());
+            let lifted = lifted.map_err(|error| self.obstacle(error.into()))?;
+            (run, open_loop) = (lifted.run, open_loop.or(lifted.open_loop));
+        }
+        match self.problem.model.replay(&run, ending) {
+            Ok(trace) => Ok((trace, open_loop)),
+            Err(mismatch) => {
+                self.board.post_broken_evidence(&mismatch);
+                Err(Obstacle::InternalError)
+            }
+        }
+    }
+
+    /// The trace of a run on the graph, as the reference semantics confirms it.
     pub fn replayed(&self, run: RunResult<Run>, ending: Ending) -> Result<Trace, Obstacle> {
-        let lifted = run.and_then(|run| {
-            let mut transformations = self.problem.transformations.iter().rev();
-            Ok(transformations.try_fold(run, |run, transformation| {
-                transformation.lift(run, ending, &self.board.limits())
-            })?)
-        });
-        let run = lifted.map_err(|no_run| self.obstacle(no_run))?;
-        self.problem.model.replay(&run, ending).map_err(|mismatch| {
-            self.board.post_broken_evidence(&mismatch);
-            Obstacle::InternalError
-        })
+        match self.lift_and_replay(run, ending)? {
+            (trace, None) => Ok(trace),
+            (_, Some(_)) => Err(Obstacle::TooLong),
+        }
     }
 
     /// Adds `run` to a decision's evidence, or else the reason why it cannot.
@@ -81,8 +96,10 @@ impl<'a, G: Graph> Checker<'a, G> {
         shows: Shows,
         fairness: Fairness,
     ) {
-        match self.replayed(run, shows.ending(fairness)) {
-            Ok(trace) => decision.counterexamples.push(Counterexample { trace, shows }),
+        match self.lift_and_replay(run, shows.ending(fairness)) {
+            Ok((trace, open_loop)) => decision
+                .counterexamples
+                .push(Counterexample { trace, shows: open_loop.map_or(shows, Shows::OpenLoop) }),
             Err(obstacle) => decision.caveat = Some(Caveat::NoTrace(obstacle)),
         }
     }

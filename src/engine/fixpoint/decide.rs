@@ -281,8 +281,10 @@ impl<'a, G: Graph> Checker<'a, G> {
     fn add_evidence(
         &self,
         evaluators: &mut Evaluators<'a, G>,
-        awaiting: AwaitingEvidence<'a>,
+        mut awaiting: AwaitingEvidence<'a>,
     ) -> Result<()> {
+        // A run to a violated invariant is usually cheaper than a lasso.
+        awaiting.sort_by_key(|(goal, _)| goal.forbidden.is_none());
         for (goal, mut decision) in awaiting {
             let evaluator = evaluators.select(goal.ignores_fairness());
             self.board.work_on(&[goal.obligation()], || {

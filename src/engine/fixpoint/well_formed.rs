@@ -95,7 +95,7 @@ impl<'a, G: Graph> Checker<'a, G> {
 
     /// Gives `defect` a shortest run into `states`.
     pub(super) fn traced(&self, defect: Defect, states: &G::Set, ending: Ending) -> Result<Defect> {
-        if !self.problem.evidence.counterexamples && !defect.kind.is_fatal() {
+        if !self.problem.evidence.runs_to_warnings && !defect.kind.is_fatal() {
             return Ok(defect);
         }
         let graph = self.graph;

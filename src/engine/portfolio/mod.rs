@@ -60,6 +60,11 @@ impl Drop for Membership<'_> {
     }
 }
 
+/// Memory goes with speed, but an auxiliary engine is useful only where it needs much less.
+fn memory_weight(schedule: &Schedule) -> f64 {
+    (if schedule.kind == MemberKind::Auxiliary { 0.25 } else { 1.0 }) / schedule.handicap as f64
+}
+
 /// Where engines were stopped in different ways, the user hears of the one that ranks highest.
 fn importance(stop: &Stop) -> u8 {
     match stop {
@@ -83,12 +88,11 @@ impl Portfolio<'_> {
     fn resume(&self, problem: Problem<'_>, limits: &Limits, answers: Answers) -> Solution {
         let schedules: Vec<Schedule> = self.members.iter().map(|member| member.schedule).collect();
         let scheduler = Arc::new(Scheduler::new(&schedules, answers, self.threads, self.turn));
-        let speed = |schedule: &Schedule| 1.0 / schedule.handicap as f64;
-        let total_speed: f64 = schedules.iter().map(speed).sum();
+        let total_weight: f64 = schedules.iter().map(memory_weight).sum();
         let run = |membership: Membership<'_>| {
             let (index, is_alone) = (membership.index, self.members.len() == 1);
             let ScheduledEngine { engine, schedule } = self.members[index];
-            let limits = limits.with_share_of_memory(speed(&schedule) / total_speed);
+            let limits = limits.with_share_of_memory(memory_weight(&schedule) / total_weight);
             loop {
                 // The first member always starts, so that it can answer what takes no work.
                 let may_start = scheduler

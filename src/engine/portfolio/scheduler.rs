@@ -113,8 +113,10 @@ impl SchedulerState {
             };
             let (((clock, index), _), (obligation, post)) = due.remove_entry();
             let was_open = self.answers.is_open(obligation);
+            if was_open && post.is_final {
+                self.last_to_answer = index;
+            }
             self.answers.record(obligation, post);
-            self.last_to_answer = index;
             self.is_over = self.is_complete();
             if obligation == Obligation::ReachableStates
                 && was_open

@@ -52,7 +52,11 @@ fn solve(engines: &[(&dyn Engine, u64, u64)], threads: usize, limits: &Limits) -
     let problem = Problem {
         system: &system,
         obligations: &obligations,
-        evidence: WantedEvidence { counterexamples: false, witnesses: false },
+        evidence: WantedEvidence {
+            counterexamples: false,
+            witnesses: false,
+            runs_to_warnings: false,
+        },
         model: &*replay_of(&model),
         transformations: &[],
         fairness_in_use: &[],

@@ -9,11 +9,10 @@ use rustc_hash::FxHashMap;
 
 use super::Reduced;
 use crate::base::limits::Limits;
+use crate::engine::answer::MOST_TRACE_STEPS;
 use crate::model::semantics::{Ending, NoStep, Semantics, State};
 use crate::model::{Machine, MachineId, Network, NodeId, SignalId};
-use crate::system::transform::{
-    LiftError, MOST_LIFTED_STEPS, Transformation, without_covering_loop,
-};
+use crate::system::transform::{LiftError, Lifted, Transformation, without_covering_loop};
 use crate::system::{Bits, Run, System, lower_machines};
 
 /// A reduction as a transformation.
@@ -107,10 +106,10 @@ impl Transformation for Reduction<'_> {
         &self.system
     }
 
-    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Run, LiftError> {
+    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Lifted, LiftError> {
         // A model with data is not reduced, so its runs are the original's already.
         if self.original.is_extended() {
-            return Ok(run);
+            return Ok(run.into());
         }
         let run = without_covering_loop(run, ending);
         let reduced_states =
@@ -128,7 +127,7 @@ impl Transformation for Reduction<'_> {
                 if lifted.loop_to.is_some() {
                     lifted.states.pop();
                     break;
-                } else if lifted.inputs.len() > MOST_LIFTED_STEPS {
+                } else if lifted.inputs.len() > MOST_TRACE_STEPS {
                     return Err(LiftError::TooLong);
                 }
             }
@@ -138,6 +137,6 @@ impl Transformation for Reduction<'_> {
                 .ok_or(LiftError::NoSuchRun)?;
             lifted.push(inputs.clone(), self.encode(&state));
         }
-        Ok(lifted)
+        Ok(lifted.into())
     }
 }

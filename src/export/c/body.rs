@@ -6,13 +6,13 @@ use super::symbols::Symbols;
 use super::syntax::{CStatement, Record};
 use crate::base::unique_names::Names;
 use crate::model::Network;
-use crate::model::code::VariableId;
+use crate::model::code::DataVariableId;
 
 pub struct BodyBuilder<'a> {
     pub model: &'a Network,
     pub symbols: &'a Symbols,
     /// The variables whose writes are buffered until the end of the step.
-    pub buffered: &'a BTreeSet<VariableId>,
+    pub buffered: &'a BTreeSet<DataVariableId>,
     /// The state that variables are read from: the present one in a guard, the next in an action.
     pub reads_from: Record,
     pub names: Names,
@@ -28,7 +28,7 @@ impl<'a> BodyBuilder<'a> {
     pub fn new(
         model: &'a Network,
         symbols: &'a Symbols,
-        buffered: &'a BTreeSet<VariableId>,
+        buffered: &'a BTreeSet<DataVariableId>,
     ) -> Self {
         BodyBuilder {
             model,

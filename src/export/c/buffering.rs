@@ -11,10 +11,10 @@ use super::runtime::Helper;
 use super::symbols::Symbols;
 use super::syntax::{CExpr, CStatement, Callee, Record};
 use super::translator::CTranslator;
-use crate::model::code::{Action, Code, CodeKind, LValue, VariableId, expressions, nested};
+use crate::model::code::{Action, Code, CodeKind, DataVariableId, LValue, expressions, nested};
 use crate::model::{Extension, Network};
 
-fn variable_of(place: &LValue) -> Option<VariableId> {
+fn variable_of(place: &LValue) -> Option<DataVariableId> {
     if let LValue::Slot(id, _) | LValue::Element(id, _) = place { Some(*id) } else { None }
 }
 
@@ -26,16 +26,16 @@ fn called_bodies<'a>(extension: &'a Extension, parts: &[&'a Code]) -> Vec<&'a [A
     parts.iter().filter_map(body).collect()
 }
 
-fn variables_read(parts: &[&Code]) -> BTreeSet<VariableId> {
+fn variables_read(parts: &[&Code]) -> BTreeSet<DataVariableId> {
     let read = |part: &&Code| {
         if let CodeKind::Read(place) = &part.kind { variable_of(place) } else { None }
     };
     parts.iter().filter_map(read).collect()
 }
 
-pub fn buffered_variables(model: &Network) -> BTreeSet<VariableId> {
+pub fn buffered_variables(model: &Network) -> BTreeSet<DataVariableId> {
     let extension = &model.extension;
-    let (mut users, mut written) = (BTreeMap::<VariableId, usize>::new(), BTreeSet::new());
+    let (mut users, mut written) = (BTreeMap::<DataVariableId, usize>::new(), BTreeSet::new());
     for machine in &model.machines {
         let actions: Vec<&[Action]> = machine
             .nodes
@@ -47,7 +47,7 @@ pub fn buffered_variables(model: &Network) -> BTreeSet<VariableId> {
         let delays = machine.nodes.iter().filter_map(|node| Some(&node.delay.as_ref()?.possible));
         let parts =
             extension.reach(actions.iter().flat_map(|action| expressions(action)).chain(delays));
-        let writes: BTreeSet<VariableId> = (actions.into_iter())
+        let writes: BTreeSet<DataVariableId> = (actions.into_iter())
             .chain(called_bodies(extension, &parts))
             .flat_map(nested)
             .filter_map(|action| match action {
@@ -73,10 +73,10 @@ pub fn buffered_variables(model: &Network) -> BTreeSet<VariableId> {
 fn for_each_element(
     model: &Network,
     symbols: &Symbols,
-    buffered: &BTreeSet<VariableId>,
+    buffered: &BTreeSet<DataVariableId>,
     statement: impl Fn(&dyn Fn(Record) -> CExpr) -> CStatement,
 ) -> Vec<CStatement> {
-    let for_variable = |&id: &VariableId| {
+    let for_variable = |&id: &DataVariableId| {
         let name = &symbols.variables[id.index()];
         match model.extension.variables[id].size {
             Some(size) => CStatement::for_each_index(size, |index| {
@@ -115,7 +115,7 @@ pub fn define_hand_over(translator: &mut CTranslator<'_>) -> Option<CStatement> 
 pub fn commit(
     model: &Network,
     symbols: &Symbols,
-    buffered: &BTreeSet<VariableId>,
+    buffered: &BTreeSet<DataVariableId>,
 ) -> Vec<CStatement> {
     for_each_element(model, symbols, buffered, |element| {
         let commit = CStatement::assign(element(Record::Next), element(Record::Held));

@@ -6,7 +6,7 @@ use super::print::{string, type_name};
 use super::runtime::Helper;
 use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence, Record};
 use crate::model::code::{
-    Action, Code, CodeKind, Distribution, LValue, Op, Type, VariableId, nested,
+    Action, Code, CodeKind, DataVariableId, Distribution, LValue, Op, Type, nested,
 };
 
 fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
@@ -152,7 +152,7 @@ impl BodyBuilder<'_> {
     }
 
     /// The index of `place` in the variable `id`, if that is an array.
-    pub fn index(&mut self, id: VariableId, place: &LValue) -> Option<CExpr> {
+    pub fn index(&mut self, id: DataVariableId, place: &LValue) -> Option<CExpr> {
         let variable = &self.model.extension.variables[id];
         let size = variable.size?;
         match place {
@@ -165,7 +165,7 @@ impl BodyBuilder<'_> {
         }
     }
 
-    pub fn variable(&self, record: Record, id: VariableId, index: Option<CExpr>) -> CExpr {
+    pub fn variable(&self, record: Record, id: DataVariableId, index: Option<CExpr>) -> CExpr {
         CExpr::element(record, &self.symbols.variables[id.index()], index)
     }
 

@@ -30,7 +30,7 @@ use translator::CTranslator;
 
 use crate::base::Span;
 use crate::model::Network;
-use crate::model::code::VariableId;
+use crate::model::code::DataVariableId;
 
 pub struct CFiles {
     pub header: String,
@@ -89,7 +89,7 @@ fn define_model_functions(
 }
 
 /// The struct that holds all that a step keeps while it runs.
-fn work_struct(model: &Network, symbols: &Symbols, buffered: &BTreeSet<VariableId>) -> String {
+fn work_struct(model: &Network, symbols: &Symbols, buffered: &BTreeSet<DataVariableId>) -> String {
     let mut fields = vec![
         "const $p_state *now;",
         "$p_state next;",
@@ -111,7 +111,7 @@ fn work_struct(model: &Network, symbols: &Symbols, buffered: &BTreeSet<VariableI
     };
     add_struct("signals", header::signal_fields(model, symbols, model.signal_ids()));
     for (names, are_flags) in [("held", false), ("wrote, is_held", true)] {
-        let member = |&id: &VariableId| {
+        let member = |&id: &DataVariableId| {
             let (variable, name) = (&model.extension.variables[id], &symbols.variables[id.index()]);
             field(
                 if are_flags { "bool" } else { type_name(variable.ty) },

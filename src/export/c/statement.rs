@@ -6,7 +6,7 @@ use super::print::type_name;
 use super::runtime::Helper;
 use super::symbols::identifier;
 use super::syntax::{CExpr, CStatement, Record};
-use crate::model::code::{Action, Code, CodeKind, LValue, Type, VariableId, expressions, real};
+use crate::model::code::{Action, Code, CodeKind, DataVariableId, LValue, Type, expressions, real};
 
 impl BodyBuilder<'_> {
     /// Gives a local its C name, and returns its type and that name.
@@ -123,7 +123,7 @@ impl BodyBuilder<'_> {
     }
 
     /// `value`, which translates `code`, with a range check if it may not fit the variable.
-    fn in_range(&self, id: VariableId, code: &Code, value: CExpr) -> CExpr {
+    fn in_range(&self, id: DataVariableId, code: &Code, value: CExpr) -> CExpr {
         let variable = &self.model.extension.variables[id];
         let is_real = variable.ty == Type::Real;
         let range = [0, 1].map(|end| {

@@ -8,13 +8,13 @@ use super::symbols::Symbols;
 use super::syntax::CExpr;
 use crate::base::unique_names::Names;
 use crate::model::Network;
-use crate::model::code::VariableId;
+use crate::model::code::DataVariableId;
 
 pub struct CTranslator<'a> {
     pub model: &'a Network,
     pub symbols: &'a Symbols,
     /// The variables whose writes are buffered until the end of the step.
-    pub buffered: &'a BTreeSet<VariableId>,
+    pub buffered: &'a BTreeSet<DataVariableId>,
     pub globals: Names,
     /// Each comes after those that it calls.
     pub definitions: Vec<CFunction>,
@@ -27,7 +27,7 @@ impl<'a> CTranslator<'a> {
     pub fn new(
         model: &'a Network,
         symbols: &'a Symbols,
-        buffered: &'a BTreeSet<VariableId>,
+        buffered: &'a BTreeSet<DataVariableId>,
     ) -> Self {
         CTranslator {
             model,

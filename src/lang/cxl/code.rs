@@ -11,7 +11,7 @@ use crate::lang::syntax::code::{CodeForm, CodeTerm, Number, Selector};
 use crate::lang::syntax::{Name, Range, binary_op};
 use crate::lang::xml::Text;
 use crate::model::code::{
-    Code, CodeKind, Distribution, LValue, Op, Site, Type, VariableId, Word, word,
+    Code, CodeKind, DataVariableId, Distribution, LValue, Op, Site, Type, Word, word,
 };
 use crate::model::{Extension, MachineId};
 
@@ -38,7 +38,7 @@ const MATHS: [(&str, Op); 13] = [
 #[derive(Default)]
 pub struct CodeTables {
     pub extension: Extension,
-    pub variables: FxHashMap<String, VariableId>,
+    pub variables: FxHashMap<String, DataVariableId>,
     pub functions: Functions,
 }
 

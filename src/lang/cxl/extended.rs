@@ -8,7 +8,9 @@ use super::items::{VariableItem, WithText};
 use super::resolve::Resolver;
 use super::scope::{ConstantEvaluator, Scope};
 use crate::lang::syntax::code::{CodeTerm, Statement};
-use crate::model::code::{Action, Code, CodeKind, Distribution, Op, Type, VariableId, Word, real};
+use crate::model::code::{
+    Action, Code, CodeKind, DataVariableId, Distribution, Op, Type, Word, real,
+};
 use crate::model::{Atom, DataVariable, Delay, Formula, Guard, MachineId, Network, Source};
 
 const MOST_SLOTS: usize = 2_000_000;
@@ -103,7 +105,7 @@ impl CodeTables {
             evaluator.diagnostics.warning(span, message);
         }
         self.extension.initial.resize(variable.slots().end, init.unwrap_or_default());
-        self.variables.insert(name, VariableId::from_index(self.extension.variables.len()));
+        self.variables.insert(name, DataVariableId::from_index(self.extension.variables.len()));
         self.extension.variables.push(variable);
         Some(())
     }
@@ -131,7 +133,10 @@ impl Resolver<'_> {
             (self.data.extension.variables.len(), self.data.extension.initial.len());
         for (first_slot, machine) in (slots..).zip(&model.machines) {
             let (name, all) = (machine.name.clone(), &mut self.data.extension.variables);
-            self.data.variables.entry(name.clone()).or_insert(VariableId::from_index(all.len()));
+            self.data
+                .variables
+                .entry(name.clone())
+                .or_insert(DataVariableId::from_index(all.len()));
             all.push(DataVariable {
                 name,
                 ty: Type::Int,

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::base::Span;
 use crate::model::Extension;
 use crate::model::code::{
-    Action, Code, CodeKind, Distribution, LValue, MOST_ROUNDS, Site, Type, VariableId, Word, real,
+    Action, Code, CodeKind, DataVariableId, Distribution, LValue, MOST_ROUNDS, Site, Type, Word,
+    real,
 };
 
 /// The circuit does not model this limit, since it refuses to unroll far fewer rounds than this.
@@ -64,6 +65,8 @@ pub struct Interpreter<'a, D> {
     is_written: Vec<bool>,
     /// Inside a loop: the rounds of all loops since the outermost began.
     nested_rounds: Option<usize>,
+    /// The statements and loop rounds that it has run. A caller may reset it.
+    pub statements_run: u64,
 }
 
 impl<'a> Interpreter<'a, ()> {
@@ -83,6 +86,7 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
             arguments: Vec::new(),
             undo: Vec::new(),
             nested_rounds: None,
+            statements_run: 0,
             is_written,
         }
     }
@@ -98,7 +102,7 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
         self.undo.clear();
     }
 
-    fn element(&mut self, id: VariableId, index: &Code) -> OrFault<usize> {
+    fn element(&mut self, id: DataVariableId, index: &Code) -> OrFault<usize> {
         let (at, variable) = (self.value(index)?, &self.extension.variables[id]);
         match usize::try_from(at).ok().filter(|&at| Some(at) < variable.size) {
             Some(at) => Ok(variable.first_slot + at),
@@ -195,6 +199,7 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
     }
 
     fn block(&mut self, actions: &[Action]) -> OrFault<Flow> {
+        self.statements_run += 1 + actions.len() as u64;
         for action in actions {
             let flow = match action {
                 Action::Assign(place, value, site) => {

@@ -17,8 +17,8 @@ use num_traits::{Signed, ToPrimitive};
 use crate::base::Span;
 use crate::model::Extension;
 use crate::model::code::{
-    Action, Code, CodeKind, Distribution, LValue, MOST_ROUNDS, Op, Site, Type, VariableId, Word,
-    real,
+    Action, Code, CodeKind, DataVariableId, Distribution, LValue, MOST_ROUNDS, Op, Site, Type,
+    Word, real,
 };
 use crate::system::integer::Integer;
 use crate::system::{Bit, Circuit, Variable, Wire};
@@ -234,7 +234,7 @@ impl SymbolicExecutor<'_> {
     }
 
     /// The slots that an array index can select, each with the condition that it does.
-    fn elements(&mut self, id: VariableId, index: &Code) -> Lowered<Vec<(usize, Wire)>> {
+    fn elements(&mut self, id: DataVariableId, index: &Code) -> Lowered<Vec<(usize, Wire)>> {
         let (index, slots) = (self.integer(index)?, self.extension.variables[id].slots());
         let index = self.checked(&index, 0, slots.len() as i64 - 1);
         let [low, high] = [&index.low, &index.high].map(|end| end.to_usize().unwrap_or_default());

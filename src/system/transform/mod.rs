@@ -15,13 +15,26 @@ pub trait Transformation: Sync {
 
     /// A run of the original system that corresponds to `run`, and that ends as `ending` says. A
     /// finite run keeps its length. A loop may have to go round several times before it closes.
-    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Run, LiftError>;
+    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Lifted, LiftError>;
+}
+
+pub struct Lifted {
+    pub run: Run,
+    /// Set if the loop did not close in a reasonable number of steps. `run` then goes round it
+    /// once, from this step to its end.
+    pub open_loop: Option<usize>,
+}
+
+impl From<Run> for Lifted {
+    fn from(run: Run) -> Lifted {
+        Lifted { run, open_loop: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum LiftError {
     Stopped(Stop),
-    /// The run would have more than [`MOST_LIFTED_STEPS`] steps, or take too long to find.
+    /// The run would be too long, or take too long to find.
     TooLong,
     /// The original has no such run, which is a bug in the transformation.
     NoSuchRun,
@@ -32,8 +45,6 @@ impl From<Stop> for LiftError {
         LiftError::Stopped(stop)
     }
 }
-
-pub const MOST_LIFTED_STEPS: usize = 200_000;
 
 /// Under `global` fairness a loop takes every step of its component, and the lifted one would have
 /// to take the hidden steps too. A run that only enters the component is evidence enough.

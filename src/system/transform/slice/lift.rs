@@ -5,10 +5,11 @@
 //!
 //! A loop of the slice is repeated until the removed variables repeat too. Under `strong` fairness
 //! each removed choice serves the fairness constraint that has waited longest, so every constraint
-//! that is triggered again and again is answered, and a fair loop is found in the end.
+//! that is triggered again and again is answered. A removed counter can keep the loop from closing
+//! for millions of steps, so after a few thousand it is left open.
 
+use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
-use petgraph::visit::DfsPostOrder;
 use rustc_hash::FxHashMap;
 
 use super::completion::{GaveUp, Literal, Solver};
@@ -16,11 +17,14 @@ use super::cone::Cone;
 use crate::base::limits::Limits;
 use crate::model::Fairness;
 use crate::model::semantics::Ending;
-use crate::system::transform::{LiftError, MOST_LIFTED_STEPS, without_covering_loop};
+use crate::system::transform::{LiftError, Lifted, without_covering_loop};
 use crate::system::{Bit, Bits, Conjunct, Constraint, Gate, Role, Run, System, VariableId, Wire};
 
 /// So many gates are evaluated in one unit of work.
 const GATES_PER_WORK: u64 = 8;
+/// A loop is left open once its further rounds have taken this many steps, and `LEAST_ROUNDS`.
+const MOST_FURTHER_STEPS: usize = 5000;
+const LEAST_ROUNDS: usize = 3;
 
 /// For each bit of the original, its position in the slice.
 #[derive(Clone, Copy)]
@@ -50,8 +54,9 @@ struct RemovedDefinitions<'a> {
     system: &'a System,
     solver: Solver<'a>,
     conjuncts: Vec<Literal>,
-    /// The removed variables, each after those that it reads, with the bits that are to be found.
-    variables: Vec<(VariableId, Vec<Bit>)>,
+    /// The bits to be found, and their variables, each group after those that it reads. A group has
+    /// several variables only if they read each other, as in different SMV processes they may.
+    groups: Vec<(Vec<Bit>, Vec<VariableId>)>,
 }
 
 impl<'a> RemovedDefinitions<'a> {
@@ -82,29 +87,18 @@ impl<'a> RemovedDefinitions<'a> {
                 }
             }
         }
-        let (mut search, mut ordered) = (DfsPostOrder::empty(&reads), Vec::new());
-        for variable in removed {
-            reads.add_node(variable);
-            search.move_to(variable);
-            ordered.extend(std::iter::from_fn(|| search.next(&reads)));
-        }
-        ordered.retain(|&variable| !cone.contains(variable));
-        let with_bits = |variable: VariableId| match variable {
-            VariableId::State(index) => {
-                (variable, variables.state[index].bits.clone().map(kind).collect())
-            }
-            VariableId::Input(index) => {
-                (variable, variables.inputs[index].bits.clone().map(Bit::Input).collect())
-            }
+        removed.into_iter().for_each(|variable| _ = reads.add_node(variable));
+        let bits_of = |variable: &VariableId| match *variable {
+            VariableId::State(index) => variables.state[index].bits.clone().map(kind),
+            VariableId::Input(index) => variables.inputs[index].bits.clone().map(Bit::Input as _),
         };
+        // The components come in reverse topological order.
+        let groups = kosaraju_scc(&reads).into_iter().filter(|group| !cone.contains(group[0]));
+        let groups =
+            groups.map(|group| (group.iter().flat_map(bits_of).collect(), group)).collect();
         let solver = Solver::new(&system.circuit, &[&wires, monitored].concat());
         let conjuncts = wires.iter().map(|&wire| solver.literal(wire)).collect();
-        RemovedDefinitions {
-            system,
-            solver,
-            conjuncts,
-            variables: ordered.into_iter().map(with_bits).collect(),
-        }
+        RemovedDefinitions { system, solver, conjuncts, groups }
     }
 
     /// Finds the unknown bits, and says whether there are any that fit. A variable first tries to
@@ -124,16 +118,18 @@ impl<'a> RemovedDefinitions<'a> {
         for monitor in monitors {
             responses.entry(monitor.chooser).or_default().push(monitor.response);
         }
-        'variables: for (variable, bits) in &self.variables {
+        'groups: for (bits, variables) in &self.groups {
             let bits: Vec<(Literal, bool)> =
                 bits.iter().filter_map(|&bit| Some((solver.bit(bit)?, preferred(bit)))).collect();
-            for &response in responses.get(variable).into_iter().flatten() {
+            for &response in
+                variables.iter().filter_map(|variable| responses.get(variable)).flatten()
+            {
                 let level = solver.level();
                 if solver.value(response).is_none()
                     && solver.assume(response)
                     && solver.assign(&bits)?
                 {
-                    continue 'variables;
+                    continue 'groups;
                 }
                 solver.backtrack(level);
             }
@@ -185,7 +181,7 @@ pub fn lift(
     run: Run,
     ending: Ending,
     limits: &Limits,
-) -> Result<Run, LiftError> {
+) -> Result<Lifted, LiftError> {
     let run = without_covering_loop(run, ending);
     let needs_fair_loop = run.loop_to.is_some() && ending == Ending::Plain(Fairness::Strong);
     let is_left_out = |(chooser, _): &&(VariableId, Constraint)| {
@@ -223,12 +219,18 @@ pub fn lift(
                 break;
             }
             earlier.push(lifted.inputs.len());
-        }
-        if lifted.inputs.len() > MOST_LIFTED_STEPS {
-            return Err(LiftError::TooLong);
+            let loop_length = run.inputs.len() - step;
+            if lifted.inputs.len()
+                >= run.inputs.len() + MOST_FURTHER_STEPS.max(LEAST_ROUNDS * loop_length)
+            {
+                lifted.inputs.truncate(run.inputs.len());
+                lifted.states.truncate(run.inputs.len() + 1);
+                return Ok(Lifted { run: lifted, open_loop: run.loop_to });
+            }
         }
         let is_fault = ending == Ending::Fault && step + 1 == run.inputs.len();
-        let is_in_loop = run.loop_to.is_some_and(|start| step >= start);
+        // The first round is lifted like a finite run, so that it agrees with its own prefixes.
+        let is_repeating = lifted.inputs.len() >= run.inputs.len();
         step = run.loop_to.filter(|_| step + 1 == run.states.len()).unwrap_or(step + 1);
         let (state, next) = (lifted.last(), &run.states[step]);
         let known = |bit: Bit| match bit {
@@ -241,7 +243,7 @@ pub fn lift(
         // A fault leads nowhere, so the definitions need not hold in it.
         if is_fault {
             steps.solver.reset(known);
-        } else if !(is_in_loop && steps.solve(known, preferred, &monitors)?
+        } else if !(is_repeating && steps.solve(known, preferred, &monitors)?
             || steps.solve(known, preferred, &[])?)
         {
             return Err(LiftError::NoSuchRun);
@@ -258,5 +260,5 @@ pub fn lift(
         }
         monitors.sort_by_key(|monitor| monitor.answered);
     }
-    Ok(lifted)
+    Ok(lifted.into())
 }

@@ -7,18 +7,20 @@ mod completion;
 mod cone;
 mod lift;
 
+use std::ops::Range;
+
 use cone::wire_of;
 pub use cone::{Cone, Preservation, preservation};
 use rustc_hash::FxHashMap;
 
-use super::{LiftError, Transformation};
+use super::{LiftError, Lifted, Transformation};
 use crate::base::limits::Limits;
 use crate::model::semantics::Ending;
 use crate::model::{Formula, Operator};
 use crate::system::{
     Behaviour, Bit, Circuit, Claim, Conjunct, Constraint, FairnessConstraints, FaultCondition,
-    Gate, Label, OrderHints, Role, Run, Specification, System, Term, Variable, VariableId,
-    Variables, Wire,
+    Gate, Label, OrderHints, Progress, Role, Run, Specification, System, Term, Variable,
+    VariableId, Variables, Wire,
 };
 
 pub struct Slice<'a> {
@@ -26,6 +28,8 @@ pub struct Slice<'a> {
     cone: &'a Cone,
     renumbering: Renumbering,
     system: System,
+    /// The machines that may look stuck in the slice while they still change a removed variable.
+    pub doubtfully_stuck: Vec<&'a str>,
 }
 
 /// The new position of each kept variable and bit of the state, or of the inputs.
@@ -164,23 +168,17 @@ impl<'a> Slice<'a> {
                 .collect(),
         };
 
-        let mut specification = Specification::default();
+        let (mut specification, mut doubtfully_stuck) = (Specification::default(), Vec::new());
         for &claim in claims {
             if preservation(original, claim) != Some(Preservation::OnlyIfItHolds) {
                 specification.claims.push(copied.claim(claim));
                 continue;
             }
-            let changes = |bit: usize| {
-                let [now, next] = [Bit::State(bit), Bit::Next(bit)].map(|bit| circuit.bit(bit));
-                circuit.xor(now, next)
-            };
-            let changes: Vec<Wire> = (0..variables.state_bits()).map(changes).collect();
-            let progress = &mut specification.progress;
-            progress.moves = Some(circuit.any(changes));
-            progress.terminated =
-                original.specification.progress.terminated.map(|wire| copied.kept(wire));
-            let deadlock = Term { text: "deadlock".to_owned(), meaning: progress.deadlock() };
-            let written = Formula::Atom(deadlock).under(Operator::Not).always();
+            (specification.progress, doubtfully_stuck) =
+                slice_progress(original, &variables, &copied, &mut circuit);
+            let meaning = specification.progress.deadlock();
+            let deadlock = Formula::Atom(Term { text: "deadlock".to_owned(), meaning });
+            let written = deadlock.under(Operator::Not).always();
             let property = claim.property.with_formula(written.meaning());
             specification.claims.push(Claim { property, written, ..claim.clone() });
         }
@@ -206,8 +204,43 @@ impl<'a> Slice<'a> {
             order_hints,
             ..System::default()
         };
-        Slice { original, cone, renumbering, system }
+        Slice { original, cone, renumbering, system, doubtfully_stuck }
     }
+}
+
+/// For a slice that has all machines: progress in which only the kept bits count. Also gives the
+/// machines for which that may overstate being stuck.
+fn slice_progress<'a>(
+    original: &'a System,
+    variables: &Variables,
+    copied: &CopiedWires,
+    circuit: &mut Circuit,
+) -> (Progress, Vec<&'a str>) {
+    let mut changes = |bits: Range<usize>| {
+        let differs = |bit: usize| {
+            let [now, next] = [Bit::State(bit), Bit::Next(bit)].map(|bit| circuit.bit(bit));
+            circuit.xor(now, next)
+        };
+        let differences: Vec<Wire> = bits.map(differs).collect();
+        circuit.any(differences)
+    };
+    let (whole, mut doubtful) = (&original.specification.progress, Vec::new());
+    let mut progress = Progress {
+        terminated: whole.terminated.map(|wire| copied.kept(wire)),
+        moves: Some(changes(0..variables.state_bits())),
+        stuck: Vec::new(),
+    };
+    for (machine, formula) in &whole.stuck {
+        let sliced = formula.map(&mut |label| match label {
+            Label::CannotEver(moves) if copied.get(*moves).is_none() => {
+                doubtful.push(original.variables.state[*machine].name.as_str());
+                Formula::Atom(Label::CannotEver(changes(variables.state[*machine].bits.clone())))
+            }
+            _ => copied.formula(&Formula::Atom(*label)),
+        });
+        progress.stuck.push((*machine, sliced));
+    }
+    (progress, doubtful)
 }
 
 fn slice_behaviour(
@@ -257,7 +290,7 @@ impl Transformation for Slice<'_> {
         &self.system
     }
 
-    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Run, LiftError> {
+    fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Lifted, LiftError> {
         let kept = lift::KeptBits {
             state: &self.renumbering.state.of_bits,
             inputs: &self.renumbering.inputs.of_bits,
