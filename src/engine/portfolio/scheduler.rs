@@ -145,7 +145,7 @@ impl SchedulerState {
                 }
                 kind => {
                     member.clock = clock + member.schedule.start.max(least_delay) + work / 2;
-                    member.schedule.handicap *= if kind == MemberKind::Auxiliary { 4 } else { 2 };
+                    member.schedule.handicap *= if kind == MemberKind::Auxiliary { 8 } else { 2 };
                     (member.slowdown, member.is_preempted) = (1, true);
                 }
             }
