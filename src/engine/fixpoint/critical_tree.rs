@@ -12,7 +12,7 @@ use super::shortest_path::{NoRun, RunResult, shortest_run};
 use crate::base::limits::deeper;
 use crate::engine::evidence::{Because, Branch};
 use crate::engine::graph::{Graph, Set};
-use crate::model::semantics::{Ending, Trace};
+use crate::model::semantics::{Ending, NamedState, Trace};
 use crate::model::{Fairness, Operator};
 use crate::system::Run;
 
@@ -88,6 +88,18 @@ impl<'a, G: Graph> CriticalTreeBuilder<'_, 'a, G> {
         part: &FormulaTree<'_>,
         prefix: &Run,
     ) -> RunResult<Branch> {
+        let state = self.replayed(prefix.clone(), prefix.inputs.len())?.named_state(0);
+        self.build_in(state, evaluator, part, prefix)
+    }
+
+    /// `state` is the last state of `prefix`, which has been replayed already.
+    fn build_in(
+        &mut self,
+        state: NamedState,
+        evaluator: &mut Evaluator<'a, G>,
+        part: &FormulaTree<'_>,
+        prefix: &Run,
+    ) -> RunResult<Branch> {
         use Operator::*;
         self.branches += 1;
         let node = part.node.ok_or(NoRun::Missing("a subformula has no node"))?;
@@ -95,7 +107,7 @@ impl<'a, G: Graph> CriticalTreeBuilder<'_, 'a, G> {
         let mut branch = Branch {
             formula: part.text(self.checker.problem.system.dialect, false),
             holds,
-            state: self.replayed(prefix.clone(), prefix.inputs.len())?.named_state(0),
+            state,
             because: Because::Itself,
             run: None,
             children: Vec::new(),
@@ -122,13 +134,9 @@ impl<'a, G: Graph> CriticalTreeBuilder<'_, 'a, G> {
                     &graph.everything(),
                     &evaluator.copy(copy)?,
                 )?;
-                self.add_children(
-                    evaluator,
-                    vec![(0, &part.parts[0])],
-                    &prefix,
-                    prefix.inputs.len(),
-                    &mut branch,
-                )?;
+                branch
+                    .children
+                    .push((0, deeper(|| self.build(evaluator, &part.parts[0], &prefix))?));
             }
             Some(Least(_) | Greatest(_)) => {
                 let game =
@@ -157,7 +165,7 @@ impl<'a, G: Graph> CriticalTreeBuilder<'_, 'a, G> {
         Ok(branch)
     }
 
-    /// Each child stands some steps after step `start` of `run`.
+    /// Each child stands some steps into the branch's own run, which is `run` from step `start` on.
     fn add_children(
         &mut self,
         evaluator: &mut Evaluator<'a, G>,
@@ -170,9 +178,13 @@ impl<'a, G: Graph> CriticalTreeBuilder<'_, 'a, G> {
             if self.branches >= MOST_BRANCHES || branch.children.len() >= MOST_CHILDREN {
                 branch.omitted += 1;
             } else {
+                let state = branch
+                    .run
+                    .as_ref()
+                    .map_or_else(|| branch.state.clone(), |trace| trace.named_state(step));
                 branch.children.push((
                     step,
-                    deeper(|| self.build(evaluator, part, &up_to(run, start + step)))?,
+                    deeper(|| self.build_in(state, evaluator, part, &up_to(run, start + step)))?,
                 ));
             }
         }
