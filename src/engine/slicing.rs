@@ -248,8 +248,11 @@ fn post_stuck_machines(answers: &Answers, slice: &Slice<'_>, board: &Board) {
             DefectKind::MoreStuckMachines(_) => slice.doubtfully_stuck.is_empty(),
             _ => false,
         });
-    certain.extend((!doubtful.is_empty()).then(unchecked));
-    board.post_as(Obligation::StuckMachines, Answer::Defects(certain), doubtful.is_empty());
+    // Where a system can end, a removed variable may be all that goes on while a machine is stuck.
+    let terminated = slice.system().specification.progress.terminated;
+    let is_complete = doubtful.is_empty() && terminated.is_none_or(|wire| wire == Wire::FALSE);
+    certain.extend((!is_complete).then(unchecked));
+    board.post_as(Obligation::StuckMachines, Answer::Defects(certain), is_complete);
 }
 
 /// The fewer bits a slice removes, the less likely it is to be solved before the whole system.
