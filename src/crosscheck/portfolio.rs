@@ -67,11 +67,7 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<&str>) {
     assert!(size.states == expected.states || !count && size.states.is_none());
     assert!(size.deadlocks == expected.deadlocks || !count && size.deadlocks.is_none());
     for (answer, expected) in together.answers.iter().zip(&alone.answers) {
-        // For a path formula over inputs, the explicit engine's finite run can be a step longer.
-        let [(verdict, vacuous, needs_fair_choice, has_run, _), expected] =
-            [answer, expected].map(gist);
-        let expected = (expected.0, expected.1, expected.2, expected.3);
-        assert_eq!((verdict, vacuous, needs_fair_choice, has_run), expected, "{}", answer.formula);
+        assert_eq!(gist(answer), gist(expected), "{}", answer.formula);
     }
     let kind = |engine: &str| {
         ["slic", "explicit", "backward", "reversed"].into_iter().find(|kind| engine.contains(kind))

@@ -8,26 +8,23 @@ use super::random::{Logic, TestRng, project};
 use super::reference_graph::ReferenceGraph;
 use super::{machines_of, options, seeds};
 use crate::base::limits::{Limits, with_stack};
-use crate::check::{Engines, Options, Outcome, PropertyResult, Shows, Subject, check};
+use crate::check::{Engines, Options, Outcome, PropertyResult, Subject, check};
 use crate::engine::bdd::Strategy;
 use crate::engine::portfolio::{MemberKind, Schedule};
 use crate::model::semantics::replay_of;
-use crate::model::{NO_DEADLOCK, NO_FAULT, Network, Verdict};
+use crate::model::{Fairness, NO_DEADLOCK, NO_FAULT, Network, Verdict};
 use crate::system::lower_machines;
 
-/// All that any two engines must agree on. The length is that of a finite counterexample.
-pub fn gist(answer: &PropertyResult) -> (Verdict, bool, bool, bool, Option<usize>) {
-    let first = answer.counterexamples.first();
-    let finite =
-        first.filter(|first| first.trace.loop_to.is_none() && first.shows != Shows::Witness);
-    let length = finite.filter(|_| answer.fairness != crate::model::Fairness::Global);
-    (
-        answer.verdict,
-        answer.vacuous.is_some(),
-        answer.needs_fair_choice,
-        first.is_some(),
-        length.map(|first| first.trace.inputs.len()),
-    )
+/// All that any two engines must agree on.
+pub fn gist(answer: &PropertyResult) -> (Verdict, bool, bool, bool) {
+    let has_run = !answer.counterexamples.is_empty();
+    (answer.verdict, answer.vacuous.is_some(), answer.needs_fair_choice, has_run)
+}
+
+/// The length of a finite counterexample. Under `global` fairness that may be a lasso's stem.
+fn length(answer: &PropertyResult) -> Option<usize> {
+    let first = answer.counterexamples.first().filter(|_| answer.fairness != Fairness::Global)?;
+    (first.trace.loop_to.is_none() && first.is_complete()).then_some(first.trace.inputs.len())
 }
 
 fn errors(outcome: &Outcome) -> Vec<&str> {
@@ -84,6 +81,9 @@ pub fn compare(subject: Subject<'_>, seed: u64, whole: &Outcome) -> (Outcome, BT
             continue;
         }
         assert_eq!(gist(answer), gist(expected), "{}: {:?}", answer.formula, answer.reason);
+        if let Some((length, shortest)) = length(answer).zip(length(expected)) {
+            assert_eq!(length, shortest, "{}", answer.formula);
+        }
         let decider = sliced.deciders.iter().find(|(name, _)| *name == answer.name);
         let whole_size = format!("slice of {0} of the {0} ", subject.system.state_bits());
         if decider.is_some_and(|(_, engine)| !engine.contains(&whole_size)) {
