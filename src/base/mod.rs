@@ -1,5 +1,6 @@
 //! What every other folder needs: typed indices, limits, the host, files, spans and diagnostics.
 
+pub mod cancellation;
 mod count;
 mod diagnostic;
 pub mod disk;

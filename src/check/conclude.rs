@@ -7,7 +7,7 @@ use crate::engine::Effort;
 use crate::engine::answer::{Answer, Caveat, Obstacle};
 use crate::engine::portfolio::{Answers, Solution};
 use crate::engine::problem::{Obligation, Obligations};
-use crate::model::{Fairness, NO_DEADLOCK, NO_FAULT, Verdict};
+use crate::model::{Fairness, NO_DEADLOCK, NO_FAULT, Property, Verdict};
 use crate::system::{Claim, Dialect};
 
 fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
@@ -29,6 +29,28 @@ fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
         subformulas: Vec::new(),
         denies_vacuity: false,
     }
+}
+
+fn undecided_property<A>(property: &Property<A>) -> PropertyResult {
+    PropertyResult {
+        description: property.description.clone(),
+        sentence: property.sentence.clone(),
+        expected: property.expected,
+        ..undecided(&property.name, &property.text, property.fairness)
+    }
+}
+
+/// The outcome for a model that hit a limit before it had become a system.
+pub fn stopped_while_lowering<'a, A: 'a>(
+    properties: impl Iterator<Item = &'a Property<A>>,
+    stop: Stop,
+) -> Outcome {
+    let unknown = |property| PropertyResult {
+        reason: Some(stop.to_string()),
+        ..undecided_property(property)
+    };
+    let answers = properties.map(unknown).collect();
+    Outcome { answers, stop: Some(stop), ..Outcome::default() }
 }
 
 struct Conclusion<'a> {
@@ -93,13 +115,7 @@ impl Conclusion<'_> {
 
     fn result_of(&mut self, claim: &Claim) -> PropertyResult {
         let Claim { number, property, premises, unsupported, .. } = claim;
-        let blank = PropertyResult {
-            reason: unsupported.clone(),
-            description: property.description.clone(),
-            sentence: property.sentence.clone(),
-            expected: property.expected,
-            ..undecided(&property.name, &property.text, property.fairness)
-        };
+        let blank = PropertyResult { reason: unsupported.clone(), ..undecided_property(property) };
         let mut result = self.decided(blank, Obligation::Property(*number), premises);
         if let Some(Answer::FailingStarts(starts)) = self.take(Obligation::FailingStarts(*number)) {
             result.failing_starts = Some(starts);

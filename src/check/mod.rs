@@ -9,16 +9,19 @@ mod outcome;
 mod play;
 mod reduced;
 mod subformulas;
+mod undefined_predicates;
 mod wording;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use conclude::conclude;
+pub use conclude::stopped_while_lowering;
 pub use engines::Engines;
 pub use outcome::{Computed, Notice, Outcome, PropertyResult, Size};
 pub use play::{Play, play};
 pub use reduced::{check_phases, check_reduced};
 pub use subformulas::{SubformulaReport, evaluate_subformulas};
+pub use undefined_predicates::{PROBE, Probes};
 
 use crate::base::limits::{Limits, Result};
 pub use crate::base::rounded;

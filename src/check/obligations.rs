@@ -1,6 +1,7 @@
 //! Turns a system's claims, and what the user asked for, into obligations for the engines.
 
 use super::Options;
+use super::undefined_predicates::PROBE;
 use crate::engine::problem::{Obligation, Obligations, Priority};
 use crate::system::{Claim, System};
 
@@ -18,6 +19,10 @@ pub fn obligations(system: &System, options: &Options<'_>, is_transformed: bool)
     ]);
     obligations.extend(system.behaviour.fault.map(|_| (Obligation::NoFault, Required)));
     for claim in specification.claims.iter().filter(|claim| claim.unsupported.is_none()) {
+        if claim.property.name == PROBE {
+            obligations.insert(Obligation::Property(claim.number), Extra);
+            continue;
+        }
         obligations.insert(Obligation::Property(claim.number), Required);
         if options.traces && !is_transformed {
             obligations.insert(Obligation::FailingStarts(claim.number), Extra);

@@ -47,6 +47,15 @@ impl Outcome {
         self.notices.iter().filter(|notice| notice.diagnostic.severity == Severity::Error)
     }
 
+    /// Whether it has results to show, if only that a limit was reached.
+    pub fn has_results(&self) -> bool {
+        !self.has_errors() && (self.size.is_some() || self.stop.is_some())
+    }
+
+    pub fn deadlocks(&self) -> Option<&BigUint> {
+        self.size.as_ref()?.deadlocks.as_ref()
+    }
+
     pub fn has_errors(&self) -> bool {
         self.errors().next().is_some()
     }

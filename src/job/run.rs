@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::engine_selection::EngineSelection;
 use super::task::{Checking, Setup, Task};
 use super::{order_file, product};
+use crate::base::cancellation::enforcing;
 use crate::base::limits::{JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
-    Engines, Notice, Options, Outcome, Subject, check, check_explicitly, check_reduced,
+    Engines, Notice, Options, Outcome, PROBE, Probes, Subject, check, check_explicitly,
+    check_reduced, stopped_while_lowering,
 };
 use crate::engine::bdd::Strategy;
 use crate::engine::explicit::{ExplicitSettings, SearchTuning, store};
@@ -21,7 +23,7 @@ use crate::import;
 use crate::import::Format;
 use crate::lang::{Content, Reading};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
-use crate::model::{NO_DEADLOCK, NO_FAULT, Network, Verdict};
+use crate::model::{NO_DEADLOCK, NO_FAULT, Network, Property, Verdict};
 use crate::system::{System, lower_machines, lower_program};
 
 /// What `bitstate` takes when no limit is given. Every page of it is soon touched.
@@ -102,7 +104,7 @@ impl Job<'_> {
     }
 
     fn is_selected(&self, name: &str) -> bool {
-        matches!(self.task, Task::Check(_)) && self.task.selects(name)
+        name == PROBE || matches!(self.task, Task::Check(_)) && self.task.selects(name)
     }
 
     fn check_with_explicit_engine(
@@ -182,6 +184,12 @@ impl Job<'_> {
             finished
         };
         let is_explicit = self.selection().is_explicit_alone(&content, format);
+        let probes = match &mut content {
+            Content::Machines(model) if !self.setup.reduce => {
+                Some(Probes::add(model, |name| self.is_selected(name)))
+            }
+            _ => None,
+        };
         let mut finished = match &mut content {
             Content::Invalid => Finished::default(),
             Content::Library => Finished { is_skipped: true, ..Finished::default() },
@@ -203,13 +211,23 @@ impl Job<'_> {
                 finished.outcome.effort.phases.insert(0, reading);
                 finished
             }
-            Content::Program(program) => {
-                lowered(&program.name, lower_program(program), &ProgramReplay { program }, None)
-            }
-            Content::Machines(model) => {
-                lowered(&model.name, lower_machines(model), &*replay_of(model), Some(model))
-            }
+            Content::Program(program) => match enforcing(&self.limits, || lower_program(program)) {
+                Ok(system) => lowered(&program.name, system, &ProgramReplay { program }, None),
+                Err(stop) => self.stopped(
+                    &program.name,
+                    program.specs.iter().map(|spec| &spec.property),
+                    stop,
+                ),
+            },
+            Content::Machines(model) => match enforcing(&self.limits, || lower_machines(model)) {
+                Ok(system) => lowered(&model.name, system, &*replay_of(model), Some(model)),
+                Err(stop) => self.stopped(&model.name, model.properties.iter(), stop),
+            },
         };
+        if let (Some(probes), Content::Machines(model)) = (probes, &mut content) {
+            probes.report(model, &sources, &mut finished.outcome);
+            finished.property_names.retain(|name| name != PROBE);
+        }
         if let Content::Machines(model) = content
             && self.keeps_machines
         {
@@ -217,6 +235,24 @@ impl Job<'_> {
         }
         finished.outcome.notices.splice(..0, diagnostics.into_iter().map(Notice::from));
         finished
+    }
+
+    fn stopped<'p, A: 'p>(
+        &self,
+        name: &str,
+        properties: impl Iterator<Item = &'p Property<A>> + Clone,
+        stop: Stop,
+    ) -> Finished {
+        let selected = properties.clone().filter(|property| self.is_selected(&property.name));
+        let outcome = Outcome {
+            uncounted: (self.task.counts() || selected.clone().next().is_none()).then_some(stop),
+            model: Some(name.to_owned()),
+            ..stopped_while_lowering(selected, stop)
+        };
+        let analysis = matches!(self.task, Task::Analyze { .. })
+            .then(|| Analysis { unfinished: Some(stop), ..Analysis::default() });
+        let property_names = properties.map(|property| property.name.clone()).collect();
+        Finished { outcome, analysis, property_names, ..Finished::default() }
     }
 
     fn check_system(
@@ -249,7 +285,10 @@ impl Job<'_> {
             matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
         let is_explored = outcome.size.as_ref().is_some_and(|size| size.states.is_some());
         let lacks_an_answer = outcome.uncounted.is_some()
-            || outcome.answers.iter().any(|answer| answer.verdict == Verdict::Unknown);
+            || outcome
+                .answers
+                .iter()
+                .any(|answer| answer.verdict == Verdict::Unknown && answer.name != PROBE);
         if has_given_up
             && lacks_an_answer
             && !is_explored

@@ -21,9 +21,9 @@ const DETAIL: &str = "           ";
 /// With `exact`, long counts are given in full.
 pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
     let mut out = title_line(outcome, exact);
-    let Some(size) = outcome.size.as_ref().filter(|_| !outcome.has_errors()) else {
+    if !outcome.has_results() {
         return out + "\n";
-    };
+    }
     if let Some(summary) = &outcome.reduction {
         out += &phases_text(summary);
     }
@@ -39,7 +39,7 @@ pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
         .unwrap_or_default();
     for answer in &outcome.answers {
         out += &answer_line(answer, name_width);
-        out += &answer_details(answer, size.deadlocks.as_ref());
+        out += &answer_details(answer, outcome.deadlocks());
     }
     out.extend(outcome.computes.iter().map(compute_text));
     if out.ends_with("\n\n") { out } else { out + "\n" }
@@ -58,6 +58,7 @@ pub fn compute_text(Computed { name, formula, steps }: &Computed) -> String {
 pub fn title_line(outcome: &Outcome, exact: bool) -> String {
     let facts = match outcome.size.as_ref().filter(|_| !outcome.has_errors()) {
         Some(size) => size_text(size, exact),
+        None if outcome.has_results() => "not explored".to_owned(),
         None => paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error"))),
     };
     format!("{}: {facts}\n", paint(STRONG, &outcome.title()))

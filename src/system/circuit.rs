@@ -4,6 +4,11 @@ use std::ops::Not;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::base::cancellation::checkpoint;
+
+/// A gate is kept in a list and in a table, and both have room to grow.
+const BYTES_PER_GATE: usize = 200;
+
 /// A gate's output, perhaps negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Wire(u32);
@@ -93,12 +98,15 @@ impl Circuit {
     }
 
     fn add(&mut self, gate: Gate) -> Wire {
-        *self.known.entry(gate).or_insert_with_key(|gate| {
+        let (size, operands) = (self.gates.len(), gate.operands().len());
+        let wire = *self.known.entry(gate).or_insert_with_key(|gate| {
             let is_of_a_step = matches!(gate, Gate::Bit(Bit::Input(_) | Bit::Next(_)))
                 || gate.operands().iter().any(|operand| self.gates[operand.gate()].1);
             self.gates.push((gate.clone(), is_of_a_step));
             Wire(2 * (self.gates.len() as u32 - 1))
-        })
+        });
+        checkpoint((self.gates.len() - size) * (BYTES_PER_GATE + 2 * size_of::<Wire>() * operands));
+        wire
     }
 
     pub fn bit(&mut self, bit: Bit) -> Wire {

@@ -8,7 +8,8 @@ use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 
 use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, VariableId, Wire};
-use crate::model::code::{Action, nested};
+use crate::base::cancellation::enforcing;
+use crate::base::limits::Limits;
 use crate::model::{
     Atom, EdgeFairness, Fairness, Field, Formula, Guard, MachineId, Network, Operator, Property,
     signals_in,
@@ -125,17 +126,11 @@ fn may_fault(model: &Network) -> bool {
     if !model.is_extended() {
         return model.machines.iter().any(|machine| machine.must_move);
     }
-    let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
-    let actions =
-        nodes.flat_map(|node| node.edges.iter().map(|edge| &edge.action).chain([&node.entry]));
-    let mut statements = actions
-        .chain(model.extension.functions.iter().map(|function| &function.body))
-        .flat_map(|body| nested(body));
-    let is_large = statements.any(|action| matches!(action, Action::Loop { .. }))
-        || model.extension.initial.len() > 1000;
-    is_large || {
-        let lowered = super::lower_machines(model);
-        lowered.behaviour.fault.is_some() || lowered.lowering_error.is_some()
+    // A circuit that takes more than this to build is taken to have a fault.
+    let budget = Limits::new(None, 64 << 20).allowing(2_000_000);
+    match enforcing(&budget, || super::lower_machines(model)) {
+        Ok(lowered) => lowered.behaviour.fault.is_some() || lowered.lowering_error.is_some(),
+        Err(_) => true,
     }
 }
 

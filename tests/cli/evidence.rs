@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{BLINKER, Workspace, check_cxl, csmv, repository_file};
+use crate::support::{BLINKER, Workspace, check, check_cxl, csmv, repository_file};
 
 #[test]
 fn json_has_the_documented_shape() {
@@ -193,4 +193,34 @@ fn a_long_bound_may_stand_in_a_premise() {
         check_cxl(clock, &["--formula", &formula(40), "--formula", &formula(41)]).verdicts(),
         "hf"
     );
+}
+
+#[test]
+fn a_predicate_with_no_value_gets_a_warning_with_its_run() {
+    let model = r#"<cxl><var name="slot" min="0" max="1" size="2" init="1"/><var name="k" min="0" max="2"/>
+        <machine name="M"><node name="A"/><edge from="A" to="A" do="k = (k + 1) % 3;"/></machine>
+        <property name="never-clear" formula="AG !{slot[k] == 0}"/>
+        <property name="guarded" formula="AG ({k != 2} -> {slot[k] == 1} * AF {k == 0})"/>
+        <property name="excused" formula="AG ({k == 2} + {slot[k] == 1})"/></cxl>"#;
+    for engine in ["symbolic", "explicit"] {
+        let run = check("m.cxl", model, &["--engine", engine]);
+        assert_eq!((run.code, run.verdicts().as_str()), (0, "hhhh"), "{}", run.stdout);
+        let warnings = run.result()["diagnostics"].as_array().unwrap().clone();
+        let message = warnings[0]["message"].as_str().unwrap();
+        assert!(message.contains("`never-clear`") && message.contains("index 2 is outside `slot`"));
+        assert_eq!((warnings.len(), warnings[0]["trace"]["states"][2]["k"].as_u64()), (1, Some(2)));
+    }
+}
+
+#[test]
+fn both_engines_list_no_fault_only_for_a_loop_that_can_fault() {
+    for (modulus, verdicts) in [(4, "h"), (5, "hf")] {
+        let model = format!(
+            r#"<cxl><var name="x" min="0" max="3"/><machine name="A"><node name="S"/><node name="T"/><edge from="T" to="S"/>
+            <edge from="S" to="T" do="for (int i = 0; i != 1; i++) x = (x + 1) % {modulus};"/></machine></cxl>"#
+        );
+        let [symbolic, explicit] = ["symbolic", "explicit"]
+            .map(|engine| check("m.cxl", &model, &["--engine", engine]).verdicts());
+        assert_eq!((symbolic.len(), &symbolic), (verdicts.len(), &explicit));
+    }
 }

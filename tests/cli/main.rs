@@ -14,6 +14,7 @@ mod graphs;
 mod host;
 mod jobs;
 mod known_answers;
+mod limits;
 mod mistakes;
 mod reduction;
 mod report;

@@ -334,9 +334,15 @@ impl<'r> StateExpander<'r> {
             .map_or(Ok(0), |delay| Ok(self.interpreter.duration(&delay.possible)? as i64 - 1))
     }
 
+    /// The draws of one action can have more outcomes than fit in the memory.
+    fn has_too_many_moves(&self) -> bool {
+        const MOST_BYTES: u64 = 512 << 20;
+        let bytes = size_of_val(&self.moves[..]) + size_of_val(&self.writes[..]);
+        // The lists double as they grow, and each thread has its own.
+        bytes as u64 > self.runner.map_or(MOST_BYTES, |runner| MOST_BYTES.min(runner.memory() / 4))
+    }
+
     fn list_moves(&mut self, machine: usize) -> Result<()> {
-        /// A draw with more values than this would fill the memory before any limit is looked at.
-        const MOST_MOVES: usize = 1 << 22;
         let (node, first) = (self.node(machine), self.moves.len());
         for at in self.choices[machine].enabled.clone() {
             let edge = &node.edges[self.enabled[at]];
@@ -356,7 +362,7 @@ impl<'r> StateExpander<'r> {
                 });
                 let ticked = self.tick(TICKS_PER_MOVE);
                 let has_more = self.interpreter.draws.advance();
-                if ticked.is_err() || has_more && self.moves.len() > MOST_MOVES {
+                if ticked.is_err() || has_more && self.has_too_many_moves() {
                     self.interpreter.draws = EveryDraw::default();
                     return ticked.and(Err(Stop::Memory.into()));
                 } else if !has_more {

@@ -29,6 +29,10 @@ impl TaskRunner {
         TaskRunner { limits: limits.clone(), ..self.clone() }
     }
 
+    pub fn memory(&self) -> u64 {
+        self.limits.memory
+    }
+
     fn lock_total(&self) -> MutexGuard<'_, u64> {
         self.total.lock().unwrap_or_else(PoisonError::into_inner)
     }

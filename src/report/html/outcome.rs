@@ -137,9 +137,9 @@ pub fn outcome_section(
         .iter()
         .map(|notice| preformatted(&plain_notice(notice, &outcome.file)))
         .collect();
-    let Some(size) = outcome.size.as_ref().filter(|_| !outcome.has_errors()) else {
+    if !outcome.has_results() {
         return Section { file, status, facts: "not checked".to_owned(), body };
-    };
+    }
     let stop = outcome.uncounted.or(analysis.and_then(|analysis| analysis.unfinished));
     body.extend(stop.map(|stop| card(Status::Unsure, "unfinished", &stop.to_string(), "")));
     body.extend(outcome.reduction.iter().map(|summary| preformatted(&phases_text(summary))));
@@ -148,7 +148,7 @@ pub fn outcome_section(
     for (number, answer) in answers.into_iter().enumerate() {
         body += &property_card(
             answer,
-            size.deadlocks.as_ref(),
+            outcome.deadlocks(),
             model,
             number == 0 && status == Status::Bad,
         );
@@ -170,7 +170,10 @@ pub fn outcome_section(
     Section {
         file,
         status,
-        facts: size_text(size, false),
+        facts: outcome
+            .size
+            .as_ref()
+            .map_or("not explored".to_owned(), |size| size_text(size, false)),
         body: body + &statistics(&outcome.effort),
     }
 }

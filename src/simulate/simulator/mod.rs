@@ -28,6 +28,8 @@ use crate::model::{Edge, Guard, NO_DEADLOCK, NO_FAULT};
 /// would take infinitely many steps while no time passes.
 const MOST_MOVES_AT_ONCE: usize = 1_000_000;
 const ROUNDS_PER_POLL: u32 = 256;
+/// One round can be slow, if its actions have loops.
+const STATEMENTS_PER_POLL: u64 = 100_000;
 const NOWHERE: u32 = u32::MAX;
 
 pub enum RunAborted {
@@ -143,7 +145,10 @@ impl<'a> Simulator<'a> {
             .start(RandomStream::new(self.experiment.seed, run))
             .map_err(|fault| self.faulted(*fault))?;
         for round in 0u64.. {
-            if round % u64::from(ROUNDS_PER_POLL) == 0 && self.recording.is_none() {
+            let is_due = round % u64::from(ROUNDS_PER_POLL) == 0
+                || self.state.interpreter.statements_run > STATEMENTS_PER_POLL;
+            if is_due && self.recording.is_none() {
+                self.state.interpreter.statements_run = 0;
                 let is_needless = self.first_aborted.load(Ordering::Relaxed) < run;
                 if is_needless { Err(Stop::Cancelled) } else { self.limits.poll() }
                     .map_err(RunAborted::Stopped)?;

@@ -244,6 +244,7 @@ impl SymbolicExecutor<'_> {
     }
 
     fn value(&mut self, code: &Code) -> Lowered<SymbolicValue> {
+        crate::base::cancellation::checkpoint(0);
         if self.circuit.size() > MOST_GATES {
             return too_large(code.site);
         }
