@@ -21,3 +21,4 @@ mod report;
 mod smv;
 mod support;
 mod uml;
+mod xmi_and_sequences;

@@ -2,6 +2,7 @@
 //! comments.
 
 use super::excerpt::{Excerpt, Phrase};
+use super::sequence_syntax::is_plantuml_sequence;
 use super::{Notation, pattern};
 use crate::base::{Diagnostics, Span};
 use crate::lang::syntax::Range;
@@ -51,6 +52,8 @@ pub struct DiagramText<'a> {
     pub name: Option<String>,
     pub title: Option<String>,
     pub lines: Vec<DiagramLine<'a>>,
+    /// All its lines, as they stand in the file.
+    pub written: Vec<Excerpt<'a>>,
     /// The constructs in it that are not supported.
     pub refusals: Vec<(Span, String)>,
     /// Where its comments hold CXL elements.
@@ -78,9 +81,12 @@ impl<'a> DiagramText<'a> {
         };
         match self.header.as_str() {
             "stateDiagram" | "stateDiagram-v2" => DiagramKind::States,
-            "sequenceDiagram" => DiagramKind::Sequence,
+            header if header.starts_with("sequenceDiagram") => DiagramKind::Sequence,
             _ if self.is_mermaid => DiagramKind::Other,
-            _ if has(pattern!(r"(?i)^state\s+[^-<:\s]|^\[\*\]|>\s*\[\*\]")) => DiagramKind::States,
+            _ if is_plantuml_sequence(&self.written) => DiagramKind::Sequence,
+            _ if has(pattern!(r"(?i)^state\s+[^-<:\s]|^\[\*\]|^[^:]*>\s*\[\*\]")) => {
+                DiagramKind::States
+            }
             _ if has(pattern!(
                 r#"^(abstract|class|interface|enum|usecase|component|package|node|object|rectangle|namespace)\s+[^-<:\s]|^(start|stop)$|^[:(]|<\|--|--\|>"#
             )) =>
@@ -185,6 +191,7 @@ impl<'a> DiagramText<'a> {
 /// `start` is the line that stands for the whole diagram in messages.
 fn mermaid<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>) -> DiagramText<'a> {
     let mut block = DiagramText { is_mermaid: true, span: start.span, ..DiagramText::default() };
+    block.written = lines.to_vec();
     let mut lines = lines.iter().copied();
     while let Some(source) = lines.next() {
         let (line, comment) = source
@@ -226,6 +233,7 @@ fn plantuml<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>, name: &str) -> Diagra
     let name = Some(pattern!(r"\.(png|svg|puml)$").replace(name, "").into_owned())
         .filter(|name| !name.is_empty());
     let mut block = DiagramText { span: start.span, name, ..DiagramText::default() };
+    block.written = lines.to_vec();
     let mut lines = lines.iter().copied();
     while let Some(first) = lines.next() {
         if let Some(comment) = first.text.strip_prefix('\'') {

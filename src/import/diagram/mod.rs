@@ -6,7 +6,7 @@
 //! | a state diagram as text | `blocks`, `states` → `chart` |
 //! | a state machine in XMI | `xmi` → `chart` |
 //! | a `chart` | `normalize`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
-//! | a sequence diagram | `blocks`, `sequence`, `scenario` → a `<property>` |
+//! | a sequence diagram | `blocks`, `sequence_syntax`, `sequence`, `scenario` → a `<property>` |
 //!
 //! `project` runs the later passes and joins their elements under one root.
 
@@ -23,6 +23,7 @@ mod project;
 mod routes;
 mod scenario;
 mod sequence;
+mod sequence_syntax;
 mod states;
 mod xmi;
 
@@ -141,7 +142,7 @@ pub fn has_states(path: &Path, notation: Notation) -> bool {
     let mut sources = Sources::default();
     match load(Origin::File(path), notation, &mut sources, &mut Diagnostics::default()) {
         Err(_) => true,
-        Ok((file, Notation::Xmi)) => sources.text(file).contains(":StateMachine"),
+        Ok((file, Notation::Xmi)) => sources.text(file).contains("StateMachine"),
         Ok((file, notation)) => {
             blocks::blocks(Excerpt::of_file(file, sources.text(file)), notation)
                 .iter()

@@ -151,6 +151,8 @@ pub fn property(
                 format!("no machine emits or hears `{signal}`"),
                 || nearest(&signal, emitted.iter().chain(inputs)),
             );
+        } else if signal != message.text.trim_matches('\'') {
+            diagnostics.note(message.span, format!("\"{message}\" is called `{signal}`"));
         }
         Phrase::new(signal, message.span)
     };
