@@ -68,6 +68,11 @@ impl Interrupt {
         self.0.swap(true, Ordering::Relaxed)
     }
 
+    /// Setting this raises it, for a signal handler.
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        self.0.clone()
+    }
+
     pub fn is_raised(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }

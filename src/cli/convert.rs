@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::args::ConvertArgs;
 use super::{Exit, console};
 use crate::base::{Diagnostic, Severity, Sources, Span};
@@ -13,7 +11,7 @@ use crate::export::{c, picture};
 use crate::import;
 use crate::import::diagram::{Included, Notation, Translation};
 use crate::import::{Format, diagram};
-use crate::job::parameters::check_defines;
+use crate::job::settings::ReadingSettings;
 use crate::lang::{Content, Origin, Overrides, Reading, cxl};
 use crate::model::Network;
 
@@ -144,12 +142,13 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
 
 pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     args.files.iter().try_for_each(|file| console::refuse_to_overwrite(&args.output, file))?;
+    let defines = args.defines.only()?;
+    let configured = ReadingSettings::of(&args.files, &args.defines.values)?;
     let overrides = Overrides {
-        defines: args.defines.only()?,
-        fairness: args.fairness,
+        defines: [configured.overrides.defines, defines].concat(),
+        fairness: args.fairness.or(configured.overrides.fairness),
         ..Overrides::default()
     };
-    check_defines(args.files.par_iter().map(|file| file.as_path()), &args.defines.values)?;
     let (reading, joined) = match &args.files[..] {
         [only] if !matches!(Format::of(only), Some(Format::Uml(_))) => {
             (import::read(only, &overrides), None)
@@ -167,13 +166,17 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     };
     sources.refuse_overwrite(&args.output).map_err(Diagnostic::error)?;
     let text = match joined {
-        Some(_) if args.fairness.is_some() || !overrides.defines.is_empty() => {
+        Some(_) if args.fairness.is_some() || !args.defines.values.is_empty() => {
             return Err(Diagnostic::error(
                 "a joined project cannot hold `-D` or `--fairness`; give them to `check`",
             ));
         }
+        // It keeps its parameters open, for the entries of `csmv.toml` that match the output.
         Some(text) => text,
-        None => write(&args, &model, &sources)?,
+        None => {
+            console::notify(&args.files[0], configured.notices);
+            write(&args, &model, &sources)?
+        }
     };
     console::write_file(&args.output, &text).map(|()| Exit::AsExpected)
 }

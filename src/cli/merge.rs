@@ -2,14 +2,14 @@
 
 use super::args::{MergeArgs, MergedFormat, OutputFormat, SimulationFormat};
 use super::reporter::Reporter;
-use super::{Exit, simulate};
+use super::{Exit, console, simulate};
 use crate::base::Diagnostic;
 use crate::job::shard::{self, Joined};
 use crate::job::simulation;
 
 pub fn run(args: MergeArgs) -> Result<Exit, Diagnostic> {
     let page = args.page.report.as_deref();
-    match shard::join(&args.results).map_err(Diagnostic::error)? {
+    match shard::join(&args.results, console::complain).map_err(Diagnostic::error)? {
         Joined::Simulate(shards) => {
             let format = match args.format {
                 MergedFormat::Text => SimulationFormat::Text,

@@ -9,12 +9,14 @@ mod manual;
 mod merge;
 mod replay;
 mod reporter;
+mod signals;
 mod simulate;
 mod values;
 
 use std::process::ExitCode;
 
 use args::{Cli, Command};
+use signals::Signals;
 
 use crate::base::Diagnostic;
 use crate::base::limits::{Interrupt, JOB_STACK_BYTES, with_stack};
@@ -49,29 +51,22 @@ impl Exit {
     }
 }
 
-/// What a shell reports for a program that Ctrl-C has ended.
-const INTERRUPTED: u8 = 130;
-
 /// Runs the command line on the arguments of this process.
 pub fn main() -> ExitCode {
     let (command, interrupt) = (Cli::from_the_arguments().command, Interrupt::default());
+    let signals = Signals::default();
     if matches!(
         command,
         Command::Check(_) | Command::Product(_) | Command::Analyze(_) | Command::Simulate(_)
     ) {
-        let on_ctrl_c = interrupt.clone();
-        // If no handler can be set, Ctrl-C still ends the program, but prints no partial results.
-        _ = ctrlc::set_handler(move || {
-            if on_ctrl_c.raise() {
-                std::process::exit(INTERRUPTED.into());
-            }
-        });
+        // If no handler can be set, a signal still ends the program, but with no partial results.
+        _ = signals.raise_on_arrival(&interrupt);
     }
     let exit = run(command, &interrupt).unwrap_or_else(|diagnostic| {
         console::complain(diagnostic);
         Exit::BadInput
     });
-    ExitCode::from(if interrupt.is_raised() { INTERRUPTED } else { exit.code() })
+    ExitCode::from(signals.exit_code().unwrap_or(exit.code()))
 }
 
 fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {

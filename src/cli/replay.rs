@@ -1,15 +1,13 @@
 //! `csmv replay`: prints how far a model follows saved traces, and may draw them.
 
-use rayon::prelude::*;
-
 use super::args::ReplayArgs;
 use super::{Exit, console};
 use crate::base::{Diagnostic, Severity};
 use crate::export;
 use crate::import::Format;
 use crate::import::diagram::Notation;
-use crate::job::parameters::check_defines;
 use crate::job::replay::ReplayJob;
+use crate::job::settings::ReadingSettings;
 use crate::lang::Content;
 use crate::lang::syntax::code::setting_text;
 use crate::report::text::replay_text;
@@ -18,8 +16,12 @@ const ONLY_MACHINES_ARE_DRAWN: &str =
     "`replay -o` writes a run of machines as a .puml, .mmd or .md file";
 
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
-    let job = ReplayJob { model: &args.file, defines: args.defines.only()? };
-    check_defines([args.file.as_path()].into_par_iter(), &args.defines.values)?;
+    let defines = args.defines.only()?;
+    let mut settings = ReadingSettings::of(std::slice::from_ref(&args.file), &args.defines.values)?;
+    // The notes are about ranges, and for those each saved result has its values.
+    settings.notices.retain(|notice| notice.severity != Severity::Note);
+    console::notify(&args.file, settings.notices);
+    let job = ReplayJob { model: &args.file, defines, configured: settings.overrides.defines };
     let drawing = args.output.as_ref().map(|path| match Format::of(path) {
         Some(Format::Uml(notation)) if notation != Notation::Xmi => {
             console::refuse_to_overwrite(path, &args.file).map(|()| (path, notation))

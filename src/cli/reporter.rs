@@ -80,7 +80,16 @@ impl<'a> Reporter<'a> {
 
     fn report(
         &mut self,
-        Finished { outcome, analysis, is_skipped, is_from_cache, property_names, order, machines }: Finished,
+        Finished {
+            outcome,
+            analysis,
+            is_skipped,
+            is_from_cache,
+            time,
+            property_names,
+            order,
+            machines,
+        }: Finished,
     ) {
         console::print_to_stderr(
             &outcome
@@ -107,7 +116,7 @@ impl<'a> Reporter<'a> {
                 None => text::outcome_text(&outcome, self.invocation.counts),
             }),
             OutputFormat::Json => collected.json.push(json::result(&outcome, analysis.as_ref())),
-            OutputFormat::Junit => collected.junit.push(junit::suite(&outcome)),
+            OutputFormat::Junit => collected.junit.push(junit::suite(&outcome, time)),
         }
         if self.shows_effort && !outcome.has_errors() && !is_from_cache {
             console::print_to_stderr(&text::effort_text(&outcome, &order));

@@ -9,6 +9,7 @@ use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits};
 use crate::base::{Diagnostic, host};
 use crate::export::vcd;
 use crate::import::extension;
+use crate::job::settings::SweepSettings;
 use crate::job::simulation::{ParameterSweep, SimulationJob};
 use crate::model::Settings;
 use crate::report::simulation::Point;
@@ -28,9 +29,11 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
         .stack_size(JOB_STACK_BYTES / 3)
         .build_global()
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
+    let SweepSettings { parameters, configured } =
+        SweepSettings::of(&args.file, &[&args.defines.values[..], &args.sweep].concat())?;
     let job = SimulationJob {
         file: args.file.clone(),
-        sweep: ParameterSweep::new(&args.file, &args.defines.values, &args.sweep)?,
+        sweep: ParameterSweep::new(&parameters, &args.sweep)?,
         settings: Settings {
             runs: args.runs.map(u64::from),
             until: args.until,
@@ -47,7 +50,7 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
             bar.set_message(format!("{setting} run {ended} of {planned}"));
         }
     };
-    let limits = Limits::new(args.timeout, u64::MAX).stopped_by(interrupt);
+    let limits = Limits::new(args.timeout.or(configured.timeout), u64::MAX).stopped_by(interrupt);
     let (points, shard_json) = job.run(&limits, &show_progress);
     bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
     let exit = report(&points, args.format, args.page.report.as_deref(), shard_json)?;

@@ -6,10 +6,11 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::cache::{ResultCache, digest, fingerprint, to_checksummed_json};
+use super::cache::{ResultCache, digest, fingerprint, fingerprint_of_text, to_checksummed_json};
 use super::invocation::Invocation;
 use super::job_list::{JobSpec, list_jobs};
 use super::parameters::ParameterValues;
@@ -79,7 +80,8 @@ impl Batch {
         let text = fingerprint(&spec.path, &spec.setup.overrides);
         let checking = if let Task::Check(checking) = &self.task { Some(checking) } else { None };
         let options = format!("{:?}", (&spec.path, &spec.setup, &spec.varied, checking));
-        Digests { job: digest([&text, &options]), text }
+        let order = spec.setup.order.as_deref().map(fingerprint_of_text);
+        Digests { job: digest([&text, &options].into_iter().chain(&order)), text }
     }
 }
 
@@ -102,21 +104,22 @@ impl ListedBatch<'_> {
         let (batch, threads) = (self.batch, host::threads(self.batch.threads));
         let concurrent_jobs = threads.min(self.selected().len()).max(1);
         let memory = host::usable_memory() / concurrent_jobs as u64;
+        let most_memory = host::most_memory(threads) / concurrent_jobs as u64;
         let shard_results = Mutex::new(Vec::new());
         let run_job = |(position, (index, spec)): (usize, (usize, &JobSpec))| {
             let show = |message: &str| progress.iter().for_each(|show| show(&spec.path, message));
             show("reading");
+            let memory = spec.setup.memory.map_or(memory, |bytes| bytes.min(most_memory));
             let job = Job {
                 task: &batch.task,
                 setup: &spec.setup,
                 keeps_machines: batch.keeps_machines,
                 shows_order: batch.shows_order,
                 threads: threads / concurrent_jobs,
-                limits: Limits::new(spec.setup.timeout, spec.setup.memory.unwrap_or(memory))
-                    .stopped_by(interrupt),
+                limits: Limits::new(spec.setup.timeout, memory).stopped_by(interrupt),
                 progress: progress.map(|_| &show as _),
             };
-            let finished = (!interrupt.is_raised()).then(|| self.find_or_run(spec, &job));
+            let finished = (!interrupt.is_raised()).then(|| self.finish(index, spec, &job));
             if let (Some(finished), Some(digests)) = (&finished, self.digests.get(index)) {
                 let version = ModelVersion {
                     defines: spec.setup.overrides.defines.clone(),
@@ -144,6 +147,22 @@ impl ListedBatch<'_> {
         }))
     }
 
+    /// The job's result, with the values of its parameters and the notices about its settings.
+    fn finish(&self, index: usize, spec: &JobSpec, job: &Job<'_>) -> Finished {
+        let mut finished = self.find_or_run(spec, job);
+        // A shard vouches for the files as they were when it listed its jobs.
+        if self.digests.get(index).is_some_and(|listed| *listed != self.batch.digests(spec)) {
+            finished = failed([Diagnostic::error(shard::CHANGED_MEANWHILE)]);
+        }
+        let (outcome, defines) = (&mut finished.outcome, &spec.setup.overrides.defines);
+        outcome.file = spec.path.display().to_string();
+        outcome.parameters = spec.varied.clone();
+        outcome.fixed_parameters =
+            defines.iter().filter(|define| !spec.varied.contains(define)).cloned().collect();
+        outcome.notices.splice(..0, spec.notices.iter().cloned().map(Into::into));
+        finished
+    }
+
     fn find_or_run(&self, spec: &JobSpec, job: &Job<'_>) -> Finished {
         let defines = &spec.setup.overrides.defines;
         let cache = self.cache.as_ref().filter(|_| spec.error.is_none());
@@ -152,14 +171,12 @@ impl ListedBatch<'_> {
             let machines = job.keeps_machines.then(|| read_machines(&spec.path, defines)).flatten();
             return Finished { machines, is_from_cache: true, ..cached };
         }
+        let started = Instant::now();
         let mut finished = match &spec.error {
             Some(error) => failed([error.clone()]),
             None => job.run(&spec.path),
         };
-        finished.outcome.file = spec.path.display().to_string();
-        finished.outcome.parameters = spec.varied.clone();
-        finished.outcome.fixed_parameters =
-            defines.iter().filter(|define| !spec.varied.contains(define)).cloned().collect();
+        finished.time = started.elapsed();
         // The file may have been edited while it was checked.
         let slot = slot.filter(|(_, digests)| *digests == self.batch.digests(spec));
         if let Some(Err(why)) = slot.map(|(cache, digests)| cache.store(&digests.job, &finished)) {

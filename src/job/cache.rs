@@ -3,7 +3,6 @@
 //! The cache is content-addressed: a file's name is a SHA-256 digest of the model's text, the
 //! options and csmv's binary. So an entry is never stale, and a damaged one counts as missing.
 
-use std::hash::Hasher;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::Finished;
 use crate::base::limits::Stop;
+use crate::base::{Diagnostics, Sources};
 use crate::import;
 use crate::lang::Overrides;
 
@@ -22,12 +22,24 @@ pub fn digest<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
         hasher.update((part.as_ref().len() as u64).to_le_bytes());
         hasher.update(part.as_ref());
     }
+    hexadecimal(hasher)
+}
+
+fn hexadecimal(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A digest of the text of a file and of all that it includes.
 pub fn fingerprint(path: &Path, overrides: &Overrides) -> String {
     digest(import::prescan(path, overrides).sources.texts())
+}
+
+/// A digest of the text of a file that includes nothing, such as a variable order.
+pub fn fingerprint_of_text(path: &Path) -> String {
+    let mut sources = Sources::default();
+    // The job reports a file that cannot be read.
+    _ = sources.load(path, &mut Diagnostics::default());
+    digest(sources.texts())
 }
 
 /// The JSON of `value`, preceded by its digest so that damage is noticed.
@@ -45,19 +57,20 @@ pub fn from_checksummed_json<T: DeserializeOwned>(stored: &str) -> Option<T> {
     T::deserialize(&mut reader).ok()
 }
 
-fn hash_of_the_binary() -> std::io::Result<u64> {
+/// Tells apart builds that have the same version.
+pub fn digest_of_the_binary() -> std::io::Result<String> {
     let mut binary = std::fs::File::open(std::env::current_exe()?)?;
-    let (mut hasher, mut piece) = (rustc_hash::FxHasher::default(), Vec::new());
+    let (mut hasher, mut piece) = (Sha256::new(), Vec::new());
     while binary.by_ref().take(1 << 16).read_to_end(&mut piece)? > 0 {
-        hasher.write(&piece);
+        hasher.update(&piece);
         piece.clear();
     }
-    Ok(hasher.finish())
+    Ok(hexadecimal(hasher))
 }
 
 pub struct ResultCache {
     folder: PathBuf,
-    /// Tells apart builds that have the same version.
+    /// The digest of the binary.
     build: String,
 }
 
@@ -65,14 +78,10 @@ impl ResultCache {
     pub fn at(folder: &Path) -> Result<ResultCache, String> {
         std::fs::create_dir_all(folder)
             .map_err(|error| format!("cannot make the cache {}: {error}", folder.display()))?;
-        Ok(ResultCache {
-            folder: folder.to_owned(),
-            build: format!(
-                "{} {}",
-                env!("CARGO_PKG_VERSION"),
-                hash_of_the_binary().unwrap_or_default()
-            ),
-        })
+        let build = digest_of_the_binary().map_err(|error| {
+            format!("cannot use the cache, since csmv cannot read its binary: {error}")
+        })?;
+        Ok(ResultCache { folder: folder.to_owned(), build })
     }
 
     fn path_of(&self, job: &str) -> PathBuf {

@@ -12,11 +12,12 @@ use serde::de::IgnoredAny;
 use toml::{Spanned, Value};
 
 use super::discover::discover;
-use super::parameters::{ParameterValues, parse_values};
-use super::{EngineChoice, Setup, matches_pattern, units};
+use super::parameters::{ParameterValues, latest, parse_values};
+use super::{Checking, EngineChoice, Setup, Task, matches_pattern, product, units};
 use crate::base::disk::folder_of;
 use crate::base::{Diagnostic, Diagnostics, Severity, Sources, Span, nearest};
 use crate::engine::explicit::store;
+use crate::lang::Overrides;
 use crate::model::Fairness;
 
 pub const FILE_NAME: &str = "csmv.toml";
@@ -83,6 +84,48 @@ impl ModelConfig {
         setup
     }
 
+    /// As [`ModelConfig::fill_in`], but without the settings that `task` cannot use.
+    pub fn setup_for(&self, task: &Task, given: &Setup) -> Setup {
+        let filled = self.fill_in(given);
+        match task {
+            // `--order` and `--explain` need the unreduced model, so they override `reduce = true`.
+            Task::Check(Checking { explain, .. }) => {
+                Setup { reduce: filled.reduce && filled.order.is_none() && !explain, ..filled }
+            }
+            Task::Product(product::Request { reduce: false, form: None, .. }, _)
+                if given.order.is_none() && !given.wants_order =>
+            {
+                Setup { reduce: false, ..filled }
+            }
+            // The other tasks have no choice of engine.
+            _ => Setup {
+                timeout: filled.timeout,
+                memory: filled.memory,
+                overrides: Overrides {
+                    fairness: filled.overrides.fairness,
+                    ..given.overrides.clone()
+                },
+                ..given.clone()
+            },
+        }
+    }
+
+    /// For a command that makes one result: drops each parameter that has several values, with a
+    /// note unless `given` sets it.
+    pub fn drop_ranges(&mut self, given: &[ParameterValues]) -> Vec<Diagnostic> {
+        let (ranges, single): (Vec<_>, Vec<_>) =
+            latest(&self.parameters).into_iter().partition(ParameterValues::varies);
+        self.parameters = single;
+        let note = |ParameterValues { name, .. }: &ParameterValues| {
+            let message = format!(
+                "{FILE_NAME} gives `{name}` several values and only one can be used here, so it has the value that the model declares"
+            );
+            Diagnostic::new(Severity::Note, message, None)
+        };
+        let is_open = |range: &&ParameterValues| given.iter().all(|set| set.name != range.name);
+        ranges.iter().filter(is_open).map(note).collect()
+    }
+
     fn overridden_by(self, later: &ModelConfig) -> ModelConfig {
         let mut setup = self.fill_in(&later.setup);
         setup.reduce &= later.reduce != Some(false);
@@ -131,8 +174,9 @@ fn parse(text: &str) -> Result<Vec<ModelTable>, (toml::de::Error, Option<&'stati
     Ok(document.model)
 }
 
-/// The settings of each entry of the file at `path`.
-fn read(path: &Path) -> Result<Vec<ModelConfig>, Diagnostic> {
+/// The settings of each entry of the file at `path`. `unmatched` gets an error for each entry that
+/// matches no model.
+fn read(path: &Path, unmatched: &mut Vec<Diagnostic>) -> Result<Vec<ModelConfig>, Diagnostic> {
     let mut sources = Sources::default();
     let file = sources.load(path, &mut Diagnostics::default()).map_err(Diagnostic::error)?;
     let error_at = |range: Range<usize>, message: String| {
@@ -156,10 +200,10 @@ fn read(path: &Path) -> Result<Vec<ModelConfig>, Diagnostic> {
             let file = folder.join(&pattern).canonicalize().ok();
             match file.filter(|file| file.is_file() && file.starts_with(folder)) {
                 Some(file) => pattern = relative_name(&file, folder),
-                None => {
-                    return Err(error_at(table.path.span(), format!("no model is `{pattern}`"))
-                        .with_help(nearest(&pattern, &models)));
-                }
+                None => unmatched.push(
+                    error_at(table.path.span(), format!("no model is `{pattern}`"))
+                        .with_help(nearest(&pattern, &models)),
+                ),
             }
         }
         let placed = |(range, why)| error_at(range, why);
@@ -191,11 +235,33 @@ fn parse_as_flag<T>(
     parser(&as_on_the_command_line(written.get_ref())).map_err(|why| (written.span(), why))
 }
 
-/// For each folder that has been looked at, the entries of its `csmv.toml` if it has one.
 #[derive(Default)]
-pub struct ConfigFiles(HashMap<PathBuf, Option<Vec<ModelConfig>>>);
+pub struct ConfigFiles {
+    /// For each folder that has been looked at, the entries of its `csmv.toml` if it has one.
+    by_folder: HashMap<PathBuf, Option<Vec<ModelConfig>>>,
+    /// With this, an entry that matches no model is a warning and not an error.
+    allows_unmatched: bool,
+    pub warnings: Vec<Diagnostic>,
+}
 
 impl ConfigFiles {
+    /// For a command that writes models, since an entry may be for one that is not written yet.
+    pub fn allowing_unmatched() -> ConfigFiles {
+        ConfigFiles { allows_unmatched: true, ..ConfigFiles::default() }
+    }
+
+    fn load(&mut self, file: &Path) -> Result<Vec<ModelConfig>, Diagnostic> {
+        let mut unmatched = Vec::new();
+        let configs = read(file, &mut unmatched)?;
+        for error in unmatched {
+            if !self.allows_unmatched {
+                return Err(error);
+            }
+            self.warnings.push(Diagnostic { severity: Severity::Warning, ..error });
+        }
+        Ok(configs)
+    }
+
     /// Combines the entries that match `model` in the nearest `csmv.toml` above it.
     pub fn config_for(&mut self, model: &Path) -> Result<ModelConfig, Diagnostic> {
         // A model behind a link may have no file above its real place. It then takes the one above
@@ -206,12 +272,12 @@ impl ConfigFiles {
         let as_written = std::path::absolute(folder_of(model)).ok().filter(only_descends);
         for parent in [real, as_written].into_iter().flatten() {
             for folder in parent.ancestors() {
-                if !self.0.contains_key(folder) {
+                if !self.by_folder.contains_key(folder) {
                     let file = folder.join(FILE_NAME);
-                    let configs = file.is_file().then(|| read(&file)).transpose()?;
-                    self.0.insert(folder.to_owned(), configs);
+                    let configs = file.is_file().then(|| self.load(&file)).transpose()?;
+                    self.by_folder.insert(folder.to_owned(), configs);
                 }
-                if let Some(configs) = &self.0[folder] {
+                if let Some(configs) = &self.by_folder[folder] {
                     let path = parent.join(model.file_name().unwrap_or_default());
                     let name = relative_name(&path, folder);
                     return Ok(configs
@@ -233,7 +299,7 @@ fn fuzzed_settings_are_read_or_refused() {
         for model in ["printer.cxl", "examples/philosophers.cxl"] {
             std::fs::write(folder.join(model), "").unwrap();
         }
-        read(path).is_ok_and(|configs| {
+        ConfigFiles::default().load(path).is_ok_and(|configs| {
             let combined = configs.iter().fold(ModelConfig::default(), ModelConfig::overridden_by);
             super::parameters::combinations(&combined.parameters).is_ok()
         })

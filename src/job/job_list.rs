@@ -8,10 +8,11 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::config::{self, ConfigFiles, ModelConfig};
+use super::config::{ConfigFiles, ModelConfig};
 use super::discover::{ModelFile, discover};
 use super::parameters::{self, ParameterValues};
-use super::{Checking, Setup, Task};
+use super::settings::require_configured_are_declared;
+use super::{Setup, Task};
 use crate::base::Diagnostic;
 use crate::lang::Overrides;
 use crate::lang::syntax::code::Setting;
@@ -26,6 +27,8 @@ pub struct JobSpec {
     pub varied: Setting,
     /// Why the job cannot be run, if that is known before its file is read.
     pub error: Option<Diagnostic>,
+    /// Warnings and notes about `csmv.toml`.
+    pub notices: Vec<Diagnostic>,
 }
 
 /// `setup` and `defines` come from the command line, and override `csmv.toml`.
@@ -35,12 +38,15 @@ pub fn list_jobs(
     setup: &Setup,
     defines: &[ParameterValues],
 ) -> Result<Vec<JobSpec>, Diagnostic> {
-    let (files, mut config_files) = (discover(paths), ConfigFiles::default());
-    let config_of = |file: &ModelFile| match task {
-        Task::Check(_) => config_files.config_for(&file.path),
-        _ => Ok(ModelConfig::default()),
-    };
-    let configs = files.iter().map(config_of).collect::<Result<Vec<_>, _>>()?;
+    let (files, writes_a_graph) = (discover(paths), matches!(task, Task::Product(_, Some(_))));
+    let mut config_files =
+        if writes_a_graph { ConfigFiles::allowing_unmatched() } else { ConfigFiles::default() };
+    let configs = files.iter().map(|file| config_files.config_for(&file.path));
+    let mut configs = configs.collect::<Result<Vec<_>, _>>()?;
+    let (mut notices, needs_one_job) = (config_files.warnings, setup.wants_order || writes_a_graph);
+    if needs_one_job {
+        notices.extend(configs.iter_mut().flat_map(|config| config.drop_ranges(defines)));
+    }
     let is_skipped =
         |file: &ModelFile, config: &ModelConfig| config.skip == Some(true) && file.is_in_folder;
 
@@ -58,19 +64,19 @@ pub fn list_jobs(
         if is_skipped(file, config) {
             continue;
         }
-        let mut setup = Setup { is_in_folder: file.is_in_folder, ..config.fill_in(setup) };
-        // `--order` and `--explain` need the unreduced model, so they override `reduce = true`.
-        setup.reduce &=
-            setup.order.is_none() && !matches!(task, Task::Check(Checking { explain: true, .. }));
+        let setup = Setup { is_in_folder: file.is_in_folder, ..config.setup_for(task, setup) };
         jobs.extend(jobs_of_file(file, &setup, &config.parameters, defines, declared.as_ref())?);
         if jobs.len() > MOST_JOBS {
             return Err(Diagnostic::error(format!("this comes to more than {MOST_JOBS} jobs")));
         }
     }
-    if jobs.len() > 1 && (setup.wants_order || matches!(task, Task::Product(_, Some(_)))) {
+    if jobs.len() > 1 && needs_one_job {
         return Err(Diagnostic::error(
             "--save-order and -o take one model, with one value for each parameter",
         ));
+    }
+    if let Some(first) = jobs.first_mut() {
+        first.notices = notices;
     }
     Ok(jobs)
 }
@@ -91,9 +97,7 @@ fn jobs_of_file(
         // Single values from `-D` make one job whichever of them the file declares.
         Some(_) if configured.is_empty() && !defines.iter().any(ParameterValues::varies) => {}
         Some(declared) => {
-            let message =
-                format!("{} sets a parameter that this model does not have:", config::FILE_NAME);
-            error = error.or(parameters::require_declared(configured, declared, &message).err());
+            error = error.or(require_configured_are_declared(configured, declared).err());
             given.retain(|parameter| declared.contains(&parameter.name) && error.is_none());
         }
     }
@@ -108,6 +112,7 @@ fn jobs_of_file(
             ..setup.clone()
         },
         error: error.clone(),
+        notices: Vec::new(),
     };
     Ok(parameters::combinations(&given).map_err(Diagnostic::error)?.into_iter().map(job).collect())
 }

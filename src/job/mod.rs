@@ -15,6 +15,7 @@ pub mod parameters;
 pub mod product;
 pub mod replay;
 mod run;
+pub mod settings;
 pub mod shard;
 pub mod simulation;
 mod task;

@@ -4,8 +4,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use crate::base::{Diagnostic, nearest};
 use crate::import;
 use crate::lang::Overrides;
@@ -63,14 +61,19 @@ pub fn first_values(parameters: &[ParameterValues]) -> Setting {
     parameters.iter().map(|parameter| (parameter.name.clone(), parameter.values[0])).collect()
 }
 
+/// Keeps only the last occurrence of each name.
+pub fn latest(parameters: &[ParameterValues]) -> Vec<ParameterValues> {
+    let is_last = |&(position, parameter): &(usize, &ParameterValues)| {
+        parameters[position + 1..].iter().all(|later| later.name != parameter.name)
+    };
+    parameters.iter().enumerate().filter(is_last).map(|(_, parameter)| parameter.clone()).collect()
+}
+
 /// The Cartesian product, in which the last parameter changes fastest. If a name occurs twice,
 /// the later occurrence counts.
 pub fn combinations(parameters: &[ParameterValues]) -> Result<Vec<Setting>, String> {
     let mut settings = vec![Setting::new()];
-    for (position, ParameterValues { name, values }) in parameters.iter().enumerate() {
-        if parameters[position + 1..].iter().any(|later| later.name == *name) {
-            continue;
-        }
+    for ParameterValues { name, values } in &latest(parameters) {
         if settings.len() * values.len() > MOST_COMBINATIONS {
             return Err(format!(
                 "the parameters come to more than {MOST_COMBINATIONS} combinations"
@@ -137,16 +140,4 @@ pub fn require_declared_somewhere(
     }
     let declared = by_file.iter().flatten().flatten().cloned().collect();
     require_declared(defines, &declared, "no file has a parameter")
-}
-
-/// Refuses a `-D` that none of `files` declares.
-pub fn check_defines<'a>(
-    files: impl ParallelIterator<Item = &'a Path>,
-    defines: &[ParameterValues],
-) -> Result<(), Diagnostic> {
-    if defines.is_empty() {
-        return Ok(());
-    }
-    let by_file: Vec<_> = files.map(|path| declared_in(path, defines)).collect();
-    require_declared_somewhere(defines, &by_file)
 }

@@ -6,7 +6,7 @@ use super::matches_pattern;
 use crate::base::{Diagnostic, nearest};
 use crate::import;
 use crate::import::saved_traces::{self, SavedTraces};
-use crate::lang::syntax::code::Setting;
+use crate::lang::syntax::code::{Number, Setting};
 use crate::lang::{Content, Overrides, Reading};
 use crate::model::semantics::{Followed, ProgramReplay, Replay, replay_of};
 
@@ -14,6 +14,8 @@ pub struct ReplayJob<'a> {
     pub model: &'a Path,
     /// The values that `-D` gives.
     pub defines: Setting,
+    /// The values that `csmv.toml` gives. All others override them.
+    pub configured: Setting,
 }
 
 impl ReplayJob<'_> {
@@ -41,7 +43,7 @@ impl ReplayJob<'_> {
     /// not, so that a user can ask whether other values still allow the trace.
     fn defines_for(&self, recording: &SavedTraces) -> Setting {
         let saved = if recording.is_of_a_range { &recording.setting[..] } else { &[] };
-        [saved, &self.defines].concat()
+        [&self.configured, saved, &self.defines].concat()
     }
 
     /// Reads the model, without its properties, to replay `recording` on.
@@ -69,10 +71,15 @@ impl ReplayJob<'_> {
         Ok(Some(recording.traces.iter().map(|(_, trace)| model.follow(trace)).collect()))
     }
 
-    /// The parameters that were set when `recording` was made, and are not set in this replay.
+    /// The values that `recording` was made with, and that this replay lacks though no `-D` asks
+    /// for another.
     pub fn missing_defines(&self, recording: &SavedTraces) -> Setting {
-        let defines = self.defines_for(recording);
-        let is_missing = |name: &String| defines.iter().all(|(defined, _)| defined != name);
-        recording.setting.iter().filter(|(name, _)| is_missing(name)).cloned().collect()
+        let used = self.defines_for(recording);
+        let is_missing = |(name, saved): &&(String, Number)| {
+            let value = used.iter().rfind(|(defined, _)| defined == name);
+            self.defines.iter().all(|(defined, _)| defined != name)
+                && value.is_none_or(|(_, value)| value.to_string() != saved.to_string())
+        };
+        recording.setting.iter().filter(is_missing).cloned().collect()
     }
 }

@@ -37,6 +37,9 @@ pub struct Finished {
     pub is_skipped: bool,
     #[serde(skip)]
     pub is_from_cache: bool,
+    /// How long the job ran. A batch sets this.
+    #[serde(default)]
+    pub time: std::time::Duration,
     /// All its properties, selected or not.
     pub property_names: Vec<String>,
     /// The final variable order, if it was asked for.

@@ -7,15 +7,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::cache::{digest, fingerprint, from_checksummed_json, to_checksummed_json};
+use super::cache::{
+    digest, digest_of_the_binary, fingerprint, from_checksummed_json, to_checksummed_json,
+};
 use super::invocation::Invocation;
 use super::{Finished, read_machines};
-use crate::base::decode;
+use crate::base::{Diagnostic, Severity, decode};
 use crate::import::saved_traces::accept_format;
 use crate::lang::Overrides;
 use crate::lang::syntax::code::Setting;
 use crate::model::Network;
 use crate::report::simulation::Point;
+
+pub const CHANGED_MEANWHILE: &str =
+    "this model, or a file that it uses, changed while the shard was running";
 
 /// The K-th shard of N, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +68,9 @@ struct ShardField {
     index: ShardIndex,
     /// A digest of all jobs, including those of the other shards.
     inputs: String,
+    /// The digest of the binary that made the shard, if that is known.
+    #[serde(default)]
+    build: Option<String>,
     /// The [`ShardResults`], as checksummed JSON.
     data: String,
 }
@@ -74,7 +82,8 @@ pub fn to_json<'a>(
     results: &ShardResults,
 ) -> String {
     let inputs = digest(inputs.map(String::as_str).chain([env!("CARGO_PKG_VERSION")]));
-    serde_json::to_string(&ShardField { index, inputs, data: to_checksummed_json(results) })
+    let (build, data) = (digest_of_the_binary().ok(), to_checksummed_json(results));
+    serde_json::to_string(&ShardField { index, inputs, build, data })
         .expect("a shard has only plain keys")
 }
 
@@ -82,6 +91,7 @@ struct ShardFile {
     name: String,
     index: ShardIndex,
     inputs: String,
+    build: Option<String>,
     results: ShardResults,
 }
 
@@ -97,9 +107,10 @@ fn read(path: &Path) -> Result<ShardFile, String> {
     let document: ShardOutput = serde_json::from_str(&text)
         .map_err(|error| format!("is not the whole output of `--format json`: {error}"))?;
     accept_format(document.format)?;
-    let ShardField { index, inputs, data } = document.shard.ok_or("was not made with `--shard`")?;
+    let ShardField { index, inputs, build, data } =
+        document.shard.ok_or("was not made with `--shard`")?;
     let results = from_checksummed_json(&data).ok_or("is damaged")?;
-    Ok(ShardFile { name: path.display().to_string(), index, inputs, results })
+    Ok(ShardFile { name: path.display().to_string(), index, inputs, build, results })
 }
 
 /// Reads the shards and sorts them. It is an error unless they are exactly those of one run.
@@ -137,10 +148,20 @@ pub enum Joined {
     Simulate(Vec<Vec<(ModelVersion, Point)>>),
 }
 
+/// Not an error, since computers of different kinds need different builds of one version.
+fn warning_of_builds(shards: &[ShardFile]) -> Option<Diagnostic> {
+    let other = shards.iter().find(|shard| shard.build != shards[0].build)?;
+    let message =
+        format!("{} and {} were made by different builds of csmv", shards[0].name, other.name);
+    Some(Diagnostic::new(Severity::Warning, message, None))
+}
+
 /// `paths` must not be empty.
-pub fn join(paths: &[PathBuf]) -> Result<Joined, String> {
+pub fn join(paths: &[PathBuf], warn: impl Fn(Diagnostic)) -> Result<Joined, String> {
     let (mut check, mut stored_jobs, mut simulations) = (None, Vec::new(), Vec::new());
-    for shard in read_all(paths)? {
+    let shards = read_all(paths)?;
+    warning_of_builds(&shards).into_iter().for_each(warn);
+    for shard in shards {
         match shard.results {
             ShardResults::Check { invocation, jobs, results } => {
                 stored_jobs.extend(results);

@@ -3,12 +3,10 @@
 //! Shard K of N makes the K-th consecutive part of the runs at every point. A run's random numbers
 //! depend only on the seed and the run's number, so the merged shards equal one whole simulation.
 
-use std::path::{Path, PathBuf};
-
-use rayon::prelude::*;
+use std::path::PathBuf;
 
 use super::cache::fingerprint;
-use super::parameters::{ParameterValues, check_defines, combinations, first_values};
+use super::parameters::{ParameterValues, combinations, first_values};
 use super::shard::{self, ModelVersion, ShardIndex, ShardResults};
 use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, Sources};
@@ -29,16 +27,16 @@ pub struct ParameterSweep {
 }
 
 impl ParameterSweep {
-    /// A `-D` with several values is swept too. Naming a parameter that `file` lacks is an error.
+    /// A parameter with several values is swept, and so is each one that `swept` names.
     pub fn new(
-        file: &Path,
-        defines: &[ParameterValues],
+        parameters: &[ParameterValues],
         swept: &[ParameterValues],
     ) -> Result<ParameterSweep, Diagnostic> {
-        let (varied, fixed): (Vec<_>, Vec<_>) =
-            defines.iter().cloned().partition(ParameterValues::varies);
-        let varied = combinations(&[&varied[..], swept].concat()).map_err(Diagnostic::error)?;
-        check_defines([file].into_par_iter(), &[defines, swept].concat())?;
+        let is_swept = |parameter: &ParameterValues| {
+            parameter.varies() || swept.iter().any(|named| named.name == parameter.name)
+        };
+        let (varied, fixed): (Vec<_>, Vec<_>) = parameters.iter().cloned().partition(is_swept);
+        let varied = combinations(&varied).map_err(Diagnostic::error)?;
         Ok(ParameterSweep { fixed: first_values(&fixed), varied })
     }
 
@@ -64,10 +62,14 @@ pub type RunProgress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
 impl SimulationJob {
     /// Returns the points and, for a shard, the JSON that `merge` needs.
     pub fn run(&self, limits: &Limits, progress: RunProgress<'_>) -> (Vec<Point>, Option<String>) {
+        let versions = self.shard.map(|_| self.versions());
         let fresh_seed = rand::random::<u32>().into();
         let simulate_at = |varied| self.simulate_at(varied, fresh_seed, limits, progress);
         let mut points: Vec<Point> = self.sweep.varied.iter().map(simulate_at).collect();
-        let shard_json = self.shard.map(|index| self.shard_json(index, &points));
+        let shard_json = self.shard.zip(versions).map(|(index, versions)| {
+            self.discard_changed(&versions, &mut points);
+            self.shard_json(index, versions, &points)
+        });
         // This comes last because `merge` judges drift anew, from the runs of all shards.
         points.iter_mut().for_each(warn_of_drift);
         (points, shard_json)
@@ -130,7 +132,8 @@ impl SimulationJob {
         })
     }
 
-    fn shard_json(&self, index: ShardIndex, points: &[Point]) -> String {
+    /// The version of the model at each point.
+    fn versions(&self) -> Vec<ModelVersion> {
         let version_at = |varied: &Setting| {
             let overrides = self.sweep.overrides(varied);
             ModelVersion {
@@ -138,7 +141,25 @@ impl SimulationJob {
                 defines: overrides.defines,
             }
         };
-        let versions: Vec<ModelVersion> = self.sweep.varied.iter().map(version_at).collect();
+        self.sweep.varied.iter().map(version_at).collect()
+    }
+
+    /// A shard vouches for the files as they were when it started.
+    fn discard_changed(&self, at_start: &[ModelVersion], points: &mut [Point]) {
+        for ((point, before), after) in points.iter_mut().zip(at_start).zip(self.versions()) {
+            if before.fingerprint != after.fingerprint {
+                point.done = None;
+                point.notices.push(Diagnostic::error(shard::CHANGED_MEANWHILE).into());
+            }
+        }
+    }
+
+    fn shard_json(
+        &self,
+        index: ShardIndex,
+        versions: Vec<ModelVersion>,
+        points: &[Point],
+    ) -> String {
         let Settings { runs, until, warmup, seed } = self.settings;
         let inputs: Vec<String> = versions
             .iter()
@@ -191,6 +212,9 @@ pub fn merge(shards: Vec<Vec<(ModelVersion, Point)>>, keeps_machines: bool) -> V
             if let (Some(merged), Some(later)) = (&mut point.done, later.done) {
                 merged.place = merged.place.take().or(later.place);
                 merged.simulation.append(later.simulation);
+            } else if point.done.is_some() {
+                // This shard has an error in place of its runs.
+                (point.done, point.notices) = (None, later.notices);
             }
         }
     }

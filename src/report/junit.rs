@@ -1,5 +1,7 @@
 //! JUnit XML: a suite for each file and a case for each property.
 
+use std::time::Duration;
+
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::errors_text;
@@ -33,7 +35,8 @@ fn status(answer: &PropertyResult, outcome: &Outcome) -> TestCaseStatus {
     )
 }
 
-pub fn suite(outcome: &Outcome) -> TestSuite {
+/// `time` is that of the whole job. Its properties are decided together, so each gets an equal share.
+pub fn suite(outcome: &Outcome, time: Duration) -> TestSuite {
     let mut cases: Vec<(&str, TestCaseStatus)> = outcome
         .answers
         .iter()
@@ -57,9 +60,11 @@ pub fn suite(outcome: &Outcome) -> TestSuite {
             .map(|(name, stop)| (name, problem(NonSuccessKind::Error, &stop.to_string(), ""))),
     );
     let mut suite = TestSuite::new(outcome.title());
+    suite.set_time(time);
+    let share = time.div_f64(cases.len().max(1) as f64);
     for (name, status) in cases {
         let mut case = TestCase::new(name, status);
-        case.set_classname(outcome.title());
+        case.set_classname(outcome.title()).set_time(share);
         suite.add_test_case(case);
     }
     suite
@@ -67,6 +72,7 @@ pub fn suite(outcome: &Outcome) -> TestSuite {
 
 pub fn document(suites: Vec<TestSuite>) -> String {
     let mut report = Report::new("csmv");
+    report.set_time(suites.iter().filter_map(|suite| suite.time).sum());
     report.add_test_suites(suites);
     // XML forbids these two characters, and the writer does not remove them.
     report

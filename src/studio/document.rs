@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::{Reply, Workspace};
 use crate::base::{Diagnostic, Severity, Sources};
+use crate::job::settings::ReadingSettings;
 use crate::lang::{Content, Origin, Overrides, cxl};
 use crate::model::Network;
 use crate::model::semantics::{NetworkRun, State, Trace, Value};
@@ -35,10 +36,12 @@ impl Document {
 
     /// Returns the machines even if they have errors, so that they can still be drawn.
     pub fn read_leniently(&self) -> (Content, Sources, Vec<Diagnostic>) {
-        let overrides = Overrides { include_root: Some(self.root.clone()), ..Overrides::default() };
+        let ReadingSettings { overrides, notices } = ReadingSettings::of_unsaved(&self.path)
+            .unwrap_or_else(|error| ReadingSettings { notices: vec![error], ..Default::default() });
+        let overrides = Overrides { include_root: Some(self.root.clone()), ..overrides };
         let (content, sources, diagnostics) =
             cxl::read_leniently(Origin::Unsaved(&self.path, &self.text), &overrides);
-        let diagnostics = diagnostics.finish(&sources);
+        let diagnostics = [diagnostics.finish(&sources), notices].concat();
         (content, sources, diagnostics)
     }
 
@@ -86,4 +89,16 @@ pub fn run_of(
 
 pub fn state_of(model: &Network, values: &[String]) -> Reply<State> {
     Ok(run_of(model, &[values.to_vec()], &[])?.states.remove(0))
+}
+
+#[test]
+fn a_document_has_the_parameters_of_its_settings_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (root, path) = (folder.path().to_owned(), folder.path().join("m.cxl"));
+    let text = r#"<cxl><param name="N" value="1"/>
+        <for var="i" from="1" to="N"><machine name="M[i]"><node name="A"/></machine></for></cxl>"#;
+    std::fs::write(&path, text).unwrap();
+    std::fs::write(root.join("csmv.toml"), "[[model]]\npath = '*'\nparameters.N = 3").unwrap();
+    let (model, _) = Document { root, path, text: text.to_owned() }.read().unwrap();
+    assert_eq!(model.machines.len(), 3);
 }

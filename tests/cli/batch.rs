@@ -120,3 +120,25 @@ fn a_closed_pipe_ends_the_program_quietly() {
         .unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()));
 }
+
+#[test]
+fn junit_has_a_time_and_a_class_for_each_case() {
+    let workspace = Workspace::new()
+        .with("m.cxl", crate::support::repository_file("examples/philosophers.cxl"));
+    let xml = workspace.run(&["check", "m.cxl", "-D", "N=5,6", "--format", "junit"]).stdout;
+    let times = |element: &str| -> Vec<f64> {
+        let tags = xml.lines().filter(|line| line.trim_start().starts_with(element));
+        let time = |tag: &str| tag.split(" time=\"").nth(1)?.split('"').next()?.parse().ok();
+        tags.map(|tag| time(tag).expect(tag)).collect()
+    };
+    let [whole, suites, cases] = ["<testsuites ", "<testsuite ", "<testcase "].map(times);
+    assert_eq!((whole.len(), suites.len()), (1, 2));
+    // Each time is rounded to milliseconds.
+    for parts in [&suites, &cases] {
+        assert!(
+            (parts.iter().sum::<f64>() - whole[0]).abs() <= 0.001 * parts.len() as f64,
+            "{xml}"
+        );
+    }
+    assert_eq!(xml.matches(r#"classname="m.cxl N="#).count(), cases.len());
+}

@@ -103,3 +103,45 @@ fn mchecks_format_has_its_own_precedence_and_comparisons() {
         .assert_refused(&["m.kripke:2:4", "no state has the variable `q`"]);
     check("m.kripke", "{ 0 0 p } ? AG p : G p", &[]).assert_refused(&["only LTL"]);
 }
+
+#[test]
+fn the_header_is_found_below_a_title() {
+    let table = "state,labels,next,action\nidle,,paid,coin\npaid,credit,idle,refund\n\
+        paid,,served,push\nserved,drink,idle,\n";
+    let saved = [
+        format!("Vending machine,,,\n,,,\n{table}"),
+        format!("Coins, drinks, and \"refunds\n\n{}", table.replace(',', ";")),
+        format!("sep=;\nVending machine;;;\n{}", table.replace(',', ";")),
+        "# a remark\n".repeat(30) + table,
+    ];
+    for text in saved {
+        let workspace = Workspace::new().with("k.csv", &text);
+        let run = workspace.run(&["check", ".", "--formula", "EF drink", "--format", "json"]);
+        assert_eq!((run.verdicts().as_str(), &run.result()["states"]), ("h", &"3".into()));
+        assert!(run.stderr.contains("the text above the header is skipped"), "{}", run.stderr);
+    }
+    let sorted = check("k.csv", "a,p,a\nstate,labels,next\nz,p,z", &["--formula", "p"]).stderr;
+    assert!(sorted.contains("warning: this row stands above the header"), "{sorted}");
+    check("k.csv", "Title\nstate,label,next\n1,p,1", &[])
+        .assert_refused(&["k.csv:2", "did you mean `labels`"]);
+}
+
+#[test]
+fn a_name_that_may_be_a_typo_gets_a_warning() {
+    let warnings = |rows: &str| {
+        let run = check("k.csv", format!("state,labels,next,action\n{rows}"), &["--formula", "1"]);
+        assert_eq!(run.verdicts(), "h");
+        run.stderr
+    };
+    for (rows, phrase) in [
+        ("paid,,paid\nPaid,,paid", "`Paid` differs from `paid` only in case; no other state leads"),
+        ("paid,,Paid\nPaid,,paid", "`Paid` differs from `paid` only in case\n"),
+        ("a,bad,b\nb,BAD,a", "`BAD` differs from `bad`"),
+        ("a,,b,go\nb,,a,Go", "`Go` differs from `go`"),
+        ("paid,,paid\npiad,,piad paid", "leads to `piad`, so it is never reached"),
+    ] {
+        let text = warnings(rows);
+        assert!(text.contains(phrase) && text.contains("k.csv:3"), "{text}");
+    }
+    assert_eq!(warnings("a,p,b\nb,q,b"), "");
+}

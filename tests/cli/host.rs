@@ -1,4 +1,4 @@
-//! Runs under resource limits, with a full disk, and after Ctrl-C.
+//! Runs under resource limits, with a full disk, and after Ctrl-C or SIGTERM.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
@@ -18,20 +18,20 @@ fn models() -> Workspace {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn it_fits_itself_into_a_capped_address_space() {
-    for line in [
-        "check a.cxl -D N=3..12 --threads 16",
-        "check b.cxl -D P=41 --engine explicit",
-        "simulate a.cxl --until 100",
-    ] {
-        let run = under("-v 400000", &models(), line);
-        assert_eq!(run.code, 0, "{line}: {}", run.stderr);
+fn it_fits_itself_into_a_capped_address_space_or_data_segment() {
+    for limit in ["-v 400000", "-d 400000"] {
+        for line in [
+            "check a.cxl -D N=3..12 --threads 16",
+            "check a.cxl --memory 8G",
+            "check b.cxl -D P=41 --engine explicit",
+            "simulate a.cxl --until 100",
+        ] {
+            let run = under(limit, &models(), line);
+            assert_eq!(run.code, 0, "{limit} {line}: {}", run.stderr);
+        }
+        let run = under(limit, &models(), "check b.cxl");
+        assert!(run.stdout.contains("the memory limit was reached"), "{limit}: {}", run.stderr);
     }
-    assert!(
-        under("-v 400000", &models(), "check b.cxl")
-            .stdout
-            .contains("the memory limit was reached")
-    );
 }
 
 #[test]
@@ -56,15 +56,25 @@ impl Run {
 
 #[test]
 fn ctrl_c_prints_what_is_decided() {
+    assert_ends_in_order("kill -INT $0", 130);
+}
+
+#[test]
+fn sigterm_prints_what_is_decided_even_if_it_comes_twice() {
+    assert_ends_in_order("kill -TERM $0; kill -TERM $0", 143);
+}
+
+/// Runs `script`, with the id of the process as `$0`, once the first of three files is checked.
+fn assert_ends_in_order(script: &str, code: i32) {
     let workspace = models().with("c.cxl", repository_file("benches/explicit/mixers.cxl"));
     let mut command = Command::new(env!("CARGO_BIN_EXE_csmv"));
     command.args(["check", ".", "--threads", "1", "-D", "P=100003"]).current_dir(workspace.path());
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let (mut stdout, mut text) = (BufReader::new(child.stdout.take().unwrap()), String::new());
     stdout.read_line(&mut text).unwrap();
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    Command::new("sh").args(["-c", script, &child.id().to_string()]).status().unwrap();
     stdout.read_to_string(&mut text).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(child.wait().unwrap().code(), Some(code));
     assert!(
         text.contains("holds ") && text.contains("as expected") && !text.contains("c.cxl"),
         "{text}"

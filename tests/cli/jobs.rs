@@ -121,6 +121,10 @@ fn sharded(workspace: Workspace, line: &str) -> Workspace {
     })
 }
 
+fn without_times(junit: &str) -> String {
+    regex_lite::Regex::new(r#" time="[0-9.]+""#).unwrap().replace_all(junit, "").into_owned()
+}
+
 #[test]
 fn merged_shards_are_one_run() {
     let workspace = || {
@@ -148,8 +152,8 @@ fn merged_shards_are_one_run() {
                 &format!("merge 3.json 1.json 2.json --format {format} --report b.html"),
             );
             assert_eq!(
-                (merged.code, merged.stdout, merged.stderr),
-                (whole.code, whole.stdout, whole.stderr),
+                (merged.code, without_times(&merged.stdout), merged.stderr),
+                (whole.code, without_times(&whole.stdout), whole.stderr),
                 "{line}"
             );
         }
@@ -239,8 +243,11 @@ fn replay_uses_the_parameters_of_each_saved_result() {
     assert_eq!((one.code, one.stdout.matches("follows all").count()), (0, 1), "{}", one.stdout);
     run(&workspace, "replay m.cxl r.json -D N=4").assert_refused(&["no result for N=4"]);
     let alone = run(&workspace, "check m.cxl --format json").stdout;
-    let unset = run(&workspace.with("r.json", alone), "replay m.cxl r.json");
-    assert!(unset.code == 1 && unset.stderr.contains("made with -D K=2"), "{}", unset.stderr);
+    let workspace = workspace.with("r.json", alone);
+    assert_eq!(run(&workspace, "replay m.cxl r.json").code, 0);
+    let changed =
+        run(&workspace.with("csmv.toml", settings.replace('2', "1")), "replay m.cxl r.json");
+    assert!(changed.code == 1 && changed.stderr.contains("made with -D K=2"), "{}", changed.stderr);
 }
 
 const FAILS_FROM_FOUR: &str =
@@ -313,4 +320,160 @@ fn an_unfinished_shard_does_not_hide_the_violation_of_a_later_one() {
         workspace = workspace.with(&format!("{shard}.json"), simulated.stdout);
     }
     assert_eq!(run(&workspace, "merge 1.json 2.json").code, 1);
+}
+
+/// The same diagram in each notation that has `csmv:` comments, by file name.
+fn diagrams_with(elements: &[&str]) -> [(&'static str, String); 3] {
+    let body = |mark: &str| {
+        let comments: String =
+            elements.iter().map(|element| format!("{mark} csmv: {element}\n")).collect();
+        comments + "[*] --> X\nX --> Y\nY --> X\n"
+    };
+    let mermaid = format!("stateDiagram-v2\n{}", body("%%"));
+    [
+        ("d.puml", format!("@startuml D\n{}@enduml\n", body("'"))),
+        ("d.md", format!("# D\n\n```mermaid\n{mermaid}```\n")),
+        ("d.mmd", mermaid),
+    ]
+}
+
+#[test]
+fn the_cache_and_merge_notice_a_change_of_what_a_diagram_includes() {
+    let part = |target: &str| {
+        format!(
+            r#"<cxl><machine name="A"><node name="S" out="a"/><node name="T"/><edge from="S" to="{target}"/></machine></cxl>"#
+        )
+    };
+    let elements = [r#"<include href="outer.cxl"/>"#, r#"<property name="p" formula="AG a"/>"#];
+    let outer = r#"<cxl><if test="1"><include href="parts/part.cxl"/></if></cxl>"#;
+    for (name, text) in diagrams_with(&elements) {
+        let mut workspace = Workspace::new().with(name, text).with("outer.cxl", outer);
+        for (shard, target, verdict) in [(1, "S", "holds"), (2, "T", "fails")] {
+            workspace = workspace.with("parts/part.cxl", part(target));
+            for is_cached in [false, true] {
+                let checked = run(&workspace, &format!("check {name} --cache c --format json"));
+                assert_eq!(checked.property("p")["verdict"], verdict, "{name}");
+                assert_eq!(checked.stderr.contains("from the cache"), is_cached);
+            }
+            let output = run(&workspace, &format!("check {name} --shard {shard}/2 --format json"));
+            workspace = workspace.with(&format!("{shard}.json"), output.stdout);
+        }
+        run(&workspace, "merge 1.json 2.json").assert_refused(&["different models"]);
+    }
+}
+
+#[test]
+fn a_define_reaches_the_parameters_that_a_diagram_declares_or_includes() {
+    let (parameter, property) =
+        (r#"<param name="N" value="1"/>"#, r#"<property name="p" formula="AG {N==1}"/>"#);
+    let declarations = [parameter, r#"<include href="part.cxl"/>"#];
+    for (name, text) in declarations.iter().flat_map(|first| diagrams_with(&[first, property])) {
+        let workspace = Workspace::new().with(name, text).with("part.cxl", project(parameter));
+        for others in ["", " part.cxl"] {
+            let checked = run(&workspace, &format!("check {name}{others} -D N=1..2 --format json"));
+            let verdicts =
+                [0, 1].map(|job| checked.results()[job]["properties"][1]["verdict"].clone());
+            assert_eq!(verdicts, ["holds", "fails"], "{name}");
+        }
+    }
+}
+
+#[test]
+fn merge_refuses_shards_between_which_the_order_file_changed() {
+    let model = "MODULE main VAR a : boolean; b : boolean; INVARSPEC a | !a";
+    let mut workspace = Workspace::new().with("m.smv", model);
+    for (shard, order) in [(1, "a\nb\n"), (2, "b\na\n")] {
+        workspace = workspace.with("m.ord", order);
+        let line = format!("check m.smv --order m.ord --shard {shard}/2 --format json");
+        let output = run(&workspace, &line).stdout;
+        workspace = workspace.with(&format!("{shard}.json"), output);
+    }
+    run(&workspace, "merge 1.json 2.json").assert_refused(&["different"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn builds_of_the_same_size_are_told_apart() {
+    let mut workspace = Workspace::new().with("m.cxl", project(""));
+    let run_build = |workspace: &Workspace, build: u8, line: &str| {
+        let script = format!("./csmv-{build} {line}");
+        crate::support::run_program("sh", workspace.path(), &["-c", &script])
+    };
+    for build in [1, 2] {
+        // A byte after the end of a program does not change how it runs.
+        let script = format!("cp \"$0\" csmv-{build} && printf {build} >> csmv-{build}");
+        let arguments = ["-c", &script, env!("CARGO_BIN_EXE_csmv")];
+        assert_eq!(crate::support::run_program("sh", workspace.path(), &arguments).code, 0);
+        for is_cached in [false, true] {
+            let checked = run_build(&workspace, build, "check m.cxl --cache c");
+            assert_eq!((checked.code, checked.stderr.contains("from the cache")), (0, is_cached));
+        }
+        let line = format!("check m.cxl --shard {build}/2 --format json");
+        let output = run_build(&workspace, build, &line).stdout;
+        workspace = workspace.with(&format!("{build}.json"), output);
+    }
+    let merged = run(&workspace, "merge 1.json 2.json");
+    assert!(merged.code == 0 && merged.stderr.contains("different builds"), "{}", merged.stderr);
+}
+
+/// `N` machines of two nodes, with these lines in their entry of `csmv.toml`.
+fn configured(entry: &str) -> Workspace {
+    let model = r#"<cxl><param name="N" value="1"/><for var="i" from="1" to="N">
+        <machine name="M[i]"><node name="A"/><node name="B"/><edge from="A" to="B"/><edge from="B" to="A"/></machine>
+        </for></cxl>"#;
+    let settings = format!("[[model]]\npath = 'm.cxl'\n{entry}");
+    Workspace::new().with("m.cxl", model).with("csmv.toml", settings)
+}
+
+fn written(workspace: &Workspace, name: &str) -> String {
+    std::fs::read_to_string(workspace.path().join(name)).unwrap()
+}
+
+#[test]
+fn the_settings_file_applies_to_every_command_that_reads_a_model() {
+    for engine in ["engine = 'explicit'", "reduce = true"] {
+        let workspace = configured(&format!("parameters.N = 3\n{engine}"));
+        for line in ["product m.cxl", "product m.cxl -o graph.dot", "analyze m.cxl"] {
+            let done = run(&workspace, line);
+            assert!(done.stdout.contains("3 machines"), "{line}: {}{}", done.stdout, done.stderr);
+            assert!(run(&workspace, &format!("{line} -D N=2")).stdout.contains("2 machines"));
+        }
+        for (flags, has_third) in [("", true), (" -D N=2", false)] {
+            run(&workspace, &format!("convert m.cxl -o m.dot{flags}"));
+            run(&workspace, &format!("simulate m.cxl --until 2 --trace run.json{flags}"));
+            for name in ["m.dot", "run.json"] {
+                assert_eq!(written(&workspace, name).contains("M[3]"), has_third, "{name}");
+            }
+            assert_eq!(run(&workspace, &format!("replay m.cxl run.json{flags}")).code, 0);
+        }
+    }
+    assert_eq!(run(&configured("timeout = 0.1"), "simulate m.cxl --until 1e15").code, 3);
+    for command in ["product", "analyze", "simulate"] {
+        run(&configured("parameters.K = 1"), &format!("{command} m.cxl"))
+            .assert_refused(&["does not have: `K`"]);
+    }
+}
+
+#[test]
+fn a_configured_range_is_run_where_it_can_be_and_noted_elsewhere() {
+    let workspace = configured("parameters.N = '2..4'");
+    for line in ["product m.cxl", "analyze m.cxl", "simulate m.cxl --until 2"] {
+        let results =
+            |flags: &str| run(&workspace, &format!("{line} --format json{flags}")).results();
+        assert_eq!([results("").len(), results(" -D N=2").len()], [3, 1], "{line}");
+    }
+    for line in ["product m.cxl -o m.dot", "convert m.cxl -o m.dot"] {
+        let done = run(&workspace, line);
+        assert!(done.code == 0 && done.stderr.contains("`N` several values"), "{}", done.stderr);
+        assert!(!run(&workspace, &format!("{line} -D N=2")).stderr.contains("several values"));
+    }
+}
+
+#[test]
+fn an_entry_may_name_the_model_that_is_about_to_be_written() {
+    for command in ["convert", "product"] {
+        let workspace = configured("[[model]]\npath = 'new.cxl'\ntimeout = 5");
+        let done = run(&workspace, &format!("{command} m.cxl -o new.cxl"));
+        assert!(done.code == 0 && done.stderr.contains("warning: no model is"), "{}", done.stderr);
+    }
 }

@@ -3,6 +3,7 @@
 
 pub mod kripke;
 pub mod table;
+mod typos;
 
 use std::collections::{BTreeMap, BTreeSet};
 

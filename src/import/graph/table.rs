@@ -5,23 +5,67 @@ use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::GraphBuilder;
-use crate::base::{FileId, Span, decode, near_miss};
+use super::{GraphBuilder, typos};
+use crate::base::{Diagnostics, FileId, Span, decode, near_miss};
 use crate::model::NodeId;
 
 const COLUMNS: [&str; 5] = ["state", "labels", "next", "initial", "action"];
 const REQUIRED: usize = 3;
 
-/// Where the table starts, and its delimiter. Spreadsheets write `;` or tabs in many countries, and
-/// Excel may say so in a first line.
+const DELIMITERS: [u8; 4] = [b'|', b'\t', b';', b','];
+
+/// How far down a header is looked for: one with all required titles, and one that lacks one.
+const MOST_LINES_TO_HEADER: usize = 100;
+const MOST_LINES_TO_FAULTY_HEADER: usize = 10;
+
+/// Each line with its offset, except the `sep=;` with which Excel may name the delimiter.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let placed = text.split_inclusive('\n').scan(0, |end, line| {
+        *end += line.len();
+        Some((*end - line.len(), line))
+    });
+    placed.filter(|&(start, line)| {
+        start > 0 || !line.trim_start_matches('"').to_ascii_lowercase().starts_with("sep=")
+    })
+}
+
+/// Where the header starts, since a title may stand above it. Two of the three required columns are
+/// enough, so that a typo in the third is reported.
+fn find_header(text: &str) -> Option<usize> {
+    let titles = |line: &str| {
+        let cells = line.split(DELIMITERS.map(char::from));
+        cells.filter_map(|cell| column(cell.trim())).filter(|&at| at < REQUIRED).count()
+    };
+    let find = |most_lines: usize, least_titles: usize| {
+        lines(text).take(most_lines).find(|(_, line)| titles(line) >= least_titles)
+    };
+    let header = find(MOST_LINES_TO_HEADER, REQUIRED)
+        .or_else(|| find(MOST_LINES_TO_FAULTY_HEADER, REQUIRED - 1));
+    header.map(|(start, _)| start)
+}
+
+/// Where the table starts, and its delimiter. Spreadsheets write `;` or tabs in many countries.
 fn dialect(text: &str) -> (usize, u8) {
-    let first = text.split_inclusive('\n').next().unwrap_or_default();
-    let is_hint = first.trim_start_matches('"').to_ascii_lowercase().starts_with("sep=");
-    let start = if is_hint { first.len() } else { 0 };
-    let is_header = |line: &&str| line.contains(char::is_alphabetic);
-    let header = text[start..].lines().find(is_header).unwrap_or_default();
+    let first_with_text = || lines(text).find(|(_, line)| line.contains(char::is_alphanumeric));
+    let start = find_header(text).or_else(|| Some(first_with_text()?.0)).unwrap_or(0);
+    let header = text[start..].lines().next().unwrap_or_default();
     let count = |&delimiter: &u8| header.bytes().filter(|&byte| byte == delimiter).count();
-    (start, [b'|', b'\t', b';', b','].into_iter().max_by_key(count).unwrap_or(b','))
+    (start, DELIMITERS.into_iter().max_by_key(count).unwrap_or(b','))
+}
+
+/// Says that the rows above the header are skipped. One with several cells may be a state's row
+/// that sorting has moved there.
+fn report_skipped_rows(file: FileId, text: &str, diagnostics: &mut Diagnostics) {
+    let (header, delimiter) = dialect(text);
+    for (start, line) in lines(&text[..header]) {
+        let span = Span::new(file, start, start + line.trim_end().len());
+        let cells = line.split(char::from(delimiter));
+        match cells.filter(|cell| !unquoted(cell.trim()).is_empty()).count() {
+            0 => {}
+            1 => diagnostics.note(span, "the text above the header is skipped".to_owned()),
+            _ => diagnostics.warning(span, "this row stands above the header, and is skipped"),
+        }
+    }
 }
 
 /// The rows that are not blank, each with its place.
@@ -48,23 +92,18 @@ fn column(cell: &str) -> Option<usize> {
     COLUMNS.iter().position(|name| unquoted(cell).eq_ignore_ascii_case(name))
 }
 
-/// Whether a CSV file looks like a graph. Two of the three required columns are enough, so that a
-/// typo in the third is reported and the file is not skipped.
+/// Whether a CSV file looks like a graph.
 pub fn has_header(path: &Path) -> bool {
     let mut bytes = Vec::new();
-    if std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut bytes)).is_err() {
+    if std::fs::File::open(path)
+        .and_then(|file| file.take(1 << 16).read_to_end(&mut bytes))
+        .is_err()
+    {
         return true;
     }
     // The cut may fall inside a character.
     let text = (0..4).find_map(|cut| decode(&bytes[..bytes.len().saturating_sub(cut)]).ok());
-    let is_header = |(cells, _): (StringRecord, Span)| {
-        cells.iter().filter_map(column).filter(|&at| at < REQUIRED).count() >= 2
-    };
-    // A header below a title is an error, and must not be passed over in silence.
-    text.is_some_and(|decoded| {
-        let starts = decoded.text.split_inclusive('\n').take(10);
-        starts.into_iter().any(|line| rows(FileId::default(), line).any(is_header))
-    })
+    text.is_some_and(|decoded| find_header(&decoded.text).is_some())
 }
 
 /// For each of [`COLUMNS`], its position.
@@ -95,7 +134,7 @@ fn layout(
     }
     if let Some(missing) = positions[..REQUIRED].iter().position(Option::is_none) {
         let help = || {
-            Some("the first row names `state`, `labels` and `next`, and may name `initial` and `action`".to_owned())
+            Some("the header names `state`, `labels` and `next`, and may name `initial` and `action`".to_owned())
         };
         builder.diagnostics.error_with_help(
             span,
@@ -107,6 +146,7 @@ fn layout(
 }
 
 pub fn parse(file: FileId, text: &str, builder: &mut GraphBuilder) {
+    report_skipped_rows(file, text, &mut builder.diagnostics);
     let mut rows = rows(file, text);
     let (header, header_span) = rows.next().unwrap_or((StringRecord::new(), Span::new(file, 0, 0)));
     let Some(positions) = layout(&header, header_span, builder) else { return };
@@ -162,5 +202,8 @@ pub fn parse(file: FileId, text: &str, builder: &mut GraphBuilder) {
         builder.initial.push(NodeId::from_index(0));
     } else if builder.initial.is_empty() {
         builder.diagnostics.error(header_span, "no state is marked in the column `initial`");
+    }
+    if !builder.diagnostics.has_errors() {
+        typos::warn(builder);
     }
 }
