@@ -108,6 +108,11 @@ impl Limits {
         Limits { pacer: Some(pacer), ..self.clone() }
     }
 
+    /// The same limits for a job whose work is not to be counted.
+    pub fn unpaced(&self) -> Limits {
+        Limits { pacer: None, ..self.clone() }
+    }
+
     /// The same limits, which also cancel a job after `most_work`.
     pub fn allowing(&self, most_work: u64) -> Limits {
         self.paced_by(Arc::new(Allowance { most_work, outer: self.clone() }))

@@ -87,6 +87,16 @@ impl Default for Circuit {
     }
 }
 
+/// Freeing millions of gates takes seconds, which a job that has reached its time limit does not have.
+impl Drop for Circuit {
+    fn drop(&mut self) {
+        if self.gates.len() > 500_000 {
+            let contents = (std::mem::take(&mut self.gates), std::mem::take(&mut self.known));
+            _ = std::thread::Builder::new().spawn(move || drop(contents));
+        }
+    }
+}
+
 impl Circuit {
     pub fn gate(&self, wire: Wire) -> &Gate {
         &self.gates[wire.gate()].0
@@ -193,6 +203,7 @@ impl Circuit {
             roots.iter().rev().map(|root| (root.plain(), false)).collect();
         while let Some((wire, is_expanded)) = pending.pop() {
             if is_expanded {
+                checkpoint(0);
                 cone.push(wire);
             } else if seen.insert(wire) {
                 pending.push((wire, true));

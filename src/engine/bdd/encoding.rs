@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Order, OrderedBit, SpareVariables};
+use crate::base::cancellation::{checkpoint, enforcing};
 use crate::base::limits::Result;
 use crate::engine::bdd::package::{Bdd, Layout, Manager, Method, Var, VarRole};
 use crate::system::{Bit, Gate, System, Wire};
@@ -114,11 +115,15 @@ impl Encoding<'_> {
     /// As [`Self::functions`], with `var` as the variable of each bit.
     pub fn functions_over(&self, wires: &[Wire], var: impl Fn(Bit) -> Var) -> Result<Vec<Bdd>> {
         let circuit = &self.system.circuit;
-        let cone = circuit.cone(wires);
         let mut built: FxHashMap<usize, (usize, Option<Bdd>)> = FxHashMap::default();
-        for wire in cone.iter().flat_map(|&wire| circuit.gate(wire).operands()).chain(wires) {
-            built.entry(wire.gate()).or_default().0 += 1;
-        }
+        let cone = enforcing(&self.manager.limits().unpaced(), || {
+            let cone = circuit.cone(wires);
+            for wire in cone.iter().flat_map(|&wire| circuit.gate(wire).operands()).chain(wires) {
+                checkpoint(0);
+                built.entry(wire.gate()).or_default().0 += 1;
+            }
+            cone
+        })?;
         let read = |built: &mut FxHashMap<usize, (usize, Option<Bdd>)>, wire: Wire| {
             let (readers, function) = built.entry(wire.gate()).or_default();
             *readers -= 1;

@@ -15,6 +15,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::dependencies::{DependencyGraph, OrderedBit, VertexIndex};
+use crate::base::cancellation::{checkpoint, enforcing};
 use crate::base::limits::{Limits, Result};
 use crate::system::System;
 
@@ -39,6 +40,10 @@ pub fn choose_order(system: &System, arrangement: &Arrangement, limits: &Limits)
     if let Arrangement::Given(order) = arrangement {
         return Ok(order.clone());
     }
+    enforcing(&limits.unpaced(), || arrange(system, arrangement, limits))?
+}
+
+fn arrange(system: &System, arrangement: &Arrangement, limits: &Limits) -> Result<Order> {
     let graph = DependencyGraph::of(system, limits)?;
     let mut hubs = hubs(&graph);
     let mut arranged = match arrangement {
@@ -136,6 +141,7 @@ impl Subgraph<'_> {
     }
 
     fn neighbours(&self, vertex: VertexIndex) -> impl Iterator<Item = VertexIndex> {
+        checkpoint(0);
         self.graph.neighbours[vertex].iter().copied().filter(|&other| self.members[other])
     }
 

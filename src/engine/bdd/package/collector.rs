@@ -172,12 +172,13 @@ impl Collector {
         let allowance =
             (work - self.work_at_last_reordering) * VISITS_PER_WORK * self.tuning.sifting_percent
                 / 100;
-        sift(&mut forest, &mut blocks, allowance, &|visits| {
-            kernel.limits.poll_after(work + visits / VISITS_PER_WORK).is_ok()
+        let is_sifted = sift(&mut forest, &mut blocks, allowance, &|forest| {
+            forest.size() <= kernel.node_limit()
+                && kernel.limits.poll_after(work + forest.work / VISITS_PER_WORK).is_ok()
         });
         kernel.charge(before as u64 + forest.work / VISITS_PER_WORK);
         let after = forest.size();
-        let has_shrunk = after * 10 < before * 9;
+        let has_shrunk = is_sifted && after * 10 < before * 9;
         if has_shrunk && kernel.limits.poll_after(kernel.work()).is_ok() {
             self.blocks = blocks;
             self.install_order(kernel);

@@ -170,6 +170,10 @@ impl Manager {
         Ok(parts.pop().unwrap_or_else(|| self.constant(true)))
     }
 
+    pub fn limits(&self) -> Limits {
+        self.kernel().limits.clone()
+    }
+
     pub fn work(&self) -> u64 {
         self.kernel().work()
     }

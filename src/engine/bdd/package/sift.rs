@@ -9,6 +9,7 @@ use super::swap::Forest;
 
 /// A block turns back once the forest is this many percent larger than its best.
 const GROWTH_PERCENT: usize = 15;
+const VISITS_PER_POLL: u64 = 100_000;
 
 /// A block that has nodes, with the empty blocks that follow it and are moved with it.
 struct SiftUnit {
@@ -22,17 +23,19 @@ struct Sifter<'a> {
     order: Vec<SiftUnit>,
     allowance: u64,
     size_at_start: usize,
-    is_within_limits: &'a dyn Fn(u64) -> bool,
+    is_within_limits: &'a dyn Fn(&Forest) -> bool,
+    is_stopped: bool,
 }
 
 /// Improves the order of `blocks`, which is the order of `forest`, with about `allowance` of work.
-/// It stops at once, in any order, when `is_within_limits` is false for the work done so far.
+/// It stops at once when `is_within_limits` is false for the forest. It then returns `false`, and
+/// the forest's order may no longer be that of `blocks`.
 pub fn sift(
     forest: &mut Forest,
     blocks: &mut Vec<Vec<Var>>,
     allowance: u64,
-    is_within_limits: &dyn Fn(u64) -> bool,
-) {
+    is_within_limits: &dyn Fn(&Forest) -> bool,
+) -> bool {
     let mut order: Vec<SiftUnit> = Vec::new();
     for block in std::mem::take(blocks) {
         let used: Vec<Var> = block.iter().copied().filter(|&var| forest.width(var) > 0).collect();
@@ -46,8 +49,14 @@ pub fn sift(
         order.iter().map(|unit| (width(unit), unit.id)).collect();
     widest_first.sort_unstable_by(|a, b| b.cmp(a));
 
-    let mut sifter =
-        Sifter { size_at_start: forest.size(), forest, order, allowance, is_within_limits };
+    let mut sifter = Sifter {
+        size_at_start: forest.size(),
+        forest,
+        order,
+        allowance,
+        is_within_limits,
+        is_stopped: false,
+    };
     for (_, id) in widest_first {
         if !sifter.has_budget() {
             break;
@@ -55,14 +64,19 @@ pub fn sift(
         sifter.sift_unit(id);
     }
     blocks.extend(sifter.order.into_iter().flat_map(|unit| unit.blocks));
+    !sifter.is_stopped
 }
 
 impl Sifter<'_> {
-    fn has_budget(&self) -> bool {
+    fn may_go_on(&mut self) -> bool {
+        self.is_stopped = self.is_stopped || !(self.is_within_limits)(self.forest);
+        !self.is_stopped
+    }
+
+    fn has_budget(&mut self) -> bool {
         // The more it has gained, the longer it may go on.
         let gain = (self.size_at_start as f64 / self.forest.size().max(1) as f64).clamp(1.0, 4.0);
-        (self.forest.work as f64) < self.allowance as f64 * gain.powi(3)
-            && (self.is_within_limits)(self.forest.work)
+        (self.forest.work as f64) < self.allowance as f64 * gain.powi(3) && self.may_go_on()
     }
 
     fn sift_unit(&mut self, id: usize) {
@@ -85,7 +99,7 @@ impl Sifter<'_> {
     }
 
     fn move_to(&mut self, mut at: usize, goal: usize) -> usize {
-        while at != goal && (self.is_within_limits)(self.forest.work) {
+        while at != goal && self.may_go_on() {
             at = self.step(at, goal);
         }
         at
@@ -95,9 +109,18 @@ impl Sifter<'_> {
     fn step(&mut self, at: usize, goal: usize) -> usize {
         let to = if goal > at { at + 1 } else { at - 1 };
         let upper = at.min(to);
-        for &sinking in self.order[upper].used.iter().rev() {
-            for &rising in &self.order[upper + 1].used {
-                self.forest.swap(sinking, rising);
+        let mut polled_at = self.forest.work;
+        for sinking in (0..self.order[upper].used.len()).rev() {
+            for rising in 0..self.order[upper + 1].used.len() {
+                self.forest
+                    .swap(self.order[upper].used[sinking], self.order[upper + 1].used[rising]);
+                // Two wide blocks take many swaps, and the forest can grow a great deal on the way.
+                if self.forest.work - polled_at > VISITS_PER_POLL {
+                    polled_at = self.forest.work;
+                    if !self.may_go_on() {
+                        return at;
+                    }
+                }
             }
         }
         self.order.swap(at, to);
