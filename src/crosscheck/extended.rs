@@ -250,7 +250,10 @@ impl StateSpace {
             .filter(|(machine, _)| machine.nodes.iter().any(|node| node.is_final));
         let ends: Vec<bool> = ending.map(|(machine, &node)| machine.nodes[node].is_final).collect();
         (ends.is_empty() || ends.contains(&false))
-            && self.steps.iter().all(|step| step.from != state || step.to == state)
+            && self
+                .steps
+                .iter()
+                .all(|step| step.from != state || step.to == state && !step.is_fault)
     }
 
     fn holds(&self, model: &Network, formula: &Formula<Atom>, fairness: Fairness) -> bool {
@@ -396,6 +399,13 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
     }
     assert_eq!(replay.follow(&run).divergence, None);
     let watched = simulate(&model, &experiment, &Limits::default(), &|_, _| {});
+    let only_deadlock = Network { properties: vec![crate::model::no_deadlock()], ..model.clone() };
+    let ended = simulate(&only_deadlock, &experiment, &Limits::default(), &|_, _| {});
+    let last = number(ended.recording.as_ref().unwrap().states.last().unwrap());
+    assert_eq!(
+        ended.violation.is_some_and(|violation| violation.property != NO_FAULT),
+        graph.is_deadlock(&model, last)
+    );
     for violation in watched.violation.iter() {
         let answer =
             outcome.answers.iter().find(|answer| answer.name == violation.property).unwrap();

@@ -133,7 +133,7 @@ impl Definitions<'_> {
                 .is_some();
             let is_trapped = |state: usize| {
                 self.reached_from(state).all(|other| {
-                    let halts = self.graph.is_deadlock(other) || self.graph.is_terminated(other);
+                    let halts = self.graph.is_standstill(other) || self.graph.is_terminated(other);
                     !halts
                         && self.at(other, id) != node
                         && !machine.nodes[self.at(other, id)].is_final

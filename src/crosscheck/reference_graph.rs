@@ -87,6 +87,11 @@ impl<'a> ReferenceGraph<'a> {
     }
 
     pub fn is_deadlock(&self, state: usize) -> bool {
+        self.is_standstill(state)
+            && !self.moves.iter().any(|step| step.from == state && step.is_fault)
+    }
+
+    pub fn is_standstill(&self, state: usize) -> bool {
         !self.is_terminated(state)
             && self.moves.iter().all(|step| step.from != state || step.to == state)
     }

@@ -87,6 +87,8 @@ fn remarks(estimate: &Estimate, runs: u64) -> String {
     remarks.extend(
         (estimate.missed > 0).then(|| format!("never in {} of {runs} runs", estimate.missed)),
     );
+    let lacks_spread = estimate.interval.is_none() && runs > estimate.missed + 1;
+    remarks.extend(lacks_spread.then(|| "no spread".to_owned()));
     remarks.extend(estimate.is_drifting.then(|| "drifting".to_owned()));
     remarks.join(", ")
 }

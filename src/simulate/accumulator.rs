@@ -61,8 +61,10 @@ impl Accumulator {
                 self.sums[0] +=
                     self.level * steps.unwrap_or_else(|| overlap(warmup, experiment.until));
             }
-            Quantity::Growth(_) if to >= warmup && self.known.is_none() => {
-                self.known = Some(self.level)
+            Quantity::Growth(_) if self.known.is_none() => {
+                // In discrete time the effect of a step is read one unit later.
+                let first_effect = if now.steps.is_some() { warmup } else { warmup.ceil() + 1.0 };
+                self.known = (to >= first_effect).then_some(self.level);
             }
             Quantity::Probability { window: [start, end], .. } if self.known.is_none() => {
                 let [holds, is_goal, _] = self.truths;
@@ -142,7 +144,11 @@ impl Accumulator {
                 (Some(sum / span), Some(self.sums.map(|half| 2.0 * half / span)))
             }
             Quantity::Rate(_) | Quantity::Count(_) => (Some(sum / span), None),
-            Quantity::Growth(_) => (self.known.map(|start| (self.level - start) / span), None),
+            Quantity::Growth(_) => {
+                let whole_steps = (experiment.until.ceil() - experiment.warmup.ceil()).max(1.0);
+                let span = if end.steps.is_some() { span } else { whole_steps };
+                (Some(self.known.map_or(0.0, |start| (self.level - start) / span)), None)
+            }
             Quantity::TimeTo(_) => (self.known, None),
             Quantity::Probability { is_negated, .. } => {
                 (Some(f64::from((self.known == Some(1.0)) != *is_negated)), None)
@@ -160,6 +166,7 @@ impl Accumulator {
         };
         let unmatched = self.unmatched
             + self.open.iter().filter(|&&came| came >= experiment.warmup).count() as u64;
-        Sample { value, halves, unmatched, histogram: std::mem::take(&mut self.histogram) }
+        let histogram = std::mem::take(&mut self.histogram);
+        Sample { value, halves, unmatched, histogram, is_exact: false }
     }
 }

@@ -11,8 +11,8 @@ use crate::base::Span;
 use crate::model::code::{Code, CodeKind, LValue, Type};
 use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, JumpTarget};
 use crate::model::{
-    Atom, Edge, Formula, Guard, NO_DEADLOCK, Network, Node, Operator, Property, Quantity, SignalId,
-    Source, Verdict, signals_in,
+    Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, Network, Node, NodeId, Operator, Property,
+    Quantity, SignalId, Source, Verdict, signals_in,
 };
 
 /// A guard, and where its code starts in the branching program.
@@ -66,6 +66,8 @@ pub struct CompiledModel<'a> {
     pub pulses: Vec<&'a Source>,
     /// The inputs that are drawn in each step, each with its probability.
     pub bernoulli_inputs: Vec<(SignalId, Option<&'a Code>)>,
+    /// By signal, the nodes that emit it.
+    pub emitters: Vec<Vec<(MachineId, NodeId)>>,
     pub by_signal: Watchers,
     pub by_machine: Watchers,
     pub by_slot: Watchers,
@@ -145,6 +147,7 @@ impl<'a> CompiledModel<'a> {
                 .inputs()
                 .filter_map(|input| Some((input, probabilities[input.index()]?)))
                 .collect(),
+            emitters: model.emitters(),
             by_signal: vec![Vec::new(); model.signals.len()],
             by_machine: vec![Vec::new(); model.machines.len()],
             by_slot: vec![Vec::new(); extension.initial.len()],

@@ -4,6 +4,9 @@
 //! calculating corrected sums of squares and products", 1962). The interval is Student's t, or for
 //! a probability the score interval (Wilson, "Probable inference, the law of succession, and
 //! statistical inference", 1927).
+//!
+//! Student's t trusts the spread of the sample, which a rare event leaves too small, or at 0. So where
+//! most runs give one value, the score interval also bounds the chance that a run differs.
 
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
@@ -15,6 +18,29 @@ use crate::model::{Measure, Quantity};
 const Z: f64 = 1.959_963_984_540_054;
 /// A mean drifts if its halves differ by this share, and by more than chance explains.
 const DRIFT: f64 = 0.1;
+/// Values that differ by at most this share of their size differ only by rounding.
+const ROUNDING: f64 = 1e-11;
+
+/// The least or the greatest value so far, and how many runs gave it.
+#[derive(Clone, Copy, Default)]
+struct Extreme {
+    value: f64,
+    runs: u64,
+}
+
+impl Extreme {
+    fn add(&mut self, value: f64, is_beyond: bool) {
+        if self.runs > 0 && are_alike(value, self.value) {
+            self.runs += 1;
+        } else if self.runs == 0 || is_beyond {
+            *self = Extreme { value, runs: 1 };
+        }
+    }
+}
+
+fn are_alike(a: f64, b: f64) -> bool {
+    (a - b).abs() <= ROUNDING * a.abs().max(b.abs())
+}
 
 /// Welford's running mean and sum of squares.
 #[derive(Default)]
@@ -45,6 +71,9 @@ impl Moments {
 #[derive(Default)]
 pub struct MeasureStatistics {
     values: Moments,
+    least: Extreme,
+    greatest: Extreme,
+    is_exact: bool,
     /// The second half's mean, less the first's.
     drifts: Moments,
     missed: u64,
@@ -56,7 +85,7 @@ pub struct MeasureStatistics {
 pub struct Estimate {
     pub name: String,
     pub mean: Option<f64>,
-    /// `None` if there are too few runs: Student's t needs two.
+    /// `None` if the runs give no bound: there is only one, or they have no spread.
     pub interval: Option<[f64; 2]>,
     /// The runs in which there was nothing to measure.
     pub missed: u64,
@@ -71,6 +100,11 @@ pub struct MeasureHeader {
     name: String,
     #[serde(rename = "is_share")]
     is_probability: bool,
+    /// Its value lies between 0 and 1.
+    #[serde(default)]
+    is_fraction: bool,
+    #[serde(default)]
+    is_nonnegative: bool,
     is_latency: bool,
     pub span: crate::base::Span,
 }
@@ -81,7 +115,14 @@ impl MeasureHeader {
             matches!(quantity, Quantity::Probability { .. }),
             matches!(quantity, Quantity::Latency { .. }),
         );
-        MeasureHeader { name: name.clone(), is_probability, is_latency, span: *span }
+        MeasureHeader {
+            name: name.clone(),
+            is_probability,
+            is_fraction: is_probability || matches!(quantity, Quantity::Share(_)),
+            is_nonnegative: !matches!(quantity, Quantity::Average(_) | Quantity::Growth(_)),
+            is_latency,
+            span: *span,
+        }
     }
 }
 
@@ -91,33 +132,70 @@ pub fn estimates(headings: &[MeasureHeader], statistics: &[MeasureStatistics]) -
 
 impl MeasureStatistics {
     pub fn add(&mut self, sample: &Sample) {
-        sample.value.into_iter().for_each(|value| self.values.add(value));
+        if let Some(value) = sample.value {
+            self.values.add(value);
+            self.least.add(value, value < self.least.value);
+            self.greatest.add(value, value > self.greatest.value);
+        }
+        self.is_exact = sample.is_exact;
         sample.halves.into_iter().for_each(|[first, second]| self.drifts.add(second - first));
         self.missed += u64::from(sample.value.is_none());
         self.unmatched += sample.unmatched;
         self.histogram.merge(&sample.histogram);
     }
 
+    fn interval(&self, measure: &MeasureHeader) -> Option<[f64; 2]> {
+        let Moments { count, mean, .. } = self.values;
+        let runs = (count > 0).then_some(count as f64)?;
+        if self.is_exact {
+            return Some([mean, mean]);
+        } else if measure.is_probability {
+            return Some(score_interval(mean, runs));
+        }
+        let half = self.values.half_width(0.025)?;
+        let [mut low, mut high] = [mean - half, mean + half];
+        match [self.least, self.greatest].into_iter().find(|extreme| 2 * extreme.runs > count) {
+            // A run that differs could have any value, unless the measure has bounds.
+            Some(usual) if usual.runs == count => {
+                let unseen = measure.is_fraction.then(|| score_interval(0.0, runs)[1])?;
+                [low, high] = [mean - unseen * mean, mean + unseen * (1.0 - mean)];
+            }
+            Some(usual) => {
+                let differing = (count - usual.runs) as f64 / runs;
+                for chance in score_interval(differing, runs) {
+                    let end = usual.value + (mean - usual.value) * chance / differing;
+                    [low, high] = [low.min(end), high.max(end)];
+                }
+            }
+            None => {}
+        }
+        Some([
+            if measure.is_nonnegative { low.max(0.0) } else { low },
+            if measure.is_fraction { high.min(mean.max(1.0)) } else { high },
+        ])
+    }
+
+    /// The ratio of the interval's half-width to the one that `precision` asks for. It is infinite
+    /// while there is no interval, or the mean is 0.
+    pub fn excess_width(&self, measure: &MeasureHeader, precision: f64) -> f64 {
+        let mean = self.values.mean;
+        match self.interval(measure) {
+            _ if self.is_exact => 0.0,
+            Some([low, high]) if mean != 0.0 => {
+                (high - mean).max(mean - low) / (precision * mean.abs())
+            }
+            _ => f64::INFINITY,
+        }
+    }
+
     pub fn estimate(&self, measure: &MeasureHeader) -> Estimate {
         let (mean, runs) = (self.values.mean, self.values.count as f64);
-        let interval = match measure.is_probability {
-            true if runs > 0.0 => {
-                // Wilson's interval.
-                let (centre, scale) = (mean + Z * Z / (2.0 * runs), 1.0 + Z * Z / runs);
-                let spread = Z * (mean * (1.0 - mean) / runs + Z * Z / (4.0 * runs * runs)).sqrt();
-                Some([
-                    ((centre - spread) / scale).clamp(0.0, mean),
-                    ((centre + spread) / scale).clamp(mean, 1.0),
-                ])
-            }
-            _ => self.values.half_width(0.025).map(|half| [mean - half, mean + half]),
-        };
         let by_chance = self.drifts.half_width(0.005).unwrap_or(0.7 * mean.abs());
         let drift = self.drifts.mean.abs();
         Estimate {
             name: measure.name.clone(),
             mean: (runs > 0.0).then_some(mean),
-            interval,
+            interval: self.interval(measure),
             missed: self.missed,
             latencies: measure.is_latency.then(|| (self.unmatched, self.histogram.clone())),
             is_drifting: drift > DRIFT * mean.abs() && drift > by_chance,
@@ -125,16 +203,63 @@ impl MeasureStatistics {
     }
 }
 
-impl Estimate {
-    /// The ratio of its interval's half-width to the one that `precision` asks for.
-    /// A mean of 0, or none, has no relative width.
-    pub fn excess_width(&self, precision: f64) -> f64 {
-        match (self.mean.filter(|&mean| mean != 0.0), self.interval) {
-            (None, _) => 0.0,
-            (Some(_), None) => f64::INFINITY,
-            (Some(mean), Some([low, high])) => {
-                (high - mean).max(mean - low) / (precision * mean.abs())
+/// Wilson's interval for a probability, of which `share` of `runs` is the estimate.
+fn score_interval(share: f64, runs: f64) -> [f64; 2] {
+    let (centre, scale) = (share + Z * Z / (2.0 * runs), 1.0 + Z * Z / runs);
+    let spread = Z * (share * (1.0 - share) / runs + Z * Z / (4.0 * runs * runs)).sqrt();
+    [((centre - spread) / scale).clamp(0.0, share), ((centre + spread) / scale).clamp(share, 1.0)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn header(is_probability: bool, is_fraction: bool) -> MeasureHeader {
+        let (name, span) = (String::new(), Default::default());
+        MeasureHeader {
+            name,
+            is_probability,
+            is_fraction,
+            is_nonnegative: true,
+            is_latency: false,
+            span,
+        }
+    }
+
+    /// Each value with the number of runs that give it.
+    fn statistics(values: &[(Option<f64>, usize)]) -> MeasureStatistics {
+        let mut statistics = MeasureStatistics::default();
+        for &(value, runs) in values {
+            (0..runs).for_each(|_| statistics.add(&Sample { value, ..Sample::default() }));
+        }
+        statistics
+    }
+
+    #[test]
+    fn runs_that_show_nothing_reach_no_precision() {
+        for header in [header(true, true), header(false, true), header(false, false)] {
+            for value in [Some(0.0), None] {
+                assert_eq!(statistics(&[(value, 1000)]).excess_width(&header, 0.1), f64::INFINITY);
             }
         }
+        let rounded_apart = statistics(&[(Some(0.3), 500), (Some(0.1 + 0.2), 500)]);
+        assert_eq!(rounded_apart.excess_width(&header(false, false), 0.1), f64::INFINITY);
+    }
+
+    #[test]
+    fn a_share_without_spread_allows_for_runs_that_were_not_seen() {
+        let [low, high] = statistics(&[(Some(0.5), 10)]).interval(&header(false, true)).unwrap();
+        assert!((low - 0.3612).abs() < 1e-4 && (high - 0.6388).abs() < 1e-4, "{low} {high}");
+    }
+
+    #[test]
+    fn a_rare_value_counts_with_the_interval_of_its_probability() {
+        // Wilson's interval for 1 in 100 ends at 0.0545.
+        let rarely_high = statistics(&[(Some(0.0), 99), (Some(10.0), 1)]);
+        let [low, high] = rarely_high.interval(&header(false, false)).unwrap();
+        assert!(low == 0.0 && (high - 0.545).abs() < 1e-3, "{low} {high}");
+        let rarely_low = statistics(&[(Some(0.0), 1), (Some(1.0), 99)]);
+        let [low, high] = rarely_low.interval(&header(false, true)).unwrap();
+        assert!((low - 0.9455).abs() < 1e-4 && high == 1.0, "{low} {high}");
     }
 }

@@ -238,9 +238,10 @@ pub fn simulate(
             break;
         }
         if let Some(precision) = experiment.precision.filter(|_| result.runs == planned) {
-            let excess = estimates(&result.headings, &statistics)
+            let excess = statistics
                 .iter()
-                .map(|estimate| estimate.excess_width(precision))
+                .zip(&result.headings)
+                .map(|(measure, header)| measure.excess_width(header, precision))
                 .fold(0.0, f64::max);
             // The width falls with the square root of the number of runs.
             let wanted = (planned as f64 * (1.1 * excess * excess).min(8.0)).ceil() as u64;

@@ -10,31 +10,44 @@ use crate::model::semantics::DrawSource;
 
 /// Xoshiro256++, seeded from the run's ChaCha8 stream. Both generators keep their output across
 /// versions of `rand`, so a seed stays reproducible.
-pub struct RandomStream(Xoshiro256PlusPlus);
+pub struct RandomStream {
+    generator: Xoshiro256PlusPlus,
+    has_drawn: bool,
+}
 
 impl RandomStream {
     pub fn new(seed: u64, run: u64) -> RandomStream {
         let mut seeder = ChaCha8Rng::seed_from_u64(seed);
         seeder.set_stream(run);
-        RandomStream(Xoshiro256PlusPlus::from_rng(&mut seeder))
+        RandomStream { generator: Xoshiro256PlusPlus::from_rng(&mut seeder), has_drawn: false }
+    }
+
+    pub fn has_drawn(&self) -> bool {
+        self.has_drawn
+    }
+
+    #[inline]
+    fn generator(&mut self) -> &mut Xoshiro256PlusPlus {
+        self.has_drawn = true;
+        &mut self.generator
     }
 
     /// From 0 up to but not including 1.
     #[inline]
     pub fn unit(&mut self) -> f64 {
-        self.0.random()
+        self.generator().random()
     }
 
     #[inline]
     pub fn below(&mut self, bound: usize) -> usize {
-        if bound == 1 { 0 } else { self.0.random_range(0..bound as u64) as usize }
+        if bound == 1 { 0 } else { self.generator().random_range(0..bound as u64) as usize }
     }
 }
 
 impl DrawSource for RandomStream {
     #[inline]
     fn draw(&mut self, law: Distribution, arguments: [Word; 3]) -> Option<Word> {
-        let (rng, [a, b, c]) = (&mut self.0, arguments.map(real));
+        let (rng, [a, b, c]) = (self.generator(), arguments.map(real));
         let value = match law {
             Distribution::Randint => return Some(rng.random_range(arguments[0]..=arguments[1])),
             Distribution::Bernoulli => return Some((rng.random::<f64>() < a).into()),

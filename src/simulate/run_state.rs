@@ -39,6 +39,14 @@ pub struct MachineStatus {
     due: f64,
 }
 
+/// The value that a search for inputs is to give a guard.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    True,
+    False,
+    Undefined,
+}
+
 pub struct RunState<'a> {
     pub compiled: &'a CompiledModel<'a>,
     pub now: f64,
@@ -284,6 +292,10 @@ impl<'a> RunState<'a> {
     ) -> Result<bool, Option<SignalId>> {
         match *atom {
             Atom::Signal(signal) if self.compiled.model.signals[signal].is_input => {
+                let mut emitters = self.compiled.emitters[signal.index()].iter();
+                if emitters.any(|&(machine, node)| self.node(machine.index()) == node) {
+                    return Ok(true);
+                }
                 let assigned = given.iter().find(|&&(input, _)| input == signal);
                 assigned.map(|&(_, value)| value).ok_or(Some(signal))
             }
@@ -291,18 +303,36 @@ impl<'a> RunState<'a> {
         }
     }
 
-    /// False if the assumptions are found to forbid all inputs that would make `guard` true. This
-    /// is a bounded backtracking search over the inputs.
+    pub fn has_undefined_atom(&mut self, guard: &Guard) -> bool {
+        let mut is_found = false;
+        // No atom gets a value, so that each of them is visited.
+        _ = guard.decide(&mut |atom| {
+            is_found |= matches!(atom, Atom::Data(_)) && self.atom(atom).is_err();
+            Err::<bool, ()>(())
+        });
+        is_found
+    }
+
+    /// False if a short search finds that the assumptions forbid all inputs that make `guard` true.
     pub fn can_be_met(&mut self, guard: &Guard) -> bool {
+        self.compiled.model.assumptions.is_empty()
+            || self.can_occur(&[(guard, Wanted::True)], MOST_GUESSES)
+    }
+
+    /// False if no inputs meet the assumptions and give each guard the value that is wanted. This is
+    /// a backtracking search, which answers true after `most_guesses` partial assignments.
+    pub fn can_occur(&mut self, conditions: &[(&Guard, Wanted)], most_guesses: usize) -> bool {
         let (assumptions, mut given) = (&self.compiled.model.assumptions, Vec::new());
-        if assumptions.is_empty() {
-            return true;
-        }
-        for _ in 0..MOST_GUESSES {
-            let guards =
-                [guard].into_iter().chain(assumptions.iter().map(|assumption| &assumption.guard));
-            let values: Vec<_> = guards
-                .map(|guard| guard.decide(&mut |atom| self.atom_given(atom, &given)))
+        for _ in 0..most_guesses {
+            let assumed = assumptions.iter().map(|assumption| (&assumption.guard, Wanted::True));
+            let values: Vec<_> = conditions
+                .iter()
+                .copied()
+                .chain(assumed)
+                .map(|(guard, wanted)| {
+                    let value = guard.decide(&mut |atom| self.atom_given(atom, &given));
+                    value.map(|value| wanted == if value { Wanted::True } else { Wanted::False })
+                })
                 .collect();
             if values.contains(&Ok(false)) {
                 let Some(last) = given.iter().rposition(|&(_, value)| !value) else { return false };
@@ -345,15 +375,18 @@ impl<'a> RunState<'a> {
         self.evaluate_compiled(condition).unwrap_or_else(|| leniently(self))
     }
 
-    pub fn snapshot(&self) -> State {
+    /// What remains of a machine's delay. In continuous time it is no part of the state, and is 0.
+    #[inline]
+    pub fn steps_to_wait(&self, status: &MachineStatus) -> i64 {
         let is_timed = self.compiled.model.extension.continuous.is_none();
-        let wait = |status: &MachineStatus| {
-            if status.is_waiting && is_timed { (status.due - self.now) as i64 } else { 0 }
-        };
+        if status.is_waiting && is_timed { (status.due - self.now) as i64 } else { 0 }
+    }
+
+    pub fn snapshot(&self) -> State {
         State {
             nodes: (0..self.machines.len()).map(|machine| self.node(machine)).collect(),
             values: self.interpreter.values.clone(),
-            waits: self.machines.iter().map(wait).collect(),
+            waits: self.machines.iter().map(|status| self.steps_to_wait(status)).collect(),
         }
     }
 }

@@ -15,6 +15,9 @@ pub struct Sample {
     /// For a latency: the requests and responses that found no partner.
     pub unmatched: u64,
     pub histogram: Histogram,
+    /// The run made no random draw, so every run gives this sample.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_exact: bool,
 }
 
 /// Counts of numbers, each rounded down by less than 0.1%.

@@ -163,6 +163,7 @@ pub fn labelled_system(model: &Network, fields: &[Field], numbers: &[usize]) -> 
         sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect();
     system.behaviour.fault = Some(lowering.wire(Fact::Fault)).filter(|_| may_fault(model));
     let progress = &mut system.specification.progress;
+    progress.fault = system.behaviour.fault;
     progress.moves = Some(lowering.wire(Fact::Moves));
     progress.terminated = Some(lowering.wire(Fact::Holds(Formula::Atom(Atom::Terminated))));
     for fair in &model.constraints {

@@ -12,6 +12,8 @@ pub enum Label {
     CannotNow(Wire),
     /// No step of this kind leaves any state that it can reach.
     CannotEver(Wire),
+    /// No inputs that meet the assumptions make a step from the state one of these faults.
+    CannotFault(Wire),
 }
 
 /// An atom of a claim, as the user knows it.
@@ -76,13 +78,22 @@ pub struct Progress {
     /// The steps in which something happens, which include all that change the state. With `None`,
     /// every step counts.
     pub moves: Option<Wire>,
+    /// The steps that are faults. A state that has one is no deadlock.
+    pub fault: Option<Wire>,
     /// The variable of each machine that has more than one node, and where the machine is stuck.
     pub stuck: Vec<(usize, Formula<Label>)>,
 }
 
 impl Progress {
-    /// A deadlock is a state that is not terminated, and that no step leaves which `moves`.
+    /// A deadlock is a standstill in which no step is a fault.
     pub fn deadlock(&self) -> Formula<Label> {
+        let Some(fault) = self.fault else { return self.standstill() };
+        let cannot_fault = Formula::Atom(Label::CannotFault(fault));
+        Formula::Apply(Operator::And, vec![self.standstill(), cannot_fault])
+    }
+
+    /// A state that is not terminated, and that no step leaves which `moves`.
+    pub fn standstill(&self) -> Formula<Label> {
         let is_unfinished = Label::Is(!self.terminated.unwrap_or(Wire::FALSE));
         let cannot_move = Label::CannotNow(self.moves.unwrap_or(Wire::TRUE));
         Formula::Apply(Operator::And, [is_unfinished, cannot_move].map(Formula::Atom).into())

@@ -18,6 +18,7 @@ mod limits;
 mod mistakes;
 mod reduction;
 mod report;
+mod simulation;
 mod smv;
 mod support;
 mod uml;

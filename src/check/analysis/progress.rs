@@ -62,13 +62,13 @@ impl<G: Graph> Analyzer<'_, '_, G> {
         let mut dag = FormulaDag::new(&system.circuit);
         let mut planned =
             |formula| dag.formula(formula, Fairness::None).expect("it has no path quantifier");
-        let deadlock = system.specification.progress.deadlock();
+        let standstill = system.specification.progress.standstill();
         let stuck: Vec<_> =
             conditions.stuck.iter().map(|(id, formula)| (*id, planned(formula))).collect();
-        let deadlock = planned(&deadlock);
+        let standstill = planned(&standstill);
         let mut evaluator = Evaluator::new(graph, &dag, system, self.reached.clone());
-        let going_on = evaluator.going_on(system, deadlock)?;
-        let never_halts = self.reached.minus(&evaluator.can_halt(system, deadlock)?)?;
+        let going_on = evaluator.going_on(system, standstill)?;
+        let never_halts = self.reached.minus(&evaluator.can_halt(system, standstill)?)?;
         let allowance = WORK_FOR_BOTTOM_COMPONENTS + 4 * graph.work();
         let bottoms = graph.within(allowance, || self.bottom_components(&never_halts))?.flatten();
         let is_in_every_bottom = |is_in: &dyn Fn(&G::Set) -> Result<bool>| -> Result<bool> {

@@ -238,17 +238,22 @@ impl<'a> Refinement<'a> {
         let moves = self.function(system.specification.progress.moves)?.and(&self.reached)?;
         let can_move = predecessors(&graph.everything(), &moves)?;
         let terminated = self.function(system.specification.progress.terminated)?;
+        let allowed = graph.all(assumptions)?;
+        let choices = (self.input_copies.len()..system.input_bits())
+            .map(|bit| graph.encoding.numbering.var(Bit::Input(bit)));
+        let faults =
+            graph.forget(&self.function(system.behaviour.fault)?.and(&allowed)?, choices)?;
         let mut functions = StateFunctions {
             observed: self.functions(self.request.observed)?,
             deadlock: graph
-                .forget(&can_move, self.input_copies.iter().copied())?
+                .forget(&can_move.or(&faults)?, self.input_copies.iter().copied())?
                 .or(&terminated)?
                 .not(),
             terminated,
             can_move,
-            allowed: graph.all(assumptions)?,
+            allowed,
             signature: graph.nothing(),
-            faults: graph.nothing(),
+            faults,
         };
         let distinguishing = match self.request.equivalence {
             Equivalence::CanMoveByInput => vec![functions.can_move.clone()],
@@ -263,10 +268,6 @@ impl<'a> Refinement<'a> {
         {
             self.refine(function)?;
         }
-        let choices = (self.input_copies.len()..system.input_bits())
-            .map(|bit| graph.encoding.numbering.var(Bit::Input(bit)));
-        functions.faults = graph
-            .forget(&self.function(system.behaviour.fault)?.and(&functions.allowed)?, choices)?;
         let faults =
             if self.request.keeps_faults { graph.nothing() } else { functions.faults.clone() };
         loop {

@@ -335,10 +335,11 @@ impl Findings {
 impl ExpansionTask<'_> {
     fn visit(&mut self, position: u64, targets: &Targets, limits: &Limits) -> Result<()> {
         let ExpansionTask { expander, candidates, findings } = self;
-        let (mut steps, before) = (0u64, candidates.len);
+        let (mut steps, before, mut has_fault) = (0u64, candidates.len, false);
         expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault: bool| {
             if is_fault {
                 findings.fault.get_or_insert(position);
+                has_fault = true;
             } else if expander.next.iter().ne(&expander.state) {
                 candidates.push(&expander.next, position, steps);
             }
@@ -362,7 +363,7 @@ impl ExpansionTask<'_> {
         if steps == 0 {
             findings.blocked.get_or_insert(position);
         }
-        expander.is_deadlock = candidates.len == before && !expander.is_terminated();
+        expander.is_deadlock = candidates.len == before && !has_fault && !expander.is_terminated();
         findings.deadlocks += u64::from(expander.is_deadlock);
         for (target, test) in &targets.on_states {
             findings.hits[*target] =

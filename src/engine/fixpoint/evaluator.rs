@@ -163,6 +163,14 @@ impl<'a, G: Graph> Evaluator<'a, G> {
                     &self.universe,
                 )?
                 .not()),
+            StateFormula::Label(Label::CannotFault(wire)) => {
+                // The graph's own steps leave the faults out.
+                let assumptions = self.system.behaviour.assumptions.iter();
+                let allowed = assumptions.map(|&(assumption, _)| graph.holding(assumption));
+                let environment = graph.with_other_steps(allowed.collect::<Result<_>>()?);
+                let faults = graph.holding(wire)?.and(&self.universe)?;
+                Ok(environment.predecessors(&graph.everything(), &faults)?.not())
+            }
             StateFormula::Not(inner) => Ok(self.set(inner)?.not()),
             StateFormula::Opaque(inner) => self.set(inner),
             StateFormula::And(ref operands) => {

@@ -43,6 +43,7 @@ pub struct Goals<'a> {
     pub goals: Vec<Goal<'a>>,
     pub everywhere: FormulaId,
     pub deadlock: FormulaId,
+    pub standstill: FormulaId,
     /// The two ends of each of the system's distances.
     pub distances: Vec<[FormulaId; 2]>,
     /// A machine's variable, and where it is stuck. Empty unless the problem asks for stuck machines.
@@ -78,13 +79,14 @@ impl<'a> Goals<'a> {
         let mut compile =
             |formula: &Formula<Label>| dag.formula(formula, Fairness::None).unwrap_or(everywhere);
         let deadlock = compile(&specification.progress.deadlock());
+        let standstill = compile(&specification.progress.standstill());
         let distances = specification.distances.iter();
         let distances =
             distances.map(|distance| distance.ends.each_ref().map(&mut compile)).collect();
         let machines = specification.progress.stuck.iter();
         let machines = machines.filter(|_| problem.asks(Obligation::StuckMachines));
         let stuck = machines.map(|(variable, formula)| (*variable, compile(formula))).collect();
-        Goals { dag, goals, everywhere, deadlock, distances, stuck }
+        Goals { dag, goals, everywhere, deadlock, standstill, distances, stuck }
     }
 }
 

@@ -23,7 +23,7 @@ impl<'a, G: Graph> Checker<'a, G> {
         let (goals, system) = (self.goals, self.problem.system);
         let (mut found, mut defects) = (Vec::new(), Vec::new());
         let search = || {
-            let going_on = evaluator.going_on(system, goals.deadlock)?;
+            let going_on = evaluator.going_on(system, goals.standstill)?;
             for &(variable, stuck) in goals.stuck.iter().take_while(|_| !going_on.is_empty()) {
                 let states = evaluator.set(stuck)?.and(&going_on)?;
                 found.extend((!states.is_empty()).then_some((variable, states)));
@@ -46,17 +46,17 @@ impl<'a, G: Graph> Checker<'a, G> {
 }
 
 impl<G: Graph> Evaluator<'_, G> {
-    /// The states from which the system can come to a halt, as a deadlock or a proper end.
-    pub fn can_halt(&mut self, system: &System, deadlock: FormulaId) -> Result<G::Set> {
+    /// The states from which the system can come to a halt, as a standstill or a proper end.
+    pub fn can_halt(&mut self, system: &System, standstill: FormulaId) -> Result<G::Set> {
         let progress = &system.specification.progress;
         let terminated = self.graph.holding(progress.terminated.unwrap_or(Wire::FALSE))?;
-        let halts = self.set(deadlock)?.or(&terminated)?.and(&self.universe)?;
+        let halts = self.set(standstill)?.or(&terminated)?.and(&self.universe)?;
         self.graph.ancestors(halts, &self.universe)
     }
 
     /// The states from which something can go on moving for ever, short of a proper end.
-    pub fn going_on(&mut self, system: &System, deadlock: FormulaId) -> Result<G::Set> {
-        if self.can_halt(system, deadlock)?.is_empty() {
+    pub fn going_on(&mut self, system: &System, standstill: FormulaId) -> Result<G::Set> {
+        if self.can_halt(system, standstill)?.is_empty() {
             return Ok(self.universe.clone());
         }
         let progress = &system.specification.progress;

@@ -218,7 +218,12 @@ impl ProductModel {
         for (class, &is_deadlock) in self.deadlocks.iter().enumerate() {
             let (id, twin) = (NodeId::from_index(class), machine.nodes.len());
             let node = &mut machine.nodes[id];
-            if is_deadlock || node.is_final || node.edges.iter().any(|edge| edge.to != id) {
+            // A machine that must move hides nothing, and a node that it cannot leave is a fault.
+            if is_deadlock
+                || machine.must_move
+                || node.is_final
+                || node.edges.iter().any(|edge| edge.to != id)
+            {
                 continue;
             }
             let name = format!("{}_again", node.name);

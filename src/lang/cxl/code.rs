@@ -207,11 +207,51 @@ impl<'a> Compiler<'a> {
             CodeForm::Name(head, selectors) => self.name(head, selectors, &term.range),
             CodeForm::Call(name, arguments) => self.call(name, arguments, &term.range),
             CodeForm::Operator(sign, operands) => {
-                let operands: Vec<Option<Code>> =
+                let codes: Vec<Option<Code>> =
                     operands.iter().map(|operand| self.term(operand)).collect();
-                self.operator(sign, operands.into_iter().collect::<Option<_>>()?, site)
+                let codes: Vec<Code> = codes.into_iter().collect::<Option<_>>()?;
+                if sign == "/" && !self.divides_exactly {
+                    self.note_rounding(operands, &codes, site);
+                }
+                self.operator(sign, codes, site)
             }
         })
+    }
+
+    /// Warns of a division that is written as a fraction and rounds down, such as `3/2` or `1/N`.
+    /// One such as `N/2` is usually meant to, so it is only recorded.
+    fn note_rounding(&mut self, written: &[CodeTerm], codes: &[Code], site: Site) {
+        let whole = |code: &Code| code.constant().filter(|_| code.ty != Type::Real);
+        let [Some(a), Some(b)] = codes.iter().map(whole).collect::<Vec<_>>()[..] else { return };
+        let [Ok(quotient), Ok(..=-1 | 1..)] =
+            [Op::Divide, Op::Remainder].map(|op| op.apply(false, a, b))
+        else {
+            return;
+        };
+        let is_literal = |at: usize| matches!(written[at].form, CodeForm::Number(_));
+        if is_literal(0) && (is_literal(1) || quotient == 0) {
+            let message = format!(
+                "{a}/{b} is rounded down to {quotient}, since both are whole numbers; for the fraction, write `{a}.0` in place of `{a}`"
+            );
+            self.evaluator.diagnostics.warning(site.0, message);
+        } else {
+            self.evaluator.has_rounded = true;
+        }
+    }
+
+    /// Warns if a parameter that was rounded down stands where `/` would give a real.
+    fn note_parameter(&mut self, name: &str, value: i64, site: Site) {
+        let rounded = &self.evaluator.rounded_parameters;
+        if rounded.is_empty() || !rounded.contains(&(name.to_owned(), value)) {
+            return;
+        }
+        self.evaluator.has_rounded = true;
+        if self.divides_exactly {
+            let message = format!(
+                "`{name}` is {value}, since its `<param>` divides whole numbers and rounds down; for the fraction, write an operand there as a real, as in `N / 4.0`"
+            );
+            self.evaluator.diagnostics.warning(site.0, message);
+        }
     }
 
     pub fn operator(&mut self, sign: &str, mut operands: Vec<Code>, site: Site) -> Option<Code> {
@@ -360,6 +400,9 @@ impl<'a> Compiler<'a> {
                 }
             }
         };
+        if let Some(Number::Int(value)) = number {
+            self.note_parameter(head, value, site);
+        }
         self.term(&CodeTerm { range: range.clone(), form: CodeForm::Number(number?) })
     }
 

@@ -247,6 +247,7 @@ impl<'a> ProjectExpander<'a> {
     }
 
     fn param(&mut self, name: &Text, value: Option<&Parsed<CodeTerm>>, scope: &mut Scope) {
+        self.evaluator.has_rounded = false;
         let code = value.and_then(|value| {
             CodeTables::default().constant(&mut self.evaluator, value, scope, None)
         });
@@ -258,6 +259,13 @@ impl<'a> ProjectExpander<'a> {
             })
         });
         self.is_incomplete |= value.is_none();
+        let is_overridden =
+            self.enclosures == 0 && self.defines.iter().any(|define| define.0 == name.value);
+        if let Some(Number::Int(value)) =
+            value.filter(|_| self.evaluator.has_rounded && !is_overridden)
+        {
+            self.evaluator.rounded_parameters.insert((name.value.clone(), value));
+        }
         let is_repeated = if self.enclosures > 0 {
             let is_repeated = scope.find(&name.value).is_some();
             *scope = scope.with(

@@ -12,6 +12,7 @@ use crate::model::{Formula, Measure, Operator, Quantity, Settings};
 impl Resolver<'_> {
     pub fn add_measures(&mut self, declarations: &Declarations) {
         let mut names = std::collections::BTreeSet::new();
+        self.is_in_measure = true;
         for (item, scope) in &declarations.measures {
             let (span, name) = (
                 item.name.text.span(),
@@ -29,6 +30,7 @@ impl Resolver<'_> {
             }
             self.data.extension.measures.push(Measure { name, quantity, span });
         }
+        self.is_in_measure = false;
         for (position, (item, scope)) in declarations.simulations.iter().enumerate() {
             if position > 0 {
                 self.evaluator

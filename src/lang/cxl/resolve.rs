@@ -40,6 +40,8 @@ pub struct Resolver<'a> {
     /// The first input that was met since the innermost enclosing state formula began. An input
     /// belongs to a step, so it is an error unless that formula turns out to be a path formula.
     unscoped_input: Option<(Span, String)>,
+    /// In a measure's guard, `terminated` is built in unless a signal has that name.
+    pub is_in_measure: bool,
     /// While a property is resolved: the names in its text, by their start offsets.
     spellings: Option<BTreeMap<usize, Occurrence>>,
 }
@@ -53,6 +55,7 @@ impl<'a> Resolver<'a> {
             data: CodeTables { extension, ..CodeTables::default() },
 
             unscoped_input: None,
+            is_in_measure: false,
             spellings: None,
         }
     }
@@ -442,6 +445,18 @@ impl<'a> Resolver<'a> {
                 );
             }
             return keyword;
+        }
+        if let Some(word @ ("deadlock" | "terminated" | "initial")) = name.word()
+            && !self.declarations.has_signal(&expanded)
+        {
+            if word == "terminated" && self.is_in_measure {
+                return Some(Formula::Atom(Atom::Terminated));
+            }
+            let places = if word == "terminated" { "formulas and measures" } else { "formulas" };
+            let message =
+                format!("the built-in `{word}` is only for {places}, and no signal has that name");
+            self.evaluator.diagnostics.error(span, message);
+            return None;
         }
         let atom = self.declarations.atom(&expanded, span, &mut self.evaluator.diagnostics)?;
         if let Atom::Signal(id) = atom

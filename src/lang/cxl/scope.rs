@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fmt::Write;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::items::{BoundValue, Parsed};
 use crate::base::{Diagnostics, Span, nearest};
@@ -170,6 +170,10 @@ impl ExpandedName {
 pub struct ConstantEvaluator {
     /// The parameters at the root.
     pub parameters: FxHashMap<String, Option<Number>>,
+    /// The name and value of each parameter that a division has rounded down.
+    pub rounded_parameters: FxHashSet<(String, i64)>,
+    /// Whether code has rounded a constant down, with no warning, since this was last cleared.
+    pub has_rounded: bool,
     pub diagnostics: Diagnostics,
     terms_spent: u64,
 }

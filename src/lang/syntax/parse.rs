@@ -81,10 +81,23 @@ fn follows_a_mistyped_operator(before: &str) -> bool {
         || word.len() == 2 && word.starts_with(['a', 'e']) && word.ends_with(['f', 'g', 'x'])
 }
 
+/// The word or sign that `before` ends with.
+fn operator_at_end(before: &str) -> Option<&str> {
+    let before = before.trim_end();
+    let long_sign = ["<->", "->", "&&", "||"].into_iter().find(|sign| before.ends_with(sign));
+    let word = &before[before.trim_end_matches(char::is_alphabetic).len()..];
+    let last = before.char_indices().next_back().map(|(at, _)| &before[at..]);
+    long_sign.or((!word.is_empty()).then_some(word)).or(last)
+}
+
 fn explain(text: &str, error: &pest::error::Error<Rule>) -> TextError {
     let (at, expects) = dead_end(error);
     let open =
         |pair: [char; 2]| text[..at].matches(pair[0]).count() > text[..at].matches(pair[1]).count();
+    let operand = operator_at_end(&text[..at]).map_or_else(
+        || "an operand".to_owned(),
+        |operator| format!("an operand after `{operator}`"),
+    );
     let expected = if expects(Rule::and) || expects(Rule::arithmetic) {
         match (open(['[', ']']), open(['(', ')'])) {
             (true, _) => "an operator or `]`",
@@ -93,8 +106,10 @@ fn explain(text: &str, error: &pest::error::Error<Rule>) -> TextError {
         }
     } else if expects(Rule::sign) || expects(Rule::constant) {
         "a number or a parameter"
-    } else if expects(Rule::in_word) {
+    } else if expects(Rule::where_word) {
         "`in` or `where`"
+    } else if expects(Rule::in_word) || expects(Rule::formula) {
+        &operand
     } else {
         "a name"
     };

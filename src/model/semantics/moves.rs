@@ -175,6 +175,13 @@ impl<'a> Configuration<'a> {
         Ok(())
     }
 
+    /// Up to `most` outcomes of one edge of a machine's node, whether or not the edge is enabled.
+    pub fn moves_by_edge(&self, machine: MachineId, position: usize, most: usize) -> Vec<Move> {
+        let (limit, mut moves) = (MoveLimit { per_edge: most, target: None }, Vec::new());
+        self.add_moves_by_edge(machine, position, limit, &mut moves);
+        moves
+    }
+
     /// An edge runs its action, then the `entry` of its target, and then draws the target's delay.
     fn add_moves_by_edge(
         &self,

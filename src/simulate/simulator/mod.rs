@@ -5,10 +5,12 @@
 //! signals, variables or timers have changed, and allocates nothing. When nothing can move, the
 //! clock jumps to the next timer.
 
+mod deadlock;
 mod recording;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use deadlock::Standstill;
 use recording::StepRecorder;
 
 use super::accumulator::{Accumulator, Timestamp};
@@ -22,7 +24,7 @@ use crate::base::Span;
 use crate::base::limits::{Limits, Stop};
 use crate::model::code::real;
 use crate::model::semantics::{Fault, OrFault, Trace, Write, fault, write_conflict};
-use crate::model::{Edge, Guard, NO_DEADLOCK, NO_FAULT};
+use crate::model::{Edge, Guard, NO_FAULT, Quantity};
 
 /// A run with more moves than this at one instant, plus 1000 for each machine, counts as Zeno: it
 /// would take infinitely many steps while no time passes.
@@ -76,6 +78,7 @@ pub struct Simulator<'a> {
     /// The last machine that was found to be movable by some input, and whether that finding is
     /// still valid because nothing has moved since.
     last_alive: (usize, bool),
+    standstill: Option<Standstill>,
     recording: Option<StepRecorder>,
 }
 
@@ -106,6 +109,7 @@ impl<'a> Simulator<'a> {
             positions: vec![(NOWHERE, false); compiled.first_node.len()],
             live: 0,
             last_alive: (0, false),
+            standstill: None,
             recording: None,
         }
     }
@@ -115,15 +119,12 @@ impl<'a> Simulator<'a> {
     }
 
     fn violated(&self, property: &str, span: Span, message: String) -> RunAborted {
+        RunAborted::Violated(self.violation(property, span, message))
+    }
+
+    fn violation(&self, property: &str, span: Span, message: String) -> Box<Violation> {
         let (property, time) = (property.to_owned(), self.state.now);
-        RunAborted::Violated(Box::new(Violation {
-            property,
-            message,
-            span,
-            run: 0,
-            time,
-            last_steps: Trace::default(),
-        }))
+        Box::new(Violation { property, message, span, run: 0, time, last_steps: Trace::default() })
     }
 
     fn faulted(&self, Fault { span, message }: Fault) -> RunAborted {
@@ -134,6 +135,7 @@ impl<'a> Simulator<'a> {
         let measures = &self.compiled.model.extension.measures;
         (self.steps, self.counted_steps, self.moves_at_once, self.live, self.last_alive) =
             (0, 0, 0, 0, (0, false));
+        self.standstill = None;
         self.inputs.clear();
         self.candidates.clear();
         self.writes.clear();
@@ -153,22 +155,42 @@ impl<'a> Simulator<'a> {
                 if is_needless { Err(Stop::Cancelled) } else { self.limits.poll() }
                     .map_err(RunAborted::Stopped)?;
             }
-            if !self.round()?
-                || self
-                    .recording
-                    .as_ref()
-                    .is_some_and(|recording| self.steps >= recording.steps.end)
+            if !self.round()? {
+                self.observe_last_state()?;
+                break;
+            } else if self
+                .recording
+                .as_ref()
+                .is_some_and(|recording| self.steps >= recording.steps.end)
             {
                 break;
             }
         }
         let end = Timestamp { time: self.experiment.until, ..self.timestamp() };
+        let is_exact = !self.state.interpreter.draws.has_drawn();
         let accumulators = self.accumulators.iter_mut().zip(measures);
         Ok(accumulators
-            .map(|(accumulator, measure)| {
-                accumulator.finish(&measure.quantity, end, self.experiment)
+            .map(|(accumulator, measure)| Sample {
+                is_exact,
+                ..accumulator.finish(&measure.quantity, end, self.experiment)
             })
             .collect())
+    }
+
+    /// The state after the last step lasts no time, but it may be a deadlock, and a growth includes
+    /// that step.
+    fn observe_last_state(&mut self) -> Result<(), RunAborted> {
+        self.check_deadlock()?;
+        let (compiled, timestamp) = (self.compiled, self.timestamp());
+        for (index, measure) in compiled.model.extension.measures.iter().enumerate() {
+            if let quantity @ Quantity::Growth(_) = &measure.quantity {
+                let accumulator = &mut self.accumulators[index];
+                let read =
+                    accumulator.read(quantity, &[], &mut self.state, timestamp, self.experiment);
+                read.map_err(|fault| self.faulted(*fault))?;
+            }
+        }
+        Ok(())
     }
 
     fn timestamp(&self) -> Timestamp {
@@ -182,6 +204,7 @@ impl<'a> Simulator<'a> {
     #[inline]
     fn round(&mut self) -> Result<bool, RunAborted> {
         let (is_continuous, until) = (self.is_continuous(), self.experiment.until);
+        self.check_long_standstill()?;
         self.inputs.raise(&mut self.state).map_err(|fault| self.faulted(*fault))?;
         if !self.state.stale[1].is_empty() {
             self.observe()?;
@@ -192,12 +215,14 @@ impl<'a> Simulator<'a> {
             return Ok(false);
         }
         if is_continuous && is_quiet {
+            self.note_progress();
             let next = self.state.next_due();
             self.moves_at_once = if next > self.state.now { 0 } else { self.moves_at_once };
             self.state.now = next.min(until);
             return Ok(next < until);
         }
         self.act().map_err(|fault| self.faulted(*fault))?;
+        self.note_progress();
         if self.recording.is_some() {
             self.keep_step();
         }
@@ -472,8 +497,15 @@ impl<'a> Simulator<'a> {
         let node = &compiled.nodes[state.machines[machine].node as usize];
         let mut is_settled = !node.must_move;
         for edge in &compiled.edges[node.edges.clone()] {
-            let value = edge.condition.guard.decide(&mut |atom| state.atom_given(atom, &[]));
-            if value != Ok(false) && !edge.is_idle && state.can_be_met(edge.condition.guard) {
+            let guard = edge.condition.guard;
+            let value = guard.decide(&mut |atom| state.atom_given(atom, &[]));
+            if value != Ok(false)
+                && if edge.is_idle {
+                    state.has_undefined_atom(guard)
+                } else {
+                    state.can_be_met(guard)
+                }
+            {
                 return true;
             }
             is_settled |= value == Ok(true);
@@ -486,16 +518,8 @@ impl<'a> Simulator<'a> {
         let (machines, first) = (self.positions.len(), self.last_alive.0);
         let alive = (first..machines).chain(0..first).find(|&machine| self.may_move(machine));
         self.last_alive = (alive.unwrap_or(first), true);
-        if alive.is_none() && self.compiled.watches_deadlock && !self.state.is_terminated() {
-            let nodes = self
-                .state
-                .machines
-                .iter()
-                .map(|status| self.compiled.nodes[status.node as usize].written);
-            let span =
-                nodes.min_by_key(|node| node.is_final).map(|node| node.span).unwrap_or_default();
-            let message = "the run has reached a dead end: no machine can move again; if that is meant, mark the node `final`, or write `<deadlock check=\"false\"/>`";
-            return Err(self.violated(NO_DEADLOCK, span, message.to_owned()));
+        if alive.is_none() {
+            self.check_deadlock()?;
         }
         Ok(alive.is_none() && !self.compiled.observes_inputs)
     }

@@ -31,11 +31,21 @@ impl Simulator<'_> {
             self.keep_step();
         }
         let StepRecorder { mut run, mut times, .. } = self.recording.take().unwrap_or_default();
-        let last = self.state.snapshot();
+        let (last, mut last_time) = (self.state.snapshot(), self.state.now);
+        if let Err(RunAborted::Violated(violation)) = &ended
+            && property == NO_DEADLOCK
+        {
+            // A deadlock may be found some steps after the run has entered it.
+            let steps = self.steps.saturating_sub(from) as usize;
+            run.states.truncate(steps);
+            run.inputs.truncate(steps);
+            times.truncate(steps);
+            last_time = violation.time;
+        }
         run.loop_to = run.states.iter().rposition(|state| is_zeno && *state == last);
         if run.loop_to.is_none() {
             run.states.push(last.clone());
-            times.push(self.state.now);
+            times.push(last_time);
         }
         let stuck = model.unfinished(&last.nodes).filter(|_| property == NO_DEADLOCK);
         let waiting = stuck.map(|id| Waiting::at(model, id, last.nodes[id.index()])).collect();

@@ -143,13 +143,14 @@ fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
     for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
         system.specification.progress.stuck.push((id.index(), lowering.stuck(id)));
     }
-    system.specification.claims = (0..model.properties.len())
-        .map(|number| Claim::of(model, number, |atom| lowering.label(atom, &system)))
-        .collect();
     let can_fault = model.machines.iter().any(|machine| machine.must_move)
         || lowering.faults.iter().any(|&fault| fault != Wire::FALSE);
     system.behaviour.fault =
         can_fault.then(|| lowering.circuit.any(lowering.faults.iter().copied()));
+    system.specification.progress.fault = system.behaviour.fault;
+    system.specification.claims = (0..model.properties.len())
+        .map(|number| Claim::of(model, number, |atom| lowering.label(atom, &system)))
+        .collect();
     (lowering, system)
 }
 

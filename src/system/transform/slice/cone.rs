@@ -34,7 +34,10 @@ pub fn preservation(system: &System, claim: &Claim) -> Option<Preservation> {
 }
 
 pub(super) fn wire_of(label: &Label) -> Wire {
-    let (Label::Is(wire) | Label::CannotNow(wire) | Label::CannotEver(wire)) = *label;
+    let (Label::Is(wire)
+    | Label::CannotNow(wire)
+    | Label::CannotEver(wire)
+    | Label::CannotFault(wire)) = *label;
     wire
 }
 

@@ -129,6 +129,7 @@ impl CopiedWires {
                 Label::Is(_) => Label::Is(wire),
                 Label::CannotNow(_) => Label::CannotNow(wire),
                 Label::CannotEver(_) => Label::CannotEver(wire),
+                Label::CannotFault(_) => Label::CannotFault(wire),
             })
         })
     }
@@ -228,6 +229,8 @@ fn slice_progress<'a>(
     let mut progress = Progress {
         terminated: whole.terminated.map(|wire| copied.kept(wire)),
         moves: Some(changes(0..variables.state_bits())),
+        // A slice only proves `no-deadlock`, so it may count a fault as a standstill.
+        fault: None,
         stuck: Vec::new(),
     };
     for (machine, formula) in &whole.stuck {
