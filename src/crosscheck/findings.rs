@@ -86,6 +86,9 @@ impl Definitions<'_> {
             let here = definitions.at(state, id);
             machine.nodes.len() > 1
                 && goes_on[state]
+                && !definitions.graph.moves.iter().any(|step| {
+                    step.is_fault && definitions.distances_from[state][step.from].is_some()
+                })
                 && !machine.nodes[here].is_final
                 && definitions.reached_from(state).all(|other| definitions.at(other, id) == here)
         });

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Run, Workspace, check, check_cxl};
+use crate::support::{BLINKER, Run, Workspace, check, check_cxl};
 
 fn simulate(text: &str, flags: &[&str]) -> Run {
     Workspace::new()
@@ -155,6 +155,16 @@ fn a_fault_is_never_told_as_a_deadlock() {
         }
         assert_eq!(simulate(&text, &[]).result()["violation"]["name"], "no-fault", "{text}");
     }
+}
+
+#[test]
+fn a_machine_whose_move_is_a_fault_is_not_said_to_wait() {
+    let machine = waiting("", "", r#"<edge to="End" do="x += 3;"/>"#).replace("\"M\"", "\"A\"");
+    let text = format!(
+        r#"<cxl schedule="interleaved"><var name="x" min="0" max="2"/>{machine}{BLINKER}</cxl>"#
+    );
+    let report = Workspace::new().with("m.cxl", text).run(&["analyze", "m.cxl"]).stdout;
+    assert!(report.contains("error: fault") && !report.contains("waits"), "{report}");
 }
 
 #[test]

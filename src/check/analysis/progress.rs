@@ -19,7 +19,8 @@ use crate::base::limits::Result;
 use crate::engine::fixpoint::{Evaluator, FormulaDag, Layers, NoRun, RunResult};
 use crate::engine::graph::{Graph, Set};
 use crate::model::semantics::{Ending, Trace};
-use crate::model::{Fairness, MachineId, Network, NodeId, signals_in};
+use crate::model::{Fairness, Formula, MachineId, Network, NodeId, signals_in};
+use crate::system::Label;
 use crate::system::Run;
 
 /// How many states may be picked in the search for the bottom components.
@@ -66,8 +67,16 @@ impl<G: Graph> Analyzer<'_, '_, G> {
         let stuck: Vec<_> =
             conditions.stuck.iter().map(|(id, formula)| (*id, planned(formula))).collect();
         let standstill = planned(&standstill);
+        let cannot_fault =
+            system.behaviour.fault.map(|fault| Formula::Atom(Label::CannotFault(fault)));
+        let cannot_fault = cannot_fault.as_ref().map(planned);
         let mut evaluator = Evaluator::new(graph, &dag, system, self.reached.clone());
-        let going_on = evaluator.going_on(system, standstill)?;
+        let mut going_on = evaluator.going_on(system, standstill)?;
+        if let Some(cannot_fault) = cannot_fault {
+            // A machine whose move would be a fault is not waiting.
+            let faulty = self.reached.minus(&evaluator.set(cannot_fault)?)?;
+            going_on = going_on.minus(&graph.ancestors(faulty, &self.reached)?)?;
+        }
         let never_halts = self.reached.minus(&evaluator.can_halt(system, standstill)?)?;
         let allowance = WORK_FOR_BOTTOM_COMPONENTS + 4 * graph.work();
         let bottoms = graph.within(allowance, || self.bottom_components(&never_halts))?.flatten();
