@@ -20,6 +20,7 @@ mod reduction;
 mod report;
 mod simulation;
 mod smv;
+mod state_diagrams;
 mod support;
 mod uml;
 mod xmi_and_sequences;

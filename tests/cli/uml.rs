@@ -19,7 +19,7 @@ fn assert_all_hold(name: &str, text: &str, formulas: &[&str]) {
 #[test]
 fn effects_last_one_step_and_prose_becomes_inputs() {
     let text = plantuml(
-        "[*] --> A; A --> B : coin inserted [not (stock < 1)] / thank, count; A : exit / bye; B : entry / hello(); B : do / hum; B : ping / pong; B --> [*] : x, y",
+        "[*] --> A; A --> B : coin inserted [not (stock < 1)] / thank, count; A : exit / bye; B : entry / hello(); B : do / hum; B : ping / pong(); B --> [*] : x, y",
     );
     let formulas = [
         "G (M.A * coin_inserted * !stock_lt_1 <-> X (bye * thank * count * hello))",
@@ -48,7 +48,7 @@ fn texts_that_differ_stay_apart_and_no_line_is_lost() {
         );
     }
     let text = plantuml(
-        "[*] --> Scale; Scale : entry / w; Scale : key pressed / beep; Scale --> B : [after(0.2s) and go]; Scale --> C : after(0.9 s); B --> C : e [else]; B --> B : f",
+        "[*] --> Scale; Scale : entry / w; Scale : key / beep(); Scale --> B : [after(0.2s) and go]; Scale --> C : after(0.9 s); B --> C : e [else]; B --> B : f",
     );
     assert_all_hold(
         "m.puml",
@@ -315,7 +315,7 @@ fn no_part_of_a_diagram_is_merged_with_another_or_dropped() {
             "state A {; [*] --> Idle; }; state B {; [*] --> Idle; state Busy; }",
             "`B` starts at `Idle`",
         ),
-        ("[*] --> A; A : after(3) / beep", "a wait on an internal transition"),
+        ("[*] --> A; A : after(3) / beep()", "a wait on an internal transition"),
     ];
     for (body, phrase) in refused {
         check("m.puml", plantuml(body), &[]).assert_refused(&[phrase]);
@@ -374,7 +374,7 @@ fn messages_point_into_a_text_diagram() {
         ("B --> A : / M.B\nB --> B : <b>stop</b>\\n[go and\u{A0}«M.B»]", "names two things"),
         ("B --> A : «after(99999999999999999999)» / beep", "does not fit in 64 bits"),
         ("B --> A : go, «ping» / ping", "cannot hear its own effects"),
-        ("B : entry / ping\nB : stop, «ping» / pong", "cannot hear its own effects"),
+        ("B : entry / ping\nB : stop, «ping» / pong()", "cannot hear its own effects"),
         ("B --> A : [go || «every(5 s)»]", "no wait that csmv can count"),
         ("B --> «A[H*]» : back", "deep history"),
         ("B : entry «[ready]» / beep", "a guard on an entry"),

@@ -1,8 +1,11 @@
-//! Finds the diagrams in a PlantUML, Mermaid or Markdown text, and drops their styling, notes and
-//! comments.
+//! Finds the diagrams in a PlantUML, Mermaid or Markdown text, takes out their comments, and
+//! tells their kinds apart.
+
+use rustc_hash::FxHashSet;
 
 use super::excerpt::{Excerpt, Phrase};
 use super::sequence_syntax::is_plantuml_sequence;
+use super::state_syntax::{self, Rule, Syntax};
 use super::{Notation, pattern};
 use crate::base::{Diagnostics, Span};
 use crate::lang::syntax::Range;
@@ -22,12 +25,14 @@ impl Annotations {
     }
 }
 
-/// One statement, without its comments.
+/// One line, without its comments.
 pub struct DiagramLine<'a> {
     text: String,
     source: Excerpt<'a>,
     /// Those that stand just before it.
     pub annotations: Annotations,
+    /// Those that start on it, by the grammar of state diagrams.
+    pub statements: Vec<Syntax>,
 }
 
 impl DiagramLine<'_> {
@@ -62,31 +67,26 @@ pub struct DiagramText<'a> {
     header: String,
     /// Those that wait for the next line.
     annotations: Annotations,
-    macros: Vec<String>,
-}
-
-/// Skips lines up to and including the last one, and says whether there was one. `is_last` sees them
-/// in lower case and without spaces.
-fn skip_to<'a>(
-    lines: &mut impl Iterator<Item = Excerpt<'a>>,
-    is_last: impl Fn(&str) -> bool,
-) -> bool {
-    lines.any(|line| is_last(&line.text.to_lowercase().replace([' ', '\t'], "")))
 }
 
 impl<'a> DiagramText<'a> {
     pub fn kind(&self) -> DiagramKind {
+        let statements = || {
+            self.lines
+                .iter()
+                .flat_map(|line| line.statements.iter().map(move |syntax| (syntax, &line.text)))
+        };
         let has = |pattern: &regex_lite::Regex| {
-            self.lines.iter().any(|line| pattern.is_match(&line.text))
+            statements().any(|(syntax, line)| !syntax.is_presentation() && pattern.is_match(line))
         };
         match self.header.as_str() {
             "stateDiagram" | "stateDiagram-v2" => DiagramKind::States,
             header if header.starts_with("sequenceDiagram") => DiagramKind::Sequence,
             _ if self.is_mermaid => DiagramKind::Other,
-            _ if is_plantuml_sequence(&self.written) => DiagramKind::Sequence,
-            _ if has(pattern!(r"(?i)^state\s+[^-<:\s]|^\[\*\]|^[^:]*>\s*\[\*\]")) => {
+            _ if statements().any(|(syntax, line)| syntax.implies_states(line)) => {
                 DiagramKind::States
             }
+            _ if is_plantuml_sequence(&self.written) => DiagramKind::Sequence,
             _ if has(pattern!(
                 r#"^(abstract|class|interface|enum|usecase|component|package|node|object|rectangle|namespace)\s+[^-<:\s]|^(start|stop)$|^[:(]|<\|--|--\|>"#
             )) =>
@@ -119,70 +119,57 @@ impl<'a> DiagramText<'a> {
         }
     }
 
-    /// Whether the line says only how the diagram looks. If so, the lines that belong to it are taken
-    /// from `rest`.
-    fn skips(
-        &mut self,
-        line: &str,
-        span: Span,
-        rest: &mut impl Iterator<Item = Excerpt<'a>>,
-    ) -> bool {
-        let lower = line.to_lowercase();
-        let (word, argument) = lower
-            .split_once(char::is_whitespace)
-            .map_or((lower.as_str(), ""), |(word, argument)| (word, argument.trim()));
-        // A state or participant may be called like a keyword.
-        if pattern!(r"^(:|<[-.]|[-.]\S*>)").is_match(argument) || word.contains("->") {
-            return false;
-        }
-        let is_closed = match word {
-            "title" if !argument.is_empty() => {
-                self.title = line.get(word.len()..).map(super::label::plain);
-                true
-            }
-            "note" | "hnote" | "rnote" | "floating" if !pattern!(r#"^[^#]*:|^\w+\s+".*"\s+as\s|\s:|:\s"#).is_match(line) => {
-                skip_to(rest, |later| pattern!("^end[hr]?note$").is_match(later))
-            }
-            "note" | "hnote" | "rnote" | "floating" => true,
-            "classdef" | "class" | "style" | "direction" | "click" | "link" | "links" | "scale" | "hide" | "acctitle:" | "accdescr:" | "title:" if self.is_mermaid => true,
-            "accdescr" if self.is_mermaid => line.contains('}') || skip_to(rest, |later| later.contains('}')),
-            _ if self.is_mermaid => return false,
-            "title" | "header" | "footer" if argument.is_empty() => skip_to(rest, |later| later == format!("end{word}")),
-            "legend" if ["", "left", "right", "top", "bottom", "center"].contains(&argument.split(' ').next().unwrap_or_default()) => {
-                skip_to(rest, |later| later == "endlegend")
-            }
-            "<style>" => line.contains("</style>") || skip_to(rest, |later| later.contains("</style>")),
-            "skinparam" | "sprite" if line.ends_with('{') => skip_to(rest, |later| later == "}"),
-            "skinparam" | "skin" | "hide" | "show" | "scale" | "caption" | "header" | "footer" | "legend" | "mainframe" | "!theme" | "!pragma" => true,
-            _ if pattern!(r"^((left to right|top to bottom) direction|(center|left|right) (header|footer) .*|set separator .*)$").is_match(&lower) => true,
-            _ if let Some(definition) = pattern!(r"^!(?:define\s+(\w+)|(\$\w+)\s*\??=)").captures(line) => {
-                self.macros.extend(definition.iter().skip(1).flatten().map(|name| name.as_str().to_owned()));
-                true
-            }
-            _ if line.starts_with('!') => {
-                self.refusals.push((span, format!("the preprocessor's `{word}`")));
-                true
-            }
-            _ => return false,
-        };
-        self.refusals.extend((!is_closed).then(|| (span, format!("a `{word}` that never ends"))));
-        true
-    }
-
     fn add_line(&mut self, text: String, source: Excerpt<'a>) {
-        let mut words = pattern!(r"#?\$?\w+").find_iter(&text).map(|word| word.as_str());
-        if let Some(used) = words.find(|word| self.macros.iter().any(|name| name == word)) {
-            let span = source.rewritten(&text).part(used).span;
-            self.refusals.push((span, format!("the macro `{used}`")));
-        }
         let annotations = std::mem::take(&mut self.annotations);
-        self.lines.push(DiagramLine { text, source, annotations });
+        self.lines.push(DiagramLine { text, source, annotations, statements: Vec::new() });
     }
 
-    /// Annotations after the last statement get an empty line to belong to.
+    /// Refuses what PlantUML's preprocessor would change. A macro that only styles use is harmless.
+    fn refuse_preprocessing(&mut self) {
+        let mut macros = FxHashSet::default();
+        for line in &self.lines {
+            let Some(syntax) = line.statements.first() else { continue };
+            let (written, text) = (line.excerpt(), line.text.as_str());
+            if syntax.rule == Rule::directive {
+                let word = text.split_whitespace().next().unwrap_or(text).to_lowercase();
+                if let Some(definition) =
+                    pattern!(r"^!(?:define\s+(\w+)|(\$?\w+)\s*\??=)").captures(text)
+                {
+                    macros.extend(definition.iter().skip(1).flatten().map(|name| name.as_str()));
+                } else if word != "!theme" && word != "!pragma" {
+                    self.refusals.push((written.span, format!("the preprocessor's `{word}`")));
+                }
+            } else if !syntax.is_presentation() {
+                let mut words = pattern!(r"#?\$?\w+").find_iter(text).map(|word| word.as_str());
+                if let Some(used) = words.find(|word| macros.contains(word)) {
+                    self.refusals.push((written.part(used).span, format!("the macro `{used}`")));
+                }
+            }
+        }
+    }
+
+    /// Parses the lines. Titles, notes and styles are written alike in all kinds of diagram.
     fn finish(mut self, start: Excerpt<'a>) -> DiagramText<'a> {
+        // Annotations after the last statement get an empty line to belong to.
         if !self.annotations.0.is_empty() {
             self.add_line(String::new(), start);
+        }
+        let texts: Vec<&str> = self.lines.iter().map(|line| line.text.as_str()).collect();
+        for (number, syntax) in state_syntax::statements(&texts, self.is_mermaid) {
+            let line = &mut self.lines[number];
+            if let Some(title) = syntax.part(Rule::title) {
+                self.title = Some(super::label::plain(title.text(&line.text)));
+            }
+            // Mermaid's other kinds of diagram have no notes of several lines.
+            if syntax.has(Rule::unclosed) && (!self.is_mermaid || self.header.starts_with("state"))
+            {
+                let word = syntax.text(&line.text).split_whitespace().next().unwrap_or_default();
+                self.refusals.push((line.source.span, format!("a `{word}` that never ends")));
+            }
+            line.statements.push(syntax);
+        }
+        if !self.is_mermaid {
+            self.refuse_preprocessing();
         }
         self
     }
@@ -199,8 +186,10 @@ fn mermaid<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>) -> DiagramText<'a> {
             .split_once("%%")
             .map_or((source.text, ""), |(code, comment)| (code.trim(), comment));
         block.add_comment(source.part(comment));
-        if comment.starts_with('{') && !comment.contains("}%%") {
-            skip_to(&mut lines, |later| later.contains("}%%"));
+        if comment.starts_with('{') && !comment.replace(' ', "").contains("}%%") {
+            if !lines.any(|later| later.text.replace(' ', "").contains("}%%")) {
+                block.refusals.push((source.span, "a directive that never ends".to_owned()));
+            }
         } else if line == "---" && block.header.is_empty() {
             let settings: Vec<Excerpt<'_>> =
                 lines.by_ref().take_while(|setting| setting.text != "---").collect();
@@ -209,19 +198,13 @@ fn mermaid<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>) -> DiagramText<'a> {
                 .find_map(|setting| setting.text.strip_prefix("title:"))
                 .map(|title| title.trim_matches([' ', '"']).to_owned());
         } else if block.header.is_empty() {
-            line.trim_end_matches(';').clone_into(&mut block.header);
-        } else if !line.is_empty() && !block.skips(line, source.span, &mut lines) {
-            let line = line
-                .strip_suffix(';')
-                .filter(|rest| !pattern!(r"#\d+$").is_match(rest))
-                .unwrap_or(line);
-            let unstyled = pattern!(r"\s*:::[\w-]*\w").replace_all(line, "");
-            let statements =
-                pattern!(r"([^\d]|[^#]\d);\s*(\S+\s*-+[>)x])").replace_all(&unstyled, "$1\n$2");
-            for statement in statements.lines() {
-                let span = source.part(line).rewritten(&statements).part(statement).span;
-                block.add_line(statement.to_owned(), source.at(span, line));
+            let (header, rest) = line.split_once([' ', '\t', ';']).unwrap_or((line, ""));
+            header.clone_into(&mut block.header);
+            if !rest.is_empty() {
+                block.add_line(rest.trim().to_owned(), source.part(rest).trim());
             }
+        } else if !line.is_empty() {
+            block.add_line(line.to_owned(), source.part(line));
         }
     }
     block.finish(start)
@@ -253,7 +236,7 @@ fn plantuml<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>, name: &str) -> Diagra
             .refusals
             .extend(is_in_comment.then(|| (span, "a comment that never ends".to_owned())));
         let line = pattern!("/'.*?'/").replace_all(&line, "").trim().to_owned();
-        if !line.is_empty() && !block.skips(&line, span, &mut lines) {
+        if !line.is_empty() {
             block.add_line(line, first.at(span, first.text));
         }
     }

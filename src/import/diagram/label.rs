@@ -1,12 +1,13 @@
 //! Parses the label of a transition, `event [guard] / effect`, and makes signal names of free text.
 //!
-//! Labels are prose as often as code, so nothing here fails: what is not understood is one phrase.
+//! Labels are prose as often as code, so what is not understood is one phrase. Only a label that
+//! begins to be code and breaks off is an error.
 
 use super::excerpt::{Excerpt, Phrase};
 use super::logic::{SignalFormula, all};
 use super::pattern;
-use crate::base::Span;
 use crate::base::limits::deeper;
+use crate::base::{Diagnostics, Span};
 use crate::model::{Formula, Operator};
 
 const LONGEST_NAME: usize = 120;
@@ -49,7 +50,26 @@ pub struct TransitionLabel {
 /// `text` without markup, and with its character escapes replaced.
 pub fn plain(text: &str) -> String {
     let text = pattern!(r"(?i)\\[nlrt]|<br\s*/?>").replace_all(text, " ");
-    let text = pattern!(r"(?i)</?(b|i|u|s|color|size|font|back|em|strong|code|sub|sup|small)([:= ][^>]*)?>|\*\*|\x22\x22").replace_all(&text, "");
+    // Only a well-formed tag is markup, since `i<size && n>0` is a guard.
+    let text = pattern!(concat!(
+        r"(?i)</?(b|i|u|s|w|color|size|font|back|em|strong|strike|del|plain|code|sub|sup|small|span)",
+        r#"(\s+[a-z]+=("[^"]*"|'[^']*'|#?\w+))*\s*>"#,
+        r"|<size[:= ]\s*\d+>|<(color|back)[:= ]\s*#?\w+>|<[usw]:#?\w+>|<font:[\w ]+>|<font \w+>|<[&$][\w-]+>"
+    ))
+    .replace_all(&text, "");
+    // Emphasis comes in pairs at the edges of words, unlike the signs in `x**2` and `name == ""`.
+    let emphasis = [
+        pattern!(r"(^|\W)\*\*([^\s*](?:[^*]*[^\s*])?)\*\*"),
+        pattern!(r#"(^|[\s\[(/])""([^\s"](?:[^"]*[^\s"])?)"""#),
+        pattern!(r"(^|[\s\[(])//([^\s/](?:[^/]*[^\s/])?)//"),
+    ];
+    let text = emphasis
+        .iter()
+        .fold(text.into_owned(), |text, pair| pair.replace_all(&text, "$1$2").into_owned());
+    let entities = [("lt", "<"), ("gt", ">"), ("quot", "\""), ("nbsp", " "), ("amp", "&")];
+    let text = entities.iter().fold(text, |text, (name, sign)| {
+        text.replace(&format!("&{name};"), sign).replace(&format!("#{name};"), sign)
+    });
     let character = |escape: &regex_lite::Captures<'_>| {
         let code = escape
             .get(1)
@@ -119,23 +139,100 @@ pub fn name_of(text: &str) -> String {
     }
 }
 
-/// The characters outside brackets and quotes, an opening bracket included, with their offsets.
-fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut depth, mut quote, mut previous) = (0usize, None, ' ');
+/// The characters outside quotes, an opening quote included, with their offsets.
+fn unquoted(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let (mut quote, mut previous) = (None, ' ');
     text.char_indices().filter(move |&(at, c)| {
-        let is_outside = depth == 0 && quote.is_none();
+        let is_outside = quote.is_none();
         match c {
             _ if quote.is_some() => quote = quote.filter(|&opening| opening != c),
             '"' | '\'' if !previous.is_alphanumeric() && text[at + 1..].contains(c) => {
                 quote = Some(c)
             }
-            '(' | '[' => depth += 1,
-            ')' | ']' => depth = depth.saturating_sub(1),
             _ => {}
         }
         previous = c;
         is_outside
     })
+}
+
+/// The characters outside brackets and quotes, an opening bracket included, with their offsets.
+fn outermost(text: &str) -> impl Iterator<Item = (usize, char)> {
+    let mut depth = 0usize;
+    unquoted(text).filter(move |&(_, c)| {
+        let is_outside = depth == 0;
+        match c {
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        is_outside
+    })
+}
+
+/// The offset of a bracket without a partner, if it leaves in doubt where a guard or an effect
+/// starts or ends. The one in `1) start` does not.
+fn unmatched_bracket(text: &str) -> Option<usize> {
+    let mut open = Vec::new();
+    for (at, c) in unquoted(text) {
+        match (c, open.last().copied()) {
+            ('(' | '[', _) => open.push((at, c)),
+            (')', Some((_, '('))) | (']', Some((_, '['))) => _ = open.pop(),
+            (']', Some((opening, _))) => return Some(opening),
+            (']', None) | (')', Some(_)) => return Some(at),
+            _ => {}
+        }
+    }
+    open.first().map(|&(at, _)| at).filter(|&at| text[at..].contains(['[', '/']))
+}
+
+/// Whether an atom of a guard is the remains of an operator without an operand.
+fn lacks_an_operand(atom: &str) -> bool {
+    let is_in_angles = atom.contains('<') && pattern!(r"\w>+$").is_match(atom);
+    let dangles =
+        pattern!(r"^$|^(&&|\||\^|(and|or) )|([&|^=<>]|\s(and|or|not|!))$").is_match(atom.trim());
+    dangles && !is_in_angles || split(atom, &["&&", "||"]).len() > 1
+}
+
+pub fn is_call_or_assignment(effect: &str) -> bool {
+    pattern!(r"^([^\s()]+\(.*\)|[^\s=]+\s*[-+*/:|&]?=[^=].*|\S+(\+\+|--)|(\+\+|--)\S+)$")
+        .is_match(effect)
+}
+
+fn is_one_word(text: &str) -> bool {
+    split(text, &[" "]).len() == 1
+}
+
+/// The slash before the effects. Prose has slashes too, as in `I/O error` and `POST /jobs`.
+fn effect_slash(text: &str) -> Option<usize> {
+    /// Each one that is tried takes a pass over the label.
+    const MOST_TRIED: usize = 20;
+    let is_words = |list: &str| split(list, &[",", ";", "|", " or "]).into_iter().all(is_one_word);
+    let starts_effects = |&at: &usize| {
+        let (head, tail) = (&text[..at], &text[at + 1..]);
+        if tail.is_empty() || tail.starts_with(' ') || head.trim_end().ends_with([']', ')']) {
+            return true;
+        }
+        let is_code =
+            split(tail, &[",", ";"]).first().is_some_and(|first| is_call_or_assignment(first));
+        let is_a_path = pattern!(r"^[^\s(=]*/").is_match(tail)
+            || pattern!(r"\b(GET|HEAD|POST|PUT|PATCH|DELETE) $").is_match(head);
+        let is_an_abbreviation = pattern!("^[A-Z]/[A-Z]$").is_match(text);
+        let is_set_apart = head.is_empty() || head.ends_with(' ');
+        !is_a_path
+            && !is_an_abbreviation
+            && (is_code || head.is_empty() || is_words(tail) && (is_set_apart || is_words(head)))
+    };
+    let slashes = || outermost(text).filter(|&(_, c)| c == '/').map(|(at, _)| at).take(MOST_TRIED);
+    // In `on/off / beep` the slash between spaces is meant.
+    let is_spaced = |&at: &usize| text[..at].ends_with(' ') && text[at + 1..].starts_with(' ');
+    let first = slashes().find(starts_effects)?;
+    let is_within_a_word =
+        text[..first].ends_with(char::is_alphanumeric) && !text[first + 1..].starts_with(' ');
+    let later = slashes()
+        .find(is_spaced)
+        .filter(|&at| is_within_a_word && at > first && !text[first..at].contains('='));
+    later.or(Some(first))
 }
 
 fn split<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
@@ -238,14 +335,49 @@ pub fn effects(code: Excerpt<'_>) -> Vec<Phrase> {
 /// Splits a list of single words. Anything else is prose, and stays whole.
 fn split_list<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
     let parts = split(text, separators);
-    if parts.iter().all(|part| split(part, &[" "]).len() == 1) { parts } else { vec![text] }
+    if parts.iter().all(|part| is_one_word(part)) { parts } else { vec![text] }
 }
 
 impl TransitionLabel {
+    /// Parses a label, refuses a malformed one, and notes each guess about a slash.
+    pub fn read(written: Excerpt<'_>, diagnostics: &mut Diagnostics) -> TransitionLabel {
+        let (label, text) = (TransitionLabel::parse(written), plain(written.text));
+        let (shown, span) = (written.rewritten(&text), written.trim().span);
+        if let Some(at) = unmatched_bracket(&text) {
+            let bracket = shown.part(&text[at..=at]);
+            diagnostics.error(bracket.span, format!("this `{}` has no partner", bracket.text));
+            return label;
+        }
+        let mut atoms = label.guard.iter().flat_map(Formula::atoms);
+        if let Some(atom) = atoms.find(|atom| lacks_an_operand(&atom.text)) {
+            diagnostics.error(atom.span, "an operator in this guard lacks an operand");
+        }
+        drop(atoms);
+        let is_prose =
+            |phrase: &Phrase| !is_one_word(&phrase.text) && !is_call_or_assignment(&phrase.text);
+        if let Some(at) = effect_slash(&text).filter(|&at| at > 0) {
+            let is_set_apart =
+                text[..at].ends_with([' ', ']', ')']) && text[at + 1..].starts_with(' ');
+            if !is_set_apart || label.events.iter().chain(&label.effects).any(is_prose) {
+                let (trigger, effect) = (text[..at].trim(), text[at + 1..].trim());
+                diagnostics.note(span, format!("\"{text}\" is split at its slash into the event \"{trigger}\" and the effect \"{effect}\""));
+            }
+        }
+        for event in label.events.iter().filter(|event| split(&event.text, &["/"]).len() > 1) {
+            diagnostics.note(
+                span,
+                format!(
+                    "\"{event}\" is taken for one event; an effect follows a slash between spaces"
+                ),
+            );
+        }
+        label
+    }
+
     pub fn parse(written: Excerpt<'_>) -> TransitionLabel {
         let (text, mut label) = (plain(written.text), TransitionLabel::default());
         let written = written.rewritten(&text);
-        let slash = outermost(&text).find(|&(_, c)| c == '/').map_or(text.len(), |(at, _)| at);
+        let slash = effect_slash(&text).unwrap_or(text.len());
         label.effects = effects(written.part(text.get(slash + 1..).unwrap_or_default()));
         let (head, mut event) = (&text[..slash], String::new());
         // A piece is one character, or a whole group in brackets or quotes.

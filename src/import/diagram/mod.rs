@@ -3,7 +3,7 @@
 //!
 //! | input | passes |
 //! |---|---|
-//! | a state diagram as text | `blocks`, `states` → `chart` |
+//! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description` and `forks` → `chart` |
 //! | a state machine in XMI | `xmi` → `chart` |
 //! | a `chart` | `normalize`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
 //! | a sequence diagram | `blocks`, `sequence_syntax`, `sequence`, `scenario` → a `<property>` |
@@ -12,8 +12,10 @@
 
 mod blocks;
 mod chart;
+mod description;
 mod excerpt;
 mod flatten;
+mod forks;
 pub mod label;
 mod logic;
 mod machine;
@@ -24,6 +26,7 @@ mod routes;
 mod scenario;
 mod sequence;
 mod sequence_syntax;
+mod state_syntax;
 mod states;
 mod xmi;
 

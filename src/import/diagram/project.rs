@@ -10,10 +10,10 @@ use super::normalize::{add_defaults, check_shape, top_regions};
 use super::scenario::{KnownSignals, property};
 use super::sequence::{Scenario, ScenarioMode};
 use crate::base::unique_names::Names;
-use crate::base::{Diagnostics, FileId, Sources, Span};
+use crate::base::{Diagnostics, FileId, Sources, Span, near_miss};
 use crate::lang::cxl::{declared, fairness_word};
 use crate::lang::xml::{Element, Text};
-use crate::model::Network;
+use crate::model::{Formula, Network};
 
 /// Everything that has been read from the diagram files.
 #[derive(Default)]
@@ -97,9 +97,20 @@ pub fn project(
     }
 
     let mut root = root(name, chart_span.or(scenario_span).unwrap_or_default(), included, sources);
+    let labels =
+        charts.iter().flat_map(|chart| &chart.transitions).map(|transition| &transition.label);
+    let guards = labels.flat_map(|label| &label.guard);
+    let conditions: BTreeSet<&str> =
+        guards.flat_map(Formula::atoms).map(|atom| atom.text.as_str()).collect();
     for (name, span) in heard {
         let is_driven = signals.emitted.contains(&name) || nodes.contains(&name);
         if !is_driven && signals.inputs.insert(name.clone()) {
+            report_missing_node(
+                (&name, span),
+                conditions.contains(name.as_str()),
+                &nodes,
+                diagnostics,
+            );
             diagnostics.note(span, format!("nothing emits `{name}`, so it is an input"));
             root.children.push(Element::new("input", span).with("name", declared(&name)));
         }
@@ -110,6 +121,28 @@ pub fn project(
     });
     let root = root.with_children(machines).with_children(elements).with_children(properties);
     (!diagnostics.has_errors()).then_some(root)
+}
+
+/// Reports a would-be input that reads as `Machine.Node`, if there is such a machine. An event such
+/// as `Door.open` may be meant as an input, but a condition is not.
+fn report_missing_node(
+    (name, span): (&str, Span),
+    is_a_condition: bool,
+    nodes: &BTreeSet<String>,
+    diagnostics: &mut Diagnostics,
+) {
+    let Some((machine, node)) = name.rsplit_once('.') else { return };
+    let prefix = format!("{machine}.");
+    let known = || nodes.range(prefix.clone()..).map_while(|known| known.strip_prefix(&prefix));
+    if known().next().is_none() {
+        return;
+    }
+    let message = format!("the machine `{machine}` has no node `{node}`");
+    if is_a_condition {
+        diagnostics.error_with_help(span, message, || near_miss(node, known()));
+    } else {
+        diagnostics.warning(span, format!("{message}, so this event is an input"));
+    }
 }
 
 /// The inputs that `csmv:` comments declare. Those of a template carry the name of its instance, so

@@ -1,33 +1,56 @@
-//! Parses a state diagram in PlantUML or Mermaid into a chart. The two are nearly one language.
+//! Makes a chart of the statements of a state diagram in PlantUML or Mermaid.
 
-use regex_lite::Captures;
-use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-use super::blocks::{DiagramLine, DiagramText};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::blocks::{Annotations, DiagramText};
 use super::chart::{Chart, MOST_NESTING, ONE_STATE_FOR_A_NAME, RegionId, VertexId, VertexKind};
+use super::description::describe;
 use super::excerpt::Excerpt;
+use super::forks::replace_bars;
 use super::label::TransitionLabel;
+use super::state_syntax::{Rule, Syntax};
 use super::{label, pattern, unsupported};
 use crate::base::{Diagnostics, Span};
 
-struct ChartParser<'a> {
+const NAMES: &[Rule] = &[Rule::plantuml_name, Rule::mermaid_name];
+const TEXTS: &[Rule] = &[Rule::plantuml_text, Rule::mermaid_text];
+
+/// How a statement names a state.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    Mention,
+    Declaration,
+    /// As in `State : text`, which places a state in PlantUML as a declaration does.
+    Description,
+    /// After the state around it, as in `Outer.Inner`.
+    Path,
+}
+
+struct ChartBuilder<'a> {
     chart: Chart,
     diagnostics: &'a mut Diagnostics,
     is_mermaid: bool,
+    /// What parts the names in a path. Mermaid has no paths.
+    separator: Option<&'a str>,
+    note_names: FxHashSet<&'a str>,
     named: FxHashMap<String, VertexId>,
+    /// The states whose place a declaration, a description or a path has given.
+    placed: FxHashSet<VertexId>,
+    /// Each state that is named within a composite state, with that state and the place.
+    mentions: Vec<(VertexId, VertexId, Span)>,
     pseudostates: FxHashMap<(RegionId, VertexKind), VertexId>,
-    /// The regions around the current line, the innermost last, each with the line of its `{`.
+    /// The forks and joins.
+    bars: BTreeSet<VertexId>,
+    /// The regions around the current statement, the innermost last, each with the line of its `{`.
     open: Vec<(RegionId, Span)>,
-    /// Of the current line.
+    /// Of the current statement.
     span: Span,
 }
 
-/// A group of a match in `line`. One that took no part in the match is empty.
-fn group<'a>(line: Excerpt<'a>, captures: &Captures<'a>, number: usize) -> Excerpt<'a> {
-    line.part(captures.get(number).map_or("", |group| group.as_str()))
-}
-
-impl ChartParser<'_> {
+impl ChartBuilder<'_> {
     fn region(&self) -> RegionId {
         self.open[self.open.len() - 1].0
     }
@@ -52,183 +75,206 @@ impl ChartParser<'_> {
             .unwrap_or_else(|| self.chart.add_region(Some(state), self.span))
     }
 
-    /// Finds or adds a state. It lies in the region that first names it, but moves into a composite
-    /// state further in that declares it. In Mermaid, naming it there is enough.
-    fn state(&mut self, written: Excerpt<'_>, is_declared: bool) -> VertexId {
-        let (mut name, mut region) = (written.text.trim_matches('"'), self.region());
-        let whole = name;
-        while let Some((outer, inner)) =
-            name.split_once('.').filter(|&(outer, _)| self.named.contains_key(outer))
-        {
-            (region, name) = (self.inside(self.named[outer]), inner);
+    /// Whether `inner` is `outer` or lies within it. `None` stands for the whole diagram.
+    fn encloses(&self, outer: Option<VertexId>, inner: Option<VertexId>) -> bool {
+        let mut around = inner.into_iter().flat_map(|inner| self.chart.ancestors(inner));
+        outer.is_none_or(|outer| inner == Some(outer) || around.any(|state| state == outer))
+    }
+
+    fn place_of(&self, state: VertexId) -> String {
+        self.chart.parent(state).map_or("at the top".to_owned(), |parent| {
+            format!("in `{}`", self.chart.vertices[parent].name)
+        })
+    }
+
+    /// Finds or adds a state that is named in `region`. In PlantUML it lies where it is first
+    /// declared or described, or else where it is first named. In Mermaid it lies in the last
+    /// composite state that names it.
+    fn state_in(&mut self, region: RegionId, name: &str, naming: Naming, span: Span) -> VertexId {
+        let id = *self
+            .named
+            .entry(name.to_owned())
+            .or_insert_with(|| self.chart.add_vertex(name, VertexKind::State, region, span));
+        let (owner, parent) = (self.chart.regions[region].owner, self.chart.parent(id));
+        if self.encloses(Some(id), owner) {
+            return id;
         }
-        let id = *self.named.entry(name.to_owned()).or_insert_with(|| {
-            self.chart.add_vertex(name, VertexKind::State, region, written.span)
-        });
-        let owner = self.chart.regions[region].owner;
-        let holds_this_place = owner.is_some_and(|owner| {
-            owner == id || self.chart.ancestors(owner).any(|ancestor| ancestor == id)
-        });
-        let lies_further_out = owner.is_some_and(|owner| {
-            self.chart
-                .parent(id)
-                .is_none_or(|parent| self.chart.ancestors(owner).any(|ancestor| ancestor == parent))
-        });
-        let lies_within =
-            owner.is_none_or(|owner| self.chart.ancestors(id).any(|ancestor| ancestor == owner));
-        if (is_declared || self.is_mermaid) && lies_further_out && !holds_this_place {
+        self.mentions.extend(owner.map(|owner| (id, owner, span)));
+        let was_placed = naming != Naming::Mention && !self.placed.insert(id);
+        let is_a_namesake = match naming {
+            Naming::Mention | Naming::Description => false,
+            Naming::Path => !self.encloses(owner, parent),
+            Naming::Declaration => {
+                was_placed && !self.encloses(owner, parent) && !self.encloses(parent, owner)
+            }
+        };
+        let moves = match self.is_mermaid {
+            true => owner.is_some(),
+            false => matches!(naming, Naming::Declaration | Naming::Description) && !was_placed,
+        };
+        if is_a_namesake {
+            let place = self.place_of(id);
+            self.diagnostics
+                .error(span, format!("`{name}` already lies {place}; {ONE_STATE_FOR_A_NAME}"));
+        } else if moves {
             self.chart.vertices[id].region = region;
-        } else if (is_declared || name != whole) && !lies_within && !holds_this_place {
-            let place = self.chart.parent(id).map_or("at the top".to_owned(), |parent| {
-                format!("in `{}`", self.chart.vertices[parent].name)
-            });
-            self.diagnostics.error(
-                written.span,
-                format!("`{name}` already lies {place}; {ONE_STATE_FOR_A_NAME}"),
-            );
         }
         id
     }
 
-    /// One end of an arrow. `star` is what `[*]` means there.
-    fn end(&mut self, written: Excerpt<'_>, star: VertexKind) -> VertexId {
-        match pattern!(r"^(.*)\[H(\*?)\]$").captures(written.text) {
-            _ if written.text == "[*]" => self.pseudostate(self.region(), star, written.span),
-            None => self.state(written, false),
-            Some(history) => {
-                let (_, [owner, deep]) = history.extract();
-                if !deep.is_empty() {
-                    unsupported(self.diagnostics, written.span, "deep history");
-                }
-                let owner = (!owner.is_empty()).then(|| self.state(written.part(owner), false));
-                let region = owner.map_or(self.region(), |owner| self.inside(owner));
-                self.pseudostate(region, VertexKind::History, written.span)
+    /// Finds or adds the state of a name or a path, and the states that the path leads through.
+    fn state(&mut self, written: Excerpt<'_>, naming: Naming) -> VertexId {
+        let (name, span) = (written.text.trim_matches('"'), written.span);
+        let path: Vec<&str> = match self.separator {
+            Some(separator) => name.split(separator).collect(),
+            None => Vec::new(),
+        };
+        if path.len() < 2 || path.contains(&"") {
+            return self.state_in(self.region(), name, naming, span);
+        } else if path.len() > MOST_NESTING {
+            self.refuse(&format!("nesting more than {MOST_NESTING} deep"));
+            return self.state_in(self.region(), name, naming, span);
+        }
+        let mut id = self.state_in(self.region(), path[0], Naming::Mention, span);
+        for inner in &path[1..] {
+            let is_unplaced = self.named.get(*inner).is_some_and(|id| !self.placed.contains(id));
+            let naming =
+                if naming != Naming::Mention && is_unplaced { naming } else { Naming::Path };
+            let (region, outer) = (self.inside(id), id);
+            id = self.state_in(region, inner, naming, span);
+            if self.encloses(Some(id), Some(outer)) {
+                let message = format!("`{inner}` would lie in itself; {ONE_STATE_FOR_A_NAME}");
+                self.diagnostics.error(span, message);
             }
         }
+        id
     }
 
-    /// `None` if the line is no transition.
-    fn transition(&mut self, line: &DiagramLine<'_>) -> Option<()> {
-        let written = line.excerpt();
-        let arrow = pattern!(concat!(
-            r#"^(\[\*\]|"[^"]+"|[^\s:<>\["-]*\[H\*?\]|[^\s:<>\["]*?[^\s:<>\["-])\s*"#,
-            r"(<?)([-.]+(?:\[[^\]]*\])?(?:up?|d(?:own|o)?|l(?:eft|e)?|r(?:ight|i)?)?(?:\[[^\]]*\])?[-.]*>|-+(?:\[[^\]]*\])?(?:(?:up?|d(?:own)?|l(?:eft)?|r(?:ight)?)?-+)?)\s*",
-            r#"(\[\*\]|"[^"]+"|[^\s:<>\["]*\[H\*?\]|[^\s:<>\["]+)\s*(?:<<[^>]*>>\s*|#\S+\s*)*(?::(.*))?$"#
-        )).captures(written.text)?;
-        let is_reversed = !arrow[2].is_empty();
-        (is_reversed != arrow[3].ends_with('>')).then_some(())?;
-        if arrow[3].contains("hidden") {
-            return Some(());
-        }
-        let (from, to) = if is_reversed { (4, 1) } else { (1, 4) };
-        let [from, to, label] = [from, to, 5].map(|number| group(written, &arrow, number));
-        let (from, to) = (self.end(from, VertexKind::Initial), self.end(to, VertexKind::Final));
-        let label = TransitionLabel::parse(label);
-        self.chart
-            .connect(from, Some(to), label, self.span)
-            .annotations
-            .clone_from(&line.annotations);
-        Some(())
+    fn make_bar(&mut self, id: VertexId) {
+        self.chart.vertices[id].kind = VertexKind::Choice;
+        self.bars.insert(id);
     }
 
-    /// `None` if the line does not declare a state.
-    fn declaration(&mut self, line: &DiagramLine<'_>) -> Option<()> {
-        let written = line.excerpt();
-        let declaration = pattern!(concat!(
-            r#"^(?i:state)\s+("[^"]*"|[^\s:{<"\[]+)(?:\s+as\s+("[^"]*"|[^\s:{<"\[]+))?"#,
-            r"((?:\s*(?:<<[^>]*>>|\[\[[^\]]*\]\]|#[^\s{]+))*)\s*(?::(.*)|(\{)\s*(\})?)?$"
-        ))
-        .captures(written.text)?;
-        let (name_group, shown) = match declaration.get(2).map(|alias| alias.as_str()) {
-            Some(second) if second.starts_with('"') => (1, Some(second)),
-            Some(_) => (2, Some(&declaration[1])),
-            None => (1, None),
+    /// On an arrow, a stereotype does not change the shape that a state is drawn in.
+    fn add_stereotype(&mut self, id: VertexId, written: &str, is_declared: bool) {
+        let kind = match written.trim().to_lowercase().replace([' ', '_'], "").as_str() {
+            "history*" | "deephistory" => return self.refuse("deep history"),
+            "entrypoint" | "exitpoint" | "inputpin" | "outputpin" | "expansioninput"
+            | "expansionoutput" => return self.refuse("an entry or exit point"),
+            "submachine" => return self.refuse("a submachine"),
+            "fork" | "join" if is_declared => return self.make_bar(id),
+            "choice" | "junction" if is_declared => VertexKind::Choice,
+            "start" if is_declared => VertexKind::Initial,
+            "end" if is_declared => VertexKind::Final,
+            "history" if is_declared => VertexKind::History,
+            _ => {
+                let place = if is_declared { "" } else { " on an arrow" };
+                let message = format!("`<<{written}>>`{place} is taken for a style");
+                return self.diagnostics.note(self.span, message);
+            }
         };
-        let id = self.state(group(written, &declaration, name_group), true);
-        let vertex = &mut self.chart.vertices[id];
-        vertex.annotations.0.extend(line.annotations.0.iter().cloned());
-        vertex.descriptions.extend(
-            shown
-                .map(|text| label::plain(text.trim_matches('"')))
-                .filter(|text| *text != vertex.name),
-        );
-        for stereotype in pattern!(r"(?:<<|\[\[)\s*([\w*]+)").captures_iter(&declaration[3]) {
-            self.chart.vertices[id].kind = match stereotype[1].to_lowercase().as_str() {
-                "choice" | "junction" => VertexKind::Choice,
-                "start" => VertexKind::Initial,
-                "end" => VertexKind::Final,
-                "history" => VertexKind::History,
-                "history*" => {
-                    self.refuse("deep history");
-                    continue;
-                }
-                pseudostate @ ("fork" | "join") => {
-                    self.refuse(&format!("a {pseudostate}"));
-                    continue;
-                }
-                "entrypoint" | "exitpoint" | "inputpin" | "outputpin" | "expansioninput"
-                | "expansionoutput" => {
-                    self.refuse("an entry or exit point");
-                    continue;
-                }
-                _ => continue,
-            };
+        self.chart.vertices[id].kind = kind;
+    }
+
+    /// One end of an arrow. `star` is what `[*]` means there.
+    fn end(&mut self, end: &Syntax, line: Excerpt<'_>, star: VertexKind) -> VertexId {
+        let span = end.excerpt(line).span;
+        if end.has(Rule::star) {
+            return self.pseudostate(self.region(), star, span);
         }
-        self.describe(id, group(written, &declaration, 4));
-        if declaration.get(5).is_some() && declaration.get(6).is_none() {
+        let name = end.part(Rule::bar).unwrap_or(end).all(NAMES).next();
+        let state = name.map(|name| self.state(name.excerpt(line), Naming::Mention));
+        if end.has(Rule::deep_history) {
+            unsupported(self.diagnostics, span, "deep history");
+        }
+        let is_history = end.has(Rule::shallow_history) || end.has(Rule::deep_history);
+        let Some(id) = state.filter(|_| !is_history) else {
+            let region = state.map_or(self.region(), |owner| self.inside(owner));
+            return self.pseudostate(region, VertexKind::History, span);
+        };
+        if end.has(Rule::bar) {
+            self.make_bar(id);
+        }
+        for stereotype in end.all(&[Rule::stereotype]) {
+            self.add_stereotype(id, stereotype.text(line.text), false);
+        }
+        id
+    }
+
+    /// `written` with each of PlantUML's hyperlinks replaced by the text that it shows.
+    fn without_links<'t>(&mut self, written: Excerpt<'t>) -> Cow<'t, str> {
+        if self.is_mermaid {
+            return Cow::Borrowed(written.text);
+        }
+        let link = pattern!(r"\[\[\s*([^\s\[\]{]*)\s*(?:\{[^{}]*\})?([^\[\]]*)\]\]");
+        for found in link.captures_iter(written.text).filter(|found| !found[1].contains('/')) {
+            let message = format!("`{}` is a hyperlink; a guard has single brackets", &found[0]);
+            self.diagnostics.note(written.span, message);
+        }
+        link.replace_all(written.text, "$2")
+    }
+
+    fn arrow(&mut self, arrow: &Syntax, line: Excerpt<'_>, annotations: &Annotations) {
+        let [left, shaft, right, ..] = &arrow.parts[..] else { return };
+        let is_a_note = |end: &Syntax| {
+            end.all(NAMES).any(|name| self.note_names.contains(name.text(line.text)))
+        };
+        if is_a_note(left) || is_a_note(right) {
+            return;
+        } else if shaft.has(Rule::hidden) {
+            for name in left.all(NAMES).chain(right.all(NAMES)) {
+                self.state(name.excerpt(line), Naming::Mention);
+            }
+            return;
+        } else if shaft.rule == Rule::undirected {
+            return self.diagnostics.error(self.span, "this line between states has no arrowhead");
+        }
+        let (from, to) = if shaft.rule == Rule::backward { (right, left) } else { (left, right) };
+        let from = self.end(from, line, VertexKind::Initial);
+        let to = self.end(to, line, VertexKind::Final);
+        let label = arrow.all(TEXTS).next().map_or_else(TransitionLabel::default, |text| {
+            let written = text.excerpt(line);
+            let shown = self.without_links(written);
+            TransitionLabel::read(written.rewritten(&shown), self.diagnostics)
+        });
+        self.chart.connect(from, Some(to), label, self.span).annotations.clone_from(annotations);
+    }
+
+    /// Reads a declaration, or a state's name with or without a description.
+    fn state_statement(&mut self, syntax: &Syntax, line: Excerpt<'_>, annotations: &Annotations) {
+        let names: Vec<Excerpt<'_>> = syntax.all(NAMES).map(|name| name.excerpt(line)).collect();
+        let (name, shown) = match names[..] {
+            [name, shown] if shown.text.starts_with('"') => (name, Some(shown)),
+            [shown, name] => (name, Some(shown)),
+            [name] => (name, None),
+            _ => return,
+        };
+        let naming = match syntax.rule {
+            Rule::plantuml_declaration | Rule::mermaid_declaration => Naming::Declaration,
+            Rule::plantuml_description => Naming::Description,
+            _ => Naming::Mention,
+        };
+        let id = self.state(name, naming);
+        let vertex = &mut self.chart.vertices[id];
+        vertex.annotations.0.extend(annotations.0.iter().cloned());
+        let shown = shown.map(|shown| label::plain(shown.text.trim_matches('"')));
+        vertex.descriptions.extend(shown.filter(|text| *text != vertex.name));
+        for stereotype in syntax.all(&[Rule::stereotype]) {
+            self.add_stereotype(id, stereotype.text(line.text), true);
+        }
+        for text in syntax.all(TEXTS).map(|text| text.excerpt(line)) {
+            let shown = self.without_links(text);
+            describe(&mut self.chart, id, text.rewritten(&shown), self.diagnostics);
+        }
+        if (syntax.has(Rule::opening) || syntax.has(Rule::begin)) && !syntax.has(Rule::closing) {
             let region = self.inside(id);
             self.open.push((region, self.span));
         }
-        Some(())
     }
 
-    /// Reads what follows `State :`, which is behaviour, internal transitions or description.
-    fn describe(&mut self, id: VertexId, written: Excerpt<'_>) {
-        let behaviour_pattern = pattern!(
-            r"(?i)^(?:on[ _]?)?(entry|enter|exit|do)(?: action| activity)?\s*(\[[^\]]*\])?\s*[/:](.*)$"
-        );
-        // A line break starts another part only where a behaviour follows.
-        let text =
-            pattern!(r"(?i)(?:\\n|<br\s*/?>)\s*((?:\*\*)?\w+(?:\*\*)?\s*(?:\[[^\]]*\])?\s*/)")
-                .replace_all(written.text, "\n$1");
-        for marked_up in text.lines() {
-            let part = label::plain(marked_up);
-            if part.is_empty() {
-                continue;
-            }
-            let source = written.rewritten(&text).part(marked_up).trim().rewritten(&part);
-            let vertex = &mut self.chart.vertices[id];
-            if let Some(behaviour) = behaviour_pattern.captures(&part) {
-                let list = match behaviour[1].to_lowercase().as_str() {
-                    "exit" => &mut vertex.exit,
-                    "do" => &mut vertex.during,
-                    _ => &mut vertex.entry,
-                };
-                list.extend(label::effects(group(source, &behaviour, 3)));
-                if let Some(guard) = behaviour.get(2) {
-                    let span = source.part(guard.as_str()).span;
-                    unsupported(self.diagnostics, span, "a guard on an entry, exit or do");
-                }
-            } else if pattern!(r"(?i)/\s*defer$|^defer\s*/").is_match(&part) {
-                unsupported(self.diagnostics, source.span, "a deferred event");
-            } else if pattern!(r"^[^/]*(\]\s*/|\s/|/\s)").is_match(&part) {
-                self.diagnostics
-                    .note(self.span, format!("\"{part}\" is taken for an internal transition"));
-                self.chart.connect(id, None, TransitionLabel::parse(source), source.span);
-            } else {
-                if pattern!(r"^\w+/\w+(\(\))?$").is_match(&part) {
-                    self.diagnostics.note(self.span, format!("\"{part}\" is taken for a description; an internal transition has a space beside its slash"));
-                }
-                vertex.descriptions.push(part);
-            }
-        }
-    }
-
-    fn line(&mut self, line: &DiagramLine<'_>) {
-        let (region, written) = (self.region(), line.excerpt());
-        let text = written.text;
-        self.span = written.span;
-        for annotation @ (key, _) in &line.annotations.0 {
+    fn annotate_region(&mut self, annotations: &Annotations) {
+        let region = self.region();
+        for annotation @ (key, _) in &annotations.0 {
             match key.text.as_str() {
                 "machine" | "otherwise" => {
                     self.chart.regions[region].annotations.0.push(annotation.clone())
@@ -246,55 +292,95 @@ impl ChartParser<'_> {
                 ),
             }
         }
-        if text == "}" || text.eq_ignore_ascii_case("end state") {
-            match self.open.len() {
+    }
+
+    fn statement(&mut self, syntax: &Syntax, line: Excerpt<'_>, annotations: &Annotations) {
+        self.span = syntax.excerpt(line).span;
+        match syntax.rule {
+            Rule::plantuml_arrow | Rule::mermaid_arrow => self.arrow(syntax, line, annotations),
+            Rule::plantuml_declaration
+            | Rule::mermaid_declaration
+            | Rule::plantuml_description
+            | Rule::mermaid_description => self.state_statement(syntax, line, annotations),
+            Rule::bare_name => {
+                self.diagnostics.note(self.span, format!("`{}` is taken for a state", line.text));
+                self.state_statement(syntax, line, annotations);
+            }
+            Rule::closing | Rule::end_state => match self.open.len() {
                 1 => self.diagnostics.error(self.span, "this closes no state"),
                 depth => self.open.truncate(depth - 1),
+            },
+            Rule::divider => {
+                let (last, owner) = (self.open.len() - 1, self.chart.regions[self.region()].owner);
+                self.open[last].0 = self.chart.add_region(owner, self.span);
             }
-        } else if pattern!(r"^(--+|\|\|+)$").is_match(text) {
-            let (last, next) = (
-                self.open.len() - 1,
-                self.chart.add_region(self.chart.regions[region].owner, self.span),
-            );
-            self.open[last].0 = next;
-        } else if text.is_empty()
-            || self.transition(line).or_else(|| self.declaration(line)).is_some()
-        {
-        } else if let Some(description) =
-            pattern!(r#"^("[^"]+"|[^\s:<>{}\[]+)\s*(?::(.*))?$"#).captures(text)
-        {
-            let id = self.state(group(written, &description, 1), false);
-            self.describe(id, group(written, &description, 2));
-        } else {
-            self.diagnostics
-                .error(self.span, "this is no state, transition, note or style that csmv knows");
+            Rule::removal => self.refuse("removing or restoring a part of the diagram"),
+            Rule::page_break => self.refuse("a state diagram of several pages"),
+            _ => self
+                .diagnostics
+                .error(self.span, "this is no state, transition, note or style that csmv knows"),
         }
+    }
+
+    fn finish(mut self) -> Chart {
+        if let Some(&(_, span)) = self.open.get(1) {
+            self.diagnostics.error(span, "this state is never closed");
+        }
+        for &(state, composite, span) in &self.mentions {
+            if !self.encloses(Some(composite), Some(state)) {
+                let [name, composite] = [state, composite].map(|id| &self.chart.vertices[id].name);
+                let place = self.place_of(state);
+                self.diagnostics
+                    .note(span, format!("`{name}` is named in `{composite}`, but lies {place}"));
+            }
+        }
+        if !self.diagnostics.has_errors() {
+            replace_bars(&mut self.chart, &self.bars, self.diagnostics);
+        }
+        self.chart
     }
 }
 
 pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostics) -> Chart {
     let mut chart = Chart { name, span: block.span, ..Chart::default() };
     let open = vec![(chart.add_region(None, block.span), block.span)];
-    let (named, pseudostates) = Default::default();
-    let mut parser = ChartParser {
+    let written = |rule: Rule| {
+        block.lines.iter().flat_map(move |line| {
+            let parts = line.statements.iter().filter_map(move |syntax| syntax.part(rule));
+            parts.map(move |part| part.text(line.excerpt().text))
+        })
+    };
+    let separator = written(Rule::separator).last().unwrap_or(".");
+    let (named, placed, mentions, pseudostates, bars) = Default::default();
+    let mut builder = ChartBuilder {
         chart,
         diagnostics,
         is_mermaid: block.is_mermaid,
+        separator: (!block.is_mermaid && !separator.eq_ignore_ascii_case("none"))
+            .then_some(separator),
+        note_names: written(Rule::note_name).collect(),
         named,
+        placed,
+        mentions,
         pseudostates,
+        bars,
         open,
         span: block.span,
     };
+    // They wait for the next statement that has a meaning.
+    let mut annotations = Annotations::default();
+    let has_meaning =
+        |syntax: &&Syntax| !syntax.is_presentation() && syntax.rule != Rule::directive;
     for line in &block.lines {
-        parser.line(line);
-        if parser.open.len() > MOST_NESTING {
-            parser.refuse(&format!("nesting more than {MOST_NESTING} deep"));
-            return parser.chart;
+        builder.annotate_region(&line.annotations);
+        annotations.0.extend(line.annotations.0.iter().cloned());
+        for syntax in line.statements.iter().filter(has_meaning) {
+            builder.statement(syntax, line.excerpt(), &std::mem::take(&mut annotations));
+            if builder.open.len() > MOST_NESTING {
+                builder.refuse(&format!("nesting more than {MOST_NESTING} deep"));
+                return builder.chart;
+            }
         }
     }
-    parser
-        .open
-        .get(1)
-        .inspect(|&&(_, span)| parser.diagnostics.error(span, "this state is never closed"));
-    parser.chart
+    builder.finish()
 }

@@ -1,0 +1,238 @@
+//! State diagrams in PlantUML and Mermaid: each construct is read, ignored or refused.
+
+use crate::support::{Run, check};
+
+/// The machine `M` in PlantUML. `body` starts on line 2, and ` ¶ ` parts its lines.
+fn plantuml(body: &str, flags: &[&str]) -> Run {
+    check("M.puml", format!("@startuml\n{}\n@enduml\n", body.replace(" ¶ ", "\n")), flags)
+}
+
+fn mermaid(body: &str, flags: &[&str]) -> Run {
+    check("M.mmd", format!("stateDiagram-v2\n{}\n", body.replace(" ¶ ", "\n")), flags)
+}
+
+type Notation = fn(&str, &[&str]) -> Run;
+const BOTH: [Notation; 2] = [plantuml, mermaid];
+
+/// Returns what was printed about the diagram.
+#[track_caller]
+fn assert_holds(notation: Notation, body: &str, formula: &str) -> String {
+    let run = notation(body, &["--formula", formula]);
+    assert_eq!(run.code, 0, "{body}\n{}{}", run.stdout, run.stderr);
+    assert!(run.verdicts().starts_with('h'), "{body}");
+    run.stderr
+}
+
+const CYCLE: &str = "M.A * AG (M.A + M.B) * AG EF M.A * AG EF M.B";
+
+#[test]
+fn plantuml_presentation_adds_no_state_and_hides_no_arrow() {
+    let cases = [
+        "note \"B is slow\" as N1 ¶ B --> N1",
+        "note as N1 ¶ A --> C ¶ end note ¶ N1 .. A",
+        "note left of A #pink:start",
+        "note left of A #back:pink;line:red ¶ A --> C ¶ endnote",
+        "note right of A { ¶ A --> C ¶ }",
+        "note on link ¶ !important ¶ end note",
+        "right header ¶ draft ¶ endheader ¶ center footer page 1",
+        "legend top left ¶ A --> C ¶ end legend",
+        "skinparam state { ¶ Font { ¶ Size 3 ¶ } ¶ Color red ¶ }",
+        "<style> ¶ state { ¶ } ¶ </style>",
+        "state A $tag #red ##[dashed]blue [[http://x.example]] ¶ A -[hidden]-> C",
+        "!theme plain ¶ hide empty description ¶ left to right direction ¶ scale 2",
+    ];
+    for lines in cases {
+        let body = format!(
+            "[*] --> A ¶ {lines} ¶ A --> B : go ¶ B --> A : back ¶ note right of B ¶ text ¶ end note"
+        );
+        assert_holds(plantuml, &body, CYCLE);
+    }
+}
+
+#[test]
+fn mermaid_presentation_adds_no_state_and_hides_no_arrow() {
+    let cases = [
+        "accTitle:Door ¶ accDescr : a door ¶ #A --> Z : old",
+        "accDescr{ ¶ Z --> A ¶ }",
+        "note left of A:start ¶ note right of B ¶ Z --> A ¶ end note",
+        "classDef hot fill:#f00,color:white; ¶ class A hot ¶ style B fill:red ¶ direction LR",
+        "A:::hot --> A:::hot : stay ¶ A --> A # --> Z",
+    ];
+    for lines in cases {
+        assert_holds(mermaid, &format!("{lines} ¶ A --> B : go; B --> A : back;"), CYCLE);
+    }
+    assert_holds(mermaid, "[*] --> P ¶ state P ¶ { [*] --> A; A --> B } ¶ B --> A", CYCLE);
+}
+
+#[test]
+fn plantuml_arrows_have_many_shapes() {
+    let body = "[*] --> A ¶ A -Down-> B : a ¶ B -->o C : b ¶ D <-[#red]- C : c ¶ state K begin ¶ [*] --> o ¶ end state ¶ D x-[bold]le-> K : d";
+    assert_holds(plantuml, body, "EF (M.B * EX (M.C * EX (M.D * EX AG M.o)))");
+}
+
+#[test]
+fn a_plantuml_state_lies_where_it_is_declared() {
+    let running = "[*] --> Running ¶ state Running { ¶ [*] --> Work ¶ Work --> Fault : err ¶ } ¶ Running --> Off : stop";
+    let notes = assert_holds(
+        plantuml,
+        &format!("{running} ¶ state Fault #red"),
+        "EF M.Fault * AG (M.Fault -> AX M.Fault)",
+    );
+    assert!(notes.contains("`Fault` is named in `Running`, but lies at the top"), "{notes}");
+    assert_holds(plantuml, running, "AG (M.Fault -> EX M.Off)");
+    assert_holds(plantuml, &format!("{running} ¶ Fault : dead"), "AG (M.Fault -> AX M.Fault)");
+    let stopping =
+        "state Stopping { ¶ [*] --> Fault ¶ state Fault ¶ } ¶ Stopping --> Running : reset";
+    assert_holds(
+        plantuml,
+        &format!("{running} ¶ {stopping}"),
+        "AG (M.Fault -> EX M.Work * AX !M.Off)",
+    );
+}
+
+#[test]
+fn a_mermaid_state_lies_in_the_last_composite_that_names_it() {
+    let body = "[*] --> Running ¶ state Running { ¶ [*] --> Pump ¶ Pump --> Drain : leak ¶ } ¶ state Stopping { ¶ [*] --> Brake ¶ Brake --> Drain : halted ¶ } ¶ Stopping --> Running : reset";
+    let notes = assert_holds(mermaid, body, "EF M.Drain * AG EF M.Pump");
+    assert!(notes.contains("but lies in `Stopping`"), "{notes}");
+}
+
+#[test]
+fn a_dot_makes_a_path_in_plantuml_only() {
+    let body = "state Day.Open ¶ state Night.Off ¶ [*] --> Day.Open ¶ Day --> Night.Off : dusk ¶ Night --> Day.Open : dawn";
+    assert_holds(plantuml, body, "AG EF M.Open * AG EF M.Off");
+    let flat = "[*] --> v1 ¶ v1 --> v1.1 : upgrade ¶ v1 --> Retired : drop";
+    let formula = "M.v1 * EF M.v1_1 * AG (M.v1_1 -> AX M.v1_1)";
+    assert_holds(mermaid, flat, formula);
+    assert_holds(plantuml, &format!("set separator none ¶ {flat}"), formula);
+    plantuml("state A.Idle ¶ state B.Idle", &[]).assert_refused(&["`Idle` already lies in `A`"]);
+}
+
+#[test]
+fn a_comparison_is_no_markup_and_a_hyperlink_is_no_guard() {
+    for notation in BOTH {
+        for guard in [
+            "i<size && n>0 && n<=0",
+            "a<b && n>0 && n<=0",
+            "x**2 > 0 && z && !z && y**2 > 0",
+            "n &gt; 0 && n <= 0",
+        ] {
+            assert_holds(notation, &format!("[*] --> A ¶ A --> B : [{guard}]"), "AG !M.B");
+        }
+    }
+    for label in [
+        "go [[http://x.example/spec]]",
+        "[[http://x.example{tip} go]]",
+        "<size:9>//go//</size>",
+        "**go**",
+    ] {
+        assert_holds(plantuml, &format!("[*] --> A ¶ A --> B : {label}"), "G (M.A * go -> X M.B)");
+    }
+}
+
+#[test]
+fn a_description_is_an_edge_only_if_it_is_code() {
+    for notation in BOTH {
+        for caption in [
+            "read / write disabled",
+            "read / write",
+            "Internal: tock[hot()]/vent()",
+            "key pressed / beep()",
+        ] {
+            let notes = assert_holds(notation, &format!("[*] --> A ¶ A : {caption}"), "AG M.A");
+            assert!(notes.contains("is taken for a caption"), "{notes}");
+        }
+        for code in ["tick/sample()", "tick [on] / n = 0", "tick / n++"] {
+            assert_holds(notation, &format!("[*] --> A ¶ A : {code}"), "EF !M.A * AG EF M.A");
+        }
+    }
+}
+
+#[test]
+fn a_slash_splits_a_label_only_where_an_effect_is_plausible() {
+    for notation in BOTH {
+        let whole = [
+            ("I/O error", "I_O_error"),
+            ("POST /jobs/ping", "POST_jobs_ping"),
+            ("GET /health", "GET_health"),
+        ];
+        for (label, event) in whole {
+            let formula = format!("G (M.A * {event} -> X M.B)");
+            let notes = assert_holds(notation, &format!("[*] --> A ¶ A --> B : {label}"), &formula);
+            assert!(notes.contains("is taken for one event"), "{notes}");
+        }
+        let split = [
+            ("user starts / timer retries", "timer_retries"),
+            ("coin/unlock", "unlock"),
+            ("I/O error / log", "log"),
+        ];
+        for (label, effect) in split {
+            let body = format!("[*] --> A ¶ A --> B : {label}");
+            let notes = assert_holds(notation, &body, &format!("!{effect} * EF {effect}"));
+            assert!(notes.contains("is split at its slash"), "{notes}");
+        }
+    }
+}
+
+#[test]
+fn a_star_in_a_message_makes_no_state_diagram() {
+    let body =
+        "[*] --> S ¶ S --> T : a ¶ @enduml ¶ @startuml Talk ¶ A -> B : a ¶ B -> A : b --> [*]";
+    plantuml(body, &[]).assert_refused(&["M.puml:7"]);
+}
+
+#[test]
+fn a_fork_enters_all_its_branches_and_a_join_waits_for_them() {
+    let bar = "[*] --> A ¶ A --> ==split== : go ¶ ==split== --> L ¶ ==split== --> R ¶ L : do / left ¶ R : do / right";
+    assert_holds(plantuml, bar, "EF (left * right) * AG (left <-> right)");
+    let joined = "state f <<fork>> ¶ state j <<join>> ¶ [*] --> A ¶ A --> f : go ¶ f --> L ¶ f --> R ¶ L --> j : l ¶ R --> S : r ¶ S --> j ¶ j --> Done ¶ Done --> A";
+    let nested = "state f <<fork>> ¶ state g <<fork>> ¶ state j <<join>> ¶ state k <<join>> ¶ [*] --> f ¶ f --> L ¶ f --> g ¶ g --> X ¶ g --> Y ¶ X --> k : x ¶ Y --> k : y ¶ k --> j ¶ L --> j ¶ j --> [*]";
+    for notation in BOTH {
+        assert_holds(
+            notation,
+            joined,
+            "EF (f_1.L * f_2.R) * AG EF M.Done * AG (M.Done -> f_1.Inactive * f_2.Inactive)",
+        );
+        assert_holds(notation, joined, "(G !l + G !r) -> G !M.Done");
+        assert_holds(notation, nested, "EF (g_1.X * g_2.Y) * EF terminated");
+        assert_holds(notation, nested, "G !y -> G !terminated");
+    }
+}
+
+#[test]
+fn what_cannot_be_read_is_refused_with_its_line() {
+    let fork = "state f <<fork>> ¶ A --> f ¶ f --> L ¶ f --> R";
+    let cases = [
+        ("A --> B : call [a && (] / go", "this `(` has no partner"),
+        ("A --> B : call [a / go", "this `[` has no partner"),
+        ("A --> B : call a] / go", "this `]` has no partner"),
+        ("A --> B : [a &&] / go", "lacks an operand"),
+        ("A --> B : [a || || b]", "lacks an operand"),
+        ("A --> B : [n >]", "lacks an operand"),
+        ("A --> B : [!]", "lacks an operand"),
+        ("A --> Busy : [M.Bussy]", "did you mean `Busy`"),
+        ("A --> Two words", "no state, transition"),
+        ("A --> in <<entryPoint>>", "an entry or exit point"),
+        ("state B <<history*>>", "deep history"),
+        ("A : include / Other", "a submachine"),
+        (&format!("{fork} ¶ L --> R"), "meet without a join"),
+        (&format!("f --> Q : e ¶ {fork}"), "an event or a guard"),
+        ("state j <<join>> ¶ A --> j ¶ B --> j ¶ j --> C", "a join without a fork"),
+    ];
+    for (lines, phrase) in cases {
+        for notation in BOTH {
+            let run = notation(&format!("[*] --> A ¶ {lines}"), &[]);
+            run.assert_refused(&[phrase]);
+            assert!(
+                run.stderr.contains("M.puml:3:") || run.stderr.contains("M.mmd:3:"),
+                "{}",
+                run.stderr
+            );
+        }
+    }
+    for (line, phrase) in
+        [("remove A", "removing"), ("A -- B", "no arrowhead"), ("A --> B;", "no state")]
+    {
+        plantuml(&format!("[*] --> A ¶ {line}"), &[]).assert_refused(&[phrase, "M.puml:3"]);
+    }
+}
