@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::diagnostic::Diagnostics;
 use super::encoding::decode;
@@ -24,10 +25,24 @@ impl Sources {
     }
 }
 
+pub fn is_standard_input(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
 pub fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
+    // A model is read several times, for its parameters and its key in the cache.
+    static STANDARD_INPUT: OnceLock<Result<Vec<u8>, String>> = OnceLock::new();
+    if is_standard_input(path) {
+        let read = || read_all(std::io::stdin(), 0).map_err(|error| error.to_string());
+        return STANDARD_INPUT.get_or_init(read).clone().map_err(std::io::Error::other);
+    }
     let file = std::fs::File::open(path)?;
+    read_all(&file, file.metadata()?.len())
+}
+
+/// `stated` is the size, as far as it is known beforehand.
+fn read_all(file: impl Read, stated: u64) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let stated = file.metadata()?.len();
     if stated > MOST_FILE_BYTES
         || file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_FILE_BYTES
     {

@@ -16,6 +16,6 @@ pub mod unique_names;
 pub use count::rounded;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use encoding::{decode, encode_like};
-pub use load::read_bounded;
+pub use load::{is_standard_input, read_bounded};
 pub use source::{FileId, Location, Sources, Span};
 pub use suggest::{near_miss, nearest};

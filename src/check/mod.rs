@@ -165,6 +165,7 @@ fn pose(
         model,
         transformations,
         fairness_in_use: &fairness_in_use,
+        needs_fair_runs: system.specification.needs_fair_runs(),
         progress: options.progress,
     };
     conclude(subject, options, solve(problem))

@@ -34,6 +34,10 @@ fn message(kind: DefectKind) -> String {
             "no initial state starts {} run, so every CTL and LTL property would be true of nothing",
             if has_constraints { "a fair" } else { "an endless" }
         ),
+        DefectKind::IgnoredInitialState { has_constraints } => format!(
+            "an initial state starts no {} run, so CTL and LTL properties ignore it",
+            if has_constraints { "fair" } else { "endless" }
+        ),
         DefectKind::UnfairState => {
             "from a reachable state no run is fair and meets this constraint, which would hide that state".to_owned()
         }

@@ -122,7 +122,7 @@ Example:
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// Model files and folders
+    /// Model files and folders; `-` is an SMV model on standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Check this formula in place of the file's properties; may be repeated

@@ -69,7 +69,8 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
             placed(Severity::Error, Some(span), format!("{what}, and {why}"))
         }
     };
-    Ok(match (Format::of(&args.output), import::extension(&args.output).as_str()) {
+    let format = Format::of(&args.output).filter(|_| !crate::base::is_standard_input(&args.output));
+    Ok(match (format, import::extension(&args.output).as_str()) {
         (Some(Format::Smv), _) => {
             let export =
                 export::smv::write(model).map_err(refusal("SMV holds only finite models"))?;

@@ -23,6 +23,7 @@ mod random_smv;
 mod reduction;
 mod reference_graph;
 mod slicing;
+mod spelling;
 
 use rand::seq::SliceRandom;
 use random::TestRng;

@@ -10,7 +10,7 @@ use super::{check_every_way, check_text, seeds};
 use crate::check::{Outcome, Steps, Subject};
 use crate::import::{Format, smv};
 use crate::lang::{Content, Origin, Overrides};
-use crate::model::program::{Distance, ExprId, Lifetime, Program};
+use crate::model::program::{Distance, ExprId, Lifetime, Program, Spec};
 use crate::model::semantics::{ProgramReplay, ProgramState, ProgramStep};
 use crate::model::{Formula, Operator, Verdict};
 use crate::system::lower_program;
@@ -98,9 +98,8 @@ impl<'a> ProgramStateSpace<'a> {
     }
 
     fn is_invariant(&self, body: &Formula<ExprId>) -> bool {
-        if body
-            .any(&|part| matches!(part, Formula::Atom(id) if self.program.exprs[*id].reads_input))
-        {
+        let exprs = &self.program.exprs;
+        if body.atoms().any(|&id| exprs[id].reads_input || exprs[id].reads_next) {
             return self.steps.iter().all(|(step, now)| self.value(body, now, step.to));
         }
         self.reachable().into_iter().all(|state| self.value(body, &self.states[state], state))
@@ -142,7 +141,11 @@ impl<'a> ProgramStateSpace<'a> {
             &self.steps.iter().map(|(step, _)| step.clone()).collect::<Vec<_>>(),
         );
         let error = outcome.errors().next().map(|error| error.diagnostic.message.as_str());
-        if self.has_hazard || !self.initial.iter().any(|&state| fair[state]) {
+        let is_invariant =
+            |spec: &Spec| spec.property.formula.operator() == Some(Operator::Invariant);
+        let needs_runs =
+            !self.program.distances.is_empty() || !self.program.specs.iter().all(is_invariant);
+        if self.has_hazard || !self.initial.iter().any(|&state| fair[state] || !needs_runs) {
             let expected = if self.has_hazard {
                 ["out of its range", "not exhaustive"]
             } else {
@@ -161,7 +164,15 @@ impl<'a> ProgramStateSpace<'a> {
             (size.states.clone(), size.deadlocks.clone()),
             (Some(reachable.len().into()), Some(dead_ends.into()))
         );
-        assert_eq!(outcome.notices.iter().any(|notice| notice.trace.is_some()), dead_ends > 0);
+        let warns = |phrase: &str| {
+            let mut traced = outcome.notices.iter().filter(|notice| notice.trace.is_some());
+            traced.any(|notice| notice.diagnostic.message.contains(phrase))
+        };
+        assert_eq!(warns("has no successor"), dead_ends > 0);
+        assert_eq!(
+            warns("an initial state starts no"),
+            needs_runs && self.initial.iter().any(|&state| !fair[state])
+        );
 
         let live: Vec<&(OracleStep, ProgramState)> =
             self.steps.iter().filter(|(step, _)| fair[step.to]).collect();

@@ -144,6 +144,10 @@ pub enum DefectKind {
     NoFairRun {
         has_constraints: bool,
     },
+    /// Some initial states of an SMV program start such a run, and others do not.
+    IgnoredInitialState {
+        has_constraints: bool,
+    },
     /// Some reachable state starts no fair run.
     UnfairState,
     /// A reachable state of an SMV program has no successor.
@@ -171,6 +175,7 @@ impl DefectKind {
         !matches!(
             self,
             DeadEnd
+                | IgnoredInitialState { .. }
                 | IgnoredConstraints
                 | FairRunsUnchecked
                 | StuckMachine(_)

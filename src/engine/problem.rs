@@ -76,6 +76,9 @@ pub struct Problem<'a> {
     /// The kinds of fairness among all selected properties, which decide whether the model is well
     /// formed. `system` may have only some of those properties.
     pub fairness_in_use: &'a [Fairness],
+    /// Whether some selected property ranges over fair runs, as all but SMV's invariants do. If none
+    /// does, a program need not have such a run.
+    pub needs_fair_runs: bool,
     /// Receives a line now and then that says what is going on.
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
 }

@@ -7,7 +7,7 @@ pub mod smv;
 
 use std::path::Path;
 
-use crate::base::{Diagnostics, Sources};
+use crate::base::{Diagnostics, Sources, is_standard_input};
 use crate::lang::{Content, Origin, Overrides, Prescan, Reading, cxl};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,7 @@ impl Format {
         match extension(path).as_str() {
             "cxl" => Some(Format::Cxl),
             "smv" => Some(Format::Smv),
+            "" if is_standard_input(path) => Some(Format::Smv),
             "csv" => Some(Format::Csv),
             "kripke" => Some(Format::Kripke),
             "puml" | "plantuml" | "pu" | "iuml" | "wsd" => {

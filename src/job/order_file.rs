@@ -1,5 +1,6 @@
 //! BDD variable orders as text, for `--order` and `--save-order`. Each line has one name, and the
 //! first is the top of the order. `x` stands for all bits of `x`, and `x.3` for the one worth 8.
+//! NuSMV's files are read too: they may have SMV's comments, and several names on a line.
 
 use std::path::Path;
 
@@ -8,6 +9,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::{Diagnostic, Diagnostics, Sources, Span, nearest};
 use crate::engine::bdd::{Order, OrderedBit};
 use crate::system::System;
+
+/// Finding a near name for each warning is slow.
+const MOST_WARNINGS: usize = 10;
 
 /// Each variable's name and units, the most significant first.
 fn variables(system: &System) -> impl Iterator<Item = (&str, Vec<OrderedBit>)> {
@@ -43,8 +47,23 @@ pub fn names(system: &System, order: &Order) -> Vec<String> {
     names
 }
 
-/// Bits that the file leaves out go to the bottom, in the order of their declaration.
-pub fn read(path: &Path, system: &System) -> Result<Order, Vec<Diagnostic>> {
+/// The length of the name that `text` starts with. `--` can be part of a word, as in SMV.
+fn name_length(text: &str) -> usize {
+    let (mut is_quoted, mut is_in_word) = (false, false);
+    let ends = |&(at, letter): &(usize, char)| {
+        let rest = &text[at..];
+        let is_comment = rest.starts_with("/--") || rest.starts_with("--") && !is_in_word;
+        is_in_word =
+            letter.is_alphabetic() || letter == '_' || is_in_word && !"[].\"".contains(letter);
+        is_quoted ^= letter == '"';
+        letter == '\n' || !is_quoted && (letter.is_whitespace() || is_comment)
+    };
+    text.char_indices().find(ends).map_or(text.len(), |end| end.0)
+}
+
+/// Bits that the file leaves out go to the bottom, in the order of their declaration. Each name
+/// that the model lacks gets a warning.
+pub fn read(path: &Path, system: &System) -> Result<(Order, Vec<Diagnostic>), Vec<Diagnostic>> {
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
     let file =
         sources.load(path, &mut diagnostics).map_err(|message| vec![Diagnostic::error(message)])?;
@@ -54,19 +73,40 @@ pub fn read(path: &Path, system: &System) -> Result<Order, Vec<Diagnostic>> {
         let (name, weight) = name.rsplit_once('.')?;
         by_name.get(name)?.iter().rev().nth(weight.parse().ok()?).map(|&unit| vec![unit])
     };
-    let (mut blocks, mut start) = (Vec::new(), 0);
-    for line in sources.text(file).split_inclusive('\n') {
-        let (name, span) = (line.trim(), Span::new(file, start, start + line.trim_end().len()));
-        start += line.len();
-        match by_name.get(name).cloned().or_else(|| one_bit(name)) {
-            Some(units) => blocks.push(units),
-            None if name.is_empty() || name.starts_with('#') || name.starts_with("--") => {}
-            None => diagnostics.error_with_help(
-                span,
-                format!("the model has no variable `{name}`"),
-                || nearest(name, by_name.keys()),
-            ),
+    let bits_of = |name: &str| by_name.get(name).cloned().or_else(|| one_bit(name));
+    let (text, mut blocks, mut at) = (sources.text(file), Vec::new(), 0);
+    let mut unknown = Vec::new();
+    while let Some(first) = text[at..].chars().next() {
+        let rest = &text[at..];
+        let line = || rest.lines().next().unwrap_or_default();
+        // The name of a machine can have spaces in it.
+        if (at == 0 || text[..at].ends_with('\n'))
+            && let Some(bits) = bits_of(line().trim())
+        {
+            blocks.push(bits);
+            at += line().len().max(1);
+        } else if first.is_whitespace() {
+            at += first.len_utf8();
+        } else if first == '#' || rest.starts_with("--") {
+            at += line().len();
+        } else if let Some(comment) = rest.strip_prefix("/--") {
+            at += comment.find("--/").map_or(rest.len(), |end| end + 6);
+        } else {
+            let name = &rest[..name_length(rest)];
+            match bits_of(name) {
+                Some(bits) => blocks.push(bits),
+                None => unknown.push((Span::new(file, at, at + name.len()), name)),
+            }
+            at += name.len();
         }
+    }
+    for (span, name) in unknown.into_iter().take(MOST_WARNINGS) {
+        let near =
+            nearest(name, by_name.keys()).map(|help| format!("; {help}")).unwrap_or_default();
+        diagnostics.warning(
+            span,
+            format!("the model has no variable `{name}`, so the order skips it{near}"),
+        );
     }
     if diagnostics.has_errors() {
         return Err(diagnostics.finish(&sources));
@@ -74,7 +114,7 @@ pub fn read(path: &Path, system: &System) -> Result<Order, Vec<Diagnostic>> {
     blocks.extend(variables(system).map(|(_, units)| units));
     let mut placed = FxHashSet::default();
     blocks.iter_mut().for_each(|block| block.retain(|&unit| placed.insert(unit)));
-    Ok(Order { blocks })
+    Ok((Order { blocks }, diagnostics.finish(&sources)))
 }
 
 #[test]
@@ -84,7 +124,8 @@ fn fuzzed_orders_hold_each_bit_once_or_are_refused() {
     let sample: String =
         variables(&system).map(|(name, _)| format!("{name}.0\n# and the rest\n{name}\n")).collect();
     crate::crosscheck::fuzz::fuzz("order", vec![sample.into_bytes()], |path, _| {
-        let order = read(path, &system).map(|order| order.blocks.concat().len());
-        order.inspect(|&bits| assert_eq!(bits, system.state_bits() + system.input_bits())).is_ok()
+        let Ok((order, warnings)) = read(path, &system) else { return false };
+        assert_eq!(order.blocks.concat().len(), system.state_bits() + system.input_bits());
+        warnings.is_empty()
     });
 }

@@ -277,6 +277,7 @@ impl Job<'_> {
         system.specification.claims.retain(|claim| self.is_selected(&claim.property.name));
         system.specification.distances.retain(|distance| self.is_selected(&distance.name));
         let order = setup.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;
+        let (order, order_warnings) = order.unzip();
         let options = self.options(match order {
             Some(order) => Engines::only(Strategy::with_order(order)),
             None => self.selection().engines(&system, machines),
@@ -284,6 +285,7 @@ impl Job<'_> {
         let subject = Subject { system: &system, model: replay, sources };
         let (mut outcome, analysis) =
             self.perform(subject, machines, &options).map_err(|error| vec![error])?;
+        outcome.notices.splice(..0, order_warnings.into_iter().flatten().map(Notice::from));
         let has_given_up =
             matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
         let is_explored = outcome.size.as_ref().is_some_and(|size| size.states.is_some());

@@ -6,7 +6,7 @@ use super::{Bounds, Formula, Operator};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spelling {
-    /// With `&` and `|`, as in SMV.
+    /// In the syntax and with the precedence of SMV.
     pub is_smv: bool,
     /// Every operator is in parentheses.
     pub is_explicit: bool,
@@ -26,7 +26,15 @@ impl<A> Formula<A> {
     }
 
     pub fn spelled(&self, spelling: Spelling, atom: &impl Fn(&A) -> String) -> String {
-        Speller { spelling, atom }.binding(self).0
+        let (speller, mut shown) = (Speller { spelling, atom }, self);
+        // SMV has no `A` by itself: a whole formula speaks of all paths without it.
+        while let Formula::Apply(Operator::AllPaths, path) = shown
+            && spelling.is_smv
+            && !(speller.is_ctl(&path[0]) && has_smv_quantifier(&path[0]))
+        {
+            shown = &path[0];
+        }
+        speller.binding(shown).0
     }
 
     /// The formula as it may stand wherever a name can.
@@ -43,11 +51,24 @@ impl<A> Speller<'_, A> {
         if precedence < binding || is_forced { format!("({text})") } else { text }
     }
 
+    fn is_ctl(&self, path: &Formula<A>) -> bool {
+        self.spelling.joins_quantifiers && !path.operands().iter().any(Formula::speaks_of_paths)
+    }
+
     fn quantified(&self, letter: char, path: &Formula<A>) -> String {
-        let operands = path.operands();
-        let is_ctl =
-            self.spelling.joins_quantifiers && !operands.iter().any(Formula::speaks_of_paths);
+        let is_smv = self.spelling.is_smv;
+        let is_ctl = is_smv || self.is_ctl(path);
+        let operand = |at: usize| self.above(&path.operands()[at], PREFIX);
         match path {
+            Formula::Apply(Operator::Finally(Some(Bounds { from, to })), _) if is_smv => {
+                format!("{letter}BF {from}..{to} {}", operand(0))
+            }
+            Formula::Apply(Operator::Globally(Some(Bounds { from, to })), _) if is_smv => {
+                format!("{letter}BG {from}..{to} {}", operand(0))
+            }
+            Formula::Apply(Operator::Until(Some(Bounds { from, to })), _) if is_smv => {
+                format!("{letter}[{} BU {from}..{to} {}]", operand(0), operand(1))
+            }
             Formula::Apply(Operator::Until(None) | Operator::WeakUntil | Operator::Release, _)
                 if is_ctl =>
             {
@@ -85,19 +106,22 @@ impl<A> Speller<'_, A> {
         let prefix = |word: &str| (format!("{word}{}", joined("", PREFIX)), PREFIX);
         let call = |word: &str| (format!("{word}({})", joined(", ", 0)), PREFIX);
         let binder = |head: String| (format!("{head}{}", joined(": ", 1)), 0);
-        let window = |bounds: Option<Bounds>| {
-            bounds.map_or(String::new(), |b| format!("[{}..{}]", b.from, b.to))
-        };
         let either =
             |cxl: &'static str, smv: &'static str| if self.spelling.is_smv { smv } else { cxl };
+        let window = |bounds: Option<Bounds>| {
+            bounds.map_or(String::new(), |b| format!("[{}{}{}]", b.from, either("..", ", "), b.to))
+        };
         match (operator, operands) {
             (And, []) => (either("1", "TRUE").to_owned(), PREFIX),
             (Or | Xor, []) => (either("0", "FALSE").to_owned(), PREFIX),
             (And | Or | Xor, [only]) => self.binding(only),
-            (Iff, _) => infix(" <-> ", 1),
-            (Implies, _) => infix(" -> ", 2),
+            // The two syntaxes rank these two the other way round.
+            (Iff, _) => infix(" <-> ", if self.spelling.is_smv { 2 } else { 1 }),
+            (Implies, _) => infix(" -> ", if self.spelling.is_smv { 1 } else { 2 }),
             (Or, _) => infix(either(" + ", " | "), 3),
-            (Xor, _) => infix(either(" ^ ", " xor "), 4),
+            // In SMV it binds no more tightly than `|`.
+            (Xor, _) if self.spelling.is_smv => infix(" xor ", 3),
+            (Xor, _) => infix(" ^ ", 4),
             (And, _) => infix(either(" * ", " & "), 5),
             (Until(bounds), _) => infix(&format!(" U{} ", window(bounds)), 6),
             (WeakUntil, _) => infix(" W ", 6),
@@ -107,7 +131,7 @@ impl<A> Speller<'_, A> {
             (Not, _) => prefix("!"),
             (AllPaths, _) => (self.quantified('A', &operands[0]), PREFIX),
             (SomePath, _) => (self.quantified('E', &operands[0]), PREFIX),
-            (Invariant, _) => prefix("AG "),
+            (Invariant, _) => prefix(either("AG ", "INVARSPEC ")),
             (Next, _) => prefix("X "),
             (Finally(bounds), _) => prefix(&format!("F{} ", window(bounds))),
             (Globally(bounds), _) => prefix(&format!("G{} ", window(bounds))),
@@ -130,6 +154,12 @@ impl<A> Speller<'_, A> {
             (AtState(n), _) => binder(format!("at s{n}: ")),
         }
     }
+}
+
+/// Whether SMV has an operator that is this one under `A`.
+fn has_smv_quantifier<A>(path: &Formula<A>) -> bool {
+    use Operator::*;
+    matches!(path.operator(), Some(Next | Finally(_) | Globally(_) | Until(_)))
 }
 
 const PREFIX: u8 = 7;

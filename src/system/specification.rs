@@ -24,6 +24,19 @@ pub struct Term {
 }
 
 impl Formula<Term> {
+    /// Whether SMV's syntax fits it. Atoms in braces and fixpoints belong to csmv's syntax.
+    pub fn fits_smv(&self) -> bool {
+        use Operator::*;
+        !self.any(&|part| match part {
+            Formula::Atom(term) => term.text.starts_with('{'),
+            Formula::Apply(operator, _) => {
+                !(operator.is_boolean()
+                    || operator.is_temporal()
+                    || matches!(operator, AllPaths | SomePath | Invariant))
+            }
+        })
+    }
+
     pub fn meaning(&self) -> Formula<Label> {
         self.map(&mut |term| term.meaning.clone())
     }
@@ -105,4 +118,15 @@ pub struct Specification {
     pub claims: Vec<Claim>,
     pub distances: Vec<Distance<Label>>,
     pub progress: Progress,
+}
+
+impl Specification {
+    /// Whether it asks for more than SMV's invariants, which speak of all reachable states.
+    pub fn needs_fair_runs(&self) -> bool {
+        let needs_them = |claim: &Claim| {
+            claim.unsupported.is_none()
+                && claim.property.formula.operator() != Some(Operator::Invariant)
+        };
+        !self.distances.is_empty() || self.claims.iter().any(needs_them)
+    }
 }

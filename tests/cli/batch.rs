@@ -102,9 +102,9 @@ fn a_saved_order_can_be_given_again() {
         first.stderr
     );
     assert_eq!(workspace.run(&["check", "m.smv", "--order", "order.txt"]).stdout, first.stdout);
-    workspace
-        .run(&["check", "m.smv", "--order", "bad.txt"])
-        .assert_refused(&["bad.txt:2:1", "no variable `d`"]);
+    let stale = workspace.run(&["check", "m.smv", "--order", "bad.txt"]);
+    assert_eq!(stale.stdout, first.stdout);
+    assert!(stale.stderr.contains("bad.txt:2:1") && stale.stderr.contains("no variable `d`"));
 }
 
 #[test]

@@ -192,3 +192,191 @@ fn braces_in_a_given_formula_nest_and_keep_their_places() {
     given("mu Z: {y = 1} + diamond(Z)").assert_refused(&["`y` is not declared", "--formula:1:8"]);
     given("mu Z: {x = 1} + Y").assert_refused(&["--formula:1:17", "mu Z: {x = 1} + Y"]);
 }
+
+#[test]
+fn an_invariant_about_steps_is_true_where_there_is_no_step() {
+    let run = main_module(
+        "VAR v : 0..2; IVAR i : boolean; INIT v = 0
+         TRANS v != 2 & (v = 0 -> next(v) > 0) & (v = 1 -> next(v) = 1)
+         INVARSPEC v != 2 & next(v) < 3  INVARSPEC v = 2 -> next(v) > 5  INVARSPEC v != 2 & (i | !i)
+         INVARSPEC v != 2  INVARSPEC v != 1 & next(v) < 3",
+    );
+    assert_eq!(run.verdicts(), "hhhff");
+}
+
+#[test]
+fn only_invariants_do_without_an_endless_run() {
+    let model = "MODULE main VAR v : 0..2; free : word[20]; INIT v = 0 TRANS next(v) = v + 1
+        INVARSPEC v < 2 INVARSPEC v < 3 SPEC AG v < 2";
+    let invariants = check("m.smv", model, &["--property", "spec-1", "--property", "spec-2"]);
+    assert_eq!(invariants.verdicts(), "fh");
+    check("m.smv", model, &[]).assert_refused(&["no initial state starts an endless run"]);
+}
+
+#[test]
+fn an_initial_state_that_is_ignored_gets_a_warning() {
+    let model = "FROZENVAR on : boolean; VAR t : 0..2;
+        ASSIGN init(t) := 0; next(t) := on ? (t + 1) mod 3 : t; FAIRNESS t = 2";
+    let run = main_module(&format!("{model} SPEC on LTLSPEC G on"));
+    assert_eq!((run.verdicts().as_str(), run.code), ("hh", 0));
+    assert!(
+        run.stderr.contains("warning: an initial state starts no fair run")
+            && run.stderr.contains("FALSE"),
+        "{}",
+        run.stderr
+    );
+    let invariant = main_module(&format!("{model} INVARSPEC on"));
+    assert_eq!((invariant.verdicts().as_str(), invariant.stderr.as_str()), ("f", ""));
+}
+
+#[test]
+fn trees_print_formulas_in_the_syntax_that_they_were_given_in() {
+    let model = "MODULE main VAR a : boolean; b : boolean;
+        ASSIGN init(a) := FALSE; init(b) := TRUE; next(a) := !a; next(b) := !b;
+        SPEC EF ((a = TRUE) & (b = TRUE))";
+    let workspace = Workspace::new().with("m.smv", model);
+    for (flags, formula) in [
+        (&[][..], "EF ((a = TRUE) & (b = TRUE))"),
+        (&["--formula", "EF ({a} & {b = TRUE})"], "EF ({a} * {b = TRUE})"),
+    ] {
+        let run = workspace.run(&[&["check", "m.smv", "--format", "json"], flags].concat());
+        assert_eq!(run.result()["properties"][0]["tree"]["formula"], formula, "{}", run.stdout);
+    }
+}
+
+#[test]
+fn whole_arrays_are_chosen_compared_and_read_in_the_next_state() {
+    let run = main_module(
+        "VAR a : array 1..2 of boolean; b : array 1..2 of boolean; c : array 1..2 of boolean; load : boolean;
+         ASSIGN next(a) := case load : b; TRUE : a; esac; next(c) := next(b);
+         DEFINE d := load ? a : b;
+         SPEC AG (load & b[1] -> AX a[1]) SPEC AX c = b INVARSPEC load -> d[2] = a[2]
+         INVARSPEC d[1] = a[1] INVARSPEC a != b <-> a[1] != b[1] | a[2] != b[2]",
+    );
+    assert_eq!((run.verdicts().as_str(), &run.result()["states"]), ("hhhfh", &json!("128")));
+    main_module("VAR a : array 1..2 of boolean; b : array 0..1 of boolean; INVARSPEC a = b")
+        .assert_refused(&["m.smv:2:73", "the indices 1..2"]);
+}
+
+#[test]
+fn the_rarer_forms_of_nusmv_are_read() {
+    let models = [
+        "MODULE main VAR p : process m; TRANS _process_selector_ != main SPEC AX p.v
+         MODULE m VAR v : boolean; ASSIGN init(v) := FALSE; next(v) := !v;",
+        "MODULE main VAR p : process m; TRANS _process_selector_ != p SPEC AG !p.v
+         MODULE m VAR v : boolean; ASSIGN init(v) := FALSE; next(v) := !v;",
+        "MODULE m(o) DEFINE o.k[0] := TRUE; VAR o.u : boolean; MODULE n VAR v : boolean;
+         MODULE main VAR j : n; i : m(j); INVARSPEC j.k[0] | j.u",
+        "MODULE main INVARSPEC uwconst(-1, 3) = 0ud3_7 & uwconst(-4, 3) = 0ud3_4",
+        "# 1 \"m.smv\"\n# 1 \"<built-in>\"\nMODULE main VAR p : boolean; INVARSPEC p |\n# 7 \"m.smv\" 2\n!p",
+    ];
+    for model in models {
+        assert_eq!(check("m.smv", model, &[]).verdicts(), "h", "{model}");
+    }
+    main_module("INVARSPEC uwconst(-5, 3) = 0ud3_3").assert_refused(&["-5 does not fit"]);
+    check("m.smv", "@TIME_DOMAIN continuous\nMODULE main VAR c : clock;", &[])
+        .assert_refused(&["m.smv:1:1", "timed nuXmv model"]);
+}
+
+#[test]
+fn names_in_quotes_are_read_and_replayed() {
+    let model = r#"MODULE main VAR "lamp (on" : {"a -- b", off}; m : "the module"; IVAR "x=y" : boolean;
+        ASSIGN init("lamp (on") := off; next("lamp (on") := "x=y" ? "a -- b" : off;
+        INVARSPEC "lamp (on" = off PSLSPEC always m."VAR";
+        MODULE "the module" DEFINE "VAR" := TRUE;"#;
+    let run = check("m.smv", model, &[]);
+    assert_eq!(run.verdicts(), "fh");
+    let workspace = Workspace::new().with("m.smv", model).with("t.json", run.stdout);
+    let replay = workspace.run(&["replay", "m.smv", "t.json"]);
+    assert_eq!(replay.code, 0, "{}{}", replay.stdout, replay.stderr);
+    main_module("VAR \"lamp : boolean;")
+        .assert_refused(&["m.smv:2:5", "must end on the same line"]);
+}
+
+#[test]
+fn nusmvs_order_files_are_read() {
+    let workspace = Workspace::new()
+        .with("m.smv", "MODULE main VAR x : 0..7; p : boolean; \"q r\" : array 0..0 of boolean; INVARSPEC x < 8")
+        .with("m.ord", "/-- x\n--/ p -- x\nremoved \"q r\"[0]--x\r\nx\n");
+    let run = workspace.run(&["check", "m.smv", "--order", "m.ord", "--save-order", "saved"]);
+    let saved = std::fs::read_to_string(workspace.path().join("saved")).unwrap();
+    assert_eq!(Vec::from_iter(saved.lines()), ["p", "\"q r\"[0]", "x"]);
+    assert_eq!((run.code, run.stderr.matches("warning").count()), (0, 1), "{}", run.stderr);
+    for phrase in ["m.ord:3:1", "no variable `removed`"] {
+        assert!(run.stderr.contains(phrase), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_model_can_come_from_standard_input() {
+    let workspace =
+        Workspace::new().with("m", format!("MODULE main {CYCLE} INVARSPEC x < 4 INVARSPEC x < 3"));
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_csmv"))
+        .args(["check", "-", "--format", "json", "--cache", "cache"])
+        .current_dir(workspace.path())
+        .stdin(std::fs::File::open(workspace.path().join("m")).unwrap())
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(Run { code: output.status.code().unwrap(), stdout, stderr }.verdicts(), "hf");
+}
+
+#[test]
+fn psl_has_nusmvs_meaning_and_precedence() {
+    let cases = [
+        ("always x = 3 -> next x = 0", "h"),
+        ("G x = 0 -> X x = 2", "f"),
+        ("never x = 1 && x == 2", "h"),
+        ("always eventually! x = 2", "h"),
+        ("eventually! x = 1 & x = 0", "f"),
+        ("FALSE -> FALSE -> FALSE", "f"),
+        ("x < 2 until! x = 2", "h"),
+        ("x < 2 until!_ x = 2", "f"),
+        ("x < 3 until_ x = 2", "h"),
+        ("x < 4 until FALSE", "h"),
+        ("x < 4 until! FALSE", "f"),
+        ("[x < 4 W FALSE] & ![x < 4 U FALSE]", "h"),
+        ("x = 1 before! x = 2", "h"),
+        ("x = 1 before x = 1", "f"),
+        ("x = 1 before!_ x = 1", "h"),
+        ("(FALSE before_ FALSE) & !(FALSE before! FALSE)", "h"),
+        ("next[2](x = 2) & X![0](x = 0)", "h"),
+        ("next_a[1:3](x > 0) & next_e![1:2](x = 2)", "h"),
+        ("next_a![1:4](x > 0)", "f"),
+        ("next_event(x mod 2 = 1)(x = 1) & next_event!(x mod 2 = 1)[2](x = 3)", "h"),
+        ("next_event_a(x > 1)[1:2](x = 2)", "f"),
+        ("next_event_e(x > 1)[1:2](x = 3)", "h"),
+        ("next_event(FALSE)(FALSE) & !next_event!(FALSE)(TRUE)", "h"),
+        ("forall i in {0:2} : always x = i -> next x = i + 1", "h"),
+        ("forall i in {0, 3} : always x = i -> next x = i + 1", "f"),
+        ("forany b in boolean : (b = (x = 0))", "h"),
+        ("AG EF x = 1", "h"),
+        ("A [x = 0 U x = 2]", "f"),
+        ("NAME inner := always on IN m", "h"),
+        ("{x = 0} |=> {x = 1}", "u"),
+        ("always x = 0 abort x = 1", "u"),
+        ("AG F x = 1", "u"),
+        ("always y", "u"),
+        ("forall i in {0:999999999} : x != i", "u"),
+    ];
+    let specs: String = cases.iter().map(|case| format!("PSLSPEC {}; -- why\n", case.0)).collect();
+    let run = main_module(&format!("{CYCLE}VAR m : cell;\n{specs}MODULE cell DEFINE on := TRUE;"));
+    assert_eq!(run.verdicts(), cases.map(|case| case.1).concat(), "{}", run.stdout);
+    for reason in ["without sequences", "mixes the operators", "`y` is not declared", "expands to"]
+    {
+        assert!(run.stdout.contains(reason), "{}", run.stdout);
+    }
+}
+
+#[test]
+fn the_export_warns_of_a_range_that_nusmv_cannot_read() {
+    let export = |max: u32| {
+        let model = format!(
+            r#"<cxl version="1"><var name="x" min="0" max="{max}"/><machine name="A"><node name="S"/><edge from="S" to="S" do="x = 5;"/></machine></cxl>"#
+        );
+        Workspace::new().with("m.cxl", model).run(&["convert", "m.cxl", "-o", "m.smv"]).stderr
+    };
+    assert!(export(u32::MAX).contains("`x` is too wide for NuSMV"));
+    assert_eq!(export(u32::MAX / 2), "");
+}

@@ -95,7 +95,7 @@ impl<'a> FormulaTree<'a> {
 
     pub fn text(&self, dialect: Dialect, is_explicit: bool) -> String {
         let spelling = Spelling {
-            is_smv: dialect == Dialect::Program,
+            is_smv: dialect == Dialect::Program && self.formula.fits_smv(),
             is_explicit,
             joins_quantifiers: !self.tests_steps,
         };

@@ -122,13 +122,21 @@ impl<'a, G: Graph> Checker<'a, G> {
         };
         if !dead_ends.is_empty() {
             defects.push(self.traced(DefectKind::DeadEnd.at(None), &dead_ends, PLAIN_RUN)?);
-        } else if constraints.is_empty() {
+        }
+        if !self.problem.needs_fair_runs || dead_ends.is_empty() && constraints.is_empty() {
             return Ok(None);
         }
         let fair = evaluator.fair_states(self.goals.everywhere, Fairness::None)?;
+        let (has_constraints, span) =
+            (!constraints.is_empty(), constraints.first().and_then(|first| first.span));
+        let ignored = graph.initial().minus(&fair)?;
         if !fair.meets(&graph.initial())? {
-            let kind = DefectKind::NoFairRun { has_constraints: !constraints.is_empty() };
-            defects.push(kind.at(constraints.first().and_then(|first| first.span)));
+            defects.push(DefectKind::NoFairRun { has_constraints }.at(span));
+        } else if !ignored.is_empty() {
+            // With several constraints, the first need not be the one that cannot be met.
+            let span = span.filter(|_| constraints.len() == 1);
+            let defect = DefectKind::IgnoredInitialState { has_constraints }.at(span);
+            defects.push(self.traced(defect, &ignored, PLAIN_RUN)?);
         }
         Ok((fair != evaluator.universe).then_some(fair))
     }

@@ -60,6 +60,7 @@ fn solve(engines: &[(&dyn Engine, u64, u64)], threads: usize, limits: &Limits) -
         model: &*replay_of(&model),
         transformations: &[],
         fairness_in_use: &[],
+        needs_fair_runs: false,
         progress: None,
     };
     let member = |&(engine, start, handicap)| ScheduledEngine {

@@ -73,6 +73,16 @@ impl CircuitExport {
         self.wire(self.predicates[predicate])
     }
 
+    /// A message for each field whose ends, or the distance between them, NuSMV cannot represent.
+    pub fn wide_ranges(&self) -> impl Iterator<Item = String> {
+        self.fields.iter().filter_map(|(Field { name, low, high, .. }, ..)| {
+            let largest = low.unsigned_abs().max(high.unsigned_abs()).max(high.abs_diff(*low));
+            i32::try_from(largest).is_err().then(|| {
+                format!("the range {low}..{high} of `{name}` is too wide for NuSMV, whose integers have 32 bits; csmv can read the export")
+            })
+        })
+    }
+
     pub fn can_fault(&self) -> bool {
         self.system.behaviour.fault.is_some()
     }

@@ -22,7 +22,7 @@ const RESERVED: &str = "MODULE DEFINE MDEFINE CONSTANTS VAR IVAR FROZENVAR INIT 
 
 pub struct Export {
     pub text: String,
-    /// A message for each property that is left out.
+    /// A message for each property that is left out, and each range that NuSMV cannot read.
     pub warnings: Vec<(Option<Span>, String)>,
 }
 
@@ -171,7 +171,10 @@ pub fn write(model: &Network) -> Result<Export, (Span, String)> {
             writer.guard(&assumption.guard)
         );
     }
-    let warnings = writer.properties(&mut text);
+    let mut warnings = writer.properties(&mut text);
+    warnings.extend(
+        writer.circuit.iter().flat_map(CircuitExport::wide_ranges).map(|message| (None, message)),
+    );
     Ok(Export { text, warnings })
 }
 

@@ -14,6 +14,8 @@ pub struct SmvTerm {
     pub form: SmvForm,
     pub operands: Vec<TermId>,
     pub span: Span,
+    /// `span` with the parentheses around it, which the span of a larger term must cover.
+    pub outer_span: Span,
     pub is_temporal: bool,
 }
 
@@ -61,7 +63,18 @@ pub enum QueryKind {
         is_longest: bool,
         ends: [TermId; 2],
     },
-    Psl,
+    /// The error says why it cannot be checked.
+    Psl(Result<PslProperty, String>),
+}
+
+#[derive(Debug)]
+pub struct PslProperty {
+    pub formula: TermId,
+    /// It has the operators of CTL, and none of LTL.
+    pub is_branching: bool,
+    /// `IN instance`
+    pub context: Option<TermId>,
+    pub span: Span,
 }
 
 #[derive(Debug)]
@@ -98,4 +111,21 @@ pub struct Module {
 pub struct Ast {
     pub terms: Vec<SmvTerm>,
     pub modules: Vec<Module>,
+}
+
+impl Ast {
+    /// The new term's span covers `token_span` and its operands.
+    pub fn add(&mut self, form: SmvForm, operands: Vec<TermId>, token_span: Span) -> TermId {
+        let terms = &mut self.terms;
+        let is_temporal = matches!(form, SmvForm::Temporal(..))
+            || operands.iter().any(|&operand| terms[operand].is_temporal);
+        let spans = operands.iter().map(|&operand| terms[operand].outer_span);
+        let span = spans.fold(token_span, |all, span| Span {
+            start: all.start.min(span.start),
+            end: all.end.max(span.end),
+            ..all
+        });
+        terms.push(SmvTerm { form, operands, span, outer_span: span, is_temporal });
+        TermId::from_index(terms.len() - 1)
+    }
 }

@@ -6,7 +6,7 @@ use num_traits::ToPrimitive;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ast::{Module, ModuleItem, SmvForm, TermId, TypeSpec};
-use super::expression::MOST_WORD_BITS;
+use super::literal::MOST_WORD_BITS;
 use super::names::{Entity, Instance, InstanceId, ModuleFlattener, Referent, joined};
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
@@ -25,7 +25,7 @@ struct Declarer<'f, 'a> {
     enclosing: Vec<&'a str>,
     processes: Vec<String>,
     /// These wait until all instances and defines are known, since a type may use a define.
-    variables: Vec<(String, Lifetime, &'a TypeSpec, InstanceId, Span)>,
+    variables: Vec<(TermId, Lifetime, &'a TypeSpec, InstanceId)>,
     /// `left.ack := …`, which declares a name in another instance.
     foreign_defines: Vec<(TermId, TermId, InstanceId)>,
     declarations: usize,
@@ -67,10 +67,14 @@ pub fn declare_all(flattener: &mut ModuleFlattener<'_>) -> Option<Vec<ExprId>> {
     }
     declarer.instantiate(main, String::new(), 0);
     for (name, body, home) in std::mem::take(&mut declarer.foreign_defines) {
-        declarer.define_elsewhere(name, body, home);
+        if let Some(full) = declarer.full_name(name, home) {
+            declarer.add(full, Entity::Alias(body, home), ast.terms[name].span);
+        }
     }
     let running = declarer.declare_selector(main.span);
-    for (name, lifetime, spec, home, span) in std::mem::take(&mut declarer.variables) {
+    for (term, lifetime, spec, home) in std::mem::take(&mut declarer.variables) {
+        let Some(name) = declarer.full_name(term, home) else { continue };
+        let span = ast.terms[term].span;
         if declarer.variable(name.clone(), lifetime, spec, home, span).is_none() {
             declarer.flattener.entities.insert(name, Entity::Broken);
         }
@@ -168,11 +172,33 @@ impl<'a> Declarer<'_, 'a> {
         self.enclosing.pop();
     }
 
-    fn local_name(&mut self, term: TermId, instance: InstanceId) -> Option<String> {
-        let name = self.flattener.literal_name(term).or_else(|| {
-            self.fail(self.flattener.span(term), "a declared name may have only numbers as indices")
-        })?;
-        Some(joined(&self.flattener.instances[instance.index()].path, &name))
+    fn has_member(&self, mut name: TermId) -> bool {
+        let terms = &self.flattener.ast.terms;
+        while matches!(terms[name].form, SmvForm::Subscript) {
+            name = terms[name].operands[0];
+        }
+        matches!(terms[name].form, SmvForm::Member(_))
+    }
+
+    /// The name that a declaration in `home` declares. Before a dot may stand a parameter.
+    fn full_name(&mut self, name: TermId, home: InstanceId) -> Option<String> {
+        let term = &self.flattener.ast.terms[name];
+        match (&term.form, &term.operands[..]) {
+            (SmvForm::Name(name), _) => {
+                Some(joined(&self.flattener.instances[home.index()].path, name))
+            }
+            (SmvForm::Member(field), &[owner]) => match self.flattener.base(owner, home)? {
+                Referent::Named(owner) => Some(joined(&owner, field)),
+                _ => self
+                    .fail(term.span, "what stands before the dot is not an instance of a module"),
+            },
+            (SmvForm::Subscript, &[array, index])
+                if let Some(index) = self.flattener.literal_name(index) =>
+            {
+                Some(format!("{}[{index}]", deeper(|| self.full_name(array, home))?))
+            }
+            _ => self.fail(term.span, "a declared name may have only numbers as indices"),
+        }
     }
 
     fn item(&mut self, item: &'a ModuleItem, instance: InstanceId) -> Option<()> {
@@ -191,19 +217,21 @@ impl<'a> Declarer<'_, 'a> {
             ModuleItem::Constant(name) => {
                 self.flattener.add_symbol(self.flattener.literal_name(*name)?.into())
             }
-            ModuleItem::Define(name, body) if matches!(terms[*name].form, SmvForm::Member(_)) => {
+            ModuleItem::Define(name, body) if self.has_member(*name) => {
                 self.foreign_defines.push((*name, *body, instance))
             }
             ModuleItem::Define(name, body) => {
-                let full = self.local_name(*name, instance)?;
+                let full = self.full_name(*name, instance)?;
                 self.add(full, Entity::Alias(*body, instance), terms[*name].span);
             }
             ModuleItem::Variable(name, lifetime, spec) => {
-                let (full, span) = (self.local_name(*name, instance)?, terms[*name].span);
                 if !matches!(spec, TypeSpec::Instance { .. }) {
                     self.collect_symbols(spec);
-                    self.variables.push((full, *lifetime, spec, instance, span));
-                } else if self.instance(full.clone(), *lifetime, spec, instance, span).is_none() {
+                    self.variables.push((*name, *lifetime, spec, instance));
+                    return Some(());
+                }
+                let (full, span) = (self.full_name(*name, instance)?, terms[*name].span);
+                if self.instance(full.clone(), *lifetime, spec, instance, span).is_none() {
                     // Its members would all be reported as missing.
                     self.flattener.entities.insert(full, Entity::Broken);
                 }
@@ -268,20 +296,6 @@ impl<'a> Declarer<'_, 'a> {
         }
     }
 
-    fn define_elsewhere(&mut self, name: TermId, body: TermId, home: InstanceId) -> Option<()> {
-        let term = &self.flattener.ast.terms[name];
-        match (&term.form, self.flattener.referent(term.operands[0], home)?) {
-            (SmvForm::Member(field), Referent::Named(owner)) => {
-                self.add(joined(&owner, field), Entity::Alias(body, home), term.span)
-            }
-            _ => {
-                return self
-                    .fail(term.span, "what stands before the dot is not an instance of a module");
-            }
-        }
-        Some(())
-    }
-
     fn add_variable(
         &mut self,
         name: String,
@@ -317,6 +331,7 @@ impl<'a> Declarer<'_, 'a> {
             Lifetime::Input,
             span,
         );
+        self.flattener.processes.extend(self.processes.iter().cloned());
         let ModuleFlattener { builder, instances, entities, .. } = &mut *self.flattener;
         let runs = |name: &ProgramValue| {
             let name = builder.constant(name.clone(), span);

@@ -2,16 +2,13 @@
 
 use std::collections::VecDeque;
 
-use num_bigint::BigInt;
-
-use super::ast::{SmvForm, SmvTerm, TermId};
+use super::ast::{SmvForm, TermId};
+use super::literal::{digits, word_constant};
 use super::parse::{Rule, SmvReader, Token, parts, spelled, take};
 use crate::base::Span;
 use crate::base::limits::deeper;
 use crate::model::Bounds;
-use crate::model::value::{ProgramValue, WordType};
-
-pub const MOST_WORD_BITS: usize = 4096;
+use crate::model::value::ProgramValue;
 
 const FUNCTIONS: &str = "next count abs min max toint bool word1 signed unsigned extend resize sizeof uwconst swconst floor READ WRITE CONSTARRAY";
 const TEMPORAL: &str = "EBF ABF EBG ABG EX AX EF AF EG AG X F G Y Z H O BU U V S T";
@@ -52,31 +49,24 @@ fn infix(token: &Token<'_>) -> (usize, &'static str) {
 }
 
 impl SmvReader<'_> {
-    fn add(&mut self, form: SmvForm, operands: Vec<TermId>, token_span: Span) -> TermId {
-        let terms = &mut self.ast.terms;
-        let is_temporal = matches!(form, SmvForm::Temporal(..))
-            || operands.iter().any(|&operand| terms[operand].is_temporal);
-        let spans = operands.iter().map(|&operand| terms[operand].span);
-        let span = spans.fold(token_span, |all, span| Span {
-            start: all.start.min(span.start),
-            end: all.end.max(span.end),
-            ..all
-        });
-        terms.push(SmvTerm { form, operands, span, is_temporal });
-        TermId::from_index(terms.len() - 1)
-    }
-
     pub fn term(&mut self, token: Token<'_>) -> TermId {
         let (rule, span, text) = (token.as_rule(), self.span(&token), token.as_str());
         let form = match rule {
             Rule::expression | Rule::reference => {
                 return self.chain(&mut token.into_inner().collect(), 0);
             }
+            Rule::group => {
+                let inner = self.chain(&mut take(&mut parts(token)).into_inner().collect(), 0);
+                self.ast.terms[inner].outer_span = span;
+                return inner;
+            }
             Rule::bracketed => return self.bracketed(token),
-            Rule::identifier => return self.add(SmvForm::Name(text.to_owned()), Vec::new(), span),
+            Rule::identifier => {
+                return self.ast.add(SmvForm::Name(text.to_owned()), Vec::new(), span);
+            }
             Rule::truth => SmvForm::Constant(ProgramValue::Truth(text == "TRUE")),
-            Rule::number => SmvForm::Constant(ProgramValue::Integer(self.digits(text, 10, span))),
-            Rule::word_constant => SmvForm::Constant(self.word_constant(text, span)),
+            Rule::number => self.constant(digits(text, 10).map(ProgramValue::Integer), span),
+            Rule::word_constant => self.constant(word_constant(text), span),
             Rule::call => {
                 SmvForm::Operator(spelled(FUNCTIONS, take(&mut parts(token.clone())).as_str()))
             }
@@ -88,7 +78,7 @@ impl SmvReader<'_> {
             .skip(usize::from(rule == Rule::call))
             .map(|operand| self.term(operand))
             .collect();
-        self.add(form, operands, span)
+        self.ast.add(form, operands, span)
     }
 
     /// An expression of operators that bind at least as tightly as `least`.
@@ -101,10 +91,11 @@ impl SmvReader<'_> {
             let right = deeper(|| self.chain(tokens, if groups_right { level } else { level + 1 }));
             if growing == Some(word) {
                 let (end, is_temporal) =
-                    (self.ast.terms[right].span.end, self.ast.terms[right].is_temporal);
+                    (self.ast.terms[right].outer_span.end, self.ast.terms[right].is_temporal);
                 let list = &mut self.ast.terms[left];
                 list.operands.push(right);
                 (list.span.end, list.is_temporal) = (end, list.is_temporal || is_temporal);
+                list.outer_span = list.span;
                 continue;
             }
             growing = matches!(word, "&" | "|" | "union").then_some(word);
@@ -112,15 +103,19 @@ impl SmvReader<'_> {
                 "?" => {
                     let (then, otherwise) = (
                         self.term(take(&mut parts(token))),
-                        self.add(SmvForm::Constant(ProgramValue::Truth(true)), Vec::new(), span),
+                        self.ast.add(
+                            SmvForm::Constant(ProgramValue::Truth(true)),
+                            Vec::new(),
+                            span,
+                        ),
                     );
-                    self.add(SmvForm::Case, vec![left, then, otherwise, right], span)
+                    self.ast.add(SmvForm::Case, vec![left, then, otherwise, right], span)
                 }
                 "U" => {
                     let form = self.temporal(token);
-                    self.add(form, vec![left, right], span)
+                    self.ast.add(form, vec![left, right], span)
                 }
-                _ => self.add(SmvForm::Operator(word), vec![left, right], span),
+                _ => self.ast.add(SmvForm::Operator(word), vec![left, right], span),
             };
         }
         left
@@ -134,7 +129,7 @@ impl SmvReader<'_> {
                 let operand = deeper(|| self.operand(tokens));
                 match token.as_str() {
                     "+" => operand,
-                    sign => self.add(
+                    sign => self.ast.add(
                         SmvForm::Operator(if sign == "!" { "!" } else { "neg" }),
                         vec![operand],
                         span,
@@ -144,7 +139,7 @@ impl SmvReader<'_> {
             Rule::unary_temporal => {
                 let (form, operand) =
                     (self.temporal(token), deeper(|| self.chain(tokens, COMPARISON)));
-                self.add(form, vec![operand], span)
+                self.ast.add(form, vec![operand], span)
             }
             _ => {
                 let mut term = self.term(token);
@@ -153,7 +148,7 @@ impl SmvReader<'_> {
                 {
                     let span = self.span(&suffix);
                     term = if suffix.as_rule() == Rule::member {
-                        self.add(
+                        self.ast.add(
                             SmvForm::Member(take(&mut parts(suffix)).as_str().to_owned()),
                             vec![term],
                             span,
@@ -163,7 +158,7 @@ impl SmvReader<'_> {
                             .into_iter()
                             .chain(parts(suffix).map(|index| self.term(index)))
                             .collect();
-                        self.add(SmvForm::Subscript, operands, span)
+                        self.ast.add(SmvForm::Subscript, operands, span)
                     };
                 }
                 term
@@ -208,53 +203,13 @@ impl SmvReader<'_> {
         let mut right = left.split_off(at + 1);
         left.pop_back();
         let operands = vec![self.chain(&mut left, 0), self.chain(&mut right, 0)];
-        self.add(SmvForm::Temporal(word, bounds), operands, span)
+        self.ast.add(SmvForm::Temporal(word, bounds), operands, span)
     }
 
-    fn digits(&mut self, digits: &str, radix: u32, span: Span) -> BigInt {
-        let number = (digits.len() <= MOST_WORD_BITS)
-            .then(|| BigInt::parse_bytes(digits.as_bytes(), radix))
-            .flatten();
-        number.unwrap_or_else(|| {
-            self.diagnostics.error(
-                span,
-                format!("this is not a number in base {radix} of at most {MOST_WORD_BITS} digits"),
-            );
-            BigInt::ZERO
-        })
-    }
-
-    /// Such as `0ub4_1010`, `0sd8_5` or `0h_ff`.
-    fn word_constant(&mut self, text: &str, span: Span) -> ProgramValue {
-        let (head, digits) = text.split_once('_').unwrap_or_default();
-        let (is_signed, head, digits) = (
-            head.starts_with("0s"),
-            head[1..].trim_start_matches(['u', 's']),
-            digits.replace('_', ""),
-        );
-        let radix: u32 = match head.as_bytes()[0].to_ascii_lowercase() {
-            b'b' => 2,
-            b'o' => 8,
-            b'd' => 10,
-            _ => 16,
-        };
-        let number = self.digits(&digits, radix, span);
-        let implied = (radix != 10).then(|| digits.len() * radix.ilog2() as usize);
-        let width = if head.len() > 1 { head[1..].parse().ok() } else { implied };
-        let Some(width) = width.filter(|width| (1..=MOST_WORD_BITS).contains(width)) else {
-            self.diagnostics
-                .error(span, format!("a word constant needs a width from 1 to {MOST_WORD_BITS}"));
-            return ProgramValue::Truth(false);
-        };
-        // A signed decimal is a magnitude, and the most negative one is written with a minus.
-        let fits = if is_signed && radix == 10 {
-            number <= BigInt::from(1) << (width - 1)
-        } else {
-            number.bits() <= width as u64
-        };
-        if !fits {
-            self.diagnostics.error(span, format!("this does not fit in {width} bits"));
-        }
-        WordType { is_signed, width }.wrap(&number)
+    fn constant(&mut self, value: Result<ProgramValue, String>, span: Span) -> SmvForm {
+        SmvForm::Constant(value.unwrap_or_else(|message| {
+            self.diagnostics.error(span, message);
+            ProgramValue::Truth(false)
+        }))
     }
 }

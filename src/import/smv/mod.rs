@@ -9,9 +9,12 @@ mod behaviour;
 mod declare;
 mod expression;
 mod given;
+mod literal;
 mod names;
 mod parse;
+mod psl;
 mod specs;
+mod term_text;
 mod typing;
 
 use ast::{Ast, Query};

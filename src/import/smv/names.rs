@@ -45,8 +45,8 @@ pub enum Entity {
 pub enum Referent {
     Named(String),
     Value(ExprId),
-    /// An array that a define lists; its first index is 0.
-    Listed(Arc<[Referent]>),
+    /// An array that a define lists or an operator gives: its lowest index, and its elements.
+    Listed(BigInt, Arc<[Referent]>),
     /// The option whose condition holds, for an index that is not constant.
     Chosen(Arc<[(ExprId, Referent)]>),
 }
@@ -58,12 +58,16 @@ pub struct ModuleFlattener<'a> {
     /// By full name.
     pub entities: FxHashMap<String, Entity>,
     pub symbols: FxHashSet<Arc<str>>,
+    /// The values of `_process_selector_`; empty if the model has no process.
+    pub processes: FxHashSet<String>,
     has_dotted_symbols: bool,
     aliases: FxHashMap<String, Option<Referent>>,
     /// The aliases being resolved, each with its depth.
     resolving: FxHashMap<String, usize>,
     is_too_large: bool,
 }
+
+type Combine<'c> = dyn FnMut(&mut ProgramBuilder, Vec<ExprId>) -> Option<ExprId> + 'c;
 
 pub fn joined(path: &str, name: &str) -> String {
     if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
@@ -77,6 +81,7 @@ impl<'a> ModuleFlattener<'a> {
             instances: Vec::new(),
             entities: FxHashMap::default(),
             symbols: FxHashSet::default(),
+            processes: FxHashSet::default(),
             has_dotted_symbols: false,
             aliases: FxHashMap::default(),
             resolving: FxHashMap::default(),
@@ -163,15 +168,31 @@ impl<'a> ModuleFlattener<'a> {
                 let (base, index) = (self.base(base, instance), self.value(index, instance));
                 return self.element(base?, index?, span);
             }
-            (SmvForm::Array, elements) => return elements.iter().map(|&element| self.referent(element, instance)).collect::<Option<_>>().map(Referent::Listed),
+            (SmvForm::Array, elements) => return elements.iter().map(|&element| self.referent(element, instance)).collect::<Option<_>>().map(|elements| Referent::Listed(BigInt::ZERO, elements)),
             (SmvForm::Constant(value), _) => Some(self.builder.constant(value.clone(), span)),
             (SmvForm::Temporal(word, _), _) => {
                 self.builder.fail(span, format!("`{word}` may stand only in a property, and there only under Boolean and temporal operators"))
             }
             (SmvForm::Case, arms) => {
-                let arm = |(at, &term): (usize, &TermId)| if at % 2 == 0 { self.condition(term, instance) } else { self.value(term, instance) };
-                let operands: Vec<Option<ExprId>> = arms.iter().enumerate().map(arm).collect();
-                self.builder.case(operands.into_iter().collect::<Option<_>>()?, NOT_EXHAUSTIVE, span)
+                let conditions: Vec<Option<ExprId>> = arms.iter().step_by(2).map(|&term| self.condition(term, instance)).collect();
+                let results: Vec<TermId> = arms.iter().skip(1).step_by(2).copied().collect();
+                return self.elementwise(&results, instance, &mut |builder, values| {
+                    let arms = conditions.iter().zip(values).flat_map(|(&condition, value)| [condition, Some(value)]);
+                    builder.case(arms.collect::<Option<_>>()?, NOT_EXHAUSTIVE, span)
+                });
+            }
+            (SmvForm::Operator("next"), operands) => {
+                return self.elementwise(operands, instance, &mut |builder, values| builder.operator("next", values, span));
+            }
+            (&SmvForm::Operator(word @ ("=" | "!=")), operands) => {
+                let mut comparisons = Vec::new();
+                self.elementwise(operands, instance, &mut |builder, values| {
+                    builder.operator(word, values, span).inspect(|&compared| comparisons.push(compared))
+                })?;
+                match comparisons[..] {
+                    [only] => Some(only),
+                    _ => self.builder.operator(if word == "=" { "&" } else { "|" }, comparisons, span),
+                }
             }
             (form, operands) => {
                 let operands = self.values(operands, instance)?;
@@ -185,8 +206,53 @@ impl<'a> ModuleFlattener<'a> {
         value.map(Referent::Value)
     }
 
+    /// Applies `combine` to the values of `terms`, or, if they are arrays, at each index.
+    fn elementwise(
+        &mut self,
+        terms: &[TermId],
+        instance: InstanceId,
+        combine: &mut Combine<'_>,
+    ) -> Option<Referent> {
+        let operand = |&term: &TermId| Some((self.referent(term, instance)?, self.span(term)));
+        let operands: Vec<Option<(Referent, Span)>> = terms.iter().map(operand).collect();
+        self.combined(operands.into_iter().collect::<Option<_>>()?, combine)
+    }
+
+    fn combined(
+        &mut self,
+        operands: Vec<(Referent, Span)>,
+        combine: &mut Combine<'_>,
+    ) -> Option<Referent> {
+        let Some(indices) = self.indices(&operands[0].0) else {
+            let values: Vec<Option<ExprId>> =
+                operands.into_iter().map(|(operand, span)| self.value_at(operand, span)).collect();
+            let values = values.into_iter().collect::<Option<_>>()?;
+            return combine(&mut self.builder, values).map(Referent::Value);
+        };
+        let (low, high) = (&indices[0], &indices[indices.len() - 1]);
+        if let Some(&(_, span)) =
+            operands.iter().find(|other| self.indices(&other.0).as_ref() != Some(&indices))
+        {
+            return self.builder.fail(
+                span,
+                format!(
+                    "this must be an array with the indices {low}..{high}, like the first operand"
+                ),
+            );
+        }
+        let element = |index: &BigInt| {
+            let index = self.builder.constant(ProgramValue::Integer(index.clone()), operands[0].1);
+            let at_index = |(array, span): &(Referent, Span)| {
+                Some((self.element(array.clone(), index, *span)?, *span))
+            };
+            let elements = operands.iter().map(at_index).collect::<Option<_>>()?;
+            deeper(|| self.combined(elements, combine))
+        };
+        Some(Referent::Listed(low.clone(), indices.iter().map(element).collect::<Option<_>>()?))
+    }
+
     /// What stands before a dot or an index. `a[0]` may be declared without `a`.
-    fn base(&mut self, term: TermId, instance: InstanceId) -> Option<Referent> {
+    pub fn base(&mut self, term: TermId, instance: InstanceId) -> Option<Referent> {
         match &self.ast.terms[term].form {
             SmvForm::Name(name) if name != "self" => {
                 self.follow(joined(&self.instances[instance.index()].path, name), self.span(term))
@@ -211,6 +277,9 @@ impl<'a> ModuleFlattener<'a> {
             (Some(symbol), false) => Some(Referent::Value(
                 self.builder.constant(ProgramValue::Symbol(symbol.clone()), span),
             )),
+            (None, false) if name == "main" && self.processes.contains(name) => Some(
+                Referent::Value(self.builder.constant(ProgramValue::Symbol(name.into()), span)),
+            ),
             (None, _) => self.follow(full, span),
         }
     }
@@ -278,7 +347,7 @@ impl<'a> ModuleFlattener<'a> {
             {
                 (low.clone(), *count)
             }
-            Referent::Listed(elements) => (BigInt::ZERO, elements.len()),
+            Referent::Listed(low, elements) => (low.clone(), elements.len()),
             Referent::Chosen(options) => return self.indices(&options[0].1),
             _ => return None,
         };
@@ -300,9 +369,9 @@ impl<'a> ModuleFlattener<'a> {
                 Some(Entity::Value(_)) => self.builder.fail(span, format!("`{name}` is not an array; a bit of a word is selected by `[{fixed}:{fixed}]`")),
                 _ => self.follow(format!("{name}[{fixed}]"), span),
             },
-            (Referent::Listed(elements), Some(fixed)) => match usize::try_from(&fixed).ok().filter(|&at| at < elements.len()) {
+            (Referent::Listed(low, elements), Some(fixed)) => match usize::try_from(&fixed - &low).ok().filter(|&at| at < elements.len()) {
                 Some(at) => Some(elements[at].clone()),
-                None => self.builder.fail(span, format!("the index {fixed} is outside 0..{}", elements.len() - 1)),
+                None => self.builder.fail(span, format!("the index {fixed} is outside {low}..{}", &low + elements.len() - 1)),
             },
             (base, _) => {
                 let indices = self.indices(&base).or_else(|| self.builder.fail(span, "this is not an array"))?;
@@ -319,7 +388,7 @@ impl<'a> ModuleFlattener<'a> {
     pub fn value_at(&mut self, referent: Referent, span: Span) -> Option<ExprId> {
         let name = match referent {
             Referent::Value(value) => return Some(value),
-            Referent::Listed(_) => {
+            Referent::Listed(..) => {
                 return self.builder.fail(span, "this is an array; it needs an index");
             }
             Referent::Chosen(options) => {
@@ -340,6 +409,9 @@ impl<'a> ModuleFlattener<'a> {
             Some(Entity::Value(value)) => return Some(*value),
             Some(Entity::Array(..)) => {
                 return self.builder.fail(span, format!("`{name}` is an array; it needs an index"));
+            }
+            Some(_) if self.processes.contains(&name) => {
+                return Some(self.builder.constant(ProgramValue::Symbol(name.into()), span));
             }
             Some(_) => {
                 return self

@@ -4,6 +4,7 @@ use pest::Parser;
 use pest::iterators::{Pair, Pairs};
 
 use super::ast::{AssignmentTime, Ast, Module, ModuleItem, Query, QueryKind, TermId, TypeSpec};
+use super::psl;
 use crate::base::limits::with_stack;
 use crate::base::{Diagnostics, FileId, Span};
 use crate::lang::syntax::first_token;
@@ -61,6 +62,10 @@ pub fn spelled(words: &'static str, text: &str) -> &'static str {
 
 /// The length of the name or number that `text` starts with. Inside a name, `--` starts no comment.
 pub fn name_length(text: &[u8]) -> usize {
+    if let [b'"', rest @ ..] = text {
+        let end = rest.iter().position(|byte| matches!(byte, b'"' | b'\n'));
+        return end.filter(|&end| rest[end] == b'"').map_or(0, |end| end + 2);
+    }
     let is_a_name = text.first().is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_');
     let goes_on = |at: &usize| match text[*at] {
         b'-' => is_a_name && text.get(at + 1) != Some(&b'>'),
@@ -70,8 +75,11 @@ pub fn name_length(text: &[u8]) -> usize {
     (0..text.len()).take_while(goes_on).count()
 }
 
-/// The length of the comment that `text` starts with, if any.
+/// The length of the comment or line marker that `text` starts with, if any.
 pub fn comment_length(text: &str) -> Option<usize> {
+    if let [b'\n', b'#', b' ', b'0'..=b'9', ..] = text.as_bytes() {
+        return Some(text[1..].find('\n').map_or(text.len(), |end| end + 1));
+    }
     match text.strip_prefix("/--") {
         Some(rest) => Some(rest.find("--/").map_or(text.len(), |end| end + 6)),
         None => text.starts_with("--").then(|| text.find('\n').unwrap_or(text.len())),
@@ -86,7 +94,9 @@ fn nesting(text: &str) -> Result<usize, usize> {
         let word = name_length(&bytes[at..]);
         let mut length = word.max(1);
         match (byte, &bytes[at..at + word]) {
-            (b'-' | b'/', _) if let Some(comment) = comment_length(&text[at..]) => length = comment,
+            (b'-' | b'/' | b'\n', _) if let Some(comment) = comment_length(&text[at..]) => {
+                length = comment
+            }
             (b'(' | b'[' | b'{', _) | (_, b"case") => depth += 1,
             (b')' | b']' | b'}', _) | (_, b"esac") => depth = depth.saturating_sub(1),
             (b'?', _) | (_, b"array") => open_conditions += 1,
@@ -164,7 +174,14 @@ impl SmvReader<'_> {
             .map_or("a name", |phrase| phrase.1);
         let rest = &text[at..];
         let (word, length, found) = first_token(rest);
-        let help = if rest.starts_with('#') {
+        let place = Span::new(self.file, self.offset + at, self.offset + at + length);
+        if rest.starts_with("@TIME_DOMAIN") {
+            let message = "`@TIME_DOMAIN` starts a timed nuXmv model, and those are not supported";
+            return self.diagnostics.error(place, message);
+        }
+        let help = if rest.starts_with('"') && name_length(rest.as_bytes()) == 0 {
+            Some("a name in quotes must end on the same line".to_owned())
+        } else if rest.starts_with('#') {
             Some("csmv runs no preprocessor; expand the file with `cpp -P` first".to_owned())
         } else if !word.is_empty()
             && word.is_ascii()
@@ -176,7 +193,7 @@ impl SmvReader<'_> {
             None
         };
         self.diagnostics.error_with_help(
-            Span::new(self.file, self.offset + at, self.offset + at + length),
+            place,
             format!("expected {expected}, found {found}"),
             || help,
         );
@@ -263,7 +280,12 @@ impl SmvReader<'_> {
         let span = self.span(&body);
         let kind = match (keyword, rule) {
             (Some(keyword), _) => QueryKind::Formula(keyword, self.term(body)),
-            (_, Rule::psl) => QueryKind::Psl,
+            (_, Rule::psl) => {
+                let property = psl::read(body.as_str(), span, self.ast);
+                let (context, span) =
+                    property.as_ref().map_or((None, span), |read| (read.context, read.span));
+                return Query { name, kind: QueryKind::Psl(property), context, span };
+            }
             _ => {
                 let mut distance = parts(body);
                 let is_longest = take(&mut distance).as_str() == "MAX";

@@ -1,8 +1,8 @@
-//! Turns `SPEC`, `LTLSPEC`, `INVARSPEC` and `COMPUTE` into named formulas.
+//! Turns `SPEC`, `LTLSPEC`, `INVARSPEC`, `PSLSPEC` and `COMPUTE` into named formulas.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ast::{ModuleItem, Query, QueryKind, SmvForm, TermId};
+use super::ast::{ModuleItem, PslProperty, Query, QueryKind, SmvForm, TermId};
 use super::behaviour::ReadAccess;
 use super::names::{Entity, InstanceId, ModuleFlattener, Referent, joined};
 use super::parse::{comment_length, name_length};
@@ -21,8 +21,8 @@ struct SpecTranslator<'f, 'a> {
     flattener: &'f mut ModuleFlattener<'a>,
     instance: InstanceId,
     keyword: &'static str,
-    /// Where each atom is written.
-    atoms: FxHashMap<ExprId, Span>,
+    /// The term that each atom comes from.
+    atoms: FxHashMap<ExprId, TermId>,
 }
 
 /// The text without comments, on one line.
@@ -34,10 +34,14 @@ fn text(sources: &Sources, span: Span) -> String {
         let (piece, later) = rest.split_at(
             comment.unwrap_or_else(|| name_length(rest.as_bytes()).max(first.len_utf8())),
         );
-        kept += if comment.is_some() { " " } else { piece };
+        if comment.is_none() && !first.is_whitespace() {
+            kept += piece;
+        } else if !kept.is_empty() && !kept.ends_with(' ') {
+            kept.push(' ');
+        }
         rest = later;
     }
-    kept.split_whitespace().collect::<Vec<_>>().join(" ")
+    kept.trim_end().to_owned()
 }
 
 impl<'a> ModuleFlattener<'a> {
@@ -110,6 +114,7 @@ impl<'a> ModuleFlattener<'a> {
             if let QueryKind::Formula(keyword, _) = query.kind { keyword } else { "COMPUTE" };
         let mut translator =
             SpecTranslator { flattener: self, instance, keyword, atoms: FxHashMap::default() };
+        let mut unsupported = None;
         let formula = match query.kind {
             QueryKind::Distance { is_longest, ends } => {
                 let [from, to] = ends.map(|end| translator.formula(end, 0));
@@ -121,7 +126,16 @@ impl<'a> ModuleFlattener<'a> {
                 });
                 return Some(());
             }
-            QueryKind::Psl => Formula::constant(true),
+            QueryKind::Psl(ref property) => {
+                let formula = property
+                    .as_ref()
+                    .map_err(String::clone)
+                    .and_then(|property| translator.psl(property, sources));
+                formula.unwrap_or_else(|reason| {
+                    unsupported = Some(format!("this PSLSPEC cannot be checked: {reason}"));
+                    Formula::constant(true)
+                })
+            }
             QueryKind::Mixed(ref formula) => {
                 translator.keyword = "a formula with braces";
                 formula.map(&mut |&term| translator.atom(term).unwrap_or(Formula::constant(true)))
@@ -134,30 +148,27 @@ impl<'a> ModuleFlattener<'a> {
             }
             QueryKind::Formula(_, body) => translator.formula(body, 0)?,
         };
-        let operand = |(&atom, &span): (&ExprId, &Span)| {
-            let written = text(sources, span);
-            (
-                atom,
-                if written.contains(|c: char| " =<>&|".contains(c)) {
-                    format!("({written})")
-                } else {
-                    written
-                },
-            )
+        let (ast, is_mixed) = (translator.flattener.ast, matches!(query.kind, QueryKind::Mixed(_)));
+        let written = |term: TermId| match query.kind {
+            QueryKind::Psl(_) => ast.text(term),
+            _ => text(sources, ast.terms[term].span),
+        };
+        let operand = |(&atom, &term): (&ExprId, &TermId)| match written(term) {
+            text if is_mixed => (atom, format!("{{{text}}}")),
+            text if ast.needs_parentheses(term) => (atom, format!("({text})")),
+            text => (atom, text),
         };
         let atoms: FxHashMap<ExprId, String> = translator.atoms.iter().map(operand).collect();
         let premise_text = |premise: &Formula<ExprId>| match premise {
-            Formula::Atom(atom) => text(sources, translator.atoms[atom]),
+            Formula::Atom(atom) if !is_mixed => written(translator.atoms[atom]),
             _ => {
                 let spelling =
-                    Spelling { is_smv: true, joins_quantifiers: true, is_explicit: false };
+                    Spelling { is_smv: !is_mixed, joins_quantifiers: true, is_explicit: false };
                 premise.spelled(spelling, &|atom| atoms[atom].clone())
             }
         };
         let premises =
             formula.premises().into_iter().take(4).map(premise_text).collect::<Vec<_>>().join(", ");
-        let unsupported = matches!(query.kind, QueryKind::Psl)
-            .then(|| "csmv does not support PSLSPEC".to_owned());
         let (text, span) = (text(sources, query.span), Some(query.span));
         let property = Property {
             name,
@@ -175,6 +186,26 @@ impl<'a> ModuleFlattener<'a> {
 }
 
 impl SpecTranslator<'_, '_> {
+    /// A mistake becomes the error, so that the model's other properties are still checked.
+    fn psl(
+        &mut self,
+        property: &PslProperty,
+        sources: &Sources,
+    ) -> Result<Formula<ExprId>, String> {
+        self.keyword = if property.is_branching { "CTLSPEC" } else { "LTLSPEC" };
+        let builder = &mut self.flattener.builder;
+        let (earlier, observed) =
+            (std::mem::take(&mut builder.diagnostics), builder.program.observed.len());
+        let formula = self.formula(property.formula, 0);
+        let builder = &mut self.flattener.builder;
+        let mistakes = std::mem::replace(&mut builder.diagnostics, earlier).finish(sources);
+        let Some(formula) = formula else {
+            builder.program.observed.truncate(observed);
+            return Err(mistakes.into_iter().next().map(|first| first.message).unwrap_or_default());
+        };
+        Ok(if property.is_branching { formula } else { formula.under(Operator::AllPaths) })
+    }
+
     fn atom(&mut self, id: TermId) -> Option<Formula<ExprId>> {
         let access = if matches!(self.keyword, "LTLSPEC" | "INVARSPEC" | GIVEN) {
             ReadAccess::NextState
@@ -187,16 +218,14 @@ impl SpecTranslator<'_, '_> {
         let term = &self.flattener.ast.terms[id];
         let (SmvForm::Operator("->"), &[premise, conclusion]) = (&term.form, &term.operands[..])
         else {
-            self.atoms.insert(whole, term.span);
+            self.atoms.insert(whole, id);
             return Some(Formula::Atom(whole));
         };
         let sides = [
             self.flattener.value(premise, self.instance)?,
             self.flattener.value(conclusion, self.instance)?,
         ];
-        self.atoms.extend(
-            sides.into_iter().zip([premise, conclusion].map(|side| self.flattener.span(side))),
-        );
+        self.atoms.extend(sides.into_iter().zip([premise, conclusion]));
         Some(Formula::Apply(Operator::Implies, sides.map(Formula::Atom).into()))
     }
 

@@ -4,7 +4,7 @@
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-use super::expression::MOST_WORD_BITS;
+use super::literal::MOST_WORD_BITS;
 use crate::base::{Diagnostics, Span};
 use crate::model::program::{
     Domain, Expr, ExprId, ExprOp, ExprType, Lifetime, Program, ProgramVariableId,
@@ -289,7 +289,13 @@ impl ProgramBuilder {
                     is_signed: word == "swconst",
                     width: self.bit_count(size, 1..=MOST_WORD_BITS, span)?,
                 };
-                let constant = ProgramValue::Word(ty, self.integer(value, span)?);
+                let number = self.integer(value, span)?;
+                // As in NuSMV, a negative number stands for its two's complement.
+                let signed = WordType { is_signed: true, ..ty };
+                if Domain::Word(signed).contains(&ProgramValue::Word(signed, number.clone())) {
+                    return Some(self.constant(ty.wrap(&number), span));
+                }
+                let constant = ProgramValue::Word(ty, number);
                 if !Domain::Word(ty).contains(&constant) {
                     return self.fail(
                         span,

@@ -153,8 +153,7 @@ impl ProgramReplay<'_> {
         columns: &HashMap<&str, usize>,
     ) -> Result<ProgramState, String> {
         let listed = saved.inputs.get(step).into_iter().flatten();
-        let mut inputs: HashMap<&str, &str> =
-            listed.map(|input| input.split_once('=').unwrap_or((input, "TRUE"))).collect();
+        let mut inputs: HashMap<&str, &str> = listed.map(|input| name_and_value(input)).collect();
         let value = |variable: &ProgramVariable| match (
             variable.lifetime,
             columns.get(variable.name.as_str()),
@@ -263,4 +262,14 @@ impl Replay for ProgramReplay<'_> {
         };
         Some((failure.span, format!("{}{state}", failure.message)))
     }
+}
+
+/// Splits `by=2` at the first `=` outside quotes. An input that is only named is true.
+fn name_and_value(input: &str) -> (&str, &str) {
+    let mut is_quoted = false;
+    let separates = |letter: char| {
+        is_quoted ^= letter == '"';
+        letter == '=' && !is_quoted
+    };
+    input.split_once(separates).unwrap_or((input, "TRUE"))
 }

@@ -8,11 +8,11 @@ use expressions::{ExpressionLowering, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Bit, Circuit, Claim, Conjunct, Constraint, Dialect, Gate, Label, Role, System, Variable,
+    Bit, Circuit, Claim, Conjunct, Constraint, Dialect, Gate, Label, Role, System, Term, Variable,
     Variables, Wire,
 };
-use crate::model::Formula;
-use crate::model::program::{Distance, ExprId, Lifetime, Program, ProgramVariableId};
+use crate::model::program::{Distance, ExprId, Lifetime, Program, ProgramVariableId, Spec};
+use crate::model::{Formula, Operator};
 
 pub fn lower_program(program: &Program) -> System {
     let (mut system, mut lowered_ids) =
@@ -73,14 +73,8 @@ pub fn lower_program(program: &Program) -> System {
             span: Some(program.exprs[conditions[1]].span),
         });
     }
-    let mut lower_formula = |formula: &Formula<ExprId>| {
-        formula.map(&mut |&id| Formula::Atom(Label::Is(lowering.truth(id, Time::Now))))
-    };
     for (number, spec) in program.specs.iter().enumerate() {
-        let written = spec.property.formula.map(&mut |&atom| {
-            let text = spec.atoms.get(&atom).cloned().unwrap_or_default();
-            Formula::Atom(super::Term { text, meaning: lower_formula(&Formula::Atom(atom)) })
-        });
+        let written = lower_spec(spec, program, &mut lowering, system.behaviour.may_block);
         system.specification.claims.push(Claim {
             number,
             property: spec.property.with_formula(written.meaning()),
@@ -89,6 +83,9 @@ pub fn lower_program(program: &Program) -> System {
             unsupported: spec.unsupported.clone(),
         });
     }
+    let mut lower_formula = |formula: &Formula<ExprId>| {
+        formula.map(&mut |&id| Formula::Atom(Label::Is(lowering.truth(id, Time::Now))))
+    };
     for Distance { name, text, is_longest, ends } in &program.distances {
         system.specification.distances.push(Distance {
             name: name.clone(),
@@ -101,6 +98,40 @@ pub fn lower_program(program: &Program) -> System {
         (lowering.circuit, lowering.too_large.map(Into::into));
     system.behaviour.transition = split_conjunctions(&system.circuit, &system.behaviour.transition);
     system
+}
+
+fn lower_spec(
+    spec: &Spec,
+    program: &Program,
+    lowering: &mut ExpressionLowering<'_>,
+    may_block: bool,
+) -> Formula<Term> {
+    let (formula, mut has_step_wire) = (&spec.property.formula, false);
+    let mut written = formula.map(&mut |&atom| {
+        let wire = lowering.truth(atom, Time::Now);
+        has_step_wire |= lowering.circuit.is_of_a_step(wire);
+        let text = spec.atoms.get(&atom).cloned().unwrap_or_default();
+        Formula::Atom(Term { text, meaning: Formula::Atom(Label::Is(wire)) })
+    });
+    // An invariant that names `next` or an input is judged on steps, even where the circuit has
+    // simplified that part away. So its conclusion is true in a state that has no step.
+    let names_a_step =
+        formula.atoms().any(|&id| program.exprs[id].reads_next || program.exprs[id].reads_input);
+    if may_block
+        && names_a_step
+        && !has_step_wire
+        && formula.operator() == Some(Operator::Invariant)
+    {
+        let mut conclusion = &mut written;
+        while let Formula::Apply(_, operands) = conclusion {
+            conclusion = operands.last_mut().expect("an invariant is an atom or an implication");
+        }
+        if let Formula::Atom(Term { meaning, .. }) = conclusion {
+            let has_no_step = Formula::Atom(Label::CannotNow(Wire::TRUE));
+            *meaning = Formula::Apply(Operator::Or, vec![meaning.clone(), has_no_step]);
+        }
+    }
+    written
 }
 
 fn add_variable(
