@@ -192,6 +192,122 @@ fn xmi_that_cannot_be_translated_is_an_error_with_its_line() {
     }
 }
 
+fn state(name: &str, content: &str) -> String {
+    format!(
+        r#"<subvertex xmi:type="uml:State" xmi:id="{name}" name="{name}">{content}</subvertex>"#
+    )
+}
+
+fn pseudostate(tag: &str, id: &str, kind: &str) -> String {
+    format!(r#"<{tag} xmi:type="uml:Pseudostate" xmi:id="{id}" kind="{kind}"/>"#)
+}
+
+/// `arrows` is a list such as `A B go, B A`. A region starts at `start`, unless that is empty.
+fn region(start: &str, vertices: &[String], arrows: &str) -> String {
+    let transition = |arrow: &str| {
+        let words: Vec<&str> = arrow.split(' ').collect();
+        let trigger = words.get(2).map(|event| format!(r#"<trigger name="{event}"/>"#));
+        let (source, target, trigger) = (words[0], words[1], trigger.unwrap_or_default());
+        format!(r#"<transition source="{source}" target="{target}">{trigger}</transition>"#)
+    };
+    let mut parts = vertices.concat();
+    parts.extend(arrows.split_terminator(", ").map(transition));
+    if !start.is_empty() {
+        parts += &pseudostate("subvertex", &format!("to{start}"), "initial");
+        parts += &transition(&format!("to{start} {start}"));
+    }
+    format!("<region>{parts}</region>")
+}
+
+/// The machine `M`, and the machine `Sub` unless that is empty.
+fn machines(main: &str, sub: &str) -> String {
+    let machine = |name: &str, content: &str| {
+        format!(
+            r#"<packagedElement xmi:type="uml:StateMachine" xmi:id="{name}" name="{name}">{content}</packagedElement>"#
+        )
+    };
+    let sub = if sub.is_empty() { String::new() } else { machine("Sub", sub) };
+    format!("<uml:Model>{sub}{}</uml:Model>", machine("M", main))
+}
+
+#[test]
+fn entry_and_exit_points_cross_the_border_of_their_state() {
+    let with = |arrows: &str| {
+        let content = [
+            region("X", &[state("X", ""), state("Y", "")], "in Y, Y out done"),
+            pseudostate("connectionPoint", "in", "entryPoint"),
+            pseudostate("connectionPoint", "plain", "entryPoint"),
+            pseudostate("connectionPoint", "out", "exitPoint"),
+            r#"<entry name="hello"/><exit name="bye"/>"#.to_owned(),
+        ];
+        let states = [state("A", ""), state("B", ""), state("P", &content.concat())];
+        machines(&region("A", &states, arrows), "")
+    };
+    assert_holds(
+        &with("A in go, out B, B plain back"),
+        "G (M.A * go -> X (hello * X M.Y)) * G (M.Y * done -> X (bye * X M.B)) * G (M.B * back -> X X M.X)",
+    );
+    check("m.uml", with("A in go"), &[])
+        .assert_refused(&["an exit point that no transition leaves"]);
+    check("m.uml", with("A out go, out B"), &[]).assert_refused(&["on the wrong side"]);
+}
+
+#[test]
+fn each_submachine_state_has_a_copy_of_the_machine() {
+    let sub = [
+        region("X", &[state("X", ""), state("Y", "")], "X Y step, in Y, Y out done"),
+        pseudostate("connectionPoint", "in", "entryPoint"),
+        pseudostate("connectionPoint", "out", "exitPoint"),
+    ]
+    .concat();
+    let user = |name: &str| {
+        let references = format!(
+            r#"<submachine xmi:idref="Sub"/><connection xmi:id="{name}in" entry="in"/><connection xmi:id="{name}out" exit="out"/>"#
+        );
+        state(name, &references)
+    };
+    let text = machines(&region("P", &[user("P"), user("Q")], "Pout Qin, Qout P"), &sub);
+    let run = assert_holds(
+        &text,
+        "M.P_X * G (M.P_X * step -> X M.P_Y) * G (M.P_Y * done -> X M.Q_Y) * G (M.Q_Y * done -> X M.P_X) * G !M.Q_X",
+    );
+    assert!(run.stderr.contains("`Sub` is a submachine"), "{}", run.stderr);
+    let cycle = machines("", &region("P", &[state("P", r#"<submachine xmi:idref="Sub"/>"#)], ""));
+    check("m.uml", cycle, &[]).assert_refused(&["its own submachine"]);
+}
+
+#[test]
+fn a_fork_starts_concurrent_regions_and_a_join_waits_for_them() {
+    let with = |start: &str, arrows: &str| {
+        let regions = region(start, &[state("L2", ""), state("L1", "")], "L1 L2 left")
+            + &region("", &[state("R2", ""), state("R1", "")], "R1 R2 right");
+        let vertices = [
+            state("A", ""),
+            state("B", ""),
+            state("P", &regions),
+            pseudostate("subvertex", "f", "fork"),
+            pseudostate("subvertex", "j", "join"),
+        ];
+        machines(&region("A", &vertices, &format!("A f go, f L1, f R1, j B, {arrows}")), "")
+    };
+    for start in ["", "L1"] {
+        assert_holds(
+            &with(start, "L2 j, R2 j"),
+            "AG (M.A -> AX (M.P -> AX (P_1.L1 * P_2.R1))) * EF M.B * A[!M.B W P_1.L2] * A[!M.B W P_2.R2]",
+        );
+    }
+    let refused = [
+        (with("L2", "L2 j, R2 j"), "differs from a region's initial transition"),
+        (with("", "L2 j"), "from each region of one state"),
+        (with("", "L2 j, R2 j late"), "a trigger or a guard on a transition to a join"),
+        (with("", "L2 j, R2 j, R2 R1 again"), "does more than wait"),
+        (with("", "L2 j, R2 j, P A"), "also has a transition without a trigger"),
+    ];
+    for (text, phrase) in refused {
+        check("m.uml", text, &[]).assert_refused(&[phrase]);
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Notation {
     PlantUml,
@@ -229,7 +345,7 @@ fn assert_means(notation: Notation, body: &str, plain: &str) -> Run {
 #[test]
 fn every_plantuml_arrow_is_a_message() {
     let arrows = r##"A->B|A <-- B|A ->> B|A -\ B|A //-- B|A ->x B|A x<- B|A o->o B|A <-> B|A -[#red]> B|A -[#00F,bold]-> B
-        |[-> A|[o<- A|?-> A|A ->]|A ->o]|A ->?|A ->(10) B|A (10)<- B|{t} A -> B|A -> B ++ #gold|A -> B --++|A -> B **|A -> B & C
+        |[-> A|[o<- A|?-> A|A ->]|A ->o]|A ->?|A ->(10) B|A (10)<- B|A <->(5) B|{t} A -> B|A -> B ++ #gold|A -> B --++|A -> B **|A -> B & C
         |"x: y" -> "z" as Z|A -> xavier|Größe -> a.b|database -> end|note -> title|loop -> B|A -> B [[http://x.y]]"##;
     for arrow in arrows.split('|') {
         assert_means(PlantUml, &format!("{} : a\n{0}:b", arrow.trim()), "a; b");
@@ -265,6 +381,7 @@ fn what_only_illustrates_a_sequence_changes_nothing() {
         "box \"In\" #blue\nactor U\nend box\nautonumber 10 \"<b>[0]\"\nnewpage Two\nhide footbox",
         "skinparam sequence {\nArrowColor red\n}\n<style>\na {\n}\n</style>\n!pragma teoz true",
         "legend top left\nA -> B : c\nendlegend\nright footer x\nheader\nx\nend header",
+        "skinparam {\nsequence {\nActor {\nFontSize 9\n}\n}\n}\nsprite $s <svg>\n<g/>\n</svg>\n@newpage",
         "' A -> B : c\n/' x\nA -> B : c\n'/",
     ];
     for lines in plantuml {
@@ -336,6 +453,8 @@ fn a_sequence_that_cannot_be_translated_is_an_error_with_its_line() {
         (PlantUml, "/' A -> B : b", "never ends"),
         (PlantUml, "!include more.puml", "`!include`"),
         (PlantUml, "A -> B : b\n!define b c\nA -> B : b", "the macro `b`"),
+        (PlantUml, "<style>\n<style>\nA -> B : b\n<style>\n</style>", "no message, fragment"),
+        (PlantUml, "skinparam actor {\n} x", "no message, fragment"),
         (PlantUml, "end", "no fragment to close"),
         (Mermaid, "critical\noption\nend", "the fragment `critical`"),
         (Mermaid, "break\nend", "the fragment `break`"),

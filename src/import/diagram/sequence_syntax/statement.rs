@@ -83,7 +83,7 @@ impl JoinedLines {
         Statement { kind, span: self.span(pair, first_line.len()), is_level: false }
     }
 
-    /// For a comment or a block that the text ends in, where `pair` is that end.
+    /// For a comment or a block that is still open where the text ends.
     pub fn unclosed(&self, pair: &Pair<'_, impl RuleType>) -> Statement {
         self.statement(pair, StatementKind::Refused("a block that never ends".to_owned()))
     }

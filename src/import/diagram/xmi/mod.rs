@@ -3,23 +3,25 @@
 
 mod behaviour;
 mod document;
+mod pseudostates;
 
 use behaviour::BehaviourReader;
-use document::{ANNOTATIONS, Document, children, contents, mention, name, word};
-use rustc_hash::FxHashMap;
+use document::{ANNOTATIONS, Document, children, mention, name, word};
+use pseudostates::Pseudostate;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chart::{Chart, VertexId, VertexKind};
+use super::chart::{Chart, MOST_NESTING, RegionId, VertexId, VertexKind};
 use super::excerpt::{Excerpt, Phrase};
 use super::label::TransitionLabel;
 use super::{label, pattern, unsupported};
 use crate::base::{Diagnostics, Span};
 use crate::lang::xml::{self, Element};
 
+/// How many vertices and transitions the copies of submachines may bring a chart to.
+const MOST_PARTS: usize = 20_000;
+
 /// The properties that have a meaning and no translation.
-const REFUSED: [(&str, &str); 12] = [
-    ("submachine", "a submachine state"),
-    ("connection", "an entry or exit point"),
-    ("connectionPoint", "an entry or exit point"),
+const REFUSED: [(&str, &str); 9] = [
     ("deferrableTrigger", "a deferred event"),
     ("stateInvariant", "a state invariant"),
     ("postCondition", "a postcondition of a transition"),
@@ -32,23 +34,31 @@ const REFUSED: [(&str, &str); 12] = [
 ];
 
 /// The other children that each element may have, beside annotations and those of a namespace.
-const OF_MACHINE: &str = "region ownedAttribute ownedOperation ownedReception ownedParameter \
-    ownedParameterSet ownedConnector ownedBehavior classifierBehavior ownedTrigger ownedUseCase \
-    useCase nestedClassifier specification submachineState precondition postcondition conformance \
-    interfaceRealization collaborationUse substitution ownedTemplateSignature";
+const OF_MACHINE: &str = "region connectionPoint ownedAttribute ownedOperation ownedReception \
+    ownedParameter ownedParameterSet ownedConnector ownedBehavior classifierBehavior ownedTrigger \
+    ownedUseCase useCase nestedClassifier specification submachineState precondition postcondition \
+    conformance interfaceRealization collaborationUse substitution ownedTemplateSignature";
 const OF_REGION: &str = "subvertex transition";
-const OF_VERTEX: &str = "region entry exit doActivity kind incoming outgoing container";
+const OF_VERTEX: &str = "region submachine connection connectionPoint entry exit doActivity kind incoming outgoing container";
 const OF_TRANSITION: &str =
     "source target trigger guard preCondition effect kind container referred";
 const OF_NAMESPACE: &str = "ownedRule elementImport packageImport clientDependency visibility";
+
+/// The submachine state whose copy of a machine an element belongs to, if there is one.
+type Instance = Option<VertexId>;
 
 struct XmiReader<'a, 'r> {
     document: &'r Document<'a>,
     diagnostics: &'r mut Diagnostics,
     chart: Chart,
     /// By the span of their elements.
-    vertices: FxHashMap<Span, VertexId>,
-    transitions: Vec<&'a Element>,
+    vertices: FxHashMap<(Instance, Span), VertexId>,
+    transitions: Vec<(Instance, &'a Element)>,
+    pseudostates: Vec<(VertexId, Pseudostate)>,
+    /// The machines that are being read, the outermost first.
+    open_machines: Vec<Span>,
+    /// The machines of the file that have been copied into a state.
+    submachines: &'r mut FxHashSet<Span>,
     /// The signals that have a more general one.
     special_signals: &'r [&'a Element],
 }
@@ -114,7 +124,7 @@ impl<'a> XmiReader<'a, '_> {
 
     /// What a trigger of a transition from `source` waits for. `None` means that an error has been
     /// reported.
-    fn trigger(&mut self, trigger: &'a Element, source: &Element) -> Option<TransitionLabel> {
+    fn trigger(&mut self, trigger: &'a Element, source: VertexId) -> Option<TransitionLabel> {
         let mut label = TransitionLabel::default();
         if mention(trigger, "port").is_some() {
             let message = "the port of a trigger is not read: its event counts from any port";
@@ -127,11 +137,14 @@ impl<'a> XmiReader<'a, '_> {
                 .push(named.or_else(|| self.refuse(trigger, "a trigger without an event"))?);
             return Some(label);
         };
-        let is_final = |vertex: &Element| self.document.kind(vertex) == "FinalState";
+        let can_complete = |chart: &Chart| {
+            let mut finals = chart.vertices.iter().filter(|end| end.kind == VertexKind::Final);
+            finals.any(|end| chart.regions[end.region].owner == Some(source))
+        };
         match self.document.kind(event).as_str() {
             "AnyReceiveEvent" => return self.refuse(trigger, "a trigger on any event"),
             // It becomes a guard, and a transition with only a guard waits for those final states.
-            "ChangeEvent" if contents(source).any(is_final) => {
+            "ChangeEvent" if can_complete(&self.chart) => {
                 return self.refuse(trigger, "a change event on a state that holds a final state");
             }
             "ChangeEvent" => {
@@ -172,19 +185,120 @@ impl<'a> XmiReader<'a, '_> {
         Some(label)
     }
 
-    fn vertex_kind(&mut self, vertex: &Element) -> Option<VertexKind> {
-        match (self.document.kind(vertex).as_str(), word(vertex, "kind").unwrap_or("initial")) {
-            ("State", _) => Some(VertexKind::State),
-            ("FinalState", _) => Some(VertexKind::Final),
-            ("Pseudostate", "initial") => Some(VertexKind::Initial),
-            ("Pseudostate", "choice" | "junction") => Some(VertexKind::Choice),
-            ("Pseudostate", "shallowHistory") => Some(VertexKind::History),
-            ("Pseudostate", other) => self.refuse(vertex, &format!("a `{other}` pseudostate")),
-            (other, _) => self.refuse(vertex, &format!("a vertex of the type `{other}`")),
-        }
+    /// An entry or exit point on the border of `state`.
+    fn add_point(
+        &mut self,
+        element: &'a Element,
+        state: Option<VertexId>,
+        instance: Instance,
+    ) -> Option<()> {
+        let (state, point) = match (state, word(element, "kind")) {
+            (Some(state), Some("entryPoint")) => (state, Pseudostate::EntryPoint(state)),
+            (Some(state), Some("exitPoint")) => (state, Pseudostate::ExitPoint(state)),
+            (Some(_), _) => return self.refuse(element, "a connection point of another kind"),
+            (None, _) => {
+                return self.refuse(element, "an entry or exit point of the outermost machine");
+            }
+        };
+        let (name, region) = (word(element, "name"), self.chart.vertices[state].region);
+        let id = self.chart.add_vertex(
+            name.unwrap_or_default(),
+            VertexKind::Choice,
+            region,
+            element.span,
+        );
+        self.vertices.insert((instance, element.span), id);
+        self.pseudostates.push((id, point));
+        Some(())
     }
 
-    fn add_regions(&mut self, holder: &'a Element, owner: Option<VertexId>) {
+    /// Copies the machine that the state `element` refers to, if there is one, into that state.
+    fn add_submachine(
+        &mut self,
+        element: &'a Element,
+        state: VertexId,
+        instance: Instance,
+    ) -> Option<()> {
+        let machine = self.values(element, "submachine")?.pop()?;
+        if !self.document.kind(machine).ends_with("StateMachine") {
+            return self.refuse(element, "a submachine that is no state machine");
+        } else if mention(element, "region").is_some() {
+            return self.refuse(element, "a state with both regions and a submachine");
+        } else if self.open_machines.contains(&machine.span) {
+            return self.refuse(element, "a machine that is its own submachine");
+        } else if self.open_machines.len() > MOST_NESTING
+            || self.chart.vertices.len() + self.transitions.len() > MOST_PARTS
+        {
+            let construct = format!(
+                "a machine whose submachines come to more than {MOST_PARTS} parts, or {MOST_NESTING} levels,"
+            );
+            return self.refuse(element, &construct);
+        }
+        self.submachines.insert(machine.span);
+        self.add_machine(machine, Some(state));
+        for reference in children(element, "connection") {
+            let points =
+                [self.values(reference, "entry")?, self.values(reference, "exit")?].concat();
+            match points[..] {
+                [point] if let Some(&id) = self.vertices.get(&(Some(state), point.span)) => {
+                    self.vertices.insert((instance, reference.span), id)
+                }
+                _ => {
+                    self.refuse(reference, "a reference that is not to one point of the submachine")
+                }
+            };
+        }
+        Some(())
+    }
+
+    fn add_vertex(&mut self, element: &'a Element, region: RegionId, instance: Instance) {
+        self.check_properties(element, OF_VERTEX);
+        if element.value("href").or(element.value("idref")).is_some() {
+            unsupported(self.diagnostics, element.span, "a state that is stored elsewhere");
+        }
+        let (class, variety) = (self.document.kind(element), word(element, "kind"));
+        let (kind, pseudostate) = match (class.as_str(), variety.unwrap_or("initial")) {
+            ("State", _) => (VertexKind::State, None),
+            ("FinalState", _) => (VertexKind::Final, None),
+            ("Pseudostate", "initial") => (VertexKind::Initial, None),
+            ("Pseudostate", "choice" | "junction") => (VertexKind::Choice, None),
+            ("Pseudostate", "shallowHistory") => (VertexKind::History, None),
+            ("Pseudostate", "fork") => (VertexKind::Choice, Some(Pseudostate::Fork)),
+            ("Pseudostate", "join") => (VertexKind::Choice, Some(Pseudostate::Join)),
+            ("Pseudostate", "entryPoint" | "exitPoint") => {
+                self.add_point(element, self.chart.regions[region].owner, instance);
+                return;
+            }
+            ("Pseudostate", other) => {
+                let construct = format!("a `{other}` pseudostate");
+                return unsupported(self.diagnostics, element.span, &construct);
+            }
+            (other, _) => {
+                let construct = format!("a vertex of the type `{other}`");
+                return unsupported(self.diagnostics, element.span, &construct);
+            }
+        };
+        // Each copy of a submachine needs names of its own.
+        let (written, span) = match (name(element), instance) {
+            (None, _) => (String::new(), element.span),
+            (Some(name), None) => (name.value.clone(), name.span()),
+            (Some(name), Some(state)) => {
+                (format!("{}_{}", self.chart.vertices[state].name, name.value), name.span())
+            }
+        };
+        let id = self.chart.add_vertex(&written, kind, region, span);
+        self.vertices.insert((instance, element.span), id);
+        self.pseudostates.extend(pseudostate.map(|pseudostate| (id, pseudostate)));
+        let behaviours =
+            ["entry", "exit", "doActivity"].map(|key| self.behaviours().effects(element, key));
+        let added = &mut self.chart.vertices[id];
+        [added.entry, added.exit, added.during] = behaviours;
+        self.add_regions(element, Some(id), instance);
+        self.add_submachine(element, id, instance);
+    }
+
+    /// Adds the regions and the connection points of a machine or a state.
+    fn add_regions(&mut self, holder: &'a Element, owner: Option<VertexId>, instance: Instance) {
         for element in children(holder, "region") {
             self.check_properties(element, OF_REGION);
             if element.value("href").or(element.value("idref")).is_some() {
@@ -192,31 +306,33 @@ impl<'a> XmiReader<'a, '_> {
             }
             let region = self.chart.add_region(owner, element.span);
             self.chart.regions[region].name = word(element, "name").map(label::name_of);
-            let transitions = self.values(element, "transition");
-            self.transitions.extend(transitions.unwrap_or_default());
+            let transitions = self.values(element, "transition").into_iter().flatten();
+            self.transitions.extend(transitions.map(|transition| (instance, transition)));
             for vertex in children(element, "subvertex") {
-                self.check_properties(vertex, OF_VERTEX);
-                if vertex.value("href").or(vertex.value("idref")).is_some() {
-                    unsupported(self.diagnostics, vertex.span, "a state that is stored elsewhere");
-                }
-                let kind = self.vertex_kind(vertex).unwrap_or(VertexKind::Choice);
-                let (written, span) = name(vertex)
-                    .map_or(("", vertex.span), |name| (name.value.as_str(), name.span()));
-                let id = self.chart.add_vertex(written, kind, region, span);
-                self.vertices.insert(vertex.span, id);
-                let behaviours = ["entry", "exit", "doActivity"]
-                    .map(|key| self.behaviours().effects(vertex, key));
-                let added = &mut self.chart.vertices[id];
-                [added.entry, added.exit, added.during] = behaviours;
-                crate::base::limits::deeper(|| self.add_regions(vertex, Some(id)));
+                crate::base::limits::deeper(|| self.add_vertex(vertex, region, instance));
             }
+        }
+        for point in children(holder, "connectionPoint") {
+            self.add_point(point, owner, instance);
         }
     }
 
+    fn add_machine(&mut self, machine: &'a Element, instance: Instance) {
+        self.check_properties(machine, OF_MACHINE);
+        self.open_machines.push(machine.span);
+        self.add_regions(machine, instance, instance);
+        self.open_machines.pop();
+    }
+
     /// The source or target of a transition.
-    fn end(&mut self, transition: &'a Element, key: &'a str) -> Option<(&'a Element, VertexId)> {
+    fn end(
+        &mut self,
+        transition: &'a Element,
+        key: &'a str,
+        instance: Instance,
+    ) -> Option<VertexId> {
         let end = self.values(transition, key)?.pop();
-        let found = end.and_then(|end| Some((end, *self.vertices.get(&end.span)?)));
+        let found = end.and_then(|end| self.vertices.get(&(instance, end.span)).copied());
         // An end that was refused has been reported already.
         if found.is_none() && !self.diagnostics.has_errors() {
             let message = "an end of this transition is not in its state machine";
@@ -226,12 +342,16 @@ impl<'a> XmiReader<'a, '_> {
     }
 
     /// `None` means that an error has been reported.
-    fn add_transition(&mut self, element: &'a Element) -> Option<()> {
+    fn add_transition(&mut self, element: &'a Element, instance: Instance) -> Option<()> {
         self.check_properties(element, OF_TRANSITION);
-        let ((source, from), (_, to)) =
-            (self.end(element, "source")?, self.end(element, "target")?);
+        let from = self.end(element, "source", instance)?;
+        let to = self.end(element, "target", instance)?;
+        let is_from_an_entry_point = |&(vertex, pseudostate): &(VertexId, Pseudostate)| {
+            vertex == from && matches!(pseudostate, Pseudostate::EntryPoint(_))
+        };
         let to = match word(element, "kind").unwrap_or("external") {
             "external" => Some(to),
+            "local" if self.pseudostates.iter().any(is_from_an_entry_point) => Some(to),
             "internal" if from == to => None,
             "internal" => return self.refuse(element, "an internal transition to another state"),
             other => return self.refuse(element, &format!("a {other} transition")),
@@ -239,7 +359,7 @@ impl<'a> XmiReader<'a, '_> {
         // Any one trigger is enough, but the events, wait and guard of a label must come together.
         let mut labels: Vec<TransitionLabel> = Vec::new();
         for trigger in self.values(element, "trigger")? {
-            let label = self.trigger(trigger, source)?;
+            let label = self.trigger(trigger, from)?;
             match labels.iter_mut().find(|known| !known.events.is_empty()) {
                 Some(known) if !label.events.is_empty() => known.events.extend(label.events),
                 _ => labels.push(label),
@@ -277,7 +397,7 @@ impl<'a> XmiReader<'a, '_> {
 
 /// Signals go by their names, so namesakes in two packages become one.
 fn note_namesakes(signals: &[&Element], diagnostics: &mut Diagnostics) {
-    let mut seen = rustc_hash::FxHashSet::default();
+    let mut seen = FxHashSet::default();
     for name in signals.iter().filter_map(|signal| name(signal)) {
         if !seen.insert(&name.value) {
             let message = format!("the signals called `{}` are taken to be one", name.value);
@@ -299,22 +419,40 @@ pub fn charts(file: Excerpt<'_>, diagnostics: &mut Diagnostics) -> Vec<Chart> {
     let mut signals = defined(&["Signal"]);
     note_namesakes(&signals, diagnostics);
     signals.retain(|signal| mention(signal, "generalization").is_some());
-    let mut charts = Vec::new();
-    for machine in defined(&["StateMachine", "ProtocolStateMachine"]) {
+    let mut machines = defined(&["StateMachine", "ProtocolStateMachine"]);
+    // A machine that a state refers to comes last. By then it has been copied, or lies on a cycle.
+    let referred: FxHashSet<Span> = defined(&["State"])
+        .into_iter()
+        .filter_map(|state| document.values(state, "submachine", diagnostics)?.pop())
+        .map(|machine| machine.span)
+        .collect();
+    machines.sort_by_key(|machine| referred.contains(&machine.span));
+    let (mut charts, mut submachines) = (Vec::new(), FxHashSet::default());
+    for machine in machines {
         let name = label::name_of(word(machine, "name").unwrap_or("Machine"));
+        if submachines.contains(&machine.span) {
+            let message = format!("`{name}` is a submachine, so it runs only inside its states");
+            diagnostics.note(machine.span, message);
+            continue;
+        }
         let mut reader = XmiReader {
             document: &document,
             diagnostics,
             chart: Chart { name, span: machine.span, ..Chart::default() },
             vertices: FxHashMap::default(),
             transitions: Vec::new(),
+            pseudostates: Vec::new(),
+            open_machines: Vec::new(),
+            submachines: &mut submachines,
             special_signals: &signals,
         };
-        reader.check_properties(machine, OF_MACHINE);
-        reader.add_regions(machine, None);
-        reader.transitions.sort_by_key(|transition| transition.span);
-        for transition in std::mem::take(&mut reader.transitions) {
-            reader.add_transition(transition);
+        reader.add_machine(machine, None);
+        reader.transitions.sort_by_key(|(_, transition)| transition.span);
+        for (instance, transition) in std::mem::take(&mut reader.transitions) {
+            reader.add_transition(transition, instance);
+        }
+        if !reader.diagnostics.has_errors() {
+            pseudostates::rewrite(&mut reader.chart, &reader.pseudostates, reader.diagnostics);
         }
         charts.push(reader.chart);
     }
