@@ -24,6 +24,7 @@ mod reduction;
 mod reference_graph;
 mod slicing;
 mod spelling;
+mod statecharts;
 
 use rand::seq::SliceRandom;
 use random::TestRng;

@@ -105,7 +105,132 @@ fn a_dot_makes_a_path_in_plantuml_only() {
     let formula = "M.v1 * EF M.v1_1 * AG (M.v1_1 -> AX M.v1_1)";
     assert_holds(mermaid, flat, formula);
     assert_holds(plantuml, &format!("set separator none ¶ {flat}"), formula);
-    plantuml("state A.Idle ¶ state B.Idle", &[]).assert_refused(&["`Idle` already lies in `A`"]);
+}
+
+#[test]
+fn paths_tell_states_of_one_name_apart() {
+    let both = "state A.Idle ¶ state B.Idle ¶ state A { ¶ [*] --> Idle ¶ Idle --> Busy : go ¶ } ¶ state B { ¶ [*] --> Idle ¶ } ¶ [*] --> A ¶ A.Busy --> B : next";
+    let notes = assert_holds(
+        plantuml,
+        &format!("{both} ¶ B.Idle --> A.Idle : back"),
+        "M.A_Idle * G (M.A_Idle * !go -> X M.A_Idle) * G (M.Busy * next -> X M.B_Idle) * G (M.B_Idle -> (back <-> X M.A_Idle))",
+    );
+    assert!(notes.contains("`Idle` in `B` is called `B_Idle`"), "{notes}");
+    let at_the_top = "[*] --> Idle ¶ Idle --> A.Idle : go ¶ A.Idle --> A.B.Idle : on";
+    assert_holds(plantuml, at_the_top, "M.Idle * EX (M.A_Idle * EX M.B_Idle)");
+    plantuml(&format!("{both} ¶ Idle --> Off"), &[])
+        .assert_refused(&["several states are called `Idle`", "M.puml:13"]);
+    plantuml("state A { ¶ state Idle ¶ } ¶ state B { ¶ state Idle ¶ }", &[])
+        .assert_refused(&["`Idle` already lies in `A`", "`Outer.Idle`"]);
+}
+
+#[test]
+fn deep_history_restores_every_level_and_shallow_history_one() {
+    let with = |history: &str| {
+        format!(
+            "[*] --> Off ¶ state On {{ ¶ [*] --> A ¶ state P {{ ¶ [*] --> X ¶ X --> Y : y ¶ }} ¶ A --> P : p ¶ {history} ¶ }} ¶ On --> Off : off"
+        )
+    };
+    let resumes = |leaf: &str| format!("G (M.Y * X (M.Off * X !M.Off) -> X X M.{leaf})");
+    for notation in BOTH {
+        let cases = [
+            (with("A --> A : a") + " ¶ Off --> On[H*] : on", "A", "Y"),
+            (with("A --> A : a") + " ¶ Off --> On[H] : on", "A", "X"),
+            (with("[H*] --> P") + " ¶ Off --> On[H*] : on", "X", "Y"),
+            (with("state h <<history*>> ¶ h --> P") + " ¶ Off --> h : on", "X", "Y"),
+        ];
+        for (body, first, resumed) in cases {
+            assert_holds(notation, &body, &format!("(on -> X M.{first}) * {}", resumes(resumed)));
+            assert_holds(notation, &body, "EF (M.Y * EX (M.Off * EX !M.Off))");
+        }
+    }
+}
+
+#[test]
+fn the_history_of_a_concurrent_state_is_that_of_all_its_regions() {
+    let with = |history: &str| {
+        format!(
+            "[*] --> Off ¶ state On {{ ¶ [*] --> A ¶ A --> B : b ¶ state h <<history*>> ¶ -- ¶ [*] --> X ¶ X --> Y : y ¶ }} ¶ On --> Off : off ¶ Off --> {history} : on"
+        )
+    };
+    let resumes = |both: &str| {
+        format!(
+            "EF (On_1.B * On_2.Y) * AG (M.On * On_1.B * On_2.Y -> A[M.On * On_1.B * On_2.Y + !M.On W M.On * {both}]) * AG (M.On * On_1.B * On_2.Y -> EX (!M.On * E[!M.On U M.On * {both}]))"
+        )
+    };
+    for history in ["On[H*]", "On[H]"] {
+        let notes = assert_holds(plantuml, &with(history), &resumes("On_1.B * On_2.Y"));
+        assert!(notes.contains("the history of every region of `On`"), "{notes}");
+    }
+    assert_holds(plantuml, &with("h"), &resumes("On_1.B * On_2.X"));
+}
+
+#[test]
+fn deep_history_restores_a_branch_that_waits_at_its_join() {
+    let body = "[*] --> On ¶ state On { ¶ state f <<fork>> ¶ state j <<join>> ¶ [*] --> f ¶ f --> L ¶ f --> R ¶ L --> j : l ¶ R --> j : r ¶ j --> Done ¶ } ¶ On --> Off : off ¶ Off --> On[H*] : on";
+    assert_holds(
+        plantuml,
+        body,
+        "EF (f_1.Final * EF (M.Off * EF f_2.R)) * AG (f_1.Final -> AG !f_1.L)",
+    );
+}
+
+#[test]
+fn entry_and_exit_points_and_pins_lie_on_the_border_of_their_state() {
+    for (entry, exit) in [
+        ("entryPoint", "exitPoint"),
+        ("inputPin", "outputPin"),
+        ("expansionInput", "expansionOutput"),
+    ] {
+        let body = format!(
+            "[*] --> A ¶ state P {{ ¶ state in <<{entry}>> ¶ [*] --> X ¶ in --> Y ¶ Y --> out <<{exit}>> : done ¶ }} ¶ P : entry / hello ¶ P : exit / bye ¶ A --> in : go ¶ out --> B ¶ B --> P : back"
+        );
+        assert_holds(
+            plantuml,
+            &body,
+            "G (M.A * go -> X (hello * X M.Y)) * G (M.Y * done -> X (bye * X M.B)) * G (M.B * back -> X X M.X)",
+        );
+    }
+    plantuml("[*] --> A ¶ state P { ¶ state out <<exitPoint>> ¶ [*] --> X ¶ } ¶ A --> out", &[])
+        .assert_refused(&["on the wrong side", "M.puml:7"]);
+}
+
+const REGIONS: &str =
+    "[*] --> A ¶ state P { ¶ [*] --> L1 ¶ L1 --> L2 : l ¶ -- ¶ [*] --> R1 ¶ R1 --> R2 : r ¶ }";
+
+#[test]
+fn a_fork_may_lead_into_the_regions_of_a_state() {
+    let body = format!(
+        "{REGIONS} ¶ state f <<fork>> ¶ state j <<join>> ¶ A --> f : go ¶ f --> L2 ¶ f --> R2 ¶ A --> P : plain ¶ L2 --> j : x ¶ R2 --> j : y ¶ j --> B"
+    );
+    for notation in BOTH {
+        assert_holds(
+            notation,
+            &body,
+            "(go * !plain -> X X (P_1.L2 * P_2.R2)) * (plain * !go -> X X (P_1.L1 * P_2.R1)) * (G !x + G !y -> G !M.B)",
+        );
+        assert_holds(notation, &body, "EF M.B");
+    }
+}
+
+#[test]
+fn a_transition_may_cross_the_border_of_a_concurrent_region() {
+    let body = format!(
+        "{REGIONS} ¶ A --> L2 : go ¶ L2 --> B : out / told ¶ P --> A : stop ¶ R1 : exit / bye"
+    );
+    assert_holds(
+        plantuml,
+        &body,
+        "(go -> X X (P_1.L2 * P_2.R1)) * G (M.P * P_1.L2 * P_2.R1 * out * !r -> X X (told * bye * X M.B))",
+    );
+    let refused = [
+        ("L1 --> R2 : e", "between concurrent regions"),
+        ("L1 --> c : e ¶ state c <<choice>> ¶ c --> A : [ok]", "a guard just beyond the border"),
+        ("A --> U : e ¶ state f <<fork>> ¶ A --> f ¶ f --> U ¶ f --> V", "a fork's branch"),
+    ];
+    for (lines, phrase) in refused {
+        plantuml(&format!("{REGIONS} ¶ {lines}"), &[]).assert_refused(&[phrase, "M.puml:10"]);
+    }
 }
 
 #[test]
@@ -213,7 +338,6 @@ fn what_cannot_be_read_is_refused_with_its_line() {
         ("A --> Busy : [M.Bussy]", "did you mean `Busy`"),
         ("A --> Two words", "no state, transition"),
         ("A --> in <<entryPoint>>", "an entry or exit point"),
-        ("state B <<history*>>", "deep history"),
         ("A : include / Other", "a submachine"),
         (&format!("{fork} ¶ L --> R"), "meet without a join"),
         (&format!("f --> Q : e ¶ {fork}"), "an event or a guard"),

@@ -165,13 +165,13 @@ fn xmi_has_events_guards_effects_and_times() {
 fn what_has_meaning_and_no_translation_is_an_error_with_its_line() {
     let cases = [
         ("state f <<fork>>", "a fork"),
-        ("A --> B[H*]", "deep history"),
+        ("A --> B[H*]", "no state of its own"),
         ("A : e / defer", "a deferred event"),
         ("!include more.puml", "`!include`"),
         ("A => B => C", "no state, transition"),
         ("state P {", "never closed"),
         ("note left of A", "never ends"),
-        ("A --> X; state P {; state X; --; state Y; }; state X", "concurrent region"),
+        ("X --> Y; state P {; state X; --; state Y; }", "between concurrent regions"),
         ("A --> A : / if (x) go(); A --> A : go", "decides what it sends"),
     ];
     for (lines, phrase) in cases {
@@ -376,7 +376,7 @@ fn messages_point_into_a_text_diagram() {
         ("B --> A : go, «ping» / ping", "cannot hear its own effects"),
         ("B : entry / ping\nB : stop, «ping» / pong()", "cannot hear its own effects"),
         ("B --> A : [go || «every(5 s)»]", "no wait that csmv can count"),
-        ("B --> «A[H*]» : back", "deep history"),
+        ("B --> «A[H*]» : back", "no state of its own"),
         ("B : entry «[ready]» / beep", "a guard on an entry"),
     ];
     for (lines, phrase) in cases {

@@ -290,14 +290,14 @@ fn a_fork_starts_concurrent_regions_and_a_join_waits_for_them() {
         ];
         machines(&region("A", &vertices, &format!("A f go, f L1, f R1, j B, {arrows}")), "")
     };
-    for start in ["", "L1"] {
+    for start in ["", "L1", "L2"] {
         assert_holds(
             &with(start, "L2 j, R2 j"),
             "AG (M.A -> AX (M.P -> AX (P_1.L1 * P_2.R1))) * EF M.B * A[!M.B W P_1.L2] * A[!M.B W P_2.R2]",
         );
     }
     let refused = [
-        (with("L2", "L2 j, R2 j"), "differs from a region's initial transition"),
+        (with("", "L2 j, R2 j, f L2"), "does not lead into different regions"),
         (with("", "L2 j"), "from each region of one state"),
         (with("", "L2 j, R2 j late"), "a trigger or a guard on a transition to a join"),
         (with("", "L2 j, R2 j, R2 R1 again"), "does more than wait"),
@@ -306,6 +306,69 @@ fn a_fork_starts_concurrent_regions_and_a_join_waits_for_them() {
     for (text, phrase) in refused {
         check("m.uml", text, &[]).assert_refused(&[phrase]);
     }
+}
+
+#[test]
+fn the_points_of_a_concurrent_state_fork_and_join() {
+    let with = |arrows: &str| {
+        let content = [
+            region("L1", &[state("L1", ""), state("L2", ""), state("L3", "")], "L2 L3 left"),
+            region("R1", &[state("R1", ""), state("R2", ""), state("R3", "")], "R2 R3 right"),
+            pseudostate("connectionPoint", "in", "entryPoint"),
+            pseudostate("connectionPoint", "out", "exitPoint"),
+        ];
+        let states = [state("A", ""), state("B", ""), state("P", &content.concat())];
+        machines(&region("A", &states, &format!("A in go, out B, {arrows}")), "")
+    };
+    let both = with("in L2, in R2, L3 out, R3 out");
+    assert_holds(&both, "(go -> X X (P_1.L2 * P_2.R2)) * (G !left + G !right -> G !M.B)");
+    assert_holds(&both, "EF M.B");
+    assert_holds(
+        &with("in L2, L2 out quit"),
+        "(go -> X X (P_1.L2 * P_2.R1)) * G (P_1.L2 * quit * !left -> X X X M.B)",
+    );
+}
+
+#[test]
+fn terminate_ends_the_machine_and_leaves_only_its_source() {
+    let exit = |name: &str| format!(r#"<exit name="{name}"/>"#);
+    let first = region(
+        "X",
+        &[state("X", &exit("x")), pseudostate("subvertex", "t", "terminate")],
+        "X t kill",
+    );
+    let second = region("Y", &[state("Y", &exit("y"))], "") + &exit("p");
+    let sequential = machines(&region("P", &[state("P", &(first.clone() + &exit("p")))], ""), "");
+    assert_holds(&sequential, "G (M.X * kill -> X (x * X terminated)) * G !p");
+    let states = [state("P", &(first + &second)), state("A", "")];
+    let concurrent = machines(&region("P", &states, "A A stay, A P go"), "");
+    let formula = "G (P_1.X * kill -> X (x * X (terminated * P_2.Inactive))) * G !y";
+    assert_holds(&concurrent, formula);
+}
+
+#[test]
+fn a_local_transition_does_not_leave_its_source() {
+    let with = |kind: &str, target: &str| {
+        let content = region("X", &[state("X", ""), state("Y", "")], "") + r#"<exit name="bye"/>"#;
+        let text = machines(
+            &region(
+                "P",
+                &[state("P", &content), state("B", "")],
+                &format!("P {target} go, B P, P B stop"),
+            ),
+            "",
+        );
+        text.replacen(
+            r#"<transition source="P""#,
+            &format!(r#"<transition kind="{kind}" source="P""#),
+            1,
+        )
+    };
+    assert_holds(&with("local", "Y"), "go * !stop -> X (M.Y * !bye)");
+    assert_holds(&with("external", "Y"), "go * !stop -> X (bye * X M.Y)");
+    let run = assert_holds(&with("local", "B"), "go -> X (bye * X M.B)");
+    assert!(run.stderr.contains("so it is external"), "{}", run.stderr);
+    check("m.uml", with("local", "P"), &[]).assert_refused(&["a local transition to its source"]);
 }
 
 #[derive(Clone, Copy)]

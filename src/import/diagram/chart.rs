@@ -1,6 +1,8 @@
 //! A UML state machine in any notation: a tree of regions and vertices, and the transitions between
 //! the vertices.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::blocks::Annotations;
@@ -11,6 +13,9 @@ use crate::base::index::index_type;
 
 pub const MOST_NESTING: usize = 100;
 pub const ONE_STATE_FOR_A_NAME: &str = "a name stands for one state in the whole diagram";
+
+/// The number of the entrance by which a deep history further out restores a region.
+pub const RESUMPTION: usize = 0;
 
 index_type!(VertexId for Vertex);
 index_type!(RegionId for Region);
@@ -23,7 +28,26 @@ pub enum VertexKind {
     Final,
     /// A choice or a junction.
     Choice,
-    History,
+    ShallowHistory,
+    DeepHistory,
+    /// Where a concurrent region ends the part of a transition that lies within it. See `borders`.
+    Departure,
+}
+
+impl VertexKind {
+    pub fn is_history(self) -> bool {
+        matches!(self, VertexKind::ShallowHistory | VertexKind::DeepHistory)
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum TransitionKind {
+    #[default]
+    External,
+    /// It leads into its source, which stays active.
+    Local,
+    /// It ends the machine, and runs no exit behaviour.
+    Terminating,
 }
 
 #[derive(Default)]
@@ -32,8 +56,14 @@ pub struct Region {
     pub name: Option<String>,
     pub span: Span,
     pub annotations: Annotations,
+    /// It was made of a branch of a fork, so the diagram draws no border around it.
+    pub is_branch: bool,
+    /// The ways to enter its state other than by default, by their numbers, each with the vertex at
+    /// which this region then starts. For any other number it starts by default.
+    pub entrances: BTreeMap<usize, VertexId>,
     /// Filled by [`Chart::finish`], as is a vertex's `outgoing`.
     pub members: Vec<VertexId>,
+    /// The members that history can restore.
     pub states: Vec<VertexId>,
     first_by_kind: FxHashMap<VertexKind, VertexId>,
 }
@@ -44,8 +74,10 @@ pub struct Vertex {
     /// unique.
     pub variable_stem: String,
     pub signal_stem: String,
-    /// Its position in its region's `states`, from 1. It is 0 for any other kind of vertex.
+    /// Its position in its region's `states`, from 1. It is 0 for any other vertex.
     pub number: usize,
+    /// A final state that stands for a join, and that history therefore restores.
+    pub waits_at_a_join: bool,
     pub kind: VertexKind,
     pub region: RegionId,
     pub regions: Vec<RegionId>,
@@ -62,6 +94,12 @@ pub struct Transition {
     pub from: VertexId,
     /// `None` for an internal one.
     pub to: Option<VertexId>,
+    pub kind: TransitionKind,
+    /// The entrance by which it enters a concurrent state. On an internal transition, the region of
+    /// the source that has this entrance starts again.
+    pub entrance: Option<usize>,
+    /// The departure from a region of its source, which triggers it.
+    pub departure: Option<VertexId>,
     pub label: TransitionLabel,
     pub annotations: Annotations,
     pub span: Span,
@@ -78,7 +116,14 @@ pub struct Chart {
 
 impl Vertex {
     pub fn is_state(&self) -> bool {
-        matches!(self.kind, VertexKind::State | VertexKind::Final)
+        matches!(self.kind, VertexKind::State | VertexKind::Final | VertexKind::Departure)
+    }
+}
+
+impl Transition {
+    /// Whether it is taken when its source is complete.
+    pub fn is_completion(&self) -> bool {
+        !self.label.has_trigger() && self.to.is_some() && self.departure.is_none()
     }
 }
 
@@ -104,6 +149,7 @@ impl Chart {
             variable_stem: String::new(),
             signal_stem: String::new(),
             number: 0,
+            waits_at_a_join: false,
             kind,
             region,
             regions,
@@ -128,10 +174,32 @@ impl Chart {
         self.transitions.push_mut(Transition {
             from,
             to,
+            kind: TransitionKind::External,
+            entrance: None,
+            departure: None,
             label,
             annotations: Annotations::default(),
             span,
         })
+    }
+
+    /// Adds the vertex at which `region` starts when its state is entered by the entrance `number`.
+    pub fn add_entrance(
+        &mut self,
+        region: RegionId,
+        number: usize,
+        kind: VertexKind,
+        span: Span,
+    ) -> VertexId {
+        let start = self.add_vertex("", kind, region, span);
+        self.regions[region].entrances.insert(number, start);
+        start
+    }
+
+    pub fn unused_entrance(&self, state: VertexId) -> usize {
+        let regions = self.vertices[state].regions.iter();
+        let lasts = regions.filter_map(|&region| self.regions[region].entrances.keys().next_back());
+        lasts.max().unwrap_or(&RESUMPTION) + 1
     }
 
     pub fn parent(&self, vertex: VertexId) -> Option<VertexId> {
@@ -143,6 +211,18 @@ impl Chart {
         std::iter::successors(self.parent(vertex), |&state| self.parent(state))
     }
 
+    pub fn is_inside(&self, vertex: VertexId, state: VertexId) -> bool {
+        self.ancestors(vertex).any(|ancestor| ancestor == state)
+    }
+
+    /// The region of `state` in which `vertex` lies, at any depth.
+    pub fn region_around(&self, vertex: VertexId, state: VertexId) -> Option<RegionId> {
+        let outward = [vertex].into_iter().chain(self.ancestors(vertex));
+        outward
+            .map(|inner| self.vertices[inner].region)
+            .find(|&region| self.regions[region].owner == Some(state))
+    }
+
     pub fn is_concurrent(&self, state: VertexId) -> bool {
         self.vertices[state].regions.len() > 1
     }
@@ -150,6 +230,12 @@ impl Chart {
     /// The first vertex of that kind in the region.
     pub fn member(&self, region: RegionId, kind: VertexKind) -> Option<VertexId> {
         self.regions[region].first_by_kind.get(&kind).copied()
+    }
+
+    /// A history pseudostate of the region. Only a region with one remembers its last state.
+    pub fn history(&self, region: RegionId) -> Option<VertexId> {
+        self.member(region, VertexKind::ShallowHistory)
+            .or(self.member(region, VertexKind::DeepHistory))
     }
 
     pub fn outgoing(&self, vertex: VertexId) -> impl Iterator<Item = &Transition> + Clone {
@@ -165,8 +251,9 @@ impl Chart {
         for (at, vertex) in self.vertices.iter_mut().enumerate() {
             let (region, id) = (&mut self.regions[vertex.region], VertexId::from_index(at));
             region.members.push(id);
-            region.states.extend((vertex.kind == VertexKind::State).then_some(id));
-            vertex.number = if vertex.kind == VertexKind::State { region.states.len() } else { 0 };
+            let is_restored = vertex.kind == VertexKind::State || vertex.waits_at_a_join;
+            region.states.extend(is_restored.then_some(id));
+            vertex.number = if is_restored { region.states.len() } else { 0 };
             region.first_by_kind.entry(vertex.kind).or_insert(id);
             vertex.outgoing.clear();
         }

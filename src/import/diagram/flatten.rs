@@ -10,16 +10,20 @@
 //!   further in, and every move of the concurrent regions below it.
 //! - The machine of a concurrent region is controlled by two signals of the machine above. It
 //!   restarts on `…_starts`, moves only under `…_runs`, and goes to `Inactive` without either.
+//!   A departure from one of the regions stops them all, and has priority in the machine above.
 //!
 //! The charts are those of Harel, "Statecharts: A visual formalism for complex systems" (1987).
 
 use std::collections::BTreeSet;
 
-use super::chart::{Chart, RegionId, Transition, VertexId, VertexKind};
+use super::chart::{Chart, RegionId, Transition, TransitionKind, VertexId, VertexKind};
 use super::excerpt::Phrase;
 use super::logic::{SignalFormula, all, any, not};
 use super::machine::{MachineBuilder, with_phrase};
-use super::routes::{Router, TransitionRoute, age_variable, run_signal, start_signal};
+use super::routes::{
+    Router, TransitionRoute, age_variable, departure_signal, entrance_signal, run_signal,
+    start_signal,
+};
 use crate::base::Diagnostics;
 use crate::base::unique_names::Names;
 use crate::lang::xml::Element;
@@ -33,8 +37,11 @@ pub struct RegionStatus {
 
 /// The conditions by which a state controls its concurrent regions.
 pub struct RegionControl {
+    state: VertexId,
     starts: SignalFormula,
     is_active: SignalFormula,
+    /// The region stops without its exit behaviours.
+    is_terminated: SignalFormula,
 }
 
 pub struct Flattener<'a> {
@@ -51,6 +58,12 @@ impl<'a> Flattener<'a> {
         Router { chart: self.chart, top: machine.top, diagnostics: self.diagnostics }
     }
 
+    /// The condition that one of `transitions` is due because a region has reached its departure.
+    fn is_departed<'t>(&self, transitions: impl Iterator<Item = &'t Transition>) -> SignalFormula {
+        let departures = transitions.filter_map(|transition| transition.departure);
+        any(departures.map(|departure| Formula::Atom(departure_signal(self.chart, departure))))
+    }
+
     /// The routes from a leaf, each with its first transition. `active` is the leaf and the states
     /// around it, and `regions` are the leaf's concurrent regions.
     fn routes(
@@ -62,6 +75,7 @@ impl<'a> Flattener<'a> {
         let (chart, mut found) = (self.chart, Vec::new());
         let mut enabled: Vec<SignalFormula> =
             regions.iter().map(|region| region.can_move.clone()).collect();
+        enabled.extend(active.last().map(|&leaf| self.is_departed(chart.outgoing(leaf))));
         for (depth, &state) in active.iter().enumerate().rev() {
             let none_further_in = all(enabled.iter().cloned().map(not));
             let can_end = |region: &RegionId| chart.member(*region, VertexKind::Final).is_some();
@@ -78,16 +92,17 @@ impl<'a> Flattener<'a> {
                         format!("{{{} >= {}}}", age_variable(chart, state), wait.steps() - 1);
                     Formula::Atom(Phrase::new(test, wait.span))
                 });
-                let is_completion = !transition.label.has_trigger() && transition.to.is_some();
                 let condition = all([router.condition(transition)]
                     .into_iter()
                     .chain(is_due)
-                    .chain(is_completion.then(|| is_complete.clone())));
+                    .chain(transition.is_completion().then(|| is_complete.clone())));
                 let route = TransitionRoute::new(active, condition, transition.span);
                 router.follow(route, transition, 0, &mut routes);
                 for mut route in routes {
                     enabled.push(route.condition.clone());
-                    route.condition = all([route.condition, none_further_in.clone()]);
+                    if transition.departure.is_none() {
+                        route.condition = all([route.condition, none_further_in.clone()]);
+                    }
                     found.push((route, transition));
                 }
             }
@@ -98,17 +113,31 @@ impl<'a> Flattener<'a> {
     /// Adds a machine for each concurrent region of `leaf`. `outer` controls the leaf's own region.
     fn add_regions(&mut self, leaf: VertexId, outer: Option<&RegionControl>) -> Vec<RegionStatus> {
         let (chart, vertex) = (self.chart, &self.chart.vertices[leaf]);
-        let while_active = |signal: Phrase| {
-            all(outer
-                .map(|outer| outer.is_active.clone())
-                .into_iter()
-                .chain([Formula::Atom(signal)]))
-        };
-        let control = RegionControl {
-            starts: while_active(start_signal(chart, leaf)),
-            is_active: while_active(run_signal(chart, leaf)),
-        };
+        let outer_is_active = all(outer.map(|outer| outer.is_active.clone()));
+        let runs = all([
+            Formula::Atom(run_signal(chart, leaf)),
+            not(self.is_departed(chart.outgoing(leaf))),
+        ]);
+        let terminating = chart
+            .outgoing(leaf)
+            .filter(|transition| transition.kind == TransitionKind::Terminating);
+        let is_terminated = any(outer
+            .map(|outer| outer.is_terminated.clone())
+            .into_iter()
+            .chain([self.is_departed(terminating)]));
         let add = |(number, &region): (usize, &RegionId)| {
+            let internal = chart.outgoing(leaf).filter(|transition| transition.to.is_none());
+            let restarts = any(internal
+                .filter_map(|transition| transition.entrance)
+                .filter(|entrance| chart.regions[region].entrances.contains_key(entrance))
+                .map(|entrance| Formula::Atom(entrance_signal(chart, leaf, entrance))));
+            let starts = any([Formula::Atom(start_signal(chart, leaf)), restarts.clone()]);
+            let control = RegionControl {
+                state: leaf,
+                starts: all([outer_is_active.clone(), starts]),
+                is_active: all([outer_is_active.clone(), runs.clone(), not(restarts)]),
+                is_terminated: is_terminated.clone(),
+            };
             let name = format!("{}_{number}", vertex.name);
             crate::base::limits::deeper(|| self.add_machine(region, &name, Some(&control)))
         };
@@ -123,15 +152,25 @@ impl<'a> Flattener<'a> {
         active: &[VertexId],
         control: &RegionControl,
     ) {
-        let span = self.chart.regions[machine.top].span;
+        let (chart, span) = (self.chart, self.chart.regions[machine.top].span);
         let (mut route, mut routes) =
             (TransitionRoute::new(active, control.starts.clone(), span), Vec::new());
         let mut router = self.router(machine);
         router.leave(&mut route, 0);
         route.needs_a_step = false;
-        router.start(route.clone(), machine.top, 0, &mut routes);
-        route.condition = all([not(control.is_active.clone()), not(control.starts.clone())]);
-        routes.extend((!active.is_empty()).then_some(route));
+        let mut by_default = route.clone();
+        for (&number, &start) in &chart.regions[machine.top].entrances {
+            let is_chosen = Formula::Atom(entrance_signal(chart, control.state, number));
+            by_default.condition = all([by_default.condition, not(is_chosen.clone())]);
+            route.condition = all([control.starts.clone(), is_chosen]);
+            router.arrive(route.clone(), start, 0, &mut routes);
+        }
+        router.start(by_default, machine.top, 0, &mut routes);
+        if !active.is_empty() {
+            let stops = [&control.is_active, &control.starts, &control.is_terminated];
+            route.condition = all(stops.map(|condition| not(condition.clone())));
+            routes.extend([route, TransitionRoute::new(&[], control.is_terminated.clone(), span)]);
+        }
         routes.iter().for_each(|route| machine.add_route(node, active, route, |edge| edge));
     }
 

@@ -8,11 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::chart::{Chart, MOST_NESTING, RegionId, VertexId, VertexKind};
 use super::label::TransitionLabel;
-use super::unsupported;
-use crate::base::{Diagnostics, Span};
-
-/// A construct that is not supported, and its place.
-type Refusal = (Span, &'static str);
+use super::{Refusal, unsupported};
+use crate::base::Diagnostics;
 
 /// The bars that have not been replaced yet.
 struct Bars<'a> {
@@ -57,7 +54,7 @@ impl Bars<'_> {
             let kind = self.chart.vertices[member].kind;
             if at == first && member != to {
                 return Err((span, "a fork into the states within another state"));
-            } else if open.contains(&member) || kind == VertexKind::History {
+            } else if open.contains(&member) || kind.is_history() {
                 return Err((span, "a branch of a fork that leads back without a join"));
             } else if kind == VertexKind::Final || self.joins.contains(&member) {
                 branch.last_transitions.push(at);
@@ -124,11 +121,12 @@ impl Bars<'_> {
         branches: BTreeMap<usize, Branch>,
         mut join: Option<VertexId>,
     ) {
-        let chart = &mut *self.chart;
+        let (chart, has_a_join) = (&mut *self.chart, join.is_some());
         chart.vertices[fork].kind = VertexKind::State;
         for (first, Branch { members, last_transitions }) in branches {
             let span = chart.transitions[first].span;
             let region = chart.add_region(Some(fork), span);
+            chart.regions[region].is_branch = true;
             chart.transitions[first].from = chart.add_vertex("", VertexKind::Initial, region, span);
             members.into_iter().for_each(|member| chart.vertices[member].region = region);
             if last_transitions.is_empty() {
@@ -139,6 +137,7 @@ impl Bars<'_> {
                 .unwrap_or_else(|| chart.add_vertex("", VertexKind::Final, region, span));
             let vertex = &mut chart.vertices[end];
             (vertex.name, vertex.kind, vertex.region) = (String::new(), VertexKind::Final, region);
+            vertex.waits_at_a_join = has_a_join;
             last_transitions.into_iter().for_each(|at| chart.transitions[at].to = Some(end));
         }
     }

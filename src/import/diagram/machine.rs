@@ -11,7 +11,10 @@ use super::chart::{Chart, RegionId, VertexId, VertexKind};
 use super::excerpt::Phrase;
 use super::label::{is_plain_name, name_of};
 use super::logic::{SignalFormula, formula_text};
-use super::routes::{TransitionRoute, age_variable, history_variable, run_signal, start_signal};
+use super::routes::{
+    TransitionRoute, age_variable, departure_signal, entrance_signal, history_variable, run_signal,
+    start_signal,
+};
 use crate::base::Span;
 use crate::base::unique_names::Names;
 use crate::lang::cxl::declared;
@@ -117,9 +120,7 @@ impl<'a> MachineBuilder<'a> {
             .filter(|&&state| !chart.is_concurrent(state))
             .flat_map(|&state| chart.vertices[state].regions.iter().copied())
             .chain([top])
-            .filter_map(|region| {
-                Some((region, chart.vertices[chart.member(region, VertexKind::History)?].span))
-            })
+            .filter_map(|region| Some((region, chart.vertices[chart.history(region)?].span)))
             .collect();
         MachineBuilder {
             chart,
@@ -142,7 +143,10 @@ impl<'a> MachineBuilder<'a> {
         let chart = self.chart;
         let emitted = |&state: &VertexId| {
             let runs = chart.is_concurrent(state).then(|| run_signal(chart, state));
-            chart.vertices[state].during.iter().cloned().chain(runs)
+            let vertex = &chart.vertices[state];
+            let departs =
+                (vertex.kind == VertexKind::Departure).then(|| departure_signal(chart, state));
+            vertex.during.iter().cloned().chain(runs).chain(departs)
         };
         states.iter().flat_map(emitted).collect()
     }
@@ -268,7 +272,16 @@ impl<'a> MachineBuilder<'a> {
         let first_effect = route.effects.first().map_or("on", |effect| &effect.text);
         let name = self.node_names.fresh(&name_of(&format!("{first_effect} to {target}")));
         let kept = route.active[..route.kept].to_vec();
-        self.add_node(&name, &[route.effects.clone(), self.emitted_in(&kept)].concat(), route.span);
+        // A departure is told at once, so that nothing else happens before its state is left.
+        let is_departure =
+            |leaf: &&VertexId| self.chart.vertices[**leaf].kind == VertexKind::Departure;
+        let emitting: Vec<_> =
+            kept.iter().chain(route.active.last().filter(is_departure)).copied().collect();
+        self.add_node(
+            &name,
+            &[route.effects.clone(), self.emitted_in(&emitting)].concat(),
+            route.span,
+        );
         self.effect_node_positions.insert(key, self.effect_nodes.len());
         self.effect_nodes.push(EffectNode {
             name: name.clone(),
@@ -297,16 +310,25 @@ impl<'a> MachineBuilder<'a> {
         }
     }
 
-    /// Regions test their start signal even if no route enters their state. CXL demands an emitter
+    /// Regions test their start signals even if no route enters their state. CXL demands an emitter
     /// for every signal, so an unreachable node emits those.
     pub fn emit_unused_start_signals(&mut self) {
         let emitted: FxHashSet<&Phrase> =
             self.effect_node_positions.keys().flat_map(|(effects, ..)| effects).collect();
         let concurrent = self.leaves.keys().filter(|&&leaf| self.chart.is_concurrent(leaf));
-        let unused: Vec<Phrase> = concurrent
-            .map(|&state| start_signal(self.chart, state))
-            .filter(|signal| !emitted.contains(signal))
-            .collect();
+        let signals = |&state: &VertexId| {
+            let (chart, regions) = (self.chart, &self.chart.vertices[state].regions);
+            let numbers: BTreeSet<usize> = regions
+                .iter()
+                .flat_map(|&region| chart.regions[region].entrances.keys())
+                .copied()
+                .collect();
+            let entrances =
+                numbers.into_iter().map(move |number| entrance_signal(chart, state, number));
+            [start_signal(chart, state)].into_iter().chain(entrances)
+        };
+        let unused: Vec<Phrase> =
+            concurrent.flat_map(signals).filter(|signal| !emitted.contains(signal)).collect();
         if let Some(first) = unused.first() {
             let name = self.node_names.fresh("Never_entered");
             self.add_node(&name, &unused, first.span);

@@ -3,14 +3,15 @@
 //!
 //! | input | passes |
 //! |---|---|
-//! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description` and `forks` → `chart` |
-//! | a state machine in XMI | `xmi` → `chart` |
-//! | a `chart` | `normalize`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
+//! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description`, `pseudostates` and `forks` → `chart` |
+//! | a state machine in XMI | `xmi` with `pseudostates` → `chart` |
+//! | a `chart` | `normalize`, `borders`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
 //! | a sequence diagram | `blocks`, `sequence_syntax`, `sequence`, `scenario` → a `<property>` |
 //!
 //! `project` runs the later passes and joins their elements under one root.
 
 mod blocks;
+mod borders;
 mod chart;
 mod description;
 mod excerpt;
@@ -22,6 +23,7 @@ mod machine;
 mod naming;
 mod normalize;
 mod project;
+mod pseudostates;
 mod routes;
 mod scenario;
 mod sequence;
@@ -61,6 +63,9 @@ macro_rules! pattern {
     }};
 }
 pub(crate) use pattern;
+
+/// A construct that is not supported, and its place.
+type Refusal = (Span, &'static str);
 
 fn unsupported(diagnostics: &mut Diagnostics, span: Span, construct: &str) {
     diagnostics.error(span, format!("{construct} is not supported"));

@@ -107,7 +107,7 @@ impl SignalNamer<'_> {
                 vertex.variable_stem =
                     variable_stems.fresh(&name_of(&vertex.name.replace(['.', '['], " ")));
             }
-            if vertex.regions.len() > 1 {
+            if vertex.regions.len() > 1 || vertex.kind == VertexKind::Departure {
                 vertex.signal_stem =
                     self.signal_stems.fresh(&format!("{}_{}", chart.name, vertex.name));
             }

@@ -4,7 +4,8 @@
 //! it, and no transition crosses the border of a concurrent region. `routes` relies on all three.
 
 use super::chart::{
-    Chart, MOST_NESTING, ONE_STATE_FOR_A_NAME, RegionId, Transition, VertexId, VertexKind,
+    Chart, MOST_NESTING, ONE_STATE_FOR_A_NAME, RESUMPTION, RegionId, Transition, VertexId,
+    VertexKind,
 };
 use super::excerpt::Excerpt;
 use super::label::{TransitionLabel, condition};
@@ -20,9 +21,26 @@ pub fn machine_region(chart: &Chart, vertex: VertexId) -> RegionId {
     chart.vertices[outermost.unwrap_or(vertex)].region
 }
 
+/// Gives each region below a deep history one of its own, by which it is restored. UML 2.5.1 defines
+/// deep history as shallow history, applied at every level (section 14.2.3.4.5).
+fn add_resumptions(chart: &mut Chart) {
+    chart.finish();
+    for state in (0..chart.vertices.len()).map(VertexId::from_index) {
+        let deep_history = [state]
+            .into_iter()
+            .chain(chart.ancestors(state).take(MOST_NESTING))
+            .find_map(|outer| chart.member(chart.vertices[outer].region, VertexKind::DeepHistory));
+        let Some(span) = deep_history.map(|history| chart.vertices[history].span) else { continue };
+        for region in chart.vertices[state].regions.clone() {
+            chart.add_entrance(region, RESUMPTION, VertexKind::DeepHistory, span);
+        }
+    }
+    chart.finish();
+}
+
 /// Gives every region an initial transition, and every history pseudostate a default one.
 pub fn add_defaults(chart: &mut Chart, diagnostics: &mut Diagnostics) {
-    chart.finish();
+    add_resumptions(chart);
     for region in (0..chart.regions.len()).map(RegionId::from_index) {
         let Some(&first) = chart.regions[region].members.first() else { continue };
         let (state, span) = (
@@ -64,10 +82,11 @@ pub fn add_defaults(chart: &mut Chart, diagnostics: &mut Diagnostics) {
             let initial = chart.add_vertex("", VertexKind::Initial, region, span);
             chart.connect(initial, Some(target), TransitionLabel::default(), span);
         }
-        if let Some(history) = chart
-            .member(region, VertexKind::History)
-            .filter(|&history| chart.outgoing(history).next().is_none())
-        {
+        for history in chart.regions[region].members.clone() {
+            let vertex = &chart.vertices[history];
+            if !vertex.kind.is_history() || !vertex.outgoing.is_empty() {
+                continue;
+            }
             let written_initial = initial.filter(|_| target.is_none());
             let starts: Vec<VertexId> = written_initial
                 .into_iter()
@@ -75,7 +94,10 @@ pub fn add_defaults(chart: &mut Chart, diagnostics: &mut Diagnostics) {
                 .filter_map(|transition| transition.to)
                 .collect();
             let default = match starts.contains(&history) {
-                true => starts.into_iter().find(|&start| start != history).unwrap_or(state),
+                true => starts
+                    .into_iter()
+                    .find(|&start| !chart.vertices[start].kind.is_history())
+                    .unwrap_or(state),
                 false => written_initial.or(target).unwrap_or(state),
             };
             chart.connect(history, Some(default), TransitionLabel::default(), span);
@@ -172,7 +194,7 @@ pub fn check_shape(chart: &mut Chart, diagnostics: &mut Diagnostics) {
                 unsupported(
                     diagnostics,
                     transition.span,
-                    "a transition into or out of a concurrent region",
+                    "a transition between concurrent regions, across the border of a fork's branch, or out of a concurrent region as it starts",
                 );
             } else if transition.label.wait.is_some()
                 && (!transition.label.events.is_empty() || !vertex.is_state())
@@ -193,7 +215,7 @@ pub fn check_shape(chart: &mut Chart, diagnostics: &mut Diagnostics) {
             {
                 let [owner, to] = [owner, to].map(|state| &chart.vertices[state].name);
                 diagnostics.error(transition.span, format!("`{owner}` starts at `{to}`, which lies in another state; {ONE_STATE_FOR_A_NAME}"));
-            } else if !can_end && !transition.label.has_trigger() && transition.to.is_some() {
+            } else if !can_end && transition.is_completion() {
                 diagnostics.note(transition.span, format!("`{}` has no final state, so a transition without an event leaves it whenever none inside is enabled", vertex.name));
             }
         }
@@ -213,7 +235,9 @@ pub fn top_regions(chart: &Chart) -> Vec<(RegionId, String)> {
             other == id
                 || chart.vertices[other].kind == VertexKind::Initial
                     && chart.outgoing(other).all(|transition| {
-                        transition.label.effects.is_empty() && transition.label.guard.is_none()
+                        transition.label.effects.is_empty()
+                            && transition.label.guard.is_none()
+                            && transition.entrance.is_none()
                     })
         };
         chart.is_concurrent(id)

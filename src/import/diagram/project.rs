@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::borders::split_transitions;
 use super::chart::Chart;
 use super::flatten::Flattener;
 use super::naming::{count_in_steps, name_signals};
@@ -50,6 +51,7 @@ pub fn project(
     let Diagrams { mut charts, scenarios, elements } = diagrams;
     for chart in &mut charts {
         add_defaults(chart, diagnostics);
+        split_transitions(chart, diagnostics);
         check_shape(chart, diagnostics);
     }
     if diagnostics.has_errors() {

@@ -3,9 +3,11 @@
 //! A route leaves the active states up to the least common ancestor, passes through choices and
 //! history, and enters states down to a leaf. It collects the conjunction of the guards on the way,
 //! and the effects in UML's order: exits from the inside out, the transition's, then entries from the
-//! outside in. A route never crosses the border of a concurrent region; `normalize` refuses that.
+//! outside in. A route never crosses the border of a concurrent region; see `borders`.
 
-use super::chart::{Chart, RegionId, Transition, VertexId, VertexKind};
+use std::collections::BTreeMap;
+
+use super::chart::{Chart, RESUMPTION, RegionId, Transition, TransitionKind, VertexId, VertexKind};
 use super::excerpt::Phrase;
 use super::logic::{SignalFormula, all, any, not};
 use crate::base::{Diagnostics, Span};
@@ -21,6 +23,8 @@ pub struct TransitionRoute {
     pub condition: SignalFormula,
     pub effects: Vec<Phrase>,
     pub assignments: Vec<Phrase>,
+    /// The values of the history variables that it has tested or assigned.
+    last_states: BTreeMap<RegionId, usize>,
     /// The states that the machine is in, the outermost first.
     pub active: Vec<VertexId>,
     /// How many of those have stayed active all the way.
@@ -45,6 +49,7 @@ impl TransitionRoute {
             condition,
             effects: Vec::new(),
             assignments: Vec::new(),
+            last_states: BTreeMap::new(),
             active: active.to_vec(),
             kept: active.len(),
             needs_a_step: false,
@@ -63,6 +68,21 @@ pub fn start_signal(chart: &Chart, state: VertexId) -> Phrase {
     Phrase::new(format!("{}_starts", vertex.signal_stem), vertex.span)
 }
 
+/// The signal that comes with the start signal when a state is entered by one of its entrances.
+pub fn entrance_signal(chart: &Chart, state: VertexId, number: usize) -> Phrase {
+    let (stem, span) = (&chart.vertices[state].signal_stem, chart.vertices[state].span);
+    match number {
+        RESUMPTION => Phrase::new(format!("{stem}_resumes"), span),
+        _ => Phrase::new(format!("{stem}_entrance_{number}"), span),
+    }
+}
+
+/// The signal with which a concurrent region tells that it has reached a departure.
+pub fn departure_signal(chart: &Chart, departure: VertexId) -> Phrase {
+    let vertex = &chart.vertices[departure];
+    Phrase::new(&vertex.signal_stem, vertex.span)
+}
+
 /// The signal that a state with concurrent regions emits while it is active.
 pub fn run_signal(chart: &Chart, state: VertexId) -> Phrase {
     let vertex = &chart.vertices[state];
@@ -74,7 +94,8 @@ pub fn age_variable(chart: &Chart, state: VertexId) -> String {
     format!("age_of_{}", chart.vertices[state].variable_stem)
 }
 
-/// The variable that holds a region's last state, counted from 1. It is 0 before the first entry.
+/// The variable that holds a region's last state, counted from 1. It is 0 before the first entry,
+/// and after a final state.
 pub fn history_variable(chart: &Chart, region: RegionId) -> String {
     format!(
         "last_in_{}",
@@ -95,6 +116,9 @@ impl Router<'_> {
     /// The condition under which its label enables a transition, apart from a wait. An `else` holds
     /// when no transition that competes for the same trigger is enabled.
     pub fn condition(&self, transition: &Transition) -> SignalFormula {
+        if let Some(departure) = transition.departure {
+            return Formula::Atom(departure_signal(self.chart, departure));
+        }
         let written = |Transition { label, .. }: &Transition| {
             let events = any(label.events.iter().cloned().map(Formula::Atom));
             all((!label.events.is_empty()).then_some(events).into_iter().chain(label.guard.clone()))
@@ -107,6 +131,7 @@ impl Router<'_> {
                 label.wait.is_some_and(|wait| sibling_wait.amount <= wait.amount)
             });
             !sibling.label.is_else
+                && sibling.departure.is_none()
                 && is_due_no_later
                 && (shares_an_event || label.events.is_empty())
         };
@@ -129,7 +154,10 @@ impl Router<'_> {
         route.active.push(state);
         route.effects.extend(vertex.entry.iter().cloned());
         route.effects.extend(chart.is_concurrent(state).then(|| start_signal(chart, state)));
-        if let Some(history) = chart.member(vertex.region, VertexKind::History) {
+        if let Some(history) = chart.history(vertex.region)
+            && vertex.kind != VertexKind::Departure
+        {
+            route.last_states.insert(vertex.region, vertex.number);
             let statement =
                 format!("{} = {};", history_variable(chart, vertex.region), vertex.number);
             route.assignments.push(Phrase::new(statement, chart.vertices[history].span));
@@ -159,29 +187,39 @@ impl Router<'_> {
         if hops == 0 || transition.label.guard.is_some() || transition.label.is_else {
             route.span = transition.span;
         }
+        let entered = transition.to.unwrap_or(transition.from);
+        let entrance =
+            transition.entrance.map(|number| entrance_signal(self.chart, entered, number));
         let Some(to) = transition.to else {
-            route.effects.extend(transition.label.effects.iter().cloned());
+            route.effects.extend(transition.label.effects.iter().cloned().chain(entrance));
             return found.push(route);
         };
         let way_in = self.around(to);
-        let shared =
-            self.around(transition.from).iter().zip(&way_in).take_while(|(a, b)| a == b).count();
+        let mut way_out = self.around(transition.from);
+        match transition.kind {
+            TransitionKind::External => {}
+            TransitionKind::Local => way_out.push(transition.from),
+            TransitionKind::Terminating => route.active.clear(),
+        }
+        let shared = way_out.iter().zip(&way_in).take_while(|(a, b)| a == b).count();
         self.leave(&mut route, shared);
         route.effects.extend(transition.label.effects.iter().cloned());
         way_in[shared..].iter().for_each(|&state| self.enter(&mut route, state));
+        route.effects.extend(entrance);
         crate::base::limits::deeper(|| self.arrive(route, to, hops + 1, found));
     }
 
-    fn arrive(
+    /// Extends `route` from a vertex whose surrounding states it has entered.
+    pub fn arrive(
         &mut self,
         mut route: TransitionRoute,
         at: VertexId,
         hops: usize,
         found: &mut Vec<TransitionRoute>,
     ) {
-        let (chart, vertex) = (self.chart, &self.chart.vertices[at]);
+        let vertex = &self.chart.vertices[at];
         match vertex.kind {
-            VertexKind::State | VertexKind::Final => {
+            VertexKind::State | VertexKind::Final | VertexKind::Departure => {
                 self.enter(&mut route, at);
                 match vertex.regions[..] {
                     [only] => self.start(route, only, hops, found),
@@ -189,22 +227,57 @@ impl Router<'_> {
                 }
             }
             VertexKind::Initial | VertexKind::Choice => self.branch(&route, at, hops, found),
-            VertexKind::History => {
-                let given = |number: usize| {
-                    let test =
-                        format!("{{{} == {number}}}", history_variable(chart, vertex.region));
-                    let remembers = Formula::Atom(Phrase::new(test, vertex.span));
-                    TransitionRoute {
-                        condition: all([route.condition.clone(), remembers]),
-                        ..route.clone()
-                    }
-                };
-                self.branch(&given(0), at, hops, found);
-                for (number, &state) in (1..).zip(&chart.regions[vertex.region].states) {
-                    self.arrive(given(number), state, hops, found);
-                }
+            VertexKind::ShallowHistory | VertexKind::DeepHistory => {
+                self.restore(&route, at, hops, found)
             }
         }
+    }
+
+    /// Branches on the last state of the region of `history`.
+    fn restore(
+        &mut self,
+        route: &TransitionRoute,
+        history: VertexId,
+        hops: usize,
+        found: &mut Vec<TransitionRoute>,
+    ) {
+        let (chart, vertex) = (self.chart, &self.chart.vertices[history]);
+        let states = &chart.regions[vertex.region].states;
+        let known = route.last_states.get(&vertex.region).copied();
+        for number in known.map_or(0..=states.len(), |number| number..=number) {
+            let mut route = route.clone();
+            if route.last_states.insert(vertex.region, number).is_none() {
+                let test = format!("{{{} == {number}}}", history_variable(chart, vertex.region));
+                route.condition =
+                    all([route.condition, Formula::Atom(Phrase::new(test, vertex.span))]);
+            }
+            match number.checked_sub(1).map(|position| states[position]) {
+                None => self.branch(&route, history, hops, found),
+                Some(state) if vertex.kind == VertexKind::DeepHistory => {
+                    crate::base::limits::deeper(|| self.resume(route, state, hops, found))
+                }
+                Some(state) => self.arrive(route, state, hops, found),
+            }
+        }
+    }
+
+    /// Enters a state, and restores all that lies within it.
+    fn resume(
+        &mut self,
+        mut route: TransitionRoute,
+        state: VertexId,
+        hops: usize,
+        found: &mut Vec<TransitionRoute>,
+    ) {
+        let chart = self.chart;
+        self.enter(&mut route, state);
+        if let [only] = chart.vertices[state].regions[..] {
+            return self.restore(&route, chart.regions[only].entrances[&RESUMPTION], hops, found);
+        }
+        route
+            .effects
+            .extend(chart.is_concurrent(state).then(|| entrance_signal(chart, state, RESUMPTION)));
+        found.push(route);
     }
 
     fn branch(

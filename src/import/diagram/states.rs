@@ -1,7 +1,7 @@
 //! Makes a chart of the statements of a state diagram in PlantUML or Mermaid.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,6 +11,7 @@ use super::description::describe;
 use super::excerpt::Excerpt;
 use super::forks::replace_bars;
 use super::label::TransitionLabel;
+use super::pseudostates::{self, Pseudostate};
 use super::state_syntax::{Rule, Syntax};
 use super::{label, pattern, unsupported};
 use crate::base::{Diagnostics, Span};
@@ -36,14 +37,19 @@ struct ChartBuilder<'a> {
     /// What parts the names in a path. Mermaid has no paths.
     separator: Option<&'a str>,
     note_names: FxHashSet<&'a str>,
-    named: FxHashMap<String, VertexId>,
+    /// Only a path can give a name a second state.
+    named: FxHashMap<String, Vec<VertexId>>,
     /// The states whose place a declaration, a description or a path has given.
     placed: FxHashSet<VertexId>,
-    /// Each state that is named within a composite state, with that state and the place.
-    mentions: Vec<(VertexId, VertexId, Span)>,
+    /// Each naming of a state, with the composite state in which that happens and the place.
+    mentions: Vec<(VertexId, Option<VertexId>, Span)>,
     pseudostates: FxHashMap<(RegionId, VertexKind), VertexId>,
     /// The forks and joins.
     bars: BTreeSet<VertexId>,
+    /// The entry and exit points, each with what makes it one of a given state.
+    points: BTreeMap<VertexId, fn(VertexId) -> Pseudostate>,
+    /// The transitions with an end that is written `State[H]` or `State[H*]`, each with that end.
+    state_histories: Vec<(usize, VertexId)>,
     /// The regions around the current statement, the innermost last, each with the line of its `{`.
     open: Vec<(RegionId, Span)>,
     /// Of the current statement.
@@ -91,19 +97,21 @@ impl ChartBuilder<'_> {
     /// declared or described, or else where it is first named. In Mermaid it lies in the last
     /// composite state that names it.
     fn state_in(&mut self, region: RegionId, name: &str, naming: Naming, span: Span) -> VertexId {
-        let id = *self
-            .named
-            .entry(name.to_owned())
-            .or_insert_with(|| self.chart.add_vertex(name, VertexKind::State, region, span));
-        let (owner, parent) = (self.chart.regions[region].owner, self.chart.parent(id));
+        let owner = self.chart.regions[region].owner;
+        let known = self.named.entry(name.to_owned()).or_default();
+        let nearest = known.iter().find(|&&id| self.chart.parent(id) == owner);
+        let id = match nearest.or(known.first().filter(|_| naming != Naming::Path)) {
+            Some(&id) => id,
+            None => *known.push_mut(self.chart.add_vertex(name, VertexKind::State, region, span)),
+        };
+        let parent = self.chart.parent(id);
+        self.mentions.push((id, owner, span));
         if self.encloses(Some(id), owner) {
             return id;
         }
-        self.mentions.extend(owner.map(|owner| (id, owner, span)));
         let was_placed = naming != Naming::Mention && !self.placed.insert(id);
         let is_a_namesake = match naming {
-            Naming::Mention | Naming::Description => false,
-            Naming::Path => !self.encloses(owner, parent),
+            Naming::Mention | Naming::Description | Naming::Path => false,
             Naming::Declaration => {
                 was_placed && !self.encloses(owner, parent) && !self.encloses(parent, owner)
             }
@@ -114,8 +122,13 @@ impl ChartBuilder<'_> {
         };
         if is_a_namesake {
             let place = self.place_of(id);
-            self.diagnostics
-                .error(span, format!("`{name}` already lies {place}; {ONE_STATE_FOR_A_NAME}"));
+            let remedy = self.separator.map_or(String::new(), |separator| {
+                format!(", unless it is written as a path, such as `Outer{separator}{name}`")
+            });
+            self.diagnostics.error(
+                span,
+                format!("`{name}` already lies {place}; {ONE_STATE_FOR_A_NAME}{remedy}"),
+            );
         } else if moves {
             self.chart.vertices[id].region = region;
         }
@@ -135,17 +148,18 @@ impl ChartBuilder<'_> {
             self.refuse(&format!("nesting more than {MOST_NESTING} deep"));
             return self.state_in(self.region(), name, naming, span);
         }
-        let mut id = self.state_in(self.region(), path[0], Naming::Mention, span);
+        // As in PlantUML, a path starts at the top if it can.
+        let known = self.named.get(path[0]).into_iter().flatten();
+        let at_the_top = known.copied().find(|&id| self.chart.parent(id).is_none());
+        let region = at_the_top.map_or(self.region(), |id| self.chart.vertices[id].region);
+        let mut id = self.state_in(region, path[0], Naming::Mention, span);
         for inner in &path[1..] {
-            let is_unplaced = self.named.get(*inner).is_some_and(|id| !self.placed.contains(id));
+            let is_unplaced = matches!(self.named.get(*inner).map(Vec::as_slice), Some(&[only])
+                if !self.placed.contains(&only) && !self.encloses(Some(only), Some(id)));
             let naming =
                 if naming != Naming::Mention && is_unplaced { naming } else { Naming::Path };
-            let (region, outer) = (self.inside(id), id);
+            let region = self.inside(id);
             id = self.state_in(region, inner, naming, span);
-            if self.encloses(Some(id), Some(outer)) {
-                let message = format!("`{inner}` would lie in itself; {ONE_STATE_FOR_A_NAME}");
-                self.diagnostics.error(span, message);
-            }
         }
         id
     }
@@ -155,18 +169,36 @@ impl ChartBuilder<'_> {
         self.bars.insert(id);
     }
 
-    /// On an arrow, a stereotype does not change the shape that a state is drawn in.
+    fn make_point(&mut self, id: VertexId, point: fn(VertexId) -> Pseudostate) {
+        if self.is_mermaid {
+            return self.refuse("an entry or exit point in Mermaid");
+        }
+        self.chart.vertices[id].kind = VertexKind::Choice;
+        self.points.insert(id, point);
+    }
+
+    /// On an arrow, a stereotype can put a state on a border, but does not change its shape otherwise.
     fn add_stereotype(&mut self, id: VertexId, written: &str, is_declared: bool) {
         let kind = match written.trim().to_lowercase().replace([' ', '_'], "").as_str() {
-            "history*" | "deephistory" => return self.refuse("deep history"),
-            "entrypoint" | "exitpoint" | "inputpin" | "outputpin" | "expansioninput"
-            | "expansionoutput" => return self.refuse("an entry or exit point"),
+            "entrypoint" => return self.make_point(id, Pseudostate::EntryPoint),
+            "exitpoint" => return self.make_point(id, Pseudostate::ExitPoint),
+            "inputpin" | "expansioninput" => {
+                self.diagnostics
+                    .note(self.span, format!("`<<{written}>>` is taken for an entry point"));
+                return self.make_point(id, Pseudostate::EntryPoint);
+            }
+            "outputpin" | "expansionoutput" => {
+                self.diagnostics
+                    .note(self.span, format!("`<<{written}>>` is taken for an exit point"));
+                return self.make_point(id, Pseudostate::ExitPoint);
+            }
             "submachine" => return self.refuse("a submachine"),
             "fork" | "join" if is_declared => return self.make_bar(id),
             "choice" | "junction" if is_declared => VertexKind::Choice,
             "start" if is_declared => VertexKind::Initial,
             "end" if is_declared => VertexKind::Final,
-            "history" if is_declared => VertexKind::History,
+            "history" if is_declared => VertexKind::ShallowHistory,
+            "history*" | "deephistory" if is_declared => VertexKind::DeepHistory,
             _ => {
                 let place = if is_declared { "" } else { " on an arrow" };
                 let message = format!("`<<{written}>>`{place} is taken for a style");
@@ -184,13 +216,13 @@ impl ChartBuilder<'_> {
         }
         let name = end.part(Rule::bar).unwrap_or(end).all(NAMES).next();
         let state = name.map(|name| self.state(name.excerpt(line), Naming::Mention));
-        if end.has(Rule::deep_history) {
-            unsupported(self.diagnostics, span, "deep history");
-        }
-        let is_history = end.has(Rule::shallow_history) || end.has(Rule::deep_history);
-        let Some(id) = state.filter(|_| !is_history) else {
+        let is_deep = end.has(Rule::deep_history);
+        let Some(id) = state.filter(|_| !is_deep && !end.has(Rule::shallow_history)) else {
             let region = state.map_or(self.region(), |owner| self.inside(owner));
-            return self.pseudostate(region, VertexKind::History, span);
+            let kind = if is_deep { VertexKind::DeepHistory } else { VertexKind::ShallowHistory };
+            let history = self.pseudostate(region, kind, span);
+            self.state_histories.extend(state.map(|_| (self.chart.transitions.len(), history)));
+            return history;
         };
         if end.has(Rule::bar) {
             self.make_bar(id);
@@ -322,17 +354,113 @@ impl ChartBuilder<'_> {
         }
     }
 
+    /// `State[H]` names no region. On a concurrent state it is the history of the region in which the
+    /// other end of its arrow lies, and from outside it is that of every region.
+    fn spread_histories(&mut self) {
+        for (at, history) in std::mem::take(&mut self.state_histories) {
+            let (chart, arrow) = (&self.chart, &self.chart.transitions[at]);
+            let state = chart.parent(history).filter(|&state| chart.is_concurrent(state));
+            let (Some(state), Some(to)) = (state, arrow.to) else { continue };
+            let (from, span, kind) = (arrow.from, arrow.span, chart.vertices[history].kind);
+            match chart.region_around(if from == history { to } else { from }, state) {
+                Some(region) if from == history => {
+                    self.chart.transitions[at].from = self.pseudostate(region, kind, span)
+                }
+                Some(region) => {
+                    self.chart.transitions[at].to = Some(self.pseudostate(region, kind, span))
+                }
+                None if from == history => {}
+                None => {
+                    let message = format!(
+                        "this is taken for the history of every region of `{}`",
+                        chart.vertices[state].name
+                    );
+                    self.diagnostics.note(span, message);
+                    let number = chart.unused_entrance(state);
+                    for region in chart.vertices[state].regions.clone() {
+                        let start =
+                            self.chart.add_entrance(region, number, VertexKind::Choice, span);
+                        let history = self.pseudostate(region, kind, span);
+                        self.chart.connect(start, Some(history), TransitionLabel::default(), span);
+                    }
+                    let arrow = &mut self.chart.transitions[at];
+                    (arrow.to, arrow.entrance) = (Some(state), Some(number));
+                }
+            }
+        }
+    }
+
+    /// Moves each entry or exit point out of the state in which it is written, onto its border.
+    fn place_points(&mut self) -> Vec<(VertexId, Pseudostate)> {
+        let mut placed = Vec::new();
+        for (&id, point) in &self.points {
+            let Some(state) = self.chart.parent(id) else {
+                let construct = "an entry or exit point outside a composite state";
+                unsupported(self.diagnostics, self.chart.vertices[id].span, construct);
+                continue;
+            };
+            self.chart.vertices[id].region = self.chart.vertices[state].region;
+            placed.push((id, point(state)));
+        }
+        placed
+    }
+
+    fn report_mentions_from_afar(&mut self) {
+        for &(state, composite, span) in &self.mentions {
+            let name = &self.chart.vertices[state].name;
+            if self.named[name].len() > 1 && self.chart.parent(state) != composite {
+                let message = format!(
+                    "several states are called `{name}`; write the path to the one that is meant"
+                );
+                self.diagnostics.error(span, message);
+            } else if let Some(composite) = composite
+                && !self.encloses(Some(composite), Some(state))
+                && !self.encloses(Some(state), Some(composite))
+            {
+                let (composite, place) =
+                    (&self.chart.vertices[composite].name, self.place_of(state));
+                self.diagnostics
+                    .note(span, format!("`{name}` is named in `{composite}`, but lies {place}"));
+            }
+        }
+    }
+
+    /// Puts the name of its composite state before that of each state that shares its name.
+    fn rename_namesakes(&mut self) {
+        let mut namesakes: Vec<VertexId> =
+            self.named.values().filter(|states| states.len() > 1).flatten().copied().collect();
+        namesakes.sort_by_key(|&state| (self.chart.ancestors(state).count(), state));
+        for state in namesakes {
+            let Some(parent) = self.chart.parent(state) else { continue };
+            let (place, vertex) = (self.place_of(state), &self.chart.vertices[state]);
+            let mut name = format!("{}_{}", self.chart.vertices[parent].name, vertex.name);
+            while self.named.contains_key(&name) {
+                name = format!("{}_{name}", self.chart.vertices[parent].name);
+            }
+            let message =
+                format!("`{}` {place} is called `{}`", vertex.name, label::name_of(&name));
+            self.diagnostics.note(vertex.span, message);
+            self.named.insert(name.clone(), vec![state]);
+            self.chart.vertices[state].name = name;
+        }
+    }
+
     fn finish(mut self) -> Chart {
         if let Some(&(_, span)) = self.open.get(1) {
             self.diagnostics.error(span, "this state is never closed");
         }
-        for &(state, composite, span) in &self.mentions {
-            if !self.encloses(Some(composite), Some(state)) {
-                let [name, composite] = [state, composite].map(|id| &self.chart.vertices[id].name);
-                let place = self.place_of(state);
-                self.diagnostics
-                    .note(span, format!("`{name}` is named in `{composite}`, but lies {place}"));
-            }
+        self.report_mentions_from_afar();
+        self.rename_namesakes();
+        let mut pseudostates = self.place_points();
+        self.chart.finish();
+        self.spread_histories();
+        self.bars.retain(|&bar| {
+            let role = pseudostates::role_of_bar(&self.chart, bar);
+            pseudostates.extend(role.map(|role| (bar, role)));
+            role.is_none()
+        });
+        if !self.diagnostics.has_errors() {
+            pseudostates::rewrite(&mut self.chart, &pseudostates, self.diagnostics);
         }
         if !self.diagnostics.has_errors() {
             replace_bars(&mut self.chart, &self.bars, self.diagnostics);
@@ -351,7 +479,7 @@ pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostic
         })
     };
     let separator = written(Rule::separator).last().unwrap_or(".");
-    let (named, placed, mentions, pseudostates, bars) = Default::default();
+    let (named, placed, mentions, pseudostates, bars, points, state_histories) = Default::default();
     let mut builder = ChartBuilder {
         chart,
         diagnostics,
@@ -364,6 +492,8 @@ pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostic
         mentions,
         pseudostates,
         bars,
+        points,
+        state_histories,
         open,
         span: block.span,
     };

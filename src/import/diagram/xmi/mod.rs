@@ -3,16 +3,15 @@
 
 mod behaviour;
 mod document;
-mod pseudostates;
 
 use behaviour::BehaviourReader;
 use document::{ANNOTATIONS, Document, children, mention, name, word};
-use pseudostates::Pseudostate;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chart::{Chart, MOST_NESTING, RegionId, VertexId, VertexKind};
+use super::chart::{Chart, MOST_NESTING, RegionId, TransitionKind, VertexId, VertexKind};
 use super::excerpt::{Excerpt, Phrase};
 use super::label::TransitionLabel;
+use super::pseudostates::{self, Pseudostate};
 use super::{label, pattern, unsupported};
 use crate::base::{Diagnostics, Span};
 use crate::lang::xml::{self, Element};
@@ -262,7 +261,9 @@ impl<'a> XmiReader<'a, '_> {
             ("FinalState", _) => (VertexKind::Final, None),
             ("Pseudostate", "initial") => (VertexKind::Initial, None),
             ("Pseudostate", "choice" | "junction") => (VertexKind::Choice, None),
-            ("Pseudostate", "shallowHistory") => (VertexKind::History, None),
+            ("Pseudostate", "shallowHistory") => (VertexKind::ShallowHistory, None),
+            ("Pseudostate", "deepHistory") => (VertexKind::DeepHistory, None),
+            ("Pseudostate", "terminate") => (VertexKind::Choice, Some(Pseudostate::Terminate)),
             ("Pseudostate", "fork") => (VertexKind::Choice, Some(Pseudostate::Fork)),
             ("Pseudostate", "join") => (VertexKind::Choice, Some(Pseudostate::Join)),
             ("Pseudostate", "entryPoint" | "exitPoint") => {
@@ -341,18 +342,45 @@ impl<'a> XmiReader<'a, '_> {
         found
     }
 
+    /// How a transition that is marked `local` behaves. `None` means that an error has been reported.
+    fn kind_of_local(
+        &mut self,
+        element: &'a Element,
+        from: VertexId,
+        to: VertexId,
+    ) -> Option<TransitionKind> {
+        let chart = &self.chart;
+        let is_a_point_of_the_source = |&(vertex, pseudostate): &(VertexId, Pseudostate)| {
+            vertex == to && matches!(pseudostate, Pseudostate::EntryPoint(state) if state == from)
+        };
+        let has_an_event = mention(element, "trigger").is_some();
+        if chart.is_inside(to, from) && chart.is_concurrent(from) && !has_an_event {
+            self.refuse(element, "a local transition of a concurrent state without a trigger")
+        } else if chart.is_inside(to, from) {
+            Some(TransitionKind::Local)
+        } else if from == to
+            || chart.is_inside(from, to)
+            || self.pseudostates.iter().any(is_a_point_of_the_source)
+        {
+            self.refuse(element, "a local transition to its source, or to a state around it,")
+        } else {
+            if chart.vertices[from].is_state() {
+                let message = "this local transition leads out of its source, so it is external";
+                self.diagnostics.note(element.span, message.to_owned());
+            }
+            Some(TransitionKind::External)
+        }
+    }
+
     /// `None` means that an error has been reported.
     fn add_transition(&mut self, element: &'a Element, instance: Instance) -> Option<()> {
         self.check_properties(element, OF_TRANSITION);
         let from = self.end(element, "source", instance)?;
         let to = self.end(element, "target", instance)?;
-        let is_from_an_entry_point = |&(vertex, pseudostate): &(VertexId, Pseudostate)| {
-            vertex == from && matches!(pseudostate, Pseudostate::EntryPoint(_))
-        };
-        let to = match word(element, "kind").unwrap_or("external") {
-            "external" => Some(to),
-            "local" if self.pseudostates.iter().any(is_from_an_entry_point) => Some(to),
-            "internal" if from == to => None,
+        let (to, kind) = match word(element, "kind").unwrap_or("external") {
+            "external" => (Some(to), TransitionKind::External),
+            "local" => (Some(to), self.kind_of_local(element, from, to)?),
+            "internal" if from == to => (None, TransitionKind::External),
             "internal" => return self.refuse(element, "an internal transition to another state"),
             other => return self.refuse(element, &format!("a {other} transition")),
         };
@@ -389,7 +417,7 @@ impl<'a> XmiReader<'a, '_> {
                 self.behaviours().add_condition(condition, &mut label);
             }
             label.effects.clone_from(&effects);
-            self.chart.connect(from, to, label, element.span);
+            self.chart.connect(from, to, label, element.span).kind = kind;
         }
         Some(())
     }
