@@ -1,9 +1,10 @@
-//! Random statecharts with history, concurrent regions, forks and local transitions. The machines
-//! that a diagram becomes must do what a direct interpreter of UML's rules does.
+//! Random statecharts with history, concurrent regions, forks, entry and exit points and local
+//! transitions. The machines that a diagram becomes must do what an interpreter of UML's rules does.
 //!
 //! Each transition has an event of its own, and the machines come to rest between two events. So
 //! lock step and UML's run to completion must agree on the active states and on the effects.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::random::TestRng;
@@ -41,6 +42,8 @@ struct Transition {
     from: usize,
     targets: Vec<usize>,
     is_local: bool,
+    /// The regions in which its exit point `Xn` and its entry point `Nn` are written, if it has them.
+    points: [Option<usize>; 2],
 }
 
 #[derive(Default)]
@@ -64,7 +67,12 @@ impl Statechart {
                 && targets.len() == 1
                 && !rng.one_in(3);
             if chart.vertices[from].kind == Kind::State && !chart.are_concurrent(from, to) {
-                chart.transitions.push(Transition { from, targets, is_local });
+                let points = [(from, to), (to, from)].map(|(inner, outer)| {
+                    let has_point = !is_local && targets.len() == 1 && rng.one_in(2);
+                    let crossed = chart.crossed_regions(inner, outer);
+                    (has_point && !crossed.is_empty()).then(|| rng.one_of(&crossed))
+                });
+                chart.transitions.push(Transition { from, targets, is_local, points });
             }
         }
         chart
@@ -111,6 +119,25 @@ impl Statechart {
         self.outward(vertex).find(|&outer| self.vertices[outer].region == region)
     }
 
+    /// The regions around `inner` in whose states `outer` does not lie.
+    fn crossed_regions(&self, inner: usize, outer: usize) -> Vec<usize> {
+        let is_crossed = |&region: &usize| {
+            let owner = self.regions[region].owner;
+            owner.is_some_and(|owner| self.outward(outer).skip(1).all(|state| state != owner))
+        };
+        self.outward(inner).map(|state| self.vertices[state].region).filter(is_crossed).collect()
+    }
+
+    /// The name and the kind of each point that is written in `region`.
+    fn points(&self, region: usize) -> Vec<(String, &'static str)> {
+        let mut found = Vec::new();
+        for (id, Transition { points: [exit, entry], .. }) in self.transitions.iter().enumerate() {
+            found.extend((*exit == Some(region)).then(|| (format!("X{id}"), "exitPoint")));
+            found.extend((*entry == Some(region)).then(|| (format!("N{id}"), "entryPoint")));
+        }
+        found
+    }
+
     fn are_concurrent(&self, one: usize, other: usize) -> bool {
         let regions = |vertex| self.outward(vertex).map(|outer| self.vertices[outer].region);
         regions(one).any(|a| {
@@ -138,15 +165,24 @@ impl Statechart {
             }
             text.extend(vertex.default.map(|target| format!("V{id} --> V{target}\n")));
         }
+        text.extend(
+            self.points(region).iter().map(|(id, kind)| format!("state {id} <<{kind}>>\n")),
+        );
         text + &format!("[*] --> V{}\n", self.regions[region].initial)
     }
 
     /// Each arrow with its source, its target, and the transition whose label it has.
     fn arrows(&self) -> Vec<(String, String, Option<usize>)> {
         let mut arrows = Vec::new();
-        for (id, Transition { from, targets, .. }) in self.transitions.iter().enumerate() {
+        for (id, Transition { from, targets, points, .. }) in self.transitions.iter().enumerate() {
             if let [to] = targets[..] {
-                arrows.push((format!("V{from}"), format!("V{to}"), Some(id)));
+                let mut way = vec![format!("V{from}")];
+                way.extend(points[0].map(|_| format!("X{id}")));
+                way.extend(points[1].map(|_| format!("N{id}")));
+                way.push(format!("V{to}"));
+                for (hop, ends) in way.windows(2).enumerate() {
+                    arrows.push((ends[0].clone(), ends[1].clone(), (hop == 0).then_some(id)));
+                }
             } else {
                 arrows.push((format!("V{from}"), format!("F{id}"), Some(id)));
                 arrows.extend(targets.iter().map(|to| (format!("F{id}"), format!("V{to}"), None)));
@@ -202,6 +238,9 @@ impl Statechart {
                     .default
                     .map(|to| transition(&format!("V{id}"), &format!("V{to}"), "external", "")),
             );
+        }
+        for (id, kind) in self.points(region) {
+            text += &subvertex(id, "Pseudostate", &format!(r#"kind="{kind}""#), "");
         }
         if region == 0 {
             text.extend(
@@ -267,7 +306,7 @@ impl Interpreter<'_> {
     }
 
     fn fire(&mut self, id: usize) {
-        let (chart, Transition { from, targets, is_local }) =
+        let (chart, Transition { from, targets, is_local, .. }) =
             (self.chart, &self.chart.transitions[id]);
         if !self.is_active(*from) {
             return;
@@ -295,9 +334,32 @@ impl Interpreter<'_> {
     }
 }
 
+/// `choose` picks one of a number of moves.
+fn step(
+    model: &Network,
+    state: &State,
+    inputs: &[SignalId],
+    mut choose: impl FnMut(usize) -> usize,
+) -> State {
+    let successors = Semantics::new(model).successors(state, inputs).unwrap();
+    let chosen = |machine| &successors.moves(machine)[choose(successors.moves(machine).len())];
+    let moves: Vec<_> = model.machine_ids().map(chosen).collect();
+    successors.pick(&Turn::all(model).next().unwrap(), &moves).unwrap()
+}
+
+fn only_move(count: usize) -> usize {
+    assert_eq!(count, 1, "a machine has a choice");
+    0
+}
+
 /// Takes a step with `inputs`, and more without any until the machines rest. Returns their nodes, and
 /// each effect once for every step in which it is emitted.
-fn settle(model: &Network, state: &mut State, mut inputs: &[SignalId]) -> Vec<String> {
+fn settle(
+    model: &Network,
+    state: &mut State,
+    mut inputs: &[SignalId],
+    mut choose: impl FnMut(usize) -> usize,
+) -> Vec<String> {
     let nodes = |state: &State| -> Vec<_> {
         model
             .machines
@@ -310,13 +372,7 @@ fn settle(model: &Network, state: &mut State, mut inputs: &[SignalId]) -> Vec<St
     for _ in 0..20 {
         let emitted = nodes(state).into_iter().flat_map(|node| &node.emits);
         seen.extend(emitted.map(|&signal| model.signals[signal].name.clone()));
-        let successors = Semantics::new(model).successors(state, inputs).unwrap();
-        let only_move = |machine| match successors.moves(machine) {
-            [only] => only,
-            _ => panic!("`{}` has a choice", model.machines[machine].name),
-        };
-        let moves: Vec<_> = model.machine_ids().map(only_move).collect();
-        let next = successors.pick(&Turn::all(model).next().unwrap(), &moves).unwrap();
+        let next = step(model, state, inputs, &mut choose);
         if std::mem::replace(state, next) == *state {
             break;
         }
@@ -330,31 +386,44 @@ fn settle(model: &Network, state: &mut State, mut inputs: &[SignalId]) -> Vec<St
     seen
 }
 
+/// A random chart, its text, its machines and their initial state.
+fn translated(rng: &mut TestRng) -> (Statechart, String, Network, State) {
+    let is_xmi = rng.one_in(2);
+    let chart = Statechart::random(rng, is_xmi);
+    let (text, notation) =
+        if is_xmi { (chart.xmi(), Notation::Xmi) } else { (chart.plantuml(), Notation::PlantUml) };
+    let files = [(Origin::Text(&text), notation)];
+    let reading = diagram::translate("m", &files, &[], ScenarioMode::Possible)
+        .read(Path::new("m"), &Overrides::default());
+    let Content::Machines(model) = &reading.content else {
+        panic!("{text}\n{:#?}", reading.diagnostics)
+    };
+    let initial = Semantics::new(model).initial();
+    let starts: Vec<_> =
+        model.machine_ids().flat_map(|machine| initial.starts(machine, 1)).collect();
+    let state = initial.pick(&starts.iter().collect::<Vec<_>>()).unwrap();
+    (chart, text, Network::clone(model), state)
+}
+
+fn event(model: &Network, transition: usize) -> SignalId {
+    let position = model.signals.iter().position(|signal| signal.name == format!("e{transition}"));
+    SignalId::from_index(position.unwrap())
+}
+
 #[test]
 fn a_flattened_statechart_does_what_uml_says() {
-    for seed in seeds(150) {
-        let (mut rng, is_xmi) = (TestRng::new(seed), seed % 2 == 0);
-        let chart = Statechart::random(&mut rng, is_xmi);
-        let (text, notation) = if is_xmi {
-            (chart.xmi(), Notation::Xmi)
-        } else {
-            (chart.plantuml(), Notation::PlantUml)
-        };
-        let files = [(Origin::Text(&text), notation)];
-        let reading = diagram::translate("m", &files, &[], ScenarioMode::Possible)
-            .read(Path::new("m"), &Overrides::default());
-        let Content::Machines(model) = &reading.content else {
-            panic!("seed {seed}: {text}\n{:#?}", reading.diagnostics)
-        };
+    for seed in seeds(100) {
+        let mut rng = TestRng::new(seed);
+        let (chart, text, ref model, mut state) = translated(&mut rng);
         let none = vec![None; chart.regions.len()];
         let mut interpreter =
             Interpreter { chart: &chart, active: none.clone(), last: none, effects: Vec::new() };
         interpreter.enter(0, &[], false);
-        let initial = Semantics::new(model).initial();
-        let starts: Vec<_> =
-            model.machine_ids().flat_map(|machine| initial.starts(machine, 1)).collect();
-        let mut state = initial.pick(&starts.iter().collect::<Vec<_>>()).unwrap();
-        assert_eq!(settle(model, &mut state, &[]), interpreter.observe(), "seed {seed}\n{text}");
+        assert_eq!(
+            settle(model, &mut state, &[], only_move),
+            interpreter.observe(),
+            "seed {seed}\n{text}"
+        );
         let mut events = Vec::new();
         for _ in 0..40 {
             let mut candidates: Vec<usize> = (0..chart.transitions.len())
@@ -363,9 +432,36 @@ fn a_flattened_statechart_does_what_uml_says() {
             candidates.push(rng.below(chart.transitions.len()));
             let id = *events.push_mut(rng.one_of(&candidates));
             interpreter.fire(id);
-            let event = model.signals.iter().position(|signal| signal.name == format!("e{id}"));
-            let seen = settle(model, &mut state, &[SignalId::from_index(event.unwrap())]);
+            let seen = settle(model, &mut state, &[event(model, id)], only_move);
             assert_eq!(seen, interpreter.observe(), "seed {seed}, events {events:?}\n{text}");
+        }
+    }
+}
+
+/// UML has no events that overlap, but in lock step they can, and no region may get lost by them.
+#[test]
+fn overlapping_events_leave_one_active_state_in_each_active_region() {
+    for seed in seeds(60) {
+        let mut rng = TestRng::new(seed);
+        let (chart, text, ref model, mut state) = translated(&mut rng);
+        for _ in 0..20 {
+            for _ in 0..1 + rng.below(6) {
+                let occurring = (0..chart.transitions.len()).filter(|_| rng.one_in(3));
+                let inputs: Vec<_> = occurring.map(|id| event(model, id)).collect();
+                state = step(model, &state, &inputs, |count| rng.below(count));
+            }
+            let seen = settle(model, &mut state, &[], |count| rng.below(count));
+            let leaves: Vec<usize> =
+                seen.iter().filter_map(|name| name.strip_prefix('V')?.parse().ok()).collect();
+            let active: BTreeSet<_> = leaves.iter().flat_map(|&leaf| chart.outward(leaf)).collect();
+            for (id, Region { owner, .. }) in chart.regions.iter().enumerate() {
+                let count = chart.members(id).filter(|(member, _)| active.contains(member)).count();
+                let is_active = owner.is_none_or(|owner| active.contains(&owner));
+                assert_eq!(count, usize::from(is_active), "seed {seed}: {seen:?}\n{text}");
+            }
+            let is_at_its_node =
+                |state: usize| chart.vertices[state].regions.len() == 1 || leaves.contains(&state);
+            assert!(active.into_iter().all(is_at_its_node), "seed {seed}: {seen:?}\n{text}");
         }
     }
 }

@@ -120,8 +120,78 @@ fn paths_tell_states_of_one_name_apart() {
     assert_holds(plantuml, at_the_top, "M.Idle * EX (M.A_Idle * EX M.B_Idle)");
     plantuml(&format!("{both} ¶ Idle --> Off"), &[])
         .assert_refused(&["several states are called `Idle`", "M.puml:13"]);
-    plantuml("state A { ¶ state Idle ¶ } ¶ state B { ¶ state Idle ¶ }", &[])
+    plantuml("state A.Idle ¶ state B { ¶ state Idle ¶ }", &[])
         .assert_refused(&["`Idle` already lies in `A`", "`Outer.Idle`"]);
+}
+
+#[test]
+fn composite_states_that_start_at_one_name_each_have_their_own_state() {
+    let with = |inside: &str, more: &str| {
+        format!(
+            "[*] --> A ¶ state A {{ ¶ {inside} ¶ }} ¶ state B {{ ¶ {inside} ¶ }} ¶ A --> B : next{more}"
+        )
+    };
+    let cycle = "Idle --> Busy : go ¶ Busy --> Idle : stop ¶ [*] --> Idle";
+    for notation in BOTH {
+        let formula = "M.A_Idle * AG (M.A_Idle -> EX M.A_Busy) * EF M.B_Busy * AG (M.B_Idle -> AG (M.B_Idle + M.B_Busy))";
+        let notes = assert_holds(notation, &with(cycle, ""), formula);
+        assert!(notes.contains("this `Busy` is taken for another state"), "{notes}");
+        let nested = with("[*] --> Sub ¶ state Sub { ¶ [*] --> X ¶ }", "");
+        assert_holds(notation, &nested, "M.A_Sub_X * G (next -> X G M.B_Sub_X)");
+        let regions =
+            format!("[*] --> P ¶ state P {{ ¶ {cycle} ¶ -- ¶ {} ¶ }}", cycle.replace("go", "run"));
+        assert_holds(notation, &regions, "P_1.Idle * P_2.Idle * EF (P_1.Idle * P_2.Busy)");
+        notation(&with(cycle, " ¶ Busy --> Off"), &[])
+            .assert_refused(&["several states are called `Busy`", ":14"]);
+        notation(&with("[*] --> Idle ¶ Idle --> Done : go", ""), &[])
+            .assert_refused(&["`Done` is named in", "declare it in both"]);
+    }
+    let outward = format!(
+        "state Fault ¶ {}",
+        with(
+            &format!("{cycle} ¶ Busy --> Fault : bad ¶ Fault --> Idle : fix"),
+            " ¶ B.Busy --> A.Busy : swap"
+        )
+    );
+    assert_holds(
+        plantuml,
+        &outward,
+        "EF (M.B_Busy * EX M.A_Busy * EX (M.Fault * EX M.A_Idle * EX M.B_Idle))",
+    );
+}
+
+#[test]
+fn a_submachine_state_holds_a_copy_of_another_diagram() {
+    let with = |states: &str, more: &str| {
+        format!(
+            "title M ¶ [*] --> P ¶ P --> Q ¶ Q --> End ¶ {states} ¶ @enduml ¶ @startuml Job ¶ [*] --> X ¶ X --> Y : step ¶ Y --> [*] : done{more}"
+        )
+    };
+    let both = r#"P : include / Job ¶ state "Q : Job" as Q <<submachine>>"#;
+    let formula = "M.P_X * G (M.P_X -> (step <-> X M.P_Y)) * G (M.P_Y * done -> X X M.Q_X) * G (M.Q_Y * done -> X X M.End)";
+    let notes = assert_holds(plantuml, &with(both, ""), formula);
+    assert!(notes.contains("`Job` is a submachine"), "{notes}");
+    assert_holds(plantuml, &with("state Job <<submachine>> ¶ End --> Job", ""), "EF M.Job_Y");
+    let nested = " ¶ X : include / Pair ¶ @enduml ¶ @startuml Pair ¶ [*] --> L ¶ -- ¶ [*] --> R";
+    assert_holds(
+        plantuml,
+        &with(both, nested),
+        "EF (M.Q_X * Q_X_1.Q_X_L * Q_X_2.Q_X_R * P_X_1.Inactive)",
+    );
+    let refused = [
+        (with("P : include / Jobs", ""), "did you mean `Job`"),
+        (with(both, " ¶ X : include / M"), "its own submachine"),
+        (with("P : include / Job ¶ state P.Inner", ""), "both regions and a submachine"),
+        (with("P : include / Job ¶ P : include / M", ""), "a second submachine"),
+    ];
+    for (body, phrase) in refused {
+        plantuml(&body, &[]).assert_refused(&[phrase]);
+    }
+    let page = "```mermaid\n---\ntitle: M\n---\nstateDiagram-v2\n[*] --> P\nP : include / Job\n```\n```mermaid\n---\ntitle: Job\n---\nstateDiagram-v2\n[*] --> X\nX --> Y : step\n```\n";
+    assert_eq!(
+        check("M.md", page, &["--formula", "M.P_X * EX M.P_Y"]).verdicts().chars().next(),
+        Some('h')
+    );
 }
 
 #[test]

@@ -310,9 +310,9 @@ fn no_part_of_a_diagram_is_merged_with_another_or_dropped() {
         + &plantuml(&format!("[*] --> Z; {}", regions("P", "U")));
     assert_all_hold("m.puml", &twins, &["EF inX * AG !inU"]);
     let refused = [
-        ("state A {; state Idle; }; state B {; state Idle; }", "`Idle` already lies in `A`"),
+        ("state A.Idle; state B {; state Idle; }", "`Idle` already lies in `A`"),
         (
-            "state A {; [*] --> Idle; }; state B {; [*] --> Idle; state Busy; }",
+            "state A {; Idle --> Off; }; state B {; [*] --> Idle; state Busy; }",
             "`B` starts at `Idle`",
         ),
         ("[*] --> A; A : after(3) / beep()", "a wait on an internal transition"),

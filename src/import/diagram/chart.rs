@@ -12,6 +12,8 @@ use crate::base::Span;
 use crate::base::index::index_type;
 
 pub const MOST_NESTING: usize = 100;
+/// How many vertices and transitions the copies of submachines may bring a chart to.
+pub const MOST_PARTS: usize = 20_000;
 pub const ONE_STATE_FOR_A_NAME: &str = "a name stands for one state in the whole diagram";
 
 /// The number of the entrance by which a deep history further out restores a region.
@@ -50,7 +52,7 @@ pub enum TransitionKind {
     Terminating,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Region {
     pub owner: Option<VertexId>,
     pub name: Option<String>,
@@ -68,6 +70,7 @@ pub struct Region {
     first_by_kind: FxHashMap<VertexKind, VertexId>,
 }
 
+#[derive(Clone)]
 pub struct Vertex {
     pub name: String,
     /// What the names of its generated variables and signals are made from. `naming` makes each
@@ -81,6 +84,8 @@ pub struct Vertex {
     pub kind: VertexKind,
     pub region: RegionId,
     pub regions: Vec<RegionId>,
+    /// The name of the chart that `submachines` copies into it.
+    pub submachine: Option<Phrase>,
     pub entry: Vec<Phrase>,
     pub exit: Vec<Phrase>,
     pub during: Vec<Phrase>,
@@ -90,6 +95,7 @@ pub struct Vertex {
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub struct Transition {
     pub from: VertexId,
     /// `None` for an internal one.
@@ -105,7 +111,7 @@ pub struct Transition {
     pub span: Span,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Chart {
     pub name: String,
     pub span: Span,
@@ -153,6 +159,7 @@ impl Chart {
             kind,
             region,
             regions,
+            submachine: None,
             entry,
             exit,
             during,

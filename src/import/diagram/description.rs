@@ -1,7 +1,7 @@
-//! Reads the text after `State :`, which is behaviour, an internal transition or a caption.
+//! Reads the text after `State :`, which is behaviour, a submachine, an internal transition or a caption.
 
 use super::chart::{Chart, VertexId};
-use super::excerpt::Excerpt;
+use super::excerpt::{Excerpt, Phrase};
 use super::label::{self, TransitionLabel};
 use super::{pattern, unsupported};
 use crate::base::Diagnostics;
@@ -36,8 +36,10 @@ fn add_part(chart: &mut Chart, id: VertexId, part: Excerpt<'_>, diagnostics: &mu
         }
     } else if pattern!(r"(?i)/\s*defer$|^defer\s*/").is_match(text) {
         unsupported(diagnostics, part.span, "a deferred event");
-    } else if pattern!(r"(?i)^(include|submachine)\s*/").is_match(text) {
-        unsupported(diagnostics, part.span, "a submachine");
+    } else if let Some(found) = pattern!(r"(?i)^(?:include|submachine)\s*/(.*)").captures(text) {
+        if vertex.submachine.replace(Phrase::new(found[1].trim(), part.span)).is_some() {
+            unsupported(diagnostics, part.span, "a second submachine in one state");
+        }
     } else if is_internal_transition(part) {
         diagnostics.note(part.span, format!("\"{text}\" is taken for an internal transition"));
         chart.connect(id, None, TransitionLabel::read(part, diagnostics), part.span);

@@ -3,9 +3,9 @@
 //!
 //! | input | passes |
 //! |---|---|
-//! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description`, `pseudostates` and `forks` → `chart` |
+//! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description`, `namesakes`, `pseudostates` and `forks` → `chart` |
 //! | a state machine in XMI | `xmi` with `pseudostates` → `chart` |
-//! | a `chart` | `normalize`, `borders`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
+//! | a `chart` | `submachines`, `normalize`, `borders`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
 //! | a sequence diagram | `blocks`, `sequence_syntax`, `sequence`, `scenario` → a `<property>` |
 //!
 //! `project` runs the later passes and joins their elements under one root.
@@ -20,6 +20,7 @@ mod forks;
 pub mod label;
 mod logic;
 mod machine;
+mod namesakes;
 mod naming;
 mod normalize;
 mod project;
@@ -30,6 +31,7 @@ mod sequence;
 mod sequence_syntax;
 mod state_syntax;
 mod states;
+mod submachines;
 mod xmi;
 
 use std::path::Path;

@@ -97,7 +97,13 @@ pub fn add_defaults(chart: &mut Chart, diagnostics: &mut Diagnostics) {
                 true => starts
                     .into_iter()
                     .find(|&start| !chart.vertices[start].kind.is_history())
-                    .unwrap_or(state),
+                    .unwrap_or_else(|| {
+                        let name = &chart.vertices[state].name;
+                        let message =
+                            format!("this history has no default, so it starts at `{name}`");
+                        diagnostics.note(vertex.span, message);
+                        state
+                    }),
                 false => written_initial.or(target).unwrap_or(state),
             };
             chart.connect(history, Some(default), TransitionLabel::default(), span);

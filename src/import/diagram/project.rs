@@ -10,6 +10,7 @@ use super::naming::{count_in_steps, name_signals};
 use super::normalize::{add_defaults, check_shape, top_regions};
 use super::scenario::{KnownSignals, property};
 use super::sequence::{Scenario, ScenarioMode};
+use super::submachines::expand_submachines;
 use crate::base::unique_names::Names;
 use crate::base::{Diagnostics, FileId, Sources, Span, near_miss};
 use crate::lang::cxl::{declared, fairness_word};
@@ -48,7 +49,8 @@ pub fn project(
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
 ) -> Option<Element> {
-    let Diagrams { mut charts, scenarios, elements } = diagrams;
+    let Diagrams { charts, scenarios, elements } = diagrams;
+    let mut charts = expand_submachines(&charts, diagnostics)?;
     for chart in &mut charts {
         add_defaults(chart, diagnostics);
         split_transitions(chart, diagnostics);

@@ -8,9 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::blocks::{Annotations, DiagramText};
 use super::chart::{Chart, MOST_NESTING, ONE_STATE_FOR_A_NAME, RegionId, VertexId, VertexKind};
 use super::description::describe;
-use super::excerpt::Excerpt;
+use super::excerpt::{Excerpt, Phrase};
 use super::forks::replace_bars;
 use super::label::TransitionLabel;
+use super::namesakes::{NameUses, Namesakes, Role};
 use super::pseudostates::{self, Pseudostate};
 use super::state_syntax::{Rule, Syntax};
 use super::{label, pattern, unsupported};
@@ -18,6 +19,9 @@ use crate::base::{Diagnostics, Span};
 
 const NAMES: &[Rule] = &[Rule::plantuml_name, Rule::mermaid_name];
 const TEXTS: &[Rule] = &[Rule::plantuml_text, Rule::mermaid_text];
+
+/// Each reading tells apart the namesakes of one more level of nesting.
+const MOST_READINGS: usize = 8;
 
 /// How a statement names a state.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +41,10 @@ struct ChartBuilder<'a> {
     /// What parts the names in a path. Mermaid has no paths.
     separator: Option<&'a str>,
     note_names: FxHashSet<&'a str>,
-    /// Only a path can give a name a second state.
+    /// What the reading before this one has found, and what this one finds.
+    namesakes: &'a Namesakes,
+    uses: NameUses,
+    /// Only a path or `namesakes` can give a name a second state.
     named: FxHashMap<String, Vec<VertexId>>,
     /// The states whose place a declaration, a description or a path has given.
     placed: FxHashSet<VertexId>,
@@ -48,6 +55,8 @@ struct ChartBuilder<'a> {
     bars: BTreeSet<VertexId>,
     /// The entry and exit points, each with what makes it one of a given state.
     points: BTreeMap<VertexId, fn(VertexId) -> Pseudostate>,
+    /// The states that are marked `<<submachine>>`.
+    submachine_states: Vec<VertexId>,
     /// The transitions with an end that is written `State[H]` or `State[H*]`, each with that end.
     state_histories: Vec<(usize, VertexId)>,
     /// The regions around the current statement, the innermost last, each with the line of its `{`.
@@ -135,6 +144,47 @@ impl ChartBuilder<'_> {
         id
     }
 
+    /// Finds or adds the state of a name without a path. Of namesakes it is that of the innermost
+    /// open region that has one.
+    fn state_here(&mut self, name: &str, naming: Naming, span: Span) -> VertexId {
+        let mut open = self.open.iter().rev().map(|&(region, _)| region);
+        let Some(home) = open.find(|&region| self.namesakes.is_in(name, &self.chart, region))
+        else {
+            if self.namesakes.contains(name) {
+                self.report_ambiguity(name, span);
+            }
+            return self.state_in(self.region(), name, naming, span);
+        };
+        let known = self.named.entry(name.to_owned()).or_default();
+        let id = known.iter().copied().find(|&id| self.chart.vertices[id].region == home);
+        let id = id.unwrap_or_else(|| {
+            if !known.is_empty() {
+                let message =
+                    format!("this `{name}` is taken for another state than the one before it");
+                self.diagnostics.note(span, message);
+            }
+            *known.push_mut(self.chart.add_vertex(name, VertexKind::State, home, span))
+        });
+        self.placed.insert(id);
+        id
+    }
+
+    fn report_ambiguity(&mut self, name: &str, span: Span) {
+        let remedy = match self.separator {
+            Some(_) => "write the path to the one that is meant, or rename it",
+            None => "rename the one that is meant",
+        };
+        self.diagnostics.error(span, format!("several states are called `{name}`; {remedy}"));
+    }
+
+    /// A path has no role, since it says itself where its state lies.
+    fn add_use(&mut self, written: Excerpt<'_>, state: VertexId, role: Role) {
+        let (name, region) = (&self.chart.vertices[state].name, self.region());
+        if name == written.text.trim_matches('"') {
+            self.uses.add(name, region, role);
+        }
+    }
+
     /// Finds or adds the state of a name or a path, and the states that the path leads through.
     fn state(&mut self, written: Excerpt<'_>, naming: Naming) -> VertexId {
         let (name, span) = (written.text.trim_matches('"'), written.span);
@@ -143,7 +193,7 @@ impl ChartBuilder<'_> {
             None => Vec::new(),
         };
         if path.len() < 2 || path.contains(&"") {
-            return self.state_in(self.region(), name, naming, span);
+            return self.state_here(name, naming, span);
         } else if path.len() > MOST_NESTING {
             self.refuse(&format!("nesting more than {MOST_NESTING} deep"));
             return self.state_in(self.region(), name, naming, span);
@@ -151,8 +201,10 @@ impl ChartBuilder<'_> {
         // As in PlantUML, a path starts at the top if it can.
         let known = self.named.get(path[0]).into_iter().flatten();
         let at_the_top = known.copied().find(|&id| self.chart.parent(id).is_none());
-        let region = at_the_top.map_or(self.region(), |id| self.chart.vertices[id].region);
-        let mut id = self.state_in(region, path[0], Naming::Mention, span);
+        let mut id = match at_the_top.map(|id| self.chart.vertices[id].region) {
+            Some(region) => self.state_in(region, path[0], Naming::Mention, span),
+            None => self.state_here(path[0], Naming::Mention, span),
+        };
         for inner in &path[1..] {
             let is_unplaced = matches!(self.named.get(*inner).map(Vec::as_slice), Some(&[only])
                 if !self.placed.contains(&only) && !self.encloses(Some(only), Some(id)));
@@ -192,7 +244,7 @@ impl ChartBuilder<'_> {
                     .note(self.span, format!("`<<{written}>>` is taken for an exit point"));
                 return self.make_point(id, Pseudostate::ExitPoint);
             }
-            "submachine" => return self.refuse("a submachine"),
+            "submachine" => return self.submachine_states.push(id),
             "fork" | "join" if is_declared => return self.make_bar(id),
             "choice" | "junction" if is_declared => VertexKind::Choice,
             "start" if is_declared => VertexKind::Initial,
@@ -205,11 +257,19 @@ impl ChartBuilder<'_> {
                 return self.diagnostics.note(self.span, message);
             }
         };
+        self.note_history(kind);
         self.chart.vertices[id].kind = kind;
     }
 
+    fn note_history(&mut self, kind: VertexKind) {
+        if self.is_mermaid && kind.is_history() {
+            let message = "Mermaid has no history, so this is read as in PlantUML";
+            self.diagnostics.note(self.span, message.to_owned());
+        }
+    }
+
     /// One end of an arrow. `star` is what `[*]` means there.
-    fn end(&mut self, end: &Syntax, line: Excerpt<'_>, star: VertexKind) -> VertexId {
+    fn end(&mut self, end: &Syntax, line: Excerpt<'_>, star: VertexKind, role: Role) -> VertexId {
         let span = end.excerpt(line).span;
         if end.has(Rule::star) {
             return self.pseudostate(self.region(), star, span);
@@ -220,10 +280,14 @@ impl ChartBuilder<'_> {
         let Some(id) = state.filter(|_| !is_deep && !end.has(Rule::shallow_history)) else {
             let region = state.map_or(self.region(), |owner| self.inside(owner));
             let kind = if is_deep { VertexKind::DeepHistory } else { VertexKind::ShallowHistory };
+            self.note_history(kind);
             let history = self.pseudostate(region, kind, span);
             self.state_histories.extend(state.map(|_| (self.chart.transitions.len(), history)));
             return history;
         };
+        if let Some(name) = name {
+            self.add_use(name.excerpt(line), id, role);
+        }
         if end.has(Rule::bar) {
             self.make_bar(id);
         }
@@ -262,8 +326,9 @@ impl ChartBuilder<'_> {
             return self.diagnostics.error(self.span, "this line between states has no arrowhead");
         }
         let (from, to) = if shaft.rule == Rule::backward { (right, left) } else { (left, right) };
-        let from = self.end(from, line, VertexKind::Initial);
-        let to = self.end(to, line, VertexKind::Final);
+        let role = if from.has(Rule::star) { Role::Member } else { Role::Target };
+        let from = self.end(from, line, VertexKind::Initial, Role::Source);
+        let to = self.end(to, line, VertexKind::Final, role);
         let label = arrow.all(TEXTS).next().map_or_else(TransitionLabel::default, |text| {
             let written = text.excerpt(line);
             let shown = self.without_links(written);
@@ -287,6 +352,9 @@ impl ChartBuilder<'_> {
             _ => Naming::Mention,
         };
         let id = self.state(name, naming);
+        if naming == Naming::Declaration {
+            self.add_use(name, id, Role::Member);
+        }
         let vertex = &mut self.chart.vertices[id];
         vertex.annotations.0.extend(annotations.0.iter().cloned());
         let shown = shown.map(|shown| label::plain(shown.text.trim_matches('"')));
@@ -367,6 +435,9 @@ impl ChartBuilder<'_> {
                     self.chart.transitions[at].from = self.pseudostate(region, kind, span)
                 }
                 Some(region) => {
+                    let message =
+                        "this is taken for the history of the region that the arrow is in";
+                    self.diagnostics.note(span, message.to_owned());
                     self.chart.transitions[at].to = Some(self.pseudostate(region, kind, span))
                 }
                 None if from == history => {}
@@ -405,33 +476,54 @@ impl ChartBuilder<'_> {
         placed
     }
 
-    fn report_mentions_from_afar(&mut self) {
-        for &(state, composite, span) in &self.mentions {
-            let name = &self.chart.vertices[state].name;
-            if self.named[name].len() > 1 && self.chart.parent(state) != composite {
-                let message = format!(
-                    "several states are called `{name}`; write the path to the one that is meant"
-                );
-                self.diagnostics.error(span, message);
-            } else if let Some(composite) = composite
-                && !self.encloses(Some(composite), Some(state))
-                && !self.encloses(Some(state), Some(composite))
-            {
-                let (composite, place) =
-                    (&self.chart.vertices[composite].name, self.place_of(state));
-                self.diagnostics
-                    .note(span, format!("`{name}` is named in `{composite}`, but lies {place}"));
+    /// A `<<submachine>>` without states of its own is written `State : Machine`, as in UML, or else
+    /// is called like its machine.
+    fn name_submachines(&mut self) {
+        for &id in &self.submachine_states {
+            let vertex = &mut self.chart.vertices[id];
+            if vertex.regions.is_empty() && vertex.submachine.is_none() {
+                let shown = vertex.descriptions.iter().find_map(|text| text.split_once(':'));
+                let machine = shown.map_or(vertex.name.as_str(), |(_, machine)| machine.trim());
+                vertex.submachine = Some(Phrase::new(machine, vertex.span));
             }
         }
     }
 
-    /// Puts the name of its composite state before that of each state that shares its name.
+    fn report_mentions_from_afar(&mut self) {
+        for (state, composite, span) in std::mem::take(&mut self.mentions) {
+            let name = &self.chart.vertices[state].name.clone();
+            let namesakes = &self.named[name];
+            let mut nearest = namesakes.iter().filter(|&&id| self.chart.parent(id) == composite);
+            if namesakes.len() > 1 && (nearest.next() != Some(&state) || nearest.next().is_some()) {
+                self.report_ambiguity(name, span);
+            } else if let Some(composite) = composite
+                && !self.encloses(Some(composite), Some(state))
+                && !self.encloses(Some(state), Some(composite))
+            {
+                let (here, place) = (&self.chart.vertices[composite].name, self.place_of(state));
+                let message = format!("`{name}` is named in `{here}`, but lies {place}");
+                if self.namesakes.is_empty()
+                    || self.encloses(self.chart.parent(state), Some(composite))
+                {
+                    self.diagnostics.note(span, message);
+                } else {
+                    let remedy =
+                        "since names are shared here, declare it in both, or move this line out";
+                    self.diagnostics.error(span, format!("{message}; {remedy}"));
+                }
+            }
+        }
+    }
+
+    /// Puts the name of its composite state before that of each state that shares its name. One
+    /// that lies directly in a concurrent region keeps its name, since that region is a machine.
     fn rename_namesakes(&mut self) {
         let mut namesakes: Vec<VertexId> =
             self.named.values().filter(|states| states.len() > 1).flatten().copied().collect();
         namesakes.sort_by_key(|&state| (self.chart.ancestors(state).count(), state));
         for state in namesakes {
-            let Some(parent) = self.chart.parent(state) else { continue };
+            let parent = self.chart.parent(state).filter(|&id| !self.chart.is_concurrent(id));
+            let Some(parent) = parent else { continue };
             let (place, vertex) = (self.place_of(state), &self.chart.vertices[state]);
             let mut name = format!("{}_{}", self.chart.vertices[parent].name, vertex.name);
             while self.named.contains_key(&name) {
@@ -450,6 +542,7 @@ impl ChartBuilder<'_> {
             self.diagnostics.error(span, "this state is never closed");
         }
         self.report_mentions_from_afar();
+        self.name_submachines();
         self.rename_namesakes();
         let mut pseudostates = self.place_points();
         self.chart.finish();
@@ -469,8 +562,12 @@ impl ChartBuilder<'_> {
     }
 }
 
-pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostics) -> Chart {
-    let mut chart = Chart { name, span: block.span, ..Chart::default() };
+fn read_statements<'a>(
+    block: &'a DiagramText<'_>,
+    namesakes: &'a Namesakes,
+    diagnostics: &'a mut Diagnostics,
+) -> ChartBuilder<'a> {
+    let mut chart = Chart { span: block.span, ..Chart::default() };
     let open = vec![(chart.add_region(None, block.span), block.span)];
     let written = |rule: Rule| {
         block.lines.iter().flat_map(move |line| {
@@ -487,12 +584,15 @@ pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostic
         separator: (!block.is_mermaid && !separator.eq_ignore_ascii_case("none"))
             .then_some(separator),
         note_names: written(Rule::note_name).collect(),
+        namesakes,
+        uses: NameUses::default(),
         named,
         placed,
         mentions,
         pseudostates,
         bars,
         points,
+        submachine_states: Vec::new(),
         state_histories,
         open,
         span: block.span,
@@ -508,9 +608,25 @@ pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostic
             builder.statement(syntax, line.excerpt(), &std::mem::take(&mut annotations));
             if builder.open.len() > MOST_NESTING {
                 builder.refuse(&format!("nesting more than {MOST_NESTING} deep"));
-                return builder.chart;
+                return builder;
             }
         }
     }
-    builder.finish()
+    builder
+}
+
+pub fn chart(block: &DiagramText<'_>, name: String, diagnostics: &mut Diagnostics) -> Chart {
+    // What a name means at its first use depends on the statements after it.
+    let mut namesakes = Namesakes::default();
+    for _ in 0..MOST_READINGS {
+        let mut unreported = Diagnostics::default();
+        let ChartBuilder { chart, uses, .. } = read_statements(block, &namesakes, &mut unreported);
+        let found = uses.namesakes(&chart);
+        if std::mem::replace(&mut namesakes, found) == namesakes {
+            break;
+        }
+    }
+    let builder = read_statements(block, &namesakes, diagnostics);
+    let chart = if builder.open.len() > MOST_NESTING { builder.chart } else { builder.finish() };
+    Chart { name, ..chart }
 }

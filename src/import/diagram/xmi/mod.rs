@@ -8,16 +8,16 @@ use behaviour::BehaviourReader;
 use document::{ANNOTATIONS, Document, children, mention, name, word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chart::{Chart, MOST_NESTING, RegionId, TransitionKind, VertexId, VertexKind};
+use super::chart::{
+    Chart, MOST_NESTING, MOST_PARTS, RegionId, TransitionKind, VertexId, VertexKind,
+};
 use super::excerpt::{Excerpt, Phrase};
 use super::label::TransitionLabel;
 use super::pseudostates::{self, Pseudostate};
+use super::submachines::{runs_only_inside, too_many_parts};
 use super::{label, pattern, unsupported};
 use crate::base::{Diagnostics, Span};
 use crate::lang::xml::{self, Element};
-
-/// How many vertices and transitions the copies of submachines may bring a chart to.
-const MOST_PARTS: usize = 20_000;
 
 /// The properties that have a meaning and no translation.
 const REFUSED: [(&str, &str); 9] = [
@@ -228,10 +228,7 @@ impl<'a> XmiReader<'a, '_> {
         } else if self.open_machines.len() > MOST_NESTING
             || self.chart.vertices.len() + self.transitions.len() > MOST_PARTS
         {
-            let construct = format!(
-                "a machine whose submachines come to more than {MOST_PARTS} parts, or {MOST_NESTING} levels,"
-            );
-            return self.refuse(element, &construct);
+            return self.refuse(element, &too_many_parts());
         }
         self.submachines.insert(machine.span);
         self.add_machine(machine, Some(state));
@@ -459,8 +456,7 @@ pub fn charts(file: Excerpt<'_>, diagnostics: &mut Diagnostics) -> Vec<Chart> {
     for machine in machines {
         let name = label::name_of(word(machine, "name").unwrap_or("Machine"));
         if submachines.contains(&machine.span) {
-            let message = format!("`{name}` is a submachine, so it runs only inside its states");
-            diagnostics.note(machine.span, message);
+            diagnostics.note(machine.span, runs_only_inside(&name));
             continue;
         }
         let mut reader = XmiReader {
