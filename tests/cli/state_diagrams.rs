@@ -195,6 +195,43 @@ fn a_submachine_state_holds_a_copy_of_another_diagram() {
 }
 
 #[test]
+fn a_submachine_is_entered_and_left_by_the_points_that_its_state_names() {
+    let with = |lines: &str, machine: &str| {
+        format!("title M ¶ [*] --> A ¶ {lines} ¶ @enduml ¶ @startuml Job ¶ {machine}")
+    };
+    let job = "state fast <<entryPoint>> ¶ state failed <<exitPoint>> ¶ [*] --> X ¶ fast --> Y ¶ Y --> failed : fail";
+    let points = "{ ¶ state fast <<entryPoint>> ¶ state failed <<exitPoint>> ¶ }";
+    let twice = format!(
+        r#"state P {points} ¶ P : include / Job ¶ P : exit / bye ¶ state "Q : Job" as Q <<submachine>> {points} ¶ A --> P.fast : go ¶ P.failed --> Q.fast ¶ Q.failed --> B ¶ B --> P : again"#
+    );
+    let formula = "(go <-> X M.P_Y) * G (M.P_Y * fail -> X (bye * X M.Q_Y)) * G (M.Q_Y * fail -> X M.B) * G (M.B * again -> X M.P_X)";
+    let notes = assert_holds(plantuml, &with(&twice, job), formula);
+    assert!(notes.contains("`Q` is taken to hold the diagram `Job`"), "{notes}");
+
+    let once = format!("state Job <<submachine>> {points} ¶ A --> fast : go ¶ failed --> B");
+    let passed_on = "state fast <<entryPoint>> ¶ state failed <<exitPoint>> ¶ state Step <<submachine>> { ¶ state in <<entryPoint>> ¶ state out <<exitPoint>> ¶ } ¶ fast --> in ¶ out --> failed ¶ @enduml ¶ @startuml Step ¶ [*] --> X ¶ in <<entryPoint>> --> Y ¶ Y --> out <<exitPoint>> : fail";
+    assert_holds(plantuml, &with(&once, passed_on), "go -> X (M.Job_Step_Y * (fail <-> X M.B))");
+    let concurrent = format!(
+        "{} ¶ -- ¶ [*] --> L ¶ fast --> R ¶ R --> R2 : r ¶ R2 --> failed",
+        job.replace("failed : fail", "Y2 : y ¶ Y2 --> failed")
+    );
+    let formula = "(go -> X X (Job_1.Job_Y * Job_2.Job_R)) * (G !y + G !r -> G !M.B)";
+    assert_holds(plantuml, &with(&once, &concurrent), formula);
+    assert_holds(plantuml, &with(&once, &concurrent), "EF M.B");
+
+    let refused = [
+        (once.replace("fast", "fasd"), "`Job` has no entry point `fasd`", "M.puml:5"),
+        (once.replace("exitPoint", "entryPoint"), "no entry point `failed`", "M.puml:6"),
+        (format!("{once} ¶ A --> failed"), "on the wrong side", "M.puml:10"),
+        ("A : include / Job".to_owned(), "an exit point that no transition leaves", "M.puml:8"),
+        ("A --> B".to_owned(), "outside a composite state or a submachine", "M.puml:7"),
+    ];
+    for (lines, phrase, place) in refused {
+        plantuml(&with(&lines, job), &[]).assert_refused(&[phrase, place]);
+    }
+}
+
+#[test]
 fn deep_history_restores_every_level_and_shallow_history_one() {
     let with = |history: &str| {
         format!(
@@ -255,11 +292,19 @@ fn entry_and_exit_points_and_pins_lie_on_the_border_of_their_state() {
         let body = format!(
             "[*] --> A ¶ state P {{ ¶ state in <<{entry}>> ¶ [*] --> X ¶ in --> Y ¶ Y --> out <<{exit}>> : done ¶ }} ¶ P : entry / hello ¶ P : exit / bye ¶ A --> in : go ¶ out --> B ¶ B --> P : back"
         );
-        assert_holds(
-            plantuml,
-            &body,
-            "G (M.A * go -> X (hello * X M.Y)) * G (M.Y * done -> X (bye * X M.B)) * G (M.B * back -> X X M.X)",
-        );
+        let formula = "G (M.A * go -> X (hello * X M.Y)) * G (M.Y * done -> X (bye * X M.B)) * G (M.B * back -> X X M.X)";
+        assert_holds(plantuml, &body, formula);
+        let notes = assert_holds(mermaid, &body, formula);
+        assert!(notes.contains("Mermaid has no entry or exit points"), "{notes}");
+    }
+    let from_a_neighbour = "[*] --> Q ¶ state P { ¶ state in <<entryPoint>> ¶ [*] --> X ¶ in --> Y : fast ¶ } ¶ state Q { ¶ [*] --> A ¶ A --> in : go ¶ }";
+    for notation in BOTH {
+        let notes = assert_holds(notation, from_a_neighbour, "M.A * (go * fast <-> X M.Y)");
+        assert!(notes.contains("`fast` follows a pseudostate"), "{notes}");
+        notation("state P { ¶ state x <<entryPoint>> ¶ state x <<exitPoint>> ¶ }", &[])
+            .assert_refused(&["both an entry and an exit", ":4"]);
+        notation("state P { ¶ state x <<entryPoint>> ¶ state x <<end>> ¶ }", &[])
+            .assert_refused(&["also another pseudostate", ":3"]);
     }
     plantuml("[*] --> A ¶ state P { ¶ state out <<exitPoint>> ¶ [*] --> X ¶ } ¶ A --> out", &[])
         .assert_refused(&["on the wrong side", "M.puml:7"]);
@@ -281,6 +326,19 @@ fn a_fork_may_lead_into_the_regions_of_a_state() {
         );
         assert_holds(notation, &body, "EF M.B");
     }
+}
+
+#[test]
+fn a_point_forks_and_joins_the_regions_of_a_state_further_in() {
+    let with = |more: &str| {
+        format!(
+            "[*] --> Off ¶ state On {{ ¶ state in <<entryPoint>> ¶ state out <<exitPoint>> ¶ {REGIONS} ¶ in --> L1 ¶ in --> R2 ¶ L2 --> out ¶ R2 --> out{more} ¶ }} ¶ Off --> in : go ¶ out --> B"
+        )
+    };
+    assert_holds(plantuml, &with(""), "(go -> X X (P_1.L1 * P_2.R2)) * (G !l -> G !M.B)");
+    assert_holds(plantuml, &with(""), "EF M.B");
+    plantuml(&with(" ¶ in --> A"), &[]).assert_refused(&["does not lead into different regions"]);
+    plantuml(&with(" ¶ A --> out"), &[]).assert_refused(&["from each region of one state"]);
 }
 
 #[test]

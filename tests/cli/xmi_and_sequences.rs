@@ -347,6 +347,14 @@ fn terminate_ends_the_machine_and_leaves_only_its_source() {
 }
 
 #[test]
+fn a_second_state_of_one_name_gets_a_number_and_a_note() {
+    let composite = |name, inner| state(name, &region(inner, &[state(inner, "")], ""));
+    let text = machines(&region("P", &[composite("P", "X"), composite("Q", "Y")], "P Q go"), "");
+    let run = assert_holds(&text.replace(r#"name="Y""#, r#"name="X""#), "M.X * (go <-> X M.X_2)");
+    assert!(run.stderr.contains("so this one is `M.X_2`"), "{}", run.stderr);
+}
+
+#[test]
 fn a_local_transition_does_not_leave_its_source() {
     let with = |kind: &str, target: &str| {
         let content = region("X", &[state("X", ""), state("Y", "")], "") + r#"<exit name="bye"/>"#;

@@ -111,6 +111,17 @@ pub struct Transition {
     pub span: Span,
 }
 
+/// An entry or exit point of a text diagram.
+#[derive(Clone)]
+pub struct ConnectionPoint {
+    pub vertex: VertexId,
+    /// As it is written. By it a submachine state refers to a point of its submachine.
+    pub name: String,
+    pub is_entry: bool,
+    /// `None` for a point of the whole chart.
+    pub state: Option<VertexId>,
+}
+
 #[derive(Clone, Default)]
 pub struct Chart {
     pub name: String,
@@ -118,6 +129,8 @@ pub struct Chart {
     pub vertices: Vec<Vertex>,
     pub regions: Vec<Region>,
     pub transitions: Vec<Transition>,
+    /// Those of the whole chart and of its submachine states, which `submachines` connects.
+    pub open_points: Vec<ConnectionPoint>,
 }
 
 impl Vertex {

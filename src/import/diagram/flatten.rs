@@ -269,6 +269,15 @@ impl<'a> Flattener<'a> {
         let mut is_done = Vec::new();
         for (leaf, active) in &configurations {
             let vertex = &chart.vertices[*leaf];
+            let node = &machine.leaves[leaf];
+            let wanted = vertex.annotations.get("name").map_or(&vertex.name, |given| &given.text);
+            if vertex.kind == VertexKind::State && node.text != *wanted {
+                let message = format!(
+                    "another state is called `{wanted}` too, so this one is `{}.{node}`",
+                    machine.name
+                );
+                self.diagnostics.note(vertex.span, message);
+            }
             let ends_region = vertex.kind == VertexKind::Final && vertex.region == top;
             is_done.extend(ends_region.then(|| machine.is_at(&machine.leaves[leaf])));
             machine.add_leaf(*leaf, active, ends_region && control.is_none());

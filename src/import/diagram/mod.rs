@@ -5,7 +5,7 @@
 //! |---|---|
 //! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description`, `namesakes`, `pseudostates` and `forks` → `chart` |
 //! | a state machine in XMI | `xmi` with `pseudostates` → `chart` |
-//! | a `chart` | `submachines`, `normalize`, `borders`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
+//! | a `chart` | `submachines` with `pseudostates`, `normalize`, `borders`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
 //! | a sequence diagram | `blocks`, `sequence_syntax`, `sequence`, `scenario` → a `<property>` |
 //!
 //! `project` runs the later passes and joins their elements under one root.

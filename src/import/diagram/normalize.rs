@@ -118,7 +118,10 @@ fn normalize_choice(chart: &mut Chart, choice: VertexId, diagnostics: &mut Diagn
     let has_guards = chart.outgoing(choice).any(|branch| branch.label.has_condition());
     for &branch in &branches {
         let (span, label) = (chart.transitions[branch].span, &mut chart.transitions[branch].label);
-        if !label.events.is_empty() {
+        if let Some(first) = label.events.first() {
+            let message =
+                format!("the event `{first}` follows a pseudostate, so it is taken for a guard");
+            diagnostics.note(first.span, message);
             let events = std::mem::take(&mut label.events);
             let event = any(events.iter().map(|event| condition(Excerpt::of_phrase(event))));
             label.guard = Some(all(label.guard.take().into_iter().chain([event])));

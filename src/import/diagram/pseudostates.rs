@@ -24,6 +24,12 @@ pub enum Pseudostate {
     Terminate,
 }
 
+impl Pseudostate {
+    pub fn point(state: VertexId, is_entry: bool) -> Pseudostate {
+        if is_entry { Pseudostate::EntryPoint(state) } else { Pseudostate::ExitPoint(state) }
+    }
+}
+
 /// The positions of the transitions that pass `test`.
 fn transitions(chart: &Chart, test: impl Fn(&Transition) -> bool) -> Vec<usize> {
     (0..chart.transitions.len()).filter(|&at| test(&chart.transitions[at])).collect()
@@ -64,6 +70,16 @@ fn concurrent_state(chart: &Chart, ends: &[VertexId]) -> Option<VertexId> {
     let state = around.find(|&state| ends.iter().all(|&end| chart.is_inside(end, state)))?;
     let first = chart.region_around(ends[0], state);
     ends.iter().any(|&end| chart.region_around(end, state) != first).then_some(state)
+}
+
+/// Whether two of the `ends` lie in different regions of one state.
+fn has_concurrent_pair(chart: &Chart, ends: &[VertexId]) -> bool {
+    let mut regions = BTreeMap::new();
+    let outward = ends.iter().flat_map(|&end| [end].into_iter().chain(chart.ancestors(end)));
+    outward.map(|inner| chart.vertices[inner].region).any(|region| {
+        let owner = chart.regions[region].owner;
+        owner.is_some_and(|owner| *regions.entry(owner).or_insert(region) != region)
+    })
 }
 
 /// What a bar is, if its arrows lead into the regions of a concurrent state or come from them.
@@ -108,7 +124,7 @@ fn connect_point(
     }
     // UML has a point act as a fork or a join if it connects to several regions.
     let inner_ends = if is_entry { targets(chart, point) } else { sources(chart, point) };
-    match concurrent_state(chart, &inner_ends) == Some(state) {
+    match has_concurrent_pair(chart, &inner_ends) {
         true if is_entry => replace_fork(chart, point),
         true => replace_join(chart, point, false),
         false => Ok(()),
@@ -209,12 +225,14 @@ pub fn rewrite(
     for &(vertex, pseudostate) in pseudostates {
         let span = chart.vertices[vertex].span;
         let is_a_join = match pseudostate {
-            Pseudostate::ExitPoint(state) => {
+            Pseudostate::ExitPoint(_) => {
                 let sources = sources(chart, vertex);
                 if sources.is_empty() {
-                    diagnostics.note(span, "no transition leads to this exit point".to_owned());
+                    let name = &chart.vertices[vertex].name;
+                    diagnostics
+                        .note(span, format!("no transition leads to the exit point `{name}`"));
                 }
-                concurrent_state(chart, &sources) == Some(state)
+                has_concurrent_pair(chart, &sources)
             }
             other => matches!(other, Pseudostate::Join | Pseudostate::JoinBar),
         };

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::{Annotations, DiagramText};
-use super::chart::{Chart, MOST_NESTING, ONE_STATE_FOR_A_NAME, RegionId, VertexId, VertexKind};
+use super::chart::{
+    Chart, ConnectionPoint, MOST_NESTING, ONE_STATE_FOR_A_NAME, RegionId, VertexId, VertexKind,
+};
 use super::description::describe;
 use super::excerpt::{Excerpt, Phrase};
 use super::forks::replace_bars;
@@ -53,8 +55,8 @@ struct ChartBuilder<'a> {
     pseudostates: FxHashMap<(RegionId, VertexKind), VertexId>,
     /// The forks and joins.
     bars: BTreeSet<VertexId>,
-    /// The entry and exit points, each with what makes it one of a given state.
-    points: BTreeMap<VertexId, fn(VertexId) -> Pseudostate>,
+    /// The entry and exit points. Their states are known only at the end.
+    points: BTreeMap<VertexId, ConnectionPoint>,
     /// The states that are marked `<<submachine>>`.
     submachine_states: Vec<VertexId>,
     /// The transitions with an end that is written `State[H]` or `State[H*]`, each with that end.
@@ -102,9 +104,14 @@ impl ChartBuilder<'_> {
         })
     }
 
+    fn named_from_afar(&self, state: VertexId, composite: VertexId) -> String {
+        let [name, here] = [state, composite].map(|id| &self.chart.vertices[id].name);
+        format!("`{name}` is named in `{here}`, but lies {}", self.place_of(state))
+    }
+
     /// Finds or adds a state that is named in `region`. In PlantUML it lies where it is first
     /// declared or described, or else where it is first named. In Mermaid it lies in the last
-    /// composite state that names it.
+    /// composite state that names it, unless it is an entry or exit point by then.
     fn state_in(&mut self, region: RegionId, name: &str, naming: Naming, span: Span) -> VertexId {
         let owner = self.chart.regions[region].owner;
         let known = self.named.entry(name.to_owned()).or_default();
@@ -126,7 +133,7 @@ impl ChartBuilder<'_> {
             }
         };
         let moves = match self.is_mermaid {
-            true => owner.is_some(),
+            true => owner.is_some() && !self.points.contains_key(&id),
             false => matches!(naming, Naming::Declaration | Naming::Description) && !was_placed,
         };
         if is_a_namesake {
@@ -166,6 +173,12 @@ impl ChartBuilder<'_> {
             *known.push_mut(self.chart.add_vertex(name, VertexKind::State, home, span))
         });
         self.placed.insert(id);
+        if let Some(here) = self.chart.regions[self.region()].owner
+            && home != self.region()
+            && !self.encloses(Some(id), Some(here))
+        {
+            self.diagnostics.note(span, self.named_from_afar(id, here));
+        }
         id
     }
 
@@ -221,28 +234,33 @@ impl ChartBuilder<'_> {
         self.bars.insert(id);
     }
 
-    fn make_point(&mut self, id: VertexId, point: fn(VertexId) -> Pseudostate) {
+    fn make_point(&mut self, vertex: VertexId, is_entry: bool) {
         if self.is_mermaid {
-            return self.refuse("an entry or exit point in Mermaid");
+            let message = "Mermaid has no entry or exit points, so this is read as in PlantUML";
+            self.diagnostics.note(self.span, message.to_owned());
         }
-        self.chart.vertices[id].kind = VertexKind::Choice;
-        self.points.insert(id, point);
+        self.chart.vertices[vertex].kind = VertexKind::Choice;
+        let name = self.chart.vertices[vertex].name.clone();
+        let point = ConnectionPoint { vertex, name, is_entry, state: None };
+        if self.points.insert(vertex, point).is_some_and(|before| before.is_entry != is_entry) {
+            self.refuse("a point that is both an entry and an exit");
+        }
     }
 
     /// On an arrow, a stereotype can put a state on a border, but does not change its shape otherwise.
     fn add_stereotype(&mut self, id: VertexId, written: &str, is_declared: bool) {
         let kind = match written.trim().to_lowercase().replace([' ', '_'], "").as_str() {
-            "entrypoint" => return self.make_point(id, Pseudostate::EntryPoint),
-            "exitpoint" => return self.make_point(id, Pseudostate::ExitPoint),
+            "entrypoint" => return self.make_point(id, true),
+            "exitpoint" => return self.make_point(id, false),
             "inputpin" | "expansioninput" => {
                 self.diagnostics
                     .note(self.span, format!("`<<{written}>>` is taken for an entry point"));
-                return self.make_point(id, Pseudostate::EntryPoint);
+                return self.make_point(id, true);
             }
             "outputpin" | "expansionoutput" => {
                 self.diagnostics
                     .note(self.span, format!("`<<{written}>>` is taken for an exit point"));
-                return self.make_point(id, Pseudostate::ExitPoint);
+                return self.make_point(id, false);
             }
             "submachine" => return self.submachine_states.push(id),
             "fork" | "join" if is_declared => return self.make_bar(id),
@@ -435,9 +453,11 @@ impl ChartBuilder<'_> {
                     self.chart.transitions[at].from = self.pseudostate(region, kind, span)
                 }
                 Some(region) => {
-                    let message =
-                        "this is taken for the history of the region that the arrow is in";
-                    self.diagnostics.note(span, message.to_owned());
+                    let message = format!(
+                        "this is taken for the history of the region in which `{}` lies",
+                        chart.vertices[from].name
+                    );
+                    self.diagnostics.note(span, message);
                     self.chart.transitions[at].to = Some(self.pseudostate(region, kind, span))
                 }
                 None if from == history => {}
@@ -461,17 +481,23 @@ impl ChartBuilder<'_> {
         }
     }
 
-    /// Moves each entry or exit point out of the state in which it is written, onto its border.
+    /// Moves each entry or exit point out of the state in which it is written, onto its border. Returns
+    /// those that need no submachine.
     fn place_points(&mut self) -> Vec<(VertexId, Pseudostate)> {
         let mut placed = Vec::new();
-        for (&id, point) in &self.points {
-            let Some(state) = self.chart.parent(id) else {
-                let construct = "an entry or exit point outside a composite state";
+        for (id, point) in std::mem::take(&mut self.points) {
+            let state = self.chart.parent(id);
+            if self.chart.vertices[id].kind != VertexKind::Choice || self.bars.contains(&id) {
+                let construct = "an entry or exit point that is also another pseudostate";
                 unsupported(self.diagnostics, self.chart.vertices[id].span, construct);
-                continue;
-            };
-            self.chart.vertices[id].region = self.chart.vertices[state].region;
-            placed.push((id, point(state)));
+            }
+            if let Some(state) = state {
+                self.chart.vertices[id].region = self.chart.vertices[state].region;
+            }
+            match state.filter(|&state| self.chart.vertices[state].submachine.is_none()) {
+                Some(state) => placed.push((id, Pseudostate::point(state, point.is_entry))),
+                None => self.chart.open_points.push(ConnectionPoint { state, ..point }),
+            }
         }
         placed
     }
@@ -479,11 +505,26 @@ impl ChartBuilder<'_> {
     /// A `<<submachine>>` without states of its own is written `State : Machine`, as in UML, or else
     /// is called like its machine.
     fn name_submachines(&mut self) {
+        let composites: FxHashSet<VertexId> = (0..self.chart.vertices.len())
+            .map(VertexId::from_index)
+            .filter(|id| !self.points.contains_key(id))
+            .filter_map(|id| self.chart.parent(id))
+            .collect();
         for &id in &self.submachine_states {
             let vertex = &mut self.chart.vertices[id];
-            if vertex.regions.is_empty() && vertex.submachine.is_none() {
+            if vertex.submachine.is_some() {
+                continue;
+            } else if composites.contains(&id) {
+                let message = format!(
+                    "`{}` has states of its own, so it holds no other diagram",
+                    vertex.name
+                );
+                self.diagnostics.note(vertex.span, message);
+            } else {
                 let shown = vertex.descriptions.iter().find_map(|text| text.split_once(':'));
                 let machine = shown.map_or(vertex.name.as_str(), |(_, machine)| machine.trim());
+                let message = format!("`{}` is taken to hold the diagram `{machine}`", vertex.name);
+                self.diagnostics.note(vertex.span, message);
                 vertex.submachine = Some(Phrase::new(machine, vertex.span));
             }
         }
@@ -500,8 +541,7 @@ impl ChartBuilder<'_> {
                 && !self.encloses(Some(composite), Some(state))
                 && !self.encloses(Some(state), Some(composite))
             {
-                let (here, place) = (&self.chart.vertices[composite].name, self.place_of(state));
-                let message = format!("`{name}` is named in `{here}`, but lies {place}");
+                let message = self.named_from_afar(state, composite);
                 if self.namesakes.is_empty()
                     || self.encloses(self.chart.parent(state), Some(composite))
                 {

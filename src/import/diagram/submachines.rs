@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::chart::{Chart, MOST_NESTING, MOST_PARTS, RegionId, TransitionKind, VertexId};
+use super::chart::{
+    Chart, ConnectionPoint, MOST_NESTING, MOST_PARTS, RegionId, TransitionKind, VertexId,
+};
 use super::excerpt::Phrase;
-use super::label::name_of;
+use super::label::{TransitionLabel, name_of};
+use super::pseudostates::{self, Pseudostate};
 use super::unsupported;
 use crate::base::{Diagnostics, near_miss};
 
-fn copy_into(chart: &mut Chart, state: VertexId, mut copy: Chart) {
+/// Returns the entry and exit points of the whole copy.
+fn copy_into(chart: &mut Chart, state: VertexId, mut copy: Chart) -> Vec<ConnectionPoint> {
     let (vertices, regions) = (chart.vertices.len(), chart.regions.len());
     let vertex_id = |id: VertexId| VertexId::from_index(vertices + id.index());
     let region_id = |id: RegionId| RegionId::from_index(regions + id.index());
@@ -28,9 +32,47 @@ fn copy_into(chart: &mut Chart, state: VertexId, mut copy: Chart) {
         (transition.from, transition.to) =
             (vertex_id(transition.from), transition.to.map(vertex_id));
     }
+    for point in &mut copy.open_points {
+        (point.vertex, point.state) = (vertex_id(point.vertex), point.state.map(vertex_id));
+    }
+    chart.open_points.extend(copy.open_points.extract_if(.., |point| point.state.is_some()));
     chart.vertices.append(&mut copy.vertices);
     chart.regions.append(&mut copy.regions);
     chart.transitions.append(&mut copy.transitions);
+    copy.open_points
+}
+
+/// Moves the `points` of a copy of `machine` onto the border of `state`, and hands each the arrows of
+/// the point of that name which is written there. `None` means that an error has been reported.
+fn connect_points(
+    chart: &mut Chart,
+    (state, machine): (VertexId, &str),
+    points: &[ConnectionPoint],
+    diagnostics: &mut Diagnostics,
+) -> Option<()> {
+    let region = chart.vertices[state].region;
+    points.iter().for_each(|point| chart.vertices[point.vertex].region = region);
+    let references: Vec<_> =
+        chart.open_points.extract_if(.., |point| point.state == Some(state)).collect();
+    for ConnectionPoint { vertex, name, is_entry, .. } in references {
+        let span = chart.vertices[vertex].span;
+        let candidates = || points.iter().filter(|point| point.is_entry == is_entry);
+        let Some(point) = candidates().find(|point| point.name == name) else {
+            let kind = if is_entry { "entry" } else { "exit" };
+            let message = format!("the diagram `{machine}` has no {kind} point `{name}`");
+            let known = candidates().map(|point| point.name.as_str());
+            diagnostics.error_with_help(span, message, || near_miss(&name, known));
+            return None;
+        };
+        for transition in &mut chart.transitions {
+            let ends = [&mut transition.from].into_iter().chain(&mut transition.to);
+            ends.filter(|end| **end == vertex).for_each(|end| *end = point.vertex);
+        }
+        // Nothing leads to it now, but a chart keeps all its vertices, and each needs a way on.
+        chart.vertices[vertex].region = region;
+        chart.connect(vertex, Some(state), TransitionLabel::default(), span);
+    }
+    Some(())
 }
 
 /// Why `state` cannot hold a copy of `machine`, if it cannot.
@@ -63,7 +105,7 @@ fn expanded(
     by_name: &BTreeMap<&str, Vec<&Chart>>,
     diagnostics: &mut Diagnostics,
 ) -> Option<Chart> {
-    let mut chart = original.clone();
+    let (mut chart, mut placed) = (original.clone(), Vec::new());
     // The states of a copy are expanded in their turn.
     for state in (0..).map(VertexId::from_index) {
         let Some(vertex) = chart.vertices.get(state.index()) else { break };
@@ -86,9 +128,15 @@ fn expanded(
             unsupported(diagnostics, *span, &construct);
             return None;
         }
-        copy_into(&mut chart, state, machine.clone());
+        let points = copy_into(&mut chart, state, machine.clone());
+        connect_points(&mut chart, (state, &name), &points, diagnostics)?;
+        let on_the_border =
+            |point: &ConnectionPoint| (point.vertex, Pseudostate::point(state, point.is_entry));
+        placed.extend(points.iter().map(on_the_border));
     }
-    Some(chart)
+    chart.finish();
+    pseudostates::rewrite(&mut chart, &placed, diagnostics);
+    (!diagnostics.has_errors()).then_some(chart)
 }
 
 /// The charts that run on their own. `None` means that an error has been reported.
@@ -104,9 +152,14 @@ pub fn expand_submachines(charts: &[Chart], diagnostics: &mut Diagnostics) -> Op
     for original in charts {
         // A submachine is expanded too, since it may lie on a cycle that no other chart leads to.
         let chart = expanded(original, &by_name, diagnostics)?;
-        match referred.get(&chart.name) {
-            Some(&span) => diagnostics.note(span, runs_only_inside(&chart.name)),
-            None => running.push(chart),
+        if let Some(&span) = referred.get(&chart.name) {
+            diagnostics.note(span, runs_only_inside(&chart.name));
+        } else if let Some(point) = chart.open_points.first() {
+            let construct = "an entry or exit point outside a composite state or a submachine";
+            unsupported(diagnostics, chart.vertices[point.vertex].span, construct);
+            return None;
+        } else {
+            running.push(chart);
         }
     }
     Some(running)
