@@ -344,7 +344,8 @@ fn a_point_forks_and_joins_the_regions_of_a_state_further_in() {
 #[test]
 fn a_transition_may_cross_the_border_of_a_concurrent_region() {
     let body = format!(
-        "{REGIONS} ¶ A --> L2 : go ¶ L2 --> B : out / told ¶ P --> A : stop ¶ R1 : exit / bye"
+        "{} ¶ A --> L2 : go ¶ L2 --> B : out / told ¶ P --> A : stop",
+        REGIONS.replace(": r", ": r ¶ R1 : exit / bye")
     );
     assert_holds(
         plantuml,

@@ -338,8 +338,9 @@ fn terminate_ends_the_machine_and_leaves_only_its_source() {
         "X t kill",
     );
     let second = region("Y", &[state("Y", &exit("y"))], "") + &exit("p");
-    let sequential = machines(&region("P", &[state("P", &(first.clone() + &exit("p")))], ""), "");
-    assert_holds(&sequential, "G (M.X * kill -> X (x * X terminated)) * G !p");
+    let states = [state("P", &(first.clone() + &exit("p"))), state("B", "")];
+    let sequential = machines(&region("P", &states, "P B stop"), "");
+    assert_holds(&sequential, "G (M.X * kill -> X (x * X terminated * G !p))");
     let states = [state("P", &(first + &second)), state("A", "")];
     let concurrent = machines(&region("P", &states, "A A stay, A P go"), "");
     let formula = "G (P_1.X * kill -> X (x * X (terminated * P_2.Inactive))) * G !y";
