@@ -93,7 +93,7 @@ fn traces_use_the_models_names_and_replay() {
 #[test]
 fn computes_and_unsupported_properties_stand_apart() {
     let run = main_module(&format!(
-        "{CYCLE}PSLSPEC always {{x = 0; x = 1}}\nCOMPUTE MAX [x = 1, x = 0] COMPUTE MIN [x = 1, FALSE] SPEC EF x = 3"
+        "{CYCLE}PSLSPEC always x = 0 abort x = 1\nCOMPUTE MAX [x = 1, x = 0] COMPUTE MIN [x = 1, FALSE] SPEC EF x = 3"
     ));
     assert_eq!((run.verdicts().as_str(), run.code), ("uh", 3));
     assert!(run.property("spec-1")["reason"].as_str().unwrap().contains("PSLSPEC"));
@@ -363,8 +363,7 @@ fn psl_has_nusmvs_meaning_and_precedence() {
     let specs: String = cases.iter().map(|case| format!("PSLSPEC {}; -- why\n", case.0)).collect();
     let run = main_module(&format!("{CYCLE}VAR m : cell;\n{specs}MODULE cell DEFINE on := TRUE;"));
     assert_eq!(run.verdicts(), cases.map(|case| case.1).concat(), "{}", run.stdout);
-    for reason in ["without sequences", "mixes the operators", "`y` is not declared", "expands to"]
-    {
+    for reason in ["mixes the operators", "`y` is not declared", "expands to"] {
         assert!(run.stdout.contains(reason), "{}", run.stdout);
     }
 }
@@ -379,4 +378,59 @@ fn the_export_warns_of_a_range_that_nusmv_cannot_read() {
     };
     assert!(export(u32::MAX).contains("`x` is too wide for NuSMV"));
     assert_eq!(export(u32::MAX / 2), "");
+}
+
+#[test]
+fn psl_sequences_are_decided() {
+    let cases = [
+        ("{x = 0; x = 1; x = 2}", "h"),
+        ("always {x = 0; x = 1}", "f"),
+        ("never {x = 1; x = 3}", "h"),
+        ("eventually! {x = 3; x = 0}!", "h"),
+        ("x in {0} & x in {{0, 1}, 2} & {x = 0}", "h"),
+        ("always {x = 1; x = 2} |-> {x = 2; x = 3}!", "h"),
+        ("always {x = 1; x = 2} |=> {x = 2}!", "f"),
+        ("always {x = 1; x = 2} |=> x = 3 & next x = 0", "h"),
+        ("always {x = 1; x = 2}(next x = 3)", "h"),
+        ("{x = 1} |-> {FALSE}! & x = 1", "f"),
+        ("{x < 2[*]; x = 2} & {x < 2[+]; x = 2} & {x = 3[*]; x = 0}", "h"),
+        ("{x = 3[+]; x = 0}", "f"),
+        ("{x = 3[*]}", "f"),
+        ("{[*3]; x = 3} & {[*]; x = 3} & {[+]; x = 0} & {x < 3[*2:inf]; x = 3}", "h"),
+        ("{[*1:2]; x = 3}", "f"),
+        ("{{x = 0; [*3]}[*2]; x = 0}", "h"),
+        ("{TRUE[*]; FALSE}", "f"),
+        ("{TRUE} |-> {TRUE[*]; FALSE}", "h"),
+        ("{TRUE} |-> {TRUE[*]; FALSE}!", "f"),
+        ("{{x = 0; x = 1} : {x = 1; x = 2}} & {x < 3[+] : x = 2[+]; x = 3}", "h"),
+        ("{{x = 3[*]} : {x = 0}}", "f"),
+        ("{{x = 1} | {x = 0; x = 1}; x = 2}", "h"),
+        ("{{x = 0} & {TRUE; x = 1}; x = 2}", "h"),
+        ("{{x = 0} & {TRUE; x = 1}; x = 1}", "f"),
+        ("{{x = 0} && {TRUE; x = 1}}", "f"),
+        ("{{x < 3[*]} && {[*]; x = 2}; x = 3}", "h"),
+        ("{{x < 2[*]} && {[*]; x = 2}}", "f"),
+        ("{{x = 0} | {x = 0; x = 1}} |-> {x = 0}!", "f"),
+        ("{x < 3[*]} |-> x < 3", "h"),
+        ("{x = 3[*]} |=> x = 1", "f"),
+        ("{x = 2[->2]} |=> x = 3", "h"),
+        ("{x = 2[=2]} |=> x = 3", "f"),
+        ("{x = 2[=1]; x = 1}", "h"),
+        ("forall i in {1:3} : {[*i]; x = i} & next[i](x = i)", "h"),
+        ("{{x = 0; x = 1}[*]; x = 2}", "u"),
+        ("{x = 0; next x = 2}", "u"),
+        ("{{x = 0} | {x = 1}[*2]}", "u"),
+        ("{{{x = 0} | {x = 1; x = 2}}[*40]}", "u"),
+        ("whilenot(x = 1) {x = 0}", "u"),
+    ];
+    let specs: String = cases.iter().map(|case| format!("PSLSPEC {};\n", case.0)).collect();
+    let run = main_module(&format!("{CYCLE}{specs}"));
+    for (number, (formula, verdict)) in (1..).zip(cases) {
+        let property = run.property(&format!("spec-{number}"));
+        assert_eq!(&property["verdict"].as_str().unwrap()[..1], verdict, "{formula}: {property}");
+    }
+    for reason in ["without a bound", "one step of", "braces must show", "expands to", "`whilenot`"]
+    {
+        assert!(run.stdout.contains(reason), "{reason}");
+    }
 }
