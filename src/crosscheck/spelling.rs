@@ -32,10 +32,6 @@ fn cxl_formulas_read_back() {
     for seed in seeds(300) {
         let (model, _) = machines_of(&project(seed, Logic::Everything));
         for formula in model.properties.iter().map(|property| &property.formula) {
-            // `<exclusive>` is an element, and has no formula of its own.
-            if formula.any(&|part| part.operator() == Some(Operator::AtMostOne)) {
-                continue;
-            }
             let explicit = Spelling { is_explicit: true, ..Spelling::default() };
             for text in
                 [model.text(formula), formula.spelled(explicit, &|atom| model.atom_text(atom))]

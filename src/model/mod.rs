@@ -335,7 +335,9 @@ impl Network {
         let machine = |id: MachineId| quote_if_needed(&self.machines[id].name);
         match *atom {
             Atom::Signal(id) => quote_if_needed(&self.signals[id].name).into_owned(),
-            Atom::Emits(by, id) => format!("{} from {}", self.signals[id].name, machine(by)),
+            Atom::Emits(by, id) => {
+                format!("{} from {}", quote_if_needed(&self.signals[id].name), machine(by))
+            }
             Atom::At(id, node) => {
                 let Machine { name, nodes, .. } = &self.machines[id];
                 quote_if_needed(&format!("{name}.{}", nodes[node].name)).into_owned()

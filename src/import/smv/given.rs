@@ -22,8 +22,8 @@ pub fn query(
     let file = sources.add(GIVEN, text);
     let span = Span::new(file, 0, text.len());
     // Braces are also SMV's sets, but a formula such as `x in {1, 2}` is not in csmv's syntax.
-    let kind = if text.contains('{')
-        && let Ok((tree, atoms)) = parse_foreign_formula(text)
+    let kind = if let Ok((tree, atoms)) = parse_foreign_formula(text)
+        && (text.contains('{') || is_closed_without_atoms(file, text, &tree))
     {
         QueryKind::Mixed(mixed_formula(file, text, tree, &atoms, ast, diagnostics)?)
     } else {
@@ -34,6 +34,17 @@ pub fn query(
         QueryKind::Formula(GIVEN, body?)
     };
     Some(Query { name: None, kind, context: None, span })
+}
+
+/// Whether it is no SMV, and a formula of csmv's that needs no braces, as `nu Z: diamond(Z)` is.
+fn is_closed_without_atoms(file: FileId, text: &str, tree: &FormulaAst) -> bool {
+    let (ast, mut diagnostics) = (&mut Ast::default(), Diagnostics::default());
+    let is_closed = mixed_formula(file, text, tree.clone(), &[], ast, &mut diagnostics).is_some()
+        && !diagnostics.has_errors();
+    is_closed
+        && SmvReader { file, offset: 0, ast, diagnostics: &mut diagnostics }
+            .read_expression(text)
+            .is_none()
 }
 
 /// Resolves `tree` as a CXL formula over one signal for each distinct expression in `atoms`, and

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declare::Declarations;
+use super::exclusion::at_most_one;
 use super::items::{Parsed, PropertyBody, PropertyItem, WithText};
 use super::resolve::Resolver;
 use super::scope::{Argument, ConstantEvaluator, Scope};
@@ -19,7 +20,6 @@ struct Assembler<'a> {
     declarations: &'a Declarations,
     resolver: Resolver<'a>,
     fairness: Fairness,
-    emitters: Option<Vec<Vec<(MachineId, NodeId)>>>,
 }
 
 /// `given` formulas, if there are any, take the place of the file's properties.
@@ -31,12 +31,8 @@ pub fn assemble(
     given: Option<&[PropertyItem]>,
 ) -> Network {
     let mut model = declarations.model.clone();
-    let mut assembler = Assembler {
-        declarations,
-        resolver: Resolver::new(declarations, evaluator),
-        fairness,
-        emitters: None,
-    };
+    let mut assembler =
+        Assembler { declarations, resolver: Resolver::new(declarations, evaluator), fairness };
     let Resolver { data, evaluator, .. } = &mut assembler.resolver;
     declarations.functions.iter().for_each(|(definitions, scope, owner)| {
         data.declare_functions(evaluator, definitions, scope, *owner)
@@ -304,46 +300,19 @@ impl Assembler<'_> {
     }
 
     fn exclusive(&mut self, list: &WithText<Vec<Name>>, scope: &Scope) -> (Formula<Atom>, String) {
-        let (model, evaluator) = (&self.declarations.model, &mut *self.resolver.evaluator);
         if list.tree.is_empty() {
-            evaluator
-                .diagnostics
-                .error(list.text.span(), "`signals` must list at least one signal");
+            let diagnostics = &mut self.resolver.evaluator.diagnostics;
+            diagnostics.error(list.text.span(), "`signals` must list at least one signal");
         }
-        let emitters = self.emitters.get_or_insert_with(|| model.emitters());
-        let (mut sources, mut patterns) = (Vec::new(), Vec::new());
-        for name in &list.tree {
-            let Some(pattern) = evaluator.expand_name(name, &list.text, scope) else { continue };
-            let span = list.text.span_of(&name.range);
-            let signals =
-                self.declarations.matching_signals(&pattern, span, &mut evaluator.diagnostics);
-            for &signal in &signals {
-                if model.signals[signal].is_input {
-                    let name = &model.signals[signal].name;
-                    let message = format!(
-                        "the input `{name}` belongs to a step, and `<exclusive>` speaks of states"
-                    );
-                    let help =
-                        || Some(format!("use the path form in a `<property>`: `G !({name} * …)`"));
-                    evaluator.diagnostics.error_with_help(span, message, help);
-                }
-                sources
-                    .extend(emitters[signal.index()].iter().map(|&(machine, _)| (machine, signal)));
-            }
-            patterns.push(if let [only] = signals[..] {
-                model.signals[only].name.clone()
-            } else {
-                pattern.text
-            });
-        }
-        sources.sort_unstable();
-        sources.dedup();
-        let atoms = sources
-            .into_iter()
-            .map(|(machine, signal)| Formula::Atom(Atom::Emits(machine, signal)));
+        let Resolver { emitters, evaluator, .. } = &mut self.resolver;
+        let listed = list
+            .tree
+            .iter()
+            .filter_map(|name| emitters.matching(evaluator, name, &list.text, scope));
+        let (emissions, spellings): (Vec<_>, Vec<_>) = listed.unzip();
         (
-            Formula::Apply(Operator::AtMostOne, atoms.collect()).always(),
-            format!("AG exclusive({})", patterns.join(", ")),
+            at_most_one(emissions.concat()).always(),
+            format!("AG exclusive({})", spellings.join(", ")),
         )
     }
 }

@@ -16,6 +16,7 @@ mod code;
 mod declare;
 pub mod edit;
 mod element_reader;
+mod exclusion;
 mod expand;
 mod extended;
 mod extended_schema;

@@ -8,11 +8,13 @@ use std::collections::BTreeMap;
 
 use super::code::{CodeTables, Compiler, Effect};
 use super::declare::Declarations;
+use super::exclusion::{Emission, Emitters, at_most_one};
 use super::items::WithText;
-
 use super::scope::{Argument, Binding, ConstantEvaluator, Scope};
 use crate::base::Span;
-use crate::lang::syntax::{Constant, ConstantError, FormulaAst, FormulaKind, Name, Range};
+use crate::lang::syntax::{
+    Constant, ConstantError, FormulaAst, FormulaKind, Name, Range, SignalSource,
+};
 use crate::lang::xml::{Text, one_line};
 use crate::model::{Atom, Bounds, Formula, Guard, MachineId, Operator};
 
@@ -37,6 +39,7 @@ pub struct Resolver<'a> {
     declarations: &'a Declarations,
     pub evaluator: &'a mut ConstantEvaluator,
     pub data: CodeTables,
+    pub emitters: Emitters<'a>,
     /// The first input that was met since the innermost enclosing state formula began. An input
     /// belongs to a step, so it is an error unless that formula turns out to be a path formula.
     unscoped_input: Option<(Span, String)>,
@@ -53,7 +56,7 @@ impl<'a> Resolver<'a> {
             declarations,
             evaluator,
             data: CodeTables { extension, ..CodeTables::default() },
-
+            emitters: Emitters::of(declarations),
             unscoped_input: None,
             is_in_measure: false,
             spellings: None,
@@ -252,6 +255,19 @@ impl<'a> Resolver<'a> {
             FormulaKind::Stuck(machine) => {
                 Formula::Atom(Atom::Stuck(self.machine(machine, context)?))
             }
+            FormulaKind::Emits(source) => {
+                let emits = |(machine, signal)| Formula::Atom(Atom::Emits(machine, signal));
+                match self.emissions(source, context)?[..] {
+                    [only] => emits(only),
+                    ref several => {
+                        Formula::Apply(Operator::Or, several.iter().copied().map(emits).collect())
+                    }
+                }
+            }
+            FormulaKind::Exclusive(sources) => {
+                let listed = sources.iter().filter_map(|source| self.emissions(source, context));
+                at_most_one(listed.flatten().collect())
+            }
             FormulaKind::OverIndices { all, var, bounds, body } => {
                 let [from, to] = self.bounds(bounds, context)?;
                 let coming = self.least_terms(expr, context);
@@ -392,6 +408,25 @@ impl<'a> Resolver<'a> {
         )?;
         self.record(name, &Formula::Atom(Atom::Changes(id)));
         Some(id)
+    }
+
+    fn emissions(
+        &mut self,
+        source: &SignalSource,
+        context: FormulaContext<'_>,
+    ) -> Option<Vec<Emission>> {
+        let (mut emissions, spelling) =
+            self.emitters.matching(self.evaluator, &source.signal, context.text, context.scope)?;
+        self.evaluator
+            .charge(emissions.len() as u64, 0, || context.text.span_of(&source.signal.range))?;
+        let Some(name) = &source.machine else { return Some(emissions) };
+        let machine = self.machine(name, context)?;
+        emissions.retain(|emission| emission.0 == machine);
+        if emissions.is_empty() {
+            self.error(&name.range, context, format!("this machine never emits `{spelling}`"));
+            return None;
+        }
+        Some(emissions)
     }
 
     fn recorded_name(&mut self, name: &Name, context: FormulaContext<'_>) -> Option<Resolved> {

@@ -155,7 +155,11 @@ fn property_tag(model: &Network, property: &Property<Atom>, usual: Fairness) -> 
     let body = property.formula.operands().first().and_then(|path| path.operands().first());
     if property.name == NO_DEADLOCK {
         tag("deadlock", &[expect, description], "/>")
-    } else if let Some(Formula::Apply(Operator::AtMostOne, sources)) = body {
+    } else if let Some(exclusion @ Formula::Apply(Operator::AtMostOne, sources)) = body
+        && property.formula == exclusion.clone().always()
+        && property.fairness == usual
+        && sources.iter().all(|source| matches!(source, Formula::Atom(Atom::Signal(_))))
+    {
         let signals = signals_in(sources);
         tag(
             "exclusive",

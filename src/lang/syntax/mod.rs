@@ -17,4 +17,4 @@ pub use parse::{
     parse_constant, parse_declared_name, parse_foreign_formula, parse_formula, parse_names,
 };
 pub use pattern::{Pattern, PatternScope, Requirement};
-pub use tree::{FormulaAst, FormulaKind, Name, Piece};
+pub use tree::{FormulaAst, FormulaKind, Name, Piece, SignalSource};

@@ -10,7 +10,7 @@ use super::constant::{Constant, ConstantForm};
 use super::error::{ParseResult, Range, TextError};
 use super::grammar::{MOST_NESTING, count_words, dead_end, first_token, too_deep, too_deep_at};
 use super::operators::{PRECEDENCE, binary_op};
-use super::tree::{FormulaAst, FormulaKind, Name, Piece};
+use super::tree::{FormulaAst, FormulaKind, Name, Piece, SignalSource};
 use crate::model::Operator;
 use crate::model::code::Op;
 
@@ -434,6 +434,13 @@ fn primary(token: Token<'_>, context: ParseContext) -> ParseResult<FormulaAst> {
             }
         }
         Rule::stuck => FormulaKind::Stuck(name(take(&mut parts))?),
+        Rule::emission | Rule::exclusive if context.has_foreign_atoms => {
+            return Err(TextError::new(&range, "this speaks of machines"));
+        }
+        Rule::emission => FormulaKind::Emits(Box::new(signal_source(token)?)),
+        Rule::exclusive => {
+            FormulaKind::Exclusive(parts.map(signal_source).collect::<ParseResult<_>>()?)
+        }
         Rule::in_state => FormulaKind::InState(take(&mut parts.skip(1)).as_str().to_owned()),
         Rule::modality => {
             let operator =
@@ -454,6 +461,14 @@ fn primary(token: Token<'_>, context: ParseContext) -> ParseResult<FormulaAst> {
         _ => FormulaKind::Name(name(token)?),
     };
     Ok(expr(range, kind))
+}
+
+fn signal_source(token: Token<'_>) -> ParseResult<SignalSource> {
+    let mut parts = token.into_inner();
+    Ok(SignalSource {
+        signal: name(take(&mut parts))?,
+        machine: parts.last().map(name).transpose()?,
+    })
 }
 
 /// In `A[p U q]` the first `U`, `W` or `R` splits the whole bracket.

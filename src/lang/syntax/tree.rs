@@ -30,6 +30,13 @@ impl Name {
     }
 }
 
+/// `signal from Machine`, or without a machine each one that emits the signal.
+#[derive(Clone, Debug)]
+pub struct SignalSource {
+    pub signal: Name,
+    pub machine: Option<Name>,
+}
+
 #[derive(Clone, Debug)]
 pub struct FormulaAst {
     pub range: Range,
@@ -57,6 +64,8 @@ pub enum FormulaKind {
         body: Box<FormulaAst>,
     },
     Stuck(Name),
+    Emits(Box<SignalSource>),
+    Exclusive(Vec<SignalSource>),
     OverIndices {
         all: bool,
         var: String,
