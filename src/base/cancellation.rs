@@ -5,8 +5,9 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 
-use super::limits::{Limits, Result, Stop};
+use super::limits::{JOB_STACK_BYTES, Limits, Result, Stop};
 
 const CHECKPOINTS_PER_POLL: u64 = 1024;
 
@@ -45,4 +46,33 @@ pub fn checkpoint(bytes: usize) {
     if let Err(stop) = polled {
         resume_unwind(Box::new(stop));
     }
+}
+
+/// A checkpoint that always reads the clock, for code that may spend long between two of them.
+pub fn timed_checkpoint() {
+    let polled = BUDGET.with_borrow(|budget| budget.as_ref().map(|budget| budget.limits.poll()));
+    if let Some(Err(stop)) = polled {
+        resume_unwind(Box::new(stop));
+    }
+}
+
+/// Like [`enforcing`], for a job that calls a library, such as a parser, which has no checkpoints.
+/// Under a deadline the job gets a thread, which is left to run on to its next checkpoint.
+pub fn abandoning<T: Send + 'static>(
+    limits: &Limits,
+    job: impl FnOnce() -> T + Clone + Send + 'static,
+) -> Result<T> {
+    limits.poll()?;
+    let Some(time_left) = limits.time_left() else { return enforcing(limits, job) };
+    let ((sender, receiver), its_limits, its_job) = (channel(), limits.clone(), job.clone());
+    let builder = std::thread::Builder::new().stack_size(JOB_STACK_BYTES);
+    let Ok(thread) = builder.spawn(move || _ = sender.send(enforcing(&its_limits, its_job))) else {
+        return enforcing(limits, job);
+    };
+    let received = receiver.recv_timeout(time_left);
+    if matches!(received, Err(RecvTimeoutError::Timeout)) {
+        return Err(Stop::Time);
+    }
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+    received.expect("a thread that does not panic has sent its result")
 }

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+const GRACE: Duration = Duration::from_millis(400);
+
 /// Why a computation ended without its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stop {
@@ -83,6 +85,8 @@ pub struct Limits {
     deadline: Option<Instant>,
     /// Bytes.
     pub memory: u64,
+    /// What `memory` is a share of.
+    whole_memory: u64,
     pacer: Option<Arc<dyn Pacer>>,
     interrupt: Interrupt,
 }
@@ -91,11 +95,41 @@ impl Limits {
     /// Starts the clock.
     pub fn new(timeout: Option<Duration>, memory: u64) -> Self {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Limits { deadline, memory, pacer: None, interrupt: Interrupt::default() }
+        Limits {
+            deadline,
+            memory,
+            whole_memory: memory,
+            pacer: None,
+            interrupt: Interrupt::default(),
+        }
     }
 
     pub fn stopped_by(self, interrupt: &Interrupt) -> Limits {
         Limits { interrupt: interrupt.clone(), ..self }
+    }
+
+    /// The same limits with a little more time, for work without which there is less to report.
+    /// An interrupt that has already come leaves only that time.
+    pub fn with_grace(&self) -> Limits {
+        if self.interrupt.is_raised() {
+            return Limits::new(Some(GRACE), self.memory);
+        }
+        Limits { deadline: self.deadline.and_then(|end| end.checked_add(GRACE)), ..self.clone() }
+    }
+
+    /// For turning a run into a trace. That belongs to the whole job, and is no engine's work.
+    pub fn for_replay(&self) -> Limits {
+        Limits { memory: self.whole_memory, ..self.unpaced() }.with_grace()
+    }
+
+    /// For writing the report of a job that has ended with `time_left`. Starts the clock anew,
+    /// since a job's report waits for those of the jobs before it.
+    pub fn for_report(time_left: Option<Duration>) -> Limits {
+        Limits::new(time_left, u64::MAX).with_grace()
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
     /// The limits for one of several jobs that run at once.

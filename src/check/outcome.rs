@@ -39,6 +39,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// For a model that hit a limit while it was read, so that not even its properties are known.
+    pub fn unread(stop: Stop) -> Outcome {
+        Outcome { uncounted: Some(stop), stop: Some(stop), ..Outcome::default() }
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.model.is_none() && self.size.is_none() && self.stop.is_some()
+    }
+
     pub fn title(&self) -> String {
         format!("{} {}", self.file, setting_text(&self.parameters)).trim_end().to_owned()
     }

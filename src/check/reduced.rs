@@ -3,8 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use super::conclude::unchecked;
+use super::conclude::{stopped_while_lowering, unchecked};
 use super::{Engines, Notice, Options, Outcome, PropertyResult, Subject, check, check_transformed};
+use crate::base::cancellation::enforcing;
 use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::engine::reduce::{Reduced, Reduction, SignalsOnly, obstacle, reduce};
@@ -44,7 +45,10 @@ pub fn check_phases(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Outcome {
-    let reduction = Reduction::new(model, reduced);
+    let reduction = match enforcing(&limits.unpaced(), || Reduction::new(model, reduced)) {
+        Ok(reduction) => reduction,
+        Err(stop) => return stopped_while_lowering(reduced.model.properties.iter(), stop),
+    };
     let subject = Subject { system: reduction.system(), ..original };
     let engines = Engines::usual(subject.system, None, false);
     let options = Options { count: false, depth: false, engines, ..options.clone() };
@@ -70,7 +74,10 @@ pub fn check_reduced(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Outcome {
-    let mut system = lower_machines(model);
+    let mut system = match enforcing(&limits.unpaced(), || lower_machines(model)) {
+        Ok(system) => system,
+        Err(stop) => return stopped_while_lowering(model.properties.iter(), stop),
+    };
     let has_edge_fairness = !system.fairness.of_edges.is_empty();
     let reason =
         |property: &Property<Atom>| obstacle_to_reduction(property, model, has_edge_fairness);

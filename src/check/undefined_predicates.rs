@@ -27,7 +27,9 @@ fn may_lack_value(code: &Code) -> bool {
 
 fn is_condition(formula: &Formula<Atom>) -> bool {
     !formula.any(&|part| match part {
-        Formula::Atom(atom) => !matches!(atom, Atom::Signal(_) | Atom::At(..) | Atom::Data(_)),
+        Formula::Atom(atom) => {
+            !matches!(atom, Atom::Signal(_) | Atom::At(..) | Atom::Emits(..) | Atom::Data(_))
+        }
         Formula::Apply(operator, _) => !operator.is_boolean(),
     })
 }
@@ -63,11 +65,7 @@ fn lacks_value(
     (!some_lack.is_empty()).then_some(())?;
     let mut conditions = vec![Formula::Apply(Operator::Or, some_lack)];
     for (position, (operand, lacks)) in operands.iter().zip(lacking).enumerate() {
-        let deciding_value = match operator {
-            Operator::And | Operator::Or => operator == Operator::Or,
-            Operator::Implies => position == 1,
-            _ => break,
-        };
+        let Some(deciding_value) = operator.deciding_value(position) else { break };
         if is_condition(operand) {
             let is_open =
                 if deciding_value { operand.clone().under(Operator::Not) } else { operand.clone() };

@@ -253,6 +253,9 @@ pub struct SimulateArgs {
     /// Stop after this time, and report the runs that have ended
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
+    /// Give up on a model that needs more memory, as in 512M or 4G [default: 3/4 of the free memory]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    pub memory: Option<u64>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,

@@ -19,7 +19,7 @@ pub fn run(args: MergeArgs) -> Result<Exit, Diagnostic> {
                     return Err(Diagnostic::error("a simulation is written as text, JSON or CSV"));
                 }
             };
-            simulate::report(&simulation::merge(shards, page.is_some()), format, page, None)
+            simulate::report(&simulation::merge(shards, page.is_some()), format, page, None, None)
         }
         Joined::Check(invocation, stored_jobs) => {
             let format = match args.format {

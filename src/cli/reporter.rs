@@ -9,6 +9,7 @@ use quick_junit::TestSuite;
 
 use super::args::OutputFormat;
 use super::{Exit, console};
+use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, nearest};
 use crate::job;
 use crate::job::invocation::{Invocation, SummaryKind};
@@ -23,6 +24,8 @@ struct Collected {
     files: BTreeSet<PathBuf>,
     not_started: usize,
     from_cache: usize,
+    /// Whether a limit has kept the names of a model's properties from being known.
+    has_unread: bool,
     property_names: BTreeSet<String>,
     order: Vec<String>,
     parameter_table: ParameterTable,
@@ -86,6 +89,7 @@ impl<'a> Reporter<'a> {
             is_skipped,
             is_from_cache,
             time,
+            time_left,
             property_names,
             order,
             machines,
@@ -104,12 +108,17 @@ impl<'a> Reporter<'a> {
         let collected = &mut self.collected;
         collected.files.insert(outcome.file.as_str().into());
         collected.from_cache += usize::from(is_from_cache);
+        collected.has_unread |= outcome.is_unread();
         collected.totals.add(&outcome, analysis.as_ref());
         collected.parameter_table.add(&outcome);
-        collected.sections.extend(
-            self.page
-                .map(|_| html::outcome_section(&outcome, analysis.as_ref(), machines.as_ref())),
-        );
+        collected.sections.extend(self.page.map(|_| {
+            html::outcome_section(
+                &outcome,
+                analysis.as_ref(),
+                machines.as_ref(),
+                &Limits::for_report(time_left),
+            )
+        }));
         match self.format {
             OutputFormat::Text => console::print(&match &analysis {
                 Some(analysis) => findings::analysis_text(&outcome, analysis),
@@ -152,6 +161,7 @@ impl<'a> Reporter<'a> {
             totals,
             not_started,
             from_cache,
+            has_unread,
             property_names,
             order,
             parameter_table,
@@ -199,7 +209,7 @@ impl<'a> Reporter<'a> {
             .patterns
             .iter()
             .find(is_unmatched)
-            .filter(|_| is_whole && totals.errors == 0)
+            .filter(|_| is_whole && totals.errors == 0 && !has_unread)
         {
             Some(pattern) => {
                 Err(Diagnostic::error(format!("--property {pattern}: no property has such a name"))

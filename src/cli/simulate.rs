@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use super::args::{SimulateArgs, SimulationFormat};
 use super::{Exit, console};
 use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits};
-use crate::base::{Diagnostic, host};
+use crate::base::{Diagnostic, Severity, host};
 use crate::export::vcd;
 use crate::import::extension;
-use crate::job::settings::SweepSettings;
+use crate::job::settings::{MemoryShare, SweepSettings};
 use crate::job::simulation::{ParameterSweep, SimulationJob};
 use crate::model::Settings;
 use crate::report::simulation::Point;
@@ -50,15 +51,19 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
             bar.set_message(format!("{setting} run {ended} of {planned}"));
         }
     };
-    let limits = Limits::new(args.timeout.or(configured.timeout), u64::MAX).stopped_by(interrupt);
+    let (memory, lowered) = MemoryShare::new(threads, 1).limit(args.memory.or(configured.memory));
+    lowered.into_iter().for_each(console::complain);
+    let limits = Limits::new(args.timeout.or(configured.timeout), memory).stopped_by(interrupt);
     let (points, shard_json) = job.run(&limits, &show_progress);
     bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
-    let exit = report(&points, args.format, args.page.report.as_deref(), shard_json)?;
+    let exit =
+        report(&points, args.format, args.page.report.as_deref(), shard_json, limits.time_left())?;
     write_trace_and_plot(&args, &points).map(|()| exit)
 }
 
 fn exit_for(points: &[Point]) -> Exit {
     let exit = |point: &Point| match &point.done {
+        None if point.is_unread => Exit::Undecided,
         None => Exit::BadInput,
         Some(done) if done.simulation.violation.is_some() => Exit::Unexpected,
         Some(done) if simulation::why_unfinished(&done.simulation).is_some() => Exit::Undecided,
@@ -73,6 +78,7 @@ pub fn report(
     format: SimulationFormat,
     page: Option<&Path>,
     shard_json: Option<String>,
+    time_left: Option<Duration>,
 ) -> Result<Exit, Diagnostic> {
     let mut printed = BTreeSet::new();
     let notices = points
@@ -96,16 +102,26 @@ pub fn report(
         }
     }
     if let Some(path) = page {
-        console::write_file(
-            path,
-            &html::page(&console::command_line(), "", vec![html::simulation_section(points)]),
-        )?;
+        let section = html::simulation_section(points, &Limits::for_report(time_left));
+        console::write_file(path, &html::page(&console::command_line(), "", vec![section]))?;
     }
     Ok(exit_for(points))
 }
 
 fn write_trace_and_plot(args: &SimulateArgs, points: &[Point]) -> Result<(), Diagnostic> {
     let Some(shown) = simulation::shown(points) else { return Ok(()) };
+    if shown.simulation.recording.is_none() {
+        for path in args.trace.iter().chain(args.plot.iter().filter(|_| points.len() == 1)) {
+            let message = format!(
+                "{} is not written: a limit was reached before a run was recorded",
+                path.display()
+            );
+            console::complain(Diagnostic::new(Severity::Warning, message, None));
+        }
+        if points.len() == 1 {
+            return Ok(());
+        }
+    }
     if let (Some(path), Some(trace)) = (&args.trace, &shown.simulation.recording) {
         let is_vcd = extension(path) == "vcd";
         let text = if is_vcd { vcd::vcd(&shown.name, trace) } else { json::trace(trace) };

@@ -456,6 +456,14 @@ fn replay_accepts_exactly_the_listed_successors() {
     assert_eq!(answers.len(), 2);
 }
 
+/// Returns the length of the run.
+fn simulate_and_follow(model: &Network, seed: u64, text: &str) -> usize {
+    let simulation = simulate(model, &one_recorded_run(seed), &Limits::default(), &|_, _| {});
+    let run = simulation.recording.unwrap();
+    assert_eq!(replay_of(model).follow(&run).divergence, None, "seed {seed}:\n{text}");
+    run.inputs.len()
+}
+
 /// These models have `else` edges, emitted signals and assumptions, which the extended ones lack.
 #[test]
 fn simulated_runs_of_plain_models_are_runs_of_the_reference() {
@@ -473,10 +481,7 @@ fn simulated_runs_of_plain_models_are_runs_of_the_reference() {
         {
             continue;
         }
-        let simulation = simulate(&model, &one_recorded_run(seed), &Limits::default(), &|_, _| {});
-        let run = simulation.recording.unwrap();
-        assert_eq!(replay_of(&model).follow(&run).divergence, None, "seed {seed}:\n{text}");
-        steps += run.inputs.len();
+        steps += simulate_and_follow(&model, seed, &text);
     }
     assert!(steps > 1000, "{steps}");
 }
@@ -493,10 +498,7 @@ fn simulated_runs_in_continuous_time_are_runs_of_the_reference() {
             .replace("  final=", r#" delay="exponential(1)" final="#)
             .replace(r#"interrupt="true""#, "");
         let model = Network { properties: Vec::new(), ..machines_of(&text).0 };
-        let simulation = simulate(&model, &one_recorded_run(seed), &Limits::default(), &|_, _| {});
-        let run = simulation.recording.unwrap();
-        assert_eq!(replay_of(&model).follow(&run).divergence, None, "seed {seed}:\n{text}");
-        steps += run.inputs.len();
+        steps += simulate_and_follow(&model, seed, &text);
     }
     assert!(steps > 1000, "{steps}");
 }

@@ -7,6 +7,8 @@ pub mod smv;
 
 use std::path::Path;
 
+use crate::base::cancellation::abandoning;
+use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostics, Sources, is_standard_input};
 use crate::lang::{Content, Origin, Overrides, Prescan, Reading, cxl};
 
@@ -56,6 +58,12 @@ pub fn is_model(path: &Path) -> bool {
 
 pub fn read(path: &Path, overrides: &Overrides) -> Reading {
     read_from(Origin::File(path), overrides)
+}
+
+/// A small model is read even if the time is already up, so that its properties can be named.
+pub fn read_within(path: &Path, overrides: &Overrides, limits: &Limits) -> Result<Reading, Stop> {
+    let (path, overrides) = (path.to_owned(), overrides.clone());
+    abandoning(&limits.with_grace(), move || read(&path, &overrides))
 }
 
 pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {

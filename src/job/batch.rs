@@ -14,6 +14,7 @@ use super::cache::{ResultCache, digest, fingerprint, fingerprint_of_text, to_che
 use super::invocation::Invocation;
 use super::job_list::{JobSpec, list_jobs};
 use super::parameters::ParameterValues;
+use super::settings::MemoryShare;
 use super::shard::{self, ModelVersion, ShardIndex, ShardResults};
 use super::{Finished, Job, Setup, Task, failed, read_machines};
 use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits};
@@ -103,13 +104,12 @@ impl ListedBatch<'_> {
     ) -> Result<Option<String>, Diagnostic> {
         let (batch, threads) = (self.batch, host::threads(self.batch.threads));
         let concurrent_jobs = threads.min(self.selected().len()).max(1);
-        let memory = host::usable_memory() / concurrent_jobs as u64;
-        let most_memory = host::most_memory(threads) / concurrent_jobs as u64;
+        let memory_share = MemoryShare::new(threads, concurrent_jobs);
         let shard_results = Mutex::new(Vec::new());
         let run_job = |(position, (index, spec)): (usize, (usize, &JobSpec))| {
             let show = |message: &str| progress.iter().for_each(|show| show(&spec.path, message));
             show("reading");
-            let memory = spec.setup.memory.map_or(memory, |bytes| bytes.min(most_memory));
+            let (memory, lowered) = memory_share.limit(spec.setup.memory);
             let job = Job {
                 task: &batch.task,
                 setup: &spec.setup,
@@ -119,7 +119,10 @@ impl ListedBatch<'_> {
                 limits: Limits::new(spec.setup.timeout, memory).stopped_by(interrupt),
                 progress: progress.map(|_| &show as _),
             };
-            let finished = (!interrupt.is_raised()).then(|| self.finish(index, spec, &job));
+            let mut finished = (!interrupt.is_raised()).then(|| self.finish(index, spec, &job));
+            if let (Some(finished), Some(warning)) = (&mut finished, lowered) {
+                finished.outcome.notices.insert(0, warning.into());
+            }
             if let (Some(finished), Some(digests)) = (&finished, self.digests.get(index)) {
                 let version = ModelVersion {
                     defines: spec.setup.overrides.defines.clone(),
@@ -154,6 +157,7 @@ impl ListedBatch<'_> {
         if self.digests.get(index).is_some_and(|listed| *listed != self.batch.digests(spec)) {
             finished = failed([Diagnostic::error(shard::CHANGED_MEANWHILE)]);
         }
+        finished.time_left = job.limits.time_left();
         let (outcome, defines) = (&mut finished.outcome, &spec.setup.overrides.defines);
         outcome.file = spec.path.display().to_string();
         outcome.parameters = spec.varied.clone();

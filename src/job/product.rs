@@ -209,6 +209,8 @@ impl Request {
             reduced.model.properties.clear();
             let sanity = check_phases(subject, model, &reduced, options, limits);
             outcome.notices = sanity.notices;
+            // The brief count may have ended before it met a fault.
+            outcome.answers.extend(sanity.answers);
             if let Some(stop) = sanity.stop {
                 return Err(stop.into());
             } else if outcome.has_errors() {

@@ -14,8 +14,8 @@ use crate::base::limits::{JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
-    Engines, Notice, Options, Outcome, PROBE, Probes, Subject, check, check_explicitly,
-    check_reduced, stopped_while_lowering,
+    Engines, Notice, Options, Outcome, PROBE, Probes, PropertyResult, Subject, check,
+    check_explicitly, check_reduced, stopped_while_lowering,
 };
 use crate::engine::bdd::Strategy;
 use crate::engine::explicit::{ExplicitSettings, SearchTuning, store};
@@ -40,6 +40,9 @@ pub struct Finished {
     /// How long the job ran. A batch sets this.
     #[serde(default)]
     pub time: std::time::Duration,
+    /// What its timeout leaves for the report. A batch sets this.
+    #[serde(skip)]
+    pub time_left: Option<std::time::Duration>,
     /// All its properties, selected or not.
     pub property_names: Vec<String>,
     /// The final variable order, if it was asked for.
@@ -77,7 +80,10 @@ impl Job<'_> {
     pub fn run(&self, path: &Path) -> Finished {
         let started = Instant::now();
         // A bug that one file meets must not cost the others their results.
-        let job = || self.on(import::read(path, &self.setup.overrides), Format::of(path), started);
+        let job = || match import::read_within(path, &self.setup.overrides, &self.limits) {
+            Ok(reading) => self.on(reading, Format::of(path), started),
+            Err(stop) => Finished { outcome: Outcome::unread(stop), ..Finished::default() },
+        };
         catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
             failed([Diagnostic::error(
                 "internal error: this is a bug in csmv; please report it with the model",
@@ -148,6 +154,13 @@ impl Job<'_> {
     fn completed(&self, mut finished: Finished) -> Finished {
         let outcome = &mut finished.outcome;
         let Task::Check(checking) = self.task else {
+            let is_fault = |answer: &PropertyResult| {
+                answer.name == NO_FAULT && answer.verdict == Verdict::Fails
+            };
+            if outcome.answers.iter().any(is_fault) {
+                let message = "a reachable step is a fault, and counts here as a step that changes nothing; `csmv check` shows the run to it";
+                outcome.notices.push(Diagnostic::new(Severity::Warning, message, None).into());
+            }
             outcome.answers.clear();
             return finished;
         };
@@ -188,9 +201,7 @@ impl Job<'_> {
         };
         let is_explicit = self.selection().is_explicit_alone(&content, format);
         let probes = match &mut content {
-            Content::Machines(model) if !self.setup.reduce => {
-                Some(Probes::add(model, |name| self.is_selected(name)))
-            }
+            Content::Machines(model) => Some(Probes::add(model, |name| self.is_selected(name))),
             _ => None,
         };
         let mut finished = match &mut content {
@@ -330,7 +341,7 @@ impl Job<'_> {
         let outcome = match (task, machines) {
             (Task::Check(_), Some(model)) if self.setup.reduce => {
                 let mut model = model.clone();
-                model.properties.retain(|property| task.selects(&property.name));
+                model.properties.retain(|property| self.is_selected(&property.name));
                 check_reduced(&model, subject.sources, options, limits)
             }
             (Task::Check(_), _) => {

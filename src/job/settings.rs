@@ -1,5 +1,5 @@
 //! The command line's settings combined with those of `csmv.toml`, for the commands that run no
-//! batch: `simulate`, `convert`, `replay` and `studio`.
+//! batch: `simulate`, `convert`, `replay` and `studio`. Also fits the memory limit to the host.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use super::parameters::{
     ParameterValues, declared_in, first_values, latest, require_declared,
     require_declared_somewhere,
 };
-use crate::base::{Diagnostic, Severity};
+use crate::base::{Diagnostic, Severity, host};
 use crate::lang::Overrides;
 
 /// Refuses a parameter that `csmv.toml` sets for a model that does not declare it.
@@ -20,6 +20,32 @@ pub fn require_configured_are_declared(
 ) -> Result<(), Diagnostic> {
     let message = format!("{FILE_NAME} sets a parameter that this model does not have:");
     require_declared(configured, declared, &message)
+}
+
+/// The memory that the host has for each of the jobs that run at once.
+pub struct MemoryShare {
+    usual: u64,
+    most: u64,
+}
+
+impl MemoryShare {
+    pub fn new(threads: usize, jobs: usize) -> MemoryShare {
+        let [usual, most] =
+            [host::usable_memory(), host::most_memory(threads)].map(|bytes| bytes / jobs as u64);
+        MemoryShare { usual, most }
+    }
+
+    /// A job's limit in bytes, and a warning if that is less than it asked for.
+    pub fn limit(&self, wanted: Option<u64>) -> (u64, Option<Diagnostic>) {
+        let warning = wanted.filter(|&bytes| bytes > self.most).map(|_| {
+            let message = format!(
+                "the memory limit is lowered to {} MB, to fit under `ulimit -v` and `ulimit -d`",
+                self.most >> 20
+            );
+            Diagnostic::new(Severity::Warning, message, None)
+        });
+        (wanted.map_or(self.usual, |bytes| bytes.min(self.most)), warning)
+    }
 }
 
 /// The settings of a command that runs one file for each combination of its parameters.

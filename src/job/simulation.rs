@@ -82,13 +82,22 @@ impl SimulationJob {
         limits: &Limits,
         progress: RunProgress<'_>,
     ) -> Point {
-        let reading = import::read(&self.file, &self.sweep.overrides(varied));
         let mut point = Point {
             file: self.file.display().to_string(),
             parameters: varied.clone(),
-            notices: reading.diagnostics.into_iter().map(Notice::from).collect(),
+            notices: Vec::new(),
             done: None,
+            is_unread: false,
         };
+        let reading = match import::read_within(&self.file, &self.sweep.overrides(varied), limits) {
+            Ok(reading) => reading,
+            Err(stop) => {
+                let message = format!("reading is unfinished: {stop}");
+                let notices = vec![Diagnostic::new(Severity::Warning, message, None).into()];
+                return Point { notices, is_unread: true, ..point };
+            }
+        };
+        point.notices.extend(reading.diagnostics.into_iter().map(Notice::from));
         let prepared = match &reading.content {
             Content::Invalid => return point,
             Content::Machines(model) => {
@@ -214,7 +223,8 @@ pub fn merge(shards: Vec<Vec<(ModelVersion, Point)>>, keeps_machines: bool) -> V
                 merged.simulation.append(later.simulation);
             } else if point.done.is_some() {
                 // This shard has an error in place of its runs.
-                (point.done, point.notices) = (None, later.notices);
+                (point.done, point.notices, point.is_unread) =
+                    (None, later.notices, later.is_unread);
             }
         }
     }
@@ -225,7 +235,7 @@ pub fn merge(shards: Vec<Vec<(ModelVersion, Point)>>, keeps_machines: bool) -> V
         done.simulation.recording = done
             .machines
             .as_ref()
-            .map(|model| record(model, &done.experiment, done.simulation.violation.as_ref()));
+            .and_then(|model| record(model, &done.experiment, done.simulation.violation.as_ref()));
         warn_of_drift(point);
     }
     points

@@ -58,6 +58,16 @@ pub enum Operator {
 }
 
 impl Operator {
+    /// The value with which one operand decides the result, even if the others have no value. This
+    /// is Kleene's strong three-valued logic.
+    pub fn deciding_value(self, operand: usize) -> Option<bool> {
+        match self {
+            Operator::And | Operator::Or => Some(self == Operator::Or),
+            Operator::Implies => Some(operand == 1),
+            _ => None,
+        }
+    }
+
     pub fn is_boolean(self) -> bool {
         use Operator::*;
         matches!(self, Not | And | Or | Xor | AtMostOne | Implies | Iff)

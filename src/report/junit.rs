@@ -18,7 +18,6 @@ fn problem(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus
 
 /// An undecided property is an error, not a skip, so that CI does not pass over it.
 fn status(answer: &PropertyResult, outcome: &Outcome) -> TestCaseStatus {
-    let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
     let (kind, summary) = match answer.verdict {
         verdict if verdict == answer.expected && answer.is_unexpected() => {
             (NonSuccessKind::Failure, "vacuous")
@@ -31,7 +30,7 @@ fn status(answer: &PropertyResult, outcome: &Outcome) -> TestCaseStatus {
     problem(
         kind,
         &format!("{summary}: {}", answer.formula),
-        &unpainted(&answer_details(answer, deadlocks)),
+        &unpainted(&answer_details(answer, outcome.deadlocks())),
     )
 }
 
@@ -46,10 +45,9 @@ pub fn suite(outcome: &Outcome, time: Duration) -> TestSuite {
         let all = errors_text(&outcome.notices, &outcome.file).unwrap_or_default();
         cases.push(("model", problem(NonSuccessKind::Error, &first.diagnostic.message, &all)));
     }
+    let work = if outcome.is_unread() { "model" } else { "count" };
     cases.extend(
-        outcome
-            .uncounted
-            .map(|stop| ("count", problem(NonSuccessKind::Error, &stop.to_string(), ""))),
+        outcome.uncounted.map(|stop| (work, problem(NonSuccessKind::Error, &stop.to_string(), ""))),
     );
     let unfinished = outcome
         .computes

@@ -21,8 +21,11 @@ pub struct Point {
     pub file: String,
     pub parameters: Vec<(String, Number)>,
     pub notices: Vec<Notice>,
-    /// `None` after an error.
+    /// `None` after an error, or if the model is unread.
     pub done: Option<Simulated>,
+    /// Whether a limit was reached while the model was read.
+    #[serde(default)]
+    pub is_unread: bool,
 }
 
 /// The results at one point, with all that is needed to report them without the model's file.

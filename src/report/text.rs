@@ -28,7 +28,8 @@ pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
         out += &phases_text(summary);
     }
     if let Some(stop) = outcome.uncounted {
-        _ = writeln!(out, "  {}  the count is unfinished: {stop}", paint(UNSURE, "unknown"));
+        let work = if outcome.is_unread() { "reading" } else { "the count" };
+        _ = writeln!(out, "  {}  {work} is unfinished: {stop}", paint(UNSURE, "unknown"));
     }
     let name_width = outcome
         .answers

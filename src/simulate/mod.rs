@@ -23,7 +23,8 @@ use sample::Sample;
 use serde::{Deserialize, Serialize};
 use simulator::{RunAborted, Simulator};
 
-use crate::base::limits::{Limits, Stop};
+use crate::base::cancellation::enforcing;
+use crate::base::limits::{Limits, Stop, with_stack};
 use crate::base::{Diagnostic, Span};
 use crate::model::semantics::Trace;
 use crate::model::{Atom, Formula, Measure, NO_FAULT, Network, Quantity, Settings};
@@ -37,6 +38,8 @@ const LAST_STEPS: u64 = 20;
 /// A recorded run has at most this many steps, and this many values in all.
 const MOST_RECORDED_STEPS: u64 = 100_000;
 const MOST_RECORDED_VALUES: u64 = 5_000_000;
+/// About what a simulator takes for a variable, or for one element of an array.
+const BYTES_PER_SLOT: usize = 24;
 const MOST_DEFAULT_MEASURES: usize = 20;
 /// Sums of the squares of larger ones would overflow.
 const LARGEST_SAMPLE: f64 = 1e140;
@@ -190,14 +193,28 @@ pub fn simulate(
     let first = experiment.runs_before.unwrap_or_default();
     let (mut planned, done, first_aborted) =
         (experiment.runs, AtomicU64::new(0), AtomicU64::new(u64::MAX));
-    let simulator = || Simulator::new(&compiled, experiment, limits, &first_aborted);
+    let new_simulator = || Simulator::new(&compiled, experiment, limits, &first_aborted);
+    let bytes_per_run = size_of::<Vec<Sample>>() + statistics.len() * size_of::<Sample>();
+    let simulator_bytes =
+        rayon::current_num_threads() * model.extension.initial.len() * BYTES_PER_SLOT;
+    let mut unrecorded = None;
     'batches: while result.runs < planned {
         let batch = (planned - result.runs).min(RUNS_PER_BATCH) as usize;
+        if (simulator_bytes + (result.samples.len() + batch) * bytes_per_run) as u64 > limits.memory
+        {
+            result.stop = Some(Stop::Memory);
+            break;
+        }
         let make_run = |simulator: &mut Simulator<'_>, offset: usize| {
             let run = first + result.runs + offset as u64;
-            let ended = crate::base::limits::with_stack(4 << 20, || simulator.run(run)).and_then(
-                |samples| check_range(samples, &model.extension.measures, experiment.until),
-            );
+            // Once the time is up no run starts, so a simulator that was stopped is not used again.
+            let ended = limits
+                .poll()
+                .and_then(|()| with_stack(4 << 20, || enforcing(limits, || simulator.run(run))))
+                .unwrap_or_else(|stop| Err(RunAborted::Stopped(stop)))
+                .and_then(|samples| {
+                    check_range(samples, &model.extension.measures, experiment.until)
+                });
             if ended.is_err() {
                 first_aborted.fetch_min(run, Ordering::Relaxed);
             }
@@ -207,7 +224,7 @@ pub fn simulate(
         let ends: Vec<_> = (0..batch)
             .into_par_iter()
             .with_max_len(batch.div_ceil(64))
-            .map_init(simulator, make_run)
+            .map_init(new_simulator, make_run)
             .collect();
         for (run, (steps, ended)) in (first + result.runs..).zip(ends) {
             match ended {
@@ -222,8 +239,10 @@ pub fn simulate(
                     result.samples.extend(experiment.runs_before.map(|_| samples));
                 }
                 Err(RunAborted::Violated(violation)) => {
-                    let last_steps =
-                        simulator().record(run, steps.saturating_sub(LAST_STEPS), u64::MAX);
+                    let from = steps.saturating_sub(LAST_STEPS);
+                    let recorded = new_simulator().record(run, from, u64::MAX);
+                    unrecorded = recorded.as_ref().err().copied();
+                    let last_steps = recorded.unwrap_or_default();
                     result.violation = Some(Violation { run: run + 1, last_steps, ..*violation });
                 }
             }
@@ -267,8 +286,12 @@ pub fn simulate(
             result.warnings.push((measure.span, message));
         }
     }
-    result.recording =
-        experiment.records.then(|| record_on(&model, simulator(), result.violation.as_ref()));
+    if experiment.records && unrecorded.is_none() {
+        let recorded = record_on(&model, new_simulator(), result.violation.as_ref());
+        unrecorded = recorded.as_ref().err().copied();
+        result.recording = recorded.ok();
+    }
+    result.stop = result.stop.or(unrecorded);
     result
 }
 
@@ -299,7 +322,11 @@ fn check_range(
     })))
 }
 
-fn record_on(model: &Network, simulator: Simulator<'_>, violation: Option<&Violation>) -> Trace {
+fn record_on(
+    model: &Network,
+    simulator: Simulator<'_>,
+    violation: Option<&Violation>,
+) -> Result<Trace, Stop> {
     let width = (model.machines.len() + model.extension.initial.len()) as u64;
     let most = MOST_RECORDED_STEPS.min(MOST_RECORDED_VALUES / width).max(LAST_STEPS);
     match violation.map(|violation| {
@@ -314,7 +341,11 @@ fn record_on(model: &Network, simulator: Simulator<'_>, violation: Option<&Viola
 }
 
 /// What [`simulate`] would have recorded.
-pub fn record(model: &Network, experiment: &Experiment, violation: Option<&Violation>) -> Trace {
+pub fn record(
+    model: &Network,
+    experiment: &Experiment,
+    violation: Option<&Violation>,
+) -> Option<Trace> {
     let (model, limits, first_aborted) =
         (prepared(model), Limits::default(), AtomicU64::new(u64::MAX));
     record_on(
@@ -322,4 +353,5 @@ pub fn record(model: &Network, experiment: &Experiment, violation: Option<&Viola
         Simulator::new(&CompiledModel::new(&model), experiment, &limits, &first_aborted),
         violation,
     )
+    .ok()
 }

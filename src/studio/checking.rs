@@ -59,7 +59,7 @@ pub fn ensure_complete(outcome: &Outcome) -> Reply<()> {
 }
 
 fn answer_json(model: &Network, outcome: &Outcome, answer: &PropertyResult) -> Value {
-    let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.as_ref());
+    let deadlocks = outcome.deadlocks();
     let runs = answer.counterexamples.iter().enumerate().map(|(index, counterexample)| {
         run_for_the_page(
             model,

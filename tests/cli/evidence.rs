@@ -202,8 +202,8 @@ fn a_predicate_with_no_value_gets_a_warning_with_its_run() {
         <property name="never-clear" formula="AG !{slot[k] == 0}"/>
         <property name="guarded" formula="AG ({k != 2} -> {slot[k] == 1} * AF {k == 0})"/>
         <property name="excused" formula="AG ({k == 2} + {slot[k] == 1})"/></cxl>"#;
-    for engine in ["symbolic", "explicit"] {
-        let run = check("m.cxl", model, &["--engine", engine]);
+    for flag in ["--engine=symbolic", "--engine=explicit", "--reduce"] {
+        let run = check("m.cxl", model, &[flag]);
         assert_eq!((run.code, run.verdicts().as_str()), (0, "hhhh"), "{}", run.stdout);
         let warnings = run.result()["diagnostics"].as_array().unwrap().clone();
         let message = warnings[0]["message"].as_str().unwrap();
@@ -222,5 +222,65 @@ fn both_engines_list_no_fault_only_for_a_loop_that_can_fault() {
         let [symbolic, explicit] = ["symbolic", "explicit"]
             .map(|engine| check("m.cxl", &model, &["--engine", engine]).verdicts());
         assert_eq!((symbolic.len(), &symbolic), (verdicts.len(), &explicit));
+    }
+}
+
+#[test]
+fn an_exclusion_and_its_parts_read_back() {
+    let machine = |name: &str, signals: &str| {
+        format!(
+            r#"<machine name="{name}"><node name="Off"/><node name="On" out="{signals}"/><edge from="Off" to="On"/><edge from="On" to="Off"/></machine>"#
+        )
+    };
+    let model = machine("M", "x[0] 'a-b'")
+        + &machine("N", "x[1] 'a-b' y")
+        + r#"<exclusive name="p" signals="x[*]"/><exclusive name="q" signals="'a-b'"/><exclusive name="r" signals="y"/>"#;
+    let run = check_cxl(&model, &[]);
+    for (name, verdict) in [("p", "f"), ("q", "f"), ("r", "h")] {
+        let printed = run.property(name)["formula"].as_str().unwrap().to_owned();
+        assert_eq!(check_cxl(&model, &["--formula", &printed]).verdicts(), verdict, "{printed}");
+    }
+    for (formula, verdict) in [
+        ("AG exclusive('a-b' from M)", "h"),
+        ("AG exclusive('a-b' from M, x[*] from N)", "f"),
+        ("AG ('a-b' from N <-> y) * EF !exclusive(x[*])", "h"),
+    ] {
+        for engine in ["symbolic", "explicit"] {
+            let run = check_cxl(&model, &["--formula", formula, "--engine", engine]);
+            assert_eq!(run.verdicts(), verdict, "{formula}");
+        }
+    }
+    check_cxl(&model, &["--formula", "EF y from M"]).assert_refused(&["never emits `y`"]);
+}
+
+#[test]
+fn an_smv_fixpoint_without_atoms_reads_back() {
+    for (formula, verdict) in [("nu Z0: diamond(Z0)", "h"), ("box(0)", "f"), ("AX diamond(1)", "h")]
+    {
+        let run = check("m.smv", "MODULE main VAR a : boolean;", &["--formula", formula]);
+        assert_eq!(run.verdicts(), verdict, "{formula}");
+    }
+}
+
+#[test]
+fn the_product_and_the_export_mention_a_fault() {
+    for (action, is_fault) in [("n += 1;", true), ("n = (n + 1) % 3;", false)] {
+        let model = format!(
+            r#"<cxl><var name="n" min="0" max="2"/><machine name="A"><node name="S"/><edge from="S" to="S" do="{action}"/></machine></cxl>"#
+        );
+        let workspace = Workspace::new().with("m.cxl", model);
+        for flags in ["--threads 1", "--engine explicit", "-o p.dot", "--reduce"] {
+            let run = workspace
+                .run(&Vec::from_iter(["product", "m.cxl"].into_iter().chain(flags.split(' '))));
+            assert_eq!(
+                (run.code, run.stderr.contains("step is a fault")),
+                (0, is_fault),
+                "{flags}: {}",
+                run.stderr
+            );
+        }
+        workspace.run(&["convert", "m.cxl", "-o", "m.smv"]);
+        let export = std::fs::read_to_string(workspace.path().join("m.smv")).unwrap();
+        assert!(!is_fault || export.contains("is a fault in the model"));
     }
 }

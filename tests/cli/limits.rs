@@ -38,3 +38,81 @@ fn the_outcomes_of_one_action_count_against_the_memory() {
     let run = check("m.cxl", draws, &["--engine", "explicit", "--memory", "100M"]);
     assert!(reason(&run, "no-deadlock").contains("memory"));
 }
+
+#[test]
+fn reading_keeps_to_the_limits() {
+    let nodes = r#"<cxl><machine name="A"><for var="i" from="0" to="600000"><node name="S[i]"/>
+        <edge from="S[i]" to="S[0]"/></for></machine><property name="p" formula="AG EF A.S[0]"/></cxl>"#;
+    let cells =
+        "MODULE main VAR a : array 0..900 of array 0..900 of boolean; INVARSPEC NAME p := a[0][0]";
+    let workspace = Workspace::new().with("m.cxl", nodes).with("m.smv", cells);
+    for line in [
+        "check m.cxl --property p",
+        "check m.smv",
+        "product m.cxl",
+        "analyze m.cxl",
+        "simulate m.cxl",
+    ] {
+        let arguments = Vec::from_iter(line.split(' ').chain(["--memory", "5M"]));
+        let run = workspace.run(&arguments);
+        assert_eq!(run.code, 3, "{line}: {}", run.stderr);
+        assert!((run.stdout + &run.stderr).contains("reading is unfinished: the memory"), "{line}");
+    }
+    assert_eq!(workspace.run(&["check", "m.cxl", "--timeout", "0.01"]).code, 3);
+    let configured = workspace.with("csmv.toml", "[[model]]\npath = \"m.cxl\"\nmemory = \"5M\"");
+    assert!(configured.run(&["simulate", "m.cxl"]).stderr.contains("memory limit"));
+}
+
+/// A self-loop that runs `loops` loops of nine million rounds each, and then `rest`.
+fn heavy_action(loops: usize, rest: &str) -> Workspace {
+    let work =
+        "for (int i = 0; i != 3000; i++) for (int j = 0; j != 3000; j++) s = (s + i * j) % 7;";
+    let action = format!("int s = 0; {} {rest}", work.repeat(loops));
+    let model = format!(
+        r#"<cxl><var name="a"/><machine name="A"><node name="S"/><edge from="S" to="S"><do>{action}</do></edge></machine>
+        <measure name="m" average="{{a}}"/></cxl>"#
+    );
+    Workspace::new().with("m.cxl", model)
+}
+
+#[test]
+fn a_heavy_action_is_given_up_at_the_time_limit() {
+    let workspace = heavy_action(5000, "a += 1;");
+    for line in ["simulate", "simulate --trace t.json --plot p.svg", "check --engine explicit"] {
+        let run =
+            workspace.run(&Vec::from_iter(line.split(' ').chain(["m.cxl", "--timeout", "2"])));
+        assert_eq!(run.code, 3, "{line}: {}", run.stderr);
+        assert!((run.stdout + &run.stderr).contains("time limit"), "{line}");
+    }
+}
+
+#[test]
+fn a_tree_of_calls_is_given_up_at_the_time_limit() {
+    let doubling = |n: usize| format!("int f{}(int a) {{ return f{n}(f{n}(a)); }}", n + 1);
+    let functions: String = (0..45).map(doubling).collect();
+    let model = format!(
+        r#"<cxl><var name="x"/><function>int f0(int a) {{ return 1 - a; }} {functions}</function>
+        <machine name="A"><node name="S"/><edge from="S" to="S" do="x = f45(x);"/></machine></cxl>"#
+    );
+    let run = Workspace::new().with("m.cxl", model).run(&["simulate", "m.cxl", "--timeout", "1"]);
+    assert_eq!(run.code, 3, "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
+fn the_search_for_a_simulated_deadlock_is_given_up_at_the_time_limit() {
+    let workspace = heavy_action(1, "a = randint(0, 4000) / 5000;");
+    let run =
+        workspace.run(&["simulate", "m.cxl", "--until", "1", "--runs", "1", "--timeout", "3"]);
+    assert_eq!(run.code, 3, "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
+fn a_trace_counts_against_the_memory() {
+    let counter = r#"<cxl><var name="a" min="0" max="1" size="1000"/><var name="n" min="0" max="3000"/>
+        <machine name="A"><node name="S"/><edge from="S" to="S" do="n = (n + 1) % 3001;"/></machine>
+        <property name="p" formula="AG {n != 3000}"/></cxl>"#;
+    let run =
+        check("m.cxl", counter, &["--engine", "explicit", "--memory", "40M", "--property", "p"]);
+    assert_eq!(run.code, 1);
+    assert!(reason(&run, "p").contains("memory"));
+}

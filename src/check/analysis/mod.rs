@@ -112,7 +112,7 @@ pub fn analyze(
     let subject = Subject { system: &system, model: &*replay, sources };
     let (mut outcome, mut analysis) = check_and_then(subject, options, limits, &find_others);
     analysis.unfinished = outcome.stop;
-    let deadlocks = outcome.size.as_ref().and_then(|size| size.deadlocks.clone());
+    let deadlocks = outcome.deadlocks().cloned();
     for answer in outcome.answers.drain(..).filter(|answer| answer.verdict == Verdict::Fails) {
         let traces: Vec<Trace> =
             answer.counterexamples.into_iter().map(|counterexample| counterexample.trace).collect();

@@ -10,6 +10,7 @@ use super::store::{Kind, Store, store};
 use super::stored_graph::{StoredGraph, StoredGraphReplay};
 use super::targets::Targets;
 use super::{Halt, Result};
+use crate::base::cancellation::enforcing;
 use crate::base::limits::{self, Limits, Stop};
 use crate::engine::Engine;
 use crate::engine::answer::{
@@ -21,7 +22,7 @@ use crate::engine::graph::Graph;
 use crate::engine::portfolio::Board;
 use crate::engine::problem::{Obligation, Problem};
 use crate::model::compiled_guard::GuardCompiler;
-use crate::model::semantics::{Ending, NetworkRun, replay_states};
+use crate::model::semantics::{Ending, NetworkRun, Trace, replay_states};
 use crate::model::{
     Atom, Fairness, Field, Formula, Guard, Network, NotFinite, Operator, Property, Verdict,
     signals_in,
@@ -282,11 +283,16 @@ impl ExplicitCheck<'_> {
         Ok(())
     }
 
+    fn replay(&self, run: NetworkRun, ending: Ending) -> Result<Result<Trace, String>> {
+        enforcing(&self.board.limits().for_replay(), || replay_states(self.model, run, ending))
+    }
+
     fn attach(&self, decision: &mut Decision, run: Option<NetworkRun>, invariant: Invariant) {
         let Invariant { shows, fairness, .. } = invariant;
-        match run.map(|run| replay_states(self.model, run, shows.ending(fairness))) {
-            Some(Ok(trace)) => decision.counterexamples.push(Counterexample { trace, shows }),
-            Some(Err(mismatch)) => self.board.post_broken_evidence(&mismatch),
+        match run.map(|run| self.replay(run, shows.ending(fairness))) {
+            Some(Err(stop)) => decision.caveat = Some(Caveat::NoTrace(Obstacle::Stopped(stop))),
+            Some(Ok(Ok(trace))) => decision.counterexamples.push(Counterexample { trace, shows }),
+            Some(Ok(Err(mismatch))) => self.board.post_broken_evidence(&mismatch),
             None => decision.caveat = Some(Caveat::NoTrace(Obstacle::TooLong)),
         }
     }
@@ -298,7 +304,7 @@ impl ExplicitCheck<'_> {
         let defect = Defect {
             kind: DefectKind::UnmetAssumption(blamed),
             span: self.model.assumptions.get(blamed).map(|assumption| assumption.span),
-            trace: run.and_then(|run| replay_states(self.model, run, ending).ok()),
+            trace: run.and_then(|run| self.replay(run, ending).ok()?.ok()),
         };
         self.board.post(Obligation::WellFormed, Answer::Defects(vec![defect]));
         Ok(())

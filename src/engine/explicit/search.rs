@@ -140,10 +140,13 @@ impl<'r> Search<'r> {
             let busy = &mut tasks[..count.div_ceil(share)];
             let work = |(number, task): (usize, &mut ExpansionTask<'_>)| {
                 task.candidates.clear(share < count);
-                (number * share..count.min((number + 1) * share)).try_for_each(|at| {
-                    size.read(&bytes[at * stride..], &mut task.expander.state);
-                    task.visit(done + at as u64, targets, limits)
-                })?;
+                let mut positions = number * share..count.min((number + 1) * share);
+                runner.enforcing(|| {
+                    positions.try_for_each(|at| {
+                        size.read(&bytes[at * stride..], &mut task.expander.state);
+                        task.visit(done + at as u64, targets, limits)
+                    })
+                })??;
                 if share < count { task.expander.report_work() } else { Ok(()) }
             };
             let expanded = match busy {

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 
+use crate::base::cancellation::enforcing;
 use crate::base::limits::{Limits, Result, Stop};
 
 /// A meter reports after this many units, which take about 0.2 ms.
@@ -47,6 +48,11 @@ impl TaskRunner {
 
     pub fn meter(&self) -> Meter {
         Meter { runner: self.clone(), unreported: Cell::new(0), stop: Cell::new(None) }
+    }
+
+    /// Stops `job` inside an action too, whose work is reported only when it ends.
+    pub fn enforcing<T>(&self, job: impl FnOnce() -> T) -> Result<T> {
+        enforcing(&self.limits.unpaced(), job)
     }
 
     /// Runs `job` on each task, with the task's index. The results are in the order of the tasks.

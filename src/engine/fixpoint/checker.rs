@@ -4,6 +4,7 @@
 use super::evaluator::Evaluator;
 use super::goals::Goals;
 use super::shortest_path::{NoRun, RunResult};
+use crate::base::cancellation::enforcing;
 use crate::base::limits::Result;
 use crate::engine::answer::{Caveat, Decision, Obstacle};
 use crate::engine::evidence::{Counterexample, Shows};
@@ -71,7 +72,9 @@ impl<'a, G: Graph> Checker<'a, G> {
             let lifted = lifted.map_err(|error| self.obstacle(error.into()))?;
             (run, open_loop) = (lifted.run, open_loop.or(lifted.open_loop));
         }
-        match self.problem.model.replay(&run, ending) {
+        let limits = self.board.limits().for_replay();
+        let replayed = enforcing(&limits, || self.problem.model.replay(&run, ending));
+        match replayed.map_err(Obstacle::Stopped)? {
             Ok(trace) => Ok((trace, open_loop)),
             Err(mismatch) => {
                 self.board.post_broken_evidence(&mismatch);

@@ -159,6 +159,12 @@ pub fn write(model: &Network) -> Result<Export, (Span, String)> {
         "-- {}, exported by csmv. Each machine is a variable, and all take a step together.\nMODULE main\n",
         comment(&model.name)
     );
+    if let Some(fault) = &writer.fault {
+        _ = writeln!(
+            text,
+            "-- A step in which `{fault}` is true is a fault in the model. Here it leaves the state unchanged."
+        );
+    }
     writer.declarations(&mut text);
     match &writer.circuit {
         Some(circuit) => circuit.behaviour(&writer, writer.fault.as_ref(), &mut text),

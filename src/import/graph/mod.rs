@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, FileId, Sources, Span, nearest};
 use crate::lang::{Content, Origin, Overrides, Reading, cxl};
 use crate::model::{
@@ -38,6 +39,7 @@ impl GraphBuilder {
         if let Some(&known) = self.states.get(name) {
             return (known, false);
         }
+        checkpoint(size_of::<Node>() + 2 * name.len());
         let id = NodeId::from_index(self.nodes.len());
         self.nodes.push(Node { name: name.to_owned(), span, ..Node::default() });
         self.states.insert(name.to_owned(), id);
@@ -66,6 +68,7 @@ impl GraphBuilder {
         let mut offered = vec![BTreeSet::new(); self.nodes.len()];
         let mut positions = FxHashMap::default();
         for (from, name, action, span) in std::mem::take(&mut self.edges) {
+            checkpoint(size_of::<Edge>());
             let Some(&to) = self.states.get(&name) else {
                 let help = || nearest(&name, self.nodes.iter().map(|node| &node.name));
                 self.diagnostics.error_with_help(

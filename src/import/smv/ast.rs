@@ -1,6 +1,7 @@
 //! The syntax tree of an SMV file, with its names unresolved.
 
 use crate::base::Span;
+use crate::base::cancellation::checkpoint;
 use crate::base::index::index_type;
 use crate::model::Bounds;
 use crate::model::program::Lifetime;
@@ -116,6 +117,7 @@ pub struct Ast {
 impl Ast {
     /// The new term's span covers `token_span` and its operands.
     pub fn add(&mut self, form: SmvForm, operands: Vec<TermId>, token_span: Span) -> TermId {
+        checkpoint(size_of::<SmvTerm>());
         let terms = &mut self.terms;
         let is_temporal = matches!(form, SmvForm::Temporal(..))
             || operands.iter().any(|&operand| terms[operand].is_temporal);

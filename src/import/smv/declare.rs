@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ast::{Module, ModuleItem, SmvForm, TermId, TypeSpec};
 use super::literal::MOST_WORD_BITS;
 use super::names::{Entity, Instance, InstanceId, ModuleFlattener, Referent, joined};
+use crate::base::cancellation::checkpoint;
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
 use crate::model::program::{Domain, ExprId, ExprOp, Lifetime, ProgramVariable, ProgramVariableId};
@@ -15,6 +16,8 @@ use crate::model::value::{ProgramValue, WordType};
 
 /// How many variables, defines and other items the instances and arrays of one file may expand to.
 const MOST_DECLARATIONS: usize = 1_000_000;
+/// About what one takes, apart from its name.
+const BYTES_PER_DECLARATION: usize = 200;
 const MOST_MODULE_DEPTH: usize = 200;
 const SELECTOR: &str = "_process_selector_";
 
@@ -126,6 +129,7 @@ impl<'a> Declarer<'_, 'a> {
     }
 
     fn add(&mut self, name: String, entity: Entity, span: Span) {
+        checkpoint(BYTES_PER_DECLARATION + 2 * name.len());
         if self.flattener.entities.insert(name.clone(), entity).is_some() {
             self.fail::<()>(span, format!("`{name}` is declared twice"));
         }

@@ -5,6 +5,7 @@ use pest::iterators::{Pair, Pairs};
 
 use super::ast::{AssignmentTime, Ast, Module, ModuleItem, Query, QueryKind, TermId, TypeSpec};
 use super::psl;
+use crate::base::cancellation::checkpoint;
 use crate::base::limits::with_stack;
 use crate::base::{Diagnostics, FileId, Span};
 use crate::lang::syntax::first_token;
@@ -12,6 +13,8 @@ use crate::model::program::Lifetime;
 
 /// How deep brackets, `case` and `?:` may nest. Generated models nest far deeper than written ones.
 const MOST_NESTING: usize = 10_000;
+/// The least that the parser's tokens take for a byte of text that is no space.
+const TOKEN_BYTES_PER_BYTE: usize = 20;
 const STACK_BYTES_PER_LEVEL: usize = 24 << 10;
 
 #[derive(pest_derive::Parser)]
@@ -119,6 +122,7 @@ impl SmvReader<'_> {
     }
 
     pub fn read_file(&mut self, text: &str) -> Option<()> {
+        checkpoint(text.split_whitespace().map(str::len).sum::<usize>() * TOKEN_BYTES_PER_BYTE);
         self.run(Rule::file, text, |reader, tokens| {
             for token in tokens.filter(|token| token.as_rule() == Rule::module) {
                 let module = reader.module(token);

@@ -5,6 +5,7 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
 use super::literal::MOST_WORD_BITS;
+use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, Span};
 use crate::model::program::{
     Domain, Expr, ExprId, ExprOp, ExprType, Lifetime, Program, ProgramVariableId,
@@ -34,6 +35,7 @@ impl ProgramBuilder {
     }
 
     fn add(&mut self, op: ExprOp, operands: Vec<ExprId>, ty: ExprType, span: Span) -> ExprId {
+        checkpoint(size_of::<Expr>() + size_of_val(&operands[..]));
         let exprs = &mut self.program.exprs;
         let any = |test: fn(&Expr) -> bool| operands.iter().any(|&operand| test(&exprs[operand]));
         let is_set = matches!(op, ExprOp::Union | ExprOp::Range(..))

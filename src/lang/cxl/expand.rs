@@ -16,6 +16,7 @@ use super::declare::Declarations;
 use super::files::{ProjectFile, ProjectFiles};
 use super::items::{CxlDocument, Item, Parsed, Template};
 use super::scope::{Argument, Binding, ConstantEvaluator, Scope};
+use crate::base::cancellation::checkpoint;
 use crate::base::{FileId, Span, nearest};
 use crate::lang::syntax::code::{CodeTerm, Number};
 use crate::lang::syntax::{Constant, Name};
@@ -26,6 +27,8 @@ use crate::model::code::{Type, real};
 const MOST_ELEMENTS: u64 = 2_000_000;
 /// How deep includes and instances may nest.
 const MOST_DEPTH: usize = 100;
+/// About what a declared element takes, in the declarations and then in the model.
+const BYTES_PER_ELEMENT: usize = 400;
 
 pub struct ProjectExpander<'a> {
     pub files: &'a mut ProjectFiles,
@@ -158,6 +161,9 @@ impl<'a> ProjectExpander<'a> {
 
     fn items(&mut self, items: &[Item], scope: &mut Scope) {
         for item in items {
+            let declares = !self.only_templates
+                && !matches!(item, Item::For { .. } | Item::If { .. } | Item::Param { .. });
+            checkpoint(if declares { BYTES_PER_ELEMENT } else { 0 });
             crate::base::limits::deeper(|| self.item(item, scope));
         }
     }

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::items::{BoundValue, Parsed};
+use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, Span, nearest};
 use crate::lang::syntax::code::Number;
 use crate::lang::syntax::{
@@ -17,6 +18,7 @@ use crate::lang::xml::{Text, one_line};
 
 /// How many operators and atoms the guards, formulas and bound values of one project may expand to.
 const MOST_TERMS: u64 = 4_000_000;
+const BYTES_PER_TERM: usize = 48;
 const MOST_BOUND_NESTING: usize = 10 * MOST_NESTING;
 
 #[derive(Clone)]
@@ -198,7 +200,7 @@ impl ConstantEvaluator {
             self.terms_spent = MOST_TERMS;
         }
         self.terms_spent = self.terms_spent.saturating_add(terms);
-        self.has_terms_left().then_some(())
+        self.has_terms_left().then(|| checkpoint(terms as usize * BYTES_PER_TERM))
     }
 
     /// Marks `argument` as used, and checks that substituting it stays within the limits.

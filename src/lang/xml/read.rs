@@ -12,6 +12,7 @@ use quick_xml::events::{BytesStart, Event};
 use super::entities::Entities;
 use super::text::Text;
 use super::tree::{Attribute, Element};
+use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, FileId, Span};
 use crate::lang::syntax::{MOST_NESTING, Range};
 
@@ -165,6 +166,7 @@ impl TreeBuilder<'_> {
     }
 
     fn open(&mut self, tag: &BytesStart<'_>, Range { start, end }: Range) -> Result<(), XmlError> {
+        checkpoint(size_of::<Element>() + tag.attributes().count() * size_of::<Attribute>());
         let full_name = tag.name().0;
         let span = self.span(start + 1, start + 1 + full_name.len());
         if !self.roots.is_empty() && !self.allows_many_roots {

@@ -6,6 +6,7 @@
 
 use super::draws::support;
 use super::interpreter::{DrawSource, Interpreter, Write};
+use crate::base::cancellation::timed_checkpoint;
 use crate::model::Extension;
 use crate::model::code::{Action, Distribution, Word};
 
@@ -38,6 +39,7 @@ pub fn writes_towards(
 ) -> Option<Vec<Write>> {
     let mut interpreter = Interpreter::with(extension, values.to_vec(), ScriptedDraws::default());
     let mut attempt = |draws: &[Word]| {
+        timed_checkpoint();
         interpreter.draws = ScriptedDraws { values: draws.to_vec(), supports: Vec::new() };
         let succeeds = actions.iter().all(|action| interpreter.run(action).is_ok());
         let mut writes = Vec::new();

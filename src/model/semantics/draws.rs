@@ -1,6 +1,7 @@
 //! Random draws read as nondeterministic choices: runs code once for each outcome of its draws.
 
 use super::interpreter::{DrawSource, Interpreter, OrFault, Write};
+use crate::base::cancellation::timed_checkpoint;
 use crate::model::Extension;
 use crate::model::code::{Distribution, Word, real};
 
@@ -55,6 +56,7 @@ pub fn under_every_draw<'a, T>(
     let mut interpreter = Interpreter::with(extension, values, EveryDraw::default());
     let mut has_more = true;
     std::iter::from_fn(move || {
+        timed_checkpoint();
         let (result, mut writes) = (has_more.then(|| execute(&mut interpreter))?, Vec::new());
         interpreter.take_back(&mut writes);
         let is_known = !std::mem::take(&mut interpreter.draws.met_unbounded_draw);

@@ -7,6 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::Span;
+use crate::base::cancellation::timed_checkpoint;
 use crate::model::Extension;
 use crate::model::code::{
     Action, Code, CodeKind, DataVariableId, Distribution, LValue, MOST_ROUNDS, Site, Type, Word,
@@ -15,6 +16,7 @@ use crate::model::code::{
 
 /// The circuit does not model this limit, since it refuses to unroll far fewer rounds than this.
 const MOST_NESTED_ROUNDS: usize = 10_000_000;
+const STATEMENTS_PER_CHECKPOINT: u64 = 1 << 14;
 
 /// A run-time error of the model, such as a division by zero.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -199,7 +201,11 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
     }
 
     fn block(&mut self, actions: &[Action]) -> OrFault<Flow> {
-        self.statements_run += 1 + actions.len() as u64;
+        let statements = 1 + actions.len() as u64;
+        self.statements_run += statements;
+        if self.statements_run % STATEMENTS_PER_CHECKPOINT < statements {
+            timed_checkpoint();
+        }
         for action in actions {
             let flow = match action {
                 Action::Assign(place, value, site) => {

@@ -10,6 +10,7 @@ use super::network_run::NetworkRun;
 use super::replay::{Divergence, Ending, Followed, Replay};
 use super::state::State;
 use super::trace::{NamedState, Trace, Waiting};
+use crate::base::cancellation::timed_checkpoint;
 use crate::model::{Fairness, MachineId, Network, Run, SignalId};
 
 /// A step is first looked for among this many outcomes of each edge, and only then among all.
@@ -71,6 +72,7 @@ impl<'a> NetworkReplay<'a> {
         }
         let mut taken_in_loop = Vec::new();
         for (step, inputs) in run.inputs.iter().enumerate() {
+            timed_checkpoint();
             let (source, target) = (&run.states[step], run.state_after(step));
             let taken = self
                 .check_step(source, inputs, target, MOVES_TRIED_FIRST)

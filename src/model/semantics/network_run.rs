@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::moves::Configuration;
 use super::state::State;
 use super::trace::{Trace, Value};
+use crate::base::cancellation::{checkpoint, timed_checkpoint};
 use crate::model::code::{Type, word};
 use crate::model::{Machine, MachineId, Network, NodeId, Run, SignalId};
 
@@ -48,12 +49,14 @@ impl NetworkRun {
         let timed: Vec<MachineId> = State::timed(model).collect();
         let name = |signal: SignalId| signal_names[signal.index()].clone();
         let values = |state: &State| {
+            checkpoint((state.nodes.len() + state.values.len()) * size_of::<Value>());
             let nodes = state.nodes.iter().zip(&node_names);
             let nodes = nodes.map(|(node, names)| names[node.index()].clone());
             nodes.chain(state.shown_data(model, &timed)).collect()
         };
         let raised = |inputs: &Vec<SignalId>| inputs.iter().copied().map(name).collect();
         let emitted = |state: &State| {
+            timed_checkpoint();
             Configuration::new(model, state, &[]).present_signals().map(name).collect()
         };
         Trace {

@@ -11,6 +11,7 @@ use super::program_step::{ProgramState, ProgramStep};
 use super::replay::{Divergence, Ending, Followed, Replay};
 use super::trace::{Trace, Value};
 use crate::base::Span;
+use crate::base::cancellation::{checkpoint, timed_checkpoint};
 use crate::model::Run;
 use crate::model::program::{Domain, ExprId, ExprOp, Lifetime, Program, ProgramVariable};
 use crate::model::value::ProgramValue;
@@ -51,6 +52,8 @@ fn parsed(variable: &ProgramVariable, text: &str) -> Result<ProgramValue, String
 impl ProgramReplay<'_> {
     /// Missing bits count as clear. `None` if a number stands for no value.
     pub fn decode(&self, state: &[bool], inputs: &[bool]) -> Option<ProgramState> {
+        checkpoint(self.program.variables.len() * size_of::<ProgramValue>());
+        timed_checkpoint();
         let (program, mut streams) = (self.program, [state.iter(), inputs.iter()]);
         let value = |(id, variable): (_, &ProgramVariable)| {
             let stream = &mut streams[usize::from(variable.lifetime == Lifetime::Input)];
@@ -83,6 +86,7 @@ impl ProgramReplay<'_> {
         let nexts = states[1..].iter().chain(loop_to.map(|start| &states[start]));
         let mut steps = states.iter().zip(nexts).enumerate();
         steps.try_for_each(|(step, (now, next))| {
+            timed_checkpoint();
             ProgramStep::new(self.program, now, next)
                 .check_step()
                 .map_err(|reason| Divergence { valid_states: step + 1, reason })

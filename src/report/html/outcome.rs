@@ -5,6 +5,7 @@ use num_bigint::BigUint;
 use super::Section;
 use super::markup::{Status, card, folded, paragraph, preformatted, table, text};
 use super::scene::{diagrams, run};
+use crate::base::limits::Limits;
 use crate::check::analysis::{Analysis, Finding};
 use crate::check::{Because, Branch, Outcome, PropertyResult};
 use crate::engine::Effort;
@@ -121,6 +122,7 @@ pub fn outcome_section(
     outcome: &Outcome,
     analysis: Option<&Analysis>,
     model: Option<&Network>,
+    limits: &Limits,
 ) -> Section {
     let (mut totals, file) = (Totals::default(), outcome.title());
     totals.add(outcome, analysis);
@@ -166,7 +168,7 @@ pub fn outcome_section(
                 .then(|| preformatted(&findings::overlaps_text(&analysis.overlaps))),
         );
     }
-    body.extend(model.map(diagrams));
+    body.extend(model.map(|model| diagrams(model, limits)));
     Section {
         file,
         status,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::markup::{folded, paragraph, preformatted, text};
+use crate::base::limits::Limits;
 use crate::export::picture::{Picture, svg_to_embed};
 use crate::model::semantics::{Activity, Trace, activities};
 use crate::model::{Machine, Network};
@@ -121,9 +122,13 @@ pub fn run(heading: &str, trace: &Trace, model: Option<&Network>, is_open: bool)
     folded(heading.trim_end_matches(':'), is_open, &(player + &table))
 }
 
-pub fn diagrams(model: &Network) -> String {
+/// Layout is slow, so no machine is drawn once a limit is reached.
+pub fn diagrams(model: &Network, limits: &Limits) -> String {
     let figure = |(number, machine): (usize, &Machine)| {
-        let drawing = Picture::legible(model, machine)
+        let drawing = limits
+            .poll()
+            .map_err(|stop| format!("It is not drawn: {stop}."))
+            .and_then(|()| Picture::legible(model, machine))
             .map_or_else(|why| paragraph(&why), |picture| svg_to_embed(&picture));
         format!(
             "<figure data-machine=\"{number}\"><figcaption>{}</figcaption>{drawing}</figure>\n",
@@ -142,4 +147,20 @@ pub fn diagrams(model: &Network) -> String {
         all <= MOST_UNFOLDED_MACHINES,
         &format!("<div class=\"figures model\">{figures}</div>"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn no_machine_is_drawn_after_the_time_limit() {
+        let text = r#"<cxl><machine name="A"><node name="S"/></machine></cxl>"#;
+        let model = crate::crosscheck::machines_of(text).0;
+        assert!(diagrams(&model, &Limits::default()).contains("<svg"));
+        let late = diagrams(&model, &Limits::new(Some(Duration::ZERO), u64::MAX));
+        assert!(!late.contains("<svg") && late.contains("It is not drawn: the time limit"));
+    }
 }

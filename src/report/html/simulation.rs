@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Section;
 use super::markup::{Status, card, paragraph, preformatted, table};
 use super::scene::{diagrams, run};
+use crate::base::limits::Limits;
 use crate::report::simulation::{Point, Simulated, experiment_text, measure_rows, why_unfinished};
 use crate::report::{counted, plain_notice, plot};
 
@@ -27,7 +28,7 @@ fn violation_card(
     Some(card(Status::Bad, "fails", &violation.property, &(paragraph(&what) + &steps)))
 }
 
-pub fn simulation_section(points: &[Point]) -> Section {
+pub fn simulation_section(points: &[Point], limits: &Limits) -> Section {
     let (mut status, mut body, mut shown_notices) = (Status::Good, String::new(), BTreeSet::new());
     // A sweep may change the machines, and those of one point are drawn.
     let drawn = crate::report::simulation::shown(points);
@@ -73,7 +74,7 @@ pub fn simulation_section(points: &[Point]) -> Section {
                 false,
             )
         }));
-        body.extend(drawn.machines.as_ref().map(diagrams));
+        body.extend(drawn.machines.as_ref().map(|model| diagrams(model, limits)));
     }
     Section {
         file: points[0].file.clone(),

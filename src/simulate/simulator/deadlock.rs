@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::{RunAborted, Simulator};
+use crate::base::cancellation::timed_checkpoint;
 use crate::model::semantics::{Move, Semantics};
 use crate::model::{Edge, Formula, Guard, MachineId, NO_DEADLOCK, Operator};
 use crate::simulate::run_state::Wanted;
@@ -101,6 +102,7 @@ impl<'a> Simulator<'a> {
     }
 
     fn can_occur(&mut self, conditions: &[(&Guard, Wanted)]) -> bool {
+        timed_checkpoint();
         self.state.can_occur(conditions, MOST_GUESSES)
     }
 

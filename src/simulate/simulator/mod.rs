@@ -21,6 +21,7 @@ use super::run_state::RunState;
 use super::sample::Sample;
 use super::{Experiment, Violation};
 use crate::base::Span;
+use crate::base::cancellation::timed_checkpoint;
 use crate::base::limits::{Limits, Stop};
 use crate::model::code::real;
 use crate::model::semantics::{Fault, OrFault, Trace, Write, fault, write_conflict};
@@ -131,6 +132,7 @@ impl<'a> Simulator<'a> {
         self.violated(NO_FAULT, span, message)
     }
 
+    /// It keeps to the limits only inside `enforcing`.
     pub fn run(&mut self, run: u64) -> Result<Vec<Sample>, RunAborted> {
         let measures = &self.compiled.model.extension.measures;
         (self.steps, self.counted_steps, self.moves_at_once, self.live, self.last_alive) =
@@ -149,11 +151,12 @@ impl<'a> Simulator<'a> {
         for round in 0u64.. {
             let is_due = round % u64::from(ROUNDS_PER_POLL) == 0
                 || self.state.interpreter.statements_run > STATEMENTS_PER_POLL;
-            if is_due && self.recording.is_none() {
+            if is_due {
                 self.state.interpreter.statements_run = 0;
-                let is_needless = self.first_aborted.load(Ordering::Relaxed) < run;
-                if is_needless { Err(Stop::Cancelled) } else { self.limits.poll() }
-                    .map_err(RunAborted::Stopped)?;
+                timed_checkpoint();
+                if self.recording.is_none() && self.first_aborted.load(Ordering::Relaxed) < run {
+                    return Err(RunAborted::Stopped(Stop::Cancelled));
+                }
             }
             if !self.round()? {
                 self.observe_last_state()?;

@@ -2,6 +2,8 @@
 //! a second time for this, and ordinary runs record nothing.
 
 use super::{RunAborted, Simulator};
+use crate::base::cancellation::enforcing;
+use crate::base::limits::Result;
 use crate::model::semantics::{NetworkRun, Trace, Waiting};
 use crate::model::{NO_DEADLOCK, NO_FAULT};
 
@@ -14,9 +16,9 @@ pub struct StepRecorder {
 
 impl Simulator<'_> {
     /// Makes the run again, and keeps the steps from `from` up to `to`.
-    pub fn record(mut self, run: u64, from: u64, to: u64) -> Trace {
+    pub fn record(mut self, run: u64, from: u64, to: u64) -> Result<Trace> {
         self.recording = Some(StepRecorder { steps: from..to, ..StepRecorder::default() });
-        let ended = self.run(run);
+        let ended = enforcing(&self.limits.with_grace(), || self.run(run))?;
         let (model, property) = (
             self.compiled.model,
             if let Err(RunAborted::Violated(violation)) = &ended {
@@ -49,12 +51,12 @@ impl Simulator<'_> {
         }
         let stuck = model.unfinished(&last.nodes).filter(|_| property == NO_DEADLOCK);
         let waiting = stuck.map(|id| Waiting::at(model, id, last.nodes[id.index()])).collect();
-        Trace {
+        Ok(Trace {
             waiting,
             first_step: from,
             times: if self.is_continuous() { times } else { Vec::new() },
             ..run.named(model)
-        }
+        })
     }
 
     #[cold]

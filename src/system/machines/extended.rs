@@ -209,11 +209,7 @@ impl NetworkLowering<'_> {
         }
         let mut conditions = vec![self.circuit.any(undefined.iter().copied())];
         for (position, operand) in operands.iter().enumerate() {
-            let decisive = match operator {
-                Operator::And | Operator::Or => *operator == Operator::Or,
-                Operator::Implies => position == 1,
-                _ => break,
-            };
+            let Some(decisive) = operator.deciding_value(position) else { break };
             let decides = self.guard(operand).negated_if(!decisive);
             conditions.push(self.circuit.or(undefined[position], !decides));
         }
