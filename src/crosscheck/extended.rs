@@ -438,7 +438,7 @@ fn replay_accepts_exactly_the_listed_successors() {
             let run = NetworkRun {
                 states: [from, to].map(|state| graph.states[state].clone()).into(),
                 inputs: vec![Vec::new()],
-                loop_to: None,
+                ..NetworkRun::default()
             };
             // A trace that is cut from a longer run need not start in an initial state.
             let divergence =

@@ -169,7 +169,7 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
     let run = NetworkRun {
         states: source.state.iter().cloned().chain([next]).collect(),
         inputs: source.state.iter().map(|_| source.inputs.clone()).collect(),
-        loop_to: None,
+        ..NetworkRun::default()
     };
     Ok(run_for_the_page(model, "A run by hand", &run.named(model)))
 }

@@ -210,7 +210,7 @@ impl<'r> Search<'r> {
         Ok(Some(NetworkRun {
             states: states.iter().map(|state| self.rules.packing.unpack(state)).collect(),
             inputs,
-            loop_to: None,
+            ..NetworkRun::default()
         }))
     }
 

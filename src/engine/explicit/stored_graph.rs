@@ -374,6 +374,7 @@ impl Replay for StoredGraphReplay<'_, '_> {
                 states: run.states.iter().map(|bits| stored.state(bits)).collect(),
                 inputs,
                 loop_to: run.loop_to,
+                repeats: Vec::new(),
             },
             ending,
         )

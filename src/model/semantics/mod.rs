@@ -24,6 +24,9 @@ mod program_step;
 mod replay;
 mod schedule;
 mod state;
+mod stretch;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use activity::{Activity, activities};

@@ -4,7 +4,10 @@ use super::draw_search::writes_towards;
 use super::draws::{EveryDraw, under_every_draw};
 use super::interpreter::{Fault, Interpreter, OrFault, Write, fault};
 use super::state::State;
-use crate::model::{Assumption, Atom, Edge, Guard, MachineId, Network, Node, NodeId, SignalId};
+use crate::model::code::{CodeKind, Distribution, Word};
+use crate::model::{
+    Assumption, Atom, Edge, Extension, Guard, MachineId, Network, Node, NodeId, SignalId,
+};
 
 /// One machine's part of a step: an edge with one outcome of its draws, or a stay.
 #[derive(Clone, Debug)]
@@ -47,6 +50,7 @@ impl Move {
 pub struct MoveLimit<'a> {
     pub per_edge: usize,
     /// Where outcomes are left out, one that comes close to this state is searched for and added.
+    /// Of a delay that is a plain range, only the value closest to this state's is listed.
     pub target: Option<&'a State>,
 }
 
@@ -57,6 +61,16 @@ impl MoveLimit<'_> {
 /// The steps that remain of the delay of `node` after the step that enters it.
 fn wait_at(node: &Node, interpreter: &mut Interpreter<'_, EveryDraw>) -> OrFault<i64> {
     node.delay.as_ref().map_or(Ok(0), |delay| Ok(interpreter.duration(&delay.possible)? as i64 - 1))
+}
+
+/// The least and the greatest result of [`wait_at`], if the delay is a plain range with no fault.
+pub(super) fn wait_range(extension: &Extension, node: &Node, values: &[Word]) -> Option<[i64; 2]> {
+    let CodeKind::Draw(Distribution::Randint, ends) = &node.delay.as_ref()?.possible.kind else {
+        return None;
+    };
+    let mut interpreter = Interpreter::with(extension, values.to_vec(), ());
+    let (low, high) = (interpreter.value(&ends[0]).ok()?, interpreter.value(&ends[1]).ok()?);
+    (0..=high).contains(&low).then(|| [low, high].map(|steps| steps.max(1) - 1))
 }
 
 /// The remaining delays that a machine can have when it starts at `node`. `None` stands for any
@@ -203,6 +217,12 @@ impl<'a> Configuration<'a> {
             }
             let mut values = self.state.values.clone();
             written.writes.iter().flatten().for_each(|&(slot, value, _)| values[slot] = value);
+            if let Some(target) = limit.target
+                && let Some([least, greatest]) = wait_range(extension, entered, &values)
+            {
+                let wait = target.waits[machine.index()].clamp(least, greatest);
+                return moves.push(Move { wait: Some(wait), ..written });
+            }
             let waits =
                 under_every_draw(extension, values, |interpreter| wait_at(entered, interpreter));
             moves.extend(waits.take(room).map(|(wait, _)| written.clone().with_wait(wait)));

@@ -16,7 +16,7 @@
 use rustc_hash::FxHashMap;
 
 use super::interpreter::{Fault, OrFault, write_conflict};
-use super::moves::{Configuration, Move, MoveLimit, first_waits};
+use super::moves::{Configuration, Move, MoveLimit, first_waits, wait_range};
 use super::schedule::Turn;
 use super::state::State;
 use crate::model::{Assumption, MachineId, Network, SignalId};
@@ -118,7 +118,12 @@ impl InitialStates<'_> {
                 return Err(format!("`{}` does not start at `{}`", machine.name, node.name));
             }
             let fits = |first: Option<OrFault<i64>>| first.is_none_or(|first| first == Ok(wait));
-            if model.extension.continuous.is_none() && !first_waits(model, node).any(fits) {
+            let is_possible = || match wait_range(&model.extension, node, &model.extension.initial)
+            {
+                Some([least, greatest]) => (least..=greatest).contains(&wait),
+                None => first_waits(model, node).any(fits),
+            };
+            if model.extension.continuous.is_none() && !is_possible() {
                 return Err(format!("`{}` does not start with that delay", machine.name));
             }
         }

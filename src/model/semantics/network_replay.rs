@@ -9,6 +9,7 @@ use super::network::{NoStep, Semantics, Successors};
 use super::network_run::NetworkRun;
 use super::replay::{Divergence, Ending, Followed, Replay};
 use super::state::State;
+use super::stretch::Stretch;
 use super::trace::{NamedState, Trace, Waiting};
 use crate::base::cancellation::timed_checkpoint;
 use crate::model::{Fairness, MachineId, Network, Run, SignalId};
@@ -28,12 +29,14 @@ pub fn replay_of(model: &Network) -> Box<dyn Replay + Sync + '_> {
 /// Like [`Replay::replay`], for a run that is already decoded.
 pub fn replay_states(model: &Network, run: NetworkRun, ending: Ending) -> Result<Trace, String> {
     let replay = NetworkReplay { model };
-    let taken_in_loop = replay.check_steps(&run, true)?;
+    if !run.repeats.is_empty() && run.repeats.len() != run.inputs.len() {
+        return Err("the run does not say how often each step is repeated".to_owned());
+    }
+    let fairness = if let Ending::Plain(fairness) = ending { fairness } else { Fairness::Global };
+    let seen = replay.check_steps(&run, true, fairness).map_err(|(divergence, _)| divergence)?;
     let (mut trace, last) = (run.named(model), &run.states[run.states.len() - 1]);
     let halted = match ending {
-        Ending::Plain(fairness) => {
-            return replay.check_loop(&run, &taken_in_loop, fairness).map(|()| trace);
-        }
+        Ending::Plain(_) => return seen.check().map(|()| trace),
         Ending::Stuck(machine) => {
             replay.check_halted(last, vec![MachineId::from_index(machine)])?
         }
@@ -60,29 +63,61 @@ impl<'a> NetworkReplay<'a> {
         Semantics::new(self.model)
     }
 
-    /// Returns, for each step of the loop, the edges that may have been taken in it.
+    /// Returns what the loop does about `fairness`, of which `global` is not checked. The error has
+    /// the number of steps that are possible in the stretch that diverges.
     fn check_steps(
         &self,
         run: &NetworkRun,
         starts_initially: bool,
-    ) -> Result<Vec<TakenEdges>, Divergence> {
+        fairness: Fairness,
+    ) -> Result<LoopFairness<'a>, (Divergence, u64)> {
         if let Some(first) = run.states.first().filter(|_| starts_initially) {
             let checked = self.semantics().initial().check(first);
-            checked.map_err(|reason| Divergence { valid_states: 0, reason })?;
+            checked.map_err(|reason| (Divergence { valid_states: 0, reason }, 0))?;
         }
-        let mut taken_in_loop = Vec::new();
-        for (step, inputs) in run.inputs.iter().enumerate() {
+        let mut seen = LoopFairness::new(self.model);
+        let first_judged = run.loop_to.filter(|_| fairness != Fairness::Global);
+        for (entry, inputs) in run.inputs.iter().enumerate() {
+            let observe = |source: &State, taken: &TakenEdges| {
+                if first_judged.is_some_and(|first| first <= entry) {
+                    self.add_to_loop(&mut seen, source, inputs, taken, fairness);
+                }
+            };
+            run.stretch(self.model, entry)
+                .map_err(|reason| (reason, 0))
+                .and_then(|stretch| self.check_stretch(&stretch, inputs, observe))
+                .map_err(|(reason, done)| (Divergence { valid_states: entry + 1, reason }, done))?;
+        }
+        Ok(seen)
+    }
+
+    /// `observe` gets one of each series of steps that are alike, which is enough for fairness.
+    fn check_stretch(
+        &self,
+        stretch: &Stretch<'_>,
+        inputs: &[SignalId],
+        mut observe: impl FnMut(&State, &TakenEdges),
+    ) -> Result<(), (String, u64)> {
+        let mut check = |source: &State, target: &State| {
             timed_checkpoint();
-            let (source, target) = (&run.states[step], run.state_after(step));
-            let taken = self
-                .check_step(source, inputs, target, MOVES_TRIED_FIRST)
+            self.check_step(source, inputs, target, MOVES_TRIED_FIRST)
                 .or_else(|_| self.check_step(source, inputs, target, usize::MAX))
-                .map_err(|reason| Divergence { valid_states: step + 1, reason })?;
-            if run.loop_to.is_some_and(|start| start <= step) {
-                taken_in_loop.push(taken);
-            }
+                .inspect(|taken| observe(source, taken))
+        };
+        if stretch.steps == 1 {
+            return check(stretch.source, stretch.target).map(drop).map_err(|reason| (reason, 0));
         }
-        Ok(taken_in_loop)
+        let (mut source, mut target) = (stretch.source.clone(), stretch.source.clone());
+        let (mut done, mut alike) = (0, 1);
+        while done < stretch.steps {
+            stretch.advance(&mut target, alike);
+            let taken = check(&source, &target).map_err(|reason| (reason, done))?;
+            let has_moved = |machine| taken.iter().any(|&(mover, _)| mover == machine);
+            alike = stretch.steps_alike(&source, has_moved).min(stretch.steps - done);
+            stretch.advance(&mut source, alike);
+            done += alike;
+        }
+        Ok(())
     }
 
     fn check_step(
@@ -131,35 +166,28 @@ impl<'a> NetworkReplay<'a> {
         Some(format!("`{}` cannot go from `{here}` to `{wanted}`{detail}", machine.name))
     }
 
-    /// Says why the loop of `run` is not fair. `global` fairness is not checked.
-    fn check_loop(
+    fn add_to_loop(
         &self,
-        run: &NetworkRun,
-        taken_in_loop: &[TakenEdges],
+        seen: &mut LoopFairness<'_>,
+        state: &State,
+        inputs: &[SignalId],
+        taken: &TakenEdges,
         fairness: Fairness,
-    ) -> Result<(), String> {
-        let Some(start) = run.loop_to.filter(|_| fairness != Fairness::Global) else {
-            return Ok(());
-        };
-        let mut seen = LoopFairness::new(self.model);
-        let steps = run.states.iter().zip(&run.inputs).skip(start);
-        for ((state, inputs), taken) in steps.zip(taken_in_loop) {
-            let configuration = self.semantics().configuration(state, inputs);
-            seen.add_step(|guard| configuration.holds(guard));
-            for machine in self.model.machine_ids().filter(|_| fairness == Fairness::Strong) {
-                for edge in configuration.enabled(machine).unwrap_or_default() {
-                    let is_taken = taken.binary_search(&(machine, edge)).is_ok();
-                    seen.add_enabled(machine, state.nodes[machine.index()], edge, is_taken);
-                }
+    ) {
+        let configuration = self.semantics().configuration(state, inputs);
+        seen.add_step(|guard| configuration.holds(guard));
+        for machine in self.model.machine_ids().filter(|_| fairness == Fairness::Strong) {
+            for edge in configuration.enabled(machine).unwrap_or_default() {
+                let is_taken = taken.binary_search(&(machine, edge)).is_ok();
+                seen.add_enabled(machine, state.nodes[machine.index()], edge, is_taken);
             }
         }
-        seen.check()
     }
 
     /// A fault that a step with `inputs` can be.
     fn fault_from(&self, state: &State, inputs: &[SignalId]) -> Option<Box<Fault>> {
         [MOVES_TRIED_FIRST, usize::MAX].into_iter().find_map(|per_edge| {
-            let limit = MoveLimit { per_edge, target: None };
+            let limit = MoveLimit { per_edge, target: Some(state) };
             match self.semantics().successors_within(state, inputs, limit) {
                 Ok(successors) => successors.possible_fault(),
                 Err(NoStep::Fault(fault)) => Some(fault),
@@ -201,12 +229,11 @@ impl Replay for NetworkReplay<'_> {
     fn follow(&self, saved: &Trace) -> Followed {
         let mut run = NetworkRun::default();
         let unknown_name = run.fill_from(self.model, saved).err();
-        let (divergence, unfairness) = match self.check_steps(&run, saved.first_step == 0) {
-            Ok(taken) => (unknown_name, self.check_loop(&run, &taken, Fairness::Strong).err()),
-            Err(Divergence { valid_states, reason }) => {
-                run.states.truncate(valid_states);
-                run.inputs.truncate(valid_states);
-                run.loop_to = None;
+        let checked = self.check_steps(&run, saved.first_step == 0, Fairness::Strong);
+        let (divergence, unfairness) = match checked {
+            Ok(seen) => (unknown_name, seen.check().err()),
+            Err((Divergence { valid_states, reason }, further_steps)) => {
+                run.cut(self.model, valid_states, further_steps);
                 (Some(reason), None)
             }
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::moves::Configuration;
 use super::state::State;
+use super::stretch::Stretch;
 use super::trace::{Trace, Value};
 use crate::base::cancellation::{checkpoint, timed_checkpoint};
 use crate::model::code::{Type, word};
@@ -16,7 +17,12 @@ pub struct NetworkRun {
     pub states: Vec<State>,
     /// The inputs that are raised in the step that leaves each state.
     pub inputs: Vec<Vec<SignalId>>,
+    /// A position in `states`.
     pub loop_to: Option<usize>,
+    /// By entry of `inputs`, how many steps it stands for; empty if each stands for one. In the
+    /// steps of one entry no machine changes its node, and each slot and each remaining delay
+    /// changes by the same whole amount every time.
+    pub repeats: Vec<u64>,
 }
 
 impl NetworkRun {
@@ -30,12 +36,40 @@ impl NetworkRun {
             states: State::decode(model, &run.states)?,
             inputs: run.inputs.iter().map(raised).collect(),
             loop_to: run.loop_to,
+            repeats: Vec::new(),
         })
     }
 
     /// A last step that closes no loop, such as a fault, leaves the state as it is.
     pub(super) fn state_after(&self, step: usize) -> &State {
         self.states.get(step + 1).unwrap_or(&self.states[self.loop_to.unwrap_or(step)])
+    }
+
+    /// The steps that one entry of `inputs` stands for.
+    pub(super) fn stretch(&self, model: &Network, entry: usize) -> Result<Stretch<'_>, String> {
+        let steps = self.repeats.get(entry).copied().unwrap_or(1);
+        Stretch::new(model, &self.states[entry], self.state_after(entry), steps)
+    }
+
+    /// Keeps `states` states and `further_steps` of the stretch that leaves the last of them. The
+    /// inputs of the step after those are kept too.
+    pub(super) fn cut(&mut self, model: &Network, states: usize, further_steps: u64) {
+        let reached = (further_steps > 0).then(|| self.stretch(model, states - 1).ok()).flatten();
+        let reached = reached.map(|stretch| {
+            let mut state = stretch.source.clone();
+            stretch.advance(&mut state, further_steps);
+            state
+        });
+        self.states.truncate(states);
+        self.inputs.truncate(states);
+        self.repeats.truncate(states);
+        self.loop_to = None;
+        if let Some(state) = reached {
+            self.states.push(state);
+            self.inputs.push(self.inputs[states - 1].clone());
+            self.repeats.insert(states - 1, further_steps);
+        }
+        self.repeats.last_mut().into_iter().for_each(|last| *last = 1);
     }
 
     pub fn named(&self, model: &Network) -> Trace {
@@ -65,6 +99,7 @@ impl NetworkRun {
             inputs: self.inputs.iter().map(raised).collect(),
             signals: self.states.iter().map(emitted).collect(),
             loop_to: self.loop_to,
+            repeats: self.repeats.clone(),
             ..Trace::default()
         }
     }
@@ -79,13 +114,16 @@ impl NetworkRun {
     /// before the one that could not be read.
     pub(super) fn fill_from(&mut self, model: &Network, trace: &Trace) -> Result<(), String> {
         let names = TraceNames::resolve(model, trace)?;
+        let mut repeats = trace.repeats.iter();
         let mut inputs = trace.inputs.iter().map(|raised| names.inputs(raised));
         for values in &trace.states {
             let entering = if self.states.is_empty() { None } else { inputs.next().transpose()? };
             self.states.push(names.state(values)?);
+            self.repeats.extend(entering.as_ref().and_then(|_| repeats.next()));
             self.inputs.extend(entering);
         }
         self.inputs.extend(inputs.next().transpose()?);
+        self.repeats.extend(repeats);
         self.loop_to = trace.loop_to;
         Ok(())
     }

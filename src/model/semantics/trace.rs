@@ -80,6 +80,10 @@ pub struct Trace {
     pub times: Vec<f64>,
     /// The number of its first step, if it is the end of a simulated run.
     pub first_step: u64,
+    /// By entry of `inputs`, how many steps it stands for; empty if each stands for one. In the
+    /// steps of one entry each number changes by one whole amount, and nothing else changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<u64>,
 }
 
 impl Trace {
@@ -88,6 +92,7 @@ impl Trace {
         self.states.drain(..step);
         self.inputs.drain(..step);
         self.signals.drain(..step.min(self.signals.len()));
+        self.repeats.drain(..step.min(self.repeats.len()));
         Trace { loop_to: self.loop_to.map(|target| target - step), ..self }
     }
 
@@ -102,6 +107,7 @@ impl Trace {
             inputs: prefix(&self.inputs, count - 1),
             signals: prefix(&self.signals, count),
             times: prefix(&self.times, count),
+            repeats: prefix(&self.repeats, count - 1),
             ..Trace::default()
         }
     }
