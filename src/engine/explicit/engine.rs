@@ -283,7 +283,11 @@ impl ExplicitCheck<'_> {
         Ok(())
     }
 
-    fn replay(&self, run: NetworkRun, ending: Ending) -> Result<Result<Trace, String>> {
+    fn replay(
+        &self,
+        run: NetworkRun,
+        ending: Ending,
+    ) -> limits::Result<limits::Result<Trace, String>> {
         enforcing(&self.board.limits().for_replay(), || replay_states(self.model, run, ending))
     }
 
