@@ -44,5 +44,7 @@ pub use program_replay::ProgramReplay;
 #[cfg(test)]
 pub use program_step::{ProgramState, ProgramStep};
 pub use replay::{Ending, Followed, Replay};
+#[cfg(test)]
+pub use schedule::Turn;
 pub use state::State;
 pub use trace::{NamedState, Trace, Value, Waiting};
