@@ -489,3 +489,122 @@ fn what_cannot_be_read_is_refused_with_its_line() {
         plantuml(&format!("[*] --> A ¶ {line}"), &[]).assert_refused(&[phrase, "M.puml:3"]);
     }
 }
+
+#[track_caller]
+fn assert_noted(notation: Notation, body: &str, formula: &str, phrase: &str) {
+    let notes = assert_holds(notation, body, formula);
+    assert!(notes.contains(phrase), "{body}\n{notes}");
+}
+
+#[test]
+fn a_region_takes_in_its_states_if_it_would_start_outside_itself() {
+    let on = "[*] --> On ¶ state On { ¶ [*] --> A ¶ A --> B : go ¶ B --> A : back ¶ B --> Fault : bad ¶ } ¶ On --> Off : off";
+    let formula = "M.A * AG (M.A + M.B -> EX M.Off) * EF M.Fault * AG (M.Fault -> AX M.Fault)";
+    for body in [
+        format!("state A ¶ state B ¶ state Fault ¶ {on}"),
+        format!("{on} ¶ A : idle ¶ Fault : dead"),
+    ] {
+        assert_noted(plantuml, &body, formula, "`A` is drawn elsewhere");
+    }
+    let regions = "[*] --> P ¶ state P { ¶ [*] --> L ¶ -- ¶ [*] --> R ¶ L : left ¶ R : right ¶ }";
+    assert_noted(mermaid, regions, "P_1.L * P_2.R", "`L` is drawn elsewhere");
+    let shared = "state A ¶ [*] --> A ¶ A --> P : go ¶ state P { ¶ [*] --> A ¶ state X ¶ } ¶ P --> Off : off";
+    assert_holds(plantuml, shared, "AG !M.Off");
+    plantuml("state P { ¶ [*] --> Q ¶ } ¶ state Q { ¶ [*] --> P ¶ }", &[])
+        .assert_refused(&["M.puml:"]);
+}
+
+#[test]
+fn a_state_waits_for_the_events_after_a_join() {
+    let forked = "state f <<fork>> ¶ state j <<join>> ¶ [*] --> f ¶ f --> L ¶ f --> R ¶ L --> j : l ¶ R --> j : r";
+    let regions = format!("state j <<join>> ¶ {REGIONS} ¶ A --> P ¶ L2 --> j ¶ R2 --> j");
+    for notation in BOTH {
+        for before in [forked, &regions] {
+            let body = format!("{before} ¶ j --> Done : ok ¶ j --> Failed : bad");
+            let formula = "(G !l + G !r -> G !M.j) * G (M.j * !bad -> (ok <-> X M.Done))";
+            assert_noted(notation, &body, formula, "a state `j` waits");
+            assert_holds(notation, &body, "EF M.Done * EF M.Failed");
+        }
+        for after in ["j --> X : ok ¶ j --> Y : ok", "j --> X : ok ¶ j --> Y"] {
+            notation(&format!("{forked} ¶ {after}"), &[]).assert_refused(&["on both sides", ":3"]);
+        }
+    }
+}
+
+#[test]
+fn a_state_may_be_called_like_a_keyword() {
+    for notation in BOTH {
+        assert_holds(notation, "[*] --> Title ¶ Title: entry / beep", "beep * AX M.Title");
+        for name in ["Title", "Show", "Hide", "Scale", "Header", "Click", "Style"] {
+            notation(&format!("[*] --> {name} ¶ {name} --> Two words : go"), &[])
+                .assert_refused(&["no state, transition", ":3"]);
+        }
+    }
+}
+
+#[test]
+fn colons_in_plantuml_hide_no_arrow() {
+    let paths = "set separator :: ¶ state P { ¶ [*] --> A ¶ } ¶ [*] --> P ¶ P::A --> B : go ¶ B --> P::A : back";
+    assert_holds(plantuml, paths, CYCLE);
+    assert_noted(plantuml, "[*] --> A ¶ A --> B:go", "go <-> X M.B", "draws a state `B:go`");
+    assert_noted(plantuml, "[*] --> A ¶ A:x --> B", "AG M.A", "not for a transition");
+    plantuml("[*] --> A ¶ A --> B：go", &[]).assert_refused(&["no state, transition", "M.puml:3"]);
+}
+
+#[test]
+fn only_a_single_backslash_continues_a_line() {
+    assert_holds(plantuml, r"[*] --> A ¶ A --> B : go\\ ¶ B --> A : back", CYCLE);
+    plantuml(r"[*] --> A ¶ ' old \ ¶ A --> B", &[]).assert_refused(&["a backslash", "M.puml:3"]);
+}
+
+#[test]
+fn the_text_of_a_state_is_not_its_name() {
+    for notation in BOTH {
+        assert_noted(notation, "state Long as A ¶ [*] --> A", "M.A", "`A` is taken for the name");
+        notation(r#"state "At rest" as A ¶ [*] --> B ¶ B --> "At rest""#, &[])
+            .assert_refused(&["the text of the state `A`", ":4"]);
+    }
+    for text in ["two ¶ lines", "100%% sure"] {
+        let body = format!(r#"state "{text}" as A %% first ¶ A --> B : go ¶ B --> A : back"#);
+        assert_holds(mermaid, &body, CYCLE);
+    }
+    mermaid(r#"[*] --> A ¶ state "open ¶ A --> B"#, &[]).assert_refused(&["M.mmd:3"]);
+}
+
+#[test]
+fn a_note_tells_where_mermaid_draws_something_else() {
+    let cases = [
+        ("A --> B : go %% soon", "go <-> X M.B", "taken for a comment"),
+        ("A --> B : / x(); y()", "X (x * y)", "after its semicolon"),
+        ("A --> c ¶ state c <<choice>> ¶ c --> B", "X M.B", "marked before it is used"),
+        (r#"note "slow" as N ¶ A --> N"#, "AG M.A", "taken to attach a note"),
+        (
+            "state P { ¶ [*] --> X ¶ note left of A : x ¶ } ¶ P --> B",
+            "AG M.A",
+            "not taken to move `A`",
+        ),
+    ];
+    for (lines, formula, phrase) in cases {
+        assert_noted(mermaid, &format!("[*] --> A ¶ {lines}"), formula, phrase);
+    }
+    let agreed = "state c <<choice>> ¶ [*] --> A %% first ¶ A --> c : n &lt; 1 go; c --> B";
+    let notes = assert_holds(mermaid, agreed, "EF M.B");
+    assert!(!notes.contains("Mermaid"), "{notes}");
+}
+
+#[test]
+fn effects_on_several_lines_are_read_or_noted() {
+    for effects in [r"open()\nbeep(1, 2)", "open()%newline()beep()", r"open(),\nbeep()"] {
+        assert_holds(plantuml, &format!("[*] --> A ¶ A --> B : / {effects}"), "X (open * beep)");
+    }
+    assert_holds(plantuml, "[*] --> A ¶ A : idle%n()entry / beep", "beep");
+    for notation in BOTH {
+        assert_noted(notation, "[*] --> A ¶ A : entry / ¶ A : beep()", "AG M.A", "has no effect");
+    }
+}
+
+#[test]
+fn an_exit_point_may_lead_back_into_its_state() {
+    let body = "[*] --> P ¶ state P { ¶ state out <<exitPoint>> ¶ [*] --> X ¶ X --> out : go ¶ out --> Y ¶ } ¶ P : exit / bye";
+    assert_noted(plantuml, body, "go -> X (bye * X M.Y)", "leaves `P` and enters it again");
+}

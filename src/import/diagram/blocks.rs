@@ -31,6 +31,8 @@ pub struct DiagramLine<'a> {
     source: Excerpt<'a>,
     /// Those that stand just before it.
     pub annotations: Annotations,
+    /// The `%%` comment that ends it, in Mermaid.
+    pub trailing_comment: Option<Span>,
     /// Those that start on it, by the grammar of state diagrams.
     pub statements: Vec<Syntax>,
 }
@@ -119,9 +121,15 @@ impl<'a> DiagramText<'a> {
         }
     }
 
-    fn add_line(&mut self, text: String, source: Excerpt<'a>) {
-        let annotations = std::mem::take(&mut self.annotations);
-        self.lines.push(DiagramLine { text, source, annotations, statements: Vec::new() });
+    fn add_line(&mut self, text: String, source: Excerpt<'a>) -> &mut DiagramLine<'a> {
+        let (annotations, statements) = (std::mem::take(&mut self.annotations), Vec::new());
+        self.lines.push_mut(DiagramLine {
+            text,
+            source,
+            annotations,
+            trailing_comment: None,
+            statements,
+        })
     }
 
     /// Refuses what PlantUML's preprocessor would change. A macro that only styles use is harmless.
@@ -175,16 +183,22 @@ impl<'a> DiagramText<'a> {
     }
 }
 
+/// A line of Mermaid without its comment, and that comment. The quoted text of a state has none.
+fn split_at_comment(line: &str) -> (&str, &str) {
+    let start = pattern!(r#"^state\s+"[^"]*""#).find(line).map_or(0, |text| text.end());
+    match line[start..].split_once("%%") {
+        Some((code, comment)) => (line[..start + code.len()].trim(), comment),
+        None => (line, ""),
+    }
+}
+
 /// `start` is the line that stands for the whole diagram in messages.
 fn mermaid<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>) -> DiagramText<'a> {
     let mut block = DiagramText { is_mermaid: true, span: start.span, ..DiagramText::default() };
     block.written = lines.to_vec();
     let mut lines = lines.iter().copied();
     while let Some(source) = lines.next() {
-        let (line, comment) = source
-            .text
-            .split_once("%%")
-            .map_or((source.text, ""), |(code, comment)| (code.trim(), comment));
+        let (line, comment) = split_at_comment(source.text);
         block.add_comment(source.part(comment));
         if comment.starts_with('{') && !comment.replace(' ', "").contains("}%%") {
             if !lines.any(|later| later.text.replace(' ', "").contains("}%%")) {
@@ -203,11 +217,28 @@ fn mermaid<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>) -> DiagramText<'a> {
             if !rest.is_empty() {
                 block.add_line(rest.trim().to_owned(), source.part(rest).trim());
             }
+        } else if pattern!(r#"^state\s+"[^"]*$"#).is_match(source.text)
+            && let Some(last) = lines.clone().position(|later| later.text.contains('"'))
+        {
+            // The text of a state may run over several lines.
+            let (mut text, mut span) = (source.text.to_owned(), source.span);
+            for next in lines.by_ref().take(last + 1) {
+                text.extend([" ", next.text]);
+                span.end = next.span.end;
+            }
+            block.add_line(split_at_comment(&text).0.to_owned(), source.at(span, source.text));
         } else if !line.is_empty() {
-            block.add_line(line.to_owned(), source.part(line));
+            let is_a_remark = !comment.is_empty() && !comment.trim().starts_with(COMMENT_PREFIX);
+            block.add_line(line.to_owned(), source.part(line)).trailing_comment =
+                is_a_remark.then(|| source.part(comment).span);
         }
     }
     block.finish(start)
+}
+
+/// Whether PlantUML joins the next line to this one. A doubled backslash stands for itself.
+fn is_continued(line: &str) -> bool {
+    line.ends_with('\\') && !line.ends_with(r"\\")
 }
 
 /// `name` is what follows `@startuml`.
@@ -221,11 +252,16 @@ fn plantuml<'a>(lines: &[Excerpt<'a>], start: Excerpt<'a>, name: &str) -> Diagra
     while let Some(first) = lines.next() {
         if let Some(comment) = first.text.strip_prefix('\'') {
             block.add_comment(first.part(comment));
+            let is_code = |next: Excerpt<'_>| !next.text.is_empty() && !next.text.starts_with('\'');
+            if is_continued(comment) && lines.clone().next().is_some_and(is_code) {
+                let construct = "a comment that a backslash continues on the next line";
+                block.refusals.push((first.span, construct.to_owned()));
+            }
             continue;
         }
         let (mut line, mut span) = (first.text.to_owned(), first.span);
         let mut is_in_comment = line.starts_with("/'") && !line.contains("'/");
-        while is_in_comment || line.ends_with('\\') {
+        while is_in_comment || is_continued(&line) {
             let Some(next) = lines.next() else { break };
             line.truncate(line.trim_end_matches('\\').len());
             line += next.text;

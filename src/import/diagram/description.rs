@@ -30,6 +30,10 @@ fn add_part(chart: &mut Chart, id: VertexId, part: Excerpt<'_>, diagnostics: &mu
         };
         let code = behaviour.get(3).map_or("", |code| code.as_str());
         list.extend(label::effects(part.part(code)));
+        if code.trim().is_empty() {
+            let message = format!("\"{text}\" has no effect; effects must follow on the same line");
+            diagnostics.note(part.span, message);
+        }
         if let Some(guard) = behaviour.get(2) {
             let span = part.part(guard.as_str()).span;
             unsupported(diagnostics, span, "a guard on an entry, exit or do");
@@ -46,6 +50,11 @@ fn add_part(chart: &mut Chart, id: VertexId, part: Excerpt<'_>, diagnostics: &mu
     } else {
         if text.contains('/') {
             diagnostics.note(part.span, format!("\"{text}\" is taken for a caption; an internal transition has a one-word event and a call or an assignment, as in `tick / count()`"));
+        } else if text.contains("-->") || text.contains(" -> ") {
+            diagnostics.note(
+                part.span,
+                format!("\"{text}\" is taken for a caption, not for a transition"),
+            );
         }
         vertex.descriptions.push(text.to_owned());
     }
@@ -59,7 +68,7 @@ pub fn describe(
 ) {
     // A line break starts another part only where a behaviour follows.
     let text = pattern!(
-        r"(?i)(?:\\[nlr]|<br\s*/?>)\s*((?:\*\*|<b>)?(?:\w+(?:\*\*|</b>)?\s*(?:\([^()]*\))?\s*(?:\[[^\]]*\])?\s*/|(?:entry|exit|do)(?:\*\*|</b>)?\s*:))"
+        r"(?i)(?:\\[nlr]|<br\s*/?>|%n(?:ewline)?\(\))\s*((?:\*\*|<b>)?(?:\w+(?:\*\*|</b>)?\s*(?:\([^()]*\))?\s*(?:\[[^\]]*\])?\s*/|(?:entry|exit|do)(?:\*\*|</b>)?\s*:))"
     )
     .replace_all(written.text, "\n$1");
     for marked_up in text.lines() {

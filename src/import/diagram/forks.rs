@@ -100,9 +100,6 @@ impl Bars<'_> {
             if join.is_some() && transition.to == join && !last_transitions.contains(&at) {
                 return Err((transition.span, "an arrow to a join from outside its fork"));
             } else if Some(transition.from) == join {
-                if transition.label.has_trigger() {
-                    return Err((transition.span, "an event on the arrow from a join"));
-                }
                 transition.from = fork;
             }
         }
@@ -171,6 +168,32 @@ fn replace_all(chart: &mut Chart, bars: &BTreeSet<VertexId>) -> Result<(), Refus
         Some(&join) => Err((bars.chart.vertices[join].span, "a join without a fork before it")),
         None => Ok(()),
     }
+}
+
+/// Only a state can wait for an event. So if each arrow from a join has one, the join leads to a new
+/// state, which takes over its name and those arrows.
+pub fn wait_after_join(chart: &mut Chart, bar: VertexId, diagnostics: &mut Diagnostics) {
+    let incoming = chart.transitions.iter().filter(|arrow| arrow.to == Some(bar)).count();
+    let outgoing = || chart.transitions.iter().filter(|arrow| arrow.from == bar);
+    let Some(span) = outgoing().next().map(|arrow| arrow.span) else { return };
+    let events: BTreeSet<_> = outgoing().map(|arrow| &arrow.label.events).collect();
+    // Arrows with the same event may be meant to fork again.
+    if incoming < 2
+        || events.len() < outgoing().count()
+        || !outgoing().all(|arrow| arrow.label.has_trigger())
+    {
+        return;
+    }
+    let join = &mut chart.vertices[bar];
+    let (name, region, place) = (std::mem::take(&mut join.name), join.region, join.span);
+    diagnostics.note(span, format!("after the join, a state `{name}` waits for this event"));
+    let state = chart.add_vertex(&name, VertexKind::State, region, place);
+    chart
+        .transitions
+        .iter_mut()
+        .filter(|arrow| arrow.from == bar)
+        .for_each(|arrow| arrow.from = state);
+    chart.connect(bar, Some(state), TransitionLabel::default(), span);
 }
 
 /// `bars` are the forks and joins, as vertices of the kind `Choice`. One with a single arrow on each

@@ -49,7 +49,7 @@ pub struct TransitionLabel {
 
 /// `text` without markup, and with its character escapes replaced.
 pub fn plain(text: &str) -> String {
-    let text = pattern!(r"(?i)\\[nlrt]|<br\s*/?>").replace_all(text, " ");
+    let text = pattern!(r"(?i)\\[nlrt]|<br\s*/?>|%n(ewline)?\(\)").replace_all(text, " ");
     // Only a well-formed tag is markup, since `i<size && n>0` is a guard.
     let text = pattern!(concat!(
         r"(?i)</?(b|i|u|s|w|color|size|font|back|em|strong|strike|del|plain|code|sub|sup|small|span)",
@@ -325,11 +325,22 @@ pub fn effects(code: Excerpt<'_>) -> Vec<Phrase> {
     }
     let statements = split(code.text, &[";", "\n"])
         .into_iter()
-        .flat_map(|statement| split_list(statement.trim_matches(['{', '}', ' ']), &[","]));
+        .flat_map(|statement| split_list(statement.trim_matches(['{', '}', ' ']), &[","]))
+        .flat_map(split_calls);
     statements
         .filter(|effect| !effect.is_empty() && !effect.starts_with("//"))
         .map(|effect| code.part(effect).phrase())
         .collect()
+}
+
+/// Splits calls that only spaces part, as line breaks do once they are spaces.
+fn split_calls(text: &str) -> Vec<&str> {
+    let parts = split(text, &[" "]);
+    let is_call = |part: &&str| pattern!(r"^[A-Za-z_][\w.:>-]*\(.*\),?$").is_match(part);
+    match parts.iter().all(is_call) {
+        true => parts.into_iter().map(|call| call.trim_end_matches(',')).collect(),
+        false => vec![text],
+    }
 }
 
 /// Splits a list of single words. Anything else is prose, and stays whole.

@@ -3,7 +3,7 @@
 //!
 //! | input | passes |
 //! |---|---|
-//! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description`, `namesakes`, `pseudostates` and `forks` → `chart` |
+//! | a state diagram as text | `blocks` with `state_syntax`, `states` with `description`, `namesakes`, `placement`, `pseudostates` and `forks` → `chart` |
 //! | a state machine in XMI | `xmi` with `pseudostates` → `chart` |
 //! | a `chart` | `submachines` with `pseudostates`, `normalize`, `borders`, `naming`, `flatten` with `routes` → a `<machine>` for each region |
 //! | a sequence diagram | `blocks`, `sequence_syntax`, `sequence`, `scenario` → a `<property>` |
@@ -23,6 +23,7 @@ mod machine;
 mod namesakes;
 mod naming;
 mod normalize;
+mod placement;
 mod project;
 mod pseudostates;
 mod routes;

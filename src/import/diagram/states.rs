@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::blocks::{Annotations, DiagramText};
+use super::blocks::{Annotations, DiagramLine, DiagramText};
 use super::chart::{
     Chart, ConnectionPoint, MOST_NESTING, ONE_STATE_FOR_A_NAME, RegionId, VertexId, VertexKind,
 };
 use super::description::describe;
 use super::excerpt::{Excerpt, Phrase};
-use super::forks::replace_bars;
+use super::forks::{replace_bars, wait_after_join};
 use super::label::TransitionLabel;
 use super::namesakes::{NameUses, Namesakes, Role};
+use super::placement::{self, WrittenArrow};
 use super::pseudostates::{self, Pseudostate};
 use super::state_syntax::{Rule, Syntax};
 use super::{label, pattern, unsupported};
@@ -48,6 +49,8 @@ struct ChartBuilder<'a> {
     uses: NameUses,
     /// Only a path or `namesakes` can give a name a second state.
     named: FxHashMap<String, Vec<VertexId>>,
+    /// The name of the state that shows each text.
+    shown_as: FxHashMap<String, String>,
     /// The states whose place a declaration, a description or a path has given.
     placed: FxHashSet<VertexId>,
     /// Each naming of a state, with the composite state in which that happens and the place.
@@ -61,6 +64,7 @@ struct ChartBuilder<'a> {
     submachine_states: Vec<VertexId>,
     /// The transitions with an end that is written `State[H]` or `State[H*]`, each with that end.
     state_histories: Vec<(usize, VertexId)>,
+    arrows: Vec<WrittenArrow>,
     /// The regions around the current statement, the innermost last, each with the line of its `{`.
     open: Vec<(RegionId, Span)>,
     /// Of the current statement.
@@ -286,6 +290,19 @@ impl ChartBuilder<'_> {
         }
     }
 
+    /// After `state "Long text" as A`, an arrow to `"Long text"` would make a second state that
+    /// looks like the first.
+    fn refuse_shown_text(&mut self, written: Excerpt<'_>) {
+        let text = written.text.trim_matches('"');
+        if text != written.text
+            && !self.named.contains_key(text)
+            && let Some(name) = self.shown_as.get(text)
+        {
+            let message = format!("this is the text of the state `{name}`; write that name");
+            self.diagnostics.error(written.span, message);
+        }
+    }
+
     /// One end of an arrow. `star` is what `[*]` means there.
     fn end(&mut self, end: &Syntax, line: Excerpt<'_>, star: VertexKind, role: Role) -> VertexId {
         let span = end.excerpt(line).span;
@@ -293,6 +310,7 @@ impl ChartBuilder<'_> {
             return self.pseudostate(self.region(), star, span);
         }
         let name = end.part(Rule::bar).unwrap_or(end).all(NAMES).next();
+        name.inspect(|name| self.refuse_shown_text(name.excerpt(line)));
         let state = name.map(|name| self.state(name.excerpt(line), Naming::Mention));
         let is_deep = end.has(Rule::deep_history);
         let Some(id) = state.filter(|_| !is_deep && !end.has(Rule::shallow_history)) else {
@@ -334,6 +352,10 @@ impl ChartBuilder<'_> {
             end.all(NAMES).any(|name| self.note_names.contains(name.text(line.text)))
         };
         if is_a_note(left) || is_a_note(right) {
+            if self.is_mermaid {
+                let message = "this is taken to attach a note, though Mermaid draws a transition";
+                self.diagnostics.note(self.span, message.to_owned());
+            }
             return;
         } else if shaft.has(Rule::hidden) {
             for name in left.all(NAMES).chain(right.all(NAMES)) {
@@ -347,6 +369,16 @@ impl ChartBuilder<'_> {
         let role = if from.has(Rule::star) { Role::Member } else { Role::Target };
         let from = self.end(from, line, VertexKind::Initial, Role::Source);
         let to = self.end(to, line, VertexKind::Final, role);
+        self.arrows.push(WrittenArrow { region: self.region(), from, to });
+        if !self.is_mermaid
+            && let Some(joined) = pattern!(r"^[^:]*?([\w.]+:[\w.]+)$").captures(line.text)
+        {
+            let message = format!(
+                "the colon is taken to start a label, though PlantUML draws a state `{}`",
+                &joined[1]
+            );
+            self.diagnostics.note(self.span, message);
+        }
         let label = arrow.all(TEXTS).next().map_or_else(TransitionLabel::default, |text| {
             let written = text.excerpt(line);
             let shown = self.without_links(written);
@@ -369,7 +401,18 @@ impl ChartBuilder<'_> {
             Rule::plantuml_description => Naming::Description,
             _ => Naming::Mention,
         };
+        let is_known = self.named.contains_key(name.text);
         let id = self.state(name, naming);
+        if let Some(shown) = shown {
+            if !shown.text.starts_with('"') || name.text.starts_with('"') {
+                let message = format!(
+                    "`{}` is taken for the name, and `{}` for its text",
+                    name.text, shown.text
+                );
+                self.diagnostics.note(self.span, message);
+            }
+            self.shown_as.insert(shown.text.trim_matches('"').to_owned(), name.text.to_owned());
+        }
         if naming == Naming::Declaration {
             self.add_use(name, id, Role::Member);
         }
@@ -378,7 +421,15 @@ impl ChartBuilder<'_> {
         let shown = shown.map(|shown| label::plain(shown.text.trim_matches('"')));
         vertex.descriptions.extend(shown.filter(|text| *text != vertex.name));
         for stereotype in syntax.all(&[Rule::stereotype]) {
-            self.add_stereotype(id, stereotype.text(line.text), true);
+            let written = stereotype.text(line.text);
+            if self.is_mermaid && is_known && matches!(written, "choice" | "fork" | "join") {
+                let message = format!(
+                    "`{}` is taken for a {written}, though Mermaid draws one only if it is marked before it is used",
+                    name.text
+                );
+                self.diagnostics.note(self.span, message);
+            }
+            self.add_stereotype(id, written, true);
         }
         for text in syntax.all(TEXTS).map(|text| text.excerpt(line)) {
             let shown = self.without_links(text);
@@ -387,6 +438,37 @@ impl ChartBuilder<'_> {
         if (syntax.has(Rule::opening) || syntax.has(Rule::begin)) && !syntax.has(Rule::closing) {
             let region = self.inside(id);
             self.open.push((region, self.span));
+        }
+    }
+
+    /// Notes where Mermaid draws a line otherwise than its author is taken to mean it.
+    fn note_mermaid_drawing(&mut self, syntax: &Syntax, line: &DiagramLine<'_>) {
+        let text = line.excerpt().text;
+        let label = syntax.part(Rule::mermaid_text).filter(|_| !syntax.is_presentation());
+        if let Some(span) = line.trailing_comment
+            && label.is_some_and(|label| text.ends_with(label.text(text)))
+        {
+            let message = "this is taken for a comment, though Mermaid draws it in the label";
+            self.diagnostics.note(span, message.to_owned());
+        }
+        if label.is_some_and(|label| pattern!(r"(^|[^\w&#])\w*;\s*\S").is_match(label.text(text))) {
+            let message =
+                "the label is taken to go on after its semicolon, though Mermaid ends it there";
+            self.diagnostics.note(syntax.excerpt(line.excerpt()).span, message.to_owned());
+        }
+        // A note on a state names it, and so draws it into the composite state around the note.
+        if syntax.rule == Rule::mermaid_note
+            && self.open.len() > 1
+            && let Some(name) = syntax.part(Rule::mermaid_name).map(|name| name.text(text))
+            && let Some(&[state]) = self.named.get(name).map(Vec::as_slice)
+            && let owner = self.chart.regions[self.region()].owner
+            && self.chart.parent(state) != owner
+            && !self.encloses(Some(state), owner)
+        {
+            let message = format!(
+                "this note is not taken to move `{name}`, though Mermaid draws that state where the note is written"
+            );
+            self.diagnostics.note(syntax.excerpt(line.excerpt()).span, message);
         }
     }
 
@@ -484,7 +566,9 @@ impl ChartBuilder<'_> {
     /// Moves each entry or exit point out of the state in which it is written, onto its border. Returns
     /// those that need no submachine.
     fn place_points(&mut self) -> Vec<(VertexId, Pseudostate)> {
-        let mut placed = Vec::new();
+        let (mut placed, all): (_, BTreeSet<VertexId>) =
+            (Vec::new(), self.points.keys().copied().collect());
+        let is_point = |vertex: VertexId| all.contains(&vertex);
         for (id, point) in std::mem::take(&mut self.points) {
             let state = self.chart.parent(id);
             if self.chart.vertices[id].kind != VertexKind::Choice || self.bars.contains(&id) {
@@ -492,6 +576,17 @@ impl ChartBuilder<'_> {
                 unsupported(self.diagnostics, self.chart.vertices[id].span, construct);
             }
             if let Some(state) = state {
+                let mut onward = self.chart.transitions.iter().filter(|arrow| arrow.from == id);
+                let leads_inside = |to: VertexId| self.chart.is_inside(to, state) && !is_point(to);
+                if let Some(arrow) = onward.find(|arrow| arrow.to.is_some_and(leads_inside))
+                    && !point.is_entry
+                {
+                    let message = format!(
+                        "this leaves `{}` and enters it again, since its target lies there",
+                        self.chart.vertices[state].name
+                    );
+                    self.diagnostics.note(arrow.span, message);
+                }
                 self.chart.vertices[id].region = self.chart.vertices[state].region;
             }
             match state.filter(|&state| self.chart.vertices[state].submachine.is_none()) {
@@ -581,10 +676,19 @@ impl ChartBuilder<'_> {
         if let Some(&(_, span)) = self.open.get(1) {
             self.diagnostics.error(span, "this state is never closed");
         }
+        let is_movable = |state: VertexId| {
+            let namesakes = self.named.get(&self.chart.vertices[state].name);
+            namesakes.is_some_and(|all| all.len() == 1) && !self.points.contains_key(&state)
+        };
+        let strays = placement::strays(&self.chart, &self.arrows, is_movable);
+        placement::adopt(&mut self.chart, &strays, self.diagnostics);
         self.report_mentions_from_afar();
         self.name_submachines();
         self.rename_namesakes();
         let mut pseudostates = self.place_points();
+        for &bar in &self.bars {
+            wait_after_join(&mut self.chart, bar, self.diagnostics);
+        }
         self.chart.finish();
         self.spread_histories();
         self.bars.retain(|&bar| {
@@ -627,6 +731,7 @@ fn read_statements<'a>(
         namesakes,
         uses: NameUses::default(),
         named,
+        shown_as: FxHashMap::default(),
         placed,
         mentions,
         pseudostates,
@@ -634,6 +739,7 @@ fn read_statements<'a>(
         points,
         submachine_states: Vec::new(),
         state_histories,
+        arrows: Vec::new(),
         open,
         span: block.span,
     };
@@ -644,6 +750,9 @@ fn read_statements<'a>(
     for line in &block.lines {
         builder.annotate_region(&line.annotations);
         annotations.0.extend(line.annotations.0.iter().cloned());
+        if block.is_mermaid {
+            line.statements.iter().for_each(|syntax| builder.note_mermaid_drawing(syntax, line));
+        }
         for syntax in line.statements.iter().filter(has_meaning) {
             builder.statement(syntax, line.excerpt(), &std::mem::take(&mut annotations));
             if builder.open.len() > MOST_NESTING {
