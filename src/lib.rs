@@ -66,8 +66,8 @@ mod studio;
 mod system;
 
 pub use api::{
-    Builder, CheckOptions, Error, Estimate, Machine, Model, Property, Report, SimulationOptions,
-    Trace, Verdict,
+    Builder, CheckOptions, Error, Estimate, LongTrace, Machine, Model, Property, Report,
+    SimulationOptions, Trace, Verdict,
 };
 /// The command line of the `csmv` binary.
 #[doc(hidden)]

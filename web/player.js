@@ -1,7 +1,7 @@
 // Steps through a run, on the diagrams of its machines and in two charts.
 
-import { button, html, light } from "./dom.js";
-import { countUpTo, eventfulSteps, movesAt, valueAt, worthShowing } from "./scene.js";
+import { CHARACTER_WIDTH, button, html, light } from "./dom.js";
+import { countUpTo, eventfulSteps, foldAfter, mostDigits, movesAt, unfoldedSteps, valueAt, worthShowing } from "./scene.js";
 import { sequenceChart } from "./sequence.js";
 import { timingDiagram } from "./timing.js";
 
@@ -74,6 +74,12 @@ export class Player {
     return countUpTo(this.steps, (step) => step, this.step) - 1;
   }
 
+  /** @param {number} step */
+  show(step) {
+    this.step = step;
+    this.goTo(this.place());
+  }
+
   next() {
     const { loopTo, states } = this.scene;
     this.goTo(this.step === states - 1 && loopTo !== null ? this.steps.indexOf(loopTo) : this.place() + 1);
@@ -82,7 +88,7 @@ export class Player {
   /** Follows a change in what is shown. */
   arrange() {
     const { scene, shown } = this;
-    this.steps = this.folding.checked ? eventfulSteps(scene, shown) : [...Array(scene.states).keys()];
+    this.steps = this.folding.checked ? eventfulSteps(scene, shown) : unfoldedSteps(scene);
     this.slider.max = String(this.steps.length - 1);
     const drawn = this.diagrams.filter((_, machine) => machine < scene.machines && shown.has(scene.columns[machine]));
     this.figures.replaceChildren(...drawn.map((figure) => figure.cloneNode(true)));
@@ -96,11 +102,12 @@ export class Player {
     const step = (this.step = steps[place]);
     this.slider.valueAsNumber = place;
     const time = step < scene.times.length ? `, at time ${Number(scene.times[step].toPrecision(7))}` : "";
-    const loop = step === scene.states - 1 && scene.loopTo !== null ? `, then back to ${scene.firstStep + scene.loopTo}` : "";
-    this.status.value = `Step ${scene.firstStep + step} of ${scene.firstStep + scene.states - 1}${time}${loop}`;
+    const loop = step === scene.states - 1 && scene.loopTo !== null ? `, then back to ${scene.numbers[scene.loopTo]}` : "";
+    const fold = foldAfter(scene, step);
+    this.status.value = `Step ${scene.numbers[step]} of ${scene.numbers[scene.states - 1]}${time}${loop}${fold ? `, then ${fold.text}` : ""}`;
     this.light();
     const width = Math.max(320, this.timing.clientWidth);
-    const room = Math.floor((width - 80) / STEP_WIDTH);
+    const room = Math.floor((width - 80) / Math.max(STEP_WIDTH, (mostDigits(scene) + 3) * CHARACTER_WIDTH));
     const first = Math.max(0, Math.min(place - (room >> 1), steps.length - room));
     const view = { scene, shown, step, nearby: steps.slice(first, first + room), width };
     this.timing.replaceChildren(timingDiagram(view));

@@ -3,14 +3,21 @@
 /** @typedef {{name: string, changes: [number, string][]}} Waveform */
 /** @typedef {{step: number, machine: number, edges: string[], heard: [number | null, string][]}} Move */
 /**
- * @typedef {object} Scene
+ * @typedef {object} Fold What the player passes over between two states that it stops at.
+ * @property {number} from
+ * @property {number} to
+ * @property {string} text
+ */
+/**
+ * @typedef {object} Scene A step is named by the position of its state in the scene.
  * @property {number} states
  * @property {number} machines The first so many columns are machines, and the rest are variables.
  * @property {Waveform[]} columns
  * @property {Waveform[]} signals
  * @property {Move[]} moves In the order of their steps.
  * @property {number | null} loopTo
- * @property {number} firstStep
+ * @property {string[]} numbers By step, its number in the run.
+ * @property {Fold[]} folds In the order of their steps.
  * @property {number[]} times
  */
 /**
@@ -49,6 +56,24 @@ export function movesAt({ moves }, step) {
   return moves.slice(from, to);
 }
 
+/** @param {Scene} scene @param {number} step @returns {Fold | undefined} */
+export function foldAfter({ folds }, step) {
+  const fold = folds[countUpTo(folds, ({ from }) => from, step) - 1];
+  return fold?.from === step ? fold : undefined;
+}
+
+/** @param {Scene} scene @returns {number[]} The steps that are not inside a fold. */
+export function unfoldedSteps(scene) {
+  const steps = [];
+  for (let step = 0; step < scene.states; step = foldAfter(scene, step)?.to ?? step + 1) steps.push(step);
+  return steps;
+}
+
+/** @param {Scene} scene @returns {number} How many digits the longest number of a step has. */
+export function mostDigits({ numbers }) {
+  return numbers[numbers.length - 1].length;
+}
+
 /**
  * All waveforms if there are at most `most`; otherwise the first of those that change.
  * @param {Waveform[]} waveforms @param {number} most @returns {Waveform[]}
@@ -65,5 +90,7 @@ export function worthShowing(waveforms, most) {
 export function eventfulSteps(scene, shown) {
   const steps = new Set([0, scene.loopTo ?? 0, scene.states - 1]);
   for (const waveform of shown) for (const [step] of waveform.changes) steps.add(step);
-  return [...steps].sort((a, b) => a - b);
+  // A change inside a fold shows where the fold ends.
+  for (const { from, to } of scene.folds) for (let step = from + 1; step < to; step++) if (steps.has(step)) steps.add(to);
+  return unfoldedSteps(scene).filter((step) => steps.has(step));
 }

@@ -1,10 +1,10 @@
 // The sequence chart: an arrow from the emitter of a signal to each machine that moves on it.
 
-import { label, svg } from "./dom.js";
-import { movesAt } from "./scene.js";
+import { CHARACTER_WIDTH, label, svg } from "./dom.js";
+import { foldAfter, mostDigits, movesAt } from "./scene.js";
 
 const LINE = 26;
-const GUTTER = 48;
+const LEAST_GUTTER = 48;
 const MOST_ARROWS_IN_A_STEP = 12;
 
 /** @param {import("./scene.js").View} view @param {boolean} hasInputs @returns {SVGElement} */
@@ -12,9 +12,10 @@ export function sequenceChart({ scene, shown, step, nearby, width }, hasInputs) 
   const machines = [...Array(scene.machines).keys()].filter((machine) => shown.has(scene.columns[machine]));
   const signals = new Set(scene.signals.filter((signal) => shown.has(signal)).map((signal) => signal.name));
   const lifelines = hasInputs ? [null, ...machines] : machines;
-  const gap = Math.max(84, (width - GUTTER) / Math.max(1, lifelines.length));
-  const centre = (/** @type {number | null} */ lifeline) => GUTTER + (lifelines.indexOf(lifeline) + 0.5) * gap;
-  const right = GUTTER + gap * lifelines.length;
+  const gutter = Math.max(LEAST_GUTTER, mostDigits(scene) * CHARACTER_WIDTH + 8);
+  const gap = Math.max(84, (width - gutter) / Math.max(1, lifelines.length));
+  const centre = (/** @type {number | null} */ lifeline) => gutter + (lifelines.indexOf(lifeline) + 0.5) * gap;
+  const right = gutter + gap * lifelines.length;
   const parts = [];
   let top = LINE;
   for (const rowStep of nearby) {
@@ -22,7 +23,7 @@ export function sequenceChart({ scene, shown, step, nearby, width }, hasInputs) 
     const arrows = heard.filter(({ by, signal, to }) => signals.has(signal) && lifelines.includes(by) && lifelines.includes(to));
     const height = LINE * Math.max(1, Math.min(arrows.length, MOST_ARROWS_IN_A_STEP));
     if (rowStep === step) parts.push(svg("rect", { class: "now", y: top, width: right, height }));
-    parts.push(svg("text", { class: "row faint", x: 4, y: top + 18 }, [`${scene.firstStep + rowStep}`]));
+    parts.push(svg("text", { class: "row faint", x: 4, y: top + 18 }, [scene.numbers[rowStep]]));
     if (arrows.length > MOST_ARROWS_IN_A_STEP) {
       parts.push(svg("text", { class: "row faint", x: 4, y: top + height - 6 }, [`+${arrows.length - MOST_ARROWS_IN_A_STEP}`]));
     }
@@ -34,6 +35,8 @@ export function sequenceChart({ scene, shown, step, nearby, width }, hasInputs) 
       parts.push(label(signal, Math.max(gap, Math.abs(end - from)), place));
     });
     top += height;
+    const fold = foldAfter(scene, rowStep);
+    if (fold) parts.push(svg("path", { class: "fold", d: `M0,${top - 2}H${right}` }, [svg("title", {}, [fold.text])]));
   }
   const lines = lifelines.flatMap((lifeline) => [
     svg("path", { class: "lifeline", d: `M${centre(lifeline)},${LINE}V${top}` }),

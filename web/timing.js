@@ -1,7 +1,7 @@
 // The timing diagram: a band for each machine or variable, and a wave for each signal.
 
 import { CHARACTER_WIDTH, label, svg } from "./dom.js";
-import { valueAt } from "./scene.js";
+import { foldAfter, mostDigits, valueAt } from "./scene.js";
 
 const ROW = 24;
 
@@ -10,11 +10,12 @@ export function timingDiagram({ scene, shown, step, nearby, width }) {
   const rows = [...scene.columns, ...scene.signals].filter((waveform) => shown.has(waveform));
   const longest = rows.reduce((most, waveform) => Math.max(most, waveform.name.length), 4);
   const margin = Math.min(width / 3, longest * CHARACTER_WIDTH + 12);
-  const [cell, height] = [Math.min(120, (width - margin) / nearby.length), ROW * (rows.length + 1)];
+  const widest = Math.max(120, (mostDigits(scene) + 3) * CHARACTER_WIDTH);
+  const [cell, height] = [Math.min(widest, (width - margin) / nearby.length), ROW * (rows.length + 1)];
   const left = (/** @type {number} */ place) => margin + place * cell;
   const parts = [svg("rect", { class: "now", x: left(nearby.indexOf(step)), width: cell, height })];
   nearby.forEach((columnStep, place) => {
-    const title = `${columnStep === scene.loopTo ? "↻" : ""}${scene.firstStep + columnStep}`;
+    const title = `${columnStep === scene.loopTo ? "↻" : ""}${scene.numbers[columnStep]}`;
     parts.push(svg("text", { class: "faint", x: left(place + 0.5), y: 16 }, [title]));
   });
   const signals = new Set(scene.signals);
@@ -36,6 +37,10 @@ export function timingDiagram({ scene, shown, step, nearby, width }) {
       parts.push(svg("rect", { class: "band", x: left(start) + 1, y: top + 2, width: span - 2, height: ROW - 4, rx: 4 }));
       parts.push(label(values[start], span - 4, { x: left(start) + span / 2, y: top + 16 }));
     }
+  });
+  nearby.forEach((columnStep, place) => {
+    const fold = foldAfter(scene, columnStep);
+    if (fold) parts.push(svg("path", { class: "fold", d: `M${left(place + 1) - 3},0V${height}` }, [svg("title", {}, [fold.text])]));
   });
   return svg("svg", { class: "timing", role: "img", "aria-label": "Timing diagram", width, height }, parts);
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use builder::{Builder, Machine};
-pub use results::{Error, Estimate, Property, Report, Trace, Verdict};
+pub use results::{Error, Estimate, LongTrace, Property, Report, Trace, Verdict};
 
 use crate::base::limits::{JOB_STACK_BYTES, Limits, with_stack};
 use crate::base::{Diagnostic, Diagnostics, Sources, nearest};

@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::check::{Notice, Outcome};
 use crate::model;
+use crate::model::semantics::{self, MOST_LISTED_STEPS};
 use crate::report::{errors_text, json, plain_notice, text};
 
 /// Why a model cannot be read, checked or simulated. It is displayed as the command line shows it,
@@ -53,6 +54,45 @@ pub struct Trace {
     pub loop_to: Option<usize>,
 }
 
+impl Trace {
+    /// With a state for each entry of `run`.
+    fn of(run: &semantics::Trace) -> Trace {
+        let named = |values: &Vec<semantics::Value>| {
+            run.names.iter().cloned().zip(values.iter().map(ToString::to_string)).collect()
+        };
+        let inputs = run.inputs.iter().map(|raised| raised.iter().map(ToString::to_string));
+        Trace {
+            states: run.states.iter().map(named).collect(),
+            inputs: inputs.map(Iterator::collect).collect(),
+            loop_to: run.loop_to,
+        }
+    }
+}
+
+/// A run of more than 200,000 steps, with its equal steps folded.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LongTrace {
+    /// The states that are not inside a series of equal steps, as in [`Trace::states`].
+    pub states: Vec<BTreeMap<String, String>>,
+    /// The inputs of each step from a state to the next.
+    pub inputs: Vec<Vec<String>>,
+    /// How many steps lead from each state to the next. If there are several, each adds the same to
+    /// each integer, and changes nothing else.
+    pub repeats: Vec<u64>,
+    /// The position in `states` that the last step leads to, if the run goes round for ever.
+    pub loop_to: Option<usize>,
+}
+
+impl LongTrace {
+    fn of(run: &semantics::Trace) -> LongTrace {
+        let run = run.folded(2);
+        let Trace { states, inputs, loop_to } = Trace::of(&run);
+        let repeats = (0..inputs.len()).map(|entry| run.repeats_of(entry)).collect();
+        LongTrace { states, inputs, repeats, loop_to }
+    }
+}
+
 /// The result for one property.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -63,8 +103,10 @@ pub struct Property {
     pub verdict: Verdict,
     /// Why it is unknown, or what the fault is.
     pub reason: Option<String>,
-    /// The run that breaks it, or that leads to where it goes wrong.
+    /// The run that breaks it, or that leads to where it goes wrong, if it has up to 200,000 steps.
     pub trace: Option<Trace>,
+    /// That run, if it is longer.
+    pub long_trace: Option<LongTrace>,
 }
 
 /// What a check found. It is displayed as the command line shows it.
@@ -76,34 +118,21 @@ pub struct Report {
 
 impl Report {
     pub(crate) fn of(outcome: Outcome) -> Report {
-        let trace = |run: &crate::model::semantics::Trace| Trace {
-            states: run
-                .states
-                .iter()
-                .map(|values| {
-                    run.names.iter().cloned().zip(values.iter().map(ToString::to_string)).collect()
-                })
-                .collect(),
-            inputs: run
-                .inputs
-                .iter()
-                .map(|raised| raised.iter().map(ToString::to_string).collect())
-                .collect(),
-            loop_to: run.loop_to,
-        };
-        let property = |answer: &crate::check::PropertyResult| Property {
-            name: answer.name.clone(),
-            verdict: match answer.verdict {
-                model::Verdict::Holds => Verdict::Holds,
-                model::Verdict::Fails => Verdict::Fails,
-                model::Verdict::Unknown => Verdict::Unknown,
-            },
-            reason: answer.reason.clone(),
-            trace: answer
-                .counterexamples
-                .iter()
-                .find(|counterexample| counterexample.is_complete())
-                .map(|counterexample| trace(&counterexample.trace)),
+        let property = |answer: &crate::check::PropertyResult| {
+            let shown = answer.counterexamples.iter().find(|shown| shown.is_complete());
+            let mut run = shown.map(|shown| &shown.trace);
+            let long_run = run.take_if(|run| run.steps() > MOST_LISTED_STEPS);
+            Property {
+                name: answer.name.clone(),
+                verdict: match answer.verdict {
+                    model::Verdict::Holds => Verdict::Holds,
+                    model::Verdict::Fails => Verdict::Fails,
+                    model::Verdict::Unknown => Verdict::Unknown,
+                },
+                reason: answer.reason.clone(),
+                trace: run.map(|run| Trace::of(&run.unfolded())),
+                long_trace: long_run.map(LongTrace::of),
+            }
         };
         Report { properties: outcome.answers.iter().map(property).collect(), outcome }
     }
@@ -163,5 +192,33 @@ impl Estimate {
             interval: estimate.interval,
             is_drifting: estimate.is_drifting,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::crosscheck::check_text;
+    use crate::import::Format;
+
+    #[test]
+    fn a_trace_has_every_step_and_a_longer_run_is_a_long_trace() {
+        let text = r#"<cxl><machine name="M"><node name="A"/></machine></cxl>"#;
+        let waiting_for = |steps: i64| {
+            let mut outcome = check_text(Format::Cxl, text);
+            outcome.answers[0].counterexamples[0].trace = semantics::Trace {
+                names: vec!["t".to_owned()],
+                states: [0, steps].map(|t| vec![semantics::Value::Number(t)]).into(),
+                inputs: vec![Vec::new()],
+                repeats: vec![steps as u64],
+                ..semantics::Trace::default()
+            };
+            Report::of(outcome).properties.remove(0)
+        };
+        let (short, long) = (waiting_for(50), waiting_for(200_001));
+        assert!(short.long_trace.is_none() && long.trace.is_none());
+        assert_eq!(short.trace.unwrap().states[37]["t"], "37");
+        let long = long.long_trace.unwrap();
+        assert_eq!((long.repeats, &*long.states[1]["t"]), (vec![200_001], "200001"));
     }
 }

@@ -133,9 +133,12 @@ impl Probes {
 
     /// The first predicate of a probe that has no value where `trace` ends, and why.
     fn cause(&self, model: &Network, probe: &Formula<Atom>, trace: &Trace) -> Option<String> {
-        let run = NetworkRun::from_trace(model, trace).ok()?;
         // A probe that tests an input ends one step after the state in question.
-        run.states.iter().rev().take(2).find_map(|state| {
+        let before = trace.states.len().checked_sub(2);
+        let before = before.map(|entry| trace.state_within(entry, trace.repeats_of(entry) - 1));
+        let states = trace.states.last().cloned().into_iter().chain(before).collect();
+        let ending = Trace { names: trace.names.clone(), states, ..Trace::default() };
+        NetworkRun::from_trace(model, &ending).ok()?.states.iter().find_map(|state| {
             let mut interpreter = Interpreter::with(&model.extension, state.values.clone(), ());
             probe.atoms().find_map(|atom| match *atom {
                 Atom::Data(predicate) if predicate >= self.predicates => {

@@ -296,7 +296,7 @@ pub struct ReplayArgs {
     pub file: PathBuf,
     /// The output of `check --format json`, or one property or trace from it
     pub trace: PathBuf,
-    /// Also write the traces as sequence diagrams: .puml, .mmd or .md
+    /// Also write the traces as sequence diagrams (.puml, .mmd, .md) or as a waveform (.vcd)
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
     /// Replay only the traces of the properties with this name; may be repeated

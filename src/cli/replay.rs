@@ -13,7 +13,13 @@ use crate::lang::syntax::code::setting_text;
 use crate::report::text::replay_text;
 
 const ONLY_MACHINES_ARE_DRAWN: &str =
-    "`replay -o` writes a run of machines as a .puml, .mmd or .md file";
+    "`replay -o` writes a run of machines as a .puml, .mmd or .md file, and any run as a .vcd file";
+
+#[derive(Clone, Copy)]
+enum Drawing {
+    Sequence(Notation),
+    Waveform,
+}
 
 pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     let defines = args.defines.only()?;
@@ -22,18 +28,24 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     settings.notices.retain(|notice| notice.severity != Severity::Note);
     console::notify(&args.file, settings.notices);
     let job = ReplayJob { model: &args.file, defines, configured: settings.overrides.defines };
-    let drawing = args.output.as_ref().map(|path| match Format::of(path) {
-        Some(Format::Uml(notation)) if notation != Notation::Xmi => {
-            console::refuse_to_overwrite(path, &args.file).map(|()| (path, notation))
-        }
-        _ => Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN)),
+    let drawing = args.output.as_ref().map(|path| {
+        let kind = match Format::of(path) {
+            Some(Format::Uml(notation)) if notation != Notation::Xmi => Drawing::Sequence(notation),
+            _ if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("vcd")) => {
+                Drawing::Waveform
+            }
+            _ => return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN)),
+        };
+        console::refuse_to_overwrite(path, &args.file).map(|()| (path, kind))
     });
     let (drawing, mut diagrams, mut exit) = (drawing.transpose()?, Vec::new(), Exit::AsExpected);
     let recordings = job.select(&args.trace, &args.property)?;
     for recording in &recordings {
         let reading = job.read_model(recording);
         console::notify(&args.file, reading.diagnostics);
-        if drawing.is_some() && matches!(reading.content, Content::Program(_)) {
+        if matches!(drawing, Some((_, Drawing::Sequence(_))))
+            && matches!(reading.content, Content::Program(_))
+        {
             return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN));
         }
         let Some(results) = job.follow(&reading.content, recording)? else {
@@ -48,7 +60,9 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
             console::print(&replay_text(&title, trace, &followed));
             if followed.divergence.is_some() {
                 exit = Exit::Unexpected;
-            } else if let (Some((_, notation)), Content::Machines(model)) =
+            } else if let Some((_, Drawing::Waveform)) = drawing {
+                diagrams.push(export::vcd::vcd(name, &followed.trace.with_waits_folded()));
+            } else if let (Some((_, Drawing::Sequence(notation))), Content::Machines(model)) =
                 (drawing, &reading.content)
             {
                 diagrams.push(export::diagram::run(model, &followed.trace, notation));
@@ -63,9 +77,17 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
             ));
         }
     }
-    if let Some((path, notation)) = drawing.filter(|_| !diagrams.is_empty()) {
-        if notation == Notation::Mermaid && diagrams.len() > 1 {
-            let warning = "a .mmd file holds one diagram, so only the first trace is in it; a .md file holds all";
+    if let Some((path, kind)) = drawing.filter(|_| !diagrams.is_empty()) {
+        let only_one = match kind {
+            Drawing::Sequence(Notation::Mermaid) => Some(
+                "a .mmd file holds one diagram, so only the first trace is in it; a .md file holds all",
+            ),
+            Drawing::Sequence(_) => None,
+            Drawing::Waveform => Some(
+                "a .vcd file holds one run, so only the first trace is in it; --property picks another",
+            ),
+        };
+        if let Some(warning) = only_one.filter(|_| diagrams.len() > 1) {
             console::complain(Diagnostic::new(Severity::Warning, warning, None));
             diagrams.truncate(1);
         }

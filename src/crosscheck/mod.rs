@@ -25,6 +25,7 @@ mod reference_graph;
 mod slicing;
 mod spelling;
 mod statecharts;
+mod stretches;
 
 use rand::seq::SliceRandom;
 use random::TestRng;

@@ -205,7 +205,7 @@ pub fn run(model: &Network, trace: &Trace, notation: Notation) -> String {
         is_mermaid: notation != Notation::PlantUml,
         identifiers: Names::default(),
     };
-    let activities = activities(model, trace);
+    let activities = activities(model, trace, 0..trace.inputs.len());
     let has_inputs = activities
         .iter()
         .flat_map(|activity| &activity.heard)
@@ -241,6 +241,8 @@ pub fn run(model: &Network, trace: &Trace, notation: Notation) -> String {
         lines.extend((trace.loop_to == Some(step)).then(|| "loop for ever".to_owned()));
         let in_this_step: Vec<_> =
             std::iter::from_fn(|| activities.next_if(|activity| activity.step == step)).collect();
+        let repeats = Some(trace.repeats_of(step)).filter(|&n| n > 1 && !in_this_step.is_empty());
+        lines.extend(repeats.map(|repeats| format!("loop {repeats} times")));
         for (activity, &(by, signal)) in in_this_step
             .iter()
             .flat_map(|activity| activity.heard.iter().map(move |heard| (activity, heard)))
@@ -255,6 +257,7 @@ pub fn run(model: &Network, trace: &Trace, notation: Notation) -> String {
         let next =
             if step + 1 < trace.states.len() { step + 1 } else { trace.loop_to.unwrap_or(step) };
         lines.extend(in_this_step.iter().map(|activity| position(activity.machine.index(), next)));
+        lines.extend(repeats.map(|_| "end".to_owned()));
     }
     lines.extend(trace.loop_to.map(|_| "end".to_owned()));
     wrapped(notation, "run", "sequenceDiagram", &lines)

@@ -21,6 +21,7 @@ fn token(name: &str) -> String {
     name.chars().map(letter).collect()
 }
 
+/// Inside a series of equal steps, an integer that counts has the unknown value `x`.
 pub fn vcd(model: &str, trace: &Trace) -> String {
     let signals: BTreeSet<&str> =
         trace.signals.iter().chain(&trace.inputs).flatten().map(|name| &**name).collect();
@@ -42,6 +43,7 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
     }
     out += "$upscope $end\n$enddefinitions $end\n";
     let (mut last_dumped, mut earliest): (Vec<Value>, u64) = (Vec::new(), 0);
+    let step_numbers = trace.step_numbers();
     for (step, state) in trace.states.iter().enumerate() {
         let present: BTreeSet<&str> = [trace.signals.get(step), trace.inputs.get(step)]
             .into_iter()
@@ -68,7 +70,7 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
             Some(time) => {
                 vec![(earliest, false), (earliest.max((time * TICKS_PER_UNIT) as u64), true)]
             }
-            None => vec![(trace.first_step + step as u64, true)],
+            None => vec![(step_numbers[step], true)],
         };
         for (position, &(tick, with_inputs)) in moments.iter().enumerate() {
             if moments.get(position + 1).is_some_and(|next| next.0 == tick) {
@@ -88,7 +90,14 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
                     Value::Name(name) => writeln!(out, "s{} v{code}", token(name)),
                 };
             }
-            (last_dumped, earliest) = (values, tick + 1);
+            (last_dumped, earliest) = (values, tick.saturating_add(1));
+        }
+        if trace.repeats_of(step) > 1 {
+            let counting = trace.increments(step).enumerate().filter(|(_, by)| *by != Some(0));
+            let unknown: String = counting.map(|(code, _)| format!("bx v{code}\n")).collect();
+            if !unknown.is_empty() {
+                _ = write!(out, "#{earliest}\n{unknown}");
+            }
         }
     }
     out

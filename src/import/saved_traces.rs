@@ -1,6 +1,6 @@
 //! Reads traces back from JSON: a whole result, one property of it, or a bare trace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -37,8 +37,13 @@ struct SavedJson {
     name: Option<String>,
     severity: Option<String>,
     trace: Option<Box<SavedJson>>,
+    long_trace: Option<Box<SavedJson>>,
     more_traces: Vec<SavedJson>,
+    more_long_traces: Vec<SavedJson>,
     states: Option<States>,
+    names: Vec<String>,
+    values: Option<Vec<Vec<Value>>>,
+    repeats: Vec<u64>,
     inputs: Vec<Vec<Arc<str>>>,
     #[serde(rename = "loop")]
     loop_to: Option<usize>,
@@ -140,44 +145,69 @@ pub fn read(path: &Path, model: &Path, wanted: &Setting) -> Result<Vec<SavedTrac
 
 fn collect(saved: SavedJson, name: &str, traces: &mut Vec<(String, Trace)>) -> Result<(), String> {
     let name = saved.name.or(saved.kind).or(saved.severity).unwrap_or_else(|| name.to_owned());
-    if let Some(States::OfATrace(states)) = saved.states {
-        traces.push((
-            name.clone(),
-            trace(states, saved.inputs, saved.loop_to)
-                .map(|trace| Trace { times: saved.times, first_step: saved.first_step, ..trace })
-                .map_err(|problem| format!("in `{name}`, {problem}"))?,
-        ));
+    let table = match (saved.states, saved.values) {
+        (Some(States::OfATrace(_)), Some(_)) => {
+            Some(Err("a trace has either `states` or `values`".to_owned()))
+        }
+        (Some(States::OfATrace(states)), None) => Some(names_and_values(states)),
+        (_, values) => values.map(|values| Ok((saved.names, values))),
+    };
+    if let Some(table) = table {
+        let trace = table.and_then(|(names, states)| {
+            checked(Trace {
+                names,
+                states,
+                inputs: saved.inputs,
+                loop_to: saved.loop_to,
+                times: saved.times,
+                first_step: saved.first_step,
+                repeats: saved.repeats,
+                ..Trace::default()
+            })
+        });
+        traces.push((name.clone(), trace.map_err(|problem| format!("in `{name}`, {problem}"))?));
     }
+    let single = [saved.trace, saved.long_trace, saved.violation];
     let inner = [
         saved.results,
         saved.properties,
-        saved.trace.into_iter().chain(saved.violation).map(|trace| *trace).collect(),
+        single.into_iter().flatten().map(|trace| *trace).collect(),
         saved.more_traces,
+        saved.more_long_traces,
         saved.diagnostics,
         saved.findings,
     ];
     inner.into_iter().flatten().try_for_each(|saved| collect(saved, &name, traces))
 }
 
-fn trace(
+fn names_and_values(
     states: Vec<BTreeMap<String, Value>>,
-    mut inputs: Vec<Vec<Arc<str>>>,
-    loop_to: Option<usize>,
-) -> Result<Trace, String> {
-    let names: Vec<String> =
-        states.first().ok_or("the trace has no state")?.keys().cloned().collect();
-    let steps = states.len() - usize::from(loop_to.is_none());
+) -> Result<(Vec<String>, Vec<Vec<Value>>), String> {
+    let names: Vec<String> = states.iter().take(1).flat_map(BTreeMap::keys).cloned().collect();
+    if let Some(odd) = states.iter().position(|state| !state.keys().eq(&names)) {
+        return Err(format!("state {odd} does not have the same names as state 0"));
+    }
+    Ok((names, states.into_iter().map(|state| state.into_values().collect()).collect()))
+}
+
+/// A trace may leave out its inputs if it has none.
+fn checked(mut trace: Trace) -> Result<Trace, String> {
+    let Trace { names, states, inputs, loop_to, .. } = &mut trace;
+    let last = states.len().checked_sub(1).ok_or("the trace has no state")?;
+    let steps = last + usize::from(loop_to.is_some());
     if inputs.is_empty() {
         inputs.resize(steps, Vec::new());
     }
-    if let Some(odd) = states.iter().position(|state| !state.keys().eq(&names)) {
-        Err(format!("state {odd} does not have the same names as state 0"))
+    let mut seen = BTreeSet::new();
+    if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+        Err(format!("`names` has `{name}` twice"))
+    } else if let Some(odd) = states.iter().position(|state| state.len() != names.len()) {
+        Err(format!("state {odd} does not have one value for each name"))
     } else if inputs.len() != steps {
         Err(format!("`inputs` has {} entries for {steps} steps", inputs.len()))
-    } else if let Some(target) = loop_to.filter(|&target| target >= states.len()) {
+    } else if let Some(target) = loop_to.filter(|&target| target > last) {
         Err(format!("the loop leads to state {target}, which is not there"))
     } else {
-        let states = states.into_iter().map(|state| state.into_values().collect()).collect();
-        Ok(Trace { names, states, inputs, loop_to, ..Trace::default() })
+        trace.check_repeats().map(|()| trace)
     }
 }

@@ -8,7 +8,10 @@ use crate::import;
 use crate::import::saved_traces::{self, SavedTraces};
 use crate::lang::syntax::code::{Number, Setting};
 use crate::lang::{Content, Overrides, Reading};
-use crate::model::semantics::{Followed, ProgramReplay, Replay, replay_of};
+use crate::model::semantics::{Followed, ProgramReplay, Replay, Trace, replay_of};
+
+/// A program is replayed step by step, so a folded trace is written out up to this size.
+const MOST_UNFOLDED_VALUES: u64 = 5_000_000;
 
 pub struct ReplayJob<'a> {
     pub model: &'a Path,
@@ -64,7 +67,22 @@ impl ReplayJob<'_> {
     ) -> Result<Option<Vec<Followed>>, Diagnostic> {
         let model: Box<dyn Replay> = match content {
             Content::Machines(model) => replay_of(model),
-            Content::Program(program) => Box::new(ProgramReplay { program }),
+            Content::Program(program) => {
+                let is_too_long = |trace: &Trace| {
+                    let unfolded = trace.steps().saturating_mul(trace.names.len().max(1) as u64);
+                    !trace.repeats.is_empty() && unfolded > MOST_UNFOLDED_VALUES
+                };
+                if let Some((name, trace)) =
+                    recording.traces.iter().find(|(_, trace)| is_too_long(trace))
+                {
+                    return Err(Diagnostic::error(format!(
+                        "the trace of `{name}` has {} steps, too many to replay one by one on {}",
+                        trace.steps(),
+                        self.model.display()
+                    )));
+                }
+                Box::new(ProgramReplay { program })
+            }
             Content::Library => return Err(crate::lang::only_templates(self.model)),
             Content::Invalid => return Ok(None),
         };

@@ -17,7 +17,7 @@ const MOST_SUBJECTS: usize = 4;
 /// For each kind of error, this many findings are shown with their runs. For each kind of warning
 /// one is, if its run is short.
 const MOST_TRACED_ERRORS: usize = 3;
-const LONGEST_WARNING_TRACE: usize = 15;
+const LONGEST_WARNING_TRACE: u64 = 15;
 const DETAIL: &str = "      ";
 
 pub fn analysis_text(outcome: &Outcome, analysis: &Analysis) -> String {
@@ -35,7 +35,7 @@ pub fn analysis_text(outcome: &Outcome, analysis: &Analysis) -> String {
 }
 
 fn run_text(heading: &str, trace: &Trace) -> String {
-    let steps = counted(trace.inputs.len(), "step");
+    let steps = counted(trace.steps(), "step");
     format!("\n{DETAIL}{heading}, in {steps}:\n\n{}\n", trace_table(trace, DETAIL.len()))
 }
 
@@ -87,8 +87,7 @@ fn kind_text(findings: &[Finding]) -> String {
                 sanitized(&others.collect::<Vec<_>>().join(", "))
             );
         }
-        let is_short =
-            first.traces.first().is_some_and(|run| run.inputs.len() <= LONGEST_WARNING_TRACE);
+        let is_short = first.traces.first().is_some_and(|run| run.steps() <= LONGEST_WARNING_TRACE);
         if traces_left > 0 && (*is_error || is_short) {
             traces_left -= 1;
             first.untraced.iter().for_each(|why| _ = writeln!(out, "{DETAIL}{why}"));
@@ -128,7 +127,7 @@ pub fn overlaps_text(overlaps: &[Overlap]) -> String {
         };
         let padding = " ".repeat(width - pair(overlap).width());
         let first = overlap.trace.as_ref().map(|trace| {
-            format!(", first at step {}", trace.inputs.len() - usize::from(overlap.is_of_a_step))
+            format!(", first at step {}", trace.steps() - u64::from(overlap.is_of_a_step))
         });
         _ = writeln!(
             out,

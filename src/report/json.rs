@@ -1,11 +1,9 @@
 //! JSON, format 1. Fields may be added; the present ones keep their names and meaning.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use serde::ser::{Serialize, Serializer};
 
 use super::errors_text;
+use super::json_trace::{JsonState, JsonTrace, JsonTraces};
 use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::check::{
     Because, Branch, Computed, Counterexample, Game, Notice, Outcome, Position, PropertyResult,
@@ -14,59 +12,14 @@ use crate::check::{
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::import::saved_traces::FORMAT;
 use crate::lang::syntax::code::{Number, Setting};
-use crate::model::semantics::{NamedState, Trace, Value, Waiting};
+use crate::model::semantics::Trace;
 use crate::model::{Fairness, Verdict};
-
-/// A state as a JSON object whose keys are in the model's order, which a map would not keep.
-struct JsonState<'a>(Vec<(&'a str, &'a Value)>);
-
-impl Serialize for JsonState<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().copied())
-    }
-}
-
-#[derive(serde::Serialize)]
-pub struct JsonTrace<'a> {
-    states: Vec<JsonState<'a>>,
-    inputs: &'a [Vec<Arc<str>>],
-    #[serde(rename = "loop")]
-    loop_to: Option<usize>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    waiting: &'a [Waiting],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    times: &'a [f64],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    first_step: Option<u64>,
-}
-
-impl<'a> From<&'a Trace> for JsonTrace<'a> {
-    fn from(trace: &'a Trace) -> Self {
-        let state = |values: &'a Vec<Value>| {
-            JsonState(trace.names.iter().map(String::as_str).zip(values).collect())
-        };
-        JsonTrace {
-            states: trace.states.iter().map(state).collect(),
-            inputs: &trace.inputs,
-            loop_to: trace.loop_to,
-            waiting: &trace.waiting,
-            times: &trace.times,
-            first_step: Some(trace.first_step).filter(|&step| step > 0),
-        }
-    }
-}
 
 #[derive(serde::Serialize)]
 struct JsonStarts<'a> {
     failing: String,
     of: String,
     examples: Vec<JsonState<'a>>,
-}
-
-impl<'a> From<&'a NamedState> for JsonState<'a> {
-    fn from(values: &'a NamedState) -> Self {
-        JsonState(values.iter().map(|(name, value)| (name.as_str(), value)).collect())
-    }
 }
 
 #[derive(serde::Serialize)]
@@ -91,12 +44,14 @@ struct JsonGame<'a> {
 
 #[derive(serde::Serialize)]
 struct JsonBranch<'a> {
-    step: usize,
+    step: u64,
     formula: &'a str,
     holds: bool,
     state: JsonState<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<JsonTrace<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    long_run: Option<JsonTrace<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     picked: Option<JsonState<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,7 +61,7 @@ struct JsonBranch<'a> {
 }
 
 impl<'a> JsonBranch<'a> {
-    fn new(step: usize, branch: &'a Branch) -> Self {
+    fn new(step: u64, branch: &'a Branch) -> Self {
         let game = |game: &'a Game| JsonGame {
             formulas: game
                 .formulas
@@ -116,12 +71,16 @@ impl<'a> JsonBranch<'a> {
             states: game.states.iter().map(JsonState::from).collect(),
             positions: &game.positions,
         };
+        let JsonTraces { trace: run, long_trace: long_run, .. } = JsonTraces::of(&branch.run);
+        let step_of =
+            |entry| branch.run.as_ref().map_or(entry as u64, |run| run.step_number(entry));
         JsonBranch {
             step,
             formula: &branch.formula,
             holds: branch.holds,
             state: JsonState::from(&branch.state),
-            run: branch.run.as_ref().map(JsonTrace::from),
+            run,
+            long_run,
             picked: if let Because::State(_, state) = &branch.because {
                 Some(state.into())
             } else {
@@ -135,7 +94,7 @@ impl<'a> JsonBranch<'a> {
             children: branch
                 .children
                 .iter()
-                .map(|(step, child)| JsonBranch::new(*step, child))
+                .map(|(entry, child)| JsonBranch::new(step_of(*entry), child))
                 .collect(),
             omitted: branch.omitted,
         }
@@ -144,8 +103,9 @@ impl<'a> JsonBranch<'a> {
 
 #[derive(serde::Serialize)]
 struct JsonOpenLoop<'a> {
-    from: usize,
-    trace: JsonTrace<'a>,
+    from: u64,
+    #[serde(flatten)]
+    traces: JsonTraces<'a>,
 }
 
 #[derive(serde::Serialize)]
@@ -167,9 +127,8 @@ struct JsonProperty<'a> {
     needs_fair_choice: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     unreduced: Option<&'a str>,
-    trace: Option<JsonTrace<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    more_traces: Vec<JsonTrace<'a>>,
+    #[serde(flatten)]
+    traces: JsonTraces<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     open_loop: Option<JsonOpenLoop<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -182,14 +141,17 @@ struct JsonProperty<'a> {
 
 impl<'a> From<&'a PropertyResult> for JsonProperty<'a> {
     fn from(answer: &'a PropertyResult) -> Self {
-        let mut traces = answer
+        let traces = answer
             .counterexamples
             .iter()
             .filter(|counterexample| counterexample.is_complete())
-            .map(|counterexample| JsonTrace::from(&counterexample.trace));
+            .map(|counterexample| &counterexample.trace);
         let open_loop = answer.counterexamples.iter().find_map(
             |Counterexample { trace, shows }| match *shows {
-                Shows::OpenLoop(from) => Some(JsonOpenLoop { from, trace: trace.into() }),
+                Shows::OpenLoop(entry) => Some(JsonOpenLoop {
+                    from: trace.step_number(entry),
+                    traces: JsonTraces::of([trace]),
+                }),
                 _ => None,
             },
         );
@@ -213,8 +175,7 @@ impl<'a> From<&'a PropertyResult> for JsonProperty<'a> {
             premise: answer.vacuous.as_deref(),
             needs_fair_choice: answer.needs_fair_choice,
             unreduced: answer.unreduced.as_deref(),
-            trace: traces.next(),
-            more_traces: traces.collect(),
+            traces: JsonTraces::of(traces),
             open_loop,
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
                 failing: starts.failing.to_string(),
@@ -253,7 +214,8 @@ pub struct JsonNotice<'a> {
     line: Option<usize>,
     column: Option<usize>,
     help: Option<&'a str>,
-    trace: Option<JsonTrace<'a>>,
+    #[serde(flatten)]
+    traces: JsonTraces<'a>,
 }
 
 impl<'a> From<&'a Notice> for JsonNotice<'a> {
@@ -266,7 +228,7 @@ impl<'a> From<&'a Notice> for JsonNotice<'a> {
             line: place.map(|place| place.line),
             column: place.map(|place| place.column),
             help: diagnostic.help.as_deref(),
-            trace: trace.as_ref().map(JsonTrace::from),
+            traces: JsonTraces::of(trace),
         }
     }
 }
@@ -308,9 +270,8 @@ struct JsonFinding<'a> {
     severity: &'static str,
     file: Option<&'a str>,
     line: Option<usize>,
-    trace: Option<JsonTrace<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    more_traces: Vec<JsonTrace<'a>>,
+    #[serde(flatten)]
+    traces: JsonTraces<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
 }
@@ -319,7 +280,8 @@ struct JsonFinding<'a> {
 struct JsonOverlap<'a> {
     pair: &'a [String; 2],
     together: Together,
-    trace: Option<JsonTrace<'a>>,
+    #[serde(flatten)]
+    traces: JsonTraces<'a>,
 }
 
 #[derive(serde::Serialize)]
@@ -332,10 +294,7 @@ struct JsonAnalysis<'a> {
 impl<'a> From<&'a Analysis> for JsonAnalysis<'a> {
     fn from(analysis: &'a Analysis) -> Self {
         let finding = |finding: &'a Finding| {
-            let (place, mut traces) = (
-                finding.place.as_ref().map(|place| &place.1),
-                finding.traces.iter().map(JsonTrace::from),
-            );
+            let place = finding.place.as_ref().map(|place| &place.1);
             JsonFinding {
                 kind: finding.kind,
                 subject: &finding.subject,
@@ -343,15 +302,14 @@ impl<'a> From<&'a Analysis> for JsonAnalysis<'a> {
                 severity: if finding.is_error { "error" } else { "warning" },
                 file: place.map(|place| place.file.as_str()),
                 line: place.map(|place| place.line),
-                trace: traces.next(),
-                more_traces: traces.collect(),
+                traces: JsonTraces::of(&finding.traces),
                 reason: finding.untraced.as_deref(),
             }
         };
         let overlap = |Overlap { pair, together, trace, .. }: &'a Overlap| JsonOverlap {
             pair,
             together: *together,
-            trace: trace.as_ref().map(JsonTrace::from),
+            traces: JsonTraces::of(trace),
         };
         JsonAnalysis {
             findings: analysis.findings.iter().map(finding).collect(),
@@ -426,5 +384,5 @@ pub fn document(results: &[String], shard: Option<String>) -> String {
 }
 
 pub fn trace(trace: &Trace) -> String {
-    serde_json::to_string(&JsonTrace::from(trace)).expect("a trace has only string keys") + "\n"
+    serde_json::to_string(&JsonTrace(trace)).expect("a trace has only string keys") + "\n"
 }

@@ -4,18 +4,23 @@ mod columns;
 pub mod findings;
 pub mod html;
 pub mod json;
+mod json_trace;
 pub mod junit;
 mod notice;
+mod outline;
 pub mod parameter_table;
 pub mod plot;
 pub mod simulation;
 pub mod simulation_data;
 mod style;
 mod table;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod tree;
 
 pub use notice::{errors_text, notice_text, plain_notice};
+pub use outline::Outline;
 pub use table::{trace_table, waiting_text};
 
 use crate::check::Outcome;

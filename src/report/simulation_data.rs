@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::errors_text;
-use super::json::{JsonNotice, JsonTrace};
+use super::json::JsonNotice;
+use super::json_trace::JsonTrace;
 use super::simulation::{PERCENTILES, Point, Simulated, why_unfinished};
 use crate::simulate::{Estimate, Experiment};
 
@@ -70,7 +71,7 @@ fn json_runs(Simulated { name, experiment, simulation, place, .. }: &Simulated) 
             line: place.line,
             run: violation.run,
             time: violation.time,
-            trace: (&violation.last_steps).into(),
+            trace: JsonTrace(&violation.last_steps),
         });
     let Experiment { seed, until, warmup, .. } = *experiment;
     JsonRuns {

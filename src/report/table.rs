@@ -1,4 +1,4 @@
-//! A trace as a table: a row for each step, and in it only what changed.
+//! A trace as a table: a row for each step that is not folded, and in it only what changed.
 
 use std::collections::HashSet;
 use std::fmt::Write;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::outline::Outline;
 use super::style::{FAINT, STRONG, clipped, paint, sanitized};
 use crate::model::semantics::{Trace, Waiting};
 
@@ -16,11 +17,18 @@ const LIST_WIDTH: usize = 60;
 const MOST_ITEMS: usize = 60;
 /// Past this many signals at once, a row lists those that came and went.
 const MOST_SIGNALS_LISTED: usize = 12;
-/// A longer trace is shown by its two ends.
+/// A trace with more rows is shown by its two ends.
 const MOST_ROWS: usize = 1000;
 
 /// The lines of one cell.
 type CellLines = Vec<String>;
+
+#[derive(Clone, Copy)]
+struct TableRow {
+    entry: usize,
+    /// The entry in the row above. Without one, the row shows all values.
+    above: Option<usize>,
+}
 
 struct Column {
     title: String,
@@ -28,7 +36,7 @@ struct Column {
 }
 
 impl Column {
-    fn new(title: &str, rows: &[usize], cell: impl Fn(usize) -> CellLines) -> Column {
+    fn new(title: &str, rows: &[TableRow], cell: impl Fn(TableRow) -> CellLines) -> Column {
         Column { title: sanitized(title), cells: rows.iter().map(|&row| cell(row)).collect() }
     }
 
@@ -59,14 +67,14 @@ fn list(items: impl IntoIterator<Item = String>) -> CellLines {
     lines
 }
 
-fn state_columns(trace: &Trace, rows: &[usize], shows_all: impl Fn(usize) -> bool) -> Vec<Column> {
-    let is_shown = |row: usize, at: usize| {
-        shows_all(row) || trace.states[row][at] != trace.states[row - 1][at]
+fn state_columns(trace: &Trace, rows: &[TableRow]) -> Vec<Column> {
+    let is_shown = |row: TableRow, at: usize| {
+        row.above.is_none_or(|above| trace.states[row.entry][at] != trace.states[above][at])
     };
     if trace.names.len() <= MOST_MACHINE_WIDTH / 3 {
-        let cell = |row: usize, at: usize| {
+        let cell = |row: TableRow, at: usize| {
             vec![if is_shown(row, at) {
-                sanitized(&trace.states[row][at].to_string())
+                sanitized(&trace.states[row.entry][at].to_string())
             } else {
                 "·".to_owned()
             }]
@@ -81,18 +89,18 @@ fn state_columns(trace: &Trace, rows: &[usize], shows_all: impl Fn(usize) -> boo
             return columns;
         }
     }
-    let changes = |row: usize| {
+    let changes = |row: TableRow| {
         let changed = (0..trace.names.len()).filter(|&at| is_shown(row, at));
-        list(changed.map(|at| format!("{}={}", trace.names[at], trace.states[row][at])))
+        list(changed.map(|at| format!("{}={}", trace.names[at], trace.states[row.entry][at])))
     };
     vec![Column::new("what changed", rows, changes)]
 }
 
-fn signal_column(trace: &Trace, rows: &[usize], shows_all: impl Fn(usize) -> bool) -> Column {
+fn signal_column(trace: &Trace, rows: &[TableRow]) -> Column {
     let signals = &trace.signals;
     if signals.iter().all(|present| present.len() <= MOST_SIGNALS_LISTED) {
         return Column::new("signals", rows, |row| {
-            list(signals[row].iter().map(ToString::to_string))
+            list(signals[row.entry].iter().map(ToString::to_string))
         });
     }
     let only_in = |sign: char, these: &[Arc<str>], those: &[Arc<str>]| -> Vec<String> {
@@ -104,33 +112,44 @@ fn signal_column(trace: &Trace, rows: &[usize], shows_all: impl Fn(usize) -> boo
             .collect()
     };
     Column::new("signals that came (+) and went (-)", rows, |row| {
-        let before = if shows_all(row) { &[][..] } else { &signals[row - 1] };
-        list([only_in('+', &signals[row], before), only_in('-', before, &signals[row])].concat())
+        let before = row.above.map_or(&[][..], |above| &signals[above]);
+        let now = &signals[row.entry];
+        list([only_in('+', now, before), only_in('-', before, now)].concat())
     })
 }
 
 pub fn trace_table(trace: &Trace, indent: usize) -> String {
-    let length = trace.states.len();
+    outline_table(&Outline::of(trace), indent)
+}
+
+pub fn outline_table(outline: &Outline<'_>, indent: usize) -> String {
+    let (trace, steps, length) = (&*outline.trace, &outline.steps, outline.rows.len());
     let resumes_at = if length > MOST_ROWS { length - MOST_ROWS / 2 } else { 0 };
-    let rows: Vec<usize> =
-        (0..length).filter(|&row| row < MOST_ROWS / 2 || row >= resumes_at).collect();
-    let shows_all = |row: usize| row == 0 || row == resumes_at;
+    let places: Vec<usize> =
+        (0..length).filter(|&place| place < MOST_ROWS / 2 || place >= resumes_at).collect();
+    let entry_at = |place: usize| outline.rows[place].entry;
+    let row_at = |&place: &usize| TableRow {
+        entry: entry_at(place),
+        above: (place != 0 && place != resumes_at).then(|| entry_at(place - 1)),
+    };
+    let rows: Vec<TableRow> = places.iter().map(row_at).collect();
 
     let mut columns = vec![Column::new("step", &rows, |row| {
-        vec![format!("{:>4}", trace.first_step + row as u64)]
+        let width = steps[steps.len() - 1].to_string().len().max(4);
+        vec![format!("{:>width$}", steps[row.entry])]
     })];
     if !trace.times.is_empty() {
         columns.push(Column::new("time", &rows, |row| {
-            trace.times.get(row).map(|time| format!("{time:.4}")).into_iter().collect()
+            trace.times.get(row.entry).map(|time| format!("{time:.4}")).into_iter().collect()
         }));
     }
-    columns.extend(state_columns(trace, &rows, shows_all));
+    columns.extend(state_columns(trace, &rows));
     if trace.signals.iter().any(|present| !present.is_empty()) {
-        columns.push(signal_column(trace, &rows, shows_all));
+        columns.push(signal_column(trace, &rows));
     }
     if trace.inputs.iter().any(|raised| !raised.is_empty()) {
         columns.push(Column::new("inputs", &rows, |row| {
-            list(trace.inputs.get(row).into_iter().flatten().map(ToString::to_string))
+            list(trace.inputs.get(row.entry).into_iter().flatten().map(ToString::to_string))
         }));
     }
     let widths: Vec<usize> = columns.iter().map(Column::width).collect();
@@ -152,13 +171,16 @@ pub fn trace_table(trace: &Trace, indent: usize) -> String {
     let titles = line(columns.iter().map(|column| column.title.as_str()).collect());
     let mut out =
         format!("{margin}{}{}\n", trace.loop_to.map_or("", |_| "   "), paint(STRONG, &titles));
-    for (position, &row) in rows.iter().enumerate() {
-        if row == resumes_at && row > 0 {
-            let gap = format!(
-                "… {} steps left out; --format json has them all",
-                resumes_at - MOST_ROWS / 2
-            );
-            _ = writeln!(out, "{margin}{}{}", gutter(row - 1, false), paint(FAINT, &gap));
+    let note = |row: usize, text: &str| {
+        let text = paint(FAINT, &sanitized(&format!("… {text}")));
+        format!("{margin}{}{text}\n", gutter(row, false))
+    };
+    for (position, &place) in places.iter().enumerate() {
+        let row = entry_at(place);
+        if place == resumes_at && place > 0 {
+            let left_out = steps[row] - steps[entry_at(MOST_ROWS / 2)];
+            out +=
+                &note(row - 1, &format!("{left_out} steps left out; --format json has them all"));
         }
         for nth in 0..columns.iter().map(|column| column.cells[position].len()).max().unwrap_or(1) {
             let cells = columns
@@ -166,13 +188,10 @@ pub fn trace_table(trace: &Trace, indent: usize) -> String {
                 .map(|column| column.cells[position].get(nth).map_or("", String::as_str));
             _ = writeln!(out, "{margin}{}{}", gutter(row, nth == 0), line(cells.collect()));
         }
+        out.extend(outline.folds_after(&outline.rows[place]).iter().map(|fold| note(row, fold)));
     }
     if let Some(start) = trace.loop_to {
-        _ = writeln!(
-            out,
-            "{margin}└─ loop: back to step {}, for ever",
-            trace.first_step + start as u64
-        );
+        _ = writeln!(out, "{margin}└─ loop: back to step {}, for ever", steps[start]);
     }
     for (position, waiting) in trace.waiting.iter().take(MOST_ITEMS).enumerate() {
         _ = writeln!(

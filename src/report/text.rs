@@ -216,7 +216,7 @@ pub fn heading(
     index: usize,
     deadlocks: Option<&BigUint>,
 ) -> String {
-    let steps = counted(trace.inputs.len(), "step");
+    let steps = counted(trace.steps(), "step");
     match (shows, trace.loop_to) {
         (Shows::Deadlock, _) => {
             let of = deadlocks.map_or(String::new(), |all| format!(" of {}", rounded(all)));
@@ -224,12 +224,13 @@ pub fn heading(
         }
         (Shows::Fault, _) => format!(
             "The last step of this run is a fault, after {}:",
-            counted(trace.inputs.len() - 1, "step")
+            counted(trace.steps() - 1, "step")
         ),
         (Shows::StateAtFault, _) => format!(
             "No single run can refute it. This one leads to a state where it goes wrong, in {steps}:"
         ),
-        (Shows::OpenLoop(start), _) => {
+        (Shows::OpenLoop(entry), _) => {
+            let start = trace.step_number(*entry);
             format!("This run shows it, if its steps from step {start} on are repeated for ever:")
         }
         (Shows::Witness, _) => "This run shows it:".to_owned(),
@@ -274,14 +275,17 @@ pub fn replay_text(
 ) -> String {
     let verdict = match (divergence, trace.states.len()) {
         (None, _) => {
-            paint(GOOD, &format!("the model follows all {}", counted(saved.inputs.len(), "step")))
+            paint(GOOD, &format!("the model follows all {}", counted(saved.steps(), "step")))
         }
         (Some(reason), 0) => {
             paint(BAD, &format!("the model does not follow it from the start: {reason}"))
         }
         (Some(reason), states) => paint(
             BAD,
-            &format!("the model no longer follows it after step {}: {reason}", states - 1),
+            &format!(
+                "the model no longer follows it after step {}: {reason}",
+                trace.step_number(states - 1)
+            ),
         ),
     };
     let table = if trace.states.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::outline::Outline;
 use super::style::{BAD, FAINT, GOOD, clipped, paint, sanitized};
 use super::{counted, trace_table};
 use crate::check::{Because, Branch, Game, GameTurn, Subformula, rounded};
@@ -66,16 +67,21 @@ fn branch_text(
         *out += &play_text(game, indent + 2);
     }
     let mut omitted = branch.omitted;
-    for (position, (step, child)) in branch.children.iter().enumerate() {
+    let outlined = branch.run.as_ref().map(|run| (run, Outline::of(run)));
+    for (position, (entry, child)) in branch.children.iter().enumerate() {
         if branch.children[..position].iter().any(|earlier| earlier.1.formula == child.formula) {
             omitted += 1;
             continue;
         }
-        let (when, known) = match &branch.run {
-            Some(run) => (format!("at step {step}, "), run.named_state(*step)),
-            None => (String::new(), branch.state.clone()),
+        let (when, known) = match &outlined {
+            Some((run, outline)) => {
+                let step = run.step_number(*entry);
+                let printed = outline.has_row_for(step).then(|| run.named_state(*entry));
+                (format!("at step {step}, "), printed)
+            }
+            None => (String::new(), Some(branch.state.clone())),
         };
-        branch_text(child, when, Some(&known), indent + 2, out);
+        branch_text(child, when, known.as_ref(), indent + 2, out);
     }
     if omitted > 0 {
         _ = writeln!(out, "{margin}  {}", paint(FAINT, &format!("… and {omitted} more like that")));

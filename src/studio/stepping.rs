@@ -13,7 +13,7 @@ use crate::model::semantics::{
 };
 use crate::model::{MachineId, Network, SignalId};
 use crate::report::html::Scene;
-use crate::report::{counted, json};
+use crate::report::{Outline, counted, json};
 
 /// At most this many outcomes of the draws of an edge are offered.
 const MOST_OUTCOMES: usize = 100;
@@ -37,12 +37,16 @@ pub struct StepRequest {
 pub struct RecordedRun {
     columns: Vec<Vec<(usize, String)>>,
     inputs: Vec<Vec<String>>,
+    /// By state, the number of its step. Without them, no step is folded.
+    #[serde(default)]
+    numbers: Vec<String>,
     loop_to: Option<usize>,
 }
 
 pub fn run_for_the_page(model: &Network, title: &str, trace: &Trace) -> Value {
     let waits = trace.waiting.iter().map(crate::report::waiting_text);
-    json!({ "title": title, "scene": Scene::of(trace, Some(model)), "inputs": trace.inputs, "ending": waits.collect::<Value>() })
+    let outline = Outline::of(trace);
+    json!({ "title": title, "scene": Scene::whole(&outline, model), "inputs": outline.trace.inputs, "ending": waits.collect::<Value>() })
 }
 
 /// The point of the run from which the user takes a step.
@@ -175,7 +179,8 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
 }
 
 /// The run in the format that `csmv replay` reads, and where it diverges from the model, if it does.
-pub fn trace(document: &Document, RecordedRun { columns, inputs, loop_to }: RecordedRun) -> Reply {
+pub fn trace(document: &Document, recorded: RecordedRun) -> Reply {
+    let RecordedRun { columns, inputs, numbers, loop_to } = recorded;
     let (model, _) = document.read()?;
     let value = |changes: &Vec<(usize, String)>, step: usize| {
         changes[..changes.partition_point(|change| change.0 <= step)]
@@ -186,8 +191,15 @@ pub fn trace(document: &Document, RecordedRun { columns, inputs, loop_to }: Reco
     let steps = 0..inputs.len() + usize::from(loop_to.is_none());
     let states: Vec<Vec<String>> =
         steps.map(|step| columns.iter().map(|changes| value(changes, step)).collect()).collect();
-    let run = NetworkRun { loop_to, ..run_of(&model, &states, &inputs)? };
+    if loop_to.is_some_and(|target| target >= states.len()) {
+        return Err("The loop leads to a state that the run does not have.".to_owned());
+    }
+    let number = |entry: usize| numbers.get(entry)?.parse::<u64>().ok();
+    let steps_from = |entry: usize| number(entry + 1)?.checked_sub(number(entry)?);
+    let repeats = (0..inputs.len()).map(|entry| steps_from(entry).unwrap_or(1)).collect();
+    let run = NetworkRun { loop_to, repeats, ..run_of(&model, &states, &inputs)? };
     let trace = run.named(&model);
+    trace.check_repeats().map_err(|why| format!("This is no run: {why}."))?;
     Ok(
         json!({ "text": json::trace(&trace), "divergence": replay_of(&model).follow(&trace).divergence }),
     )

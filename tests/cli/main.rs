@@ -15,6 +15,7 @@ mod host;
 mod jobs;
 mod known_answers;
 mod limits;
+mod long_runs;
 mod mistakes;
 mod reduction;
 mod report;

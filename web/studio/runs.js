@@ -33,6 +33,8 @@ function joined({ scene, inputs }, step, next) {
   const joinedScene = {
     ...next.scene,
     states: step + 2,
+    numbers: [...scene.numbers.slice(0, step + 1), String(BigInt(scene.numbers[step]) + 1n)],
+    folds: scene.folds.filter((fold) => fold.to <= step),
     columns: joinedWaveforms(scene.columns, next.scene.columns, step),
     signals: joinedWaveforms(scene.signals, next.scene.signals, step),
     moves: [...scene.moves.filter((move) => move.step < step), ...next.scene.moves.map((move) => ({ ...move, step }))],
@@ -87,7 +89,7 @@ export class Runs {
   open(run, text, step = 0) {
     this.followed = text;
     [this.run, this.title.textContent, this.saving.hidden] = [run, run.title, false];
-    new Player(this.stage, run.scene, [], (reached) => this.arrive(reached)).goTo(step);
+    new Player(this.stage, run.scene, [], (reached) => this.arrive(reached)).show(step);
   }
 
   /** @param {number} step */
@@ -163,7 +165,7 @@ export class Runs {
 
   /** @param {string[][]} inputs @param {number | null} loopTo @returns {Promise<{text: string, divergence: string | null}>} */
   async traced(inputs, loopTo) {
-    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((column) => column.changes), inputs, loopTo });
+    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((column) => column.changes), numbers: this.run?.scene.numbers, inputs, loopTo });
   }
 
   /** @param {string} text @param {object} request @returns {Promise<Options>} */

@@ -89,3 +89,19 @@ test("of 200 machines and 10,000 steps, only a part is drawn at a time", async (
   assert.equal(await status(), "Step 10000 of 10000");
   assert.ok((await player.locator("svg *").count()) < 1000);
 });
+
+test("the player passes over waits and rounds, and shows the true steps", async (context) => {
+  const file = model(`<cxl><machine name="M"><var name="n" min="0" max="30"/><node name="A" delay="100"/><node name="B"/>
+    <edge from="A" to="B"/><edge from="B" to="A" do="n = min(n + 1, 30)"/></machine>
+    <property name="few" formula="AG {M.n &lt; 30}"/></cxl>`);
+  const { player, press, status } = await open(context, "check", file);
+  assert.equal(await status(), "Step 0 of 3030, then 99 equal steps, each with M(delay) -1");
+  await press("ArrowRight");
+  assert.equal(await status(), "Step 99 of 3030");
+  await press("ArrowRight");
+  assert.equal(await status(), "Step 100 of 3030, then 29 more rounds like steps 0 to 100, each with M.n +1");
+  await press("ArrowRight");
+  assert.equal(await status(), "Step 3030 of 3030");
+  assert.deepEqual(await player.locator(".timing text.faint").allTextContents(), ["0", "99", "100", "3030"]);
+  assert.equal(await player.locator(".timing .fold").count(), 2);
+});

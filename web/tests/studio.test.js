@@ -125,6 +125,25 @@ test("a counterexample goes on by hand, and the saved trace replays", async (con
   await see("Step 0 of 0");
 });
 
+test("a folded run goes on by hand, and is saved with all its steps", async (context) => {
+  const text = `<cxl><machine name="M"><var name="n" min="0" max="30"/><node name="A" delay="100"/><node name="B"/>
+    <edge from="A" to="B"/><edge from="B" to="A" do="n = min(n + 1, 30)"/></machine>
+    <property name="few" formula="AG {M.n &lt; 30}"/></cxl>`;
+  const { page, folder, press, see, run } = await studio(context, { "m.cxl": text });
+  await page.getByRole("button", { name: "node A" }).waitFor();
+  await press("Check", "tab");
+  await press("Check");
+  await press("This run breaks it in 3030 steps, whatever follows");
+  for (let stop = 0; stop < 3; stop++) await page.keyboard.press("ArrowRight");
+  await see("Step 3030 of 3030");
+  await page.locator('[aria-busy="false"] option', { hasText: "stay at A" }).waitFor({ state: "attached" });
+  await press("Take this step");
+  await see("Step 3031 of 3031");
+  const [download] = await Promise.all([page.waitForEvent("download"), press("Save trace")]);
+  await download.saveAs(join(folder, "trace.json"));
+  assert.match(run("replay", "m.cxl", "trace.json").stdout, /follows all 3031 steps/);
+});
+
 const FORK = `<cxl><machine name="M"><node name="S"/><node name="L" out="p"/><node name="R"/>
   <edge from="S" to="S"/><edge from="S" to="L"/><edge from="S" to="R"/><edge from="L" to="S"/></machine>
   <property name="ctl" formula="EX AG p"/><property name="mu" formula="mu Z: p + box(Z)"/><property name="fair" formula="EG M.S"/></cxl>`;

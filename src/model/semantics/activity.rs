@@ -7,6 +7,7 @@ use crate::model::{MachineId, Network, NodeId, SignalId, signals_in};
 
 /// What one machine does in one step.
 pub struct Activity {
+    /// An entry of the trace.
     pub step: usize,
     pub machine: MachineId,
     pub node: NodeId,
@@ -16,11 +17,17 @@ pub struct Activity {
     pub heard: Vec<(Option<MachineId>, SignalId)>,
 }
 
-/// Machines that stay, or only idle on a self-loop, are left out.
-pub fn activities(model: &Network, trace: &Trace) -> Vec<Activity> {
+/// In the first step of each of `entries`. Machines that stay, or only idle on a self-loop, are left
+/// out.
+pub fn activities(
+    model: &Network,
+    trace: &Trace,
+    entries: impl Iterator<Item = usize>,
+) -> Vec<Activity> {
     let Ok(run) = NetworkRun::from_trace(model, trace) else { return Vec::new() };
     let (semantics, emitters, mut found) = (Semantics::new(model), model.emitters(), Vec::new());
-    for (step, (state, inputs)) in run.states.iter().zip(&run.inputs).enumerate() {
+    for step in entries.take_while(|&entry| entry < run.inputs.len()) {
+        let (state, inputs) = (&run.states[step], &run.inputs[step]);
         let Some(next) = run.states.get(step + 1).or(run.loop_to.map(|to| &run.states[to])) else {
             break;
         };

@@ -13,6 +13,8 @@ mod activity;
 mod draw_search;
 mod draws;
 mod fairness;
+mod folding;
+mod horizon;
 mod interpreter;
 mod membership;
 mod moves;
@@ -31,6 +33,7 @@ mod trace;
 
 pub use activity::{Activity, activities};
 pub use draws::EveryDraw;
+pub use folding::MOST_LISTED_STEPS;
 pub use interpreter::{DrawSource, Fault, Interpreter, OrFault, Write, fault, write_conflict};
 pub use moves::{Move, MoveLimit, first_waits};
 #[cfg(test)]

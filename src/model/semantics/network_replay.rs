@@ -33,7 +33,12 @@ pub fn replay_states(model: &Network, run: NetworkRun, ending: Ending) -> Result
         return Err("the run does not say how often each step is repeated".to_owned());
     }
     let fairness = if let Ending::Plain(fairness) = ending { fairness } else { Fairness::Global };
-    let seen = replay.check_steps(&run, true, fairness).map_err(|(divergence, _)| divergence)?;
+    let seen = replay.check_steps(&run, true, fairness).map_err(|(mut divergence, further)| {
+        let passed = run.repeats.iter().take(divergence.valid_states.saturating_sub(1));
+        let folded = passed.fold(further, |sum, repeats| sum.saturating_add(repeats - 1));
+        divergence.valid_states = divergence.valid_states.saturating_add(folded as usize);
+        divergence
+    })?;
     let (mut trace, last) = (run.named(model), &run.states[run.states.len() - 1]);
     let halted = match ending {
         Ending::Plain(_) => return seen.check().map(|()| trace),
@@ -113,7 +118,12 @@ impl<'a> NetworkReplay<'a> {
             stretch.advance(&mut target, alike);
             let taken = check(&source, &target).map_err(|reason| (reason, done))?;
             let has_moved = |machine| taken.iter().any(|&(mover, _)| mover == machine);
-            alike = stretch.steps_alike(&source, has_moved).min(stretch.steps - done);
+            alike = stretch.steps_with_like_delays(&source, has_moved).min(stretch.steps - done);
+            if alike > 1 {
+                let configuration = self.semantics().configuration(&source, inputs);
+                let enabled = |machine| configuration.enabled(machine).unwrap_or_default();
+                alike = alike.min(stretch.steps_with_like_code(self.model, &source, enabled));
+            }
             stretch.advance(&mut source, alike);
             done += alike;
         }

@@ -214,6 +214,7 @@ impl Replay for ProgramReplay<'_> {
     }
 
     fn follow(&self, saved: &Trace) -> Followed {
+        let saved = &*saved.unfolded();
         let columns: HashMap<&str, usize> =
             saved.names.iter().map(String::as_str).zip(0..).collect();
         let known: HashSet<&String> =

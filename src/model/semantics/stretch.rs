@@ -1,8 +1,9 @@
 //! Consecutive steps in which no machine changes its node and every number counts steadily.
 
+use super::horizon::Horizon;
 use super::state::State;
 use crate::model::code::Type;
-use crate::model::{MachineId, Network};
+use crate::model::{Atom, Guard, MachineId, Network};
 
 /// A single step is a stretch too, whatever it changes.
 pub(super) struct Stretch<'a> {
@@ -53,19 +54,58 @@ impl<'a> Stretch<'a> {
         }
     }
 
-    /// How many steps from `state` on are possible if the first is, given the machines that may
-    /// have taken an edge in it. A step reads a delay only by comparing it with 0. So while the
-    /// slots keep their values and delays merely run down, each step is like the one before.
-    pub fn steps_alike(&self, state: &State, has_moved: impl Fn(MachineId) -> bool) -> u64 {
-        let (of_slots, of_delays) = self.increments.split_at(state.values.len());
-        if of_slots.iter().any(|&amount| amount != 0) {
-            return 1;
-        }
+    /// For how many steps from `state` on the delays do as in the first, given the machines that may
+    /// have taken an edge in it. A step reads a delay only by comparing it with 0. So a delay that
+    /// merely runs down changes nothing until it is over.
+    pub fn steps_with_like_delays(
+        &self,
+        state: &State,
+        has_moved: impl Fn(MachineId) -> bool,
+    ) -> u64 {
+        let of_delays = &self.increments[state.values.len()..];
         let alike = |(machine, (&amount, &wait)): (usize, (&i64, &i64))| match amount {
             0 => u64::MAX,
             -1 if !has_moved(MachineId::from_index(machine)) => wait.max(1) as u64,
             _ => 1,
         };
         of_delays.iter().zip(&state.waits).enumerate().map(alike).min().unwrap_or(u64::MAX)
+    }
+
+    /// For how many steps from `state` on the same guards are true and the same edges fit, as far as
+    /// that depends on the slots. `enabled` gives a machine's edges in the first of them.
+    pub fn steps_with_like_code(
+        &self,
+        model: &Network,
+        state: &State,
+        enabled: impl Fn(MachineId) -> Vec<usize>,
+    ) -> u64 {
+        let of_slots = &self.increments[..state.values.len()];
+        if of_slots.iter().all(|&amount| amount == 0) {
+            return u64::MAX;
+        }
+        let mut horizon = Horizon::new(&model.extension, &state.values, of_slots);
+        let mut guards: Vec<&Guard> = model.conditions().collect();
+        for machine in model.machine_ids() {
+            let here = state.nodes[machine.index()];
+            let node = &model.machines[machine].nodes[here];
+            let is_ready = state.waits[machine.index()] == 0;
+            let tested = node.edges.iter().filter(|edge| is_ready || edge.interrupts);
+            guards.extend(tested.flat_map(|edge| &edge.guards));
+            // No other edge can be taken, so what it would do does not matter.
+            if node.edges.iter().any(|edge| edge.to == here) {
+                let delay = node.delay.as_ref().map(|delay| &delay.possible);
+                for edge in enabled(machine).into_iter().map(|position| &node.edges[position]) {
+                    if edge.to == here {
+                        horizon.add_edge([&edge.action, &node.entry], delay);
+                    }
+                }
+            }
+        }
+        for atom in guards.into_iter().flat_map(Guard::atoms) {
+            if let Atom::Data(predicate) = *atom {
+                horizon.add_predicate(&model.extension.predicates[predicate].0);
+            }
+        }
+        horizon.steps
     }
 }

@@ -60,7 +60,7 @@ fn a_delay_that_is_drawn_again_is_replayed_in_every_step() {
 }
 
 #[test]
-fn a_counter_is_replayed_in_every_step() {
+fn a_counter_stops_where_its_guard_does() {
     let model = model(
         r#"<var name="n" min="0" max="999"/><node name="A"/>
            <edge from="A" to="A" guard="{n != 500}" do="n = n + 2"/>"#,
@@ -87,4 +87,41 @@ fn fairness_sees_the_middle_of_a_repeated_step_that_closes_a_loop() {
     };
     assert!(replayed("weak").is_ok());
     assert_eq!(replayed("strong").unwrap_err(), "the loop never takes `M` from `A` to `B`");
+}
+
+#[test]
+fn timers_that_are_written_by_hand_are_replayed_at_once() {
+    let model = model(&format!(
+        r#"<var name="t" min="0" max="{LONG}"/><var name="left" min="0" max="{LONG}" init="{LONG}"/>
+           <var name="seen" min="0" max="{LONG}"/><node name="A"/><node name="B"/>
+           <edge from="A" to="A" guard="{{t &lt; {LONG} - 5}}"
+                 do="t++; left = max(left - 1, 0); if (seen &lt; {LONG}) seen = (seen + 1) % {LONG};"/>
+           <edge from="A" to="B" guard="{{t / 1000000000000 == 2}}"/>"#
+    ));
+    let up_to = |t| run(&[(0, &[0, LONG, 0], 0), (0, &[t, LONG - t, t], 0)], &[t], None);
+    assert!(replay_states(&model, up_to(LONG - 5), FAIR).is_ok());
+    let error = replay_states(&model, up_to(LONG - 4), FAIR).unwrap_err();
+    assert!(error.starts_with(&format!("after {} states", LONG - 4)), "{error}");
+}
+
+#[test]
+fn a_large_draw_beside_a_timer_does_not_slow_its_replay() {
+    let model = model(&format!(
+        r#"<var name="t" min="0" max="{LONG}"/><var name="x" min="0" max="9999"/><node name="A"/>
+           <edge from="A" to="A" do="t++"/><edge from="A" to="A" do="x = randint(0, 9999)"/>"#
+    ));
+    let up_to = |t| run(&[(0, &[0, 0], 0), (0, &[t, 0], 0)], &[t], None);
+    assert!(replay_states(&model, up_to(LONG), FAIR).is_ok());
+    assert!(replay_states(&model, up_to(LONG + 1), FAIR).is_err());
+}
+
+#[test]
+fn a_large_draw_that_a_counter_takes_part_in_is_replayed_in_every_step() {
+    let model = model(
+        r#"<var name="t" min="0" max="99"/><node name="A"/>
+           <edge from="A" to="A" do="t = randint(0, 1500) == 1400 ? min(t + 1, 4) : 0"/>"#,
+    );
+    let up_to = |t| run(&[(0, &[0], 0), (0, &[t], 0)], &[t], None);
+    assert!(replay_states(&model, up_to(4), FAIR).is_ok());
+    assert!(replay_states(&model, up_to(5), FAIR).is_err());
 }

@@ -34,8 +34,9 @@ fn branch_html(branch: &Branch, when: &str, model: Option<&Network>) -> String {
     if let Because::Game(Some(game)) = &branch.because {
         html += &preformatted(&play_text(game, 0));
     }
-    for (step, child) in &branch.children {
-        let when = if branch.run.is_some() { format!("At step {step}, ") } else { String::new() };
+    for (entry, child) in &branch.children {
+        let step = branch.run.as_ref().map(|run| run.step_number(*entry));
+        let when = step.map_or(String::new(), |step| format!("At step {step}, "));
         html += &branch_html(child, &when, model);
     }
     html.extend(
@@ -96,7 +97,7 @@ fn findings_card(findings: &[Finding], model: Option<&Network>) -> String {
         html += &paragraph(&(place.unwrap_or_default() + &clipped(&finding.message, 2000)));
         let traces = finding.traces.iter().filter(|_| number < MOST_TRACED_OF_A_KIND);
         html.extend(traces.map(|trace| {
-            run(&format!("A run of {}", counted(trace.inputs.len(), "step")), trace, model, false)
+            run(&format!("A run of {}", counted(trace.steps(), "step")), trace, model, false)
         }));
     }
     let rest = findings.len().saturating_sub(MOST_FINDINGS_OF_A_KIND);

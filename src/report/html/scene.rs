@@ -9,7 +9,9 @@ use crate::base::limits::Limits;
 use crate::export::picture::{Picture, svg_to_embed};
 use crate::model::semantics::{Activity, Trace, activities};
 use crate::model::{Machine, Network};
-use crate::report::{counted, trace_table};
+use crate::report::counted;
+use crate::report::outline::Outline;
+use crate::report::table::outline_table;
 
 pub const MOST_DRAWN_MACHINES: usize = 500;
 const MOST_UNFOLDED_MACHINES: usize = 12;
@@ -32,7 +34,16 @@ struct MachineStep<'a> {
     heard: Vec<(Option<usize>, &'a str)>,
 }
 
-/// A run in the form that the player reads. `web/scene.js` declares the same fields.
+/// What the player passes over on its way from one state to the next that it stops at.
+#[derive(Serialize)]
+struct Fold {
+    from: usize,
+    to: usize,
+    text: String,
+}
+
+/// A run in the form that the player reads. `web/scene.js` declares the same fields. A step is
+/// named by the position of its state in the scene, and `numbers` has its number in the run.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Scene<'a> {
@@ -44,12 +55,14 @@ pub struct Scene<'a> {
     signals: Vec<Waveform<'a>>,
     moves: Vec<MachineStep<'a>>,
     loop_to: Option<usize>,
-    first_step: u64,
+    /// As text, since JavaScript has no 64-bit integer.
+    numbers: Vec<String>,
+    folds: Vec<Fold>,
     times: &'a [f64],
 }
 
-fn column(trace: &Trace, at: usize) -> Waveform<'_> {
-    let values = || trace.states.iter().map(|state| &state[at]);
+fn column<'a>(trace: &'a Trace, entries: &[usize], at: usize) -> Waveform<'a> {
+    let values = || entries.iter().map(|&entry| &trace.states[entry][at]);
     let before = [None].into_iter().chain(values().map(Some));
     let changes =
         values().zip(before).enumerate().filter(|(_, (value, before))| Some(*value) != *before);
@@ -59,10 +72,10 @@ fn column(trace: &Trace, at: usize) -> Waveform<'_> {
     }
 }
 
-fn signals(trace: &Trace) -> Vec<Waveform<'_>> {
+fn signals<'a>(trace: &'a Trace, entries: &[usize]) -> Vec<Waveform<'a>> {
     let mut steps: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    for step in 0..trace.states.len() {
-        for name in trace.signals.get(step).into_iter().chain(trace.inputs.get(step)).flatten() {
+    for (step, &entry) in entries.iter().enumerate() {
+        for name in trace.signals.get(entry).into_iter().chain(trace.inputs.get(entry)).flatten() {
             steps.entry(name).or_default().push(step);
         }
     }
@@ -76,16 +89,20 @@ fn signals(trace: &Trace) -> Vec<Waveform<'_>> {
             name,
             changes: start
                 .into_iter()
-                .chain(edges.filter(|(step, _)| *step < trace.states.len()))
+                .chain(edges.filter(|(step, _)| *step < entries.len()))
                 .collect(),
         }
     };
     steps.into_iter().map(waveform).collect()
 }
 
-fn moves<'a>(model: &'a Network, trace: &Trace) -> Vec<MachineStep<'a>> {
+fn moves<'a>(
+    model: &'a Network,
+    outline: &Outline<'_>,
+    position: impl Fn(usize) -> usize,
+) -> Vec<MachineStep<'a>> {
     let to_move = |Activity { step, machine, node, edges, heard }| MachineStep {
-        step,
+        step: position(step),
         machine: machine.index(),
         edges: edges.into_iter().map(|position| Picture::edge_key(node, position)).collect(),
         heard: heard
@@ -93,19 +110,39 @@ fn moves<'a>(model: &'a Network, trace: &Trace) -> Vec<MachineStep<'a>> {
             .map(|(by, signal)| (by.map(|id| id.index()), model.signals[signal].name.as_str()))
             .collect(),
     };
-    activities(model, trace).into_iter().map(to_move).collect()
+    let shown = outline.rows.iter().map(|row| row.entry);
+    activities(model, &outline.trace, shown).into_iter().map(to_move).collect()
 }
 
 impl<'a> Scene<'a> {
-    pub fn of(trace: &'a Trace, model: Option<&'a Network>) -> Self {
+    /// Only the states that the player stops at.
+    fn of_rows(outline: &'a Outline<'_>, model: Option<&'a Network>) -> Self {
+        let entries: Vec<usize> = outline.rows.iter().map(|row| row.entry).collect();
+        Scene::of(outline, &entries, model)
+    }
+
+    /// With the folded rounds too, so that the run can be put together again.
+    pub fn whole(outline: &'a Outline<'_>, model: &'a Network) -> Self {
+        Scene::of(outline, &Vec::from_iter(0..outline.trace.states.len()), Some(model))
+    }
+
+    fn of(outline: &'a Outline<'_>, entries: &[usize], model: Option<&'a Network>) -> Self {
+        let trace = &*outline.trace;
+        let position = |entry: usize| entries.partition_point(|&earlier| earlier < entry);
+        let folds = outline.rows.windows(2).filter_map(|pair| {
+            let text = outline.folds_after(&pair[0]).join("; then ");
+            let (from, to) = (position(pair[0].entry), position(pair[1].entry));
+            (!text.is_empty()).then_some(Fold { from, to, text })
+        });
         Scene {
-            states: trace.states.len(),
+            states: entries.len(),
             machines: model.map_or(0, |model| model.machines.len()),
-            columns: (0..trace.names.len()).map(|at| column(trace, at)).collect(),
-            signals: signals(trace),
-            moves: model.map(|model| moves(model, trace)).unwrap_or_default(),
-            loop_to: trace.loop_to,
-            first_step: trace.first_step,
+            columns: (0..trace.names.len()).map(|at| column(trace, entries, at)).collect(),
+            signals: signals(trace, entries),
+            moves: model.map(|model| moves(model, outline, position)).unwrap_or_default(),
+            loop_to: trace.loop_to.map(position),
+            numbers: entries.iter().map(|&entry| outline.steps[entry].to_string()).collect(),
+            folds: folds.collect(),
             times: &trace.times,
         }
     }
@@ -113,10 +150,11 @@ impl<'a> Scene<'a> {
 
 /// A player, and the run as a table for a reader without scripts.
 pub fn run(heading: &str, trace: &Trace, model: Option<&Network>, is_open: bool) -> String {
-    let scene = Scene::of(trace, model);
+    let outline = Outline::of(trace);
+    let scene = Scene::of_rows(&outline, model);
     // Escaping `<` keeps a name such as `</script>` from closing the element.
     let data = serde_json::to_string(&scene).expect("a scene has no map").replace('<', "\\u003c");
-    let table = preformatted(&trace_table(trace, 0));
+    let table = preformatted(&outline_table(&outline, 0));
     let player =
         format!("<div class=\"player\"><script type=\"application/json\">{data}</script></div>\n");
     folded(heading.trim_end_matches(':'), is_open, &(player + &table))
