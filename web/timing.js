@@ -17,6 +17,8 @@ export function timingDiagram({ scene, shown, step, nearby, width }) {
   nearby.forEach((columnStep, place) => {
     const title = `${columnStep === scene.loopTo ? "↻" : ""}${scene.numbers[columnStep]}`;
     parts.push(svg("text", { class: "faint", x: left(place + 0.5), y: 16 }, [title]));
+    const fold = foldAfter(scene, columnStep);
+    if (fold) parts.push(svg("path", { class: "fold", d: `M${left(place + 1)},0V${height}` }, [svg("title", {}, [fold.text])]));
   });
   const signals = new Set(scene.signals);
   rows.forEach((waveform, row) => {
@@ -35,12 +37,8 @@ export function timingDiagram({ scene, shown, step, nearby, width }) {
       while (values[end] === values[start]) end++;
       const span = (end - start) * cell;
       parts.push(svg("rect", { class: "band", x: left(start) + 1, y: top + 2, width: span - 2, height: ROW - 4, rx: 4 }));
-      parts.push(label(values[start], span - 4, { x: left(start) + span / 2, y: top + 16 }));
+      parts.push(label(values[start], span - 4, { class: "value", x: left(start) + span / 2, y: top + 16 }));
     }
-  });
-  nearby.forEach((columnStep, place) => {
-    const fold = foldAfter(scene, columnStep);
-    if (fold) parts.push(svg("path", { class: "fold", d: `M${left(place + 1) - 3},0V${height}` }, [svg("title", {}, [fold.text])]));
   });
   return svg("svg", { class: "timing", role: "img", "aria-label": "Timing diagram", width, height }, parts);
 }
