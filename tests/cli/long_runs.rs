@@ -75,6 +75,7 @@ fn replay_refuses_a_long_trace_that_stands_for_no_run() {
         ("times", json!([0.5]), "with `times` cannot have `repeats`"),
         ("names", json!(["M"]), "state 0 does not have one value for each name"),
         ("names", json!(["M", "M"]), "has `M` twice"),
+        ("values", json!([[null]]), "expected a truth value, a number or a name"),
         ("values", json!([]), "has no state"),
         ("states", json!([]), "either `states` or `values`"),
     ] {
