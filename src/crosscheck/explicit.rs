@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 
-use super::random::{Logic, project};
-use super::{options, seeds};
+use super::random::{Logic, TestRng, project};
+use super::{machines_of, options, seeds};
 use crate::base::limits::{Limits, Stop};
 use crate::check::{Outcome, PropertyResult, Shows, Subject, check, check_explicitly};
 use crate::engine::bdd::Strategy;
@@ -25,7 +25,7 @@ fn length(answer: &PropertyResult) -> Option<usize> {
 }
 
 /// Returns the kinds of case that occurred, so that the test can check its coverage.
-fn compare(seed: u64, text: &str) -> BTreeSet<String> {
+fn compare(seed: u64, text: &str, least_bundle: u64) -> BTreeSet<String> {
     let read = |sweep: Option<&str>| {
         let reading = cxl::read(
             Origin::Text(text),
@@ -41,8 +41,9 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         &options,
         &limits,
     );
+    let usual = SearchTuning { least_bundle, ..SearchTuning::default() };
     let tiny_buffers =
-        SearchTuning { batch_bytes: 600, least_parallel: 2, log_bytes: 40, small: 0 };
+        SearchTuning { batch_bytes: 600, least_parallel: 2, log_bytes: 40, small: 0, least_bundle };
     let invariants = crate::model::Network {
         properties: model
             .properties
@@ -56,12 +57,12 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
     };
     let swept = read(Some(["M0", "-M0", "M0 % 2"][seed as usize % 3])).0;
     let settings = [
-        (&model, Kind::Exact, SearchTuning::default()),
+        (&model, Kind::Exact, usual),
         (&invariants, Kind::Exact, tiny_buffers),
         (&invariants, Kind::Comback, tiny_buffers),
         (&invariants, Kind::Disk, tiny_buffers),
         (&model, Kind::Compact, tiny_buffers),
-        (&model, Kind::Bitstate, SearchTuning::default()),
+        (&model, Kind::Bitstate, usual),
         (&swept, Kind::Exact, tiny_buffers),
     ];
     let mut seen = BTreeSet::new();
@@ -155,6 +156,7 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
 
 #[test]
 fn every_store_agrees_with_the_symbolic_engine() {
+    let compare = |seed: u64, text: &str| compare(seed, text, SearchTuning::default().least_bundle);
     let compare_seed = |seed: u64| match seed % 5 {
         0 | 1 => compare(seed, &super::extended::project(seed)),
         remainder => compare(
@@ -167,4 +169,65 @@ fn every_store_agrees_with_the_symbolic_engine() {
         .flat_map_iter(|seed| crate::base::limits::with_stack(8 << 20, || compare_seed(seed)))
         .collect();
     assert_eq!(seen.len(), 8, "{seen:?}");
+}
+
+/// A random project in which many nodes have a delay range, and many edges interrupt it.
+pub fn project_with_ranges(seed: u64) -> String {
+    let mut rng = TestRng::new(!seed);
+    let mut ranges = vec!["", "", "1..2", "0..3", "2..4"];
+    let text = match seed % 4 {
+        0 => {
+            ranges.extend(["x..3", "1..x + 1", "randint(0, 2)..3"]);
+            // These two can fault.
+            ranges.extend(["y..2", "x..1"].into_iter().filter(|_| rng.one_in(4)));
+            super::extended::project(seed / 4)
+        }
+        kind => project(seed, [Logic::Ctl, Logic::Ltl, Logic::Everything][kind as usize - 1]),
+    };
+    // One property under `global` fairness is enough to keep bundles out of the graph.
+    let keeps_global = rng.one_in(4);
+    let rewrite = |line: &str| match rng.one_of(&ranges) {
+        _ if line.contains(r#"fairness="global""#) && !keeps_global => String::new(),
+        "" => line.to_owned(),
+        _ if line.contains("delay=") || line.contains("interrupt=") => line.to_owned(),
+        range => line
+            .replace("<node ", &format!(r#"<node delay="{range}" "#))
+            .replace("<edge ", &format!(r#"<edge interrupt="{}" "#, !line.contains("else"))),
+    };
+    text.lines().map(rewrite).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn bundled_delay_ranges_agree_with_the_symbolic_engine() {
+    let compare_seed = |seed: u64| compare(seed, &project_with_ranges(seed), 3);
+    let seen: BTreeSet<String> = seeds(80)
+        .into_par_iter()
+        .flat_map_iter(|seed| crate::base::limits::with_stack(8 << 20, || compare_seed(seed)))
+        .collect();
+    assert!(seen.contains("Holds") && seen.contains("Fails"), "{seen:?}");
+}
+
+#[test]
+fn bundles_change_no_warning() {
+    let warnings = |text: &str, least_bundle: u64| -> Vec<String> {
+        let ((model, sources), options) = (machines_of(text), options(Vec::new()));
+        let tuning = SearchTuning { least_bundle, ..SearchTuning::default() };
+        let settings = ExplicitSettings { tuning, ..ExplicitSettings::default() };
+        let outcome = check_explicitly(&model, &sources, settings, &options, &Limits::default());
+        outcome.unwrap().notices.into_iter().map(|notice| notice.diagnostic.message).collect()
+    };
+    // `A` can stay at `S` for ever only by drawing the shortest delay, which is no move.
+    let halting = r#"<cxl><machine name="A"><node name="S" delay="1..4"/><node name="End"/>
+        <edge from="S" to="S"/><edge from="S" to="End" interrupt="true"/></machine>
+        <machine name="B"><node name="P"/><node name="Q"/><edge from="Q" to="P"/></machine></cxl>"#;
+    let says_stuck = |text: &str| {
+        let bundled = warnings(text, 3);
+        assert_eq!(bundled, warnings(text, u64::MAX), "{text}");
+        bundled.iter().any(|warning| warning.contains("can be stuck"))
+    };
+    assert!(!says_stuck(halting));
+    let is_stuck = |&seed: &u64| {
+        crate::base::limits::with_stack(8 << 20, || says_stuck(&project_with_ranges(seed)))
+    };
+    assert!(seeds(60).into_par_iter().filter(is_stuck).count() > 0);
 }

@@ -5,7 +5,7 @@
 
 mod diagrams;
 mod explanations;
-mod explicit;
+pub mod explicit;
 mod export;
 pub mod extended;
 mod findings;

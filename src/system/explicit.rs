@@ -16,6 +16,10 @@ use crate::model::{
 };
 
 /// An atomic proposition about a state or a step.
+///
+/// The engine stores the draws of a wide delay range as one step, of which `Moves` and `Acts` are
+/// true if they are true of any draw. That is exact for asking whether a state has such a step, and
+/// whether a run can move for ever.
 #[derive(Clone, Debug)]
 pub enum Fact {
     Holds(Guard),

@@ -28,6 +28,22 @@ fn inputs_that_no_guard_of_a_state_tests_are_not_enumerated() {
 }
 
 #[test]
+fn a_wide_delay_range_is_listed_once_for_all_the_states_that_draw_it() {
+    // One by one, its 400 million steps would not fit in the memory.
+    let body = r#"<input name="k"/><machine name="A"><node name="S" delay="1..20000"/><node name="T" out="t"/>
+        <edge from="S" to="T"/><edge from="S" to="S" guard="k" interrupt="true"/><edge from="T" to="S"/></machine>
+        <property name="p" formula="G F t"/><property name="q" formula="AG EF t"/>"#;
+    let run = |threads| {
+        check_cxl(body, &["--engine", "explicit", "--memory", "64M", "--threads", threads])
+    };
+    let [one, two] = ["1", "2"].map(run);
+    assert_eq!(one.result()["states"], "20001");
+    assert!(one.verdicts().ends_with("hfh"), "{}", one.verdicts());
+    assert!(one.property("p")["trace"].is_object());
+    assert_eq!(one.property("p")["trace"], two.property("p")["trace"]);
+}
+
+#[test]
 fn the_stores_agree_on_a_model_that_spills_and_is_shared_out() {
     let run = |flags: &str| {
         let words =

@@ -191,7 +191,7 @@ impl ExplicitEngine<'_> {
         let counts_subformulas =
             problem.obligations.keys().any(|asked| matches!(asked, Obligation::Subformulas(_)));
         let needs_graph = !others.is_empty() || !model.constraints.is_empty() || counts_subformulas;
-        let rules = Rules::new(model, &labelled.fields);
+        let rules = Rules::new(model, &labelled.fields, tuning.least_bundle);
         let targets = Targets::new(&rules, &guards);
         let search = Search::new(&rules, &targets, tuning);
         // Beside other engines it has one core, and its work must be counted in a fixed order.

@@ -5,22 +5,28 @@
 //! splits cases on an input only when a guard, an assumption or an observed test depends on it.
 //! A step therefore stands for all values of the inputs that were left unassigned.
 //!
+//! A wide delay range is not enumerated either. The step that draws it leads to a [`Bundle`].
+//!
 //! Invariant: the steps of a state always come in the same order, so the ComBack store can
-//! identify a step by its number.
+//! identify a step by its number. Each member of a bundle has a number of its own.
 
 use std::cell::Cell;
 use std::ops::Range;
 
 use super::Result;
+use super::bundle::Bundle;
 use super::rules::Rules;
 use super::work::{TaskRunner, UNITS_PER_REPORT};
 use crate::base::limits::Stop;
-use crate::model::code::Word;
+use crate::model::code::{CodeKind, Distribution, Word};
 use crate::model::compiled_guard::{CompiledGuard, GuardValue, Valuation};
 use crate::model::semantics::{EveryDraw, Interpreter, OrFault, Write};
 use crate::model::{Edge, Node, SignalId};
 
 const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
+
+/// A delay is rounded as a real number, which leaves the integers up to here as they are.
+const LONGEST_EXACT_DELAY: i64 = 1 << f64::MANTISSA_DIGITS;
 
 /// The expander counts in ticks, a finer unit of work. Testing one atom of a guard is one tick.
 const TICKS_PER_UNIT: u64 = 12;
@@ -42,7 +48,8 @@ enum Enabling {
 struct LocalMove {
     edge: usize,
     node: i64,
-    wait: i64,
+    /// The least and the greatest wait. They differ only for a wide range.
+    waits: [i64; 2],
     writes: Range<usize>,
     is_fault: bool,
 }
@@ -69,7 +76,9 @@ pub struct StateExpander<'r> {
     /// Under interleaving, a step need not assign the inputs of the machines that do not move.
     pub may_ignore_others: bool,
     pub state: Vec<u64>,
+    /// For a step to a bundle, its lowest member.
     pub next: Vec<u64>,
+    is_bundled: bool,
     /// Set by the caller after it has seen all steps of the state.
     pub is_deadlock: bool,
     /// After more case splits on inputs than this, an expansion ends with [`Stop::Effort`].
@@ -153,6 +162,7 @@ impl<'r> StateExpander<'r> {
             may_ignore_others: false,
             state: blank.clone(),
             next: blank.clone(),
+            is_bundled: false,
             is_deadlock: false,
             split_budget: u64::MAX,
             runner: None,
@@ -324,14 +334,21 @@ impl<'r> StateExpander<'r> {
         &self.rules.model.machines[machine].nodes[self.nodes[machine]]
     }
 
+    /// Returns the least and the greatest wait at `target`.
     #[inline]
-    fn act(&mut self, edge: &Edge, target: &Node) -> OrFault<i64> {
+    fn act(&mut self, edge: &Edge, target: &Node) -> OrFault<[i64; 2]> {
         self.interpreter.run(&edge.action)?;
         self.interpreter.run(&target.entry)?;
-        target
-            .delay
-            .as_ref()
-            .map_or(Ok(0), |delay| Ok(self.interpreter.duration(&delay.possible)? as i64 - 1))
+        let Some(delay) = &target.delay else { return Ok([0; 2]) };
+        if let CodeKind::Draw(Distribution::Randint, ends) = &delay.possible.kind {
+            let [low, high] =
+                [self.interpreter.value(&ends[0])?, self.interpreter.value(&ends[1])?];
+            // Any other range is left to the interpreter, which knows its faults.
+            if 0 <= low && low <= high && high <= LONGEST_EXACT_DELAY {
+                return Ok([low, high].map(|steps| steps.max(1) - 1));
+            }
+        }
+        Ok([self.interpreter.duration(&delay.possible)? as i64 - 1; 2])
     }
 
     /// The draws of one action can have more outcomes than fit in the memory.
@@ -347,19 +364,24 @@ impl<'r> StateExpander<'r> {
         for at in self.choices[machine].enabled.clone() {
             let edge = &node.edges[self.enabled[at]];
             loop {
-                let (wait, start) = (
+                let (waits, start) = (
                     self.act(edge, &self.rules.model.machines[machine].nodes[edge.to]),
                     self.writes.len(),
                 );
                 self.interpreter.take_back(&mut self.writes);
-                let (is_fault, writes) = (wait.is_err(), start..self.writes.len());
-                self.moves.push(LocalMove {
-                    edge: self.enabled[at],
-                    node: edge.to.index() as i64,
-                    wait: wait.unwrap_or(0),
-                    writes,
-                    is_fault,
-                });
+                let (is_fault, [mut low, high]) = (waits.is_err(), waits.unwrap_or([0; 2]));
+                let is_wide = high.abs_diff(low) + 1 >= self.rules.least_bundle;
+                while low <= high {
+                    let last = if is_wide { high } else { low };
+                    self.moves.push(LocalMove {
+                        edge: self.enabled[at],
+                        node: edge.to.index() as i64,
+                        waits: [low, last],
+                        writes: start..self.writes.len(),
+                        is_fault,
+                    });
+                    low = last + 1;
+                }
                 let ticked = self.tick(TICKS_PER_MOVE);
                 let has_more = self.interpreter.draws.advance();
                 if ticked.is_err() || has_more && self.has_too_many_moves() {
@@ -381,13 +403,15 @@ impl<'r> StateExpander<'r> {
         let (packing, mut is_fault) = (&self.rules.packing, false);
         self.next.iter_mut().zip(&self.idle).for_each(|(next, idle)| *next = *idle);
         self.steps += 1;
+        self.is_bundled = false;
         for machine in machines {
             let Some(picked) = self.choices[machine].picked.map(|at| &self.moves[at]) else {
                 continue;
             };
             is_fault |= picked.is_fault;
             packing.nodes[machine].set(&mut self.next, picked.node);
-            packing.waits[machine].set(&mut self.next, picked.wait);
+            packing.waits[machine].set(&mut self.next, picked.waits[0]);
+            self.is_bundled |= picked.waits[0] != picked.waits[1];
             for &(slot, value, _) in &self.writes[picked.writes.clone()] {
                 is_fault |= std::mem::replace(&mut self.written_in[slot], self.steps) == self.steps;
                 packing.values[slot].set(&mut self.next, value);
@@ -398,6 +422,7 @@ impl<'r> StateExpander<'r> {
 
     fn fault(&mut self, visit: &mut impl StepVisitor<'r>) -> Result<()> {
         self.next.copy_from_slice(&self.state);
+        self.is_bundled = false;
         visit(self, true)
     }
 
@@ -458,6 +483,48 @@ impl<'r> StateExpander<'r> {
         })
     }
 
+    /// The bundle that the present step leads to, if it has more than one successor.
+    #[inline]
+    pub fn bundle(&self) -> Option<Bundle> {
+        self.is_bundled.then(|| self.picked_bundle())
+    }
+
+    #[cold]
+    fn picked_bundle(&self) -> Bundle {
+        let mut highest = self.next.clone();
+        for &machine in &self.rules.timed {
+            if let Some(at) = self.choices[machine].picked {
+                self.rules.packing.waits[machine].set(&mut highest, self.moves[at].waits[1]);
+            }
+        }
+        Bundle::new(&self.next, &highest)
+    }
+
+    /// Narrows the present step to each member of its `bundle` in turn.
+    pub fn visit_members(
+        &mut self,
+        bundle: &Bundle,
+        visit: &mut impl StepVisitor<'r>,
+    ) -> Result<()> {
+        self.is_bundled = false;
+        (0..bundle.size(self.rules)).try_for_each(|index| {
+            self.tick(TICKS_PER_STEP + self.rules.timed.len() as u64)?;
+            bundle.member(self.rules, index, &mut self.next);
+            visit(self, false)
+        })
+    }
+
+    /// Whether the present step can end in `state`.
+    pub fn leads_to(&self, state: &[u64]) -> bool {
+        self.bundle().map_or(self.next == state, |bundle| bundle.contains(self.rules, state))
+    }
+
+    /// Whether the present step can change the state.
+    #[inline]
+    pub fn can_move(&self) -> bool {
+        self.is_bundled || self.next != self.state
+    }
+
     pub fn raised(&self) -> Vec<SignalId> {
         self.rules.model.inputs().filter(|input| self.inputs[input.index()] == Some(true)).collect()
     }
@@ -472,12 +539,14 @@ impl<'r> StateExpander<'r> {
         )
     }
 
-    /// Whether, in this step, the machine's remaining delay changes or its action changes a
+    /// Whether, in this step, the machine's remaining delay can change or its action changes a
     /// variable.
     pub fn is_busy(&self, machine: usize) -> bool {
         let (packing, picked) = (&self.rules.packing, self.choices[machine].picked);
         let mut writes = picked.iter().flat_map(|&at| &self.writes[self.moves[at].writes.clone()]);
         packing.waits[machine].get(&self.state) != packing.waits[machine].get(&self.next)
+            || self.is_bundled
+                && picked.is_some_and(|at| self.moves[at].waits[0] != self.moves[at].waits[1])
             || writes.any(|write| write.1 != self.interpreter.values[write.0])
     }
 }

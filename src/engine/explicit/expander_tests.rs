@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::expander::StateExpander;
 use super::rules::Rules;
+use crate::crosscheck::explicit::project_with_ranges;
 use crate::crosscheck::random::Logic;
 use crate::crosscheck::{extended, machines_of, random, seeds};
 use crate::model::semantics::{Semantics, State};
@@ -31,14 +32,18 @@ fn by_expander(expander: &mut StateExpander<'_>, state: &State) -> Vec<(Vec<Sign
         steps.push((expander.raised(), (packing.unpack(&expander.next), is_fault)));
         Ok(())
     };
-    expander.expand(&mut visit).unwrap();
+    let mut visit_each = |expander: &mut StateExpander<'_>, is_fault| match expander.bundle() {
+        Some(bundle) => expander.visit_members(&bundle, &mut visit),
+        None => visit(expander, is_fault),
+    };
+    expander.expand(&mut visit_each).unwrap();
     steps
 }
 
 /// Returns how many of the successors were faults.
-fn compare(text: &str) -> usize {
+fn compare(text: &str, least_bundle: u64) -> usize {
     let (model, _) = machines_of(text);
-    let rules = Rules::new(&model, &model.fields().unwrap());
+    let rules = Rules::new(&model, &model.fields().unwrap(), least_bundle);
     let mut expanders = [StateExpander::new(&rules, &[]), StateExpander::for_search(&rules, &[])];
     let input_sets = model.inputs().fold(vec![Vec::new()], |sets, input| {
         sets.iter().flat_map(|set| [set.clone(), [&set[..], &[input]].concat()]).collect()
@@ -71,7 +76,14 @@ fn compare(text: &str) -> usize {
 
 #[test]
 fn the_expander_has_the_successors_of_the_reference() {
-    let faults =
-        |seed| compare(&extended::project(seed)) + compare(&random::project(seed, Logic::Ctl));
+    let faults = |seed| {
+        compare(&extended::project(seed), 16) + compare(&random::project(seed, Logic::Ctl), 16)
+    };
     assert!(seeds(150).map(faults).sum::<usize>() > 0);
+}
+
+#[test]
+fn bundles_hold_the_successors_of_the_reference() {
+    let faults = |seed| compare(&project_with_ranges(seed), 3);
+    assert!(seeds(60).map(faults).sum::<usize>() > 0);
 }

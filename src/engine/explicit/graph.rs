@@ -6,6 +6,9 @@
 //! times, as in Clarke, Emerson and Sistla, "Automatic verification of finite-state concurrent
 //! systems using temporal logic specifications", 1986. `EG` counts successors instead of finding
 //! strongly connected components.
+//!
+//! A bundle is a vertex too, but no set holds it: a step passes through it to the members, with the
+//! memory unchanged. Each operation passes through a bundle only once.
 
 use std::rc::Rc;
 
@@ -22,7 +25,7 @@ use crate::system::{Bit, Bits, Circuit, Gate, Run, Wire};
 /// Each further bit makes four times as many pairs of memory values to consider.
 pub const MOST_MEMORY_BITS: usize = 9;
 
-/// A state, and the tableau's memory there.
+/// A state or a bundle, and the tableau's memory there.
 type ProductVertex = (u32, usize);
 type MemoryMoves = Vec<(usize, Leaf)>;
 
@@ -128,6 +131,10 @@ impl<'a> ExplicitGraph<'a> {
         )
     }
 
+    fn bundle_marks(&self) -> VertexMarks {
+        VertexMarks(vec![Vec::new(); 1 << self.memory_bits], self.stored.targets().div_ceil(8))
+    }
+
     fn marked(&self, marks: &VertexMarks) -> Subset<'a> {
         fn tree(
             graph: &ExplicitGraph<'_>,
@@ -152,7 +159,8 @@ impl<'a> ExplicitGraph<'a> {
         self.set(tree(self, marks, 0, 0))
     }
 
-    /// Visits the other end of each step of `through` at a vertex, with the step.
+    /// Visits the other end of each step of `through` at a vertex, with the step. Forward, that
+    /// may be a bundle.
     #[inline]
     fn neighbours(
         &self,
@@ -180,6 +188,38 @@ impl<'a> ExplicitGraph<'a> {
             }
         }
         self.meter.charge(1 + visited / 4);
+    }
+
+    /// Visits the states one step from a state, except by way of the bundles in `passed`. The
+    /// bundles on its way are added to those.
+    #[inline]
+    fn adjacent_states(
+        &self,
+        direction: Direction,
+        vertex: ProductVertex,
+        through: &Subset<'a>,
+        passed: &mut VertexMarks,
+        mut visit: impl FnMut(ProductVertex),
+    ) {
+        self.neighbours(direction, vertex, through, |other, _| {
+            match self.stored.members(other.0) {
+                None => visit(other),
+                Some(members) if passed.insert(other) => self
+                    .meter
+                    .counting(8, members.iter())
+                    .for_each(|&state| visit((state, other.1))),
+                Some(_) => {}
+            }
+        });
+        if direction == Direction::Backward {
+            for &bundle in self.stored.bundles_with(vertex.0) {
+                if passed.insert((bundle, vertex.1)) {
+                    self.neighbours(direction, (bundle, vertex.1), through, |other, _| {
+                        visit(other)
+                    });
+                }
+            }
+        }
     }
 
     fn bits(&self, (state, memory): ProductVertex) -> Bits {
@@ -235,9 +275,11 @@ impl<'a> Graph for ExplicitGraph<'a> {
         through: &Subset<'a>,
     ) -> Result<Subset<'a>> {
         self.meter.report()?;
-        let mut marks = self.marks();
+        let (mut marks, mut passed) = (self.marks(), self.bundle_marks());
         for vertex in self.vertices(set) {
-            self.neighbours(direction, vertex, through, |other, _| _ = marks.insert(other));
+            self.adjacent_states(direction, vertex, through, &mut passed, |other| {
+                marks.insert(other);
+            });
             self.meter.check()?;
         }
         Ok(self.marked(&marks))
@@ -250,12 +292,12 @@ impl<'a> Graph for ExplicitGraph<'a> {
         through: &Subset<'a>,
     ) -> Result<()> {
         self.meter.report()?;
-        let (mut marks, mut pending) = (self.marks(), Vec::new());
+        let (mut marks, mut passed, mut pending) = (self.marks(), self.bundle_marks(), Vec::new());
         self.meter.counting(8, self.vertices(set)).for_each(|vertex| _ = marks.insert(vertex));
         for start in self.vertices(set) {
             pending.push(start);
             while let Some(vertex) = pending.pop() {
-                self.neighbours(direction, vertex, through, |other, _| {
+                self.adjacent_states(direction, vertex, through, &mut passed, |other| {
                     pending.extend(marks.insert(other).then_some(other))
                 });
                 self.meter.check()?;
@@ -266,29 +308,48 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     /// `EG`: counts each vertex's steps that stay inside, and drops the vertices left with none.
+    /// A bundle counts its members that are inside.
     fn exists_globally(&self, states: &Subset<'a>, through: &Subset<'a>) -> Result<Subset<'a>> {
         self.meter.report()?;
         let (mut counts, mut dead, mut pending) =
             (vec![Vec::new(); 1 << self.memory_bits], self.marks(), Vec::new());
+        let mut counted = self.bundle_marks();
         for vertex in self.vertices(states) {
             let mut count = 0u32;
-            self.neighbours(Direction::Forward, vertex, through, |(state, memory), _| {
-                count += u32::from(states.tree.at([memory, 0]).has(state, 0))
+            self.neighbours(Direction::Forward, vertex, through, |(target, memory), _| {
+                let is_inside = |state: u32| states.tree.at([memory, 0]).has(state, 0);
+                let Some(members) = self.stored.members(target) else {
+                    count += u32::from(is_inside(target));
+                    return;
+                };
+                if counted.insert((target, memory)) {
+                    let inside =
+                        self.meter.counting(4, members.iter()).filter(|&&state| is_inside(state));
+                    counts[memory].resize(self.stored.targets(), 0);
+                    counts[memory][target as usize] = inside.count() as u32;
+                }
+                count += u32::from(counts[memory][target as usize] > 0);
             });
-            counts[vertex.1].resize(self.stored.states() as usize, 0);
+            counts[vertex.1].resize(self.stored.targets(), 0);
             counts[vertex.1][vertex.0 as usize] = count;
             pending.extend((count == 0).then_some(vertex));
             self.meter.check()?;
         }
         while let Some(vertex) = pending.pop() {
             self.meter.check()?;
-            dead.insert(vertex);
-            self.neighbours(Direction::Backward, vertex, through, |other, _| {
+            if vertex.0 < self.stored.states() {
+                dead.insert(vertex);
+            }
+            let mut count_down = |other: ProductVertex| {
                 if let Some(count @ 1..) = counts[other.1].get_mut(other.0 as usize) {
                     *count -= 1;
                     pending.extend((*count == 0).then_some(other));
                 }
-            });
+            };
+            self.neighbours(Direction::Backward, vertex, through, |other, _| count_down(other));
+            for &bundle in self.stored.bundles_with(vertex.0) {
+                count_down((bundle, vertex.1));
+            }
         }
         states.minus(&self.marked(&dead))
     }
@@ -311,9 +372,11 @@ impl<'a> Graph for ExplicitGraph<'a> {
     }
 
     fn pick_inputs(&self, from: &Bits, to: &Bits, through: &Subset<'a>) -> Result<Option<Bits>> {
-        let (wanted, mut found) = (vertex_of(to), None);
+        let ((state, memory), mut found) = (vertex_of(to), None);
+        let has_state =
+            |target| target == state || self.stored.bundles_with(state).contains(&target);
         self.neighbours(Direction::Forward, vertex_of(from), through, |other, step| {
-            found = found.or((other == wanted).then_some(step))
+            found = found.or((other.1 == memory && has_state(other.0)).then_some(step))
         });
         Ok(found.map(bits))
     }
@@ -323,6 +386,7 @@ impl<'a> Graph for ExplicitGraph<'a> {
             .meter
             .counting(4, (0..).zip(&self.stored.ends))
             .find(|(step, ends)| steps.tree.at([0, 0]).has(ends[0], *step))?;
+        let to = self.stored.members(to).map_or(to, |members| members[0]);
         Some(Run {
             states: vec![self.bits((from, 0)), self.bits((to, 0))],
             inputs: vec![bits(step)],

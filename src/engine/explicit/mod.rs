@@ -28,6 +28,7 @@
 //! checker does not ration this engine's fixpoints. To bound the cost of a graph that is optional,
 //! use `StoredGraph::within_splits`, not `Limits::allowing`.
 
+mod bundle;
 mod engine;
 mod expander;
 #[cfg(test)]

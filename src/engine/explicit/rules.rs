@@ -21,6 +21,9 @@ pub struct Rules<'a> {
     pub timed: Vec<usize>,
     /// The machines that have a final node.
     pub terminating: Vec<usize>,
+    /// A delay range with at least this many values is drawn as a bundle. It is at least 3, so
+    /// that a machine has two positive waits in each bundle, which the stored graph relies on.
+    pub least_bundle: u64,
 }
 
 impl MachineRules {
@@ -36,7 +39,7 @@ impl MachineRules {
 
 impl<'a> Rules<'a> {
     /// `fields` are the model's variables and delays, in the order of a state.
-    pub fn new(model: &'a Network, fields: &[Field]) -> Rules<'a> {
+    pub fn new(model: &'a Network, fields: &[Field], least_bundle: u64) -> Rules<'a> {
         let compiler = GuardCompiler::resolving_signals(model);
         let machines_where = |test: fn(&Machine) -> bool| {
             (0..model.machines.len()).filter(|&index| test(&model.machines[index])).collect()
@@ -51,6 +54,7 @@ impl<'a> Rules<'a> {
             assumptions: assumptions.collect(),
             timed: machines_where(Machine::has_delays),
             terminating: machines_where(|machine| machine.nodes.iter().any(|node| node.is_final)),
+            least_bundle: least_bundle.max(3),
             compiler,
         }
     }

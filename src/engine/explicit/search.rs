@@ -7,6 +7,9 @@
 //! number of threads. So the first state that shows a finding has a shortest run to it. (The
 //! sweep-line store orders states by their progress measure, and its runs may be longer.)
 
+use rustc_hash::FxHashSet;
+
+use super::bundle::Bundle;
 use super::expander::StateExpander;
 use super::rules::Rules;
 use super::state_log::{NO_PARENT, StateLog};
@@ -19,6 +22,7 @@ use crate::model::SignalId;
 use crate::model::semantics::{NetworkRun, first_waits};
 
 const TASKS: usize = 32;
+const STEPS_PER_MEMORY_CHECK: u64 = 4096;
 
 /// Thresholds that tests lower, so that small models take the code paths of large ones.
 #[derive(Clone, Copy)]
@@ -30,6 +34,8 @@ pub struct SearchTuning {
     pub log_bytes: usize,
     /// A model with at most this many states is always searched to the end and kept as a graph.
     pub small: u64,
+    /// A delay range with at least this many values is drawn as a bundle.
+    pub least_bundle: u64,
 }
 
 impl Default for SearchTuning {
@@ -39,6 +45,7 @@ impl Default for SearchTuning {
             least_parallel: 512,
             log_bytes: 2 << 20,
             small: 100_000,
+            least_bundle: 16,
         }
     }
 }
@@ -60,6 +67,8 @@ type LastStep<'a> = &'a dyn Fn(&mut StateExpander<'_>, bool) -> bool;
 struct ExpansionTask<'r> {
     expander: StateExpander<'r>,
     candidates: Candidates,
+    /// The bundles whose members are among `candidates`.
+    listed: FxHashSet<Bundle>,
     findings: Findings,
 }
 
@@ -69,6 +78,9 @@ pub struct Search<'r> {
     tuning: SearchTuning,
     pub(super) runner: TaskRunner,
     pub log: StateLog,
+    /// Bundles whose members the store has had already. It changes only between batches, so what a
+    /// task skips does not depend on the other threads.
+    admitted: FxHashSet<Bundle>,
     pub findings: Findings,
     pub initial: u64,
     pub levels: u64,
@@ -86,6 +98,7 @@ impl<'r> Search<'r> {
             tuning,
             runner: TaskRunner::default(),
             log: StateLog::new(rules.packing.size, tuning.log_bytes),
+            admitted: FxHashSet::default(),
             findings: Findings {
                 hits: vec![None; targets.on_steps.len() + targets.on_states.len()],
                 ..Findings::default()
@@ -120,6 +133,7 @@ impl<'r> Search<'r> {
         let task = |_| ExpansionTask {
             expander: StateExpander::for_search(rules, &targets.step_tests).metered(&runner),
             candidates: Candidates::new(size),
+            listed: FxHashSet::default(),
             findings: Findings { deadlocks: 0, ..findings.clone() },
         };
         let mut tasks: Vec<ExpansionTask<'_>> = (0..TASKS).map(task).collect();
@@ -144,7 +158,7 @@ impl<'r> Search<'r> {
                 runner.enforcing(|| {
                     positions.try_for_each(|at| {
                         size.read(&bytes[at * stride..], &mut task.expander.state);
-                        task.visit(done + at as u64, targets, limits)
+                        task.visit(done + at as u64, targets, &self.admitted, limits)
                     })
                 })??;
                 if share < count { task.expander.report_work() } else { Ok(()) }
@@ -162,6 +176,14 @@ impl<'r> Search<'r> {
                     + count * stride;
             batch_size =
                 ((count * tuning.batch_bytes / batch_bytes) as u64).clamp(1, 4 * batch_size);
+            for task in busy.iter_mut().filter(|task| !task.listed.is_empty()) {
+                // Forgetting a bundle costs only time, so they may not crowd out the states.
+                let bytes = self.admitted.len() * (48 + 16 * size.words);
+                if bytes > tuning.batch_bytes && bytes as u64 > store.bytes() / 4 {
+                    self.admitted.clear();
+                }
+                self.admitted.extend(std::mem::take(&mut task.listed));
+            }
             self.expanded += count as u64;
             if count > 1 || self.expanded.is_multiple_of(256) {
                 check_limits(store, limits)?;
@@ -194,7 +216,7 @@ impl<'r> Search<'r> {
             expander.state.clone_from(&states[step]);
             expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault| {
                 let fits = match states.get(step + 1) {
-                    Some(next) => !is_fault && expander.next == *next,
+                    Some(next) => !is_fault && expander.leads_to(next),
                     None => last_step.is_some_and(|test| test(expander, is_fault)),
                 };
                 if fits && best.as_ref().is_none_or(|best| expander.raised().len() < best.0.len()) {
@@ -336,13 +358,39 @@ impl Findings {
 }
 
 impl ExpansionTask<'_> {
-    fn visit(&mut self, position: u64, targets: &Targets, limits: &Limits) -> Result<()> {
-        let ExpansionTask { expander, candidates, findings } = self;
-        let (mut steps, before, mut has_fault) = (0u64, candidates.len, false);
+    fn visit(
+        &mut self,
+        position: u64,
+        targets: &Targets,
+        admitted: &FxHashSet<Bundle>,
+        limits: &Limits,
+    ) -> Result<()> {
+        let ExpansionTask { expander, candidates, listed, findings } = self;
+        let (mut steps, before) = (0u64, candidates.len);
+        let (mut has_fault, mut has_bundle, stride) = (false, false, expander.state.len() + 1);
+        let check_memory = |steps: u64, candidates: &Candidates| -> Result<()> {
+            let is_full = steps.is_multiple_of(STEPS_PER_MEMORY_CHECK)
+                && ((8 * stride * candidates.len) as u64 > limits.memory / 8
+                    || steps >= Candidates::MOST_STEPS);
+            if is_full { Err(Stop::Memory.into()) } else { Ok(()) }
+        };
         expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault: bool| {
             if is_fault {
                 findings.fault.get_or_insert(position);
                 has_fault = true;
+            } else if let Some(bundle) = expander.bundle() {
+                let (mut step, end) = (steps, steps.saturating_add(bundle.size(expander.rules)));
+                if end >= Candidates::MOST_STEPS {
+                    return Err(Stop::Memory.into());
+                } else if !admitted.contains(&bundle) && !listed.contains(&bundle) {
+                    expander.visit_members(&bundle, &mut |member: &mut StateExpander<'_>, _| {
+                        candidates.push(&member.next, position, step);
+                        step += 1;
+                        check_memory(step, candidates)
+                    })?;
+                    listed.insert(bundle);
+                }
+                (steps, has_bundle) = (end - 1, true);
             } else if expander.next.iter().ne(&expander.state) {
                 candidates.push(&expander.next, position, steps);
             }
@@ -353,20 +401,14 @@ impl ExpansionTask<'_> {
                     findings.hits[target].or_else(|| expander.holds(test).then_some(position));
             }
             steps += 1;
-            if steps.is_multiple_of(4096) {
-                let bytes = (8 * (expander.state.len() + 1) * candidates.len) as u64;
-                return if bytes > limits.memory / 8 || steps >= Candidates::MOST_STEPS {
-                    Err(Stop::Memory.into())
-                } else {
-                    Ok(())
-                };
-            }
-            Ok(())
+            check_memory(steps, candidates)
         })?;
         if steps == 0 {
             findings.blocked.get_or_insert(position);
         }
-        expander.is_deadlock = candidates.len == before && !has_fault && !expander.is_terminated();
+        // A bundle has several members, so one of them is another state.
+        let can_move = has_bundle || candidates.len > before;
+        expander.is_deadlock = !can_move && !has_fault && !expander.is_terminated();
         findings.deadlocks += u64::from(expander.is_deadlock);
         for (target, test) in &targets.on_states {
             findings.hits[*target] =

@@ -3,10 +3,15 @@
 //! The search keeps no steps, so each state is expanded a second time here. Steps are stored in
 //! compressed sparse row form, both by source and by target. Steps with the same ends and the same
 //! labels count as one. Inputs are not stored: a trace recovers them by expanding its states again.
+//!
+//! A step may enter a [`Bundle`] in place of a state, and then stands for a step to each member.
+//! Bundles are numbered after the states, and all steps to the same bundle share its number.
 
 use hashbrown::HashTable;
 use roaring::RoaringBitmap;
+use rustc_hash::FxHashMap;
 
+use super::bundle::Bundle;
 use super::expander::StateExpander;
 use super::packing::hash;
 use super::rules::Rules;
@@ -14,11 +19,11 @@ use super::search::Search;
 use super::work::{Meter, TaskRunner};
 use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
-use crate::model::SignalId;
 use crate::model::compiled_guard::CompiledGuard;
 use crate::model::semantics::{
     Ending, Followed, NamedState, NetworkRun, Replay, State, Trace, replay_of, replay_states,
 };
+use crate::model::{Fairness, SignalId};
 use crate::system::Run;
 use crate::system::explicit::{Fact, Facts};
 
@@ -31,14 +36,16 @@ pub struct StoredGraph<'r> {
     /// Continues the count of the search.
     pub(super) runner: TaskRunner,
     pub initial: u32,
-    /// Where each state's steps start in `ends` and in `arrivals`, with the total as a last
-    /// element.
+    /// Where each state's steps start in `ends`, with the total as a last element.
     pub first_step: Vec<u32>,
-    pub first_arrival: Vec<u32>,
-    /// By step: the state that it leaves, and the one that it enters.
+    /// By step: the state that it leaves, and the state or bundle that it enters.
     pub ends: Vec<[u32; 2]>,
-    /// The steps, in the order of the states they enter.
-    pub arrivals: Vec<u32>,
+    /// By state or bundle: the steps that enter it.
+    arrivals: Rows,
+    /// By bundle, counted from the first: its states.
+    members: Rows,
+    /// By state: the bundles that it is in.
+    bundles: Rows,
     /// For each fact, the states or the steps of which it is true.
     pub of_states: Vec<RoaringBitmap>,
     pub of_steps: Vec<RoaringBitmap>,
@@ -52,16 +59,25 @@ struct StepLabeller<'r> {
     step_tests: Vec<CompiledGuard>,
     words: Vec<u64>,
     numbers: HashTable<u32>,
+    /// Off under `global` fairness, where a loop must take the step to each member of a bundle.
+    keeps_bundles: bool,
 }
 
 struct LabelledStep {
-    to: u32,
+    /// The lowest and the highest member of a bundle, or the same state twice.
+    to: [u32; 2],
     facts: Vec<u32>,
     inputs: Vec<SignalId>,
 }
 
 fn merge_duplicates(steps: &mut Vec<LabelledStep>) {
-    steps.sort_by(|a, b| (a.to, &a.facts, a.inputs.len()).cmp(&(b.to, &b.facts, b.inputs.len())));
+    // Bundles come last, so that a trace draws no delay anew where a plain step will do.
+    let rank = |&LabelledStep { to: [lowest, highest], .. }: &LabelledStep| {
+        u64::from(lowest ^ highest) << 32 | u64::from(lowest)
+    };
+    steps.sort_by(|a, b| {
+        (rank(a), &a.facts, a.inputs.len()).cmp(&(rank(b), &b.facts, b.inputs.len()))
+    });
     steps.dedup_by(|a, b| (a.to, &a.facts) == (b.to, &b.facts));
 }
 
@@ -69,6 +85,12 @@ impl StepLabeller<'_> {
     fn state(&self, number: u32) -> &[u64] {
         let words = self.rules.packing.size.words;
         &self.words[number as usize * words..][..words]
+    }
+
+    #[inline]
+    fn number_of(&self, state: &[u64]) -> u32 {
+        let found = self.numbers.find(hash(state), |&other| self.state(other) == state);
+        *found.expect("the search was complete")
     }
 
     fn add_choices(&self, expander: &StateExpander<'_>, facts: &mut Vec<u32>) {
@@ -93,14 +115,14 @@ impl StepLabeller<'_> {
     ) -> Result<Vec<LabelledStep>> {
         let (nodes, mut steps, mut merge_at) = (&self.rules.packing.nodes, Vec::new(), 1 << 16);
         expander.state.copy_from_slice(self.state(from));
-        expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault: bool| {
+        let mut label = |expander: &mut StateExpander<'_>, is_fault: bool| {
             let changes = |expander: &StateExpander<'_>, machine: usize| {
                 nodes[machine].get(&expander.state) != nodes[machine].get(&expander.next)
             };
             let is_true = |&(_, (fact, test)): &(u32, (&Fact, &CompiledGuard))| match *fact {
                 _ if is_fault => matches!(fact, Fact::Fault),
                 Fact::Holds(_) => expander.holds(test),
-                Fact::Moves => expander.next != expander.state,
+                Fact::Moves => expander.can_move(),
                 Fact::Changes(machine) => changes(expander, machine),
                 Fact::Acts(machine) => changes(expander, machine) || expander.is_busy(machine),
                 Fact::Fault | Fact::Initial => false,
@@ -113,22 +135,32 @@ impl StepLabeller<'_> {
             if self.facts.has_edges && !is_fault {
                 self.add_choices(expander, &mut facts);
             }
-            let to = self
-                .numbers
-                .find(hash(&expander.next), |&other| self.state(other) == expander.next)
-                .expect("the search was complete");
+            let lowest = self.number_of(&expander.next);
+            let highest =
+                expander.bundle().map_or(lowest, |bundle| self.number_of(bundle.highest()));
             expander.charge(2 + (self.step_tests.len() + facts.len()) as u64 / 8);
             if steps.len() == merge_at {
                 merge_duplicates(&mut steps);
                 merge_at = merge_at.max(2 * steps.len());
             }
             steps.push(LabelledStep {
-                to: *to,
+                to: [lowest, highest],
                 facts,
                 inputs: if with_inputs { expander.raised() } else { Vec::new() },
             });
             Ok(())
-        })?;
+        };
+        // A step to a bundle counts as a move even if its source is a member, so it looks like a
+        // loop of moves. There is one, by way of a member with another positive wait and thus the
+        // same steps. Only the lowest member may have no such twin, so its steps are kept apart.
+        expander.expand(
+            &mut |expander: &mut StateExpander<'_>, is_fault| match expander.bundle() {
+                Some(bundle) if !self.keeps_bundles || expander.next == expander.state => {
+                    expander.visit_members(&bundle, &mut label)
+                }
+                _ => label(expander, is_fault),
+            },
+        )?;
         merge_duplicates(&mut steps);
         Ok(steps)
     }
@@ -138,6 +170,8 @@ impl StepLabeller<'_> {
 #[derive(Default)]
 struct LabelledBlock {
     ends: Vec<[u32; 2]>,
+    /// Each a step to a bundle, and the bundle's corners.
+    bundled: Vec<(usize, [u32; 2])>,
     /// Each a fact, and the state or step that it is true of.
     of_states: Vec<(u32, u32)>,
     of_steps: Vec<(u32, u32)>,
@@ -149,6 +183,37 @@ fn offsets(ends: impl Iterator<Item = u32>, states: usize, meter: &Meter) -> Vec
     meter.counting(16, ends).for_each(|state| firsts[state as usize + 1] += 1);
     meter.counting(32, 1..=states).for_each(|state| firsts[state] += firsts[state - 1]);
     firsts
+}
+
+/// A list of numbers for each key.
+#[derive(Default)]
+struct Rows {
+    firsts: Vec<u32>,
+    values: Vec<u32>,
+}
+
+impl Rows {
+    /// Each of `pairs` is a key below `keys`, and a value. The values of a key keep their order.
+    fn new(pairs: impl Iterator<Item = (u32, u32)> + Clone, keys: usize, meter: &Meter) -> Rows {
+        if pairs.clone().next().is_none() {
+            return Rows::default();
+        }
+        let firsts = offsets(pairs.clone().map(|(key, _)| key), keys, meter);
+        let (mut values, mut free) = (vec![0; firsts[keys] as usize], firsts.clone());
+        for (key, value) in meter.counting(8, pairs) {
+            values[free[key as usize] as usize] = value;
+            free[key as usize] += 1;
+        }
+        Rows { firsts, values }
+    }
+
+    #[inline]
+    fn row(&self, key: u32) -> &[u32] {
+        match self.firsts.get(key as usize..key as usize + 2) {
+            Some(&[start, end]) => &self.values[start as usize..end as usize],
+            _ => &[],
+        }
+    }
 }
 
 impl<'r> StoredGraph<'r> {
@@ -192,7 +257,7 @@ impl<'r> StoredGraph<'r> {
             limits.poll()?;
             let bytes = states * (8 * size.words as u64 + 24)
                 + steps as u64 * (24 + facts.of_steps.len() as u64 / 4);
-            if bytes > limits.memory || states.max(steps as u64) >= u64::from(u32::MAX) {
+            if bytes > limits.memory || states + steps as u64 >= u64::from(u32::MAX) {
                 Err(Stop::Memory)
             } else {
                 Ok(())
@@ -235,6 +300,8 @@ impl<'r> StoredGraph<'r> {
             step_tests: tests(&facts.of_steps),
             words,
             numbers,
+            keeps_bundles: (rules.model.properties.iter())
+                .all(|property| property.fairness != Fairness::Global),
         };
 
         let list_block = |(_, first): (usize, &mut u32)| -> Result<LabelledBlock> {
@@ -248,7 +315,10 @@ impl<'r> StoredGraph<'r> {
                     block
                         .of_steps
                         .extend(step.facts.iter().map(|&fact| (fact, block.ends.len() as u32)));
-                    block.ends.push([from, step.to]);
+                    if step.to[0] != step.to[1] {
+                        block.bundled.push((block.ends.len(), step.to));
+                    }
+                    block.ends.push([from, step.to[0]]);
                 }
                 for (number, (fact, test)) in
                     (0..).zip(facts.of_states.iter().zip(&labeller.state_tests))
@@ -276,40 +346,57 @@ impl<'r> StoredGraph<'r> {
         let [mut of_states, mut of_steps] =
             [facts.of_states.len(), facts.of_steps.len() + 2 * edges]
                 .map(|count| vec![RoaringBitmap::new(); count]);
-        let mut ends = Vec::new();
+        let (mut ends, mut bundle_numbers) = (Vec::new(), FxHashMap::default());
+        // Each a bundle, counted from the first, and one of its states.
+        let (mut memberships, mut member) = (Vec::new(), vec![0; size.words]);
         for firsts in (0..states as u32)
             .step_by(STATES_PER_TASK)
             .collect::<Vec<u32>>()
             .chunks_mut(TASKS_AT_ONCE)
         {
-            for found in runner.map(firsts, list_block)? {
+            for mut found in runner.map(firsts, list_block)? {
                 meter
                     .counting(2, found.of_states.iter())
                     .for_each(|&(fact, state)| _ = of_states[fact as usize].insert(state));
                 meter.counting(2, found.of_steps.iter()).for_each(|&(fact, step)| {
                     _ = of_steps[fact as usize].insert(ends.len() as u32 + step)
                 });
+                for (step, corners) in found.bundled {
+                    let fresh = bundle_numbers.len() as u32;
+                    let number = *bundle_numbers.entry(corners).or_insert(fresh);
+                    if number == fresh {
+                        let bundle =
+                            Bundle::new(labeller.state(corners[0]), labeller.state(corners[1]));
+                        check_limits(ends.len() + memberships.len() + bundle.size(rules) as usize)?;
+                        for index in 0..bundle.size(rules) {
+                            meter.spend(1)?;
+                            bundle.member(rules, index, &mut member);
+                            memberships.push((number, labeller.number_of(&member)));
+                        }
+                    }
+                    found.ends[step][1] = states as u32 + number;
+                }
                 ends.extend(found.ends);
                 meter.report()?;
-                check_limits(ends.len())?;
+                check_limits(ends.len() + memberships.len())?;
             }
         }
-        let [first_step, first_arrival] =
-            [0, 1].map(|end| offsets(ends.iter().map(|pair| pair[end]), states as usize, &meter));
-        let (mut arrivals, mut free) = (vec![0; ends.len()], first_arrival.clone());
-        for (step, &[_, to]) in meter.counting(8, (0..).zip(&ends)) {
-            arrivals[free[to as usize] as usize] = step;
-            free[to as usize] += 1;
-        }
+        let first_step = offsets(ends.iter().map(|&[from, _]| from), states as usize, &meter);
+        let by_target = ends.iter().map(|&[_, to]| to).zip(0..);
+        let arrivals = Rows::new(by_target, states as usize + bundle_numbers.len(), &meter);
+        let members = Rows::new(memberships.iter().copied(), bundle_numbers.len(), &meter);
+        let by_state = memberships.iter().map(|&(number, state)| (state, states as u32 + number));
+        let bundles = Rows::new(by_state, states as usize, &meter);
         meter.report()?;
         Ok(StoredGraph {
             labeller,
             runner,
             initial: search.initial as u32,
             first_step,
-            first_arrival,
             ends,
             arrivals,
+            members,
+            bundles,
             of_states,
             of_steps,
         })
@@ -323,9 +410,26 @@ impl<'r> StoredGraph<'r> {
         self.first_step[state as usize]..self.first_step[state as usize + 1]
     }
 
-    pub fn entering(&self, state: u32) -> &[u32] {
-        &self.arrivals[self.first_arrival[state as usize] as usize
-            ..self.first_arrival[state as usize + 1] as usize]
+    /// The number of states and bundles.
+    pub fn targets(&self) -> usize {
+        self.states() as usize + self.members.firsts.len().saturating_sub(1)
+    }
+
+    /// The steps that enter a state or a bundle directly.
+    pub fn entering(&self, target: u32) -> &[u32] {
+        self.arrivals.row(target)
+    }
+
+    /// `None` if `target` is a state.
+    #[inline]
+    pub fn members(&self, target: u32) -> Option<&[u32]> {
+        target.checked_sub(self.states()).map(|bundle| self.members.row(bundle))
+    }
+
+    /// The bundles that have `target` as a member.
+    #[inline]
+    pub fn bundles_with(&self, target: u32) -> &[u32] {
+        self.bundles.row(target)
     }
 
     fn state(&self, bits: &[bool]) -> State {

@@ -108,8 +108,16 @@ impl CombackShard<'_> {
         });
         while let Some(mut skipped) = self.steps.pop() {
             // The visit ends the expansion at the step that is wanted.
-            _ = self.expander.expand(&mut |_: &mut StateExpander<'_>, _| {
-                skipped.checked_sub(1).map(|rest| skipped = rest).ok_or(Stop::Cancelled.into())
+            _ = self.expander.expand(&mut |expander: &mut StateExpander<'_>, _| {
+                let (rules, bundle) = (expander.rules, expander.bundle());
+                let size = bundle.as_ref().map_or(1, |bundle| bundle.size(rules));
+                if let Some(rest) = u64::from(skipped).checked_sub(size) {
+                    skipped = rest as u32;
+                    return Ok(());
+                } else if let Some(bundle) = bundle {
+                    bundle.member(rules, skipped.into(), &mut expander.next);
+                }
+                Err(Stop::Cancelled.into())
             });
             std::mem::swap(&mut self.expander.state, &mut self.expander.next);
         }
