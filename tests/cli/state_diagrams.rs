@@ -608,3 +608,114 @@ fn an_exit_point_may_lead_back_into_its_state() {
     let body = "[*] --> P ¶ state P { ¶ state out <<exitPoint>> ¶ [*] --> X ¶ X --> out : go ¶ out --> Y ¶ } ¶ P : exit / bye";
     assert_noted(plantuml, body, "go -> X (bye * X M.Y)", "leaves `P` and enters it again");
 }
+
+#[test]
+fn a_guard_after_an_effect_reads_the_data_anew() {
+    let retry = |kind: &str, lines: &str| {
+        format!(
+            "state c <<{kind}>> ¶ [*] --> Try ¶ {lines} ¶ c --> GiveUp : [n >= 3] ¶ c --> Try : [else]"
+        )
+    };
+    for lines in [
+        "Try --> c : fail [n < 3] / n++",
+        "Try --> c : fail [n < 3] ¶ Try : exit / n++",
+        "state j <<junction>> ¶ Try --> j : fail / n++ ¶ j --> c : [n < 3]",
+        "Try --> Try : fail [n >= 3] ¶ Try --> c : else / n++",
+    ] {
+        assert_noted(plantuml, &retry("choice", lines), "EF M.GiveUp", "`n_lt_3_after`");
+    }
+    assert_holds(plantuml, &retry("choice", "Try --> c : fail [n < 3]"), "AG !M.GiveUp");
+    assert_holds(plantuml, &retry("junction", "Try --> c : fail [n < 3] / n++"), "AG !M.GiveUp");
+    let chained = "state d <<choice>> ¶ Try --> d : [n < 3] / n++ ¶ d --> c : [n < 3]";
+    assert_holds(plantuml, &retry("choice", chained), "AG !M.GiveUp");
+    let entered = "[*] --> A ¶ state P { ¶ state c <<choice>> ¶ [*] --> c ¶ c --> X : [p] ¶ c --> Y : [else] ¶ } ¶ P : entry / p = true ¶ A --> P : [!p]";
+    assert_holds(plantuml, entered, "EF M.X");
+    let node = "state c <<choice>> ¶ [*] --> A ¶ A --> c : [M.A] / x() ¶ c --> B : [!M.A] ¶ c --> A : [else]";
+    assert_holds(plantuml, node, "AG !M.B");
+}
+
+/// `M` holds the submachine `Job`, whose lines start on line 6.
+fn with_job(lines: &str) -> String {
+    format!("[*] --> J ¶ J : include / Job ¶ @enduml ¶ @startuml Job ¶ {lines}")
+}
+
+#[test]
+fn a_guard_names_the_copy_of_a_submachine() {
+    plantuml(&with_job("[*] --> X ¶ X --> Bad : [!Job.X]"), &[]).assert_refused(&[":7", "`M.J_X`"]);
+    let regions = "[*] --> S ¶ state S { ¶ [*] --> X ¶ -- ¶ [*] --> Y ¶ Y --> Z : [S_1.X] ¶ }";
+    plantuml(&with_job(regions), &[]).assert_refused(&["`J_S_1.J_X`"]);
+    assert_holds(plantuml, &with_job("[*] --> X ¶ X --> Bad : [!M.J_X]"), "AG M.J_X");
+}
+
+#[test]
+fn no_comment_for_csmv_is_dropped() {
+    let property = r#"<property formula="AG !M.A"/>"#;
+    for lines in [
+        "/' csmv: @@ '/",
+        "/' ¶ csmv: @@ ¶ '/",
+        "'CSMV: @@",
+        "'' csmv: @@",
+        "' csmv : @@",
+        "A --> A : go ' csmv: @@",
+        "@enduml ¶ ' csmv: @@ ¶ @startuml ¶ [*] --> B",
+        r#"/' csmv: fair="weak" '/"#,
+    ] {
+        let body = format!("[*] --> A ¶ {}", lines.replace("@@", property));
+        plantuml(&body, &[]).assert_refused(&["misspelt or misplaced"]);
+    }
+    mermaid(&format!("[*] --> A ¶ %%% csmv: {property}"), &[])
+        .assert_refused(&[":3", "`%% csmv:`"]);
+    assert_holds(plantuml, &format!("[*] --> A ¶ ' CSMV: a tool ¶ ' off csmv: {property}"), "M.A");
+    let otherwise = r#"' csmv: otherwise="error" ¶ [*] --> X"#;
+    for body in [with_job(otherwise), format!("[*] --> P ¶ state P {{ ¶ {otherwise} ¶ }}")] {
+        plantuml(&body, &[]).assert_refused(&["`otherwise` is for a whole machine"]);
+    }
+}
+
+#[test]
+fn an_effect_sends_its_event_or_says_that_it_does_not() {
+    let sending = |lines: &str| {
+        format!("[*] --> A ¶ {lines} ¶ @enduml ¶ @startuml L ¶ [*] --> W ¶ W --> Got : ack")
+    };
+    let sends = "!L.Got * AX !L.Got * AF L.Got";
+    for effect in [
+        "this->peer->ack()",
+        "Peer::ack()",
+        r"open()\nack",
+        r"n = 0\nack()",
+        r"open\nack",
+        "peer.ack(a && b)",
+    ] {
+        assert_holds(plantuml, &sending(&format!("A --> B : / {effect}")), sends);
+    }
+    assert_holds(plantuml, &sending(r"A --> B ¶ B : entry / open()\nack"), sends);
+    for effect in ["ok ? ack() : nak()", "ok ? ack : nak", "ok && peer.ack()", "ok or ack()"] {
+        plantuml(&sending(&format!("A --> B : / {effect}")), &[])
+            .assert_refused(&[":3", "decides what it sends"]);
+    }
+    for effect in ["log(ack())", r"wait for the\nack"] {
+        let body = sending(&format!("A --> B : / {effect}"));
+        assert_noted(plantuml, &body, "EX L.Got", "not taken to send `ack`");
+    }
+    let quoted = assert_holds(plantuml, &sending(r#"A --> B : / log("ack()")"#), "EX L.Got");
+    assert!(!quoted.contains("not taken to send"), "{quoted}");
+    assert_holds(plantuml, r"[*] --> A ¶ A --> B : / lamp\non", "X lamp_on");
+}
+
+#[test]
+fn different_strings_make_different_conditions() {
+    for guard in [r#"s == "a b" && s != "a_b""#, "s == 'a b' && s != 'a_b'"] {
+        assert_holds(plantuml, &format!("[*] --> A ¶ A --> B : [{guard}]"), "EF M.B");
+    }
+}
+
+#[test]
+fn a_refusal_names_what_was_written() {
+    plantuml(&format!("Off --> J[H*] : on ¶ {}", with_job("[*] --> X")), &[])
+        .assert_refused(&["history on a submachine state"]);
+    let exits = "[*] --> S ¶ state S { ¶ state ex <<exitPoint>> ¶ [*] --> A ¶ A --> ex : a ¶ -- ¶ [*] --> B ¶ B --> ex : b ¶ } ¶ ex --> Done";
+    plantuml(exits, &[]).assert_refused(&["make an exit point a join"]);
+    for notation in BOTH {
+        notation("", &[]).assert_refused(&["this diagram has no state"]);
+    }
+}

@@ -7,12 +7,16 @@ use super::excerpt::{Excerpt, Phrase};
 use super::sequence_syntax::is_plantuml_sequence;
 use super::state_syntax::{self, Rule, Syntax};
 use super::{Notation, pattern};
+use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, Span};
 use crate::lang::syntax::Range;
 use crate::lang::xml::{self, Element};
 
 /// What a comment for csmv starts with.
 pub const COMMENT_PREFIX: &str = "csmv:";
+
+/// About what the parser and a chart take for one byte of a diagram.
+const BYTES_PER_BYTE: usize = 100;
 
 /// The keys and values from comments such as `csmv: fair="weak"`.
 #[derive(Clone, Default)]
@@ -65,6 +69,8 @@ pub struct DiagramText<'a> {
     pub refusals: Vec<(Span, String)>,
     /// Where its comments hold CXL elements.
     embedded: Vec<Range>,
+    /// Its `csmv:` comments.
+    directives: Vec<Span>,
     /// Mermaid's first word.
     header: String,
     /// Those that wait for the next line.
@@ -102,6 +108,7 @@ impl<'a> DiagramText<'a> {
 
     fn add_comment(&mut self, comment: Excerpt<'a>) {
         let Some(content) = comment.text.trim().strip_prefix(COMMENT_PREFIX) else { return };
+        self.directives.push(comment.span);
         let (content, attribute) =
             (comment.part(content).trim(), pattern!(r#"([a-z]+)="([^"]*)""#));
         if content.text.starts_with('<') {
@@ -163,6 +170,7 @@ impl<'a> DiagramText<'a> {
             self.add_line(String::new(), start);
         }
         let texts: Vec<&str> = self.lines.iter().map(|line| line.text.as_str()).collect();
+        checkpoint(BYTES_PER_BYTE * texts.iter().map(|text| text.len()).sum::<usize>());
         for (number, syntax) in state_syntax::statements(&texts, self.is_mermaid) {
             let line = &mut self.lines[number];
             if let Some(title) = syntax.part(Rule::title) {
@@ -303,17 +311,20 @@ pub fn with_plain_spaces(text: &str) -> String {
         .replace(['\u{200B}', '\u{2060}', '\u{FEFF}'], "")
 }
 
-pub fn blocks(file: Excerpt<'_>, notation: Notation) -> Vec<DiagramText<'_>> {
+/// A whole file or one of its code blocks, in PlantUML or Mermaid.
+struct Section<'a> {
+    is_mermaid: bool,
+    start: Excerpt<'a>,
+    lines: Vec<Excerpt<'a>>,
+}
+
+fn sections(file: Excerpt<'_>, notation: Notation) -> Vec<Section<'_>> {
     let lines: Vec<Excerpt<'_>> = file.text.lines().map(|line| file.part(line).trim()).collect();
     let is_fence =
         |line: &Excerpt<'_>| line.text.starts_with("```") || line.text.starts_with("~~~");
     if !lines.iter().any(is_fence) && notation != Notation::Markdown {
         let start = lines.iter().copied().find(|line| !line.text.is_empty()).unwrap_or(file);
-        return if notation == Notation::Mermaid {
-            vec![mermaid(&lines, start)]
-        } else {
-            plantuml_blocks(&lines, start)
-        };
+        return vec![Section { is_mermaid: notation == Notation::Mermaid, start, lines }];
     }
     let (mut found, mut lines) = (Vec::new(), lines.into_iter());
     while let Some(opening) = lines.by_ref().find(is_fence) {
@@ -327,12 +338,51 @@ pub fn blocks(file: Excerpt<'_>, notation: Notation) -> Vec<DiagramText<'_>> {
             .split(|c: char| !c.is_alphabetic())
             .find(|word| !word.is_empty())
         {
-            Some("mermaid") => found.push(mermaid(&body, opening)),
-            Some("plantuml" | "puml") => found.extend(plantuml_blocks(&body, opening)),
-            _ => {}
+            Some(word @ ("mermaid" | "plantuml" | "puml")) => {
+                found.push(Section { is_mermaid: word == "mermaid", start: opening, lines: body })
+            }
+            _ => continue,
         }
     }
     found
+}
+
+pub fn blocks(file: Excerpt<'_>, notation: Notation) -> Vec<DiagramText<'_>> {
+    let sections = sections(file, notation).into_iter();
+    sections
+        .flat_map(|Section { is_mermaid, start, lines }| match is_mermaid {
+            true => vec![mermaid(&lines, start)],
+            false => plantuml_blocks(&lines, start),
+        })
+        .collect()
+}
+
+/// Refuses what looks like a `csmv:` comment and was not read as one, since a property that is
+/// dropped would pass unnoticed.
+pub fn refuse_stray_directives(
+    file: Excerpt<'_>,
+    notation: Notation,
+    blocks: &[DiagramText<'_>],
+    diagnostics: &mut Diagnostics,
+) {
+    let read = blocks
+        .iter()
+        .filter(|block| !block.directives.is_empty() && block.kind() != DiagramKind::Other);
+    let line_ends: FxHashSet<u32> =
+        read.flat_map(|block| &block.directives).map(|span| span.end).collect();
+    let lookalike = pattern!(r#"(?i)(^|['%#])[\s*]*csmv\s*:?\s*(<[a-z/]|[a-z]+\s*=\s*["'])"#);
+    for Section { is_mermaid, lines, .. } in sections(file, notation) {
+        for line in lines.iter().filter(|line| !line_ends.contains(&line.span.end)) {
+            if line.text.to_ascii_lowercase().contains("csmv") && lookalike.is_match(line.text) {
+                let sign = if is_mermaid { "%%" } else { "'" };
+                let help = format!(
+                    "write it inside a state or sequence diagram, on a line that starts with `{sign} {COMMENT_PREFIX}`"
+                );
+                let message = "this comment for csmv is misspelt or misplaced";
+                diagnostics.error_with_help(line.span, message, || Some(help));
+            }
+        }
+    }
 }
 
 /// The CXL elements in the comments of a file's state and sequence diagrams. One element may run

@@ -1,7 +1,7 @@
 //! A UML state machine in any notation: a tree of regions and vertices, and the transitions between
 //! the vertices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
@@ -81,6 +81,8 @@ pub struct Vertex {
     pub number: usize,
     /// A final state that stands for a join, and that history therefore restores.
     pub waits_at_a_join: bool,
+    /// A choice whose guards are tested before the effects that lead to it.
+    pub is_junction: bool,
     pub kind: VertexKind,
     pub region: RegionId,
     pub regions: Vec<RegionId>,
@@ -131,6 +133,8 @@ pub struct Chart {
     pub transitions: Vec<Transition>,
     /// Those of the whole chart and of its submachine states, which `submachines` connects.
     pub open_points: Vec<ConnectionPoint>,
+    /// What the machines of its submachines would be named after, if those ran on their own.
+    pub copied_machines: BTreeSet<String>,
 }
 
 impl Vertex {
@@ -169,6 +173,7 @@ impl Chart {
             signal_stem: String::new(),
             number: 0,
             waits_at_a_join: false,
+            is_junction: false,
             kind,
             region,
             regions,

@@ -17,7 +17,14 @@ fn is_internal_transition(text: Excerpt<'_>) -> bool {
         && label.effects.iter().all(|effect| label::is_call_or_assignment(&effect.text))
 }
 
-fn add_part(chart: &mut Chart, id: VertexId, part: Excerpt<'_>, diagnostics: &mut Diagnostics) {
+/// `part` is `marked_up` as plain text.
+fn add_part(
+    chart: &mut Chart,
+    id: VertexId,
+    part: Excerpt<'_>,
+    marked_up: &str,
+    diagnostics: &mut Diagnostics,
+) {
     let behaviour_pattern = pattern!(
         r"(?i)^(?:on[ _]?)?(entry|enter|exit|do)(?: action| activity)?\s*(\[[^\]]*\])?\s*[/:](.*)$"
     );
@@ -29,7 +36,9 @@ fn add_part(chart: &mut Chart, id: VertexId, part: Excerpt<'_>, diagnostics: &mu
             _ => &mut vertex.entry,
         };
         let code = behaviour.get(3).map_or("", |code| code.as_str());
-        list.extend(label::effects(part.part(code)));
+        let mut effects = label::effects(part.part(code));
+        label::restore_line_breaks(&mut effects, marked_up);
+        list.extend(effects);
         if code.trim().is_empty() {
             let message = format!("\"{text}\" has no effect; effects must follow on the same line");
             diagnostics.note(part.span, message);
@@ -46,7 +55,9 @@ fn add_part(chart: &mut Chart, id: VertexId, part: Excerpt<'_>, diagnostics: &mu
         }
     } else if is_internal_transition(part) {
         diagnostics.note(part.span, format!("\"{text}\" is taken for an internal transition"));
-        chart.connect(id, None, TransitionLabel::read(part, diagnostics), part.span);
+        let mut read = TransitionLabel::read(part, diagnostics);
+        label::restore_line_breaks(&mut read.effects, marked_up);
+        chart.connect(id, None, read, part.span);
     } else {
         if text.contains('/') {
             diagnostics.note(part.span, format!("\"{text}\" is taken for a caption; an internal transition has a one-word event and a call or an assignment, as in `tick / count()`"));
@@ -75,7 +86,7 @@ pub fn describe(
         let part = label::plain(marked_up);
         if !part.is_empty() {
             let source = written.rewritten(&text).part(marked_up).trim().rewritten(&part);
-            add_part(chart, id, source, diagnostics);
+            add_part(chart, id, source, marked_up, diagnostics);
         }
     }
 }

@@ -47,9 +47,30 @@ pub struct TransitionLabel {
     pub effects: Vec<Phrase>,
 }
 
+fn line_break() -> &'static regex_lite::Regex {
+    pattern!(r"(?i)\\[nlr]|<br\s*/?>|%n(ewline)?\(\)")
+}
+
+/// Puts back into `effects` the line breaks of the text that they were read from. Whether one parts
+/// two effects or wraps a phrase is decided by `naming`, which knows the events.
+pub fn restore_line_breaks(effects: &mut [Phrase], written: &str) {
+    if !line_break().is_match(written) {
+        return;
+    }
+    let lines = line_break().split(written).map(plain).filter(|line| !line.is_empty());
+    let broken = lines.collect::<Vec<_>>().join("\n");
+    let joined = broken.replace('\n', " ");
+    for effect in effects {
+        if let Some(at) = joined.rfind(&effect.text) {
+            effect.text = broken[at..at + effect.text.len()].to_owned();
+        }
+    }
+}
+
 /// `text` without markup, and with its character escapes replaced.
 pub fn plain(text: &str) -> String {
-    let text = pattern!(r"(?i)\\[nlrt]|<br\s*/?>|%n(ewline)?\(\)").replace_all(text, " ");
+    let text = line_break().replace_all(text, " ");
+    let text = pattern!(r"\\[tT]").replace_all(&text, " ");
     // Only a well-formed tag is markup, since `i<size && n>0` is a guard.
     let text = pattern!(concat!(
         r"(?i)</?(b|i|u|s|w|color|size|font|back|em|strong|strike|del|plain|code|sub|sup|small|span)",
@@ -199,7 +220,7 @@ pub fn is_call_or_assignment(effect: &str) -> bool {
         .is_match(effect)
 }
 
-fn is_one_word(text: &str) -> bool {
+pub fn is_one_word(text: &str) -> bool {
     split(text, &[" "]).len() == 1
 }
 
@@ -315,7 +336,15 @@ pub fn wait(text: &str, span: Span) -> Option<Wait> {
 
 /// Whether `text` is code that branches or loops.
 pub fn has_control_flow(text: &str) -> bool {
-    pattern!(r"\b(if|for|while|switch)\s*\(").is_match(text)
+    pattern!(r"\b(if|unless|for|while|switch)\s*\(").is_match(text)
+}
+
+/// Whether `text` is an expression that evaluates only some of its operands.
+pub fn short_circuits(text: &str) -> bool {
+    let has = |signs: &[&str]| split(text, signs).len() > 1;
+    has(&["&&", "||"])
+        || has(&["?"]) && has(&[":"])
+        || text.contains('(') && has(&[" and ", " or ", " if ", " unless "])
 }
 
 pub fn effects(code: Excerpt<'_>) -> Vec<Phrase> {
@@ -323,8 +352,13 @@ pub fn effects(code: Excerpt<'_>) -> Vec<Phrase> {
     if has_control_flow(code.text) {
         return vec![code.trim().phrase()];
     }
-    let statements = split(code.text, &[";", "\n"])
+    let goes_on = pattern!(r"(&&|\|\||\?[^\n]*:|\s\?)\s*\n|\n\s*(&&|\|\||\?|:\s)");
+    let statements = split(code.text, &[";"])
         .into_iter()
+        .flat_map(|statement| match goes_on.is_match(statement) {
+            true => vec![statement],
+            false => split(statement, &["\n"]),
+        })
         .flat_map(|statement| split_list(statement.trim_matches(['{', '}', ' ']), &[","]))
         .flat_map(split_calls);
     statements
@@ -352,7 +386,7 @@ fn split_list<'a>(text: &'a str, separators: &[&str]) -> Vec<&'a str> {
 impl TransitionLabel {
     /// Parses a label, refuses a malformed one, and notes each guess about a slash.
     pub fn read(written: Excerpt<'_>, diagnostics: &mut Diagnostics) -> TransitionLabel {
-        let (label, text) = (TransitionLabel::parse(written), plain(written.text));
+        let (mut label, text) = (TransitionLabel::parse(written), plain(written.text));
         let (shown, span) = (written.rewritten(&text), written.trim().span);
         if let Some(at) = unmatched_bracket(&text) {
             let bracket = shown.part(&text[at..=at]);
@@ -382,6 +416,7 @@ impl TransitionLabel {
                 ),
             );
         }
+        restore_line_breaks(&mut label.effects, written.text);
         label
     }
 

@@ -16,10 +16,14 @@ use super::routes::{
     start_signal,
 };
 use crate::base::Span;
+use crate::base::cancellation::checkpoint;
 use crate::base::unique_names::Names;
 use crate::lang::cxl::declared;
 use crate::lang::xml::{Element, Text};
 use crate::model::{Formula, quote_if_needed};
+
+/// About what a node or an edge takes with its attributes.
+const BYTES_PER_ELEMENT: usize = 800;
 
 /// A node that emits the effects of a route for one step.
 #[derive(Clone)]
@@ -180,6 +184,7 @@ impl<'a> MachineBuilder<'a> {
     }
 
     fn node(name: &Phrase, emits: &[Phrase]) -> Element {
+        checkpoint(BYTES_PER_ELEMENT + size_of_val(emits));
         let node = declaration("node", name);
         if emits.is_empty() {
             return node;
@@ -208,6 +213,7 @@ impl<'a> MachineBuilder<'a> {
 
     /// `guard` is `None` for one that always holds.
     fn edge(ends: [&str; 2], guard: Option<Text>, action: &[Phrase], span: Span) -> Element {
+        checkpoint(BYTES_PER_ELEMENT + guard.as_ref().map_or(0, |guard| 4 * guard.value.len()));
         let [from, to] = ends.map(declared);
         let mut edge = Element::new("edge", span).with("from", from).with("to", to);
         if let Some(guard) = guard {

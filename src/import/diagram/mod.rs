@@ -14,6 +14,7 @@ mod blocks;
 mod borders;
 mod chart;
 mod description;
+mod dynamic_guards;
 mod excerpt;
 mod flatten;
 mod forks;
@@ -116,6 +117,14 @@ fn add_file(
                 block.title.clone().filter(|title| blocks.len() > 1 || !title.contains(' '));
             let name = block.name.clone().or(title).unwrap_or_else(|| origin.stem());
             add_block(diagrams, block, label::name_of(&name), diagnostics);
+        }
+        blocks::refuse_stray_directives(source, notation, &blocks, diagnostics);
+        if let [only] = &blocks[..]
+            && only.lines.is_empty()
+            && diagrams.count() == before
+            && source.text.contains("@startuml")
+        {
+            diagnostics.error(only.span, "this diagram has no state");
         }
         diagrams.elements.extend(blocks::embedded_elements(source, &blocks, diagnostics));
     }

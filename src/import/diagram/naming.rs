@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::chart::{Chart, RegionId, VertexId, VertexKind};
-use super::excerpt::Phrase;
-use super::label::{has_control_flow, is_plain_name, name_of};
+use super::excerpt::{Excerpt, Phrase};
+use super::label::{
+    effects, has_control_flow, is_call_or_assignment, is_one_word, is_plain_name, name_of,
+    short_circuits,
+};
 use super::normalize::machine_region;
 use super::{pattern, unsupported};
 use crate::base::unique_names::Names;
@@ -17,8 +20,10 @@ struct SignalNamer<'a> {
     diagnostics: &'a mut Diagnostics,
     /// The signals that events and guards test, each with the first place that does.
     heard: BTreeMap<String, Span>,
+    /// Those that trigger a transition.
+    events: BTreeSet<String>,
     emitted: BTreeSet<String>,
-    /// The signal of each condition, by its plain name and its spelling without spaces.
+    /// The signal of each condition, by its plain name and its spelling without spaces outside strings.
     conditions: FxHashMap<[String; 2], String>,
     condition_names: Names,
     signal_stems: Names,
@@ -40,11 +45,13 @@ impl SignalNamer<'_> {
         } else {
             text.replace("()", "").replace('(', " (")
         });
-        let spelling: String = text
+        let mut spelling: String = text
             .replace("()", "")
             .chars()
             .filter(|c| !c.is_whitespace() && !"_'?".contains(*c))
             .collect();
+        let strings = pattern!(r#""[^"]*"|'[^']*'"#).find_iter(text).map(|found| found.as_str());
+        spelling.extend(strings.filter(|string| string.len() < text.len()));
         let fresh = |[name, _]: &[String; 2]| self.condition_names.fresh(name);
         self.conditions.entry([name, spelling]).or_insert_with_key(fresh).clone()
     }
@@ -61,37 +68,90 @@ impl SignalNamer<'_> {
         }
         let name =
             if is_a_condition || is_a_time { self.condition_name(text) } else { name_of(text) };
+        self.events.extend((!is_a_condition).then(|| name.clone()));
         self.heard.entry(name.clone()).or_insert(span);
         self.note_renaming(phrase, name)
     }
 
-    /// The signal that an effect emits. For `send ack`, `peer.ack()` and `port.ack().send()` it is
-    /// `ack`, if something listens for that.
-    fn emit(&mut self, effect: &Phrase) -> Phrase {
-        let (text, span) = (effect.text.as_str(), effect.span);
-        let is_heard = |name: &String| self.heard.contains_key(name);
-        if has_control_flow(text)
-            && pattern!(r"\w+").find_iter(text).any(|word| is_heard(&word.as_str().to_owned()))
-        {
-            unsupported(self.diagnostics, span, "an effect whose code decides what it sends");
-        }
+    /// The signal that an effect sends, if something listens for it. For `send ack`, `peer.ack()`,
+    /// `peer->ack()` and `port.ack().send()` that is `ack`.
+    fn sent_by(&self, text: &str) -> Option<String> {
         let verb =
             pattern!(r"(?i)^(?:send|raise|emit|signal|fire)(?:\s+(.+?)(?:\s+to\s+\S+)?|\((.+)\))$")
                 .captures(text);
-        let member = pattern!(r"(\w+)(?:\([^()]*\))?(?:\.send\(\))?$")
-            .captures(text)
-            .filter(|member| text[..text.len() - member[0].len()].ends_with('.'));
+        let member =
+            pattern!(r"(\w+)(?:\([^()]*\))?(?:\.send\(\))?$").captures(text).filter(|member| {
+                pattern!(r"(\.|->|::)$").is_match(&text[..text.len() - member[0].len()])
+            });
         let inner = verb
             .iter()
             .chain(&member)
             .flat_map(|captures| captures.iter().skip(1).flatten())
             .map(|group| name_of(group.as_str()));
         let is_exact = text.starts_with('\'');
-        let name = [name_of(text)]
-            .into_iter()
-            .chain(inner.filter(|_| !is_exact))
-            .find(is_heard)
-            .unwrap_or_else(|| name_of(text));
+        let mut names = [name_of(text)].into_iter().chain(inner.filter(|_| !is_exact));
+        names.find(|name| self.heard.contains_key(name))
+    }
+
+    /// The events that `text` calls, or has on a line of their own.
+    fn events_in(&self, text: &str) -> Vec<String> {
+        // A string is matched too, so that a call inside it is passed over.
+        let found = pattern!(r#""[^"]*"|(\w+)\s*\("#).captures_iter(text);
+        let calls = found.filter_map(|call| Some(call.get(1)?.as_str().to_owned()));
+        calls.chain(text.lines().map(name_of)).filter(|name| self.events.contains(name)).collect()
+    }
+
+    fn decides_what_it_sends(&self, text: &str) -> bool {
+        let mut words = pattern!(r"\w+").find_iter(text).map(|word| word.as_str());
+        if has_control_flow(text) {
+            return words.any(|word| self.heard.contains_key(word));
+        }
+        let flat = text.replace('\n', " ");
+        let is_bare = !flat.contains(['(', '=']);
+        short_circuits(&flat)
+            && !self.heard.contains_key(&name_of(&flat))
+            && (!self.events_in(text).is_empty()
+                || is_bare && words.any(|word| self.events.contains(word)))
+    }
+
+    /// The effects on the lines of `effect`, unless those are one phrase that has been wrapped.
+    fn by_line(&mut self, effect: Phrase) -> Vec<Phrase> {
+        let flat = effect.text.replace('\n', " ");
+        if flat == effect.text
+            || has_control_flow(&flat)
+            || short_circuits(&flat)
+            || self.heard.contains_key(&name_of(&flat))
+        {
+            return vec![effect];
+        }
+        let parts = effects(Excerpt::of_phrase(&effect));
+        let is_sure =
+            |part: &Phrase| is_call_or_assignment(&part.text) || self.sent_by(&part.text).is_some();
+        if !parts.iter().any(is_sure)
+            || !parts.iter().all(|part| is_sure(part) || is_one_word(&part.text))
+        {
+            return vec![effect];
+        }
+        self.diagnostics
+            .note(effect.span, format!("each line of \"{flat}\" is taken for an effect"));
+        parts
+    }
+
+    /// The signal that an effect emits.
+    fn emit(&mut self, effect: &Phrase) -> Phrase {
+        let (text, span) = (effect.text.replace('\n', " "), effect.span);
+        let sent = self.sent_by(&text);
+        if self.decides_what_it_sends(&effect.text) {
+            unsupported(self.diagnostics, span, "an effect whose code decides what it sends");
+        } else if sent.is_none()
+            && let Some(event) = self.events_in(&effect.text).first()
+        {
+            let message = format!(
+                "this effect is not taken to send `{event}`; to send it, make that an effect of its own"
+            );
+            self.diagnostics.warning(span, message);
+        }
+        let name = sent.unwrap_or_else(|| name_of(&text));
         self.emitted.insert(name.clone());
         self.note_renaming(effect, name)
     }
@@ -129,8 +189,9 @@ impl SignalNamer<'_> {
             .flat_map(|vertex| [&mut vertex.entry, &mut vertex.exit, &mut vertex.during]);
         let of_transitions =
             chart.transitions.iter_mut().map(|transition| &mut transition.label.effects);
-        for effect in of_states.chain(of_transitions).flatten() {
-            *effect = self.emit(effect);
+        for list in of_states.chain(of_transitions) {
+            let written: Vec<_> = list.drain(..).flat_map(|effect| self.by_line(effect)).collect();
+            list.extend(written.iter().map(|effect| self.emit(effect)));
         }
     }
 }
@@ -220,6 +281,7 @@ pub fn name_signals(
     let mut namer = SignalNamer {
         diagnostics,
         heard: BTreeMap::new(),
+        events: BTreeSet::new(),
         emitted: BTreeSet::new(),
         conditions: FxHashMap::default(),
         condition_names: Names::default(),

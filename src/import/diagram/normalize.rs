@@ -231,6 +231,21 @@ pub fn check_shape(chart: &mut Chart, diagnostics: &mut Diagnostics) {
     }
 }
 
+/// Refuses what a `csmv:` comment says of a machine in a region that becomes none. `top` is what
+/// [`top_regions`] gives.
+pub fn check_annotations(chart: &Chart, top: &[(RegionId, String)], diagnostics: &mut Diagnostics) {
+    for (id, region) in (0..).map(RegionId::from_index).zip(&chart.regions) {
+        let is_a_machine = region.owner.is_some_and(|owner| chart.is_concurrent(owner))
+            || top.iter().any(|(top, _)| *top == id);
+        for (key, _) in region.annotations.0.iter().filter(|_| !is_a_machine) {
+            let message = format!("`{key}` is for a whole machine, and this region is not one");
+            let help =
+                "write it at the top of a diagram that is no submachine, or in a concurrent region";
+            diagnostics.error_with_help(key.span, message, || Some(help.to_owned()));
+        }
+    }
+}
+
 /// The regions that run from the start, each with the name of its machine. If the whole chart is one
 /// concurrent state without behaviour, that state is only a frame, and its regions are the top ones.
 pub fn top_regions(chart: &Chart) -> Vec<(RegionId, String)> {

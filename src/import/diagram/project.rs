@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 
 use super::borders::split_transitions;
 use super::chart::Chart;
+use super::dynamic_guards::separate_inputs;
 use super::flatten::Flattener;
 use super::naming::{count_in_steps, name_signals};
-use super::normalize::{add_defaults, check_shape, top_regions};
+use super::normalize::{add_defaults, check_annotations, check_shape, top_regions};
 use super::scenario::{KnownSignals, property};
 use super::sequence::{Scenario, ScenarioMode};
 use super::submachines::expand_submachines;
@@ -60,42 +61,42 @@ pub fn project(
         return None;
     }
     count_in_steps(&mut charts, diagnostics);
-    let (heard, emitted) = name_signals(&mut charts, diagnostics);
+    let (mut heard, emitted) = name_signals(&mut charts, diagnostics);
     let mut signals = KnownSignals { emitted, inputs: BTreeSet::new() };
     add_declared_inputs(&elements, &mut signals.inputs);
 
-    let (mut machine_names, mut machines, mut nodes) =
-        (Names::default(), Vec::new(), BTreeSet::new());
     for Included { model, .. } in included {
-        for machine in &model.machines {
-            let name = machine_names.fresh(&machine.name);
-            nodes.extend(machine.nodes.iter().map(|node| format!("{name}.{}", node.name)));
-        }
         for signal in &model.signals {
             let names = if signal.is_input { &mut signals.inputs } else { &mut signals.emitted };
             names.insert(signal.name.clone());
         }
     }
-    for chart in &charts {
-        let regions = top_regions(chart);
-        if regions.is_empty() {
-            diagnostics.note(chart.span, format!("`{}` is empty, and is skipped", chart.name));
-        }
-        let mut flattener = Flattener {
-            chart,
-            machine_names: &mut machine_names,
-            diagnostics,
-            machines: &mut machines,
-            nodes: &mut nodes,
-        };
-        for (region, name) in &regions {
-            flattener.add_machine(*region, name, None);
-        }
+    let (mut machines, mut nodes) = flattened(&charts, included, diagnostics);
+    // Only now is it known which conditions are nodes.
+    let known = || signals.emitted.iter().chain(&signals.inputs);
+    let mut taken = Names::default();
+    known()
+        .chain(heard.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .for_each(|name| _ = taken.fresh(name));
+    let is_data = |name: &str| {
+        [&signals.emitted, &signals.inputs, &nodes].iter().all(|names| !names.contains(name))
+    };
+    let separated = separate_inputs(&mut charts, is_data, taken, diagnostics);
+    if !separated.is_empty() {
+        (machines, nodes) = flattened(&charts, included, diagnostics);
+        heard.extend(separated);
     }
     let (chart_span, scenario_span) =
         (charts.first().map(|chart| chart.span), scenarios.first().map(|scenario| scenario.span));
     if machines.is_empty() && included.is_empty() {
-        let message = "there is no state diagram; `csmv convert MODEL SCENARIO -o OUT.cxl` joins a sequence diagram with its machines";
+        let message = match scenario_span {
+            Some(_) => {
+                "there is no state diagram; `csmv convert MODEL SCENARIO -o OUT.cxl` joins a sequence diagram with its machines"
+            }
+            None => "this diagram has no state",
+        };
         diagnostics.error(scenario_span.or(chart_span).unwrap_or_default(), message);
         return None;
     }
@@ -113,6 +114,7 @@ pub fn project(
                 (&name, span),
                 conditions.contains(name.as_str()),
                 &nodes,
+                &charts,
                 diagnostics,
             );
             diagnostics.note(span, format!("nothing emits `{name}`, so it is an input"));
@@ -127,23 +129,74 @@ pub fn project(
     (!diagnostics.has_errors()).then_some(root)
 }
 
-/// Reports a would-be input that reads as `Machine.Node`, if there is such a machine. An event such
-/// as `Door.open` may be meant as an input, but a condition is not.
+/// The machines of the charts, and the nodes of all machines, each as `Machine.Node`.
+fn flattened(
+    charts: &[Chart],
+    included: &[Included],
+    diagnostics: &mut Diagnostics,
+) -> (Vec<Element>, BTreeSet<String>) {
+    let (mut machine_names, mut machines, mut nodes) =
+        (Names::default(), Vec::new(), BTreeSet::new());
+    for machine in included.iter().flat_map(|file| &file.model.machines) {
+        let name = machine_names.fresh(&machine.name);
+        nodes.extend(machine.nodes.iter().map(|node| format!("{name}.{}", node.name)));
+    }
+    for chart in charts {
+        let regions = top_regions(chart);
+        if regions.is_empty() {
+            diagnostics.note(chart.span, format!("`{}` is empty, and is skipped", chart.name));
+        } else {
+            check_annotations(chart, &regions, diagnostics);
+        }
+        let mut flattener = Flattener {
+            chart,
+            machine_names: &mut machine_names,
+            diagnostics,
+            machines: &mut machines,
+            nodes: &mut nodes,
+        };
+        for (region, name) in &regions {
+            flattener.add_machine(*region, name, None);
+        }
+    }
+    (machines, nodes)
+}
+
+/// Reports a would-be input that reads as `Machine.Node`, if there is such a machine or submachine.
+/// An event such as `Door.open` may be meant as an input, but a condition is not.
 fn report_missing_node(
     (name, span): (&str, Span),
     is_a_condition: bool,
     nodes: &BTreeSet<String>,
+    charts: &[Chart],
     diagnostics: &mut Diagnostics,
 ) {
     let Some((machine, node)) = name.rsplit_once('.') else { return };
     let prefix = format!("{machine}.");
     let known = || nodes.range(prefix.clone()..).map_while(|known| known.strip_prefix(&prefix));
-    if known().next().is_none() {
+    let suffix = format!("_{node}");
+    let copy = || nodes.iter().find(|known| known.ends_with(&suffix));
+    let is_copied = |stem: &String| match machine.strip_prefix(stem.as_str()) {
+        Some(region) => region.is_empty() || region.starts_with('_') && copy().is_some(),
+        None => false,
+    };
+    let (message, is_a_submachine) = if known().next().is_some() {
+        (format!("the machine `{machine}` has no node `{node}`"), false)
+    } else if charts.iter().flat_map(|chart| &chart.copied_machines).any(is_copied) {
+        (
+            format!(
+                "`{machine}` runs only as the copy in a submachine state, whose nodes have other names"
+            ),
+            true,
+        )
+    } else {
         return;
-    }
-    let message = format!("the machine `{machine}` has no node `{node}`");
+    };
     if is_a_condition {
-        diagnostics.error_with_help(span, message, || near_miss(node, known()));
+        diagnostics.error_with_help(span, message, || match is_a_submachine {
+            true => copy().map(|copy| format!("name the node of one copy, such as `{copy}`")),
+            false => near_miss(node, known()),
+        });
     } else {
         diagnostics.warning(span, format!("{message}, so this event is an input"));
     }

@@ -245,7 +245,15 @@ pub fn rewrite(
             Pseudostate::Terminate => connect_terminate(chart, vertex),
         };
         if let Err((span, construct)) = outcome {
-            unsupported(diagnostics, span, construct);
+            if is_a_join && matches!(pseudostate, Pseudostate::ExitPoint(_)) {
+                let message = format!(
+                    "arrows from several regions make an exit point a join, and {construct} is not supported"
+                );
+                let help = "to leave from any one region, give each an exit point of its own";
+                diagnostics.error_with_help(span, message, || Some(help.to_owned()));
+            } else {
+                unsupported(diagnostics, span, construct);
+            }
         } else if is_a_join {
             let message = "a region that has reached a join waits for the others at a final state";
             diagnostics.note(span, message.to_owned());

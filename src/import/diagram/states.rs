@@ -268,7 +268,11 @@ impl ChartBuilder<'_> {
             }
             "submachine" => return self.submachine_states.push(id),
             "fork" | "join" if is_declared => return self.make_bar(id),
-            "choice" | "junction" if is_declared => VertexKind::Choice,
+            "choice" if is_declared => VertexKind::Choice,
+            "junction" if is_declared => {
+                self.chart.vertices[id].is_junction = true;
+                VertexKind::Choice
+            }
             "start" if is_declared => VertexKind::Initial,
             "end" if is_declared => VertexKind::Final,
             "history" if is_declared => VertexKind::ShallowHistory,

@@ -21,7 +21,9 @@ fn copy_into(chart: &mut Chart, state: VertexId, mut copy: Chart) -> Vec<Connect
         region.owner = Some(region.owner.map_or(state, vertex_id));
         region.entrances.values_mut().for_each(|start| *start = vertex_id(*start));
     }
+    chart.copied_machines.insert(copy.name);
     for vertex in &mut copy.vertices {
+        chart.copied_machines.extend((vertex.regions.len() > 1).then(|| name_of(&vertex.name)));
         vertex.region = region_id(vertex.region);
         vertex.regions.iter_mut().for_each(|region| *region = region_id(*region));
         if !vertex.name.is_empty() {
@@ -78,7 +80,12 @@ fn connect_points(
 /// Why `state` cannot hold a copy of `machine`, if it cannot.
 fn obstacle(chart: &Chart, state: VertexId, machine: &Chart) -> Option<String> {
     let mut around = chart.ancestors(state).flat_map(|outer| &chart.vertices[outer].submachine);
-    if !chart.vertices[state].regions.is_empty() {
+    let mut own = chart.vertices[state].regions.iter().flat_map(|&id| &chart.regions[id].members);
+    if !chart.vertices[state].regions.is_empty()
+        && own.all(|&member| chart.vertices[member].kind.is_history())
+    {
+        Some("history on a submachine state, rather than inside its diagram,".to_owned())
+    } else if !chart.vertices[state].regions.is_empty() {
         Some("a state with both regions and a submachine".to_owned())
     } else if chart.name == machine.name || around.any(|name| name_of(&name.text) == machine.name) {
         Some("a machine that is its own submachine".to_owned())

@@ -231,6 +231,7 @@ impl<'a> XmiReader<'a, '_> {
             return self.refuse(element, &too_many_parts());
         }
         self.submachines.insert(machine.span);
+        self.chart.copied_machines.extend(word(machine, "name").map(label::name_of));
         self.add_machine(machine, Some(state));
         for reference in children(element, "connection") {
             let points =
@@ -291,7 +292,11 @@ impl<'a> XmiReader<'a, '_> {
             ["entry", "exit", "doActivity"].map(|key| self.behaviours().effects(element, key));
         let added = &mut self.chart.vertices[id];
         [added.entry, added.exit, added.during] = behaviours;
+        added.is_junction = variety == Some("junction");
         self.add_regions(element, Some(id), instance);
+        if instance.is_some() && self.chart.is_concurrent(id) {
+            self.chart.copied_machines.extend(word(element, "name").map(label::name_of));
+        }
         self.add_submachine(element, id, instance);
     }
 
