@@ -354,7 +354,7 @@ fn psl_has_nusmvs_meaning_and_precedence() {
         ("AG EF x = 1", "h"),
         ("A [x = 0 U x = 2]", "f"),
         ("NAME inner := always on IN m", "h"),
-        ("{x = 0} |=> {x = 1}", "u"),
+        ("{x = 0} |=> {x = 1}", "h"),
         ("always x = 0 abort x = 1", "u"),
         ("AG F x = 1", "u"),
         ("always y", "u"),
@@ -387,12 +387,18 @@ fn psl_sequences_are_decided() {
         ("always {x = 0; x = 1}", "f"),
         ("never {x = 1; x = 3}", "h"),
         ("eventually! {x = 3; x = 0}!", "h"),
-        ("x in {0} & x in {{0, 1}, 2} & {x = 0}", "h"),
+        ("(x in {0}) & (x in {{0, 1}, 2}) & {x = 0}", "h"),
         ("always {x = 1; x = 2} |-> {x = 2; x = 3}!", "h"),
         ("always {x = 1; x = 2} |=> {x = 2}!", "f"),
         ("always {x = 1; x = 2} |=> x = 3 & next x = 0", "h"),
         ("always {x = 1; x = 2}(next x = 3)", "h"),
-        ("{x = 1} |-> {FALSE}! & x = 1", "f"),
+        ("({x = 1} |-> {FALSE}!) & x = 1", "f"),
+        ("{x = 1} |-> {FALSE}! & x = 1", "u"),
+        ("{x = 0} |=> {x = 1} until! x = 0", "u"),
+        ("{x = 0 & {x < 2}[*2]}", "u"),
+        ("{x in {0, 1}[*2]; x = 2}", "h"),
+        ("{(x = 0 | x = 1)[*]; x = 2}", "h"),
+        ("{x = 0; x = 1}[*]", "u"),
         ("{x < 2[*]; x = 2} & {x < 2[+]; x = 2} & {x = 3[*]; x = 0}", "h"),
         ("{x = 3[+]; x = 0}", "f"),
         ("{x = 3[*]}", "f"),
@@ -429,8 +435,15 @@ fn psl_sequences_are_decided() {
         let property = run.property(&format!("spec-{number}"));
         assert_eq!(&property["verdict"].as_str().unwrap()[..1], verdict, "{formula}: {property}");
     }
-    for reason in ["without a bound", "one step of", "braces must show", "expands to", "`whilenot`"]
-    {
+    for reason in [
+        "without a bound",
+        "one step of",
+        "braces must show",
+        "expands to",
+        "`whilenot`",
+        "whether `until!` applies",
+        "breaks off at `[`",
+    ] {
         assert!(run.stdout.contains(reason), "{reason}");
     }
 }

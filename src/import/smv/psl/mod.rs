@@ -65,13 +65,32 @@ fn too_large() -> String {
     format!("it expands to more than {MOST_TERMS} terms")
 }
 
+fn syntax_error(text: &str, at: usize) -> String {
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let is_over_an_array = |rest: &str| {
+        rest.trim_start()
+            .trim_start_matches(|c: char| c.is_alphanumeric() || c == '_')
+            .trim_start()
+            .starts_with('[')
+    };
+    if let Some(word) =
+        words.find(|word| matches!(word.trim_end_matches('_'), "within" | "whilenot" | "abort"))
+    {
+        format!("csmv reads PSL without `{word}`")
+    } else if text.split("forall").skip(1).any(is_over_an_array) {
+        "csmv reads PSL without arrays in `forall`".to_owned()
+    } else {
+        format!(
+            "its syntax breaks off at {}; braces or parentheses may be missing",
+            first_token(&text[at..]).2
+        )
+    }
+}
+
 /// `text` is what stands at `span`. The error says why it cannot be checked.
 pub fn read(text: &str, span: Span, ast: &mut Ast) -> Result<PslProperty, String> {
     let tokens: Vec<Token<'_>> = PslGrammar::parse(Rule::property, text)
-        .map_err(|error| {
-            let found = first_token(&text[dead_end(&error).0..]).2;
-            format!("csmv reads PSL without `within`, `whilenot`, `abort` and arrays in `forall`, and found {found}")
-        })?
+        .map_err(|error| syntax_error(text, dead_end(&error).0))?
         .collect();
     let first = ast.terms.len();
     let end = span.start + tokens[0].as_span().end() as u32;
@@ -212,6 +231,14 @@ impl PslBuilder<'_> {
                 }
             }
             Rule::replicator => self.replicated(token, tokens),
+            // NuSMV applies the operator to the whole implication, and the standard to its right side.
+            Rule::braced if !rest.is_empty() && sequences::implies_a_sequence(token) => {
+                Err(format!(
+                    "parentheses must show whether `{}` applies to all of `{}`",
+                    infix(&rest[0]).1,
+                    token.as_str().trim_end()
+                ))
+            }
             _ => self.term(token),
         }
     }

@@ -13,6 +13,20 @@ fn parts_of<'a>(token: &Token<'a>) -> Vec<Token<'a>> {
     token.clone().into_inner().collect()
 }
 
+/// Whether `braced` is a suffix implication with braces on both sides.
+pub fn implies_a_sequence(braced: &Token<'_>) -> bool {
+    parts_of(braced).get(2).is_some_and(|consequent| consequent.as_rule() == Rule::braces)
+}
+
+/// Whether `item` is like `a & {b}[*2]`, which the grammar takes for one repeated condition.
+fn repeats_a_junction(item: &Token<'_>) -> bool {
+    let [first, _, ..] = &parts_of(item)[..] else { return false };
+    let joins_braces = |pair: &[Token<'_>]| {
+        matches!(pair[0].as_str(), "&" | "&&" | "|") && pair[1].as_rule() == Rule::braced
+    };
+    first.as_rule() == Rule::expression && parts_of(first).windows(2).any(joins_braces)
+}
+
 impl PslBuilder<'_> {
     /// What starts with a brace: a set, a sequence, or a suffix implication.
     pub(super) fn braced(&mut self, parts: &[Token<'_>]) -> Built {
@@ -97,17 +111,16 @@ impl PslBuilder<'_> {
             return Err(format!("`{}` is a set, and a sequence must stand there", braces.as_str()));
         };
         let tokens = parts_of(sere);
-        for pair in tokens.windows(2).filter(|pair| pair[0].as_rule() == Rule::sere_operator) {
-            // NuSMV repeats the whole junction, and the standard only its right side.
-            if pair[0].as_str() != ";"
+        // NuSMV repeats the whole junction, and the standard only its right side.
+        let after_an_operator = tokens.windows(2).filter(|pair| {
+            pair[0].as_rule() == Rule::sere_operator
+                && pair[0].as_str() != ";"
                 && pair[1].as_str().starts_with('{')
                 && parts_of(&pair[1]).len() > 1
-            {
-                return Err(format!(
-                    "braces must show what `{}` repeats",
-                    pair[1].as_str().trim_end()
-                ));
-            }
+        });
+        let within_an_item = tokens.iter().filter(|item| repeats_a_junction(item));
+        if let Some(item) = after_an_operator.map(|pair| &pair[1]).chain(within_an_item).next() {
+            return Err(format!("braces must show what `{}` repeats", item.as_str().trim_end()));
         }
         deeper(|| self.junction(&mut &tokens[..], 0))
     }

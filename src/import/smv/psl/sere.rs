@@ -139,7 +139,7 @@ impl Sere {
         let mut power = (0..least).try_fold(Sere::of(&[]), |power, _| power.then(self))?;
         let Some(most) = most else {
             let condition = self.condition().ok_or(
-                "only a condition can be repeated without a bound, since LTL cannot express the rest",
+                "csmv repeats without a bound only a single condition, as in `a[*]` or `(a | b)[*]`",
             )?;
             return power.then(&Sere::of(&[Link::Starred(condition)]));
         };
