@@ -210,6 +210,16 @@ fn warn_of_drift(point: &mut Point) {
     }
 }
 
+/// The runs of a later shard may have given a warning that the earlier ones did not.
+fn add_new(notices: &mut Vec<Notice>, later: Vec<Notice>) {
+    let key = |Notice { diagnostic, .. }: &Notice| match &diagnostic.place {
+        Some(place) => format!("{}:{}:{}", place.file, place.line, place.column),
+        None => diagnostic.message.clone(),
+    };
+    let known: Vec<String> = notices.iter().map(key).collect();
+    notices.extend(later.into_iter().filter(|notice| !known.contains(&key(notice))));
+}
+
 /// Joins the runs of `shards`, which must be in order. With `keeps_machines`, each model is read
 /// again and one run is recorded, for an HTML report.
 pub fn merge(shards: Vec<Vec<(ModelVersion, Point)>>, keeps_machines: bool) -> Vec<Point> {
@@ -218,13 +228,14 @@ pub fn merge(shards: Vec<Vec<(ModelVersion, Point)>>, keeps_machines: bool) -> V
         shards.next().unwrap_or_default().into_iter().unzip();
     for shard in shards {
         for (point, (_, later)) in points.iter_mut().zip(shard) {
+            let notices = later.notices;
             if let (Some(merged), Some(later)) = (&mut point.done, later.done) {
                 merged.place = merged.place.take().or(later.place);
                 merged.simulation.append(later.simulation);
+                add_new(&mut point.notices, notices);
             } else if point.done.is_some() {
                 // This shard has an error in place of its runs.
-                (point.done, point.notices, point.is_unread) =
-                    (None, later.notices, later.is_unread);
+                (point.done, point.notices, point.is_unread) = (None, notices, later.is_unread);
             }
         }
     }

@@ -26,7 +26,7 @@ use simulator::{RunAborted, Simulator};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::{Limits, Stop, with_stack};
 use crate::base::{Diagnostic, Span};
-use crate::model::semantics::Trace;
+use crate::model::semantics::{Fault, Trace};
 use crate::model::{Atom, Formula, Measure, NO_FAULT, Network, Quantity, Settings};
 
 const DEFAULT_RUNS: u64 = 10;
@@ -219,14 +219,22 @@ pub fn simulate(
                 first_aborted.fetch_min(run, Ordering::Relaxed);
             }
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, planned);
-            (simulator.steps, ended)
+            (simulator.steps, simulator.take_valueless(), ended)
         };
         let ends: Vec<_> = (0..batch)
             .into_par_iter()
             .with_max_len(batch.div_ceil(64))
             .map_init(new_simulator, make_run)
             .collect();
-        for (run, (steps, ended)) in (first + result.runs..).zip(ends) {
+        for (run, (steps, valueless, ended)) in (first + result.runs..).zip(ends) {
+            for Fault { span, message } in valueless {
+                if result.warnings.iter().all(|(known, _)| *known != span) {
+                    let message = format!(
+                        "a predicate has no value in a state of a run, and counts as false there: {message}"
+                    );
+                    result.warnings.push((span, message));
+                }
+            }
             match ended {
                 Err(RunAborted::Stopped(stop)) => result.stop = result.stop.or(Some(stop)),
                 // Runs after an unfinished one would bias the means, so only their violations count.

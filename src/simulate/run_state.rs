@@ -10,7 +10,7 @@ use super::compiled_model::{CompiledModel, GuardEntry};
 use super::random_stream::RandomStream;
 use crate::model::code::Word;
 use crate::model::compiled_guard::{GuardValue, Valuation};
-use crate::model::semantics::{Interpreter, OrFault, State};
+use crate::model::semantics::{Fault, Interpreter, OrFault, State};
 use crate::model::{Atom, Guard, NodeId, SignalId};
 
 /// Times within this relative distance are one instant, so that 0.1 + 0.2 coincides with 0.3.
@@ -59,6 +59,8 @@ pub struct RunState<'a> {
     /// The watchers to evaluate again: the machines, and the measures and invariants.
     pub stale: [Vec<u32>; 2],
     pub is_stale: Vec<bool>,
+    /// Why predicates have counted as false in this run, once for each place.
+    pub valueless: Vec<Fault>,
 }
 
 impl<'a> RunState<'a> {
@@ -77,6 +79,7 @@ impl<'a> RunState<'a> {
             timers: BinaryHeap::new(),
             waiting: 0,
             stale: Default::default(),
+            valueless: Vec::new(),
             is_stale: vec![
                 false;
                 model.machines.len()
@@ -92,6 +95,7 @@ impl<'a> RunState<'a> {
         self.interpreter.values.copy_from_slice(&compiled.model.extension.initial);
         (self.interpreter.draws, self.now, self.waiting) = (stream, 0.0, 0);
         self.present.fill(0);
+        self.valueless.clear();
         self.timers.clear();
         self.stale.iter_mut().for_each(Vec::clear);
         self.is_stale.fill(false);
@@ -368,11 +372,17 @@ impl<'a> RunState<'a> {
     /// For any other guard, where a predicate without a value is false.
     #[inline]
     pub fn holds(&mut self, condition: GuardEntry<'_>) -> bool {
-        let leniently = |state: &mut Self| {
-            condition.guard.decide(&mut |atom| Ok::<_, ()>(state.atom(atom).unwrap_or(false)))
-                == Ok(true)
-        };
-        self.evaluate_compiled(condition).unwrap_or_else(|| leniently(self))
+        self.evaluate_compiled(condition).unwrap_or_else(|| self.decide_leniently(condition.guard))
+    }
+
+    #[cold]
+    fn decide_leniently(&mut self, guard: &Guard) -> bool {
+        self.decide(guard).unwrap_or_else(|fault| {
+            if self.valueless.iter().all(|known| known.span != fault.span) {
+                self.valueless.push(*fault);
+            }
+            guard.decide(&mut |atom| Ok::<_, ()>(self.atom(atom).unwrap_or(false))) == Ok(true)
+        })
     }
 
     /// What remains of a machine's delay. In continuous time it is no part of the state, and is 0.

@@ -214,3 +214,16 @@ fn a_measure_may_ask_for_termination() {
     check_cxl(&waiting("", "", r#"<edge to="End" guard="terminated"/>"#), &[])
         .assert_refused(&["`terminated` is only for formulas and measures"]);
 }
+
+#[test]
+fn a_predicate_without_a_value_gets_a_warning() {
+    for (formula, warnings) in [("!{6 / x > 100}", 1), ("({x == 0} + {6 / x > 0})", 0)] {
+        let model = format!(
+            r#"<cxl><var name="x" min="0" max="3"/><machine name="M"><node name="S"/><edge from="S" to="S" do="x = (x + 1) % 4;"/></machine>
+            <property name="p" formula="AG {formula}"/></cxl>"#
+        );
+        let run = Workspace::new().with("m.cxl", model).run(&["simulate", "m.cxl", "--until", "9"]);
+        assert_eq!(run.code, 0, "{}", run.stderr);
+        assert_eq!(run.stderr.matches("counts as false there: division by zero").count(), warnings);
+    }
+}

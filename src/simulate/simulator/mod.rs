@@ -180,6 +180,11 @@ impl<'a> Simulator<'a> {
             .collect())
     }
 
+    /// Why predicates have counted as false in the last run.
+    pub fn take_valueless(&mut self) -> Vec<Fault> {
+        std::mem::take(&mut self.state.valueless)
+    }
+
     /// The state after the last step lasts no time, but it may be a deadlock, and a growth includes
     /// that step.
     fn observe_last_state(&mut self) -> Result<(), RunAborted> {
