@@ -6,10 +6,12 @@
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 
 use super::limits::{JOB_STACK_BYTES, Limits, Result, Stop};
 
 const CHECKPOINTS_PER_POLL: u64 = 1024;
+const TIME_BETWEEN_POLLS: Duration = Duration::from_millis(50);
 
 struct Budget {
     limits: Limits,
@@ -57,22 +59,25 @@ pub fn timed_checkpoint() {
 }
 
 /// Like [`enforcing`], for a job that calls a library, such as a parser, which has no checkpoints.
-/// Under a deadline the job gets a thread, which is left to run on to its next checkpoint.
+/// The job gets a thread, which a deadline or an interrupt leaves to run on to its next checkpoint.
 pub fn abandoning<T: Send + 'static>(
     limits: &Limits,
     job: impl FnOnce() -> T + Clone + Send + 'static,
 ) -> Result<T> {
     limits.poll()?;
-    let Some(time_left) = limits.time_left() else { return enforcing(limits, job) };
     let ((sender, receiver), its_limits, its_job) = (channel(), limits.clone(), job.clone());
     let builder = std::thread::Builder::new().stack_size(JOB_STACK_BYTES);
     let Ok(thread) = builder.spawn(move || _ = sender.send(enforcing(&its_limits, its_job))) else {
         return enforcing(limits, job);
     };
-    let received = receiver.recv_timeout(time_left);
-    if matches!(received, Err(RecvTimeoutError::Timeout)) {
-        return Err(Stop::Time);
-    }
+    let received = loop {
+        let wait =
+            limits.time_left().map_or(TIME_BETWEEN_POLLS, |left| left.min(TIME_BETWEEN_POLLS));
+        match receiver.recv_timeout(wait) {
+            Err(RecvTimeoutError::Timeout) => limits.poll()?,
+            received => break received,
+        }
+    };
     thread.join().unwrap_or_else(|panic| resume_unwind(panic));
     received.expect("a thread that does not panic has sent its result")
 }

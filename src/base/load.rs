@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use super::cancellation::checkpoint;
 use super::diagnostic::Diagnostics;
 use super::encoding::decode;
 use super::source::{FileId, Sources, Span};
@@ -15,6 +16,7 @@ impl Sources {
     pub fn load(&mut self, path: &Path, diagnostics: &mut Diagnostics) -> Result<FileId, String> {
         let name = path.display().to_string();
         let bytes = read_bounded(path).map_err(|cause| format!("cannot read {name}: {cause}"))?;
+        checkpoint(2 * bytes.len());
         let decoded = decode(&bytes).map_err(|cause| format!("cannot read {name}: {cause}"))?;
         let file = self.add(name, decoded.text);
         if let Some(at) = decoded.guessed_at {

@@ -30,8 +30,14 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
         .stack_size(JOB_STACK_BYTES / 3)
         .build_global()
         .map_err(|error| Diagnostic::error(format!("cannot start {threads} threads: {error}")))?;
-    let SweepSettings { parameters, configured } =
-        SweepSettings::of(&args.file, &[&args.defines.values[..], &args.sweep].concat())?;
+    let given = [&args.defines.values[..], &args.sweep].concat();
+    let SweepSettings { parameters, limits } =
+        SweepSettings::of(&args.file, &given, |configured| {
+            let (memory, lowered) =
+                MemoryShare::new(threads, 1).limit(args.memory.or(configured.memory));
+            lowered.into_iter().for_each(console::complain);
+            Limits::new(args.timeout.or(configured.timeout), memory).stopped_by(interrupt)
+        })?;
     let job = SimulationJob {
         file: args.file.clone(),
         sweep: ParameterSweep::new(&parameters, &args.sweep)?,
@@ -51,9 +57,6 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
             bar.set_message(format!("{setting} run {ended} of {planned}"));
         }
     };
-    let (memory, lowered) = MemoryShare::new(threads, 1).limit(args.memory.or(configured.memory));
-    lowered.into_iter().for_each(console::complain);
-    let limits = Limits::new(args.timeout.or(configured.timeout), memory).stopped_by(interrupt);
     let (points, shard_json) = job.run(&limits, &show_progress);
     bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
     let exit =

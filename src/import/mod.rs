@@ -7,10 +7,13 @@ pub mod smv;
 
 use std::path::Path;
 
-use crate::base::cancellation::abandoning;
+use crate::base::cancellation::{abandoning, enforcing};
 use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostics, Sources, is_standard_input};
 use crate::lang::{Content, Origin, Overrides, Prescan, Reading, cxl};
+
+/// A file up to this size is parsed in a moment.
+const SMALL_FILE_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -60,10 +63,26 @@ pub fn read(path: &Path, overrides: &Overrides) -> Reading {
     read_from(Origin::File(path), overrides)
 }
 
-/// A small model is read even if the time is already up, so that its properties can be named.
+/// Runs `job`, which reads the file at `path`. A small model is read even if the time is already
+/// up, so that its properties can be named.
+pub fn within<T: Send + 'static>(
+    path: &Path,
+    limits: &Limits,
+    job: impl FnOnce(&Path) -> T + Clone + Send + 'static,
+) -> Result<T, Stop> {
+    let (limits, path) = (limits.with_grace(), path.to_owned());
+    let is_small = !is_standard_input(&path)
+        && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= SMALL_FILE_BYTES);
+    // A thread for each would slow down a batch of small files.
+    if is_small && limits.time_left().is_none() {
+        return enforcing(&limits, || job(&path));
+    }
+    abandoning(&limits, move || job(&path))
+}
+
 pub fn read_within(path: &Path, overrides: &Overrides, limits: &Limits) -> Result<Reading, Stop> {
-    let (path, overrides) = (path.to_owned(), overrides.clone());
-    abandoning(&limits.with_grace(), move || read(&path, &overrides))
+    let overrides = overrides.clone();
+    within(path, limits, move |path| read(path, &overrides))
 }
 
 pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {

@@ -10,15 +10,19 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::cache::{ResultCache, digest, fingerprint, fingerprint_of_text, to_checksummed_json};
+use super::cache::{
+    ResultCache, digest, fingerprint, fingerprint_of_text, is_final, to_checksummed_json,
+};
 use super::invocation::Invocation;
 use super::job_list::{JobSpec, list_jobs};
 use super::parameters::ParameterValues;
 use super::settings::MemoryShare;
 use super::shard::{self, ModelVersion, ShardIndex, ShardResults};
 use super::{Finished, Job, Setup, Task, failed, read_machines};
-use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits};
+use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, host};
+use crate::check::Outcome;
+use crate::import;
 
 pub struct Batch {
     /// Files and folders. There is at least one.
@@ -78,7 +82,16 @@ impl Batch {
     }
 
     fn digests(&self, spec: &JobSpec) -> Digests {
-        let text = fingerprint(&spec.path, &spec.setup.overrides);
+        self.digests_with(spec, fingerprint(&spec.path, &spec.setup.overrides))
+    }
+
+    fn digests_within(&self, spec: &JobSpec, limits: &Limits) -> Result<Digests, Stop> {
+        let overrides = spec.setup.overrides.clone();
+        let text = import::within(&spec.path, limits, move |path| fingerprint(path, &overrides))?;
+        Ok(self.digests_with(spec, text))
+    }
+
+    fn digests_with(&self, spec: &JobSpec, text: String) -> Digests {
         let checking = if let Task::Check(checking) = &self.task { Some(checking) } else { None };
         let options = format!("{:?}", (&spec.path, &spec.setup, &spec.varied, checking));
         let order = spec.setup.order.as_deref().map(fingerprint_of_text);
@@ -170,7 +183,14 @@ impl ListedBatch<'_> {
     fn find_or_run(&self, spec: &JobSpec, job: &Job<'_>) -> Finished {
         let defines = &spec.setup.overrides.defines;
         let cache = self.cache.as_ref().filter(|_| spec.error.is_none());
-        let slot = cache.map(|cache| (cache, self.batch.digests(spec)));
+        let digests = match spec.unread {
+            Some(stop) => Err(stop),
+            None => cache.map(|_| self.batch.digests_within(spec, &job.limits)).transpose(),
+        };
+        let slot = match digests {
+            Ok(digests) => cache.zip(digests),
+            Err(stop) => return Finished { outcome: Outcome::unread(stop), ..Finished::default() },
+        };
         if let Some(cached) = slot.as_ref().and_then(|(cache, digests)| cache.find(&digests.job)) {
             let machines = job.keeps_machines.then(|| read_machines(&spec.path, defines)).flatten();
             return Finished { machines, is_from_cache: true, ..cached };
@@ -182,7 +202,9 @@ impl ListedBatch<'_> {
         };
         finished.time = started.elapsed();
         // The file may have been edited while it was checked.
-        let slot = slot.filter(|(_, digests)| *digests == self.batch.digests(spec));
+        let slot = slot.filter(|(_, digests)| {
+            is_final(&finished.outcome) && *digests == self.batch.digests(spec)
+        });
         if let Some(Err(why)) = slot.map(|(cache, digests)| cache.store(&digests.job, &finished)) {
             finished.outcome.notices.push(Diagnostic::new(Severity::Warning, why, None).into());
         }

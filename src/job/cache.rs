@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::Finished;
 use crate::base::limits::Stop;
 use crate::base::{Diagnostics, Sources};
+use crate::check::Outcome;
 use crate::import;
 use crate::lang::Overrides;
 
@@ -93,17 +94,21 @@ impl ResultCache {
         from_checksummed_json(&std::fs::read_to_string(self.path_of(job)).ok()?)
     }
 
-    /// A result that a limit or an error cut short is not stored, since another try may do better.
+    /// For a result that [`is_final`].
     pub fn store(&self, job: &str, finished: &Finished) -> Result<(), String> {
-        let outcome = &finished.outcome;
-        let is_cut_short = [outcome.stop, outcome.uncounted]
-            .iter()
-            .flatten()
-            .any(|stop| !matches!(stop, Stop::Unsupported | Stop::Inexact));
-        if is_cut_short || outcome.has_errors() {
-            Ok(())
-        } else {
-            crate::base::disk::write_text(&self.path_of(job), &to_checksummed_json(finished))
-        }
+        crate::base::disk::write_text(&self.path_of(job), &to_checksummed_json(finished))
     }
+}
+
+/// False if a limit or an error cut a part of the result short, so that another try may do better.
+pub fn is_final(outcome: &Outcome) -> bool {
+    let is_cut_short = [outcome.stop, outcome.uncounted]
+        .iter()
+        .flatten()
+        .any(|stop| !matches!(stop, Stop::Unsupported | Stop::Inexact));
+    // Only its reason tells that a limit cost a property its trace or its tree.
+    let limits = [Stop::Time, Stop::Memory, Stop::Interrupted].map(|stop| stop.to_string());
+    let mut reasons = outcome.answers.iter().filter_map(|answer| answer.reason.as_ref());
+    let lacks_evidence = reasons.any(|reason| limits.iter().any(|limit| reason.ends_with(limit)));
+    !is_cut_short && !lacks_evidence && !outcome.has_errors()
 }

@@ -14,6 +14,7 @@ use super::parameters::{self, ParameterValues};
 use super::settings::require_configured_are_declared;
 use super::{Setup, Task};
 use crate::base::Diagnostic;
+use crate::base::limits::{Limits, Stop};
 use crate::lang::Overrides;
 use crate::lang::syntax::code::Setting;
 
@@ -27,6 +28,8 @@ pub struct JobSpec {
     pub varied: Setting,
     /// Why the job cannot be run, if that is known before its file is read.
     pub error: Option<Diagnostic>,
+    /// The limit that was reached while its file was searched for parameters.
+    pub unread: Option<Stop>,
     /// Warnings and notes about `csmv.toml`.
     pub notices: Vec<Diagnostic>,
 }
@@ -52,20 +55,29 @@ pub fn list_jobs(
 
     let look_up_parameters = |(file, config): (&ModelFile, &ModelConfig)| {
         if defines.is_empty() && (config.parameters.is_empty() || is_skipped(file, config)) {
-            return Some(BTreeSet::new());
+            return (Some(BTreeSet::new()), None);
         }
-        parameters::declared_in(&file.path, &[&config.parameters[..], defines].concat())
+        let Setup { timeout, memory, .. } = config.setup_for(task, setup);
+        let limits = Limits::new(timeout, memory.unwrap_or(u64::MAX));
+        let given = [&config.parameters[..], defines].concat();
+        match parameters::declared_within(&file.path, given, &limits) {
+            Ok(declared) => (declared, None),
+            Err(stop) => (None, Some(stop)),
+        }
     };
-    let declared: Vec<_> = files.par_iter().zip(&configs).map(look_up_parameters).collect();
+    let (declared, stops): (Vec<_>, Vec<_>) =
+        files.par_iter().zip(&configs).map(look_up_parameters).unzip();
     parameters::require_declared_somewhere(defines, &declared)?;
 
     let mut jobs = Vec::new();
-    for ((file, config), declared) in files.iter().zip(&configs).zip(&declared) {
+    for (((file, config), declared), unread) in files.iter().zip(&configs).zip(&declared).zip(stops)
+    {
         if is_skipped(file, config) {
             continue;
         }
         let setup = Setup { is_in_folder: file.is_in_folder, ..config.setup_for(task, setup) };
-        jobs.extend(jobs_of_file(file, &setup, &config.parameters, defines, declared.as_ref())?);
+        let of_file = jobs_of_file(file, &setup, &config.parameters, defines, declared.as_ref())?;
+        jobs.extend(of_file.into_iter().map(|job| JobSpec { unread, ..job }));
         if jobs.len() > MOST_JOBS {
             return Err(Diagnostic::error(format!("this comes to more than {MOST_JOBS} jobs")));
         }
@@ -112,6 +124,7 @@ fn jobs_of_file(
             ..setup.clone()
         },
         error: error.clone(),
+        unread: None,
         notices: Vec::new(),
     };
     Ok(parameters::combinations(&given).map_err(Diagnostic::error)?.into_iter().map(job).collect())

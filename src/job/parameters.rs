@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostic, nearest};
 use crate::import;
 use crate::lang::Overrides;
@@ -113,6 +114,15 @@ pub fn declared_in(path: &Path, given: &[ParameterValues]) -> Option<BTreeSet<St
         declared.extend(settings.iter().filter_map(|setting| declared_under(setting)).flatten());
     }
     Some(declared)
+}
+
+/// [`declared_in`], which gives up at a limit.
+pub fn declared_within(
+    path: &Path,
+    given: Vec<ParameterValues>,
+    limits: &Limits,
+) -> Result<Option<BTreeSet<String>>, Stop> {
+    import::within(path, limits, move |path| declared_in(path, &given))
 }
 
 /// An error for the first of `given` that is not declared. The name follows `message`.

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use super::Setup;
 use super::config::{ConfigFiles, FILE_NAME};
 use super::parameters::{
-    ParameterValues, declared_in, first_values, latest, require_declared,
+    ParameterValues, declared_in, declared_within, first_values, latest, require_declared,
     require_declared_somewhere,
 };
+use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, host};
 use crate::lang::Overrides;
 
@@ -52,23 +53,31 @@ impl MemoryShare {
 pub struct SweepSettings {
     /// Each name occurs once.
     pub parameters: Vec<ParameterValues>,
-    /// What `csmv.toml` says besides.
-    pub configured: Setup,
+    /// Their clock has started before the file was searched for its parameters.
+    pub limits: Limits,
 }
 
 impl SweepSettings {
     /// `given` overrides `csmv.toml`. Naming a parameter that `file` lacks is an error.
-    pub fn of(file: &Path, given: &[ParameterValues]) -> Result<SweepSettings, Diagnostic> {
+    /// `limits` is told what `csmv.toml` says besides.
+    pub fn of(
+        file: &Path,
+        given: &[ParameterValues],
+        limits: impl FnOnce(Setup) -> Limits,
+    ) -> Result<SweepSettings, Diagnostic> {
         let config = ConfigFiles::default().config_for(file)?;
         let parameters = latest(&[&config.parameters[..], given].concat());
-        if !parameters.is_empty() {
-            let declared = declared_in(file, &parameters);
+        let limits = limits(config.fill_in(&Setup::default()));
+        // A limit that stops this stops the reading too, which reports it.
+        if !parameters.is_empty()
+            && let Ok(declared) = declared_within(file, parameters.clone(), &limits)
+        {
             require_declared_somewhere(given, std::slice::from_ref(&declared))?;
             declared.iter().try_for_each(|declared| {
                 require_configured_are_declared(&config.parameters, declared)
             })?;
         }
-        Ok(SweepSettings { parameters, configured: config.fill_in(&Setup::default()) })
+        Ok(SweepSettings { parameters, limits })
     }
 }
 

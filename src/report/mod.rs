@@ -39,6 +39,8 @@ pub struct Totals {
     pub unknown: usize,
     /// Counts, analyses and `COMPUTE`s that a limit cut short.
     pub uncounted: usize,
+    /// Those of `uncounted` that are models which a limit kept from being read.
+    pub unread: usize,
     /// Findings that are errors.
     pub denied: usize,
     /// Findings that are warnings.
@@ -54,6 +56,7 @@ impl Totals {
             || analysis.is_some_and(|analysis| analysis.unfinished.is_some());
         self.models += usize::from(!outcome.has_errors());
         self.errors += usize::from(outcome.has_errors());
+        self.unread += usize::from(is_unfinished && outcome.is_unread());
         self.uncounted += usize::from(is_unfinished)
             + outcome.computes.iter().filter(|computed| computed.steps.is_err()).count();
         for answer in &outcome.answers {

@@ -248,10 +248,12 @@ pub fn summary_text(totals: &Totals) -> String {
         if totals.as_expected > 0 { GOOD } else { FAINT },
         &format!("{} as expected", totals.as_expected),
     )];
+    let uncounted = totals.uncounted - totals.unread;
     let problems = [
         (totals.unexpected, BAD, format!("{} not as expected", totals.unexpected)),
         (totals.unknown, UNSURE, format!("{} unknown", totals.unknown)),
-        (totals.uncounted, UNSURE, format!("{} unfinished", counted(totals.uncounted, "count"))),
+        (uncounted, UNSURE, format!("{} unfinished", counted(uncounted, "count"))),
+        (totals.unread, UNSURE, format!("{} not read to the end", counted(totals.unread, "model"))),
         (totals.errors, BAD, format!("{} not checked", counted(totals.errors, "file"))),
     ];
     parts.extend(

@@ -81,3 +81,33 @@ fn assert_ends_in_order(script: &str, code: i32) {
         "{text}"
     );
 }
+
+/// A pipe that is held open stands for a file that takes for ever to read.
+#[test]
+fn waiting_for_a_model_ends_at_sigterm_or_at_the_timeout() {
+    let workspace = Workspace::new();
+    let pipe = workspace.path().join("m.cxl");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    for (line, code) in [
+        ("check m.cxl", 143),
+        ("check m.cxl --cache kept", 143),
+        ("simulate m.cxl -D N=1", 143),
+        ("check m.cxl --timeout 0.1 -D N=1", 3),
+        ("check m.cxl --timeout 0.1 --cache kept", 3),
+        ("simulate m.cxl --timeout 0.1 -D N=1", 3),
+    ] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_csmv"));
+        command.args(line.split(' ')).current_dir(workspace.path());
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        // This returns once csmv has opened the other end.
+        let _writer = (code == 143).then(|| {
+            let writer = std::fs::File::create(&pipe).unwrap();
+            Command::new("sh")
+                .args(["-c", "kill -TERM $0", &child.id().to_string()])
+                .status()
+                .unwrap();
+            writer
+        });
+        assert_eq!(child.wait().unwrap().code(), Some(code), "{line}");
+    }
+}

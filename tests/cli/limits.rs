@@ -116,3 +116,36 @@ fn a_trace_counts_against_the_memory() {
     assert_eq!(run.code, 1);
     assert!(reason(&run, "p").contains("memory"));
 }
+
+#[test]
+fn diagrams_and_tables_are_read_within_the_memory() {
+    let arrows: String = (0..5000).map(|n| format!("S{n} --> S{} : go / a()\n", n + 1)).collect();
+    let diagram =
+        format!("@startuml\n' csmv: <param name=\"N\" value=\"1\"/>\n[*] --> S0\n{arrows}@enduml");
+    let rows = "s,l,s\n".repeat(100_000);
+    let workspace = Workspace::new()
+        .with("m.puml", diagram)
+        .with("m.csv", format!("state,labels,next\n{rows}"));
+    for line in ["m.puml", "m.puml -D N=1..3", "m.puml --cache kept", "m.csv"] {
+        let arguments = ["check", "--memory", "5M"].into_iter().chain(line.split(' '));
+        let run = workspace.run(&Vec::from_iter(arguments));
+        assert_eq!(run.code, 3, "{line}: {}", run.stderr);
+        assert!(
+            run.stdout.contains("expected, 1 model not read to the end"),
+            "{line}: {}",
+            run.stdout
+        );
+    }
+}
+
+#[test]
+fn a_result_that_lost_its_trace_to_a_limit_is_not_cached() {
+    let counter = r#"<cxl><var name="n" min="0" max="30000"/><var name="a" min="0" max="1" size="60"/>
+        <machine name="A"><node name="S"/><edge from="S" to="S" do="n = (n + 1) % 30000;"/></machine>
+        <property name="p" formula="AG {n != 29000}"/></cxl>"#;
+    let workspace = Workspace::new().with("m.cxl", counter);
+    let run = workspace
+        .run(&["check", "m.cxl", "--engine", "explicit", "--memory", "10M", "--cache", "kept"]);
+    assert!(run.stdout.contains("no trace: the memory limit"), "{}", run.stdout);
+    assert_eq!(workspace.path().join("kept").read_dir().unwrap().count(), 0);
+}

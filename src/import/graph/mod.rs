@@ -20,6 +20,9 @@ use crate::model::{
 /// The name of the machine.
 const MACHINE: &str = "state";
 
+/// About what a name or a short list takes beyond its content, with its entry in a table.
+const BYTES_PER_ALLOCATION: usize = 48;
+
 #[derive(Default)]
 pub struct GraphBuilder {
     pub diagnostics: Diagnostics,
@@ -39,7 +42,7 @@ impl GraphBuilder {
         if let Some(&known) = self.states.get(name) {
             return (known, false);
         }
-        checkpoint(size_of::<Node>() + 2 * name.len());
+        checkpoint(size_of::<Node>() + 2 * (name.len() + BYTES_PER_ALLOCATION));
         let id = NodeId::from_index(self.nodes.len());
         self.nodes.push(Node { name: name.to_owned(), span, ..Node::default() });
         self.states.insert(name.to_owned(), id);
@@ -60,6 +63,7 @@ impl GraphBuilder {
     }
 
     fn label(&mut self, state: NodeId, name: &str, span: Span) {
+        checkpoint(BYTES_PER_ALLOCATION);
         let signal = self.signal(name, false, span);
         self.nodes[state].emits.push(signal);
     }
@@ -68,7 +72,7 @@ impl GraphBuilder {
         let mut offered = vec![BTreeSet::new(); self.nodes.len()];
         let mut positions = FxHashMap::default();
         for (from, name, action, span) in std::mem::take(&mut self.edges) {
-            checkpoint(size_of::<Edge>());
+            checkpoint(size_of::<Edge>() + size_of::<Guard>() + 2 * BYTES_PER_ALLOCATION);
             let Some(&to) = self.states.get(&name) else {
                 let help = || nearest(&name, self.nodes.iter().map(|node| &node.name));
                 self.diagnostics.error_with_help(

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
-use super::{GraphBuilder, typos};
+use super::{BYTES_PER_ALLOCATION, GraphBuilder, typos};
+use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, FileId, Span, decode, near_miss};
 use crate::model::NodeId;
 
@@ -182,7 +183,10 @@ pub fn parse(file: FileId, text: &str, builder: &mut GraphBuilder) {
         items(labels).iter().for_each(|label| builder.label(from, label, span));
         let action = (!action.is_empty()).then(|| builder.signal(action, true, span));
         builder.actions.extend(action);
-        builder.edges.extend(items(next).into_iter().map(|to| (from, to, action, span)));
+        for to in items(next) {
+            checkpoint(2 * BYTES_PER_ALLOCATION + to.len());
+            builder.edges.push((from, to, action, span));
+        }
         match initial.to_lowercase().as_str() {
             "true" | "yes" | "y" | "1" | "x" | "wahr" | "vrai" | "verdadero" => {
                 builder.initial.push(from)
