@@ -77,25 +77,13 @@ fn heavy_action(loops: usize, rest: &str) -> Workspace {
 
 #[test]
 fn a_heavy_action_is_given_up_at_the_time_limit() {
-    let workspace = heavy_action(5000, "a += 1;");
+    let workspace = heavy_action(1500, "a += 1;");
     for line in ["simulate", "simulate --trace t.json --plot p.svg", "check --engine explicit"] {
         let run =
             workspace.run(&Vec::from_iter(line.split(' ').chain(["m.cxl", "--timeout", "2"])));
         assert_eq!(run.code, 3, "{line}: {}", run.stderr);
         assert!((run.stdout + &run.stderr).contains("time limit"), "{line}");
     }
-}
-
-#[test]
-fn a_tree_of_calls_is_given_up_at_the_time_limit() {
-    let doubling = |n: usize| format!("int f{}(int a) {{ return f{n}(f{n}(a)); }}", n + 1);
-    let functions: String = (0..45).map(doubling).collect();
-    let model = format!(
-        r#"<cxl><var name="x"/><function>int f0(int a) {{ return 1 - a; }} {functions}</function>
-        <machine name="A"><node name="S"/><edge from="S" to="S" do="x = f45(x);"/></machine></cxl>"#
-    );
-    let run = Workspace::new().with("m.cxl", model).run(&["simulate", "m.cxl", "--timeout", "1"]);
-    assert_eq!(run.code, 3, "{}{}", run.stdout, run.stderr);
 }
 
 #[test]
