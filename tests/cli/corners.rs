@@ -208,7 +208,7 @@ fn far_bounds_are_met_by_the_period_of_a_cycle() {
 
 #[test]
 fn far_too_long_a_formula_is_unknown_to_the_explicit_engine() {
-    let formula = "G F[0..12] on -> F G on";
+    let formula = "G F[0..1200] on -> F G on";
     let verdict =
         |engine: &str| check_cxl(BLINKER, &["--formula", formula, "--engine", engine]).verdicts();
     assert_eq!([verdict("symbolic"), verdict("explicit")], ["f", "u"]);

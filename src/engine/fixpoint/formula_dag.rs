@@ -109,13 +109,12 @@ pub struct FormulaDag<'a> {
     /// state quantifiers need.
     pub memory_bits: usize,
     pub copies: usize,
-    /// For the formula being added, by address and sign. `<->` reads its operands in both signs.
-    pub(super) converted_paths: FxHashMap<(usize, bool), PathId>,
-    /// Unrolled bounds share their parts, which would otherwise be converted once for each path to them.
+    /// For the formula being added, by address, sign and overlap. `<->` reads its operands in both signs.
+    pub(super) converted_paths: FxHashMap<(usize, bool, bool), PathId>,
+    /// Shared parts would otherwise be converted once for each path to them.
     pub(super) existential_forms: FxHashMap<(PathId, Fairness), FormulaId>,
-    /// For each `Next` of an unrolled bound: the one whose bound is smaller by one, and whether the
-    /// longer implies the shorter.
-    pub(super) shorter: FxHashMap<PathId, (PathId, bool)>,
+    /// Whether one run can need the path formula that is being converted in several steps.
+    pub(super) may_overlap: bool,
     pub(super) fairness: Fairness,
     /// Whether temporal state formulas are made opaque.
     is_shallow: bool,
@@ -133,7 +132,7 @@ impl<'a> FormulaDag<'a> {
             copies: 0,
             converted_paths: FxHashMap::default(),
             existential_forms: FxHashMap::default(),
-            shorter: FxHashMap::default(),
+            may_overlap: false,
             fairness: Fairness::None,
             is_shallow: false,
         }

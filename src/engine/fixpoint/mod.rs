@@ -6,6 +6,7 @@
 
 mod backward;
 mod checker;
+mod countdown;
 mod counterexample;
 mod critical_tree;
 mod decide;

@@ -3,9 +3,8 @@
 //! Whatever `EX`, `EU` and `EG` can express becomes those operators, even if it was written as LTL,
 //! since their fixpoints need no extra state. The rest becomes a tableau node.
 //!
-//! A bound in a CTL operator, as in `AF[a..b] p`, stays one node and costs up to b images. Inside a
-//! longer path formula, `F[a..b] p` is unrolled into b nested `X`, and so adds b bits to the tableau.
-//! `tableau.rs` constrains those bits so that they act as a unary counter with b + 1 values.
+//! A bound that `E[p U q]` can carry stays one node, which costs images until its set stops changing.
+//! Any other bound becomes a binary counter in the tableau.
 
 use std::collections::BTreeSet;
 
@@ -15,8 +14,8 @@ use crate::base::limits::deeper;
 use crate::model::{Bounds, Fairness, Formula, Operator};
 use crate::system::Label;
 
-/// A bound inside a longer path formula is unrolled, step by step.
-const MOST_UNROLLED_STEPS: u64 = 10_000;
+/// The wait of `F[a..b]` is a counter only if it is required once. Otherwise it is a nested `X`.
+const MOST_OVERLAPPING_STEPS: u64 = 10_000;
 
 index_type!(PathId);
 
@@ -30,6 +29,13 @@ pub enum PathFormula {
     Next(PathId),
     Until(PathId, PathId),
     Release(PathId, PathId),
+    /// With the most steps to the goal.
+    UntilWithin(PathId, PathId, u64),
+    /// With the number of steps after which it asks nothing more.
+    ReleaseWithin(PathId, PathId, u64),
+    /// After this many steps. It is never shared, since its counter can serve only one occurrence;
+    /// the last field tells occurrences apart.
+    After(PathId, u64, usize),
     /// With its value at the start.
     Previous(PathId, bool),
     Since(PathId, PathId),
@@ -41,9 +47,13 @@ impl PathFormula {
         match *self {
             PathFormula::Now(_) => Vec::new(),
             PathFormula::And(ref all) | PathFormula::Or(ref all) => all.clone(),
-            PathFormula::Next(a) | PathFormula::Previous(a, _) => vec![a],
+            PathFormula::Next(a) | PathFormula::Previous(a, _) | PathFormula::After(a, ..) => {
+                vec![a]
+            }
             PathFormula::Until(a, b)
             | PathFormula::Release(a, b)
+            | PathFormula::UntilWithin(a, b, _)
+            | PathFormula::ReleaseWithin(a, b, _)
             | PathFormula::Since(a, b)
             | PathFormula::Triggered(a, b) => {
                 vec![a, b]
@@ -58,9 +68,15 @@ impl PathFormula {
         )
     }
 
-    /// Whether a tableau spends a bit on it.
-    pub fn needs_memory(&self) -> bool {
-        !matches!(self, PathFormula::Now(_) | PathFormula::And(_) | PathFormula::Or(_))
+    /// How many bits a tableau spends on it.
+    pub fn memory_bits(&self) -> usize {
+        match *self {
+            PathFormula::Now(_) | PathFormula::And(_) | PathFormula::Or(_) => 0,
+            PathFormula::UntilWithin(.., steps)
+            | PathFormula::ReleaseWithin(.., steps)
+            | PathFormula::After(_, steps, _) => steps.ilog2() as usize + 1,
+            _ => 1,
+        }
     }
 }
 
@@ -68,6 +84,18 @@ impl PathFormula {
 pub struct Recurrence {
     pub settles: Option<FormulaId>,
     pub recurs: Vec<FormulaId>,
+}
+
+/// Whether a run needs this operand in only one step, if it needs the operator in only one.
+fn is_required_once(operator: Operator, sign: bool, position: usize) -> bool {
+    match operator {
+        Operator::Next | Operator::NextChange => true,
+        Operator::Finally(_) => sign,
+        Operator::Globally(_) => !sign,
+        Operator::Until(None) => sign == (position == 1),
+        Operator::Release => sign == (position == 0),
+        _ => operator.is_boolean(),
+    }
 }
 
 impl FormulaDag<'_> {
@@ -205,7 +233,10 @@ impl FormulaDag<'_> {
             let broken = self.add(StateFormula::Within { on_all: !on_all, through, goal, bounds });
             return Ok(self.not(broken));
         }
-        let witness = self.signed(path, !on_all)?;
+        let may_overlap = std::mem::take(&mut self.may_overlap);
+        let witness = self.signed(path, !on_all);
+        self.may_overlap = may_overlap;
+        let witness = witness?;
         let exists = if self.subpaths(&[witness]).iter().any(|&id| self.path(id).looks_back()) {
             self.tableau(witness)
         } else {
@@ -235,8 +266,9 @@ impl FormulaDag<'_> {
 
     /// The formula, or its negation.
     fn signed(&mut self, formula: &Formula<Label>, sign: bool) -> Result<PathId, Uncheckable> {
-        let address = std::ptr::from_ref(formula) as usize;
-        if let Some(&known) = self.converted_paths.get(&(address, sign)) {
+        let may_overlap = self.may_overlap && formula.speaks_of_paths();
+        let key = (std::ptr::from_ref(formula) as usize, sign, may_overlap);
+        if let Some(&known) = self.converted_paths.get(&key) {
             return Ok(known);
         }
         let id = match formula {
@@ -256,7 +288,7 @@ impl FormulaDag<'_> {
                 self.add_path(PathFormula::Now(node))
             }
         };
-        self.converted_paths.insert((address, sign), id);
+        self.converted_paths.insert(key, id);
         Ok(id)
     }
 
@@ -273,11 +305,12 @@ impl FormulaDag<'_> {
             }
             _ => {}
         }
-        let mut ids = Vec::new();
+        let (mut ids, may_overlap) = (Vec::new(), self.may_overlap);
         for (position, operand) in operands.iter().enumerate() {
-            ids.push(
-                self.signed(operand, sign != (operator == Operator::Implies && position == 0))?,
-            );
+            self.may_overlap = may_overlap || !is_required_once(operator, sign, position);
+            let id = self.signed(operand, sign != (operator == Operator::Implies && position == 0));
+            self.may_overlap = may_overlap;
+            ids.push(id?);
         }
         Ok(match (operator, &ids[..]) {
             (Operator::And, _) => self.junction(sign, ids),
@@ -354,24 +387,44 @@ impl FormulaDag<'_> {
                 PathFormula::Release(a, b)
             }));
         };
-        if to > MOST_UNROLLED_STEPS {
+        let in_window = self.within(is_until, a, b, to - from);
+        if from == 0 {
+            return Ok(in_window);
+        }
+        let trivial = self.path_constant(!is_until);
+        let meanwhile = if a == self.path_constant(is_until) {
+            a
+        } else {
+            self.within(!is_until, trivial, a, from - 1)
+        };
+        let later = self.after(from, in_window)?;
+        Ok(self.junction(is_until, vec![meanwhile, later]))
+    }
+
+    /// Its first step is unrolled, so that what it says of the present can join its neighbours.
+    fn within(&mut self, is_until: bool, a: PathId, b: PathId, steps: u64) -> PathId {
+        let rest = match steps {
+            0 => return b,
+            1 => b,
+            _ if is_until => self.add_path(PathFormula::UntilWithin(a, b, steps - 1)),
+            _ => self.add_path(PathFormula::ReleaseWithin(a, b, steps - 1)),
+        };
+        let next = self.add_path(PathFormula::Next(rest));
+        let goes_on = self.junction(is_until, vec![a, next]);
+        self.junction(!is_until, vec![b, goes_on])
+    }
+
+    fn after(&mut self, steps: u64, mut then: PathId) -> Result<PathId, Uncheckable> {
+        let mut unrolled = steps;
+        if !self.may_overlap && steps > 1 {
+            (then, unrolled) =
+                (self.add_path(PathFormula::After(then, steps - 1, self.paths.len())), 1);
+        } else if steps > MOST_OVERLAPPING_STEPS {
             return Err(Uncheckable(format!(
-                "inside a path formula a bound is at most {MOST_UNROLLED_STEPS}; `AF[a..b]` and its kin take any"
+                "a run that breaks it may have to start a wait of {steps} steps in every step, and more than {MOST_OVERLAPPING_STEPS} cannot be tracked at once; a bound that starts at 0 has no limit"
             )));
         }
-        let (mut rest, mut shorter) = (b, None);
-        for step in (0..to).rev() {
-            let next = self.add_path(PathFormula::Next(rest));
-            self.shorter.extend(
-                shorter.filter(|&other| other != next).map(|other| (next, (other, !is_until))),
-            );
-            shorter = (step >= from).then_some(next);
-            rest = self.junction(is_until, vec![a, next]);
-            if step >= from {
-                rest = self.junction(!is_until, vec![b, rest]);
-            }
-        }
-        Ok(rest)
+        Ok((0..unrolled).fold(then, |later, _| self.add_path(PathFormula::Next(later))))
     }
 
     /// `E path`, for a path formula with no past operator. It assumes that every finite path extends
@@ -411,10 +464,28 @@ impl FormulaDag<'_> {
                 };
                 self.or(vec![until, forever])
             }
+            PathFormula::After(then, steps, _) => self.exists_within(truth, then, steps, steps),
+            PathFormula::UntilWithin(a, b, steps) if let Some(through) = self.as_now(a) => {
+                self.exists_within(through, b, 0, steps)
+            }
+            PathFormula::ReleaseWithin(a, b, steps) if let Some(through) = self.as_now(b) => {
+                let released = self.junction(true, vec![a, b]);
+                let ways = [(released, 0), (b, steps)]
+                    .map(|(goal, from)| self.exists_within(through, goal, from, steps));
+                self.or(ways.into())
+            }
             _ => self.tableau(id),
         });
         self.existential_forms.insert((id, self.fairness), node);
         node
+    }
+
+    fn exists_within(&mut self, through: FormulaId, goal: PathId, from: u64, to: u64) -> FormulaId {
+        let (goal, bounds) = (self.exists(goal), Bounds { from, to });
+        if self.is_false(goal) {
+            return goal;
+        }
+        self.add(StateFormula::Within { on_all: false, through, goal, bounds })
     }
 
     fn exists_all(&mut self, whole: PathId, parts: &[PathId]) -> FormulaId {
@@ -438,11 +509,8 @@ impl FormulaDag<'_> {
     }
 
     fn tableau(&mut self, path: PathId) -> FormulaId {
-        let bits = self
-            .subpaths(&self.split_recurrences(path).1)
-            .into_iter()
-            .filter(|&id| self.path(id).needs_memory())
-            .count();
+        let parts = self.subpaths(&self.split_recurrences(path).1);
+        let bits: usize = parts.into_iter().map(|id| self.path(id).memory_bits()).sum();
         // One more bit holds the formula itself.
         self.memory_bits = self.memory_bits.max(bits + 1);
         self.add(StateFormula::Tableau { path, fairness: self.fairness })

@@ -3,13 +3,14 @@
 //!
 //! Each temporal subformula has one *memory bit*. For a future operator, a set bit promises that the
 //! subformula holds of the rest of the run. For a past operator, it records that it holds of the run
-//! so far.
+//! so far. A bounded operator has a *countdown* instead, which says for how many steps it is promised.
 //!
 //! Invariant: a bit may always be clear, because the formula is in negation normal form. So a state
 //! with no open promise ends a finite path that shows the formula, whatever follows.
 
 use rustc_hash::FxHashMap;
 
+use super::countdown::Countdown;
 use super::evaluator::Evaluator;
 use super::fair_hull::{FairHull, StreettPair, fair_hull};
 use super::path_formula::{PathFormula, PathId, Recurrence};
@@ -36,6 +37,7 @@ struct Truth<S> {
 
 struct TableauBuilder<'g, G: Graph> {
     graph: &'g G,
+    bits: usize,
     steps: Vec<G::Set>,
     start: Vec<G::Set>,
     fulfilled: Vec<G::Set>,
@@ -43,9 +45,10 @@ struct TableauBuilder<'g, G: Graph> {
 }
 
 impl<G: Graph> TableauBuilder<'_, G> {
-    /// The next free bit, before and after a step.
-    fn bit(&self) -> Result<[G::Set; 2]> {
-        self.graph.memory_bit(self.steps.len())
+    /// Takes a free bit, and gives it before and after a step.
+    fn bit(&mut self) -> Result<[G::Set; 2]> {
+        self.bits += 1;
+        self.graph.memory_bit(self.bits - 1)
     }
 
     fn promise(&mut self, made: &G::Set, truth: &Truth<G::Set>, at_start: bool) -> Result<()> {
@@ -66,15 +69,39 @@ impl<G: Graph> TableauBuilder<'_, G> {
         Ok(())
     }
 
-    /// The stronger of two promises is made only with the weaker. That loses no run, and leaves the
-    /// n bits of a bound n + 1 values instead of 2^n.
-    fn tie_last_bit(&mut self, other: usize, is_stronger: bool) -> Result<()> {
-        let last = self.steps.len() - 1;
-        let [stronger, weaker] = if is_stronger { [last, other] } else { [other, last] };
-        let [[_, stronger], [_, weaker]] =
-            [self.graph.memory_bit(stronger)?, self.graph.memory_bit(weaker)?];
-        self.steps[last] = self.steps[last].and(&stronger.not().or(&weaker)?)?;
-        Ok(())
+    /// A count of k promises the operator with the bound k - 1. One count is enough for several
+    /// promises, since the least implies the others for `U`, and the greatest for `R`.
+    fn bounded(&mut self, path: &PathFormula, operands: &[Truth<G::Set>]) -> Result<Truth<G::Set>> {
+        let bits = (0..path.memory_bits()).map(|_| self.bit()).collect::<Result<_>>()?;
+        let (count, nothing) = (Countdown { graph: self.graph, bits }, self.graph.nothing());
+        let (is_idle, is_last) = (count.equals(0, false)?, count.equals(1, false)?);
+        let [keeps, by_step, is_kept, by_state] = match (path, operands) {
+            (&PathFormula::UntilWithin(.., steps), [hold, goal]) => {
+                let goes_on = hold.by_step.minus(&count.equals(0, true)?)?;
+                let keeps = goal.by_step.or(&goes_on.and(&count.falls()?)?)?;
+                let truth = goal.by_step.or(&goes_on.and(&count.will_be_at_most(steps)?)?)?;
+                [keeps, truth, goal.by_state.clone(), goal.by_state.clone()]
+            }
+            (&PathFormula::ReleaseWithin(.., steps), [release, hold]) => {
+                let lasts = count.falls()?.not().or(&count.falls_by_one()?)?;
+                let is_renewed = count.will_be_at_most(steps - 1)?.not();
+                [
+                    hold.by_step.and(&release.by_step.or(&lasts)?)?,
+                    hold.by_step.and(&release.by_step.or(&is_renewed)?)?,
+                    hold.by_state.and(&release.by_state.or(&is_last)?)?,
+                    hold.by_state.and(&release.by_state)?,
+                ]
+            }
+            (&PathFormula::After(_, steps, _), [then]) => {
+                let keeps = count.falls_by_one()?.and(&is_last.not().or(&then.by_step)?)?;
+                [keeps, count.equals(steps, true)?, is_last.and(&then.by_state)?, nothing]
+            }
+            _ => unreachable!("{path:?} has no bound"),
+        };
+        self.steps.push(is_idle.or(&keeps)?);
+        self.fulfilled.push(is_idle.or(&is_kept)?);
+        self.start.push(is_idle);
+        Ok(Truth { by_step, by_state })
     }
 
     fn temporal(
@@ -124,13 +151,13 @@ impl<G: Graph> Evaluator<'_, G> {
         let (graph, dag) = (self.graph, self.dag);
         let mut builder = TableauBuilder {
             graph,
+            bits: 0,
             steps: Vec::new(),
             start: Vec::new(),
             fulfilled: Vec::new(),
             pairs: self.pairs(fairness)?,
         };
         let mut truths: FxHashMap<PathId, Truth<G::Set>> = FxHashMap::default();
-        let mut bits: FxHashMap<PathId, usize> = FxHashMap::default();
         let (recurrences, rest) = dag.split_recurrences(root);
         for Recurrence { settles, recurs } in &recurrences {
             let trigger = settles.map_or(Ok(graph.nothing()), |node| self.set(node))?.not();
@@ -167,30 +194,25 @@ impl<G: Graph> Evaluator<'_, G> {
                 PathFormula::Or(_) => {
                     Truth { by_step: graph.any(sides().0)?, by_state: graph.any(sides().1)? }
                 }
-                _ => {
-                    bits.insert(id, builder.steps.len());
-                    let truth = builder.temporal(path, &operands)?;
-                    if let Some(&(shorter, is_stronger)) = dag.shorter.get(&id)
-                        && let Some(&other) = bits.get(&shorter)
-                    {
-                        builder.tie_last_bit(other, is_stronger)?;
-                    }
-                    truth
-                }
+                PathFormula::UntilWithin(..)
+                | PathFormula::ReleaseWithin(..)
+                | PathFormula::After(..) => builder.bounded(path, &operands)?,
+                _ => builder.temporal(path, &operands)?,
             };
             truths.insert(id, truth);
         }
         let (by_step, by_state) =
             rest.iter().map(|id| (truths[id].by_step.clone(), truths[id].by_state.clone())).unzip();
+        let [is_promised, _] = builder.bit()?;
         builder.promise(
-            &builder.bit()?[0],
+            &is_promised,
             &Truth { by_step: graph.all(by_step)?, by_state: graph.all(by_state)? },
             true,
         )?;
         // No finite path shows that something recurs.
         builder.fulfilled.extend((!recurrences.is_empty()).then(|| graph.nothing()));
         Ok(Tableau {
-            product: graph.with_memory(builder.steps.len(), builder.steps),
+            product: graph.with_memory(builder.bits, builder.steps),
             start: graph.all(builder.start)?,
             fulfilled: graph.all(builder.fulfilled)?.and(&self.universe)?,
             pairs: builder.pairs,

@@ -19,6 +19,10 @@ use crate::engine::graph::{Graph, Set};
 use crate::model::Fairness;
 use crate::system::Run;
 
+/// Past this bound, a search keeps to the first states that start a bounded operator. Trying every
+/// later start too would take the square of the bound.
+const LONGEST_BOUND_WITH_RIVALS: u64 = 200;
+
 /// To show that a node has the value `sign`. For a bounded operator, `elapsed` steps have passed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Subgoal {
@@ -169,6 +173,16 @@ impl<G: Graph> WitnessSearch<'_, '_, G> {
             return Ok(());
         }
         *seen = seen.or(&visit.states)?;
+        if let StateFormula::Within { on_all, bounds, .. } = *dag.node(subgoal.node)
+            && bounds.to > LONGEST_BOUND_WITH_RIVALS
+            && on_all != subgoal.sign
+            && subgoal.elapsed == 0
+            && !self.evaluator.has_dead_ends
+        {
+            self.now.clear();
+            self.later.clear();
+            self.seen.clear();
+        }
         let states = visit.states.clone();
         self.visits.push(visit);
         self.expand(subgoal, &states)
