@@ -12,6 +12,9 @@ use crate::engine::graph::{Direction, Graph, Set};
 /// Dead ends are cut off only now and then, since that costs more than a removal.
 const REMOVALS_PER_TRIM: usize = 10;
 
+/// With this many pairs, a closure for each removal costs more than a few sweeps over all pairs.
+const FEWEST_PAIRS_FOR_SWEEPS: usize = if cfg!(test) { 3 } else { 1000 };
+
 /// A run with infinitely many `trigger` steps must have infinitely many `response` steps.
 #[derive(Clone)]
 pub struct StreettPair<S> {
@@ -41,6 +44,13 @@ pub fn fair_hull<G: Graph>(
     let mut hull =
         without_dead_ends(graph, FairHull { states: states.clone(), steps: through.and(states)? })?;
     let mut open: Vec<&StreettPair<G::Set>> = pairs.iter().collect();
+    if open.len() >= FEWEST_PAIRS_FOR_SWEEPS {
+        for _ in 0..4 * open.len().ilog2() {
+            if !drop_pairs_without_response(graph, &mut hull, &mut open)? {
+                break;
+            }
+        }
+    }
     open.sort_by_cached_key(|pair| pair.response.position());
     // A removal mostly affects its neighbours, so the search spreads out from the last one.
     let mut centre = open.partition_point(|pair| pair.response.position() < through.position());
@@ -60,6 +70,30 @@ pub fn fair_hull<G: Graph>(
         (hull, untrimmed) = (without_dead_ends(graph, hull)?, 0);
     }
     Ok(hull)
+}
+
+/// Removes the triggers of each pair whose responses all leave the hull. Says whether there were any.
+fn drop_pairs_without_response<G: Graph>(
+    graph: &G,
+    hull: &mut FairHull<G::Set>,
+    pairs: &mut Vec<&StreettPair<G::Set>>,
+) -> Result<bool> {
+    let mut unanswerable = Vec::new();
+    for pair in std::mem::take(pairs) {
+        if !hull.steps.meets(&pair.trigger)? {
+            continue;
+        }
+        let responses = hull.steps.and(&pair.response)?;
+        if graph.successors(&hull.states, &responses)?.meets(&hull.states)? {
+            pairs.push(pair);
+        } else {
+            unanswerable.push(pair.trigger.clone());
+        }
+    }
+    let has_removed = !unanswerable.is_empty();
+    let steps = hull.steps.minus(&graph.any(unanswerable)?)?;
+    *hull = without_dead_ends(graph, FairHull { states: hull.states.clone(), steps })?;
+    Ok(has_removed)
 }
 
 /// The pair nearest to `centre` that has trigger steps on no fair cycle, and those steps.
