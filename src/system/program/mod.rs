@@ -1,18 +1,17 @@
 //! Lowers a program (a flattened SMV model) to a transition system, with NuSMV's semantics.
 
 mod alignment;
+mod conjuncts;
 mod expressions;
 mod terms;
 
-use expressions::{ExpressionLowering, Time};
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::{
-    Bit, Circuit, Claim, Conjunct, Constraint, Dialect, Gate, Label, Role, System, Term, Variable,
+    Bit, Circuit, Claim, Conjunct, Constraint, Dialect, Label, Role, System, Term, Variable,
     Variables, Wire,
 };
 use crate::model::program::{Distance, ExprId, Lifetime, Program, ProgramVariableId, Spec};
 use crate::model::{Formula, Operator};
+use expressions::{ExpressionLowering, Time};
 
 pub fn lower_program(program: &Program) -> System {
     let (mut system, mut lowered_ids) =
@@ -96,7 +95,8 @@ pub fn lower_program(program: &Program) -> System {
     }
     (system.circuit, system.lowering_error) =
         (lowering.circuit, lowering.too_large.map(Into::into));
-    system.behaviour.transition = split_conjunctions(&system.circuit, &system.behaviour.transition);
+    system.behaviour.transition =
+        conjuncts::split_conjunctions(&mut system.circuit, &system.behaviour.transition);
     system
 }
 
@@ -194,28 +194,4 @@ fn add_variable(
         ),
     };
     system.behaviour.transition.push(definition(lowering.circuit.and(step, stays_valid)));
-}
-
-/// Splits conjunctions, so that one long `TRANS` is partitioned like many short ones.
-fn split_conjunctions(circuit: &Circuit, conjuncts: &[Conjunct]) -> Vec<Conjunct> {
-    let (mut parts, mut seen) = (Vec::<Conjunct>::new(), FxHashSet::default());
-    let mut positions: FxHashMap<Wire, usize> = FxHashMap::default();
-    let mut pending: Vec<Conjunct> = conjuncts.iter().rev().copied().collect();
-    while let Some(Conjunct { wire, role }) = pending.pop() {
-        match circuit.gate(wire) {
-            _ if !seen.insert((wire, role)) => {}
-            Gate::And(operands) if !wire.is_negated() => {
-                pending.extend(operands.iter().rev().map(|&wire| Conjunct { wire, role }))
-            }
-            // The conjunct occurs in two roles, so slicing one variable away must not remove it.
-            _ if let Some(&position) = positions.get(&wire) => {
-                parts[position].role = Role::Constrains
-            }
-            _ => {
-                positions.insert(wire, parts.len());
-                parts.push(Conjunct { wire, role });
-            }
-        }
-    }
-    parts
 }
