@@ -1,7 +1,8 @@
 //! Assembles the engines' answers into the outcome of a check.
 
-use super::outcome::{Computed, Outcome, PropertyResult, Size};
-use super::{Options, Subject, wording};
+use super::largeness::why_large;
+use super::outcome::{Computed, Notice, Outcome, PropertyResult, Size};
+use super::{Options, PROBE, Subject, wording};
 use crate::base::limits::Stop;
 use crate::engine::Effort;
 use crate::engine::answer::{Answer, Caveat, Obstacle};
@@ -187,6 +188,21 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
 
     let inexact = conclusion.answers.get(Obligation::Deadlocks).and_then(|post| post.answer.stop());
     let size = conclusion.size();
+    let is_open = |claim: &&Claim| {
+        results
+            .iter()
+            .any(|result| result.name == claim.property.name && result.verdict == Verdict::Unknown)
+    };
+    if matches!(stop, Some(Stop::Time | Stop::Memory)) && !options.engines.bdd.is_empty() {
+        let open = claims.iter().filter(|claim| claim.property.name != PROBE).filter(is_open);
+        let listed_timers = match conclusion.take(Obligation::ListedTimers) {
+            Some(Answer::Variables(names)) => names,
+            _ => Vec::new(),
+        };
+        notices.extend(
+            why_large(system, &Vec::from_iter(open), &listed_timers, options).map(Notice::from),
+        );
+    }
     Outcome {
         notices,
         uncounted: stop.or(inexact).filter(|_| options.count && size.deadlocks.is_none()),

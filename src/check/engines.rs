@@ -6,6 +6,7 @@
 
 use crate::engine::bdd::Strategy;
 use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
+use crate::engine::zones::{ZoneEngine, ZoneTuning, timer_bits};
 use crate::model::Network;
 use crate::system::System;
 
@@ -13,6 +14,10 @@ use crate::system::System;
 const FEWEST_BITS_FOR_A_PORTFOLIO: usize = 14;
 /// Removing fewer state bits than this rarely pays for a second search.
 const LEAST_REMOVED_BITS: usize = 4;
+const FEWEST_ELEMENTS_FOR_AN_EARLY_SEARCH: usize = 100;
+/// With fewer bits in its timers a model gains nothing from zones, and with many it needs them.
+const FEWEST_TIMER_BITS: u32 = 6;
+const MANY_TIMER_BITS: u32 = 28;
 
 #[derive(Clone)]
 pub struct Engines<'a> {
@@ -23,13 +28,22 @@ pub struct Engines<'a> {
     pub least_removed_bits: usize,
     /// The explicit engine runs the model itself, and not the system.
     pub explicit: Option<(&'a Network, Schedule)>,
+    /// So does the zone engine.
+    pub zones: Option<(ZoneEngine<'a>, Schedule)>,
     pub turn: u64,
 }
 
 impl<'a> Engines<'a> {
     pub fn only(bdd: Vec<Strategy>) -> Self {
         let (on_slices, least_removed_bits) = (Vec::new(), LEAST_REMOVED_BITS);
-        Engines { bdd, on_slices, least_removed_bits, explicit: None, turn: USUAL_TURN }
+        Engines {
+            bdd,
+            on_slices,
+            least_removed_bits,
+            explicit: None,
+            zones: None,
+            turn: USUAL_TURN,
+        }
     }
 
     /// BDDs on the whole system, for a job that needs its variable order or its sets of states.
@@ -41,10 +55,12 @@ impl<'a> Engines<'a> {
         Engines::only(Strategy::forward().into_iter().chain(backward).collect())
     }
 
-    /// All that may help. `model` is the one that `system` was lowered from, if the explicit engine
-    /// may take part.
+    /// All that may help. `model` is the one that `system` was lowered from, if engines
+    /// without BDDs may take part.
     pub fn usual(system: &System, model: Option<&'a Network>, must_count: bool) -> Self {
         let mut engines = Engines::on_whole_system(system, must_count);
+        let has_claims = !system.specification.claims.is_empty();
+        engines.zones = model.filter(|_| has_claims).and_then(|model| zones(model, must_count));
         if engines.bdd.len() == 1 {
             return engines;
         }
@@ -60,15 +76,40 @@ impl<'a> Engines<'a> {
         };
         let backward = Strategy::backward().into_iter().take(usize::from(!must_count));
         let strategies = Strategy::forward().into_iter().take(if must_count { 2 } else { 3 });
-        let has_nothing_to_slice = must_count && system.specification.claims.is_empty();
+        let has_nothing_to_slice = must_count && !has_claims;
         engines.on_slices =
             strategies.chain(backward).filter(|_| !has_nothing_to_slice).map(on_slices).collect();
         // Arithmetic is hard for BDDs, but on control logic alone they nearly always win.
         engines.explicit = model.map(|model| {
-            let (start, handicap) =
-                if model.is_extended() { (2_000_000, 2) } else { (4_000_000, 8) };
+            let (start, handicap) = if has_long_array(model) {
+                (100_000, 2)
+            } else if model.is_extended() {
+                (2_000_000, 2)
+            } else {
+                (4_000_000, 8)
+            };
             (model, Schedule { start, handicap, kind: MemberKind::Fallback })
         });
         engines
     }
+}
+
+/// BDDs take long even to build the steps of such a model, however few states it has.
+fn has_long_array(model: &Network) -> bool {
+    model
+        .extension
+        .variables
+        .iter()
+        .any(|variable| variable.size >= Some(FEWEST_ELEMENTS_FOR_AN_EARLY_SEARCH))
+}
+
+fn zones(model: &Network, must_count: bool) -> Option<(ZoneEngine<'_>, Schedule)> {
+    let (start, handicap, boost) = match timer_bits(model) {
+        ..FEWEST_TIMER_BITS => return None,
+        _ if must_count => (4_000_000, 2, 1),
+        MANY_TIMER_BITS.. => (100_000, 1, 16),
+        bits => (1_000_000, 2, u64::from(bits / 4)),
+    };
+    let engine = ZoneEngine { model, tuning: ZoneTuning::default(), boost };
+    Some((engine, Schedule { start, handicap, kind: MemberKind::Independent }))
 }

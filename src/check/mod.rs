@@ -4,6 +4,7 @@
 pub mod analysis;
 mod conclude;
 mod engines;
+mod largeness;
 mod obligations;
 mod outcome;
 mod play;
@@ -178,7 +179,7 @@ fn run_portfolio(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Solution {
-    let Engines { bdd, on_slices, least_removed_bits, explicit, turn } = &options.engines;
+    let Engines { bdd, on_slices, least_removed_bits, explicit, zones, turn } = &options.engines;
     let shared = OnceLock::new();
     let mut engines: Vec<(Box<dyn Engine + '_>, _)> = Vec::new();
     for (position, strategy) in bdd.iter().enumerate() {
@@ -194,6 +195,9 @@ fn run_portfolio(
     if let &Some((model, schedule)) = explicit {
         let engine =
             ExplicitEngine { model, labelled: None, settings: ExplicitSettings::default() };
+        engines.push((Box::new(engine), schedule));
+    }
+    if let &Some((engine, schedule)) = zones {
         engines.push((Box::new(engine), schedule));
     }
     let members: Vec<ScheduledEngine<'_>> = engines

@@ -16,6 +16,7 @@ pub fn obligations(system: &System, options: &Options<'_>, is_transformed: bool)
         (Obligation::ReachableStates, required_if(options.count, Optional)),
         (Obligation::Deadlocks, required_if(options.count, Extra)),
         (Obligation::Depth, required_if(options.depth, Optional)),
+        (Obligation::ListedTimers, Optional),
     ]);
     obligations.extend(system.behaviour.fault.map(|_| (Obligation::NoFault, Required)));
     for claim in specification.claims.iter().filter(|claim| claim.unsupported.is_none()) {

@@ -2,7 +2,7 @@
 
 use super::outcome::Notice;
 use crate::base::{Diagnostic, Severity, Sources};
-use crate::engine::answer::{Caveat, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle};
+use crate::engine::answer::{Caveat, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle, Unchecked};
 use crate::engine::evidence::{Counterexample, Shows};
 use crate::model::NO_FAULT;
 
@@ -45,9 +45,14 @@ fn message(kind: DefectKind) -> String {
             "a reachable state has no successor; CTL and LTL ignore every path that ends there".to_owned()
         }
         DefectKind::IgnoredConstraints => "`global` fairness ignores every `<fair>`".to_owned(),
-        DefectKind::FairRunsUnchecked => {
-            "whether every state has a fair run is not checked, since a lossy store or a sweep does not keep the graph".to_owned()
-        }
+        DefectKind::FairRunsUnchecked(why) => format!(
+            "whether every state has a fair run is not checked, since {}",
+            match why {
+                Unchecked::NoGraph => "a lossy store or a sweep does not keep the graph",
+                Unchecked::OnlyInvariants => "the model is large and every property holds on all runs",
+                Unchecked::LongTimes => "the model's times are too long for that; an initial state has one",
+            }
+        ),
         DefectKind::StuckMachine(name) => {
             format!("the machine `{name}` can be stuck for ever while others go on")
         }

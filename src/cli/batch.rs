@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use indicatif::ProgressBar;
-
 use super::args::{AnalyzeArgs, CheckArgs, Defines, EngineArgs, OutputFormat, ProductArgs};
+use super::progress::ProgressDisplay;
 use super::reporter::Reporter;
 use super::{Exit, console};
 use crate::base::Diagnostic;
@@ -103,17 +102,19 @@ fn run(
 ) -> Result<Exit, Diagnostic> {
     batch.keeps_machines = page.is_some();
     let listed = batch.list()?;
-    let bar = console::progress_bar(listed.selected().len());
-    let show_progress = |file: &Path, message: &str| {
-        bar.iter().for_each(|bar| bar.set_message(format!("{}: {message}", file.display())))
-    };
-    let mut reporter = Reporter::new(&listed.invocation, format, page, bar.as_ref());
+    let display = ProgressDisplay::new(listed.selected().len());
+    let mut reporter = Reporter::new(&listed.invocation, format, page, display.bar.as_ref());
     (reporter.shows_effort, reporter.order_file) = (tuning.stats, tuning.save_order.as_deref());
     let reporter = Mutex::new(reporter);
-    let progress = bar.as_ref().map(|_| &show_progress as _);
-    let shard_json = listed.run(interrupt, progress, |position, finished| {
-        reporter.lock().expect("reporting does not panic").accept(position, finished)
+    let shard_json = display.during(|| {
+        listed.run(
+            interrupt,
+            Some(&|file, message| display.show(file, message)),
+            |position, finished| {
+                finished.iter().for_each(|finished| display.end(&finished.outcome.file));
+                reporter.lock().expect("reporting does not panic").accept(position, finished)
+            },
+        )
     })?;
-    bar.iter().for_each(ProgressBar::finish_and_clear);
     reporter.into_inner().expect("reporting does not panic").finish(shard_json)
 }

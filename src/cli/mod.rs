@@ -7,6 +7,7 @@ mod convert;
 mod init;
 mod manual;
 mod merge;
+mod progress;
 mod replay;
 mod reporter;
 mod signals;

@@ -20,12 +20,14 @@ mod portfolio;
 mod programs;
 pub mod random;
 mod random_smv;
+mod random_timers;
 mod reduction;
 mod reference_graph;
 mod slicing;
 mod spelling;
 mod statecharts;
 mod stretches;
+mod zones;
 
 use rand::seq::SliceRandom;
 use random::TestRng;

@@ -10,6 +10,7 @@ use crate::check::{Engines, Options, Outcome, Subject, check};
 use crate::engine::bdd::Strategy;
 use crate::engine::bdd::package::Tuning;
 use crate::engine::portfolio::{MemberKind, Schedule};
+use crate::engine::zones::{ZoneEngine, ZoneTuning};
 use crate::model::Network;
 use crate::model::semantics::replay_of;
 use crate::system::lower_machines;
@@ -35,6 +36,12 @@ fn engines<'a>(model: &'a Network, rng: &mut TestRng, must_count: bool) -> Engin
         on_slices: vec![scheduled(Strategy::first(), Some(MemberKind::Auxiliary))],
         least_removed_bits: 1,
         explicit: Some((model, schedule(MemberKind::Fallback))),
+        zones: (!must_count).then(|| {
+            (
+                ZoneEngine { model, tuning: ZoneTuning::default(), boost: 2 },
+                schedule(MemberKind::Independent),
+            )
+        }),
         turn: 200,
     }
 }
@@ -87,4 +94,20 @@ fn the_portfolio_agrees_with_one_engine_and_is_the_same_at_any_thread_count() {
             .unwrap_or_else(|_| panic!("seed {seed}:\n{text}"));
     }
     assert_eq!(seen.len(), 6, "{seen:?}");
+}
+
+#[test]
+fn progress_names_the_open_properties_and_the_work() {
+    let (model, sources) = machines_of(
+        r#"<cxl><machine name="M"><node name="A"/><node name="B"/><edge from="A" to="B"/><edge from="B" to="A"/></machine>
+        <property name="first" formula="AG AF M.A"/><property name="second" formula="AG AF M.B"/></cxl>"#,
+    );
+    let (system, lines) = (lower_machines(&model), std::sync::Mutex::new(Vec::new()));
+    let note = |line: &str| lines.lock().unwrap().push(line.to_owned());
+    let subject = Subject { system: &system, model: &*replay_of(&model), sources: &sources };
+    let options = Options { progress: Some(&note), ..options(vec![Strategy::first()]) };
+    check(subject, &options, &Limits::default());
+    let wanted =
+        "2 of 3 decided, all but second; checking second (BDDs, structural order, saturation)";
+    assert!(lines.lock().unwrap().iter().any(|line| line == wanted), "{lines:?}");
 }

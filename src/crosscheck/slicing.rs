@@ -27,7 +27,7 @@ fn length(answer: &PropertyResult) -> Option<usize> {
     (first.trace.loop_to.is_none() && first.is_complete()).then_some(first.trace.inputs.len())
 }
 
-fn errors(outcome: &Outcome) -> Vec<&str> {
+pub fn errors(outcome: &Outcome) -> Vec<&str> {
     outcome.errors().map(|error| error.diagnostic.message.as_str()).collect()
 }
 

@@ -10,6 +10,7 @@ use crate::model::semantics::Trace;
 
 /// No engine builds a run with more steps than this.
 pub const MOST_TRACE_STEPS: usize = 200_000;
+pub const MOST_STUCK_WARNINGS: usize = 5;
 
 #[derive(Clone, Debug)]
 pub enum Answer {
@@ -22,6 +23,8 @@ pub enum Answer {
     Distance(Steps),
     FailingStarts(FailingStarts),
     Subformulas(Vec<Subformula>),
+    /// The names of variables.
+    Variables(Vec<String>),
     /// There is nothing to report, or finding out would cost more than it is worth.
     Omitted,
     GaveUp(Stop),
@@ -154,8 +157,8 @@ pub enum DefectKind {
     DeadEnd,
     /// There are fairness constraints, and a property under `global` fairness ignores them.
     IgnoredConstraints,
-    /// There are fairness constraints, and the search kept no graph on which to check them.
-    FairRunsUnchecked,
+    /// There are fairness constraints, and it is not known that every state starts a fair run.
+    FairRunsUnchecked(Unchecked),
     /// The machine with this name can stop for ever while others go on.
     StuckMachine(String),
     /// So many further machines can be stuck.
@@ -169,6 +172,15 @@ pub enum DefectKind {
     Disagreement([String; 2]),
 }
 
+/// Why the fair runs were not checked.
+#[derive(Clone, Copy, Debug)]
+pub enum Unchecked {
+    NoGraph,
+    OnlyInvariants,
+    /// Some initial state starts one.
+    LongTimes,
+}
+
 impl DefectKind {
     pub fn is_fatal(&self) -> bool {
         use DefectKind::*;
@@ -177,7 +189,7 @@ impl DefectKind {
             DeadEnd
                 | IgnoredInitialState { .. }
                 | IgnoredConstraints
-                | FairRunsUnchecked
+                | FairRunsUnchecked(_)
                 | StuckMachine(_)
                 | MoreStuckMachines(_)
                 | StuckMachinesUnchecked

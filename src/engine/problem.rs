@@ -30,6 +30,8 @@ pub enum Obligation {
     FailingStarts(usize),
     /// How many states satisfy each subformula of the claim with this number.
     Subformulas(usize),
+    /// Which timers are used in a way that zones cannot express.
+    ListedTimers,
     /// The caller's further work on the reachable states.
     FollowUp,
 }

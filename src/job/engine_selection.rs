@@ -73,7 +73,7 @@ impl EngineSelection<'_> {
         if needs_sets_of_states || self.setup.wants_order {
             return Engines::on_whole_system(system, self.task.counts());
         }
-        let for_explicit = machines.filter(|_| self.setup.engine.is_none() && !self.needs_bdds());
-        Engines::usual(system, for_explicit, self.task.counts())
+        let beside_bdds = machines.filter(|_| self.setup.engine.is_none() && !self.needs_bdds());
+        Engines::usual(system, beside_bdds, self.task.counts())
     }
 }

@@ -297,23 +297,6 @@ impl Job<'_> {
         let (mut outcome, analysis) =
             self.perform(subject, machines, &options).map_err(|error| vec![error])?;
         outcome.notices.splice(..0, order_warnings.into_iter().flatten().map(Notice::from));
-        let has_given_up =
-            matches!(outcome.stop.or(outcome.uncounted), Some(Stop::Time | Stop::Memory));
-        let is_explored = outcome.size.as_ref().is_some_and(|size| size.states.is_some());
-        let lacks_an_answer = outcome.uncounted.is_some()
-            || outcome
-                .answers
-                .iter()
-                .any(|answer| answer.verdict == Verdict::Unknown && answer.name != PROBE);
-        if has_given_up
-            && lacks_an_answer
-            && !is_explored
-            && machines.is_some()
-            && !self.selection().needs_bdds()
-        {
-            let hint = "the check gave up; `--engine explicit` takes this model too, and then has all cores and memory; it suits a model with much arithmetic and up to some hundred million states";
-            outcome.notices.push(Diagnostic::new(Severity::Warning, hint, None).into());
-        }
         let order = if setup.wants_order || self.shows_order {
             order_file::names(&system, &outcome.effort.order)
         } else {

@@ -212,6 +212,11 @@ impl<A> Formula<A> {
         self.premises_under(false).unwrap_or_default()
     }
 
+    /// Whether it has only Boolean operators.
+    pub fn is_condition(&self) -> bool {
+        !self.any(&|part| part.operator().is_some_and(|operator| !operator.is_boolean()))
+    }
+
     fn premises_under(&self, is_always: bool) -> Option<Vec<&Self>> {
         let Formula::Apply(operator, operands) = self else { return None };
         match operator {

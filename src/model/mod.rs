@@ -11,6 +11,7 @@ pub mod program;
 mod run;
 pub mod semantics;
 mod spelling;
+pub mod symmetry;
 pub mod value;
 
 use std::collections::BTreeSet;

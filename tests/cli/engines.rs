@@ -28,7 +28,10 @@ fn decider<'a>(stats: &'a str, property: &str) -> &'a str {
 fn a_controller_with_statistics_is_decided_on_a_slice() {
     let properties = ["one-motor", "valve-first", "estop-stops"];
     let flags = properties.map(|name| ["--property", name]).concat();
-    let run = csmv(&[&["check", PUMP, "--stats", "--format", "json"], &flags[..]].concat());
+    let run = csmv(
+        &[&["check", PUMP, "--engine", "symbolic", "--stats", "--format", "json"], &flags[..]]
+            .concat(),
+    );
     assert_eq!((run.code, run.verdicts().as_str()), (0, "hhhh"));
     for property in properties {
         assert!(decider(&run.stderr, property).contains("slice of 47 of the 79"), "{}", run.stderr);
@@ -65,7 +68,7 @@ fn a_removed_variable_that_goes_on_changing_is_no_deadlock() {
     for (more, verdict) in [(ticking, "holds"), ("", "fails")] {
         let run = check("m.cxl", lamp(more, ""), &["--stats"]);
         assert_eq!(run.property("no-deadlock")["verdict"], verdict);
-        assert!(decider(&run.stderr, "no-deadlock").starts_with("explicit"), "{}", run.stderr);
+        assert!(!decider(&run.stderr, "no-deadlock").contains("slice"), "{}", run.stderr);
     }
 }
 

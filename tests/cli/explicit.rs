@@ -112,11 +112,7 @@ fn a_folder_that_takes_no_states_is_a_clear_error() {
 #[test]
 fn the_symbolic_engine_points_here_when_it_gives_up() {
     let run = csmv(&["check", "benches/explicit/mixers.cxl", "--memory", "2M"]);
-    assert!(
-        run.code == 3 && run.stderr.contains("`--engine explicit` takes this model"),
-        "{}",
-        run.stderr
-    );
+    assert!(run.code == 3 && run.stderr.contains("`--engine explicit` suits"), "{}", run.stderr);
 }
 
 #[test]

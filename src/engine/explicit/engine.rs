@@ -14,7 +14,7 @@ use crate::base::cancellation::enforcing;
 use crate::base::limits::{self, Limits, Stop};
 use crate::engine::Engine;
 use crate::engine::answer::{
-    Answer, Caveat, Decision, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle,
+    Answer, Caveat, Decision, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle, Unchecked,
 };
 use crate::engine::evidence::{Counterexample, Shows};
 use crate::engine::fixpoint::{Checker, FormulaDag, Goals, Reachability};
@@ -190,7 +190,8 @@ impl ExplicitEngine<'_> {
         }
         let counts_subformulas =
             problem.obligations.keys().any(|asked| matches!(asked, Obligation::Subformulas(_)));
-        let needs_graph = !others.is_empty() || !model.constraints.is_empty() || counts_subformulas;
+        let has_only_invariants = others.is_empty() && !counts_subformulas;
+        let needs_graph = !has_only_invariants || !model.constraints.is_empty();
         let rules = Rules::new(model, &labelled.fields, tuning.least_bundle);
         let targets = Targets::new(&rules, &guards);
         let search = Search::new(&rules, &targets, tuning);
@@ -229,12 +230,23 @@ impl ExplicitEngine<'_> {
         }
 
         let keeps_graph = risk.is_none() && model.extension.progress.is_none();
+        let Findings { hits, fault, .. } = &check.search.findings;
+        let all_hold =
+            has_only_invariants && fault.is_none() && hits.iter().step_by(2).all(Option::is_none);
+        // What holds on all runs holds on the fair ones, and the graph costs several times the search.
+        let skips_fair_runs = needs_graph && all_hold && keeps_graph && states > tuning.small;
+        let needs_graph = needs_graph && !skips_fair_runs;
         // The graph gives a small model further deadlocks, failing starts and stuck machines.
         let uses_graph = keeps_graph && (needs_graph || board.is_alone() && states <= tuning.small);
         check.post_counts(risk.is_none() && !repeats);
         check.post_search_results(risk, !(uses_graph && board.is_alone()))?;
         if !keeps_graph {
             check.post_lack_of_graph();
+        } else if skips_fair_runs {
+            board.post(
+                Obligation::WellFormed,
+                DefectKind::FairRunsUnchecked(Unchecked::OnlyInvariants),
+            );
         }
         if uses_graph { check.decide_on_graph(&rules, &labelled.facts) } else { Ok(()) }
     }
@@ -354,7 +366,10 @@ impl ExplicitCheck<'_> {
         for &obligation in &self.others {
             self.board.post_provisional(obligation, Decision::unknown(Caveat::NeedsGraph));
         }
-        self.board.post_provisional(Obligation::WellFormed, DefectKind::FairRunsUnchecked);
+        self.board.post_provisional(
+            Obligation::WellFormed,
+            DefectKind::FairRunsUnchecked(Unchecked::NoGraph),
+        );
     }
 
     fn decide_on_graph(&self, rules: &Rules<'_>, facts: &Facts) -> Result<()> {

@@ -24,6 +24,9 @@ const DEPTH_ALLOWANCE: u64 = 20_000_000;
 /// A property that needs more work than this, a few seconds' worth, waits for the ones after it.
 const FIRST_PASS_ALLOWANCE: u64 = 30_000_000;
 
+/// A search that has taken less is not slowed down by counting its states for display.
+const WORK_BEFORE_COUNTS: u64 = 5_000_000;
+
 /// The verdicts that have been posted as provisional, because their evidence is still to come.
 type AwaitingEvidence<'a> = Vec<(&'a Goal<'a>, Decision)>;
 
@@ -40,12 +43,13 @@ impl<'a, G: Graph> Checker<'a, G> {
         let mut invariants: Vec<_> =
             goals.filter_map(|goal| Some((goal, goal.forbidden?))).collect();
         let (mut reachability, mut has_fault) = (Reachability::new(graph, first_round), false);
+        self.problem.say(|| "exploring".to_owned());
         for round in 1.. {
             reachability.advance()?;
             if reachability.is_complete {
                 break;
             }
-            if self.problem.progress.is_some() {
+            if self.problem.progress.is_some() && graph.work() > WORK_BEFORE_COUNTS {
                 let (states, nodes) =
                     (rounded(&graph.count(&reachability.reached)?), graph.footprint());
                 self.problem.say(|| {

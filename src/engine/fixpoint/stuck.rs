@@ -4,14 +4,13 @@ use super::checker::Checker;
 use super::evaluator::Evaluator;
 use super::formula_dag::FormulaId;
 use crate::base::limits::Result;
-use crate::engine::answer::{Defect, DefectKind};
+use crate::engine::answer::{Defect, DefectKind, MOST_STUCK_WARNINGS};
 use crate::engine::graph::{Graph, Set};
 use crate::model::semantics::Ending;
 use crate::system::{System, Wire};
 
 /// The work that the search may take on a small model.
 const STUCK_ALLOWANCE: u64 = 200_000;
-const MOST_STUCK_WARNINGS: usize = 5;
 
 impl<'a, G: Graph> Checker<'a, G> {
     /// Spends at most half of what the verdicts took, and says so if that is not enough.

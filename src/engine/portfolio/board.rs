@@ -147,8 +147,11 @@ impl Board {
     /// Leaves the cores to the other engines until their clocks show `factor` times what this one's
     /// shows, or until they have all ended.
     pub fn stand_by(&self, factor: u64) -> Result<()> {
-        let clock = self.scheduler.clock(self.member);
-        self.scheduler.skip_to(self.member, clock.saturating_mul(factor));
+        self.stand_by_until(self.scheduler.clock(self.member).saturating_mul(factor))
+    }
+
+    pub fn stand_by_until(&self, clock: u64) -> Result<()> {
+        self.scheduler.skip_to(self.member, clock);
         self.synchronise()
     }
 

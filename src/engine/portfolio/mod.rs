@@ -6,6 +6,7 @@
 
 mod answers;
 mod board;
+mod progress;
 mod scheduler;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use answers::Answers;
 pub use board::Board;
+use progress::Progress;
 use scheduler::Scheduler;
 pub use scheduler::{MemberKind, Schedule};
 
@@ -62,7 +64,12 @@ impl Drop for Membership<'_> {
 
 /// Memory goes with speed, but an auxiliary engine is useful only where it needs much less.
 fn memory_weight(schedule: &Schedule) -> f64 {
-    (if schedule.kind == MemberKind::Auxiliary { 0.25 } else { 1.0 }) / schedule.handicap as f64
+    let weight = match schedule.kind {
+        MemberKind::Auxiliary => 0.25,
+        MemberKind::Independent => 2.0,
+        MemberKind::ForwardSearch | MemberKind::Fallback => 1.0,
+    };
+    weight / schedule.handicap as f64
 }
 
 /// Where engines were stopped in different ways, the user hears of the one that ranks highest.
@@ -89,20 +96,25 @@ impl Portfolio<'_> {
         let schedules: Vec<Schedule> = self.members.iter().map(|member| member.schedule).collect();
         let scheduler = Arc::new(Scheduler::new(&schedules, answers, self.threads, self.turn));
         let total_weight: f64 = schedules.iter().map(memory_weight).sum();
+        let progress = Progress::new(problem, &scheduler);
         let run = |membership: Membership<'_>| {
             let (index, is_alone) = (membership.index, self.members.len() == 1);
             let ScheduledEngine { engine, schedule } = self.members[index];
             let limits = limits.with_share_of_memory(memory_weight(&schedule) / total_weight);
+            let name = engine.name();
+            let say = |activity: &str| progress.show(index, format!("{activity} ({name})"));
+            let problem = Problem { progress: problem.progress.map(|_| &say as _), ..problem };
             loop {
                 // The first member always starts, so that it can answer what takes no work.
                 let may_start = scheduler
                     .read(index, |_| ())
                     .and_then(|()| if index == 0 { Ok(()) } else { limits.poll() });
                 let board =
-                    Board::new(scheduler.clone(), index, is_alone, limits.clone(), engine.name());
+                    Board::new(scheduler.clone(), index, is_alone, limits.clone(), name.clone());
                 let result = may_start
                     .and_then(|()| with_stack(STACK_BYTES, || engine.run(problem, &board)));
                 if !scheduler.must_restart(index) {
+                    progress.forget(index);
                     return (result.err(), board.into_effort());
                 }
             }

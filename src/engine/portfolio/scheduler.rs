@@ -11,7 +11,7 @@
 //! member does, and which answers are committed, is the same in every run and at any thread count.
 //! Members are cancelled at unpredictable moments, but only when nothing that they post can count.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::answers::{Answers, Post};
@@ -42,6 +42,8 @@ pub enum MemberKind {
     Fallback,
     /// It starts again with a much smaller share, since the others are now likely to finish.
     Auxiliary,
+    /// It goes on as before, since knowing the states does not shorten a long wait.
+    Independent,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -140,6 +142,7 @@ impl SchedulerState {
             match member.schedule.kind {
                 _ if index == finder => member.schedule.handicap = 1,
                 _ if member.status == MemberStatus::Ended => {}
+                MemberKind::Independent => {}
                 MemberKind::Fallback => {
                     (member.status, member.is_preempted) = (MemberStatus::Ended, true)
                 }
@@ -290,6 +293,17 @@ impl Scheduler {
     /// Says whether the focus was abandoned.
     pub fn clear_focus(&self, index: usize) -> bool {
         self.lock().members[index].focus.take().is_some_and(|focus| focus.is_abandoned)
+    }
+
+    /// Those of `obligations` that no member has given a verdict on. It depends on timing, so it is
+    /// only for display.
+    pub fn undecided(&self, obligations: &[Obligation]) -> Vec<Obligation> {
+        let state = self.lock();
+        let uncommitted = state.uncommitted.values().map(|(obligation, post)| (*obligation, post));
+        let posts = state.answers.iter().chain(uncommitted);
+        let decided = posts.filter(|(_, post)| post.is_final || post.answer.verdict().is_some());
+        let decided: BTreeSet<Obligation> = decided.map(|(obligation, _)| obligation).collect();
+        obligations.iter().copied().filter(|obligation| !decided.contains(obligation)).collect()
     }
 
     pub fn clock(&self, index: usize) -> u64 {

@@ -49,7 +49,7 @@ impl DrawSource for () {
 pub type Write = (usize, Word, Site);
 
 #[derive(PartialEq)]
-enum Flow {
+pub enum Flow {
     Onward,
     Break,
     Continue,

@@ -32,10 +32,12 @@ mod tests;
 mod trace;
 
 pub use activity::{Activity, activities};
-pub use draws::EveryDraw;
+pub use draws::{EveryDraw, support};
 pub use folding::MOST_LISTED_STEPS;
-pub use interpreter::{DrawSource, Fault, Interpreter, OrFault, Write, fault, write_conflict};
-pub use moves::{Move, MoveLimit, first_waits};
+pub use interpreter::{
+    DrawSource, Fault, Flow, Interpreter, OrFault, Write, fault, write_conflict,
+};
+pub use moves::{Move, MoveLimit, first_waits, wait_range};
 #[cfg(test)]
 pub use network::NetworkTransition;
 pub use network::{NoStep, Semantics, Successors};
@@ -50,4 +52,5 @@ pub use replay::{Ending, Followed, Replay};
 #[cfg(test)]
 pub use schedule::Turn;
 pub use state::State;
+pub use stretch::steps_like;
 pub use trace::{NamedState, Trace, Value, Waiting};

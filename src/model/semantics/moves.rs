@@ -64,7 +64,7 @@ fn wait_at(node: &Node, interpreter: &mut Interpreter<'_, EveryDraw>) -> OrFault
 }
 
 /// The least and the greatest result of [`wait_at`], if the delay is a plain range with no fault.
-pub(super) fn wait_range(extension: &Extension, node: &Node, values: &[Word]) -> Option<[i64; 2]> {
+pub fn wait_range(extension: &Extension, node: &Node, values: &[Word]) -> Option<[i64; 2]> {
     let CodeKind::Draw(Distribution::Randint, ends) = &node.delay.as_ref()?.possible.kind else {
         return None;
     };

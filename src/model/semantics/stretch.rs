@@ -1,9 +1,10 @@
 //! Consecutive steps in which no machine changes its node and every number counts steadily.
 
 use super::horizon::Horizon;
+use super::moves::Configuration;
 use super::state::State;
 use crate::model::code::Type;
-use crate::model::{Atom, Guard, MachineId, Network};
+use crate::model::{Atom, Guard, MachineId, Network, SignalId};
 
 /// A single step is a stretch too, whatever it changes.
 pub(super) struct Stretch<'a> {
@@ -18,6 +19,16 @@ pub(super) struct Stretch<'a> {
 pub(super) fn increment(from: i64, to: i64, steps: u64) -> Option<i64> {
     let (change, steps) = (i128::from(to) - i128::from(from), i128::from(steps));
     (change.checked_rem(steps)? == 0).then(|| (change / steps).try_into().ok())?
+}
+
+/// For how many steps the code does as in the step from `source` to `target`, which keeps the nodes.
+pub fn steps_like(model: &Network, source: &State, inputs: &[SignalId], target: &State) -> u64 {
+    let increments =
+        source.values.iter().zip(&target.values).map(|(&from, &to)| increment(from, to, 1));
+    let Some(increments) = increments.collect() else { return 1 };
+    let configuration = Configuration::new(model, source, inputs);
+    let enabled = |machine| configuration.enabled(machine).unwrap_or_default();
+    Stretch { source, target, steps: 1, increments }.steps_with_like_code(model, source, enabled)
 }
 
 impl<'a> Stretch<'a> {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::alignment::aligned_slots;
 use super::execute::{Lowered, PathState, SymbolicExecutor, free_choice, number};
 use super::{NetworkLowering, PredicateWires};
-use crate::model::semantics::first_waits;
+use crate::model::semantics::{first_waits, wait_range};
 use crate::model::{Atom, Field, Formula, Guard, MachineId, NodeId, Operator};
 use crate::system::integer::Integer;
 use crate::system::{
@@ -168,13 +168,23 @@ impl NetworkLowering<'_> {
         let (machine, remaining, mut cases) =
             (&self.model.machines[id], fields.unconstrained(field), Vec::new());
         for &node in &machine.initial {
-            if machine.nodes[node].delay.is_some()
+            let extension = &self.model.extension;
+            if let Some([least, greatest]) =
+                wait_range(extension, &machine.nodes[node], &extension.initial)
+            {
+                cases.push((
+                    node,
+                    self.circuit.integer_within(&remaining, &least.into(), &greatest.into()),
+                ));
+                continue;
+            }
+            if first_waits(self.model, &machine.nodes[node]).nth(1).is_some()
                 && fields.fields[field].high > LONGEST_FIRST_DELAY
             {
                 return Err((
                     machine.nodes[node].span,
                     format!(
-                        "a machine that starts with a delay may have none over {LONGEST_FIRST_DELAY}"
+                        "a machine that starts with a drawn delay other than a plain range may have none over {LONGEST_FIRST_DELAY}"
                     ),
                 ));
             }

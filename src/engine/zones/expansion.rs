@@ -1,0 +1,162 @@
+//! Finds the steps from one discrete state, and the clock values with which it meets the goal.
+
+use super::halted::{Region, unchanged_by};
+use super::layout::{Layout, Role};
+use super::meter::Meter;
+use super::monitor::Monitor;
+use super::moves::{Move, MoveLister, stay};
+use super::product::{Step, StepVisitor, for_each_step};
+use super::query::{Goal, Query};
+use super::zone::Interval;
+use super::{Halt, Result};
+use crate::base::limits::Stop;
+
+/// Takes a step, and whether it stands for meeting the goal.
+type Adder<'v> = dyn FnMut(&Step<'_>, bool) -> Result<()> + 'v;
+
+pub struct Expansion<'a> {
+    pub query: Query<'a>,
+    pub layout: &'a Layout,
+    pub meter: &'a Meter,
+    pub lister: MoveLister<'a>,
+    /// By clock.
+    pub tops: Vec<i64>,
+    pub ordered_machines: Vec<[usize; 2]>,
+}
+
+impl Expansion<'_> {
+    fn combine(&self, parts: &[&[Move]], visit: &mut StepVisitor<'_>) -> Result<()> {
+        for_each_step(parts, &[], self.dimensions(), self.meter, visit)
+    }
+
+    fn dimensions(&self) -> usize {
+        self.layout.clocks.len() + self.query.model.signals.len()
+    }
+
+    pub fn starts(&mut self, add: &mut Adder<'_>) -> Result<()> {
+        let starts = self.query.model.machine_ids().map(|id| self.lister.of_start(id));
+        let starts: Vec<Vec<Move>> = starts.collect::<Result<_>>()?;
+        let parts: Vec<&[Move]> = starts.iter().map(Vec::as_slice).collect();
+        self.combine(&parts, &mut |step| match step.is_fault {
+            true => Err(Stop::Unsupported.into()),
+            false => add(step, false),
+        })
+    }
+
+    /// The monitor's moves that need a step. The others accept in the state itself.
+    fn monitor_moves(&mut self, monitor: &Monitor, add: &mut Adder<'_>) -> Result<Vec<Move>> {
+        let moves = self.lister.list(|execution, made| monitor.step(execution, made))?;
+        let (accepting, others): (Vec<Move>, Vec<Move>) = moves.into_iter().partition(|made| {
+            made.words.iter().all(|&(_, pending)| pending == 0)
+                && made.condition.iter().all(|&(dimension, _)| dimension < self.layout.clocks.len())
+        });
+        self.combine(&[&accepting], &mut |step| add(step, true))?;
+        Ok(others)
+    }
+
+    pub fn steps(&mut self, add: &mut Adder<'_>) -> Result<()> {
+        let Query { model, goal, is_fault_free, .. } = self.query;
+        let environment = self.lister.of_environment(&model.assumptions)?;
+        let mut observers = Vec::new();
+        if let Some(monitor) = goal.monitor() {
+            observers.push(self.monitor_moves(monitor, add)?);
+        }
+        for position in (0..model.constraints.len()).filter(|_| self.query.seeks_cycles()) {
+            observers.push(self.lister.of_constraint(position)?);
+        }
+        let mut moves_if = |has_turn: bool| -> Result<Vec<Vec<Move>>> {
+            model.machine_ids().map(|id| self.lister.of_machine(id, has_turn)).collect()
+        };
+        let in_turn = moves_if(true)?;
+        let is_interleaved = model.extension.is_interleaved && in_turn.len() > 1;
+        let out_of_turn = if is_interleaved { moves_if(false)? } else { Vec::new() };
+        let mut halted = match goal {
+            Goal::Deadlock => self.without_change(&environment, &in_turn, is_interleaved)?,
+            Goal::UnmetAssumption(last) => self.without_inputs(last)?,
+            _ => Region(Vec::new()),
+        };
+        let part_of = |machine: usize| observers.len() + 1 + machine;
+        // To tell a deadlock from a fault takes every faulty step.
+        let pairs = self
+            .ordered_machines
+            .iter()
+            .filter(|_| is_fault_free || !matches!(goal, Goal::Deadlock));
+        let ordered = Vec::from_iter(pairs.map(|pair| pair.map(part_of)));
+        for turn in 0..if is_interleaved { in_turn.len() } else { 1 } {
+            let machines = in_turn.iter().enumerate().map(|(machine, moves)| {
+                if is_interleaved && machine != turn { &out_of_turn[machine] } else { moves }
+            });
+            let parts = observers.iter().chain([&environment]).chain(machines);
+            let parts = Vec::from_iter(parts.map(Vec::as_slice));
+            for_each_step(&parts, &ordered, self.dimensions(), self.meter, &mut |step| {
+                match (step.conflict, goal) {
+                    _ if !step.is_fault => return add(step, false),
+                    _ if is_fault_free => {}
+                    (Some(slot), _) if self.layout.roles[slot] == Role::Ignored => {
+                        return Err(Halt::Promote(slot));
+                    }
+                    (_, Goal::Fault) => return add(step, true),
+                    (_, Goal::Deadlock) => halted.subtract(&step.condition, None),
+                    _ => {}
+                }
+                Ok(())
+            })?;
+        }
+        halted.0.into_iter().try_for_each(|condition| {
+            add(&Step { condition, moves: Vec::new(), is_fault: false, conflict: None }, true)
+        })
+    }
+
+    fn without_inputs(&mut self, last: usize) -> Result<Region> {
+        let environment = self.lister.of_environment(&self.query.model.assumptions[..=last])?;
+        let mut region = Region::everything(self.tops.len());
+        self.combine(&[&environment], &mut |step| {
+            region.subtract(&step.condition, None);
+            self.meter.spend(region.0.len())
+        })?;
+        Ok(region)
+    }
+
+    /// The clock values with which no move of any machine changes anything.
+    fn without_change(
+        &self,
+        environment: &[Move],
+        in_turn: &[Vec<Move>],
+        is_interleaved: bool,
+    ) -> Result<Region> {
+        let (model, execution) = (self.query.model, &self.lister.execution);
+        if execution.is_terminated() {
+            return Ok(Region(Vec::new()));
+        }
+        let mut region = Region::everything(self.tops.len());
+        let stays = model.machine_ids().filter(|_| is_interleaved).map(|id| stay(execution, id));
+        let mut ignored_write = None;
+        for moves in in_turn.iter().chain([&stays.collect()]) {
+            self.combine(&[environment, moves], &mut |step| {
+                let made = step.moves[1];
+                let unchanged = self.unchanged_by(made);
+                let is_ignored = |slot: &usize| self.layout.roles[*slot] == Role::Ignored;
+                let written = made.slots.iter().copied().find(is_ignored);
+                ignored_write = ignored_write.or(written.filter(|_| unchanged.is_some()));
+                region.subtract(&step.condition, unchanged.as_deref());
+                self.meter.spend(region.0.len())
+            })?;
+            if region.0.is_empty() {
+                return Ok(region);
+            }
+        }
+        ignored_write.map_or(Ok(region), |slot| Err(Halt::Promote(slot)))
+    }
+
+    /// The clock values with which a move changes nothing that is not ignored.
+    fn unchanged_by(&self, made: &Move) -> Option<Vec<Interval>> {
+        let words = self.lister.execution.words;
+        (!made.is_fault && made.words.iter().all(|&(word, value)| words[word] == value))
+            .then_some(())?;
+        let mut unchanged = vec![Interval::ANY; self.tops.len()];
+        for &(clock, update) in &made.updates {
+            unchanged[clock] = unchanged_by(update, self.tops[clock])?;
+        }
+        Some(unchanged)
+    }
+}
