@@ -9,13 +9,14 @@ mod limits;
 mod process;
 mod shuffle;
 mod simulation;
+mod timers;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use process::{Answer, Measured, csmv, has_nusmv, nusmv};
 
-const SECTIONS: &str = "families variants fairness batch reach reduction slices simulation explicit stores graph limits";
+const SECTIONS: &str = "families variants fairness batch reach reduction timers simulation explicit stores graph limits";
 
 /// A model that is scaled by its parameter `N`.
 struct Family {
@@ -230,17 +231,6 @@ fn reduction() {
     println!();
 }
 
-fn slices() {
-    let model = models().join("pump-ctl.cxl").to_string_lossy().into_owned();
-    let properties = ["one-motor", "valve-first", "estop-stops"].map(|name| ["--property", name]);
-    let run = process::verdicts(&[&[model.as_str()], &properties.concat()[..]].concat());
-    println!(
-        "pump-ctl, three properties: {:.2} s, in {} MB\n",
-        run.seconds,
-        run.megabytes.unwrap_or_default()
-    );
-}
-
 fn batch(scratch: &Path) {
     let (cases, folder) =
         (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/ctl"), scratch.join("batch"));
@@ -273,7 +263,7 @@ fn main() -> ExitCode {
             "batch" => batch(scratch.path()),
             "reach" => large_sizes(),
             "reduction" => reduction(),
-            "slices" => slices(),
+            "timers" => bench.disagreements += timers::run(),
             "simulation" => simulation::run(),
             "explicit" => explicit::compare_with_peers(&mut bench, scratch.path()),
             "stores" => explicit::stores(),

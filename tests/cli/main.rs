@@ -23,5 +23,6 @@ mod simulation;
 mod smv;
 mod state_diagrams;
 mod support;
+mod timers;
 mod uml;
 mod xmi_and_sequences;
