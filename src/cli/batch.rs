@@ -101,7 +101,7 @@ fn run(
     interrupt: &Interrupt,
 ) -> Result<Exit, Diagnostic> {
     batch.keeps_machines = page.is_some();
-    let listed = batch.list()?;
+    let listed = batch.list(interrupt)?;
     let display = ProgressDisplay::new(listed.selected().len());
     let mut reporter = Reporter::new(&listed.invocation, format, page, display.bar.as_ref());
     (reporter.shows_effort, reporter.order_file) = (tuning.stats, tuning.save_order.as_deref());

@@ -63,11 +63,11 @@ pub struct ListedBatch<'a> {
 }
 
 impl Batch {
-    pub fn list(&self) -> Result<ListedBatch<'_>, Diagnostic> {
+    pub fn list(&self, interrupt: &Interrupt) -> Result<ListedBatch<'_>, Diagnostic> {
         let has_many_files = self.paths.len() > 1 || self.paths[0].is_dir();
         let threads = if has_many_files { host::threads(self.threads) } else { 1 };
         let (jobs, digests) = host::on_threads(threads, JOB_STACK_BYTES, || {
-            let jobs = list_jobs(&self.paths, &self.task, &self.setup, &self.defines)?;
+            let jobs = list_jobs(&self.paths, &self.task, &self.setup, &self.defines, interrupt)?;
             let digests = match self.shard {
                 Some(_) => jobs.par_iter().map(|spec| self.digests(spec)).collect(),
                 None => Vec::new(),

@@ -14,7 +14,7 @@ use super::parameters::{self, ParameterValues};
 use super::settings::require_configured_are_declared;
 use super::{Setup, Task};
 use crate::base::Diagnostic;
-use crate::base::limits::{Limits, Stop};
+use crate::base::limits::{Interrupt, Limits, Stop};
 use crate::lang::Overrides;
 use crate::lang::syntax::code::Setting;
 
@@ -40,6 +40,7 @@ pub fn list_jobs(
     task: &Task,
     setup: &Setup,
     defines: &[ParameterValues],
+    interrupt: &Interrupt,
 ) -> Result<Vec<JobSpec>, Diagnostic> {
     let (files, writes_a_graph) = (discover(paths), matches!(task, Task::Product(_, Some(_))));
     let mut config_files =
@@ -58,7 +59,7 @@ pub fn list_jobs(
             return (Some(BTreeSet::new()), None);
         }
         let Setup { timeout, memory, .. } = config.setup_for(task, setup);
-        let limits = Limits::new(timeout, memory.unwrap_or(u64::MAX));
+        let limits = Limits::new(timeout, memory.unwrap_or(u64::MAX)).stopped_by(interrupt);
         let given = [&config.parameters[..], defines].concat();
         match parameters::declared_within(&file.path, given, &limits) {
             Ok(declared) => (declared, None),
