@@ -32,7 +32,10 @@ impl<'a> Progress<'a> {
         let names =
             claims.map(|claim| (Obligation::Property(claim.number), claim.property.name.as_str()));
         let names = names.chain([(Obligation::NoFault, NO_FAULT)]);
-        let names = names.filter(|&(obligation, _)| problem.requires(obligation)).collect();
+        // The check of a slice is one activity of the portfolio around it, which does the counting.
+        let is_whole = problem.transformations.is_empty();
+        let names =
+            names.filter(|&(obligation, _)| is_whole && problem.requires(obligation)).collect();
         let latest = Mutex::new(Latest { activities: BTreeMap::new(), shown_at: None });
         Progress { problem, scheduler, names, latest }
     }
