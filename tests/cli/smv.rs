@@ -427,6 +427,7 @@ fn psl_sequences_are_decided() {
         ("{x = 0; next x = 2}", "u"),
         ("{{x = 0} | {x = 1}[*2]}", "u"),
         ("{{{x = 0} | {x = 1; x = 2}}[*40]}", "u"),
+        ("forall i in {1:150000} : {{x = 0[*900]}[*0]; x = 0}", "u"),
         ("whilenot(x = 1) {x = 0}", "u"),
     ];
     let specs: String = cases.iter().map(|case| format!("PSLSPEC {};\n", case.0)).collect();

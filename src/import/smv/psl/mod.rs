@@ -120,7 +120,7 @@ struct PslBuilder<'a> {
     sizes: Vec<usize>,
     /// The value of each enclosing `forall` or `forany`.
     bindings: Vec<(String, TermId)>,
-    /// How many bodies those have read.
+    /// How many bodies those have read, and how many repetitions sequences have made.
     copies: usize,
 }
 

@@ -1,7 +1,7 @@
 //! Reads PSL's sequences, and translates the properties that are made of them to LTL.
 
 use super::sere::{Link, Sere};
-use super::{Built, PslBuilder, Rule, Token, Tokens};
+use super::{Built, MOST_TERMS, PslBuilder, Rule, Token, Tokens, too_large};
 use crate::base::limits::deeper;
 use crate::import::smv::ast::{SmvForm, TermId};
 use crate::model::value::ProgramValue;
@@ -168,6 +168,11 @@ impl PslBuilder<'_> {
                 ("+", None) => (1, None),
                 _ => (1, Some(1)),
             };
+            // A repetition is work even where it leaves no term, and a `forall` may do it again.
+            self.copies += most.unwrap_or(least) as usize;
+            if self.copies > MOST_TERMS {
+                return Err(too_large());
+            }
             if matches!(parts[0].as_str(), "*" | "+") {
                 sere = sere.repeated(least, most)?;
                 continue;
