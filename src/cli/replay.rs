@@ -31,9 +31,7 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
     let drawing = args.output.as_ref().map(|path| {
         let kind = match Format::of(path) {
             Some(Format::Uml(notation)) if notation != Notation::Xmi => Drawing::Sequence(notation),
-            _ if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("vcd")) => {
-                Drawing::Waveform
-            }
+            _ if crate::import::extension(path) == "vcd" => Drawing::Waveform,
             _ => return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN)),
         };
         console::refuse_to_overwrite(path, &args.file).map(|()| (path, kind))

@@ -92,7 +92,12 @@ impl Quantity {
 
 impl Extension {
     pub fn variable_at(&self, slot: usize) -> &DataVariable {
-        &self.variables[self.variables.partition_point(|variable| variable.first_slot <= slot) - 1]
+        &self.variables[self.position_of_slot(slot)]
+    }
+
+    /// The position of the variable that has this slot.
+    pub fn position_of_slot(&self, slot: usize) -> usize {
+        self.variables.partition_point(|variable| variable.first_slot <= slot) - 1
     }
 
     pub fn slot_types(&self) -> impl Iterator<Item = Type> {

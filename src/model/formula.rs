@@ -212,6 +212,20 @@ impl<A> Formula<A> {
         self.premises_under(false).unwrap_or_default()
     }
 
+    /// Its `p`, if it is `AG p`.
+    pub fn as_invariant(&self) -> Option<&Self> {
+        self.operand_of(Operator::AllPaths)?.operand_of(Operator::Globally(None))
+    }
+
+    /// Its `p`, if it is `EF p`.
+    pub fn as_possibility(&self) -> Option<&Self> {
+        self.operand_of(Operator::SomePath)?.operand_of(Operator::Finally(None))
+    }
+
+    fn operand_of(&self, operator: Operator) -> Option<&Self> {
+        self.operands().first().filter(|_| self.operator() == Some(operator))
+    }
+
     /// Whether it has only Boolean operators.
     pub fn is_condition(&self) -> bool {
         !self.any(&|part| part.operator().is_some_and(|operator| !operator.is_boolean()))

@@ -84,11 +84,7 @@ pub fn suits_the_explicit_engine(model: &Network) -> bool {
 /// For `AG p`, two targets: what refutes it, and what keeps it from being vacuous.
 fn targets_of(model: &Network, property: &Property<Atom>) -> Option<[Guard; 2]> {
     let formula = &property.formula;
-    let path =
-        formula.operands().first().filter(|_| formula.operator() == Some(Operator::AllPaths))?;
-    let body = path.operands().first().filter(|body| {
-        path.operator() == Some(Operator::Globally(None)) && GuardCompiler::can_compile(body)
-    })?;
+    let body = formula.as_invariant().filter(|body| GuardCompiler::can_compile(body))?;
     // Whether a state is a deadlock is known only after its steps.
     let tests_inputs = signals_in([body]).iter().any(|&id| model.signals[id].is_input);
     let premises: Vec<Guard> = formula.premises().into_iter().cloned().collect();

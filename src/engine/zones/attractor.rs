@@ -132,8 +132,10 @@ impl DiscreteGraph {
     ) -> Result<Vec<StateId>> {
         let (mut is_sure, mut others) = self.split(exits);
         let clocks = &automaton.layout.clocks;
-        let rankings =
-            Vec::from_iter((0..clocks.len()).flat_map(|clock| [(clock, 1), (clock, -1)]));
+        let is_slot = |clock: usize| matches!(clocks[clock], Clock::Slot(_));
+        // Only a slot can fall.
+        let rankings = (0..clocks.len()).flat_map(|clock| [(clock, 1), (clock, -1)]);
+        let rankings = rankings.filter(|&(clock, direction)| direction > 0 || is_slot(clock));
         loop {
             let count = others.len();
             for &state in &others {
@@ -141,17 +143,12 @@ impl DiscreteGraph {
                 is_sure[state as usize] = self.always_has(automaton, state, wins)?;
             }
             others.retain(|&state| !is_sure[state as usize]);
-            for &(clock, direction) in
-                rankings.iter().filter(|_| !others.is_empty()).collect::<Vec<_>>()
-            {
-                let is_slot = matches!(clocks[clock], Clock::Slot(_));
+            for (clock, direction) in rankings.clone() {
                 let advances = |made: Transition| {
                     let rule = automaton.rules(made)[clock];
-                    rule.rate().signum() == direction && (is_slot || rule.guard.high != UNBOUNDED)
+                    rule.rate().signum() == direction
+                        && (is_slot(clock) || rule.guard.high != UNBOUNDED)
                 };
-                if direction < 0 && !is_slot {
-                    continue;
-                }
                 let (mut is_kept, mut kept) = (vec![false; is_sure.len()], others.clone());
                 kept.iter().for_each(|&state| is_kept[state as usize] = true);
                 loop {

@@ -12,15 +12,6 @@ use crate::model::semantics::{Ending, NetworkRun, Semantics, replay_states};
 use crate::model::{Atom, Fairness, Formula, Guard, Operator, Property, Verdict};
 use crate::system::Claim;
 
-/// The `p` of `AG p` or `EF p`, or whatever else the two operators spell.
-fn body(formula: &Formula<Atom>, [quantifier, temporal]: [Operator; 2]) -> Option<&Formula<Atom>> {
-    let path = formula.operands().first().filter(|_| formula.operator() == Some(quantifier))?;
-    path.operands().first().filter(|_| path.operator() == Some(temporal))
-}
-
-const ALWAYS: [Operator; 2] = [Operator::AllPaths, Operator::Globally(None)];
-const POSSIBLY: [Operator; 2] = [Operator::SomePath, Operator::Finally(None)];
-
 impl ZoneCheck<'_> {
     pub fn decide(&self, claim: &Claim) -> Result<Decision> {
         let property = &self.model.properties[claim.number];
@@ -45,14 +36,14 @@ impl ZoneCheck<'_> {
     /// For `AG EF p` and `AG (q -> EF p)`.
     fn decide_recovery(&self, formula: &Formula<Atom>) -> Result<Decision> {
         let (always, everywhere) =
-            (body(formula, ALWAYS).ok_or(Stop::Unsupported)?, Formula::constant(true));
+            (formula.as_invariant().ok_or(Stop::Unsupported)?, Formula::constant(true));
         let (premise, possibility) = match always {
             Formula::Apply(Operator::Implies, sides) if sides[0].is_condition() => {
                 (&sides[0], &sides[1])
             }
             _ => (&everywhere, always),
         };
-        if !self.is_fault_free && body(possibility, POSSIBLY).is_some() {
+        if !self.is_fault_free && possibility.as_possibility().is_some() {
             return Ok(self.unrefuted());
         }
         let trap = self.find_trap(possibility, Scope::Where(premise))?;
@@ -65,7 +56,8 @@ impl ZoneCheck<'_> {
         possibility: &Formula<Atom>,
         scope: Scope<'_>,
     ) -> Result<Option<Counterexample>> {
-        body(possibility, POSSIBLY)
+        possibility
+            .as_possibility()
             .filter(|goal| goal.is_condition() && self.is_fault_free)
             .ok_or(Stop::Unsupported)?;
         let Translation { linear, .. } =
@@ -141,7 +133,7 @@ impl ZoneCheck<'_> {
         fairness: Fairness,
     ) -> Result<Decision> {
         if !self.is_fault_free {
-            return body(formula, POSSIBLY).map(|_| self.unrefuted()).ok_or(Stop::Unsupported);
+            return formula.as_possibility().map(|_| self.unrefuted()).ok_or(Stop::Unsupported);
         }
         let Some(run) = self.find_run(witness, fairness, Shows::Witness)? else {
             return Ok(Decision::new(Verdict::Fails));

@@ -92,9 +92,7 @@ pub fn find<T>(
             Err(Halt::Stopped(stop)) => return Err(stop),
             Err(Halt::Promote(slot)) => slot,
         };
-        let variable_of = |slot: usize| {
-            extension.variables.partition_point(|variable| variable.first_slot <= slot) - 1
-        };
+        let variable_of = |slot: usize| extension.position_of_slot(slot);
         let promoted = promotions[variable_of(slot)] + 1;
         if promoted > 2 {
             return Err(Stop::Unsupported);
