@@ -128,6 +128,10 @@ pub struct Node {
 /// All written edges that differ only in their guards.
 #[derive(Clone, Debug)]
 pub struct Edge {
+    /// Several edges of a machine may share it.
+    pub name: Option<String>,
+    /// For one of the edges that `for k in T` stands for: each variable, with its value as text.
+    pub selection: Vec<(String, String)>,
     pub to: NodeId,
     /// The edge is enabled when one of these is true.
     pub guards: Vec<Guard>,
@@ -205,6 +209,8 @@ impl Edge {
     pub fn new(to: NodeId, fairness: EdgeFairness, span: Span) -> Edge {
         let (guards, action, weights, captions) = Default::default();
         Edge {
+            name: None,
+            selection: Vec::new(),
             to,
             guards,
             is_else: false,

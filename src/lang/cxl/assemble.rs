@@ -166,10 +166,14 @@ impl Assembler<'_> {
             let action = self.resolver.action(item.action.as_deref(), scope, *machine);
             let weight =
                 item.weight.as_ref().and_then(|weight| self.resolver.weight(weight, scope));
+            let name = item.name.as_ref().and_then(|name| {
+                self.resolver.evaluator.expand_node_name(&name.tree, &name.text, scope)
+            });
             let [Some(from), Some(to)] = ends else { continue };
             let edges = &mut model.machines[*machine].nodes[from].edges;
-            let alike =
-                positions.entry((*machine, from, to, item.fairness, item.interrupts)).or_default();
+            let alike = positions
+                .entry((*machine, from, to, item.fairness, item.interrupts, name.clone()))
+                .or_default();
             let position = alike
                 .iter()
                 .copied()
@@ -178,6 +182,7 @@ impl Assembler<'_> {
                     let captions =
                         item.action.iter().map(|action| format!("/ {}", action.text.value));
                     edges.push(Edge {
+                        name,
                         action,
                         captions: captions
                             .chain(item.interrupts.then(|| "(interrupts)".to_owned()))

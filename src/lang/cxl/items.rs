@@ -121,6 +121,7 @@ pub struct BoundValue {
 }
 
 pub struct EdgeItem {
+    pub name: Option<Parsed<Name>>,
     pub from: Parsed<Name>,
     pub to: Parsed<Name>,
     pub guard: Option<Parsed<FormulaAst>>,

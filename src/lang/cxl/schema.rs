@@ -57,7 +57,11 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("fair", &["guard", "if"], IN_A_SYSTEM),
     ("machine", &["name", "initial", "otherwise"], IN_A_SYSTEM),
     ("node", &["name", "out", "final", "entry", "delay", "x", "y"], &[Parent::Machine]),
-    ("edge", &["from", "to", "guard", "fair", "do", "weight", "interrupt"], &[Parent::Machine]),
+    (
+        "edge",
+        &["name", "from", "to", "guard", "fair", "do", "weight", "interrupt"],
+        &[Parent::Machine],
+    ),
     ("property", &["name", "formula", "fairness", "expect"], IN_A_SYSTEM),
     ("exclusive", &["name", "signals", "expect"], IN_A_SYSTEM),
     ("deadlock", &["expect", "check"], &[Parent::Cxl]),
@@ -260,6 +264,7 @@ impl ElementReader<'_> {
                     (self.action("do"), self.parse_optional("weight", parse_term));
                 let interrupts = self.choice("interrupt", &BOOLEANS).unwrap_or(false);
                 Item::Edge(Rc::new(EdgeItem {
+                    name: self.parse_optional("name", parse_declared_name),
                     from: from?,
                     to: to?,
                     guard,

@@ -133,7 +133,9 @@ fn machine_tags(model: &Network, machine: &Machine) -> String {
             .chain(edge.is_else.then(|| "else".to_owned()))
         {
             let ends = [&node.name, &machine.nodes[edge.to].name].map(|name| declared(name));
+            let name = edge.name.as_deref().map(declared);
             let attributes = [
+                ("name", name.as_deref()),
                 ("from", Some(&*ends[0])),
                 ("to", Some(&*ends[1])),
                 ("guard", Some(&*guard).filter(|&guard| guard != "1")),
