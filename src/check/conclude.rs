@@ -20,6 +20,7 @@ fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
         expected: Verdict::Holds,
         verdict: Verdict::Unknown,
         reason: None,
+        stop: None,
         needs_fair_choice: false,
         vacuous: None,
         counterexamples: Vec::new(),
@@ -48,6 +49,7 @@ pub fn stopped_while_lowering<'a, A: 'a>(
 ) -> Outcome {
     let unknown = |property| PropertyResult {
         reason: Some(stop.to_string()),
+        stop: Some(stop),
         ..undecided_property(property)
     };
     let answers = properties.map(unknown).collect();
@@ -89,13 +91,14 @@ impl Conclusion<'_> {
             answer => {
                 let stop = answer.and_then(|answer| answer.stop()).or(self.stop);
                 result.reason = result.reason.or(stop.map(|stop| stop.to_string()));
-                return result;
+                return PropertyResult { stop, ..result };
             }
         };
         let lacks_trace = self.options.traces
             && decision.verdict == Verdict::Fails
             && decision.counterexamples.is_empty();
         let stopped = self.stop.filter(|_| lacks_trace).map(Obstacle::Stopped).map(Caveat::NoTrace);
+        let caveat = decision.caveat.or(stopped);
         let fault = decision.counterexamples.iter().find_map(|run| run.trace.fault.as_ref());
         let fault = fault.map(|fault| {
             let place = self.subject.sources.locate(fault.span);
@@ -105,7 +108,8 @@ impl Conclusion<'_> {
             verdict: decision.verdict,
             reason: fault
                 .or_else(|| decision.counterexamples.iter().find_map(wording::open_loop))
-                .or(decision.caveat.or(stopped).map(wording::reason)),
+                .or(caveat.map(wording::reason)),
+            stop: caveat.and_then(Caveat::stop),
             vacuous: decision.is_vacuous.then(|| premises.to_owned()),
             needs_fair_choice: decision.needs_fair_choice,
             counterexamples: decision.counterexamples,

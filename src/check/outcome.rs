@@ -104,6 +104,9 @@ pub struct PropertyResult {
     pub verdict: Verdict,
     /// Why the verdict is unknown, or why a failure has no trace.
     pub reason: Option<String>,
+    /// What cost it its verdict, its trace or its tree.
+    #[serde(default)]
+    pub stop: Option<Stop>,
     /// It holds under `strong` fairness and fails under `none`.
     pub needs_fair_choice: bool,
     /// The premise that is never true, if that is why it holds.

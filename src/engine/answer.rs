@@ -117,6 +117,17 @@ pub enum Caveat {
     NoTree(Obstacle),
 }
 
+impl Caveat {
+    pub fn stop(self) -> Option<Stop> {
+        match self {
+            Caveat::NoTrace(Obstacle::Stopped(stop)) | Caveat::NoTree(Obstacle::Stopped(stop)) => {
+                Some(stop)
+            }
+            _ => None,
+        }
+    }
+}
+
 /// What kept a piece of evidence from being built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {

@@ -106,9 +106,19 @@ pub fn is_final(outcome: &Outcome) -> bool {
         .iter()
         .flatten()
         .any(|stop| !matches!(stop, Stop::Unsupported | Stop::Inexact));
-    // Only its reason tells that a limit cost a property its trace or its tree.
-    let limits = [Stop::Time, Stop::Memory, Stop::Interrupted].map(|stop| stop.to_string());
-    let mut reasons = outcome.answers.iter().filter_map(|answer| answer.reason.as_ref());
-    let lacks_evidence = reasons.any(|reason| limits.iter().any(|limit| reason.ends_with(limit)));
+    let lacks_evidence = outcome
+        .answers
+        .iter()
+        .any(|answer| matches!(answer.stop, Some(Stop::Time | Stop::Memory | Stop::Interrupted)));
     !is_cut_short && !lacks_evidence && !outcome.has_errors()
+}
+
+#[test]
+fn the_wording_of_a_reason_does_not_decide_whether_a_result_is_final() {
+    let text = r#"<cxl><machine name="M"><node name="A"/></machine></cxl>"#;
+    let mut outcome = crate::crosscheck::check_text(import::Format::Cxl, text);
+    outcome.answers[0].reason = Some(Stop::Time.to_string());
+    assert!(is_final(&outcome));
+    (outcome.answers[0].reason, outcome.answers[0].stop) = (None, Some(Stop::Memory));
+    assert!(!is_final(&outcome));
 }
