@@ -6,6 +6,7 @@ mod sere;
 
 use pest::Parser;
 use pest::iterators::Pair;
+use rustc_hash::FxHashMap;
 
 use super::ast::{Ast, PslProperty, SmvForm, TermId};
 use super::literal::{digits, word_constant};
@@ -95,8 +96,15 @@ pub fn read(text: &str, span: Span, ast: &mut Ast) -> Result<PslProperty, String
     let first = ast.terms.len();
     let end = span.start + tokens[0].as_span().end() as u32;
     let span = Span { end, ..span };
-    let mut builder =
-        PslBuilder { ast, span, first, sizes: Vec::new(), bindings: Vec::new(), copies: 0 };
+    let mut builder = PslBuilder {
+        ast,
+        span,
+        first,
+        sizes: Vec::new(),
+        bindings: Vec::new(),
+        copies: 0,
+        conjunctions: FxHashMap::default(),
+    };
     let formula = builder.term(&tokens[0])?;
     let context = tokens.iter().find(|token| token.as_rule() == Rule::reference);
     let context = context.map(|instance| builder.term(instance)).transpose()?;
@@ -122,6 +130,8 @@ struct PslBuilder<'a> {
     bindings: Vec<(String, TermId)>,
     /// How many bodies those have read, and how many repetitions sequences have made.
     copies: usize,
+    /// Of two conditions of sequences, so that equal steps are the same term.
+    conjunctions: FxHashMap<[TermId; 2], TermId>,
 }
 
 impl PslBuilder<'_> {

@@ -1,5 +1,7 @@
 //! Reads PSL's sequences, and translates the properties that are made of them to LTL.
 
+use indexmap::IndexMap;
+
 use super::sere::{Link, Sere};
 use super::{Built, MOST_TERMS, PslBuilder, Rule, Token, Tokens, too_large};
 use crate::base::limits::deeper;
@@ -85,19 +87,33 @@ impl PslBuilder<'_> {
 
     /// A match starts now, and `at_end` holds in its last step. A weak match may be put off for ever.
     fn some_match(&mut self, sere: &Sere, at_end: Option<TermId>, is_strong: bool) -> Built {
-        let mut matches = Vec::new();
-        for (before, last) in sere.by_last_step() {
-            let mut rest = self.operator("&", &Vec::from_iter([last].into_iter().chain(at_end)))?;
-            for &link in before.iter().rev() {
-                rest = match link {
-                    Link::Starred(condition) => self.until(condition, rest, is_strong)?,
-                    Link::Once(condition) => {
-                        let next = self.temporal("X", &[rest])?;
-                        self.operator("&", &[condition, next])?
-                    }
-                };
+        self.some_ending(sere.by_last_step(), at_end, is_strong)
+    }
+
+    /// Chains that start alike share their temporal operators, each of which costs the tableau a bit.
+    fn some_ending(
+        &mut self,
+        endings: Vec<(&[Link], TermId)>,
+        at_end: Option<TermId>,
+        is_strong: bool,
+    ) -> Built {
+        let (mut matches, mut by_first_link) = (Vec::new(), IndexMap::<Link, Vec<_>>::new());
+        for (before, last) in endings {
+            match before.split_first() {
+                Some((&first, rest)) => by_first_link.entry(first).or_default().push((rest, last)),
+                None => matches
+                    .push(self.operator("&", &Vec::from_iter([last].into_iter().chain(at_end)))?),
             }
-            matches.push(rest);
+        }
+        for (link, endings) in by_first_link {
+            let rest = deeper(|| self.some_ending(endings, at_end, is_strong))?;
+            matches.push(match link {
+                Link::Starred(condition) => self.until(condition, rest, is_strong)?,
+                Link::Once(condition) => {
+                    let next = self.temporal("X", &[rest])?;
+                    self.operator("&", &[condition, next])?
+                }
+            });
         }
         if matches.is_empty() {
             self.constant(ProgramValue::Truth(false))
@@ -136,7 +152,7 @@ impl PslBuilder<'_> {
         {
             *tokens = &tokens[1..];
             let (right, always) = (self.junction(tokens, level + 1)?, self.always()?);
-            let conjoin = &mut |first, second| self.operator("&", &[first, second]);
+            let conjoin = &mut |first, second| self.conjunction(first, second);
             left = match operator {
                 ";" => left.then(&right)?,
                 ":" => left.fused(&right, always, conjoin)?,
@@ -150,6 +166,17 @@ impl PslBuilder<'_> {
             };
         }
         Ok(left)
+    }
+
+    fn conjunction(&mut self, first: TermId, second: TermId) -> Built {
+        let mut pair = [first, second];
+        pair.sort_by_key(|term| term.index());
+        if let Some(&known) = self.conjunctions.get(&pair) {
+            return Ok(known);
+        }
+        let both = self.operator("&", &pair)?;
+        self.conjunctions.insert(pair, both);
+        Ok(both)
     }
 
     /// A condition or a sequence in braces, and the repetitions that follow it.

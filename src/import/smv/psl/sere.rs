@@ -14,7 +14,7 @@ type Built<T = Sere> = Result<T, String>;
 /// Makes the conjunction of two conditions.
 pub type Conjoin<'a> = &'a mut dyn FnMut(TermId, TermId) -> Built<TermId>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Link {
     Once(TermId),
     /// For any number of steps, or none.
