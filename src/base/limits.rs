@@ -42,6 +42,8 @@ impl fmt::Display for Stop {
     }
 }
 
+impl std::error::Error for Stop {}
+
 /// Decides, from the work that a job has done, whether it goes on. It may make the job wait.
 pub trait Pacer: Send + Sync {
     fn pace(&self, work: u64) -> Result<()>;
@@ -130,6 +132,14 @@ impl Limits {
 
     pub fn time_left(&self) -> Option<Duration> {
         self.deadline.map(|end| end.saturating_duration_since(Instant::now()))
+    }
+
+    /// The limits for the first of `passes` that take about equally long.
+    pub fn for_first_of(&self, passes: u32) -> Limits {
+        Limits {
+            deadline: self.time_left().map(|left| Instant::now() + left / passes),
+            ..self.clone()
+        }
     }
 
     /// The limits for one of several jobs that run at once.

@@ -7,6 +7,7 @@ pub mod disk;
 mod encoding;
 pub mod host;
 pub mod index;
+pub mod limited_writer;
 pub mod limits;
 mod load;
 mod source;

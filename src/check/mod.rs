@@ -10,6 +10,7 @@ mod outcome;
 mod play;
 mod reduced;
 mod subformulas;
+pub mod trimming;
 mod undefined_predicates;
 mod wording;
 

@@ -1,6 +1,6 @@
 //! Standard output and error, and the progress display that must not be written over.
 
-use std::io::{ErrorKind, IsTerminal, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, StdoutLock, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -14,7 +14,17 @@ const CLOSED_PIPE: i32 = 141;
 
 pub fn print(text: &str) {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    exit_unless_written(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()));
+}
+
+/// Prints text without colours while it is made.
+pub fn stream(write: impl FnOnce(&mut BufWriter<StdoutLock<'static>>) -> io::Result<()>) {
+    let mut stdout = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    exit_unless_written(write(&mut stdout).and_then(|()| stdout.flush()));
+}
+
+fn exit_unless_written(written: io::Result<()>) {
+    match written {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(CLOSED_PIPE),
         Err(error) => {

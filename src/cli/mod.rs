@@ -5,6 +5,7 @@ mod batch;
 mod console;
 mod convert;
 mod init;
+mod json_printer;
 mod manual;
 mod merge;
 mod progress;

@@ -1,5 +1,5 @@
 //! Prints the results of a batch in the order of its jobs, whichever ends first. Text is printed as
-//! soon as all earlier jobs have ended; JSON, JUnit and HTML are written at the end.
+//! soon as all earlier jobs have ended; JUnit, HTML and small JSON are written at the end.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use indicatif::ProgressBar;
 use quick_junit::TestSuite;
 
 use super::args::OutputFormat;
+use super::json_printer::JsonPrinter;
 use super::{Exit, console};
 use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, nearest};
@@ -15,7 +16,7 @@ use crate::job;
 use crate::job::invocation::{Invocation, SummaryKind};
 use crate::job::{Finished, matches_pattern};
 use crate::report::parameter_table::ParameterTable;
-use crate::report::{Totals, counted, findings, html, json, junit, notice_text, text};
+use crate::report::{Totals, counted, findings, fitting, html, junit, notice_text, text};
 
 #[derive(Default)]
 struct Collected {
@@ -29,7 +30,7 @@ struct Collected {
     property_names: BTreeSet<String>,
     order: Vec<String>,
     parameter_table: ParameterTable,
-    json: Vec<String>,
+    json: JsonPrinter,
     junit: Vec<TestSuite>,
     sections: Vec<html::Section>,
 }
@@ -84,8 +85,8 @@ impl<'a> Reporter<'a> {
     fn report(
         &mut self,
         Finished {
-            outcome,
-            analysis,
+            mut outcome,
+            mut analysis,
             is_skipped,
             is_from_cache,
             time,
@@ -95,6 +96,8 @@ impl<'a> Reporter<'a> {
             machines,
         }: Finished,
     ) {
+        let limits = Limits::for_report(time_left);
+        fitting::fit_outlines(&mut outcome, analysis.as_mut(), &limits);
         console::print_to_stderr(
             &outcome
                 .notices
@@ -112,19 +115,17 @@ impl<'a> Reporter<'a> {
         collected.totals.add(&outcome, analysis.as_ref());
         collected.parameter_table.add(&outcome);
         collected.sections.extend(self.page.map(|_| {
-            html::outcome_section(
-                &outcome,
-                analysis.as_ref(),
-                machines.as_ref(),
-                &Limits::for_report(time_left),
-            )
+            html::outcome_section(&outcome, analysis.as_ref(), machines.as_ref(), &limits)
         }));
         match self.format {
             OutputFormat::Text => console::print(&match &analysis {
                 Some(analysis) => findings::analysis_text(&outcome, analysis),
                 None => text::outcome_text(&outcome, self.invocation.counts),
             }),
-            OutputFormat::Json => collected.json.push(json::result(&outcome, analysis.as_ref())),
+            OutputFormat::Json => {
+                fitting::fit_json(&mut outcome, analysis.as_mut(), &limits);
+                collected.json.add(&outcome, analysis.as_ref());
+            }
             OutputFormat::Junit => collected.junit.push(junit::suite(&outcome, time)),
         }
         if self.shows_effort && !outcome.has_errors() && !is_from_cache {
@@ -175,11 +176,11 @@ impl<'a> Reporter<'a> {
             SummaryKind::Findings => findings::summary_text(&totals),
             SummaryKind::None => String::new(),
         };
-        console::print(&match self.format {
-            OutputFormat::Text => parameter_table.text() + &summary,
-            OutputFormat::Json => json::document(&json, shard),
-            OutputFormat::Junit => junit::document(junit),
-        });
+        match self.format {
+            OutputFormat::Text => console::print(&(parameter_table.text() + &summary)),
+            OutputFormat::Json => json.finish(shard.as_deref()),
+            OutputFormat::Junit => console::print(&junit::document(junit)),
+        }
         for (count, what) in [(from_cache, "taken from the cache"), (not_started, "not started")]
             .into_iter()
             .filter(|(count, _)| *count > 0)

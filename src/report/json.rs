@@ -1,6 +1,7 @@
 //! JSON, format 1. Fields may be added; the present ones keep their names and meaning.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 use super::errors_text;
 use super::json_trace::{JsonState, JsonTrace, JsonTraces};
@@ -352,10 +353,13 @@ pub fn parameters(setting: &Setting) -> BTreeMap<&str, serde_json::Value> {
     setting.iter().map(|(name, number)| (name.as_str(), value(number))).collect()
 }
 
-pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
+/// It borrows the traces, so it takes little memory until it is written.
+pub fn unwritten_result<'a>(
+    outcome: &'a Outcome,
+    analysis: Option<&'a Analysis>,
+) -> impl serde::Serialize + 'a {
     let size = outcome.size.as_ref();
-
-    let result = JsonResult {
+    JsonResult {
         file: &outcome.file,
         parameters: parameters(&outcome.parameters),
         fixed_parameters: parameters(&outcome.fixed_parameters),
@@ -373,14 +377,52 @@ pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
         properties: outcome.answers.iter().map(JsonProperty::from).collect(),
         computes: outcome.computes.iter().map(JsonCompute::from).collect(),
         diagnostics: outcome.notices.iter().map(JsonNotice::from).collect(),
-    };
-    serde_json::to_string(&result).expect("a result has only string keys")
+    }
 }
 
-/// The whole document, with each of `results` on one line. They and `shard` are JSON already.
+pub fn result(outcome: &Outcome, analysis: Option<&Analysis>) -> String {
+    serde_json::to_string(&unwritten_result(outcome, analysis))
+        .expect("a result has only string keys")
+}
+
+/// Writes a document piece by piece, with each result on one line.
+#[derive(Default)]
+pub struct DocumentWriter {
+    is_begun: bool,
+}
+
+impl DocumentWriter {
+    /// Writes what comes before the next result.
+    pub fn begin_result(&mut self, out: &mut impl Write) -> io::Result<()> {
+        match std::mem::replace(&mut self.is_begun, true) {
+            true => writeln!(out, ","),
+            false => writeln!(out, "{{\"format\":{FORMAT},\"results\":["),
+        }
+    }
+
+    /// `shard` is JSON already.
+    pub fn end(mut self, out: &mut impl Write, shard: Option<&str>) -> io::Result<()> {
+        if !self.is_begun {
+            self.begin_result(out)?;
+        }
+        match shard {
+            Some(json) => writeln!(out, "\n],\"shard\":{json}}}"),
+            None => writeln!(out, "\n]}}"),
+        }
+    }
+}
+
+/// The whole document. `results` and `shard` are JSON already.
 pub fn document(results: &[String], shard: Option<String>) -> String {
-    let shard = shard.map(|json| format!(",\"shard\":{json}")).unwrap_or_default();
-    format!("{{\"format\":{FORMAT},\"results\":[\n{}\n]{shard}}}\n", results.join(",\n"))
+    let (mut writer, mut out) = (DocumentWriter::default(), Vec::new());
+    results
+        .iter()
+        .try_for_each(|json| {
+            writer.begin_result(&mut out).and_then(|()| out.write_all(json.as_bytes()))
+        })
+        .and_then(|()| writer.end(&mut out, shard.as_deref()))
+        .expect("writing to memory does not fail");
+    String::from_utf8(out).expect("its parts are UTF-8")
 }
 
 pub fn trace(trace: &Trace) -> String {

@@ -1,9 +1,11 @@
 //! States and runs in JSON. A run is listed step by step if it is short enough, and else folded.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::ser::{Serialize, Serializer};
 
+use crate::check::trimming::held_values;
 use crate::model::semantics::{MOST_LISTED_STEPS, NamedState, Trace, Value, Waiting};
 
 /// A state as a JSON object whose keys are in the model's order, which a map would not keep.
@@ -21,20 +23,56 @@ impl<'a> From<&'a NamedState> for JsonState<'a> {
     }
 }
 
+/// Each step of a trace, as its entry and the number of steps before it in that entry.
+fn steps_of(trace: &Trace, entries: usize) -> impl Iterator<Item = (usize, u64)> {
+    (0..entries).flat_map(|entry| (0..trace.repeats_of(entry)).map(move |offset| (entry, offset)))
+}
+
+struct ListedState<'a>(&'a [String], Cow<'a, [Value]>);
+
+impl Serialize for ListedState<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(self.1.iter()))
+    }
+}
+
+/// Unfolds one state at a time, since all of them may take thousands of times the trace's memory.
+fn list_states<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::Error> {
+    let state = |(entry, offset): (usize, u64)| match offset {
+        0 => ListedState(&trace.names, Cow::Borrowed(&trace.states[entry])),
+        _ => ListedState(&trace.names, Cow::Owned(trace.state_within(entry, offset))),
+    };
+    serializer.collect_seq(steps_of(trace, trace.states.len()).map(state))
+}
+
+fn list_inputs<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer
+        .collect_seq(steps_of(trace, trace.inputs.len()).map(|(entry, _)| &trace.inputs[entry]))
+}
+
 #[derive(serde::Serialize)]
 #[serde(untagged)]
-enum JsonStates<'a> {
-    Listed { states: Vec<JsonState<'a>> },
-    Folded { names: &'a [String], values: &'a [Vec<Value>], repeats: Vec<u64> },
+enum JsonSteps<'a> {
+    Listed {
+        #[serde(serialize_with = "list_states")]
+        states: &'a Trace,
+        #[serde(serialize_with = "list_inputs")]
+        inputs: &'a Trace,
+    },
+    Folded {
+        names: &'a [String],
+        values: &'a [Vec<Value>],
+        repeats: Vec<u64>,
+        inputs: &'a [Vec<Arc<str>>],
+    },
 }
 
 #[derive(serde::Serialize)]
 struct TraceFields<'a> {
     #[serde(flatten)]
-    states: JsonStates<'a>,
-    inputs: &'a [Vec<Arc<str>>],
+    steps: JsonSteps<'a>,
     #[serde(rename = "loop")]
-    loop_to: Option<usize>,
+    loop_to: Option<u64>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     waiting: &'a [Waiting],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -52,21 +90,31 @@ impl JsonTrace<'_> {
     }
 }
 
+/// The size of a trace in JSON.
+pub fn written_values(trace: &Trace) -> u64 {
+    match JsonTrace(trace).is_listed() {
+        true => (trace.steps() + 1) * (trace.names.len() as u64 + 1),
+        false => held_values(trace),
+    }
+}
+
 impl Serialize for JsonTrace<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let trace = if self.is_listed() { self.0.unfolded() } else { self.0.folded(2) };
-        let states = if self.is_listed() {
-            let names = || trace.names.iter().map(String::as_str);
-            let states = trace.states.iter().map(|values| JsonState(names().zip(values).collect()));
-            JsonStates::Listed { states: states.collect() }
+        let trace = if self.is_listed() { Cow::Borrowed(self.0) } else { self.0.folded(2) };
+        let (steps, loop_to) = if self.is_listed() {
+            let loop_to = trace.loop_to.map(|entry| trace.step_number(entry) - trace.first_step);
+            (JsonSteps::Listed { states: &trace, inputs: &trace }, loop_to)
         } else {
             let repeats = (0..trace.inputs.len()).map(|entry| trace.repeats_of(entry)).collect();
-            JsonStates::Folded { names: &trace.names, values: &trace.states, repeats }
+            let Trace { names, states: values, inputs, .. } = &*trace;
+            (
+                JsonSteps::Folded { names, values, repeats, inputs },
+                trace.loop_to.map(|entry| entry as u64),
+            )
         };
         let fields = TraceFields {
-            states,
-            inputs: &trace.inputs,
-            loop_to: trace.loop_to,
+            steps,
+            loop_to,
             waiting: &trace.waiting,
             times: &trace.times,
             first_step: Some(trace.first_step).filter(|&step| step > 0),

@@ -2,6 +2,7 @@
 
 mod columns;
 pub mod findings;
+pub mod fitting;
 pub mod html;
 pub mod json;
 mod json_trace;

@@ -151,6 +151,31 @@ fn json_lists_200_000_steps_and_folds_more() {
 }
 
 #[test]
+fn a_trace_that_there_is_no_time_to_write_is_left_out_and_a_short_one_stays() {
+    use crate::base::limits::{Limits, Stop};
+    let wait = |steps: u64| trace(&[("A", 0, steps), ("A", steps as i64, 1)], None);
+    let mut outcome = outcome_with(vec![wait(100_000)], Shows::Violation);
+    outcome.answers.extend(outcome_with(vec![wait(5)], Shows::Violation).answers);
+    let kept = |outcome: &Outcome| {
+        Vec::from_iter(outcome.answers.iter().map(|answer| answer.counterexamples.len()))
+    };
+    let (ample, spent) =
+        (Limits::new(Some(Duration::from_secs(9999)), 0), Limits::new(Some(Duration::ZERO), 0));
+    super::fitting::fit_json(&mut outcome, None, &ample);
+    super::fitting::fit_outlines(&mut outcome, None, &spent);
+    assert_eq!(kept(&outcome), [1, 1]);
+
+    let mut unfolded = outcome.clone();
+    unfolded.answers[0].counterexamples[0].trace = wait(100_000).unfolded().into_owned();
+    super::fitting::fit_outlines(&mut unfolded, None, &spent);
+    super::fitting::fit_json(&mut outcome, None, &spent);
+    for outcome in [outcome, unfolded] {
+        assert_eq!(kept(&outcome), [0, 1]);
+        assert_eq!(property(&outcome)["reason"], format!("no trace: {}", Stop::Time));
+    }
+}
+
+#[test]
 fn an_open_loop_starts_at_its_true_step() {
     let run = trace(&[("A", 0, 300_000), ("A", 300_000, 1), ("B", 0, 1)], None);
     let outcome = outcome_with(vec![run], Shows::OpenLoop(1));
