@@ -10,19 +10,19 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::cache::{
-    ResultCache, digest, fingerprint, fingerprint_of_text, is_final, to_checksummed_json,
-};
+use super::cache::{ResultCache, digest, fingerprint_of_text, is_final};
+use super::fingerprint::Fingerprint;
 use super::invocation::Invocation;
 use super::job_list::{JobSpec, list_jobs};
 use super::parameters::ParameterValues;
 use super::settings::MemoryShare;
 use super::shard::{self, ModelVersion, ShardIndex, ShardResults};
-use super::{Finished, Job, Setup, Task, failed, read_machines};
+use super::{Finished, Job, Setup, Task, failed};
 use crate::base::limits::{Interrupt, JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, host};
 use crate::check::Outcome;
 use crate::import;
+use crate::lang::Content;
 
 pub struct Batch {
     /// Files and folders. There is at least one.
@@ -40,12 +40,11 @@ pub struct Batch {
     pub shows_order: bool,
 }
 
-#[derive(PartialEq)]
 struct Digests {
     /// The digest of all that the job's result depends on, except csmv itself.
     job: String,
-    /// The digest of the model's text and of what it includes.
-    text: String,
+    /// `None` if a limit kept the model from being read.
+    text: Option<Fingerprint>,
 }
 
 /// Is told what the job on a file is doing.
@@ -67,9 +66,12 @@ impl Batch {
         let has_many_files = self.paths.len() > 1 || self.paths[0].is_dir();
         let threads = if has_many_files { host::threads(self.threads) } else { 1 };
         let (jobs, digests) = host::on_threads(threads, JOB_STACK_BYTES, || {
-            let jobs = list_jobs(&self.paths, &self.task, &self.setup, &self.defines, interrupt)?;
+            let mut jobs =
+                list_jobs(&self.paths, &self.task, &self.setup, &self.defines, interrupt)?;
             let digests = match self.shard {
-                Some(_) => jobs.par_iter().map(|spec| self.digests(spec)).collect(),
+                Some(_) => {
+                    jobs.par_iter_mut().map(|spec| self.list_digests(spec, interrupt)).collect()
+                }
                 None => Vec::new(),
             };
             Ok::<_, Diagnostic>((jobs, digests))
@@ -81,21 +83,35 @@ impl Batch {
         Ok(ListedBatch { batch: self, invocation, jobs, digests, cache })
     }
 
-    fn digests(&self, spec: &JobSpec) -> Digests {
-        self.digests_with(spec, fingerprint(&spec.path, &spec.setup.overrides))
+    /// The time that this takes is the job's, and a limit that stops it leaves the job unread.
+    fn list_digests(&self, spec: &mut JobSpec, interrupt: &Interrupt) -> Digests {
+        // The default limit differs between computers, and all shards must come to the same digests.
+        let limits = spec.limits(spec.setup.memory.unwrap_or(u64::MAX), interrupt);
+        let started = Instant::now();
+        let digests = self.digests_within(spec, &limits);
+        spec.listing_time += started.elapsed();
+        spec.unread = digests.as_ref().err().copied();
+        digests.unwrap_or_else(|_| Digests { job: self.job_digest(spec, ""), text: None })
     }
 
     fn digests_within(&self, spec: &JobSpec, limits: &Limits) -> Result<Digests, Stop> {
-        let overrides = spec.setup.overrides.clone();
-        let text = import::within(&spec.path, limits, move |path| fingerprint(path, &overrides))?;
-        Ok(self.digests_with(spec, text))
+        spec.unread.map_or(Ok(()), Err)?;
+        let text = Fingerprint::within(&spec.path, &spec.setup.overrides, limits)?;
+        Ok(Digests { job: self.job_digest(spec, &text.digest), text: Some(text) })
     }
 
-    fn digests_with(&self, spec: &JobSpec, text: String) -> Digests {
+    fn job_digest(&self, spec: &JobSpec, text: &str) -> String {
         let checking = if let Task::Check(checking) = &self.task { Some(checking) } else { None };
         let options = format!("{:?}", (&spec.path, &spec.setup, &spec.varied, checking));
         let order = spec.setup.order.as_deref().map(fingerprint_of_text);
-        Digests { job: digest([&text, &options].into_iter().chain(&order)), text }
+        digest([text, &options].into_iter().chain(order.as_deref()))
+    }
+
+    fn has_changed(&self, spec: &JobSpec, before: &Digests, limits: &Limits) -> bool {
+        before.text.as_ref().is_some_and(|text| {
+            !text.is_current(&spec.path, &spec.setup.overrides, limits)
+                || self.job_digest(spec, &text.digest) != before.job
+        })
     }
 }
 
@@ -129,21 +145,26 @@ impl ListedBatch<'_> {
                 keeps_machines: batch.keeps_machines,
                 shows_order: batch.shows_order,
                 threads: threads / concurrent_jobs,
-                limits: Limits::new(spec.setup.timeout, memory).stopped_by(interrupt),
+                limits: spec.limits(memory, interrupt),
                 progress: progress.map(|_| &show as _),
             };
             let mut finished = (!interrupt.is_raised()).then(|| self.finish(index, spec, &job));
             if let (Some(finished), Some(warning)) = (&mut finished, lowered) {
                 finished.outcome.notices.insert(0, warning.into());
             }
-            if let (Some(finished), Some(digests)) = (&finished, self.digests.get(index)) {
+            if let (Some(finished), Some(digests)) = (&mut finished, self.digests.get(index)) {
                 let version = ModelVersion {
                     defines: spec.setup.overrides.defines.clone(),
-                    fingerprint: digests.text.clone(),
+                    fingerprint: digests
+                        .text
+                        .as_ref()
+                        .map(|text| text.digest.clone())
+                        .unwrap_or_default(),
                 };
-                let result = (index, version, to_checksummed_json(finished));
+                let result = (index, version, shard::store(finished, &job.limits));
                 shard_results.lock().expect("a push does not panic").push(result);
             }
+            finished.iter_mut().for_each(|finished| finished.time_left = job.limits.time_left());
             deliver(position, finished);
         };
         host::on_threads(concurrent_jobs, JOB_STACK_BYTES, || {
@@ -158,7 +179,8 @@ impl ListedBatch<'_> {
             shard::to_json(
                 shard_index,
                 self.digests.iter().map(|digests| &digests.job),
-                &ShardResults::Check { invocation, jobs, results },
+                self.digests.iter().any(|digests| digests.text.is_none()),
+                ShardResults::Check { invocation, jobs, results },
             )
         }))
     }
@@ -167,10 +189,13 @@ impl ListedBatch<'_> {
     fn finish(&self, index: usize, spec: &JobSpec, job: &Job<'_>) -> Finished {
         let mut finished = self.find_or_run(spec, job);
         // A shard vouches for the files as they were when it listed its jobs.
-        if self.digests.get(index).is_some_and(|listed| *listed != self.batch.digests(spec)) {
+        if self
+            .digests
+            .get(index)
+            .is_some_and(|listed| self.batch.has_changed(spec, listed, &job.limits))
+        {
             finished = failed([Diagnostic::error(shard::CHANGED_MEANWHILE)]);
         }
-        finished.time_left = job.limits.time_left();
         let (outcome, defines) = (&mut finished.outcome, &spec.setup.overrides.defines);
         outcome.file = spec.path.display().to_string();
         outcome.parameters = spec.varied.clone();
@@ -181,7 +206,6 @@ impl ListedBatch<'_> {
     }
 
     fn find_or_run(&self, spec: &JobSpec, job: &Job<'_>) -> Finished {
-        let defines = &spec.setup.overrides.defines;
         let cache = self.cache.as_ref().filter(|_| spec.error.is_none());
         let digests = match spec.unread {
             Some(stop) => Err(stop),
@@ -191,9 +215,13 @@ impl ListedBatch<'_> {
             Ok(digests) => cache.zip(digests),
             Err(stop) => return Finished { outcome: Outcome::unread(stop), ..Finished::default() },
         };
-        if let Some(cached) = slot.as_ref().and_then(|(cache, digests)| cache.find(&digests.job)) {
-            let machines = job.keeps_machines.then(|| read_machines(&spec.path, defines)).flatten();
-            return Finished { machines, is_from_cache: true, ..cached };
+        if let Some(mut cached) =
+            slot.as_ref().and_then(|(cache, digests)| cache.find(&digests.job, &job.limits))
+        {
+            if job.keeps_machines {
+                add_machines(&mut cached, spec, &job.limits);
+            }
+            return Finished { is_from_cache: true, ..cached };
         }
         let started = Instant::now();
         let mut finished = match &spec.error {
@@ -203,11 +231,27 @@ impl ListedBatch<'_> {
         finished.time = started.elapsed();
         // The file may have been edited while it was checked.
         let slot = slot.filter(|(_, digests)| {
-            is_final(&finished.outcome) && *digests == self.batch.digests(spec)
+            is_final(&finished.outcome) && !self.batch.has_changed(spec, digests, &job.limits)
         });
-        if let Some(Err(why)) = slot.map(|(cache, digests)| cache.store(&digests.job, &finished)) {
+        if let Some(Err(why)) =
+            slot.map(|(cache, digests)| cache.store(&digests.job, &finished, &job.limits))
+        {
             finished.outcome.notices.push(Diagnostic::new(Severity::Warning, why, None).into());
         }
         finished
+    }
+}
+
+/// Reads a model again, to draw a result that came from the cache.
+fn add_machines(cached: &mut Finished, spec: &JobSpec, limits: &Limits) {
+    match import::read_within(&spec.path, &spec.setup.overrides, limits)
+        .map(|reading| reading.content)
+    {
+        Ok(Content::Machines(model)) => cached.machines = Some(model),
+        Ok(_) => {}
+        Err(stop) => {
+            let message = format!("the report does not draw this model: {stop}");
+            cached.outcome.notices.push(Diagnostic::new(Severity::Warning, message, None).into());
+        }
     }
 }

@@ -11,11 +11,15 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use super::Finished;
-use crate::base::limits::Stop;
+use crate::base::cancellation::checkpoint;
+use crate::base::limited_writer::write_json_within;
+use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostics, Sources};
 use crate::check::Outcome;
+use crate::check::trimming::{FEW_VALUES, held_values, size_of_evidence};
 use crate::import;
 use crate::lang::Overrides;
+use crate::model::semantics::Value;
 
 pub fn digest<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> String {
     let mut hasher = Sha256::new();
@@ -45,8 +49,25 @@ pub fn fingerprint_of_text(path: &Path) -> String {
 
 /// The JSON of `value`, preceded by its digest so that damage is noticed.
 pub fn to_checksummed_json(value: &impl Serialize) -> String {
-    let json = serde_json::to_string(value).expect("a result has only plain keys");
-    format!("{} {json}", digest([&json]))
+    with_checksum(serde_json::to_string(value).expect("a result has only plain keys"))
+}
+
+fn with_checksum(mut json: String) -> String {
+    json.insert_str(0, &(digest([&json]) + " "));
+    json
+}
+
+/// [`to_checksummed_json`] within a job's `limits`, for a caller that will spend time and memory
+/// on as many `copies` of it. A result with short traces is always within them.
+pub fn to_stored_result(finished: &Finished, limits: &Limits, copies: u32) -> Result<String, Stop> {
+    let values = size_of_evidence(&finished.outcome, None, held_values);
+    if values <= FEW_VALUES {
+        return Ok(to_checksummed_json(finished));
+    }
+    let room = limits.memory.saturating_sub(values * size_of::<Value>() as u64);
+    let (mut json, limits) = (Vec::new(), limits.with_grace().for_first_of(copies));
+    write_json_within(&mut json, finished, &limits, room / u64::from(copies))?;
+    Ok(with_checksum(String::from_utf8(json).expect("JSON is UTF-8")))
 }
 
 /// `None` if the text is damaged.
@@ -89,14 +110,24 @@ impl ResultCache {
         self.folder.join(digest([&self.build, job])).with_extension("result")
     }
 
-    /// `job` is a digest of the model and the options.
-    pub fn find(&self, job: &str) -> Option<Finished> {
-        from_checksummed_json(&std::fs::read_to_string(self.path_of(job)).ok()?)
+    /// `job` is a digest of the model and the options. An entry that cannot be read within
+    /// `limits` counts as missing.
+    pub fn find(&self, job: &str, limits: &Limits) -> Option<Finished> {
+        let path = self.path_of(job);
+        let bytes = path.metadata().ok()?.len() as usize;
+        let read = move |path: &Path| {
+            checkpoint(bytes);
+            from_checksummed_json(&std::fs::read_to_string(path).ok()?)
+        };
+        import::within(&path, limits, read).ok()?
     }
 
     /// For a result that [`is_final`].
-    pub fn store(&self, job: &str, finished: &Finished) -> Result<(), String> {
-        crate::base::disk::write_text(&self.path_of(job), &to_checksummed_json(finished))
+    pub fn store(&self, job: &str, finished: &Finished, limits: &Limits) -> Result<(), String> {
+        // The second copy is the file.
+        let stored = to_stored_result(finished, limits, 2)
+            .map_err(|stop| format!("the result is not stored in the cache: {stop}"))?;
+        crate::base::disk::write_text(&self.path_of(job), &stored)
     }
 }
 

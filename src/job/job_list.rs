@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
@@ -28,10 +29,20 @@ pub struct JobSpec {
     pub varied: Setting,
     /// Why the job cannot be run, if that is known before its file is read.
     pub error: Option<Diagnostic>,
-    /// The limit that was reached while its file was searched for parameters.
+    /// The limit that was reached while its file was read to list the job.
     pub unread: Option<Stop>,
+    /// How long that reading took.
+    pub listing_time: Duration,
     /// Warnings and notes about `csmv.toml`.
     pub notices: Vec<Diagnostic>,
+}
+
+impl JobSpec {
+    /// Starts the clock, with what the listing has left of the timeout.
+    pub fn limits(&self, memory: u64, interrupt: &Interrupt) -> Limits {
+        let timeout = self.setup.timeout.map(|timeout| timeout.saturating_sub(self.listing_time));
+        Limits::new(timeout, memory).stopped_by(interrupt)
+    }
 }
 
 /// `setup` and `defines` come from the command line, and override `csmv.toml`.
@@ -56,29 +67,31 @@ pub fn list_jobs(
 
     let look_up_parameters = |(file, config): (&ModelFile, &ModelConfig)| {
         if defines.is_empty() && (config.parameters.is_empty() || is_skipped(file, config)) {
-            return (Some(BTreeSet::new()), None);
+            return (Some(BTreeSet::new()), (None, Duration::ZERO));
         }
         let Setup { timeout, memory, .. } = config.setup_for(task, setup);
         let limits = Limits::new(timeout, memory.unwrap_or(u64::MAX)).stopped_by(interrupt);
         let given = [&config.parameters[..], defines].concat();
+        let started = Instant::now();
         match parameters::declared_within(&file.path, given, &limits) {
-            Ok(declared) => (declared, None),
-            Err(stop) => (None, Some(stop)),
+            Ok(declared) => (declared, (None, started.elapsed())),
+            Err(stop) => (None, (Some(stop), started.elapsed())),
         }
     };
-    let (declared, stops): (Vec<_>, Vec<_>) =
+    let (declared, readings): (Vec<_>, Vec<_>) =
         files.par_iter().zip(&configs).map(look_up_parameters).unzip();
     parameters::require_declared_somewhere(defines, &declared)?;
 
     let mut jobs = Vec::new();
-    for (((file, config), declared), unread) in files.iter().zip(&configs).zip(&declared).zip(stops)
+    for (((file, config), declared), (unread, listing_time)) in
+        files.iter().zip(&configs).zip(&declared).zip(readings)
     {
         if is_skipped(file, config) {
             continue;
         }
         let setup = Setup { is_in_folder: file.is_in_folder, ..config.setup_for(task, setup) };
         let of_file = jobs_of_file(file, &setup, &config.parameters, defines, declared.as_ref())?;
-        jobs.extend(of_file.into_iter().map(|job| JobSpec { unread, ..job }));
+        jobs.extend(of_file.into_iter().map(|job| JobSpec { unread, listing_time, ..job }));
         if jobs.len() > MOST_JOBS {
             return Err(Diagnostic::error(format!("this comes to more than {MOST_JOBS} jobs")));
         }
@@ -126,6 +139,7 @@ fn jobs_of_file(
         },
         error: error.clone(),
         unread: None,
+        listing_time: Duration::ZERO,
         notices: Vec::new(),
     };
     Ok(parameters::combinations(&given).map_err(Diagnostic::error)?.into_iter().map(job).collect())

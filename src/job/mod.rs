@@ -8,6 +8,7 @@ mod cache;
 pub mod config;
 mod discover;
 mod engine_selection;
+mod fingerprint;
 pub mod invocation;
 mod job_list;
 mod order_file;
@@ -30,7 +31,7 @@ use crate::lang::syntax::code::Setting;
 use crate::lang::{Content, Overrides};
 use crate::model::Network;
 
-/// Reads a model again, to draw a result that came from the cache or from a shard.
+/// Reads a model again, to draw a result that came from a shard.
 fn read_machines(path: &Path, defines: &Setting) -> Option<Network> {
     let overrides = Overrides { defines: defines.clone(), ..Overrides::default() };
     match crate::import::read(path, &overrides).content {

@@ -9,10 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{
     digest, digest_of_the_binary, fingerprint, from_checksummed_json, to_checksummed_json,
+    to_stored_result,
 };
 use super::invocation::Invocation;
 use super::{Finished, read_machines};
+use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, decode};
+use crate::check::trimming::{held_values, trim_evidence};
 use crate::import::saved_traces::accept_format;
 use crate::lang::Overrides;
 use crate::lang::syntax::code::Setting;
@@ -49,6 +52,17 @@ impl ModelVersion {
 /// A job's index among the jobs of all shards, its model, and its result as checksummed JSON.
 pub type StoredJob = (usize, ModelVersion, String);
 
+/// A stored result is quoted twice on its way into a shard, and grows each time.
+const COPIES_OF_A_RESULT: u32 = 4;
+
+/// Leaves the long traces out of `finished` if they cannot be stored within `limits`.
+pub fn store(finished: &mut Finished, limits: &Limits) -> String {
+    to_stored_result(finished, limits, COPIES_OF_A_RESULT).unwrap_or_else(|stop| {
+        trim_evidence(&mut finished.outcome, None, held_values, stop);
+        to_checksummed_json(finished)
+    })
+}
+
 /// Users keep shards, so a field that is added anywhere within this type needs a default.
 #[derive(Serialize, Deserialize)]
 pub enum ShardResults {
@@ -68,6 +82,9 @@ struct ShardField {
     index: ShardIndex,
     /// A digest of all jobs, including those of the other shards.
     inputs: String,
+    /// A limit kept a model from being read, so `inputs` lacks its text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_unread: bool,
     /// The digest of the binary that made the shard, if that is known.
     #[serde(default)]
     build: Option<String>,
@@ -79,11 +96,13 @@ struct ShardField {
 pub fn to_json<'a>(
     index: ShardIndex,
     inputs: impl Iterator<Item = &'a String>,
-    results: &ShardResults,
+    has_unread: bool,
+    results: ShardResults,
 ) -> String {
     let inputs = digest(inputs.map(String::as_str).chain([env!("CARGO_PKG_VERSION")]));
-    let (build, data) = (digest_of_the_binary().ok(), to_checksummed_json(results));
-    serde_json::to_string(&ShardField { index, inputs, build, data })
+    let (build, data) = (digest_of_the_binary().ok(), to_checksummed_json(&results));
+    drop(results);
+    serde_json::to_string(&ShardField { index, inputs, has_unread, build, data })
         .expect("a shard has only plain keys")
 }
 
@@ -91,6 +110,7 @@ struct ShardFile {
     name: String,
     index: ShardIndex,
     inputs: String,
+    has_unread: bool,
     build: Option<String>,
     results: ShardResults,
 }
@@ -107,10 +127,10 @@ fn read(path: &Path) -> Result<ShardFile, String> {
     let document: ShardOutput = serde_json::from_str(&text)
         .map_err(|error| format!("is not the whole output of `--format json`: {error}"))?;
     accept_format(document.format)?;
-    let ShardField { index, inputs, build, data } =
+    let ShardField { index, inputs, has_unread, build, data } =
         document.shard.ok_or("was not made with `--shard`")?;
     let results = from_checksummed_json(&data).ok_or("is damaged")?;
-    Ok(ShardFile { name: path.display().to_string(), index, inputs, build, results })
+    Ok(ShardFile { name: path.display().to_string(), index, inputs, has_unread, build, results })
 }
 
 /// Reads the shards and sorts them. It is an error unless they are exactly those of one run.
@@ -126,7 +146,13 @@ fn read_all(paths: &[PathBuf]) -> Result<Vec<ShardFile>, String> {
                 first.name, first.index.of, second.name, second.index.of
             ));
         } else if first.inputs != second.inputs {
-            return Err(format!("{both} come from different models, options or versions of csmv"));
+            return Err(match [first, second].into_iter().find(|shard| shard.has_unread) {
+                Some(shard) => format!(
+                    "{both} cannot be compared, since a limit kept {} from reading a model; make the shards again with higher limits",
+                    shard.name
+                ),
+                None => format!("{both} come from different models, options or versions of csmv"),
+            });
         } else if first.index == second.index {
             return Err(format!("{both} are both shard {}", first.index.number));
         }

@@ -5,10 +5,10 @@
 
 use std::path::PathBuf;
 
-use super::cache::fingerprint;
+use super::fingerprint::Fingerprint;
 use super::parameters::{ParameterValues, combinations, first_values};
 use super::shard::{self, ModelVersion, ShardIndex, ShardResults};
-use crate::base::limits::Limits;
+use crate::base::limits::{Limits, Stop};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::Notice;
 use crate::import;
@@ -62,13 +62,13 @@ pub type RunProgress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
 impl SimulationJob {
     /// Returns the points and, for a shard, the JSON that `merge` needs.
     pub fn run(&self, limits: &Limits, progress: RunProgress<'_>) -> (Vec<Point>, Option<String>) {
-        let versions = self.shard.map(|_| self.versions());
+        let fingerprints = self.shard.map(|_| self.fingerprints(limits));
         let fresh_seed = rand::random::<u32>().into();
         let simulate_at = |varied| self.simulate_at(varied, fresh_seed, limits, progress);
         let mut points: Vec<Point> = self.sweep.varied.iter().map(simulate_at).collect();
-        let shard_json = self.shard.zip(versions).map(|(index, versions)| {
-            self.discard_changed(&versions, &mut points);
-            self.shard_json(index, versions, &points)
+        let shard_json = self.shard.zip(fingerprints).map(|(index, fingerprints)| {
+            self.discard_changed(&fingerprints, &mut points, limits);
+            self.shard_json(index, fingerprints, &points)
         });
         // This comes last because `merge` judges drift anew, from the runs of all shards.
         points.iter_mut().for_each(warn_of_drift);
@@ -92,9 +92,8 @@ impl SimulationJob {
         let reading = match import::read_within(&self.file, &self.sweep.overrides(varied), limits) {
             Ok(reading) => reading,
             Err(stop) => {
-                let message = format!("reading is unfinished: {stop}");
-                let notices = vec![Diagnostic::new(Severity::Warning, message, None).into()];
-                return Point { notices, is_unread: true, ..point };
+                leave_unread(&mut point, stop);
+                return point;
             }
         };
         point.notices.extend(reading.diagnostics.into_iter().map(Notice::from));
@@ -141,24 +140,32 @@ impl SimulationJob {
         })
     }
 
-    /// The version of the model at each point.
-    fn versions(&self) -> Vec<ModelVersion> {
-        let version_at = |varied: &Setting| {
-            let overrides = self.sweep.overrides(varied);
-            ModelVersion {
-                fingerprint: fingerprint(&self.file, &overrides),
-                defines: overrides.defines,
-            }
-        };
-        self.sweep.varied.iter().map(version_at).collect()
+    /// The fingerprint of the model at each point.
+    fn fingerprints(&self, limits: &Limits) -> Vec<Result<Fingerprint, Stop>> {
+        let at = |varied| Fingerprint::within(&self.file, &self.sweep.overrides(varied), limits);
+        self.sweep.varied.iter().map(at).collect()
     }
 
     /// A shard vouches for the files as they were when it started.
-    fn discard_changed(&self, at_start: &[ModelVersion], points: &mut [Point]) {
-        for ((point, before), after) in points.iter_mut().zip(at_start).zip(self.versions()) {
-            if before.fingerprint != after.fingerprint {
-                point.done = None;
-                point.notices.push(Diagnostic::error(shard::CHANGED_MEANWHILE).into());
+    fn discard_changed(
+        &self,
+        at_start: &[Result<Fingerprint, Stop>],
+        points: &mut [Point],
+        limits: &Limits,
+    ) {
+        for (point, before) in points.iter_mut().zip(at_start) {
+            match before {
+                Err(stop) => leave_unread(point, *stop),
+                Ok(before)
+                    if before.is_current(
+                        &self.file,
+                        &self.sweep.overrides(&point.parameters),
+                        limits,
+                    ) => {}
+                Ok(_) => {
+                    point.done = None;
+                    point.notices.push(Diagnostic::error(shard::CHANGED_MEANWHILE).into());
+                }
             }
         }
     }
@@ -166,9 +173,15 @@ impl SimulationJob {
     fn shard_json(
         &self,
         index: ShardIndex,
-        versions: Vec<ModelVersion>,
+        fingerprints: Vec<Result<Fingerprint, Stop>>,
         points: &[Point],
     ) -> String {
+        let has_unread = fingerprints.iter().any(Result::is_err);
+        let version_at = |(point, taken): (&Point, Result<Fingerprint, Stop>)| ModelVersion {
+            defines: self.sweep.overrides(&point.parameters).defines,
+            fingerprint: taken.map(|taken| taken.digest).unwrap_or_default(),
+        };
+        let versions: Vec<ModelVersion> = points.iter().zip(fingerprints).map(version_at).collect();
         let Settings { runs, until, warmup, seed } = self.settings;
         let inputs: Vec<String> = versions
             .iter()
@@ -176,8 +189,14 @@ impl SimulationJob {
             .chain([format!("{:?}", (&self.file, runs, until, warmup, seed))])
             .collect();
         let results = versions.into_iter().zip(points.iter().cloned()).collect();
-        shard::to_json(index, inputs.iter(), &ShardResults::Simulate(results))
+        shard::to_json(index, inputs.iter(), has_unread, ShardResults::Simulate(results))
     }
+}
+
+fn leave_unread(point: &mut Point, stop: Stop) {
+    let message = format!("reading is unfinished: {stop}");
+    point.notices = vec![Diagnostic::new(Severity::Warning, message, None).into()];
+    (point.done, point.is_unread) = (None, true);
 }
 
 /// Resolves the spans of a simulation, so that it can be reported without the model's text.

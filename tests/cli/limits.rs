@@ -137,3 +137,66 @@ fn a_result_that_lost_its_trace_to_a_limit_is_not_cached() {
     assert!(run.stdout.contains("no trace: the memory limit"), "{}", run.stdout);
     assert_eq!(workspace.path().join("kept").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_trace_that_cannot_be_stored_within_the_memory_is_neither_cached_nor_put_in_a_shard() {
+    // In memory the states share the node's name, and stored they each have a copy.
+    let node = "S".repeat(10_000);
+    let counter = format!(
+        r#"<cxl><var name="n" min="0" max="5000"/><var name="a" min="0" max="1" size="60"/>
+        <machine name="A"><node name="{node}"/><edge from="{node}" to="{node}" do="n = (n + 1) % 5000;"/></machine>
+        <property name="p" formula="AG {{n != 4000}}"/></cxl>"#
+    );
+    let workspace = Workspace::new().with("m.cxl", counter);
+    let run = |flags: &str| {
+        let line = format!("check m.cxl --engine explicit --property p --memory 30M {flags}");
+        workspace.run(&Vec::from_iter(line.split(' ')))
+    };
+    let cached = run("--cache kept");
+    assert!(cached.stderr.contains("not stored in the cache: the memory"), "{}", cached.stderr);
+    assert!(!cached.stdout.contains("no trace"));
+    assert_eq!(workspace.path().join("kept").read_dir().unwrap().count(), 0);
+
+    let shard = run("--shard 1/1 --format json");
+    assert!(reason(&shard, "p").starts_with("no trace: the memory limit"));
+    let merged =
+        workspace.with("1.json", &shard.stdout).run(&["merge", "1.json", "--format", "json"]);
+    assert_eq!((merged.code, merged.property("p")), (1, shard.property("p")));
+}
+
+#[test]
+fn large_json_is_printed_whole_between_small_results() {
+    let counter = r#"<cxl><param name="N" value="1"/><var name="n" min="0" max="5000"/><var name="a" min="0" max="1" size="60"/>
+        <machine name="A"><node name="S"/><edge from="S" to="S" do="n = (n + 1) % 5000;"/></machine>
+        <property name="p" formula="AG {n != N}"/></cxl>"#;
+    let run =
+        check("m.cxl", counter, &["--engine", "explicit", "--property", "p", "-D", "N=2,4000,3"]);
+    let last = |result: &serde_json::Value| {
+        let answer = result["properties"].as_array().unwrap().last().unwrap();
+        answer["trace"]["states"].as_array().unwrap().last().unwrap()["n"].as_u64().unwrap()
+    };
+    assert_eq!(Vec::from_iter(run.results().iter().map(last)), [2, 4000, 3]);
+}
+
+#[test]
+fn a_shard_takes_its_digests_within_the_limits() {
+    let padding = "' padding\n".repeat(400_000);
+    let diagram = format!("@startuml\n{padding}[*] --> S\n@enduml");
+    for command in ["check", "simulate --seed 1"] {
+        let mut workspace = Workspace::new().with("m.puml", &diagram);
+        for (name, shard) in [("1.json", "1/2"), ("2.json", "2/2")] {
+            let line = format!("{command} m.puml --format json --shard {shard} --memory 5M");
+            let run = workspace.run(&Vec::from_iter(line.split(' ')));
+            workspace = workspace.with(name, run.stdout);
+        }
+        let merged = workspace.run(&["merge", "1.json", "2.json"]);
+        assert_eq!(merged.code, 3, "{command}: {}", merged.stderr);
+        assert!((merged.stdout + &merged.stderr).contains("reading is unfinished: the memory"));
+
+        let workspace = workspace.with("m.puml", "@startuml\n[*] --> S\n@enduml");
+        let line = format!("{command} m.puml --format json --shard 2/2 --memory 5M");
+        let read = workspace.run(&Vec::from_iter(line.split(' '))).stdout;
+        let merged = workspace.with("2.json", read).run(&["merge", "1.json", "2.json"]);
+        merged.assert_refused(&["a limit kept 1.json from reading a model"]);
+    }
+}
