@@ -104,7 +104,9 @@ export class Player {
     const time = step < scene.times.length ? `, at time ${Number(scene.times[step].toPrecision(7))}` : "";
     const loop = step === scene.states - 1 && scene.loopTo !== null ? `, then back to ${scene.numbers[scene.loopTo]}` : "";
     const fold = foldAfter(scene, step);
-    this.status.value = `Step ${scene.numbers[step]} of ${scene.numbers[scene.states - 1]}${time}${loop}${fold ? `, then ${fold.text}` : ""}`;
+    const named = movesAt(scene, step).flatMap(({ machine, name }) => (name === undefined ? [] : [`${scene.columns[machine].name}.${name}`]));
+    const takes = named.length > 0 ? `, takes ${named.join(", ")}` : "";
+    this.status.value = `Step ${scene.numbers[step]} of ${scene.numbers[scene.states - 1]}${time}${takes}${loop}${fold ? `, then ${fold.text}` : ""}`;
     this.light();
     const width = Math.max(320, this.timing.clientWidth);
     const room = Math.floor((width - 80) / Math.max(STEP_WIDTH, (mostDigits(scene) + 3) * CHARACTER_WIDTH));

@@ -1,7 +1,7 @@
 // A run as csmv wrote it into the page, and what the viewer has chosen to see of it.
 
 /** @typedef {{name: string, changes: [number, string][]}} Waveform */
-/** @typedef {{step: number, machine: number, edges: string[], heard: [number | null, string][]}} Move */
+/** @typedef {{step: number, machine: number, edges: string[], name?: string, heard: [number | null, string][]}} Move */
 /**
  * @typedef {object} Fold What the player passes over between two states that it stops at.
  * @property {number} from

@@ -50,6 +50,9 @@ pub struct Trace {
     pub states: Vec<BTreeMap<String, String>>,
     /// The inputs of the step that leaves each state.
     pub inputs: Vec<Vec<String>>,
+    /// The named edges that each of those steps takes, such as `Sender.send`. It is empty if the
+    /// model names no edge.
+    pub edges: Vec<Vec<String>>,
     /// The state that the last step leads to, if the run goes round for ever.
     pub loop_to: Option<usize>,
 }
@@ -60,10 +63,12 @@ impl Trace {
         let named = |values: &Vec<semantics::Value>| {
             run.names.iter().cloned().zip(values.iter().map(ToString::to_string)).collect()
         };
-        let inputs = run.inputs.iter().map(|raised| raised.iter().map(ToString::to_string));
+        let texts =
+            |names: &Vec<std::sync::Arc<str>>| names.iter().map(ToString::to_string).collect();
         Trace {
             states: run.states.iter().map(named).collect(),
-            inputs: inputs.map(Iterator::collect).collect(),
+            inputs: run.inputs.iter().map(texts).collect(),
+            edges: run.edges.iter().map(texts).collect(),
             loop_to: run.loop_to,
         }
     }
@@ -77,6 +82,8 @@ pub struct LongTrace {
     pub states: Vec<BTreeMap<String, String>>,
     /// The inputs of each step from a state to the next.
     pub inputs: Vec<Vec<String>>,
+    /// The named edges that each of those steps takes, as in [`Trace::edges`].
+    pub edges: Vec<Vec<String>>,
     /// How many steps lead from each state to the next. If there are several, each adds the same to
     /// each integer, and changes nothing else.
     pub repeats: Vec<u64>,
@@ -87,9 +94,9 @@ pub struct LongTrace {
 impl LongTrace {
     fn of(run: &semantics::Trace) -> LongTrace {
         let run = run.folded(2);
-        let Trace { states, inputs, loop_to } = Trace::of(&run);
+        let Trace { states, inputs, edges, loop_to } = Trace::of(&run);
         let repeats = (0..inputs.len()).map(|entry| run.repeats_of(entry)).collect();
-        LongTrace { states, inputs, repeats, loop_to }
+        LongTrace { states, inputs, edges, repeats, loop_to }
     }
 }
 

@@ -42,8 +42,8 @@ use crate::engine::problem::{Obligation, Priority, Problem, WantedEvidence};
 use crate::engine::slicing::SlicingEngine;
 use crate::model::semantics::{Replay, replay_of};
 use crate::model::{Fairness, Network};
-use crate::system::System;
 use crate::system::transform::Transformation;
+use crate::system::{ReplayByEdges, System};
 
 /// A system, with the model that it was lowered from and that model's text.
 #[derive(Clone, Copy)]
@@ -164,7 +164,7 @@ fn pose(
             witnesses: options.witnesses,
             runs_to_warnings: options.traces,
         },
-        model,
+        model: &ReplayByEdges { circuit: &system.circuit, edges: &system.named_edges, model },
         transformations,
         fairness_in_use: &fairness_in_use,
         needs_fair_runs: system.specification.needs_fair_runs(),

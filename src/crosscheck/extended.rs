@@ -195,23 +195,23 @@ pub fn project(seed: u64) -> String {
     )
 }
 
-struct NumberedTransition {
-    from: usize,
-    inputs: Vec<SignalId>,
+pub struct NumberedTransition {
+    pub from: usize,
+    pub inputs: Vec<SignalId>,
     /// By machine.
-    edges: Vec<Option<usize>>,
-    to: usize,
-    is_fault: bool,
+    pub edges: Vec<Option<usize>>,
+    pub to: usize,
+    pub is_fault: bool,
 }
 
-struct StateSpace {
-    states: Vec<State>,
-    initial: usize,
-    steps: Vec<NumberedTransition>,
+pub struct StateSpace {
+    pub states: Vec<State>,
+    pub initial: usize,
+    pub steps: Vec<NumberedTransition>,
 }
 
 /// The reachable states and steps, unless there are too many for the oracle.
-fn list(model: &Network) -> Option<StateSpace> {
+pub fn list(model: &Network) -> Option<StateSpace> {
     let semantics = Semantics::new(model);
     let states = semantics.initial().list();
     let mut numbers: HashMap<State, usize> = states.iter().cloned().zip(0..).collect();
@@ -256,7 +256,21 @@ impl StateSpace {
                 .all(|step| step.from != state || step.to == state && !step.is_fault)
     }
 
-    fn holds(&self, model: &Network, formula: &Formula<Atom>, fairness: Fairness) -> bool {
+    pub fn atom(&self, model: &Network, atom: Atom, step: &NumberedTransition) -> bool {
+        let state = &self.states[step.from];
+        match atom {
+            Atom::Deadlock => self.is_deadlock(model, step.from),
+            Atom::Takes(id, name) => step.edges[id.index()].is_some_and(|position| {
+                let edge = &model.machines[id].nodes[state.nodes[id.index()]].edges[position];
+                model.is_named(edge, name)
+            }),
+            _ => {
+                Semantics::new(model).configuration(state, &step.inputs).holds(&Formula::Atom(atom))
+            }
+        }
+    }
+
+    pub fn holds(&self, model: &Network, formula: &Formula<Atom>, fairness: Fairness) -> bool {
         let configuration = |step: &NumberedTransition| {
             Semantics::new(model).configuration(&self.states[step.from], &step.inputs)
         };
@@ -299,10 +313,7 @@ impl StateSpace {
             }
             step
         };
-        let atom = |atom: &Atom, step: usize| match atom {
-            Atom::Deadlock => self.is_deadlock(model, self.steps[step].from),
-            _ => configuration(&self.steps[step]).holds(&Formula::Atom(*atom)),
-        };
+        let atom = |atom: &Atom, step: usize| self.atom(model, *atom, &self.steps[step]);
         let oracle = Oracle {
             states: self.states.len(),
             steps: self.steps.iter().map(fair_step).collect(),
@@ -312,7 +323,7 @@ impl StateSpace {
     }
 }
 
-fn one_recorded_run(seed: u64) -> Experiment {
+pub fn one_recorded_run(seed: u64) -> Experiment {
     Experiment {
         runs: 1,
         until: 60.0,

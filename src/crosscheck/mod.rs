@@ -4,6 +4,7 @@
 //! `CSMV_SEEDS=20000..40000` the next ones.
 
 mod diagrams;
+mod every_engine;
 mod explanations;
 pub mod explicit;
 mod export;
@@ -14,6 +15,7 @@ mod games;
 mod generated_c;
 mod laws;
 mod machines;
+mod named_edges;
 mod nusmv;
 mod oracle;
 mod portfolio;

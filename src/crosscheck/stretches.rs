@@ -115,6 +115,7 @@ fn lasso(model: &Network, source: &State, next: &State, steps: i64) -> Trace {
         states: vec![source.clone(), end],
         inputs: vec![Vec::new(), model.inputs().collect()],
         loop_to: Some(0),
+        edges: Vec::new(),
         repeats: vec![steps as u64, 1],
     };
     run.named(model)

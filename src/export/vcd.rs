@@ -23,8 +23,14 @@ fn token(name: &str) -> String {
 
 /// Inside a series of equal steps, an integer that counts has the unknown value `x`.
 pub fn vcd(model: &str, trace: &Trace) -> String {
-    let signals: BTreeSet<&str> =
-        trace.signals.iter().chain(&trace.inputs).flatten().map(|name| &**name).collect();
+    let signals: BTreeSet<&str> = trace
+        .signals
+        .iter()
+        .chain(&trace.inputs)
+        .chain(&trace.edges)
+        .flatten()
+        .map(|name| &**name)
+        .collect();
     let kind = |value: &Value| match value {
         Value::Truth(_) => "wire 1",
         Value::Number(_) => "integer 64",
@@ -45,12 +51,13 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
     let (mut last_dumped, mut earliest): (Vec<Value>, u64) = (Vec::new(), 0);
     let step_numbers = trace.step_numbers();
     for (step, state) in trace.states.iter().enumerate() {
-        let present: BTreeSet<&str> = [trace.signals.get(step), trace.inputs.get(step)]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|name| &**name)
-            .collect();
+        let present: BTreeSet<&str> =
+            [trace.signals.get(step), trace.inputs.get(step), trace.edges.get(step)]
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|name| &**name)
+                .collect();
         let values = |with_inputs: bool| -> Vec<Value> {
             let is_present = |name: &&str| {
                 if with_inputs {

@@ -45,6 +45,7 @@ struct SavedJson {
     values: Option<Vec<Vec<Value>>>,
     repeats: Vec<u64>,
     inputs: Vec<Vec<Arc<str>>>,
+    edges: Vec<Vec<Arc<str>>>,
     #[serde(rename = "loop")]
     loop_to: Option<usize>,
     times: Vec<f64>,
@@ -158,6 +159,7 @@ fn collect(saved: SavedJson, name: &str, traces: &mut Vec<(String, Trace)>) -> R
                 names,
                 states,
                 inputs: saved.inputs,
+                edges: saved.edges,
                 loop_to: saved.loop_to,
                 times: saved.times,
                 first_step: saved.first_step,
@@ -192,7 +194,7 @@ fn names_and_values(
 
 /// A trace may leave out its inputs if it has none.
 fn checked(mut trace: Trace) -> Result<Trace, String> {
-    let Trace { names, states, inputs, loop_to, .. } = &mut trace;
+    let Trace { names, states, inputs, edges, loop_to, .. } = &mut trace;
     let last = states.len().checked_sub(1).ok_or("the trace has no state")?;
     let steps = last + usize::from(loop_to.is_some());
     if inputs.is_empty() {
@@ -205,6 +207,8 @@ fn checked(mut trace: Trace) -> Result<Trace, String> {
         Err(format!("state {odd} does not have one value for each name"))
     } else if inputs.len() != steps {
         Err(format!("`inputs` has {} entries for {steps} steps", inputs.len()))
+    } else if !edges.is_empty() && edges.len() != steps {
+        Err(format!("`edges` has {} entries for {steps} steps", edges.len()))
     } else if let Some(target) = loop_to.filter(|&target| target > last) {
         Err(format!("the loop leads to state {target}, which is not there"))
     } else {

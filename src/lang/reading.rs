@@ -58,6 +58,7 @@ impl<'a> Origin<'a> {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each file")]
 pub enum Content {
     Machines(Network),
     Program(Program),

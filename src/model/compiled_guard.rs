@@ -28,6 +28,8 @@ pub enum CompiledGuard {
     Within(u32, [Word; 2]),
     /// One of [`Extension::predicates`](super::Extension::predicates).
     Predicate(usize),
+    /// The machine takes an edge with this one of [`Network::edge_names`].
+    Takes(usize, usize),
     Deadlock,
     Terminated,
     Not(Box<CompiledGuard>),
@@ -62,6 +64,11 @@ pub trait Valuation {
     fn is_deadlock(&self) -> bool;
     fn is_terminated(&self) -> bool;
 
+    /// Only a caller that has chosen the step may compile a guard that asks this.
+    fn takes(&self, _machine: usize, _name: usize) -> bool {
+        unreachable!("callers ask `can_compile` first")
+    }
+
     /// Only guards from [`GuardCompiler::resolving_signals`] ask this.
     fn input(&mut self, input: usize) -> GuardValue {
         self.signal(input)
@@ -94,6 +101,7 @@ impl CompiledGuard {
                 return GuardValue::Is(nodes.binary_search(&node).is_ok());
             }
             Self::Signal(signal) => return valuation.signal(*signal),
+            Self::Takes(machine, name) => return GuardValue::Is(valuation.takes(*machine, *name)),
             Self::Deadlock => return GuardValue::Is(valuation.is_deadlock()),
             Self::Terminated => return GuardValue::Is(valuation.is_terminated()),
             Self::Not(operand) => {
@@ -152,11 +160,11 @@ impl<'a> GuardCompiler<'a> {
         GuardCompiler { model, signals }
     }
 
-    /// Whether [`GuardCompiler::compile`] takes a formula.
+    /// Whether a formula can be compiled, and evaluated before a step is chosen.
     pub fn can_compile(formula: &Formula<Atom>) -> bool {
         !formula.any(&|part| match part {
             Formula::Atom(atom) => {
-                matches!(atom, Atom::Changes(_) | Atom::Stuck(_) | Atom::Initial)
+                matches!(atom, Atom::Changes(_) | Atom::Takes(..) | Atom::Stuck(_) | Atom::Initial)
             }
             Formula::Apply(operator, _) => !operator.is_boolean(),
         })
@@ -213,6 +221,7 @@ impl<'a> GuardCompiler<'a> {
             }
             Atom::Data(predicate) => as_range_check(&self.model.extension.predicates[predicate].0)
                 .unwrap_or(CompiledGuard::Predicate(predicate)),
+            Atom::Takes(machine, name) => CompiledGuard::Takes(machine.index(), name),
             Atom::Deadlock => CompiledGuard::Deadlock,
             Atom::Terminated => CompiledGuard::Terminated,
             Atom::Changes(_) | Atom::Stuck(_) | Atom::Initial => {

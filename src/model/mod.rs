@@ -4,6 +4,7 @@
 
 pub mod code;
 pub mod compiled_guard;
+mod edge_names;
 mod extension;
 mod fields;
 mod formula;
@@ -18,6 +19,7 @@ use std::collections::BTreeSet;
 
 pub use code::DataVariable;
 use code::{Action, Code};
+pub use edge_names::edges_in;
 pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
 pub use fields::{Field, NotFinite};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
@@ -42,6 +44,8 @@ pub enum Atom {
     Emits(MachineId, SignalId),
     /// The step changes the machine's node.
     Changes(MachineId),
+    /// In the step the machine takes an edge that has this one of [`Network::edge_names`].
+    Takes(MachineId, usize),
     Stuck(MachineId),
     /// One of [`Extension::predicates`].
     Data(usize),
@@ -55,6 +59,7 @@ impl Atom {
     pub fn machine(&self) -> Option<MachineId> {
         match *self {
             Atom::At(id, _) | Atom::Emits(id, _) | Atom::Changes(id) | Atom::Stuck(id) => Some(id),
+            Atom::Takes(id, _) => Some(id),
             _ => None,
         }
     }
@@ -81,6 +86,8 @@ pub struct Network {
     pub name: String,
     pub signals: Vec<Signal>,
     pub machines: Vec<Machine>,
+    /// The names that edges have, which atoms refer to.
+    pub edge_names: Vec<String>,
     pub assumptions: Vec<Assumption>,
     pub constraints: Vec<FairConstraint>,
     /// With `no-deadlock` first, if it is checked. `no-fault` is not a formula and is not here.
@@ -349,6 +356,10 @@ impl Network {
                 let Machine { name, nodes, .. } = &self.machines[id];
                 quote_if_needed(&format!("{name}.{}", nodes[node].name)).into_owned()
             }
+            Atom::Takes(id, name) => {
+                let full = format!("{}.{}", self.machines[id].name, self.edge_names[name]);
+                quote_if_needed(&full).into_owned()
+            }
             Atom::Changes(id) => machine(id).into_owned(),
             Atom::Stuck(id) => format!("stuck({})", machine(id)),
             Atom::Data(predicate) => self.extension.predicates[predicate].1.clone(),
@@ -364,8 +375,7 @@ impl Network {
 
     /// For a model that is still being read, and does not yet have its predicates.
     pub fn text_with(&self, formula: &Formula<Atom>, predicates: &[(Code, String)]) -> String {
-        let is_input = |atom: &Atom| matches!(*atom, Atom::Signal(id) if self.signals[id].is_input);
-        let joins_quantifiers = !formula.atoms().any(is_input);
+        let joins_quantifiers = !self.tests_a_step(formula);
         formula.spelled(
             Spelling { joins_quantifiers, ..Spelling::default() },
             &|atom| match *atom {

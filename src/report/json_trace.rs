@@ -50,6 +50,14 @@ fn list_inputs<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S:
         .collect_seq(steps_of(trace, trace.inputs.len()).map(|(entry, _)| &trace.inputs[entry]))
 }
 
+fn list_edges<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(steps_of(trace, trace.edges.len()).map(|(entry, _)| &trace.edges[entry]))
+}
+
+fn has_no_edges(trace: &&Trace) -> bool {
+    trace.edges.is_empty()
+}
+
 #[derive(serde::Serialize)]
 #[serde(untagged)]
 enum JsonSteps<'a> {
@@ -58,12 +66,16 @@ enum JsonSteps<'a> {
         states: &'a Trace,
         #[serde(serialize_with = "list_inputs")]
         inputs: &'a Trace,
+        #[serde(serialize_with = "list_edges", skip_serializing_if = "has_no_edges")]
+        edges: &'a Trace,
     },
     Folded {
         names: &'a [String],
         values: &'a [Vec<Value>],
         repeats: Vec<u64>,
         inputs: &'a [Vec<Arc<str>>],
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        edges: &'a [Vec<Arc<str>>],
     },
 }
 
@@ -103,12 +115,12 @@ impl Serialize for JsonTrace<'_> {
         let trace = if self.is_listed() { Cow::Borrowed(self.0) } else { self.0.folded(2) };
         let (steps, loop_to) = if self.is_listed() {
             let loop_to = trace.loop_to.map(|entry| trace.step_number(entry) - trace.first_step);
-            (JsonSteps::Listed { states: &trace, inputs: &trace }, loop_to)
+            (JsonSteps::Listed { states: &trace, inputs: &trace, edges: &trace }, loop_to)
         } else {
             let repeats = (0..trace.inputs.len()).map(|entry| trace.repeats_of(entry)).collect();
-            let Trace { names, states: values, inputs, .. } = &*trace;
+            let Trace { names, states: values, inputs, edges, .. } = &*trace;
             (
-                JsonSteps::Folded { names, values, repeats, inputs },
+                JsonSteps::Folded { names, values, repeats, inputs, edges },
                 trace.loop_to.map(|entry| entry as u64),
             )
         };

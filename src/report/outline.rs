@@ -14,7 +14,7 @@ const LONGEST_ROUND: usize = 256;
 const MOST_COUNTERS_NAMED: usize = 6;
 
 /// After the entries from `first` up to `second` come `further` rounds like them, up to `end`. Each
-/// round has the same nodes and inputs, and adds the same to each integer.
+/// round has the same nodes, inputs and edges, and adds the same to each integer.
 #[derive(Clone, Copy)]
 struct Rounds {
     first: usize,
@@ -107,7 +107,7 @@ enum Change<'a> {
 /// Two parts of a run look the same if they have the same pattern.
 #[derive(PartialEq, Eq, Hash)]
 enum Pattern<'a> {
-    Entry(Vec<(usize, Change<'a>)>, &'a [Arc<str>], u64),
+    Entry(Vec<(usize, Change<'a>)>, [&'a [Arc<str>]; 2], u64),
     /// The numbers of the patterns of one round, and how many rounds follow it.
     Rounds(Vec<usize>, usize),
     /// An entry that must be shown.
@@ -144,7 +144,7 @@ fn pattern_of(trace: &Trace, entry: usize) -> Pattern<'_> {
         return Pattern::Unique(entry);
     }
     let changes = changes(&trace.states[entry], trace.state_after(entry)).collect();
-    Pattern::Entry(changes, &trace.inputs[entry], trace.repeats_of(entry))
+    Pattern::Entry(changes, [&trace.inputs[entry], trace.edges_of(entry)], trace.repeats_of(entry))
 }
 
 /// By their `second`. Short rounds are looked for first. Each pass takes the rounds of the passes

@@ -152,6 +152,11 @@ pub fn outline_table(outline: &Outline<'_>, indent: usize) -> String {
             list(trace.inputs.get(row.entry).into_iter().flatten().map(ToString::to_string))
         }));
     }
+    if trace.edges.iter().any(|taken| !taken.is_empty()) {
+        columns.push(Column::new("then takes", &rows, |row| {
+            list(trace.edges_of(row.entry).iter().map(ToString::to_string))
+        }));
+    }
     let widths: Vec<usize> = columns.iter().map(Column::width).collect();
     let line = |cells: Vec<&str>| {
         let padded = cells

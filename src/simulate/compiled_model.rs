@@ -12,7 +12,7 @@ use crate::model::code::{Code, CodeKind, LValue, Type};
 use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, JumpTarget};
 use crate::model::{
     Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, Network, Node, NodeId, Operator, Property,
-    Quantity, SignalId, Source, Verdict, signals_in,
+    Quantity, SignalId, Source, Verdict, edges_in, signals_in,
 };
 
 /// A guard, and where its code starts in the branching program.
@@ -29,8 +29,10 @@ pub struct CompiledEdge<'a> {
     pub written: &'a Edge,
     /// Its target in [`CompiledModel::nodes`].
     pub to: u32,
-    /// It is a self-loop with no action, entry or delay.
+    /// It is a self-loop with no action, entry or delay, and nothing watches it.
     pub is_idle: bool,
+    /// Its name in [`Network::edge_names`], if a measure or an invariant tests that.
+    pub watched_name: Option<usize>,
     pub interrupts: bool,
 }
 
@@ -70,6 +72,8 @@ pub struct CompiledModel<'a> {
     pub emitters: Vec<Vec<(MachineId, NodeId)>>,
     pub by_signal: Watchers,
     pub by_machine: Watchers,
+    /// By machine: the watchers that test which edge it takes. Empty if there are none at all.
+    pub by_edge: Watchers,
     pub by_slot: Watchers,
     /// By variable: the watchers that read an element through a computed index.
     pub by_array: Watchers,
@@ -87,7 +91,12 @@ fn invariants_in<'a>(
     let is_beyond_a_guard = |part: &Guard| match part {
         Formula::Atom(atom) => !matches!(
             atom,
-            Atom::Signal(_) | Atom::At(..) | Atom::Data(_) | Atom::Emits(..) | Atom::Terminated
+            Atom::Signal(_)
+                | Atom::At(..)
+                | Atom::Data(_)
+                | Atom::Emits(..)
+                | Atom::Takes(..)
+                | Atom::Terminated
         ),
         Formula::Apply(operator, _) => !operator.is_boolean(),
     };
@@ -150,6 +159,7 @@ impl<'a> CompiledModel<'a> {
             emitters: model.emitters(),
             by_signal: vec![Vec::new(); model.signals.len()],
             by_machine: vec![Vec::new(); model.machines.len()],
+            by_edge: Vec::new(),
             by_slot: vec![Vec::new(); extension.initial.len()],
             by_array: vec![Vec::new(); extension.variables.len()],
             array_of: extension
@@ -159,7 +169,15 @@ impl<'a> CompiledModel<'a> {
                 .flat_map(|(variable, id)| variable.slots().map(move |_| id))
                 .collect(),
         };
-        (0..model.machines.len()).for_each(|machine| compiled.add_machine(machine));
+        let mut invariants = Vec::new();
+        for property in expected() {
+            let mut guards = Vec::new();
+            invariants_in(&property.formula, true, false, &mut guards);
+            invariants.extend(guards.into_iter().map(|(guard, wanted)| (guard, property, wanted)));
+        }
+        let measured = extension.measures.iter().flat_map(|measure| measure.quantity.guards());
+        let watched = edges_in(measured.chain(invariants.iter().map(|entry| entry.0))).collect();
+        (0..model.machines.len()).for_each(|machine| compiled.add_machine(machine, &watched));
         compiled.assumptions = model
             .assumptions
             .iter()
@@ -178,17 +196,11 @@ impl<'a> CompiledModel<'a> {
                 .collect();
             compiled.measured.push(conditions);
         }
-        for property in expected() {
-            let mut guards = Vec::new();
-            invariants_in(&property.formula, true, false, &mut guards);
-            for (guard, wanted) in guards {
-                let condition = compiled.watched_by(
-                    (model.machines.len() + compiled.measured.len() + compiled.invariants.len())
-                        as u32,
-                    guard,
-                );
-                compiled.invariants.push((condition, property, wanted));
-            }
+        for (guard, property, wanted) in invariants {
+            let watcher =
+                model.machines.len() + compiled.measured.len() + compiled.invariants.len();
+            let condition = compiled.watched_by(watcher as u32, guard);
+            compiled.invariants.push((condition, property, wanted));
         }
         compiled.observes_inputs = model.inputs().any(|input| {
             compiled.by_signal[input.index()]
@@ -198,14 +210,18 @@ impl<'a> CompiledModel<'a> {
         compiled
     }
 
-    fn add_machine(&mut self, index: usize) {
+    fn add_machine(&mut self, index: usize, watched: &BTreeSet<(MachineId, usize)>) {
+        let own = MachineId::from_index(index);
+        let watched = watched.range((own, 0)..=(own, usize::MAX)).map(|&(_, name)| name);
         let (model, first) = (self.model, self.nodes.len() as u32);
         let machine = &model.machines[index];
         self.first_node.push(first);
         for (id, node) in machine.node_ids().zip(&machine.nodes) {
             let start = self.edges.len();
             for edge in &node.edges {
+                let watched_name = watched.clone().find(|&name| model.is_named(edge, name));
                 let is_idle = edge.to == id
+                    && watched_name.is_none()
                     && edge.action.is_empty()
                     && node.entry.is_empty()
                     && node.delay.is_none();
@@ -220,6 +236,7 @@ impl<'a> CompiledModel<'a> {
                         written: edge,
                         to: first + edge.to.index() as u32,
                         is_idle,
+                        watched_name,
                         interrupts: edge.interrupts,
                     });
                 }
@@ -249,6 +266,10 @@ impl<'a> CompiledModel<'a> {
                 Atom::Signal(id) => add_watcher(&mut self.by_signal[id.index()], watcher),
                 Atom::At(id, _) | Atom::Emits(id, _) => {
                     add_watcher(&mut self.by_machine[id.index()], watcher)
+                }
+                Atom::Takes(id, _) => {
+                    self.by_edge.resize(self.model.machines.len(), Vec::new());
+                    add_watcher(&mut self.by_edge[id.index()], watcher)
                 }
                 Atom::Data(predicate) => {
                     self.watch_code(watcher, &self.model.extension.predicates[predicate].0)

@@ -52,6 +52,8 @@ pub struct RunState<'a> {
     pub now: f64,
     pub interpreter: Interpreter<'a, RandomStream>,
     pub machines: Vec<MachineStatus>,
+    /// The watched edges of the step that has been chosen, each as its machine and its name.
+    pub taken: Vec<(usize, usize)>,
     /// By signal: how many emit or raise it.
     present: Vec<u32>,
     timers: BinaryHeap<Reverse<Timer>>,
@@ -75,6 +77,7 @@ impl<'a> RunState<'a> {
                 RandomStream::new(0, 0),
             ),
             machines: vec![MachineStatus::default(); model.machines.len()],
+            taken: Vec::new(),
             present: vec![0; model.signals.len()],
             timers: BinaryHeap::new(),
             waiting: 0,
@@ -95,6 +98,7 @@ impl<'a> RunState<'a> {
         self.interpreter.values.copy_from_slice(&compiled.model.extension.initial);
         (self.interpreter.draws, self.now, self.waiting) = (stream, 0.0, 0);
         self.present.fill(0);
+        self.taken.clear();
         self.valueless.clear();
         self.timers.clear();
         self.stale.iter_mut().for_each(Vec::clear);
@@ -157,6 +161,18 @@ impl<'a> RunState<'a> {
             self.wake_all(&compiled.by_slot[slot]);
             self.wake_all(&compiled.by_array[compiled.array_of[slot] as usize]);
         }
+    }
+
+    /// Notes the watched edges among the `moves` of a step, in place of those of the step before.
+    pub fn take_edges(&mut self, moves: impl Iterator<Item = (u32, u32)>) {
+        let (compiled, before) = (self.compiled, self.taken.len());
+        self.taken.extend(moves.filter_map(|(machine, edge)| {
+            Some((machine as usize, compiled.edges[edge as usize].watched_name?))
+        }));
+        for position in 0..self.taken.len() {
+            self.wake_all(&compiled.by_edge[self.taken[position].0]);
+        }
+        self.taken.drain(..before);
     }
 
     /// How long after its arrival a machine is ready at `node`.
@@ -283,6 +299,7 @@ impl<'a> RunState<'a> {
             Atom::Data(predicate) => {
                 self.interpreter.value(&model.extension.predicates[predicate].0)? != 0
             }
+            Atom::Takes(machine, name) => self.takes(machine.index(), name),
             _ => self.is_terminated(),
         })
     }
@@ -423,6 +440,10 @@ impl Valuation for RunState<'_> {
         self.interpreter
             .value(code)
             .map_or(GuardValue::Undefined, |value| GuardValue::Is(value != 0))
+    }
+
+    fn takes(&self, machine: usize, name: usize) -> bool {
+        self.taken.contains(&(machine, name))
     }
 
     fn is_deadlock(&self) -> bool {

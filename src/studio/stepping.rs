@@ -11,7 +11,7 @@ use crate::model::semantics::{
     self, Fault, Move, MoveLimit, NetworkRun, NoStep, Semantics, State, Successors, Trace,
     replay_of,
 };
-use crate::model::{MachineId, Network, SignalId};
+use crate::model::{Edge, MachineId, Network, SignalId};
 use crate::report::html::Scene;
 use crate::report::{Outline, counted, json};
 
@@ -37,6 +37,9 @@ pub struct StepRequest {
 pub struct RecordedRun {
     columns: Vec<Vec<(usize, String)>>,
     inputs: Vec<Vec<String>>,
+    /// By step, the labels of the named edges that it takes.
+    #[serde(default)]
+    edges: Vec<Vec<String>>,
     /// By state, the number of its step. Without them, no step is folded.
     #[serde(default)]
     numbers: Vec<String>,
@@ -46,7 +49,7 @@ pub struct RecordedRun {
 pub fn run_for_the_page(model: &Network, title: &str, trace: &Trace) -> Value {
     let waits = trace.waiting.iter().map(crate::report::waiting_text);
     let outline = Outline::of(trace);
-    json!({ "title": title, "scene": Scene::whole(&outline, model), "inputs": outline.trace.inputs, "ending": waits.collect::<Value>() })
+    json!({ "title": title, "scene": Scene::whole(&outline, model), "inputs": outline.trace.inputs, "edges": outline.trace.edges, "ending": waits.collect::<Value>() })
 }
 
 /// The point of the run from which the user takes a step.
@@ -107,6 +110,11 @@ impl StepSource {
         Ok(moves)
     }
 
+    fn named_edge(&self, id: MachineId, offered: &Move) -> Option<&Edge> {
+        let node = &self.model.machines[id].nodes[self.state.as_ref()?.nodes[id.index()]];
+        Some(&node.edges[offered.edge?]).filter(|edge| edge.name.is_some())
+    }
+
     fn describe(&self, id: MachineId, offered: &Move) -> Value {
         let (model, here) = (&self.model, self.state.as_ref().map(|state| state.nodes[id.index()]));
         let target = &model.machines[id].nodes[offered.node];
@@ -115,7 +123,9 @@ impl StepSource {
             (_, None) => ("stay at", false),
             _ => ("go to", true),
         };
-        let mut parts = vec![format!("{verb} {}", target.name)];
+        let label = self.named_edge(id, offered).and_then(Edge::label);
+        let title = label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+        let mut parts = vec![format!("{title}{verb} {}", target.name)];
         for &(slot, value, _) in offered.writes.iter().flatten() {
             let variable = model.extension.variable_at(slot);
             let value = semantics::Value::of(variable.ty, value);
@@ -157,6 +167,7 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
         let position = request.picks.get(machine.index()).copied().unwrap_or_default();
         moves[machine.index()].get(position).ok_or(OUTDATED)
     };
+    let mut edges = Vec::new();
     let next = match successors {
         None => {
             let starts: Vec<&Move> = model.machine_ids().map(picked).collect::<Result<_, _>>()?;
@@ -166,6 +177,10 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
             let mover = model.machine_ids().nth(request.turn);
             let turn = mover.and_then(|mover| semantics.turn_of(mover)).ok_or(OUTDATED)?;
             let moves: Vec<&Move> = turn.machines().map(picked).collect::<Result<_, _>>()?;
+            let named = turn.machines().zip(&moves).filter_map(|(id, made)| {
+                source.named_edge(id, made).and(made.edge).map(|position| (id, position))
+            });
+            edges.extend(model.has_named_edges().then(|| named.collect()));
             successors.pick(&turn, &moves)
         }
     };
@@ -173,6 +188,7 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
     let run = NetworkRun {
         states: source.state.iter().cloned().chain([next]).collect(),
         inputs: source.state.iter().map(|_| source.inputs.clone()).collect(),
+        edges,
         ..NetworkRun::default()
     };
     Ok(run_for_the_page(model, "A run by hand", &run.named(model)))
@@ -180,7 +196,7 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
 
 /// The run in the format that `csmv replay` reads, and where it diverges from the model, if it does.
 pub fn trace(document: &Document, recorded: RecordedRun) -> Reply {
-    let RecordedRun { columns, inputs, numbers, loop_to } = recorded;
+    let RecordedRun { columns, inputs, edges, numbers, loop_to } = recorded;
     let (model, _) = document.read()?;
     let value = |changes: &Vec<(usize, String)>, step: usize| {
         changes[..changes.partition_point(|change| change.0 <= step)]
@@ -198,7 +214,9 @@ pub fn trace(document: &Document, recorded: RecordedRun) -> Reply {
     let steps_from = |entry: usize| number(entry + 1)?.checked_sub(number(entry)?);
     let repeats = (0..inputs.len()).map(|entry| steps_from(entry).unwrap_or(1)).collect();
     let run = NetworkRun { loop_to, repeats, ..run_of(&model, &states, &inputs)? };
-    let trace = run.named(&model);
+    let labels = |taken: &Vec<String>| taken.iter().map(|label| label.as_str().into()).collect();
+    let edges = edges.iter().take(inputs.len()).map(labels).collect();
+    let trace = Trace { edges, ..run.named(&model) };
     trace.check_repeats().map_err(|why| format!("This is no run: {why}."))?;
     Ok(
         json!({ "text": json::trace(&trace), "divergence": replay_of(&model).follow(&trace).divergence }),

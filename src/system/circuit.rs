@@ -29,6 +29,11 @@ impl Wire {
         self.0 & 1 == 1
     }
 
+    /// `values` are by gate, as [`Circuit::evaluate`] leaves them.
+    pub fn value_in(self, values: &[bool]) -> bool {
+        values[self.gate()] != self.is_negated()
+    }
+
     pub fn plain(self) -> Wire {
         Wire(self.0 & !1)
     }
@@ -213,6 +218,21 @@ impl Circuit {
             }
         }
         cone
+    }
+
+    /// Sets the `values` of the gates of a [`Circuit::cone`].
+    pub fn evaluate(&self, cone: &[Wire], values: &mut [bool], bit: impl Fn(Bit) -> bool) {
+        for &wire in cone {
+            let value = |operand: &Wire| operand.value_in(values);
+            values[wire.gate()] = match self.gate(wire) {
+                Gate::Bit(read) => bit(*read),
+                Gate::And(operands) => operands.iter().all(value),
+                Gate::Xor([a, b]) => value(a) != value(b),
+                Gate::Choose([test, otherwise, then]) => {
+                    value(if value(test) { then } else { otherwise })
+                }
+            };
+        }
     }
 
     pub fn size(&self) -> usize {

@@ -12,7 +12,6 @@ use crate::base::cancellation::enforcing;
 use crate::base::limits::Limits;
 use crate::model::{
     Atom, EdgeFairness, Fairness, Field, Formula, Guard, MachineId, Network, Operator, Property,
-    signals_in,
 };
 
 /// An atomic proposition about a state or a step.
@@ -29,6 +28,8 @@ pub enum Fact {
     Moves,
     /// The step changes this machine's node.
     Changes(usize),
+    /// The machine takes an edge with this one of [`Network::edge_names`].
+    Takes(MachineId, usize),
     /// The step changes this machine's node or delay, or the machine changes a variable in it.
     Acts(usize),
 }
@@ -53,9 +54,7 @@ struct FactLowering<'a> {
 impl FactLowering<'_> {
     fn wire(&mut self, fact: Fact) -> Wire {
         let is_of_a_step = match &fact {
-            Fact::Holds(guard) => {
-                signals_in([guard]).iter().any(|&id| self.model.signals[id].is_input)
-            }
+            Fact::Holds(guard) => self.model.tests_a_step(guard),
             other => !matches!(other, Fact::Initial),
         };
         let (list, bit): (_, fn(usize) -> Bit) = if is_of_a_step {
@@ -88,6 +87,7 @@ impl FactLowering<'_> {
                 Atom::Stuck(machine) => self.stuck(machine),
                 Atom::Initial => is(Fact::Initial),
                 Atom::Changes(machine) => is(Fact::Changes(machine.index())),
+                Atom::Takes(machine, name) => is(Fact::Takes(machine, name)),
                 _ => is(Fact::Holds(Formula::Atom(atom))),
             };
             self.atoms.insert(atom, label);

@@ -10,6 +10,7 @@ mod circuit;
 pub mod explicit;
 mod integer;
 mod machines;
+mod named_edges;
 mod program;
 mod specification;
 pub mod transform;
@@ -22,6 +23,7 @@ pub use behaviour::{
 };
 pub use circuit::{Bit, Circuit, Gate, Wire};
 pub use machines::{NetworkWires, lower_machines, lower_with_wires};
+pub use named_edges::{NamedEdge, ReplayByEdges};
 pub use program::lower_program;
 pub use specification::{Claim, Label, Progress, Specification, Term};
 pub use variables::{OrderHints, Variable, VariableId, Variables};
@@ -49,6 +51,8 @@ pub struct System {
     pub fairness: FairnessConstraints,
     pub specification: Specification,
     pub static_checks: StaticChecks,
+    /// A transformation drops them, since its runs are lifted before they are replayed.
+    pub named_edges: Vec<NamedEdge>,
     pub order_hints: OrderHints,
     /// If there is one, the other fields mean nothing.
     pub lowering_error: Option<LoweringError>,

@@ -7,7 +7,7 @@ import { ask } from "./api.js";
 import { form, labelled, refill } from "./forms.js";
 
 /** @typedef {import("../scene.js").Waveform} Waveform */
-/** @typedef {{title: string, scene: import("../scene.js").Scene, inputs: string[][], ending: string[]}} Run */
+/** @typedef {{title: string, scene: import("../scene.js").Scene, inputs: string[][], edges: string[][], ending: string[]}} Run */
 /** @typedef {{name: string, options: {text: string, edge: string | null, isIdle: boolean}[]}} Offer */
 /** @typedef {{inputs: string[], takesTurns: boolean, machines: Offer[], obstacle: string | null}} Options */
 
@@ -29,7 +29,7 @@ function joinedWaveforms(before, after, step) {
 }
 
 /** @param {Run} run @param {number} step @param {Run} next One step, from the state at `step`. @returns {Run} */
-function joined({ scene, inputs }, step, next) {
+function joined({ scene, inputs, edges }, step, next) {
   const joinedScene = {
     ...next.scene,
     states: step + 2,
@@ -39,7 +39,8 @@ function joined({ scene, inputs }, step, next) {
     signals: joinedWaveforms(scene.signals, next.scene.signals, step),
     moves: [...scene.moves.filter((move) => move.step < step), ...next.scene.moves.map((move) => ({ ...move, step }))],
   };
-  return { ...next, scene: joinedScene, inputs: [...inputs.slice(0, step), ...next.inputs] };
+  const edgesSoFar = next.edges.length === 0 ? [] : [...Array.from({ length: step }, (_, at) => edges[at] ?? []), ...next.edges];
+  return { ...next, scene: joinedScene, inputs: [...inputs.slice(0, step), ...next.inputs], edges: edgesSoFar };
 }
 
 export class Runs {
@@ -165,7 +166,7 @@ export class Runs {
 
   /** @param {string[][]} inputs @param {number | null} loopTo @returns {Promise<{text: string, divergence: string | null}>} */
   async traced(inputs, loopTo) {
-    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((column) => column.changes), numbers: this.run?.scene.numbers, inputs, loopTo });
+    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((column) => column.changes), numbers: this.run?.scene.numbers, edges: this.run?.edges, inputs, loopTo });
   }
 
   /** @param {string} text @param {object} request @returns {Promise<Options>} */

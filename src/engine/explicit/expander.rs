@@ -20,8 +20,8 @@ use super::work::{TaskRunner, UNITS_PER_REPORT};
 use crate::base::limits::Stop;
 use crate::model::code::{CodeKind, Distribution, Word};
 use crate::model::compiled_guard::{CompiledGuard, GuardValue, Valuation};
-use crate::model::semantics::{EveryDraw, Interpreter, OrFault, Write};
-use crate::model::{Edge, Node, SignalId};
+use crate::model::semantics::{EveryDraw, Interpreter, OrFault, TakenEdges, Write};
+use crate::model::{Edge, MachineId, Node, SignalId};
 
 const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
 
@@ -537,6 +537,20 @@ impl<'r> StateExpander<'r> {
             &self.enabled[choices.enabled.clone()],
             choices.picked.map(|at| self.moves[at].edge),
         )
+    }
+
+    /// The edge that a machine takes in the present step, with its position.
+    pub fn taken(&self, machine: MachineId) -> Option<(usize, &'r Edge)> {
+        let position = self.choice(machine.index()).2?;
+        Some((position, &self.node(machine.index()).edges[position]))
+    }
+
+    pub fn named_edges(&self) -> TakenEdges {
+        let named = |machine: MachineId| {
+            let (position, edge) = self.taken(machine)?;
+            edge.name.as_ref().map(|_| (machine, position))
+        };
+        self.rules.model.machine_ids().filter_map(named).collect()
     }
 
     /// Whether, in this step, the machine's remaining delay can change or its action changes a

@@ -21,7 +21,8 @@ use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
 use crate::model::compiled_guard::CompiledGuard;
 use crate::model::semantics::{
-    Ending, Followed, NamedState, NetworkRun, Replay, State, Trace, replay_of, replay_states,
+    Ending, Followed, NamedState, NetworkRun, Replay, State, TakenEdges, Trace, replay_of,
+    replay_states,
 };
 use crate::model::{Fairness, SignalId};
 use crate::system::Run;
@@ -67,7 +68,8 @@ struct LabelledStep {
     /// The lowest and the highest member of a bundle, or the same state twice.
     to: [u32; 2],
     facts: Vec<u32>,
-    inputs: Vec<SignalId>,
+    /// The inputs and the named edges, if they were asked for.
+    choices: (Vec<SignalId>, TakenEdges),
 }
 
 fn merge_duplicates(steps: &mut Vec<LabelledStep>) {
@@ -76,7 +78,7 @@ fn merge_duplicates(steps: &mut Vec<LabelledStep>) {
         u64::from(lowest ^ highest) << 32 | u64::from(lowest)
     };
     steps.sort_by(|a, b| {
-        (rank(a), &a.facts, a.inputs.len()).cmp(&(rank(b), &b.facts, b.inputs.len()))
+        (rank(a), &a.facts, a.choices.0.len()).cmp(&(rank(b), &b.facts, b.choices.0.len()))
     });
     steps.dedup_by(|a, b| (a.to, &a.facts) == (b.to, &b.facts));
 }
@@ -111,7 +113,7 @@ impl StepLabeller<'_> {
         &self,
         expander: &mut StateExpander<'_>,
         from: u32,
-        with_inputs: bool,
+        with_choices: bool,
     ) -> Result<Vec<LabelledStep>> {
         let (nodes, mut steps, mut merge_at) = (&self.rules.packing.nodes, Vec::new(), 1 << 16);
         expander.state.copy_from_slice(self.state(from));
@@ -124,6 +126,9 @@ impl StepLabeller<'_> {
                 Fact::Holds(_) => expander.holds(test),
                 Fact::Moves => expander.can_move(),
                 Fact::Changes(machine) => changes(expander, machine),
+                Fact::Takes(machine, name) => expander
+                    .taken(machine)
+                    .is_some_and(|(_, edge)| self.rules.model.is_named(edge, name)),
                 Fact::Acts(machine) => changes(expander, machine) || expander.is_busy(machine),
                 Fact::Fault | Fact::Initial => false,
             };
@@ -146,7 +151,11 @@ impl StepLabeller<'_> {
             steps.push(LabelledStep {
                 to: [lowest, highest],
                 facts,
-                inputs: if with_inputs { expander.raised() } else { Vec::new() },
+                choices: match with_choices {
+                    false => Default::default(),
+                    true if is_fault => (expander.raised(), Vec::new()),
+                    true => (expander.raised(), expander.named_edges()),
+                },
             });
             Ok(())
         };
@@ -456,20 +465,20 @@ impl Replay for StoredGraphReplay<'_, '_> {
     fn replay(&self, run: &Run, ending: Ending) -> std::result::Result<Trace, String> {
         let (stored, labeller) = (self.0, &self.0.labeller);
         let mut expander = StateExpander::new(labeller.rules, &labeller.step_tests);
-        let inputs = |bits: &Vec<bool>| {
+        let choices = |bits: &Vec<bool>| {
             let (step, from) = (number(bits), stored.ends[number(bits) as usize][0]);
             Some(
                 labeller
                     .steps(&mut expander, from, true)
                     .ok()?
                     .swap_remove((step - stored.leaving(from).start) as usize)
-                    .inputs,
+                    .choices,
             )
         };
-        let inputs = run
+        let (inputs, edges) = run
             .inputs
             .iter()
-            .map(inputs)
+            .map(choices)
             .collect::<Option<_>>()
             .ok_or("a step cannot be taken again")?;
         replay_states(
@@ -479,6 +488,7 @@ impl Replay for StoredGraphReplay<'_, '_> {
                 inputs,
                 loop_to: run.loop_to,
                 repeats: Vec::new(),
+                edges,
             },
             ending,
         )

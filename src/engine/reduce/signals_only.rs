@@ -79,6 +79,9 @@ impl SignalsOnly {
             names: original.signals.iter().map(|signal| signal.name.clone()).collect(),
         };
         let mut model = original.clone();
+        // A quotient keeps no edge, so the machines need not tell theirs apart.
+        let nodes = model.machines.iter_mut().flat_map(|machine| &mut machine.nodes);
+        nodes.flat_map(|node| &mut node.edges).for_each(|edge| edge.name = None);
         let nodes = model.machines.iter_mut().flat_map(|machine| &mut machine.nodes);
         let guards = nodes.flat_map(|node| &mut node.edges).flat_map(|edge| &mut edge.guards);
         guards
@@ -111,6 +114,7 @@ pub fn obstacle(formula: &Formula<Atom>, merges_states: bool) -> Option<&'static
     };
     let of_atom = |atom: &Atom| match atom {
         Atom::Stuck(_) | Atom::Changes(_) => Some("it follows one machine's moves"),
+        Atom::Takes(..) => Some("it speaks of an edge"),
         Atom::Data(_) => Some("it speaks of data"),
         Atom::Initial if merges_states => Some("it speaks of `initial`"),
         _ => None,

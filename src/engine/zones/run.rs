@@ -12,8 +12,8 @@ use super::query::Goal;
 use super::timing::Leg;
 use super::zone::Update;
 use crate::base::limits::Stop;
+use crate::model::NodeId;
 use crate::model::semantics::{Move, MoveLimit, NetworkRun, Semantics, State, steps_like};
-use crate::model::{NodeId, SignalId};
 
 /// A loop is repeated at most this often in the hope that the ignored slots repeat too.
 const MOST_ROUNDS: usize = 8;
@@ -69,6 +69,7 @@ impl RunBuilder<'_, '_> {
         self.run.states.truncate(round_starts[1] + 1);
         self.run.inputs.truncate(round_starts[1]);
         self.run.repeats.truncate(round_starts[1]);
+        self.run.edges.truncate(round_starts[1]);
         Ok(Some(round_starts[0]))
     }
 
@@ -122,6 +123,7 @@ impl RunBuilder<'_, '_> {
             if matches!(self.automaton.query.goal, Goal::Fault) {
                 self.run.inputs.push(realization.inputs.clone());
                 self.run.repeats.push(1);
+                self.run.edges.push(Vec::new());
             }
             return Ok(());
         }
@@ -170,7 +172,7 @@ impl RunBuilder<'_, '_> {
                     }
                 }
                 done += steps;
-                self.push(&realization.inputs, steps, target)?;
+                self.push(&realization, steps, target)?;
             }
         }
         Ok(())
@@ -206,8 +208,15 @@ impl RunBuilder<'_, '_> {
     }
 
     /// Adds a stretch, or lengthens the last one if it goes on alike.
-    fn push(&mut self, inputs: &[SignalId], steps: i64, target: State) -> Result<()> {
-        let NetworkRun { states, inputs: raised, repeats, .. } = &mut self.run;
+    fn push(&mut self, realization: &Realization, steps: i64, target: State) -> Result<()> {
+        let NetworkRun { states, inputs: raised, repeats, edges, .. } = &mut self.run;
+        let (model, inputs) = (self.automaton.query.model, &realization.inputs);
+        let nodes = model.machine_ids().zip(&states[states.len() - 1].nodes);
+        let named =
+            Vec::from_iter(nodes.zip(&realization.moves).filter_map(|((id, &node), made)| {
+                let position = made.edge?;
+                model.machines[id].nodes[node].edges[position].name.as_ref().map(|_| (id, position))
+            }));
         let numbers = |state: &State| {
             Vec::from_iter(
                 state.values.iter().chain(&state.waits).map(|&number| i128::from(number)),
@@ -216,6 +225,7 @@ impl RunBuilder<'_, '_> {
         let goes_on = match (&states[self.fixed..], raised.last(), repeats.last()) {
             ([.., first, middle], Some(last_inputs), Some(&last_steps)) => {
                 last_inputs == inputs
+                    && edges.last() == Some(&named)
                     && first.nodes == middle.nodes
                     && middle.nodes == target.nodes
                     && (numbers(first).into_iter().zip(numbers(middle)).zip(numbers(&target))).all(
@@ -233,6 +243,7 @@ impl RunBuilder<'_, '_> {
         } else {
             raised.push(inputs.to_vec());
             repeats.push(steps as u64);
+            edges.push(named);
         }
         states.push(target);
         self.automaton.meter.spend(8)?;

@@ -111,8 +111,8 @@ impl Picture {
                     key: Picture::edge_key(id, position),
                     from: box_of[id.index()],
                     to: box_of[edge.to.index()],
-                    label: label
-                        .into_iter()
+                    label: (edge.label().iter().flat_map(|name| wrapped(&format!("{name}:"))))
+                        .chain(label)
                         .chain(edge.captions.iter().flat_map(|caption| wrapped(caption)))
                         .collect(),
                 });

@@ -5,10 +5,12 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashMap;
+
 use super::{SmvNames, SmvWriter, all, any, section};
 use crate::base::Span;
 use crate::model::code::Type;
-use crate::model::{Atom, Fairness, Field, Formula, Network, Property};
+use crate::model::{Atom, Fairness, Field, Formula, Network, Property, edges_in};
 use crate::system::{Bit, Gate, Label, System, Wire, lower_machines};
 
 /// The prefix of the names of bits and gates. No name from the model contains a `$`.
@@ -18,17 +20,19 @@ pub struct CircuitExport {
     system: System,
     /// Each field that has bits, with its SMV name and whether it is a Boolean.
     fields: Vec<(Field, String, bool)>,
-    predicates: Vec<Wire>,
+    /// The predicates, and the edges that properties test.
+    atoms: FxHashMap<Atom, Wire>,
 }
 
 impl CircuitExport {
     /// The error says why the model is not finite-state, and where.
     pub fn new(model: &Network, names: &mut SmvNames) -> Result<CircuitExport, (Span, String)> {
-        let as_property = |predicate: usize| Property {
-            formula: Formula::Atom(Atom::Data(predicate)),
-            ..crate::model::no_deadlock()
-        };
-        let properties = (0..model.extension.predicates.len()).map(as_property).collect();
+        let edges = edges_in(model.properties.iter().map(|property| &property.formula));
+        let predicates = (0..model.extension.predicates.len()).map(Atom::Data);
+        let atoms = Vec::from_iter(predicates.chain(edges.map(|(id, name)| Atom::Takes(id, name))));
+        let as_property =
+            |&atom: &Atom| Property { formula: Formula::Atom(atom), ..crate::model::no_deadlock() };
+        let properties = atoms.iter().map(as_property).collect();
         let mut system = lower_machines(&Network { properties, ..model.clone() });
         system.lowering_error.take().map_or(Ok(()), |error| Err(error.into_span_and_reason()))?;
         let wire = |claim: &crate::system::Claim| {
@@ -56,7 +60,7 @@ impl CircuitExport {
 
         Ok(CircuitExport {
             fields: fields.collect(),
-            predicates: system.specification.claims.iter().map(wire).collect(),
+            atoms: atoms.into_iter().zip(system.specification.claims.iter().map(wire)).collect(),
             system,
         })
     }
@@ -69,8 +73,8 @@ impl CircuitExport {
         }
     }
 
-    pub fn predicate(&self, predicate: usize) -> String {
-        self.wire(self.predicates[predicate])
+    pub fn atom(&self, atom: Atom) -> String {
+        self.wire(self.atoms[&atom])
     }
 
     /// A message for each field whose ends, or the distance between them, NuSMV cannot represent.
@@ -160,7 +164,7 @@ impl CircuitExport {
         let roots: Vec<Wire> = [
             &system.behaviour.initial_wires(),
             &system.behaviour.transition_wires(),
-            &self.predicates,
+            &self.atoms.values().copied().collect(),
         ]
         .into_iter()
         .flatten()

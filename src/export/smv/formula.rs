@@ -105,10 +105,11 @@ impl SmvWriter<'_> {
             Atom::At(machine, node) => self.at(machine, [node]),
             Atom::Emits(machine, signal) => self.emits(machine, signal),
             Atom::Terminated => self.terminated(),
-            Atom::Data(predicate) => self.circuit.as_ref().ok_or("data")?.predicate(predicate),
+            Atom::Data(_) => self.circuit.as_ref().ok_or("data")?.atom(atom),
+            Atom::Takes(machine, name) => self.takes(machine, name),
             Atom::Initial if let Some(circuit) = &self.circuit => circuit.initial(),
             Atom::Stuck(_) if self.circuit.is_some() => {
-                return Err("`stuck` in a model with data or delays");
+                return Err("`stuck` in a model with data, delays or parallel named edges");
             }
             Atom::Deadlock if let Some(circuit) = self.circuit.as_ref().filter(|_| !is_linear) => {
                 all([format!("!{}", self.terminated()), circuit.stays("AX")])

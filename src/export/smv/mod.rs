@@ -12,7 +12,7 @@ use circuit::CircuitExport;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::Span;
-use crate::model::{Formula, Guard, MachineId, Network, Node, NodeId, SignalId};
+use crate::model::{Atom, Formula, Guard, MachineId, Network, Node, NodeId, SignalId};
 
 const RESERVED: &str = "MODULE DEFINE MDEFINE CONSTANTS VAR IVAR FROZENVAR INIT TRANS INVAR SPEC CTLSPEC LTLSPEC PSLSPEC \
     COMPUTE NAME INVARSPEC FAIRNESS JUSTICE COMPASSION ISA ASSIGN CONSTRAINT SIMPWFF NEXTWFF CTLWFF LTLWFF PSLWFF COMPWFF \
@@ -150,7 +150,7 @@ pub fn write(model: &Network) -> Result<Export, (Span, String)> {
             .insert(input, names.fresh(&format!("{}_input", model.signals[input].name)));
     }
     writer.circuit =
-        model.is_extended().then(|| CircuitExport::new(model, &mut names)).transpose()?;
+        model.records_choices().then(|| CircuitExport::new(model, &mut names)).transpose()?;
     let can_fault = model.machines.iter().any(|machine| machine.must_move)
         || writer.circuit.as_ref().is_some_and(CircuitExport::can_fault);
     writer.fault = can_fault.then(|| names.fresh("fault"));
@@ -262,6 +262,27 @@ impl SmvWriter<'_> {
             .iter()
             .map(|guard| self.guard(guard))
             .chain(edge.is_else.then(|| self.no_guard_holds(node))))
+    }
+
+    /// The step takes an edge of the machine that has this one of the model's names of edges.
+    pub fn takes(&self, id: MachineId, name: usize) -> String {
+        let (model, machine) = (self.model, &self.model.machines[id]);
+        let edges = machine.node_ids().zip(&machine.nodes).flat_map(|(source, node)| {
+            let named =
+                node.edges.iter().enumerate().filter(move |(_, edge)| model.is_named(edge, name));
+            named.map(move |(position, edge)| {
+                all([
+                    self.at(id, [source]),
+                    self.enabled(node, position),
+                    self.arrives(id, edge.to),
+                ])
+            })
+        });
+        let taken = match &self.circuit {
+            Some(circuit) => circuit.atom(Atom::Takes(id, name)),
+            None => format!("({})", any(edges)),
+        };
+        all([taken].into_iter().chain(self.fault.iter().map(|fault| format!("!{fault}"))))
     }
 
     fn is_blocked(&self, node: &Node) -> String {

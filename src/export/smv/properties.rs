@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{SmvNames, SmvWriter, all, any, comment};
 use crate::base::Span;
-use crate::model::{Atom, EdgeFairness, Fairness, Formula, NO_FAULT, Operator, Verdict};
+use crate::model::{Atom, EdgeFairness, Fairness, Formula, NO_FAULT, Operator, Verdict, edges_in};
 
 impl SmvWriter<'_> {
     /// In the export a fault repeats for ever. It must trigger no fairness constraint, or SMV would
@@ -124,7 +124,7 @@ impl SmvWriter<'_> {
         let premises = if needs_fairness { premises } else { &[] };
         let as_ctl = self.formula(formula, false);
         match (as_ctl, formula) {
-            (Ok(text), _) if premises.is_empty() && !self.tests_inputs(formula) => {
+            (Ok(text), _) if premises.is_empty() && !self.model.tests_a_step(formula) => {
                 Ok(("CTLSPEC", text))
             }
             (_, Formula::Apply(Operator::AllPaths, path))
@@ -139,14 +139,11 @@ impl SmvWriter<'_> {
                     },
                 ))
             }
-            (Ok(_), _) if self.tests_inputs(formula) => Err("inputs in CTL"),
+            (Ok(_), _) if edges_in([formula]).next().is_some() => Err("edges in CTL"),
+            (Ok(_), _) if self.model.tests_a_step(formula) => Err("inputs in CTL"),
             (Ok(_), _) if fairness == Fairness::Strong => Err("CTL under strong fairness"),
             (Ok(_), _) => Err("CTL under a conditional `<fair>`"),
             (Err(reason), _) => Err(reason),
         }
-    }
-
-    fn tests_inputs(&self, formula: &Formula<Atom>) -> bool {
-        formula.any(&|part| matches!(part, Formula::Atom(Atom::Signal(id)) if self.model.signals[*id].is_input))
     }
 }

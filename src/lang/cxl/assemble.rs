@@ -13,7 +13,7 @@ use crate::lang::syntax::{Constant, FormulaAst, FormulaKind, Name, Requirement};
 use crate::model::code::Code;
 use crate::model::{
     Assumption, Atom, Edge, FairConstraint, Fairness, Formula, Guard, MachineId, NO_DEADLOCK,
-    NO_FAULT, Network, NodeId, Operator, Property, Verdict, no_deadlock, signals_in,
+    NO_FAULT, Network, NodeId, Operator, Property, Verdict, no_deadlock,
 };
 
 struct Assembler<'a> {
@@ -41,6 +41,7 @@ pub fn assemble(
         _ = data.declare_variable(evaluator, variable, scope, *owner)
     });
     data.compile_functions(evaluator);
+    declarations.check_edge_names(&data.extension.variables, &mut evaluator.diagnostics);
     assembler.resolver.add_nodes_and_sources(declarations, &mut model);
     assembler.resolver.add_measures(declarations);
     let elses = assembler.add_edges(&mut model);
@@ -288,7 +289,7 @@ impl Assembler<'_> {
         let mut tests_inputs = false;
         let requirement = written.map(&mut |condition| {
             let condition = self.resolver.condition(condition, scope);
-            tests_inputs |= signals_in([&condition]).iter().any(|&id| model.signals[id].is_input);
+            tests_inputs |= model.tests_a_step(&condition);
             condition
         });
         let formula = requirement.formula(within, !tests_inputs);

@@ -32,6 +32,8 @@ pub struct Declarations {
     pub machines: FxHashMap<String, MachineId>,
     /// For each machine, its nodes by name.
     pub nodes: Vec<FxHashMap<String, NodeId>>,
+    /// By machine and name: the position in [`Network::edge_names`], and the first place.
+    pub edge_names: std::collections::BTreeMap<(MachineId, String), (usize, crate::base::Span)>,
     pub deadlock: Option<DeadlockSettings>,
     pub progress: Option<Parsed<crate::lang::syntax::code::CodeTerm>>,
     /// Variables and functions, each with its machine.
@@ -195,6 +197,9 @@ impl Declarations {
 
     pub fn declare(&mut self, evaluator: &mut ConstantEvaluator, item: &Item, scope: &Scope) {
         let owner = scope.machine().map(|_| self.open_machine());
+        if let Item::Edge(edge) = item {
+            self.declare_edge_name(evaluator, self.open_machine(), edge, scope);
+        }
         match item {
             Item::Variable(variable) => {
                 self.variables.push((variable.clone(), scope.clone(), owner))

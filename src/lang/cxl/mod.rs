@@ -14,6 +14,7 @@
 mod assemble;
 mod code;
 mod declare;
+mod edge_names;
 pub mod edit;
 mod element_reader;
 mod exclusion;

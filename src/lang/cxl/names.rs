@@ -38,7 +38,10 @@ impl Declarations {
             let nodes = self.machine_prefixes(&full).filter_map(|(machine, node)| {
                 Some(Atom::At(machine, *self.nodes[machine.index()].get(node)?))
             });
-            let mut readings = signal.into_iter().chain(nodes);
+            let edges = self.machine_prefixes(&full).filter_map(|(machine, edge)| {
+                Some(Atom::Takes(machine, self.edge_names.get(&(machine, edge.to_owned()))?.0))
+            });
+            let mut readings = signal.into_iter().chain(nodes).chain(edges);
             if let Some(atom) = readings.next() {
                 if readings.next().is_some() {
                     diagnostics.error(
@@ -60,10 +63,13 @@ impl Declarations {
         for full in name.candidates() {
             if let Some((id, node)) = self.machine_prefixes(&full).last() {
                 let machine = &model.machines[id];
-                let help = || nearest(node, machine.nodes.iter().map(|node| &node.name));
+                let edges = self.edge_names.keys().filter(|key| key.0 == id).map(|key| &key.1);
+                let kind = if edges.clone().next().is_some() { "node or edge" } else { "node" };
+                let help =
+                    || nearest(node, machine.nodes.iter().map(|node| &node.name).chain(edges));
                 return diagnostics.error_with_help(
                     span,
-                    format!("the machine `{}` has no node `{node}`", machine.name),
+                    format!("the machine `{}` has no {kind} `{node}`", machine.name),
                     help,
                 );
             }

@@ -24,6 +24,9 @@ type Resolved = Formula<Atom>;
 /// resolved to. The text is `None` if the name resolves differently in the rounds of a quantifier.
 type Occurrence = (usize, Option<String>, Resolved);
 
+/// The place of an input or an edge, which of the two it is, and its name.
+type StepAtom = (Span, &'static str, String);
+
 /// Where an expression stands.
 #[derive(Clone, Copy)]
 struct FormulaContext<'a> {
@@ -40,9 +43,11 @@ pub struct Resolver<'a> {
     pub evaluator: &'a mut ConstantEvaluator,
     pub data: CodeTables,
     pub emitters: Emitters<'a>,
-    /// The first input that was met since the innermost enclosing state formula began. An input
+    /// The first input or edge that was met since the innermost enclosing state formula began. It
     /// belongs to a step, so it is an error unless that formula turns out to be a path formula.
-    unscoped_input: Option<(Span, String)>,
+    unscoped_input: Option<StepAtom>,
+    /// The guard of a `diamond` or a `box` may name edges.
+    is_in_modality: bool,
     /// In a measure's guard, `terminated` is built in unless a signal has that name.
     pub is_in_measure: bool,
     /// While a property is resolved: the names in its text, by their start offsets.
@@ -58,6 +63,7 @@ impl<'a> Resolver<'a> {
             data: CodeTables { extension, ..CodeTables::default() },
             emitters: Emitters::of(declarations),
             unscoped_input: None,
+            is_in_modality: false,
             is_in_measure: false,
             spellings: None,
         }
@@ -163,12 +169,12 @@ impl<'a> Resolver<'a> {
         if is_path { formula.under(Operator::AllPaths) } else { formula }
     }
 
-    fn check_input_scope(&mut self, is_path: bool, outer: Option<(Span, String)>) {
-        if let (Some((span, name)), false) =
+    fn check_input_scope(&mut self, is_path: bool, outer: Option<StepAtom>) {
+        if let (Some((span, kind, name)), false) =
             (std::mem::replace(&mut self.unscoped_input, outer), is_path)
         {
             let message =
-                format!("the input `{name}` belongs to a step, so a state formula cannot test it");
+                format!("the {kind} `{name}` belongs to a step, so a state formula cannot test it");
             let help = format!(
                 "use the path form, without `A` or `E` on each operator: `G ({name} -> F …)`"
             );
@@ -340,10 +346,10 @@ impl<'a> Resolver<'a> {
                 vec![Formula::constant(true), self.state_formula(body, context)]
             }
             (Operator::Diamond | Operator::Box, [guard, body]) => {
-                vec![
-                    self.expr(guard, FormulaContext { is_guard: true, ..context }),
-                    self.state_formula(body, context),
-                ]
+                self.is_in_modality = true;
+                let guard = self.expr(guard, FormulaContext { is_guard: true, ..context });
+                self.is_in_modality = false;
+                vec![guard, self.state_formula(body, context)]
             }
             (Operator::AllPaths | Operator::SomePath, [path]) => {
                 let outer = self.unscoped_input.take();
@@ -498,7 +504,18 @@ impl<'a> Resolver<'a> {
             && !context.is_guard
             && self.declarations.model.signals[id].is_input
         {
-            self.unscoped_input.get_or_insert((span, expanded.text));
+            self.unscoped_input.get_or_insert((span, "input", expanded.text));
+        } else if let Atom::Takes(..) = atom {
+            if !context.is_guard {
+                self.unscoped_input.get_or_insert((span, "edge", expanded.text));
+            } else if !self.is_in_measure && !self.is_in_modality {
+                let message = format!(
+                    "`{}` is an edge, which only formulas and measures can test",
+                    expanded.text
+                );
+                self.evaluator.diagnostics.error(span, message);
+                return None;
+            }
         }
         Some(Formula::Atom(atom))
     }

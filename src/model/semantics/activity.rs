@@ -11,14 +11,14 @@ pub struct Activity {
     pub step: usize,
     pub machine: MachineId,
     pub node: NodeId,
-    /// The enabled edges that lead where it goes. A trace does not say which of them it was.
+    /// The enabled edges that lead where it goes. A trace tells only named edges apart.
     pub edges: Vec<usize>,
     /// The present signals that those edges test, each with an emitter; `None` is the environment.
     pub heard: Vec<(Option<MachineId>, SignalId)>,
 }
 
-/// In the first step of each of `entries`. Machines that stay, or only idle on a self-loop, are left
-/// out.
+/// In the first step of each of `entries`. Machines that stay, or only idle on an unnamed
+/// self-loop, are left out.
 pub fn activities(
     model: &Network,
     trace: &Trace,
@@ -32,9 +32,11 @@ pub fn activities(
             break;
         };
         let configuration = semantics.configuration(state, inputs);
-        // The turn is known only if some machine changes its node.
+        let named = run.edges.get(step);
+        // The turn is known only if some machine changes its node or takes a named edge.
         let mover =
             model.machine_ids().find(|id| state.nodes[id.index()] != next.nodes[id.index()]);
+        let mover = mover.or_else(|| Some(named?.first()?.0));
         let turn = mover.and_then(|mover| semantics.turn_of(mover));
         for machine in model.machine_ids() {
             let (from, to) = (state.nodes[machine.index()], next.nodes[machine.index()]);
@@ -43,6 +45,15 @@ pub fn activities(
             let mut edges = configuration.enabled(machine).unwrap_or_default();
             edges.retain(|&position| {
                 let edge = &source.edges[position];
+                if let Some(named) = named {
+                    match named.iter().find(|taken| taken.0 == machine) {
+                        Some(&(_, taken)) => {
+                            return edge.to == to && edge.is_labelled_like(&source.edges[taken]);
+                        }
+                        None if edge.name.is_some() => return false,
+                        None => {}
+                    }
+                }
                 let acts = !edge.action.is_empty() || !source.entry.is_empty();
                 edge.to == to
                     && (to != from || acts && may_have_turn && state.values != next.values)

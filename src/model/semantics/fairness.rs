@@ -55,6 +55,9 @@ impl<'a> LoopFairness<'a> {
             let must_be_taken = edge.fairness == EdgeFairness::Strong
                 || edge.fairness == EdgeFairness::Weak && enabled == self.steps;
             if must_be_taken && !is_taken {
+                if let Some(label) = model.machines[id].edge_label(edge) {
+                    return Err(format!("the loop never takes `{label}`"));
+                }
                 return Err(format!(
                     "the loop never takes `{machine}` from `{}` to `{}`",
                     nodes[node].name, nodes[edge.to].name

@@ -13,12 +13,12 @@
 
 use std::collections::BTreeSet;
 
-use super::moves::Move;
+use super::moves::{Move, WantedEdge};
 use super::network::Successors;
 use super::schedule::Turn;
 use super::state::State;
 use crate::base::limits::deeper;
-use crate::model::MachineId;
+use crate::model::{Edge, MachineId};
 
 /// Edges, each as its machine and its position at that machine's node, in rising order.
 pub type TakenEdges = Vec<(MachineId, usize)>;
@@ -42,7 +42,8 @@ impl Successors<'_> {
             let moves = self.moves(machine);
             if moves.len() >= self.moves_per_edge {
                 let node = target.nodes[machine.index()];
-                let arriving = moves.iter().filter(|candidate| candidate.node == node);
+                let arriving =
+                    moves.iter().filter(|made| made.node == node && self.is_wanted(machine, made));
                 taken.extend(arriving.filter_map(|candidate| Some((machine, candidate.edge?))));
             }
         }
@@ -60,11 +61,32 @@ impl Successors<'_> {
         })
     }
 
-    fn fits(&self, machine: MachineId, candidate: &Move, target: &State) -> bool {
+    fn edges_of(&self, machine: MachineId) -> &[Edge] {
+        &self.model.machines[machine].nodes[self.source.nodes[machine.index()]].edges
+    }
+
+    pub(super) fn demand_for(&self, machine: MachineId, made: &Move) -> WantedEdge {
+        let named = made.edge.filter(|&position| self.edges_of(machine)[position].name.is_some());
+        named.map_or(WantedEdge::Unnamed, WantedEdge::Like)
+    }
+
+    fn is_wanted(&self, machine: MachineId, made: &Move) -> bool {
+        let edges = self.edges_of(machine);
+        match (self.wanted.get(machine.index()), self.demand_for(machine, made)) {
+            (None | Some(WantedEdge::Any), _) => true,
+            (Some(&WantedEdge::Like(wanted)), WantedEdge::Like(position)) => {
+                edges[wanted].is_labelled_like(&edges[position])
+            }
+            (Some(&wanted), found) => wanted == found,
+        }
+    }
+
+    pub(super) fn fits(&self, machine: MachineId, candidate: &Move, target: &State) -> bool {
         let wait_fits = self.model.extension.continuous.is_some()
             || candidate.wait.is_none_or(|wait| wait == target.waits[machine.index()]);
         let mut writes = candidate.writes.iter().flatten();
         candidate.fault.is_none()
+            && (self.wanted.is_empty() || self.is_wanted(machine, candidate))
             && candidate.node == target.nodes[machine.index()]
             && wait_fits
             && writes.all(|&(slot, value, _)| target.values[slot] == value)

@@ -18,6 +18,7 @@ mod horizon;
 mod interpreter;
 mod membership;
 mod moves;
+mod named_edges;
 mod network;
 mod network_replay;
 mod network_run;
@@ -37,6 +38,7 @@ pub use folding::MOST_LISTED_STEPS;
 pub use interpreter::{
     DrawSource, Fault, Flow, Interpreter, OrFault, Write, fault, write_conflict,
 };
+pub use membership::TakenEdges;
 pub use moves::{Move, MoveLimit, first_waits, wait_range};
 #[cfg(test)]
 pub use network::NetworkTransition;

@@ -45,6 +45,16 @@ impl Move {
     }
 }
 
+/// What a step demands of one machine's move.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WantedEdge {
+    Any,
+    /// It stays, or takes an edge without a name.
+    Unnamed,
+    /// It takes an edge with the label of the one at this position.
+    Like(usize),
+}
+
 /// Bounds how many outcomes of an edge's draws are listed, since a few draws multiply to millions.
 #[derive(Clone, Copy)]
 pub struct MoveLimit<'a> {

@@ -16,7 +16,7 @@
 use rustc_hash::FxHashMap;
 
 use super::interpreter::{Fault, OrFault, write_conflict};
-use super::moves::{Configuration, Move, MoveLimit, first_waits, wait_range};
+use super::moves::{Configuration, Move, MoveLimit, WantedEdge, first_waits, wait_range};
 use super::schedule::Turn;
 use super::state::State;
 use crate::model::{Assumption, MachineId, Network, SignalId};
@@ -72,7 +72,8 @@ impl<'a> Semantics<'a> {
             configuration.add_moves(machine, limit, &mut moves).map_err(NoStep::Fault)?;
         }
         first_move.push(moves.len());
-        Ok(Successors { model, source: state, moves, first_move, moves_per_edge: limit.per_edge })
+        let (moves_per_edge, wanted) = (limit.per_edge, Vec::new());
+        Ok(Successors { model, source: state, moves, first_move, moves_per_edge, wanted })
     }
 
     /// For evaluating guards and finding enabled edges, without taking a step.
@@ -144,6 +145,8 @@ pub struct Successors<'a> {
     first_move: Vec<usize>,
     /// The limit under which the moves were listed.
     pub(super) moves_per_edge: usize,
+    /// By machine, which of its moves a test of membership may use. Empty for all.
+    pub(super) wanted: Vec<WantedEdge>,
 }
 
 impl Successors<'_> {

@@ -4,7 +4,7 @@
 use super::fairness::LoopFairness;
 use super::interpreter::Fault;
 use super::membership::TakenEdges;
-use super::moves::MoveLimit;
+use super::moves::{MoveLimit, WantedEdge};
 use super::network::{NoStep, Semantics, Successors};
 use super::network_run::NetworkRun;
 use super::replay::{Divergence, Ending, Followed, Replay};
@@ -27,12 +27,17 @@ pub fn replay_of(model: &Network) -> Box<dyn Replay + Sync + '_> {
 }
 
 /// Like [`Replay::replay`], for a run that is already decoded.
-pub fn replay_states(model: &Network, run: NetworkRun, ending: Ending) -> Result<Trace, String> {
+pub fn replay_states(
+    model: &Network,
+    mut run: NetworkRun,
+    ending: Ending,
+) -> Result<Trace, String> {
     let replay = NetworkReplay { model };
     if !run.repeats.is_empty() && run.repeats.len() != run.inputs.len() {
         return Err("the run does not say how often each step is repeated".to_owned());
     }
     let fairness = if let Ending::Plain(fairness) = ending { fairness } else { Fairness::Global };
+    replay.complete(&mut run, true, fairness, ending == Ending::Fault);
     let seen = replay.check_steps(&run, true, fairness).map_err(|(mut divergence, further)| {
         let passed = run.repeats.iter().take(divergence.valid_states.saturating_sub(1));
         let folded = passed.fold(further, |sum, repeats| sum.saturating_add(repeats - 1));
@@ -68,6 +73,26 @@ impl<'a> NetworkReplay<'a> {
         Semantics::new(self.model)
     }
 
+    /// Fills in the named edges of `run`. If it gave none, and those that were filled in make a loop
+    /// unfair or do not last through a stretch, it is left without any.
+    fn complete(
+        &self,
+        run: &mut NetworkRun,
+        starts_initially: bool,
+        fairness: Fairness,
+        ends_in_fault: bool,
+    ) {
+        let is_guessed = run.edges.is_empty();
+        run.fill_in_edges(self.model, ends_in_fault);
+        if is_guessed && !run.edges.is_empty() && (run.loop_to.is_some() || !run.repeats.is_empty())
+        {
+            let checked = self.check_steps(run, starts_initially, fairness);
+            if !checked.is_ok_and(|seen| seen.check().is_ok()) {
+                run.edges.clear();
+            }
+        }
+    }
+
     /// Returns what the loop does about `fairness`, of which `global` is not checked. The error has
     /// the number of steps that are possible in the stretch that diverges.
     fn check_steps(
@@ -90,7 +115,9 @@ impl<'a> NetworkReplay<'a> {
             };
             run.stretch(self.model, entry)
                 .map_err(|reason| (reason, 0))
-                .and_then(|stretch| self.check_stretch(&stretch, inputs, observe))
+                .and_then(|stretch| {
+                    self.check_stretch(&stretch, inputs, run.edges.get(entry), observe)
+                })
                 .map_err(|(reason, done)| (Divergence { valid_states: entry + 1, reason }, done))?;
         }
         Ok(seen)
@@ -101,12 +128,13 @@ impl<'a> NetworkReplay<'a> {
         &self,
         stretch: &Stretch<'_>,
         inputs: &[SignalId],
+        named: Option<&TakenEdges>,
         mut observe: impl FnMut(&State, &TakenEdges),
     ) -> Result<(), (String, u64)> {
         let mut check = |source: &State, target: &State| {
             timed_checkpoint();
-            self.check_step(source, inputs, target, MOVES_TRIED_FIRST)
-                .or_else(|_| self.check_step(source, inputs, target, usize::MAX))
+            self.check_step(source, inputs, named, target, MOVES_TRIED_FIRST)
+                .or_else(|_| self.check_step(source, inputs, named, target, usize::MAX))
                 .inspect(|taken| observe(source, taken))
         };
         if stretch.steps == 1 {
@@ -134,15 +162,25 @@ impl<'a> NetworkReplay<'a> {
         &self,
         source: &State,
         inputs: &[SignalId],
+        named: Option<&TakenEdges>,
         target: &State,
         per_edge: usize,
     ) -> Result<TakenEdges, String> {
         let limit = MoveLimit { per_edge, target: Some(target) };
         let (fault, miss) = match self.semantics().successors_within(source, inputs, limit) {
-            Ok(successors) => match successors.edges_towards(target) {
-                Some(taken) => return Ok(taken),
-                None => (successors.possible_fault(), self.explain_miss(&successors, target)),
-            },
+            Ok(mut successors) => {
+                named.inspect(|named| successors.demand(named, WantedEdge::Unnamed));
+                if let Some(taken) = successors.edges_towards(target) {
+                    return Ok(taken);
+                }
+                successors.wanted.clear();
+                let by_others = named.filter(|_| successors.edges_towards(target).is_some());
+                let miss = by_others.map(|named| self.explain_wrong_edges(source, named));
+                (
+                    successors.possible_fault(),
+                    miss.or_else(|| self.explain_miss(&successors, target)),
+                )
+            }
             Err(NoStep::Fault(fault)) => (Some(fault), None),
             Err(NoStep::Assumption(broken)) => {
                 let assumption = self.model.text(&broken.guard);
@@ -155,6 +193,17 @@ impl<'a> NetworkReplay<'a> {
             (_, Some(miss)) => Err(miss),
             (Some(fault), None) => Err(format!("the step is a fault: {}", fault.message)),
             (None, None) => Err("no step changes the state in that way".to_owned()),
+        }
+    }
+
+    fn explain_wrong_edges(&self, source: &State, named: &TakenEdges) -> String {
+        let labels = named.iter().filter_map(|&(id, position)| {
+            let machine = &self.model.machines[id];
+            machine.edge_label(&machine.nodes[source.nodes[id.index()]].edges[position])
+        });
+        match Vec::from_iter(labels).join("` and `") {
+            none if none.is_empty() => "only a named edge makes that step".to_owned(),
+            labels => format!("that step is possible, but not by `{labels}`"),
         }
     }
 
@@ -232,13 +281,23 @@ impl<'a> NetworkReplay<'a> {
 
 impl Replay for NetworkReplay<'_> {
     fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String> {
+        self.replay_taking(run, Vec::new(), ending)
+    }
+
+    fn replay_taking(
+        &self,
+        run: &Run,
+        edges: Vec<TakenEdges>,
+        ending: Ending,
+    ) -> Result<Trace, String> {
         let run = NetworkRun::decode(self.model, run).ok_or("a machine is at none of its nodes")?;
-        replay_states(self.model, run, ending)
+        replay_states(self.model, NetworkRun { edges, ..run }, ending)
     }
 
     fn follow(&self, saved: &Trace) -> Followed {
         let mut run = NetworkRun::default();
         let unknown_name = run.fill_from(self.model, saved).err();
+        self.complete(&mut run, saved.first_step == 0, Fairness::Strong, false);
         let checked = self.check_steps(&run, saved.first_step == 0, Fairness::Strong);
         let (divergence, unfairness) = match checked {
             Ok(seen) => (unknown_name, seen.check().err()),

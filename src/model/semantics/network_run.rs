@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::membership::TakenEdges;
 use super::moves::Configuration;
 use super::state::State;
 use super::stretch::Stretch;
@@ -23,6 +24,8 @@ pub struct NetworkRun {
     /// steps of one entry no machine changes its node, and each slot and each remaining delay
     /// changes by the same whole amount every time.
     pub repeats: Vec<u64>,
+    /// By entry of `inputs`, the named edges that its steps take; empty if the run does not say.
+    pub edges: Vec<TakenEdges>,
 }
 
 impl NetworkRun {
@@ -36,7 +39,7 @@ impl NetworkRun {
             states: State::decode(model, &run.states)?,
             inputs: run.inputs.iter().map(raised).collect(),
             loop_to: run.loop_to,
-            repeats: Vec::new(),
+            ..NetworkRun::default()
         })
     }
 
@@ -63,10 +66,12 @@ impl NetworkRun {
         self.states.truncate(states);
         self.inputs.truncate(states);
         self.repeats.truncate(states);
+        self.edges.truncate(states);
         self.loop_to = None;
         if let Some(state) = reached {
             self.states.push(state);
             self.inputs.push(self.inputs[states - 1].clone());
+            self.edges.extend(self.edges.get(states - 1).cloned());
             self.repeats.insert(states - 1, further_steps);
         }
         self.repeats.last_mut().into_iter().for_each(|last| *last = 1);
@@ -93,7 +98,18 @@ impl NetworkRun {
             timed_checkpoint();
             Configuration::new(model, state, &[]).present_signals().map(name).collect()
         };
+        let mut labels: HashMap<_, Option<Arc<str>>> = HashMap::new();
+        let taken = |(edges, state): (&TakenEdges, &State)| {
+            let label = |&(id, position): &(MachineId, usize)| {
+                let (machine, node) = (&model.machines[id], state.nodes[id.index()]);
+                let text =
+                    || machine.edge_label(&machine.nodes[node].edges[position]).map(Arc::from);
+                labels.entry((id, node, position)).or_insert_with(text).clone()
+            };
+            edges.iter().filter_map(label).collect()
+        };
         Trace {
+            edges: self.edges.iter().zip(&self.states).map(taken).collect(),
             names: State::names(model),
             states: self.states.iter().map(values).collect(),
             inputs: self.inputs.iter().map(raised).collect(),
@@ -113,6 +129,24 @@ impl NetworkRun {
     /// Like [`NetworkRun::from_trace`], into an empty run. After an error the run has the states
     /// before the one that could not be read.
     pub(super) fn fill_from(&mut self, model: &Network, trace: &Trace) -> Result<(), String> {
+        let read = self.fill_states_from(model, trace);
+        for (entry, labels) in trace.edges.iter().enumerate().take(self.inputs.len()) {
+            let edges = labels.iter().map(|label| edge_labelled(model, &self.states[entry], label));
+            match edges.collect::<Result<TakenEdges, String>>() {
+                Ok(edges) => self.edges.push(edges),
+                Err(why) => {
+                    self.states.truncate(entry + 1);
+                    self.inputs.truncate(entry);
+                    self.repeats.truncate(entry);
+                    self.loop_to = None;
+                    return Err(why);
+                }
+            }
+        }
+        read
+    }
+
+    fn fill_states_from(&mut self, model: &Network, trace: &Trace) -> Result<(), String> {
         let names = TraceNames::resolve(model, trace)?;
         let mut repeats = trace.repeats.iter();
         let mut inputs = trace.inputs.iter().map(|raised| names.inputs(raised));
@@ -127,6 +161,25 @@ impl NetworkRun {
         self.loop_to = trace.loop_to;
         Ok(())
     }
+}
+
+/// The edge that leaves `state` and that a trace calls `label`.
+fn edge_labelled(
+    model: &Network,
+    state: &State,
+    label: &str,
+) -> Result<(MachineId, usize), String> {
+    let mut missing = format!("the model has no edge `{label}`");
+    for (id, machine) in model.machine_ids().zip(&model.machines) {
+        let own = label.strip_prefix(&machine.name).and_then(|rest| rest.strip_prefix('.'));
+        let Some(own) = own else { continue };
+        let node = &machine.nodes[state.nodes[id.index()]];
+        match node.edges.iter().position(|edge| edge.label().as_deref() == Some(own)) {
+            Some(position) => return Ok((id, position)),
+            None => missing = format!("`{}` has no edge `{own}` at `{}`", machine.name, node.name),
+        }
+    }
+    Err(missing)
 }
 
 /// What the names in a trace stand for in a model.

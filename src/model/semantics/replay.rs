@@ -1,5 +1,6 @@
 //! The interface through which a run is validated against the model and turned into a trace.
 
+use super::membership::TakenEdges;
 use super::trace::{NamedState, Trace};
 use crate::base::Span;
 use crate::model::{Fairness, Run};
@@ -30,6 +31,16 @@ pub trait Replay {
     /// Checks that an engine's run is a run of the model and ends as claimed, and gives it the
     /// model's names. The error says where the model disagrees.
     fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String>;
+
+    /// Like [`Replay::replay`], for a run whose steps take the named `edges`.
+    fn replay_taking(
+        &self,
+        run: &Run,
+        _edges: Vec<TakenEdges>,
+        ending: Ending,
+    ) -> Result<Trace, String> {
+        self.replay(run, ending)
+    }
 
     /// Follows a saved trace, which may come from another version of the model, as far as it can.
     fn follow(&self, saved: &Trace) -> Followed;

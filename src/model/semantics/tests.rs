@@ -23,6 +23,7 @@ fn run(states: &[(usize, &[i64], i64)], repeats: &[i64], loop_to: Option<usize>)
         inputs: vec![Vec::new(); repeats.len()],
         loop_to,
         repeats: repeats.iter().map(|&steps| steps as u64).collect(),
+        ..NetworkRun::default()
     }
 }
 

@@ -123,6 +123,10 @@ pub struct Trace {
     /// steps of one entry each number changes by one whole amount, and nothing else changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repeats: Vec<u64>,
+    /// By entry of `inputs`, the labels of the named edges that its steps take. Empty if the model
+    /// names no edge, or if the run does not say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edges: Vec<Vec<Arc<str>>>,
 }
 
 impl Trace {
@@ -132,6 +136,7 @@ impl Trace {
         self.inputs.drain(..step);
         self.signals.drain(..step.min(self.signals.len()));
         self.repeats.drain(..step.min(self.repeats.len()));
+        self.edges.drain(..step.min(self.edges.len()));
         Trace { loop_to: self.loop_to.map(|target| target - step), ..self }
     }
 
@@ -147,8 +152,14 @@ impl Trace {
             signals: prefix(&self.signals, count),
             times: prefix(&self.times, count),
             repeats: prefix(&self.repeats, count - 1),
+            edges: prefix(&self.edges, count - 1),
             ..Trace::default()
         }
+    }
+
+    /// The labels of the named edges that the steps of an entry take.
+    pub fn edges_of(&self, entry: usize) -> &[Arc<str>] {
+        self.edges.get(entry).map_or(&[], Vec::as_slice)
     }
 
     pub fn named_state(&self, step: usize) -> NamedState {

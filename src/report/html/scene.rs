@@ -30,6 +30,9 @@ struct MachineStep<'a> {
     machine: usize,
     /// The keys, in the drawing, of the edges that it may have taken.
     edges: Vec<String>,
+    /// The label of the edge, if it has a name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
     /// The present signals that those edges test, each with its emitter. `None` is the environment.
     heard: Vec<(Option<usize>, &'a str)>,
 }
@@ -104,6 +107,9 @@ fn moves<'a>(
     let to_move = |Activity { step, machine, node, edges, heard }| MachineStep {
         step: position(step),
         machine: machine.index(),
+        name: model.machines[machine].nodes[node].edges[edges[0]]
+            .label()
+            .filter(|_| !outline.trace.edges.is_empty()),
         edges: edges.into_iter().map(|position| Picture::edge_key(node, position)).collect(),
         heard: heard
             .into_iter()

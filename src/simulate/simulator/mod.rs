@@ -25,7 +25,7 @@ use crate::base::cancellation::timed_checkpoint;
 use crate::base::limits::{Limits, Stop};
 use crate::model::code::real;
 use crate::model::semantics::{Fault, OrFault, Trace, Write, fault, write_conflict};
-use crate::model::{Edge, Guard, NO_FAULT, Quantity};
+use crate::model::{Atom, Edge, Guard, NO_FAULT, Quantity, edges_in};
 
 /// A run with more moves than this at one instant, plus 1000 for each machine, counts as Zeno: it
 /// would take infinitely many steps while no time passes.
@@ -214,10 +214,16 @@ impl<'a> Simulator<'a> {
         let (is_continuous, until) = (self.is_continuous(), self.experiment.until);
         self.check_long_standstill()?;
         self.inputs.raise(&mut self.state).map_err(|fault| self.faulted(*fault))?;
-        if !self.state.stale[1].is_empty() {
+        // An edge can be observed only once the step is chosen.
+        let watches_edges = !self.compiled.by_edge.is_empty();
+        if !watches_edges && !self.state.stale[1].is_empty() {
             self.observe()?;
         }
         let is_live = self.choose().map_err(|fault| self.faulted(*fault))?;
+        if watches_edges {
+            self.state.take_edges(self.moves.iter().map(|&(machine, edge, _)| (machine, edge)));
+            self.observe()?;
+        }
         let is_quiet = !is_live && self.inputs.raised.is_empty();
         if !is_live && self.state.waiting == 0 && !self.last_alive.1 && self.has_ended()? {
             return Ok(false);
@@ -317,10 +323,14 @@ impl<'a> Simulator<'a> {
         } else {
             format!(", with the inputs {}", raised.join(" "))
         };
+        let taken = edges_in([&property.formula])
+            .find(|&(machine, name)| self.state.taken.contains(&(machine.index(), name)))
+            .map(|(machine, name)| compiled.model.atom_text(&Atom::Takes(machine, name)));
+        let edge = taken.map(|edge| format!(" as `{edge}` is taken")).unwrap_or_default();
         Err(self.violated(
             &property.name,
             property.span.unwrap_or_default(),
-            format!("`{}` is broken{inputs}", property.text),
+            format!("`{}` is broken{edge}{inputs}", property.text),
         ))
     }
 

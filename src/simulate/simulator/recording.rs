@@ -4,8 +4,8 @@
 use super::{RunAborted, Simulator};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::Result;
-use crate::model::semantics::{NetworkRun, Trace, Waiting};
-use crate::model::{NO_DEADLOCK, NO_FAULT};
+use crate::model::semantics::{NetworkRun, TakenEdges, Trace, Waiting};
+use crate::model::{MachineId, NO_DEADLOCK, NO_FAULT};
 
 #[derive(Default)]
 pub struct StepRecorder {
@@ -41,6 +41,7 @@ impl Simulator<'_> {
             let steps = self.steps.saturating_sub(from) as usize;
             run.states.truncate(steps);
             run.inputs.truncate(steps);
+            run.edges.truncate(steps);
             times.truncate(steps);
             last_time = violation.time;
         }
@@ -59,11 +60,37 @@ impl Simulator<'_> {
         })
     }
 
+    /// The named edges of the step that has been chosen.
+    fn named_edges(&mut self) -> TakenEdges {
+        let model = self.compiled.model;
+        let named = |id: MachineId| {
+            let machine = id.index() as u32;
+            let edge = match self.moves.iter().find(|made| made.0 == machine) {
+                Some(made) => made.1,
+                None if model.extension.is_interleaved => return None,
+                // In lock step, a machine that can only idle is not among the moves.
+                None => self
+                    .find_enabled(machine)
+                    .ok()
+                    .filter(|found| !found.has_live_edge)
+                    .and(self.enabled.first().copied())?,
+            };
+            let written = self.compiled.edges[edge as usize].written;
+            written.name.as_ref()?;
+            let edges = &model.machines[id].nodes[self.state.node(id.index())].edges;
+            Some((id, edges.iter().position(|edge| std::ptr::eq(edge, written))?))
+        };
+        model.machine_ids().filter_map(named).collect()
+    }
+
     #[cold]
     pub(super) fn keep_step(&mut self) {
-        if let Some(recording) =
-            self.recording.as_mut().filter(|recording| recording.steps.contains(&self.steps))
-        {
+        if self.recording.as_ref().is_none_or(|recording| !recording.steps.contains(&self.steps)) {
+            return;
+        }
+        let named = self.compiled.model.has_named_edges().then(|| self.named_edges());
+        if let Some(recording) = &mut self.recording {
+            recording.run.edges.extend(named);
             recording.run.states.push(self.state.snapshot());
             recording.run.inputs.push_mut(self.inputs.raised.clone()).sort_unstable();
             recording.times.push(self.state.now);

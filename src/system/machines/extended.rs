@@ -296,11 +296,12 @@ impl NetworkLowering<'_> {
             self.fault_conditions.push(FaultCondition { runs: at_node, fails });
             can_move.push((node, self.circuit.any(enabled.iter().copied())));
             self.add_edge_fairness(id, node, turn.input.unwrap_or(edge_input), &enabled, &chosen);
-            for ((edge, &enabled), &chosen) in
-                machine.nodes[node].edges.iter().zip(&enabled).zip(&chosen)
+            for (position, ((edge, &enabled), &chosen)) in
+                machine.nodes[node].edges.iter().zip(&enabled).zip(&chosen).enumerate()
             {
                 let (taken, target) =
                     (self.circuit.all([at_node, enabled, chosen]), &machine.nodes[edge.to]);
+                self.note_edge(id, node, position, taken);
                 let mut executor = self.executor(fields, system);
                 executor.run(&edge.action)?;
                 executor.run(&target.entry)?;

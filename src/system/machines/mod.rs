@@ -4,6 +4,7 @@
 //! In a plain model the step does not record which edge a machine took. An edge counts as taken
 //! when it is enabled and the machine arrives at its target. Two parallel edges may then both count
 //! in one step. That changes no verdict under fairness, since a run could alternate between them.
+//! If one of the two has a name it would show, so such a model is lowered like an extended one.
 
 mod alignment;
 mod execute;
@@ -14,8 +15,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Bit, Circuit, Claim, Conjunct, Constraint, FaultCondition, Label, System, Variable, VariableId,
-    Wire,
+    Bit, Circuit, Claim, Conjunct, Constraint, FaultCondition, Label, NamedEdge, System, Variable,
+    VariableId, Wire,
 };
 use crate::model::{
     Atom, EdgeFairness, Formula, Guard, Machine, MachineId, Network, NodeId, Operator, SignalId,
@@ -32,6 +33,7 @@ struct NetworkLowering<'a> {
     signals: Vec<Wire>,
     emissions: FxHashMap<(MachineId, SignalId), Wire>,
     edge_fairness: Vec<(VariableId, Constraint)>,
+    named_edges: Vec<(&'a str, NamedEdge)>,
     /// The steps that are faults, by machine or slot.
     faults: Vec<Wire>,
     /// The same steps, split by cause.
@@ -115,7 +117,7 @@ fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
         let starts = lowering.at_any(id, model.machines[id].initial.iter().copied());
         system.behaviour.initial.push(Conjunct::defining(VariableId::State(id.index()), starts));
     }
-    if !model.is_extended() {
+    if !model.records_choices() {
         system.behaviour.transition = model.machine_ids().map(|id| lowering.steps_of(id)).collect();
     } else if let Err(infinite) = lowering.lower_extended(&mut system) {
         return (lowering, System { lowering_error: Some(infinite), ..System::default() });
@@ -158,6 +160,7 @@ impl<'a> NetworkLowering<'a> {
     fn finish(self, mut system: System) -> System {
         system.fairness.of_edges = self.edge_fairness;
         system.behaviour.faults = self.fault_conditions;
+        system.named_edges = self.named_edges.iter().map(|named| named.1).collect();
         System { circuit: self.circuit, ..system }
     }
 
@@ -180,6 +183,7 @@ impl<'a> NetworkLowering<'a> {
             signals: Vec::new(),
             emissions: FxHashMap::default(),
             edge_fairness: Vec::new(),
+            named_edges: Vec::new(),
             fault_conditions: Vec::new(),
             faults: Vec::new(),
             predicates: Vec::new(),
@@ -263,6 +267,14 @@ impl<'a> NetworkLowering<'a> {
             Atom::Terminated => system.specification.progress.terminated.unwrap_or(Wire::FALSE),
             Atom::Initial => self.circuit.all(system.behaviour.initial_wires()),
             Atom::Changes(machine) => self.changes(machine),
+            Atom::Takes(machine, name) => {
+                let name = self.model.edge_names[name].as_str();
+                let named = self
+                    .named_edges
+                    .iter()
+                    .filter(|edge| (edge.0, edge.1.machine) == (name, machine));
+                self.circuit.any(named.map(|edge| edge.1.is_taken))
+            }
             Atom::Emits(machine, signal) => self.emissions[&(machine, signal)],
             Atom::Signal(_) | Atom::At(..) | Atom::Data(_) => self.guard(&Formula::Atom(atom)),
         }))
@@ -337,9 +349,22 @@ impl<'a> NetworkLowering<'a> {
             .map(|edge| self.by_node(id, true, [(edge.to, Wire::TRUE)]))
             .collect();
         self.add_edge_fairness(id, node, VariableId::State(id.index()), &enabled, &arrivals);
+        for (position, (&enabled, &arrives)) in enabled.iter().zip(&arrivals).enumerate() {
+            if machine.nodes[node].edges[position].name.is_some() {
+                let at_node = self.at_any(id, [node]);
+                let is_taken = self.circuit.all([at_node, enabled, arrives]);
+                self.note_edge(id, node, position, is_taken);
+            }
+        }
         let cases: Vec<_> =
             targets.into_iter().map(|(to, guards)| (to, self.circuit.any(guards))).collect();
         self.by_node(id, true, cases)
+    }
+
+    /// Keeps the condition under which an edge is taken, if the edge has a name.
+    fn note_edge(&mut self, machine: MachineId, node: NodeId, position: usize, is_taken: Wire) {
+        let name = self.model.machines[machine].nodes[node].edges[position].name.as_deref();
+        self.named_edges.extend(name.map(|name| (name, NamedEdge { machine, position, is_taken })));
     }
 
     /// Adds a fairness constraint for each edge of `node`. In lock step, an edge that is the only one

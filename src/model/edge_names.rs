@@ -1,0 +1,73 @@
+//! Named edges: what a trace calls them, and which of them a formula means.
+
+use super::{Atom, Edge, Formula, Machine, MachineId, Network, Node};
+
+impl Edge {
+    /// Its name, with the values that its `for` selects: `send(k=2)`.
+    pub fn label(&self) -> Option<String> {
+        let name = self.name.as_ref()?;
+        let values = self.selection.iter().map(|(variable, value)| format!("{variable}={value}"));
+        let values = Vec::from_iter(values).join(", ");
+        Some(if values.is_empty() { name.clone() } else { format!("{name}({values})") })
+    }
+
+    /// Whether both have a label, and the same one.
+    pub fn is_labelled_like(&self, other: &Edge) -> bool {
+        self.name.is_some() && self.name == other.name && self.selection == other.selection
+    }
+}
+
+impl Node {
+    fn has_parallel_named_edges(&self) -> bool {
+        let mut ends = Vec::from_iter(self.edges.iter().map(|edge| (edge.to, edge.name.is_some())));
+        ends.sort_unstable();
+        ends.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1)
+    }
+}
+
+impl Machine {
+    pub fn has_named_edges(&self) -> bool {
+        self.nodes.iter().flat_map(|node| &node.edges).any(|edge| edge.name.is_some())
+    }
+
+    /// What a trace calls one of its edges: `Sender.send(k=2)`.
+    pub fn edge_label(&self, edge: &Edge) -> Option<String> {
+        Some(format!("{}.{}", self.name, edge.label()?))
+    }
+}
+
+impl Network {
+    pub fn has_named_edges(&self) -> bool {
+        self.machines.iter().any(Machine::has_named_edges)
+    }
+
+    /// Whether a step must say which edges it takes, because its two states may not.
+    pub fn records_choices(&self) -> bool {
+        let named = self.machines.iter().filter(|machine| machine.has_named_edges());
+        self.is_extended()
+            || named.flat_map(|machine| &machine.nodes).any(Node::has_parallel_named_edges)
+    }
+
+    /// Whether `edge` has the name at this position in [`Network::edge_names`].
+    pub fn is_named(&self, edge: &Edge, name: usize) -> bool {
+        edge.name.as_ref() == Some(&self.edge_names[name])
+    }
+
+    /// Whether it tests an input or an edge, and so speaks of a step and not of a state.
+    pub fn tests_a_step(&self, formula: &Formula<Atom>) -> bool {
+        formula.atoms().any(|atom| match *atom {
+            Atom::Signal(signal) => self.signals[signal].is_input,
+            _ => matches!(atom, Atom::Takes(..)),
+        })
+    }
+}
+
+/// The edges that `formulas` test, each as its machine and its name.
+pub fn edges_in<'a>(
+    formulas: impl IntoIterator<Item = &'a Formula<Atom>>,
+) -> impl Iterator<Item = (MachineId, usize)> {
+    formulas.into_iter().flat_map(Formula::atoms).filter_map(|atom| match *atom {
+        Atom::Takes(machine, name) => Some((machine, name)),
+        _ => None,
+    })
+}
