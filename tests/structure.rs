@@ -41,7 +41,7 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
     },
     RecursiveGroup {
         folder: "lang/cxl",
-        members: &["code", "functions"],
+        members: &["code", "functions", "statements", "types"],
         reason: "An expression compiles the function that it calls, whose statements hold expressions.",
     },
 ];

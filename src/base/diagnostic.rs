@@ -71,6 +71,8 @@ pub struct Diagnostics {
     errors: usize,
     warnings: usize,
     notes: FxHashSet<String>,
+    /// While a reader only tries out what a name may mean, it reports nothing.
+    pub is_muted: bool,
 }
 
 impl Diagnostics {
@@ -89,7 +91,7 @@ impl Diagnostics {
         message: impl Into<String>,
         help: impl FnOnce() -> Option<String>,
     ) {
-        if self.seen.insert((span, Severity::Error)) {
+        if !self.is_muted && self.seen.insert((span, Severity::Error)) {
             self.errors += 1;
             if self.errors <= MOST_SHOWN {
                 self.shown.push((Some(span), Diagnostic::error(message).with_help(help())));
@@ -104,7 +106,10 @@ impl Diagnostics {
     }
 
     pub fn warning(&mut self, span: Span, message: impl Into<String>) {
-        if self.warnings < MOST_SHOWN && self.seen.insert((span, Severity::Warning)) {
+        if !self.is_muted
+            && self.warnings < MOST_SHOWN
+            && self.seen.insert((span, Severity::Warning))
+        {
             self.warnings += 1;
             self.shown.push((Some(span), Diagnostic::new(Severity::Warning, message, None)));
         }

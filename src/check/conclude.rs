@@ -134,7 +134,7 @@ impl Conclusion<'_> {
     fn size(&mut self) -> Size {
         let variables = &self.subject.system.variables;
         let parts = match self.subject.system.dialect {
-            Dialect::Machines => (variables.machines, "machine".to_owned()),
+            Dialect::Machines(_) => (variables.machines, "machine".to_owned()),
             Dialect::Program => (variables.state.len(), "variable".to_owned()),
         };
         let mut size = Size { parts, all_states: variables.all_states(), ..Size::default() };

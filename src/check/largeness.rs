@@ -89,7 +89,7 @@ pub fn why_large(
         }
     };
     let owner_text = |part: &Part| format!("`{}` ({})", part.name, part.bits);
-    let owners = if system.dialect == Dialect::Machines { "machines" } else { "instances" };
+    let owners = if system.dialect != Dialect::Program { "machines" } else { "instances" };
     let mut message = format!(
         "the check gave up; {} on {total} state bits",
         if open.is_empty() { "the count depends" } else { "what is undecided depends" }

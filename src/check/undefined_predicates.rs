@@ -18,6 +18,7 @@ pub const PROBE: &str = "(every predicate has a value)";
 fn may_lack_value(code: &Code) -> bool {
     code.parts().any(|part| match &part.kind {
         CodeKind::Read(LValue::Element(..)) | CodeKind::Call(..) => true,
+        CodeKind::Apply(Op::Below(_), _) => true,
         CodeKind::Apply(Op::Divide | Op::Remainder, operands) => {
             operands[1].constant().is_none_or(|divisor| divisor == 0)
         }

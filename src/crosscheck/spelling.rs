@@ -143,6 +143,7 @@ fn smv_formulas_and_their_parts_read_back() {
                 is_smv: true,
                 is_explicit: rng.one_in(2),
                 joins_quantifiers: rng.one_in(2),
+                ..Spelling::default()
             };
             let text = part.spelled(spelling, &|atom| spec.atoms[atom].clone());
             let again = read_given(&text);

@@ -1,32 +1,18 @@
 //! The variables, expressions and actions of an extended model, with names resolved and types
 //! checked.
 
+use std::sync::Arc;
+
 use super::MachineId;
+use super::data_type::TypedVariable;
+pub use super::scalar::{Type, Word, real, word};
 use crate::base::Span;
 use crate::base::index::index_type;
 
 index_type!(DataVariableId for DataVariable);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
-    Bool,
-    Int,
-    Real,
-}
-
 /// A loop that runs more iterations than this is a fault.
 pub const MOST_ROUNDS: usize = 100_000;
-
-/// A truth value as 0 or 1, an integer, or the bits of a real.
-pub type Word = i64;
-
-pub fn real(word: Word) -> f64 {
-    f64::from_bits(word as u64)
-}
-
-pub fn word(real: f64) -> Word {
-    real.to_bits() as Word
-}
 
 /// A scalar or an array. The values of all variables lie in one vector, whose positions are called
 /// *slots*.
@@ -41,6 +27,9 @@ pub struct DataVariable {
     /// Its least and greatest value, where it has them.
     pub bounds: [Option<Word>; 2],
     pub span: Span,
+    /// The variable that the user declared, and which leaf of its type this is. `None` for a bool
+    /// or a number, and for an array of those with one index from 0.
+    pub leaf_of: Option<(Arc<TypedVariable>, usize)>,
 }
 
 impl DataVariable {
@@ -49,6 +38,9 @@ impl DataVariable {
     }
 
     pub fn slot_name(&self, slot: usize) -> String {
+        if let Some((whole, leaf)) = &self.leaf_of {
+            return whole.name.clone() + &whole.ty.scalar_path(*leaf, slot - self.first_slot);
+        }
         self.size.map_or_else(
             || self.name.clone(),
             |_| format!("{}[{}]", self.name, slot - self.first_slot),
@@ -161,8 +153,36 @@ pub enum Op {
     Floor,
     Ceil,
     Round,
+    /// Rounds towards 0, as a cast in C does.
+    Truncate,
     /// Whether a weight is above 0.
     Weighs,
+    /// The first operand. It is a fault unless `0 <= first < second`.
+    Below(Check),
+}
+
+/// What an [`Op::Below`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    Assertion,
+    ArrayIndex,
+    QueueIndex,
+    QueueHasRoom,
+    QueueHasElement,
+    Range,
+}
+
+impl Check {
+    fn fault(self) -> &'static str {
+        match self {
+            Check::Assertion => "the assertion is false",
+            Check::ArrayIndex => "the index is outside the array",
+            Check::QueueIndex => "the queue has no element at this position",
+            Check::QueueHasRoom => "the queue is full",
+            Check::QueueHasElement => "the queue is empty",
+            Check::Range => "the value is outside the range of its type",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -223,6 +243,10 @@ const OVERFLOW: &str = "the result does not fit in 64 bits";
 const BY_ZERO: &str = "division by zero";
 
 impl Op {
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Op::Less | Op::AtMost | Op::Greater | Op::AtLeast | Op::Equal | Op::Unequal)
+    }
+
     /// The error is a fault.
     #[inline(always)]
     pub fn apply(self, is_real: bool, a: Word, b: Word) -> Result<Word, &'static str> {
@@ -255,6 +279,7 @@ impl Op {
             Op::ShiftLeft => (i128::from(a) << places()?).try_into().map_err(|_| OVERFLOW)?,
             Op::ShiftRight => a >> places()?,
             Op::ToReal => word(a as f64),
+            Op::Below(check) => (0..b).contains(&a).then_some(a).ok_or(check.fault())?,
             _ => self.compares(a, b).into(),
         })
     }
@@ -295,6 +320,7 @@ impl Op {
             Op::Floor => return whole(a.floor()),
             Op::Ceil => return whole(a.ceil()),
             Op::Round => return whole(a.round()),
+            Op::Truncate => return whole(a.trunc()),
             Op::Weighs if a < 0.0 => return Err("the weight is negative"),
             Op::Weighs => return Ok((a > 0.0).into()),
             _ => return Ok(self.compares(a, b).into()),

@@ -154,7 +154,10 @@ impl Extension {
                 Op::Min => [a[0].min(b[0]), a[1].min(b[1])],
                 Op::Abs => [0.0, a[0].abs().max(a[1].abs())],
                 Op::ShiftLeft if a[0] >= 0.0 => [0.0, a[1] * b[1].exp2()],
-                Op::ToReal | Op::Floor | Op::Ceil | Op::Round => [a[0].floor(), a[1].ceil()],
+                Op::ToReal | Op::Floor | Op::Ceil | Op::Round | Op::Truncate => {
+                    [a[0].floor(), a[1].ceil()]
+                }
+                Op::Below(_) => [a[0].max(0.0), a[1].min(b[1] - 1.0).max(a[0].max(0.0))],
                 _ => ANY,
             },
             _ => ANY,

@@ -4,12 +4,14 @@
 
 pub mod code;
 pub mod compiled_guard;
+pub mod data_type;
 mod edge_names;
 mod extension;
 mod fields;
 mod formula;
 pub mod program;
 mod run;
+mod scalar;
 pub mod semantics;
 mod spelling;
 pub mod symmetry;
@@ -24,7 +26,7 @@ pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
 pub use fields::{Field, NotFinite};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
 pub use run::{Bits, Run};
-pub use spelling::{Spelling, quote_if_needed};
+pub use spelling::{Notation, Spelling, quote_if_needed};
 
 use crate::base::index::index_type;
 use crate::base::{Span, nearest};
@@ -84,6 +86,8 @@ pub type Guard = Formula<Atom>;
 #[derive(Clone, Debug, Default)]
 pub struct Network {
     pub name: String,
+    /// That of the main file. Guards are shown in it.
+    pub notation: Notation,
     pub signals: Vec<Signal>,
     pub machines: Vec<Machine>,
     /// The names that edges have, which atoms refer to.
@@ -377,7 +381,7 @@ impl Network {
     pub fn text_with(&self, formula: &Formula<Atom>, predicates: &[(Code, String)]) -> String {
         let joins_quantifiers = !self.tests_a_step(formula);
         formula.spelled(
-            Spelling { joins_quantifiers, ..Spelling::default() },
+            Spelling { joins_quantifiers, notation: self.notation, ..Spelling::default() },
             &|atom| match *atom {
                 Atom::Data(predicate) => predicates[predicate].1.clone(),
                 _ => self.atom_text(atom),

@@ -4,8 +4,19 @@ use std::borrow::Cow;
 
 use super::{Bounds, Formula, Operator};
 
+/// The two ways to write machines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Notation {
+    /// XML. In a guard `*` is and, `+` is or, and data stands in braces.
+    #[default]
+    Cxl,
+    /// Text. A guard is an expression as in C.
+    Csm,
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spelling {
+    pub notation: Notation,
     /// In the syntax and with the precedence of SMV.
     pub is_smv: bool,
     /// Every operator is in parentheses.
@@ -38,8 +49,8 @@ impl<A> Formula<A> {
     }
 
     /// The formula as it may stand wherever a name can.
-    pub fn operand_text(&self, atom: &impl Fn(&A) -> String) -> String {
-        Speller { spelling: Spelling::default(), atom }.above(self, PREFIX)
+    pub fn operand_text(&self, notation: Notation, atom: &impl Fn(&A) -> String) -> String {
+        Speller { spelling: Spelling { notation, ..Spelling::default() }, atom }.above(self, PREFIX)
     }
 }
 
@@ -91,7 +102,9 @@ impl<A> Speller<'_, A> {
     /// The text, and how tightly its outermost operator binds.
     fn binding(&self, formula: &Formula<A>) -> (String, u8) {
         use Operator::*;
+        let is_csm = self.spelling.notation == Notation::Csm;
         let (operator, operands) = match formula {
+            Formula::Atom(leaf) if is_csm => return without_braces((self.atom)(leaf)),
             Formula::Atom(leaf) => return ((self.atom)(leaf), PREFIX),
             Formula::Apply(operator, operands) => (*operator, operands.as_slice()),
         };
@@ -112,9 +125,13 @@ impl<A> Speller<'_, A> {
             bounds.map_or(String::new(), |b| format!("[{}{}{}]", b.from, either("..", ", "), b.to))
         };
         match (operator, operands) {
+            (And | Or | Xor, []) if is_csm => ((operator == And).to_string(), PREFIX),
             (And, []) => (either("1", "TRUE").to_owned(), PREFIX),
             (Or | Xor, []) => (either("0", "FALSE").to_owned(), PREFIX),
             (And | Or | Xor, [only]) => self.binding(only),
+            (Or, _) if is_csm => infix(" || ", 3),
+            (Xor, _) if is_csm => (joined(" ^ ", PREFIX), 4),
+            (And, _) if is_csm => infix(" && ", 5),
             // The two syntaxes rank these two the other way round.
             (Iff, _) => infix(" <-> ", if self.spelling.is_smv { 2 } else { 1 }),
             (Implies, _) => infix(" -> ", if self.spelling.is_smv { 1 } else { 2 }),
@@ -154,6 +171,20 @@ impl<A> Speller<'_, A> {
             (AtState(n), _) => binder(format!("at s{n}: ")),
         }
     }
+}
+
+/// A predicate as `.csm` writes it, and a lower bound on how tightly it binds.
+fn without_braces(atom: String) -> (String, u8) {
+    let Some(code) = atom.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) else {
+        return (atom, PREFIX);
+    };
+    let binding = match code.trim() {
+        code if code.contains(['?', '|', '^']) || code.replace("&&", "").contains('&') => 0,
+        code if code.contains("&&") => 5,
+        code if code.contains(['<', '>', '=', '+', '-', '*', '/', '%']) => 6,
+        _ => PREFIX,
+    };
+    (code.trim().to_owned(), binding)
 }
 
 /// Whether SMV has an operator that is this one under `A`.

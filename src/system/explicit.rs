@@ -7,7 +7,7 @@
 use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 
-use super::{Bit, Circuit, Claim, Constraint, Label, System, Variable, VariableId, Wire};
+use super::{Bit, Circuit, Claim, Constraint, Dialect, Label, System, Variable, VariableId, Wire};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::Limits;
 use crate::model::{
@@ -157,7 +157,7 @@ pub fn labelled_system(model: &Network, fields: &[Field], numbers: &[usize]) -> 
         facts: Facts::default(),
         atoms: FxHashMap::default(),
     };
-    let mut system = System::default();
+    let mut system = System { dialect: Dialect::Machines(model.notation), ..System::default() };
     let machines =
         model.machines.iter().map(|machine| (machine.name.clone(), machine.nodes.len().into()));
     let size = |field: &Field| BigUint::from(field.high.abs_diff(field.low)) + 1u8;

@@ -29,17 +29,22 @@ pub use specification::{Claim, Label, Progress, Specification, Term};
 pub use variables::{OrderHints, Variable, VariableId, Variables};
 
 use crate::base::{Diagnostic, Severity, Sources, Span};
-use crate::model::NotFinite;
 pub use crate::model::{Bits, Run};
+use crate::model::{NotFinite, Notation};
 
 /// What a reachable state without a successor, or without a fair run, means.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
-    /// An error in the model.
-    #[default]
-    Machines,
+    /// An error in the model. Formulas are shown in the notation.
+    Machines(Notation),
     /// It is counted, and invariants hold in it, but paths do not pass through it.
     Program,
+}
+
+impl Default for Dialect {
+    fn default() -> Dialect {
+        Dialect::Machines(Notation::Cxl)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -103,7 +108,7 @@ impl System {
             LoweringError::Unsupported(span, reason) => (Some(sources.locate(*span)), reason),
         };
         Some(match self.dialect {
-            Dialect::Machines => {
+            Dialect::Machines(_) => {
                 let message = format!("this model cannot be checked: {reason}");
                 Diagnostic::new(Severity::Error, message, place)
                     .with_help(Some(SIMULATE_INSTEAD.to_owned()))
@@ -141,6 +146,6 @@ impl System {
     }
 
     pub fn can_deadlock(&self) -> bool {
-        self.dialect == Dialect::Machines || self.behaviour.may_block
+        self.dialect != Dialect::Program || self.behaviour.may_block
     }
 }

@@ -37,7 +37,7 @@ impl<'a, G: Graph> Checker<'a, G> {
         let is_surely_live = system.fairness.declared.is_empty() && !system.behaviour.may_block;
         // In an SMV program, a violation counts only if a fair run goes on from it.
         let may_refute = |goal: &&Goal<'_>| {
-            is_surely_live || system.dialect == Dialect::Machines || goal.ignores_fairness()
+            is_surely_live || system.dialect != Dialect::Program || goal.ignores_fairness()
         };
         let goals = self.goals.goals.iter().filter(may_refute);
         let mut invariants: Vec<_> =

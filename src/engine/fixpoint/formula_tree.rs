@@ -5,7 +5,7 @@ use super::formula_dag::{FormulaDag, FormulaId};
 use crate::base::limits::{Result, deeper};
 use crate::engine::evidence::Subformula;
 use crate::engine::graph::Graph;
-use crate::model::{Fairness, Formula, Operator, Spelling};
+use crate::model::{Fairness, Formula, Notation, Operator, Spelling};
 use crate::system::{Dialect, Term};
 
 /// Past this many, subformulas are not listed.
@@ -98,6 +98,11 @@ impl<'a> FormulaTree<'a> {
             is_smv: dialect == Dialect::Program && self.formula.fits_smv(),
             is_explicit,
             joins_quantifiers: !self.tests_steps,
+            notation: if let Dialect::Machines(notation) = dialect {
+                notation
+            } else {
+                Notation::Cxl
+            },
         };
         self.formula.spelled(spelling, &|term| term.text.clone())
     }

@@ -348,7 +348,7 @@ impl<'a> Execution<'a> {
         if operands != (a, b) {
             return self.apply(op, is_real, operands.0, operands.1);
         }
-        if !is_comparison(op) {
+        if !op.is_comparison() {
             return self.estimate(op, a, b);
         }
         let difference = self.estimate(Op::Subtract, a, b)?;
@@ -370,7 +370,7 @@ impl<'a> Execution<'a> {
     fn apply_piecewise(&mut self, op: Op, a: Value, b: Value) -> Executed<Option<Value>> {
         let Some(difference) = Self::exact_sum(a, -1, b) else { return Ok(None) };
         Ok(match (op, b) {
-            _ if is_comparison(op) => Some(self.compare(op, difference)?),
+            _ if op.is_comparison() => Some(self.compare(op, difference)?),
             (Op::Min | Op::Max, _) => {
                 Some(if self.is_at_most(difference, -1)? == (op == Op::Min) { a } else { b })
             }
@@ -395,8 +395,4 @@ impl<'a> Execution<'a> {
 
 pub fn is_modest(number: i64) -> bool {
     (-LARGEST_NUMBER..=LARGEST_NUMBER).contains(&number)
-}
-
-fn is_comparison(op: Op) -> bool {
-    matches!(op, Op::Less | Op::AtMost | Op::Greater | Op::AtLeast | Op::Equal | Op::Unequal)
 }

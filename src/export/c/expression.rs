@@ -6,7 +6,7 @@ use super::print::{string, type_name};
 use super::runtime::Helper;
 use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence, Record};
 use crate::model::code::{
-    Action, Code, CodeKind, DataVariableId, Distribution, LValue, Op, Type, nested,
+    Action, Check, Code, CodeKind, DataVariableId, Distribution, LValue, Op, Type, nested,
 };
 
 fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
@@ -63,6 +63,12 @@ fn as_call(op: Op, is_real: bool, a: CExpr, b: CExpr) -> CExpr {
         (Op::Floor, _) => CExpr::helper(Helper::RoundedDown, [a]),
         (Op::Ceil, _) => CExpr::helper(Helper::RoundedUp, [a]),
         (Op::Round, _) => CExpr::helper(Helper::Rounded, [a]),
+        (Op::Truncate, _) => CExpr::helper(Helper::Truncated, [a]),
+        (Op::Below(Check::ArrayIndex | Check::QueueIndex), _) => {
+            CExpr::helper(Helper::InArray, [a, b])
+        }
+        (Op::Below(Check::Assertion), _) => CExpr::helper(Helper::Asserted, [b]),
+        (Op::Below(_), _) => CExpr::helper(Helper::Below, [a, b]),
         _ => CExpr::helper(Helper::HasWeight, [a]),
     }
 }

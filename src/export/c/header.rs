@@ -1,7 +1,7 @@
 //! The header: all that a program which uses the model sees.
 
 use super::print::{comment, field, indented, structure, type_name};
-use super::symbols::{FAULTS, Symbols};
+use super::symbols::Symbols;
 use crate::model::{Network, SignalId};
 
 /// In the first comment of each file.
@@ -68,7 +68,14 @@ pub fn header(model: &Network, symbols: &Symbols) -> String {
             &format!("{p}_outputs"),
             &signal_fields(model, symbols, model.emitted().into_iter()),
         ),
-        enumeration("fault", &FAULTS.map(|(name, _)| symbols.fault(name).to_string())),
+        enumeration(
+            "fault",
+            &symbols
+                .faults
+                .iter()
+                .map(|(name, _)| symbols.fault(name).to_string())
+                .collect::<Vec<_>>(),
+        ),
     ]);
     format!(
         "{}\n#ifndef {upper}_H_INCLUDED\n#define {upper}_H_INCLUDED\n\n#include <stdbool.h>\n#include <stdint.h>\n\n\

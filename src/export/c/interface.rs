@@ -4,7 +4,7 @@ use super::buffering;
 use super::function::CFunction;
 use super::print::string;
 use super::runtime::Helper;
-use super::symbols::{FAULTS, Symbols};
+use super::symbols::Symbols;
 use super::syntax::{CExpr, CStatement, Callee, Record};
 use super::translator::CTranslator;
 use crate::model::{MachineId, Network, NodeId};
@@ -12,13 +12,13 @@ use crate::model::{MachineId, Network, NodeId};
 /// Adds the static functions that they call to `translator`.
 pub fn public_functions(translator: &mut CTranslator<'_>) -> Vec<CFunction> {
     let (model, symbols) = (translator.model, translator.symbols);
-    let faults = FAULTS.map(|(name, text)| (symbols.fault(name).to_string(), text));
+    let faults = symbols.faults.iter().map(|&(name, text)| (symbols.fault(name).to_string(), text));
     let fault_text = symbols.prefixed("const char *$p_fault_text($p_fault fault)");
     let mut functions = vec![
         init(translator),
         step(translator),
         read_outputs(model, symbols),
-        enum_to_text(fault_text, "fault", faults.into_iter()),
+        enum_to_text(fault_text, "fault", faults),
     ];
     for (machine, machine_symbols) in model.machines.iter().zip(&symbols.machines) {
         let names = machine.nodes.iter().map(|node| node.name.as_str());

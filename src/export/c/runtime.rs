@@ -140,6 +140,18 @@ static int64_t in_array(work *s, int64_t index, int64_t size)
     return 0 <= index && index < size ? index : fail(s, $P_BAD_INDEX);
 }"
 
+    Below "below_limit" uses [Fail] r"
+static int64_t below_limit(work *s, int64_t value, int64_t limit)
+{
+    return 0 <= value && value < limit ? value : fail(s, $P_OUT_OF_RANGE);
+}"
+
+    Asserted "asserted" uses [Fail] r"
+static int64_t asserted(work *s, bool condition)
+{
+    return condition ? 0 : fail(s, $P_FALSE_ASSERTION);
+}"
+
     Plus "plus" uses [Fail] r"
 static int64_t plus(work *s, int64_t a, int64_t b)
 {

@@ -8,6 +8,7 @@ use regex_lite::Regex;
 use super::runtime::reserved_names;
 use super::syntax::CExpr;
 use crate::base::unique_names::Names;
+use crate::model::code::{Check, CodeKind, Op, expressions};
 use crate::model::{Machine, Network, Node};
 
 /// Keywords of C and C++, and what the standard headers and common compilers define as macros.
@@ -39,7 +40,7 @@ pub fn identifier(name: &str) -> String {
 }
 
 /// The constants of the public enum of faults, without their prefix, and their texts.
-pub const FAULTS: [(&str, &str); 11] = [
+pub const FAULTS: [(&str, &str); 12] = [
     ("OK", "no fault"),
     ("BAD_INPUTS", "the inputs break an assumption"),
     ("NO_EDGE", "a machine that must move has no enabled edge"),
@@ -51,6 +52,7 @@ pub const FAULTS: [(&str, &str); 11] = [
     ("WRITE_CONFLICT", "two machines write one variable in one step"),
     ("BAD_DRAW", "a draw has bad arguments, or no callback"),
     ("BAD_CHOICE", "the callback gave a value that was not offered"),
+    ("FALSE_ASSERTION", "an assertion is false"),
 ];
 
 pub struct MachineSymbols {
@@ -64,6 +66,8 @@ pub struct MachineSymbols {
 
 pub struct Symbols {
     pub prefix: String,
+    /// Those of [`FAULTS`] that its enum lists.
+    pub faults: &'static [(&'static str, &'static str)],
     pub machines: Vec<MachineSymbols>,
     pub variables: Vec<String>,
     pub signals: Vec<String>,
@@ -86,6 +90,15 @@ const INTERFACE_NAMES: [&str; 9] = [
     "chooser",
 ];
 
+fn has_assertion(model: &Network) -> bool {
+    let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
+    let actions =
+        nodes.flat_map(|node| node.edges.iter().map(|edge| &edge.action).chain([&node.entry]));
+    let bodies = actions.chain(model.extension.functions.iter().map(|function| &function.body));
+    let mut code = bodies.flat_map(|body| expressions(body));
+    code.any(|code| matches!(code.kind, CodeKind::Apply(Op::Below(Check::Assertion), _)))
+}
+
 fn reserve(names: &mut Names, reserved: impl IntoIterator<Item = impl AsRef<str>>) {
     reserved.into_iter().for_each(|name| _ = names.fresh(name.as_ref()));
 }
@@ -97,7 +110,9 @@ impl Symbols {
         let (mut fields, mut signal_fields, mut globals) =
             (Names::default(), Names::default(), Names::default());
         reserve(&mut globals, reserved_names());
-        reserve(&mut globals, FAULTS.map(|(name, _)| format!("{upper}_{name}")));
+        // Only a model with an assertion has the last, so a program that handles all others is complete.
+        let faults = &FAULTS[..FAULTS.len() - usize::from(!has_assertion(model))];
+        reserve(&mut globals, faults.iter().map(|(name, _)| format!("{upper}_{name}")));
         reserve(&mut globals, [format!("{upper}_H_INCLUDED")]);
         reserve(&mut globals, INTERFACE_NAMES.map(|name| format!("{prefix}_{name}")));
 
@@ -129,7 +144,16 @@ impl Symbols {
         let mut barred_for_locals = Names::default();
         reserve(&mut barred_for_locals, reserved_names().chain(["enabled", "state", "chooser"]));
         reserve(&mut barred_for_locals, &functions);
-        Symbols { prefix, machines, variables, signals, functions, globals, barred_for_locals }
+        Symbols {
+            prefix,
+            faults,
+            machines,
+            variables,
+            signals,
+            functions,
+            globals,
+            barred_for_locals,
+        }
     }
 
     /// Fills in `$p` and `$P`, the prefix as it is and in capitals.

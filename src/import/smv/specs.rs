@@ -163,7 +163,7 @@ impl<'a> ModuleFlattener<'a> {
             Formula::Atom(atom) if !is_mixed => written(translator.atoms[atom]),
             _ => {
                 let spelling =
-                    Spelling { is_smv: !is_mixed, joins_quantifiers: true, is_explicit: false };
+                    Spelling { is_smv: !is_mixed, joins_quantifiers: true, ..Spelling::default() };
                 premise.spelled(spelling, &|atom| atoms[atom].clone())
             }
         };

@@ -6,11 +6,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::declare::Declarations;
 use super::exclusion::at_most_one;
-use super::items::{Parsed, PropertyBody, PropertyItem, WithText};
+use super::items::{EdgeItem, Parsed, PropertyBody, PropertyItem, WithText};
+use super::priority::{RankedEdge, add_priorities};
 use super::resolve::Resolver;
 use super::scope::{Argument, ConstantEvaluator, Scope};
-use crate::lang::syntax::{Constant, FormulaAst, FormulaKind, Name, Requirement};
-use crate::model::code::Code;
+use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement};
+use crate::model::code::{Action, Code};
 use crate::model::{
     Assumption, Atom, Edge, FairConstraint, Fairness, Formula, Guard, MachineId, NO_DEADLOCK,
     NO_FAULT, Network, NodeId, Operator, Property, Verdict, no_deadlock,
@@ -143,37 +144,115 @@ fn lacks_an_always(formula: &Formula<Atom>) -> bool {
 }
 
 fn is_else(guard: &FormulaAst) -> bool {
-    matches!(&guard.kind, FormulaKind::Name(name) if name.word() == Some("else"))
+    guard.as_name().is_some_and(|name| name.word() == Some("else"))
+}
+
+/// A written edge, in one round of the loops around it.
+struct ResolvedEdge<'a> {
+    machine: MachineId,
+    item: &'a EdgeItem,
+    name: Option<String>,
+    from: NodeId,
+    to: NodeId,
+    /// `None` is `else`.
+    guard: Option<Guard>,
+    priority: i64,
+    action: Vec<Action>,
+    /// With the guard that it is above 0.
+    weight: Option<(Code, Guard)>,
+}
+
+impl ResolvedEdge<'_> {
+    /// `None` for `else`, which yields to every other edge anyway.
+    fn ranked(&mut self) -> Option<RankedEdge<'_>> {
+        let guard = self.guard.as_mut()?;
+        let is_positive = self.weight.iter().map(|weight| weight.1.clone());
+        Some(RankedEdge {
+            machine: self.machine,
+            from: self.from,
+            priority: self.priority,
+            interrupts: self.item.interrupts,
+            enabled: Formula::Apply(
+                Operator::And,
+                [guard.clone()].into_iter().chain(is_positive).collect(),
+            ),
+            guard,
+            span: self.item.from.text.span(),
+        })
+    }
 }
 
 impl Assembler<'_> {
+    /// `None` after an error, and if its `where` leaves it out.
+    fn edge<'i>(
+        &mut self,
+        machine: MachineId,
+        item: &'i EdgeItem,
+        scope: &Scope,
+    ) -> Option<ResolvedEdge<'i>> {
+        let resolver = &mut self.resolver;
+        let filter = item.filter.as_ref().map(|filter| resolver.guard(filter, scope));
+        let filter = match filter.as_ref().map(|filter| filter.decide(&mut |_| Err(()))) {
+            Some(Ok(false)) => return None,
+            Some(Err(())) => filter,
+            _ => None,
+        };
+        let [from, to] = [&item.from, &item.to].map(|end| {
+            self.declarations.node(resolver.evaluator, machine, &end.tree, &end.text, scope)
+        });
+        let guard = match (&item.guard, filter) {
+            (None, filter) => Some(filter.unwrap_or(Formula::constant(true))),
+            (Some(guard), None) if is_else(&guard.tree) => None,
+            (Some(guard), Some(_)) if is_else(&guard.tree) => {
+                resolver
+                    .evaluator
+                    .diagnostics
+                    .error(guard.text.span(), "with `else`, a `where` must be constant");
+                None
+            }
+            (Some(guard), None) => Some(resolver.guard(guard, scope)),
+            (Some(guard), Some(filter)) => {
+                Some(Formula::Apply(Operator::And, vec![filter, resolver.guard(guard, scope)]))
+            }
+        };
+        let action = resolver.action(item.action.as_deref(), scope, machine);
+        let weight = item.weight.as_ref().and_then(|weight| resolver.weight(weight, scope));
+        let evaluator = &mut *resolver.evaluator;
+        let name = item
+            .name
+            .as_ref()
+            .and_then(|name| evaluator.expand_node_name(&name.tree, &name.text, scope));
+        let priority = item
+            .priority
+            .as_ref()
+            .and_then(|priority| evaluator.number(&priority.tree, &priority.text, scope));
+        let priority = priority.unwrap_or_default();
+        Some(ResolvedEdge {
+            machine,
+            item,
+            name,
+            from: from?,
+            to: to?,
+            guard,
+            priority,
+            action,
+            weight,
+        })
+    }
+
     fn add_edges(&mut self, model: &mut Network) -> Vec<ElseEdge> {
         let (mut positions, mut elses) = (FxHashMap::<_, Vec<usize>>::default(), Vec::new());
-        for (machine, item, scope) in &self.declarations.edges {
-            let ends = [&item.from, &item.to].map(|end| {
-                self.declarations.node(
-                    self.resolver.evaluator,
-                    *machine,
-                    &end.tree,
-                    &end.text,
-                    scope,
-                )
-            });
-            let guard = match &item.guard {
-                None => Some(Formula::constant(true)),
-                Some(guard) if is_else(&guard.tree) => None,
-                Some(guard) => Some(self.resolver.guard(guard, scope)),
-            };
-            let action = self.resolver.action(item.action.as_deref(), scope, *machine);
-            let weight =
-                item.weight.as_ref().and_then(|weight| self.resolver.weight(weight, scope));
-            let name = item.name.as_ref().and_then(|name| {
-                self.resolver.evaluator.expand_node_name(&name.tree, &name.text, scope)
-            });
-            let [Some(from), Some(to)] = ends else { continue };
-            let edges = &mut model.machines[*machine].nodes[from].edges;
+        let written = self.declarations.edges.iter();
+        let mut resolved: Vec<ResolvedEdge<'_>> =
+            written.filter_map(|(machine, item, scope)| self.edge(*machine, item, scope)).collect();
+        if resolved.iter().any(|edge| edge.priority != 0) {
+            let ranked = resolved.iter_mut().filter_map(ResolvedEdge::ranked).collect();
+            add_priorities(ranked, model, self.resolver.evaluator);
+        }
+        for ResolvedEdge { machine, item, name, from, to, guard, action, weight, .. } in resolved {
+            let edges = &mut model.machines[machine].nodes[from].edges;
             let alike = positions
-                .entry((*machine, from, to, item.fairness, item.interrupts, name.clone()))
+                .entry((machine, from, to, item.fairness, item.interrupts, name.clone()))
                 .or_default();
             let position = alike
                 .iter()
@@ -197,7 +276,7 @@ impl Assembler<'_> {
                 Some(guard) => add_guard(&mut edges[position], guard, weight),
                 None => {
                     edges[position].is_else = true;
-                    elses.push(ElseEdge { machine: *machine, from, position, weight });
+                    elses.push(ElseEdge { machine, from, position, weight });
                 }
             }
         }

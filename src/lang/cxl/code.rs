@@ -1,22 +1,19 @@
 //! Compiles C-like expressions: resolves names, checks types and effects, and folds constants.
-//!
-//! Folding uses the reference semantics, [`Op::apply`] and the interpreter, so it cannot change a value.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::folding::{all, any, to_common_type};
+pub use super::folding::{apply, constant, to_real, to_truth, unary};
 use super::functions::Functions;
-use super::scope::{Binding, ConstantEvaluator, ExpandedName, Scope};
-use crate::base::{near_miss, nearest};
-use crate::lang::syntax::code::{CodeForm, CodeTerm, Number, Selector};
-use crate::lang::syntax::{Name, Range, binary_op};
+use super::scope::{ConstantEvaluator, Scope};
+use super::value::{Place, Value};
+use crate::base::nearest;
+use crate::lang::syntax::code::{CodeForm, CodeTerm, Identifier, Number};
+use crate::lang::syntax::{Range, binary_op};
 use crate::lang::xml::Text;
-use crate::model::code::{
-    Code, CodeKind, DataVariableId, Distribution, LValue, Op, Site, Type, Word, word,
-};
-use crate::model::{Extension, MachineId};
-
-const ONLY_VARIABLES: &str =
-    "code reads only variables and parameters; a signal is tested in a guard, outside the braces";
+use crate::model::code::{Code, CodeKind, DataVariableId, Distribution, Op, Site, Type, word};
+use crate::model::data_type::DataType;
+use crate::model::{Extension, MachineId, Notation};
 
 const MATHS: [(&str, Op); 13] = [
     ("min", Op::Min),
@@ -38,12 +35,16 @@ const MATHS: [(&str, Op); 13] = [
 #[derive(Default)]
 pub struct CodeTables {
     pub extension: Extension,
-    pub variables: FxHashMap<String, DataVariableId>,
+    /// Each with the variable of its first leaf.
+    pub variables: FxHashMap<String, (DataVariableId, DataType)>,
+    /// Those whose type has an error.
+    pub invalid_variables: FxHashSet<String>,
+    pub notation: Notation,
     pub functions: Functions,
 }
 
 /// What code does besides computing a value. Each effect includes those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     Constant,
     Read,
@@ -62,55 +63,10 @@ pub struct Compiler<'a> {
     pub machine: Option<MachineId>,
     /// Whether `/` between integers gives a real.
     pub divides_exactly: bool,
-    /// The name, number and type of each local in scope, innermost last.
-    pub locals: Vec<(String, usize, Type)>,
-}
-
-pub fn constant(value: Word, ty: Type, site: Site) -> Code {
-    Code { kind: CodeKind::Constant(value), ty, site }
-}
-
-/// Folds constant operands. An operation that would fault is kept, since a run may never reach it.
-pub fn apply(op: Op, a: Code, b: Code, ty: Type, site: Site) -> Code {
-    let folded =
-        a.constant().zip(b.constant()).and_then(|(x, y)| op.apply(a.ty == Type::Real, x, y).ok());
-    Code {
-        kind: folded.map_or_else(|| CodeKind::Apply(op, Box::new([a, b])), CodeKind::Constant),
-        ty,
-        site,
-    }
-}
-
-pub fn unary(op: Op, operand: Code, ty: Type) -> Code {
-    let (zero, site) = (constant(0, operand.ty, operand.site), operand.site);
-    apply(op, operand, zero, ty, site)
-}
-
-pub fn to_real(code: Code) -> Code {
-    if code.ty == Type::Real { code } else { unary(Op::ToReal, code, Type::Real) }
-}
-
-pub fn to_truth(code: Code) -> Code {
-    if code.ty == Type::Bool { code } else { unary(Op::Unequal, code, Type::Bool) }
-}
-
-fn to_common_type(a: Code, b: Code) -> (Code, Code, Type) {
-    if a.ty == Type::Real || b.ty == Type::Real {
-        (to_real(a), to_real(b), Type::Real)
-    } else {
-        (a, b, Type::Int)
-    }
-}
-
-fn choose(test: Code, then: Code, otherwise: Code, site: Site) -> Code {
-    let are_truths = then.ty == Type::Bool && otherwise.ty == Type::Bool;
-    let (then, otherwise, ty) = to_common_type(then, otherwise);
-    let kind = match to_truth(test) {
-        Code { kind: CodeKind::Constant(0), .. } => otherwise.kind,
-        Code { kind: CodeKind::Constant(_), .. } => then.kind,
-        test => CodeKind::Choose(Box::new([test, then, otherwise])),
-    };
-    Code { kind, ty: if are_truths { Type::Bool } else { ty }, site }
+    /// The locals in scope, innermost last.
+    pub locals: Vec<(String, Place)>,
+    /// The signals in a condition, by their places in the text, each with the value that it is given.
+    pub assumed: &'a [(Range, bool)],
 }
 
 impl<'a> Compiler<'a> {
@@ -131,6 +87,7 @@ impl<'a> Compiler<'a> {
             machine: None,
             divides_exactly: false,
             locals: Vec::new(),
+            assumed: &[],
         }
     }
 
@@ -144,9 +101,7 @@ impl<'a> Compiler<'a> {
     }
 
     pub fn need(&mut self, effect: Effect, range: &Range) -> Option<()> {
-        if effect > self.needs {
-            self.needs = effect;
-        }
+        self.needs = self.needs.max(effect);
         match (effect <= self.allowed, self.allowed, effect) {
             (true, ..) => Some(()),
             (_, Effect::Constant, _) => self.fail(range, "this must be a constant"),
@@ -158,9 +113,55 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// Runs `attempt` without reporting its errors.
+    pub fn quietly<T>(&mut self, attempt: impl FnOnce(&mut Self) -> T) -> T {
+        let was_muted = std::mem::replace(&mut self.evaluator.diagnostics.is_muted, true);
+        let result = attempt(self);
+        self.evaluator.diagnostics.is_muted = was_muted;
+        result
+    }
+
+    /// What `compile` gives, and whether that draws or writes.
+    pub fn with_effect<T>(
+        &mut self,
+        compile: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<(T, bool)> {
+        let outer = std::mem::replace(&mut self.needs, Effect::Constant);
+        let (compiled, effect) = (compile(self), self.needs);
+        self.needs = effect.max(outer);
+        Some((compiled?, effect > Effect::Read))
+    }
+
+    /// For code that will be evaluated several times, or only in part.
+    pub fn pure<T>(
+        &mut self,
+        compile: impl FnOnce(&mut Self) -> Option<T>,
+        site: Site,
+    ) -> Option<T> {
+        let (compiled, has_effect) = self.with_effect(compile)?;
+        self.refuse_effect(has_effect, site).map(|()| compiled)
+    }
+
+    pub fn refuse_effect(&mut self, has_effect: bool, site: Site) -> Option<()> {
+        if has_effect {
+            let message = "nothing may be drawn or written here; keep that result in a local first";
+            self.evaluator.diagnostics.error(site.0, message);
+        }
+        (!has_effect).then_some(())
+    }
+
+    /// Charges `copies` of `code` to the project's budget of terms.
+    pub fn afford(&mut self, copies: usize, code: &Code) -> Option<()> {
+        self.evaluator.charge(copies.saturating_mul(code.parts().count()) as u64, 0, || code.site.0)
+    }
+
     /// Compiles a complete expression. If it reads no variable it is evaluated, and a fault is an error.
     pub fn whole(&mut self, term: &CodeTerm) -> Option<Code> {
         let code = self.term(term)?;
+        self.evaluated(code)
+    }
+
+    pub fn evaluated(&mut self, code: Code) -> Option<Code> {
         if self.needs == Effect::Constant && code.constant().is_none() {
             let mut interpreter = crate::model::semantics::Interpreter::new(&self.data.extension);
             return match interpreter.value(&code) {
@@ -204,9 +205,12 @@ impl<'a> Compiler<'a> {
         crate::base::limits::deeper(|| match &term.form {
             CodeForm::Number(Number::Int(value)) => Some(constant(*value, Type::Int, site)),
             CodeForm::Number(Number::Real(value)) => Some(constant(word(*value), Type::Real, site)),
-            CodeForm::Name(head, selectors) => self.name(head, selectors, &term.range),
-            CodeForm::Call(name, arguments) => self.call(name, arguments, &term.range),
-            CodeForm::Operator(sign, operands) => {
+            CodeForm::Operator(sign, operands)
+                if let Some(op) = binary_op(sign).filter(|op| op.is_comparison()) =>
+            {
+                self.comparison(op, operands, &term.range)
+            }
+            CodeForm::Operator(sign, operands) if sign != "?" => {
                 let codes: Vec<Option<Code>> =
                     operands.iter().map(|operand| self.term(operand)).collect();
                 let codes: Vec<Code> = codes.into_iter().collect::<Option<_>>()?;
@@ -215,7 +219,24 @@ impl<'a> Compiler<'a> {
                 }
                 self.operator(sign, codes, site)
             }
+            _ => {
+                let value = self.value(term, None)?;
+                self.scalar(value, &term.range)
+            }
         })
+    }
+
+    /// The one scalar of a number, a bool or an enum's value.
+    pub fn scalar(&mut self, mut value: Value, range: &Range) -> Option<Code> {
+        let written = &self.text.value[range.clone()];
+        match &value.ty {
+            DataType::Scalar(..) | DataType::Enum(_) => value.leaves[0].pop(),
+            DataType::Array(..) => {
+                self.fail(range, format!("`{written}` is an array, and needs an index"))
+            }
+            ty => self
+                .fail(range, format!("expected a number or a bool, found a value of type `{ty}`")),
+        }
     }
 
     /// Warns of a division that is written as a fraction and rounds down, such as `3/2` or `1/N`.
@@ -240,7 +261,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Warns if a parameter that was rounded down stands where `/` would give a real.
-    fn note_parameter(&mut self, name: &str, value: i64, site: Site) {
+    pub fn note_parameter(&mut self, name: &str, value: i64, site: Site) {
         let rounded = &self.evaluator.rounded_parameters;
         if rounded.is_empty() || !rounded.contains(&(name.to_owned(), value)) {
             return;
@@ -248,20 +269,21 @@ impl<'a> Compiler<'a> {
         self.evaluator.has_rounded = true;
         if self.divides_exactly {
             let message = format!(
-                "`{name}` is {value}, since its `<param>` divides whole numbers and rounds down; for the fraction, write an operand there as a real, as in `N / 4.0`"
+                "`{name}` is {value}, since its `param` divides whole numbers and rounds down; for the fraction, write an operand there as a real, as in `N / 4.0`"
             );
             self.evaluator.diagnostics.warning(site.0, message);
         }
     }
 
     pub fn operator(&mut self, sign: &str, mut operands: Vec<Code>, site: Site) -> Option<Code> {
-        let [whole, truth] =
-            [Type::Int, Type::Bool].map(|ty| move |value: Word| constant(value, ty, site));
+        match sign {
+            "&&" => return Some(all(operands, site)),
+            "||" => return Some(any(operands, site)),
+            _ => {}
+        }
+        let whole = |value: i64| constant(value, Type::Int, site);
         let (b, a) = (operands.pop()?, operands.pop());
         let (a, op) = match (sign, a) {
-            ("?", Some(then)) => return Some(choose(operands.pop()?, then, b, site)),
-            ("&&", Some(a)) => return Some(choose(a, to_truth(b), truth(0), site)),
-            ("||", Some(a)) => return Some(choose(a, truth(1), to_truth(b), site)),
             ("!", _) => (whole(0), Op::Equal),
             ("~", _) => (whole(-1), Op::BitXor),
             (_, a) => (a.unwrap_or(whole(0)), binary_op(sign)?),
@@ -273,17 +295,34 @@ impl<'a> Compiler<'a> {
             }
             _ => to_common_type(a, b),
         };
-        let compares = matches!(
-            op,
-            Op::Less | Op::AtMost | Op::Greater | Op::AtLeast | Op::Equal | Op::Unequal
-        );
-        Some(apply(op, a, b, if compares { Type::Bool } else { ty }, site))
+        Some(apply(op, a, b, if op.is_comparison() { Type::Bool } else { ty }, site))
     }
 
-    fn call(&mut self, name: &str, arguments: &[CodeTerm], range: &Range) -> Option<Code> {
+    /// `call` is `name(arguments)`.
+    pub fn call(
+        &mut self,
+        call: &CodeTerm,
+        name: &Identifier,
+        arguments: &[CodeTerm],
+    ) -> Option<Value> {
+        if let Some(function) = self.data.functions.find(&name.text, self.scope) {
+            return self.call_function(function, arguments, &call.range, true);
+        } else if let Some(method) = self.as_method_call(call) {
+            let container =
+                Place { site: self.site(&call.range), ..self.place(&method.container, None)? };
+            return self.query(&container, method.name, method.arguments).map(Value::of);
+        } else if let ([operand], Some(ty)) =
+            (arguments, self.evaluator.named_type(&name.text, self.scope))
+        {
+            return self.cast(operand, ty?, &call.range);
+        }
+        self.built_in(&name.text, arguments, &call.range).map(Value::of)
+    }
+
+    fn built_in(&mut self, name: &str, arguments: &[CodeTerm], range: &Range) -> Option<Code> {
         let site = self.site(range);
-        if let Some(function) = self.data.functions.find(name, self.scope) {
-            return self.call_function(function, arguments, range, true);
+        if name == "assert" {
+            return self.fail(range, "`assert` is a statement, and has no value");
         }
         let distribution = Distribution::ALL
             .iter()
@@ -357,137 +396,5 @@ impl<'a> Compiler<'a> {
                 _ => unary(op, Code { site, ..to_real(operand) }, Type::Real),
             }),
         }
-    }
-
-    fn name(&mut self, head: &str, selectors: &[Selector], range: &Range) -> Option<Code> {
-        let (site, scope) = (self.site(range), self.scope);
-        let local = self.locals.iter().rfind(|local| local.0 == head);
-        let number = match (selectors.is_empty(), local, scope.find(head)) {
-            (true, Some(&(_, local, ty)), _) => {
-                return Some(Code { kind: CodeKind::Read(LValue::Local(local)), ty, site });
-            }
-            (true, _, Some(Binding::Number(value))) => value.map(Number::Int),
-            (true, _, Some(Binding::Real(value))) => Some(Number::Real(*value)),
-            (true, _, Some(Binding::Argument(argument))) => {
-                self.evaluator.admit_argument(argument)?;
-                self.evaluator.charge(1, 0, || site.0)?;
-                let Ok(term) = &argument.value.tree.code else {
-                    return self.fail(
-                        range,
-                        format!("`{head}` is bound to a guard, which code cannot read"),
-                    );
-                };
-                let mut inner = Compiler::new(
-                    self.data,
-                    self.evaluator,
-                    &argument.value.text,
-                    &argument.scope,
-                    self.allowed,
-                );
-                inner.divides_exactly = self.divides_exactly;
-                let (code, needs) = (inner.term(term), inner.needs);
-                return self.need(needs, range).and(code);
-            }
-            (true, ..) if matches!(head, "true" | "false") => {
-                return Some(constant((head == "true").into(), Type::Bool, site));
-            }
-            _ => {
-                match (self.variable(head, selectors, range)?, self.evaluator.parameters.get(head))
-                {
-                    (Ok(code), _) => return Some(code),
-                    (Err(_), Some(value)) if selectors.is_empty() => *value,
-                    (Err(name), _) => return self.unknown(&name, range),
-                }
-            }
-        };
-        if let Some(Number::Int(value)) = number {
-            self.note_parameter(head, value, site);
-        }
-        self.term(&CodeTerm { range: range.clone(), form: CodeForm::Number(number?) })
-    }
-
-    fn unknown(&mut self, name: &ExpandedName, range: &Range) -> Option<Code> {
-        let variables = self.data.variables.keys().map(|full_name| name.shorten(full_name));
-        let unqualified = self
-            .locals
-            .iter()
-            .map(|local| &local.0)
-            .chain(self.evaluator.parameters.keys())
-            .map(String::as_str);
-        let known = variables.chain(unqualified).chain(self.scope.words());
-        let what =
-            if self.allowed == Effect::Constant { "parameter" } else { "variable or parameter" };
-        self.evaluator.diagnostics.error_with_help(
-            self.text.span_of(range),
-            format!("unknown {what} `{}`", name.text),
-            || match self.allowed {
-                Effect::Constant => nearest(&name.text, known),
-                _ => near_miss(&name.text, known).or_else(|| Some(ONLY_VARIABLES.to_owned())),
-            },
-        );
-        None
-    }
-
-    /// Compiles a read of a variable. If there is no such variable, the inner error holds the name.
-    fn variable(
-        &mut self,
-        head: &str,
-        selectors: &[Selector],
-        range: &Range,
-    ) -> Option<Result<Code, ExpandedName>> {
-        let bare = Name {
-            range: range.clone(),
-            head: head.to_owned(),
-            is_quoted: false,
-            rest: Vec::new(),
-        };
-        let mut name = self.evaluator.expand_name(&bare, self.text, self.scope)?;
-        let owner = self.scope.machine().map(|machine| format!("{machine}."));
-        let site = self.site(range);
-        for position in 0..=selectors.len() {
-            let in_machine = owner.iter().map(|owner| format!("{owner}{}", name.text));
-            let found = in_machine
-                .chain(name.candidates())
-                .find_map(|full| self.data.variables.get(&full).copied());
-            let variable = found.map(|id| (id, self.data.extension.variables[id].clone()));
-            let place = match (&variable, &selectors[position..]) {
-                (Some((id, variable)), []) if variable.size.is_none() => {
-                    LValue::Slot(*id, variable.first_slot)
-                }
-                (Some((id, variable)), [Selector::Index(index)]) if variable.size.is_some() => {
-                    let index = self.operand(index, Type::Int, false)?;
-                    let offset = index
-                        .constant()
-                        .and_then(|at| usize::try_from(at).ok())
-                        .filter(|&at| Some(at) < variable.size);
-                    offset.map_or_else(
-                        || LValue::Element(*id, Box::new(index)),
-                        |at| LValue::Slot(*id, variable.first_slot + at),
-                    )
-                }
-                (Some(_), []) => {
-                    return self
-                        .fail(range, format!("`{}` is an array, and needs an index", name.text));
-                }
-                (_, [Selector::Member(member), ..]) => {
-                    name.text += &format!(".{member}");
-                    continue;
-                }
-                (_, [Selector::Index(index), ..]) => {
-                    let Some(at) = self.operand(index, Type::Int, false)?.constant() else {
-                        return self.fail(
-                            &index.range,
-                            format!("`{}` is no array, so its index must be a constant", name.text),
-                        );
-                    };
-                    name.text += &format!("[{at}]");
-                    continue;
-                }
-                (None, []) => break,
-            };
-            self.need(Effect::Read, range)?;
-            return Some(Ok(Code { kind: CodeKind::Read(place), ty: variable?.1.ty, site }));
-        }
-        Some(Err(name))
     }
 }

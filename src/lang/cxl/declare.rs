@@ -89,6 +89,7 @@ impl Declarations {
                 .collect(),
             nodes: model.machines.iter().map(nodes).collect(),
             model: Network {
+                notation: model.notation,
                 signals: model.signals.clone(),
                 machines: model.machines.iter().map(without_edges).collect(),
                 ..Network::default()
@@ -238,7 +239,7 @@ impl Declarations {
                     description: description.clone(),
                 };
                 if self.deadlock.replace(settings).is_some() {
-                    evaluator.diagnostics.error(*span, "a project has only one `<deadlock>`");
+                    evaluator.diagnostics.error(*span, "a project has only one `deadlock`");
                 }
             }
             _ => {}
@@ -297,7 +298,7 @@ impl Declarations {
         if name.rest.iter().any(|piece| matches!(piece, Piece::EveryIndex)) {
             evaluator
                 .diagnostics
-                .error(text.span_of(&name.range), "`[*]` may stand only in `<exclusive>`");
+                .error(text.span_of(&name.range), "`[*]` may stand only in `exclusive`");
             return None;
         }
         let signals = &mut self.model.signals;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::items::{Parsed, WithText};
 use crate::base::{Diagnostics, near_miss, nearest};
-use crate::lang::syntax::{FormulaKind, TextError, parse_formula};
+use crate::lang::syntax::{FormulaAst, FormulaKind, TextError, formula_parser, parse_formula};
 use crate::lang::xml::{Element, Text, one_line};
 
 /// A method that returns `None` has reported the error, unless an optional attribute was absent.
@@ -60,6 +60,11 @@ impl ElementReader<'_> {
         self.optional(name).and_then(|text| self.parse(text, parser))
     }
 
+    /// The parser of this element's guards and formulas.
+    pub fn formula_parser(&self) -> fn(&str) -> Result<FormulaAst, TextError> {
+        formula_parser(self.element.notation)
+    }
+
     pub fn identifier(&mut self, name: &str) -> Option<Text> {
         let text = self.required(name)?;
         if !is_identifier(&text.value) {
@@ -75,11 +80,8 @@ impl ElementReader<'_> {
             let words: Vec<String> = options.iter().map(|(word, _)| format!("`{word}`")).collect();
             let message =
                 format!("`{name}` cannot be `{}`; it takes {}", text.value, words.join(" or "));
-            let help = || match text.value.contains("..") {
-                true => Some("a range is given by `min` and `max`".to_owned()),
-                // All words are listed, so only a likely typo is worth a guess.
-                false => near_miss(&text.value, options.iter().map(|option| option.0)),
-            };
+            // All words are listed, so only a likely typo is worth a guess.
+            let help = || near_miss(&text.value, options.iter().map(|option| option.0));
             self.diagnostics.error_with_help(text.span(), message, help);
         }
         chosen

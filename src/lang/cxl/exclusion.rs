@@ -48,10 +48,10 @@ impl<'a> Emitters<'a> {
             if model.signals[signal].is_input {
                 let name = &model.signals[signal].name;
                 let message = format!(
-                    "the input `{name}` belongs to a step, and `<exclusive>` speaks of states"
+                    "the input `{name}` belongs to a step, and `exclusive` speaks of states"
                 );
                 let help =
-                    || Some(format!("use the path form in a `<property>`: `G !({name} * …)`"));
+                    || Some(format!("use the path form in a `property`: `G !({name} && …)`"));
                 diagnostics.error_with_help(span, message, help);
             }
             emissions

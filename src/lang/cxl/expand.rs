@@ -11,14 +11,15 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::CodeTables;
+use super::code::{CodeTables, Compiler, Effect};
 use super::declare::Declarations;
 use super::files::{ProjectFile, ProjectFiles};
 use super::items::{CxlDocument, Item, Parsed, Template};
 use super::scope::{Argument, Binding, ConstantEvaluator, Scope};
+use super::types::nth_binding;
 use crate::base::cancellation::checkpoint;
 use crate::base::{FileId, Span, nearest};
-use crate::lang::syntax::code::{CodeTerm, Number};
+use crate::lang::syntax::code::{CodeTerm, Number, Selection, TypeForm};
 use crate::lang::syntax::{Constant, Name};
 use crate::lang::xml::Text;
 use crate::model::code::{Type, real};
@@ -92,6 +93,8 @@ impl<'a> ProjectExpander<'a> {
             (self.only_templates, self.elements_left) = (false, MOST_ELEMENTS);
             self.included.clear();
             self.evaluator.parameters.clear();
+            self.evaluator.types.clear();
+            self.evaluator.enum_values.clear();
             self.file(root, &mut Scope::default());
         }
     }
@@ -173,13 +176,17 @@ impl<'a> ProjectExpander<'a> {
             Item::Include(href) => self.include(href, scope),
             Item::Param { name, value } => self.param(name, value.as_ref(), scope),
             Item::For { var, bounds, body } => self.repeat(var, bounds, body, scope),
-            Item::If { test, body } => {
-                if self.number(test, scope).is_some_and(|value| value != 0)
-                    && self.charge(body.len() as u64, test.text.span())
-                {
-                    self.items(body, scope);
+            Item::Select { selections, body } => {
+                self.select(&selections.tree, &selections.text, body, scope)
+            }
+            Item::If { test, body, otherwise } => {
+                let Some(value) = self.number(test, scope) else { return };
+                let chosen = if value != 0 { body } else { otherwise };
+                if self.charge(chosen.len() as u64, test.text.span()) {
+                    self.items(chosen, scope);
                 }
             }
+            Item::Type(item) => self.evaluator.declare_type(item, scope, self.enclosures > 0),
             Item::Template(template) if self.only_templates => {
                 let name = &template.name;
                 if self
@@ -305,29 +312,66 @@ impl<'a> ProjectExpander<'a> {
     }
 
     fn repeat(&mut self, var: &Text, bounds: &[Parsed<Constant>; 2], body: &[Item], scope: &Scope) {
-        if scope.find(&var.value).is_some() {
-            let message = format!(
-                "`{}` already names an enclosing loop's variable or a parameter",
-                var.value
-            );
-            self.evaluator.diagnostics.error(var.span(), message);
-        }
+        self.refuse_shadowing(&var.value, var.span(), scope);
         let [Some(from), Some(to)] = bounds.each_ref().map(|bound| self.number(bound, scope))
         else {
             return;
         };
         let rounds = if to < from { 0 } else { to.abs_diff(from).saturating_add(1) };
-        let (span, least) = (bounds[1].text.span(), self.least_cost(body));
-        if !self.charge(rounds.saturating_mul(body.len().max(1) as u64), span)
-            || !self.has_room_for(rounds.saturating_mul(least), span)
+        if self.has_room_for_rounds(rounds, body, bounds[1].text.span()) {
+            for value in from..=to {
+                if self.elements_left == 0 {
+                    break;
+                }
+                self.enclosed(body, scope.with(&var.value, Binding::Number(Some(value))));
+            }
+        }
+    }
+
+    fn refuse_shadowing(&mut self, var: &str, span: Span, scope: &Scope) {
+        if scope.find(var).is_some() {
+            let message =
+                format!("`{var}` already names an enclosing loop's variable or a parameter");
+            self.evaluator.diagnostics.error(span, message);
+        }
+    }
+
+    fn has_room_for_rounds(&mut self, rounds: u64, body: &[Item], span: Span) -> bool {
+        let least = self.least_cost(body);
+        self.charge(rounds.saturating_mul(body.len().max(1) as u64), span)
+            && self.has_room_for(rounds.saturating_mul(least), span)
+    }
+
+    fn select(&mut self, selections: &[Selection], text: &Text, body: &[Item], scope: &Scope) {
+        let Some(((var, domain), inner)) = selections.split_first() else {
+            return self.enclosed(body, scope.clone());
+        };
+        let (span, mut tables) = (text.span_of(&domain.range), CodeTables::default());
+        self.refuse_shadowing(&var.text, text.span_of(&var.range), scope);
+        let mut compiler =
+            Compiler::new(&mut tables, &mut self.evaluator, text, scope, Effect::Constant);
+        // An empty range is no type, but a loop may run over it.
+        if let TypeForm::Range(ends) = &domain.form
+            && let [Some(low), Some(high)] = ends.each_ref().map(|end| compiler.whole_number(end))
+            && high < low
         {
             return;
         }
-        for value in from..=to {
-            if self.elements_left == 0 {
-                break;
+        let Some(ty) = compiler.data_type(domain) else {
+            self.is_incomplete |= !matches!(body, [Item::Edge(_)]);
+            return;
+        };
+        let Some(values) = ty.cardinality() else {
+            return self.fail(span, format!("the values of `{ty}` cannot be listed"));
+        };
+        if self.has_room_for_rounds(values as u64, body, span) {
+            for number in 0..values {
+                if self.elements_left == 0 {
+                    break;
+                }
+                let scope = scope.with(&var.text, nth_binding(&ty, number));
+                crate::base::limits::deeper(|| self.select(inner, text, body, &scope));
             }
-            self.enclosed(body, scope.with(&var.value, Binding::Number(Some(value))));
         }
     }
 
@@ -397,7 +441,7 @@ impl<'a> ProjectExpander<'a> {
         if !missing.is_empty() {
             self.fail(
                 instance,
-                format!("this instance needs a `<bind>` for `{}`", missing.join("`, `")),
+                format!("this instance needs a value for `{}`", missing.join("`, `")),
             );
         }
         missing.is_empty().then_some(scope)

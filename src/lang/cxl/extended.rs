@@ -1,19 +1,17 @@
-//! Completes an extended model: its variables, delays, actions, weights and sources.
+//! Completes an extended model: its delays, actions, weights and sources.
 
 use super::code::{CodeTables, Compiler, Effect, constant, to_real, to_truth, unary};
 use super::declare::Declarations;
-
-use super::functions::StatementContext;
-use super::items::{VariableItem, WithText};
+use super::items::WithText;
 use super::resolve::Resolver;
 use super::scope::{ConstantEvaluator, Scope};
+use super::statements::StatementContext;
 use crate::lang::syntax::code::{CodeTerm, Statement};
 use crate::model::code::{
     Action, Code, CodeKind, DataVariableId, Distribution, Op, Type, Word, real,
 };
+use crate::model::data_type::DataType;
 use crate::model::{Atom, DataVariable, Delay, Formula, Guard, MachineId, Network, Source};
-
-const MOST_SLOTS: usize = 2_000_000;
 
 impl CodeTables {
     pub fn constant(
@@ -38,76 +36,6 @@ impl CodeTables {
         ty: Type,
     ) -> Option<Word> {
         self.constant(evaluator, written?, scope, Some(ty))?.constant()
-    }
-
-    pub fn declare_variable(
-        &mut self,
-        evaluator: &mut ConstantEvaluator,
-        item: &VariableItem,
-        scope: &Scope,
-        owner: Option<MachineId>,
-    ) -> Option<()> {
-        let (span, ty) = (item.name.text.span(), item.ty.unwrap_or(Type::Int));
-        let name = match scope.machine() {
-            Some(machine) => format!(
-                "{machine}.{}",
-                evaluator.expand_node_name(&item.name.tree, &item.name.text, scope)?
-            ),
-            None => evaluator.expand_name(&item.name.tree, &item.name.text, scope)?.declared(),
-        };
-        let [init, min, max, size] = [(0, ty), (1, ty), (2, ty), (3, Type::Int)]
-            .map(|(at, ty)| self.number(evaluator, item.numbers[at].as_deref(), scope, ty));
-        let bounds = if ty == Type::Bool { [Some(0), Some(1)] } else { [min, max] };
-        let first_slot = self.extension.initial.len();
-        let fitting = size.map(|size| {
-            usize::try_from(size)
-                .ok()
-                .filter(|size| (1..=MOST_SLOTS.saturating_sub(first_slot)).contains(size))
-        });
-        let variable = DataVariable {
-            name: name.clone(),
-            ty,
-            owner,
-            first_slot,
-            size: fitting.map(|size| size.unwrap_or(1)),
-            bounds,
-            span,
-        };
-        let init = init
-            .or([Some(0), min, max].into_iter().flatten().find(|&value| variable.admits(value)));
-        let problem = match () {
-            _ if ty == Type::Bool && min.or(max).is_some() => {
-                Some("a bool has no `min` or `max`".to_owned())
-            }
-            _ if fitting == Some(None) => Some(format!(
-                "an array has at least 1 element, and all together at most {MOST_SLOTS}"
-            )),
-            _ if init.is_none_or(|init| !variable.admits(init)) => {
-                Some(format!("`{name}` does not start between its `min` and its `max`"))
-            }
-            _ if evaluator.parameters.contains_key(&name) => {
-                Some(format!("`{name}` is already a parameter"))
-            }
-            _ if self.variables.contains_key(&name) => {
-                Some(format!("the variable `{name}` is declared twice"))
-            }
-            _ => None,
-        };
-        problem.into_iter().for_each(|problem| evaluator.diagnostics.error(span, problem));
-        if scope.machine().is_some()
-            && scope.find(&item.name.tree.head).is_some()
-            && item.name.tree.rest.is_empty()
-        {
-            let message = format!(
-                "in code `{}` means the loop's variable or the parameter, and not this; rename one",
-                item.name.tree.head
-            );
-            evaluator.diagnostics.warning(span, message);
-        }
-        self.extension.initial.resize(variable.slots().end, init.unwrap_or_default());
-        self.variables.insert(name, DataVariableId::from_index(self.extension.variables.len()));
-        self.extension.variables.push(variable);
-        Some(())
     }
 
     pub fn predicate(&mut self, code: Code, text: String) -> Guard {
@@ -136,7 +64,7 @@ impl Resolver<'_> {
             self.data
                 .variables
                 .entry(name.clone())
-                .or_insert(DataVariableId::from_index(all.len()));
+                .or_insert((DataVariableId::from_index(all.len()), DataType::plain(Type::Int)));
             all.push(DataVariable {
                 name,
                 ty: Type::Int,
@@ -145,6 +73,7 @@ impl Resolver<'_> {
                 size: None,
                 bounds: [None; 2],
                 span: machine.span,
+                leaf_of: None,
             });
         }
         let scope = Scope::default();

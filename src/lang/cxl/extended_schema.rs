@@ -6,12 +6,12 @@ use super::element_reader::ElementReader;
 use super::items::{Item, MeasureItem, Parsed, SimulationItem, VariableItem, WithText};
 
 use crate::lang::syntax::code::{
-    CodeTerm, Definition, Statement, parse_action, parse_definitions, parse_parameters, parse_span,
-    parse_term,
+    CodeTerm, Definition, Identifier, Statement, parse_span, parse_term, parse_type,
 };
-use crate::lang::syntax::{FormulaAst, TextError, parse_declared_name, parse_formula};
+use crate::lang::syntax::{
+    FormulaAst, TextError, parse_action, parse_declared_name, parse_definitions, parse_parameters,
+};
 use crate::lang::xml::Text;
-use crate::model::code::Type;
 
 const QUANTITIES: [&str; 6] = ["average", "rate", "count", "time-to", "probability", "latency"];
 
@@ -20,7 +20,10 @@ pub fn parse_duration(text: &str) -> Result<Vec<CodeTerm>, TextError> {
 }
 
 /// A formula, and the bounds of its `F`, `G` or `U`, which may be reals.
-fn parse_timed(text: &str) -> Result<(FormulaAst, Vec<CodeTerm>), TextError> {
+fn parse_timed(
+    text: &str,
+    parse_formula: fn(&str) -> Result<FormulaAst, TextError>,
+) -> Result<(FormulaAst, Vec<CodeTerm>), TextError> {
     let is_operator = |at: usize| {
         let before = text[..at].trim_end().strip_suffix(['F', 'G', 'U']);
         before.is_some_and(|before| {
@@ -62,7 +65,7 @@ impl ElementReader<'_> {
     }
 
     pub fn variable(&mut self) -> Option<Item> {
-        let ty = self.choice("type", &Type::NAMES);
+        let ty = self.has("type").then(|| self.parse_optional("type", parse_type));
         let numbers =
             ["init", "min", "max", "size"].map(|name| self.parse_optional(name, parse_term));
         Some(Item::Variable(Rc::new(VariableItem {
@@ -74,32 +77,33 @@ impl ElementReader<'_> {
 
     /// With a `name` its text is the body; without, whole definitions as in C.
     pub fn functions(&mut self) -> Option<Item> {
-        let text = self.take_text();
-        let definitions = if self.has("name") && parse_definitions(&text.value).is_err() {
-            let parameters =
-                self.parse_optional("params", parse_parameters).map(|parsed| parsed.tree.clone());
-            let types: Vec<_> = Type::NAMES
-                .iter()
-                .map(|&(word, ty)| (word, Some(ty)))
-                .chain([("void", None)])
-                .collect();
-            let returns = self.choice("returns", &types).flatten();
-            let (name, body) =
-                (self.identifier("name")?.value, self.parse(text.clone(), parse_action)?);
-            vec![Definition {
-                range: 0..0,
-                name,
-                returns,
-                parameters: parameters.unwrap_or_default(),
-                body: body.tree.clone(),
-            }]
-        } else {
+        let body = self.take_text();
+        if !self.has("name") || parse_definitions(&body.value).is_ok() {
             if let Some(name) = self.optional("name") {
                 self.diagnostics.warning(name.span(), "the text holds whole definitions, so `name`, `params` and `returns` are ignored");
             }
-            return self.parse(text, parse_definitions).map(Item::Functions);
+            return self.parse(body, parse_definitions).map(Item::Functions);
+        }
+        // The ranges of a definition all refer to one text, so its parts are joined.
+        let (name, mut text) = (self.identifier("name"), body.clone());
+        let mut appended = |part: Text| " ".repeat(text.append(&part)) + &part.value;
+        let [returns, parameters] =
+            ["returns", "params"].map(|part| self.optional(part).map(&mut appended));
+        let name = name.map(|name| (appended(name.clone()).len(), name.value));
+        let returns = returns.and_then(|returns| {
+            parse_type(&returns).map_err(|mistake| text.report(mistake, self.diagnostics)).ok()
+        });
+        let parameters = parameters.and_then(|list| {
+            parse_parameters(&list).map_err(|mistake| text.report(mistake, self.diagnostics)).ok()
+        });
+        let (body, (end, name)) = (self.parse(body, parse_action)?, name?);
+        let definition = Definition {
+            name: Identifier { range: end - name.len()..end, text: name },
+            returns: returns.filter(|ty| ty.word() != Some("void")),
+            parameters: parameters.unwrap_or_default(),
+            body: body.tree.clone(),
         };
-        Some(Item::Functions(Rc::new(WithText { text, tree: definitions })))
+        Some(Item::Functions(Rc::new(WithText { text, tree: vec![definition] })))
     }
 
     pub fn measure(&mut self) -> Option<Item> {
@@ -117,10 +121,13 @@ impl ElementReader<'_> {
             self.diagnostics.error(self.element.span, problem);
             return None;
         }
-        let (kind, ends) =
-            (kinds[0], ["to", "cancel"].map(|name| self.parse_optional(name, parse_formula)));
+        let (kind, ends) = (
+            kinds[0],
+            ["to", "cancel"].map(|name| self.parse_optional(name, self.formula_parser())),
+        );
+        let parse_formula = self.formula_parser();
         let formula = self.parse_required(kind, |text| match kind {
-            "probability" => parse_timed(text),
+            "probability" => parse_timed(text, parse_formula),
             _ => Ok((parse_formula(text)?, Vec::new())),
         });
         let name = self.parse_required("name", parse_declared_name)?;

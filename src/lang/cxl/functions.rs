@@ -1,15 +1,19 @@
-//! Compiles statements, and each function when it is first called.
+//! Compiles each function when it is first called, and its calls.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::code::{CodeTables, Compiler, Effect, constant, to_truth};
+use super::code::{CodeTables, Compiler, Effect};
+use super::folding::{integer, read_local};
 use super::items::WithText;
 use super::scope::{ConstantEvaluator, Scope};
+use super::statements::{FunctionResult, StatementContext, breaks};
+use super::value::{Storage, Value, scalar_type};
 use crate::lang::syntax::Range;
-use crate::lang::syntax::code::{CodeForm, CodeTerm, Definition, Statement};
+use crate::lang::syntax::code::{CodeForm, CodeTerm, Definition, Number, Statement};
 use crate::model::MachineId;
-use crate::model::code::{Action, Code, CodeKind, Function, LValue, Type};
+use crate::model::code::{Code, CodeKind, Function, Type};
+use crate::model::data_type::DataType;
 
 /// Limits on the depth and the size of the call tree of one call, with each loop counted once.
 const MOST_CALL_DEPTH: usize = 100;
@@ -37,6 +41,14 @@ struct DeclaredFunction {
     scope: Scope,
     machine: Option<MachineId>,
     progress: CompileState,
+    /// Known once it is compiled.
+    signature: Rc<Signature>,
+}
+
+#[derive(Default)]
+struct Signature {
+    parameters: Vec<DataType>,
+    returns: Option<DataType>,
 }
 
 #[derive(Default)]
@@ -49,7 +61,7 @@ pub struct Functions {
 
 impl Functions {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.entries.iter().map(|entry| entry.written.tree[entry.position].name.as_str())
+        self.entries.iter().map(|entry| entry.written.tree[entry.position].name.text.as_str())
     }
 
     pub fn find(&self, name: &str, scope: &Scope) -> Option<usize> {
@@ -67,7 +79,8 @@ impl CodeTables {
         scope: &Scope,
         machine: Option<MachineId>,
     ) {
-        for (position, Definition { name, range, .. }) in written.tree.iter().enumerate() {
+        for (position, definition) in written.tree.iter().enumerate() {
+            let (name, range) = (&definition.name.text, &definition.name.range);
             let full = format!("{}{name}", scope.prefixes_for_code().next().unwrap_or_default());
             if self.functions.by_name.insert(full, self.functions.entries.len()).is_some() {
                 evaluator.diagnostics.error(
@@ -81,6 +94,7 @@ impl CodeTables {
                 scope: scope.clone(),
                 machine,
                 progress: CompileState::Waiting,
+                signature: Rc::default(),
             });
             self.extension.functions.push(Function::default());
         }
@@ -98,69 +112,100 @@ impl CodeTables {
             return entry.progress;
         }
         entry.progress = CompileState::Compiling;
+        let entry_position = entry.position;
         let (written, scope, machine) = (entry.written.clone(), entry.scope.clone(), entry.machine);
-        let Definition { name, range, returns, parameters, body } = &written.tree[entry.position];
         self.functions.open.push(CallCost { count: 1, depth: 1 });
         let mut compiler = Compiler {
             machine,
             ..Compiler::new(self, evaluator, &written.text, &scope, Effect::Write)
         };
-        let parameters = parameters.iter().map(|(name, ty)| compiler.local(name, *ty)).collect();
-        let result = compiler.local("", returns.unwrap_or(Type::Int));
-        let mut actions = compiler
-            .block(body, StatementContext { is_loop: false, result: Some((result, *returns)) });
-        if returns.is_some() && !always_returns(body) {
-            actions = compiler.fail(range, format!("`{name}` can end without a `return`"));
-        }
+        let compiled = compiler.definition(&written.tree[entry_position]);
         let (needs, calls) = (compiler.needs, self.functions.open.pop().unwrap_or_default());
-        let progress =
-            actions.as_ref().map_or(CompileState::Failed, |_| CompileState::Done(needs, calls));
-        self.extension.functions[function] = Function {
-            name: name.clone(),
-            returns: *returns,
-            parameters,
-            result,
-            body: actions.unwrap_or_default(),
-        };
-        self.functions.entries[function].progress = progress;
-        progress
+        let entry = &mut self.functions.entries[function];
+        entry.progress = CompileState::Failed;
+        if let Some((compiled, signature)) = compiled {
+            (entry.progress, entry.signature) =
+                (CompileState::Done(needs, calls), Rc::new(signature));
+            self.extension.functions[function] = compiled;
+        }
+        entry.progress
     }
 }
 
 fn always_returns(statements: &[Statement]) -> bool {
-    fn breaks(statements: &[Statement]) -> bool {
-        statements.iter().any(|statement| match statement {
-            Statement::Block(inner) => breaks(inner),
-            Statement::If(_, then, otherwise) => breaks(then) || breaks(otherwise),
-            _ => matches!(statement, Statement::Break(_)),
-        })
-    }
     let is_true = |test: &CodeTerm| {
-        matches!(&test.form, CodeForm::Name(word, _) if word == "true")
-            || matches!(test.form, CodeForm::Number(crate::lang::syntax::code::Number::Int(1)))
+        matches!(&test.form, CodeForm::Name(word, _) if word.text == "true")
+            || matches!(test.form, CodeForm::Number(Number::Int(1)))
     };
     statements.iter().any(|statement| match statement {
         Statement::Block(inner) => always_returns(inner),
         Statement::If(_, then, otherwise) => always_returns(then) && always_returns(otherwise),
         Statement::Loop { test, body, .. } => test.as_ref().is_none_or(is_true) && !breaks(body),
+        Statement::Switch(_, cases) => {
+            cases.iter().any(|case| case.default.is_some())
+                && !cases.iter().any(|case| breaks(&case.body))
+                && cases.last().is_some_and(|last| always_returns(&last.body))
+        }
         _ => matches!(statement, Statement::Return(..)),
     })
 }
 
-/// What stands around a statement.
-#[derive(Clone, Copy, Default)]
-pub struct StatementContext {
-    is_loop: bool,
-    /// In a function: the local for its result, and its type.
-    result: Option<(usize, Option<Type>)>,
-}
-
 impl Compiler<'_> {
-    fn local(&mut self, name: &str, ty: Type) -> usize {
-        let number = self.data.extension.locals.len();
-        self.data.extension.locals.push((name.to_owned(), ty));
-        self.locals.push((name.to_owned(), number, ty));
-        number
+    /// A function whose result has several scalars is called once for each.
+    fn definition(&mut self, definition: &Definition) -> Option<(Function, Signature)> {
+        let Definition { name, returns, parameters, body } = definition;
+        let (site, mut signature) = (self.site(&name.range), Signature::default());
+        let first_local = self.data.extension.locals.len();
+        for (name, ty) in parameters {
+            let ty =
+                ty.as_ref().map_or(Some(DataType::plain(Type::Int)), |ty| self.data_type(ty))?;
+            let mut place = self.declare_local(name, ty.clone())?;
+            // In C a change to such a parameter would reach the caller.
+            if let (
+                Storage::Locals(scalars),
+                DataType::Array(..) | DataType::Queue(..) | DataType::Set(_),
+            ) = (&place.storage, &ty)
+            {
+                place.storage = Storage::Computed(scalars.clone());
+                self.locals.push((name.text.clone(), place));
+            }
+            signature.parameters.push(ty);
+        }
+        signature.returns = match returns {
+            Some(ty) => Some(self.data_type(ty)?),
+            None => None,
+        };
+        let is_compound = signature.returns.as_ref().is_some_and(|ty| ty.scalar().is_none());
+        let wanted_scalar =
+            is_compound.then(|| read_local(self.new_local("part", Type::Int), Type::Int, site));
+        let parameters = (first_local..self.data.extension.locals.len()).collect();
+        let returned =
+            signature.returns.as_ref().map(|ty| ty.scalar().map_or(Type::Int, |(ty, _)| ty));
+        let local = self.new_local("", returned.unwrap_or(Type::Int));
+        let result =
+            signature.returns.clone().map(|ty| FunctionResult { ty, local, wanted_scalar });
+        let actions = self.block(body, StatementContext::in_function(result.as_ref()));
+        let has_reals = || {
+            signature
+                .returns
+                .iter()
+                .flat_map(DataType::leaves)
+                .any(|leaf| scalar_type(&leaf) == Type::Real)
+        };
+        if returns.is_some() && !always_returns(body) {
+            return self.fail(&name.range, format!("`{}` can end without a `return`", name.text));
+        } else if is_compound && (self.needs > Effect::Read || has_reals()) {
+            let message = "a function that returns a record, an array, a queue or a set may not draw, write a variable or return a real in it";
+            return self.fail(&name.range, message);
+        }
+        let function = Function {
+            name: name.text.clone(),
+            returns: returned,
+            parameters,
+            result: local,
+            body: actions?,
+        };
+        Some((function, signature))
     }
 
     pub fn call_function(
@@ -169,10 +214,11 @@ impl Compiler<'_> {
         arguments: &[CodeTerm],
         range: &Range,
         needs_value: bool,
-    ) -> Option<Code> {
+    ) -> Option<Value> {
         let entry = &self.data.functions.entries[function];
         let written = entry.written.clone();
         let Definition { name, returns, parameters, .. } = &written.tree[entry.position];
+        let name = &name.text;
         let too_deep = || format!("calls are nested more than {MOST_CALL_DEPTH} deep");
         if arguments.len() != parameters.len() {
             return self.fail(
@@ -197,148 +243,51 @@ impl Compiler<'_> {
             }
             _ => return None,
         };
+        let signature = self.data.functions.entries[function].signature.clone();
+        let ty = signature.returns.clone().unwrap_or(DataType::plain(Type::Int));
+        let (leaves, site) = (ty.leaves(), self.site(range));
+        let scalars: usize = leaves.iter().map(|leaf| leaf.scalars).sum();
         if let Some(caller) = self.data.functions.open.last_mut() {
             *caller = CallCost {
-                count: caller.count + calls.count,
+                count: caller.count.saturating_add(calls.count * scalars),
                 depth: caller.depth.max(calls.depth + 1),
             };
         }
         self.need(needs, range)?;
-        let exact = self.divides_exactly;
-        let argument = |(argument, (_, ty)): (&CodeTerm, &(String, Type))| {
-            self.operand(argument, *ty, exact && *ty == Type::Real)
-        };
-        let arguments = arguments.iter().zip(parameters).map(argument).collect::<Option<_>>()?;
-        Some(Code {
+        let (arguments, has_effect) =
+            self.with_effect(|compiler| compiler.arguments(arguments, &signature.parameters))?;
+        let call = |arguments: Vec<Code>, ty: Type| Code {
             kind: CodeKind::Call(function, arguments),
-            ty: returns.unwrap_or(Type::Int),
-            site: self.site(range),
-        })
-    }
-
-    pub fn block(
-        &mut self,
-        statements: &[Statement],
-        within: StatementContext,
-    ) -> Option<Vec<Action>> {
-        let outer = self.locals.len();
-        let compiled: Vec<_> = statements
-            .iter()
-            .map(|statement| crate::base::limits::deeper(|| self.statement(statement, within)))
-            .collect();
-        self.locals.truncate(outer);
-        Some(compiled.into_iter().collect::<Option<Vec<_>>>()?.concat())
-    }
-
-    fn statement(
-        &mut self,
-        statement: &Statement,
-        within: StatementContext,
-    ) -> Option<Vec<Action>> {
-        Some(vec![match statement {
-            Statement::Block(inner) => return self.block(inner, within),
-            Statement::Assign { target, operator, value } => {
-                return self.assignment(target, operator.as_deref(), value);
-            }
-            Statement::Local { range, ty: None, .. } => {
-                return self.fail(range, "a local cannot be `void`");
-            }
-            Statement::Local { range, ty: Some(ty), name, value } => {
-                let site = self.site(range);
-                let value = value
-                    .as_ref()
-                    .map_or(Some(constant(0, *ty, site)), |value| self.operand(value, *ty, false));
-                Action::Assign(LValue::Local(self.local(name, *ty)), value?, site)
-            }
-            Statement::Call(CodeTerm { range, form: CodeForm::Call(name, arguments) })
-                if let Some(function) = self.data.functions.find(name, self.scope) =>
-            {
-                Action::Evaluate(self.call_function(function, arguments, range, false)?)
-            }
-            Statement::Call(call) => {
-                return self
-                    .term(call)
-                    .and_then(|_| self.fail(&call.range, "the result of this is not used"));
-            }
-            Statement::If(test, then, otherwise) => {
-                let (test, then, otherwise) =
-                    (self.term(test), self.block(then, within), self.block(otherwise, within));
-                Action::If(to_truth(test?), then?, otherwise?)
-            }
-            Statement::Loop { range, test, body, step } => {
-                let site = self.site(range);
-                let test = test
-                    .as_ref()
-                    .map_or(Some(constant(1, Type::Bool, site)), |test| self.term(test));
-                let (body, step) = (
-                    self.block(body, StatementContext { is_loop: true, ..within }),
-                    self.block(step, within),
-                );
-                Action::Loop { test: to_truth(test?), body: body?, step: step?, site }
-            }
-            Statement::Break(range) | Statement::Continue(range) if !within.is_loop => {
-                return self.fail(range, "this belongs in a loop");
-            }
-            Statement::Break(_) => Action::Break,
-            Statement::Continue(_) => Action::Continue,
-            Statement::Return(range, value) => match (value, within.result) {
-                (Some(value), Some((result, Some(ty)))) => {
-                    let value = self.operand(value, ty, false)?;
-                    return Some(vec![
-                        Action::Assign(LValue::Local(result), value, self.site(range)),
-                        Action::Return,
-                    ]);
-                }
-                (None, None | Some((_, None))) => Action::Return,
-                (Some(_), _) => {
-                    return self.fail(
-                        range,
-                        "nothing is returned here; a function says what it `returns`",
-                    );
-                }
-                (None, _) => return self.fail(range, "this needs a value to return"),
-            },
-        }])
-    }
-
-    fn assignment(
-        &mut self,
-        target: &CodeTerm,
-        operator: Option<&str>,
-        value: &CodeTerm,
-    ) -> Option<Vec<Action>> {
-        let (old, new, site) = (
-            self.term(target),
-            self.term(value),
-            self.site(&(target.range.start..value.range.end)),
-        );
-        let (Code { kind: CodeKind::Read(mut place), ty, .. }, mut actions) = (old?, Vec::new())
-        else {
-            return self.fail(&target.range, "only a variable can be assigned");
+            ty,
+            site,
         };
-        if let LValue::Slot(id, _) | LValue::Element(id, _) = place {
-            self.need(Effect::Write, &target.range)?;
-            let variable = &self.data.extension.variables[id];
-            if variable.owner.is_some_and(|owner| Some(owner) != self.machine) {
-                let message = format!(
-                    "`{}` belongs to a machine, and others may only read it",
-                    variable.name
-                );
-                return self.fail(&target.range, message);
-            }
+        if let Some((scalar, _)) = ty.scalar() {
+            return Some(Value { ty, leaves: vec![vec![call(arguments, scalar)]] });
         }
-        // The index is worked out once, and first.
-        if let LValue::Element(_, index) = &mut place {
-            let held = LValue::Local(self.local("", Type::Int));
-            let read = Code { kind: CodeKind::Read(held.clone()), ty: Type::Int, site: index.site };
-            actions.push(Action::Assign(held, std::mem::replace(index, read), site));
+        self.refuse_effect(has_effect, site)?;
+        arguments.iter().try_for_each(|argument| self.afford(scalars, argument))?;
+        let (mut value, mut wanted) = (Value { ty, leaves: Vec::new() }, 0..);
+        for leaf in &leaves {
+            let calls = wanted
+                .by_ref()
+                .take(leaf.scalars)
+                .map(|at| call([&arguments[..], &[integer(at, site)]].concat(), Type::Int));
+            value.leaves.push(
+                calls.map(|call| self.converted(call, scalar_type(leaf))).collect::<Option<_>>()?,
+            );
         }
-        let old = Code { kind: CodeKind::Read(place.clone()), ty, site };
-        let new = match operator {
-            Some(sign) => self.operator(sign, vec![old, new?], site)?,
-            None => new?,
-        };
-        actions.push(Action::Assign(place, self.converted(new, ty)?, site));
-        Some(actions)
+        Some(value)
+    }
+
+    /// The scalars of all arguments.
+    fn arguments(&mut self, arguments: &[CodeTerm], types: &[DataType]) -> Option<Vec<Code>> {
+        let (exact, mut scalars) = (self.divides_exactly, Vec::new());
+        for (argument, ty) in arguments.iter().zip(types) {
+            self.divides_exactly = exact && matches!(ty, DataType::Scalar(Type::Real, _));
+            let value = self.typed(argument, ty);
+            self.divides_exactly = exact;
+            scalars.extend(self.checked(value?, ty).leaves.into_iter().flatten());
+        }
+        Some(scalars)
     }
 }

@@ -3,11 +3,10 @@
 use std::rc::Rc;
 
 use crate::base::Span;
-use crate::lang::syntax::code::{CodeTerm, Definition, Statement};
+use crate::lang::syntax::code::{CodeTerm, Definition, Selection, Statement, TypeAst};
 use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement, TextError};
 use crate::lang::xml::Text;
-use crate::model::code::Type;
-use crate::model::{EdgeFairness, Fairness, Verdict};
+use crate::model::{EdgeFairness, Fairness, Notation, Verdict};
 
 /// A tree, with the text that its ranges refer to.
 pub struct WithText<T> {
@@ -20,6 +19,7 @@ pub type Parsed<T> = Rc<WithText<T>>;
 pub struct CxlDocument {
     pub name: Option<String>,
     pub span: Span,
+    pub notation: Notation,
     pub fairness: Option<Fairness>,
     /// Where it says that time is continuous.
     pub continuous: Option<Span>,
@@ -54,10 +54,17 @@ pub enum Item {
         bounds: [Parsed<Constant>; 2],
         body: Vec<Item>,
     },
+    /// Its body, once for each way to give its variables values of their types.
+    Select {
+        selections: Parsed<Vec<Selection>>,
+        body: Vec<Item>,
+    },
     If {
         test: Parsed<Constant>,
         body: Vec<Item>,
+        otherwise: Vec<Item>,
     },
+    Type(TypeItem),
     Template(Rc<Template>),
     Instance {
         template: Text,
@@ -102,7 +109,10 @@ pub enum Item {
 /// Whether a machine or an instance stands outside the templates, even in a branch that is not taken.
 pub fn mentions_a_machine(items: &[Item]) -> bool {
     items.iter().any(|item| match item {
-        Item::For { body, .. } | Item::If { body, .. } => mentions_a_machine(body),
+        Item::For { body, .. } | Item::Select { body, .. } => mentions_a_machine(body),
+        Item::If { body, otherwise, .. } => {
+            mentions_a_machine(body) || mentions_a_machine(otherwise)
+        }
         _ => matches!(item, Item::Machine { .. } | Item::Instance { .. }),
     })
 }
@@ -124,7 +134,12 @@ pub struct EdgeItem {
     pub name: Option<Parsed<Name>>,
     pub from: Parsed<Name>,
     pub to: Parsed<Name>,
+    /// The variables of its `for`.
+    pub selected: Vec<String>,
+    /// Its `where`. If that is false whatever the state, there is no edge.
+    pub filter: Option<Parsed<FormulaAst>>,
     pub guard: Option<Parsed<FormulaAst>>,
+    pub priority: Option<Parsed<Constant>>,
     pub fairness: EdgeFairness,
     pub action: Option<Parsed<Vec<Statement>>>,
     pub weight: Option<Parsed<CodeTerm>>,
@@ -148,9 +163,22 @@ pub struct InputItem {
 
 pub struct VariableItem {
     pub name: Parsed<Name>,
-    pub ty: Option<Type>,
+    /// The inner `None` is a type whose error has been reported.
+    pub ty: Option<Option<Parsed<TypeAst>>>,
     /// `init`, `min`, `max` and `size`.
     pub numbers: [Option<Parsed<CodeTerm>>; 4],
+}
+
+pub struct TypeItem {
+    pub name: Text,
+    pub definition: TypeDefinition,
+}
+
+/// A type is `None` if its error has been reported.
+pub enum TypeDefinition {
+    Alias(Option<Parsed<TypeAst>>),
+    Enum(Parsed<Vec<Name>>),
+    Record(Vec<(Text, Option<Parsed<TypeAst>>)>),
 }
 
 pub struct MeasureItem {

@@ -3,8 +3,9 @@
 use super::code::{Compiler, Effect};
 use super::declare::Declarations;
 use super::items::{MeasureItem, SimulationItem, WithText};
-use super::resolve::Resolver;
+use super::resolve::{FormulaContext, Resolver};
 use super::scope::Scope;
+use crate::lang::syntax::code::CodeForm;
 use crate::lang::syntax::{FormulaAst, FormulaKind};
 use crate::model::code::{Type, real};
 use crate::model::{Formula, Measure, Operator, Quantity, Settings};
@@ -33,9 +34,7 @@ impl Resolver<'_> {
         self.is_in_measure = false;
         for (position, (item, scope)) in declarations.simulations.iter().enumerate() {
             if position > 0 {
-                self.evaluator
-                    .diagnostics
-                    .error(item.span, "a project has only one `<simulation>`");
+                self.evaluator.diagnostics.error(item.span, "a project has only one `simulation`");
             }
             self.data.extension.settings = self.settings(item, scope);
         }
@@ -65,7 +64,14 @@ impl Resolver<'_> {
 
     fn quantity(&mut self, item: &MeasureItem, scope: &Scope) -> Option<Quantity> {
         let WithText { text, tree: (formula, bounds) } = &*item.formula;
-        if let ("average" | "count", FormulaKind::Data(term)) = (item.kind, &formula.kind) {
+        let context = FormulaContext { text, scope, is_guard: true, fixpoints: 0, states: 0 };
+        let is_bare = matches!(formula.kind, FormulaKind::Expression(_));
+        // Arithmetic on signals is not taken for a guard, and so is reported.
+        if let ("average" | "count", FormulaKind::Data(term) | FormulaKind::Expression(term)) =
+            (item.kind, &formula.kind)
+            && (matches!(&term.form, CodeForm::Operator(sign, _) if "+-*/%".contains(sign.as_str()))
+                || self.signals_in(term, is_bare, context).is_empty())
+        {
             let code = Compiler::new(&mut self.data, self.evaluator, text, scope, Effect::Read)
                 .whole(term)?;
             if code.ty != Type::Bool {

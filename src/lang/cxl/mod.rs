@@ -6,13 +6,15 @@
 //! 2. `expand` unrolls includes, loops and instances, evaluating constants in a `scope`.
 //! 3. `declare`, which `expand` drives, numbers the machines, nodes and signals.
 //! 4. `assemble` resolves everything that refers to those: guards and formulas through `resolve`,
-//!    and code through `code` and `functions`.
+//!    and code through `code` and `statements`, which take values of all `types` apart into scalars.
 //!
 //! A pass reports an error and goes on, so that one run shows all the errors. `edit` and `write`
 //! produce CXL text.
 
 mod assemble;
 mod code;
+mod conditions;
+mod containers;
 mod declare;
 mod edge_names;
 pub mod edit;
@@ -22,17 +24,26 @@ mod expand;
 mod extended;
 mod extended_schema;
 mod files;
+mod folding;
 mod functions;
 mod items;
+mod literals;
 mod measures;
 mod names;
 mod phases;
+mod places;
+mod priority;
 mod rename;
 mod require;
 mod resolve;
 mod schema;
 mod scope;
 mod splice;
+mod statements;
+mod type_schema;
+mod types;
+mod value;
+mod variables;
 mod write;
 
 use std::path::Path;
@@ -42,8 +53,8 @@ use super::xml::{Element, Text};
 use super::{Content, Origin, Overrides, Prescan, Reading};
 use crate::base::{Diagnostics, Sources};
 use crate::lang::syntax::code::parse_term;
-use crate::lang::syntax::{FormulaAst, parse_formula};
-use crate::model::{Atom, Fairness, Formula, Network, Property, Verdict};
+use crate::lang::syntax::{FormulaAst, formula_parser};
+use crate::model::{Atom, Fairness, Formula, Network, Notation, Property, Verdict};
 use expand::ProjectExpander;
 use files::{ProjectFile, ProjectFiles};
 pub use items::fairness_word;
@@ -96,10 +107,9 @@ fn elaborate(
     overrides: &Overrides,
 ) -> (Content, Diagnostics) {
     let Some(root) = root else { return (Content::Invalid, diagnostics) };
-    let formulas = overrides
-        .formulas
-        .as_ref()
-        .map(|formulas| given_formulas(formulas, &mut files.sources, &mut diagnostics));
+    let formulas = overrides.formulas.as_ref().map(|formulas| {
+        given_formulas(formulas, root.document.notation, &mut files.sources, &mut diagnostics)
+    });
     let progress = overrides.sweep.as_ref().and_then(|measure| {
         let measure = measure.trim().trim_start_matches('{').trim_end_matches('}');
         given("--sweep", measure, parse_term, &mut files.sources, &mut diagnostics)
@@ -124,6 +134,7 @@ fn elaborate(
     let document = &root.document;
     declarations.model.extension.continuous = document.continuous;
     declarations.model.extension.is_interleaved = document.is_interleaved;
+    declarations.model.notation = document.notation;
     declarations.progress = progress;
     let fairness = overrides.fairness.or(document.fairness).unwrap_or(Fairness::Strong);
     let has_machines = !declarations.model.machines.is_empty();
@@ -207,7 +218,7 @@ pub fn properties_for(
     sources: &mut Sources,
     mut diagnostics: Diagnostics,
 ) -> (Vec<Property<Atom>>, Diagnostics) {
-    let given = given_formulas(formulas, sources, &mut diagnostics);
+    let given = given_formulas(formulas, model.notation, sources, &mut diagnostics);
     resolve_properties(model, &given, diagnostics)
 }
 
@@ -251,10 +262,13 @@ fn given<T>(
 
 fn given_formulas(
     formulas: &[String],
+    notation: Notation,
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
 ) -> Vec<PropertyItem> {
-    let parse = |formula: &String| given("--formula", formula, parse_formula, sources, diagnostics);
+    let parse = |formula: &String| {
+        given("--formula", formula, formula_parser(notation), sources, diagnostics)
+    };
     formulas.iter().filter_map(parse).map(unnamed_property).collect()
 }
 

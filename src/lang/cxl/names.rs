@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::declare::Declarations;
 use super::scope::ExpandedName;
 use crate::base::{Diagnostics, Span, nearest};
-use crate::model::{Atom, MachineId, SignalId, matches_indices};
+use crate::model::{Atom, MachineId, Notation, SignalId, matches_indices};
 
 /// The entries whose names agree with `pattern` up to its first `[*]`.
 pub fn starting_like<'a, T>(
@@ -54,7 +54,9 @@ impl Declarations {
                 return Some(atom);
             }
         }
-        self.report_unknown(name, span, diagnostics);
+        if !diagnostics.is_muted {
+            self.report_unknown(name, span, diagnostics);
+        }
         None
     }
 
@@ -65,8 +67,14 @@ impl Declarations {
                 let machine = &model.machines[id];
                 let edges = self.edge_names.keys().filter(|key| key.0 == id).map(|key| &key.1);
                 let kind = if edges.clone().next().is_some() { "node or edge" } else { "node" };
-                let help =
-                    || nearest(node, machine.nodes.iter().map(|node| &node.name).chain(edges));
+                let own = self.variables.iter().filter(|variable| variable.2 == Some(id));
+                let own = own.map(|(variable, ..)| &variable.name.text.value);
+                let help = || {
+                    nearest(
+                        node,
+                        machine.nodes.iter().map(|node| &node.name).chain(edges).chain(own),
+                    )
+                };
                 return diagnostics.error_with_help(
                     span,
                     format!("the machine `{}` has no {kind} `{node}`", machine.name),
@@ -75,6 +83,14 @@ impl Declarations {
             }
         }
         let signals = model.signals.iter().map(|signal| name.shorten(&signal.name).to_owned());
+        let data = self.variables.iter().flat_map(|(variable, scope, _)| {
+            let own = &variable.name.text.value;
+            scope
+                .machine()
+                .map(|machine| format!("{}.{own}", name.shorten(machine)))
+                .into_iter()
+                .chain([own.clone()])
+        });
         if text.contains('.') {
             let nodes = model.machines.iter().flat_map(|machine| {
                 machine
@@ -83,9 +99,11 @@ impl Declarations {
                     .map(|node| format!("{}.{}", name.shorten(&machine.name), node.name))
             });
             let message = format!("`{text}` is neither a node of a known machine nor a signal");
-            return diagnostics
-                .error_with_help(span, message, || nearest(text, signals.chain(nodes)));
+            return diagnostics.error_with_help(span, message, || {
+                nearest(text, signals.chain(nodes).chain(data))
+            });
         }
+        let is_csm = model.notation == Notation::Csm;
         let help = || {
             let owner =
                 model.machines.iter().zip(&self.nodes).find(|(_, nodes)| nodes.contains_key(text));
@@ -105,10 +123,11 @@ impl Declarations {
                         name.shorten(&inner.name)
                     ))
                 }
-                None if self
-                    .variables
-                    .iter()
-                    .any(|(variable, ..)| variable.name.text.value == *text) =>
+                None if !is_csm
+                    && self
+                        .variables
+                        .iter()
+                        .any(|(variable, ..)| variable.name.text.value == *text) =>
                 {
                     Some(format!(
                         "`{text}` is a variable, and is tested in braces: `{{{text} > 0}}`"
@@ -119,7 +138,7 @@ impl Declarations {
                 }) =>
                 {
                     Some(format!(
-                        "`{}` is one name; each input needs an `<input>` of its own",
+                        "`{}` is one name; each input needs an `input` of its own",
                         listed.name
                     ))
                 }
@@ -128,17 +147,20 @@ impl Declarations {
                         text.split('[').next().filter(|&stem| self.signals.contains_key(stem));
                     let similar = stem
                         .map(|stem| format!("`{stem}` has no index"))
-                        .or_else(|| nearest(text, signals));
-                    let advice = format!("an input is declared with `<input name=\"{text}\"/>`");
+                        .or_else(|| nearest(text, signals.chain(data.filter(|_| is_csm))));
+                    let advice = match is_csm {
+                        true => format!("an input is declared with `input {text}`"),
+                        false => format!("an input is declared with `<input name=\"{text}\"/>`"),
+                    };
                     Some(similar.map_or(advice.clone(), |similar| format!("{similar} ({advice})")))
                 }
             }
         };
-        diagnostics.error_with_help(
-            span,
-            format!("nothing emits the signal `{text}`, and no `<input>` declares it"),
-            help,
-        );
+        let message = match is_csm {
+            true => format!("`{text}` is no variable, no input, and no signal that a node emits"),
+            false => format!("nothing emits the signal `{text}`, and no `<input>` declares it"),
+        };
+        diagnostics.error_with_help(span, message, help);
     }
 
     pub fn machine(

@@ -2,9 +2,7 @@
 
 use super::element_reader::ElementReader;
 use super::items::{Parsed, PropertyBody};
-use crate::lang::syntax::{
-    FormulaAst, Pattern, PatternScope, Requirement, parse_constant, parse_formula,
-};
+use crate::lang::syntax::{FormulaAst, Pattern, PatternScope, Requirement, parse_constant};
 
 /// Each pattern, with the attributes that it takes.
 const PATTERNS: [(&str, &[&str]); 5] = [
@@ -36,7 +34,7 @@ impl ElementReader<'_> {
         let within = self.parse_optional("within", parse_constant);
         let operands = attributes.iter().filter(|&&name| name != "within");
         let operands: Vec<_> =
-            operands.map(|name| self.parse_required(name, parse_formula)).collect();
+            operands.map(|name| self.parse_required(name, self.formula_parser())).collect();
         let (first, last) = (operands[0].clone()?, operands[operands.len() - 1].clone()?);
         let pattern = match name {
             "absence" => Pattern::Absence(first),
@@ -63,7 +61,7 @@ impl ElementReader<'_> {
             self.diagnostics.error(self.element.span, message);
         }
         let scope = match ["after", "before", "until"]
-            .map(|name| self.parse_optional(name, parse_formula))
+            .map(|name| self.parse_optional(name, self.formula_parser()))
         {
             [Some(start), Some(end), _] => PatternScope::Between(start, end),
             [Some(start), None, Some(end)] => PatternScope::AfterUntil(start, end),

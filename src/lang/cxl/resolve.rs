@@ -6,11 +6,12 @@
 
 use std::collections::BTreeMap;
 
-use super::code::{CodeTables, Compiler, Effect};
+use super::code::CodeTables;
 use super::declare::Declarations;
 use super::exclusion::{Emission, Emitters, at_most_one};
-use super::items::WithText;
+use super::items::{BoundValue, WithText};
 use super::scope::{Argument, Binding, ConstantEvaluator, Scope};
+use super::types::nth_binding;
 use crate::base::Span;
 use crate::lang::syntax::{
     Constant, ConstantError, FormulaAst, FormulaKind, Name, Range, SignalSource,
@@ -29,17 +30,17 @@ type StepAtom = (Span, &'static str, String);
 
 /// Where an expression stands.
 #[derive(Clone, Copy)]
-struct FormulaContext<'a> {
-    text: &'a Text,
-    scope: &'a Scope,
-    is_guard: bool,
+pub(super) struct FormulaContext<'a> {
+    pub text: &'a Text,
+    pub scope: &'a Scope,
+    pub is_guard: bool,
     /// How many fixpoints, and how many state quantifiers, enclose it.
-    fixpoints: u32,
-    states: u32,
+    pub fixpoints: u32,
+    pub states: u32,
 }
 
 pub struct Resolver<'a> {
-    declarations: &'a Declarations,
+    pub declarations: &'a Declarations,
     pub evaluator: &'a mut ConstantEvaluator,
     pub data: CodeTables,
     pub emitters: Emitters<'a>,
@@ -60,7 +61,11 @@ impl<'a> Resolver<'a> {
         Resolver {
             declarations,
             evaluator,
-            data: CodeTables { extension, ..CodeTables::default() },
+            data: CodeTables {
+                extension,
+                notation: declarations.model.notation,
+                ..CodeTables::default()
+            },
             emitters: Emitters::of(declarations),
             unscoped_input: None,
             is_in_modality: false,
@@ -87,7 +92,7 @@ impl<'a> Resolver<'a> {
             self.error(
                 &written.tree.range,
                 context,
-                "a pattern takes conditions; for a path formula use `<property>`",
+                "a pattern takes conditions; for a path formula use a `property`",
             );
         }
         condition
@@ -125,8 +130,7 @@ impl<'a> Resolver<'a> {
         };
         let is_number =
             value.number.as_ref().is_ok_and(|number| number.evaluate(&mut lookup).is_ok());
-        let names_something =
-            matches!(value.guard, Ok(FormulaAst { kind: FormulaKind::Name(_), .. }) | Err(_));
+        let names_something = value.guard.as_ref().map_or(true, |guard| guard.as_name().is_some());
         // A bare name may be meant for a signal that this instance happens not to emit.
         if !is_number && !names_something {
             self.argument(word, argument, true);
@@ -196,6 +200,7 @@ impl<'a> Resolver<'a> {
                 other,
                 FormulaKind::Truth(_)
                     | FormulaKind::Data(_)
+                    | FormulaKind::Expression(_)
                     | FormulaKind::Name(_)
                     | FormulaKind::OverIndices { .. }
                     | FormulaKind::OverNodes { .. }
@@ -212,20 +217,8 @@ impl<'a> Resolver<'a> {
         let junction = |all: bool| if all { Operator::And } else { Operator::Or };
         Some(match &expr.kind {
             FormulaKind::Truth(constant) => Formula::constant(self.number(constant, context)? != 0),
-            FormulaKind::Data(term) => {
-                let code = Compiler::new(
-                    &mut self.data,
-                    self.evaluator,
-                    context.text,
-                    context.scope,
-                    Effect::Read,
-                )
-                .whole(term)?;
-                self.data.predicate(
-                    code,
-                    context.scope.filled_in(&context.text.value[expr.range.clone()]),
-                )
-            }
+            FormulaKind::Data(term) => self.expression(term, false, context)?,
+            FormulaKind::Expression(term) => self.expression(term, true, context)?,
             FormulaKind::Name(name) => self.recorded_name(name, context)?,
             FormulaKind::Apply(operator, operands) => self.apply(*operator, operands, context),
             FormulaKind::Ctl(quantifier, temporal) => {
@@ -250,6 +243,13 @@ impl<'a> Resolver<'a> {
                 } else {
                     Operator::Finally(bounds)
                 })
+            }
+            FormulaKind::Past { always, body } => {
+                let negated = |formula: Resolved| {
+                    if *always { formula.under(Operator::Not) } else { formula }
+                };
+                let goal = negated(self.expr(body, context));
+                negated(Formula::Apply(Operator::Since, vec![Formula::constant(true), goal]))
             }
             FormulaKind::NextChange { machine, body } => {
                 let body = self.expr(body, context);
@@ -282,6 +282,24 @@ impl<'a> Resolver<'a> {
                     junction(*all),
                     self.unroll(var, (from..=to).map(|i| Binding::Number(Some(i))), body, context),
                 )
+            }
+            FormulaKind::OverNodes { all, var, machine: name, body }
+                if let Some(ty) =
+                    name.word().and_then(|word| self.evaluator.named_type(word, context.scope))
+                    && !self.declarations.machines.contains_key(&name.head) =>
+            {
+                let ty = ty?;
+                let Some(values) = ty.cardinality() else {
+                    self.error(
+                        &name.range,
+                        context,
+                        format!("the values of `{ty}` cannot be listed"),
+                    );
+                    return None;
+                };
+                self.evaluator.charge(0, values as u64, span)?;
+                let bindings = (0..values).map(|number| nth_binding(&ty, number));
+                Formula::Apply(junction(*all), self.unroll(var, bindings, body, context))
             }
             FormulaKind::OverNodes { all, var, machine, body } => {
                 let nodes =
@@ -435,7 +453,11 @@ impl<'a> Resolver<'a> {
         Some(emissions)
     }
 
-    fn recorded_name(&mut self, name: &Name, context: FormulaContext<'_>) -> Option<Resolved> {
+    pub(super) fn recorded_name(
+        &mut self,
+        name: &Name,
+        context: FormulaContext<'_>,
+    ) -> Option<Resolved> {
         // The names inside a template argument are not part of this property's text.
         let spellings = self.spellings.take();
         let resolved = self.name(name, context);
@@ -450,7 +472,7 @@ impl<'a> Resolver<'a> {
     fn record(&mut self, name: &Name, resolved: &Resolved) {
         let Some(spellings) = &mut self.spellings else { return };
         let spelling = || {
-            resolved.operand_text(&|atom| match *atom {
+            resolved.operand_text(self.data.notation, &|atom| match *atom {
                 Atom::Data(predicate) => self.data.extension.predicates[predicate].1.clone(),
                 _ => self.declarations.model.atom_text(atom),
             })
@@ -529,7 +551,14 @@ impl<'a> Resolver<'a> {
             fixpoints: 0,
             states: 0,
         };
-        match &argument.value.tree.guard {
+        let BoundValue { guard, code, .. } = &argument.value.tree;
+        // What is bound may be data, which a guard of CXL would have in braces.
+        if let Ok(code) = code
+            && (guard.is_err() || self.signals_in(code, true, context).is_empty())
+        {
+            return self.expression(code, true, context);
+        }
+        match guard {
             Ok(guard) => {
                 let resolved = self.expr(guard, context);
                 if resolved.any(

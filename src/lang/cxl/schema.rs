@@ -8,12 +8,12 @@ use super::element_reader::{ElementReader, foreign_word_help, is_identifier};
 use super::extended_schema::parse_duration;
 use super::items::{
     BoundValue, CxlDocument, EdgeItem, InputItem, Item, NodeItem, PropertyBody, PropertyItem,
-    Template,
+    Template, WithText,
 };
 use crate::base::{Diagnostics, nearest};
-use crate::lang::syntax::code::parse_term;
+use crate::lang::syntax::code::{CodeForm, Identifier, parse_selections, parse_term, parse_type};
 use crate::lang::syntax::{
-    TextError, parse_constant, parse_declared_name, parse_formula, parse_names,
+    FormulaAst, TextError, parse_constant, parse_declared_name, parse_names,
 };
 use crate::lang::xml::Element;
 use crate::model::{EdgeFairness, Fairness, Verdict};
@@ -28,6 +28,7 @@ enum Parent {
 }
 
 const ANYWHERE: &[Parent] = &[Parent::Cxl, Parent::Template, Parent::Machine, Parent::Instance];
+const WITH_DATA: &[Parent] = &[Parent::Cxl, Parent::Template, Parent::Machine];
 const IN_A_SYSTEM: &[Parent] = &[Parent::Cxl, Parent::Template];
 
 /// Each element, its attributes besides `description`, and where it may stand.
@@ -35,18 +36,18 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("cxl", &["version", "name", "fairness", "time", "schedule"], &[]),
     ("include", &["href"], &[Parent::Cxl]),
     ("param", &["name", "value"], ANYWHERE),
-    ("for", &["var", "from", "to"], ANYWHERE),
+    ("for", &["var", "from", "to", "in"], ANYWHERE),
     ("if", &["test"], ANYWHERE),
+    ("else", &[], ANYWHERE),
+    ("type", &["name", "is"], WITH_DATA),
+    ("enum", &["name", "values"], WITH_DATA),
+    ("record", &["name"], WITH_DATA),
     ("template", &["name", "params"], &[Parent::Cxl]),
     ("instance", &["template", "name"], IN_A_SYSTEM),
     ("bind", &["name", "value"], &[Parent::Instance]),
     ("input", &["name", "probability", "every"], IN_A_SYSTEM),
-    (
-        "var",
-        &["name", "type", "init", "min", "max", "size"],
-        &[Parent::Cxl, Parent::Template, Parent::Machine],
-    ),
-    ("function", &["name", "params", "returns"], &[Parent::Cxl, Parent::Template, Parent::Machine]),
+    ("var", &["name", "type", "init", "min", "max", "size"], WITH_DATA),
+    ("function", &["name", "params", "returns"], WITH_DATA),
     (
         "measure",
         &["name", "average", "rate", "count", "time-to", "probability", "latency", "to", "cancel"],
@@ -59,7 +60,19 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("node", &["name", "out", "final", "entry", "delay", "x", "y"], &[Parent::Machine]),
     (
         "edge",
-        &["name", "from", "to", "guard", "fair", "do", "weight", "interrupt"],
+        &[
+            "name",
+            "from",
+            "to",
+            "guard",
+            "fair",
+            "do",
+            "weight",
+            "interrupt",
+            "for",
+            "where",
+            "priority",
+        ],
         &[Parent::Machine],
     ),
     ("property", &["name", "formula", "fairness", "expect"], IN_A_SYSTEM),
@@ -111,6 +124,7 @@ pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<CxlDocum
             == Some(true),
         name: reader.optional("name").map(|name| name.value),
         span: reader.element.span,
+        notation: reader.element.notation,
         fairness: reader.choice("fairness", &Fairness::NAMES),
         items: reader.body(Parent::Cxl),
     };
@@ -120,12 +134,25 @@ pub fn document(root: Element, diagnostics: &mut Diagnostics) -> Option<CxlDocum
 
 impl ElementReader<'_> {
     fn body(&mut self, parent: Parent) -> Vec<Item> {
-        let children = std::mem::take(&mut self.element.children).into_iter();
-        children
-            .filter_map(|element| {
-                ElementReader { element, diagnostics: self.diagnostics }.checked_item(parent)
-            })
-            .collect()
+        let (mut items, mut follows_if) = (Vec::new(), false);
+        for element in std::mem::take(&mut self.element.children) {
+            let (is_else, span) = (element.name == "else", element.span);
+            let may_be_else = std::mem::replace(&mut follows_if, element.name == "if");
+            let mut reader = ElementReader { element, diagnostics: self.diagnostics };
+            if !is_else {
+                items.extend(reader.checked_item(parent));
+                continue;
+            }
+            reader.check_attributes(&[]);
+            let body = reader.body(parent);
+            reader.check_nothing_is_left();
+            match items.last_mut() {
+                _ if !may_be_else => self.diagnostics.error(span, "`else` must follow an `if`"),
+                Some(Item::If { otherwise, .. }) => *otherwise = body,
+                _ => {}
+            }
+        }
+        items
     }
 
     fn checked_item(&mut self, parent: Parent) -> Option<Item> {
@@ -144,13 +171,13 @@ impl ElementReader<'_> {
         if !parents.contains(&parent) {
             let place = match parents {
                 [] => "only as the root",
-                [Parent::Machine] => "inside a `<machine>`",
-                [Parent::Instance] => "inside an `<instance>`",
+                [Parent::Machine] => "inside a machine",
+                [Parent::Instance] => "inside an instance",
                 [Parent::Cxl] => "outside machines and templates",
                 [_, _, _] => "outside instances",
                 _ => "outside machines and instances",
             };
-            self.diagnostics.error(*span, format!("`<{name}>` belongs {place}"));
+            self.diagnostics.error(*span, format!("`{name}` belongs {place}"));
             return None;
         }
         self.check_attributes(attributes);
@@ -167,6 +194,19 @@ impl ElementReader<'_> {
                 let value = self.parse_required("value", parse_term);
                 Item::Param { name: self.identifier("name")?, value }
             }
+            "for" if self.has("in") => {
+                let (domain, body) = (self.parse_required("in", parse_type), self.body(parent));
+                if let Some(end) = self.optional("from").or(self.optional("to")) {
+                    self.diagnostics.error(end.span(), "a loop has `in`, or `from` and `to`");
+                }
+                let (var, domain) = (self.identifier("var")?, domain?);
+                let mut text = domain.text.clone();
+                let start = text.append(&var);
+                let var = Identifier { range: start..text.value.len(), text: var.value };
+                let tree = vec![(var, domain.tree.clone())];
+                Item::Select { selections: Rc::new(WithText { text, tree }), body }
+            }
+            "type" | "enum" | "record" => self.type_declaration()?,
             "for" => {
                 let [from, to] = ["from", "to"].map(|end| self.parse_required(end, parse_constant));
                 let body = self.body(parent);
@@ -174,7 +214,11 @@ impl ElementReader<'_> {
             }
             "if" => {
                 let body = self.body(parent);
-                Item::If { test: self.parse_required("test", parse_constant)?, body }
+                Item::If {
+                    test: self.parse_required("test", parse_constant)?,
+                    body,
+                    otherwise: Vec::new(),
+                }
             }
             "template" => {
                 let (params, body) = (self.params(), self.body(Parent::Template));
@@ -186,7 +230,8 @@ impl ElementReader<'_> {
                 Item::Instance { template: self.required("template")?, name: name?, body }
             }
             "bind" => {
-                let value = self.parse_required("value", parse_value);
+                let parse_formula = self.formula_parser();
+                let value = self.parse_required("value", |text| parse_value(text, parse_formula));
                 Item::Bind { name: self.required("name")?, value: value? }
             }
             "input" => {
@@ -204,10 +249,13 @@ impl ElementReader<'_> {
             "function" => self.functions()?,
             "measure" => self.measure()?,
             "simulation" => self.simulation(),
-            "assume" => Item::Assume(self.parse_required("guard", parse_formula)?),
+            "assume" => Item::Assume(self.parse_required("guard", self.formula_parser())?),
             "fair" => {
-                let condition = self.parse_optional("if", parse_formula);
-                Item::Fair { guard: self.parse_required("guard", parse_formula)?, condition }
+                let condition = self.parse_optional("if", self.formula_parser());
+                Item::Fair {
+                    guard: self.parse_required("guard", self.formula_parser())?,
+                    condition,
+                }
             }
             "machine" => {
                 let initial = self.parse_optional("initial", parse_names);
@@ -258,12 +306,20 @@ impl ElementReader<'_> {
             "edge" => {
                 let [from, to] =
                     ["from", "to"].map(|end| self.parse_required(end, parse_declared_name));
-                let guard = self.parse_optional("guard", parse_formula);
+                let guard = self.parse_optional("guard", self.formula_parser());
                 let fairness = self.choice("fair", &EDGE_FAIRNESS).unwrap_or(EdgeFairness::Strong);
                 let (action, weight) =
                     (self.action("do"), self.parse_optional("weight", parse_term));
                 let interrupts = self.choice("interrupt", &BOOLEANS).unwrap_or(false);
-                Item::Edge(Rc::new(EdgeItem {
+                let selections =
+                    self.has("for").then(|| self.parse_optional("for", parse_selections));
+                let filter = self.parse_optional("where", self.formula_parser());
+                let priority = self.parse_optional("priority", parse_constant);
+                let selected = selections.iter().flatten().flat_map(|list| &list.tree);
+                let edge = Item::Edge(Rc::new(EdgeItem {
+                    selected: selected.map(|(var, _)| var.text.clone()).collect(),
+                    filter,
+                    priority,
                     name: self.parse_optional("name", parse_declared_name),
                     from: from?,
                     to: to?,
@@ -272,7 +328,11 @@ impl ElementReader<'_> {
                     action,
                     weight,
                     interrupts,
-                }))
+                }));
+                match selections {
+                    Some(selections) => Item::Select { selections: selections?, body: vec![edge] },
+                    None => edge,
+                }
             }
             "phase" => {
                 let members = self.parse_required("machines", parse_names);
@@ -309,7 +369,7 @@ impl ElementReader<'_> {
             self.diagnostics
                 .error(second.span(), "the formula is given both here and as the element's text");
         }
-        self.parse(text, parse_formula).map(PropertyBody::Formula)
+        self.parse(text, self.formula_parser()).map(PropertyBody::Formula)
     }
 
     fn params(&mut self) -> Vec<String> {
@@ -331,9 +391,26 @@ impl ElementReader<'_> {
     }
 }
 
-fn parse_value(text: &str) -> Result<BoundValue, TextError> {
+/// A type is parsed again where it is used.
+fn parse_value(
+    text: &str,
+    parse_formula: fn(&str) -> Result<FormulaAst, TextError>,
+) -> Result<BoundValue, TextError> {
     match (parse_constant(text), parse_formula(text), parse_term(text)) {
-        (Err(a), Err(b), Err(_)) => Err(if a.range.start > b.range.start { a } else { b }),
+        (Err(a), Err(b), Err(_)) if parse_type(text).is_err() => {
+            Err(if a.range.start > b.range.start { a } else { b })
+        }
+        // These braces hold predicates, which code cannot read.
+        (number, Ok(guard), Ok(code))
+            if text.contains('{')
+                && code.parts().any(|part| matches!(part.form, CodeForm::List(_))) =>
+        {
+            Ok(BoundValue {
+                number,
+                guard: Ok(guard),
+                code: Err(TextError::new(&code.range, "this is a guard")),
+            })
+        }
         (number, guard, code) => Ok(BoundValue { number, guard, code }),
     }
 }

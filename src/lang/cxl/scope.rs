@@ -8,13 +8,15 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::items::{BoundValue, Parsed};
+use super::value::KnownValue;
 use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, Span, nearest};
 use crate::lang::syntax::code::Number;
 use crate::lang::syntax::{
-    Constant, ConstantError, FormulaKind, MOST_NESTING, Name, Piece, Range, TextError,
+    Constant, ConstantError, FormulaAst, MOST_NESTING, Name, Piece, Range, TextError,
 };
 use crate::lang::xml::{Text, one_line};
+use crate::model::data_type::DataType;
 
 /// How many operators and atoms the guards, formulas and bound values of one project may expand to.
 const MOST_TERMS: u64 = 4_000_000;
@@ -26,6 +28,10 @@ pub enum Binding {
     /// `None` after an error that has been reported.
     Number(Option<i64>),
     Real(f64),
+    /// Of any other type, such as a value of an enum.
+    Value(Rc<KnownValue>),
+    /// `None` after an error that has been reported.
+    Type(Option<DataType>),
     Argument(Rc<Argument>),
     Node(String),
     Recursion(u32),
@@ -109,6 +115,7 @@ impl Scope {
             let word = piece.trim_end_matches(is_sign);
             match self.find(word) {
                 Some(Binding::Number(Some(value))) => format!("{value}{}", &piece[word.len()..]),
+                Some(Binding::Value(known)) => known.text() + &piece[word.len()..],
                 _ => piece.to_owned(),
             }
         };
@@ -117,6 +124,11 @@ impl Scope {
 
     pub fn words(&self) -> impl Iterator<Item = &str> {
         self.links().map(|link| link.word.as_str())
+    }
+
+    pub fn type_names(&self) -> impl Iterator<Item = &str> {
+        let types = self.links().filter(|link| matches!(link.binding, Binding::Type(_)));
+        types.map(|link| link.word.as_str())
     }
 
     pub fn with(&self, word: &str, binding: Binding) -> Scope {
@@ -172,6 +184,10 @@ impl ExpandedName {
 pub struct ConstantEvaluator {
     /// The parameters at the root.
     pub parameters: FxHashMap<String, Option<Number>>,
+    /// The types at the root; `None` for one whose error has been reported.
+    pub types: FxHashMap<String, Option<DataType>>,
+    /// The values of the enums at the root, by their bare and by their qualified names.
+    pub enum_values: FxHashMap<String, Vec<Rc<KnownValue>>>,
     /// The name and value of each parameter that a division has rounded down.
     pub rounded_parameters: FxHashSet<(String, i64)>,
     /// Whether code has rounded a constant down, with no warning, since this was last cleared.
@@ -193,6 +209,8 @@ impl ConstantEvaluator {
     /// follow, would not fit.
     pub fn charge(&mut self, terms: u64, coming: u64, span: impl FnOnce() -> Span) -> Option<()> {
         if self.has_terms_left() && terms.saturating_add(coming) >= MOST_TERMS - self.terms_spent {
+            // This is said only once, so it may not be lost.
+            self.diagnostics.is_muted = false;
             self.diagnostics.error(
                 span(),
                 format!("the guards and formulas expand to more than {MOST_TERMS} terms"),
@@ -233,7 +251,10 @@ impl ConstantEvaluator {
         let value = match scope.find(word) {
             Some(Binding::Number(value)) => *value,
             Some(Binding::Argument(argument)) => self.argument_number(word, argument),
+            Some(Binding::Value(known)) if known.ty.ends().is_some() => Some(known.leaves[0][0]),
             Some(_) => return Err(not_whole()),
+            None if let Some([only]) = self.enum_values.get(word).map(Vec::as_slice) => Some(only.leaves[0][0]),
+            None if matches!(word, "true" | "false") && !self.parameters.contains_key(word) => Some((word == "true").into()),
             None if let Some(Some(Number::Real(_))) = self.parameters.get(word) => {
                 return Err(not_whole());
             }
@@ -244,7 +265,7 @@ impl ConstantEvaluator {
                 .ok_or_else(|| {
                     let known = scope.links().map(|link| &link.word).chain(self.parameters.keys());
                     let message =
-                        format!("unknown parameter `{word}`; a `<param>` before it, or a `<for>` around it, must declare it");
+                        format!("unknown parameter `{word}`; a `param` before it, or a `for` around it, must declare it");
                     TextError { help: nearest(word, known), ..TextError::new(range, message) }
                 })?,
         };
@@ -276,7 +297,7 @@ impl ConstantEvaluator {
             Some(Binding::Argument(argument)) => {
                 argument.is_used.set(true);
                 let value = &argument.value;
-                let Ok(FormulaKind::Name(bound)) = value.tree.guard.as_ref().map(|expr| &expr.kind)
+                let Some(bound) = value.tree.guard.as_ref().ok().and_then(FormulaAst::as_name)
                 else {
                     let message = format!(
                         "the template emits, declares or indexes `{}`, so it needs a single name",
@@ -285,7 +306,7 @@ impl ConstantEvaluator {
                     self.diagnostics.error(value.text.span(), message);
                     return None;
                 };
-                self.expand_name(bound, &value.text, &argument.scope)?
+                self.expand_name(&bound, &value.text, &argument.scope)?
             }
             _ => ExpandedName { text: name.head.clone(), prefixes: scope.prefixes.clone() },
         };

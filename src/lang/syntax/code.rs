@@ -1,109 +1,27 @@
-//! Parses C-like expressions, statements and functions by `grammar/code.pest`. Names stay unresolved.
+//! Parses types and C-like expressions by `grammar/code.pest`.
 
 use std::collections::VecDeque;
 
 use pest::Parser;
 use pest::iterators::Pair;
-use serde::{Deserialize, Serialize};
 
+pub use super::code_tree::*;
 use super::error::{ParseResult, Range, TextError};
 use super::grammar::{MOST_NESTING, count_words, dead_end, first_token, too_deep, too_deep_at};
-use super::operators::PRECEDENCE;
-use crate::model::code::Type;
+use super::operators::precedence;
+use crate::base::limits::deeper;
 
 #[derive(pest_derive::Parser)]
 #[grammar = "../grammar/code.pest"]
+#[grammar = "../grammar/csm_formula.pest"]
 struct CodeGrammar;
 
-type Token<'a> = Pair<'a, Rule>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Number {
-    Int(i64),
-    Real(f64),
-}
-
-#[derive(Clone, Debug)]
-pub struct CodeTerm {
-    pub range: Range,
-    pub form: CodeForm,
-}
-
-#[derive(Clone, Debug)]
-pub enum CodeForm {
-    Number(Number),
-    Name(String, Vec<Selector>),
-    Call(String, Vec<CodeTerm>),
-    /// With one, two or, for `?`, three operands.
-    Operator(String, Vec<CodeTerm>),
-}
-
-#[derive(Clone, Debug)]
-pub enum Selector {
-    Member(String),
-    Index(CodeTerm),
-}
-
-#[derive(Clone, Debug)]
-pub enum Statement {
-    Local {
-        range: Range,
-        ty: Option<Type>,
-        name: String,
-        value: Option<CodeTerm>,
-    },
-    /// With the operator of a compound assignment.
-    Assign {
-        target: CodeTerm,
-        operator: Option<String>,
-        value: CodeTerm,
-    },
-    Call(CodeTerm),
-    /// The scope of the locals that it declares.
-    Block(Vec<Statement>),
-    If(CodeTerm, Vec<Statement>, Vec<Statement>),
-    Loop {
-        range: Range,
-        test: Option<CodeTerm>,
-        body: Vec<Statement>,
-        step: Vec<Statement>,
-    },
-    Break(Range),
-    Continue(Range),
-    Return(Range, Option<CodeTerm>),
-}
-
-#[derive(Clone, Debug)]
-pub struct Definition {
-    pub range: Range,
-    pub name: String,
-    /// `None` is `void`.
-    pub returns: Option<Type>,
-    pub parameters: Vec<(String, Type)>,
-    pub body: Vec<Statement>,
-}
-
-impl Type {
-    pub const NAMES: [(&str, Type); 4] =
-        [("bool", Type::Bool), ("int", Type::Int), ("real", Type::Real), ("double", Type::Real)];
-
-    fn named(word: &str) -> Option<Type> {
-        Type::NAMES.iter().find(|name| name.0 == word).map(|name| name.1)
-    }
-}
-
-impl std::fmt::Display for Number {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Number::Int(value) => value.fmt(f),
-            Number::Real(value) => value.fmt(f),
-        }
-    }
-}
+pub(super) type Token<'a> = Pair<'a, Rule>;
+pub(super) type Tokens<'a> = VecDeque<Token<'a>>;
 
 /// Parses a part of a longer text. The part starts at `offset`, which is added to every range.
-#[derive(Clone, Copy)]
-struct CodeReader {
+#[derive(Clone, Copy, Default)]
+pub(super) struct CodeReader {
     offset: usize,
 }
 
@@ -119,107 +37,146 @@ pub fn parse_term_at(text: &str, offset: usize) -> ParseResult<CodeTerm> {
 /// One expression, or the two of `a..b`.
 pub fn parse_span(text: &str, offset: usize) -> ParseResult<Vec<CodeTerm>> {
     let reader = CodeReader { offset };
-    reader.run(Rule::whole_span, text)?.into_iter().map(|token| reader.term(token, 0)).collect()
+    reader.terms(reader.run(Rule::whole_span, text)?, 0)
 }
 
-pub fn parse_action(text: &str) -> ParseResult<Vec<Statement>> {
-    let reader = CodeReader { offset: 0 };
-    reader.statements(reader.run(Rule::whole_action, text)?)
+pub fn parse_type(text: &str) -> ParseResult<TypeAst> {
+    let reader = CodeReader::default();
+    reader.data_type(reader.run(Rule::whole_type, text)?.remove(0))
 }
 
-pub fn parse_parameters(text: &str) -> ParseResult<Vec<(String, Type)>> {
-    let reader = CodeReader { offset: 0 };
-    reader
-        .run(Rule::whole_parameters, text)?
-        .into_iter()
-        .map(|token| reader.parameter(token))
-        .collect()
+/// Types that are separated by commas.
+pub fn parse_types(text: &str) -> ParseResult<Vec<TypeAst>> {
+    let reader = CodeReader::default();
+    reader.run(Rule::whole_types, text)?.into_iter().map(|token| reader.data_type(token)).collect()
 }
 
-pub fn parse_definitions(text: &str) -> ParseResult<Vec<Definition>> {
-    let reader = CodeReader { offset: 0 };
-    let definition = |token: Token<'_>| {
-        let mut parts: Vec<Token<'_>> = token.into_inner().collect();
-        let body = reader.statements(parts.split_off(parts.len() - 1))?;
-        let parameters =
-            parts.drain(2..).map(|token| reader.parameter(token)).collect::<ParseResult<_>>()?;
-        let (returns, name) = (Type::named(parts[0].as_str()), parts[1].as_str().to_owned());
-        Ok(Definition { range: reader.range(&parts[1]), name, returns, parameters, body })
+/// `i in A, j in B`
+pub fn parse_selections(text: &str) -> ParseResult<Vec<Selection>> {
+    let reader = CodeReader::default();
+    let selection = |token: Token<'_>| {
+        let parts: Vec<Token<'_>> = token.into_inner().collect();
+        Ok((reader.identifier(&parts[0]), reader.data_type(parts[2].clone())?))
     };
-    reader.run(Rule::whole_functions, text)?.into_iter().map(definition).collect()
+    reader.run(Rule::whole_selections, text)?.into_iter().map(selection).collect()
 }
 
-fn word(token: &Token<'_>) -> String {
-    token.as_str().trim_matches('\'').to_owned()
+pub(super) fn take<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) -> Token<'a> {
+    tokens.next().expect("the grammar provides this part")
+}
+
+/// `left sign right`. A series of `&&` or of `||` becomes one term, so that it can be of any length.
+pub(super) fn joined(sign: &str, mut left: CodeTerm, right: CodeTerm) -> CodeTerm {
+    let range = left.range.start..right.range.end;
+    if let CodeForm::Operator(earlier, operands) = &mut left.form
+        && earlier == sign
+        && is_flat(sign)
+        && operands[0].range.start == range.start
+    {
+        operands.push(right);
+        return CodeTerm { range, ..left };
+    }
+    CodeTerm { range, form: CodeForm::Operator(sign.to_owned(), vec![left, right]) }
+}
+
+pub(super) fn is_flat(sign: &str) -> bool {
+    matches!(sign, "&&" | "||")
 }
 
 impl CodeReader {
-    fn range(self, token: &Token<'_>) -> Range {
-        let start = self.offset + token.as_span().start();
-        start..start + token.as_str().trim_end().len()
+    pub(super) fn range(self, token: &Token<'_>) -> Range {
+        // A rule that ends with an optional part also takes the comments that follow it.
+        let end = match (token.as_rule(), token.clone().into_inner().next_back()) {
+            (Rule::path | Rule::member | Rule::expression | Rule::named_type, Some(last)) => {
+                deeper(|| self.range(&last)).end
+            }
+            _ => self.offset + token.as_span().start() + token.as_str().trim_end().len(),
+        };
+        self.offset + token.as_span().start()..end
     }
 
-    fn run(self, rule: Rule, text: &str) -> ParseResult<Vec<Token<'_>>> {
-        // The grammar recurses at brackets, at `?` and at each statement that holds another.
-        let depth = (text.matches('?').count() + count_words(text, &["if", "for", "while"])) / 4;
-        if let Some(at) = too_deep_at(text, depth, &[["/*", "*/"], ["//", "\n"], ["'", "'"]]) {
-            return Err(too_deep(&(self.offset + at..self.offset + at)));
+    pub(super) fn identifier(self, token: &Token<'_>) -> Identifier {
+        Identifier { text: token.as_str().trim_matches('\'').to_owned(), range: self.range(token) }
+    }
+
+    pub(super) fn run(self, rule: Rule, text: &str) -> ParseResult<Vec<Token<'_>>> {
+        // The grammar recurses at brackets, at `?`, and after these words.
+        if text.len() > MOST_NESTING {
+            let words = count_words(text, &["if", "for", "while", "of", "where"]);
+            let depth = (text.matches('?').count() + words) / 4;
+            if let Some(at) = too_deep_at(text, depth, &[["/*", "*/"], ["//", "\n"], ["'", "'"]]) {
+                return Err(too_deep(&(self.offset + at..self.offset + at)));
+            }
         }
-        let tokens = CodeGrammar::parse(rule, text).map_err(|error| {
-            let mistake = self.explain(text, &error);
-            TextError { help: unsupported(text).or(mistake.help), ..mistake }
-        })?;
+        let tokens =
+            CodeGrammar::parse(rule, text).map_err(|error| self.explain(rule, text, &error))?;
         Ok(tokens.filter(|token| token.as_rule() != Rule::EOI).collect())
     }
 
-    fn explain(self, text: &str, error: &pest::error::Error<Rule>) -> TextError {
+    fn explain(self, goal: Rule, text: &str, error: &pest::error::Error<Rule>) -> TextError {
         let (at, expects) = dead_end(error);
+        let (before, rest) = text.split_at(at);
+        let closer = unclosed_bracket(before);
+        let closing = closer.map(|closer| format!("an operator or `{closer}`"));
+        let is_type = matches!(goal, Rule::whole_type | Rule::whole_types);
         let expected = match () {
             _ if expects(Rule::assigns) => "an assignment or a call",
+            _ if expects(Rule::of_word) => "`of` and a type",
+            _ if expects(Rule::in_word) && goal == Rule::whole_selections => "`in` and a type",
+            _ if expects(Rule::where_word) => "`in` or `where`",
             _ if expects(Rule::semicolon) && expects(Rule::infix) => "an operator or `;`",
-            _ if expects(Rule::infix) => "an operator or a closing bracket",
+            _ if expects(Rule::infix) && is_type && closer.is_none() => {
+                "`..` and the greatest value"
+            }
+            _ if expects(Rule::infix) => closing.as_deref().unwrap_or("an operator"),
             _ if expects(Rule::semicolon) => "`;`",
+            _ if expects(Rule::case) || expects(Rule::label) => "a statement, `case` or `default`",
             _ if expects(Rule::statement) => "a statement",
-            _ if expects(Rule::function) || expects(Rule::type_name) => {
+            _ if expects(Rule::function) => {
                 "a definition such as `int twice(int x) { return 2 * x; }`"
             }
+            _ if expects(Rule::data_type) => "a type, such as `bool`, `0..3` or `queue[4] of int`",
+            _ if expects(Rule::block) => "`{` and the function's body",
             _ => "a number or a name",
         };
-        let rest = &text[at..];
-        let (_, length, found) = first_token(rest);
+        let (word, length, found) = first_token(rest);
+        let help = match word {
+            "and" | "or" | "not" => Some("these are written `&&`, `||` and `!`".to_owned()),
+            "until" if goal == Rule::whole_formula => Some("until is `U`".to_owned()),
+            _ if rest.starts_with('=') && expects(Rule::infix) => {
+                Some("equality is `==`".to_owned())
+            }
+            _ if goal == Rule::whole_formula => None,
+            _ => unsupported(text),
+        };
         let range = self.offset + at..self.offset + at + length;
-        let help =
-            (rest.starts_with('=') && expects(Rule::infix)).then(|| "equality is `==`".to_owned());
         TextError { range, message: format!("expected {expected}, found {found}"), help }
     }
 
-    fn parameter(self, token: Token<'_>) -> ParseResult<(String, Type)> {
-        match &token.into_inner().collect::<Vec<_>>()[..] {
-            [ty, name] => Ok((
-                word(name),
-                Type::named(ty.as_str()).ok_or_else(|| {
-                    TextError::new(&self.range(ty), "a parameter cannot be `void`")
-                })?,
-            )),
-            untyped => Ok((word(&untyped[0]), Type::Int)),
-        }
+    fn terms<'a>(
+        self,
+        tokens: impl IntoIterator<Item = Token<'a>>,
+        depth: usize,
+    ) -> ParseResult<Vec<CodeTerm>> {
+        tokens.into_iter().map(|token| deeper(|| self.term(token, depth + 1))).collect()
     }
 
-    fn term(self, token: Token<'_>, depth: usize) -> ParseResult<CodeTerm> {
-        let (range, rule, text) = (self.range(&token), token.as_rule(), token.as_str());
-        let mut parts: VecDeque<Token<'_>> = token.into_inner().collect();
-        let inner = |token: Token<'_>| crate::base::limits::deeper(|| self.term(token, depth + 1));
+    pub(super) fn term(self, token: Token<'_>, depth: usize) -> ParseResult<CodeTerm> {
+        let (rule, text) = (token.as_rule(), token.as_str());
+        if depth > MOST_NESTING {
+            return Err(too_deep(&self.range(&token)));
+        } else if rule == Rule::expression {
+            return self.expression(token.into_inner().collect(), depth);
+        }
+        let range = self.range(&token);
         let too_large = || TextError::new(&range, "this does not fit in 64 bits");
         let form = match rule {
-            _ if depth > MOST_NESTING => return Err(too_deep(&range)),
             Rule::real => CodeForm::Number(Number::Real(
                 text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(too_large)?,
             )),
             Rule::whole if text.len() > 1 && text.starts_with('0') && !text.starts_with("0x") => {
-                return Err(TextError::new(
-                    &range,
-                    "C would read this as octal; leave out the leading 0",
-                ));
+                let message = "C would read this as octal; leave out the leading 0";
+                return Err(TextError::new(&range, message));
             }
             Rule::whole => {
                 let (digits, radix) =
@@ -228,161 +185,157 @@ impl CodeReader {
                     i64::from_str_radix(digits, radix).map_err(|_| too_large())?,
                 ))
             }
-            Rule::call => CodeForm::Call(
-                word(&parts[0]),
-                parts.into_iter().skip(1).map(inner).collect::<ParseResult<_>>()?,
-            ),
-            Rule::name => {
-                let selector = |token: Token<'_>| match token.as_rule() {
-                    Rule::expression => inner(token).map(Selector::Index),
-                    _ => Ok(Selector::Member(word(&token))),
-                };
-                CodeForm::Name(
-                    word(&parts[0]),
-                    parts
-                        .into_iter()
-                        .skip(1)
-                        .flat_map(Token::into_inner)
-                        .map(selector)
-                        .collect::<ParseResult<_>>()?,
-                )
-            }
-            _ => {
-                let choice = parts.pop_back_if(|last| last.as_rule() == Rule::choice);
-                let test = self.chain(&mut parts, 0, depth)?;
-                let Some(choice) = choice else { return Ok(test) };
-                let operands = [Ok(test)].into_iter().chain(choice.into_inner().map(inner));
-                CodeForm::Operator("?".to_owned(), operands.collect::<ParseResult<_>>()?)
-            }
+            Rule::group => self.terms(token.into_inner(), depth)?.remove(0).form,
+            Rule::list => CodeForm::List(self.terms(token.into_inner(), depth)?),
+            Rule::fields => CodeForm::Record(None, self.fields(token, depth)?),
+            _ => self.path(token.into_inner().collect(), depth)?,
         };
         Ok(CodeTerm { range, form })
     }
 
+    fn fields(self, token: Token<'_>, depth: usize) -> ParseResult<Vec<(Identifier, CodeTerm)>> {
+        let field = |token: Token<'_>| {
+            let mut parts = token.into_inner();
+            Ok((self.identifier(&take(&mut parts)), self.terms(parts, depth)?.remove(0)))
+        };
+        token.into_inner().map(field).collect()
+    }
+
+    fn path(self, mut parts: Tokens<'_>, depth: usize) -> ParseResult<CodeForm> {
+        let head = self.identifier(&take(&mut parts.drain(..1)));
+        let applied =
+            parts.pop_front_if(|part| matches!(part.as_rule(), Rule::arguments | Rule::fields));
+        let selector = |token: Token<'_>| {
+            let (rule, mut parts) = (token.as_rule(), token.into_inner());
+            if rule == Rule::index {
+                return Ok(Selector::Index(self.terms(parts, depth)?.remove(0)));
+            }
+            let name = self.identifier(&take(&mut parts));
+            Ok(match parts.next() {
+                Some(arguments) => {
+                    Selector::Method(name, self.terms(arguments.into_inner(), depth)?)
+                }
+                None => Selector::Member(name),
+            })
+        };
+        let selectors: Vec<Selector> =
+            parts.into_iter().map(selector).collect::<ParseResult<_>>()?;
+        let Some(applied) = applied else { return Ok(CodeForm::Name(head, selectors)) };
+        let range = head.range.start..self.range(&applied).end;
+        let form = match applied.as_rule() {
+            Rule::arguments => CodeForm::Call(head, self.terms(applied.into_inner(), depth)?),
+            _ => CodeForm::Record(Some(head), self.fields(applied, depth)?),
+        };
+        Ok(if selectors.is_empty() {
+            form
+        } else {
+            CodeForm::Select(Box::new(CodeTerm { range, form }), selectors)
+        })
+    }
+
+    fn expression(self, mut parts: Tokens<'_>, depth: usize) -> ParseResult<CodeTerm> {
+        let choice = parts.pop_back_if(|last| last.as_rule() == Rule::choice);
+        let test = self.chain(&mut parts, 0, depth)?;
+        let Some(choice) = choice else { return Ok(test) };
+        let mut operands = self.terms(choice.into_inner(), depth)?;
+        let range = test.range.start..operands[1].range.end;
+        operands.insert(0, test);
+        Ok(CodeTerm { range, form: CodeForm::Operator("?".to_owned(), operands) })
+    }
+
+    /// Precedence climbing: takes the operators that bind at least as tightly as `least`.
     fn chain(
         self,
-        tokens: &mut VecDeque<Token<'_>>,
-        level: usize,
+        tokens: &mut Tokens<'_>,
+        least: usize,
         mut depth: usize,
     ) -> ParseResult<CodeTerm> {
-        let Some(operators) = PRECEDENCE.get(level) else {
-            let token = tokens.pop_front().expect("the grammar provides an operand");
-            if token.as_rule() != Rule::sign || depth > MOST_NESTING {
-                return self.term(token, depth);
-            }
-            let operand = self.chain(tokens, level, depth + 1)?;
-            return Ok(CodeTerm {
-                range: self.range(&token).start..operand.range.end,
-                form: CodeForm::Operator(word(&token), vec![operand]),
-            });
-        };
-        let mut left = self.chain(tokens, level + 1, depth)?;
-        while let Some(operator) = tokens.pop_front_if(|token| operators.contains(&token.as_str()))
+        let mut left = self.operand(tokens, depth)?;
+        while let Some(operator) = tokens.pop_front_if(|token| precedence(token.as_str()) >= least)
         {
-            depth += 1;
-            let right = self.chain(tokens, level + 1, depth)?;
-            left = CodeTerm {
-                range: left.range.start..right.range.end,
-                form: CodeForm::Operator(word(&operator), vec![left, right]),
-            };
+            let sign = operator.as_str();
+            depth += usize::from(!is_flat(sign));
+            left = joined(sign, left, self.chain(tokens, precedence(sign) + 1, depth)?);
         }
         Ok(left)
     }
 
-    fn statements<'a>(
-        self,
-        tokens: impl IntoIterator<Item = Token<'a>>,
-    ) -> ParseResult<Vec<Statement>> {
-        let parsed =
-            tokens.into_iter().map(|token| crate::base::limits::deeper(|| self.statement(token)));
-        Ok(parsed.collect::<ParseResult<Vec<_>>>()?.concat())
+    fn operand(self, tokens: &mut Tokens<'_>, depth: usize) -> ParseResult<CodeTerm> {
+        let token = take(&mut tokens.drain(..1));
+        if !matches!(token.as_rule(), Rule::sign | Rule::cast) || depth > MOST_NESTING {
+            return self.term(token, depth);
+        }
+        Ok(self.prefixed(token, deeper(|| self.operand(tokens, depth + 1))?))
     }
 
-    fn statement(self, token: Token<'_>) -> ParseResult<Vec<Statement>> {
-        let (range, rule) = (self.range(&token), token.as_rule());
-        let is_noise = |part: &Token<'_>| {
-            matches!(part.as_rule(), Rule::semicolon | Rule::else_word | Rule::EOI)
+    /// Applies a sign or a cast.
+    pub(super) fn prefixed(self, prefix: Token<'_>, operand: CodeTerm) -> CodeTerm {
+        let range = self.range(&prefix).start..operand.range.end;
+        let form = match prefix.clone().into_inner().next() {
+            Some(ty) => CodeForm::Cast(self.identifier(&ty), Box::new(operand)),
+            None => CodeForm::Operator(prefix.as_str().to_owned(), vec![operand]),
         };
-        let parts: Vec<Token<'_>> =
-            token.clone().into_inner().filter(|part| !is_noise(part)).collect();
-        let term = |at: usize| parts.get(at).map(|part| self.term(part.clone(), 0)).transpose();
-        let body = |at: usize| self.statements(parts.get(at).cloned());
-        let statement = match rule {
-            Rule::statement | Rule::simple | Rule::simples => return self.statements(parts),
-            Rule::block => Statement::Block(self.statements(parts)?),
-            Rule::call => Statement::Call(self.term(token, 0)?),
-            Rule::jump if token.as_str() == "break" => Statement::Break(range),
-            Rule::jump => Statement::Continue(range),
-            Rule::leave => Statement::Return(self.range(&parts[0]), term(1)?),
-            Rule::branch => Statement::If(self.term(parts[1].clone(), 0)?, body(2)?, body(3)?),
-            Rule::while_loop => Statement::Loop {
-                range: self.range(&parts[0]),
-                test: term(1)?,
-                body: body(2)?,
-                step: Vec::new(),
-            },
-            Rule::for_loop => {
-                let (last, test) =
-                    (parts.len() - 1, if parts.len() == 5 { term(2)? } else { None });
-                let repetition = Statement::Loop {
-                    range: self.range(&parts[0]),
-                    test,
-                    body: body(last)?,
-                    step: body(last - 1)?,
-                };
-                Statement::Block([body(1)?, vec![repetition]].concat())
-            }
-            Rule::locals => {
-                let local = |declarator: &Token<'_>| {
-                    let declarator: Vec<Token<'_>> = declarator.clone().into_inner().collect();
-                    let value =
-                        declarator.get(1).map(|value| self.term(value.clone(), 0)).transpose()?;
-                    Ok(Statement::Local {
-                        range: self.range(&declarator[0]),
-                        ty: Type::named(parts[0].as_str()),
-                        name: word(&declarator[0]),
-                        value,
-                    })
-                };
-                return parts[1..].iter().map(local).collect();
-            }
-            _ => {
-                let [target, operator] =
-                    if parts[0].as_rule() == Rule::steps { [1, 0] } else { [0, 1] }
-                        .map(|at| &parts[at]);
-                let operator = operator.as_str();
-                Statement::Assign {
-                    target: self.term(target.clone(), 0)?,
-                    operator: (operator != "=").then(|| operator[..operator.len() - 1].to_owned()),
-                    value: term(2)?
-                        .unwrap_or(CodeTerm { range, form: CodeForm::Number(Number::Int(1)) }),
-                }
-            }
-        };
-        Ok(vec![statement])
+        CodeTerm { range, form }
     }
+
+    pub(super) fn data_type(self, token: Token<'_>) -> ParseResult<TypeAst> {
+        let (range, rule) = (self.range(&token), token.as_rule());
+        if matches!(rule, Rule::identifier | Rule::basic_type) {
+            return Ok(TypeAst { range, form: TypeForm::Named(self.identifier(&token)) });
+        }
+        let (mut dimensions, mut parts): (Vec<Token<'_>>, Vec<Token<'_>>) =
+            token.into_inner().partition(|part| part.as_rule() == Rule::dimension);
+        if rule == Rule::range_type {
+            let ends = [self.term(parts.remove(0), 0)?, self.term(parts.remove(0), 0)?];
+            return Ok(TypeAst { range, form: TypeForm::Range(Box::new(ends)) });
+        }
+        let inner = deeper(|| self.data_type(take(&mut parts.into_iter().rev())))?;
+        let form = match rule {
+            Rule::set_type => TypeForm::Set(Box::new(inner)),
+            Rule::queue_type => {
+                TypeForm::Queue(self.terms(dimensions.remove(0).into_inner(), 0)?, Box::new(inner))
+            }
+            _ => return self.array_of(inner, dimensions),
+        };
+        Ok(TypeAst { range, form })
+    }
+
+    /// The first of `dimensions` is the outermost, as in C.
+    pub(super) fn array_of(
+        self,
+        element: TypeAst,
+        dimensions: Vec<Token<'_>>,
+    ) -> ParseResult<TypeAst> {
+        if let Some(excess) = dimensions.get(MOST_NESTING) {
+            return Err(too_deep(&self.range(excess)));
+        }
+        dimensions.into_iter().rev().try_fold(element, |element, dimension| {
+            let range = self.range(&dimension);
+            let form = TypeForm::Array(self.terms(dimension.into_inner(), 0)?, Box::new(element));
+            Ok(TypeAst { range, form })
+        })
+    }
+}
+
+/// What closes the innermost bracket that is open at the end of `text`.
+fn unclosed_bracket(text: &str) -> Option<char> {
+    let mut open = Vec::new();
+    for sign in text.chars() {
+        match "([{".find(sign) {
+            Some(kind) => open.push([')', ']', '}'][kind]),
+            None => _ = open.pop_if(|closer| *closer == sign),
+        }
+    }
+    open.pop()
 }
 
 /// Names the part of C that a text which does not parse seems to use.
 fn unsupported(text: &str) -> Option<String> {
     let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let word =
-        words.find(|word| ["do", "switch", "goto", "const", "struct", "static"].contains(word));
-    let packed: String = text.split_whitespace().collect();
-    let forms = [
-        ("(int)", "casts; use `floor`"),
-        ("(double)", "casts; multiply by 1.0"),
-        ("(real)", "casts; multiply by 1.0"),
-        ("++]", "`++` inside an expression"),
-        ("--]", "`--` inside an expression"),
-        ("]={", "local arrays"),
-    ];
-    let form = || forms.iter().find(|form| packed.contains(form.0)).map(|form| form.1.to_owned());
-    Some(format!("this code has no {}", word.map(|word| format!("`{word}`")).or_else(form)?))
-}
-
-/// Values of parameters.
-pub type Setting = Vec<(String, Number)>;
-
-pub fn setting_text(setting: &Setting) -> String {
-    setting.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    let word = words.find(|word| ["do", "goto", "const", "struct", "static"].contains(word));
+    let steps = || {
+        let sign = ["++", "--"].into_iter().find(|sign| text.contains(&format!("{sign}]")))?;
+        Some(format!("`{sign}` inside an expression"))
+    };
+    Some(format!("this code has no {}", word.map(|word| format!("`{word}`")).or_else(steps)?))
 }

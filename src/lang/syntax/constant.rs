@@ -3,7 +3,9 @@
 //! The arithmetic is [`Op::apply`], which also runs a model's code, so an expression has the same
 //! value in an index as in an action.
 
+use super::code_tree::{CodeForm, CodeTerm, Number, Selector};
 use super::error::{Range, TextError};
+use super::operators::binary_op;
 use crate::model::code::Op;
 
 #[derive(Clone, Debug)]
@@ -42,6 +44,41 @@ impl From<TextError> for ConstantError {
 type Lookup<'a> = dyn FnMut(&str, &Range) -> Result<i64, ConstantError> + 'a;
 
 impl Constant {
+    /// `term`, if it has only whole numbers, parameters and operators on those.
+    pub fn of(term: &CodeTerm) -> Result<Constant, TextError> {
+        let not_constant = || TextError::new(&term.range, "this must be a constant whole number");
+        let operands = term.operands().into_iter();
+        let mut operands: Vec<Constant> =
+            crate::base::limits::deeper(|| operands.map(Constant::of).collect::<Result<_, _>>())?;
+        let chain = |op: Op, mut operands: Vec<Constant>| {
+            let first = Box::new(operands.remove(0));
+            ConstantForm::Chain(first, operands.into_iter().map(|right| (op, right)).collect())
+        };
+        let form = match &term.form {
+            CodeForm::Number(Number::Int(value)) => ConstantForm::Number(*value),
+            CodeForm::Name(name, selectors) => ConstantForm::Parameter(match &selectors[..] {
+                [] => name.text.clone(),
+                [Selector::Member(value)] => format!("{}.{}", name.text, value.text),
+                _ => return Err(not_constant()),
+            }),
+            CodeForm::Call(name, arguments) if !arguments.is_empty() => match name.text.as_str() {
+                "min" => chain(Op::Min, operands),
+                "max" => chain(Op::Max, operands),
+                _ => return Err(not_constant()),
+            },
+            CodeForm::Operator(sign, _) => match (sign.as_str(), operands.len()) {
+                ("&&", _) => ConstantForm::All(operands),
+                ("||", _) => ConstantForm::Any(operands),
+                ("+", 1) => operands.remove(0).form,
+                ("-", 1) => ConstantForm::Prefix(Op::Subtract, Box::new(operands.remove(0))),
+                ("!", _) => ConstantForm::Prefix(Op::Equal, Box::new(operands.remove(0))),
+                _ => chain(binary_op(sign).ok_or_else(not_constant)?, operands),
+            },
+            _ => return Err(not_constant()),
+        };
+        Ok(Constant { range: term.range.clone(), form })
+    }
+
     pub fn evaluate(&self, lookup: &mut Lookup<'_>) -> Result<i64, ConstantError> {
         match &self.form {
             ConstantForm::Number(value) => Ok(*value),

@@ -16,6 +16,11 @@ pub const PRECEDENCE: [&[&str]; 10] = [
     &["*", "/", "%"],
 ];
 
+/// The position of a binary operator in [`PRECEDENCE`].
+pub fn precedence(spelling: &str) -> usize {
+    PRECEDENCE.iter().position(|level| level.contains(&spelling)).unwrap_or_default()
+}
+
 const OPERATORS: [(&str, Op); 16] = [
     ("+", Op::Add),
     ("-", Op::Subtract),

@@ -10,7 +10,7 @@ use super::constant::{Constant, ConstantForm};
 use super::error::{ParseResult, Range, TextError};
 use super::grammar::{MOST_NESTING, count_words, dead_end, first_token, too_deep, too_deep_at};
 use super::operators::{PRECEDENCE, binary_op};
-use super::tree::{FormulaAst, FormulaKind, Name, Piece, SignalSource};
+use super::tree::{FormulaAst, FormulaKind, Name, Piece, SignalSource, Temporal};
 use crate::model::Operator;
 use crate::model::code::Op;
 
@@ -22,7 +22,7 @@ type Token<'a> = Pair<'a, Rule>;
 
 pub fn parse_formula(text: &str) -> ParseResult<FormulaAst> {
     if let Some(name) = plain_word(text) {
-        return Ok(expr(0..text.len(), FormulaKind::Name(name)));
+        return Ok(FormulaAst::new(0..text.len(), FormulaKind::Name(name)));
     }
     formula(take(&mut run(Rule::whole_formula, text)?), ParseContext::default())
 }
@@ -230,7 +230,7 @@ fn constant_operand(tokens: &mut VecDeque<Token<'_>>, signs: usize) -> ParseResu
         (Rule::number, digits) => ConstantForm::Number(
             digits.parse().map_err(|_| TextError::new(&range, "this does not fit in 64 bits"))?,
         ),
-        (Rule::identifier, word) => ConstantForm::Parameter(word.to_owned()),
+        (Rule::identifier | Rule::enum_value, word) => ConstantForm::Parameter(word.to_owned()),
         (Rule::call, _) => {
             let mut parts = token.into_inner();
             let function = take(&mut parts);
@@ -252,10 +252,6 @@ fn constant_operand(tokens: &mut VecDeque<Token<'_>>, signs: usize) -> ParseResu
         _ => return constant(token),
     };
     Ok(Constant { range, form })
-}
-
-fn expr(range: Range, kind: FormulaKind) -> FormulaAst {
-    FormulaAst { range, is_parenthesised: false, kind }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -285,9 +281,7 @@ fn infix_operator(token: &Token<'_>) -> Operator {
         (Rule::or, _) => Operator::Or,
         (Rule::xor, _) => Operator::Xor,
         (Rule::and, _) => Operator::And,
-        (_, "U") => Operator::Until(None),
-        (_, "W") => Operator::WeakUntil,
-        _ => Operator::Release,
+        (_, word) => Temporal::infix(word),
     }
 }
 
@@ -314,7 +308,7 @@ fn chain(
     Ok(if operands.len() == 1 {
         operands.remove(0)
     } else {
-        expr(range, FormulaKind::Apply(operator, operands))
+        FormulaAst::new(range, FormulaKind::Apply(operator, operands))
     })
 }
 
@@ -336,43 +330,22 @@ fn operand(tokens: &mut VecDeque<Token<'_>>, context: ParseContext) -> ParseResu
     }
 }
 
-fn path_quantifier(word: &str) -> Option<Operator> {
-    match word.bytes().next() {
-        Some(b'A') => Some(Operator::AllPaths),
-        Some(b'E') => Some(Operator::SomePath),
-        _ => None,
-    }
-}
-
 fn prefixed(token: Token<'_>, body: FormulaAst) -> ParseResult<FormulaAst> {
     let range = token.as_span().start()..body.range.end;
     let rule = token.as_rule();
     if rule == Rule::not {
-        return Ok(expr(range, FormulaKind::Apply(Operator::Not, vec![body])));
+        return Ok(FormulaAst::new(range, FormulaKind::Apply(Operator::Not, vec![body])));
     }
     let mut parts = token.into_inner();
     let word = take(&mut parts).as_str();
-    let kind = match (rule, path_quantifier(word), word.as_bytes()[word.len() - 1]) {
-        (_, Some(quantifier), b'A' | b'E') => {
-            return Ok(expr(range, FormulaKind::Apply(quantifier, vec![body])));
+    let temporal = match rule {
+        Rule::bounded => {
+            Temporal::Bounded([constant(take(&mut parts))?, constant(take(&mut parts))?])
         }
-        (Rule::next_change, ..) => {
-            FormulaKind::NextChange { machine: name(take(&mut parts))?, body: Box::new(body) }
-        }
-        (Rule::bounded, _, letter) => FormulaKind::Bounded {
-            always: letter == b'G',
-            bounds: [constant(take(&mut parts))?, constant(take(&mut parts))?],
-            body: Box::new(body),
-        },
-        (_, _, b'X') => FormulaKind::Apply(Operator::Next, vec![body]),
-        (_, _, b'F') => FormulaKind::Apply(Operator::Finally(None), vec![body]),
-        _ => FormulaKind::Apply(Operator::Globally(None), vec![body]),
+        Rule::next_change => Temporal::NextChange(name(take(&mut parts))?),
+        _ => Temporal::Plain,
     };
-    let temporal = expr(range.clone(), kind);
-    Ok(match path_quantifier(word) {
-        Some(quantifier) => expr(range, FormulaKind::Ctl(quantifier, Box::new(temporal))),
-        None => temporal,
-    })
+    Ok(temporal.applied(range.start, word, body))
 }
 
 fn bound(token: Token<'_>, body: FormulaAst, context: ParseContext) -> ParseResult<FormulaAst> {
@@ -400,7 +373,7 @@ fn bound(token: Token<'_>, body: FormulaAst, context: ParseContext) -> ParseResu
         Rule::at_state => FormulaKind::AtState(var, body),
         _ => FormulaKind::Fixpoint { least: word == "mu", var, body },
     };
-    Ok(expr(range, kind))
+    Ok(FormulaAst::new(range, kind))
 }
 
 fn primary(token: Token<'_>, context: ParseContext) -> ParseResult<FormulaAst> {
@@ -460,7 +433,7 @@ fn primary(token: Token<'_>, context: ParseContext) -> ParseResult<FormulaAst> {
         }
         _ => FormulaKind::Name(name(token)?),
     };
-    Ok(expr(range, kind))
+    Ok(FormulaAst::new(range, kind))
 }
 
 fn signal_source(token: Token<'_>) -> ParseResult<SignalSource> {
@@ -479,12 +452,16 @@ fn bracketed(
 ) -> ParseResult<FormulaKind> {
     let range = range_of(&inside);
     let mut left: VecDeque<Token<'_>> = inside.into_inner().collect();
-    let Some(at) = left.iter().position(|token| token.as_rule() == Rule::until) else {
+    let splits = |token: &Token<'_>| token.as_rule() == Rule::until && token.as_str() != "S";
+    let Some(at) = left.iter().position(splits) else {
         return Ok(FormulaKind::Apply(quantifier, vec![chain(&mut left, 0, context)?]));
     };
     let operator = infix_operator(&left[at]);
     let mut right = left.split_off(at + 1);
     left.pop_back();
     let operands = vec![chain(&mut left, 0, context)?, chain(&mut right, 0, context)?];
-    Ok(FormulaKind::Ctl(quantifier, Box::new(expr(range, FormulaKind::Apply(operator, operands)))))
+    Ok(FormulaKind::Ctl(
+        quantifier,
+        Box::new(FormulaAst::new(range, FormulaKind::Apply(operator, operands))),
+    ))
 }

@@ -1,6 +1,6 @@
 //! The syntax tree of a guard or formula, with its names unresolved.
 
-use super::code::CodeTerm;
+use super::code_tree::{CodeForm, CodeTerm, Selector};
 use super::constant::Constant;
 use super::error::Range;
 use crate::model::Operator;
@@ -24,6 +24,23 @@ pub struct Name {
 }
 
 impl Name {
+    /// `term`, if it could name a signal or a node.
+    pub fn of(term: &CodeTerm) -> Option<Name> {
+        let CodeForm::Name(head, selectors) = &term.form else { return None };
+        let mut rest = Vec::new();
+        for selector in selectors {
+            match selector {
+                Selector::Index(index) => rest.push(Piece::Index(Constant::of(index).ok()?)),
+                Selector::Member(member) => {
+                    rest.extend([Piece::Dot, Piece::Text(member.text.clone())]);
+                }
+                Selector::Method(..) => return None,
+            }
+        }
+        let range = term.range.clone();
+        Some(Name { range, head: head.text.clone(), is_quoted: head.is_quoted(), rest })
+    }
+
     /// The name, if it is one bare word.
     pub fn word(&self) -> Option<&str> {
         (self.rest.is_empty() && !self.is_quoted).then_some(&self.head)
@@ -48,8 +65,11 @@ pub struct FormulaAst {
 pub enum FormulaKind {
     /// `0` or `1`.
     Truth(Constant),
-    /// An expression in braces.
+    /// An expression in braces. Where a variable and a signal have one name, it means the variable.
     Data(CodeTerm),
+    /// An expression of `.csm` without braces. Such a name means the signal, if it is an operand of
+    /// a connective or stands alone.
+    Expression(CodeTerm),
     Name(Name),
     Apply(Operator, Vec<FormulaAst>),
     /// A path quantifier and a temporal operator in one word or bracket, whose operands are states.
@@ -57,6 +77,11 @@ pub enum FormulaKind {
     Bounded {
         always: bool,
         bounds: [Constant; 2],
+        body: Box<FormulaAst>,
+    },
+    /// `H p` if `always`, else `O p`.
+    Past {
+        always: bool,
         body: Box<FormulaAst>,
     },
     NextChange {
@@ -91,4 +116,72 @@ pub enum FormulaKind {
         var: String,
         body: Box<FormulaAst>,
     },
+}
+
+impl FormulaAst {
+    pub(super) fn new(range: Range, kind: FormulaKind) -> FormulaAst {
+        FormulaAst { range, is_parenthesised: false, kind }
+    }
+
+    /// The name that is all of it.
+    pub fn as_name(&self) -> Option<Name> {
+        match &self.kind {
+            FormulaKind::Name(name) => Some(name.clone()),
+            FormulaKind::Expression(term) => Name::of(term),
+            _ => None,
+        }
+    }
+}
+
+/// What follows the word of a temporal prefix.
+pub(super) enum Temporal {
+    Plain,
+    Bounded([Constant; 2]),
+    NextChange(Name),
+}
+
+impl Temporal {
+    pub(super) fn infix(word: &str) -> Operator {
+        match word {
+            "U" => Operator::Until(None),
+            "W" => Operator::WeakUntil,
+            "S" => Operator::Since,
+            _ => Operator::Release,
+        }
+    }
+
+    /// The prefix `word`, which stands at `start`, with its operand.
+    pub(super) fn applied(self, start: usize, word: &str, body: FormulaAst) -> FormulaAst {
+        let range = start..body.range.end;
+        let quantifier = match word.bytes().next() {
+            Some(b'A') => Some(Operator::AllPaths),
+            Some(b'E') => Some(Operator::SomePath),
+            _ => None,
+        };
+        let kind = match (self, quantifier, word.as_bytes()[word.len() - 1]) {
+            (_, Some(quantifier), b'A' | b'E') => {
+                return FormulaAst::new(range, FormulaKind::Apply(quantifier, vec![body]));
+            }
+            (Temporal::NextChange(machine), ..) => {
+                FormulaKind::NextChange { machine, body: Box::new(body) }
+            }
+            (Temporal::Bounded(bounds), _, letter) => {
+                FormulaKind::Bounded { always: letter == b'G', bounds, body: Box::new(body) }
+            }
+            (_, _, letter @ (b'O' | b'H')) => {
+                FormulaKind::Past { always: letter == b'H', body: Box::new(body) }
+            }
+            (_, _, b'Y') => FormulaKind::Apply(Operator::Previous, vec![body]),
+            (_, _, b'X') => FormulaKind::Apply(Operator::Next, vec![body]),
+            (_, _, b'F') => FormulaKind::Apply(Operator::Finally(None), vec![body]),
+            _ => FormulaKind::Apply(Operator::Globally(None), vec![body]),
+        };
+        let temporal = FormulaAst::new(range.clone(), kind);
+        match quantifier {
+            Some(quantifier) => {
+                FormulaAst::new(range, FormulaKind::Ctl(quantifier, Box::new(temporal)))
+            }
+            None => temporal,
+        }
+    }
 }

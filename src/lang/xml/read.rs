@@ -11,7 +11,7 @@ use quick_xml::events::{BytesStart, Event};
 
 use super::entities::Entities;
 use super::text::Text;
-use super::tree::{Attribute, Element};
+use super::tree::{Attribute, Element, Trivia, TriviaPosition};
 use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, FileId, Span};
 use crate::lang::syntax::{MOST_NESTING, Range};
@@ -27,6 +27,8 @@ struct TreeBuilder<'a> {
     /// The closed elements that have no parent.
     roots: Vec<Element>,
     allows_many_roots: bool,
+    /// What has been met since the last tag.
+    trivia: Vec<Trivia>,
 }
 
 /// The root element of a document. `None` means that an error has been reported.
@@ -72,6 +74,7 @@ fn parse_roots(
         open: Vec::new(),
         roots: Vec::new(),
         allows_many_roots,
+        trivia: Vec::new(),
     };
     builder.read().map_err(|(span, message)| builder.diagnostics.error(span, message)).ok()
 }
@@ -156,12 +159,17 @@ impl TreeBuilder<'_> {
                     self.entities = Entities::declared_in(&self.source[start..end])
                 }
                 Event::Eof => break,
-                Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::GeneralRef(_) => {}
+                Event::Comment(_) => self.comment(start..end),
+                Event::Decl(_) | Event::PI(_) | Event::GeneralRef(_) => {}
             }
         }
         if let Some(unclosed) = self.open.last() {
             return Err((unclosed.span, format!("`<{}>` is never closed", unclosed.name)));
         }
+        self.roots
+            .last_mut()
+            .into_iter()
+            .for_each(|root| root.trivia.extend(at_end(&mut self.trivia)));
         Ok(std::mem::take(&mut self.roots))
     }
 
@@ -194,16 +202,9 @@ impl TreeBuilder<'_> {
                 raw,
             });
         }
-        let text = Text::empty(span);
-        self.open.push(Element {
-            name: local(full_name),
-            span,
-            attributes,
-            children: Vec::new(),
-            text,
-            head_end: end,
-            end,
-        });
+        let (element, trivia) =
+            (Element::new(&local(full_name), span), std::mem::take(&mut self.trivia));
+        self.open.push(Element { attributes, head_end: end, end, trivia, ..element });
         Ok(())
     }
 
@@ -222,6 +223,7 @@ impl TreeBuilder<'_> {
     fn close(&mut self, end: usize) {
         let Some(mut element) = self.open.pop() else { return };
         element.end = end;
+        element.trivia.extend(at_end(&mut self.trivia));
         element.text.trim();
         match self.open.last_mut() {
             Some(parent) => parent.children.push(element),
@@ -229,9 +231,31 @@ impl TreeBuilder<'_> {
         }
     }
 
+    fn comment(&mut self, Range { start, end }: Range) {
+        let inside = self.source.get(start + "<!--".len()..end - "-->".len()).unwrap_or_default();
+        let comment = Some(inside.to_owned());
+        let is_on_its_line = |last: &&mut Element| {
+            self.source
+                .get(last.end..start)
+                .is_some_and(|gap| gap.chars().all(|c| c == ' ' || c == '\t'))
+        };
+        match self
+            .open
+            .last_mut()
+            .and_then(|parent| parent.children.last_mut())
+            .filter(is_on_its_line)
+        {
+            Some(last) => last.trivia.push(Trivia { position: TriviaPosition::Beside, comment }),
+            None => self.trivia.push(Trivia { position: TriviaPosition::Before, comment }),
+        }
+    }
+
     fn text(&mut self, range: std::ops::Range<usize>, is_literal: bool) -> Result<(), XmlError> {
         let raw = &self.source[range.clone()];
         let is_blank = raw.trim_start_matches(BYTE_ORDER_MARK).trim().is_empty();
+        if is_blank && raw.matches('\n').nth(1).is_some() {
+            self.trivia.push(Trivia { position: TriviaPosition::Before, comment: None });
+        }
         match self.open.last_mut() {
             Some(element) if is_blank && element.text.value.is_empty() => {}
             Some(element) if is_literal => element.text.push(raw, range.start),
@@ -248,6 +272,10 @@ impl TreeBuilder<'_> {
         }
         Ok(())
     }
+}
+
+fn at_end(trivia: &mut Vec<Trivia>) -> impl Iterator<Item = Trivia> {
+    trivia.drain(..).map(|trivia| Trivia { position: TriviaPosition::AtEnd, ..trivia })
 }
 
 fn local(name: &str) -> String {

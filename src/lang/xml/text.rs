@@ -52,6 +52,18 @@ impl Text {
         self.value.push_str(part);
     }
 
+    /// Appends a new line and `other`, which is from the same file. Returns the offset of `other`.
+    pub fn append(&mut self, other: &Text) -> usize {
+        self.value.push('\n');
+        let start = self.value.len();
+        if !self.runs.is_empty() {
+            self.runs
+                .extend(other.runs.iter().map(|&(in_value, in_file)| (start + in_value, in_file)));
+        }
+        self.value.push_str(&other.value);
+        start
+    }
+
     /// Appends `source[range]` with its references expanded. A raw `&` or `<` is kept, with a warning.
     pub fn push_escaped(
         &mut self,

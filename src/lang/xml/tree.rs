@@ -3,6 +3,7 @@
 use super::text::Text;
 use crate::base::Span;
 use crate::lang::syntax::Range;
+use crate::model::Notation;
 
 #[derive(Clone, Debug)]
 pub struct Attribute {
@@ -27,6 +28,27 @@ pub struct Element {
     pub head_end: usize,
     /// The offset after its end tag.
     pub end: usize,
+    /// The notation of its guards and formulas.
+    pub notation: Notation,
+    /// The comments and empty lines around it, which mean nothing to the model.
+    pub trivia: Vec<Trivia>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trivia {
+    pub position: TriviaPosition,
+    /// A comment without its delimiters; `None` for an empty line.
+    pub comment: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TriviaPosition {
+    /// On lines of its own before the element.
+    Before,
+    /// On the line where the element ends.
+    Beside,
+    /// After the last child.
+    AtEnd,
 }
 
 impl Element {
@@ -40,6 +62,8 @@ impl Element {
             text: Text::empty(span),
             head_end: span.end as usize,
             end: span.end as usize,
+            notation: Notation::Cxl,
+            trivia: Vec::new(),
         }
     }
 

@@ -394,6 +394,11 @@ impl SymbolicExecutor<'_> {
                 self.choose(is_less.negated_if(op != Op::Min), a, &b)
             }
             Op::Divide | Op::Remainder => self.divide(op, a, b),
+            Op::Below(_) => {
+                let is_below = circuit.integer_less(a, b);
+                self.fault_if(!is_below);
+                self.checked(a, 0, (&b.high - 1u8).to_i64().unwrap_or_default().max(0))
+            }
             _ => return None,
         };
         Some(SymbolicValue::Integer(self.checked(&result, i64::MIN, i64::MAX)))

@@ -15,8 +15,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Bit, Circuit, Claim, Conjunct, Constraint, FaultCondition, Label, NamedEdge, System, Variable,
-    VariableId, Wire,
+    Bit, Circuit, Claim, Conjunct, Constraint, Dialect, FaultCondition, Label, NamedEdge, System,
+    Variable, VariableId, Wire,
 };
 use crate::model::{
     Atom, EdgeFairness, Formula, Guard, Machine, MachineId, Network, NodeId, Operator, SignalId,
@@ -93,7 +93,7 @@ pub fn lower_with_wires(model: &Network) -> (System, NetworkWires) {
 }
 
 fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
-    let mut system = System::default();
+    let mut system = System { dialect: Dialect::Machines(model.notation), ..System::default() };
     system.variables.machines = model.machines.len();
     for machine in &model.machines {
         let (start, nodes) = (system.state_bits(), machine.nodes.len());
