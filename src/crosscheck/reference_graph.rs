@@ -112,7 +112,9 @@ impl<'a> ReferenceGraph<'a> {
             Atom::Changes(machine) => {
                 state[machine.index()] != self.states[step.to][machine.index()]
             }
-            Atom::Data(_) | Atom::Takes(..) => unreachable!("these models are plain"),
+            Atom::Data(_) | Atom::Takes(..) | Atom::Ready(_) => {
+                unreachable!("these models are plain")
+            }
             Atom::Deadlock => self.is_deadlock(step.from),
             Atom::Terminated => self.is_terminated(step.from),
             Atom::Initial => step.from < self.initial,

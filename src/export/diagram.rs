@@ -120,7 +120,7 @@ impl DiagramWriter<'_> {
                     .into_iter()
                     .find(|&(fairness, _)| fairness == edge.fairness);
                 for guard in edge
-                    .guards
+                    .written_guards()
                     .iter()
                     .map(|guard| self.guard(guard, false))
                     .chain(edge.is_else.then(|| "else".to_owned()))

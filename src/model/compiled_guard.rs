@@ -30,6 +30,8 @@ pub enum CompiledGuard {
     Predicate(usize),
     /// The machine takes an edge with this one of [`Network::edge_names`].
     Takes(usize, usize),
+    /// The machine's delay is over.
+    Ready(usize),
     Deadlock,
     Terminated,
     Not(Box<CompiledGuard>),
@@ -61,6 +63,7 @@ pub trait Valuation {
     fn slot(&self, slot: usize) -> Word;
     fn signal(&mut self, signal: usize) -> GuardValue;
     fn predicate(&mut self, predicate: usize) -> GuardValue;
+    fn is_ready(&self, machine: usize) -> bool;
     fn is_deadlock(&self) -> bool;
     fn is_terminated(&self) -> bool;
 
@@ -102,6 +105,7 @@ impl CompiledGuard {
             }
             Self::Signal(signal) => return valuation.signal(*signal),
             Self::Takes(machine, name) => return GuardValue::Is(valuation.takes(*machine, *name)),
+            Self::Ready(machine) => return GuardValue::Is(valuation.is_ready(*machine)),
             Self::Deadlock => return GuardValue::Is(valuation.is_deadlock()),
             Self::Terminated => return GuardValue::Is(valuation.is_terminated()),
             Self::Not(operand) => {
@@ -222,6 +226,7 @@ impl<'a> GuardCompiler<'a> {
             Atom::Data(predicate) => as_range_check(&self.model.extension.predicates[predicate].0)
                 .unwrap_or(CompiledGuard::Predicate(predicate)),
             Atom::Takes(machine, name) => CompiledGuard::Takes(machine.index(), name),
+            Atom::Ready(machine) => CompiledGuard::Ready(machine.index()),
             Atom::Deadlock => CompiledGuard::Deadlock,
             Atom::Terminated => CompiledGuard::Terminated,
             Atom::Changes(_) | Atom::Stuck(_) | Atom::Initial => {

@@ -19,6 +19,8 @@ pub struct Extension {
     pub initial: Vec<Word>,
     /// A local that the user did not write has no name.
     pub locals: Vec<(String, Type)>,
+    /// The locals that carry a message from a sender's action to a receiver's.
+    pub message_locals: Vec<usize>,
     pub functions: Vec<Function>,
     /// What `Atom::Data` stands for, with its text.
     pub predicates: Vec<(Code, String)>,

@@ -10,6 +10,7 @@ mod extension;
 mod fields;
 mod formula;
 pub mod program;
+mod rendezvous;
 mod run;
 mod scalar;
 pub mod semantics;
@@ -25,6 +26,7 @@ pub use edge_names::edges_in;
 pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
 pub use fields::{Field, NotFinite};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
+pub use rendezvous::{Partner, Rendezvous, Side};
 pub use run::{Bits, Run};
 pub use spelling::{Notation, Spelling, quote_if_needed};
 
@@ -49,6 +51,8 @@ pub enum Atom {
     /// In the step the machine takes an edge that has this one of [`Network::edge_names`].
     Takes(MachineId, usize),
     Stuck(MachineId),
+    /// The machine's delay is over. Only the guards that the reader makes for a rendezvous have it.
+    Ready(MachineId),
     /// One of [`Extension::predicates`].
     Data(usize),
     Deadlock,
@@ -61,7 +65,7 @@ impl Atom {
     pub fn machine(&self) -> Option<MachineId> {
         match *self {
             Atom::At(id, _) | Atom::Emits(id, _) | Atom::Changes(id) | Atom::Stuck(id) => Some(id),
-            Atom::Takes(id, _) => Some(id),
+            Atom::Takes(id, _) | Atom::Ready(id) => Some(id),
             _ => None,
         }
     }
@@ -152,6 +156,7 @@ pub struct Edge {
     pub action: Vec<Action>,
     /// It does not wait for its node's delay.
     pub interrupts: bool,
+    pub rendezvous: Option<Box<Rendezvous>>,
     /// The weight of each guard, up to the last guard that has one. Where a node has weights, or the
     /// model is extended, the reader has replaced `is_else` by a guard.
     pub weights: Vec<Option<Code>>,
@@ -228,6 +233,7 @@ impl Edge {
             fairness,
             action,
             interrupts: false,
+            rendezvous: None,
             weights,
             captions,
             span,
@@ -366,6 +372,7 @@ impl Network {
             }
             Atom::Changes(id) => machine(id).into_owned(),
             Atom::Stuck(id) => format!("stuck({})", machine(id)),
+            Atom::Ready(id) => format!("{{{} == 0}}", self.machines[id].delay_name()),
             Atom::Data(predicate) => self.extension.predicates[predicate].1.clone(),
             Atom::Deadlock => "deadlock".to_owned(),
             Atom::Terminated => "terminated".to_owned(),

@@ -11,8 +11,8 @@ use crate::base::Span;
 use crate::model::code::{Code, CodeKind, LValue, Type};
 use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, JumpTarget};
 use crate::model::{
-    Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, Network, Node, NodeId, Operator, Property,
-    Quantity, SignalId, Source, Verdict, edges_in, signals_in,
+    Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, Network, Node, NodeId, Operator, Partner,
+    Property, Quantity, SignalId, Source, Verdict, edges_in, signals_in,
 };
 
 /// A guard, and where its code starts in the branching program.
@@ -29,7 +29,7 @@ pub struct CompiledEdge<'a> {
     pub written: &'a Edge,
     /// Its target in [`CompiledModel::nodes`].
     pub to: u32,
-    /// It is a self-loop with no action, entry or delay, and nothing watches it.
+    /// It is a self-loop with no action, entry, delay or partner, and nothing watches it.
     pub is_idle: bool,
     /// Its name in [`Network::edge_names`], if a measure or an invariant tests that.
     pub watched_name: Option<usize>,
@@ -74,6 +74,8 @@ pub struct CompiledModel<'a> {
     pub by_machine: Watchers,
     /// By machine: the watchers that test which edge it takes. Empty if there are none at all.
     pub by_edge: Watchers,
+    /// By machine: the watchers that ask whether its delay is over.
+    pub by_delay: Watchers,
     pub by_slot: Watchers,
     /// By variable: the watchers that read an element through a computed index.
     pub by_array: Watchers,
@@ -160,6 +162,7 @@ impl<'a> CompiledModel<'a> {
             by_signal: vec![Vec::new(); model.signals.len()],
             by_machine: vec![Vec::new(); model.machines.len()],
             by_edge: Vec::new(),
+            by_delay: vec![Vec::new(); model.machines.len()],
             by_slot: vec![Vec::new(); extension.initial.len()],
             by_array: vec![Vec::new(); extension.variables.len()],
             array_of: extension
@@ -224,7 +227,8 @@ impl<'a> CompiledModel<'a> {
                     && watched_name.is_none()
                     && edge.action.is_empty()
                     && node.entry.is_empty()
-                    && node.delay.is_none();
+                    && node.delay.is_none()
+                    && edge.rendezvous.is_none();
                 for (position, guard) in edge.guards.iter().enumerate() {
                     let (condition, weight) = (
                         self.watched_by(index as u32, guard),
@@ -256,6 +260,14 @@ impl<'a> CompiledModel<'a> {
         }
     }
 
+    /// The partner in a rendezvous, and its twin of `edge`.
+    pub fn twin_of(&self, edge: u32) -> Option<(u32, u32)> {
+        let Partner { machine, from, edge } = self.edges[edge as usize].written.partner()?;
+        let node = &self.nodes[self.first_node[machine.index()] as usize + from.index()];
+        let earlier: usize = node.written.edges[..edge].iter().map(|edge| edge.guards.len()).sum();
+        Some((machine.index() as u32, (node.edges.start + earlier) as u32))
+    }
+
     fn condition(&mut self, guard: &'a Guard) -> GuardEntry<'a> {
         GuardEntry { start: self.guards.add(GuardCompiler::new(self.model).compile(guard)), guard }
     }
@@ -271,6 +283,7 @@ impl<'a> CompiledModel<'a> {
                     self.by_edge.resize(self.model.machines.len(), Vec::new());
                     add_watcher(&mut self.by_edge[id.index()], watcher)
                 }
+                Atom::Ready(id) => add_watcher(&mut self.by_delay[id.index()], watcher),
                 Atom::Data(predicate) => {
                     self.watch_code(watcher, &self.model.extension.predicates[predicate].0)
                 }

@@ -201,6 +201,7 @@ impl<'a> RunState<'a> {
             self.wake_all(&compiled.by_machine[machine]);
         }
         self.wake(machine as u32);
+        self.wake_all(&compiled.by_delay[machine]);
         self.start_waiting(machine, delay);
     }
 
@@ -267,6 +268,7 @@ impl<'a> RunState<'a> {
                     self.is_stale[timer.owner as usize] &= !std::mem::take(&mut status.is_asleep);
                     self.waiting -= 1;
                     self.wake(timer.owner);
+                    self.wake_all(&self.compiled.by_delay[timer.owner as usize]);
                 }
                 None => {}
             }
@@ -296,6 +298,7 @@ impl<'a> RunState<'a> {
             Atom::Emits(machine, signal) => {
                 model.machines[machine].nodes[self.node(machine.index())].emits.contains(&signal)
             }
+            Atom::Ready(machine) => self.is_ready(machine.index()),
             Atom::Data(predicate) => {
                 self.interpreter.value(&model.extension.predicates[predicate].0)? != 0
             }
@@ -444,6 +447,10 @@ impl Valuation for RunState<'_> {
 
     fn takes(&self, machine: usize, name: usize) -> bool {
         self.taken.contains(&(machine, name))
+    }
+
+    fn is_ready(&self, machine: usize) -> bool {
+        !self.machines[machine].is_waiting
     }
 
     fn is_deadlock(&self) -> bool {

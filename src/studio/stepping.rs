@@ -100,7 +100,10 @@ impl StepSource {
         };
         let moves: Vec<Vec<Move>> = self.model.machine_ids().map(moves_of).collect();
         let has_unbounded_draw = |offered: &Move| {
-            offered.fault.is_none() && (offered.wait.is_none() || offered.writes.is_none())
+            let is_known = offered.wait.is_some()
+                && offered.writes.is_some()
+                && offered.partner.is_none_or(|other| other.wait.is_some());
+            offered.fault.is_none() && !is_known
         };
         if moves.iter().flatten().any(has_unbounded_draw) {
             let message =
@@ -110,9 +113,9 @@ impl StepSource {
         Ok(moves)
     }
 
-    fn named_edge(&self, id: MachineId, offered: &Move) -> Option<&Edge> {
+    fn edge(&self, id: MachineId, position: Option<usize>) -> Option<&Edge> {
         let node = &self.model.machines[id].nodes[self.state.as_ref()?.nodes[id.index()]];
-        Some(&node.edges[offered.edge?]).filter(|edge| edge.name.is_some())
+        Some(&node.edges[position?])
     }
 
     fn describe(&self, id: MachineId, offered: &Move) -> Value {
@@ -123,9 +126,19 @@ impl StepSource {
             (_, None) => ("stay at", false),
             _ => ("go to", true),
         };
-        let label = self.named_edge(id, offered).and_then(Edge::label);
+        let label = self.edge(id, offered.edge).and_then(Edge::label);
         let title = label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
         let mut parts = vec![format!("{title}{verb} {}", target.name)];
+        if let Some(partner) = offered.partner {
+            let machine = &model.machines[partner.machine];
+            let arrived = &machine.nodes[partner.node];
+            let wait = partner.wait.filter(|_| arrived.delay.is_some());
+            let wait =
+                wait.map_or(String::new(), |wait| format!(" for {}", counted(wait + 1, "step")));
+            let edge = self.edge(id, offered.edge);
+            parts.extend(edge.and_then(|edge| Some(edge.rendezvous.as_ref()?.text())));
+            parts.push(format!("{} goes to {}{wait}", machine.name, arrived.name));
+        }
         for &(slot, value, _) in offered.writes.iter().flatten() {
             let variable = model.extension.variable_at(slot);
             let value = semantics::Value::of(variable.ty, value);
@@ -177,8 +190,9 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
             let mover = model.machine_ids().nth(request.turn);
             let turn = mover.and_then(|mover| semantics.turn_of(mover)).ok_or(OUTDATED)?;
             let moves: Vec<&Move> = turn.machines().map(picked).collect::<Result<_, _>>()?;
-            let named = turn.machines().zip(&moves).filter_map(|(id, made)| {
-                source.named_edge(id, made).and(made.edge).map(|position| (id, position))
+            let arrivals = turn.machines().zip(&moves).flat_map(|(id, made)| made.arrivals(id));
+            let named = arrivals.filter_map(|at| {
+                source.edge(at.machine, at.edge)?.name.as_ref().and(Some((at.machine, at.edge?)))
             });
             edges.extend(model.has_named_edges().then(|| named.collect()));
             successors.pick(&turn, &moves)

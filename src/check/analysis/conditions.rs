@@ -37,9 +37,11 @@ fn canonical_text(model: &Network, guard: &Guard) -> String {
 }
 
 /// An edge that is always enabled is an intended free choice, and an `else` edge is enabled only
-/// when no other is. Neither takes part in a race.
+/// when no other is. Neither takes part in a race, and a choice of partners is intended too.
 pub fn can_race(edge: &Edge) -> bool {
-    !edge.guards.is_empty() && !edge.guards.contains(&Formula::constant(true))
+    !edge.guards.is_empty()
+        && edge.rendezvous.is_none()
+        && !edge.guards.contains(&Formula::constant(true))
 }
 
 fn race_condition(

@@ -221,8 +221,9 @@ fn waiting_chain(model: &Network, first: MachineId, nodes: &[NodeId]) -> String 
         let by_node =
             guards.iter().flat_map(|guard| guard.atoms()).filter_map(|atom| atom.machine());
         let awaited = by_signal.chain(by_node).find(|&other| other != id);
-        let guard_texts: Vec<String> =
-            guards.iter().take(3).map(|guard| model.text(guard)).collect();
+        let mut guard_texts: Vec<String> =
+            leaving.clone().flat_map(|edge| model.awaited(edge)).take(3).collect();
+        guard_texts.dedup();
         let who = format!("`{}` at `{}`", machine.name, machine.nodes[node].name);
         links.push(match awaited {
             _ if leaving.count() == 0 => format!("{who} has no edge that leads away"),

@@ -52,6 +52,15 @@ struct LocalMove {
     waits: [i64; 2],
     writes: Range<usize>,
     is_fault: bool,
+    partner: Option<PartnerMove>,
+}
+
+/// Where the other machine of a rendezvous goes. Its delay is never drawn as a bundle.
+#[derive(Clone, Copy)]
+struct PartnerMove {
+    machine: u32,
+    node: u32,
+    wait: i64,
 }
 
 #[derive(Clone, Default)]
@@ -141,6 +150,11 @@ impl Valuation for StepValuation<'_, '_> {
             Err(_) if self.in_edge_guard => GuardValue::Undefined,
             Err(_) => GuardValue::Is(false),
         }
+    }
+
+    fn is_ready(&self, machine: usize) -> bool {
+        self.expander.add_ticks(1);
+        self.expander.rules.packing.waits[machine].get(&self.expander.state) == 0
     }
 
     fn is_deadlock(&self) -> bool {
@@ -334,11 +348,29 @@ impl<'r> StateExpander<'r> {
         &self.rules.model.machines[machine].nodes[self.nodes[machine]]
     }
 
-    /// Returns the least and the greatest wait at `target`.
+    /// Returns the least and the greatest wait of the machine, and the move of its partner.
     #[inline]
-    fn act(&mut self, edge: &Edge, target: &Node) -> OrFault<[i64; 2]> {
-        self.interpreter.run(&edge.action)?;
-        self.interpreter.run(&target.entry)?;
+    fn act(&mut self, machine: usize, edge: &Edge) -> OrFault<([i64; 2], Option<PartnerMove>)> {
+        let model = self.rules.model;
+        let target = &model.machines[machine].nodes[edge.to];
+        let Some(other) = model.partner_side(edge) else {
+            self.interpreter.run(&edge.action)?;
+            self.interpreter.run(&target.entry)?;
+            return Ok((self.waits_at(target)?, None));
+        };
+        let mut actions = model.actions_of(MachineId::from_index(machine), edge);
+        actions.try_for_each(|action| self.interpreter.run(action))?;
+        let wait = match &other.target.delay {
+            Some(delay) => self.interpreter.duration(&delay.possible)? as i64 - 1,
+            None => 0,
+        };
+        let (machine, node) = (other.machine.index() as u32, other.edge.to.index() as u32);
+        Ok((self.waits_at(target)?, Some(PartnerMove { machine, node, wait })))
+    }
+
+    /// The least and the greatest wait at `target`.
+    #[inline]
+    fn waits_at(&mut self, target: &Node) -> OrFault<[i64; 2]> {
         let Some(delay) = &target.delay else { return Ok([0; 2]) };
         if let CodeKind::Draw(Distribution::Randint, ends) = &delay.possible.kind {
             let [low, high] =
@@ -364,12 +396,10 @@ impl<'r> StateExpander<'r> {
         for at in self.choices[machine].enabled.clone() {
             let edge = &node.edges[self.enabled[at]];
             loop {
-                let (waits, start) = (
-                    self.act(edge, &self.rules.model.machines[machine].nodes[edge.to]),
-                    self.writes.len(),
-                );
+                let (acted, start) = (self.act(machine, edge), self.writes.len());
                 self.interpreter.take_back(&mut self.writes);
-                let (is_fault, [mut low, high]) = (waits.is_err(), waits.unwrap_or([0; 2]));
+                let (is_fault, ([mut low, high], partner)) =
+                    (acted.is_err(), acted.unwrap_or_default());
                 let is_wide = high.abs_diff(low) + 1 >= self.rules.least_bundle;
                 while low <= high {
                     let last = if is_wide { high } else { low };
@@ -379,6 +409,7 @@ impl<'r> StateExpander<'r> {
                         waits: [low, last],
                         writes: start..self.writes.len(),
                         is_fault,
+                        partner,
                     });
                     low = last + 1;
                 }
@@ -411,6 +442,10 @@ impl<'r> StateExpander<'r> {
             is_fault |= picked.is_fault;
             packing.nodes[machine].set(&mut self.next, picked.node);
             packing.waits[machine].set(&mut self.next, picked.waits[0]);
+            if let Some(PartnerMove { machine, node, wait }) = picked.partner {
+                packing.nodes[machine as usize].set(&mut self.next, node.into());
+                packing.waits[machine as usize].set(&mut self.next, wait);
+            }
             self.is_bundled |= picked.waits[0] != picked.waits[1];
             for &(slot, value, _) in &self.writes[picked.writes.clone()] {
                 is_fault |= std::mem::replace(&mut self.written_in[slot], self.steps) == self.steps;
@@ -541,7 +576,12 @@ impl<'r> StateExpander<'r> {
 
     /// The edge that a machine takes in the present step, with its position.
     pub fn taken(&self, machine: MachineId) -> Option<(usize, &'r Edge)> {
-        let position = self.choice(machine.index()).2?;
+        let as_partner = || {
+            let picked = self.choices.iter().position(|choices| choices.picked.is_some())?;
+            let twin = self.node(picked).edges[self.choice(picked).2?].partner()?;
+            (twin.machine == machine).then_some(twin.edge)
+        };
+        let position = self.choice(machine.index()).2.or_else(as_partner)?;
         Some((position, &self.node(machine.index()).edges[position]))
     }
 

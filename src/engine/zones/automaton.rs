@@ -238,7 +238,10 @@ impl<'a> Automaton<'a> {
             marks.clear();
             let guarded = step.condition.iter().zip(&unwritten);
             rules.extend(guarded.map(|(&guard, &update)| Rule { guard, update }));
-            for made in step.moves.iter().filter(|_| !is_goal) {
+            // The partner in a rendezvous is listed as staying, which the edge then overrides.
+            let taking =
+                |is_edge| step.moves.iter().filter(move |made| made.edge.is_some() == is_edge);
+            for made in taking(false).chain(taking(true)).filter(|_| !is_goal) {
                 made.words.iter().for_each(|&(word, value)| words[word] = value);
                 made.updates.iter().for_each(|&(clock, update)| rules[clock].update = update);
                 marks.extend(made.marks.iter().filter(|_| seeks_cycles));

@@ -165,6 +165,17 @@ impl<'a> Execution<'a> {
         Ok(side == 0)
     }
 
+    /// The clock of a machine's delay and its value when the delay is over, if the node has a delay.
+    pub fn running_delay(&self, id: MachineId) -> Option<(usize, i64)> {
+        let longest = self.layout.longest_waits[id.index()][self.node(id).index()];
+        self.layout.delay_clocks[id.index()].filter(|_| longest > 0).map(|clock| (clock, longest))
+    }
+
+    pub fn is_ready(&mut self, id: MachineId) -> Executed<bool> {
+        let Some((clock, longest)) = self.running_delay(id) else { return Ok(true) };
+        Ok(!self.is_unknown_at_most(Unknown::Clock(clock), longest - 1)?)
+    }
+
     fn atom(&mut self, atom: &Atom) -> Executed<bool> {
         let model = self.model;
         Ok(match *atom {
@@ -177,6 +188,7 @@ impl<'a> Execution<'a> {
             Atom::Emits(machine, signal) => {
                 model.machines[machine].nodes[self.node(machine)].emits.contains(&signal)
             }
+            Atom::Ready(machine) => self.is_ready(machine)?,
             Atom::Terminated => self.is_terminated(),
             Atom::Data(predicate) => {
                 let truth = self.truth(&model.extension.predicates[predicate].0);

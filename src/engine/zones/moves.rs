@@ -195,9 +195,11 @@ impl MoveLister<'_> {
             if has_turn && !enabled.is_empty() {
                 let position = enabled[execution.choose_among(enabled.len())?];
                 let edge = &nodes[here].edges[position];
-                execution.run(&edge.action)?;
-                execution.run(&nodes[edge.to].entry)?;
+                execution.run_edge(id, edge)?;
                 enter(execution, id, edge.to, made)?;
+                if let Some(other) = execution.model.partner_side(edge) {
+                    enter(execution, other.machine, other.edge.to, made)?;
+                }
                 made.edge = Some(position);
             } else {
                 *made = stay(execution, id);
@@ -217,14 +219,8 @@ impl MoveLister<'_> {
     }
 }
 
-/// The clock of a machine's delay and its value when the delay is over, if the node has a delay.
-fn running_delay(execution: &Execution<'_>, id: MachineId) -> Option<(usize, i64)> {
-    let longest = execution.layout.longest_waits[id.index()][execution.node(id).index()];
-    execution.layout.delay_clocks[id.index()].filter(|_| longest > 0).map(|clock| (clock, longest))
-}
-
 pub fn stay(execution: &Execution<'_>, id: MachineId) -> Move {
-    let tick = running_delay(execution, id).map(|(clock, _)| (clock, Update::Add(1)));
+    let tick = execution.running_delay(id).map(|(clock, _)| (clock, Update::Add(1)));
     Move { updates: Vec::from_iter(tick), ..Move::default() }
 }
 
@@ -244,13 +240,12 @@ fn enabled_edges(execution: &mut Execution<'_>, id: MachineId) -> Executed<Vec<u
     let machine = &execution.model.machines[id];
     let edges = &machine.nodes[execution.node(id)].edges;
     let mut is_ready = true;
-    if let Some((clock, longest)) = running_delay(execution, id) {
+    if execution.running_delay(id).is_some() {
         // Zones are split at the end of a delay only where that makes a difference.
         let is_idle = execution.without_choice(|execution| {
             edges.iter().all(|edge| edge.interrupts || enables(execution, edge) == Ok(false))
         });
-        is_ready = is_idle && !machine.must_move
-            || !execution.is_unknown_at_most(Unknown::Clock(clock), longest - 1)?;
+        is_ready = is_idle && !machine.must_move || execution.is_ready(id)?;
     }
     let mut enabled = Vec::new();
     for (position, edge) in edges.iter().enumerate() {

@@ -12,8 +12,8 @@ use super::query::Goal;
 use super::timing::Leg;
 use super::zone::Update;
 use crate::base::limits::Stop;
-use crate::model::NodeId;
 use crate::model::semantics::{Move, MoveLimit, NetworkRun, Semantics, State, steps_like};
+use crate::model::{MachineId, NodeId};
 
 /// A loop is repeated at most this often in the hope that the ignored slots repeat too.
 const MOST_ROUNDS: usize = 8;
@@ -194,8 +194,8 @@ impl RunBuilder<'_, '_> {
             let followed = made.slots.iter().filter(|&&slot| !is_ignored(slot)).count();
             let fits = |real: &&Move| {
                 let writes = || real.writes.iter().flatten().filter(|write| !is_ignored(write.0));
-                (real.edge, real.wait, &real.fault)
-                    == (made.edge, Some(known.waits[id.index()]), &None)
+                (real.edge, &real.fault) == (made.edge, &None)
+                    && real.arrivals(id).all(|at| at.wait == Some(known.waits[at.machine.index()]))
                     && writes().count() == followed
                     && writes().all(|&(slot, value, _)| {
                         made.slots.contains(&slot) && known.values[slot] == value
@@ -211,12 +211,16 @@ impl RunBuilder<'_, '_> {
     fn push(&mut self, realization: &Realization, steps: i64, target: State) -> Result<()> {
         let NetworkRun { states, inputs: raised, repeats, edges, .. } = &mut self.run;
         let (model, inputs) = (self.automaton.query.model, &realization.inputs);
-        let nodes = model.machine_ids().zip(&states[states.len() - 1].nodes);
-        let named =
-            Vec::from_iter(nodes.zip(&realization.moves).filter_map(|((id, &node), made)| {
-                let position = made.edge?;
-                model.machines[id].nodes[node].edges[position].name.as_ref().map(|_| (id, position))
-            }));
+        let nodes = &states[states.len() - 1].nodes;
+        let edge_at = |(id, position): (MachineId, usize)| {
+            &model.machines[id].nodes[nodes[id.index()]].edges[position]
+        };
+        let moves = model.machine_ids().zip(&realization.moves);
+        let mut named = Vec::from_iter(moves.filter_map(|(id, made)| Some((id, made.edge?))));
+        let twin = named.first().and_then(|&taken| edge_at(taken).partner());
+        named.extend(twin.map(|twin| (twin.machine, twin.edge)));
+        named.retain(|&taken| edge_at(taken).name.is_some());
+        named.sort_unstable();
         let numbers = |state: &State| {
             Vec::from_iter(
                 state.values.iter().chain(&state.waits).map(|&number| i128::from(number)),

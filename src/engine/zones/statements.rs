@@ -6,6 +6,7 @@ use super::zone::Interval;
 use crate::base::limits::deeper;
 use crate::model::code::{Action, Code, CodeKind, Distribution, LValue, Type, nested};
 use crate::model::semantics::Flow;
+use crate::model::{Edge, MachineId};
 
 /// Fewer than the rounds after which a loop is a fault, which so need not be modelled.
 const MOST_STATEMENTS: usize = 50_000;
@@ -92,8 +93,14 @@ impl Execution<'_> {
         Ok(self.locals[function.result])
     }
 
-    pub fn run(&mut self, actions: &[Action]) -> Executed<()> {
-        self.block(actions)?;
+    pub fn run_edge(&mut self, id: MachineId, edge: &Edge) -> Executed<()> {
+        for actions in self.model.actions_of(id, edge) {
+            self.block(actions)?;
+            // A message carries its taint from one action to another.
+            if edge.rendezvous.is_none() {
+                (self.taint, self.keeps_taint) = (None, false);
+            }
+        }
         (self.taint, self.keeps_taint) = (None, false);
         Ok(())
     }

@@ -33,7 +33,8 @@ impl Refinement<'_> {
                     // A machine that keeps its node is not stuck while it changes a variable or a delay.
                     let has_effect = !node.entry.is_empty() || node.delay.is_some();
                     let may_work = node.edges.iter().any(|edge| {
-                        edge.to.index() == at && (has_effect || !edge.action.is_empty())
+                        edge.to.index() == at
+                            && (has_effect || !edge.action.is_empty() || edge.partner().is_some())
                     });
                     let outside =
                         graph.states.iter().copied().filter(|state| !inside.contains(state));

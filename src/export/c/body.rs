@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::symbols::Symbols;
-use super::syntax::{CStatement, Record};
+use super::symbols::{Symbols, message_field};
+use super::syntax::{CExpr, CStatement, Record};
 use crate::base::unique_names::Names;
 use crate::model::Network;
 use crate::model::code::DataVariableId;
@@ -41,6 +41,12 @@ impl<'a> BodyBuilder<'a> {
             result: None,
             statements: Vec::new(),
         }
+    }
+
+    /// Where a local is kept if it carries a message, and so outlives the action that sets it.
+    pub fn message(&self, local: usize) -> Option<CExpr> {
+        let position = self.model.extension.message_locals.binary_search(&local).ok()?;
+        Some(CExpr::field(Record::Work, &message_field(position)))
     }
 
     /// Runs `job`, and returns the statements that it adds instead of keeping them.

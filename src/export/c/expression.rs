@@ -180,7 +180,9 @@ impl BodyBuilder<'_> {
         crate::base::limits::deeper(|| match &code.kind {
             CodeKind::Constant(value) => CExpr::literal(*value, code.ty),
             CodeKind::Read(LValue::Local(local)) => {
-                CExpr::leaf(&self.locals[local]).typed(extension.locals[*local].1)
+                let place =
+                    self.message(*local).unwrap_or_else(|| CExpr::leaf(&self.locals[local]));
+                place.typed(extension.locals[*local].1)
             }
             CodeKind::Read(place @ (LValue::Slot(id, _) | LValue::Element(id, _))) => {
                 let index = self.index(*id, place);

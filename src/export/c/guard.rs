@@ -49,6 +49,10 @@ impl CTranslator<'_> {
                 let node = CExpr::leaf(&machine.nodes[node.index()]);
                 CExpr::field(Record::Now, &machine.field).compare("==", node)
             }
+            Formula::Atom(Atom::Ready(id)) => match &self.symbols.machines[id.index()].delay {
+                Some(delay) => CExpr::field(Record::Now, delay).compare("==", CExpr::leaf(0)),
+                None => CExpr::leaf(true),
+            },
             Formula::Atom(Atom::Data(index)) => match self.predicate(*index).clone() {
                 truth if truth.may_fault => truth.compare("==", CExpr::leaf("YES")),
                 test => test,

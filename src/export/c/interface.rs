@@ -119,6 +119,8 @@ fn step(translator: &mut CTranslator<'_>) -> CFunction {
         let turn = CExpr::field(Record::Work, "turn");
         body.push(CStatement::assign(turn, choose("turn", model.machines.len())));
     }
+    // This comes before all moves, since a rendezvous starts the delay of another machine.
+    body.extend(model.machine_ids().filter_map(|id| translator.count_down(id)));
     let hand_over = buffering::define_hand_over(translator);
     for id in model.machine_ids() {
         body.push(translator.move_machine(id));

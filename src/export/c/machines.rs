@@ -8,7 +8,7 @@ use super::symbols::identifier;
 use super::syntax::{CExpr, CStatement, Callee, Record};
 use super::translator::CTranslator;
 use crate::model::code::{Action, Type, nested};
-use crate::model::{Edge, Formula, MachineId, Node, NodeId, Operator};
+use crate::model::{Edge, Formula, MachineId, Node, NodeId, Operator, Side};
 
 impl<'a> CTranslator<'a> {
     /// Defines a function without a result, and returns the statement that calls it.
@@ -63,12 +63,16 @@ impl<'a> CTranslator<'a> {
     }
 
     fn take_edge(&mut self, id: MachineId, edge: &Edge) -> Vec<CStatement> {
-        let (machine, mut body) = (&self.model.machines[id], self.new_body());
-        let target = &machine.nodes[edge.to];
-        let name = |relation: &str| format!("do_{}_{relation}_{}", machine.name, target.name);
-        self.add_action(&edge.action, &name("to"), &mut body);
-        self.add_action(&target.entry, &name("enter"), &mut body);
-        self.add_arrival(id, edge.to, &mut body);
+        let (model, mut body) = (self.model, self.new_body());
+        for Side { machine, edge, target } in model.sides(id, edge) {
+            let machine = &model.machines[machine].name;
+            let name = |relation: &str| format!("do_{machine}_{relation}_{}", target.name);
+            self.add_action(&edge.action, &name("to"), &mut body);
+            self.add_action(&target.entry, &name("enter"), &mut body);
+        }
+        model
+            .sides(id, edge)
+            .for_each(|side| self.add_arrival(side.machine, side.edge.to, &mut body));
         body.statements
     }
 
@@ -116,18 +120,19 @@ impl<'a> CTranslator<'a> {
         statements
     }
 
+    /// Lets the machine's delay run on, if it has delays.
+    pub fn count_down(&self, id: MachineId) -> Option<CStatement> {
+        let delay = CExpr::field(Record::Next, self.symbols.machines[id.index()].delay.as_ref()?);
+        let count_down = CStatement::Evaluate(delay.clone().postfixed("--"));
+        Some(CStatement::when(delay.compare(">", CExpr::leaf(0)), [count_down]))
+    }
+
     /// Defines the machine's function, and returns the statement that calls it.
     pub fn move_machine(&mut self, id: MachineId) -> CStatement {
         let (machine, symbols) = (&self.model.machines[id], &self.symbols.machines[id.index()]);
-        let mut body = Vec::new();
-        if let Some(field) = &symbols.delay {
-            let delay = CExpr::field(Record::Next, field);
-            let count_down = CStatement::Evaluate(delay.clone().postfixed("--"));
-            body.push(CStatement::when(delay.compare(">", CExpr::leaf(0)), [count_down]));
-        }
         let cases = machine.nodes.iter().map(|node| self.leave_node(id, node));
         let cases = symbols.nodes.iter().cloned().zip(cases).collect();
-        body.push(CStatement::Switch(CExpr::field(Record::Now, &symbols.field), cases));
+        let body = vec![CStatement::Switch(CExpr::field(Record::Now, &symbols.field), cases)];
         self.procedure(&format!("move_{}", symbols.field), body)
     }
 }

@@ -102,6 +102,10 @@ fn work_struct(model: &Network, symbols: &Symbols, buffered: &BTreeSet<DataVaria
     }
     fields.extend(model.extension.is_interleaved.then_some("int64_t turn;"));
     let mut fields: Vec<String> = fields.into_iter().map(|line| symbols.prefixed(line)).collect();
+    for (position, &local) in model.extension.message_locals.iter().enumerate() {
+        let ty = type_name(model.extension.locals[local].1);
+        fields.push(format!("{ty} {};", symbols::message_field(position)));
+    }
     let mut add_struct = |names: &str, members: Vec<String>| {
         if !members.is_empty() {
             fields.push("struct {".to_owned());

@@ -102,6 +102,9 @@ impl BodyBuilder<'_> {
             LValue::Local(local) if self.result == Some(local) => {
                 self.statements.push(CStatement::Return(Some(value)))
             }
+            LValue::Local(local) if let Some(message) = self.message(local) => {
+                self.statements.push(CStatement::assign(message, value))
+            }
             LValue::Local(local) if self.locals.contains_key(&local) => {
                 self.statements.push(CStatement::assign(CExpr::leaf(&self.locals[&local]), value))
             }

@@ -39,6 +39,11 @@ pub fn identifier(name: &str) -> String {
     }
 }
 
+/// The field of a step that holds one of the model's `message_locals`.
+pub fn message_field(position: usize) -> String {
+    format!("message_{position}")
+}
+
 /// The constants of the public enum of faults, without their prefix, and their texts.
 pub const FAULTS: [(&str, &str); 12] = [
     ("OK", "no fault"),

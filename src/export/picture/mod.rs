@@ -102,8 +102,8 @@ impl Picture {
                 position: node.position,
             });
             for (position, edge) in node.edges.iter().enumerate() {
-                let is_unguarded = edge.guards.contains(&Formula::constant(true));
-                let guards = edge.guards.iter().map(|guard| model.text(guard));
+                let is_unguarded = edge.written_guards().contains(&Formula::constant(true));
+                let guards = edge.written_guards().iter().map(|guard| model.text(guard));
                 let guards: Vec<String> =
                     guards.chain(edge.is_else.then(|| "else".to_owned())).collect();
                 let label = if is_unguarded { Vec::new() } else { wrapped(&guards.join(" + ")) };

@@ -104,6 +104,7 @@ impl SmvWriter<'_> {
             Atom::Signal(signal) => self.signal(signal),
             Atom::At(machine, node) => self.at(machine, [node]),
             Atom::Emits(machine, signal) => self.emits(machine, signal),
+            Atom::Ready(_) => return Err("the end of a delay"),
             Atom::Terminated => self.terminated(),
             Atom::Data(_) => self.circuit.as_ref().ok_or("data")?.atom(atom),
             Atom::Takes(machine, name) => self.takes(machine, name),

@@ -33,7 +33,7 @@ impl DrawSource for ScriptedDraws {
 /// Writes that `actions` can make from `values`, chosen to come as close to `target` as possible.
 pub fn writes_towards(
     extension: &Extension,
-    actions: [&[Action]; 2],
+    actions: &[&[Action]],
     values: &[Word],
     target: &[Word],
 ) -> Option<Vec<Write>> {

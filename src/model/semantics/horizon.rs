@@ -79,16 +79,16 @@ impl<'a> Horizon<'a> {
 
     /// Keeps to the steps in which the same outcomes of an edge write the values of the next state,
     /// and draw the same delays.
-    pub fn add_edge(&mut self, actions: [&[Action]; 2], delay: Option<&Code>) {
+    pub fn add_edge(&mut self, actions: &[&[Action]], delays: &[&Code]) {
         for _ in 0..MOST_OUTCOMES {
             self.start_again();
-            self.add_outcome(actions, delay);
+            self.add_outcome(actions, delays);
             if self.steps == 1 || !self.draws.advance() {
                 return;
             }
         }
         self.draws = EveryDraw::default();
-        if self.mentions_a_counter(actions, delay) {
+        if self.mentions_a_counter(actions, delays) {
             self.steps = 1;
         }
     }
@@ -99,7 +99,7 @@ impl<'a> Horizon<'a> {
         self.rounds = 0;
     }
 
-    fn add_outcome(&mut self, actions: [&[Action]; 2], delay: Option<&Code>) -> Option<()> {
+    fn add_outcome(&mut self, actions: &[&[Action]], delays: &[&Code]) -> Option<()> {
         actions.iter().try_for_each(|action| self.block(action).map(drop))?;
         let written = std::mem::take(&mut self.written);
         for (&slot, &new) in &written {
@@ -107,18 +107,18 @@ impl<'a> Horizon<'a> {
             self.keep_order(new, Linear { value: value + slope, slope });
         }
         self.written = written;
-        match &delay?.kind {
+        delays.iter().try_for_each(|delay| match &delay.kind {
             CodeKind::Draw(Distribution::Randint, ends) => {
                 ends.iter().try_for_each(|end| self.fixed(end).map(drop))
             }
-            _ => self.fixed(delay?).map(drop),
-        }
+            _ => self.fixed(delay).map(drop),
+        })
     }
 
     /// Whether an edge may read or write a slot that counts.
-    fn mentions_a_counter(&self, actions: [&[Action]; 2], delay: Option<&Code>) -> bool {
-        let extension = self.extension;
-        let parts = extension.reach(actions.into_iter().flat_map(expressions).chain(delay));
+    fn mentions_a_counter(&self, actions: &[&[Action]], delays: &[&Code]) -> bool {
+        let (extension, actions) = (self.extension, actions.iter().copied());
+        let parts = extension.reach(actions.clone().flat_map(expressions).chain(delays.to_vec()));
         let bodies = parts.iter().filter_map(|part| match part.kind {
             CodeKind::Call(function, _) => Some(&extension.functions[function].body[..]),
             _ => None,
@@ -130,7 +130,7 @@ impl<'a> Horizon<'a> {
                 self.increments[extension.variables[*id].slots()].iter().any(|&amount| amount != 0)
             }
         };
-        let mut statements = actions.into_iter().chain(bodies).flat_map(nested);
+        let mut statements = actions.chain(bodies).flat_map(nested);
         statements.any(|action| matches!(action, Action::Assign(place, ..) if counts(place)))
             || parts.iter().any(|part| matches!(&part.kind, CodeKind::Read(place) if counts(place)))
     }

@@ -3,7 +3,7 @@
 //! A move *fits* the target state if its node, its delay and every value that it writes agree with
 //! that state. The target is a successor exactly if there is a turn such that
 //!
-//! - a stay fits for every machine outside the turn, and
+//! - a stay fits for every machine outside the turn, except for the partner in a rendezvous, and
 //! - the machines of the turn have fitting moves whose sets of written slots are disjoint, and
 //!   together contain every slot that changes.
 //!
@@ -13,7 +13,7 @@
 
 use std::collections::BTreeSet;
 
-use super::moves::{Move, WantedEdge};
+use super::moves::{Arrival, Move, WantedEdge};
 use super::network::Successors;
 use super::schedule::Turn;
 use super::state::State;
@@ -32,9 +32,14 @@ impl Successors<'_> {
             slots.filter(|&slot| self.source.values[slot] != target.values[slot]).collect();
         let cannot_stay: Vec<MachineId> =
             self.model.machine_ids().filter(|&machine| !self.can_stay(machine, target)).collect();
-        let mut by_turn = Turn::all(self.model)
-            .filter(|turn| cannot_stay.iter().all(|&machine| turn.includes(machine)))
-            .filter_map(|turn| self.edges_in_turn(&turn, target, &changed));
+        let mut by_turn = Turn::all(self.model).filter_map(|turn| {
+            let mut outside = cannot_stay.iter().copied().filter(|&other| !turn.includes(other));
+            let partner = outside.next();
+            outside
+                .next()
+                .is_none()
+                .then(|| self.edges_in_turn(&turn, partner, target, &changed))?
+        });
         let mut taken = by_turn.next()?;
         taken.extend(by_turn.flatten());
         // Where the limit left moves out, one of those may be the move that was made.
@@ -66,13 +71,21 @@ impl Successors<'_> {
     }
 
     pub(super) fn demand_for(&self, machine: MachineId, made: &Move) -> WantedEdge {
-        let named = made.edge.filter(|&position| self.edges_of(machine)[position].name.is_some());
+        self.demand_for_edge(machine, made.edge)
+    }
+
+    fn demand_for_edge(&self, machine: MachineId, edge: Option<usize>) -> WantedEdge {
+        let named = edge.filter(|&position| self.edges_of(machine)[position].name.is_some());
         named.map_or(WantedEdge::Unnamed, WantedEdge::Like)
     }
 
     fn is_wanted(&self, machine: MachineId, made: &Move) -> bool {
+        made.arrivals(machine).all(|arrival| self.is_edge_wanted(arrival.machine, arrival.edge))
+    }
+
+    fn is_edge_wanted(&self, machine: MachineId, edge: Option<usize>) -> bool {
         let edges = self.edges_of(machine);
-        match (self.wanted.get(machine.index()), self.demand_for(machine, made)) {
+        match (self.wanted.get(machine.index()), self.demand_for_edge(machine, edge)) {
             (None | Some(WantedEdge::Any), _) => true,
             (Some(&WantedEdge::Like(wanted)), WantedEdge::Like(position)) => {
                 edges[wanted].is_labelled_like(&edges[position])
@@ -82,13 +95,15 @@ impl Successors<'_> {
     }
 
     pub(super) fn fits(&self, machine: MachineId, candidate: &Move, target: &State) -> bool {
-        let wait_fits = self.model.extension.continuous.is_some()
-            || candidate.wait.is_none_or(|wait| wait == target.waits[machine.index()]);
+        let arrives = |Arrival { machine, node, wait, .. }| {
+            node == target.nodes[machine.index()]
+                && (self.model.extension.continuous.is_some()
+                    || wait.is_none_or(|wait| wait == target.waits[machine.index()]))
+        };
         let mut writes = candidate.writes.iter().flatten();
         candidate.fault.is_none()
             && (self.wanted.is_empty() || self.is_wanted(machine, candidate))
-            && candidate.node == target.nodes[machine.index()]
-            && wait_fits
+            && candidate.arrivals(machine).all(arrives)
             && writes.all(|&(slot, value, _)| target.values[slot] == value)
     }
 
@@ -96,9 +111,11 @@ impl Successors<'_> {
         self.fits(machine, &Move::stay(self.source, machine), target)
     }
 
+    /// `partner` is a machine outside the turn that cannot have stayed.
     fn edges_in_turn(
         &self,
         turn: &Turn,
+        partner: Option<MachineId>,
         target: &State,
         changed: &BTreeSet<usize>,
     ) -> Option<TakenEdges> {
@@ -106,7 +123,9 @@ impl Successors<'_> {
         // Only the machines that may write take part in the search for a cover.
         let (mut taken, mut writers, mut fitting) = (Vec::new(), Vec::new(), Vec::new());
         for machine in turn.machines() {
-            let moves = self.moves(machine).iter();
+            let moves = self.moves(machine).iter().filter(|candidate| {
+                partner.is_none() || candidate.partner.map(|other| other.machine) == partner
+            });
             fitting.extend(moves.filter(|candidate| self.fits(machine, candidate, target)));
             if fitting.is_empty() {
                 return None;

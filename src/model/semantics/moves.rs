@@ -4,7 +4,7 @@ use super::draw_search::writes_towards;
 use super::draws::{EveryDraw, under_every_draw};
 use super::interpreter::{Fault, Interpreter, OrFault, Write, fault};
 use super::state::State;
-use crate::model::code::{CodeKind, Distribution, Word};
+use crate::model::code::{Action, CodeKind, Distribution, Word};
 use crate::model::{
     Assumption, Atom, Edge, Extension, Guard, MachineId, Network, Node, NodeId, SignalId,
 };
@@ -22,12 +22,30 @@ pub struct Move {
     pub writes: Option<Vec<Write>>,
     /// With this set, a step that contains the move is a fault.
     pub fault: Option<Fault>,
+    /// In a rendezvous, where the other machine goes. `writes` and `fault` are those of both.
+    pub partner: Option<Arrival>,
+}
+
+/// One machine's edge, and its node and its remaining delay after a step, as in [`Move`].
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub machine: MachineId,
+    pub edge: Option<usize>,
+    pub node: NodeId,
+    pub wait: Option<i64>,
 }
 
 impl Move {
     /// A move that takes no edge and writes nothing.
     pub(super) fn without_edge(node: NodeId, wait: i64) -> Move {
-        Move { edge: None, node, wait: Some(wait), writes: Some(Vec::new()), fault: None }
+        let writes = Some(Vec::new());
+        Move { edge: None, node, wait: Some(wait), writes, fault: None, partner: None }
+    }
+
+    /// Where it leaves `machine`, whose move it is, and any partner.
+    pub fn arrivals(&self, machine: MachineId) -> impl Iterator<Item = Arrival> + use<> {
+        let Move { edge, node, wait, partner, .. } = *self;
+        [Arrival { machine, edge, node, wait }].into_iter().chain(partner)
     }
 
     /// What a machine does when it has no enabled edge, or when it is not its turn.
@@ -42,6 +60,12 @@ impl Move {
             Ok(wait) => Move { wait, ..self },
             Err(fault) => Move { wait: None, fault: Some(*fault), ..self },
         }
+    }
+
+    fn with_partner_wait(self, wait: Option<OrFault<i64>>) -> Move {
+        let (own, drawn) = (self.wait, self.with_wait(wait));
+        let partner = drawn.partner.map(|partner| Arrival { wait: drawn.wait, ..partner });
+        Move { wait: own, partner, ..drawn }
     }
 }
 
@@ -125,6 +149,7 @@ impl<'a> Configuration<'a> {
         Ok(match *atom {
             Atom::Signal(signal) => self.is_present[signal.index()],
             Atom::At(machine, node) => self.state.nodes[machine.index()] == node,
+            Atom::Ready(machine) => self.state.waits[machine.index()] == 0,
             Atom::Data(predicate) => {
                 let extension = &self.model.extension;
                 let mut interpreter = Interpreter::with(extension, self.state.values.clone(), ());
@@ -206,6 +231,30 @@ impl<'a> Configuration<'a> {
         moves
     }
 
+    /// Up to `most` results of drawing the delay of `entered`, after `writes`.
+    fn waits_after(
+        &self,
+        writes: &[Write],
+        (machine, entered): (MachineId, &Node),
+        target: Option<&State>,
+        most: usize,
+    ) -> Vec<Option<OrFault<i64>>> {
+        let extension = &self.model.extension;
+        if extension.continuous.is_some() || entered.delay.is_none() {
+            return vec![Some(Ok(0))];
+        }
+        let mut values = self.state.values.clone();
+        writes.iter().for_each(|&(slot, value, _)| values[slot] = value);
+        if let Some(target) = target
+            && let Some([least, greatest]) = wait_range(extension, entered, &values)
+        {
+            return vec![Some(Ok(target.waits[machine.index()].clamp(least, greatest)))];
+        }
+        let waits =
+            under_every_draw(extension, values, |interpreter| wait_at(entered, interpreter));
+        waits.take(most).map(|(wait, _)| wait).collect()
+    }
+
     /// An edge runs its action, then the `entry` of its target, and then draws the target's delay.
     fn add_moves_by_edge(
         &self,
@@ -215,36 +264,41 @@ impl<'a> Configuration<'a> {
         moves: &mut Vec<Move>,
     ) {
         let (extension, edge) = (&self.model.extension, &self.node(machine).edges[position]);
-        let entered = &self.model.machines[machine].nodes[edge.to];
-        let bare = Move { edge: Some(position), ..Move::without_edge(edge.to, 0) };
-        if edge.action.is_empty() && entered.entry.is_empty() && entered.delay.is_none() {
+        let (entered, other) =
+            (&self.model.machines[machine].nodes[edge.to], self.model.partner_side(edge));
+        let partner = other.map(|side| Arrival {
+            machine: side.machine,
+            edge: edge.partner().map(|twin| twin.edge),
+            node: side.edge.to,
+            wait: Some(0),
+        });
+        let bare = Move { edge: Some(position), partner, ..Move::without_edge(edge.to, 0) };
+        let has_code = !edge.action.is_empty() || !entered.entry.is_empty();
+        if !has_code && entered.delay.is_none() && partner.is_none() {
             return moves.push(bare);
         }
         let add_with_delays = |writes: Vec<Write>, room: usize, moves: &mut Vec<Move>| {
+            let waits = |arriving| self.waits_after(&writes, arriving, limit.target, room);
+            let (own, others) = (
+                waits((machine, entered)),
+                other.map_or(vec![None], |side| waits((side.machine, side.target))),
+            );
             let written = Move { writes: Some(writes), ..bare.clone() };
-            if extension.continuous.is_some() || entered.delay.is_none() {
-                return moves.push(written);
-            }
-            let mut values = self.state.values.clone();
-            written.writes.iter().flatten().for_each(|&(slot, value, _)| values[slot] = value);
-            if let Some(target) = limit.target
-                && let Some([least, greatest]) = wait_range(extension, entered, &values)
-            {
-                let wait = target.waits[machine.index()].clamp(least, greatest);
-                return moves.push(Move { wait: Some(wait), ..written });
-            }
-            let waits =
-                under_every_draw(extension, values, |interpreter| wait_at(entered, interpreter));
-            moves.extend(waits.take(room).map(|(wait, _)| written.clone().with_wait(wait)));
+            let pairs = own.iter().flat_map(|own| others.iter().map(move |other| (own, other)));
+            moves.extend(pairs.take(room).map(|(own, other)| {
+                written.clone().with_wait(own.clone()).with_partner_wait(other.clone())
+            }));
         };
-        let actions = [&edge.action[..], &entered.entry];
+        let actions: Vec<&[Action]> = self.model.actions_of(machine, edge).collect();
         let outcomes = under_every_draw(extension, self.state.values.clone(), |interpreter| {
             actions.iter().try_for_each(|action| interpreter.run(action))
         });
         let full = moves.len().saturating_add(limit.per_edge);
         for (result, writes) in outcomes {
             match result {
-                None => moves.push(Move { wait: None, writes: None, ..bare.clone() }),
+                None => moves.push(
+                    Move { wait: None, writes: None, ..bare.clone() }.with_partner_wait(None),
+                ),
                 Some(Err(fault)) => moves.push(
                     Move { writes: Some(writes), ..bare.clone() }.with_wait(Some(Err(fault))),
                 ),
@@ -253,7 +307,7 @@ impl<'a> Configuration<'a> {
             if moves.len() == full {
                 if let Some(target) = limit.target
                     && let Some(writes) =
-                        writes_towards(extension, actions, &self.state.values, &target.values)
+                        writes_towards(extension, &actions, &self.state.values, &target.values)
                 {
                     add_with_delays(writes, usize::MAX, moves);
                 }

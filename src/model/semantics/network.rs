@@ -5,7 +5,7 @@
 //! 1. The environment raises some inputs. They must meet the assumptions.
 //! 2. A [`Turn`] is chosen: all machines in lockstep, and any one under interleaving.
 //! 3. Each machine of the turn picks one of its [`Move`]s. Guards and actions all read the state
-//!    before the step. The other machines stay.
+//!    before the step. The other machines stay, except for the partner in a rendezvous.
 //! 4. The moves take effect together. The step is a fault, and changes nothing, if one of the
 //!    moves is a fault or two of them write the same slot.
 //!
@@ -16,7 +16,7 @@
 use rustc_hash::FxHashMap;
 
 use super::interpreter::{Fault, OrFault, write_conflict};
-use super::moves::{Configuration, Move, MoveLimit, WantedEdge, first_waits, wait_range};
+use super::moves::{Arrival, Configuration, Move, MoveLimit, WantedEdge, first_waits, wait_range};
 use super::schedule::Turn;
 use super::state::State;
 use crate::model::{Assumption, MachineId, Network, SignalId};
@@ -208,8 +208,10 @@ fn apply<'m>(
     let mut writers = SlotWriters::default();
     for (machine, chosen) in moves {
         writers.admit(model, machine, chosen)?;
-        state.nodes[machine.index()] = chosen.node;
-        state.waits[machine.index()] = chosen.wait.unwrap_or_default();
+        for Arrival { machine, node, wait, .. } in chosen.arrivals(machine) {
+            state.nodes[machine.index()] = node;
+            state.waits[machine.index()] = wait.unwrap_or_default();
+        }
         chosen.writes.iter().flatten().for_each(|&(slot, value, _)| state.values[slot] = value);
     }
     Ok(state)
@@ -270,7 +272,7 @@ impl Semantics<'_> {
             for moves in product(turn.machines().map(|machine| successors.moves(machine))) {
                 let mut edges = no_edges.clone();
                 for (machine, chosen) in turn.machines().zip(&moves) {
-                    edges[machine.index()] = chosen.edge;
+                    chosen.arrivals(machine).for_each(|at| edges[at.machine.index()] = at.edge);
                 }
                 transitions.push(transition(edges, successors.pick(&turn, &moves).ok()));
             }

@@ -104,10 +104,13 @@ impl<'a> Stretch<'a> {
             guards.extend(tested.flat_map(|edge| &edge.guards));
             // No other edge can be taken, so what it would do does not matter.
             if node.edges.iter().any(|edge| edge.to == here) {
-                let delay = node.delay.as_ref().map(|delay| &delay.possible);
                 for edge in enabled(machine).into_iter().map(|position| &node.edges[position]) {
                     if edge.to == here {
-                        horizon.add_edge([&edge.action, &node.entry], delay);
+                        let entered = model.sides(machine, edge).map(|side| side.target);
+                        let delays =
+                            entered.filter_map(|node| Some(&node.delay.as_ref()?.possible));
+                        let actions = Vec::from_iter(model.actions_of(machine, edge));
+                        horizon.add_edge(&actions, &Vec::from_iter(delays));
                     }
                 }
             }

@@ -93,7 +93,7 @@ impl Waiting {
         let node = &machine.nodes[here];
         let mut guards = Vec::new();
         for edge in node.edges.iter().filter(|edge| edge.to != here || machine.must_move) {
-            guards.extend(edge.guards.iter().map(|guard| model.text(guard)));
+            guards.extend(model.awaited(edge));
             guards.extend(edge.is_else.then(|| model.text(&node.none_holds())));
         }
         guards.dedup();

@@ -4,7 +4,9 @@
 use super::instances::{Instance, Place, Symmetry};
 use crate::base::cancellation::timed_checkpoint;
 use crate::model::code::{Action, Code, CodeKind, LValue, Op, Word};
-use crate::model::{Atom, Edge, Formula, Guard, MachineId, Network, Node, Operator, SignalId};
+use crate::model::{
+    Atom, Edge, Formula, Guard, MachineId, Network, Node, Operator, Side, SignalId,
+};
 
 /// Calls that nest deeper are not spelled out.
 const DEEPEST_CALL: usize = 4;
@@ -162,8 +164,13 @@ impl<'a> Swap<'a> {
     fn spell_edge(&mut self, id: MachineId, edge: &Edge) -> Option<String> {
         let guards = sorted(edge.guards.iter().map(|guard| self.guard(guard)))?;
         self.locals.clear();
-        let (action, to) = (self.actions(&edge.action)?, self.node(id, edge.to.index()));
-        Some(format!("({to}{guards}{action}{:?})", (edge.is_else, edge.fairness, edge.interrupts)))
+        let mut moves = String::new();
+        for Side { machine, edge, .. } in self.model.sides(id, edge) {
+            let (action, to) = (self.actions(&edge.action)?, self.node(machine, edge.to.index()));
+            let partner = (machine != id).then(|| self.machine(machine));
+            moves += &format!("{partner:?}{to}{action}");
+        }
+        Some(format!("({moves}{guards}{:?})", (edge.is_else, edge.fairness, edge.interrupts)))
     }
 
     fn guard(&mut self, guard: &Guard) -> Option<String> {
@@ -179,6 +186,7 @@ impl<'a> Swap<'a> {
                 self.locals.clear();
                 format!("data {}", self.code(&self.model.extension.predicates[predicate].0)?)
             }
+            Formula::Atom(Atom::Ready(id)) => format!("ready {:?}", self.machine(id)),
             Formula::Atom(Atom::Terminated) => "terminated".to_owned(),
             Formula::Atom(_) => return None,
             Formula::Apply(Operator::Implies, ref operands) => {

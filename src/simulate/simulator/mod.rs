@@ -433,9 +433,20 @@ impl<'a> Simulator<'a> {
             if self.find_enabled(machine)?.any {
                 let edge = self.pick_edge()?;
                 self.moves.push((machine, edge, 0.0));
+                self.add_partner(edge);
             }
         }
         Ok(self.live > 0)
+    }
+
+    /// If `edge` is a rendezvous, lets the other machine move too, and puts the sender first.
+    #[inline]
+    fn add_partner(&mut self, edge: u32) {
+        let Some((partner, twin)) = self.compiled.twin_of(edge) else { return };
+        self.inputs.unheard.retain(|&(_, listener)| listener != partner);
+        let rendezvous = &self.compiled.edges[edge as usize].written.rendezvous;
+        let sends = rendezvous.as_ref().is_some_and(|own| own.sends);
+        self.moves.insert(usize::from(sends), (partner, twin, 0.0));
     }
 
     /// Keeps `candidates` up to date.
@@ -467,6 +478,9 @@ impl<'a> Simulator<'a> {
     #[inline]
     fn act(&mut self) -> OrFault<()> {
         let compiled = self.compiled;
+        if self.moves.len() == 2 && compiled.model.extension.is_interleaved {
+            return self.act_in_rendezvous();
+        }
         for (machine, edge, delay) in &mut self.moves {
             let (edge, earlier) = (&compiled.edges[*edge as usize], self.writes.len());
             self.state.interpreter.run(&edge.written.action)?;
@@ -482,6 +496,21 @@ impl<'a> Simulator<'a> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// The receiver reads what the sender has written.
+    fn act_in_rendezvous(&mut self) -> OrFault<()> {
+        let compiled = self.compiled;
+        for &(_, edge, _) in &self.moves {
+            let edge = &compiled.edges[edge as usize];
+            self.state.interpreter.run(&edge.written.action)?;
+            self.state.interpreter.run(&compiled.nodes[edge.to as usize].written.entry)?;
+        }
+        for (_, edge, delay) in &mut self.moves {
+            *delay = self.state.draw_delay(compiled.edges[*edge as usize].to)?;
+        }
+        self.state.interpreter.take_back(&mut self.writes);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use super::alignment::aligned_slots;
 use super::execute::{Lowered, PathState, SymbolicExecutor, free_choice, number};
 use super::{NetworkLowering, PredicateWires};
 use crate::model::semantics::{first_waits, wait_range};
-use crate::model::{Atom, Field, Formula, Guard, MachineId, NodeId, Operator};
+use crate::model::{Atom, Field, Formula, Guard, MachineId, NodeId, Operator, Partner, Side};
 use crate::system::integer::Integer;
 use crate::system::{
     Bit, Conjunct, FaultCondition, LoweringError, Role, System, Variable, VariableId, Wire,
@@ -60,6 +60,20 @@ impl FieldWires {
 
 /// By slot and machine: the condition and the value of each assignment.
 type SlotWrites = BTreeMap<usize, BTreeMap<MachineId, Vec<(Wire, Integer)>>>;
+
+/// Where a machine goes in a step: each case is a condition and the bits that it gives.
+#[derive(Clone, Default)]
+struct Arrivals {
+    nodes: Vec<(Wire, Vec<Wire>)>,
+    waits: Vec<(Wire, Vec<Wire>)>,
+}
+
+/// What the edges of all machines do. In a rendezvous an edge also moves another machine.
+struct Effects {
+    writes: SlotWrites,
+    /// By machine.
+    arrivals: Vec<Arrivals>,
+}
 
 impl NetworkLowering<'_> {
     fn add_fields(&mut self, system: &mut System) -> Result<FieldWires, LoweringError> {
@@ -136,27 +150,30 @@ impl NetworkLowering<'_> {
         let (input, is_valid) =
             (last_input(system, &turn), self.circuit.integer_less(&turn, &number(turns as i64)));
         system.behaviour.transition.push(definition(input, is_valid));
-        let mut writes_by_slot = SlotWrites::new();
+        let arrivals = vec![Arrivals::default(); model.machines.len()];
+        let (mut effects, mut choices) =
+            (Effects { writes: SlotWrites::new(), arrivals }, Vec::new());
+        for (ready, remaining) in self.ready.iter_mut().zip(&fields.now[slots..]) {
+            *ready = self.circuit.integers_equal(remaining, &number(0));
+        }
         for id in model.machine_ids() {
             let field = slots + id.index();
-            self.ready[id.index()] = self.circuit.integers_equal(&fields.now[field], &number(0));
             let first = self.initial_delay(id, &fields, field)?;
             let variable = fields.variables[field].unwrap_or(VariableId::State(id.index()));
             system.behaviour.initial.push(Conjunct::defining(variable, first));
             let is_given = self.circuit.integers_equal(&turn, &number((id.index() % turns) as i64));
-            self.machine_steps(
-                id,
-                MachineTurn { is_given, input },
-                &fields,
-                &mut writes_by_slot,
-                system,
-            )?;
+            let turn = MachineTurn { is_given, input };
+            choices.push(self.machine_steps(id, turn, &fields, &mut effects, system)?);
+        }
+        for ((id, choice), arrivals) in model.machine_ids().zip(choices).zip(&effects.arrivals) {
+            system.behaviour.transition.extend(choice);
+            system.behaviour.transition.extend(self.arrival_steps(id, &fields, arrivals));
         }
         for slot in 0..slots {
             self.slot_steps(
                 slot,
                 &fields,
-                writes_by_slot.remove(&slot).unwrap_or_default(),
+                effects.writes.remove(&slot).unwrap_or_default(),
                 system,
             );
         }
@@ -263,16 +280,16 @@ impl NetworkLowering<'_> {
         self.circuit.any(faults)
     }
 
+    /// Adds what a machine's edges do to `effects`, and returns the conjuncts on its choice of one.
     fn machine_steps(
         &mut self,
         id: MachineId,
         turn: MachineTurn,
         fields: &FieldWires,
-        writes_by_slot: &mut SlotWrites,
+        effects: &mut Effects,
         system: &mut System,
-    ) -> Lowered<()> {
-        let (machine, field) =
-            (&self.model.machines[id], self.model.extension.initial.len() + id.index());
+    ) -> Lowered<[Conjunct; 2]> {
+        let (model, machine) = (self.model, &self.model.machines[id]);
         let options = machine.nodes.iter().map(|node| node.edges.len()).fold(1, usize::max);
         let choice = free_choice(
             &mut self.circuit,
@@ -286,9 +303,7 @@ impl NetworkLowering<'_> {
             self.circuit.and(is_chosen, turn.is_given)
         };
         let chosen: Vec<Wire> = (0..options).map(chosen).collect();
-        let (mut nodes, mut waits, mut faults, mut can_move) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (remaining, width) = (&fields.now[field], fields.next[field].len());
+        let (mut moves, mut faults, mut can_move) = (Vec::new(), Vec::new(), Vec::new());
         for node in machine.node_ids() {
             let (at_node, enabled) = (self.at_any(id, [node]), self.enabled(id, node).0);
             let fails = self.faults_at(id, node, &enabled);
@@ -299,33 +314,38 @@ impl NetworkLowering<'_> {
             for (position, ((edge, &enabled), &chosen)) in
                 machine.nodes[node].edges.iter().zip(&enabled).zip(&chosen).enumerate()
             {
-                let (taken, target) =
-                    (self.circuit.all([at_node, enabled, chosen]), &machine.nodes[edge.to]);
+                let taken = *moves.push_mut(self.circuit.all([at_node, enabled, chosen]));
                 self.note_edge(id, node, position, taken);
+                if let Some(Partner { machine, from, edge }) = edge.partner() {
+                    self.note_edge(machine, from, edge, taken);
+                }
                 let mut executor = self.executor(fields, system);
-                executor.run(&edge.action)?;
-                executor.run(&target.entry)?;
-                let wait = target
-                    .delay
-                    .as_ref()
-                    .map_or(Ok(number(0)), |delay| executor.wait(&delay.possible))?;
+                model.actions_of(id, edge).try_for_each(|action| executor.run(action))?;
+                let wait = |Side { target, .. }| match &target.delay {
+                    Some(delay) => executor.wait(&delay.possible),
+                    None => Ok(number(0)),
+                };
+                let waits: Vec<Integer> =
+                    model.sides(id, edge).map(wait).collect::<Lowered<_>>()?;
                 let SymbolicExecutor { paths, faults: mut failures, .. } = executor;
                 failures.retain(|&fails| fails != Wire::FALSE);
                 self.fault_conditions
                     .extend(failures.iter().map(|&fails| FaultCondition { runs: taken, fails }));
                 let fails = self.circuit.any(failures);
                 faults.push(self.circuit.and(taken, fails));
-                waits.push((taken, self.circuit.offset_from(&wait, &0.into(), width)));
-                let code = self.codes[id.index()][edge.to.index()];
-                nodes.push((
-                    taken,
-                    (0..machine.bits())
-                        .rev()
-                        .map(|weight| Wire::constant(code >> weight & 1 == 1))
-                        .collect(),
-                ));
+                for (Side { machine, edge, .. }, wait) in model.sides(id, edge).zip(waits) {
+                    let Arrivals { nodes, waits } = &mut effects.arrivals[machine.index()];
+                    let width = fields.next[model.extension.initial.len() + machine.index()].len();
+                    waits.push((taken, self.circuit.offset_from(&wait, &0.into(), width)));
+                    let code = self.codes[machine.index()][edge.to.index()];
+                    let bit = |weight: usize| Wire::constant(code >> weight & 1 == 1);
+                    nodes.push((
+                        taken,
+                        (0..model.machines[machine].bits()).rev().map(bit).collect(),
+                    ));
+                }
                 for (slot, (is_written, value)) in paths.written {
-                    writes_by_slot
+                    (effects.writes)
                         .entry(slot)
                         .or_default()
                         .entry(id)
@@ -334,30 +354,36 @@ impl NetworkLowering<'_> {
                 }
             }
         }
-        let (can_move, moves) = (
-            self.by_node(id, false, can_move),
-            self.circuit.any(nodes.iter().map(|&(taken, _)| taken)),
-        );
+        let (can_move, moves) = (self.by_node(id, false, can_move), self.circuit.any(moves));
         let (is_valid, fault) =
             (self.circuit.any([!turn.is_given, !can_move, moves]), self.circuit.any(faults));
+        self.faults.push(fault);
+        Ok([Conjunct::defining(edge_input, is_valid), excluding_faults(fault)])
+    }
+
+    /// The conjuncts that define a machine's next node and its remaining delay.
+    fn arrival_steps(
+        &mut self,
+        id: MachineId,
+        fields: &FieldWires,
+        Arrivals { nodes, waits }: &Arrivals,
+    ) -> [Conjunct; 2] {
+        let field = self.model.extension.initial.len() + id.index();
+        let (remaining, width) = (&fields.now[field], fields.next[field].len());
         let counted_down = self.circuit.integer_sum(&[remaining.clone(), number(-1)]);
         let counted_down = self.circuit.offset_from(&counted_down, &0.into(), width);
         let counted_down =
             self.circuit.choose_bits(self.ready[id.index()], &remaining.bits, &counted_down);
         let (now, next) = (self.now[id.index()].clone(), self.next[id.index()].clone());
         let (arrives, waits) = (
-            self.takes_value(&next, &nodes, &now),
-            self.takes_value(&fields.next[field], &waits, &counted_down),
+            self.takes_value(&next, nodes, &now),
+            self.takes_value(&fields.next[field], waits, &counted_down),
         );
-        system.behaviour.transition.extend([
-            Conjunct::defining(edge_input, is_valid),
-            excluding_faults(fault),
+        self.busy[id.index()] = !self.circuit.are_equal(&remaining.bits, &fields.next[field]);
+        [
             Conjunct::defining(VariableId::State(id.index()), arrives),
             definition(fields.variables[field], waits),
-        ]);
-        self.faults.push(fault);
-        self.busy[id.index()] = !self.circuit.are_equal(&remaining.bits, &fields.next[field]);
-        Ok(())
+        ]
     }
 
     fn slot_steps(

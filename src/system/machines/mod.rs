@@ -276,6 +276,7 @@ impl<'a> NetworkLowering<'a> {
                 self.circuit.any(named.map(|edge| edge.1.is_taken))
             }
             Atom::Emits(machine, signal) => self.emissions[&(machine, signal)],
+            Atom::Ready(machine) => self.ready[machine.index()],
             Atom::Signal(_) | Atom::At(..) | Atom::Data(_) => self.guard(&Formula::Atom(atom)),
         }))
     }
@@ -286,6 +287,7 @@ impl<'a> NetworkLowering<'a> {
         match (guard, &operands[..]) {
             (Formula::Atom(Atom::Signal(signal)), _) => self.signals[signal.index()],
             (Formula::Atom(Atom::At(machine, node)), _) => self.at_any(*machine, [*node]),
+            (Formula::Atom(Atom::Ready(machine)), _) => self.ready[machine.index()],
             (Formula::Atom(Atom::Data(predicate)), _) => self.predicates[*predicate].holds,
             (Formula::Apply(Operator::Not, _), &[only]) => !only,
             (Formula::Apply(Operator::And, _), _) => self.circuit.all(operands),
