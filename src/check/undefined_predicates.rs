@@ -138,9 +138,13 @@ impl Probes {
         let before = trace.states.len().checked_sub(2);
         let before = before.map(|entry| trace.state_within(entry, trace.repeats_of(entry) - 1));
         let states = trace.states.last().cloned().into_iter().chain(before).collect();
-        let ending = Trace { names: trace.names.clone(), states, ..Trace::default() };
-        NetworkRun::from_trace(model, &ending).ok()?.states.iter().find_map(|state| {
-            let mut interpreter = Interpreter::with(&model.extension, state.values.clone(), ());
+        let inputs = trace.inputs.last().cloned().into_iter().collect();
+        let ending = Trace { names: trace.names.clone(), states, inputs, ..Trace::default() };
+        let run = NetworkRun::from_trace(model, &ending).ok()?;
+        let inputs = run.inputs.first().map_or(&[][..], |inputs| &inputs.values);
+        run.states.iter().find_map(|state| {
+            let mut interpreter =
+                Interpreter::with(&model.extension, state.values.clone(), ()).reading(inputs);
             probe.atoms().find_map(|atom| match *atom {
                 Atom::Data(predicate) if predicate >= self.predicates => {
                     let (code, text) = &model.extension.predicates[predicate];

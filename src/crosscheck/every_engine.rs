@@ -109,7 +109,7 @@ impl StateSpace {
             let fits = |step: &&NumberedTransition| {
                 shown[step.from] == trace.states[entry]
                     && shown[step.to] == trace.state_after(entry)
-                    && step.inputs.len() == trace.inputs[entry].len()
+                    && step.has_inputs(model, &trace.inputs[entry])
                     && self
                         .labels(model, step)
                         .iter()

@@ -12,7 +12,7 @@ use crate::check::Subject;
 use crate::export;
 use crate::import::Format;
 use crate::model::semantics::{NetworkRun, NetworkTransition, Semantics, State, Trace, replay_of};
-use crate::model::{Atom, EdgeFairness, Fairness, Formula, NO_FAULT, Network, SignalId, Verdict};
+use crate::model::{Atom, EdgeFairness, Fairness, Formula, NO_FAULT, Network, StepInputs, Verdict};
 use crate::simulate::{Experiment, simulate};
 use crate::system::lower_machines;
 
@@ -197,7 +197,7 @@ pub fn project(seed: u64) -> String {
 
 pub struct NumberedTransition {
     pub from: usize,
-    pub inputs: Vec<SignalId>,
+    pub inputs: StepInputs,
     /// By machine.
     pub edges: Vec<Option<usize>>,
     pub to: usize,
@@ -210,6 +210,35 @@ pub struct StateSpace {
     pub steps: Vec<NumberedTransition>,
 }
 
+/// All that the environment can do in a step, whatever the assumptions.
+pub fn every_input(model: &Network) -> Vec<StepInputs> {
+    let mut all = vec![StepInputs::default()];
+    for signal in model.inputs() {
+        let mut raising = all.clone();
+        raising.iter_mut().for_each(|inputs| inputs.raised.push(signal));
+        all.extend(raising);
+    }
+    for input in &model.extension.inputs {
+        let with = |value: i64, inputs: &StepInputs| StepInputs {
+            values: [&inputs.values[..], &[value]].concat(),
+            ..inputs.clone()
+        };
+        let values = input.ends[0]..=input.ends[1];
+        all = values.flat_map(|value| all.iter().map(move |inputs| with(value, inputs))).collect();
+    }
+    all
+}
+
+impl NumberedTransition {
+    /// Whether its inputs are those that a trace lists for a step.
+    pub fn has_inputs(&self, model: &Network, listed: &[std::sync::Arc<str>]) -> bool {
+        let raised = self.inputs.raised.iter().map(|&id| model.signals[id].name.clone());
+        let typed = model.extension.inputs.iter().zip(&self.inputs.values);
+        let texts = raised.chain(typed.map(|(input, &value)| input.text(value)));
+        texts.eq(listed.iter().map(ToString::to_string))
+    }
+}
+
 /// The reachable states and steps, unless there are too many for the oracle.
 pub fn list(model: &Network) -> Option<StateSpace> {
     let semantics = Semantics::new(model);
@@ -218,7 +247,7 @@ pub fn list(model: &Network) -> Option<StateSpace> {
     let (mut graph, mut from) =
         (StateSpace { initial: states.len(), states, steps: Vec::new() }, 0);
     while let Some(state) = graph.states.get(from).cloned() {
-        for inputs in [Vec::new(), model.inputs().collect()] {
+        for inputs in every_input(model) {
             for NetworkTransition { edges, target, is_fault } in
                 semantics.transitions(&state, &inputs)
             {
@@ -335,7 +364,7 @@ pub fn one_recorded_run(seed: u64) -> Experiment {
     }
 }
 
-fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
+pub fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
     let (model, sources) = machines_of(text);
     let Some(graph) = list(&model) else { return };
     let (system, replay) = (lower_machines(&model), replay_of(&model));
@@ -402,8 +431,9 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
     for (step, inputs) in run.inputs.iter().enumerate() {
         let is_fault = simulation.violation.is_some() && step + 1 == run.inputs.len();
         let fits = |transition: &NumberedTransition| {
-            (transition.from, transition.inputs.len(), transition.to, transition.is_fault)
-                == (states[step], inputs.len(), states[step + 1], is_fault)
+            (transition.from, transition.to, transition.is_fault)
+                == (states[step], states[step + 1], is_fault)
+                && transition.has_inputs(&model, inputs)
         };
         assert!(graph.steps.iter().any(fits), "step {step} of {run:?}");
         seen.insert(format!("simulated fault: {is_fault}"));
@@ -448,13 +478,14 @@ fn replay_accepts_exactly_the_listed_successors() {
         for (from, to) in (0..states * states).map(|pair| (pair / states, pair % states)) {
             let run = NetworkRun {
                 states: [from, to].map(|state| graph.states[state].clone()).into(),
-                inputs: vec![Vec::new()],
+                inputs: vec![StepInputs::default()],
                 ..NetworkRun::default()
             };
             // A trace that is cut from a longer run need not start in an initial state.
             let divergence =
                 replay.follow(&Trace { first_step: 1, ..run.named(&model) }).divergence;
-            let mut without_inputs = graph.steps.iter().filter(|step| step.inputs.is_empty());
+            let mut without_inputs =
+                graph.steps.iter().filter(|step| step.inputs.raised.is_empty());
             let is_listed = without_inputs.any(|step| (step.from, step.to) == (from, to));
             assert_eq!(
                 divergence.is_none(),
@@ -484,7 +515,7 @@ fn simulated_runs_of_plain_models_are_runs_of_the_reference() {
         let model = Network { properties: Vec::new(), ..machines_of(&text).0 };
         // Where no inputs meet the assumptions, the simulator reports that and takes no step.
         let semantics = Semantics::new(&model);
-        let all_inputs: Vec<SignalId> = model.inputs().collect();
+        let all_inputs = StepInputs::from(Vec::from_iter(model.inputs()));
         if ReferenceGraph::of(&model)
             .states
             .into_iter()

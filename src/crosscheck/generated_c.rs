@@ -12,7 +12,7 @@ use crate::export::c;
 use crate::export::c::symbols::Symbols;
 use crate::model::code::Type;
 use crate::model::semantics::{NetworkTransition, Semantics, State};
-use crate::model::{Network, NodeId};
+use crate::model::{Network, NodeId, StepInputs};
 
 /// Prints a line for each step: the inputs, the state, and all that can come of them.
 const HARNESS: &str = r#"
@@ -44,8 +44,9 @@ int main(void) {
         m_state kept = now;
         unsigned raised = below(256), seen = 0;
         bool starts = step % 15 == 0;
+        printf("%d %u", starts, raised);
         RAISE
-        printf("%d %u|", starts, raised);
+        printf("|");
         show(&now);
         do {
             m_state next = now;
@@ -93,10 +94,16 @@ fn harness(model: &Network, seed: u64) -> String {
         .inputs()
         .zip(0..)
         .map(|(id, bit)| format!("in.{} = raised >> {bit} & 1;", symbols.signals[id.index()]));
+    // An integer is now and then just outside its range.
+    let typed = model.extension.inputs.iter().zip(&symbols.inputs).map(|(input, name)| {
+        let (low, values) = (input.ends[0], input.spread() + 1);
+        let slip = if input.ty == Type::Bool { "" } else { " + (below(9) == 0) - (below(9) == 0)" };
+        format!("in.{name} = {low} + (int64_t)below({values}){slip}; printf(\" %lld\", (long long)in.{name});")
+    });
     HARNESS
         .replace("SEED", &seed.to_string())
         .replace("SHOW", &show.collect::<String>())
-        .replace("RAISE", &raise.collect::<String>())
+        .replace("RAISE", &raise.chain(typed).collect::<String>())
 }
 
 fn shown(state: &State) -> String {
@@ -108,7 +115,7 @@ fn shown(state: &State) -> String {
 }
 
 /// Returns how many faults it met.
-fn compare(seed: u64, text: &str) -> usize {
+pub fn compare(seed: u64, text: &str) -> usize {
     let (model, folder) = (&machines_of(text).0, tempfile::tempdir().unwrap());
     let files = c::write(model, "m.h").unwrap();
     for (name, text) in
@@ -144,18 +151,26 @@ fn compare(seed: u64, text: &str) -> usize {
             values: values.into(),
             waits: waits.into(),
         };
-        let inputs: Vec<_> = model
+        let raised = model
             .inputs()
             .zip(0..)
             .filter(|&(_, bit)| head[1] >> bit & 1 == 1)
             .map(|(input, _)| input)
             .collect();
+        let inputs = StepInputs { raised, values: head[2..].into() };
+        let is_admitted = model
+            .extension
+            .inputs
+            .iter()
+            .zip(&head[2..])
+            .all(|(input, &value)| input.admits(value));
         let semantics = Semantics::new(model);
         let outcome = |NetworkTransition { target, is_fault, .. }: NetworkTransition| {
             format!("{}{}", if is_fault { "fault " } else { "" }, shown(&target))
         };
         let expected: BTreeSet<String> = match head[0] {
             1 => semantics.initial().list().iter().map(shown).collect(),
+            _ if !is_admitted => [format!("refused {}", parts[1])].into(),
             _ => match semantics.transitions(&state, &inputs) {
                 refused if refused.is_empty() => [format!("refused {}", parts[1])].into(),
                 transitions => transitions.into_iter().map(outcome).collect(),

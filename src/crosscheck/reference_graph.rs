@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use super::oracle::{Oracle, OracleStep, distances};
 use super::random::TestRng;
 use crate::model::semantics::{NetworkTransition, Semantics, State, Trace};
-use crate::model::{Atom, EdgeFairness, Fairness, Formula, Network, NodeId, SignalId};
+use crate::model::{Atom, EdgeFairness, Fairness, Formula, Network, NodeId, StepInputs};
 
 #[derive(Clone)]
 pub struct ReferenceStep {
     pub from: usize,
-    pub inputs: Vec<SignalId>,
+    pub inputs: StepInputs,
     /// By machine, the position of the edge that it takes, or `None` if it stays.
     edges: Vec<Option<usize>>,
     pub to: usize,
@@ -47,7 +47,7 @@ impl<'a> ReferenceGraph<'a> {
         while let Some(nodes) = states.get(from) {
             let state = State::at(model, nodes.clone());
             for inputs in combinations(model.inputs().map(|input| vec![None, Some(input)])) {
-                let inputs: Vec<SignalId> = inputs.into_iter().flatten().collect();
+                let inputs = StepInputs::from(Vec::from_iter(inputs.into_iter().flatten()));
                 for NetworkTransition { edges, target, is_fault } in
                     semantics.transitions(&state, &inputs)
                 {
@@ -225,6 +225,7 @@ impl<'a> ReferenceGraph<'a> {
         let has_inputs = |transition: &ReferenceStep, names: &[std::sync::Arc<str>]| {
             transition
                 .inputs
+                .raised
                 .iter()
                 .map(|&id| &*self.model.signals[id].name)
                 .eq(names.iter().map(|name| &**name))

@@ -341,7 +341,7 @@ fn step(
     inputs: &[SignalId],
     mut choose: impl FnMut(usize) -> usize,
 ) -> State {
-    let successors = Semantics::new(model).successors(state, inputs).unwrap();
+    let successors = Semantics::new(model).successors(state, &inputs.to_vec().into()).unwrap();
     let chosen = |machine| &successors.moves(machine)[choose(successors.moves(machine).len())];
     let moves: Vec<_> = model.machine_ids().map(chosen).collect();
     successors.pick(&Turn::all(model).next().unwrap(), &moves).unwrap()

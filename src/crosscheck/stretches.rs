@@ -113,7 +113,7 @@ fn lasso(model: &Network, source: &State, next: &State, steps: i64) -> Trace {
     };
     let run = NetworkRun {
         states: vec![source.clone(), end],
-        inputs: vec![Vec::new(), model.inputs().collect()],
+        inputs: vec![Default::default(), Vec::from_iter(model.inputs()).into()],
         loop_to: Some(0),
         edges: Vec::new(),
         repeats: vec![steps as u64, 1],
@@ -130,7 +130,7 @@ fn equal_steps_are_judged_as_they_are_one_by_one() {
         let model = machines_of(&text).0;
         let (semantics, replay) = (Semantics::new(&model), replay_of(&model));
         let source = semantics.initial().list().remove(0);
-        let mut steps = semantics.transitions(&source, &[]);
+        let mut steps = semantics.transitions(&source, &Default::default());
         steps.retain(|step| step.target.nodes == source.nodes && step.target != source);
         for step in steps.iter().take(3) {
             for length in [2 + rng.below(25), 100] {

@@ -77,6 +77,8 @@ pub struct Code {
 pub enum CodeKind {
     Constant(Word),
     Read(LValue),
+    /// The value that one of [`Extension::inputs`](super::Extension::inputs) has in the step.
+    Input(usize),
     /// Both operands have one type; a unary operation ignores the second.
     Apply(Op, Box<[Code; 2]>),
     /// Only the branch that is chosen is evaluated.
@@ -341,7 +343,7 @@ impl Code {
     pub fn operands(&self) -> &[Code] {
         match &self.kind {
             CodeKind::Read(LValue::Element(_, index)) => std::slice::from_ref(index),
-            CodeKind::Constant(_) | CodeKind::Read(_) => &[],
+            CodeKind::Constant(_) | CodeKind::Read(_) | CodeKind::Input(_) => &[],
             CodeKind::Apply(_, operands) => &operands[..],
             CodeKind::Choose(operands) => &operands[..],
             CodeKind::Call(_, operands) | CodeKind::Draw(_, operands) => operands,

@@ -1,6 +1,6 @@
 //! Named edges: what a trace calls them, and which of them a formula means.
 
-use super::{Atom, Edge, Formula, Machine, MachineId, Network, Node};
+use super::{Atom, Edge, Extension, Formula, Machine, MachineId, Network, Node};
 
 impl Edge {
     /// Its name, with the values that its `for` selects: `send(k=2)`.
@@ -55,10 +55,16 @@ impl Network {
 
     /// Whether it tests an input or an edge, and so speaks of a step and not of a state.
     pub fn tests_a_step(&self, formula: &Formula<Atom>) -> bool {
-        formula.atoms().any(|atom| match *atom {
+        self.tests_a_step_with(formula, &self.extension)
+    }
+
+    /// For a model that is still being read, and does not yet have its extension.
+    pub fn tests_a_step_with(&self, formula: &Formula<Atom>, extension: &Extension) -> bool {
+        let is_of_a_step = |atom: &Atom| match *atom {
             Atom::Signal(signal) => self.signals[signal].is_input,
             _ => matches!(atom, Atom::Takes(..)),
-        })
+        };
+        formula.atoms().any(is_of_a_step) || !extension.inputs_in_formula(formula).is_empty()
     }
 }
 

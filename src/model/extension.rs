@@ -6,7 +6,7 @@ use super::code::{
     Code, CodeKind, DataVariable, DataVariableId, Distribution, Function, LValue, Op, Type, Word,
     expressions,
 };
-use super::{Guard, Machine, Network, SignalId};
+use super::{Guard, Machine, Network, SignalId, TypedInput};
 use crate::base::Span;
 
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Extension {
     pub variables: Vec<DataVariable>,
     /// By slot: the value at the start.
     pub initial: Vec<Word>,
+    /// The inputs that have a value. The others are signals.
+    pub inputs: Vec<TypedInput>,
     /// A local that the user did not write has no name.
     pub locals: Vec<(String, Type)>,
     /// The locals that carry a message from a sender's action to a receiver's.
@@ -140,6 +142,7 @@ impl Extension {
             (CodeKind::Constant(value), _) => [code.number(*value); 2],
             _ if code.ty == Type::Bool => [0.0, 1.0],
             (CodeKind::Read(LValue::Slot(id, _) | LValue::Element(id, _)), _) => of_variable(*id),
+            (CodeKind::Input(input), _) => self.inputs[*input].ends.map(|end| end as f64),
             (CodeKind::Choose(_), &[_, a, b]) | (CodeKind::Apply(Op::Max, _), &[a, b]) => {
                 hull(&[a, b].concat())
             }
@@ -187,6 +190,7 @@ impl Network {
         extension.continuous.is_some()
             || extension.is_interleaved
             || !extension.variables.is_empty()
+            || !extension.inputs.is_empty()
             || !extension.predicates.is_empty()
             || nodes.any(|node| {
                 node.delay.is_some()

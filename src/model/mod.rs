@@ -16,6 +16,7 @@ mod scalar;
 pub mod semantics;
 mod spelling;
 pub mod symmetry;
+mod typed_input;
 pub mod value;
 
 use std::collections::BTreeSet;
@@ -29,6 +30,7 @@ pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
 pub use rendezvous::{Partner, Rendezvous, Side};
 pub use run::{Bits, Run};
 pub use spelling::{Notation, Spelling, quote_if_needed};
+pub use typed_input::{StepInputs, TypedInput};
 
 use crate::base::index::index_type;
 use crate::base::{Span, nearest};
@@ -381,16 +383,16 @@ impl Network {
     }
 
     pub fn text(&self, formula: &Formula<Atom>) -> String {
-        self.text_with(formula, &self.extension.predicates)
+        self.text_with(formula, &self.extension)
     }
 
-    /// For a model that is still being read, and does not yet have its predicates.
-    pub fn text_with(&self, formula: &Formula<Atom>, predicates: &[(Code, String)]) -> String {
-        let joins_quantifiers = !self.tests_a_step(formula);
+    /// For a model that is still being read, and does not yet have its extension.
+    pub fn text_with(&self, formula: &Formula<Atom>, extension: &Extension) -> String {
+        let joins_quantifiers = !self.tests_a_step_with(formula, extension);
         formula.spelled(
             Spelling { joins_quantifiers, notation: self.notation, ..Spelling::default() },
             &|atom| match *atom {
-                Atom::Data(predicate) => predicates[predicate].1.clone(),
+                Atom::Data(predicate) => extension.predicates[predicate].1.clone(),
                 _ => self.atom_text(atom),
             },
         )

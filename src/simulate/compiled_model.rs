@@ -76,6 +76,7 @@ pub struct CompiledModel<'a> {
     pub by_edge: Watchers,
     /// By machine: the watchers that ask whether its delay is over.
     pub by_delay: Watchers,
+    pub by_typed_input: Watchers,
     pub by_slot: Watchers,
     /// By variable: the watchers that read an element through a computed index.
     pub by_array: Watchers,
@@ -163,6 +164,7 @@ impl<'a> CompiledModel<'a> {
             by_machine: vec![Vec::new(); model.machines.len()],
             by_edge: Vec::new(),
             by_delay: vec![Vec::new(); model.machines.len()],
+            by_typed_input: vec![Vec::new(); extension.inputs.len()],
             by_slot: vec![Vec::new(); extension.initial.len()],
             by_array: vec![Vec::new(); extension.variables.len()],
             array_of: extension
@@ -299,12 +301,19 @@ impl<'a> CompiledModel<'a> {
                 CodeKind::Read(LValue::Slot(_, slot)) => {
                     add_watcher(&mut self.by_slot[*slot], watcher)
                 }
+                CodeKind::Input(input) => add_watcher(&mut self.by_typed_input[*input], watcher),
                 CodeKind::Read(LValue::Element(id, _)) => {
                     add_watcher(&mut self.by_array[id.index()], watcher)
                 }
                 _ => {}
             }
         }
+    }
+
+    /// Whether some input is drawn anew in each step.
+    #[inline]
+    pub fn draws_inputs(&self) -> bool {
+        !self.bernoulli_inputs.is_empty() || !self.by_typed_input.is_empty()
     }
 
     pub fn watched(&self) -> Vec<String> {

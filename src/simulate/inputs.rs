@@ -1,9 +1,9 @@
-//! The environment of a run: which inputs are raised in each step.
+//! The environment of a run: which inputs are raised in each step, and what values the typed ones have.
 
 use super::run_state::RunState;
 use crate::model::SignalId;
-use crate::model::code::real;
-use crate::model::semantics::{OrFault, fault};
+use crate::model::code::{Distribution, real};
+use crate::model::semantics::{DrawSource, OrFault, fault};
 
 /// After this many draws that break an assumption, one pulse is dropped.
 const TRIES_PER_PULSE: usize = 1000;
@@ -18,6 +18,23 @@ pub struct Inputs {
     /// With interleaving in continuous time: each raised input, with a machine that has yet to
     /// have its turn.
     pub unheard: Vec<(SignalId, u32)>,
+}
+
+fn draw_values(state: &mut RunState<'_>) -> OrFault<()> {
+    for (position, input) in state.compiled.model.extension.inputs.iter().enumerate() {
+        let ([low, high], interpreter) = (input.ends, &mut state.interpreter);
+        let value = match &input.distribution {
+            Some(distribution) => interpreter.value(distribution)?,
+            None => interpreter.draws.draw(Distribution::Randint, [low, high, 0]).unwrap_or(low),
+        };
+        if let Some(distribution) = input.distribution.as_ref().filter(|_| !input.admits(value)) {
+            let message =
+                format!("`{}` would be {value}, which is outside {low}..{high}", input.name);
+            return fault(distribution.site.0, message);
+        }
+        state.set_input(position, value);
+    }
+    Ok(())
 }
 
 impl Inputs {
@@ -38,7 +55,7 @@ impl Inputs {
             }
             state.schedule_pulse(pulse)?;
         }
-        if !compiled.bernoulli_inputs.is_empty() || !compiled.assumptions.is_empty() {
+        if compiled.draws_inputs() || !compiled.assumptions.is_empty() {
             self.draw(state, held)?;
         }
         if compiled.model.extension.is_interleaved && compiled.model.extension.continuous.is_some()
@@ -82,14 +99,14 @@ impl Inputs {
                     state.raise(*self.raised.push_mut(input));
                 }
             }
+            draw_values(state)?;
             let Some(broken) =
                 compiled.assumptions.iter().position(|&assumption| !state.holds(assumption))
             else {
                 return Ok(());
             };
             tries += 1;
-            if kept > held && (compiled.bernoulli_inputs.is_empty() || tries % TRIES_PER_PULSE == 0)
-            {
+            if kept > held && (!compiled.draws_inputs() || tries % TRIES_PER_PULSE == 0) {
                 let guard = &compiled.model.assumptions[broken].guard;
                 let mentioned = crate::model::signals_in([guard]);
                 let lost = (held..kept)
@@ -97,13 +114,13 @@ impl Inputs {
                     .unwrap_or(kept - 1);
                 kept -= 1;
                 self.raised.swap(lost, kept);
-            } else if compiled.bernoulli_inputs.is_empty() || tries >= MOST_TRIES {
+            } else if !compiled.draws_inputs() || tries >= MOST_TRIES {
                 return fault(
                     compiled.model.assumptions[broken].span,
-                    if compiled.bernoulli_inputs.is_empty() {
+                    if !compiled.draws_inputs() {
                         "no inputs that can be drawn meet this assumption"
                     } else {
-                        "a million draws of the inputs have all broken this assumption; if some would meet it, make them likelier with `probability`"
+                        "a million draws of the inputs have all broken this assumption; if some would meet it, make them likelier with `probability` or `distribution`"
                     },
                 );
             }

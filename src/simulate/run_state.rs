@@ -175,6 +175,12 @@ impl<'a> RunState<'a> {
         self.taken.drain(..before);
     }
 
+    pub fn set_input(&mut self, input: usize, value: Word) {
+        if std::mem::replace(&mut self.interpreter.inputs[input], value) != value {
+            self.wake_all(&self.compiled.by_typed_input[input]);
+        }
+    }
+
     /// How long after its arrival a machine is ready at `node`.
     #[inline]
     pub fn draw_delay(&mut self, node: u32) -> OrFault<f64> {

@@ -11,7 +11,7 @@ use crate::model::semantics::{
     self, Fault, Move, MoveLimit, NetworkRun, NoStep, Semantics, State, Successors, Trace,
     replay_of,
 };
-use crate::model::{Edge, MachineId, Network, SignalId};
+use crate::model::{Edge, MachineId, Network, StepInputs};
 use crate::report::html::Scene;
 use crate::report::{Outline, counted, json};
 
@@ -57,7 +57,7 @@ struct StepSource {
     model: Network,
     /// `None` before the start.
     state: Option<State>,
-    inputs: Vec<SignalId>,
+    inputs: StepInputs,
 }
 
 fn fault_message(fault: &Fault) -> String {
@@ -71,7 +71,7 @@ impl StepSource {
             return Err("Time is continuous here, so the model cannot be stepped by hand; `csmv simulate` runs it.".to_owned());
         }
         let Some(state) = &request.state else {
-            return Ok(StepSource { model, state: None, inputs: Vec::new() });
+            return Ok(StepSource { model, state: None, inputs: StepInputs::default() });
         };
         let mut run =
             run_of(&model, std::slice::from_ref(state), std::slice::from_ref(&request.inputs))?;
@@ -162,8 +162,14 @@ pub fn options(document: &Document, request: StepRequest) -> Reply {
         let options: Value = moves.iter().map(|offered| source.describe(id, offered)).collect();
         json!({ "name": model.machines[id].name, "options": options })
     });
+    // The ends come as text, since JavaScript has no 64-bit integer.
+    let typed_inputs = model.extension.inputs.iter().map(|input| {
+        let ends = input.ends.map(|end| end.to_string());
+        json!({ "name": input.name, "ends": ends, "values": input.value_names })
+    });
     Ok(json!({
         "inputs": model.inputs().map(|id| model.signals[id].name.as_str()).collect::<Value>(),
+        "typedInputs": typed_inputs.collect::<Value>(),
         "takesTurns": model.extension.is_interleaved && source.state.is_some(),
         "machines": machines.collect::<Value>(),
         "obstacle": moves.as_ref().err(),

@@ -29,8 +29,8 @@ pub struct Variables {
     pub inputs: Vec<Variable>,
     /// So many of the first state variables are machines.
     pub machines: usize,
-    /// So many of the last input bits stand for choices that the machines make, and are not set by
-    /// the environment.
+    /// So many of the last input bits are no signals. They stand for the values of typed inputs, and
+    /// for choices that the machines make.
     pub choice_bits: usize,
 }
 

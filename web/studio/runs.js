@@ -9,7 +9,8 @@ import { form, labelled, refill } from "./forms.js";
 /** @typedef {import("../scene.js").Waveform} Waveform */
 /** @typedef {{title: string, scene: import("../scene.js").Scene, inputs: string[][], edges: string[][], ending: string[]}} Run */
 /** @typedef {{name: string, options: {text: string, edge: string | null, isIdle: boolean}[]}} Offer */
-/** @typedef {{inputs: string[], takesTurns: boolean, machines: Offer[], obstacle: string | null}} Options */
+/** @typedef {{name: string, ends: string[], values: string[]}} TypedInput */
+/** @typedef {{inputs: string[], typedInputs: TypedInput[], takesTurns: boolean, machines: Offer[], obstacle: string | null}} Options */
 
 const MOST_LISTED_MACHINES = 12;
 
@@ -119,7 +120,7 @@ export class Runs {
     this.isAsking = true;
     const request = { ...(await this.store.document()), state: this.state(), inputs: [...this.raised] };
     /** @type {Options} */
-    const options = await this.options(request.text, request).catch((error) => ({ inputs: [], takesTurns: false, machines: [], obstacle: error.message }));
+    const options = await this.options(request.text, request).catch((error) => ({ inputs: [], typedInputs: [], takesTurns: false, machines: [], obstacle: error.message }));
     this.isAsking = false;
     if (number !== this.asked) return this.offer();
     this.choices.ariaBusy = "false";
@@ -127,8 +128,22 @@ export class Runs {
     return options;
   }
 
+  /** A field for the value of a typed input, which `raised` holds as `name=value`. @param {TypedInput} input */
+  valueField({ name, ends: [min, max], values }) {
+    const entry = () => [...this.raised].find((listed) => listed.startsWith(`${name}=`)) ?? "";
+    const field = values.length > 0 ? html("select", {}, values.map((value) => html("option", {}, [value]))) : html("input", { type: "number", min, max });
+    field.value = entry().slice(name.length + 1) || (values[0] ?? min);
+    field.addEventListener("change", () => {
+      if (!field.value || !field.reportValidity()) return;
+      this.raised.delete(entry());
+      this.raised.add(`${name}=${field.value}`);
+      void this.offer();
+    });
+    return labelled(name, field);
+  }
+
   /** @param {Options} options @returns {HTMLElement[]} */
-  controls({ inputs, takesTurns, machines, obstacle }) {
+  controls({ inputs, typedInputs, takesTurns, machines, obstacle }) {
     const boxes = inputs.map((name) => {
       const box = html("input", { type: "checkbox", ...(this.raised.has(name) && { checked: "" }) });
       box.addEventListener("change", () => {
@@ -137,6 +152,7 @@ export class Runs {
       });
       return labelled(name, box);
     });
+    boxes.push(...typedInputs.map((input) => this.valueField(input)));
     const environment = this.run && boxes.length > 0 ? [html("fieldset", {}, [html("legend", {}, ["Inputs"]), ...boxes])] : [];
     if (obstacle) return [...environment, html("p", { class: "error" }, [obstacle])];
     const select = (/** @type {string[]} */ texts) => html("select", {}, texts.map((text) => html("option", {}, [text])));

@@ -241,8 +241,9 @@ impl<'a> Refinement<'a> {
         let allowed = graph.all(assumptions)?;
         let choices = (self.input_copies.len()..system.input_bits())
             .map(|bit| graph.encoding.numbering.var(Bit::Input(bit)));
-        let faults =
-            graph.forget(&self.function(system.behaviour.fault)?.and(&allowed)?, choices)?;
+        let faults = graph
+            .forget(&self.function(system.behaviour.fault)?.and(&allowed)?, choices.clone())?;
+        let allowed = graph.forget(&allowed, choices)?;
         let mut functions = StateFunctions {
             observed: self.functions(self.request.observed)?,
             deadlock: graph

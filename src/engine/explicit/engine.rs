@@ -24,8 +24,8 @@ use crate::engine::problem::{Obligation, Problem};
 use crate::model::compiled_guard::GuardCompiler;
 use crate::model::semantics::{Ending, NetworkRun, Trace, replay_states};
 use crate::model::{
-    Atom, Fairness, Field, Formula, Guard, Network, NotFinite, Operator, Property, Verdict,
-    signals_in,
+    Atom, Fairness, Field, Formula, Guard, Network, NotFinite, Operator, Property, TypedInput,
+    Verdict, signals_in,
 };
 use crate::system::System;
 use crate::system::explicit::{Facts, labelled_system, needs_edge_fairness};
@@ -69,6 +69,7 @@ pub fn suits_the_explicit_engine(model: &Network) -> bool {
             && signals_in([formula]).iter().filter(|&&id| model.signals[id].is_input).count() <= 4
     };
     if needs_edge_fairness(model, &model.properties)
+        || model.extension.inputs.iter().map(TypedInput::bits).sum::<usize>() > MOST_INPUTS
         || model.inputs().count() > MOST_INPUTS
         || !model.properties.iter().all(|property| is_affordable(&property.formula))
     {
@@ -86,7 +87,7 @@ fn targets_of(model: &Network, property: &Property<Atom>) -> Option<[Guard; 2]> 
     let formula = &property.formula;
     let body = formula.as_invariant().filter(|body| GuardCompiler::can_compile(body))?;
     // Whether a state is a deadlock is known only after its steps.
-    let tests_inputs = signals_in([body]).iter().any(|&id| model.signals[id].is_input);
+    let tests_inputs = model.tests_a_step(body);
     let premises: Vec<Guard> = formula.premises().into_iter().cloned().collect();
     let premise = match premises.is_empty() {
         true => Formula::constant(true),

@@ -3,7 +3,9 @@
 //!
 //! Inputs are enumerated lazily. Guards are evaluated in three-valued logic, and the expander
 //! splits cases on an input only when a guard, an assumption or an observed test depends on it.
-//! A step therefore stands for all values of the inputs that were left unassigned.
+//! A step therefore stands for all values of the inputs that were left unassigned. A typed input
+//! has a range of values, which is split where a predicate changes its value. Only an action that
+//! reads the input makes each value a case of its own.
 //!
 //! A wide delay range is not enumerated either. The step that draws it leads to a [`Bundle`].
 //!
@@ -20,8 +22,8 @@ use super::work::{TaskRunner, UNITS_PER_REPORT};
 use crate::base::limits::Stop;
 use crate::model::code::{CodeKind, Distribution, Word};
 use crate::model::compiled_guard::{CompiledGuard, GuardValue, Valuation};
-use crate::model::semantics::{EveryDraw, Interpreter, OrFault, TakenEdges, Write};
-use crate::model::{Edge, MachineId, Node, SignalId};
+use crate::model::semantics::{EveryDraw, Interpreter, OrFault, TakenEdges, Write, values_alike};
+use crate::model::{Edge, MachineId, Node, StepInputs};
 
 const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
 
@@ -32,12 +34,14 @@ const LONGEST_EXACT_DELAY: i64 = 1 << f64::MANTISSA_DIGITS;
 const TICKS_PER_UNIT: u64 = 12;
 const TICKS_PER_SPLIT: u64 = 6;
 const TICKS_PER_PREDICATE: u64 = 3;
+const TICKS_PER_RANGE: u64 = 24;
 const TICKS_PER_STATEMENT: u64 = 3;
 const TICKS_PER_MOVE: u64 = 8;
 const TICKS_PER_STEP: u64 = 4;
 
 /// The outcome of evaluating the assumptions and guards under the inputs assigned so far.
 enum Enabling {
+    /// A signal, or the number of signals plus that of a typed input.
     Needs(usize),
     AssumedAway,
     Fault,
@@ -101,6 +105,11 @@ pub struct StateExpander<'r> {
     nodes: Vec<usize>,
     interpreter: Interpreter<'r, EveryDraw>,
     inputs: Vec<Option<bool>>,
+    /// By typed input: the greatest of the values that the step stands for. The interpreter has the
+    /// least.
+    greatest: Vec<Word>,
+    /// Where the range of a typed input is to be split, once it is needed: the end of its first part.
+    cuts: Vec<Word>,
     choices: Vec<Choices>,
     enabled: Vec<usize>,
     moves: Vec<LocalMove>,
@@ -145,6 +154,11 @@ impl Valuation for StepValuation<'_, '_> {
     fn predicate(&mut self, predicate: usize) -> GuardValue {
         self.expander.add_ticks(TICKS_PER_PREDICATE);
         let code = &self.expander.rules.model.extension.predicates[predicate].0;
+        if !self.expander.greatest.is_empty()
+            && let Some(input) = self.expander.input_that_matters(predicate)
+        {
+            return GuardValue::Needs(input);
+        }
         match self.expander.interpreter.value(code) {
             Ok(value) => GuardValue::Is(value != 0),
             Err(_) if self.in_edge_guard => GuardValue::Undefined,
@@ -190,6 +204,8 @@ impl<'r> StateExpander<'r> {
                 EveryDraw::default(),
             ),
             inputs: vec![None; model.signals.len()],
+            greatest: model.extension.inputs.iter().map(|input| input.ends[1]).collect(),
+            cuts: model.extension.least_inputs(),
             choices: vec![Choices::default(); model.machines.len()],
             enabled: Vec::new(),
             moves: Vec::new(),
@@ -201,8 +217,9 @@ impl<'r> StateExpander<'r> {
 
     /// An expander that lists fewer steps where it can, but still reaches every successor.
     pub fn for_search(rules: &'r Rules<'r>, observed: &'r [CompiledGuard]) -> Self {
-        let may_ignore_others =
-            rules.model.extension.is_interleaved && rules.model.inputs().next().is_some();
+        let model = rules.model;
+        let has_inputs = model.inputs().next().is_some() || !model.extension.inputs.is_empty();
+        let may_ignore_others = model.extension.is_interleaved && has_inputs;
         StateExpander { may_ignore_others, ..StateExpander::new(rules, observed) }
     }
 
@@ -280,6 +297,42 @@ impl<'r> StateExpander<'r> {
         self.value(test, false) == GuardValue::Is(true)
     }
 
+    fn is_open(&self, input: usize) -> bool {
+        self.interpreter.inputs[input] < self.greatest[input]
+    }
+
+    /// Asks for the range of a typed input to be split after its first `values`.
+    fn cut(&mut self, input: usize, values: u64) -> usize {
+        self.cuts[input] = self.interpreter.inputs[input].wrapping_add_unsigned(values - 1);
+        self.inputs.len() + input
+    }
+
+    /// A typed input within whose present range the predicate may change its value.
+    fn input_that_matters(&mut self, predicate: usize) -> Option<usize> {
+        let (rules, Interpreter { values, inputs, .. }) = (self.rules, &self.interpreter);
+        let mut open = rules.predicate_inputs[predicate].iter().filter(|&&at| self.is_open(at));
+        let (input, extension) = (*open.next()?, &rules.model.extension);
+        self.add_ticks(TICKS_PER_RANGE);
+        let alike = match open.next() {
+            Some(_) => 1,
+            None => {
+                values_alike(extension, &extension.predicates[predicate].0, values, inputs, input)
+            }
+        };
+        (alike <= self.greatest[input].abs_diff(inputs[input])).then(|| self.cut(input, alike))
+    }
+
+    /// A typed input that an enabled edge's action reads, and that has several values still.
+    fn input_of_actions(&mut self, mut machines: Range<usize>) -> Option<usize> {
+        let input = machines.find_map(|machine| {
+            let compiled = &self.rules.machines[machine];
+            let by_edge = &compiled.action_inputs[compiled.first_edge[self.nodes[machine]]..];
+            let enabled = self.enabled[self.choices[machine].enabled.clone()].iter();
+            enabled.flat_map(|&edge| &by_edge[edge]).copied().find(|&input| self.is_open(input))
+        })?;
+        Some(self.cut(input, 1))
+    }
+
     fn enable(&mut self, machines: Range<usize>) -> Enabling {
         let (rules, mut needed) = (self.rules, None);
         for assumption in self.assumptions {
@@ -293,7 +346,7 @@ impl<'r> StateExpander<'r> {
             return Enabling::Needs(input);
         }
         self.enabled.clear();
-        for machine in machines {
+        for machine in machines.clone() {
             let (compiled, node, first) =
                 (&rules.machines[machine], self.node(machine), self.enabled.len());
             let is_ready =
@@ -319,22 +372,70 @@ impl<'r> StateExpander<'r> {
         let observed = self.observed.iter().find_map(|test| {
             if let GuardValue::Needs(input) = self.value(test, false) { Some(input) } else { None }
         });
-        observed.map_or(Enabling::Ready, Enabling::Needs)
+        let needed = match observed {
+            None if !self.greatest.is_empty() => self.input_of_actions(machines),
+            _ => observed,
+        };
+        needed.map_or(Enabling::Ready, Enabling::Needs)
     }
 
     /// Calls `visit` for every class of inputs that `machines` tell apart, with whether it is a
     /// fault.
     fn split(&mut self, machines: Range<usize>, visit: &mut impl StepVisitor<'r>) -> Result<()> {
+        let enabling = self.enable(machines.clone());
+        self.go_on(enabling, machines, visit)
+    }
+
+    fn count_split(&mut self) -> Result<()> {
+        self.splits += 1;
+        if self.splits.is_multiple_of(SPLITS_PER_BUDGET_CHECK) && self.splits > self.split_budget {
+            return Err(Stop::Effort.into());
+        }
+        Ok(())
+    }
+
+    /// Takes the parts of a typed input's range one after another, since they may be too many to
+    /// recurse over.
+    fn split_range(
+        &mut self,
+        input: usize,
+        machines: Range<usize>,
+        visit: &mut impl StepVisitor<'r>,
+    ) -> Result<()> {
+        let greatest = self.greatest[input];
+        loop {
+            let cut = self.cuts[input];
+            self.greatest[input] = cut;
+            self.split(machines.clone(), visit)?;
+            (self.interpreter.inputs[input], self.greatest[input]) = (cut + 1, greatest);
+            match self.enable(machines.clone()) {
+                Enabling::Needs(needed) if needed == self.inputs.len() + input => {
+                    self.count_split()?
+                }
+                other => return self.go_on(other, machines, visit),
+            }
+        }
+    }
+
+    fn go_on(
+        &mut self,
+        enabling: Enabling,
+        machines: Range<usize>,
+        visit: &mut impl StepVisitor<'r>,
+    ) -> Result<()> {
         self.tick(TICKS_PER_SPLIT)?;
-        let input = match self.enable(machines.clone()) {
+        let input = match enabling {
             Enabling::Needs(input) => input,
             Enabling::AssumedAway => return Ok(()),
             Enabling::Fault => return visit(self, true),
             Enabling::Ready => return visit(self, false),
         };
-        self.splits += 1;
-        if self.splits.is_multiple_of(SPLITS_PER_BUDGET_CHECK) && self.splits > self.split_budget {
-            return Err(Stop::Effort.into());
+        self.count_split()?;
+        if let Some(typed) = input.checked_sub(self.inputs.len()) {
+            let range = (self.interpreter.inputs[typed], self.greatest[typed]);
+            let result = crate::base::limits::deeper(|| self.split_range(typed, machines, visit));
+            (self.interpreter.inputs[typed], self.greatest[typed]) = range;
+            return result;
         }
         let result = [false, true].into_iter().try_for_each(|value| {
             self.inputs[input] = Some(value);
@@ -560,8 +661,10 @@ impl<'r> StateExpander<'r> {
         self.is_bundled || self.next != self.state
     }
 
-    pub fn raised(&self) -> Vec<SignalId> {
-        self.rules.model.inputs().filter(|input| self.inputs[input.index()] == Some(true)).collect()
+    /// The fewest signals and the least values that the present step stands for.
+    pub fn step_inputs(&self) -> StepInputs {
+        let raised = self.rules.model.inputs().filter(|id| self.inputs[id.index()] == Some(true));
+        StepInputs { raised: raised.collect(), values: self.interpreter.inputs.clone() }
     }
 
     /// A machine's node, its enabled edges there, and the one that it takes.

@@ -8,20 +8,20 @@ use crate::crosscheck::explicit::project_with_ranges;
 use crate::crosscheck::random::Logic;
 use crate::crosscheck::{extended, machines_of, random, seeds};
 use crate::model::semantics::{Semantics, State};
-use crate::model::{Network, SignalId};
+use crate::model::{Network, StepInputs};
 
 const MOST_STATES: usize = 100;
 
 /// The state after a step, and whether the step is a fault.
 type Successor = (State, bool);
 
-fn by_reference(model: &Network, state: &State, inputs: &[SignalId]) -> HashSet<Successor> {
+fn by_reference(model: &Network, state: &State, inputs: &StepInputs) -> HashSet<Successor> {
     let transitions = Semantics::new(model).transitions(state, inputs);
     transitions.into_iter().map(|step| (step.target, step.is_fault)).collect()
 }
 
-/// Each step with the inputs that the expander has raised for it.
-fn by_expander(expander: &mut StateExpander<'_>, state: &State) -> Vec<(Vec<SignalId>, Successor)> {
+/// Each step with the inputs that the expander has picked for it.
+fn by_expander(expander: &mut StateExpander<'_>, state: &State) -> Vec<(StepInputs, Successor)> {
     let packing = &expander.rules.packing;
     let slots = packing.nodes.iter().chain(&packing.values).chain(&packing.waits);
     let nodes = state.nodes.iter().map(|node| node.index() as i64);
@@ -29,7 +29,7 @@ fn by_expander(expander: &mut StateExpander<'_>, state: &State) -> Vec<(Vec<Sign
     slots.zip(numbers).for_each(|(slot, number)| slot.set(&mut expander.state, number));
     let mut steps = Vec::new();
     let mut visit = |expander: &mut StateExpander<'_>, is_fault: bool| {
-        steps.push((expander.raised(), (packing.unpack(&expander.next), is_fault)));
+        steps.push((expander.step_inputs(), (packing.unpack(&expander.next), is_fault)));
         Ok(())
     };
     let mut visit_each = |expander: &mut StateExpander<'_>, is_fault| match expander.bundle() {
@@ -45,9 +45,7 @@ fn compare(text: &str, least_bundle: u64) -> usize {
     let (model, _) = machines_of(text);
     let rules = Rules::new(&model, &model.fields().unwrap(), least_bundle);
     let mut expanders = [StateExpander::new(&rules, &[]), StateExpander::for_search(&rules, &[])];
-    let input_sets = model.inputs().fold(vec![Vec::new()], |sets, input| {
-        sets.iter().flat_map(|set| [set.clone(), [&set[..], &[input]].concat()]).collect()
-    });
+    let input_sets = extended::every_input(&model);
     let (mut pending, mut seen, mut faults) =
         (Semantics::new(&model).initial().list(), HashSet::new(), 0);
     while let Some(state) = pending.pop().filter(|_| seen.len() < MOST_STATES) {

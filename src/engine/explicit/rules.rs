@@ -2,12 +2,14 @@
 
 use super::packing::Packing;
 use crate::model::compiled_guard::{CompiledGuard, GuardCompiler};
-use crate::model::{Field, Machine, Network};
+use crate::model::{Field, Machine, MachineId, Network};
 
 pub struct MachineRules {
     /// Where each node's edges start among `guards`, with the total as a last element.
     pub first_edge: Vec<usize>,
     pub guards: Vec<CompiledGuard>,
+    /// Parallel to `guards`: the typed inputs that the edge's actions read.
+    pub action_inputs: Vec<Vec<usize>>,
 }
 
 pub struct Rules<'a> {
@@ -17,6 +19,8 @@ pub struct Rules<'a> {
     pub compiler: GuardCompiler<'a>,
     pub machines: Vec<MachineRules>,
     pub assumptions: Vec<CompiledGuard>,
+    /// By predicate, the typed inputs that it reads.
+    pub predicate_inputs: Vec<Vec<usize>>,
     /// The machines that have a delay.
     pub timed: Vec<usize>,
     /// The machines that have a final node.
@@ -27,9 +31,12 @@ pub struct Rules<'a> {
 }
 
 impl MachineRules {
-    fn new(machine: &Machine, compiler: &GuardCompiler<'_>) -> MachineRules {
-        let mut rules = MachineRules { first_edge: vec![0], guards: Vec::new() };
-        for node in &machine.nodes {
+    fn new(model: &Network, id: MachineId, compiler: &GuardCompiler<'_>) -> MachineRules {
+        let mut rules =
+            MachineRules { first_edge: vec![0], guards: Vec::new(), action_inputs: Vec::new() };
+        for node in &model.machines[id].nodes {
+            let read = |edge| model.extension.inputs_in_actions(model.actions_of(id, edge));
+            rules.action_inputs.extend(node.edges.iter().map(read));
             rules.guards.extend(node.edges.iter().map(|edge| compiler.compile_any(&edge.guards)));
             rules.first_edge.push(rules.guards.len());
         }
@@ -44,7 +51,7 @@ impl<'a> Rules<'a> {
         let machines_where = |test: fn(&Machine) -> bool| {
             (0..model.machines.len()).filter(|&index| test(&model.machines[index])).collect()
         };
-        let machines = model.machines.iter().map(|machine| MachineRules::new(machine, &compiler));
+        let machines = model.machine_ids().map(|id| MachineRules::new(model, id, &compiler));
         let assumptions =
             model.assumptions.iter().map(|assumption| compiler.compile(&assumption.guard));
         Rules {
@@ -52,6 +59,9 @@ impl<'a> Rules<'a> {
             packing: Packing::new(model, fields),
             machines: machines.collect(),
             assumptions: assumptions.collect(),
+            predicate_inputs: (model.extension.predicates.iter())
+                .map(|(code, _)| model.extension.inputs_in([code]))
+                .collect(),
             timed: machines_where(Machine::has_delays),
             terminating: machines_where(|machine| machine.nodes.iter().any(|node| node.is_final)),
             least_bundle: least_bundle.max(3),

@@ -18,7 +18,7 @@ use super::targets::Targets;
 use super::work::{Meter, TaskRunner};
 use super::{Halt, Result};
 use crate::base::limits::{Limits, Stop};
-use crate::model::SignalId;
+use crate::model::StepInputs;
 use crate::model::semantics::{NetworkRun, first_waits};
 
 const TASKS: usize = 32;
@@ -212,20 +212,25 @@ impl<'r> Search<'r> {
         let (mut expander, mut inputs) =
             (StateExpander::for_search(self.rules, &self.targets.step_tests), Vec::new());
         for step in 0..states.len() - usize::from(last_step.is_none()) {
-            let mut best: Option<(Vec<SignalId>, Vec<u64>)> = None;
+            let mut best: Option<(StepInputs, Vec<u64>)> = None;
             expander.state.clone_from(&states[step]);
             expander.expand(&mut |expander: &mut StateExpander<'_>, is_fault| {
                 let fits = match states.get(step + 1) {
                     Some(next) => !is_fault && expander.leads_to(next),
                     None => last_step.is_some_and(|test| test(expander, is_fault)),
                 };
-                if fits && best.as_ref().is_none_or(|best| expander.raised().len() < best.0.len()) {
-                    best = Some((expander.raised(), expander.next.clone()));
+                if fits
+                    && best.as_ref().is_none_or(|best| {
+                        expander.step_inputs().raised.len() < best.0.raised.len()
+                    })
+                {
+                    best = Some((expander.step_inputs(), expander.next.clone()));
                 }
                 Ok(())
             })?;
             // If no step fits, replaying the run reports the mismatch.
-            let (raised, next) = best.unwrap_or_else(|| (Vec::new(), states[step].clone()));
+            let (raised, next) =
+                best.unwrap_or_else(|| (StepInputs::default(), states[step].clone()));
             inputs.push(raised);
             states.extend((step + 1 == states.len()).then_some(next));
         }

@@ -24,7 +24,7 @@ use crate::model::semantics::{
     Ending, Followed, NamedState, NetworkRun, Replay, State, TakenEdges, Trace, replay_of,
     replay_states,
 };
-use crate::model::{Fairness, SignalId};
+use crate::model::{Fairness, StepInputs};
 use crate::system::Run;
 use crate::system::explicit::{Fact, Facts};
 
@@ -69,7 +69,7 @@ struct LabelledStep {
     to: [u32; 2],
     facts: Vec<u32>,
     /// The inputs and the named edges, if they were asked for.
-    choices: (Vec<SignalId>, TakenEdges),
+    choices: (StepInputs, TakenEdges),
 }
 
 fn merge_duplicates(steps: &mut Vec<LabelledStep>) {
@@ -78,7 +78,11 @@ fn merge_duplicates(steps: &mut Vec<LabelledStep>) {
         u64::from(lowest ^ highest) << 32 | u64::from(lowest)
     };
     steps.sort_by(|a, b| {
-        (rank(a), &a.facts, a.choices.0.len()).cmp(&(rank(b), &b.facts, b.choices.0.len()))
+        (rank(a), &a.facts, a.choices.0.raised.len()).cmp(&(
+            rank(b),
+            &b.facts,
+            b.choices.0.raised.len(),
+        ))
     });
     steps.dedup_by(|a, b| (a.to, &a.facts) == (b.to, &b.facts));
 }
@@ -153,8 +157,8 @@ impl StepLabeller<'_> {
                 facts,
                 choices: match with_choices {
                     false => Default::default(),
-                    true if is_fault => (expander.raised(), Vec::new()),
-                    true => (expander.raised(), expander.named_edges()),
+                    true if is_fault => (expander.step_inputs(), Vec::new()),
+                    true => (expander.step_inputs(), expander.named_edges()),
                 },
             });
             Ok(())

@@ -2,8 +2,8 @@
 //! invariant.
 
 use super::rules::Rules;
+use crate::model::Guard;
 use crate::model::compiled_guard::CompiledGuard;
-use crate::model::{Guard, signals_in};
 
 /// A target is identified by its index among the guards given to [`Targets::new`].
 pub struct Targets {
@@ -16,9 +16,7 @@ pub struct Targets {
 
 impl Targets {
     pub fn new(rules: &Rules<'_>, guards: &[Guard]) -> Targets {
-        let reads_inputs = |&(_, guard): &(usize, &Guard)| {
-            signals_in([guard]).iter().any(|&id| rules.model.signals[id].is_input)
-        };
+        let reads_inputs = |&(_, guard): &(usize, &Guard)| rules.model.tests_a_step(guard);
         let (on_steps, on_states): (Vec<_>, Vec<_>) =
             guards.iter().enumerate().partition(reads_inputs);
         let compiled = |(target, guard): (usize, &Guard)| (target, rules.compiler.compile(guard));

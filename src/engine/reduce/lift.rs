@@ -78,7 +78,7 @@ impl<'a> Reduction<'a> {
         let raised = all.inputs().zip(inputs).filter(|&(_, &is_raised)| is_raised);
         let raised: Vec<SignalId> = raised.map(|(input, _)| input).collect();
         let source = State::at(all, state.to_vec());
-        let successors = match Semantics::new(all).successors(&source, &raised) {
+        let successors = match Semantics::new(all).successors(&source, &raised.into()) {
             Ok(successors) => successors,
             Err(NoStep::Fault(_)) => return Some(state.to_vec()),
             Err(NoStep::Assumption(_)) => return None,

@@ -17,8 +17,8 @@ use super::query::Query;
 use super::zone::{Interval, Rule, UNBOUNDED, Update, Zone};
 use super::{Numbered, Result};
 use crate::base::limits::Stop;
-use crate::model::SignalId;
 use crate::model::code::Word;
+use crate::model::{SignalId, StepInputs};
 
 /// The number of a discrete state.
 pub type StateId = u32;
@@ -38,7 +38,7 @@ pub struct Transition {
 
 /// One step that makes a transition.
 pub struct Realization {
-    pub inputs: Vec<SignalId>,
+    pub inputs: StepInputs,
     /// By machine; empty if the transition is no step.
     pub moves: Vec<Move>,
 }
@@ -200,7 +200,12 @@ impl<'a> Automaton<'a> {
                 };
                 let machines = if wanted.target == REACHED { 0 } else { model.machines.len() };
                 let moves = step.moves[step.moves.len() - machines..].iter();
-                let inputs = model.inputs().filter(is_raised).collect();
+                let ranges = step.condition.iter().skip(clocks + model.signals.len());
+                let values = ranges
+                    .zip(&model.extension.inputs)
+                    .map(|(range, input)| input.ends[0] + range.low);
+                let raised = model.inputs().filter(is_raised).collect();
+                let inputs = StepInputs { raised, values: values.collect() };
                 found =
                     Some(Realization { inputs, moves: moves.map(|&made| made.clone()).collect() });
             }

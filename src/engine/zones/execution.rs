@@ -14,11 +14,13 @@ use crate::model::{Atom, Guard, MachineId, Network, NodeId, SignalId};
 
 /// An unknown with at most this many values is tried value by value where it is no mere summand.
 const MOST_CASES: i64 = 8;
+/// The same for a typed input, for which there is no finer treatment to ask for.
+const MOST_INPUT_CASES: i64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unknown {
     Input(SignalId),
-    /// Its value before the step.
+    /// Its value before the step. Further slots stand for the typed inputs, less their least values.
     Slot(usize),
     /// A delay or a deadline.
     Clock(usize),
@@ -270,8 +272,14 @@ impl<'a> Execution<'a> {
     /// The value as a known one, if that takes few cases.
     fn by_cases(&mut self, value: Value) -> Executed<Value> {
         let Interval { low, high } = self.range(value);
-        if !matches!(value, Value::Offset { .. }) || high - low >= MOST_CASES {
-            return self.drawn(value);
+        match value {
+            Value::Offset { slot, .. } if self.layout.typed_input(slot).is_some() => {
+                if high - low >= MOST_INPUT_CASES {
+                    return self.refuse(self.taint);
+                }
+            }
+            Value::Offset { .. } if high - low < MOST_CASES => {}
+            _ => return self.drawn(value),
         }
         let mut case = low;
         while !self.is_at_most(value, case)? {

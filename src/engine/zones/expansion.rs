@@ -30,7 +30,8 @@ impl Expansion<'_> {
     }
 
     fn dimensions(&self) -> usize {
-        self.layout.clocks.len() + self.query.model.signals.len()
+        let model = self.query.model;
+        self.layout.clocks.len() + model.signals.len() + model.extension.inputs.len()
     }
 
     pub fn starts(&mut self, add: &mut Adder<'_>) -> Result<()> {

@@ -175,7 +175,7 @@ pub fn open_above(guard: Interval, top: i64) -> Interval {
 pub struct Layout {
     /// By slot.
     pub roles: Vec<Role>,
-    /// By slot.
+    /// By slot, and then for each typed input from 0 up.
     pub ranges: Vec<Interval>,
     pub clocks: Vec<Clock>,
     /// By machine.
@@ -242,14 +242,21 @@ impl Layout {
                 });
             }
         }
+        let spreads = model.extension.inputs.iter().map(|input| input.spread() as i64);
+        ranges.extend(spreads.map(|high| Interval { low: 0, high }));
         clocks.extend(deadlines.map(Clock::Deadline));
         Layout { roles, ranges, clocks, delay_clocks, longest_waits, first_monitor_word: words }
     }
 
     pub fn slot_clock(&self, slot: usize) -> Option<(usize, &SlotClock)> {
-        let Role::Clock(clock) = self.roles[slot] else { return None };
+        let Role::Clock(clock) = *self.roles.get(slot)? else { return None };
         let Clock::Slot(slot_clock) = &self.clocks[clock] else { return None };
         Some((clock, slot_clock))
+    }
+
+    /// The typed input that a further slot stands for.
+    pub fn typed_input(&self, slot: usize) -> Option<usize> {
+        slot.checked_sub(self.roles.len())
     }
 
     pub fn is_counter(&self, clock: usize) -> bool {

@@ -176,8 +176,7 @@ impl Translator<'_> {
     /// Whether it says something of the run itself, and not only of its present state.
     fn constrains_the_run(&self, formula: &Formula<Atom>) -> bool {
         match formula {
-            Formula::Atom(Atom::Signal(signal)) => self.model.signals[*signal].is_input,
-            Formula::Atom(_) => false,
+            Formula::Atom(_) => self.model.tests_a_step(formula),
             Formula::Apply(operator, operands) if operator.is_boolean() => {
                 operands.iter().any(|operand| self.constrains_the_run(operand))
             }

@@ -37,7 +37,7 @@ pub enum Mark {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Move {
-    /// By clock, or by the number of clocks plus that of an input: the values that allow it.
+    /// The values that allow it. The clocks are numbered first, then the signals and the typed inputs.
     pub condition: Vec<(usize, Interval)>,
     /// The words of the discrete state that it writes.
     pub words: Vec<(usize, Word)>,
@@ -92,6 +92,9 @@ impl MoveLister<'_> {
         let dimension = |&(unknown, values): &(Unknown, Interval)| match unknown {
             Unknown::Input(signal) => Some((layout.clocks.len() + signal.index(), values)),
             Unknown::Clock(clock) => Some((clock, values)),
+            Unknown::Slot(slot) if let Some(input) = layout.typed_input(slot) => {
+                Some((layout.clocks.len() + self.execution.model.signals.len() + input, values))
+            }
             Unknown::Slot(slot) => {
                 let (clock, scale) = layout.slot_clock(slot)?;
                 Some((

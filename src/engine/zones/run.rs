@@ -245,7 +245,7 @@ impl RunBuilder<'_, '_> {
             states.pop();
             repeats.last_mut().into_iter().for_each(|last| *last += steps as u64);
         } else {
-            raised.push(inputs.to_vec());
+            raised.push(inputs.clone());
             repeats.push(steps as u64);
             edges.push(named);
         }

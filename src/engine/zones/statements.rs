@@ -45,6 +45,14 @@ impl Execution<'_> {
     pub fn value(&mut self, code: &Code) -> Executed<Value> {
         match &code.kind {
             CodeKind::Constant(value) => Ok(Value::Known(*value)),
+            CodeKind::Input(input) => match self.model.extension.inputs[*input].ends {
+                [low, high] if is_modest(low) && is_modest(high) => Ok(Value::Offset {
+                    slot: self.layout.roles.len() + input,
+                    sign: 1,
+                    offset: low,
+                }),
+                _ => self.refuse(None),
+            },
             CodeKind::Read(LValue::Local(local)) => Ok(self.locals[*local]),
             CodeKind::Read(place) => self.slot_of(place).and_then(|slot| self.read(slot)),
             CodeKind::Apply(op, operands) => {

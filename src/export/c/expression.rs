@@ -179,6 +179,8 @@ impl BodyBuilder<'_> {
         let extension = &self.model.extension;
         crate::base::limits::deeper(|| match &code.kind {
             CodeKind::Constant(value) => CExpr::literal(*value, code.ty),
+            CodeKind::Input(input) => CExpr::field(Record::Signals, &self.symbols.inputs[*input])
+                .typed(extension.inputs[*input].ty),
             CodeKind::Read(LValue::Local(local)) => {
                 let place =
                     self.message(*local).unwrap_or_else(|| CExpr::leaf(&self.locals[local]));

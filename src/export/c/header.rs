@@ -2,6 +2,7 @@
 
 use super::print::{comment, field, indented, structure, type_name};
 use super::symbols::Symbols;
+use crate::model::code::Type;
 use crate::model::{Network, SignalId};
 
 /// In the first comment of each file.
@@ -39,6 +40,22 @@ pub fn signal_fields(
         .collect()
 }
 
+/// The signals of `signal_fields`, and then the typed inputs.
+pub fn with_typed_inputs(
+    model: &Network,
+    symbols: &Symbols,
+    mut fields: Vec<String>,
+) -> Vec<String> {
+    for (input, name) in model.extension.inputs.iter().zip(&symbols.inputs) {
+        let values = match input.ty {
+            Type::Bool => String::new(),
+            _ => format!(": {}..{}", input.ends[0], input.ends[1]),
+        };
+        fields.push(field(type_name(input.ty), name, None, &format!("{}{values}", input.name)));
+    }
+    fields
+}
+
 pub fn banner(model: &Network) -> String {
     comment(&format!("{MARK} from the model \"{}\". Change the model, not this file.", model.name))
 }
@@ -63,7 +80,10 @@ pub fn header(model: &Network, symbols: &Symbols) -> String {
 
     parts.extend([
         structure(&format!("{p}_state"), &state),
-        structure(&format!("{p}_inputs"), &signal_fields(model, symbols, model.inputs())),
+        structure(
+            &format!("{p}_inputs"),
+            &with_typed_inputs(model, symbols, signal_fields(model, symbols, model.inputs())),
+        ),
         structure(
             &format!("{p}_outputs"),
             &signal_fields(model, symbols, model.emitted().into_iter()),

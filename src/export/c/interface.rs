@@ -5,8 +5,9 @@ use super::function::CFunction;
 use super::print::string;
 use super::runtime::Helper;
 use super::symbols::Symbols;
-use super::syntax::{CExpr, CStatement, Callee, Record};
+use super::syntax::{CExpr, CExprKind, CStatement, Callee, Record};
 use super::translator::CTranslator;
+use crate::model::code::Type;
 use crate::model::{MachineId, Network, NodeId};
 
 /// Adds the static functions that they call to `translator`.
@@ -100,7 +101,7 @@ fn step(translator: &mut CTranslator<'_>) -> CFunction {
         let outputs = CExpr::call(read_outputs, [CExpr::leaf("state")]);
         body.push(CStatement::Declare(symbols.prefixed("const $p_outputs outputs"), Some(outputs)));
     }
-    if model.inputs().next().is_none() {
+    if model.inputs().next().is_none() && model.extension.inputs.is_empty() {
         body.push(CStatement::ignore("inputs"));
     }
     for (id, name) in model.signal_ids().zip(&symbols.signals) {
@@ -111,9 +112,19 @@ fn step(translator: &mut CTranslator<'_>) -> CFunction {
         let is_present = CExpr::any(is_emitted.into_iter().chain(is_raised));
         body.push(CStatement::assign(CExpr::field(Record::Signals, name), is_present));
     }
+    let refuse = || [CStatement::Return(Some(symbols.fault("BAD_INPUTS")))];
+    for (input, name) in model.extension.inputs.iter().zip(&symbols.inputs) {
+        let [low, high] = input.ends.map(|end| CExpr::literal(end, input.ty));
+        let value = CExpr::field(Record::Signals, name);
+        let given = [CExpr::leaf("inputs"), CExpr::leaf(format!("inputs->{name}")), low.clone()];
+        body.push(CStatement::assign(value.clone(), CExpr::new(CExprKind::Conditional, given)));
+        if input.ty != Type::Bool {
+            let is_outside = [value.clone().compare("<", low), value.compare(">", high)];
+            body.push(CStatement::when(CExpr::any(is_outside), refuse()));
+        }
+    }
     for assumption in &model.assumptions {
-        let refuse = CStatement::Return(Some(symbols.fault("BAD_INPUTS")));
-        body.push(CStatement::when(translator.two_valued(&assumption.guard).negated(), [refuse]));
+        body.push(CStatement::when(translator.two_valued(&assumption.guard).negated(), refuse()));
     }
     if model.extension.is_interleaved {
         let turn = CExpr::field(Record::Work, "turn");

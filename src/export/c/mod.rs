@@ -113,7 +113,8 @@ fn work_struct(model: &Network, symbols: &Symbols, buffered: &BTreeSet<DataVaria
             fields.push(format!("}} {names};"));
         }
     };
-    add_struct("signals", header::signal_fields(model, symbols, model.signal_ids()));
+    let signals = header::signal_fields(model, symbols, model.signal_ids());
+    add_struct("signals", header::with_typed_inputs(model, symbols, signals));
     for (names, are_flags) in [("held", false), ("wrote, is_held", true)] {
         let member = |&id: &DataVariableId| {
             let (variable, name) = (&model.extension.variables[id], &symbols.variables[id.index()]);

@@ -76,6 +76,8 @@ pub struct Symbols {
     pub machines: Vec<MachineSymbols>,
     pub variables: Vec<String>,
     pub signals: Vec<String>,
+    /// The typed inputs, which share a name space with the signals.
+    pub inputs: Vec<String>,
     pub functions: Vec<String>,
     /// The names that have file scope.
     pub globals: Names,
@@ -146,6 +148,10 @@ impl Symbols {
             .map(|signal| signal_fields.fresh(&identifier(&signal.name)))
             .collect();
 
+        let inputs = (model.extension.inputs.iter())
+            .map(|input| signal_fields.fresh(&identifier(&input.name)))
+            .collect();
+
         let mut barred_for_locals = Names::default();
         reserve(&mut barred_for_locals, reserved_names().chain(["enabled", "state", "chooser"]));
         reserve(&mut barred_for_locals, &functions);
@@ -155,6 +161,7 @@ impl Symbols {
             machines,
             variables,
             signals,
+            inputs,
             functions,
             globals,
             barred_for_locals,

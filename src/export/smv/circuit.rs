@@ -20,8 +20,20 @@ pub struct CircuitExport {
     system: System,
     /// Each field that has bits, with its SMV name and whether it is a Boolean.
     fields: Vec<(Field, String, bool)>,
+    /// The same for the typed inputs.
+    inputs: Vec<(Field, String, bool)>,
     /// The predicates, and the edges that properties test.
     atoms: FxHashMap<Atom, Wire>,
+}
+
+/// The bits of each of `fields`, the most significant first.
+fn bits_of(fields: &[(Field, String, bool)]) -> impl Iterator<Item = String> {
+    fields.iter().flat_map(|(field, name, is_boolean)| {
+        (0..field.bits()).rev().map(move |weight| match is_boolean {
+            true => name.clone(),
+            false => format!("(({name} - ({})) / {}) mod 2 = 1", field.low, 1u64 << weight),
+        })
+    })
 }
 
 impl CircuitExport {
@@ -57,9 +69,15 @@ impl CircuitExport {
             let name = names.fresh(field.name.trim_end_matches(')'));
             (field, name, is_boolean)
         });
+        let fields = fields.collect();
+        let inputs = model.extension.inputs.iter().filter(|input| input.bits() > 0).map(|input| {
+            let field = Field { name: input.name.clone(), low: input.ends[0], high: input.ends[1] };
+            (field, names.fresh(&input.name), input.ty == Type::Bool)
+        });
 
         Ok(CircuitExport {
-            fields: fields.collect(),
+            fields,
+            inputs: inputs.collect(),
             atoms: atoms.into_iter().zip(system.specification.claims.iter().map(wire)).collect(),
             system,
         })
@@ -79,7 +97,7 @@ impl CircuitExport {
 
     /// A message for each field whose ends, or the distance between them, NuSMV cannot represent.
     pub fn wide_ranges(&self) -> impl Iterator<Item = String> {
-        self.fields.iter().filter_map(|(Field { name, low, high, .. }, ..)| {
+        self.fields.iter().chain(&self.inputs).filter_map(|(Field { name, low, high, .. }, ..)| {
             let largest = low.unsigned_abs().max(high.unsigned_abs()).max(high.abs_diff(*low));
             i32::try_from(largest).is_err().then(|| {
                 format!("the range {low}..{high} of `{name}` is too wide for NuSMV, whose integers have 32 bits; csmv can read the export")
@@ -124,26 +142,22 @@ impl CircuitExport {
                 )
             })
         });
-        let of_fields = self.fields.iter().flat_map(|(field, name, is_boolean)| {
-            (0..field.bits()).rev().map(move |weight| match is_boolean {
-                true => name.clone(),
-                false => format!("(({name} - ({})) / {}) mod 2 = 1", field.low, 1u64 << weight),
-            })
-        });
-        of_machines.chain(of_fields).collect()
+        of_machines.chain(bits_of(&self.fields)).collect()
     }
 
     pub fn behaviour(&self, writer: &SmvWriter<'_>, fault: Option<&String>, out: &mut String) {
-        let (system, signal_inputs) = (&self.system, writer.input_names());
+        let (system, mut named_inputs) = (&self.system, writer.input_names());
+        named_inputs.extend(bits_of(&self.inputs));
         let domain = |(field, name, is_boolean): &(Field, String, bool)| match is_boolean {
             true => format!("{name} : boolean;"),
             false => format!("{name} : {}..{};", field.low, field.high),
         };
         section(out, "VAR", self.fields.iter().map(domain));
+        section(out, "IVAR", self.inputs.iter().map(domain));
         let input = |bit: usize| {
-            signal_inputs.get(bit).cloned().unwrap_or_else(|| format!("{}choice{bit}", PREFIX))
+            named_inputs.get(bit).cloned().unwrap_or_else(|| format!("{}choice{bit}", PREFIX))
         };
-        let choices = (signal_inputs.len()..system.input_bits())
+        let choices = (named_inputs.len()..system.input_bits())
             .map(|bit| format!("{} : boolean;", input(bit)));
         section(
             out,

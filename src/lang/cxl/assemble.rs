@@ -368,14 +368,14 @@ impl Assembler<'_> {
         let mut tests_inputs = false;
         let requirement = written.map(&mut |condition| {
             let condition = self.resolver.condition(condition, scope);
-            tests_inputs |= model.tests_a_step(&condition);
+            tests_inputs |= model.tests_a_step_with(&condition, &self.resolver.data.extension);
             condition
         });
         let formula = requirement.formula(within, !tests_inputs);
-        let predicates = &self.resolver.data.extension.predicates;
-        let text = model.text_with(&formula, predicates);
+        let extension = &self.resolver.data.extension;
+        let text = model.text_with(&formula, extension);
         let sentence = requirement
-            .map(&mut |condition| model.text_with(condition, predicates))
+            .map(&mut |condition| model.text_with(condition, extension))
             .sentence(within);
         (
             if formula.speaks_of_paths() { formula.under(Operator::AllPaths) } else { formula },

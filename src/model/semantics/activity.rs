@@ -64,7 +64,7 @@ pub fn activities(
             let guards = edges.iter().flat_map(|&position| &source.edges[position].guards);
             let mut heard = Vec::new();
             for signal in signals_in(guards) {
-                heard.extend(inputs.contains(&signal).then_some((None, signal)));
+                heard.extend(inputs.raised.contains(&signal).then_some((None, signal)));
                 for &(emitter, node) in &emitters[signal.index()] {
                     if state.nodes[emitter.index()] == node {
                         heard.push((Some(emitter), signal));

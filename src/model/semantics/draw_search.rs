@@ -35,9 +35,11 @@ pub fn writes_towards(
     extension: &Extension,
     actions: &[&[Action]],
     values: &[Word],
+    inputs: &[Word],
     target: &[Word],
 ) -> Option<Vec<Write>> {
-    let mut interpreter = Interpreter::with(extension, values.to_vec(), ScriptedDraws::default());
+    let mut interpreter =
+        Interpreter::with(extension, values.to_vec(), ScriptedDraws::default()).reading(inputs);
     let mut attempt = |draws: &[Word]| {
         timed_checkpoint();
         interpreter.draws = ScriptedDraws { values: draws.to_vec(), supports: Vec::new() };

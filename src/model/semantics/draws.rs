@@ -48,12 +48,17 @@ pub fn support(law: Distribution, a: Word, b: Word) -> Option<[Word; 2]> {
 
 /// The result and the writes of `execute` for each outcome of its draws, starting from `values`.
 /// The result is `None` where it met an unbounded draw.
-pub fn under_every_draw<'a, T>(
+pub fn under_every_draw<'a, T, F>(
     extension: &'a Extension,
     values: Vec<Word>,
-    execute: impl Fn(&mut Interpreter<'_, EveryDraw>) -> OrFault<T> + 'a,
-) -> impl Iterator<Item = (Option<OrFault<T>>, Vec<Write>)> + 'a {
-    let mut interpreter = Interpreter::with(extension, values, EveryDraw::default());
+    inputs: &[Word],
+    execute: F,
+) -> impl Iterator<Item = (Option<OrFault<T>>, Vec<Write>)> + use<'a, T, F>
+where
+    F: Fn(&mut Interpreter<'_, EveryDraw>) -> OrFault<T>,
+{
+    let mut interpreter =
+        Interpreter::with(extension, values, EveryDraw::default()).reading(inputs);
     let mut has_more = true;
     std::iter::from_fn(move || {
         timed_checkpoint();

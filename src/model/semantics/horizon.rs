@@ -46,6 +46,9 @@ pub(super) struct Horizon<'a> {
     extension: &'a Extension,
     values: &'a [Word],
     increments: &'a [i64],
+    inputs: &'a [Word],
+    /// The typed input that rises by 1 in each step, if any does.
+    rising_input: Option<usize>,
     /// The slots that the code has written.
     written: FxHashMap<usize, Linear>,
     locals: Vec<Linear>,
@@ -56,13 +59,35 @@ pub(super) struct Horizon<'a> {
     pub steps: u64,
 }
 
+/// For how many values of a typed input, from the one in `inputs` up, `predicate` surely has one
+/// truth value or one fault. That is at least 1.
+pub fn values_alike(
+    extension: &Extension,
+    predicate: &Code,
+    values: &[Word],
+    inputs: &[Word],
+    input: usize,
+) -> u64 {
+    let mut horizon =
+        Horizon { rising_input: Some(input), ..Horizon::new(extension, values, inputs, &[]) };
+    horizon.add_predicate(predicate);
+    horizon.steps
+}
+
 impl<'a> Horizon<'a> {
     /// The slots start with `values`, and each step adds `increments` to them.
-    pub fn new(extension: &'a Extension, values: &'a [Word], increments: &'a [i64]) -> Self {
+    pub fn new(
+        extension: &'a Extension,
+        values: &'a [Word],
+        inputs: &'a [Word],
+        increments: &'a [i64],
+    ) -> Self {
         Horizon {
             extension,
             values,
             increments,
+            inputs,
+            rising_input: None,
             written: FxHashMap::default(),
             locals: vec![Linear::default(); extension.locals.len()],
             draws: EveryDraw::default(),
@@ -207,7 +232,7 @@ impl<'a> Horizon<'a> {
     }
 
     fn before_the_step(&self, slot: usize) -> Linear {
-        Linear { value: self.values[slot], slope: self.increments[slot] }
+        Linear { value: self.values[slot], slope: self.increments.get(slot).copied().unwrap_or(0) }
     }
 
     fn read(&self, slot: usize) -> Linear {
@@ -235,6 +260,11 @@ impl<'a> Horizon<'a> {
     fn value(&mut self, code: &Code) -> Option<Linear> {
         deeper(|| match &code.kind {
             CodeKind::Constant(value) => Some(constant(*value)),
+            CodeKind::Input(input) => {
+                let least = self.extension.inputs[*input].ends[0];
+                let value = self.inputs.get(*input).copied().unwrap_or(least);
+                Some(Linear { value, slope: (self.rising_input == Some(*input)).into() })
+            }
             CodeKind::Read(LValue::Local(local)) => Some(self.locals[*local]),
             CodeKind::Read(LValue::Slot(_, slot)) => Some(self.read(*slot)),
             CodeKind::Read(LValue::Element(id, index)) => {

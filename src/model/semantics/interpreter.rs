@@ -59,6 +59,8 @@ pub enum Flow {
 pub struct Interpreter<'a, D> {
     extension: &'a Extension,
     pub values: Vec<Word>,
+    /// By typed input.
+    pub inputs: Vec<Word>,
     pub draws: D,
     locals: Vec<Word>,
     arguments: Vec<Word>,
@@ -83,6 +85,7 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
         Interpreter {
             extension,
             values,
+            inputs: extension.least_inputs(),
             draws,
             locals,
             arguments: Vec::new(),
@@ -91,6 +94,12 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
             statements_run: 0,
             is_written,
         }
+    }
+
+    /// With the values of the typed inputs, as in [`StepInputs`](crate::model::StepInputs).
+    pub fn reading(mut self, inputs: &[Word]) -> Self {
+        self.inputs[..inputs.len()].copy_from_slice(inputs);
+        self
     }
 
     /// Restores the values, so that the next machine reads the state before the step, and hands
@@ -141,6 +150,7 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
             CodeKind::Constant(_) | CodeKind::Read(LValue::Slot(..)) | CodeKind::Apply(..) => {
                 self.value(code)
             }
+            CodeKind::Input(input) => Ok(self.inputs[*input]),
             CodeKind::Read(LValue::Local(local)) => Ok(self.locals[*local]),
             CodeKind::Read(LValue::Element(id, index)) => {
                 self.element(*id, index).map(|slot| self.values[slot])

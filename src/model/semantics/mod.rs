@@ -35,6 +35,7 @@ mod trace;
 pub use activity::{Activity, activities};
 pub use draws::{EveryDraw, support};
 pub use folding::MOST_LISTED_STEPS;
+pub use horizon::values_alike;
 pub use interpreter::{
     DrawSource, Fault, Flow, Interpreter, OrFault, Write, fault, write_conflict,
 };

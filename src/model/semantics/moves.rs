@@ -7,6 +7,7 @@ use super::state::State;
 use crate::model::code::{Action, CodeKind, Distribution, Word};
 use crate::model::{
     Assumption, Atom, Edge, Extension, Guard, MachineId, Network, Node, NodeId, SignalId,
+    StepInputs,
 };
 
 /// One machine's part of a step: an edge with one outcome of its draws, or a stay.
@@ -114,7 +115,7 @@ pub fn first_waits<'a>(
     node: &'a Node,
 ) -> impl Iterator<Item = Option<OrFault<i64>>> + 'a {
     let values = if node.delay.is_some() { model.extension.initial.clone() } else { Vec::new() };
-    under_every_draw(&model.extension, values, |interpreter| wait_at(node, interpreter))
+    under_every_draw(&model.extension, values, &[], |interpreter| wait_at(node, interpreter))
         .map(|(wait, _)| wait)
 }
 
@@ -124,17 +125,19 @@ pub struct Configuration<'a> {
     state: &'a State,
     /// By signal: whether the environment raises it or some machine emits it.
     is_present: Vec<bool>,
+    /// Those of the typed inputs.
+    values: Vec<Word>,
 }
 
 impl<'a> Configuration<'a> {
-    pub(super) fn new(model: &'a Network, state: &'a State, inputs: &[SignalId]) -> Self {
+    pub(super) fn new(model: &'a Network, state: &'a State, inputs: &StepInputs) -> Self {
         let mut is_present = vec![false; model.signals.len()];
         let nodes = model.machines.iter().zip(&state.nodes);
         let emitted = nodes.flat_map(|(machine, &node)| &machine.nodes[node].emits);
-        for signal in inputs.iter().chain(emitted) {
+        for signal in inputs.raised.iter().chain(emitted) {
             is_present[signal.index()] = true;
         }
-        Configuration { model, state, is_present }
+        Configuration { model, state, is_present, values: inputs.values.clone() }
     }
 
     pub fn present_signals(&self) -> impl Iterator<Item = SignalId> {
@@ -152,7 +155,8 @@ impl<'a> Configuration<'a> {
             Atom::Ready(machine) => self.state.waits[machine.index()] == 0,
             Atom::Data(predicate) => {
                 let extension = &self.model.extension;
-                let mut interpreter = Interpreter::with(extension, self.state.values.clone(), ());
+                let mut interpreter = Interpreter::with(extension, self.state.values.clone(), ())
+                    .reading(&self.values);
                 interpreter.value(&extension.predicates[predicate].0)? != 0
             }
             _ => unreachable!("readers allow only signals, nodes and predicates in a guard"),
@@ -251,7 +255,7 @@ impl<'a> Configuration<'a> {
             return vec![Some(Ok(target.waits[machine.index()].clamp(least, greatest)))];
         }
         let waits =
-            under_every_draw(extension, values, |interpreter| wait_at(entered, interpreter));
+            under_every_draw(extension, values, &[], |interpreter| wait_at(entered, interpreter));
         waits.take(most).map(|(wait, _)| wait).collect()
     }
 
@@ -290,9 +294,10 @@ impl<'a> Configuration<'a> {
             }));
         };
         let actions: Vec<&[Action]> = self.model.actions_of(machine, edge).collect();
-        let outcomes = under_every_draw(extension, self.state.values.clone(), |interpreter| {
-            actions.iter().try_for_each(|action| interpreter.run(action))
-        });
+        let outcomes =
+            under_every_draw(extension, self.state.values.clone(), &self.values, |interpreter| {
+                actions.iter().try_for_each(|action| interpreter.run(action))
+            });
         let full = moves.len().saturating_add(limit.per_edge);
         for (result, writes) in outcomes {
             match result {
@@ -306,8 +311,13 @@ impl<'a> Configuration<'a> {
             }
             if moves.len() == full {
                 if let Some(target) = limit.target
-                    && let Some(writes) =
-                        writes_towards(extension, &actions, &self.state.values, &target.values)
+                    && let Some(writes) = writes_towards(
+                        extension,
+                        &actions,
+                        &self.state.values,
+                        &self.values,
+                        &target.values,
+                    )
                 {
                     add_with_delays(writes, usize::MAX, moves);
                 }

@@ -2,7 +2,8 @@
 //!
 //! A step goes as follows.
 //!
-//! 1. The environment raises some inputs. They must meet the assumptions.
+//! 1. The environment raises some inputs, and picks a value for each typed input. They must meet
+//!    the assumptions.
 //! 2. A [`Turn`] is chosen: all machines in lockstep, and any one under interleaving.
 //! 3. Each machine of the turn picks one of its [`Move`]s. Guards and actions all read the state
 //!    before the step. The other machines stay, except for the partner in a rendezvous.
@@ -19,7 +20,7 @@ use super::interpreter::{Fault, OrFault, write_conflict};
 use super::moves::{Arrival, Configuration, Move, MoveLimit, WantedEdge, first_waits, wait_range};
 use super::schedule::Turn;
 use super::state::State;
-use crate::model::{Assumption, MachineId, Network, SignalId};
+use crate::model::{Assumption, MachineId, Network, StepInputs};
 
 /// The reference semantics of a network.
 #[derive(Clone, Copy)]
@@ -49,7 +50,7 @@ impl<'a> Semantics<'a> {
     pub fn successors(
         self,
         state: &'a State,
-        inputs: &[SignalId],
+        inputs: &StepInputs,
     ) -> Result<Successors<'a>, NoStep<'a>> {
         self.successors_within(state, inputs, MoveLimit::NONE)
     }
@@ -58,7 +59,7 @@ impl<'a> Semantics<'a> {
     pub fn successors_within(
         self,
         state: &'a State,
-        inputs: &[SignalId],
+        inputs: &StepInputs,
         limit: MoveLimit<'_>,
     ) -> Result<Successors<'a>, NoStep<'a>> {
         let (model, configuration) = (self.model, self.configuration(state, inputs));
@@ -77,7 +78,7 @@ impl<'a> Semantics<'a> {
     }
 
     /// For evaluating guards and finding enabled edges, without taking a step.
-    pub fn configuration(self, state: &'a State, inputs: &[SignalId]) -> Configuration<'a> {
+    pub fn configuration(self, state: &'a State, inputs: &StepInputs) -> Configuration<'a> {
         Configuration::new(self.model, state, inputs)
     }
 
@@ -255,7 +256,7 @@ impl InitialStates<'_> {
 #[cfg(test)]
 impl Semantics<'_> {
     /// All members of [`Semantics::successors`]. There are none if an assumption is broken.
-    pub fn transitions(self, state: &State, inputs: &[SignalId]) -> Vec<NetworkTransition> {
+    pub fn transitions(self, state: &State, inputs: &StepInputs) -> Vec<NetworkTransition> {
         let no_edges = vec![None; self.model.machines.len()];
         let transition = |edges: Vec<Option<usize>>, target: Option<State>| NetworkTransition {
             edges,

@@ -12,7 +12,7 @@ use super::state::State;
 use super::stretch::Stretch;
 use super::trace::{NamedState, Trace, Waiting};
 use crate::base::cancellation::timed_checkpoint;
-use crate::model::{Fairness, MachineId, Network, Run, SignalId};
+use crate::model::{Fairness, MachineId, Network, Run, StepInputs};
 
 /// A step is first looked for among this many outcomes of each edge, and only then among all.
 const MOVES_TRIED_FIRST: usize = 2000;
@@ -52,7 +52,7 @@ pub fn replay_states(
         }
         Ending::Deadlock => replay.check_halted(last, model.unfinished(&last.nodes).collect())?,
         Ending::Fault => {
-            let inputs = run.inputs.last().map_or(&[][..], Vec::as_slice);
+            let inputs = &run.inputs.last().cloned().unwrap_or_default();
             let fault = replay.fault_from(last, inputs).ok_or("the last step is no fault")?;
             if model.is_extended() {
                 trace.fault = Some(*fault);
@@ -127,7 +127,7 @@ impl<'a> NetworkReplay<'a> {
     fn check_stretch(
         &self,
         stretch: &Stretch<'_>,
-        inputs: &[SignalId],
+        inputs: &StepInputs,
         named: Option<&TakenEdges>,
         mut observe: impl FnMut(&State, &TakenEdges),
     ) -> Result<(), (String, u64)> {
@@ -150,7 +150,8 @@ impl<'a> NetworkReplay<'a> {
             if alike > 1 {
                 let configuration = self.semantics().configuration(&source, inputs);
                 let enabled = |machine| configuration.enabled(machine).unwrap_or_default();
-                alike = alike.min(stretch.steps_with_like_code(self.model, &source, enabled));
+                alike =
+                    alike.min(stretch.steps_with_like_code(self.model, &source, inputs, enabled));
             }
             stretch.advance(&mut source, alike);
             done += alike;
@@ -161,7 +162,7 @@ impl<'a> NetworkReplay<'a> {
     fn check_step(
         &self,
         source: &State,
-        inputs: &[SignalId],
+        inputs: &StepInputs,
         named: Option<&TakenEdges>,
         target: &State,
         per_edge: usize,
@@ -229,7 +230,7 @@ impl<'a> NetworkReplay<'a> {
         &self,
         seen: &mut LoopFairness<'_>,
         state: &State,
-        inputs: &[SignalId],
+        inputs: &StepInputs,
         taken: &TakenEdges,
         fairness: Fairness,
     ) {
@@ -244,7 +245,7 @@ impl<'a> NetworkReplay<'a> {
     }
 
     /// A fault that a step with `inputs` can be.
-    fn fault_from(&self, state: &State, inputs: &[SignalId]) -> Option<Box<Fault>> {
+    fn fault_from(&self, state: &State, inputs: &StepInputs) -> Option<Box<Fault>> {
         [MOVES_TRIED_FIRST, usize::MAX].into_iter().find_map(|per_edge| {
             let limit = MoveLimit { per_edge, target: Some(state) };
             match self.semantics().successors_within(state, inputs, limit) {
@@ -263,7 +264,8 @@ impl<'a> NetworkReplay<'a> {
         machines: Vec<MachineId>,
     ) -> Result<Vec<MachineId>, String> {
         let limit = MoveLimit { per_edge: MOVES_TRIED_FIRST, target: None };
-        if let Ok(successors) = self.semantics().successors_within(state, &[], limit)
+        if let Ok(successors) =
+            self.semantics().successors_within(state, &StepInputs::default(), limit)
             && successors.possible_fault().is_none()
             && let Some(&moving) = machines.iter().find(|&&machine| {
                 let here = state.nodes[machine.index()];

@@ -10,14 +10,14 @@ use super::stretch::Stretch;
 use super::trace::{Trace, Value};
 use crate::base::cancellation::{checkpoint, timed_checkpoint};
 use crate::model::code::{Type, word};
-use crate::model::{Machine, MachineId, Network, NodeId, Run, SignalId};
+use crate::model::{Machine, MachineId, Network, NodeId, Run, SignalId, StepInputs, TypedInput};
 
 /// Like [`Run`], with the bits decoded.
 #[derive(Clone, Default)]
 pub struct NetworkRun {
     pub states: Vec<State>,
-    /// The inputs that are raised in the step that leaves each state.
-    pub inputs: Vec<Vec<SignalId>>,
+    /// Those of the step that leaves each state.
+    pub inputs: Vec<StepInputs>,
     /// A position in `states`.
     pub loop_to: Option<usize>,
     /// By entry of `inputs`, how many steps it stands for; empty if each stands for one. In the
@@ -33,7 +33,14 @@ impl NetworkRun {
     pub(super) fn decode(model: &Network, run: &Run) -> Option<NetworkRun> {
         let inputs: Vec<SignalId> = model.inputs().collect();
         let raised = |bits: &Vec<bool>| {
-            inputs.iter().zip(bits).filter_map(|(&input, &bit)| bit.then_some(input)).collect()
+            let raised = inputs.iter().zip(bits).filter_map(|(&input, &bit)| bit.then_some(input));
+            let mut rest = bits.iter().skip(inputs.len());
+            let value = |input: &TypedInput| {
+                let bits = rest.by_ref().take(input.bits());
+                input.decode(bits.fold(0, |code, &bit| code << 1 | u64::from(bit)))
+            };
+            let values = model.extension.inputs.iter().map(value).collect();
+            StepInputs { raised: raised.collect(), values }
         };
         Some(NetworkRun {
             states: State::decode(model, &run.states)?,
@@ -93,10 +100,19 @@ impl NetworkRun {
             let nodes = nodes.map(|(node, names)| names[node.index()].clone());
             nodes.chain(state.shown_data(model, &timed)).collect()
         };
-        let raised = |inputs: &Vec<SignalId>| inputs.iter().copied().map(name).collect();
+        let least = model.extension.least_inputs();
+        let raised = |inputs: &StepInputs| {
+            let values = if inputs.values.is_empty() { &least } else { &inputs.values };
+            let typed = model.extension.inputs.iter().zip(values);
+            let typed = typed.map(|(input, &value)| input.text(value).into());
+            inputs.raised.iter().copied().map(name).chain(typed).collect()
+        };
         let emitted = |state: &State| {
             timed_checkpoint();
-            Configuration::new(model, state, &[]).present_signals().map(name).collect()
+            Configuration::new(model, state, &StepInputs::default())
+                .present_signals()
+                .map(name)
+                .collect()
         };
         let mut labels: HashMap<_, Option<Arc<str>>> = HashMap::new();
         let taken = |(edges, state): (&TakenEdges, &State)| {
@@ -221,12 +237,33 @@ impl<'a> TraceNames<'a> {
         })
     }
 
-    fn inputs(&self, raised: &[Arc<str>]) -> Result<Vec<SignalId>, String> {
-        let input = |name: &Arc<str>| {
-            let found = self.inputs.get(&**name).copied();
-            found.ok_or_else(|| format!("the model has no input `{name}`"))
-        };
-        raised.iter().map(input).collect()
+    /// A typed input that is not listed has its least value.
+    fn inputs(&self, listed: &[Arc<str>]) -> Result<StepInputs, String> {
+        let typed = &self.model.extension.inputs;
+        let (mut raised, mut values) = (Vec::new(), vec![None; typed.len()]);
+        for entry in listed {
+            if let Some(&signal) = self.inputs.get(&**entry) {
+                raised.push(signal);
+                continue;
+            }
+            let (name, text) = entry.rsplit_once('=').unwrap_or((entry, ""));
+            let Some(at) = typed.iter().position(|input| input.name == name) else {
+                return Err(format!("the model has no input `{entry}`"));
+            };
+            let value = typed[at].parse(text).ok_or_else(|| match text {
+                "" => format!(
+                    "the input `{name}` needs a value, as in `{}`",
+                    typed[at].text(typed[at].ends[0])
+                ),
+                _ => format!("the input `{name}` has no value `{text}`"),
+            })?;
+            if values[at].replace(value).is_some() {
+                return Err(format!("the input `{name}` has two values in one step"));
+            }
+        }
+        let values =
+            values.into_iter().zip(typed).map(|(value, input)| value.unwrap_or(input.ends[0]));
+        Ok(StepInputs { raised, values: values.collect() })
     }
 
     fn state(&self, values: &[Value]) -> Result<State, String> {

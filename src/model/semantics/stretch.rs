@@ -4,7 +4,7 @@ use super::horizon::Horizon;
 use super::moves::Configuration;
 use super::state::State;
 use crate::model::code::Type;
-use crate::model::{Atom, Guard, MachineId, Network, SignalId};
+use crate::model::{Atom, Guard, MachineId, Network, StepInputs};
 
 /// A single step is a stretch too, whatever it changes.
 pub(super) struct Stretch<'a> {
@@ -22,13 +22,14 @@ pub(super) fn increment(from: i64, to: i64, steps: u64) -> Option<i64> {
 }
 
 /// For how many steps the code does as in the step from `source` to `target`, which keeps the nodes.
-pub fn steps_like(model: &Network, source: &State, inputs: &[SignalId], target: &State) -> u64 {
+pub fn steps_like(model: &Network, source: &State, inputs: &StepInputs, target: &State) -> u64 {
     let increments =
         source.values.iter().zip(&target.values).map(|(&from, &to)| increment(from, to, 1));
     let Some(increments) = increments.collect() else { return 1 };
     let configuration = Configuration::new(model, source, inputs);
     let enabled = |machine| configuration.enabled(machine).unwrap_or_default();
-    Stretch { source, target, steps: 1, increments }.steps_with_like_code(model, source, enabled)
+    Stretch { source, target, steps: 1, increments }
+        .steps_with_like_code(model, source, inputs, enabled)
 }
 
 impl<'a> Stretch<'a> {
@@ -88,13 +89,14 @@ impl<'a> Stretch<'a> {
         &self,
         model: &Network,
         state: &State,
+        inputs: &StepInputs,
         enabled: impl Fn(MachineId) -> Vec<usize>,
     ) -> u64 {
         let of_slots = &self.increments[..state.values.len()];
         if of_slots.iter().all(|&amount| amount == 0) {
             return u64::MAX;
         }
-        let mut horizon = Horizon::new(&model.extension, &state.values, of_slots);
+        let mut horizon = Horizon::new(&model.extension, &state.values, &inputs.values, of_slots);
         let mut guards: Vec<&Guard> = model.conditions().collect();
         for machine in model.machine_ids() {
             let here = state.nodes[machine.index()];

@@ -20,7 +20,7 @@ fn run(states: &[(usize, &[i64], i64)], repeats: &[i64], loop_to: Option<usize>)
     };
     NetworkRun {
         states: states.iter().map(state).collect(),
-        inputs: vec![Vec::new(); repeats.len()],
+        inputs: vec![Default::default(); repeats.len()],
         loop_to,
         repeats: repeats.iter().map(|&steps| steps as u64).collect(),
         ..NetworkRun::default()

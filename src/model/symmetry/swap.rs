@@ -249,6 +249,7 @@ impl<'a> Swap<'a> {
         Some(match &code.kind {
             CodeKind::Constant(value) => format!("{:?} {value}", code.ty),
             CodeKind::Read(place) => self.place(place)?,
+            CodeKind::Input(input) => format!("input {input}"),
             CodeKind::Apply(op, operands) => format!("{op:?}{}", self.codes(&operands[..])?),
             CodeKind::Choose(operands) => format!("choose{}", self.codes(&operands[..])?),
             CodeKind::Draw(law, arguments) => format!("{law:?}{}", self.codes(arguments)?),

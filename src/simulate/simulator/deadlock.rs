@@ -10,13 +10,16 @@ use rustc_hash::FxHashMap;
 
 use super::{RunAborted, Simulator};
 use crate::base::cancellation::timed_checkpoint;
-use crate::model::semantics::{Move, Semantics};
-use crate::model::{Edge, Formula, Guard, MachineId, NO_DEADLOCK, Operator};
+use crate::model::code::{Code, Word};
+use crate::model::semantics::{Move, Semantics, values_alike};
+use crate::model::{Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, Operator, StepInputs};
 use crate::simulate::run_state::Wanted;
 
 const STEPS_BEFORE_SEARCH: u64 = 64;
 /// The partial assignments of the inputs that are tried for one question.
 const MOST_GUESSES: usize = 20_000;
+/// The combinations of values of the typed inputs that are tried.
+const MOST_VALUES: usize = 1 << 13;
 /// The outcomes of an edge's draws that are tried: first a few, and then many.
 const MOST_OUTCOMES: [usize; 2] = [4, 4096];
 const MESSAGE: &str = "the run has reached a dead end: no step can change its state; if that is meant, mark the node `final`, or write `<deadlock check=\"false\"/>`";
@@ -95,6 +98,71 @@ impl<'a> Simulator<'a> {
     }
 
     fn is_deadlock(&mut self) -> bool {
+        let drawn = self.state.interpreter.inputs.clone();
+        let is_deadlock = self.values_to_try().is_some_and(|values| {
+            let combinations: usize = values.iter().map(Vec::len).product();
+            (0..combinations).all(|mut number| {
+                for (input, values) in self.state.interpreter.inputs.iter_mut().zip(&values) {
+                    *input = values[number % values.len()];
+                    number /= values.len();
+                }
+                self.is_deadlock_with_these_values()
+            })
+        });
+        self.state.interpreter.inputs = drawn;
+        is_deadlock
+    }
+
+    /// By typed input, one value from each range that the present nodes' code cannot tell apart.
+    /// `None` if their combinations are too many.
+    fn values_to_try(&self) -> Option<Vec<Vec<Word>>> {
+        let (model, state) = (self.compiled.model, &self.state);
+        let extension = &model.extension;
+        if extension.inputs.is_empty() {
+            return Some(Vec::new());
+        }
+        let (mut guards, mut listed) = (Vec::new(), BTreeSet::new());
+        for id in model.machine_ids() {
+            let here = state.node(id.index());
+            for edge in &model.machines[id].nodes[here].edges {
+                guards.extend(&edge.guards);
+                let actions = model.actions_of(id, edge).filter(|_| edge.to == here);
+                listed.extend(extension.inputs_in_actions(actions));
+            }
+        }
+        guards.extend(model.assumptions.iter().map(|assumption| &assumption.guard));
+        let mut tests = vec![Vec::new(); extension.inputs.len()];
+        for atom in guards.into_iter().flat_map(Guard::atoms) {
+            let Atom::Data(predicate) = *atom else { continue };
+            let code = &extension.predicates[predicate].0;
+            match extension.inputs_in([code])[..] {
+                [only] => tests[only].push(code),
+                ref several => listed.extend(several),
+            }
+        }
+        let (mut inputs, mut room) = (extension.least_inputs(), MOST_VALUES);
+        let values_of = |(input, tests): (usize, &Vec<&Code>)| {
+            let (mut values, [low, high]) = (Vec::new(), extension.inputs[input].ends);
+            let mut next = Some(low);
+            while let Some(value) = next.filter(|&value| value <= high) {
+                (values.len() < room).then(|| inputs[input] = *values.push_mut(value))?;
+                let alike = |test: &&Code| {
+                    values_alike(extension, test, &state.interpreter.values, &inputs, input)
+                };
+                next = match listed.contains(&input) {
+                    true => value.checked_add(1),
+                    false => {
+                        tests.iter().map(alike).min().and_then(|n| value.checked_add_unsigned(n))
+                    }
+                };
+            }
+            room /= values.len();
+            Some(values)
+        };
+        tests.iter().enumerate().map(values_of).collect()
+    }
+
+    fn is_deadlock_with_these_values(&mut self) -> bool {
         let mut loops = Vec::new();
         !self.state.is_terminated()
             && self.compiled.model.machine_ids().all(|id| self.stays_at_node(id, &mut loops))
@@ -147,7 +215,9 @@ impl<'a> Simulator<'a> {
     /// Whether every outcome of the loops leaves the state as it is, with no fault.
     fn change_nothing(&mut self, loops: &[ActiveLoop<'a>]) -> bool {
         let (model, state) = (self.compiled.model, self.state.snapshot());
-        let configuration = Semantics::new(model).configuration(&state, &[]);
+        let inputs =
+            StepInputs { raised: Vec::new(), values: self.state.interpreter.inputs.clone() };
+        let configuration = Semantics::new(model).configuration(&state, &inputs);
         let mut writers: FxHashMap<usize, Vec<&ActiveLoop<'_>>> = FxHashMap::default();
         for active in loops {
             let is_stay = |outcome: &Move| {

@@ -244,7 +244,7 @@ impl<'a> Simulator<'a> {
         if is_continuous {
             self.counted_steps += u64::from(self.state.now >= self.experiment.warmup);
             self.moves_at_once += self.moves.len().max(1);
-        } else if is_quiet && self.compiled.bernoulli_inputs.is_empty() {
+        } else if is_quiet && !self.compiled.draws_inputs() {
             let kept = self
                 .recording
                 .as_ref()
@@ -316,8 +316,9 @@ impl<'a> Simulator<'a> {
         let Some((_, property, _)) = broken.map(|index| compiled.invariants[index]) else {
             return Ok(());
         };
-        let raised: Vec<&str> =
-            self.inputs.raised.iter().map(|&id| compiled.model.signals[id].name.as_str()).collect();
+        let raised = self.inputs.raised.iter().map(|&id| compiled.model.signals[id].name.clone());
+        let typed = compiled.model.extension.inputs.iter().zip(&self.state.interpreter.inputs);
+        let raised = Vec::from_iter(raised.chain(typed.map(|(input, &value)| input.text(value))));
         let inputs = if raised.is_empty() {
             String::new()
         } else {
@@ -563,6 +564,11 @@ impl<'a> Simulator<'a> {
     /// Whether the run can end early. For a state in which no machine waits out a delay or has a live edge.
     fn has_ended(&mut self) -> Result<bool, RunAborted> {
         let (machines, first) = (self.positions.len(), self.last_alive.0);
+        // Other values may move a machine. A deadlock is then found once the state has lasted.
+        if !self.state.interpreter.inputs.is_empty() {
+            self.last_alive.1 = true;
+            return Ok(false);
+        }
         let alive = (first..machines).chain(0..first).find(|&machine| self.may_move(machine));
         self.last_alive = (alive.unwrap_or(first), true);
         if alive.is_none() {

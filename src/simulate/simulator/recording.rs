@@ -5,7 +5,7 @@ use super::{RunAborted, Simulator};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::Result;
 use crate::model::semantics::{NetworkRun, TakenEdges, Trace, Waiting};
-use crate::model::{MachineId, NO_DEADLOCK, NO_FAULT};
+use crate::model::{MachineId, NO_DEADLOCK, NO_FAULT, StepInputs};
 
 #[derive(Default)]
 pub struct StepRecorder {
@@ -92,7 +92,9 @@ impl Simulator<'_> {
         if let Some(recording) = &mut self.recording {
             recording.run.edges.extend(named);
             recording.run.states.push(self.state.snapshot());
-            recording.run.inputs.push_mut(self.inputs.raised.clone()).sort_unstable();
+            let (raised, values) =
+                (self.inputs.raised.clone(), self.state.interpreter.inputs.clone());
+            recording.run.inputs.push_mut(StepInputs { raised, values }).raised.sort_unstable();
             recording.times.push(self.state.now);
         }
     }

@@ -7,14 +7,15 @@ use crate::system::alignment::{AlignedGroups, LEAST_ALIGNED_BITS};
 struct DataFlow<'a> {
     model: &'a Network,
     fields: &'a [Field],
-    /// The slots are numbered first, and the local variables after them.
+    /// The fields are numbered first, then the typed inputs, and from here on the local variables.
+    first_local: usize,
     groups: AlignedGroups,
 }
 
 impl DataFlow<'_> {
     fn place(&mut self, place: &LValue) -> Option<usize> {
         let slots = match place {
-            LValue::Local(local) => return Some(self.fields.len() + local),
+            LValue::Local(local) => return Some(self.first_local + local),
             LValue::Slot(_, slot) => *slot..slot + 1,
             LValue::Element(id, _) => self.model.extension.variables[*id].slots(),
         };
@@ -32,9 +33,13 @@ impl DataFlow<'_> {
             .collect();
         let source = match &code.kind {
             CodeKind::Read(place) => self.place(place),
+            CodeKind::Input(input) => {
+                let is_wide = self.model.extension.inputs[*input].bits() >= LEAST_ALIGNED_BITS;
+                is_wide.then_some(self.fields.len() + input)
+            }
             CodeKind::Call(function, _) => {
                 let (function, locals) =
-                    (&self.model.extension.functions[*function], self.fields.len());
+                    (&self.model.extension.functions[*function], self.first_local);
                 for (parameter, source) in function.parameters.iter().zip(sources) {
                     self.groups.join(source.into_iter().chain([locals + parameter]));
                 }
@@ -46,13 +51,12 @@ impl DataFlow<'_> {
     }
 }
 
+/// A number beyond `fields` stands for a typed input.
 pub fn aligned_slots(model: &Network, fields: &[Field]) -> Vec<Vec<usize>> {
     let extension = &model.extension;
-    let mut flow = DataFlow {
-        model,
-        fields,
-        groups: AlignedGroups::new(fields.len() + extension.locals.len()),
-    };
+    let first_local = fields.len() + extension.inputs.len();
+    let groups = AlignedGroups::new(first_local + extension.locals.len());
+    let mut flow = DataFlow { model, fields, first_local, groups };
     let nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
     let bodies =
         nodes.flat_map(|node| node.edges.iter().map(|edge| &edge.action).chain([&node.entry]));
@@ -68,10 +72,12 @@ pub fn aligned_slots(model: &Network, fields: &[Field]) -> Vec<Vec<usize>> {
     extension.predicates.iter().for_each(|(code, _)| _ = flow.source(code));
     // A group that is only the elements of one array comes from indexing it, which relates no
     // element to another.
-    let variable =
-        |slot: usize| extension.variables.partition_point(|variable| variable.first_slot <= slot);
+    let variable = |number: usize| match number < fields.len() {
+        true => extension.position_of_slot(number),
+        false => number,
+    };
     flow.groups
-        .split(0..extension.initial.len())
+        .split((0..extension.initial.len()).chain(fields.len()..first_local))
         .filter(|group| variable(group[0]) != variable(group[group.len() - 1]))
         .collect()
 }

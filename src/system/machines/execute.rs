@@ -69,6 +69,7 @@ pub struct SymbolicExecutor<'a> {
     pub extension: &'a Extension,
     pub circuit: &'a mut Circuit,
     pub slots: &'a [Integer],
+    pub typed_inputs: &'a [Integer],
     pub inputs: &'a mut Vec<Variable>,
     pub paths: PathState,
     pub faults: Vec<Wire>,
@@ -254,6 +255,7 @@ impl SymbolicExecutor<'_> {
                     SymbolicValue::Real([(*value, Wire::TRUE)].into())
                 }
                 CodeKind::Constant(value) => SymbolicValue::Integer(number(*value)),
+                CodeKind::Input(input) => SymbolicValue::Integer(self.typed_inputs[*input].clone()),
                 CodeKind::Read(LValue::Local(local)) => self.local(*local, code.ty),
                 CodeKind::Read(LValue::Slot(_, slot)) => {
                     SymbolicValue::Integer(self.slot(&self.paths, *slot).1)

@@ -5,12 +5,15 @@
 //! actions remain different steps, and fairness can refer to each.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::alignment::aligned_slots;
 use super::execute::{Lowered, PathState, SymbolicExecutor, free_choice, number};
 use super::{NetworkLowering, PredicateWires};
 use crate::model::semantics::{first_waits, wait_range};
-use crate::model::{Atom, Field, Formula, Guard, MachineId, NodeId, Operator, Partner, Side};
+use crate::model::{
+    Atom, Field, Formula, Guard, MachineId, NodeId, Operator, Partner, Side, TypedInput,
+};
 use crate::system::integer::Integer;
 use crate::system::{
     Bit, Conjunct, FaultCondition, LoweringError, Role, System, Variable, VariableId, Wire,
@@ -26,6 +29,8 @@ struct FieldWires {
     next: Vec<Vec<Wire>>,
     /// `None` for a field with a single value, which needs no bit.
     variables: Vec<Option<VariableId>>,
+    /// The typed inputs, which code reads like fields.
+    inputs: Vec<Integer>,
 }
 
 /// Whether a machine may move in this step, and the input that decides it under interleaving.
@@ -79,7 +84,7 @@ impl NetworkLowering<'_> {
     fn add_fields(&mut self, system: &mut System) -> Result<FieldWires, LoweringError> {
         let (fields, mut now, mut next) =
             (self.model.fields().map_err(LoweringError::NotFinite)?, Vec::new(), Vec::new());
-        let (mut state_bits_of, mut variables) = (Vec::new(), Vec::new());
+        let (mut bits_of, mut variables) = (Vec::new(), Vec::new());
         for field in &fields {
             let bits = system.state_bits()..system.state_bits() + field.bits();
             let mut wires = |kind: fn(usize) -> Bit| {
@@ -91,7 +96,7 @@ impl NetworkLowering<'_> {
                 high: field.high.into(),
             });
             next.push(wires(Bit::Next));
-            state_bits_of.push(bits.clone().map(Bit::State).collect::<Vec<_>>());
+            bits_of.push(bits.clone().map(Bit::State).collect::<Vec<_>>());
             let size = num_bigint::BigUint::from(field.high.abs_diff(field.low)) + 1u8;
             variables.push(
                 (!bits.is_empty()).then_some(VariableId::State(system.variables.state.len())),
@@ -102,11 +107,29 @@ impl NetworkLowering<'_> {
                 size,
             }));
         }
+        let mut inputs = Vec::new();
+        for input in &self.model.extension.inputs {
+            let bits = system.input_bits()..system.input_bits() + input.bits();
+            bits_of.push(bits.clone().map(Bit::Input).collect());
+            inputs.push(self.typed_input(input, bits.clone()));
+            let size = num_bigint::BigUint::from(input.spread()) + 1u8;
+            let variable = Variable { name: input.name.clone(), bits, size };
+            system.variables.inputs.extend(Some(variable).filter(|_| input.bits() > 0));
+        }
         let group =
-            |slots: Vec<usize>| slots.into_iter().map(|slot| state_bits_of[slot].clone()).collect();
+            |numbers: Vec<usize>| numbers.into_iter().map(|at| bits_of[at].clone()).collect();
         system.order_hints.aligned =
             aligned_slots(self.model, &fields).into_iter().map(group).collect();
-        Ok(FieldWires { fields, now, next, variables })
+        Ok(FieldWires { fields, now, next, variables, inputs })
+    }
+
+    /// The value of [`TypedInput::decode`].
+    fn typed_input(&mut self, input: &TypedInput, bits: Range<usize>) -> Integer {
+        let code: Vec<Wire> = bits.rev().map(|bit| self.circuit.bit(Bit::Input(bit))).collect();
+        let last = crate::system::bits::constant(&input.spread().into(), code.len());
+        let is_over = self.circuit.is_below(&last, &code);
+        let [low, high] = input.ends.map(Into::into);
+        Integer { low, bits: self.circuit.choose_bits(is_over, &last, &code), high }
     }
 
     fn executor<'e>(
@@ -119,6 +142,7 @@ impl NetworkLowering<'_> {
             extension,
             circuit,
             slots: &fields.now,
+            typed_inputs: &fields.inputs,
             inputs: &mut system.variables.inputs,
             paths: PathState::default(),
             faults: Vec::new(),

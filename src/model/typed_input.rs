@@ -1,0 +1,99 @@
+//! Inputs that have a value: the environment picks one in each step, and code reads it.
+
+use super::code::{Action, Code, CodeKind, Type, Word, expressions};
+use super::{Atom, Extension, Formula, SignalId};
+
+#[derive(Clone, Debug)]
+pub struct TypedInput {
+    pub name: String,
+    pub ty: Type,
+    /// Its least and its greatest value.
+    pub ends: [Word; 2],
+    /// What its values are called, from 0 up; empty for an integer.
+    pub value_names: Vec<String>,
+    /// How a simulation draws it, unless all values are equally likely.
+    pub distribution: Option<Code>,
+}
+
+/// What the environment does in one step.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StepInputs {
+    pub raised: Vec<SignalId>,
+    /// By typed input. If this is empty, each has its least value.
+    pub values: Vec<Word>,
+}
+
+impl From<Vec<SignalId>> for StepInputs {
+    fn from(raised: Vec<SignalId>) -> StepInputs {
+        StepInputs { raised, values: Vec::new() }
+    }
+}
+
+impl TypedInput {
+    /// The distance between its ends.
+    pub fn spread(&self) -> u64 {
+        self.ends[1].abs_diff(self.ends[0])
+    }
+
+    pub fn bits(&self) -> usize {
+        (u64::BITS - self.spread().leading_zeros()) as usize
+    }
+
+    /// The value that its bits stand for. Every code has one, so that no step has a value outside the
+    /// type.
+    pub fn decode(&self, code: u64) -> Word {
+        self.ends[0].wrapping_add_unsigned(code.min(self.spread()))
+    }
+
+    pub fn admits(&self, value: Word) -> bool {
+        (self.ends[0]..=self.ends[1]).contains(&value)
+    }
+
+    /// As a trace shows it: `level=17`.
+    pub fn text(&self, value: Word) -> String {
+        match self.value_names.get(value as usize) {
+            Some(name) => format!("{}={name}", self.name),
+            None => format!("{}={value}", self.name),
+        }
+    }
+
+    /// The inverse of [`TypedInput::text`], for what follows the `=`.
+    pub fn parse(&self, text: &str) -> Option<Word> {
+        match self.value_names.is_empty() {
+            true => text.parse().ok().filter(|&value| self.admits(value)),
+            false => self.value_names.iter().position(|name| name == text).map(|at| at as Word),
+        }
+    }
+}
+
+impl Extension {
+    pub fn least_inputs(&self) -> Vec<Word> {
+        self.inputs.iter().map(|input| input.ends[0]).collect()
+    }
+
+    /// The typed inputs that `code` may read, in rising order.
+    pub fn inputs_in<'a>(&'a self, code: impl IntoIterator<Item = &'a Code>) -> Vec<usize> {
+        if self.inputs.is_empty() {
+            return Vec::new();
+        }
+        let read = self.reach(code).into_iter().filter_map(|part| match part.kind {
+            CodeKind::Input(input) => Some(input),
+            _ => None,
+        });
+        std::collections::BTreeSet::from_iter(read).into_iter().collect()
+    }
+
+    pub fn inputs_in_actions<'a>(
+        &'a self,
+        actions: impl Iterator<Item = &'a [Action]>,
+    ) -> Vec<usize> {
+        self.inputs_in(actions.flat_map(expressions))
+    }
+
+    pub fn inputs_in_formula(&self, formula: &Formula<Atom>) -> Vec<usize> {
+        self.inputs_in(formula.atoms().filter_map(|atom| match *atom {
+            Atom::Data(predicate) => Some(&self.predicates[predicate].0),
+            _ => None,
+        }))
+    }
+}
