@@ -1,11 +1,12 @@
 //! Small models whose edges have names, and each engine by itself on such a model.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::extended::{NumberedTransition, StateSpace};
 use super::oracle::{Oracle, OracleStep};
 use super::random::TestRng;
-use super::{check_every_way, options, slicing};
+use super::{check_every_way, extended, machines_of, options, slicing};
 use crate::base::Sources;
 use crate::base::limits::Limits;
 use crate::check::{Engines, Options, Outcome, Subject, check, check_explicitly, check_reduced};
@@ -14,7 +15,7 @@ use crate::engine::explicit::ExplicitSettings;
 use crate::engine::portfolio::Schedule;
 use crate::engine::zones::{ZoneEngine, ZoneTuning};
 use crate::model::semantics::{Trace, replay_of};
-use crate::model::{Atom, Formula, Network};
+use crate::model::{Atom, Formula, Network, Verdict};
 use crate::system::lower_machines;
 
 /// Two machines with the input `i`, the nodes `n0` and `n1`, and edges `a` and `b`. Many edges are
@@ -90,6 +91,36 @@ pub fn outcomes(model: &Network, sources: &Sources, seed: u64) -> Vec<(&'static 
         assert!(!outcome.has_errors(), "{engine}: {:?}", outcome.notices);
     }
     outcomes
+}
+
+/// Holds BDDs, the SMV export and the simulator to the reference semantics, and the other engines to
+/// BDDs. Returns the verdicts that each engine gave; none if the model is too large.
+pub fn hold_to_the_reference(text: &str, seed: u64) -> BTreeSet<String> {
+    let compare = || {
+        let ((model, sources), mut seen) = (machines_of(text), BTreeSet::new());
+        let Some(graph) = extended::list(&model) else { return seen };
+        extended::compare(seed, text, &mut BTreeSet::new());
+        let outcomes = outcomes(&model, &sources, seed);
+        for (engine, outcome) in &outcomes {
+            let counted = outcome.size.as_ref().and_then(|size| size.states.clone());
+            assert!(*engine != "search" || counted == Some(graph.states.len().into()));
+            for answer in outcome.answers.iter().filter(|found| found.verdict != Verdict::Unknown) {
+                let whole = outcomes[0].1.answers.iter().find(|whole| whole.name == answer.name);
+                let expected = whole.unwrap().verdict;
+                assert!(
+                    [answer.verdict, Verdict::Unknown].contains(&expected),
+                    "{engine}: {}",
+                    answer.name
+                );
+                seen.insert(format!("{engine}: {:?}", answer.verdict));
+                for run in answer.counterexamples.iter().filter(|run| run.trace.fault.is_none()) {
+                    assert_eq!(replay_of(&model).follow(&run.trace).divergence, None);
+                }
+            }
+        }
+        seen
+    };
+    std::panic::catch_unwind(compare).unwrap_or_else(|_| panic!("seed {seed}:\n{text}"))
 }
 
 impl StateSpace {

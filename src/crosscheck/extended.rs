@@ -323,7 +323,7 @@ impl StateSpace {
                     let is_enabled = self.states[transition.from].nodes[id.index()].index() == node
                         && enabled.contains(&position);
                     let (number, is_weak) = (
-                        100 * id.index() + 10 * node + position,
+                        1000 * id.index() + 100 * node + position,
                         edge.fairness == EdgeFairness::Weak,
                     );
                     step.triggers.extend(

@@ -25,10 +25,12 @@ mod random_smv;
 mod random_timers;
 mod reduction;
 mod reference_graph;
+mod rendezvous;
 mod slicing;
 mod spelling;
 mod statecharts;
 mod stretches;
+mod typed_inputs;
 mod zones;
 
 use rand::seq::SliceRandom;
