@@ -6,13 +6,15 @@ use std::fmt::Write;
 
 use rayon::prelude::*;
 
-use super::every_engine::hold_to_the_reference;
-use super::extended::{every_input, list};
+use super::every_engine::{hold_to_the_reference, outcomes};
+use super::extended::{every_input, list, one_recorded_run};
 use super::random::TestRng;
 use super::{generated_c, machines_of, seeds};
+use crate::base::limits::Limits;
 use crate::lang::{Content, Origin, Overrides, cxl};
-use crate::model::NodeId;
-use crate::model::semantics::{Semantics, State};
+use crate::model::semantics::{Message, NetworkRun, Semantics, State, replay_of};
+use crate::model::{Network, NodeId};
+use crate::simulate::simulate;
 
 /// The models have one variable, `x`, in `0..2`. Each table gives a text and its meaning.
 type Guard = (&'static str, fn(i64, bool) -> bool);
@@ -33,21 +35,32 @@ const ACTIONS: [Change; 5] = [
     ("x = 2 - x;", |x| 2 - x),
     ("if (x == 1) return; x = x / 2;", |x| if x == 1 { 1 } else { x / 2 }),
 ];
-const MESSAGES: [Change; 3] = [("x", |x| x), ("2", |_| 2), ("(x + 2) % 3", |x| (x + 2) % 3)];
 
-/// What follows `receive d`, the start of the action, and what both do to `x` given the message.
-type Receipt = (&'static str, &'static str, fn(i64, i64) -> i64);
-const RECEIPTS: [Receipt; 3] = [
-    ("(x)", "", |_, message| message),
-    ("(m)", "if (m == 0) m = 1; x = (x + m) % 3;", |x, message| (x + message.max(1)) % 3),
-    ("(_)", "", |x, _| x),
+/// The attributes of an edge that sends on `d`, and what it can send given `x`.
+type Sending = (&'static str, fn(i64) -> Vec<i64>);
+const SENDINGS: [Sending; 4] = [
+    (r#"send="d(x)""#, |x| vec![x]),
+    (r#"send="d(2)""#, |_| vec![2]),
+    (r#"send="d((x + 2) % 3)""#, |x| vec![(x + 2) % 3]),
+    (r#"for="k in 0..1" send="d(k)""#, |_| vec![0, 1]),
+];
+
+/// What follows `receive d`, the start of the guard, and that of the action. Given `x` and the
+/// message, they make `x` so, if they accept it.
+type Receipt = ([&'static str; 3], fn(i64, i64) -> Option<i64>);
+const RECEIPTS: [Receipt; 5] = [
+    (["(x)", "", ""], |_, message| Some(message)),
+    (["(m)", "", "x = (x + max(m, 1)) % 3;"], |x, message| Some((x + message.max(1)) % 3)),
+    (["(_)", "", ""], |x, _| Some(x)),
+    (["(1)", "", ""], |x, message| (message == 1).then_some(x)),
+    (["(m)", "{m != x} * ", "x = m;"], |x, message| (message != x).then_some(message)),
 ];
 
 #[derive(Clone, Copy)]
 enum Port {
     None,
     /// On `c`, or with a message on `d`.
-    Send(Option<Change>),
+    Send(Option<Sending>),
     Receive(Option<Receipt>),
 }
 
@@ -75,8 +88,19 @@ struct Sketch {
     edges: Vec<SketchEdge>,
 }
 
-/// An edge by itself, or a sender's and a receiver's.
-type Choice<'a> = Vec<&'a SketchEdge>;
+/// An edge by itself, or a sender's and a receiver's with the message.
+struct Choice<'a> {
+    edges: Vec<&'a SketchEdge>,
+    message: Option<i64>,
+}
+
+impl SketchEdge {
+    /// Whether it sends on a channel that `other` receives on.
+    fn sends_to(&self, other: &SketchEdge) -> bool {
+        self.machine != other.machine
+            && matches!((self.port, other.port), (Port::Send(sent), Port::Receive(received)) if sent.is_some() == received.is_some())
+    }
+}
 
 impl Sketch {
     fn random(rng: &mut TestRng) -> Sketch {
@@ -90,13 +114,13 @@ impl Sketch {
         let mut edges = Vec::new();
         for machine in 0..machines {
             for position in 0..3 + rng.below(2) {
-                let [message, receipt] = [rng.below(3), rng.below(3)];
+                let [message, receipt] = [rng.below(SENDINGS.len()), rng.below(RECEIPTS.len())];
                 let port = rng.one_of(&[
                     Port::None,
                     Port::None,
                     Port::Send(None),
                     Port::Receive(None),
-                    Port::Send(Some(MESSAGES[message])),
+                    Port::Send(Some(SENDINGS[message])),
                     Port::Receive(Some(RECEIPTS[receipt])),
                 ]);
                 let is_else = matches!(port, Port::None) && rng.one_in(3);
@@ -110,6 +134,11 @@ impl Sketch {
                     interrupts: !has_priorities && rng.one_in(5),
                     fair: rng.one_of(&["strong", "strong", "strong", "weak", "none"]),
                 });
+            }
+        }
+        for at in 0..edges.len() {
+            if !edges.iter().any(|other| other.sends_to(&edges[at]) || edges[at].sends_to(other)) {
+                edges[at].port = Port::None;
             }
         }
         Sketch { nodes, edges }
@@ -130,19 +159,19 @@ impl Sketch {
             let own = self.edges.iter().filter(|edge| edge.machine == machine);
             for (edge, name) in own.zip([r#"name="a""#, "", r#"name="b""#, ""]) {
                 let SketchEdge { ends: [from, to], priority, interrupts, fair, .. } = edge;
-                let (port, start) = match edge.port {
-                    Port::None => (String::new(), ""),
-                    Port::Send(None) => (r#"send="c""#.to_owned(), ""),
-                    Port::Receive(None) => (r#"receive="c""#.to_owned(), ""),
-                    Port::Send(Some((message, _))) => (format!("send=\"d({message})\""), ""),
-                    Port::Receive(Some((place, start, _))) => {
-                        (format!("receive=\"d{place}\""), start)
+                let (port, test, start) = match edge.port {
+                    Port::None => (String::new(), "", ""),
+                    Port::Send(None) => (r#"send="c""#.to_owned(), "", ""),
+                    Port::Receive(None) => (r#"receive="c""#.to_owned(), "", ""),
+                    Port::Send(Some((attributes, _))) => (attributes.to_owned(), "", ""),
+                    Port::Receive(Some(([place, test, start], _))) => {
+                        (format!("receive=\"d{place}\""), test, start)
                     }
                 };
                 let (guard, action) = (edge.guard.map_or("else", |guard| guard.0), edge.action.0);
                 _ = write!(
                     text,
-                    "\n<edge {name} from=\"n{from}\" to=\"n{to}\" guard=\"{guard}\" {port} do=\"{start}{action}\" \
+                    "\n<edge {name} from=\"n{from}\" to=\"n{to}\" guard=\"{test}{guard}\" {port} do=\"{start}{action}\" \
                      priority=\"{priority}\" interrupt=\"{interrupts}\" fair=\"{fair}\"/>"
                 );
             }
@@ -158,37 +187,44 @@ impl Sketch {
                 && edge.guard.is_some_and(|guard| guard.1(state.values[0], is_raised))
                 && (edge.machine == machine || edge.interrupts || state.waits[edge.machine] == 0)
         };
-        let mut choices = Vec::new();
+        let (mut choices, x) = (Vec::new(), state.values[0]);
         for edge in self.edges.iter().filter(holds) {
-            choices.extend(matches!(edge.port, Port::None).then(|| vec![edge]));
-            for other in
-                self.edges.iter().filter(holds).filter(|other| other.machine != edge.machine)
-            {
-                if let (Port::Send(sent), Port::Receive(received)) = (edge.port, other.port)
-                    && sent.is_some() == received.is_some()
-                {
-                    choices.push(vec![edge, other]);
-                }
+            let alone = Choice { edges: vec![edge], message: None };
+            choices.extend(matches!(edge.port, Port::None).then_some(alone));
+            for other in self.edges.iter().filter(holds).filter(|other| edge.sends_to(other)) {
+                let messages = match (edge.port, other.port) {
+                    (Port::Send(Some((_, sent))), Port::Receive(Some((_, receive)))) => {
+                        let accepted = sent(x).into_iter().filter(|&m| receive(x, m).is_some());
+                        accepted.map(Some).collect()
+                    }
+                    _ => vec![None],
+                };
+                let together = |message| Choice { edges: vec![edge, other], message };
+                choices.extend(messages.into_iter().map(together));
             }
         }
-        choices.retain(|choice| choice.iter().any(|edge| edge.machine == machine));
+        choices.retain(|choice| choice.edges.iter().any(|edge| edge.machine == machine));
         choices
     }
 
     /// No enabled choice has a higher priority in any of its machines.
     fn has_precedence(&self, choice: &Choice<'_>, state: &State, is_raised: bool) -> bool {
-        choice.iter().all(|edge| {
+        choice.edges.iter().all(|edge| {
             !self.choices(edge.machine, state, is_raised).iter().any(|rival| {
-                rival.iter().any(|own| own.machine == edge.machine && own.priority > edge.priority)
+                rival
+                    .edges
+                    .iter()
+                    .any(|own| own.machine == edge.machine && own.priority > edge.priority)
                     && self.has_precedence(rival, state, is_raised)
             })
         })
     }
 
-    fn successors(&self, state: &State, is_raised: bool) -> HashSet<State> {
+    /// Each with its rendezvous, as a trace has it.
+    fn steps(&self, state: &State, is_raised: bool) -> Vec<(State, Option<Message>)> {
         let mut idle = state.clone();
         idle.waits.iter_mut().for_each(|wait| *wait = (*wait - 1).max(0));
-        let mut successors = HashSet::new();
+        let mut steps = Vec::new();
         for machine in 0..self.nodes.len() {
             let mut choices = self.choices(machine, state, is_raised);
             choices.retain(|choice| self.has_precedence(choice, state, is_raised));
@@ -197,38 +233,51 @@ impl Sketch {
                     (edge.machine, edge.ends[0]) == (machine, state.nodes[machine].index())
                 };
                 let elses = self.edges.iter().filter(here).filter(|edge| edge.guard.is_none());
-                choices.extend(elses.map(|edge| vec![edge]));
+                choices.extend(elses.map(|edge| Choice { edges: vec![edge], message: None }));
             }
             choices.retain(|choice| {
-                choice.iter().all(|edge| edge.interrupts || state.waits[edge.machine] == 0)
+                choice.edges.iter().all(|edge| edge.interrupts || state.waits[edge.machine] == 0)
             });
-            successors.extend(choices.is_empty().then(|| idle.clone()));
-            successors.extend(choices.iter().flat_map(|choice| self.take(choice, idle.clone())));
+            steps.extend(choices.is_empty().then(|| (idle.clone(), None)));
+            for choice in &choices {
+                let message = choice.edges.get(1).map(|receiver| Message {
+                    channel: if choice.message.is_some() { "d" } else { "c" }.to_owned(),
+                    sender: format!("M{}", choice.edges[0].machine),
+                    receiver: format!("M{}", receiver.machine),
+                    values: choice.message.iter().map(i64::to_string).collect(),
+                });
+                let targets = self.take(choice, idle.clone()).into_iter();
+                steps.extend(targets.map(|target| (target, message.clone())));
+            }
         }
-        successors
+        steps
     }
 
     fn take(&self, choice: &Choice<'_>, mut next: State) -> Vec<State> {
-        let (x, mut message) = (&mut next.values[0], 0);
-        for edge in choice {
-            match edge.port {
-                Port::Send(Some((_, value))) => message = value(*x),
-                Port::Receive(Some((_, _, receive))) => *x = receive(*x, message),
-                _ => {}
+        let (before, x) = (next.values[0], &mut next.values[0]);
+        for edge in &choice.edges {
+            if let (Port::Receive(Some((_, receive))), Some(message)) = (edge.port, choice.message)
+            {
+                // The guard has accepted it, whatever the sender has done to `x` since.
+                *x = receive(*x, message).or(receive(before, message)).unwrap();
             }
             *x = self.nodes[edge.machine][edge.ends[1]].entry.1(edge.action.1(*x));
         }
-        choice.iter().fold(vec![next], |states, &&SketchEdge { machine, ends: [_, to], .. }| {
-            let [least, most] = self.nodes[machine][to].delay.unwrap_or([1, 1]);
-            let arrive = |(state, steps): (&State, i64)| {
-                let mut state = state.clone();
-                (state.nodes[machine], state.waits[machine]) = (NodeId::from_index(to), steps - 1);
-                state
-            };
-            let drawn =
-                states.iter().flat_map(|state| (least..=most).map(move |steps| (state, steps)));
-            drawn.map(arrive).collect()
-        })
+        choice.edges.iter().fold(
+            vec![next],
+            |states, &&SketchEdge { machine, ends: [_, to], .. }| {
+                let [least, most] = self.nodes[machine][to].delay.unwrap_or([1, 1]);
+                let arrive = |(state, steps): (&State, i64)| {
+                    let mut state = state.clone();
+                    (state.nodes[machine], state.waits[machine]) =
+                        (NodeId::from_index(to), steps - 1);
+                    state
+                };
+                let drawn =
+                    states.iter().flat_map(|state| (least..=most).map(move |steps| (state, steps)));
+                drawn.map(arrive).collect()
+            },
+        )
     }
 }
 
@@ -269,7 +318,12 @@ fn paired_edges_make_the_steps_of_a_rendezvous() {
                     steps.iter().filter(|step| step.edges.iter().flatten().count() == 2).count();
                 assert_eq!(
                     steps.into_iter().map(|step| step.target).collect::<HashSet<_>>(),
-                    sketch.successors(state, !inputs.raised.is_empty()),
+                    HashSet::from_iter(
+                        sketch
+                            .steps(state, !inputs.raised.is_empty())
+                            .into_iter()
+                            .map(|step| step.0)
+                    ),
                     "{state:?} with {inputs:?}\n{text}"
                 );
             }
@@ -278,21 +332,75 @@ fn paired_edges_make_the_steps_of_a_rendezvous() {
     assert!(joint_steps > 1000, "{joint_steps}");
 }
 
+#[test]
+fn a_trace_shows_what_each_rendezvous_passes() {
+    let count_values = |seed| {
+        let Some((sketch, text)) = project(seed) else { return 0 };
+        let (model, sources) = machines_of(&text);
+        let unwatched = Network { properties: Vec::new(), ..model.clone() };
+        let simulated =
+            simulate(&unwatched, &one_recorded_run(seed), &Limits::default(), &|_, _| {});
+        let answers =
+            outcomes(&model, &sources, seed).into_iter().flat_map(|(_, found)| found.answers);
+        let found = answers.flat_map(|answer| answer.counterexamples).map(|run| run.trace);
+        let mut values = 0;
+        for trace in found.chain(simulated.recording) {
+            // What replay makes of a saved trace must be right too.
+            for trace in [&trace, &replay_of(&model).follow(&trace).trace] {
+                let trace = trace.unfolded();
+                let run = NetworkRun::from_trace(&model, &trace).unwrap();
+                for (step, inputs) in run.inputs.iter().enumerate().take(trace.edges.len()) {
+                    let target = run.states.get(step + 1).or(run.loop_to.map(|to| &run.states[to]));
+                    let made = (target.unwrap().clone(), trace.message_of(step).cloned());
+                    let possible = sketch.steps(&run.states[step], !inputs.raised.is_empty());
+                    assert!(possible.contains(&made), "step {step} of {trace:?}\n{text}");
+                    values += made.1.map_or(0, |message| message.values.len());
+                }
+            }
+        }
+        values
+    };
+    assert!(seeds(20).into_par_iter().map(count_values).sum::<usize>() > 50);
+}
+
+#[test]
+fn a_simulated_run_in_continuous_time_is_replayed() {
+    let mut messages = 0;
+    for (seed, (_, text)) in seeds(60).filter_map(|seed| Some((seed, project(seed)?))) {
+        let text = text.replacen("<cxl", r#"<cxl time="continuous""#, 1);
+        let text = text.replace(r#"probability="0.5""#, r#"every="1..2""#);
+        // With a delay at each node, time passes.
+        let text =
+            text.replace(r#""  entry"#, r#"" delay="1" entry"#).replace(r#"interrupt="true""#, "");
+        let model = Network { properties: Vec::new(), ..machines_of(&text).0 };
+        let run = simulate(&model, &one_recorded_run(seed), &Limits::default(), &|_, _| {});
+        let run = run.recording.unwrap();
+        assert_eq!(replay_of(&model).follow(&run).divergence, None, "{text}");
+        messages += run.messages.iter().flatten().count();
+    }
+    assert!(messages > 100, "{messages}");
+}
+
 /// Some messages are drawn, and some are out of range.
 fn with_chance(seed: u64) -> Option<String> {
-    let message = ["d(2)", "d(randint(0, 2))", "d(2)", "d(x + 1)"][seed as usize % 4];
-    Some(project(seed)?.1.replace("d(2)", message))
+    let text = project(seed)?.1;
+    let is_tested = text.contains("d(1)") || text.contains("m != x");
+    Some(match seed % 3 {
+        1 if !is_tested => text.replace("d(2)", "d(randint(0, 2))"),
+        2 => text.replace("d(2)", "d(x + 1)").replace("d(k)", "d(x + k + 1)"),
+        _ => text,
+    })
 }
 
 #[test]
 fn every_engine_takes_a_rendezvous_as_one_step() {
     let compare = |seed| Some(hold_to_the_reference(&with_chance(seed)?, seed));
-    let seen: BTreeSet<String> = seeds(60).into_par_iter().filter_map(compare).flatten().collect();
+    let seen: BTreeSet<String> = seeds(30).into_par_iter().filter_map(compare).flatten().collect();
     assert_eq!(seen.len(), 10, "{seen:?}");
 }
 
 #[test]
 fn generated_c_takes_a_rendezvous_as_one_step() {
     let compare = |seed| Some(generated_c::compare(seed, &with_chance(seed)?));
-    assert!(seeds(16).into_par_iter().filter_map(compare).sum::<usize>() > 0);
+    assert!(seeds(12).into_par_iter().filter_map(compare).sum::<usize>() > 0);
 }

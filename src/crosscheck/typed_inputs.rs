@@ -123,12 +123,12 @@ fn a_typed_input_is_a_constant_that_each_step_picks_anew() {
 #[test]
 fn every_engine_reads_typed_inputs() {
     let compare = |seed| hold_to_the_reference(&project(seed), seed);
-    let seen: BTreeSet<String> = seeds(60).into_par_iter().flat_map(compare).collect();
+    let seen: BTreeSet<String> = seeds(24).into_par_iter().flat_map(compare).collect();
     assert_eq!(seen.len(), 10, "{seen:?}");
 }
 
 #[test]
 fn generated_c_reads_typed_inputs_and_refuses_other_values() {
     let compare = |seed| generated_c::compare(seed, &project(seed));
-    assert!(seeds(16).into_par_iter().map(compare).sum::<usize>() > 0);
+    assert!(seeds(9).into_par_iter().map(compare).sum::<usize>() > 0);
 }

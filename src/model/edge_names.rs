@@ -3,17 +3,25 @@
 use super::{Atom, Edge, Extension, Formula, Machine, MachineId, Network, Node};
 
 impl Edge {
+    /// Whether a run says that it takes this edge. A rendezvous counts as named by its channel.
+    pub fn has_label(&self) -> bool {
+        self.name.is_some() || self.rendezvous.is_some()
+    }
+
     /// Its name, with the values that its `for` selects: `send(k=2)`.
     pub fn label(&self) -> Option<String> {
-        let name = self.name.as_ref()?;
+        let name = self.name.clone().or_else(|| Some(self.rendezvous.as_ref()?.label()))?;
         let values = self.selection.iter().map(|(variable, value)| format!("{variable}={value}"));
         let values = Vec::from_iter(values).join(", ");
-        Some(if values.is_empty() { name.clone() } else { format!("{name}({values})") })
+        Some(if values.is_empty() { name } else { format!("{name}({values})") })
     }
 
     /// Whether both have a label, and the same one.
     pub fn is_labelled_like(&self, other: &Edge) -> bool {
-        self.name.is_some() && self.name == other.name && self.selection == other.selection
+        let port = |edge: &Edge| edge.rendezvous.as_ref().map(|own| own.label());
+        self.has_label()
+            && (&self.name, &self.selection) == (&other.name, &other.selection)
+            && (self.name.is_some() || port(self) == port(other))
     }
 }
 
@@ -27,7 +35,7 @@ impl Node {
 
 impl Machine {
     pub fn has_named_edges(&self) -> bool {
-        self.nodes.iter().flat_map(|node| &node.edges).any(|edge| edge.name.is_some())
+        self.nodes.iter().flat_map(|node| &node.edges).any(Edge::has_label)
     }
 
     /// What a trace calls one of its edges: `Sender.send(k=2)`.

@@ -27,7 +27,7 @@ pub use edge_names::edges_in;
 pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
 pub use fields::{Field, NotFinite};
 pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
-pub use rendezvous::{Partner, Rendezvous, Side};
+pub use rendezvous::{Channel, Partner, Rendezvous, Side};
 pub use run::{Bits, Run};
 pub use spelling::{Notation, Spelling, quote_if_needed};
 pub use typed_input::{StepInputs, TypedInput};
@@ -174,6 +174,12 @@ pub enum EdgeFairness {
     Strong,
     Weak,
     None,
+}
+
+impl EdgeFairness {
+    pub fn weaker(self, other: EdgeFairness) -> EdgeFairness {
+        if self == EdgeFairness::Strong || other == EdgeFairness::None { other } else { self }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -5,16 +5,32 @@
 //! says that both edges are enabled. A machine that takes a twin in its turn also moves its partner
 //! along the other one, so the two twins make the same steps.
 
-use super::code::Action;
+use std::sync::Arc;
+
+use super::code::{Action, Code, CodeKind, LValue};
+use super::data_type::DataType;
 use super::{Edge, Guard, MachineId, Network, Node, NodeId};
+
+#[derive(Debug)]
+pub struct Channel {
+    pub name: String,
+    /// For each value of a message: its type, and by leaf the reads of the locals that hold it.
+    pub parts: Vec<(DataType, Vec<Vec<Code>>)>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Rendezvous {
-    pub channel: String,
+    pub channel: Arc<Channel>,
     pub sends: bool,
+    /// The channel with its arguments as they were written.
+    pub text: String,
     /// The guard that was written on this edge, for messages and drawings.
     pub guard: Guard,
-    /// `None` if no other machine has an edge to pair it with. The edge then has no guards.
+    /// So many statements at the start of the edge's action put or take the message.
+    pub message_actions: usize,
+    /// So many edges before this one come from the same written edge, with other partners.
+    pub copy: usize,
+    /// `None` if there is no edge to pair it with. Its guard is then false.
     pub partner: Option<Partner>,
 }
 
@@ -35,10 +51,25 @@ pub struct Side<'a> {
     pub target: &'a Node,
 }
 
+impl Channel {
+    /// Its locals are consecutive.
+    pub fn first_local(&self) -> Option<usize> {
+        match self.parts.first()?.1[0][0].kind {
+            CodeKind::Read(LValue::Local(local)) => Some(local),
+            _ => None,
+        }
+    }
+}
+
 impl Rendezvous {
-    /// Such as `send c`.
-    pub fn text(&self) -> String {
-        format!("{} {}", if self.sends { "send" } else { "receive" }, self.channel)
+    /// Such as `send c(x + 1)`.
+    pub fn caption(&self) -> String {
+        format!("{} {}", if self.sends { "send" } else { "receive" }, self.text)
+    }
+
+    /// What a trace calls an edge that has no name: `c!` or `c?`, as in CSP.
+    pub fn label(&self) -> String {
+        format!("{}{}", self.channel.name, if self.sends { '!' } else { '?' })
     }
 }
 
@@ -54,7 +85,24 @@ impl Edge {
     }
 }
 
+impl Node {
+    /// The edges to draw, with their positions: one for all the copies of a written edge.
+    pub fn drawn_edges(&self) -> impl Iterator<Item = (usize, &Edge)> {
+        let edges = self.edges.iter().enumerate();
+        edges.filter(|&(position, _)| self.drawn_position(position) == position)
+    }
+
+    pub fn drawn_position(&self, position: usize) -> usize {
+        position - self.edges[position].rendezvous.as_ref().map_or(0, |own| own.copy)
+    }
+}
+
 impl Network {
+    pub fn has_channels(&self) -> bool {
+        let nodes = self.machines.iter().flat_map(|machine| &machine.nodes);
+        nodes.flat_map(|node| &node.edges).any(|edge| edge.rendezvous.is_some())
+    }
+
     fn side<'a>(&'a self, machine: MachineId, edge: &'a Edge) -> Side<'a> {
         Side { machine, edge, target: &self.machines[machine].nodes[edge.to] }
     }
@@ -95,7 +143,7 @@ impl Network {
             return edge.guards.iter().map(|guard| self.text(guard)).collect();
         };
         let partner =
-            format!("a {} on {}", if own.sends { "receiver" } else { "sender" }, own.channel);
+            format!("a {} of {}", if own.sends { "receiver" } else { "sender" }, own.text);
         vec![match own.guard == Guard::constant(true) {
             true => partner,
             false => format!("{} and {partner}", self.text(&own.guard)),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::ser::{Serialize, Serializer};
 
 use crate::check::trimming::held_values;
-use crate::model::semantics::{MOST_LISTED_STEPS, NamedState, Trace, Value, Waiting};
+use crate::model::semantics::{MOST_LISTED_STEPS, Message, NamedState, Trace, Value, Waiting};
 
 /// A state as a JSON object whose keys are in the model's order, which a map would not keep.
 pub struct JsonState<'a>(Vec<(&'a str, &'a Value)>);
@@ -54,6 +54,15 @@ fn list_edges<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::
     serializer.collect_seq(steps_of(trace, trace.edges.len()).map(|(entry, _)| &trace.edges[entry]))
 }
 
+fn list_messages<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::Error> {
+    let steps = steps_of(trace, trace.messages.len());
+    serializer.collect_seq(steps.map(|(entry, _)| &trace.messages[entry]))
+}
+
+fn has_no_messages(trace: &&Trace) -> bool {
+    trace.messages.is_empty()
+}
+
 fn has_no_edges(trace: &&Trace) -> bool {
     trace.edges.is_empty()
 }
@@ -68,6 +77,8 @@ enum JsonSteps<'a> {
         inputs: &'a Trace,
         #[serde(serialize_with = "list_edges", skip_serializing_if = "has_no_edges")]
         edges: &'a Trace,
+        #[serde(serialize_with = "list_messages", skip_serializing_if = "has_no_messages")]
+        messages: &'a Trace,
     },
     Folded {
         names: &'a [String],
@@ -76,6 +87,8 @@ enum JsonSteps<'a> {
         inputs: &'a [Vec<Arc<str>>],
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         edges: &'a [Vec<Arc<str>>],
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        messages: &'a [Option<Message>],
     },
 }
 
@@ -115,12 +128,20 @@ impl Serialize for JsonTrace<'_> {
         let trace = if self.is_listed() { Cow::Borrowed(self.0) } else { self.0.folded(2) };
         let (steps, loop_to) = if self.is_listed() {
             let loop_to = trace.loop_to.map(|entry| trace.step_number(entry) - trace.first_step);
-            (JsonSteps::Listed { states: &trace, inputs: &trace, edges: &trace }, loop_to)
+            (
+                JsonSteps::Listed {
+                    states: &trace,
+                    inputs: &trace,
+                    edges: &trace,
+                    messages: &trace,
+                },
+                loop_to,
+            )
         } else {
             let repeats = (0..trace.inputs.len()).map(|entry| trace.repeats_of(entry)).collect();
-            let Trace { names, states: values, inputs, edges, .. } = &*trace;
+            let Trace { names, states: values, inputs, edges, messages, .. } = &*trace;
             (
-                JsonSteps::Folded { names, values, repeats, inputs, edges },
+                JsonSteps::Folded { names, values, repeats, inputs, edges, messages },
                 trace.loop_to.map(|entry| entry as u64),
             )
         };

@@ -157,6 +157,12 @@ pub fn outline_table(outline: &Outline<'_>, indent: usize) -> String {
             list(trace.edges_of(row.entry).iter().map(ToString::to_string))
         }));
     }
+    if trace.messages.iter().any(Option::is_some) {
+        columns.push(Column::new("and passes", &rows, |row| {
+            let message = trace.message_of(row.entry);
+            list(message.map(|message| format!("{} to {}", message.text(), message.receiver)))
+        }));
+    }
     let widths: Vec<usize> = columns.iter().map(Column::width).collect();
     let line = |cells: Vec<&str>| {
         let padded = cells

@@ -127,7 +127,12 @@ impl StepSource {
             _ => ("go to", true),
         };
         let label = self.edge(id, offered.edge).and_then(Edge::label);
-        let title = label.as_ref().map(|label| format!("{label}: ")).unwrap_or_default();
+        let is_named = self.edge(id, offered.edge).is_some_and(|edge| edge.name.is_some());
+        let title = label
+            .as_ref()
+            .filter(|_| is_named)
+            .map(|label| format!("{label}: "))
+            .unwrap_or_default();
         let mut parts = vec![format!("{title}{verb} {}", target.name)];
         if let Some(partner) = offered.partner {
             let machine = &model.machines[partner.machine];
@@ -136,7 +141,7 @@ impl StepSource {
             let wait =
                 wait.map_or(String::new(), |wait| format!(" for {}", counted(wait + 1, "step")));
             let edge = self.edge(id, offered.edge);
-            parts.extend(edge.and_then(|edge| Some(edge.rendezvous.as_ref()?.text())));
+            parts.extend(edge.and_then(|edge| Some(edge.rendezvous.as_ref()?.caption())));
             parts.push(format!("{} goes to {}{wait}", machine.name, arrived.name));
         }
         for &(slot, value, _) in offered.writes.iter().flatten() {
@@ -198,9 +203,11 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
             let moves: Vec<&Move> = turn.machines().map(picked).collect::<Result<_, _>>()?;
             let arrivals = turn.machines().zip(&moves).flat_map(|(id, made)| made.arrivals(id));
             let named = arrivals.filter_map(|at| {
-                source.edge(at.machine, at.edge)?.name.as_ref().and(Some((at.machine, at.edge?)))
+                source.edge(at.machine, at.edge)?.has_label().then_some((at.machine, at.edge?))
             });
-            edges.extend(model.has_named_edges().then(|| named.collect()));
+            let mut named = Vec::from_iter(named);
+            named.sort_unstable();
+            edges.extend(model.has_named_edges().then_some(named));
             successors.pick(&turn, &moves)
         }
     };

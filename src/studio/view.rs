@@ -87,7 +87,7 @@ impl Viewer<'_> {
         let (mut nodes, mut edges) = (Vec::new(), Vec::new());
         for (id, node) in machine.node_ids().zip(&machine.nodes) {
             nodes.push(json!({ "key": node.name, "name": node.name, "origin": self.origin(node.span, "node", parent) }));
-            for (position, edge) in node.edges.iter().enumerate() {
+            for (position, edge) in node.drawn_edges() {
                 let (key, name) = (
                     Picture::edge_key(id, position),
                     format!("{} to {}", node.name, machine.nodes[edge.to].name),

@@ -33,7 +33,9 @@ impl ReplayByEdges<'_> {
                 Bit::Next(bit) => next[bit],
             });
             let taken = self.edges.iter().filter(|edge| edge.is_taken.value_in(&values));
-            taken.map(|edge| (edge.machine, edge.position)).collect()
+            let mut taken = Vec::from_iter(taken.map(|edge| (edge.machine, edge.position)));
+            taken.sort_unstable();
+            taken
         };
         (0..run.inputs.len()).map(taken_in).collect()
     }

@@ -691,7 +691,7 @@ impl<'r> StateExpander<'r> {
     pub fn named_edges(&self) -> TakenEdges {
         let named = |machine: MachineId| {
             let (position, edge) = self.taken(machine)?;
-            edge.name.as_ref().map(|_| (machine, position))
+            edge.has_label().then_some((machine, position))
         };
         self.rules.model.machine_ids().filter_map(named).collect()
     }

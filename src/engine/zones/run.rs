@@ -219,7 +219,7 @@ impl RunBuilder<'_, '_> {
         let mut named = Vec::from_iter(moves.filter_map(|(id, made)| Some((id, made.edge?))));
         let twin = named.first().and_then(|&taken| edge_at(taken).partner());
         named.extend(twin.map(|twin| (twin.machine, twin.edge)));
-        named.retain(|&taken| edge_at(taken).name.is_some());
+        named.retain(|&taken| edge_at(taken).has_label());
         named.sort_unstable();
         let numbers = |state: &State| {
             Vec::from_iter(

@@ -101,7 +101,7 @@ impl Picture {
                 is_shaded: shaded[id.index()],
                 position: node.position,
             });
-            for (position, edge) in node.edges.iter().enumerate() {
+            for (position, edge) in node.drawn_edges() {
                 let is_unguarded = edge.written_guards().contains(&Formula::constant(true));
                 let guards = edge.written_guards().iter().map(|guard| model.text(guard));
                 let guards: Vec<String> =
@@ -111,10 +111,15 @@ impl Picture {
                     key: Picture::edge_key(id, position),
                     from: box_of[id.index()],
                     to: box_of[edge.to.index()],
-                    label: (edge.label().iter().flat_map(|name| wrapped(&format!("{name}:"))))
-                        .chain(label)
-                        .chain(edge.captions.iter().flat_map(|caption| wrapped(caption)))
-                        .collect(),
+                    label: (edge
+                        .name
+                        .as_ref()
+                        .and(edge.label())
+                        .iter()
+                        .flat_map(|name| wrapped(&format!("{name}:"))))
+                    .chain(label)
+                    .chain(edge.captions.iter().flat_map(|caption| wrapped(caption)))
+                    .collect(),
                 });
             }
         }
@@ -124,7 +129,7 @@ impl Picture {
     /// All of a machine, unless it is too large for a page; the error says so.
     pub fn legible(model: &Network, machine: &Machine) -> Result<Picture, String> {
         let (nodes, edges) =
-            (machine.nodes.len(), machine.nodes.iter().map(|node| node.edges.len()).sum::<usize>());
+            (machine.nodes.len(), machine.nodes.iter().flat_map(|node| node.drawn_edges()).count());
         match nodes <= MOST_LEGIBLE_NODES && edges <= MOST_LEGIBLE_EDGES {
             true => Ok(Picture::of(model, machine, &vec![false; nodes])),
             false => Err(format!("It is too large to draw. Nodes: {nodes}; edges: {edges}.")),

@@ -4,17 +4,20 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::channels::{Channels, Port};
 use super::declare::Declarations;
 use super::exclusion::at_most_one;
 use super::items::{EdgeItem, Parsed, PropertyBody, PropertyItem, WithText};
-use super::priority::{RankedEdge, add_priorities};
+use super::pairing::{Offer, Pair};
+use super::priority::{RankedEdge, priority_guards};
 use super::resolve::Resolver;
 use super::scope::{Argument, ConstantEvaluator, Scope};
 use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement};
-use crate::model::code::{Action, Code};
+use crate::model::code::{Action, Code, expressions};
 use crate::model::{
-    Assumption, Atom, Edge, FairConstraint, Fairness, Formula, Guard, MachineId, NO_DEADLOCK,
-    NO_FAULT, Network, NodeId, Operator, Property, Verdict, no_deadlock,
+    Assumption, Atom, Edge, EdgeFairness, FairConstraint, Fairness, Formula, Guard, MachineId,
+    NO_DEADLOCK, NO_FAULT, Network, NodeId, Operator, Partner, Property, Rendezvous, Verdict,
+    no_deadlock,
 };
 
 struct Assembler<'a> {
@@ -41,9 +44,12 @@ pub fn assemble(
     declarations.variables.iter().for_each(|(variable, scope, owner)| {
         _ = data.declare_variable(evaluator, variable, scope, *owner)
     });
+    assembler.resolver.declare_typed_inputs();
+    let Resolver { data, evaluator, .. } = &mut assembler.resolver;
     data.compile_functions(evaluator);
     declarations.check_edge_names(&data.extension.variables, &mut evaluator.diagnostics);
     assembler.resolver.add_nodes_and_sources(declarations, &mut model);
+    assembler.resolver.add_distributions();
     assembler.resolver.add_measures(declarations);
     let elses = assembler.add_edges(&mut model);
     let resolver = &mut assembler.resolver;
@@ -148,6 +154,7 @@ fn is_else(guard: &FormulaAst) -> bool {
 }
 
 /// A written edge, in one round of the loops around it.
+#[derive(Clone)]
 struct ResolvedEdge<'a> {
     machine: MachineId,
     item: &'a EdgeItem,
@@ -160,24 +167,42 @@ struct ResolvedEdge<'a> {
     action: Vec<Action>,
     /// With the guard that it is above 0.
     weight: Option<(Code, Guard)>,
+    fairness: EdgeFairness,
+    port: Option<Rc<Port>>,
+    rendezvous: Option<Box<Rendezvous>>,
+    /// In a rendezvous, the position of its other half among the resolved edges.
+    twin: Option<usize>,
 }
 
 impl ResolvedEdge<'_> {
-    /// `None` for `else`, which yields to every other edge anyway.
-    fn ranked(&mut self) -> Option<RankedEdge<'_>> {
-        let guard = self.guard.as_mut()?;
+    /// Its guard, and that its weight is above 0. `None` for `else`.
+    fn enabled(&self) -> Option<Guard> {
         let is_positive = self.weight.iter().map(|weight| weight.1.clone());
-        Some(RankedEdge {
+        let parts = [self.guard.clone()?].into_iter().chain(is_positive);
+        Some(Formula::Apply(Operator::And, parts.collect()))
+    }
+
+    fn ranked(&self) -> RankedEdge {
+        RankedEdge {
             machine: self.machine,
             from: self.from,
             priority: self.priority,
             interrupts: self.item.interrupts,
-            enabled: Formula::Apply(
-                Operator::And,
-                [guard.clone()].into_iter().chain(is_positive).collect(),
-            ),
-            guard,
+            enabled: self.enabled(),
+            twin: self.twin,
             span: self.item.from.text.span(),
+        }
+    }
+
+    fn offer(&self, model: &Network) -> Option<Offer<'_>> {
+        let has_delay = model.machines[self.machine].nodes[self.from].delay.is_some();
+        Some(Offer {
+            machine: self.machine,
+            from: self.from,
+            port: self.port.as_ref()?,
+            enabled: self.enabled()?,
+            waits: has_delay && !self.item.interrupts,
+            size: expressions(&self.action).flat_map(Code::parts).count(),
         })
     }
 }
@@ -189,6 +214,7 @@ impl Assembler<'_> {
         machine: MachineId,
         item: &'i EdgeItem,
         scope: &Scope,
+        channels: &Channels,
     ) -> Option<ResolvedEdge<'i>> {
         let resolver = &mut self.resolver;
         let filter = item.filter.as_ref().map(|filter| resolver.guard(filter, scope));
@@ -200,7 +226,25 @@ impl Assembler<'_> {
         let [from, to] = [&item.from, &item.to].map(|end| {
             self.declarations.node(resolver.evaluator, machine, &end.tree, &end.text, scope)
         });
+        let port = match &item.port {
+            Some(port) => {
+                let guard = item.guard.iter().map(|guard| &guard.text);
+                let uses =
+                    Vec::from_iter(guard.chain(item.action.iter().map(|action| &action.text)));
+                Some(Rc::new(resolver.port(channels, port, &uses, (scope, machine))?))
+            }
+            None => None,
+        };
+        let with_message = port.as_ref().map_or(scope, |port| &port.scope);
         let guard = match (&item.guard, filter) {
+            (Some(guard), _) if port.is_some() && is_else(&guard.tree) => {
+                resolver.evaluator.diagnostics.error_with_help(
+                    guard.text.span(),
+                    "an `else` edge cannot send or receive",
+                    || Some("give it a lower `priority` than the other edges".to_owned()),
+                );
+                return None;
+            }
             (None, filter) => Some(filter.unwrap_or(Formula::constant(true))),
             (Some(guard), None) if is_else(&guard.tree) => None,
             (Some(guard), Some(_)) if is_else(&guard.tree) => {
@@ -210,12 +254,15 @@ impl Assembler<'_> {
                     .error(guard.text.span(), "with `else`, a `where` must be constant");
                 None
             }
-            (Some(guard), None) => Some(resolver.guard(guard, scope)),
-            (Some(guard), Some(filter)) => {
-                Some(Formula::Apply(Operator::And, vec![filter, resolver.guard(guard, scope)]))
-            }
+            (Some(guard), None) => Some(resolver.guard(guard, with_message)),
+            (Some(guard), Some(filter)) => Some(Formula::Apply(
+                Operator::And,
+                vec![filter, resolver.guard(guard, with_message)],
+            )),
         };
-        let action = resolver.action(item.action.as_deref(), scope, machine);
+        let mut action = resolver.action(item.action.as_deref(), with_message, machine);
+        action.splice(..0, port.iter().flat_map(|port| port.action.iter().cloned()));
+        let rendezvous = port.as_ref().zip(guard.as_ref()).map(|(port, guard)| port.alone(guard));
         let weight = item.weight.as_ref().and_then(|weight| resolver.weight(weight, scope));
         let evaluator = &mut *resolver.evaluator;
         let name = item
@@ -237,30 +284,104 @@ impl Assembler<'_> {
             priority,
             action,
             weight,
+            fairness: item.fairness,
+            port,
+            rendezvous,
+            twin: None,
         })
+    }
+
+    /// Replaces an edge that sends or receives by one copy for each of its partners.
+    fn paired<'i>(
+        &mut self,
+        edges: Vec<ResolvedEdge<'i>>,
+        model: &Network,
+    ) -> Vec<ResolvedEdge<'i>> {
+        let offers =
+            edges.iter().enumerate().filter_map(|(at, edge)| Some((at, edge.offer(model)?)));
+        let (positions, offers): (Vec<usize>, Vec<Offer<'_>>) = offers.unzip();
+        if self.declarations.channels.is_empty() {
+            return edges;
+        }
+        let pairs = self.resolver.pairs(&offers, model);
+        let mut halves = vec![Vec::new(); edges.len()];
+        for (number, Pair { offers, guards }) in pairs.into_iter().enumerate() {
+            let ends = offers.map(|offer| positions[offer]);
+            // The twins make the same steps, so it is enough to be fair to the sender's.
+            let fairness = edges[ends[0]].fairness.weaker(edges[ends[1]].fairness);
+            for ((end, guard), fairness) in
+                ends.into_iter().zip(guards).zip([fairness, EdgeFairness::None])
+            {
+                halves[end].push((number, guard, fairness));
+            }
+        }
+        let (mut paired, mut first_halves) = (Vec::<ResolvedEdge<'i>>::new(), FxHashMap::default());
+        for (edge, halves) in edges.into_iter().zip(halves) {
+            if halves.is_empty() {
+                let guard =
+                    if edge.port.is_some() { Some(Formula::constant(false)) } else { edge.guard };
+                paired.push(ResolvedEdge { guard, ..edge });
+                continue;
+            }
+            for (copy, (pair, guard, fairness)) in halves.into_iter().enumerate() {
+                let twin = first_halves.insert(pair, paired.len());
+                twin.inspect(|&twin| paired[twin].twin = Some(paired.len()));
+                let half = ResolvedEdge { guard: Some(guard), fairness, twin, ..edge.clone() };
+                paired.push_mut(half).rendezvous.iter_mut().for_each(|own| own.copy = copy);
+            }
+        }
+        paired
+    }
+
+    fn add_priorities(&mut self, edges: &mut [ResolvedEdge<'_>], model: &Network) {
+        let ranked = Vec::from_iter(edges.iter().map(ResolvedEdge::ranked));
+        let added = priority_guards(&ranked, model, self.resolver.evaluator).unwrap_or_default();
+        for (edge, added) in edges.iter_mut().zip(added).filter(|(_, added)| !added.is_empty()) {
+            let parts = edge.guard.take().into_iter().chain(added);
+            edge.guard = Some(Formula::Apply(Operator::And, parts.collect()));
+        }
     }
 
     fn add_edges(&mut self, model: &mut Network) -> Vec<ElseEdge> {
         let (mut positions, mut elses) = (FxHashMap::<_, Vec<usize>>::default(), Vec::new());
-        let written = self.declarations.edges.iter();
-        let mut resolved: Vec<ResolvedEdge<'_>> =
-            written.filter_map(|(machine, item, scope)| self.edge(*machine, item, scope)).collect();
+        let (written, channels) =
+            (self.declarations.edges.iter(), self.resolver.declare_channels());
+        let resolved = written
+            .filter_map(|(machine, item, scope)| self.edge(*machine, item, scope, &channels))
+            .collect();
+        let mut resolved = self.paired(resolved, model);
         if resolved.iter().any(|edge| edge.priority != 0) {
-            let ranked = resolved.iter_mut().filter_map(ResolvedEdge::ranked).collect();
-            add_priorities(ranked, model, self.resolver.evaluator);
+            self.add_priorities(&mut resolved, model);
         }
-        for ResolvedEdge { machine, item, name, from, to, guard, action, weight, .. } in resolved {
+        let mut placed = Vec::new();
+        for ResolvedEdge {
+            machine,
+            item,
+            name,
+            from,
+            to,
+            guard,
+            action,
+            weight,
+            fairness,
+            rendezvous,
+            twin,
+            ..
+        } in resolved
+        {
             let edges = &mut model.machines[machine].nodes[from].edges;
             let alike = positions
-                .entry((machine, from, to, item.fairness, item.interrupts, name.clone()))
+                .entry((machine, from, to, fairness, item.interrupts, name.clone()))
                 .or_default();
             let position = alike
                 .iter()
                 .copied()
                 .find(|&position| edges[position].action == action)
+                .filter(|_| rendezvous.is_none())
                 .unwrap_or_else(|| {
-                    let captions =
-                        item.action.iter().map(|action| format!("/ {}", action.text.value));
+                    let is_shared = rendezvous.is_none();
+                    let captions = (rendezvous.iter().map(|own| own.caption()))
+                        .chain(item.action.iter().map(|action| format!("/ {}", action.text.value)));
                     edges.push(Edge {
                         name,
                         action,
@@ -268,16 +389,24 @@ impl Assembler<'_> {
                             .chain(item.interrupts.then(|| "(interrupts)".to_owned()))
                             .collect(),
                         interrupts: item.interrupts,
-                        ..Edge::new(to, item.fairness, item.from.text.span())
+                        rendezvous,
+                        ..Edge::new(to, fairness, item.from.text.span())
                     });
-                    *alike.push_mut(edges.len() - 1)
+                    alike.extend(is_shared.then_some(edges.len() - 1));
+                    edges.len() - 1
                 });
+            placed.push((Partner { machine, from, edge: position }, twin));
             match guard {
                 Some(guard) => add_guard(&mut edges[position], guard, weight),
                 None => {
                     edges[position].is_else = true;
                     elses.push(ElseEdge { machine, from, position, weight });
                 }
+            }
+        }
+        for &(Partner { machine, from, edge }, twin) in &placed {
+            if let Some(own) = &mut model.machines[machine].nodes[from].edges[edge].rendezvous {
+                own.partner = twin.map(|twin| placed[twin].0);
             }
         }
         elses

@@ -37,6 +37,8 @@ pub struct CodeTables {
     pub extension: Extension,
     /// Each with the variable of its first leaf.
     pub variables: FxHashMap<String, (DataVariableId, DataType)>,
+    /// The typed inputs, each as the reads of its scalars.
+    pub inputs: FxHashMap<String, Value>,
     /// Those whose type has an error.
     pub invalid_variables: FxHashSet<String>,
     pub notation: Notation,

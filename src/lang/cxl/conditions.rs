@@ -144,6 +144,7 @@ impl Resolver<'_> {
         let FormulaContext { text, scope, .. } = context;
         let compiler = Compiler::new(&mut self.data, self.evaluator, text, scope, Effect::Read);
         let code = Compiler { assumed, ..compiler }.whole(term)?;
+        self.note_typed_inputs(&code, &term.range, context);
         let (mut written, mut copied) = (String::from("{"), term.range.start);
         for (range, is_present) in assumed {
             written.extend([&text.value[copied..range.start], if *is_present { "1" } else { "0" }]);

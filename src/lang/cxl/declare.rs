@@ -6,8 +6,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::items::{
-    EdgeItem, InputItem, Item, MeasureItem, NodeItem, Parsed, PropertyItem, SimulationItem,
-    VariableItem,
+    ChannelItem, EdgeItem, InputItem, Item, MeasureItem, NodeItem, Parsed, PropertyItem,
+    SimulationItem, VariableItem,
 };
 use super::scope::{ConstantEvaluator, Scope};
 use crate::base::nearest;
@@ -42,6 +42,9 @@ pub struct Declarations {
     /// The nodes that have an entry action or a delay.
     pub nodes_with_code: Vec<(MachineId, NodeId, Rc<NodeItem>, Scope)>,
     pub sources: Vec<(SignalId, Rc<InputItem>, Scope)>,
+    /// Each with its full name.
+    pub typed_inputs: Vec<(String, Rc<InputItem>, Scope)>,
+    pub channels: Vec<(Rc<ChannelItem>, Scope)>,
     pub measures: Vec<(Rc<MeasureItem>, Scope)>,
     pub simulations: Vec<(Rc<SimulationItem>, Scope)>,
     pub edges: Vec<(MachineId, Rc<EdgeItem>, Scope)>,
@@ -208,6 +211,12 @@ impl Declarations {
             Item::Functions(all) => self.functions.push((all.clone(), scope.clone(), owner)),
             Item::Measure(measure) => self.measures.push((measure.clone(), scope.clone())),
             Item::Simulation(settings) => self.simulations.push((settings.clone(), scope.clone())),
+            Item::Channel(channel) => self.channels.push((channel.clone(), scope.clone())),
+            Item::Input(input) if input.ty.is_some() => {
+                let name = evaluator.expand_name(&input.name.tree, &input.name.text, scope);
+                let declared = name.map(|name| (name.declared(), input.clone(), scope.clone()));
+                self.typed_inputs.extend(declared);
+            }
             Item::Input(input) => {
                 let name = &input.name;
                 let Some(id) = self.signal(evaluator, &name.tree, &name.text, scope) else {

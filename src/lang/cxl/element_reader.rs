@@ -144,6 +144,8 @@ pub fn foreign_word_help(word: &str) -> Option<String> {
         "probability" => "an edge has a `weight`, and an input a `probability`",
         "timeout" | "after" | "wait" => "a node waits with `delay`",
         "value" | "default" => "a `<var>` starts at its `init`, and a `<param>` has a `value`",
+        "channel" => "write `<chan>`",
+        "sync" | "recv" => "an edge takes part in a rendezvous with `send` or `receive`",
         "action" | "effect" => "an edge's action is its `do`",
         _ => return None,
     };

@@ -81,6 +81,9 @@ impl Resolver<'_> {
             Compiler::new(&mut self.data, self.evaluator, &written.text, &scope, Effect::Read);
         let measure =
             compiler.whole(&written.tree).and_then(|code| compiler.converted(code, Type::Int));
+        measure.iter().for_each(|code| {
+            self.refuse_inputs_in(code, "a progress measure", written.text.span());
+        });
         self.data.extension.progress = measure.map(Box::new);
         self.data.extension.variables.truncate(variables);
     }
@@ -147,6 +150,7 @@ impl Resolver<'_> {
         if code.constant().is_some_and(|value| code.number(value) < 0.0) {
             return compiler.fail(&written.tree[0].range, "a time cannot be negative");
         }
+        self.refuse_inputs_in(&code, "a time", written.text.span())?;
         Some(code)
     }
 
@@ -162,7 +166,9 @@ impl Resolver<'_> {
         }
         for (input, item, scope) in &declarations.sources {
             let value = match (&item.probability, &item.every) {
-                (Some(chance), None) => self.chance(chance, scope),
+                (Some(chance), None) => self.chance(chance, scope).filter(|code| {
+                    self.refuse_inputs_in(code, "a probability", chance.text.span()).is_some()
+                }),
                 (None, Some(every)) => self.duration(every, scope),
                 _ => None,
             };

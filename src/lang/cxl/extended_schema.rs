@@ -3,10 +3,14 @@
 use std::rc::Rc;
 
 use super::element_reader::ElementReader;
-use super::items::{Item, MeasureItem, Parsed, SimulationItem, VariableItem, WithText};
+use super::items::{
+    ChannelItem, InputItem, Item, MeasureItem, Parsed, PortItem, SimulationItem, VariableItem,
+    WithText,
+};
 
 use crate::lang::syntax::code::{
-    CodeTerm, Definition, Identifier, Statement, parse_span, parse_term, parse_type,
+    CodeTerm, Definition, Identifier, Statement, parse_port, parse_span, parse_term, parse_type,
+    parse_types,
 };
 use crate::lang::syntax::{
     FormulaAst, TextError, parse_action, parse_declared_name, parse_definitions, parse_parameters,
@@ -73,6 +77,51 @@ impl ElementReader<'_> {
             ty,
             numbers,
         })))
+    }
+
+    pub fn input(&mut self) -> Option<Item> {
+        let ty = self.has("type").then(|| self.parse_optional("type", parse_type));
+        let (misplaced, message): (&[&str], _) = match ty {
+            Some(_) => (
+                &["probability", "every"],
+                "a typed input has a value in every step, which its `distribution` draws",
+            ),
+            None => (
+                &["distribution"],
+                "only a typed input has a `distribution`; a signal has a `probability`",
+            ),
+        };
+        for name in misplaced {
+            self.optional(name).inspect(|text| self.diagnostics.error(text.span(), message));
+        }
+        Some(Item::Input(Rc::new(InputItem {
+            probability: self.parse_optional("probability", parse_term),
+            every: self.parse_optional("every", parse_duration),
+            distribution: self.parse_optional("distribution", parse_term),
+            name: self.parse_required("name", parse_declared_name)?,
+            ty,
+        })))
+    }
+
+    pub fn channel(&mut self) -> Option<Item> {
+        let types = self.has("type").then(|| self.parse_optional("type", parse_types));
+        let name = self.parse_required("name", parse_declared_name)?;
+        Some(Item::Channel(Rc::new(ChannelItem { name, types })))
+    }
+
+    /// An edge's `send` or `receive`, if it has one. The outer `None` is an error.
+    pub fn port(&mut self) -> Option<Option<PortItem>> {
+        let (sends, text) = match [self.optional("send"), self.optional("receive")] {
+            [None, None] => return Some(None),
+            [Some(text), None] => (true, text),
+            [None, Some(text)] => (false, text),
+            [Some(_), Some(second)] => {
+                let message = "an edge sends or receives, not both; put a node between the two";
+                self.diagnostics.error(second.span(), message);
+                return None;
+            }
+        };
+        Some(Some(PortItem { sends, written: self.parse(text, parse_port)? }))
     }
 
     /// With a `name` its text is the body; without, whole definitions as in C.

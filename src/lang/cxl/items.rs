@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::base::Span;
-use crate::lang::syntax::code::{CodeTerm, Definition, Selection, Statement, TypeAst};
+use crate::lang::syntax::code::{CodeTerm, Definition, PortAst, Selection, Statement, TypeAst};
 use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement, TextError};
 use crate::lang::xml::Text;
 use crate::model::{EdgeFairness, Fairness, Notation, Verdict};
@@ -76,6 +76,7 @@ pub enum Item {
         value: Parsed<BoundValue>,
     },
     Input(Rc<InputItem>),
+    Channel(Rc<ChannelItem>),
     Variable(Rc<VariableItem>),
     Functions(Parsed<Vec<Definition>>),
     Measure(Rc<MeasureItem>),
@@ -140,10 +141,23 @@ pub struct EdgeItem {
     pub filter: Option<Parsed<FormulaAst>>,
     pub guard: Option<Parsed<FormulaAst>>,
     pub priority: Option<Parsed<Constant>>,
+    pub port: Option<PortItem>,
     pub fairness: EdgeFairness,
     pub action: Option<Parsed<Vec<Statement>>>,
     pub weight: Option<Parsed<CodeTerm>>,
     pub interrupts: bool,
+}
+
+/// The `send` or the `receive` of an edge.
+pub struct PortItem {
+    pub sends: bool,
+    pub written: Parsed<PortAst>,
+}
+
+pub struct ChannelItem {
+    pub name: Parsed<Name>,
+    /// The inner `None` is a list whose error has been reported.
+    pub types: Option<Option<Parsed<Vec<TypeAst>>>>,
 }
 
 pub struct NodeItem {
@@ -159,6 +173,9 @@ pub struct InputItem {
     pub name: Parsed<Name>,
     pub probability: Option<Parsed<CodeTerm>>,
     pub every: Option<Parsed<Vec<CodeTerm>>>,
+    /// Without one it is a signal. The inner `None` is a type whose error has been reported.
+    pub ty: Option<Option<Parsed<TypeAst>>>,
+    pub distribution: Option<Parsed<CodeTerm>>,
 }
 
 pub struct VariableItem {

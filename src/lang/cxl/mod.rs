@@ -12,6 +12,7 @@
 //! produce CXL text.
 
 mod assemble;
+mod channels;
 mod code;
 mod conditions;
 mod containers;
@@ -30,6 +31,7 @@ mod items;
 mod literals;
 mod measures;
 mod names;
+mod pairing;
 mod phases;
 mod places;
 mod priority;
@@ -41,6 +43,7 @@ mod scope;
 mod splice;
 mod statements;
 mod type_schema;
+mod typed_inputs;
 mod types;
 mod value;
 mod variables;

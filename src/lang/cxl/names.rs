@@ -91,6 +91,8 @@ impl Declarations {
                 .into_iter()
                 .chain([own.clone()])
         });
+        let typed_inputs = self.typed_inputs.iter().map(|input| name.shorten(&input.0));
+        let data = data.chain(typed_inputs.clone().map(str::to_owned));
         if text.contains('.') {
             let nodes = model.machines.iter().flat_map(|machine| {
                 machine
@@ -133,6 +135,9 @@ impl Declarations {
                         "`{text}` is a variable, and is tested in braces: `{{{text} > 0}}`"
                     ))
                 }
+                None if !is_csm && typed_inputs.clone().any(|input| input == text) => Some(
+                    format!("`{text}` is a typed input, and is tested in braces: `{{{text} > 0}}`"),
+                ),
                 None if let Some(listed) = model.signals.iter().find(|signal| {
                     signal.is_input && signal.name.split([' ', ',']).any(|word| word == text)
                 }) =>

@@ -1,6 +1,6 @@
 //! Compiles names with their indices and fields to places, and reads from and writes to those.
 
-use super::code::{Compiler, Effect};
+use super::code::{CodeTables, Compiler, Effect};
 use super::folding::{apply, by_number, compare, constant, integer, read_local, selected};
 use super::scope::{Argument, Binding, ExpandedName};
 use super::value::{Place, Storage, Value, scalar_type};
@@ -82,6 +82,10 @@ impl Compiler<'_> {
             (Some(Binding::Value(known)), _) if takes_selectors(&known.ty) => {
                 let value = self.enum_value(word, expected, site);
                 return found(value.unwrap_or_else(|| known.compiled(site)).into_place(site));
+            }
+            (Some(Binding::Received(place)), _) if takes_selectors(&place.ty) => {
+                self.need(Effect::Read, range)?;
+                return found(place.clone());
             }
             (Some(Binding::Argument(argument)), []) => {
                 return found(self.argument(word, argument, range, expected)?);
@@ -169,7 +173,8 @@ impl Compiler<'_> {
     }
 
     fn unknown<T>(&mut self, name: &ExpandedName, range: &Range) -> Option<T> {
-        let variables = self.data.variables.keys().map(|full_name| name.shorten(full_name));
+        let variables = self.data.variables.keys().chain(self.data.inputs.keys());
+        let variables = variables.map(|full_name| name.shorten(full_name));
         let machine = self.scope.machine().map(|machine| format!("{machine}.")).unwrap_or_default();
         let own =
             self.data.variables.keys().filter_map(|full_name| full_name.strip_prefix(&machine));
@@ -220,8 +225,17 @@ impl Compiler<'_> {
         for position in 0..=selectors.len() {
             let (rest, in_machine) =
                 (&selectors[position..], owner.iter().map(|owner| format!("{owner}{}", name.text)));
-            let variable =
-                in_machine.chain(name.candidates()).find_map(|full| self.data.variables.get(&full));
+            let CodeTables { variables, inputs, .. } = &*self.data;
+            let full = in_machine
+                .chain(name.candidates())
+                .find(|full| variables.contains_key(full) || inputs.contains_key(full));
+            if let Some(mut input) = full.as_ref().and_then(|full| inputs.get(full)).cloned() {
+                let site = self.site(range);
+                input.leaves.iter_mut().flatten().for_each(|code| code.site = site);
+                self.need(Effect::Read, range)?;
+                return Some(Ok((input.into_place(site), rest)));
+            }
+            let variable = full.and_then(|full| variables.get(&full));
             if variable.is_none() && self.is_invalid(&owner, &name) {
                 return None;
             }
@@ -413,6 +427,16 @@ impl Compiler<'_> {
     pub fn assignable(&mut self, target: &CodeTerm, actions: &mut Vec<Action>) -> Option<Place> {
         let place = self.place(target, None)?;
         match &place.storage {
+            Storage::Computed(scalars) if matches!(scalars[0][0].kind, CodeKind::Input(_)) => {
+                return self.fail(&target.range, "an input cannot be assigned");
+            }
+            Storage::Computed(_) if matches!(&target.form, CodeForm::Name(head, _) if matches!(self.scope.find(&head.text), Some(Binding::Received(_)))) =>
+            {
+                return self.fail(
+                    &target.range,
+                    "a received value cannot be changed; copy it to a local or a variable",
+                );
+            }
             Storage::Computed(_)
                 if place.ty.scalar().is_none()
                     || matches!(&target.form, CodeForm::Name(head, _) if self.locals.iter().any(|local| local.0 == head.text)) =>

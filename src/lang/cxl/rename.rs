@@ -105,11 +105,12 @@ fn uses(
             let (holds_code, holds_signals) = match (element.name.as_str(), attribute.name.as_str())
             {
                 ("bind", "value") => (is_number, true),
+                ("edge", "send" | "receive") => (true, false),
                 ("for", "from" | "to")
                 | (
                     _,
                     "do" | "entry" | "delay" | "weight" | "value" | "test" | "init" | "min" | "max"
-                    | "size" | "within" | "every",
+                    | "size" | "within" | "every" | "distribution",
                 )
                 | ("input", "probability") => (true, false),
                 (_, "name" | "initial" | "machines" | "template") | ("edge", "from" | "to") => {
@@ -158,6 +159,7 @@ pub fn references(
                 format!("{machine}.{}", member(&new)),
             )
         }
+        "input" if element.value("type").is_some() => return uses(text, root, &[old], &new, true),
         "input" => return uses(text, root, &both(&old), &alone, false),
         "var" if parent.name == "machine" => {
             let outside =

@@ -17,6 +17,7 @@ use crate::lang::syntax::{
     Constant, ConstantError, FormulaAst, FormulaKind, Name, Range, SignalSource,
 };
 use crate::lang::xml::{Text, one_line};
+use crate::model::code::Code;
 use crate::model::{Atom, Bounds, Formula, Guard, MachineId, Operator};
 
 type Resolved = Formula<Atom>;
@@ -171,6 +172,21 @@ impl<'a> Resolver<'a> {
         let is_path = formula.speaks_of_paths();
         self.check_input_scope(is_path, outer);
         if is_path { formula.under(Operator::AllPaths) } else { formula }
+    }
+
+    pub(super) fn note_typed_inputs(
+        &mut self,
+        code: &Code,
+        range: &Range,
+        context: FormulaContext<'_>,
+    ) {
+        let extension = &self.data.extension;
+        if !context.is_guard
+            && let Some(&input) = extension.inputs_in([code]).first()
+        {
+            let name = extension.inputs[input].name.clone();
+            self.unscoped_input.get_or_insert((context.text.span_of(range), "input", name));
+        }
     }
 
     fn check_input_scope(&mut self, is_path: bool, outer: Option<StepAtom>) {

@@ -7,8 +7,8 @@ use std::rc::Rc;
 use super::element_reader::{ElementReader, foreign_word_help, is_identifier};
 use super::extended_schema::parse_duration;
 use super::items::{
-    BoundValue, CxlDocument, EdgeItem, InputItem, Item, NodeItem, PropertyBody, PropertyItem,
-    Template, WithText,
+    BoundValue, CxlDocument, EdgeItem, Item, NodeItem, PropertyBody, PropertyItem, Template,
+    WithText,
 };
 use crate::base::{Diagnostics, nearest};
 use crate::lang::syntax::code::{CodeForm, Identifier, parse_selections, parse_term, parse_type};
@@ -45,7 +45,8 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("template", &["name", "params"], &[Parent::Cxl]),
     ("instance", &["template", "name"], IN_A_SYSTEM),
     ("bind", &["name", "value"], &[Parent::Instance]),
-    ("input", &["name", "probability", "every"], IN_A_SYSTEM),
+    ("input", &["name", "probability", "every", "type", "distribution"], IN_A_SYSTEM),
+    ("chan", &["name", "type"], IN_A_SYSTEM),
     ("var", &["name", "type", "init", "min", "max", "size"], WITH_DATA),
     ("function", &["name", "params", "returns"], WITH_DATA),
     (
@@ -72,6 +73,8 @@ const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
             "for",
             "where",
             "priority",
+            "send",
+            "receive",
         ],
         &[Parent::Machine],
     ),
@@ -234,17 +237,8 @@ impl ElementReader<'_> {
                 let value = self.parse_required("value", |text| parse_value(text, parse_formula));
                 Item::Bind { name: self.required("name")?, value: value? }
             }
-            "input" => {
-                let (probability, every) = (
-                    self.parse_optional("probability", parse_term),
-                    self.parse_optional("every", parse_duration),
-                );
-                Item::Input(Rc::new(InputItem {
-                    name: self.parse_required("name", parse_declared_name)?,
-                    probability,
-                    every,
-                }))
-            }
+            "input" => self.input()?,
+            "chan" => self.channel()?,
             "var" => self.variable()?,
             "function" => self.functions()?,
             "measure" => self.measure()?,
@@ -315,11 +309,13 @@ impl ElementReader<'_> {
                     self.has("for").then(|| self.parse_optional("for", parse_selections));
                 let filter = self.parse_optional("where", self.formula_parser());
                 let priority = self.parse_optional("priority", parse_constant);
+                let port = self.port();
                 let selected = selections.iter().flatten().flat_map(|list| &list.tree);
                 let edge = Item::Edge(Rc::new(EdgeItem {
                     selected: selected.map(|(var, _)| var.text.clone()).collect(),
                     filter,
                     priority,
+                    port: port?,
                     name: self.parse_optional("name", parse_declared_name),
                     from: from?,
                     to: to?,

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::items::{BoundValue, Parsed};
-use super::value::KnownValue;
+use super::value::{KnownValue, Place};
 use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, Span, nearest};
 use crate::lang::syntax::code::Number;
@@ -33,6 +33,8 @@ pub enum Binding {
     /// `None` after an error that has been reported.
     Type(Option<DataType>),
     Argument(Rc<Argument>),
+    /// A value of the message that an edge receives.
+    Received(Place),
     Node(String),
     Recursion(u32),
     State(u32),

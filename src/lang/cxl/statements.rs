@@ -217,7 +217,7 @@ impl Compiler<'_> {
     }
 
     /// The right side of an assignment, which alone among expressions may be a `pop`.
-    fn assigned(
+    pub fn assigned(
         &mut self,
         term: &CodeTerm,
         ty: Option<&DataType>,

@@ -51,6 +51,18 @@ pub fn parse_types(text: &str) -> ParseResult<Vec<TypeAst>> {
     reader.run(Rule::whole_types, text)?.into_iter().map(|token| reader.data_type(token)).collect()
 }
 
+/// A channel, with or without values in parentheses.
+pub fn parse_port(text: &str) -> ParseResult<PortAst> {
+    let reader = CodeReader::default();
+    let mut tokens = reader.run(Rule::whole_port, text)?.into_iter();
+    let channel = reader.term(take(&mut tokens), 0)?;
+    let CodeForm::Name(head, selectors) = channel.form else {
+        unreachable!("the grammar gives a channel no arguments and no fields")
+    };
+    let arguments = reader.terms(tokens.flat_map(Pair::into_inner), 0)?;
+    Ok(PortAst { head, selectors, name_range: channel.range, arguments })
+}
+
 /// `i in A, j in B`
 pub fn parse_selections(text: &str) -> ParseResult<Vec<Selection>> {
     let reader = CodeReader::default();
@@ -87,9 +99,10 @@ impl CodeReader {
     pub(super) fn range(self, token: &Token<'_>) -> Range {
         // A rule that ends with an optional part also takes the comments that follow it.
         let end = match (token.as_rule(), token.clone().into_inner().next_back()) {
-            (Rule::path | Rule::member | Rule::expression | Rule::named_type, Some(last)) => {
-                deeper(|| self.range(&last)).end
-            }
+            (
+                Rule::path | Rule::channel | Rule::member | Rule::expression | Rule::named_type,
+                Some(last),
+            ) => deeper(|| self.range(&last)).end,
             _ => self.offset + token.as_span().start() + token.as_str().trim_end().len(),
         };
         self.offset + token.as_span().start()..end
@@ -121,6 +134,8 @@ impl CodeReader {
         let is_type = matches!(goal, Rule::whole_type | Rule::whole_types);
         let expected = match () {
             _ if expects(Rule::assigns) => "an assignment or a call",
+            _ if expects(Rule::channel) => "the name of a channel",
+            _ if expects(Rule::channel_member) => "`(` and the values",
             _ if expects(Rule::of_word) => "`of` and a type",
             _ if expects(Rule::in_word) && goal == Rule::whole_selections => "`in` and a type",
             _ if expects(Rule::where_word) => "`in` or `where`",

@@ -138,6 +138,16 @@ impl TypeAst {
     }
 }
 
+/// What follows `send` or `receive`: `c[i](a, b)`.
+#[derive(Clone, Debug)]
+pub struct PortAst {
+    pub head: Identifier,
+    pub selectors: Vec<Selector>,
+    /// Of the head and the selectors.
+    pub name_range: Range,
+    pub arguments: Vec<CodeTerm>,
+}
+
 /// `k in T`
 pub type Selection = (Identifier, TypeAst);
 

@@ -50,7 +50,7 @@ pub fn activities(
                         Some(&(_, taken)) => {
                             return edge.to == to && edge.is_labelled_like(&source.edges[taken]);
                         }
-                        None if edge.name.is_some() => return false,
+                        None if edge.has_label() => return false,
                         None => {}
                     }
                 }

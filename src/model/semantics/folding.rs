@@ -136,6 +136,7 @@ impl Trace {
             states: states.chain(self.states.get(last).cloned()).collect(),
             inputs: entries().map(|entry| self.inputs[entry].clone()).collect(),
             edges: entries().filter_map(|entry| self.edges.get(entry)).cloned().collect(),
+            messages: entries().filter_map(|entry| self.messages.get(entry)).cloned().collect(),
             signals: signals.cloned().collect(),
             loop_to: entries().position(|entry| Some(entry) == self.loop_to),
             waiting: self.waiting.clone(),
@@ -167,6 +168,7 @@ impl Trace {
         self.loop_to != Some(entry)
             && self.inputs[entry] == self.inputs[entry - 1]
             && self.edges_of(entry) == self.edges_of(entry - 1)
+            && self.message_of(entry) == self.message_of(entry - 1)
             && amounts.all(|(before, now)| now.is_some() && now == before)
     }
 }

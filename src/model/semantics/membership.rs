@@ -75,7 +75,7 @@ impl Successors<'_> {
     }
 
     fn demand_for_edge(&self, machine: MachineId, edge: Option<usize>) -> WantedEdge {
-        let named = edge.filter(|&position| self.edges_of(machine)[position].name.is_some());
+        let named = edge.filter(|&position| self.edges_of(machine)[position].has_label());
         named.map_or(WantedEdge::Unnamed, WantedEdge::Like)
     }
 

@@ -176,6 +176,9 @@ impl<'a> Configuration<'a> {
     fn enables(&self, edge: &Edge) -> OrFault<bool> {
         let mut first_fault = None;
         for guard in &edge.guards {
+            if self.may_hold_in_continuous_time(guard) {
+                return Ok(true);
+            }
             match guard.decide(&mut |atom| self.atom(atom)) {
                 Ok(true) => return Ok(true),
                 Ok(false) => {}
@@ -183,6 +186,16 @@ impl<'a> Configuration<'a> {
             }
         }
         first_fault.map_or(Ok(false), Err)
+    }
+
+    /// There the state does not say whether a partner's delay is over, so either may be the case.
+    fn may_hold_in_continuous_time(&self, guard: &Guard) -> bool {
+        let is_ready = |atom: &Atom| matches!(atom, Atom::Ready(_));
+        let mut known =
+            |atom: &Atom| if is_ready(atom) { Err(()) } else { self.atom(atom).map_err(drop) };
+        self.model.extension.continuous.is_some()
+            && guard.atoms().any(is_ready)
+            && guard.decide(&mut known) != Ok(false)
     }
 
     /// The positions of a machine's enabled edges. In continuous time, where the state does not

@@ -10,7 +10,7 @@ use super::network_run::NetworkRun;
 use super::schedule::Turn;
 use super::state::State;
 use crate::base::cancellation::timed_checkpoint;
-use crate::model::{MachineId, Network};
+use crate::model::Network;
 
 /// An edge is filled in from this many of its outcomes, and one that aims at the next state.
 const MOST_OUTCOMES: usize = 2000;
@@ -57,14 +57,15 @@ impl Successors<'_> {
         Some(named)
     }
 
-    /// The edge whose action is the first fault of a step, if it has a name.
-    fn faulty_edge(&self) -> Option<(MachineId, usize)> {
+    /// The edge whose action is the first fault of a step, if it has a name, and its partner's.
+    fn faulty_edges(&self) -> Option<TakenEdges> {
         let fault = self.possible_fault()?;
         self.model.machine_ids().find_map(|machine| {
             let made =
                 self.moves(machine).iter().find(|made| made.fault.as_ref() == Some(&*fault))?;
             let WantedEdge::Like(position) = self.demand_for(machine, made) else { return None };
-            Some((machine, position))
+            let partner = made.partner.and_then(|other| Some((other.machine, other.edge?)));
+            Some([(machine, position)].into_iter().chain(partner).collect())
         })
     }
 }
@@ -88,14 +89,17 @@ impl NetworkRun {
             let named = [MOST_OUTCOMES, usize::MAX].into_iter().find_map(|per_edge| {
                 let limit = MoveLimit { per_edge, target: Some(&target) };
                 match Semantics::new(model).successors_within(source, inputs, limit) {
-                    Ok(successors) if is_fault => Some(Vec::from_iter(successors.faulty_edge())),
+                    Ok(successors) if is_fault => {
+                        Some(successors.faulty_edges().unwrap_or_default())
+                    }
                     Ok(mut successors) => {
                         successors.named_edges_towards(&target, &self.edges[entry])
                     }
                     Err(_) => is_fault.then(Vec::new),
                 }
             });
-            if let Some(named) = named {
+            if let Some(mut named) = named {
+                named.sort_unstable();
                 self.edges[entry] = named;
             }
         }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::membership::TakenEdges;
+use super::messages::message_in;
 use super::moves::Configuration;
 use super::state::State;
 use super::stretch::Stretch;
@@ -124,7 +125,12 @@ impl NetworkRun {
             };
             edges.iter().filter_map(label).collect()
         };
+        let message = |(entry, taken): (usize, &TakenEdges)| {
+            message_in(model, &self.stretch(model, entry).ok()?, self.inputs.get(entry)?, taken)
+        };
+        let with_channels = if model.has_channels() { &self.edges[..] } else { &[] };
         Trace {
+            messages: with_channels.iter().enumerate().map(message).collect(),
             edges: self.edges.iter().zip(&self.states).map(taken).collect(),
             names: State::names(model),
             states: self.states.iter().map(values).collect(),

@@ -101,6 +101,26 @@ impl Waiting {
     }
 }
 
+/// What a rendezvous passes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    pub channel: String,
+    pub sender: String,
+    pub receiver: String,
+    /// As code would write them; `?` for one that the run does not tell.
+    pub values: Vec<String>,
+}
+
+impl Message {
+    /// Such as `c(3, Red)`.
+    pub fn text(&self) -> String {
+        match self.values.is_empty() {
+            true => self.channel.clone(),
+            false => format!("{}({})", self.channel, self.values.join(", ")),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     /// The machines or variables, in the order of each state's values.
@@ -127,6 +147,9 @@ pub struct Trace {
     /// names no edge, or if the run does not say.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edges: Vec<Vec<Arc<str>>>,
+    /// By entry of `inputs`, the rendezvous of its steps. Empty if the model has no channel.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<Option<Message>>,
 }
 
 impl Trace {
@@ -137,6 +160,7 @@ impl Trace {
         self.signals.drain(..step.min(self.signals.len()));
         self.repeats.drain(..step.min(self.repeats.len()));
         self.edges.drain(..step.min(self.edges.len()));
+        self.messages.drain(..step.min(self.messages.len()));
         Trace { loop_to: self.loop_to.map(|target| target - step), ..self }
     }
 
@@ -153,6 +177,7 @@ impl Trace {
             times: prefix(&self.times, count),
             repeats: prefix(&self.repeats, count - 1),
             edges: prefix(&self.edges, count - 1),
+            messages: prefix(&self.messages, count - 1),
             ..Trace::default()
         }
     }
@@ -160,6 +185,10 @@ impl Trace {
     /// The labels of the named edges that the steps of an entry take.
     pub fn edges_of(&self, entry: usize) -> &[Arc<str>] {
         self.edges.get(entry).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn message_of(&self, entry: usize) -> Option<&Message> {
+        self.messages.get(entry)?.as_ref()
     }
 
     pub fn named_state(&self, step: usize) -> NamedState {

@@ -110,7 +110,11 @@ fn moves<'a>(
         name: model.machines[machine].nodes[node].edges[edges[0]]
             .label()
             .filter(|_| !outline.trace.edges.is_empty()),
-        edges: edges.into_iter().map(|position| Picture::edge_key(node, position)).collect(),
+        edges: edges
+            .into_iter()
+            .map(|position| model.machines[machine].nodes[node].drawn_position(position))
+            .map(|position| Picture::edge_key(node, position))
+            .collect(),
         heard: heard
             .into_iter()
             .map(|(by, signal)| (by.map(|id| id.index()), model.signals[signal].name.as_str()))

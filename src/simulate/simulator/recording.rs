@@ -76,7 +76,7 @@ impl Simulator<'_> {
                     .and(self.enabled.first().copied())?,
             };
             let written = self.compiled.edges[edge as usize].written;
-            written.name.as_ref()?;
+            written.has_label().then_some(())?;
             let edges = &model.machines[id].nodes[self.state.node(id.index())].edges;
             Some((id, edges.iter().position(|edge| std::ptr::eq(edge, written))?))
         };

@@ -365,7 +365,8 @@ impl<'a> NetworkLowering<'a> {
 
     /// Keeps the condition under which an edge is taken, if the edge has a name.
     fn note_edge(&mut self, machine: MachineId, node: NodeId, position: usize, is_taken: Wire) {
-        let name = self.model.machines[machine].nodes[node].edges[position].name.as_deref();
+        let edge = &self.model.machines[machine].nodes[node].edges[position];
+        let name = edge.has_label().then(|| edge.name.as_deref().unwrap_or_default());
         self.named_edges.extend(name.map(|name| (name, NamedEdge { machine, position, is_taken })));
     }
 
