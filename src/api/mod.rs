@@ -38,7 +38,7 @@ enum Input {
     Text(String),
     /// From a [`Builder`], with the listing that the tree's spans point into.
     Tree {
-        root: Element,
+        root: Box<Element>,
         listing: String,
     },
 }
@@ -175,7 +175,7 @@ impl Model {
 
     /// The spans of `root` point into `listing`, as the first file.
     fn from_tree(root: Element, listing: String) -> Result<Model, Error> {
-        Model::new(Path::new(UNSAVED_PATH), Input::Tree { root, listing })
+        Model::new(Path::new(UNSAVED_PATH), Input::Tree { root: Box::new(root), listing })
     }
 
     fn read(&self, overrides: &Overrides) -> Reading {
@@ -184,7 +184,13 @@ impl Model {
             Input::Text(text) => cxl::read(Origin::Unsaved(&self.path, text), overrides),
             Input::Tree { root, listing } => {
                 let sources = Sources::single(UNSAVED_PATH, listing);
-                cxl::read_tree(root.clone(), &self.path, sources, Diagnostics::default(), overrides)
+                cxl::read_tree(
+                    Element::clone(root),
+                    &self.path,
+                    sources,
+                    Diagnostics::default(),
+                    overrides,
+                )
             }
         }
     }
@@ -196,7 +202,7 @@ impl Model {
             Input::Text(text) => cxl::prescan(Origin::Unsaved(&self.path, text), overrides),
             Input::Tree { root, listing } => {
                 let sources = Sources::single(UNSAVED_PATH, listing);
-                cxl::prescan_tree(root.clone(), &self.path, sources, overrides)
+                cxl::prescan_tree(Element::clone(root), &self.path, sources, overrides)
             }
         }
     }
