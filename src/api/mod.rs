@@ -85,6 +85,11 @@ impl Model {
         Model::new(Path::new(UNSAVED_PATH), Input::Text(cxl.into()))
     }
 
+    /// Reads `.csm` text. What it includes is looked for in the current directory.
+    pub fn parse_csm(text: impl Into<String>) -> Result<Model, Error> {
+        Model::new(&Path::new(UNSAVED_PATH).with_extension("csm"), Input::Text(text.into()))
+    }
+
     /// Sets a parameter, as `-D` does.
     pub fn with_parameter(mut self, name: &str, value: f64) -> Result<Model, Error> {
         let is_whole = value.fract() == 0.0 && value.abs() < 1e15;

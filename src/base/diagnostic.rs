@@ -71,6 +71,8 @@ pub struct Diagnostics {
     errors: usize,
     warnings: usize,
     notes: FxHashSet<String>,
+    /// The names that a declaration with a syntax error may have declared.
+    excused: FxHashSet<String>,
     /// While a reader only tries out what a name may mean, it reports nothing.
     pub is_muted: bool,
 }
@@ -91,12 +93,28 @@ impl Diagnostics {
         message: impl Into<String>,
         help: impl FnOnce() -> Option<String>,
     ) {
-        if !self.is_muted && self.seen.insert((span, Severity::Error)) {
+        let message = message.into();
+        if !self.is_muted && !self.is_excused(&message) && self.seen.insert((span, Severity::Error))
+        {
             self.errors += 1;
             if self.errors <= MOST_SHOWN {
                 self.shown.push((Some(span), Diagnostic::error(message).with_help(help())));
             }
         }
+    }
+
+    /// Drops later errors about `names`, which would follow from one that has been reported.
+    pub fn excuse<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+        if self.has_errors() {
+            self.excused.extend(names.into_iter().map(str::to_owned));
+        }
+    }
+
+    fn is_excused(&self, message: &str) -> bool {
+        let names = message.split('`').skip(1).step_by(2);
+        !self.excused.is_empty()
+            && !message.starts_with("expected")
+            && names.flat_map(|name| name.split(['.', '['])).any(|name| self.excused.contains(name))
     }
 
     /// An error about a file as a whole, such as that it cannot be read. `message` names the file.

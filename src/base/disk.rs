@@ -35,6 +35,14 @@ pub fn refuse_overwrite(output: &Path, source: &Path) -> Result<(), String> {
     }
 }
 
+/// The way from `folder` to `file`, as an include spells it.
+pub fn relative_href(file: &Path, folder: &Path) -> String {
+    let [file, folder] =
+        [file, folder].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+    let way = pathdiff::diff_paths(&file, folder).unwrap_or(file);
+    way.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 pub fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

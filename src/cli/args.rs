@@ -82,14 +82,18 @@ Examples:
   csmv simulate examples/two-servers.cxl --precision 5% --seed 7
   csmv simulate examples/retransmission.cxl --sweep loss=0,0.1,0.3 --plot throughput.svg")]
     Simulate(SimulateArgs),
-    /// Combine UML diagrams into a model, or write a model as C, SMV, flat CXL or a drawing
+    /// Write a model as .csm, CXL, C, SMV or a drawing, or combine UML diagrams into one
     #[command(after_help = "\
 Examples:
+  csmv convert examples/peterson.cxl -o peterson.csm
   csmv convert examples/uml/till.puml examples/uml/terminal.puml -o shop.cxl
   csmv convert shop.cxl -o shop.c
   csmv convert examples/peterson.cxl -o peterson.smv
   csmv convert examples/peterson.cxl -o peterson.svg")]
     Convert(ConvertArgs),
+    /// Format .csm and .cxl files in place
+    #[command(after_help = "Example:\n  csmv fmt --check examples")]
+    Fmt(FormatArgs),
     /// Replay a saved trace on a model, and report the first step that the model cannot take
     #[command(after_help = "\
 Example:
@@ -277,7 +281,7 @@ pub struct ConvertArgs {
     /// A model file, or diagrams and CXL files to join
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The file to write: .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg
+    /// The file to write: .csm, .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
     /// What a sequence diagram requires of the model, unless a comment in it says otherwise
@@ -288,6 +292,16 @@ pub struct ConvertArgs {
     pub fairness: Option<Fairness>,
     #[command(flatten)]
     pub defines: Defines,
+}
+
+#[derive(Args)]
+pub struct FormatArgs {
+    /// Files and folders
+    #[arg(default_value = ".", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Change nothing; list the files that are not formatted, and exit with 1 if there are any
+    #[arg(long)]
+    pub check: bool,
 }
 
 #[derive(Args)]

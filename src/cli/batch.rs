@@ -61,9 +61,10 @@ fn graph_form(output: &Path, source: &Path) -> Result<Form, Diagnostic> {
     console::refuse_to_overwrite(output, source)?;
     match crate::import::extension(output).as_str() {
         "cxl" => Ok(Form::Cxl),
+        "csm" => Ok(Form::Csm),
         "dot" | "gv" => Ok(Form::Dot),
         "svg" => Ok(Form::Svg),
-        _ => Err(Diagnostic::error("`product -o` writes a .cxl, .dot or .svg file")),
+        _ => Err(Diagnostic::error("`product -o` writes a .csm, .cxl, .dot or .svg file")),
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::args::ConvertArgs;
-use super::{Exit, console};
+use super::{Exit, console, respell};
+use crate::base::disk::{folder_of, relative_href};
 use crate::base::{Diagnostic, Severity, Sources, Span};
 use crate::export;
 use crate::export::picture::Picture;
@@ -12,8 +13,8 @@ use crate::import;
 use crate::import::diagram::{Included, Notation, Translation};
 use crate::import::{Format, diagram};
 use crate::job::settings::ReadingSettings;
-use crate::lang::{Content, Origin, Overrides, Reading, cxl};
-use crate::model::Network;
+use crate::lang::{Content, Origin, Overrides, Reading, cxl, notation_of};
+use crate::model::{self, Network};
 
 /// `Ok(None)` means that the errors have been shown already.
 type Reported<T> = Result<Option<T>, Diagnostic>;
@@ -40,12 +41,7 @@ fn join(args: &ConvertArgs, overrides: &Overrides) -> Reported<Translation> {
                 let Some((model, sources)) = machines(path, import::read(path, overrides))? else {
                     return Ok(None);
                 };
-                let [file, folder] = [path, crate::base::disk::folder_of(&args.output)]
-                    .map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
-                let href = pathdiff::diff_paths(&file, folder)
-                    .unwrap_or(file)
-                    .to_string_lossy()
-                    .replace(std::path::MAIN_SEPARATOR, "/");
+                let href = relative_href(path, folder_of(&args.output));
                 included.push(Included { href, model, sources });
             }
             _ => {
@@ -88,7 +84,9 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
                 "flat CXL is written only for models without data, time, chance and measures",
             ));
         }
-        (Some(Format::Cxl), _) => cxl::write(model),
+        (Some(Format::Cxl), _) => {
+            respell::in_notation_of(&args.output, cxl::write(model), &Sources::default())
+        }
         (Some(Format::Uml(notation)), _) if notation != Notation::Xmi => {
             export::diagram::machines(model, notation)
         }
@@ -135,10 +133,16 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
         }
         _ => {
             return Err(Diagnostic::error(
-                "`convert` writes a .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg file",
+                "`convert` writes a .csm, .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg file",
             ));
         }
     })
+}
+
+/// A model that stays in its notation is written flat instead.
+fn changes_notation(input: &Path, output: &Path) -> bool {
+    [input, output].iter().all(|path| Format::of(path) == Some(Format::Cxl))
+        && notation_of(input) != notation_of(output)
 }
 
 pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
@@ -151,6 +155,16 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
         ..Overrides::default()
     };
     let (reading, joined) = match &args.files[..] {
+        [only] if changes_notation(only, &args.output) => {
+            let Reading { content, sources, diagnostics } = import::read(only, &overrides);
+            console::notify(only, diagnostics);
+            if matches!(content, Content::Invalid) {
+                return Ok(Exit::BadInput);
+            }
+            sources.refuse_overwrite(&args.output).map_err(Diagnostic::error)?;
+            let text = respell::project(&args, &content, &sources, &overrides)?;
+            return console::write_file(&args.output, &text).map(|()| Exit::AsExpected);
+        }
         [only] if !matches!(Format::of(only), Some(Format::Uml(_))) => {
             (import::read(only, &overrides), None)
         }
@@ -162,7 +176,7 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
             (project.read(&args.output, &overrides), text)
         }
     };
-    let Some((model, sources)) = machines(&args.files[0], reading)? else {
+    let Some((mut model, sources)) = machines(&args.files[0], reading)? else {
         return Ok(Exit::BadInput);
     };
     sources.refuse_overwrite(&args.output).map_err(Diagnostic::error)?;
@@ -173,9 +187,16 @@ pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
             ));
         }
         // It keeps its parameters open, for the entries of `csmv.toml` that match the output.
-        Some(text) => text,
+        Some(text) => {
+            let text = respell::in_notation_of(&args.output, text, &sources);
+            respell::confirmed(text, &args.output, &Content::Machines(model), &overrides)?
+        }
         None => {
             console::notify(&args.files[0], configured.notices);
+            // Guards that are read again are spelled as CXL.
+            if matches!(Format::of(&args.output), Some(Format::Cxl | Format::Uml(_))) {
+                model.notation = model::Notation::Cxl;
+            }
             write(&args, &model, &sources)?
         }
     };

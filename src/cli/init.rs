@@ -6,7 +6,7 @@ use super::console;
 use crate::base::Diagnostic;
 
 const FILES: [(&str, &str); 2] = [
-    ("printer.cxl", include_str!("../../cxl/starter/printer.cxl")),
+    ("printer.csm", include_str!("../../cxl/starter/printer.csm")),
     (crate::job::config::FILE_NAME, include_str!("../../cxl/starter/csmv.toml")),
 ];
 
@@ -24,7 +24,7 @@ pub fn run(folder: &Path) -> Result<(), Diagnostic> {
     FILES.iter().try_for_each(|(name, text)| console::write_file(&folder.join(name), text))?;
     let folder = folder.display();
     console::print(&format!(
-        "Wrote printer.cxl and csmv.toml. Try:\n  csmv check {folder}\n  csmv studio {folder}\n"
+        "Wrote printer.csm and csmv.toml. Try:\n  csmv check {folder}\n  csmv studio {folder}\n"
     ));
     Ok(())
 }

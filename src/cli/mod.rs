@@ -4,6 +4,7 @@ mod args;
 mod batch;
 mod console;
 mod convert;
+mod format;
 mod init;
 mod json_printer;
 mod manual;
@@ -11,6 +12,7 @@ mod merge;
 mod progress;
 mod replay;
 mod reporter;
+mod respell;
 mod signals;
 mod simulate;
 mod values;
@@ -86,6 +88,7 @@ fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
         }
         Command::Simulate(args) => with_stack(JOB_STACK_BYTES, || simulate::run(args, interrupt)),
         Command::Convert(args) => with_stack(JOB_STACK_BYTES, || convert::run(args)),
+        Command::Fmt(args) => Ok(with_stack(JOB_STACK_BYTES, || format::run(&args))),
         Command::Replay(args) => with_stack(JOB_STACK_BYTES, || replay::run(args)),
         Command::Merge(args) => with_stack(JOB_STACK_BYTES, || merge::run(args)),
         Command::Init { folder } => init::run(&folder).map(|()| Exit::AsExpected),

@@ -25,7 +25,7 @@ fn length(answer: &PropertyResult) -> Option<usize> {
 }
 
 /// Returns the kinds of case that occurred, so that the test can check its coverage.
-fn compare(seed: u64, text: &str, least_bundle: u64) -> BTreeSet<String> {
+pub fn compare(seed: u64, text: &str, least_bundle: u64) -> BTreeSet<String> {
     let read = |sweep: Option<&str>| {
         let reading = cxl::read(
             Origin::Text(text),

@@ -8,15 +8,16 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::random::{Logic, TestRng};
-use crate::base::Severity;
 use crate::base::limits::{JOB_STACK_BYTES, with_stack};
+use crate::base::{Diagnostics, FileId, Severity, decode};
 use crate::export;
 use crate::import;
 use crate::import::diagram::Notation;
 use crate::import::saved_traces;
 use crate::lang::cxl::edit;
 use crate::lang::cxl::edit::Edit;
-use crate::lang::{Content, Overrides};
+use crate::lang::{Content, Origin, Overrides, convert, format_source, parse_source};
+use crate::model;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const ODDITIES: [&str; 24] = [
@@ -174,6 +175,41 @@ fn cxl_and_its_formulas_and_code() {
         ];
         _ = edit::apply(&text, &edits[rng.below(3)]);
         read_model(path, rng)
+    });
+}
+
+/// What is valid is also formatted and converted, and must stay valid.
+#[test]
+fn csm_and_its_formatter() {
+    let from_xml = |text: String| super::notations::converted(&text, model::Notation::Csm);
+    let projects = [
+        generated(super::value_types::project),
+        generated(|seed| from_xml(super::extended::project(seed))),
+        generated(|seed| from_xml(super::random::project(seed, Logic::Everything))),
+    ];
+    fuzz("csm", projects.concat(), |path, rng| {
+        let format = |text: &str| {
+            format_source(FileId::default(), "m.csm", text, &mut Diagnostics::default())
+        };
+        let text =
+            decode(&std::fs::read(path).unwrap()).map(|decoded| decoded.text).unwrap_or_default();
+        let (formatted, is_valid) = (format(&text), read_model(path, rng));
+        if is_valid {
+            let formatted = formatted.unwrap();
+            assert_eq!(format(&formatted).as_ref(), Some(&formatted));
+            let root = parse_source(FileId::default(), "m.csm", &text, &mut Diagnostics::default());
+            let xml = convert::write(root.unwrap(), &[], model::Notation::Cxl);
+            for (extension, text) in [("csm", formatted), ("cxl", xml)] {
+                let origin = Origin::Unsaved(&path.with_extension(extension), &text);
+                let reading = import::read_from(origin, &Overrides::default());
+                assert!(
+                    !matches!(reading.content, Content::Invalid),
+                    "{text}\n{:?}",
+                    reading.diagnostics
+                );
+            }
+        }
+        is_valid
     });
 }
 

@@ -16,6 +16,7 @@ mod generated_c;
 mod laws;
 mod machines;
 mod named_edges;
+mod notations;
 mod nusmv;
 mod oracle;
 mod portfolio;
@@ -31,6 +32,7 @@ mod spelling;
 mod statecharts;
 mod stretches;
 mod typed_inputs;
+mod value_types;
 mod zones;
 
 use rand::seq::SliceRandom;
@@ -42,7 +44,7 @@ use crate::engine::bdd::package::{Method, Tuning};
 use crate::engine::bdd::{Arrangement, Order, OrderedBit, Strategy};
 use crate::engine::portfolio::Schedule;
 use crate::import::{Format, smv};
-use crate::lang::{Content, Origin, Overrides, cxl};
+use crate::lang::{Content, Origin, Overrides, Reading, cxl};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
 use crate::system::{System, lower_machines, lower_program};
 
@@ -78,10 +80,11 @@ pub fn machines_of(text: &str) -> (crate::model::Network, crate::base::Sources) 
 
 /// Reads and checks a model in the usual way.
 pub fn check_text(format: Format, text: &str) -> Outcome {
-    let reading = if format == Format::Cxl { cxl::read } else { smv::read }(
-        Origin::Text(text),
-        &Overrides::default(),
-    );
+    let read = if format == Format::Cxl { cxl::read } else { smv::read };
+    check_reading(read(Origin::Text(text), &Overrides::default()))
+}
+
+fn check_reading(reading: Reading) -> Outcome {
     let run = |system: System, model: &(dyn Replay + Sync)| {
         check(
             Subject { system: &system, model, sources: &reading.sources },

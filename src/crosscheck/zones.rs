@@ -70,7 +70,7 @@ fn check_counterexamples(model: &Network, outcome: &Outcome, seed: u64) {
 }
 
 /// Returns the kinds of case that it met.
-fn compare(text: &str, seed: u64) -> Vec<String> {
+pub fn compare(text: &str, seed: u64) -> Vec<String> {
     let (model, sources) = machines_of(text);
     let (system, replay) = (lower_machines(&model), replay_of(&model));
     let subject = Subject { system: &system, model: &*replay, sources: &sources };

@@ -17,6 +17,7 @@ const SMALL_FILE_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// As XML or as `.csm`.
     Cxl,
     Smv,
     Csv,
@@ -27,7 +28,7 @@ pub enum Format {
 impl Format {
     pub fn of(path: &Path) -> Option<Format> {
         match extension(path).as_str() {
-            "cxl" => Some(Format::Cxl),
+            "cxl" | "csm" => Some(Format::Cxl),
             "smv" => Some(Format::Smv),
             "" if is_standard_input(path) => Some(Format::Smv),
             "csv" => Some(Format::Csv),
@@ -97,7 +98,7 @@ pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
                 Ok(_) => format!(
-                    "cannot tell the format of {}: csmv reads files that end in .cxl, .smv, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
+                    "cannot tell the format of {}: csmv reads files that end in .csm, .cxl, .smv, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
                     path.display()
                 ),
                 Err(cause) => format!("cannot read {}: {cause}", path.display()),

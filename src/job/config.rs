@@ -296,7 +296,7 @@ fn fuzzed_settings_are_read_or_refused() {
     crate::crosscheck::fuzz::fuzz("toml", Vec::new(), |path, _| {
         let folder = folder_of(path);
         std::fs::create_dir_all(folder.join("examples")).unwrap();
-        for model in ["printer.cxl", "examples/philosophers.cxl"] {
+        for model in ["printer.csm", "examples/philosophers.cxl"] {
             std::fs::write(folder.join(model), "").unwrap();
         }
         ConfigFiles::default().load(path).is_ok_and(|configs| {

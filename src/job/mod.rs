@@ -6,7 +6,7 @@
 pub mod batch;
 mod cache;
 pub mod config;
-mod discover;
+pub mod discover;
 mod engine_selection;
 mod fingerprint;
 pub mod invocation;

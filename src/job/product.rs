@@ -9,8 +9,8 @@ use crate::check::{Engines, Notice, Options, Outcome, Subject, check, check_phas
 use crate::engine::bdd::{Class, QuotientError, Strategy};
 use crate::engine::reduce::{ProductModel, SignalsOnly, product_model, reduce};
 use crate::export::picture::{Picture, dot, svg, svg_to_embed};
-use crate::lang::cxl;
-use crate::model::{Atom, Network, SignalId, signals_in};
+use crate::lang::{convert, cxl};
+use crate::model::{Atom, Network, Notation, SignalId, signals_in};
 
 /// More classes than this are not even counted.
 const MOST_COUNTED_CLASSES: usize = 5_000_000;
@@ -20,6 +20,7 @@ const COUNT_ALLOWANCE: u64 = 1_500_000;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     Cxl,
+    Csm,
     Dot,
     Svg,
     /// SVG for a page that has the styles.
@@ -30,7 +31,7 @@ impl Form {
     /// The most nodes and edges that are of any use in its form.
     fn capacity(self) -> [usize; 2] {
         match self {
-            Form::Cxl => [50_000, 500_000],
+            Form::Cxl | Form::Csm => [50_000, 500_000],
             Form::Dot => [5_000, 50_000],
             Form::Svg | Form::Embedded => [200, 600],
         }
@@ -42,7 +43,11 @@ impl Form {
             Form::Dot => dot(&picture()),
             Form::Svg => svg(&picture()),
             Form::Embedded => svg_to_embed(&picture()[0]),
-            Form::Cxl => cxl::write(&graph.into_project()),
+            Form::Cxl | Form::Csm => {
+                let project = Network { notation: Notation::Cxl, ..graph.into_project() };
+                let notation = if self == Form::Csm { Notation::Csm } else { Notation::Cxl };
+                convert::from_cxl(cxl::write(&project), &[], notation)
+            }
         }
     }
 }
@@ -156,7 +161,7 @@ impl Request {
         match (graph, self.form) {
             (Ok(Some(mut graph)), Some(form)) => {
                 let warnings = std::mem::take(&mut graph.warnings).into_iter();
-                for (span, message) in warnings.filter(|_| form == Form::Cxl) {
+                for (span, message) in warnings.filter(|_| matches!(form, Form::Cxl | Form::Csm)) {
                     let place = span.map(|span| subject.sources.locate(span));
                     outcome.notices.push(Notice::from(Diagnostic::new(
                         Severity::Warning,

@@ -1,8 +1,12 @@
-//! CXL: from its text to a tree with spans, and from that tree to an expanded model.
+//! CXL, as XML and as `.csm`: from its text to a tree with spans, and from that tree to an expanded model.
 
+pub mod convert;
+pub mod csm;
 pub mod cxl;
+mod notations;
 mod reading;
 pub mod syntax;
 pub mod xml;
 
+pub use notations::{format_source, notation_of, parse_source};
 pub use reading::{Content, Origin, Overrides, Prescan, Reading, only_templates};

@@ -1,6 +1,6 @@
 //! Runs the examples in the README, the manual and `--help`.
 //!
-//! In a page, a block fenced as `xml file=NAME` or `smv file=NAME` is saved under that name. In a
+//! In a page, a block fenced as `csm file=NAME` or `xml file=NAME` is saved under that name. In a
 //! `console` block, a `$` line is run, and the lines after it must come in its output in that
 //! order, with others between them only where a line `...` stands.
 
@@ -81,6 +81,7 @@ fn the_examples_in_the_help_run() {
         "analyze",
         "simulate",
         "convert",
+        "fmt",
         "replay",
         "merge",
         "init",

@@ -262,7 +262,7 @@ fn mistakes_in_code_are_named_where_they_stand() {
         (r#"do="n = m + 1""#, ["m.cxl:3:31", "unknown variable or parameter `m`"]),
         (r#"do="n = 0.5""#, ["m.cxl:3:31", "this is a real"]),
         (r#"do="n = 1 n = 2""#, ["m.cxl:3:33", "expected an operator or `;`"]),
-        (r#"do="a = 1""#, ["m.cxl:3:27", "needs an index"]),
+        (r#"do="a = 1""#, ["m.cxl:3:31", "needs an index"]),
         (r#"do="N = 1""#, ["m.cxl:3:27", "only a variable"]),
         (r#"do="K.local = 1""#, ["m.cxl:3:27", "only read it"]),
         (r#"guard="{bernoulli(0.5)}""#, ["m.cxl:3:31", "a draw belongs in an action"]),

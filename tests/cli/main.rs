@@ -23,6 +23,7 @@ mod simulation;
 mod smv;
 mod state_diagrams;
 mod support;
+mod text_form;
 mod timers;
 mod uml;
 mod xmi_and_sequences;

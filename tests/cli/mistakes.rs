@@ -20,7 +20,7 @@ fn each_mistake_is_named_with_its_place() {
         (r#"<property formula="stuck(W)"/>"#, &["unknown machine `W`"]),
         (r#"<propery formula="1"/>"#, &["m.cxl:3:2", "unknown element", "`property`"]),
         (r#"<if test="0"><input name="a" nmae="b"/></if>"#, &["no attribute `nmae`", "`name`"]),
-        (r#"<node name="A"/>"#, &["belongs inside a `<machine>`"]),
+        (r#"<node name="A"/>"#, &["belongs inside a machine"]),
         (r#"<property formula="1" expect="fail"/>"#, &["did you mean `fails`?"]),
         (
             r#"<machine name="M"><node name="A"/><node name="A"/></machine>"#,
@@ -83,7 +83,7 @@ fn each_mistake_is_named_with_its_place() {
         (r#"<include href="m.cxl"/>"#, &["a cycle of includes"]),
         (
             r#"<instance template="t" name="I"><bind name="sise" value="1"/></instance>"#,
-            &["no parameter `sise`", "needs a `<bind>` for `size`"],
+            &["no parameter `sise`", "needs a value for `size`"],
         ),
         (
             r#"<template name="u"><instance template="u" name="I"/></template><instance template="u" name="I"/>"#,

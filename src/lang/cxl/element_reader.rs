@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 use super::items::{Parsed, WithText};
 use crate::base::{Diagnostics, near_miss, nearest};
+use crate::lang::csm::vocabulary::Form;
 use crate::lang::syntax::{FormulaAst, FormulaKind, TextError, formula_parser, parse_formula};
 use crate::lang::xml::{Element, Text, one_line};
+use crate::model::Notation;
 
 /// A method that returns `None` has reported the error, unless an optional attribute was absent.
 pub struct ElementReader<'a> {
@@ -19,14 +21,16 @@ impl ElementReader<'_> {
     }
 
     pub fn optional(&mut self, name: &str) -> Option<Text> {
-        let at = self.element.attributes.iter().position(|attribute| attribute.name == name)?;
-        Some(self.element.attributes.remove(at).value)
+        self.element.remove(name)
     }
 
     pub fn required(&mut self, name: &str) -> Option<Text> {
         let text = self.optional(name);
         if text.is_none() {
-            let message = format!("`<{}>` needs the attribute `{name}`", self.element.name);
+            let message = match self.element.notation {
+                Notation::Cxl => format!("`<{}>` needs the attribute `{name}`", self.element.name),
+                Notation::Csm => format!("this `{}` needs `{name}`", self.element.name),
+            };
             self.diagnostics.error(self.element.span, message);
         }
         text
@@ -39,9 +43,20 @@ impl ElementReader<'_> {
     ) -> Option<Parsed<T>> {
         match parser(&text.value) {
             Ok(tree) => return Some(Rc::new(WithText { text, tree })),
-            Err(mistake) => text.report(mistake, self.diagnostics),
+            Err(mistake) => {
+                let help = self.misspelt_keyword(&text, &mistake).or(mistake.help);
+                text.report(TextError { help, ..mistake }, self.diagnostics);
+            }
         }
         None
+    }
+
+    /// In `.csm` an expression takes in a keyword that is misspelt, and ends in an error there.
+    fn misspelt_keyword(&self, text: &Text, mistake: &TextError) -> Option<String> {
+        let form =
+            Form::of(&self.element.name).filter(|_| self.element.notation == Notation::Csm)?;
+        let word = text.value.get(mistake.range.clone()).filter(|word| word.len() > 1)?;
+        near_miss(word, form.clause_words()).filter(|_| mistake.help.is_none())
     }
 
     pub fn parse_required<T>(

@@ -13,7 +13,7 @@ use crate::lang::syntax::code::{
     parse_types,
 };
 use crate::lang::syntax::{
-    FormulaAst, TextError, parse_action, parse_declared_name, parse_definitions, parse_parameters,
+    TextError, parse_action, parse_declared_name, parse_definitions, parse_parameters, parse_timed,
 };
 use crate::lang::xml::Text;
 
@@ -21,33 +21,6 @@ const QUANTITIES: [&str; 6] = ["average", "rate", "count", "time-to", "probabili
 
 pub fn parse_duration(text: &str) -> Result<Vec<CodeTerm>, TextError> {
     parse_span(text, 0)
-}
-
-/// A formula, and the bounds of its `F`, `G` or `U`, which may be reals.
-fn parse_timed(
-    text: &str,
-    parse_formula: fn(&str) -> Result<FormulaAst, TextError>,
-) -> Result<(FormulaAst, Vec<CodeTerm>), TextError> {
-    let is_operator = |at: usize| {
-        let before = text[..at].trim_end().strip_suffix(['F', 'G', 'U']);
-        before.is_some_and(|before| {
-            !before.ends_with(|c: char| c.is_alphanumeric() || "_.".contains(c))
-        })
-    };
-    let brackets =
-        text.match_indices('[').filter_map(|(at, _)| Some(at..at + text[at..].find(']')? + 1));
-    let Some(window) = brackets
-        .take(100)
-        .find(|range| text[range.clone()].contains("..") && is_operator(range.start))
-    else {
-        let hint = || Some("a bound on time is written `F[0..3] g`".to_owned());
-        let formula = parse_formula(text)
-            .map_err(|mistake| TextError { help: mistake.help.or_else(hint), ..mistake })?;
-        return Ok((formula, Vec::new()));
-    };
-    let bounds = parse_span(&text[window.start + 1..window.end - 1], window.start + 1)?;
-    let blanked = [&text[..window.start], &" ".repeat(window.len()), &text[window.end..]].concat();
-    Ok((parse_formula(&blanked)?, bounds))
 }
 
 impl ElementReader<'_> {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::items::CxlDocument;
 use super::schema;
 use crate::base::{Diagnostics, FileId, Sources, nearest};
-use crate::lang::xml;
+use crate::lang::parse_source;
 use crate::lang::xml::{Element, Text};
 
 const LIBRARY: [(&str, &str); 7] = [
@@ -74,7 +74,7 @@ impl ProjectFiles {
     }
 
     pub fn parse(&mut self, id: FileId, diagnostics: &mut Diagnostics) -> Option<ProjectFile> {
-        let root = xml::parse(id, self.sources.text(id), diagnostics)?;
+        let root = parse_source(id, self.sources.name(id), self.sources.text(id), diagnostics)?;
         Some(ProjectFile { id, document: Rc::new(schema::document(root, diagnostics)?) })
     }
 
@@ -129,7 +129,7 @@ impl ProjectFiles {
         href: &Text,
         diagnostics: &mut Diagnostics,
     ) -> Option<ProjectFile> {
-        let wanted = href.value.trim_end_matches(".cxl").replace('_', "-");
+        let wanted = href.value.trim_end_matches(".cxl").trim_end_matches(".csm").replace('_', "-");
         let Some(&(name, text)) = LIBRARY.iter().find(|part| part.0 == wanted) else {
             let names = LIBRARY.map(|part| part.0);
             let message =
@@ -150,5 +150,8 @@ fn nearest_file(missing: &Path) -> Option<String> {
     let folder = crate::base::disk::folder_of(missing);
     let names =
         folder.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    nearest(missing.file_name()?.to_str()?, names.filter(|name| name.ends_with(".cxl")))
+    nearest(
+        missing.file_name()?.to_str()?,
+        names.filter(|name| name.ends_with(".cxl") || name.ends_with(".csm")),
+    )
 }

@@ -54,6 +54,10 @@ impl Compiler<'_> {
                 (DataType::Scalar(..), DataType::Enum(_)) => {
                     Some(format!("a number becomes such a value by a cast: `({ty}) n`"))
                 }
+                (DataType::Array(..), DataType::Scalar(..))
+                | (DataType::Scalar(..), DataType::Array(..)) => {
+                    Some("one element of an array needs an index".to_owned())
+                }
                 _ => None,
             };
             let message =

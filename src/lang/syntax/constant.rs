@@ -5,7 +5,7 @@
 
 use super::code_tree::{CodeForm, CodeTerm, Number, Selector};
 use super::error::{Range, TextError};
-use super::operators::binary_op;
+use super::operators::{PRECEDENCE, binary_op, precedence, spelling_of};
 use crate::model::code::Op;
 
 #[derive(Clone, Debug)]
@@ -115,6 +115,60 @@ impl Constant {
     }
 }
 
+/// With the parentheses that it needs.
+impl std::fmt::Display for Constant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.spelled(0))
+    }
+}
+
+impl Constant {
+    /// As an operand of an operator whose precedence is `least`.
+    fn spelled(&self, least: usize) -> String {
+        let inner = |operand: &Constant, least: usize| {
+            crate::base::limits::deeper(|| operand.spelled(least))
+        };
+        let joined = |operands: &[Constant], sign: &str| {
+            let texts = operands.iter().map(|operand| inner(operand, precedence(sign) + 1));
+            (texts.collect::<Vec<_>>().join(&format!(" {sign} ")), precedence(sign))
+        };
+        let (text, binding) = match &self.form {
+            ConstantForm::Number(value) => return value.to_string(),
+            ConstantForm::Parameter(name) => return name.clone(),
+            ConstantForm::Prefix(op, operand) => {
+                let sign = if *op == Op::Subtract { "-" } else { "!" };
+                (sign.to_owned() + &inner(operand, PRECEDENCE.len()), 0)
+            }
+            ConstantForm::All(operands) => joined(operands, "&&"),
+            ConstantForm::Any(operands) => joined(operands, "||"),
+            ConstantForm::Chain(first, rest) => match rest
+                .first()
+                .map(|(op, _)| (*op, spelling_of(*op)))
+            {
+                None => return inner(first, least),
+                Some((op, None)) => {
+                    let operands =
+                        [&**first].into_iter().chain(rest.iter().map(|(_, right)| right));
+                    let texts: Vec<String> = operands.map(|operand| inner(operand, 0)).collect();
+                    return format!(
+                        "{}({})",
+                        if op == Op::Min { "min" } else { "max" },
+                        texts.join(", ")
+                    );
+                }
+                Some((_, Some(sign))) => {
+                    let later = rest.iter().map(|(op, right)| {
+                        spelling_of(*op).unwrap_or_default().to_owned()
+                            + &inner(right, precedence(sign) + 1)
+                    });
+                    (inner(first, precedence(sign)) + &later.collect::<String>(), precedence(sign))
+                }
+            },
+        };
+        if binding < least { format!("({text})") } else { text }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -145,6 +199,8 @@ mod tests {
             ("1 < LARGEST + 1", Err("LARGEST + 1")),
         ] {
             assert_eq!(evaluated(text), expected, "{text}");
+            let spelled = parse_constant(text).unwrap().to_string();
+            assert_eq!(evaluated(&spelled).ok(), expected.ok(), "{spelled}");
         }
     }
 }

@@ -10,18 +10,20 @@ mod operators;
 mod parse;
 mod pattern;
 mod statement;
+mod timed;
 mod tree;
 
 pub use constant::{Constant, ConstantError};
 pub use csm_formula::parse_csm_formula;
 pub use error::{Range, TextError};
-pub use grammar::{MOST_NESTING, dead_end, first_token};
+pub use grammar::{MOST_NESTING, dead_end, first_token, too_deep, too_deep_at};
 pub use operators::binary_op;
 pub use parse::{
     parse_constant, parse_declared_name, parse_foreign_formula, parse_formula, parse_names,
 };
 pub use pattern::{Pattern, PatternScope, Requirement};
 pub use statement::{parse_action, parse_definitions, parse_parameters};
+pub use timed::{parse_timed, time_window};
 pub use tree::{FormulaAst, FormulaKind, Name, Piece, SignalSource};
 
 use crate::model::Notation;

@@ -44,3 +44,8 @@ const OPERATORS: [(&str, Op); 16] = [
 pub fn binary_op(spelling: &str) -> Option<Op> {
     OPERATORS.iter().find(|&&(known, _)| known == spelling).map(|&(_, op)| op)
 }
+
+/// `None` for an operation that is written as a call.
+pub fn spelling_of(op: Op) -> Option<&'static str> {
+    OPERATORS.iter().find(|&&(_, known)| known == op).map(|&(spelling, _)| spelling)
+}

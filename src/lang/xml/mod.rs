@@ -20,12 +20,14 @@
 //! [`crate::lang::cxl::read_tree`] turns a tree into a model, and [`write`] turns it into text.
 
 mod entities;
+mod indent;
 mod read;
 mod text;
 mod tree;
 mod write;
 
+pub use indent::reindented;
 pub use read::{parse, parse_fragments};
-pub use text::{Text, normalized, one_line};
-pub use tree::{Attribute, Element};
+pub use text::{Text, comment_lines, dedented, normalized, one_line};
+pub use tree::{Attribute, Element, Trivia, TriviaPosition};
 pub use write::{escaped, write};

@@ -156,3 +156,21 @@ pub fn normalized(value: &str) -> String {
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
+
+/// The lines of `text`, without the indentation that all but the first have in common.
+pub fn dedented(text: &str) -> Vec<String> {
+    let margin = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let later = text.lines().skip(1).filter(|line| !line.trim().is_empty());
+    let common = later.map(margin).min().unwrap_or(0);
+    let cut = |(number, line): (usize, &str)| {
+        let blanks = if number == 0 { margin(line) } else { common.min(margin(line)) };
+        line[blanks..].trim_end().to_owned()
+    };
+    text.lines().enumerate().map(cut).collect()
+}
+
+/// The lines of a comment, without the empty ones around them. There is at least one.
+pub fn comment_lines(comment: &str) -> Vec<String> {
+    let lines = dedented(comment).join("\n");
+    lines.trim_matches('\n').split('\n').map(str::to_owned).collect()
+}

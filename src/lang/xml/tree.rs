@@ -93,9 +93,25 @@ impl Element {
         self
     }
 
-    /// The offset of the `<` of a parsed element.
+    /// Replaces the value of an attribute, or adds the attribute.
+    pub fn set(&mut self, name: &str, value: Text) {
+        match self.attributes.iter_mut().find(|attribute| attribute.name == name) {
+            Some(attribute) => attribute.value = value,
+            None => {
+                let span = value.span();
+                self.attributes.push(Attribute { name: name.to_owned(), span, value, raw: 0..0 });
+            }
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Text> {
+        let at = self.attributes.iter().position(|attribute| attribute.name == name)?;
+        Some(self.attributes.remove(at).value)
+    }
+
+    /// The offset at which a parsed element starts.
     pub fn start(&self) -> usize {
-        self.span.start as usize - "<".len()
+        self.span.start as usize - if self.notation == Notation::Cxl { "<".len() } else { 0 }
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
@@ -104,6 +120,12 @@ impl Element {
 
     pub fn value(&self, name: &str) -> Option<&str> {
         self.attribute(name).map(|attribute| attribute.value.value.as_str())
+    }
+
+    /// Whether an empty line stands before any of its children.
+    pub fn has_empty_lines(&self) -> bool {
+        let mut trivia = self.children.iter().flat_map(|child| &child.trivia);
+        trivia.any(|trivia| trivia.position == TriviaPosition::Before && trivia.comment.is_none())
     }
 
     /// This element and all below it, in document order.
