@@ -173,7 +173,7 @@ fn cxl_and_its_formulas_and_code() {
             Edit::Rename { path: at.clone(), name },
             Edit::Add { path: at, tag: "node".to_owned(), values: Vec::new() },
         ];
-        _ = edit::apply(&text, &edits[rng.below(3)]);
+        _ = edit::apply(&text, model::Notation::Cxl, &edits[rng.below(3)]);
         read_model(path, rng)
     });
 }

@@ -266,7 +266,7 @@ var queue: queue[{capacity}] of Frame
 var members: set of Seq
 var matrix: array[Colour][1..2] of bool
 Frame swapped(Frame given) {{ return Frame {{ seq: (int) given.colour, colour: (Colour) given.seq }}; }}
-machine M {{
+machine M0 {{
   node Run
 {}}}
 property safe: AG forall k in 0..2: {}

@@ -7,10 +7,10 @@ use super::Reply;
 use super::document::{Document, sentence};
 use crate::base::{Diagnostic, FileId, Severity, Sources, Span};
 use crate::export::picture::{Picture, svg_to_embed};
-use crate::lang::Content;
 use crate::lang::cxl::edit;
 use crate::lang::cxl::edit::Edit;
 use crate::lang::xml::Element;
+use crate::lang::{Content, notation_of};
 use crate::model::{Atom, Machine, Network};
 use crate::report::html::MOST_DRAWN_MACHINES;
 
@@ -133,7 +133,7 @@ fn names(model: &Network) -> Vec<String> {
 pub fn view(document: &Document) -> Value {
     let (content, sources, diagnostics) = document.read_leniently();
     let mut view = json!({ "problems": diagnostics.iter().map(|diagnostic| problem(document, diagnostic)).collect::<Value>() });
-    let Some(root) = edit::tree(&document.text) else { return view };
+    let Some(root) = edit::tree(&document.text, notation_of(&document.path)) else { return view };
     let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
     let viewer = Viewer { document, sources: &sources, root: &root, has_errors };
     view["root"] = viewer.outline(&root);
@@ -161,7 +161,7 @@ pub fn view(document: &Document) -> Value {
 }
 
 pub fn edit(document: Document, change: &Edit) -> Reply {
-    let (text, path) = edit::apply(&document.text, change)?;
+    let (text, path) = edit::apply(&document.text, notation_of(&document.path), change)?;
     let edited = Document { text, ..document };
     Ok(json!({ "text": edited.text, "path": path, "view": view(&edited) }))
 }

@@ -48,7 +48,7 @@ impl Workspace {
             }
             _ => {
                 return Err(format!(
-                    "the studio opens a folder or a .cxl file; `csmv convert` may turn {} into one",
+                    "the studio opens a folder or a .csm or .cxl file; `csmv convert` may turn {} into one",
                     path.display()
                 ));
             }
@@ -66,7 +66,7 @@ impl Workspace {
         } else if !is_project(&path)
             || path.canonicalize().is_ok_and(|target| !is_project(&target) || !target.is_file())
         {
-            Err(format!("{name} is not a .cxl file"))
+            Err(format!("{name} is not a .csm or .cxl file"))
         } else {
             Ok(path)
         }

@@ -199,6 +199,6 @@ export class Runs {
     const { scene, inputs } = this.run;
     const { text } = await this.traced(inputs, scene.loopTo);
     const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-    html("a", { href, download: `${this.store.file.replace(/^.*\/|\.cxl$/gi, "")}-trace.json` }).click();
+    html("a", { href, download: `${this.store.file.replace(/^.*\/|\.(cxl|csm)$/gi, "")}-trace.json` }).click();
   }
 }

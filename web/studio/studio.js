@@ -71,8 +71,8 @@ function onceSaved(leave) {
 
 /** @param {string} name */
 async function create(name) {
-  const file = /\.cxl$/i.test(name) ? name : `${name}.cxl`;
-  if (!(await ask("save", { file, text: EMPTY_PROJECT, version: null })).isSaved) throw new Error(`There is already a ${file}.`);
+  const file = /\.(cxl|csm)$/i.test(name) ? name : `${name}.cxl`;
+  if (!(await ask("save", { file, text: /\.csm$/i.test(file) ? "" : EMPTY_PROJECT, version: null })).isSaved) throw new Error(`There is already a ${file}.`);
   await open(file);
 }
 

@@ -15,4 +15,4 @@ pub use comments::without_comments;
 pub use format::format;
 pub use grammar::is_word;
 pub use read::parse;
-pub use write::write;
+pub use write::{described_head, write};

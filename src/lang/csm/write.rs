@@ -32,6 +32,10 @@ fn comments(element: &Element, position: TriviaPosition, text: &mut String) {
 
 fn preamble(element: &Element, text: &mut String) {
     comments(element, TriviaPosition::Before, text);
+    description(element, text);
+}
+
+fn description(element: &Element, text: &mut String) {
     if let Some(description) = element.value("description") {
         let words = description.split_whitespace().map(str::to_owned);
         filled(words, WIDTH - 10).iter().for_each(|line| text.extend(["/// ", line, "\n"]));
@@ -112,6 +116,13 @@ fn head(element: &Element, form: &Form) -> String {
         }
     }
     filled(parts, WIDTH).join("\n")
+}
+
+/// A declaration with its description, but without its comments and its body.
+pub fn described_head(element: &Element, form: &Form) -> String {
+    let mut text = String::new();
+    description(element, &mut text);
+    text + &head(element, form)
 }
 
 fn has_body(element: &Element) -> bool {

@@ -2,12 +2,15 @@
 
 use serde::Deserialize;
 
+use super::csm_edit;
 use super::rename::references;
-use super::splice::{Splice, within_quotes};
+use super::splice::{Splice, indentation, within_quotes};
 use super::write::tag;
 use crate::base::{Diagnostics, FileId};
+use crate::lang::csm;
 use crate::lang::syntax::parse_names;
 use crate::lang::xml::{self, Element, escaped};
+use crate::model::Notation;
 
 /// An element is given by its position among the children at each level below the root.
 #[derive(Deserialize)]
@@ -34,23 +37,41 @@ pub enum Edit {
     },
 }
 
-pub fn tree(text: &str) -> Option<Element> {
-    xml::parse(FileId::default(), text, &mut Diagnostics::default())
-}
-
-/// The blanks before `at`, if nothing else is before it on its line.
-fn indentation(text: &str, at: usize) -> Option<&str> {
-    let before = text[..at].trim_end_matches([' ', '\t']);
-    (before.is_empty() || before.ends_with('\n')).then(|| &text[before.len()..at])
+/// `None` if the text has a syntax error.
+pub fn tree(text: &str, notation: Notation) -> Option<Element> {
+    let (file, mut diagnostics) = (FileId::default(), Diagnostics::default());
+    match notation {
+        Notation::Cxl => xml::parse(file, text, &mut diagnostics),
+        Notation::Csm => {
+            csm::parse(file, text, &mut diagnostics).filter(|_| !diagnostics.has_errors())
+        }
+    }
 }
 
 fn removal(text: &str, element: &Element) -> Splice {
+    let start = match element.notation {
+        Notation::Cxl => element.start(),
+        Notation::Csm => csm_edit::described_start(text, element),
+    };
     let rest = text[element.end..].trim_start_matches([' ', '\t']).strip_prefix('\n');
-    let range = match indentation(text, element.start()).zip(rest) {
-        Some((blanks, rest)) => element.start() - blanks.len()..text.len() - rest.len(),
-        None => element.start()..element.end,
+    let range = match indentation(text, start).zip(rest) {
+        Some((blanks, rest)) => start - blanks.len()..text.len() - rest.len(),
+        None => start..element.end,
     };
     (range, String::new())
+}
+
+fn settings(
+    text: &str,
+    element: &Element,
+    values: &[(String, String)],
+) -> Result<Vec<Splice>, String> {
+    Ok(match element.notation {
+        Notation::Cxl => {
+            values.iter().map(|(name, value)| setting(text, element, name, value)).collect()
+        }
+        Notation::Csm => vec![csm_edit::setting(text, element, values)?],
+    })
 }
 
 fn setting(text: &str, element: &Element, name: &str, value: &str) -> Splice {
@@ -84,13 +105,21 @@ fn rank(tag: &str) -> usize {
     }
 }
 
-/// The splice that inserts a child into `parent`, and the child's position among its siblings.
+/// The position of the child after which a new element called `name` goes.
+fn predecessor(parent: &Element, name: &str) -> Option<usize> {
+    let comes_before =
+        |child: &Element| child.descendants().any(|element| rank(&element.name) <= rank(name));
+    parent.children.iter().rposition(comes_before)
+}
+
+/// The splice that inserts a child into `parent`, after the offset `after`.
 fn addition(
     text: &str,
     parent: &Element,
+    after: Option<usize>,
     name: &str,
     values: &[(String, String)],
-) -> (Splice, usize) {
+) -> Splice {
     let full_name = &text[parent.span.start as usize..parent.span.end as usize];
     let prefix = full_name.strip_suffix(&parent.name).unwrap_or_default();
     let outer = indentation(text, parent.start()).unwrap_or_default();
@@ -109,15 +138,9 @@ fn addition(
     };
     let line = format!("\n{margin}{}", tag(&format!("{prefix}{name}"), &values, &end).trim_end());
     if parent.head_end == parent.end {
-        return (
-            (parent.end - "/>".len()..parent.end, format!(">{line}\n{outer}</{full_name}>")),
-            0,
-        );
+        return (parent.end - "/>".len()..parent.end, format!(">{line}\n{outer}</{full_name}>"));
     }
-    let comes_before =
-        |child: &Element| child.descendants().any(|element| rank(&element.name) <= rank(name));
-    let last = parent.children.iter().rposition(comes_before);
-    let mut at = last.map_or(parent.head_end, |last| parent.children[last].end);
+    let mut at = after.unwrap_or(parent.head_end);
     // A comment at the end of a line stays with that line.
     let rest = text[at..].lines().next().unwrap_or_default();
     if rest
@@ -128,10 +151,10 @@ fn addition(
     {
         at += rest.len();
     }
-    ((at..at, line), last.map_or(0, |last| last + 1))
+    (at..at, line)
 }
 
-fn node_removal(text: &str, machine: &Element, node: &str) -> Vec<Splice> {
+fn node_removal(text: &str, machine: &Element, node: &str) -> Result<Vec<Splice>, String> {
     let touches = |edge: &&Element| {
         edge.name == "edge" && ["from", "to"].iter().any(|end| edge.value(end) == Some(node))
     };
@@ -141,16 +164,16 @@ fn node_removal(text: &str, machine: &Element, node: &str) -> Vec<Splice> {
         let names = parse_names(list).unwrap_or_default();
         let mut kept: Vec<&str> = names.iter().map(|name| &list[name.range.clone()]).collect();
         kept.retain(|name| list != node && name.trim_matches('\'') != node.trim_matches('\''));
-        splices.extend(
-            (kept.len() < names.len()).then(|| setting(text, machine, "initial", &kept.join(" "))),
-        );
+        if kept.len() < names.len() {
+            splices.extend(settings(text, machine, &[("initial".to_owned(), kept.join(" "))])?);
+        }
     }
-    splices
+    Ok(splices)
 }
 
 /// The new text, and the path in it of the element that was changed or added.
-pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
-    let root = tree(text).ok_or("the text is not well-formed XML; repair it first")?;
+pub fn apply(text: &str, notation: Notation, edit: &Edit) -> Result<(String, Vec<usize>), String> {
+    let root = tree(text, notation).ok_or("the text has a syntax error; repair it first")?;
     let (Edit::Set { path, .. }
     | Edit::Add { path, .. }
     | Edit::Remove { path }
@@ -160,22 +183,27 @@ pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
         (parent, element) =
             (element, element.children.get(position).ok_or("that element is gone")?);
     }
+    if notation == Notation::Csm && !path.is_empty() {
+        csm_edit::refuse_shared(parent, element)?;
+    }
     let mut splices = match edit {
-        Edit::Set { values, .. } => {
-            values.iter().map(|(name, value)| setting(text, element, name, value)).collect()
-        }
+        Edit::Set { values, .. } => settings(text, element, values)?,
         Edit::Add { tag, values, .. } => {
             let name = values.iter().find(|(key, _)| key == "name").map(|(_, name)| name.as_str());
             refuse_duplicate(element, tag, name)?;
-            let (splice, position) = addition(text, element, tag, values);
-            path.push(position);
-            vec![splice]
+            let last = predecessor(element, tag);
+            let after = last.map(|last| element.children[last].end);
+            path.push(last.map_or(0, |last| last + 1));
+            vec![match notation {
+                Notation::Cxl => addition(text, element, after, tag, values),
+                Notation::Csm => csm_edit::addition(text, element, after, tag, values)?,
+            }]
         }
         Edit::Remove { .. } => {
             path.pop().ok_or("the root cannot be removed")?;
             let node = element.value("name").filter(|_| element.name == "node");
             [
-                node.map(|node| node_removal(text, parent, node)).unwrap_or_default(),
+                node.map(|node| node_removal(text, parent, node)).transpose()?.unwrap_or_default(),
                 vec![removal(text, element)],
             ]
             .concat()
@@ -183,6 +211,9 @@ pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
         Edit::Rename { name, .. } if element.value("name") == Some(name) => Vec::new(),
         Edit::Rename { name, .. } if name.trim().is_empty() => {
             return Err("a name cannot be empty".to_owned());
+        }
+        Edit::Rename { .. } if notation == Notation::Csm => {
+            return Err("in .csm a name is changed in the text".to_owned());
         }
         Edit::Rename { name, .. } => {
             refuse_duplicate(parent, &element.name, Some(name))?;
@@ -199,7 +230,13 @@ pub fn apply(text: &str, edit: &Edit) -> Result<(String, Vec<usize>), String> {
         edited.extend([text.get(copied..range.start).unwrap_or_default(), &new]);
         copied = copied.max(range.end);
     }
-    Ok((edited + &text[copied..], path))
+    edited += &text[copied..];
+    // A text that was formatted stays so.
+    let formatted = |text: &str| Some(csm::format(text, &tree(text, notation)?));
+    if notation == Notation::Csm && formatted(text).is_some_and(|tidy| tidy == text) {
+        edited = formatted(&edited).unwrap_or(edited);
+    }
+    Ok((edited, path))
 }
 
 fn refuse_duplicate(parent: &Element, tag: &str, name: Option<&str>) -> Result<(), String> {
@@ -225,7 +262,42 @@ mod tests {
     const TEXT: &str = "<cxl>\n\t<!-- M.A -->\n\t<machine name='M' initial='A, B'>\n\t\t<node name=\"A\" out=\"M\"/> <!-- first -->\n\t\t<node name=\"B\" />\n\t\t<for var=\"i\" from=\"0\" to=\"1\"><edge from=\"A\" to=\"B\"/></for>\n\t\t<edge from=\"B\" to=\"B\" guard='M &amp; M.A * !M.AB * N.M.A'/>\n\t</machine>\n\t<property>AG (M.A -> !stuck(M) * AX@M {M.x > 0})</property>\n</cxl>\n";
 
     fn edited(text: &str, edit: &str) -> String {
-        apply(text, &serde_json::from_str(edit).unwrap()).unwrap().0
+        let notation = if text.starts_with('<') { Notation::Cxl } else { Notation::Csm };
+        apply(text, notation, &serde_json::from_str(edit).unwrap())
+            .map_or_else(|why| why, |edited| edited.0)
+    }
+
+    #[test]
+    fn the_text_form_is_edited_a_declaration_at_a_time() {
+        let text = "machine M initial A, B {\n  /// First.\n  node A // stays\n  node B\n  A -> B when x do { n++; /* c */ }\n}\n";
+        for (edit, expected) in [
+            (
+                r#"{"kind":"set","path":[0,0],"values":[["x","1"],["y","2"],["out","a b"]]}"#,
+                text.replace("node A", "node A emits a, b at 1, 2"),
+            ),
+            (
+                r#"{"kind":"set","path":[0,2],"values":[["guard","else"]]}"#,
+                text.replace("when x", "else"),
+            ),
+            (
+                r#"{"kind":"set","path":[0,2],"values":[["guard","x &&"]]}"#,
+                "`A -> B when x && do { n++; /* c */ }` is not a whole declaration".to_owned(),
+            ),
+            (
+                r#"{"kind":"add","path":[0],"tag":"node","values":[["name","c d"]]}"#,
+                text.replace("node B", "node B\n  node 'c d'"),
+            ),
+            (
+                r#"{"kind":"add","path":[],"tag":"input","values":[["name","x"]]}"#,
+                format!("input x\n{text}"),
+            ),
+            (
+                r#"{"kind":"remove","path":[0,0]}"#,
+                "machine M initial B {\n  // stays\n  node B\n}\n".to_owned(),
+            ),
+        ] {
+            assert_eq!(edited(text, edit), expected);
+        }
     }
 
     #[test]

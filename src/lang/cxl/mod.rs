@@ -16,6 +16,7 @@ mod channels;
 mod code;
 mod conditions;
 mod containers;
+mod csm_edit;
 mod declare;
 mod edge_names;
 pub mod edit;

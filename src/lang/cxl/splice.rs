@@ -11,3 +11,9 @@ pub fn within_quotes(text: &str, attribute: &Attribute, value: &str) -> String {
     let value = escaped(value);
     if text[attribute.raw.end..].starts_with('\'') { value.replace('\'', "&apos;") } else { value }
 }
+
+/// The blanks before `at`, if nothing else is before it on its line.
+pub fn indentation(text: &str, at: usize) -> Option<&str> {
+    let before = text[..at].trim_end_matches([' ', '\t']);
+    (before.is_empty() || before.ends_with('\n')).then(|| &text[before.len()..at])
+}

@@ -85,15 +85,6 @@ fn infix(
 ) -> ParseResult<FormulaAst> {
     let range = left.range.start..right.range.end;
     let is_term = |operand: &FormulaAst| matches!(operand.kind, FormulaKind::Expression(_));
-    let is_clear = |operand: &FormulaAst| {
-        operand.is_parenthesised
-            || matches!(
-                operand.kind,
-                FormulaKind::Expression(_)
-                    | FormulaKind::Data(_)
-                    | FormulaKind::Apply(Operator::Xor, _)
-            )
-    };
     let are_terms = is_term(&left) && is_term(&right);
     let operator = match (operator.as_rule(), operator.as_str()) {
         (Rule::iff, _) => Operator::Iff,
@@ -108,7 +99,7 @@ fn infix(
         (_, "&&") if !are_terms => Operator::And,
         (_, "||") if !are_terms => Operator::Or,
         // `AG a ^ b` is refused, since a reader may take it either way.
-        (_, "^") if !are_terms && is_clear(&left) && is_clear(&right) => Operator::Xor,
+        (_, "^") if !are_terms && !is_prefixed(&left) => Operator::Xor,
         (_, sign) => return Ok(expression(joined(sign, as_term(left)?, as_term(right)?))),
     };
     if let FormulaKind::Apply(earlier @ (Operator::And | Operator::Or), operands) = &mut left.kind
@@ -119,6 +110,23 @@ fn infix(
         return Ok(FormulaAst { range, ..left });
     }
     Ok(FormulaAst::new(range, FormulaKind::Apply(operator, vec![left, right])))
+}
+
+/// Whether it ends with the operand of a temporal prefix.
+fn is_prefixed(formula: &FormulaAst) -> bool {
+    !formula.is_parenthesised
+        && match &formula.kind {
+            FormulaKind::Apply(Operator::Not | Operator::Xor, operands) => {
+                operands.last().is_some_and(is_prefixed)
+            }
+            FormulaKind::Apply(Operator::Box | Operator::Diamond, _) => false,
+            FormulaKind::Apply(_, operands) => operands.len() == 1,
+            FormulaKind::Ctl(_, path) => is_prefixed(path),
+            FormulaKind::Bounded { .. }
+            | FormulaKind::Past { .. }
+            | FormulaKind::NextChange { .. } => true,
+            _ => false,
+        }
 }
 
 fn operand(tokens: &mut Tokens<'_>, depth: usize) -> ParseResult<FormulaAst> {
