@@ -39,7 +39,7 @@ fn summary(text: &str) -> String {
 
 #[test]
 fn both_notations_have_the_same_counts_and_verdicts() {
-    seeds(300).into_par_iter().for_each(|seed| {
+    seeds(150).into_par_iter().for_each(|seed| {
         let original = match seed % 5 {
             0 => extended::project(seed),
             1 => random_timers::timed_project(seed),

@@ -59,8 +59,11 @@ fn each_mistake_is_named_with_its_place() {
         (r#"<assume guard="n > 1"/>"#, &["`{n > 1}`"]),
         (r#"<assume guard="on[1]"/>"#, &["`on` has no index"]),
         (r#"<var name="n"/><assume guard="n"/>"#, &["`n` is a variable"]),
-        (r#"<var name="n"/><assume guard="{n > 0 &amp;&amp; crash}"/>"#, &["outside the braces"]),
-        (r#"<var name="n" type="0..3"/>"#, &["`min` and `max`"]),
+        (
+            r#"<var name="n"/><assume guard="{n > 0 &amp;&amp; crash}"/>"#,
+            &["unknown variable or parameter `crash`"],
+        ),
+        (r#"<var name="n" type="0..3" min="1"/>"#, &["only an `int` or a `real`"]),
         (r#"<machine name="N"><node name="A" timeout="3"/></machine>"#, &["with `delay`"]),
         (
             r#"<template name="t"><input name="yes"/></template><instance template="t" name="I"/><assume guard="yes"/>"#,
