@@ -59,6 +59,7 @@ mod export;
 mod import;
 mod job;
 mod lang;
+mod lsp;
 mod model;
 mod report;
 mod simulate;

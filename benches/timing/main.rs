@@ -4,6 +4,7 @@
 //! `cargo bench -- smv=FOLDER` compares the two tools on the SMV files of a folder. `race` is another
 //! name for the section `families`. docs/performance.md has the method.
 
+mod editor;
 mod explicit;
 mod limits;
 mod process;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 
 use process::{Answer, Measured, csmv, has_nusmv, nusmv};
 
-const SECTIONS: &str = "families variants fairness batch reach reduction timers simulation explicit stores graph limits";
+const SECTIONS: &str = "families variants fairness batch reach reduction timers simulation explicit stores graph limits editor";
 
 /// A model that is scaled by its parameter `N`.
 struct Family {
@@ -268,6 +269,7 @@ fn main() -> ExitCode {
             "explicit" => explicit::compare_with_peers(&mut bench, scratch.path()),
             "stores" => explicit::stores(),
             "limits" => limits::run(scratch.path()),
+            "editor" => editor::run(scratch.path()),
             "graph" => explicit::graph(scratch.path()),
             other if let Some(folder) = other.strip_prefix("smv=") => bench.compare_folder(folder),
             other => {

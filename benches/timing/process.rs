@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const CSMV: &str = env!("CARGO_BIN_EXE_csmv");
+pub const CSMV: &str = env!("CARGO_BIN_EXE_csmv");
 const NUSMV_SECONDS: f64 = 20.0;
 
 /// NuSMV lists properties in an order of its own, so only the totals of verdicts are compared.

@@ -140,15 +140,25 @@ impl Diagnostics {
         }
     }
 
-    /// All messages, in the order of their places.
-    pub fn finish(mut self, sources: &Sources) -> Vec<Diagnostic> {
+    /// All messages, in the order of their spans.
+    pub fn into_spanned(mut self) -> Vec<(Option<Span>, Diagnostic)> {
         self.shown.sort_by_key(|(span, _)| *span);
+        let hidden = self.errors.saturating_sub(MOST_SHOWN);
+        let more = (hidden > 0).then(|| Diagnostic::error(format!("and {hidden} more errors")));
+        self.shown.extend(more.map(|more| (None, more)));
+        self.shown
+    }
+
+    pub fn into_errors(self) -> impl Iterator<Item = (Option<Span>, Diagnostic)> {
+        self.into_spanned().into_iter().filter(|(_, message)| message.severity == Severity::Error)
+    }
+
+    /// All messages, in the order of their places.
+    pub fn finish(self, sources: &Sources) -> Vec<Diagnostic> {
         let placed = |(span, diagnostic): (Option<Span>, Diagnostic)| Diagnostic {
             place: span.map(|span| Box::new(sources.locate(span))),
             ..diagnostic
         };
-        let hidden = self.errors.saturating_sub(MOST_SHOWN);
-        let more = (hidden > 0).then(|| Diagnostic::error(format!("and {hidden} more errors")));
-        self.shown.into_iter().map(placed).chain(more).collect()
+        self.into_spanned().into_iter().map(placed).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Atomic writes, and checks that a path is safe to write or lies inside a folder.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Writes to a temporary file and renames it, so that `path` never holds a partial result.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
@@ -41,6 +41,12 @@ pub fn relative_href(file: &Path, folder: &Path) -> String {
         [file, folder].map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
     let way = pathdiff::diff_paths(&file, folder).unwrap_or(file);
     way.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// The one name of a file that need not exist.
+pub fn canonical(path: &Path) -> PathBuf {
+    let in_its_folder = || Some(folder_of(path).canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_its_folder).unwrap_or_else(|| path.to_owned())
 }
 
 pub fn folder_of(file: &Path) -> &Path {

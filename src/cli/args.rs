@@ -103,6 +103,12 @@ Example:
     /// Draw, check and explore the models of a folder, in a browser
     #[command(after_help = "Example:\n  csmv studio examples")]
     Studio(StudioArgs),
+    /// Serve an editor by the Language Server Protocol, on standard input and output
+    Lsp {
+        /// Changes nothing; some editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Join the JSON results of a run that was split with --shard
     #[command(after_help = "\
 Example:

@@ -86,6 +86,12 @@ fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
                 .map(|()| Exit::AsExpected)
                 .map_err(Diagnostic::error)
         }
+        Command::Lsp { .. } => match with_stack(JOB_STACK_BYTES, crate::lsp::serve) {
+            Ok(was_shut_down) => {
+                Ok(if was_shut_down { Exit::AsExpected } else { Exit::Unexpected })
+            }
+            Err(cause) => Err(Diagnostic::error(format!("cannot serve the editor: {cause}"))),
+        },
         Command::Simulate(args) => with_stack(JOB_STACK_BYTES, || simulate::run(args, interrupt)),
         Command::Convert(args) => with_stack(JOB_STACK_BYTES, || convert::run(args)),
         Command::Fmt(args) => Ok(with_stack(JOB_STACK_BYTES, || format::run(&args))),

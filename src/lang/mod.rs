@@ -5,8 +5,9 @@ pub mod csm;
 pub mod cxl;
 mod notations;
 mod reading;
+pub mod symbols;
 pub mod syntax;
 pub mod xml;
 
 pub use notations::{format_source, notation_of, parse_source};
-pub use reading::{Content, Origin, Overrides, Prescan, Reading, only_templates};
+pub use reading::{Content, Files, Origin, Overrides, Prescan, Reading, Unsaved, only_templates};

@@ -1,7 +1,9 @@
 //! The interface that the readers of all formats share: where the text comes from, what the command
 //! line overrides, and the result.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::base::{Diagnostic, Diagnostics, FileId, Sources};
 use crate::model::program::Program;
@@ -19,7 +21,7 @@ pub struct Overrides {
     /// The progress measure of a sweep.
     pub sweep: Option<String>,
     /// The canonical folder that includes may not leave.
-    pub include_root: Option<std::path::PathBuf>,
+    pub include_root: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +85,35 @@ impl Reading {
     pub fn new(content: Content, sources: Sources, diagnostics: Diagnostics) -> Reading {
         let content = if diagnostics.has_errors() { Content::Invalid } else { content };
         Reading { content, diagnostics: diagnostics.finish(&sources), sources }
+    }
+}
+
+/// Texts that stand in for files, by their canonical paths.
+pub type Unsaved = BTreeMap<PathBuf, Arc<str>>;
+
+/// The files that a model has been read from.
+pub struct Files {
+    pub sources: Sources,
+    pub(super) main: PathBuf,
+    /// Canonical. The parts of the library have none.
+    pub(super) paths: BTreeMap<FileId, PathBuf>,
+}
+
+impl Files {
+    pub fn main(&self) -> &Path {
+        &self.main
+    }
+
+    pub fn path(&self, file: FileId) -> Option<&Path> {
+        self.paths.get(&file).map(PathBuf::as_path)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.paths.values().map(PathBuf::as_path)
+    }
+
+    pub fn id_of(&self, path: &Path) -> Option<FileId> {
+        self.paths.iter().find(|file| file.1 == path).map(|file| *file.0)
     }
 }
 

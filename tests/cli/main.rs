@@ -16,6 +16,7 @@ mod jobs;
 mod known_answers;
 mod limits;
 mod long_runs;
+mod lsp;
 mod mistakes;
 mod reduction;
 mod report;

@@ -12,6 +12,7 @@ use super::pairing::{Offer, Pair};
 use super::priority::{RankedEdge, priority_guards};
 use super::resolve::Resolver;
 use super::scope::{Argument, ConstantEvaluator, Scope};
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement};
 use crate::model::code::{Action, Code, expressions};
 use crate::model::{
@@ -78,6 +79,7 @@ pub fn assemble(
         let root = Scope::default();
         model.properties = assembler.properties(given.iter().map(|item| (item, &root)), "formula");
     }
+    arguments.iter().for_each(|(_, argument)| assembler.resolver.evaluator.note_argument(argument));
     for (word, argument) in arguments.iter().filter(|(_, argument)| !argument.is_used.get()) {
         assembler.resolver.check_unused(word, argument);
     }
@@ -219,7 +221,7 @@ impl Assembler<'_> {
         let resolver = &mut self.resolver;
         let filter = item.filter.as_ref().map(|filter| resolver.guard(filter, scope));
         let filter = match filter.as_ref().map(|filter| filter.decide(&mut |_| Err(()))) {
-            Some(Ok(false)) => return None,
+            Some(Ok(false)) if !resolver.evaluator.explores() => return None,
             Some(Err(())) => filter,
             _ => None,
         };
@@ -450,9 +452,8 @@ impl Assembler<'_> {
             let expanded = item
                 .name
                 .as_ref()
-                .and_then(|name| evaluator.expand_name(&name.tree, &name.text, scope));
-            let name =
-                expanded.map_or_else(|| format!("{stem}-{}", position + 1), |name| name.declared());
+                .and_then(|name| evaluator.declared_name(SymbolKind::Property, name, scope));
+            let name = expanded.unwrap_or_else(|| format!("{stem}-{}", position + 1));
             if !names.insert(name.clone()) {
                 let place = item.name.as_ref().map_or(span, |name| name.text.span());
                 evaluator.diagnostics.error(place, format!("there is already a property `{name}`"));

@@ -15,7 +15,7 @@ use crate::model::code::{Code, CodeKind, DataVariableId, Distribution, Op, Site,
 use crate::model::data_type::DataType;
 use crate::model::{Extension, MachineId, Notation};
 
-const MATHS: [(&str, Op); 13] = [
+pub const MATHS: [(&str, Op); 13] = [
     ("min", Op::Min),
     ("max", Op::Max),
     ("abs", Op::Abs),
@@ -308,6 +308,7 @@ impl<'a> Compiler<'a> {
         arguments: &[CodeTerm],
     ) -> Option<Value> {
         if let Some(function) = self.data.functions.find(&name.text, self.scope) {
+            self.note_function(name);
             return self.call_function(function, arguments, &call.range, true);
         } else if let Some(method) = self.as_method_call(call) {
             let container =
@@ -316,8 +317,10 @@ impl<'a> Compiler<'a> {
         } else if let ([operand], Some(ty)) =
             (arguments, self.evaluator.named_type(&name.text, self.scope))
         {
+            self.note_type(name);
             return self.cast(operand, ty?, &call.range);
         }
+        self.note_built_in(name);
         self.built_in(&name.text, arguments, &call.range).map(Value::of)
     }
 

@@ -91,8 +91,7 @@ impl Resolver<'_> {
         prefers_signals: bool,
         context: FormulaContext<'_>,
     ) -> bool {
-        let FormulaContext { text, scope, .. } = context;
-        match (name.word(), scope.find(&name.head)) {
+        match (name.word(), context.scope.find(&name.head)) {
             (Some(_), Some(Binding::Recursion(_))) => return true,
             (Some(_), Some(Binding::Argument(argument))) => {
                 let inner = FormulaContext {
@@ -109,6 +108,20 @@ impl Resolver<'_> {
             (Some("true" | "false"), _) => return false,
             _ => {}
         }
+        // What the name turns out to mean is recorded when it is resolved.
+        let symbols = self.evaluator.symbols.take();
+        let is_signal = self.names_a_signal(term, name, prefers_signals, context);
+        self.evaluator.symbols = symbols;
+        is_signal
+    }
+
+    fn names_a_signal(
+        &mut self,
+        term: &CodeTerm,
+        name: &Name,
+        prefers_signals: bool,
+        FormulaContext { text, scope, .. }: FormulaContext<'_>,
+    ) -> bool {
         let declarations = self.declarations;
         let mut compiler = Compiler::new(&mut self.data, self.evaluator, text, scope, Effect::Read);
         let is_atom = |compiler: &mut Compiler<'_>| {

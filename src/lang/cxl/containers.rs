@@ -27,7 +27,7 @@ const OPERATIONS: [(&str, usize, bool); 9] = [
     ("clear", 0, true),
 ];
 
-fn operations_of(ty: &DataType) -> &'static [&'static str] {
+pub fn operations_of(ty: &DataType) -> &'static [&'static str] {
     match ty {
         DataType::Queue(..) => &["len", "empty", "full", "contains", "push", "pop", "clear"],
         DataType::Set(_) => &["len", "empty", "full", "contains", "add", "remove", "clear"],
@@ -75,6 +75,7 @@ impl Compiler<'_> {
     /// Checks that `ty` has the operation, and says whether it changes its container.
     fn operation(&mut self, ty: &DataType, name: &Identifier, arguments: usize) -> Option<bool> {
         let (word, offered) = (name.text.as_str(), operations_of(ty));
+        self.note_built_in(name);
         match OPERATIONS.iter().find(|operation| operation.0 == word && offered.contains(&word)) {
             Some(&(_, takes, changes)) if takes == arguments => Some(changes),
             Some((_, 0, _)) => self.fail(&name.range, format!("`{word}` takes no argument")),

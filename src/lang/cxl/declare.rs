@@ -9,8 +9,10 @@ use super::items::{
     ChannelItem, EdgeItem, InputItem, Item, MeasureItem, NodeItem, Parsed, PropertyItem,
     SimulationItem, VariableItem,
 };
+use super::recording::Written;
 use super::scope::{ConstantEvaluator, Scope};
 use crate::base::nearest;
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::Definition;
 use crate::lang::syntax::{FormulaAst, Name, Piece};
 use crate::lang::xml::Text;
@@ -112,9 +114,9 @@ impl Declarations {
         must_move: bool,
         scope: &Scope,
     ) {
-        let expanded =
-            evaluator.expand_name(&name.tree, &name.text, scope).map(|name| name.declared());
+        let expanded = evaluator.declared_name(SymbolKind::Machine, name, scope);
         let full_name = expanded.clone().unwrap_or_else(|| name.text.value.clone());
+        evaluator.record(|symbols| symbols.add_prefix(name.text.span(), &full_name));
         self.model.machines.push(Machine {
             name: full_name.clone(),
             nodes: Vec::new(),
@@ -162,7 +164,13 @@ impl Declarations {
         if let Some(list) = initial {
             // A single name needs no quotes for its spaces, as in `from` and `to`.
             nodes = match self.nodes[id.index()].get(&list.text.value) {
-                Some(&only) => vec![only],
+                Some(&only) => {
+                    let (text, head) = (&list.text, list.text.value.clone());
+                    let name =
+                        Name { range: 0..head.len(), head, is_quoted: true, rest: Vec::new() };
+                    self.node(evaluator, id, &name, text, scope);
+                    vec![only]
+                }
                 None => list
                     .tree
                     .iter()
@@ -190,6 +198,12 @@ impl Declarations {
     ) -> Option<NodeId> {
         let expanded = evaluator.expand_node_name(name, text, scope)?;
         let found = self.nodes[machine.index()].get(&expanded).copied();
+        let full = || {
+            found.map(|_| {
+                (SymbolKind::Node, format!("{}.{expanded}", self.model.machines[machine].name))
+            })
+        };
+        evaluator.note_use(Written { name, text, scope }, full, &[SymbolKind::Node]);
         if found.is_none() {
             let Machine { name: owner, nodes, .. } = &self.model.machines[machine];
             let message = format!("the machine `{owner}` has no node `{expanded}`");
@@ -269,6 +283,12 @@ impl Declarations {
         };
         let id = self.open_machine();
         let machine = &mut self.model.machines[id];
+        evaluator.note_member_of(
+            &machine.name,
+            SymbolKind::Node,
+            &expanded,
+            Written::of(name, scope),
+        );
         if self.nodes[id.index()]
             .insert(expanded.clone(), NodeId::from_index(machine.nodes.len()))
             .is_some()
@@ -322,6 +342,12 @@ impl Declarations {
                 });
                 SignalId::from_index(signals.len() - 1)
             });
+        evaluator.note_declaration(
+            SymbolKind::Signal,
+            &signals[*id].name,
+            Written { name, text, scope },
+            None,
+        );
         Some(*id)
     }
 }

@@ -2,8 +2,10 @@
 
 use super::declare::Declarations;
 use super::items::EdgeItem;
+use super::recording::Written;
 use super::scope::{ConstantEvaluator, Scope};
 use crate::base::Diagnostics;
+use crate::lang::symbols::SymbolKind;
 use crate::model::{DataVariable, MachineId};
 
 impl Declarations {
@@ -18,6 +20,12 @@ impl Declarations {
         let Some(name) = evaluator.expand_node_name(&written.tree, &written.text, scope) else {
             return;
         };
+        evaluator.note_member_of(
+            &self.model.machines[machine].name,
+            SymbolKind::Edge,
+            &name,
+            Written::of(written, scope),
+        );
         let names = &mut self.model.edge_names;
         self.edge_names.entry((machine, name)).or_insert_with_key(|(_, name)| {
             names.push(name.clone());

@@ -2,7 +2,9 @@
 //! emit one signal apart.
 
 use super::declare::Declarations;
+use super::recording::Written;
 use super::scope::{ConstantEvaluator, Scope};
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::Name;
 use crate::lang::xml::Text;
 use crate::model::{
@@ -40,8 +42,13 @@ impl<'a> Emitters<'a> {
     ) -> Option<(Vec<Emission>, String)> {
         let (model, span) = (&self.declarations.model, text.span_of(&name.range));
         let pattern = evaluator.expand_name(name, text, scope)?;
+        let signals =
+            self.declarations.matching_signals(&pattern, span, &mut evaluator.diagnostics);
+        let full = || {
+            signals.first().map(|&signal| (SymbolKind::Signal, model.signals[signal].name.clone()))
+        };
+        evaluator.note_use(Written { name, text, scope }, full, &[SymbolKind::Signal]);
         let diagnostics = &mut evaluator.diagnostics;
-        let signals = self.declarations.matching_signals(&pattern, span, diagnostics);
         let (emitters, mut emissions) =
             (self.by_signal.get_or_insert_with(|| model.emitters()), Vec::new());
         for &signal in &signals {

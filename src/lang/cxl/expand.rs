@@ -14,13 +14,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::code::{CodeTables, Compiler, Effect};
 use super::declare::Declarations;
 use super::files::{ProjectFile, ProjectFiles};
-use super::items::{CxlDocument, Item, Parsed, Template};
+use super::items::{BoundValue, CxlDocument, Item, Parsed, Template, WithText};
 use super::scope::{Argument, Binding, ConstantEvaluator, Scope};
 use super::types::nth_binding;
 use crate::base::cancellation::checkpoint;
 use crate::base::{FileId, Span, nearest};
-use crate::lang::syntax::code::{CodeTerm, Number, Selection, TypeForm};
-use crate::lang::syntax::{Constant, Name};
+use crate::lang::symbols::{Pass, SymbolKind};
+use crate::lang::syntax::code::{CodeTerm, Number, Selection, TypeForm, parse_term};
+use crate::lang::syntax::{Constant, Name, parse_constant, parse_formula};
 use crate::lang::xml::Text;
 use crate::model::code::{Type, real};
 
@@ -46,6 +47,8 @@ pub struct ProjectExpander<'a> {
     including: Vec<FileId>,
     instantiating: Vec<String>,
     instances: FxHashSet<String>,
+    /// The templates that have an instance, by the places of their names.
+    instantiated: FxHashSet<Span>,
     binds: Vec<(Text, Rc<Argument>)>,
     /// Loops, machines and instances around the present item; inside one a parameter is local.
     enclosures: usize,
@@ -74,6 +77,7 @@ impl<'a> ProjectExpander<'a> {
             including: Vec::new(),
             instantiating: Vec::new(),
             instances: FxHashSet::default(),
+            instantiated: FxHashSet::default(),
             binds: Vec::new(),
             enclosures: 0,
             elements_left: MOST_ELEMENTS,
@@ -96,7 +100,40 @@ impl<'a> ProjectExpander<'a> {
             self.evaluator.types.clear();
             self.evaluator.enum_values.clear();
             self.file(root, &mut Scope::default());
+            self.explore_templates();
         }
+    }
+
+    /// For the symbol table, expands each template that has no instance, with a number for each
+    /// of its parameters.
+    fn explore_templates(&mut self) {
+        const STAND_IN: &str = "2";
+        for (name, (template, home)) in self.templates.clone() {
+            if self.instantiated.contains(&template.name.span()) || !self.evaluator.explores() {
+                continue;
+            }
+            let instance = format!("({})", name.replace('.', " "));
+            let mut scope = home.inside(&instance, &Scope::default());
+            for (param, span) in &template.params {
+                let (number, guard, code) =
+                    (parse_constant(STAND_IN), parse_formula(STAND_IN), parse_term(STAND_IN));
+                let value = WithText {
+                    text: Text::at(STAND_IN, *span),
+                    tree: BoundValue { number, guard, code },
+                };
+                let argument = Rc::new(Argument::new(Rc::new(value), Scope::default()));
+                scope = scope.with_definition(param, Binding::Argument(argument), Some(*span));
+            }
+            self.expand_template(&template, &instance, scope);
+        }
+    }
+
+    fn expand_template(&mut self, template: &Template, instance: &str, scope: Scope) {
+        self.evaluator.record(|symbols| symbols.add_prefix(template.name.span(), instance));
+        self.instantiated.insert(template.name.span());
+        self.instantiating.push(template.name.value.clone());
+        self.enclosed(&template.body, scope);
+        self.instantiating.pop();
     }
 
     fn fail(&mut self, span: Span, message: String) {
@@ -180,15 +217,29 @@ impl<'a> ProjectExpander<'a> {
                 self.select(&selections.tree, &selections.text, body, scope)
             }
             Item::If { test, body, otherwise } => {
-                let Some(value) = self.number(test, scope) else { return };
-                let chosen = if value != 0 { body } else { otherwise };
-                if self.charge(chosen.len() as u64, test.text.span()) {
-                    self.items(chosen, scope);
+                let value = self.number(test, scope);
+                let [chosen, other] =
+                    if value != Some(0) { [body, otherwise] } else { [otherwise, body] };
+                let explores = (value.is_none() || !other.is_empty()) && self.evaluator.explores();
+                let takes_chosen = match self.evaluator.pass() {
+                    Pass::AsWritten => value.is_some(),
+                    pass => pass == Pass::BothBranches,
+                };
+                for (branch, is_taken) in [(chosen, takes_chosen), (other, explores)] {
+                    if is_taken && self.charge(branch.len() as u64, test.text.span()) {
+                        self.items(branch, scope);
+                    }
                 }
             }
             Item::Type(item) => self.evaluator.declare_type(item, scope, self.enclosures > 0),
             Item::Template(template) if self.only_templates => {
                 let name = &template.name;
+                self.evaluator.note_global(SymbolKind::Template, name, None::<&str>);
+                for (param, span) in &template.params {
+                    self.evaluator.record(|symbols| {
+                        _ = symbols.define(SymbolKind::TemplateParameter, *span, param)
+                    });
+                }
                 if self
                     .templates
                     .insert(name.value.clone(), (template.clone(), scope.clone()))
@@ -211,12 +262,13 @@ impl<'a> ProjectExpander<'a> {
                     self.declarations.begin_machine(&mut self.evaluator, name, *must_move, scope);
                     let machines = &self.declarations.model.machines;
                     self.enclosed(body, scope.in_machine(&machines[machines.len() - 1].name));
+                    let is_incomplete = self.is_incomplete && self.evaluator.symbols.is_none();
                     self.declarations.end_machine(
                         &mut self.evaluator,
                         name,
                         initial.as_ref(),
                         scope,
-                        self.is_incomplete,
+                        is_incomplete,
                     );
                 }
             }
@@ -281,13 +333,17 @@ impl<'a> ProjectExpander<'a> {
         }
         let is_repeated = if self.enclosures > 0 {
             let is_repeated = scope.find(&name.value).is_some();
-            *scope = scope.with(
+            let binding = match value {
+                Some(Number::Real(value)) => Binding::Real(value),
+                Some(Number::Int(value)) => Binding::Number(Some(value)),
+                None => Binding::Number(None),
+            };
+            *scope = self.evaluator.bind(
+                scope,
+                SymbolKind::Parameter,
                 &name.value,
-                match value {
-                    Some(Number::Real(value)) => Binding::Real(value),
-                    Some(Number::Int(value)) => Binding::Number(Some(value)),
-                    None => Binding::Number(None),
-                },
+                name.span(),
+                binding,
             );
             is_repeated
         } else {
@@ -302,6 +358,7 @@ impl<'a> ProjectExpander<'a> {
                 }
                 (given, declared) => given.or(declared),
             };
+            self.evaluator.note_global(SymbolKind::Parameter, name, value);
             self.evaluator.parameters.insert(name.value.clone(), value).is_some()
         };
         if is_repeated {
@@ -313,19 +370,24 @@ impl<'a> ProjectExpander<'a> {
 
     fn repeat(&mut self, var: &Text, bounds: &[Parsed<Constant>; 2], body: &[Item], scope: &Scope) {
         self.refuse_shadowing(&var.value, var.span(), scope);
-        let [Some(from), Some(to)] = bounds.each_ref().map(|bound| self.number(bound, scope))
-        else {
-            return;
-        };
+        let ends = bounds.each_ref().map(|bound| self.number(bound, scope));
+        let Some([from, to]) = self.evaluator.rounds(ends) else { return };
         let rounds = if to < from { 0 } else { to.abs_diff(from).saturating_add(1) };
         if self.has_room_for_rounds(rounds, body, bounds[1].text.span()) {
             for value in from..=to {
                 if self.elements_left == 0 {
                     break;
                 }
-                self.enclosed(body, scope.with(&var.value, Binding::Number(Some(value))));
+                self.enclosed(
+                    body,
+                    self.in_round(scope, &var.value, var.span(), Binding::Number(Some(value))),
+                );
             }
         }
+    }
+
+    fn in_round(&self, scope: &Scope, var: &str, span: Span, value: Binding) -> Scope {
+        self.evaluator.bind(scope, SymbolKind::LoopVariable, var, span, value)
     }
 
     fn refuse_shadowing(&mut self, var: &str, span: Span, scope: &Scope) {
@@ -351,14 +413,15 @@ impl<'a> ProjectExpander<'a> {
         let mut compiler =
             Compiler::new(&mut tables, &mut self.evaluator, text, scope, Effect::Constant);
         // An empty range is no type, but a loop may run over it.
-        if let TypeForm::Range(ends) = &domain.form
-            && let [Some(low), Some(high)] = ends.each_ref().map(|end| compiler.whole_number(end))
-            && high < low
-        {
-            return;
-        }
-        let Some(ty) = compiler.data_type(domain) else {
-            self.is_incomplete |= !matches!(body, [Item::Edge(_)]);
+        let is_empty = matches!(&domain.form, TypeForm::Range(ends)
+            if matches!(ends.each_ref().map(|end| compiler.whole_number(end)), [Some(low), Some(high)] if high < low));
+        let place = text.span_of(&var.range);
+        let Some(ty) = (!is_empty).then(|| compiler.data_type(domain)).flatten() else {
+            self.is_incomplete |= !is_empty && !matches!(body, [Item::Edge(_)]);
+            if self.evaluator.explores() {
+                let scope = self.in_round(scope, &var.text, place, Binding::Number(Some(0)));
+                crate::base::limits::deeper(|| self.select(inner, text, body, &scope));
+            }
             return;
         };
         let Some(values) = ty.cardinality() else {
@@ -369,7 +432,7 @@ impl<'a> ProjectExpander<'a> {
                 if self.elements_left == 0 {
                     break;
                 }
-                let scope = scope.with(&var.text, nth_binding(&ty, number));
+                let scope = self.in_round(scope, &var.text, place, nth_binding(&ty, number));
                 crate::base::limits::deeper(|| self.select(inner, text, body, &scope));
             }
         }
@@ -385,6 +448,7 @@ impl<'a> ProjectExpander<'a> {
                 help,
             );
         };
+        self.evaluator.note_global_use(SymbolKind::Template, &wanted.value, wanted, 0);
         if let Some(start) = self.instantiating.iter().position(|outer| *outer == wanted.value) {
             let cycle = self.instantiating[start..].join(" -> ");
             return self
@@ -393,12 +457,11 @@ impl<'a> ProjectExpander<'a> {
             return self
                 .fail(wanted.span(), format!("instances are nested more than {MOST_DEPTH} deep"));
         }
-        let Some(full_name) =
-            self.evaluator.expand_name(&name.tree, &name.text, site).map(|name| name.declared())
-        else {
+        let Some(full_name) = self.evaluator.declared_name(SymbolKind::Instance, name, site) else {
             return;
         };
-        if !self.instances.insert(full_name.clone()) {
+        // While exploring, both branches of a test may declare it.
+        if !self.instances.insert(full_name.clone()) && self.evaluator.pass() == Pass::AsWritten {
             return self
                 .fail(name.text.span(), format!("the instance `{full_name}` is declared twice"));
         }
@@ -410,9 +473,7 @@ impl<'a> ProjectExpander<'a> {
         }
         self.enclosed(body, site.clone());
         if let Some(scope) = self.bind(&template, wanted.span(), home.inside(&full_name, site)) {
-            self.instantiating.push(wanted.value.clone());
-            self.enclosed(&template.body, scope);
-            self.instantiating.pop();
+            self.expand_template(&template, &full_name, scope);
         }
     }
 
@@ -420,11 +481,22 @@ impl<'a> ProjectExpander<'a> {
     fn bind(&mut self, template: &Template, instance: Span, mut scope: Scope) -> Option<Scope> {
         let mut missing = template.params.clone();
         for (name, argument) in std::mem::take(&mut self.binds) {
-            if let Some(position) = missing.iter().position(|param| *param == name.value) {
-                missing.remove(position);
-                scope = scope.with(&name.value, Binding::Argument(argument.clone()));
+            let param = template.params.iter().find(|param| param.0 == name.value);
+            if let Some(&(_, span)) = param {
+                self.evaluator.record(|symbols| symbols.link(name.span(), &name.value, span));
+            }
+            if let Some(position) = missing.iter().position(|param| param.0 == name.value) {
+                let ((_, span), binding) =
+                    (missing.remove(position), Binding::Argument(argument.clone()));
+                scope = self.evaluator.bind(
+                    &scope,
+                    SymbolKind::TemplateParameter,
+                    &name.value,
+                    span,
+                    binding,
+                );
                 self.arguments.push((name.value, argument));
-            } else if template.params.contains(&name.value) {
+            } else if param.is_some() {
                 self.evaluator
                     .diagnostics
                     .error(name.span(), format!("`{}` is bound twice", name.value));
@@ -434,10 +506,11 @@ impl<'a> ProjectExpander<'a> {
                     template.name.value, name.value
                 );
                 self.evaluator.diagnostics.error_with_help(name.span(), message, || {
-                    nearest(&name.value, &template.params)
+                    nearest(&name.value, template.params.iter().map(|param| &param.0))
                 });
             }
         }
+        let missing: Vec<String> = missing.into_iter().map(|param| param.0).collect();
         if !missing.is_empty() {
             self.fail(
                 instance,

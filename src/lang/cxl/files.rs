@@ -1,5 +1,6 @@
 //! Finds and parses a project's files, each once, the built-in library among them.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -7,11 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::items::CxlDocument;
 use super::schema;
+use crate::base::disk::canonical;
 use crate::base::{Diagnostics, FileId, Sources, nearest};
-use crate::lang::parse_source;
+use crate::lang::symbols::{Recorder, parse_leniently};
 use crate::lang::xml::{Element, Text};
+use crate::lang::{Files, Unsaved, parse_source};
 
-const LIBRARY: [(&str, &str); 7] = [
+pub const LIBRARY: [(&str, &str); 7] = [
     ("std:bounded-buffer", include_str!("../../../cxl/std/bounded-buffer.cxl")),
     ("std:lossy-channel", include_str!("../../../cxl/std/lossy-channel.cxl")),
     ("std:mutex", include_str!("../../../cxl/std/mutex.cxl")),
@@ -36,11 +39,23 @@ pub struct ProjectFiles {
     /// Where the includes of a source without a path are looked for.
     default_folder: PathBuf,
     include_root: Option<PathBuf>,
+    unsaved: Unsaved,
+    /// With a symbol table to fill, reading goes on after any error.
+    pub symbols: Option<Rc<RefCell<Recorder>>>,
 }
 
 impl ProjectFiles {
     pub fn within(include_root: Option<PathBuf>) -> ProjectFiles {
         ProjectFiles { include_root, ..ProjectFiles::default() }
+    }
+
+    pub fn for_editor(unsaved: Unsaved, symbols: Option<Rc<RefCell<Recorder>>>) -> ProjectFiles {
+        ProjectFiles { unsaved, symbols, ..ProjectFiles::default() }
+    }
+
+    pub fn finish(self, main: &Path) -> Files {
+        let paths = self.paths.into_iter().map(|(id, path)| (id, canonical(&path))).collect();
+        Files { sources: self.sources, main: main.to_owned(), paths }
     }
 
     /// Takes a built tree as the main file. Its spans point into `sources`, and its includes are
@@ -69,12 +84,20 @@ impl ProjectFiles {
         let id = self.sources.add(path.display().to_string(), text);
         self.paths.insert(id, path.to_owned());
         let file = self.parse(id, diagnostics);
-        self.parsed.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()), file.clone());
+        self.parsed.insert(canonical(path), file.clone());
         file
     }
 
     pub fn parse(&mut self, id: FileId, diagnostics: &mut Diagnostics) -> Option<ProjectFile> {
-        let root = parse_source(id, self.sources.name(id), self.sources.text(id), diagnostics)?;
+        let (name, text) = (self.sources.name(id), self.sources.text(id));
+        let root = match &self.symbols {
+            None => parse_source(id, name, text, diagnostics)?,
+            Some(symbols) => {
+                let (root, error) = parse_leniently(id, name, text);
+                symbols.borrow_mut().add_file(root.as_ref(), error);
+                root?
+            }
+        };
         Some(ProjectFile { id, document: Rc::new(schema::document(root, diagnostics)?) })
     }
 
@@ -84,9 +107,12 @@ impl ProjectFiles {
         path: &Path,
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<ProjectFile>, String> {
-        let key = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let key = canonical(path);
         if !self.parsed.contains_key(&key) {
-            let id = self.sources.load(path, diagnostics)?;
+            let id = match self.unsaved.get(&key) {
+                Some(text) => self.sources.add(path.display().to_string(), &**text),
+                None => self.sources.load(path, diagnostics)?,
+            };
             self.paths.insert(id, path.to_owned());
             let file = self.parse(id, diagnostics);
             self.parsed.insert(key.clone(), file);

@@ -9,6 +9,8 @@ use super::items::WithText;
 use super::scope::{ConstantEvaluator, Scope};
 use super::statements::{FunctionResult, StatementContext, breaks};
 use super::value::{Storage, Value, scalar_type};
+use crate::base::Span;
+use crate::lang::symbols::{SymbolKind, without_indices};
 use crate::lang::syntax::Range;
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Definition, Number, Statement};
 use crate::model::MachineId;
@@ -51,6 +53,17 @@ struct Signature {
     returns: Option<DataType>,
 }
 
+impl Signature {
+    /// Such as `(n: int): bool`.
+    fn text(&self, definition: &Definition) -> String {
+        let parameters = definition.parameters.iter().zip(&self.parameters);
+        let parameters: Vec<String> =
+            parameters.map(|((name, _), ty)| format!("{}: {ty}", name.text)).collect();
+        let returns = self.returns.as_ref().map(|ty| format!(": {ty}")).unwrap_or_default();
+        format!("({}){returns}", parameters.join(", "))
+    }
+}
+
 #[derive(Default)]
 pub struct Functions {
     entries: Vec<DeclaredFunction>,
@@ -62,6 +75,11 @@ pub struct Functions {
 impl Functions {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map(|entry| entry.written.tree[entry.position].name.text.as_str())
+    }
+
+    pub fn name_span(&self, function: usize) -> Span {
+        let DeclaredFunction { written, position, .. } = &self.entries[function];
+        written.text.span_of(&written.tree[*position].name.range)
     }
 
     pub fn find(&self, name: &str, scope: &Scope) -> Option<usize> {
@@ -82,6 +100,11 @@ impl CodeTables {
         for (position, definition) in written.tree.iter().enumerate() {
             let (name, range) = (&definition.name.text, &definition.name.range);
             let full = format!("{}{name}", scope.prefixes_for_code().next().unwrap_or_default());
+            evaluator.record(|symbols| {
+                let span = written.text.span_of(range);
+                symbols.define(SymbolKind::Function, span, name);
+                symbols.mention(SymbolKind::Function, without_indices(&full), span, name);
+            });
             if self.functions.by_name.insert(full, self.functions.entries.len()).is_some() {
                 evaluator.diagnostics.error(
                     written.text.span_of(range),
@@ -121,9 +144,17 @@ impl CodeTables {
         };
         let compiled = compiler.definition(&written.tree[entry_position]);
         let (needs, calls) = (compiler.needs, self.functions.open.pop().unwrap_or_default());
+        let span = self.functions.name_span(function);
         let entry = &mut self.functions.entries[function];
         entry.progress = CompileState::Failed;
         if let Some((compiled, signature)) = compiled {
+            evaluator.record(|symbols| {
+                if let Some(definition) = symbols.definition(span) {
+                    definition
+                        .signature
+                        .get_or_insert_with(|| signature.text(&written.tree[entry_position]));
+                }
+            });
             (entry.progress, entry.signature) =
                 (CompileState::Done(needs, calls), Rc::new(signature));
             self.extension.functions[function] = compiled;
@@ -159,6 +190,7 @@ impl Compiler<'_> {
         for (name, ty) in parameters {
             let ty =
                 ty.as_ref().map_or(Some(DataType::plain(Type::Int)), |ty| self.data_type(ty))?;
+            self.note_new_local(name, Some(&ty));
             let mut place = self.declare_local(name, ty.clone())?;
             // In C a change to such a parameter would reach the caller.
             if let (

@@ -120,7 +120,8 @@ pub fn mentions_a_machine(items: &[Item]) -> bool {
 
 pub struct Template {
     pub name: Text,
-    pub params: Vec<String>,
+    /// Each with its place.
+    pub params: Vec<(String, Span)>,
     pub body: Vec<Item>,
 }
 

@@ -28,7 +28,11 @@ impl Compiler<'_> {
             CodeForm::Record(name, fields) => {
                 let named = name.as_ref().map(|name| self.type_named(&name.text, &name.range));
                 match named.unwrap_or(Some(expected.cloned().unwrap_or(DataType::BOOL)))? {
-                    ref ty @ DataType::Record(ref record) => Some(Value { ty: ty.clone(), leaves: self.record(record, fields, range)? }),
+                    ref ty @ DataType::Record(ref record) => {
+                        let known = fields.iter().filter(|(name, _)| record.fields.iter().any(|field| field.0 == name.text));
+                        known.for_each(|(name, _)| self.note_member(ty, name));
+                        Some(Value { ty: ty.clone(), leaves: self.record(record, fields, range)? })
+                    }
                     _ => self.fail(range, "fields in braces make a record, and follow its name: `Point { x: 1, y: 2 }`"),
                 }
             }
@@ -40,6 +44,7 @@ impl Compiler<'_> {
             CodeForm::Number(_) | CodeForm::Operator(..) => self.term(term).map(Value::of),
         }
         })
+        .or_else(|| self.given_up(term))
     }
 
     /// `term` as a value of `ty`. Ranges are not checked.

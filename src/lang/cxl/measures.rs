@@ -5,6 +5,7 @@ use super::declare::Declarations;
 use super::items::{MeasureItem, SimulationItem, WithText};
 use super::resolve::{FormulaContext, Resolver};
 use super::scope::Scope;
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::CodeForm;
 use crate::lang::syntax::{FormulaAst, FormulaKind};
 use crate::model::code::{Type, real};
@@ -17,11 +18,9 @@ impl Resolver<'_> {
         for (item, scope) in &declarations.measures {
             let (span, name) = (
                 item.name.text.span(),
-                self.evaluator.expand_name(&item.name.tree, &item.name.text, scope),
+                self.evaluator.declared_name(SymbolKind::Measure, &item.name, scope),
             );
-            let (Some(name), Some(quantity)) =
-                (name.map(|name| name.declared()), self.quantity(item, scope))
-            else {
+            let (Some(name), Some(quantity)) = (name, self.quantity(item, scope)) else {
                 continue;
             };
             if !names.insert(name.clone()) {

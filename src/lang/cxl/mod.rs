@@ -14,6 +14,7 @@
 mod assemble;
 mod channels;
 mod code;
+mod code_recording;
 mod conditions;
 mod containers;
 mod csm_edit;
@@ -28,6 +29,7 @@ mod extended_schema;
 mod files;
 mod folding;
 mod functions;
+mod inspect;
 mod items;
 mod literals;
 mod measures;
@@ -36,6 +38,7 @@ mod pairing;
 mod phases;
 mod places;
 mod priority;
+mod recording;
 mod rename;
 mod require;
 mod resolve;
@@ -48,6 +51,7 @@ mod typed_inputs;
 mod types;
 mod value;
 mod variables;
+pub mod vocabulary;
 mod write;
 
 use std::path::Path;
@@ -59,8 +63,10 @@ use crate::base::{Diagnostics, Sources};
 use crate::lang::syntax::code::parse_term;
 use crate::lang::syntax::{FormulaAst, formula_parser};
 use crate::model::{Atom, Fairness, Formula, Network, Notation, Property, Verdict};
+pub use containers::operations_of;
 use expand::ProjectExpander;
 use files::{ProjectFile, ProjectFiles};
+pub use inspect::{diagnose, symbol_table};
 pub use items::fairness_word;
 use items::{PropertyBody, PropertyItem, WithText};
 use scope::ConstantEvaluator;
@@ -118,8 +124,9 @@ fn elaborate(
         let measure = measure.trim().trim_start_matches('{').trim_end_matches('}');
         given("--sweep", measure, parse_term, &mut files.sources, &mut diagnostics)
     });
-    let mut expander =
-        ProjectExpander::new(files, ConstantEvaluator::with(diagnostics), &overrides.defines);
+    let mut evaluator = ConstantEvaluator::with(diagnostics);
+    evaluator.symbols = files.symbols.clone();
+    let mut expander = ProjectExpander::new(files, evaluator, &overrides.defines);
     expander.find_templates(&root);
     expander.declare_all(&root);
     let ProjectExpander {
@@ -131,7 +138,7 @@ fn elaborate(
         ..
     } = expander;
     // With a part missing, every name that it declares would be reported as well.
-    if is_incomplete {
+    if is_incomplete && evaluator.symbols.is_none() {
         return (Content::Invalid, evaluator.diagnostics);
     }
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::declare::Declarations;
 use super::scope::ExpandedName;
 use crate::base::{Diagnostics, Span, nearest};
-use crate::model::{Atom, MachineId, Notation, SignalId, matches_indices};
+use crate::lang::symbols::SymbolKind;
+use crate::model::{Atom, MachineId, Network, Notation, SignalId, matches_indices};
 
 /// The entries whose names agree with `pattern` up to its first `[*]`.
 pub fn starting_like<'a, T>(
@@ -58,6 +59,18 @@ impl Declarations {
             self.report_unknown(name, span, diagnostics);
         }
         None
+    }
+
+    /// The kind and the full name of what a name in a guard has been found to mean.
+    pub fn symbol_of(&self, atom: Atom) -> Option<(SymbolKind, String)> {
+        let Network { signals, machines, edge_names, .. } = &self.model;
+        let (kind, own) = match atom {
+            Atom::Signal(id) => return Some((SymbolKind::Signal, signals[id].name.clone())),
+            Atom::At(machine, node) => (SymbolKind::Node, &machines[machine].nodes[node].name),
+            Atom::Takes(_, edge) => (SymbolKind::Edge, &edge_names[edge]),
+            _ => return None,
+        };
+        Some((kind, format!("{}.{own}", machines[atom.machine()?].name)))
     }
 
     fn report_unknown(&self, name: &ExpandedName, span: Span, diagnostics: &mut Diagnostics) {

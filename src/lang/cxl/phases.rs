@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::declare::Declarations;
 use super::names::starting_like;
+use super::recording::Written;
 use super::scope::ConstantEvaluator;
 use crate::base::nearest;
+use crate::lang::symbols::SymbolKind;
 use crate::model::{Member, Phase, matches_indices};
 
 pub fn resolve(declarations: &Declarations, evaluator: &mut ConstantEvaluator) -> Vec<Phase> {
@@ -17,10 +19,10 @@ pub fn resolve(declarations: &Declarations, evaluator: &mut ConstantEvaluator) -
         machines.map(|(machine, id)| (machine.name.clone(), Member::Machine(id))).collect();
     let (mut phases, mut owners) = (Vec::new(), FxHashMap::default());
     for (name, list, scope) in &declarations.phases {
-        let Some(phase_name) = evaluator.expand_name(&name.tree, &name.text, scope) else {
+        let Some(phase_name) = evaluator.declared_name(SymbolKind::Phase, name, scope) else {
             continue;
         };
-        let (phase_name, mut members) = (phase_name.declared(), Vec::new());
+        let mut members = Vec::new();
         if known.contains_key(&phase_name) {
             let message = format!("there is already a machine or phase `{phase_name}`");
             evaluator.diagnostics.error(name.text.span(), message);
@@ -31,7 +33,15 @@ pub fn resolve(declarations: &Declarations, evaluator: &mut ConstantEvaluator) -
         for listed in &list.tree {
             let Some(pattern) = evaluator.expand_name(listed, &list.text, scope) else { continue };
             let span = list.text.span_of(&listed.range);
-            let Some(found) = pattern.candidates().find_map(|full| matching(&known, &full)) else {
+            let found =
+                pattern.candidates().find_map(|full| Some((matching(&known, &full)?, full)));
+            let full = || found.as_ref().map(|(_, full)| (SymbolKind::Machine, full.clone()));
+            evaluator.note_use(
+                Written { name: listed, text: &list.text, scope },
+                full,
+                &[SymbolKind::Machine],
+            );
+            let Some((found, _)) = found else {
                 let message =
                     format!("no machine, instance or earlier phase is `{}`", pattern.text);
                 let help = || nearest(&pattern.text, known.keys());

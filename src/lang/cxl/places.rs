@@ -70,9 +70,17 @@ impl Compiler<'_> {
         if let Some((_, local)) = self.locals.iter().rfind(|local| local.0 == word)
             && takes_selectors(&local.ty)
         {
+            self.note_local(head);
             return found(local.clone());
         }
-        match (scope.find(word), selectors) {
+        let binding = scope.find(word);
+        if matches!(
+            (binding, selectors),
+            (Some(Binding::Number(_) | Binding::Real(_)), []) | (Some(Binding::Argument(_)), _)
+        ) {
+            self.note_bound(head);
+        }
+        match (binding, selectors) {
             (Some(Binding::Number(value)), []) => {
                 return found(self.parameter(word, Number::Int((*value)?), site));
             }
@@ -80,7 +88,10 @@ impl Compiler<'_> {
                 return found(number_place(Number::Real(*value), site));
             }
             (Some(Binding::Value(known)), _) if takes_selectors(&known.ty) => {
-                let value = self.enum_value(word, expected, site);
+                let value = self.enum_value(head, expected, site);
+                if value.is_none() {
+                    self.note_bound(head);
+                }
                 return found(value.unwrap_or_else(|| known.compiled(site)).into_place(site));
             }
             (Some(Binding::Received(place)), _) if takes_selectors(&place.ty) => {
@@ -108,6 +119,7 @@ impl Compiler<'_> {
             Err(name) => name,
         };
         if let (Some(&value), []) = (self.evaluator.parameters.get(word), selectors) {
+            self.note_root_parameter(head);
             return found(self.parameter(word, value?, site));
         }
         let qualified = match selectors {
@@ -121,9 +133,14 @@ impl Compiler<'_> {
             selectors,
             self.evaluator.enum_values.get(word).map(Vec::as_slice),
         ) {
-            (Some((ty, value)), ..) => self.enum_value(&value.text, Some(ty), site),
-            (_, [], _) if let Some(value) = self.enum_value(word, expected, site) => Some(value),
-            (_, [], Some([only])) => Some(only.compiled(site)),
+            (Some((ty, value)), ..) => {
+                self.enum_value(value, Some(ty), site).inspect(|_| self.note_type(head))
+            }
+            (_, [], _) if let Some(value) = self.enum_value(head, expected, site) => Some(value),
+            (_, [], Some([only])) => {
+                self.note_member(&only.ty, head);
+                Some(only.compiled(site))
+            }
             (_, [], Some([first, ..])) => {
                 let message =
                     format!("several enums have `{word}`; say which, as in `{}.{word}`", first.ty);
@@ -134,13 +151,15 @@ impl Compiler<'_> {
         Some(value.map(|value| (value.into_place(site), &[][..])).ok_or(name))
     }
 
-    fn enum_value(&self, word: &str, ty: Option<&DataType>, site: Site) -> Option<Value> {
+    fn enum_value(&self, name: &Identifier, ty: Option<&DataType>, site: Site) -> Option<Value> {
+        let word = name.text.as_str();
         let DataType::Enum(enumeration) = ty? else { return None };
         // A loop's variable hides an enum's value of its name.
         let is_hidden =
             matches!(self.scope.find(word), Some(Binding::Value(known)) if known.text() != word);
         let number =
             enumeration.values.iter().position(|value| value == word).filter(|_| !is_hidden)?;
+        self.note_member(ty?, name);
         Some(Value { ty: ty?.clone(), leaves: vec![vec![integer(number as Word, site)]] })
     }
 
@@ -168,7 +187,8 @@ impl Compiler<'_> {
         let (text, scope) = (&argument.value.text, &argument.scope);
         let mut inner = Compiler::new(self.data, self.evaluator, text, scope, self.allowed);
         inner.divides_exactly = self.divides_exactly;
-        let (place, needs) = (inner.place(term, expected), inner.needs);
+        let (place, needs) =
+            (inner.place(term, expected).or_else(|| inner.given_up(term)), inner.needs);
         self.need(needs, range).and(place)
     }
 
@@ -265,6 +285,7 @@ impl Compiler<'_> {
             }
         }
         let Some((id, ty, rest)) = found else { return Some(Err(name)) };
+        self.note_variable(id, head, &selectors[..selectors.len() - rest.len()]);
         self.need(Effect::Read, range)?;
         Some(Ok((Place::whole(ty, Storage::Variables(id), self.site(range)), rest)))
     }
@@ -288,6 +309,7 @@ impl Compiler<'_> {
                         || nearest(&member.text, record.fields.iter().map(|field| &field.0)),
                     );
                 }
+                field.iter().for_each(|_| self.note_member(&place.ty, member));
                 field.map(|(_, ty, first)| place.part(ty.clone(), first))
             }
             (DataType::Array(..) | DataType::Queue(..), Selector::Index(index)) => {
@@ -425,7 +447,7 @@ impl Compiler<'_> {
 
     /// The place that `target` names, if it may be assigned. Its indices are worked out once, and first.
     pub fn assignable(&mut self, target: &CodeTerm, actions: &mut Vec<Action>) -> Option<Place> {
-        let place = self.place(target, None)?;
+        let place = self.place(target, None).or_else(|| self.given_up(target))?;
         match &place.storage {
             Storage::Computed(scalars) if matches!(scalars[0][0].kind, CodeKind::Input(_)) => {
                 return self.fail(&target.range, "an input cannot be assigned");

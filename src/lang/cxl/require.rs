@@ -5,7 +5,7 @@ use super::items::{Parsed, PropertyBody};
 use crate::lang::syntax::{FormulaAst, Pattern, PatternScope, Requirement, parse_constant};
 
 /// Each pattern, with the attributes that it takes.
-const PATTERNS: [(&str, &[&str]); 5] = [
+pub const PATTERNS: [(&str, &[&str]); 5] = [
     ("absence", &["guard"]),
     ("universality", &["guard"]),
     ("existence", &["guard", "within"]),

@@ -10,15 +10,17 @@ use super::code::CodeTables;
 use super::declare::Declarations;
 use super::exclusion::{Emission, Emitters, at_most_one};
 use super::items::{BoundValue, WithText};
+use super::recording::Written;
 use super::scope::{Argument, Binding, ConstantEvaluator, Scope};
 use super::types::nth_binding;
 use crate::base::Span;
+use crate::lang::symbols::{SymbolKind, is_in_a_word, word_span};
 use crate::lang::syntax::{
     Constant, ConstantError, FormulaAst, FormulaKind, Name, Range, SignalSource,
 };
 use crate::lang::xml::{Text, one_line};
 use crate::model::code::Code;
-use crate::model::{Atom, Bounds, Formula, Guard, MachineId, Operator};
+use crate::model::{Atom, Bounds, Formula, Guard, Machine, MachineId, Operator};
 
 type Resolved = Formula<Atom>;
 
@@ -38,6 +40,18 @@ pub(super) struct FormulaContext<'a> {
     /// How many fixpoints, and how many state quantifiers, enclose it.
     pub fixpoints: u32,
     pub states: u32,
+}
+
+impl<'a> FormulaContext<'a> {
+    fn written(self, name: &'a Name) -> Written<'a> {
+        Written { name, text: self.text, scope: self.scope }
+    }
+
+    /// The offset after the word that starts at `range`, such as `forall`, which a variable follows.
+    fn after_keyword(self, range: &Range) -> usize {
+        let rest = self.text.value[range.start..].trim_start_matches(|c| !is_in_a_word(c));
+        self.text.value.len() - rest.trim_start_matches(is_in_a_word).len()
+    }
 }
 
 pub struct Resolver<'a> {
@@ -291,12 +305,19 @@ impl<'a> Resolver<'a> {
                 at_most_one(listed.flatten().collect())
             }
             FormulaKind::OverIndices { all, var, bounds, body } => {
-                let [from, to] = self.bounds(bounds, context)?;
+                let ends = bounds.each_ref().map(|bound| self.number(bound, context));
+                let [from, to] = self.evaluator.rounds(ends)?;
                 let coming = self.least_terms(expr, context);
                 self.evaluator.charge(0, coming, span)?;
                 Formula::Apply(
                     junction(*all),
-                    self.unroll(var, (from..=to).map(|i| Binding::Number(Some(i))), body, context),
+                    self.unroll(
+                        expr,
+                        var,
+                        (from..=to).map(|i| Binding::Number(Some(i))),
+                        body,
+                        context,
+                    ),
                 )
             }
             FormulaKind::OverNodes { all, var, machine: name, body }
@@ -304,6 +325,7 @@ impl<'a> Resolver<'a> {
                     name.word().and_then(|word| self.evaluator.named_type(word, context.scope))
                     && !self.declarations.machines.contains_key(&name.head) =>
             {
+                self.evaluator.note_type(&name.head, context.text, name.range.start, context.scope);
                 let ty = ty?;
                 let Some(values) = ty.cardinality() else {
                     self.error(
@@ -315,14 +337,21 @@ impl<'a> Resolver<'a> {
                 };
                 self.evaluator.charge(0, values as u64, span)?;
                 let bindings = (0..values).map(|number| nth_binding(&ty, number));
-                Formula::Apply(junction(*all), self.unroll(var, bindings, body, context))
+                Formula::Apply(junction(*all), self.unroll(expr, var, bindings, body, context))
             }
             FormulaKind::OverNodes { all, var, machine, body } => {
-                let nodes =
-                    &self.declarations.model.machines[self.machine(machine, context)?].nodes;
+                let Machine { name, nodes, .. } =
+                    &self.declarations.model.machines[self.machine(machine, context)?];
+                self.evaluator.record(|symbols| {
+                    let variable = word_span(context.text, context.after_keyword(&expr.range), var);
+                    nodes.iter().for_each(|node| {
+                        symbols.add_computed_node(variable, &format!("{name}.{}", node.name))
+                    });
+                });
                 Formula::Apply(
                     junction(*all),
                     self.unroll(
+                        expr,
                         var,
                         nodes.iter().map(|n| Binding::Node(n.name.clone())),
                         body,
@@ -331,7 +360,7 @@ impl<'a> Resolver<'a> {
                 )
             }
             FormulaKind::OverStates { all, var, filter, body } => {
-                let scope = context.scope.with(var, Binding::State(context.states));
+                let scope = self.bind(expr, var, Binding::State(context.states), context);
                 let inner = FormulaContext { scope: &scope, states: context.states + 1, ..context };
                 let operator = if *all {
                     Operator::AllStates(context.states)
@@ -352,7 +381,7 @@ impl<'a> Resolver<'a> {
                 .under(Operator::AtState(self.state(var, &expr.range, context)?)),
             FormulaKind::Fixpoint { least, var, body } => {
                 let number = context.fixpoints;
-                let scope = context.scope.with(var, Binding::Recursion(number));
+                let scope = self.bind(expr, var, Binding::Recursion(number), context);
                 let body = self.state_formula(
                     body,
                     FormulaContext { scope: &scope, fixpoints: number + 1, ..context },
@@ -400,8 +429,21 @@ impl<'a> Resolver<'a> {
         Formula::Apply(operator, resolved)
     }
 
+    /// The scope inside `binder`, whose variable is `var`.
+    fn bind(
+        &self,
+        binder: &FormulaAst,
+        var: &str,
+        value: Binding,
+        context: FormulaContext<'_>,
+    ) -> Scope {
+        let span = word_span(context.text, context.after_keyword(&binder.range), var);
+        self.evaluator.bind(context.scope, SymbolKind::BoundVariable, var, span, value)
+    }
+
     fn unroll(
         &mut self,
+        binder: &FormulaAst,
         var: &str,
         values: impl Iterator<Item = Binding>,
         body: &FormulaAst,
@@ -409,10 +451,8 @@ impl<'a> Resolver<'a> {
     ) -> Vec<Resolved> {
         let round = |value: Binding| {
             self.evaluator.has_terms_left().then(|| {
-                self.expr(
-                    body,
-                    FormulaContext { scope: &context.scope.with(var, value), ..context },
-                )
+                let scope = &self.bind(binder, var, value, context);
+                self.expr(body, FormulaContext { scope, ..context })
             })
         };
         values.map_while(round).collect()
@@ -429,6 +469,12 @@ impl<'a> Resolver<'a> {
 
     fn state(&mut self, var: &str, range: &Range, context: FormulaContext<'_>) -> Option<u32> {
         if let Some(Binding::State(number)) = context.scope.find(var) {
+            self.evaluator.note_bound(
+                var,
+                context.text,
+                context.after_keyword(range),
+                context.scope,
+            );
             return Some(*number);
         }
         self.error(
@@ -445,7 +491,12 @@ impl<'a> Resolver<'a> {
             &expanded,
             context.text.span_of(&name.range),
             &mut self.evaluator.diagnostics,
-        )?;
+        );
+        let full = || {
+            id.map(|id| (SymbolKind::Machine, self.declarations.model.machines[id].name.clone()))
+        };
+        self.evaluator.note_use(context.written(name), full, &[SymbolKind::Machine]);
+        let id = id?;
         self.record(name, &Formula::Atom(Atom::Changes(id)));
         Some(id)
     }
@@ -501,7 +552,13 @@ impl<'a> Resolver<'a> {
 
     fn name(&mut self, name: &Name, context: FormulaContext<'_>) -> Option<Resolved> {
         let span = context.text.span_of(&name.range);
-        let keyword = match (name.word(), context.scope.find(&name.head)) {
+        let binding = context.scope.find(&name.head);
+        if let (Some(word), Some(Binding::Argument(_) | Binding::Recursion(_))) =
+            (name.word(), binding)
+        {
+            self.evaluator.note_bound(word, context.text, name.range.start, context.scope);
+        }
+        let keyword = match (name.word(), binding) {
             (Some(word), Some(Binding::Argument(argument))) => {
                 return self.argument(word, argument, context.is_guard);
             }
@@ -516,6 +573,9 @@ impl<'a> Resolver<'a> {
         };
         let expanded = self.evaluator.expand_name(name, context.text, context.scope)?;
         if keyword.is_some() {
+            self.evaluator.record(|symbols| {
+                symbols.add_built_in(word_span(context.text, name.range.start, &name.head))
+            });
             if self.declarations.has_signal(&expanded) {
                 let word = &name.head;
                 self.evaluator.diagnostics.warning(
@@ -537,7 +597,14 @@ impl<'a> Resolver<'a> {
             self.evaluator.diagnostics.error(span, message);
             return None;
         }
-        let atom = self.declarations.atom(&expanded, span, &mut self.evaluator.diagnostics)?;
+        let atom = self.declarations.atom(&expanded, span, &mut self.evaluator.diagnostics);
+        let sought = [SymbolKind::Signal, SymbolKind::Node, SymbolKind::Edge, SymbolKind::Variable];
+        self.evaluator.note_use(
+            context.written(name),
+            || self.declarations.symbol_of(atom?),
+            &sought,
+        );
+        let atom = atom?;
         if let Atom::Signal(id) = atom
             && !context.is_guard
             && self.declarations.model.signals[id].is_input

@@ -10,7 +10,7 @@ use super::items::{
     BoundValue, CxlDocument, EdgeItem, Item, NodeItem, PropertyBody, PropertyItem, Template,
     WithText,
 };
-use crate::base::{Diagnostics, nearest};
+use crate::base::{Diagnostics, Span, nearest};
 use crate::lang::syntax::code::{CodeForm, Identifier, parse_selections, parse_term, parse_type};
 use crate::lang::syntax::{
     FormulaAst, TextError, parse_constant, parse_declared_name, parse_names,
@@ -20,7 +20,7 @@ use crate::model::{EdgeFairness, Fairness, Verdict};
 
 /// The nearest enclosing element that is not a `for` or an `if`.
 #[derive(Clone, Copy, PartialEq)]
-enum Parent {
+pub enum Parent {
     Cxl,
     Template,
     Machine,
@@ -32,7 +32,7 @@ const WITH_DATA: &[Parent] = &[Parent::Cxl, Parent::Template, Parent::Machine];
 const IN_A_SYSTEM: &[Parent] = &[Parent::Cxl, Parent::Template];
 
 /// Each element, its attributes besides `description`, and where it may stand.
-const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
+pub const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("cxl", &["version", "name", "fairness", "time", "schedule"], &[]),
     ("include", &["href"], &[Parent::Cxl]),
     ("param", &["name", "value"], ANYWHERE),
@@ -368,8 +368,8 @@ impl ElementReader<'_> {
         self.parse(text, self.formula_parser()).map(PropertyBody::Formula)
     }
 
-    fn params(&mut self) -> Vec<String> {
-        let mut params: Vec<String> = Vec::new();
+    fn params(&mut self) -> Vec<(String, Span)> {
+        let mut params: Vec<(String, Span)> = Vec::new();
         let Some(names) = self.parse_optional("params", parse_names) else { return params };
         for name in &names.tree {
             let span = names.text.span_of(&name.range);
@@ -377,10 +377,10 @@ impl ElementReader<'_> {
                 None => self
                     .diagnostics
                     .error(span, "a parameter is one word of letters, digits and `_`"),
-                Some(word) if params.iter().any(|param| param == word) => {
+                Some(word) if params.iter().any(|param| param.0 == word) => {
                     self.diagnostics.error(span, format!("the parameter `{word}` is listed twice"));
                 }
-                Some(word) => params.push(word.to_owned()),
+                Some(word) => params.push((word.to_owned(), span)),
             }
         }
         params

@@ -1,7 +1,7 @@
 //! Scopes, which bind parameters, loop variables and template arguments during expansion, and the
 //! evaluation of constants and indexed names in a scope.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Write;
 use std::rc::Rc;
 
@@ -11,6 +11,7 @@ use super::items::{BoundValue, Parsed};
 use super::value::{KnownValue, Place};
 use crate::base::cancellation::checkpoint;
 use crate::base::{Diagnostics, Span, nearest};
+use crate::lang::symbols::Recorder;
 use crate::lang::syntax::code::Number;
 use crate::lang::syntax::{
     Constant, ConstantError, FormulaAst, MOST_NESTING, Name, Piece, Range, TextError,
@@ -52,6 +53,10 @@ pub struct Argument {
 }
 
 impl Argument {
+    pub fn is_used_as_a_number(&self) -> bool {
+        self.number.get().is_some()
+    }
+
     pub fn new(value: Parsed<BoundValue>, scope: Scope) -> Argument {
         let words = value
             .text
@@ -83,6 +88,7 @@ impl Argument {
 struct ScopeLink {
     word: String,
     binding: Binding,
+    definition: Option<Span>,
     outer: Option<Rc<ScopeLink>>,
 }
 
@@ -134,7 +140,12 @@ impl Scope {
     }
 
     pub fn with(&self, word: &str, binding: Binding) -> Scope {
-        let link = ScopeLink { word: word.to_owned(), binding, outer: self.innermost.clone() };
+        self.with_definition(word, binding, None)
+    }
+
+    pub fn with_definition(&self, word: &str, binding: Binding, definition: Option<Span>) -> Scope {
+        let outer = self.innermost.clone();
+        let link = ScopeLink { word: word.to_owned(), binding, definition, outer };
         Scope { innermost: Some(Rc::new(link)), ..self.clone() }
     }
 
@@ -151,6 +162,11 @@ impl Scope {
 
     pub fn find(&self, word: &str) -> Option<&Binding> {
         self.links().find(|link| link.word == word).map(|link| &link.binding)
+    }
+
+    /// Where the binding of `word` is written.
+    pub fn definition(&self, word: &str) -> Option<Span> {
+        self.links().find(|link| link.word == word)?.definition
     }
 }
 
@@ -195,6 +211,8 @@ pub struct ConstantEvaluator {
     /// Whether code has rounded a constant down, with no warning, since this was last cleared.
     pub has_rounded: bool,
     pub diagnostics: Diagnostics,
+    /// The symbol table that is being filled, if there is one.
+    pub symbols: Option<Rc<RefCell<Recorder>>>,
     terms_spent: u64,
 }
 
@@ -235,6 +253,7 @@ impl ConstantEvaluator {
     }
 
     pub fn number(&mut self, constant: &Constant, text: &Text, scope: &Scope) -> Option<i64> {
+        self.note_constant(constant, text, scope);
         match constant.evaluate(&mut |word, range| self.parameter(word, range, scope)) {
             Ok(value) => return Some(value),
             Err(ConstantError::NoValue) => {}
@@ -306,6 +325,7 @@ impl ConstantEvaluator {
                         name.head
                     );
                     self.diagnostics.error(value.text.span(), message);
+                    self.note_parameters_in(name, text, scope);
                     return None;
                 };
                 self.expand_name(&bound, &value.text, &argument.scope)?

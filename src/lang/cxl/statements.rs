@@ -112,7 +112,9 @@ impl Compiler<'_> {
             Statement::Local { ty, name, value } => {
                 self.local(ty, name, value.as_ref(), actions)?
             }
-            Statement::Call(call) => self.call_statement(call, actions)?,
+            Statement::Call(call) => {
+                self.call_statement(call, actions).or_else(|| self.given_up(call))?
+            }
             Statement::If(test, then, otherwise) => {
                 let (test, then, otherwise) =
                     (self.term(test), self.block(then, within), self.block(otherwise, within));
@@ -192,6 +194,7 @@ impl Compiler<'_> {
             CodeForm::Call(name, arguments)
                 if let Some(function) = self.data.functions.find(&name.text, self.scope) =>
             {
+                self.note_function(name);
                 let mut value = self.call_function(function, arguments, &call.range, false)?;
                 actions.push(Action::Evaluate(value.leaves[0].remove(0)));
             }
@@ -241,6 +244,7 @@ impl Compiler<'_> {
             let value = self.assigned(term, Some(ty), actions)?;
             self.coerced(value, ty, &term.range)
         });
+        self.note_new_local(name, ty.as_ref());
         let place = self.declare_local(name, ty.clone().unwrap_or(DataType::plain(Type::Int)))?;
         let value = value.unwrap_or_else(|| Some(Value::default_of(&ty?, site)))?;
         self.write_apart(&place, value, site, actions)

@@ -51,9 +51,10 @@ impl ConstantEvaluator {
                 let text = &argument.value.text;
                 let written = parse_type(&text.value).ok()?;
                 if let Some(word) = written.word() {
-                    return self
-                        .named_type(word, &argument.scope)
-                        .inspect(|_| argument.is_used.set(true));
+                    return self.named_type(word, &argument.scope).inspect(|_| {
+                        argument.is_used.set(true);
+                        self.note_type(word, text, 0, &argument.scope);
+                    });
                 }
                 let mut tables = CodeTables::default();
                 let mut compiler =
@@ -81,6 +82,7 @@ impl ConstantEvaluator {
         let ty = self.definition(item, scope);
         let problem = ty.as_ref().and_then(excess);
         let ty = ty.filter(|_| problem.is_none());
+        self.note_type_declaration(item, ty.as_ref(), scope);
         problem.into_iter().for_each(|problem| self.diagnostics.error(span, problem));
         if self.named_type(name, scope).is_some() {
             self.diagnostics.error(span, format!("the type `{name}` is declared twice"));
@@ -92,20 +94,26 @@ impl ConstantEvaluator {
                 let known =
                     Rc::new(KnownValue { ty: ty.clone(), leaves: vec![vec![number as Word]] });
                 let word = &value.head;
+                let span = written.text.span_of(&value.range);
                 if self.parameters.contains_key(word) {
-                    let span = written.text.span_of(&value.range);
                     self.diagnostics.error(span, format!("`{word}` is already a parameter"));
                 }
                 for spelling in [word.clone(), format!("{name}.{word}")] {
                     match is_local {
-                        true => *scope = scope.with(&spelling, Binding::Value(known.clone())),
+                        true => {
+                            *scope = scope.with_definition(
+                                &spelling,
+                                Binding::Value(known.clone()),
+                                Some(span),
+                            )
+                        }
                         false => self.enum_values.entry(spelling).or_default().push(known.clone()),
                     }
                 }
             }
         }
         match is_local {
-            true => *scope = scope.with(name, Binding::Type(ty)),
+            true => *scope = scope.with_definition(name, Binding::Type(ty), Some(span)),
             false => _ = self.types.insert(name.clone(), ty),
         }
     }
@@ -208,6 +216,7 @@ impl Compiler<'_> {
     }
 
     pub fn type_named(&mut self, name: &str, range: &Range) -> Option<DataType> {
+        self.evaluator.note_type(name, self.text, range.start, self.scope);
         if let Some(found) = self.evaluator.named_type(name, self.scope) {
             return found;
         } else if name == "void" {
@@ -250,6 +259,7 @@ impl Compiler<'_> {
             && selectors.is_empty()
             && let Some(index) = self.evaluator.named_type(&name.text, self.scope)
         {
+            self.note_type(name);
             return match index? {
                 index if index.ends().is_some() => Some(index),
                 index => self.fail(

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::code::{CodeTables, Compiler, Effect};
 use super::items::{VariableItem, WithText};
+use super::recording::Written;
 use super::scope::{ConstantEvaluator, Scope};
 use super::types::{MOST_SLOTS, scalars_of};
 use crate::base::Span;
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::{CodeForm, CodeTerm};
 use crate::model::code::{DataVariableId, Type, Word};
 use crate::model::data_type::{DataType, TypedVariable};
@@ -55,7 +57,14 @@ impl CodeTables {
             ),
             None => evaluator.expand_name(written, &item.name.text, scope)?.declared(),
         };
-        let Some(ty) = self.type_of(evaluator, item, scope) else {
+        let ty = self.type_of(evaluator, item, scope);
+        evaluator.note_declaration(
+            SymbolKind::Variable,
+            &name,
+            Written::of(&item.name, scope),
+            ty.as_ref(),
+        );
+        let Some(ty) = ty else {
             self.invalid_variables.insert(name);
             return None;
         };

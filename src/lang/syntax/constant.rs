@@ -79,6 +79,25 @@ impl Constant {
         Ok(Constant { range: term.range.clone(), form })
     }
 
+    /// Each parameter or enum value that it names, with its range.
+    pub fn names(&self) -> Vec<(&str, &Range)> {
+        let (mut names, mut pending) = (Vec::new(), vec![self]);
+        while let Some(Constant { range, form }) = pending.pop() {
+            match form {
+                ConstantForm::Number(_) => {}
+                ConstantForm::Parameter(name) => names.push((name.as_str(), range)),
+                ConstantForm::Prefix(_, operand) => pending.push(operand),
+                ConstantForm::Chain(first, rest) => {
+                    pending.extend(rest.iter().map(|(_, right)| right).chain([&**first]))
+                }
+                ConstantForm::All(operands) | ConstantForm::Any(operands) => {
+                    pending.extend(operands)
+                }
+            }
+        }
+        names
+    }
+
     pub fn evaluate(&self, lookup: &mut Lookup<'_>) -> Result<i64, ConstantError> {
         match &self.form {
             ConstantForm::Number(value) => Ok(*value),

@@ -21,12 +21,14 @@
 
 mod entities;
 mod indent;
+mod mend;
 mod read;
 mod text;
 mod tree;
 mod write;
 
 pub use indent::reindented;
+pub use mend::mended;
 pub use read::{parse, parse_fragments};
 pub use text::{Text, comment_lines, dedented, normalized, one_line};
 pub use tree::{Attribute, Element, Trivia, TriviaPosition};
