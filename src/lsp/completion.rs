@@ -23,6 +23,7 @@ enum Wanted {
     Templates,
     TemplateParameters,
     Signals,
+    Channels,
     Types,
     Code,
     Formula,
@@ -37,6 +38,8 @@ fn in_attribute(element: &str, attribute: &str, value: &str) -> Wanted {
         ("bind", "name") => Wanted::TemplateParameters,
         (_, "name") => Wanted::Nothing,
         ("edge", "from" | "to") | ("machine", "initial") => Wanted::Nodes,
+        (_, "send" | "receive") if value.contains('(') => Wanted::Code,
+        (_, "send" | "receive") => Wanted::Channels,
         (_, "template") => Wanted::Templates,
         (_, "out" | "signals") => Wanted::Signals,
         (_, "type" | "is" | "in" | "returns") => Wanted::Types,
@@ -67,6 +70,7 @@ fn in_text(line: &str, element: &str) -> Wanted {
         [.., "of"] | ["type", .., "="] => Wanted::Types,
         ["var" | "input", ..] if line.ends_with(':') => Wanted::Types,
         _ if matches!(element, "field" | "record") && line.ends_with(':') => Wanted::Types,
+        [.., "send" | "receive"] if words.contains(&"->") => Wanted::Channels,
         [.., "emits"] => Wanted::Signals,
         [keyword]
             if csm::vocabulary::keywords().any(|word| word == keyword)
@@ -158,8 +162,10 @@ fn names(table: &SymbolTable, place: Span, wanted: Wanted) -> Vec<CompletionItem
         (Wanted::Nodes, kind) => kind == Node,
         (Wanted::Templates, kind) => kind == Template,
         (Wanted::Signals, kind) => matches!(kind, Signal | TemplateParameter),
+        (Wanted::Channels, kind) => matches!(kind, Channel | Instance | TemplateParameter),
         (Wanted::Types, kind) => matches!(kind, Type | Parameter | TemplateParameter),
-        (Wanted::Code, Signal | Input | Channel) | (_, Node | Template) => false,
+        (Wanted::Code, Input) => symbol.has_type(),
+        (Wanted::Code, Signal) | (_, Node | Template | Channel) => false,
         (Wanted::Code | Wanted::Formula, _) => true,
     };
     let symbols = if wanted == Wanted::TemplateParameters {

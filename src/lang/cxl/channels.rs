@@ -14,6 +14,7 @@ use super::resolve::Resolver;
 use super::scope::{Binding, Scope};
 use super::value::{Place, Storage, Value};
 use crate::base::{Span, near_miss, nearest};
+use crate::lang::symbols::{SymbolKind, word_span};
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Identifier, PortAst, Selector};
 use crate::lang::syntax::{Name, Range};
 use crate::lang::xml::Text;
@@ -75,9 +76,11 @@ impl Resolver<'_> {
     pub fn declare_channels(&mut self) -> Channels {
         let mut channels = Channels::default();
         for (item, scope) in &self.declarations.channels {
-            let WithText { text, tree } = &*item.name;
-            let Some(name) = self.evaluator.expand_name(tree, text, scope) else { continue };
-            let name = name.declared();
+            let text = &item.name.text;
+            let Some(name) = self.evaluator.declared_name(SymbolKind::Channel, &item.name, scope)
+            else {
+                continue;
+            };
             if channels.is_empty() && !self.data.extension.is_interleaved {
                 let help = match self.data.notation {
                     Notation::Cxl => r#"write `schedule="interleaved"` on the root"#,
@@ -155,7 +158,13 @@ impl Resolver<'_> {
                 }
             }
         }
-        let found = name.candidates().find_map(|full| channels.get(&full));
+        let found = name.candidates().find_map(|full| channels.get_key_value(&full));
+        match found {
+            Some((full, _)) => {
+                compiler.note_path(SymbolKind::Channel, full, &tree.head, &tree.selectors)
+            }
+            None => compiler.note_unknown(&tree.head, &tree.selectors, &[SymbolKind::Channel]),
+        }
         if found.is_none() {
             let declaration = match self.data.notation {
                 Notation::Cxl => format!("<chan name=\"{}\"/>", name.text),
@@ -168,7 +177,7 @@ impl Resolver<'_> {
                 || nearest(&name.text, known).or(Some(format!("declare it with `{declaration}`"))),
             );
         }
-        found?.clone()
+        found?.1.clone()
     }
 
     /// `uses` are the texts in which a receiver's new names can stand.
@@ -214,7 +223,14 @@ impl Resolver<'_> {
                 let is_used = is_used(name, uses, &text.value[argument.range.end..]);
                 compiler.check_new_name(name, &argument.range, is_signal, is_used);
                 let value = compiler.read(place)?.into_place(compiler.site(&argument.range));
-                port.scope = scope.with(name, Binding::Received(value));
+                let span = word_span(text, argument.range.start, name);
+                port.scope = compiler.evaluator.bind(
+                    &scope,
+                    SymbolKind::Received,
+                    name,
+                    span,
+                    Binding::Received(value),
+                );
                 Some(())
             } else {
                 compiler.receive(argument, place, &mut port)

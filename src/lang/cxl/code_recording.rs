@@ -70,6 +70,19 @@ impl Compiler<'_> {
 
     /// `head` and `selectors` are the name of the variable.
     pub fn note_variable(&self, id: DataVariableId, head: &Identifier, selectors: &[Selector]) {
+        let variable = &self.data.extension.variables[id];
+        let full = variable.leaf_of.as_ref().map_or(&variable.name, |(whole, _)| &whole.name);
+        self.note_path(SymbolKind::Variable, full, head, selectors);
+    }
+
+    /// `head` and `selectors` name the thing whose full name is `full`.
+    pub fn note_path(
+        &self,
+        kind: SymbolKind,
+        full: &str,
+        head: &Identifier,
+        selectors: &[Selector],
+    ) {
         if self.evaluator.symbols.is_none() {
             return;
         }
@@ -86,9 +99,7 @@ impl Compiler<'_> {
                 );
             }
         }
-        let variable = &self.data.extension.variables[id];
-        let full = variable.leaf_of.as_ref().map_or(&variable.name, |(whole, _)| &whole.name);
-        self.evaluator.record(|symbols| symbols.mention_path(SymbolKind::Variable, full, &words));
+        self.evaluator.record(|symbols| symbols.mention_path(kind, full, &words));
     }
 
     /// Notes what can be told of the names in `term`, which the compiler has given up on.
@@ -110,11 +121,18 @@ impl Compiler<'_> {
     fn guess(&self, head: &Identifier, selectors: &[Selector]) {
         match (self.scope.find(&head.text), selectors) {
             (Some(Binding::Argument(_)), _) | (None, _) => {}
-            (Some(_), []) | (Some(Binding::Value(_) | Binding::Type(_)), _) => {
+            (Some(_), [])
+            | (Some(Binding::Value(_) | Binding::Received(_) | Binding::Type(_)), _) => {
                 return self.note_bound(head);
             }
             _ => {}
         }
+        use SymbolKind::{Edge, Node, Parameter, Signal, Variable};
+        self.note_unknown(head, selectors, &[Variable, Parameter, Signal, Node, Edge]);
+    }
+
+    /// `head` and `selectors` were to name one of `sought`.
+    pub fn note_unknown(&self, head: &Identifier, selectors: &[Selector], sought: &[SymbolKind]) {
         let mut name = bare(head);
         for selector in selectors {
             match selector {
@@ -126,7 +144,6 @@ impl Compiler<'_> {
             }
         }
         let written = Written { name: &name, text: self.text, scope: self.scope };
-        use SymbolKind::{Edge, Node, Parameter, Signal, Variable};
-        self.evaluator.note_use(written, || None, &[Variable, Parameter, Signal, Node, Edge]);
+        self.evaluator.note_use(written, || None, sought);
     }
 }

@@ -5,6 +5,7 @@ use super::folding::{apply, by_number, compare, constant, integer, read_local, s
 use super::scope::{Argument, Binding, ExpandedName};
 use super::value::{Place, Storage, Value, scalar_type};
 use crate::base::{near_miss, nearest};
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Identifier, Number, Selector};
 use crate::lang::syntax::{Name, Range};
 use crate::model::Notation;
@@ -95,6 +96,7 @@ impl Compiler<'_> {
                 return found(value.unwrap_or_else(|| known.compiled(site)).into_place(site));
             }
             (Some(Binding::Received(place)), _) if takes_selectors(&place.ty) => {
+                self.note_bound(head);
                 self.need(Effect::Read, range)?;
                 return found(place.clone());
             }
@@ -249,7 +251,10 @@ impl Compiler<'_> {
             let full = in_machine
                 .chain(name.candidates())
                 .find(|full| variables.contains_key(full) || inputs.contains_key(full));
-            if let Some(mut input) = full.as_ref().and_then(|full| inputs.get(full)).cloned() {
+            if let Some(full) = &full
+                && let Some(mut input) = inputs.get(full).cloned()
+            {
+                self.note_path(SymbolKind::Variable, full, head, &selectors[..position]);
                 let site = self.site(range);
                 input.leaves.iter_mut().flatten().for_each(|code| code.site = site);
                 self.need(Effect::Read, range)?;

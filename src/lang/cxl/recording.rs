@@ -80,6 +80,9 @@ impl ConstantEvaluator {
                     definition.ty.get_or_insert_with(|| known.ty.clone());
                     symbols.add_value(span, || known.text());
                 }
+                Binding::Received(place) => {
+                    _ = definition.ty.get_or_insert_with(|| place.ty.clone())
+                }
                 _ => {}
             }
             // Both branches of a test may declare it.

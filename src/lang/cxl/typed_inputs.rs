@@ -2,11 +2,13 @@
 
 use super::code::{Compiler, Effect};
 use super::items::{InputItem, WithText};
+use super::recording::Written;
 use super::resolve::Resolver;
 use super::scope::Scope;
 use super::types::scalars_of;
 use super::value::{Value, scalar_type};
 use crate::base::Span;
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::CodeTerm;
 use crate::model::TypedInput;
 use crate::model::code::{Code, CodeKind, Site, Type};
@@ -41,6 +43,13 @@ impl Resolver<'_> {
             if self.declare_typed_input(name, item, scope).is_none() {
                 self.data.invalid_variables.insert(name.clone());
             }
+            let ty = self.data.inputs.get(name).map(|input| &input.ty);
+            self.evaluator.note_declaration(
+                SymbolKind::Variable,
+                name,
+                Written::of(&item.name, scope),
+                ty,
+            );
         }
     }
 

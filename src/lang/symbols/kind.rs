@@ -18,6 +18,8 @@ pub enum SymbolKind {
     Variable,
     Channel,
     Local,
+    /// A new name in a `receive`.
+    Received,
     Function,
     Type,
     EnumValue,
@@ -49,6 +51,7 @@ impl SymbolKind {
             Variable => "variable",
             Channel => "channel",
             Local => "local",
+            Received => "received value",
             Function => "function",
             Type => "type",
             EnumValue => "enum value",

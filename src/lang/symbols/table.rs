@@ -77,6 +77,10 @@ impl Symbol {
         }
     }
 
+    pub fn has_type(&self) -> bool {
+        self.ty.is_some()
+    }
+
     /// Its kind, name, type and value on one line.
     pub fn summary(&self) -> String {
         let mut text = format!("{} {}", self.kind.name(), self.name);

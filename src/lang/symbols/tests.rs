@@ -210,6 +210,34 @@ fn names_in_code_follow_its_scopes_and_types() {
 }
 
 #[test]
+fn the_text_form_has_the_same_symbols() {
+    let mut model = assert_symbols(
+        "system 'shop' interleaved
+        param N§1 = 2
+        enum Size§1 { Small§1, Large§1 }
+        record Order§1 { size§1: Size§1, count§1: 0..N§1 }
+        input wish§1: Order§1
+        input open§1, rush§1
+        for i§1 in 0..N§1-1 { chan orders§1[i§1](Order§1, bool) }
+        template clerk§1(line§1, Kind§1) {
+          machine Desk§1 {
+            var last§1, spare: Kind§1
+            node Idle§1, Busy§1 emits ready§1 // Idle
+            take§1: Idle§1 -> Busy§1 receive line§1(order§1, _) when order§1.count§1 > 0 do { last§1 = order§1.size§1; }
+            Busy§1 -> Idle§1 when !rush§1 /* last */ && last§1 == Small§1
+          }
+        }
+        instance Front§1 = clerk§1(line§1: orders§1[0], Kind§1: Size§1)
+        machine Guest§1 {
+          node 'At door'
+          'At door' -> 'At door' for k§1 in 0..N§1-1 when open§1 && Front§1.ready§1 + rush§1 == 1 send orders§1[k§1](wish§1, wish§1.size§1 == Large§1)
+        }
+        property served§1: G (Front§1.Desk§1.take§1 -> F Front§1.Desk§1.last§1 == Size§1.Large§1)",
+    );
+    assert_eq!(model.rename_all(), 28);
+}
+
+#[test]
 fn parts_that_the_parameters_switch_off_are_covered() {
     let mut model = assert_symbols(
         r#"<cxl><param name="BUG§1" value="0"/><param name="K§1" value="1"/><var name="x§1" type="0..3"/>

@@ -117,7 +117,7 @@ impl SymbolTable {
                 .skip(1)
                 .find(|part| !matches!(part.element.name.as_str(), "if" | "else"))
                 .is_none_or(|home| home.is_root() || contains(home.extent, place)),
-            LoopVariable | TemplateParameter => {
+            LoopVariable | TemplateParameter | Received => {
                 around.next().is_some_and(|part| contains(part.extent, place))
             }
             Local | BoundVariable => {
@@ -145,6 +145,7 @@ impl SymbolTable {
                 symbol.kind,
                 SymbolKind::Local
                     | SymbolKind::BoundVariable
+                    | SymbolKind::Received
                     | SymbolKind::LoopVariable
                     | SymbolKind::TemplateParameter
             )
