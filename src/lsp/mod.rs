@@ -50,6 +50,7 @@ struct Server {
 /// Serves until the client leaves. Returns whether it has asked for a shutdown before that.
 pub fn serve() -> io::Result<bool> {
     pest::set_call_limit(MOST_PARSER_CALLS);
+    crate::lang::syntax::keep_parsed_trees();
     let (inbox, mut server) = (Inbox::of_standard_input()?, Server::default());
     let send = |message: Message| message.write(&mut io::stdout().lock());
     while let Some((event, interrupt)) = inbox.next(server.has_stale_diagnostics) {

@@ -144,10 +144,13 @@ impl<'a> Reader<'a> {
     fn form_at(&self, first: Token<'_>, body: Body) -> Option<&'static Form> {
         let text = self.text_from(first.start);
         let starts = |rule: Rule| prefix(rule, text).is_ok_and(|pair| !pair.as_str().is_empty());
+        let after = self.source[first.end()..].trim_start_matches(' ');
+        let is_before_a_word =
+            first.kind == Rule::operand && after.starts_with(|c: char| c.is_ascii_alphabetic());
         match body {
             Body::Fields => Some(&FIELD),
             Body::Arguments => Some(&ARGUMENT),
-            _ if starts(Rule::maybe_edge) => Some(&EDGE),
+            _ if !is_before_a_word && starts(Rule::maybe_edge) => Some(&EDGE),
             _ if matches!(first.text, "function" | "fn" | "def") => None,
             _ => FORMS
                 .iter()

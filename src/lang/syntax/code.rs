@@ -8,6 +8,7 @@ use pest::iterators::Pair;
 pub use super::code_tree::*;
 use super::error::{ParseResult, Range, TextError};
 use super::grammar::{MOST_NESTING, count_words, dead_end, first_token, too_deep, too_deep_at};
+use super::memo::Memo;
 use super::operators::precedence;
 use crate::base::limits::deeper;
 
@@ -26,7 +27,8 @@ pub(super) struct CodeReader {
 }
 
 pub fn parse_term(text: &str) -> ParseResult<CodeTerm> {
-    parse_term_at(text, 0)
+    static TREES: Memo<CodeTerm> = Memo::new();
+    TREES.tree(text, || parse_term_at(text, 0))
 }
 
 pub fn parse_term_at(text: &str, offset: usize) -> ParseResult<CodeTerm> {
@@ -41,8 +43,9 @@ pub fn parse_span(text: &str, offset: usize) -> ParseResult<Vec<CodeTerm>> {
 }
 
 pub fn parse_type(text: &str) -> ParseResult<TypeAst> {
+    static TREES: Memo<TypeAst> = Memo::new();
     let reader = CodeReader::default();
-    reader.data_type(reader.run(Rule::whole_type, text)?.remove(0))
+    TREES.tree(text, || reader.data_type(reader.run(Rule::whole_type, text)?.remove(0)))
 }
 
 /// Types that are separated by commas.

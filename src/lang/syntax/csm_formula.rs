@@ -7,6 +7,7 @@ use super::code::{CodeForm, CodeReader, CodeTerm, Rule, Token, Tokens, is_flat, 
 use super::constant::Constant;
 use super::error::{ParseResult, Range, TextError};
 use super::grammar::{MOST_NESTING, too_deep};
+use super::memo::Memo;
 use super::operators::precedence;
 use super::tree::{FormulaAst, FormulaKind, Name, Piece, SignalSource, Temporal};
 use crate::base::limits::deeper;
@@ -21,7 +22,8 @@ const UNTIL: usize = 9;
 const COMPARISON: usize = 10;
 
 pub fn parse_csm_formula(text: &str) -> ParseResult<FormulaAst> {
-    formula(CodeReader::default().run(Rule::whole_formula, text)?.remove(0), 0)
+    static TREES: Memo<FormulaAst> = Memo::new();
+    TREES.tree(text, || formula(CodeReader::default().run(Rule::whole_formula, text)?.remove(0), 0))
 }
 
 fn binding(operator: &Token<'_>) -> usize {

@@ -6,6 +6,7 @@ mod constant;
 mod csm_formula;
 mod error;
 mod grammar;
+mod memo;
 mod operators;
 mod parse;
 mod pattern;
@@ -17,6 +18,7 @@ pub use constant::{Constant, ConstantError};
 pub use csm_formula::parse_csm_formula;
 pub use error::{Range, TextError};
 pub use grammar::{MOST_NESTING, dead_end, first_token, too_deep, too_deep_at};
+pub use memo::keep_parsed_trees;
 pub use operators::binary_op;
 pub use parse::{
     parse_constant, parse_declared_name, parse_foreign_formula, parse_formula, parse_names,

@@ -9,6 +9,7 @@ use pest::iterators::{Pair, Pairs};
 use super::constant::{Constant, ConstantForm};
 use super::error::{ParseResult, Range, TextError};
 use super::grammar::{MOST_NESTING, count_words, dead_end, first_token, too_deep, too_deep_at};
+use super::memo::Memo;
 use super::operators::{PRECEDENCE, binary_op};
 use super::tree::{FormulaAst, FormulaKind, Name, Piece, SignalSource, Temporal};
 use crate::model::Operator;
@@ -21,10 +22,12 @@ struct FormulaGrammar;
 type Token<'a> = Pair<'a, Rule>;
 
 pub fn parse_formula(text: &str) -> ParseResult<FormulaAst> {
+    static TREES: Memo<FormulaAst> = Memo::new();
     if let Some(name) = plain_word(text) {
         return Ok(FormulaAst::new(0..text.len(), FormulaKind::Name(name)));
     }
-    formula(take(&mut run(Rule::whole_formula, text)?), ParseContext::default())
+    TREES
+        .tree(text, || formula(take(&mut run(Rule::whole_formula, text)?), ParseContext::default()))
 }
 
 /// Parses a formula whose atoms are written in another language, in braces or in single quotes.

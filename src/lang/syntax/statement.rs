@@ -5,11 +5,13 @@ use super::code::{
     TypeAst, take,
 };
 use super::error::ParseResult;
+use super::memo::Memo;
 use crate::base::limits::deeper;
 
 pub fn parse_action(text: &str) -> ParseResult<Vec<Statement>> {
+    static TREES: Memo<Vec<Statement>> = Memo::new();
     let reader = CodeReader::default();
-    reader.statements(reader.run(Rule::whole_action, text)?)
+    TREES.tree(text, || reader.statements(reader.run(Rule::whole_action, text)?))
 }
 
 pub fn parse_parameters(text: &str) -> ParseResult<Vec<(Identifier, Option<TypeAst>)>> {
@@ -19,6 +21,7 @@ pub fn parse_parameters(text: &str) -> ParseResult<Vec<(Identifier, Option<TypeA
 }
 
 pub fn parse_definitions(text: &str) -> ParseResult<Vec<Definition>> {
+    static TREES: Memo<Vec<Definition>> = Memo::new();
     let reader = CodeReader::default();
     let definition = |token: Token<'_>| {
         let mut parts: Vec<Token<'_>> = token.into_inner().collect();
@@ -29,7 +32,9 @@ pub fn parse_definitions(text: &str) -> ParseResult<Vec<Definition>> {
             Some(reader.data_type(parts.remove(0))?).filter(|ty| ty.word() != Some("void"));
         Ok(Definition { name: reader.identifier(&parts[0]), returns, parameters, body })
     };
-    reader.run(Rule::whole_functions, text)?.into_iter().map(definition).collect()
+    TREES.tree(text, || {
+        reader.run(Rule::whole_functions, text)?.into_iter().map(definition).collect()
+    })
 }
 
 /// The dimensions among the parts of `token`, and its other parts.
