@@ -279,7 +279,7 @@ const TWO_MACHINES: &str = r#"<cxl><param name="N" value="1"/><var name="shared"
   <function>int twice(int n) { int m = 2; return min(n * m, 3); }</function>
   <machine name="P"><var name="own" type="0..3"/>
     <node name="Idle" out="idle"/><node name="Busy" out="busy"/>
-    <edge from="Idle" to="Busy" guard='busy + Q.Idle' do="own = twice(shared);"/>
+    <edge from="Idle" to="Busy" guard='busy + Q.Idle' do="own = abs(twice(shared));"/>
   </machine>
   <machine name="Q"><node name="Idle"/><node name="Busy"/><node name="Spare"/></machine>
   <property name="p" formula="AG (idle -> F P.Busy)"/></cxl>"#;
@@ -297,7 +297,8 @@ fn a_name_that_would_collide_or_be_captured_is_refused() {
         ("name=\"shared|", "own", "collide with the variable in line 3"),
         ("int m|", "n", "collide with the local"),
         ("name=\"shared|", "N", "already a parameter"),
-        ("int twice|", "min", "calls itself"),
+        ("int twice|", "min", "would cause an error in line 2"),
+        ("int twice|", "abs", "a name would mean something else"),
         ("name=\"N|", "two words", "must be one word"),
         ("name=\"p|", "no-deadlock", "already a property"),
         ("name=\"P|", "a.b", "no dot"),
