@@ -31,7 +31,9 @@ struct Data {
 
 /// Text, and what it gives for some data and the `k` of an edge. `None` is a fault.
 #[derive(Clone)]
-struct Term<T>(String, Rc<dyn Fn(&Data, i64) -> Option<T>>);
+struct Term<T>(String, Meaning<T>);
+
+type Meaning<T> = Rc<dyn Fn(&Data, i64) -> Option<T>>;
 
 fn term<T>(text: impl Into<String>, value: impl Fn(&Data, i64) -> Option<T> + 'static) -> Term<T> {
     Term(text.into(), Rc::new(value))
