@@ -96,7 +96,7 @@ pub struct Network {
     pub notation: Notation,
     pub signals: Vec<Signal>,
     pub machines: Vec<Machine>,
-    /// The names that edges have, which atoms refer to.
+    /// The names that edges have, once for each machine that uses them. Atoms refer to them.
     pub edge_names: Vec<String>,
     pub assumptions: Vec<Assumption>,
     pub constraints: Vec<FairConstraint>,

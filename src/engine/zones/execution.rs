@@ -192,6 +192,12 @@ impl<'a> Execution<'a> {
             }
             Atom::Ready(machine) => self.is_ready(machine)?,
             Atom::Terminated => self.is_terminated(),
+            // The monitor guesses it like a further input, and the step must bear the guess out.
+            Atom::Takes(_, name) => {
+                let inputs = model.signals.len() + model.extension.inputs.len();
+                let guess = SignalId::from_index(inputs + name);
+                !self.is_unknown_at_most(Unknown::Input(guess), 0)?
+            }
             Atom::Data(predicate) => {
                 let truth = self.truth(&model.extension.predicates[predicate].0);
                 self.require_no_taint()?;

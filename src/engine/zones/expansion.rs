@@ -10,6 +10,7 @@ use super::query::{Goal, Query};
 use super::zone::Interval;
 use super::{Halt, Result};
 use crate::base::limits::Stop;
+use crate::model::{MachineId, edges_in};
 
 /// Takes a step, and whether it stands for meeting the goal.
 type Adder<'v> = dyn FnMut(&Step<'_>, bool) -> Result<()> + 'v;
@@ -30,8 +31,28 @@ impl Expansion<'_> {
     }
 
     fn dimensions(&self) -> usize {
+        self.first_guess() + self.query.model.edge_names.len()
+    }
+
+    /// After the clocks and the inputs comes a dimension for each name of an edge.
+    fn first_guess(&self) -> usize {
         let model = self.query.model;
         self.layout.clocks.len() + model.signals.len() + model.extension.inputs.len()
+    }
+
+    /// Whether the machines take the named edges that the monitor has guessed, and not the others.
+    fn bears_out_guesses(&self, step: &Step<'_>, tested: &[(MachineId, usize)]) -> bool {
+        let model = self.query.model;
+        let moves = &step.moves[step.moves.len() - model.machines.len()..];
+        tested.iter().all(|&(id, name)| {
+            let edges = model.machine_ids().zip(moves).filter_map(|(mover, made)| {
+                let node = &model.machines[mover].nodes[self.lister.execution.node(mover)];
+                Some(model.sides(mover, &node.edges[made.edge?]))
+            });
+            let is_taken =
+                edges.flatten().any(|side| side.machine == id && model.is_named(side.edge, name));
+            step.condition[self.first_guess() + name].meet(Interval::point(is_taken.into())).is_some()
+        })
     }
 
     pub fn starts(&mut self, add: &mut Adder<'_>) -> Result<()> {
@@ -76,6 +97,8 @@ impl Expansion<'_> {
             Goal::UnmetAssumption(last) => self.without_inputs(last)?,
             _ => Region(Vec::new()),
         };
+        let tested =
+            Vec::from_iter(edges_in(goal.monitor().into_iter().flat_map(Monitor::conditions)));
         let part_of = |machine: usize| observers.len() + 1 + machine;
         // To tell a deadlock from a fault takes every faulty step.
         let pairs = self
@@ -91,6 +114,7 @@ impl Expansion<'_> {
             let parts = Vec::from_iter(parts.map(Vec::as_slice));
             for_each_step(&parts, &ordered, self.dimensions(), self.meter, &mut |step| {
                 match (step.conflict, goal) {
+                    _ if !step.is_fault && !self.bears_out_guesses(step, &tested) => {}
                     _ if !step.is_fault => return add(step, false),
                     _ if is_fault_free => {}
                     (Some(slot), _) if self.layout.roles[slot] == Role::Ignored => {

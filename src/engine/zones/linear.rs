@@ -62,10 +62,7 @@ pub fn translate(
     approximation: Approximation,
 ) -> Option<Translation> {
     let is_supported = |atom: &Atom| {
-        !matches!(
-            atom,
-            Atom::Changes(_) | Atom::Takes(..) | Atom::Stuck(_) | Atom::Deadlock | Atom::Initial
-        )
+        !matches!(atom, Atom::Changes(_) | Atom::Stuck(_) | Atom::Deadlock | Atom::Initial)
     };
     formula.atoms().all(is_supported).then_some(())?;
     let mut translator =
