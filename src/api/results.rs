@@ -157,7 +157,7 @@ impl Report {
     /// Whether every property came out as the model expects.
     pub fn passed(&self) -> bool {
         self.outcome.answers.iter().all(|answer| answer.verdict == answer.expected)
-            && self.outcome.computes.iter().all(|compute| compute.steps.is_ok())
+            && self.outcome.computes.iter().all(|compute| compute.unknown().is_none())
     }
 
     /// The number of reachable states in decimal, if all were explored. It may have thousands of digits.

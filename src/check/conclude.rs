@@ -179,14 +179,18 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
     results.extend(written.iter().map(|claim| conclusion.result_of(claim)));
     let mut computes = Vec::new();
     for (position, distance) in system.specification.distances.iter().enumerate() {
-        let steps = match conclusion.take_as(&distance.name, Obligation::Distance(position)) {
-            Some(Answer::Distance(steps)) => Ok(steps),
-            _ => Err(stop.unwrap_or(Stop::Cancelled)),
+        let (steps, run) = match conclusion.take_as(&distance.name, Obligation::Distance(position))
+        {
+            Some(Answer::Distance(measured)) => (Ok(measured.steps), measured.run),
+            _ => (Err(stop.unwrap_or(Stop::Cancelled)), None),
         };
+        let obstacle = run.as_ref().and_then(|run| run.as_ref().err().copied());
         computes.push(Computed {
             name: distance.name.clone(),
             formula: distance.text.clone(),
             steps,
+            run: run.and_then(Result::ok),
+            untraced: obstacle.map(|obstacle| wording::reason(Caveat::NoTrace(obstacle))),
         });
     }
 

@@ -32,8 +32,8 @@ use crate::engine::Engine;
 use crate::engine::bdd::package::Bdd;
 use crate::engine::bdd::{BddEngine, FollowUp, SymbolicGraph};
 pub use crate::engine::evidence::{
-    Because, Branch, Counterexample, FailingStarts, Game, GameTurn, Position, Shows, Steps,
-    Subformula,
+    AttainingRun, Because, Branch, Counterexample, FailingStarts, Game, GameTurn, Position, Shows,
+    Steps, Subformula,
 };
 use crate::engine::explicit::{ExplicitEngine, ExplicitSettings, LabelledModel};
 use crate::engine::fixpoint::{Checker, uncheckable_claims};
@@ -127,8 +127,12 @@ pub fn check_explicitly(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Result<Outcome, Diagnostic> {
-    let labelled = LabelledModel::new(model, &Vec::from_iter(0..model.properties.len()))
-        .map_err(|error| crate::system::not_finite_error(sources, &error))?;
+    let labelled = LabelledModel::new(
+        model,
+        &Vec::from_iter(0..model.properties.len()),
+        &Vec::from_iter(&model.distances),
+    )
+    .map_err(|error| crate::system::not_finite_error(sources, &error))?;
     let subject = Subject { system: &labelled.system, model: &*replay_of(model), sources };
     let engine = ExplicitEngine { model, labelled: Some(&labelled), settings };
     Ok(pose(subject, &[], options, false, |problem| solve_alone(&engine, problem, limits)))

@@ -3,10 +3,14 @@
 use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 
+use super::wording;
 use crate::base::limits::Stop;
 use crate::base::{Diagnostic, Severity};
 use crate::engine::Effort;
-use crate::engine::evidence::{Branch, Counterexample, FailingStarts, Steps, Subformula};
+use crate::engine::answer::Caveat;
+use crate::engine::evidence::{
+    AttainingRun, Branch, Counterexample, FailingStarts, Steps, Subformula,
+};
 use crate::engine::reduce::ReductionSummary;
 use crate::lang::syntax::code::{Setting, setting_text};
 use crate::model::semantics::Trace;
@@ -130,10 +134,27 @@ impl PropertyResult {
     }
 }
 
-/// The answer to a `COMPUTE`.
+/// The answer to a `compute`, or to a `COMPUTE` of SMV.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Computed {
     pub name: String,
     pub formula: String,
     pub steps: Result<Steps, Stop>,
+    #[serde(default)]
+    pub run: Option<AttainingRun>,
+    /// Why it has no run, if it should have one.
+    #[serde(default)]
+    pub untraced: Option<String>,
+}
+
+impl Computed {
+    /// Why it has no value, if it has none.
+    pub fn unknown(&self) -> Option<String> {
+        match self.steps {
+            Err(stop) => Some(stop.to_string()),
+            Ok(Steps::CutShortByFaults) => Some(wording::reason(Caveat::CutShortByFaults)),
+            Ok(Steps::NeedsGraph) => Some(wording::reason(Caveat::NeedsGraph)),
+            Ok(_) => None,
+        }
+    }
 }

@@ -97,7 +97,9 @@ pub fn check_reduced(
     };
     let mut reasons = model.properties.iter().map(reason);
     system.specification.claims.retain(|_| reasons.next().flatten().is_some());
-    if !outcome.has_errors() && (options.count || !system.specification.claims.is_empty()) {
+    if !outcome.has_errors()
+        && (options.count || !system.specification.claims.is_empty() || !model.distances.is_empty())
+    {
         let rest = check(Subject { system: &system, model: &*replay, sources }, options, limits);
         outcome = merged(outcome, rest);
     }

@@ -38,6 +38,8 @@ pub fn size_of_evidence(outcome: &Outcome, analysis: Option<&Analysis>, size: Tr
         of_findings.chain(analysis.overlaps.iter().flat_map(|overlap| &overlap.trace))
     });
     let others = outcome.notices.iter().flat_map(|notice| &notice.trace).chain(of_analysis);
+    let others = others
+        .chain(outcome.computes.iter().flat_map(|computed| &computed.run).map(|run| &run.trace));
     outcome.answers.iter().map(|answer| size_of_answer(answer, size)).chain(others.map(size)).sum()
 }
 
@@ -58,6 +60,11 @@ pub fn trim_evidence(
         if !fits(size_of_answer(answer, size)) {
             (answer.counterexamples, answer.tree, answer.stop) = (Vec::new(), None, Some(stop));
             add_reason(&mut answer.reason);
+        }
+    }
+    for computed in &mut outcome.computes {
+        if computed.run.take_if(|run| !fits(size(&run.trace))).is_some() {
+            add_reason(&mut computed.untraced);
         }
     }
     for notice in &mut outcome.notices {

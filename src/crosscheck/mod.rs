@@ -4,6 +4,7 @@
 //! `CSMV_SEEDS=20000..40000` the next ones.
 
 mod diagrams;
+mod distances;
 mod every_engine;
 mod explanations;
 pub mod explicit;

@@ -65,6 +65,7 @@ fn is_confirmed(text: &str) -> bool {
         Steps::Exactly(steps) => steps.to_string(),
         Steps::Infinite => "infinity".to_owned(),
         Steps::Undefined => "undefined".to_owned(),
+        unknown => panic!("{unknown:?}"),
     });
     let results = output
         .lines()

@@ -2,7 +2,7 @@
 
 use num_bigint::BigUint;
 
-use super::evidence::{Branch, Counterexample, FailingStarts, Steps, Subformula};
+use super::evidence::{AttainingRun, Branch, Counterexample, FailingStarts, Steps, Subformula};
 use crate::base::Span;
 use crate::base::limits::Stop;
 use crate::model::Verdict;
@@ -20,7 +20,7 @@ pub enum Answer {
     Defects(Vec<Defect>),
     Count(BigUint),
     Depth(u64),
-    Distance(Steps),
+    Distance(Box<Measured>),
     FailingStarts(FailingStarts),
     Subformulas(Vec<Subformula>),
     /// The names of variables.
@@ -28,6 +28,19 @@ pub enum Answer {
     /// There is nothing to report, or finding out would cost more than it is worth.
     Omitted,
     GaveUp(Stop),
+}
+
+#[derive(Clone, Debug)]
+pub struct Measured {
+    pub steps: Steps,
+    /// The run that attains it, or why that cannot be shown.
+    pub run: Option<Result<AttainingRun, Obstacle>>,
+}
+
+impl From<Steps> for Measured {
+    fn from(steps: Steps) -> Measured {
+        Measured { steps, run: None }
+    }
 }
 
 impl Answer {
@@ -46,7 +59,9 @@ impl Answer {
         match (self, other) {
             (Answer::Count(a), Answer::Count(b)) => a != b,
             (Answer::Depth(a), Answer::Depth(b)) => a != b,
-            (Answer::Distance(a), Answer::Distance(b)) => a != b,
+            (Answer::Distance(a), Answer::Distance(b)) => {
+                a.steps != b.steps && ![a.steps, b.steps].contains(&Steps::NeedsGraph)
+            }
             _ => self.verdict().zip(other.verdict()).is_some_and(|(a, b)| a != b),
         }
     }

@@ -138,4 +138,16 @@ pub enum Steps {
     Infinite,
     /// One of the two ends is never reached.
     Undefined,
+    /// It is not known, since a fault ends some runs.
+    CutShortByFaults,
+    /// It is not known, since a lossy store or a sweep keeps no graph.
+    NeedsGraph,
+}
+
+/// A run that attains a distance.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttainingRun {
+    pub trace: Trace,
+    /// The number of the step from which the distance is counted.
+    pub start: u64,
 }

@@ -31,6 +31,7 @@ struct SavedJson {
     parameters: BTreeMap<String, serde_json::Number>,
     fixed_parameters: BTreeMap<String, serde_json::Number>,
     properties: Vec<SavedJson>,
+    computes: Vec<SavedJson>,
     diagnostics: Vec<SavedJson>,
     findings: Vec<SavedJson>,
     kind: Option<String>,
@@ -176,6 +177,7 @@ fn collect(saved: SavedJson, name: &str, traces: &mut Vec<(String, Trace)>) -> R
         single.into_iter().flatten().map(|trace| *trace).collect(),
         saved.more_traces,
         saved.more_long_traces,
+        saved.computes,
         saved.diagnostics,
         saved.findings,
     ];

@@ -160,7 +160,10 @@ impl Request {
         });
         match (graph, self.form) {
             (Ok(Some(mut graph)), Some(form)) => {
-                let warnings = std::mem::take(&mut graph.warnings).into_iter();
+                let left_out = model.distances.iter().map(|distance| {
+                    (None, format!("the `compute` called `{}` is left out", distance.name))
+                });
+                let warnings = std::mem::take(&mut graph.warnings).into_iter().chain(left_out);
                 for (span, message) in warnings.filter(|_| matches!(form, Form::Cxl | Form::Csm)) {
                     let place = span.map(|span| subject.sources.locate(span));
                     outcome.notices.push(Notice::from(Diagnostic::new(

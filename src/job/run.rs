@@ -73,6 +73,7 @@ pub fn failed(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Finished {
 fn is_only_for_simulation(model: &Network) -> bool {
     !model.extension.measures.is_empty()
         && model.properties.iter().all(|property| property.name == NO_DEADLOCK)
+        && model.distances.is_empty()
         && model.fields().is_err()
 }
 
@@ -123,7 +124,8 @@ impl Job<'_> {
     ) -> Result<Finished, Diagnostic> {
         let mut property_names: Vec<String> =
             model.properties.iter().map(|property| property.name.clone()).collect();
-        model.properties.retain(|property| self.is_selected(&property.name));
+        property_names.extend(model.distances.iter().map(|distance| distance.name.clone()));
+        model.select(|name| self.is_selected(name));
         let store = self.setup.store.unwrap_or_default();
         let has_usual_size = store == store::Kind::Bitstate && self.setup.memory.is_none();
         let room =
@@ -324,7 +326,7 @@ impl Job<'_> {
         let outcome = match (task, machines) {
             (Task::Check(_), Some(model)) if self.setup.reduce => {
                 let mut model = model.clone();
-                model.properties.retain(|property| self.is_selected(&property.name));
+                model.select(|name| self.is_selected(name));
                 check_reduced(&model, subject.sources, options, limits)
             }
             (Task::Check(_), _) => {

@@ -84,6 +84,11 @@ impl Operator {
         }
     }
 
+    pub fn looks_back(self) -> bool {
+        use Operator::*;
+        matches!(self, Previous | WeakPrevious | Since | Triggered)
+    }
+
     /// Whether it speaks of a path, and so needs a path quantifier above it.
     pub fn is_temporal(self) -> bool {
         use Operator::*;
@@ -154,6 +159,11 @@ impl<A> Formula<A> {
     /// Whether it or any part of it passes `test`.
     pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
         test(self) || self.operands().iter().any(|operand| operand.any(test))
+    }
+
+    /// Whether it has a past operator.
+    pub fn looks_back(&self) -> bool {
+        self.any(&|part| part.operator().is_some_and(Operator::looks_back))
     }
 
     /// Whether it has a temporal operator that no path quantifier governs.
@@ -347,6 +357,27 @@ impl<A> Property<A> {
             fairness: self.fairness,
             expected: self.expected,
             span: self.span,
+        }
+    }
+}
+
+/// The least or the greatest number of steps from one condition to the next time that another holds:
+/// `compute`, or SMV's `COMPUTE`.
+#[derive(Clone, Debug)]
+pub struct Distance<A> {
+    pub name: String,
+    pub text: String,
+    pub is_longest: bool,
+    pub ends: [Formula<A>; 2],
+}
+
+impl<A> Distance<A> {
+    pub fn map<B>(&self, atom: &mut impl FnMut(&A) -> Formula<B>) -> Distance<B> {
+        Distance {
+            name: self.name.clone(),
+            text: self.text.clone(),
+            is_longest: self.is_longest,
+            ends: self.ends.each_ref().map(|end| end.map(atom)),
         }
     }
 }

@@ -26,7 +26,7 @@ use code::{Action, Code};
 pub use edge_names::edges_in;
 pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
 pub use fields::{Field, NotFinite};
-pub use formula::{Bounds, Fairness, Formula, Operator, Property, Verdict};
+pub use formula::{Bounds, Distance, Fairness, Formula, Operator, Property, Verdict};
 pub use rendezvous::{Channel, Partner, Rendezvous, Side};
 pub use run::{Bits, Run};
 pub use spelling::{Notation, Spelling, quote_if_needed};
@@ -102,6 +102,8 @@ pub struct Network {
     pub constraints: Vec<FairConstraint>,
     /// With `no-deadlock` first, if it is checked. `no-fault` is not a formula and is not here.
     pub properties: Vec<Property<Atom>>,
+    /// Their ends are conditions on a state or a step.
+    pub distances: Vec<Distance<Atom>>,
     /// The groups in which the user wants the product built.
     pub phases: Vec<Phase>,
     pub extension: Extension,
@@ -344,6 +346,22 @@ impl Network {
         Some(found.map(|found| found.1).collect::<Vec<Atom>>())
             .filter(|found| !found.is_empty())
             .ok_or_else(|| nearest(pattern, named.iter().map(|named| &named.0)))
+    }
+
+    pub fn distance_named(&self, name: &str) -> Option<&Distance<Atom>> {
+        self.distances.iter().find(|distance| distance.name == name)
+    }
+
+    /// Its properties, and the ends of its distances.
+    pub fn formulas(&self) -> impl Iterator<Item = &Formula<Atom>> {
+        let ends = self.distances.iter().flat_map(|distance| &distance.ends);
+        self.properties.iter().map(|property| &property.formula).chain(ends)
+    }
+
+    /// Keeps the properties and distances whose names are wanted.
+    pub fn select(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.properties.retain(|property| is_wanted(&property.name));
+        self.distances.retain(|distance| is_wanted(&distance.name));
     }
 
     pub fn emitted(&self) -> BTreeSet<SignalId> {

@@ -9,7 +9,7 @@ use num_traits::ToPrimitive;
 use super::value::{Primitive, ProgramValue, WordType};
 use crate::base::Span;
 use crate::base::index::index_type;
-use crate::model::{Formula, Property};
+use crate::model::{Distance, Property};
 
 index_type!(ProgramVariableId for ProgramVariable);
 index_type!(
@@ -182,15 +182,6 @@ pub struct Spec {
     pub atoms: rustc_hash::FxHashMap<ExprId, String>,
     /// Why it cannot be checked.
     pub unsupported: Option<String>,
-}
-
-/// `COMPUTE MIN [from, to]` or `MAX`.
-#[derive(Clone, Debug)]
-pub struct Distance<A> {
-    pub name: String,
-    pub text: String,
-    pub is_longest: bool,
-    pub ends: [Formula<A>; 2],
 }
 
 #[derive(Clone, Debug, Default)]

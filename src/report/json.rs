@@ -194,16 +194,29 @@ struct JsonCompute<'a> {
     value: Option<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
+    /// The step of the run from which the value is counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from_step: Option<u64>,
+    #[serde(flatten)]
+    traces: Option<JsonTraces<'a>>,
 }
 
 impl<'a> From<&'a Computed> for JsonCompute<'a> {
-    fn from(Computed { name, formula, steps }: &'a Computed) -> Self {
-        let value = steps.ok().map(|steps| match steps {
-            Steps::Exactly(steps) => steps.into(),
-            Steps::Infinite => "infinity".into(),
-            Steps::Undefined => "undefined".into(),
-        });
-        JsonCompute { name, formula, value, reason: steps.err().map(|stop| stop.to_string()) }
+    fn from(computed @ Computed { name, formula, steps, run, untraced }: &'a Computed) -> Self {
+        let value = match *steps {
+            Ok(Steps::Exactly(steps)) => Some(steps.into()),
+            Ok(Steps::Infinite) => Some("infinity".into()),
+            Ok(Steps::Undefined) => Some("undefined".into()),
+            _ => None,
+        };
+        JsonCompute {
+            name,
+            formula,
+            value,
+            reason: computed.unknown().or(untraced.clone()),
+            from_step: run.as_ref().map(|run| run.start),
+            traces: run.as_ref().map(|run| JsonTraces::of([&run.trace])),
+        }
     }
 }
 

@@ -52,11 +52,8 @@ pub fn suite(outcome: &Outcome, time: Duration) -> TestSuite {
     let unfinished = outcome
         .computes
         .iter()
-        .filter_map(|computed| Some((computed.name.as_str(), computed.steps.err()?)));
-    cases.extend(
-        unfinished
-            .map(|(name, stop)| (name, problem(NonSuccessKind::Error, &stop.to_string(), ""))),
-    );
+        .filter_map(|computed| Some((computed.name.as_str(), computed.unknown()?)));
+    cases.extend(unfinished.map(|(name, why)| (name, problem(NonSuccessKind::Error, &why, ""))));
     let mut suite = TestSuite::new(outcome.title());
     suite.set_time(time);
     let share = time.div_f64(cases.len().max(1) as f64);

@@ -59,7 +59,7 @@ impl Totals {
         self.errors += usize::from(outcome.has_errors());
         self.unread += usize::from(is_unfinished && outcome.is_unread());
         self.uncounted += usize::from(is_unfinished)
-            + outcome.computes.iter().filter(|computed| computed.steps.is_err()).count();
+            + outcome.computes.iter().filter(|computed| computed.unknown().is_some()).count();
         for answer in &outcome.answers {
             *match answer.verdict {
                 Verdict::Unknown => &mut self.unknown,

@@ -9,7 +9,8 @@ use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
 use super::{Totals, counted, trace_table};
 use crate::check::{
-    Computed, Counterexample, FailingStarts, Outcome, PropertyResult, Shows, Size, Steps, rounded,
+    AttainingRun, Computed, Counterexample, FailingStarts, Outcome, PropertyResult, Shows, Size,
+    Steps, rounded,
 };
 use crate::engine::Effort;
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
@@ -42,18 +43,47 @@ pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
         out += &answer_line(answer, name_width);
         out += &answer_details(answer, outcome.deadlocks());
     }
-    out.extend(outcome.computes.iter().map(compute_text));
+    for computed in &outcome.computes {
+        out += &compute_text(computed);
+        if let Some(run) = &computed.run {
+            let heading = attaining_heading(computed, run);
+            _ = write!(out, "\n{DETAIL}{heading}\n\n{}\n", trace_table(&run.trace, DETAIL.len()));
+        }
+    }
     if out.ends_with("\n\n") { out } else { out + "\n" }
 }
 
-pub fn compute_text(Computed { name, formula, steps }: &Computed) -> String {
-    let value = match steps {
-        Ok(Steps::Exactly(steps)) => paint(STRONG, &counted(steps, "step")),
-        Ok(Steps::Infinite) => paint(STRONG, "infinity"),
-        Ok(Steps::Undefined) => paint(STRONG, "undefined, since one of the two is never true"),
-        Err(stop) => paint(UNSURE, &format!("unknown: {stop}")),
-    };
-    format!("  compute  {}  {}: {value}\n", sanitized(name), paint(FAINT, &clipped(formula, 200)))
+pub fn compute_value(computed: &Computed) -> String {
+    match computed.steps {
+        Ok(Steps::Exactly(steps)) => counted(steps, "step"),
+        Ok(Steps::Infinite) => "infinity".to_owned(),
+        Ok(Steps::Undefined) => "undefined, since one of the two is never true".to_owned(),
+        _ => format!("unknown: {}", computed.unknown().unwrap_or_default()),
+    }
+}
+
+/// All but its run.
+pub fn compute_text(computed @ Computed { name, formula, untraced, .. }: &Computed) -> String {
+    let value =
+        paint(if computed.unknown().is_some() { UNSURE } else { STRONG }, &compute_value(computed));
+    let reason = untraced.as_ref().map(|why| format!("{DETAIL}{why}\n")).unwrap_or_default();
+    format!(
+        "  compute  {}  {}: {value}\n{reason}",
+        sanitized(name),
+        paint(FAINT, &clipped(formula, 200))
+    )
+}
+
+pub fn attaining_heading(
+    computed: &Computed,
+    &AttainingRun { start, .. }: &AttainingRun,
+) -> String {
+    match computed.steps {
+        Ok(Steps::Exactly(steps)) => {
+            format!("From step {start} to step {} of this run:", start + steps)
+        }
+        _ => format!("From step {start} on, this run can go round its loop as often as it likes:"),
+    }
 }
 
 pub fn title_line(outcome: &Outcome, exact: bool) -> String {

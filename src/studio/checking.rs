@@ -12,7 +12,9 @@ use crate::check::{Engines, Options, Outcome, PropertyResult, Subject};
 use crate::job::product::{Form, ProductError, Request};
 use crate::model::Network;
 use crate::model::semantics::replay_of;
-use crate::report::text::{evidence_text, heading, remarks, size_text};
+use crate::report::text::{
+    attaining_heading, compute_value, evidence_text, heading, remarks, size_text,
+};
 use crate::system::lower_machines;
 
 #[derive(Deserialize)]
@@ -91,9 +93,7 @@ pub fn check(
     handle: &RequestHandle,
 ) -> Reply {
     let (mut model, sources) = document.read()?;
-    model
-        .properties
-        .retain(|candidate| property.as_ref().is_none_or(|name| *name == candidate.name));
+    model.select(|candidate| property.as_ref().is_none_or(|name| name == candidate));
     let outcome = with_subject(&model, &sources, handle, |subject, options| {
         let engines = Engines::usual(subject.system, Some(&model), false);
         Ok(check::check(
@@ -109,9 +109,20 @@ pub fn check(
             .map(|trace| run_for_the_page(&model, "The shortest run that leads there", trace));
         json!({ "message": sentence(&notice.diagnostic), "run": run })
     };
+    let compute_json = |computed: &check::Computed| {
+        let run = computed.run.as_ref().map(|run| {
+            run_for_the_page(
+                &model,
+                attaining_heading(computed, run).trim_end_matches(':'),
+                &run.trace,
+            )
+        });
+        json!({ "message": format!("{}: {} is {}", computed.name, computed.formula, compute_value(computed)), "run": run })
+    };
     Ok(json!({
         "facts": outcome.size.as_ref().map_or("not checked".to_owned(), |size| size_text(size, false)),
         "notices": outcome.notices.iter().map(notice_json).collect::<Value>(),
+        "computes": outcome.computes.iter().map(compute_json).collect::<Value>(),
         "answers": outcome.answers.iter().map(|answer| answer_json(&model, &outcome, answer)).collect::<Value>(),
     }))
 }
@@ -122,7 +133,7 @@ pub fn product(
     handle: &RequestHandle,
 ) -> Reply {
     let (mut model, sources) = document.read()?;
-    model.properties.clear();
+    model.select(|_| false);
     let request = Request { reduce: !keep.is_empty(), keep, form: Some(Form::Embedded) };
     let (outcome, svg) = with_subject(&model, &sources, handle, |subject, options| {
         request.run(&model, subject, &options, &handle.limits()).map_err(product_message)

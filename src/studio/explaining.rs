@@ -31,7 +31,7 @@ impl ExplainRequest {
     /// The model with that property alone.
     fn read(&self, document: &Document) -> Reply<(Network, Sources, Option<Bits>)> {
         let (mut model, sources) = document.read()?;
-        model.properties.retain(|property| property.name == self.property);
+        model.select(|name| name == self.property);
         if model.properties.is_empty() {
             return Err(format!("There is no property `{}`.", self.property));
         }

@@ -11,7 +11,8 @@ use super::{Bit, Circuit, Claim, Constraint, Dialect, Label, System, Variable, V
 use crate::base::cancellation::enforcing;
 use crate::base::limits::Limits;
 use crate::model::{
-    Atom, EdgeFairness, Fairness, Field, Formula, Guard, MachineId, Network, Operator, Property,
+    Atom, Distance, EdgeFairness, Fairness, Field, Formula, Guard, MachineId, Network, Operator,
+    Property,
 };
 
 /// An atomic proposition about a state or a step.
@@ -149,8 +150,13 @@ pub fn needs_edge_fairness<'a>(
     })
 }
 
-/// The system for the properties with the given `numbers`. `fields` are those of `model`.
-pub fn labelled_system(model: &Network, fields: &[Field], numbers: &[usize]) -> (System, Facts) {
+/// The system for the properties with the given `numbers`, and for `distances`. `fields` are those of `model`.
+pub fn labelled_system(
+    model: &Network,
+    fields: &[Field],
+    numbers: &[usize],
+    distances: &[&Distance<Atom>],
+) -> (System, Facts) {
     let mut lowering = FactLowering {
         model,
         circuit: Circuit::default(),
@@ -180,6 +186,9 @@ pub fn labelled_system(model: &Network, fields: &[Field], numbers: &[usize]) -> 
     system.specification.claims = numbers
         .iter()
         .map(|&number| Claim::of(model, number, |atom| lowering.label(atom, &system)))
+        .collect();
+    system.specification.distances = (distances.iter())
+        .map(|distance| distance.map(&mut |&atom| lowering.label(atom, &system)))
         .collect();
     if needs_edge_fairness(model, numbers.iter().map(|&number| &model.properties[number])) {
         lowering.facts.has_edges = true;

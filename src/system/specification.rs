@@ -1,8 +1,7 @@
 //! What is asked of a system, with each atom lowered to a wire.
 
 use super::circuit::Wire;
-use crate::model::program::Distance;
-use crate::model::{Atom, Formula, NO_DEADLOCK, Network, Operator, Property};
+use crate::model::{Atom, Distance, Formula, NO_DEADLOCK, Network, Operator, Property};
 
 /// What a formula can ask of a state or step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,7 +6,8 @@ import { choice, completing, form, labelled, offer, textField } from "./forms.js
 
 /** @typedef {import("./runs.js").Run} Run */
 /** @typedef {{name: string, formula: string, verdict: string, isUnexpected: boolean, notes: string[], evidence: string, runs: Run[]}} Answer */
-/** @typedef {{facts: string, notices: {message: string, run: Run | null}[], answers: Answer[]}} Result */
+/** @typedef {{message: string, run: Run | null}} Remark */
+/** @typedef {{facts: string, notices: Remark[], computes: Remark[], answers: Answer[]}} Result */
 
 const EVERY = "every property";
 /** @type {Record<string, {pattern: string, fields: string[]}>} */
@@ -58,9 +59,10 @@ export class Checks {
     const request = { ...(await this.store.document()), property: this.which.selectedIndex > 0 ? this.which.value : null };
     this.results.replaceChildren();
     /** @type {Result} */
-    const { facts, notices, answers } = await this.asker.ask("check", request);
+    const { facts, notices, computes, answers } = await this.asker.ask("check", request);
     [this.checked, this.stale.hidden] = [request.text, request.text === this.store.text];
-    const remarks = notices.map(({ message, run }) => html("p", { class: "card unsure" }, [message, run ? button(run.title, () => this.open.run(run, this.checked)) : ""]));
+    const remark = (/** @type {Remark} */ { message, run }, /** @type {string} */ kind) => html("p", { class: kind }, [message, run ? button(run.title, () => this.open.run(run, this.checked)) : ""]);
+    const remarks = [...computes.map((computed) => remark(computed, "card")), ...notices.map((notice) => remark(notice, "card unsure"))];
     const cards = [...answers].sort((a, b) => Number(b.isUnexpected) - Number(a.isUnexpected)).map((answer) => this.card(answer));
     this.results.replaceChildren(html("p", { class: "faint" }, [facts]), ...cards, ...remarks);
   }

@@ -179,7 +179,7 @@ impl<'s, 'a, G: Graph> Analyzer<'s, 'a, G> {
             model.machines.iter().flat_map(|machine| &machine.nodes).flat_map(|node| node.guards());
         let measured =
             model.extension.measures.iter().flat_map(|measure| measure.quantity.guards());
-        let formulas = model.properties.iter().map(|property| &property.formula).chain(measured);
+        let formulas = model.formulas().chain(measured);
         let heard = signals_in(guards.chain(model.conditions()).chain(formulas));
         for signal in
             model.signal_ids().filter(|id| !heard.contains(id)).map(|id| &model.signals[id])

@@ -102,7 +102,8 @@ pub fn analyze(
     options: &Options<'_>,
     limits: &Limits,
 ) -> (Outcome, Analysis) {
-    let deadlock_only = Network { properties: vec![no_deadlock()], ..model.clone() };
+    let deadlock_only =
+        Network { properties: vec![no_deadlock()], distances: Vec::new(), ..model.clone() };
     let (system, conditions) = Conditions::new(&deadlock_only, compared);
     let find_others =
         |checker: &Checker<'_, SymbolicGraph<'_>>, reached: &Bdd, analysis: &mut Analysis| {

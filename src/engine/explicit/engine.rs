@@ -16,7 +16,7 @@ use crate::engine::Engine;
 use crate::engine::answer::{
     Answer, Caveat, Decision, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle, Unchecked,
 };
-use crate::engine::evidence::{Counterexample, Shows};
+use crate::engine::evidence::{Counterexample, Shows, Steps};
 use crate::engine::fixpoint::{Checker, FormulaDag, Goals, Reachability};
 use crate::engine::graph::Graph;
 use crate::engine::portfolio::Board;
@@ -24,8 +24,8 @@ use crate::engine::problem::{Obligation, Problem};
 use crate::model::compiled_guard::GuardCompiler;
 use crate::model::semantics::{Ending, NetworkRun, Trace, replay_states};
 use crate::model::{
-    Atom, Fairness, Field, Formula, Guard, Network, NotFinite, Operator, Property, TypedInput,
-    Verdict, signals_in,
+    Atom, Distance, Fairness, Field, Formula, Guard, Network, NotFinite, Operator, Property,
+    TypedInput, Verdict, signals_in,
 };
 use crate::system::System;
 use crate::system::explicit::{Facts, labelled_system, needs_edge_fairness};
@@ -50,10 +50,14 @@ pub struct LabelledModel {
 }
 
 impl LabelledModel {
-    /// For the properties with the given `numbers`.
-    pub fn new(model: &Network, numbers: &[usize]) -> std::result::Result<Self, NotFinite> {
+    /// For the properties with the given `numbers`, and for `distances`.
+    pub fn new(
+        model: &Network,
+        numbers: &[usize],
+        distances: &[&Distance<Atom>],
+    ) -> std::result::Result<Self, NotFinite> {
         let fields = model.unbounded_fields()?;
-        let (system, facts) = labelled_system(model, &fields, numbers);
+        let (system, facts) = labelled_system(model, &fields, numbers, distances);
         Ok(LabelledModel { fields, system, facts })
     }
 }
@@ -75,7 +79,7 @@ pub fn suits_the_explicit_engine(model: &Network) -> bool {
     {
         return false;
     }
-    let (system, _) = labelled_system(model, &[], &Vec::from_iter(0..model.properties.len()));
+    let (system, _) = labelled_system(model, &[], &Vec::from_iter(0..model.properties.len()), &[]);
     let mut dag = FormulaDag::new(&system.circuit);
     let mut properties = system.specification.claims.iter().map(|claim| &claim.property);
     properties.all(|property| dag.formula(&property.formula, property.fairness).is_ok())
@@ -130,7 +134,7 @@ struct ExplicitCheck<'a> {
     search: Search<'a>,
     /// Those that have not been refuted yet.
     invariants: Vec<Invariant>,
-    /// The properties that only the graph can decide.
+    /// The properties and distances that only the graph can decide.
     others: Vec<Obligation>,
     needs_graph: bool,
 }
@@ -143,7 +147,13 @@ impl Engine for ExplicitEngine<'_> {
     fn run(&self, problem: Problem<'_>, board: &Board) -> limits::Result<()> {
         let claims = problem.system.specification.claims.iter();
         let numbers: Vec<usize> = claims.map(|claim| claim.number).collect();
-        let built = self.labelled.is_none().then(|| LabelledModel::new(self.model, &numbers).ok());
+        let distances = problem.system.specification.distances.iter();
+        let distances =
+            Vec::from_iter(distances.filter_map(|asked| self.model.distance_named(&asked.name)));
+        let built = self
+            .labelled
+            .is_none()
+            .then(|| LabelledModel::new(self.model, &numbers, &distances).ok());
         let Some(labelled) = self.labelled.or(built.as_ref().and_then(Option::as_ref)) else {
             return Ok(());
         };
@@ -185,6 +195,7 @@ impl ExplicitEngine<'_> {
             invariants.push(Invariant { obligation, target: Some(guards.len()), shows, fairness });
             guards.extend(pair);
         }
+        others.extend((0..problem.system.specification.distances.len()).map(Obligation::Distance));
         let counts_subformulas =
             problem.obligations.keys().any(|asked| matches!(asked, Obligation::Subformulas(_)));
         let has_only_invariants = others.is_empty() && !counts_subformulas;
@@ -361,7 +372,11 @@ impl ExplicitCheck<'_> {
 
     fn post_lack_of_graph(&self) {
         for &obligation in &self.others {
-            self.board.post_provisional(obligation, Decision::unknown(Caveat::NeedsGraph));
+            let answer = match obligation {
+                Obligation::Distance(_) => Answer::Distance(Box::new(Steps::NeedsGraph.into())),
+                _ => Decision::unknown(Caveat::NeedsGraph).into(),
+            };
+            self.board.post_provisional(obligation, answer);
         }
         self.board.post_provisional(
             Obligation::WellFormed,

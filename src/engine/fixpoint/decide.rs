@@ -180,8 +180,7 @@ impl<'a, G: Graph> Checker<'a, G> {
         let distances = self.problem.system.specification.distances.iter();
         for (position, (distance, &ends)) in distances.zip(&self.goals.distances).enumerate() {
             board.work_on(&[Obligation::Distance(position)], || {
-                let steps = evaluators.select(false).distance(ends, distance.is_longest)?;
-                board.post(Obligation::Distance(position), Answer::Distance(steps));
+                self.measure(evaluators.select(false), position, ends)?;
                 board.end_phase(&distance.name);
                 Ok(())
             })?;

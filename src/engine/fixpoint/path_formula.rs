@@ -215,6 +215,11 @@ impl FormulaDag<'_> {
     ) -> Result<FormulaId, Uncheckable> {
         let is_ctl = self.is_ctl(path)?;
         if self.fairness == Fairness::Global && !is_ctl {
+            if path.looks_back() {
+                let why =
+                    "`global` fairness is for CTL only, which has no past; use `strong` or `none`";
+                return Err(Uncheckable(why.to_owned()));
+            }
             let advice = "put `A` or `E` on each temporal operator and test no input, or use `strong` or `none`";
             return Err(Uncheckable(format!("`global` fairness is for CTL only; {advice}")));
         }
@@ -245,9 +250,10 @@ impl FormulaDag<'_> {
         Ok(if on_all { self.not(exists) } else { exists })
     }
 
-    /// Whether it is one temporal operator over state formulas.
+    /// Whether it is one future operator over state formulas.
     fn is_ctl(&mut self, path: &Formula<Label>) -> Result<bool, Uncheckable> {
         let operands = match path {
+            Formula::Apply(operator, _) if operator.looks_back() => return Ok(false),
             Formula::Apply(Operator::NextChange, operands) => &operands[1..],
             Formula::Apply(operator, operands) if operator.is_temporal() => operands,
             _ => std::slice::from_ref(path),

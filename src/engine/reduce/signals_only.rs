@@ -78,7 +78,7 @@ impl SignalsOnly {
             known: FxHashMap::default(),
             names: original.signals.iter().map(|signal| signal.name.clone()).collect(),
         };
-        let mut model = original.clone();
+        let mut model = Network { distances: Vec::new(), ..original.clone() };
         // A quotient keeps no edge, so the machines need not tell theirs apart.
         let nodes = model.machines.iter_mut().flat_map(|machine| &mut machine.nodes);
         nodes.flat_map(|node| &mut node.edges).for_each(|edge| edge.name = None);

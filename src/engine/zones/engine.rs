@@ -114,6 +114,7 @@ impl ZoneCheck<'_> {
             }
             allowance = allowance.saturating_mul(ALLOWANCE_GROWTH);
         }
+        self.measure_distances()?;
         if !without_tree.is_empty() {
             self.board.stand_by_until(self.patience)?;
         }
@@ -121,6 +122,25 @@ impl ZoneCheck<'_> {
             .into_iter()
             .for_each(|(obligation, decision)| self.board.post(obligation, decision));
         self.settle_fair_runs()
+    }
+
+    fn measure_distances(&self) -> Result<()> {
+        self.meter.allow(u64::MAX);
+        for (position, asked) in self.problem.system.specification.distances.iter().enumerate() {
+            let Some(distance) = self.model.distance_named(&asked.name) else { continue };
+            let obligation = Obligation::Distance(position);
+            self.problem.say(|| format!("computing {}", distance.name));
+            match self.board.work_on(&[obligation], || self.measure(distance)) {
+                Ok(Some(measured)) => {
+                    self.board.post(obligation, Answer::Distance(Box::new(measured)))
+                }
+                Ok(None) | Err(Stop::Inexact | Stop::Unsupported | Stop::Effort | Stop::Memory) => {
+                }
+                Err(stop) => return Err(stop),
+            }
+            self.board.end_phase(&distance.name);
+        }
+        Ok(())
     }
 
     /// Whether it is a failure that no single run shows.

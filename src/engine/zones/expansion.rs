@@ -51,7 +51,9 @@ impl Expansion<'_> {
             });
             let is_taken =
                 edges.flatten().any(|side| side.machine == id && model.is_named(side.edge, name));
-            step.condition[self.first_guess() + name].meet(Interval::point(is_taken.into())).is_some()
+            step.condition[self.first_guess() + name]
+                .meet(Interval::point(is_taken.into()))
+                .is_some()
         })
     }
 

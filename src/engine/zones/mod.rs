@@ -23,6 +23,7 @@
 mod attractor;
 mod automaton;
 mod cycles;
+mod distance;
 mod engine;
 mod execution;
 mod expansion;

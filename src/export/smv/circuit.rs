@@ -39,13 +39,14 @@ fn bits_of(fields: &[(Field, String, bool)]) -> impl Iterator<Item = String> {
 impl CircuitExport {
     /// The error says why the model is not finite-state, and where.
     pub fn new(model: &Network, names: &mut SmvNames) -> Result<CircuitExport, (Span, String)> {
-        let edges = edges_in(model.properties.iter().map(|property| &property.formula));
+        let edges = edges_in(model.formulas());
         let predicates = (0..model.extension.predicates.len()).map(Atom::Data);
         let atoms = Vec::from_iter(predicates.chain(edges.map(|(id, name)| Atom::Takes(id, name))));
         let as_property =
             |&atom: &Atom| Property { formula: Formula::Atom(atom), ..crate::model::no_deadlock() };
         let properties = atoms.iter().map(as_property).collect();
-        let mut system = lower_machines(&Network { properties, ..model.clone() });
+        let mut system =
+            lower_machines(&Network { properties, distances: Vec::new(), ..model.clone() });
         system.lowering_error.take().map_or(Ok(()), |error| Err(error.into_span_and_reason()))?;
         let wire = |claim: &crate::system::Claim| {
             if let Formula::Atom(Label::Is(wire)) = claim.property.formula {

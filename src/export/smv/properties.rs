@@ -108,6 +108,30 @@ impl SmvWriter<'_> {
                 }
             }
         }
+        for distance in &model.distances {
+            let (name, ends) = (&distance.name, distance.ends.each_ref());
+            let written = match ends.map(|end| self.formula(end, false)) {
+                _ if ends.iter().any(|end| model.tests_a_step(end)) => {
+                    Err("inputs or edges in `COMPUTE`")
+                }
+                [from, to] => from.and_then(|from| Ok(format!("[{from}, {}]", to?))),
+            };
+            match written {
+                Ok(ends) => {
+                    let kind = if distance.is_longest { "MAX" } else { "MIN" };
+                    _ = writeln!(
+                        out,
+                        "\nCOMPUTE NAME {} := {kind} {ends}",
+                        names.fresh_property(name)
+                    );
+                }
+                Err(reason) => {
+                    let message = format!("`{name}` is left out: SMV cannot express {reason}");
+                    _ = writeln!(out, "\n-- {}", comment(&message));
+                    warnings.push((None, message));
+                }
+            }
+        }
         warnings
     }
 

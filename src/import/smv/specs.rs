@@ -8,7 +8,8 @@ use super::names::{Entity, InstanceId, ModuleFlattener, Referent, joined};
 use super::parse::{comment_length, name_length};
 use crate::base::{Sources, Span};
 use crate::lang::syntax::MOST_NESTING;
-use crate::model::program::{Distance, ExprId, Spec};
+use crate::model::Distance;
+use crate::model::program::{ExprId, Spec};
 use crate::model::{Bounds, Fairness, Formula, Operator, Property, Spelling, Verdict};
 
 /// Stands for the keyword of a formula from the command line, which may mix CTL and LTL.

@@ -9,6 +9,7 @@ use super::declare::Declarations;
 use super::exclusion::at_most_one;
 use super::items::{EdgeItem, Parsed, PropertyBody, PropertyItem, WithText};
 use super::pairing::{Offer, Pair};
+use super::past::with_past_from_the_start;
 use super::priority::{RankedEdge, priority_guards};
 use super::resolve::Resolver;
 use super::scope::{Argument, ConstantEvaluator, Scope};
@@ -75,7 +76,9 @@ pub fn assemble(
         .into_iter()
         .chain(assembler.properties(written, "property"))
         .collect();
+    model.distances = assembler.resolver.distances(&declarations.computes, &model.properties);
     if let Some(given) = given {
+        model.distances.clear();
         let root = Scope::default();
         model.properties = assembler.properties(given.iter().map(|item| (item, &root)), "formula");
     }
@@ -449,6 +452,12 @@ impl Assembler<'_> {
                 }
             };
             let evaluator = &mut *self.resolver.evaluator;
+            let formula = with_past_from_the_start(
+                formula,
+                &self.declarations.model,
+                span,
+                &mut evaluator.diagnostics,
+            );
             let expanded = item
                 .name
                 .as_ref()

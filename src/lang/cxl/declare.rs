@@ -54,6 +54,7 @@ pub struct Declarations {
     /// The guard, and its condition.
     pub constraints: Vec<(Parsed<FormulaAst>, Option<Parsed<FormulaAst>>, Scope)>,
     pub properties: Vec<(Rc<PropertyItem>, Scope)>,
+    pub computes: Vec<(Rc<super::items::ComputeItem>, Scope)>,
     /// The name, and the members.
     pub phases: Vec<(Parsed<Name>, Parsed<Vec<Name>>, Scope)>,
 }
@@ -255,6 +256,7 @@ impl Declarations {
                 self.phases.push((name.clone(), members.clone(), scope.clone()))
             }
             Item::Property(property) => self.properties.push((property.clone(), scope.clone())),
+            Item::Compute(compute) => self.computes.push((compute.clone(), scope.clone())),
             Item::Deadlock { span, expected, is_checked, description } => {
                 let settings = DeadlockSettings {
                     expected: *expected,

@@ -95,6 +95,7 @@ pub enum Item {
     Node(Rc<NodeItem>),
     Edge(Rc<EdgeItem>),
     Property(Rc<PropertyItem>),
+    Compute(Rc<ComputeItem>),
     Phase {
         name: Parsed<Name>,
         members: Parsed<Vec<Name>>,
@@ -212,6 +213,12 @@ pub struct SimulationItem {
     pub span: Span,
     /// `runs`, `until`, `warmup` and `seed`.
     pub numbers: [Option<Parsed<CodeTerm>>; 4],
+}
+
+pub struct ComputeItem {
+    pub name: Option<Parsed<Name>>,
+    pub is_longest: bool,
+    pub ends: [Parsed<FormulaAst>; 2],
 }
 
 pub struct PropertyItem {

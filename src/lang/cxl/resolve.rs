@@ -119,8 +119,29 @@ impl<'a> Resolver<'a> {
         written: &WithText<FormulaAst>,
         scope: &Scope,
     ) -> (Resolved, String) {
+        self.spelled(written, scope, Self::state_formula)
+    }
+
+    /// Like [`Resolver::property`], for a formula that may speak of a step.
+    pub fn spelled_formula(
+        &mut self,
+        written: &WithText<FormulaAst>,
+        scope: &Scope,
+    ) -> (Resolved, String) {
+        let spelled = self.spelled(written, scope, Self::expr);
+        self.unscoped_input = None;
+        spelled
+    }
+
+    fn spelled(
+        &mut self,
+        written: &WithText<FormulaAst>,
+        scope: &Scope,
+        resolve: fn(&mut Self, &FormulaAst, FormulaContext<'_>) -> Resolved,
+    ) -> (Resolved, String) {
         self.spellings = Some(BTreeMap::new());
-        let formula = self.state_formula(
+        let formula = resolve(
+            self,
             &written.tree,
             FormulaContext { text: &written.text, scope, is_guard: false, fixpoints: 0, states: 0 },
         );

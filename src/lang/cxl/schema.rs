@@ -80,6 +80,7 @@ pub const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ),
     ("property", &["name", "formula", "fairness", "expect"], IN_A_SYSTEM),
     ("exclusive", &["name", "signals", "expect"], IN_A_SYSTEM),
+    ("compute", &["name", "min", "max", "to"], IN_A_SYSTEM),
     ("deadlock", &["expect", "check"], &[Parent::Cxl]),
     ("phase", &["name", "machines"], IN_A_SYSTEM),
     (
@@ -241,6 +242,7 @@ impl ElementReader<'_> {
             "chan" => self.channel()?,
             "var" => self.variable()?,
             "function" => self.functions()?,
+            "compute" => self.compute()?,
             "measure" => self.measure()?,
             "simulation" => self.simulation(),
             "assume" => Item::Assume(self.parse_required("guard", self.formula_parser())?),

@@ -58,6 +58,16 @@ pub fn statements(model: &Network, fairness: Fairness) -> [Vec<String>; 2] {
         lines.push(tag("deadlock", &[("check", Some("false"))], "/>"));
     }
     lines.extend(model.properties.iter().map(|property| property_tag(model, property, fairness)));
+    for distance in &model.distances {
+        let [from, to] = distance.ends.each_ref().map(|end| model.text(end));
+        let (name, kind) =
+            (declared(&distance.name), if distance.is_longest { "max" } else { "min" });
+        lines.push(tag(
+            "compute",
+            &[("name", Some(&name)), (kind, Some(&from)), ("to", Some(&to))],
+            "/>",
+        ));
+    }
     for phase in &model.phases {
         let name = |member: &Member| match *member {
             Member::Machine(id) => &model.machines[id].name,

@@ -11,7 +11,9 @@ use crate::check::{Because, Branch, Outcome, PropertyResult};
 use crate::engine::Effort;
 use crate::model::{Network, Verdict};
 use crate::report::style::clipped;
-use crate::report::text::{compute_text, heading, phases_text, remarks, size_text, starts_text};
+use crate::report::text::{
+    attaining_heading, compute_text, heading, phases_text, remarks, size_text, starts_text,
+};
 use crate::report::tree::{play_text, reason, state_text, subformulas_text};
 use crate::report::{Totals, counted, findings, plain_notice};
 
@@ -156,7 +158,15 @@ pub fn outcome_section(
             number == 0 && status == Status::Bad,
         );
     }
-    body += &preformatted(&outcome.computes.iter().map(compute_text).collect::<String>());
+    for computed in &outcome.computes {
+        body += &preformatted(&compute_text(computed));
+        body.extend(
+            computed
+                .run
+                .iter()
+                .map(|shown| run(&attaining_heading(computed, shown), &shown.trace, model, false)),
+        );
+    }
     if let Some(analysis) = analysis {
         body.extend(
             analysis

@@ -153,6 +153,9 @@ fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
     system.specification.claims = (0..model.properties.len())
         .map(|number| Claim::of(model, number, |atom| lowering.label(atom, &system)))
         .collect();
+    system.specification.distances = (model.distances.iter())
+        .map(|distance| distance.map(&mut |&atom| lowering.label(atom, &system)))
+        .collect();
     (lowering, system)
 }
 

@@ -9,7 +9,7 @@ use super::{
     Bit, Circuit, Claim, Conjunct, Constraint, Dialect, Label, Role, System, Term, Variable,
     Variables, Wire,
 };
-use crate::model::program::{Distance, ExprId, Lifetime, Program, ProgramVariableId, Spec};
+use crate::model::program::{ExprId, Lifetime, Program, ProgramVariableId, Spec};
 use crate::model::{Formula, Operator};
 use expressions::{ExpressionLowering, Time};
 
@@ -82,17 +82,9 @@ pub fn lower_program(program: &Program) -> System {
             unsupported: spec.unsupported.clone(),
         });
     }
-    let mut lower_formula = |formula: &Formula<ExprId>| {
-        formula.map(&mut |&id| Formula::Atom(Label::Is(lowering.truth(id, Time::Now))))
-    };
-    for Distance { name, text, is_longest, ends } in &program.distances {
-        system.specification.distances.push(Distance {
-            name: name.clone(),
-            text: text.clone(),
-            is_longest: *is_longest,
-            ends: ends.each_ref().map(&mut lower_formula),
-        });
-    }
+    let mut label = |&id: &ExprId| Formula::Atom(Label::Is(lowering.truth(id, Time::Now)));
+    system.specification.distances =
+        program.distances.iter().map(|distance| distance.map(&mut label)).collect();
     (system.circuit, system.lowering_error) =
         (lowering.circuit, lowering.too_large.map(Into::into));
     system.behaviour.transition =
