@@ -87,10 +87,18 @@ pub struct Probes {
 
 impl Probes {
     pub fn add(model: &mut Network, is_selected: impl Fn(&str) -> bool) -> Probes {
-        let (properties, predicates) = (model.properties.len(), model.extension.predicates.len());
-        let mut owners = Vec::new();
-        for number in (0..properties).filter(|_| predicates > 0) {
-            let property = model.properties[number].clone();
+        let (predicates, mut owners) = (model.extension.predicates.len(), Vec::new());
+        // An end of a distance is tested in every state, whatever the other end says.
+        let of_distances = model.distances.iter().map(|distance| Property {
+            name: distance.name.clone(),
+            formula: Formula::Apply(
+                Operator::And,
+                distance.ends.clone().map(Formula::always).into(),
+            ),
+            ..crate::model::no_deadlock()
+        });
+        let asked = model.properties.iter().cloned().chain(of_distances);
+        for property in Vec::from_iter(asked.take_while(|_| predicates > 0)) {
             let mut lacking = Vec::new();
             if is_selected(&property.name) {
                 let initially = lacks_value(model, &property.formula, &mut lacking);

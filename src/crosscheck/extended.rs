@@ -299,7 +299,8 @@ impl StateSpace {
         }
     }
 
-    pub fn holds(&self, model: &Network, formula: &Formula<Atom>, fairness: Fairness) -> bool {
+    /// Its steps, each with the conditions of fairness that it triggers and answers.
+    pub fn fair_steps(&self, model: &Network, fairness: Fairness) -> Vec<OracleStep> {
         let configuration = |step: &NumberedTransition| {
             Semantics::new(model).configuration(&self.states[step.from], &step.inputs)
         };
@@ -342,10 +343,14 @@ impl StateSpace {
             }
             step
         };
+        self.steps.iter().map(fair_step).collect()
+    }
+
+    pub fn holds(&self, model: &Network, formula: &Formula<Atom>, fairness: Fairness) -> bool {
         let atom = |atom: &Atom, step: usize| self.atom(model, *atom, &self.steps[step]);
         let oracle = Oracle {
             states: self.states.len(),
-            steps: self.steps.iter().map(fair_step).collect(),
+            steps: self.fair_steps(model, fairness),
             atom: &atom,
         };
         !oracle.holds(formula)[..self.initial].contains(&false)

@@ -20,6 +20,7 @@ mod named_edges;
 mod notations;
 mod nusmv;
 mod oracle;
+mod past;
 mod portfolio;
 mod programs;
 pub mod random;

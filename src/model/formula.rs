@@ -232,6 +232,13 @@ impl<A> Formula<A> {
         self.operand_of(Operator::SomePath)?.operand_of(Operator::Finally(None))
     }
 
+    /// Its `p`, if it is `O p`.
+    pub fn as_once(&self) -> Option<&Self> {
+        let Formula::Apply(Operator::Since, operands) = self else { return None };
+        matches!(&operands[0], Formula::Apply(Operator::And, none) if none.is_empty())
+            .then(|| &operands[1])
+    }
+
     fn operand_of(&self, operator: Operator) -> Option<&Self> {
         self.operands().first().filter(|_| self.operator() == Some(operator))
     }

@@ -9,6 +9,7 @@ mod edge_names;
 mod extension;
 mod fields;
 mod formula;
+mod past;
 pub mod program;
 mod rendezvous;
 mod run;

@@ -143,6 +143,12 @@ impl<A> Speller<'_, A> {
             (Until(bounds), _) => infix(&format!(" U{} ", window(bounds)), 6),
             (WeakUntil, _) => infix(" W ", 6),
             (Release, _) => infix(either(" R ", " V "), 6),
+            (Since, _) if let Some(goal) = formula.as_once() => {
+                (format!("O {}", self.above(goal, PREFIX)), PREFIX)
+            }
+            (Not, [once]) if let Some(Formula::Apply(Not, held)) = once.as_once() => {
+                (format!("H {}", self.above(&held[0], PREFIX)), PREFIX)
+            }
             (Since, _) => infix(" S ", 6),
             (Triggered, _) => infix(" T ", 6),
             (Not, _) => prefix("!"),

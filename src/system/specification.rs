@@ -36,8 +36,19 @@ impl Formula<Term> {
         })
     }
 
-    pub fn meaning(&self) -> Formula<Label> {
+    fn labelled(&self) -> Formula<Label> {
         self.map(&mut |term| term.meaning.clone())
+    }
+
+    /// Why its past operators cannot be checked, if they cannot.
+    pub fn obstacle_in_the_past(&self) -> Option<String> {
+        let carried = self.looks_back().then(|| self.labelled().with_past_carried())?;
+        carried.err().map(|error| error.to_string())
+    }
+
+    /// What the engines check. A formula with an obstacle in its past never gets to them.
+    pub fn meaning(&self) -> Formula<Label> {
+        self.labelled().with_past_carried().unwrap_or_else(|_| self.labelled())
     }
 }
 
@@ -70,9 +81,9 @@ impl Claim {
         Claim {
             number,
             property: property.with_formula(written.meaning()),
+            unsupported: written.obstacle_in_the_past(),
             written,
             premises: premises.join(", "),
-            unsupported: None,
         }
     }
 

@@ -18,6 +18,7 @@ mod limits;
 mod long_runs;
 mod lsp;
 mod mistakes;
+mod past_and_compute;
 mod reduction;
 mod report;
 mod simulation;

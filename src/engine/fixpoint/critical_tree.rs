@@ -210,7 +210,9 @@ impl<'a, G: Graph> CriticalTreeBuilder<'_, 'a, G> {
         let (start, mut run) = (prefix.inputs.len(), prefix.clone());
         run.append(suffix);
         let trace = branch.run.insert(self.replayed(run.clone(), start)?);
-        children.retain(|&(step, part)| step < trace.states.len() && !part.is_plain);
+        children.retain(|&(step, part)| {
+            step < trace.states.len() && !part.is_plain && part.node.is_some()
+        });
         branch.because = Because::Run;
         self.add_children(evaluator, children, &run, start, branch)
     }

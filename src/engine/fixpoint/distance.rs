@@ -157,7 +157,7 @@ impl<G: Graph> Checker<'_, G> {
     ) -> Result<()> {
         let (graph, system) = (self.graph, self.problem.system);
         let obligation = Obligation::Distance(position);
-        let is_of_machines = system.dialect == Dialect::Machines;
+        let is_of_machines = system.dialect != Dialect::Program;
         if is_of_machines && evaluator.has_dead_ends {
             self.board.post(obligation, Answer::Distance(Box::new(Steps::CutShortByFaults.into())));
             return Ok(());

@@ -57,6 +57,10 @@ impl<'a> FormulaTree<'a> {
             states + u32::from(matches!(operator, Some(AllStates(_) | SomeState(_))));
         let operands = formula.operands().iter().filter(|_| to_the_atoms || !is_plain);
         let part = |operand: &'a Formula<Term>| {
+            let is_inner = formula.speaks_of_paths() || !operator.is_some_and(Operator::is_boolean);
+            if is_inner && operand.looks_back() && !operand.speaks_of_paths() {
+                return FormulaTree::of_the_run_so_far(operand);
+            }
             deeper(|| FormulaTree::within(operand, dag, fairness, to_the_atoms, inner_states))
         };
         let mut parts: Vec<FormulaTree<'a>> = operands.map(part).collect();
@@ -82,6 +86,21 @@ impl<'a> FormulaTree<'a> {
             has_free_state,
             is_of_states: node.is_some() && !is_of_a_step,
             parts,
+        }
+    }
+
+    /// An inner quantifier with a past operator is true of no set of states, and is not taken apart.
+    fn of_the_run_so_far(formula: &'a Formula<Term>) -> Self {
+        FormulaTree {
+            formula,
+            node: None,
+            outermost: None,
+            is_plain: false,
+            recurs: false,
+            has_free_state: false,
+            is_of_states: false,
+            tests_steps: true,
+            parts: Vec::new(),
         }
     }
 

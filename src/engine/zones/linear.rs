@@ -15,6 +15,7 @@ const LONGEST_UNROLLED_WAIT: u64 = 8;
 
 #[derive(Clone, Debug)]
 pub enum Linear {
+    /// It may have `Y` and `S`, for which the monitor keeps a history.
     Now(Guard),
     And(Vec<Linear>),
     Or(Vec<Linear>),
@@ -72,6 +73,14 @@ pub fn translate(
     Some(Translation { linear, is_exact: translator.is_exact })
 }
 
+/// Whether it is made of conditions and past operators.
+fn is_known_by_now(formula: &Formula<Atom>) -> bool {
+    let is_allowed = |operator: Operator| {
+        operator.is_boolean() || matches!(operator, Operator::Previous | Operator::Since)
+    };
+    !formula.any(&|part| !part.operator().is_none_or(is_allowed))
+}
+
 /// Where a subformula stands.
 #[derive(Clone, Copy)]
 struct Place {
@@ -110,7 +119,7 @@ impl Translator<'_> {
     }
 
     fn operation(&mut self, formula: &Formula<Atom>, place: Place) -> Option<Linear> {
-        if formula.is_condition() {
+        if is_known_by_now(formula) {
             let condition = formula.clone();
             return Some(Linear::Now(if place.sign {
                 condition

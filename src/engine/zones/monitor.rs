@@ -9,8 +9,9 @@ use super::layout::Clock;
 use super::linear::Linear;
 use super::moves::{Duty, Mark, Move};
 use super::zone::{Interval, Update};
-use crate::model::Guard;
+use crate::base::limits::deeper;
 use crate::model::code::Word;
+use crate::model::{Formula, Guard};
 
 /// A subformula. Its operands are positions after its own.
 enum Part {
@@ -22,9 +23,12 @@ enum Part {
     Release([usize; 2], Option<i64>),
 }
 
-/// Its state is the set of parts that are pending from earlier steps, as bits in some words.
+/// Its state is the set of parts that are pending from earlier steps, as bits in some words. After
+/// them comes a bit for each past operator.
 pub struct Monitor {
     parts: Vec<Part>,
+    /// `Y p` remembers `p` of the step before, and `p S q` its own value there.
+    history: Vec<Guard>,
 }
 
 const WORD_BITS: usize = Word::BITS as usize;
@@ -32,8 +36,11 @@ const WORD_BITS: usize = Word::BITS as usize;
 impl Monitor {
     /// The first part stands for the whole formula in the step after the start.
     pub fn new(formula: &Linear) -> Monitor {
-        let mut monitor = Monitor { parts: vec![Part::After(1, 1)] };
+        let mut monitor = Monitor { parts: vec![Part::After(1, 1)], history: Vec::new() };
         monitor.add(formula);
+        let mut history = Vec::new();
+        monitor.guards().for_each(|guard| guard.add_past_parts(&mut history));
+        monitor.history = history.into_iter().cloned().collect();
         monitor
     }
 
@@ -60,7 +67,19 @@ impl Monitor {
         self.parts.iter().any(|part| matches!(part, Part::Release(_, None)))
     }
 
+    /// What it tests in a step. None has a past operator.
     pub fn conditions(&self) -> impl Iterator<Item = &Guard> {
+        let mut pending = Vec::from_iter(self.guards());
+        pending.reverse();
+        std::iter::from_fn(move || {
+            while let Some(outer) = pending.pop_if(|guard| guard.looks_back()) {
+                pending.extend(outer.operands());
+            }
+            pending.pop()
+        })
+    }
+
+    fn guards(&self) -> impl Iterator<Item = &Guard> {
         self.parts
             .iter()
             .filter_map(|part| if let Part::Now(guard) = part { Some(guard) } else { None })
@@ -80,11 +99,31 @@ impl Monitor {
     }
 
     pub fn first_words(&self) -> Vec<Word> {
-        (0..self.parts.len().div_ceil(WORD_BITS)).map(|word| Word::from(word == 0)).collect()
+        let bits = self.parts.len() + self.history.len();
+        (0..bits.div_ceil(WORD_BITS)).map(|word| Word::from(word == 0)).collect()
     }
 
     pub fn is_pending(words: &[Word], position: usize) -> bool {
         words[position / WORD_BITS] >> (position % WORD_BITS) & 1 == 1
+    }
+
+    fn holds(&self, guard: &Guard, execution: &mut Execution<'_>) -> Executed<bool> {
+        let Some(operator) = guard.operator().filter(|_| guard.looks_back()) else {
+            return execution.holds(guard);
+        };
+        let words = &execution.words[execution.layout.first_monitor_word..];
+        let position = self.history.iter().position(|past| past == guard);
+        let remembered = position.map(|at| Monitor::is_pending(words, self.parts.len() + at));
+        let mut holds = |operand: &Guard| deeper(|| self.holds(operand, execution));
+        match (remembered, guard.operands()) {
+            (Some(before), [held, goal]) => Ok(holds(goal)? || before && holds(held)?),
+            (Some(before), _) => Ok(before),
+            (None, operands) => {
+                let values = operands.iter().map(|operand| holds(operand).map(Formula::Atom));
+                let values = values.collect::<Executed<_>>()?;
+                Ok(Formula::Apply(operator, values).evaluate(&|&value| value))
+            }
+        }
     }
 
     /// Fills in one way to meet the pending parts in this step. False if the choices allow none.
@@ -108,7 +147,7 @@ impl Monitor {
                 _ => Ok(steps <= i64::from(!starts_anew)),
             };
             let goes_on = match *part {
-                Part::Now(ref guard) if !execution.holds(guard)? => return Ok(false),
+                Part::Now(ref guard) if !self.holds(guard, execution)? => return Ok(false),
                 Part::Now(_) => false,
                 Part::And(ref all) => {
                     all.iter().for_each(|&operand| is_due[operand] = true);
@@ -151,6 +190,13 @@ impl Monitor {
                     made.marks.push(Mark::Postpones(Duty::Eventuality(position)));
                 }
             }
+        }
+        // With nothing pending the run is accepted, and needs no history.
+        let is_open = next.iter().any(|&word| word != 0);
+        for (past, position) in self.history.iter().zip(self.parts.len()..).filter(|_| is_open) {
+            let remembered = if let [operand] = past.operands() { operand } else { past };
+            next[position / WORD_BITS] |=
+                Word::from(self.holds(remembered, execution)?) << (position % WORD_BITS);
         }
         made.words.extend((first_word..).zip(next));
         Ok(true)

@@ -9,7 +9,7 @@ use super::declare::Declarations;
 use super::exclusion::at_most_one;
 use super::items::{EdgeItem, Parsed, PropertyBody, PropertyItem, WithText};
 use super::pairing::{Offer, Pair};
-use super::past::with_past_from_the_start;
+use super::past::with_fewer_quantifiers;
 use super::priority::{RankedEdge, priority_guards};
 use super::resolve::Resolver;
 use super::scope::{Argument, ConstantEvaluator, Scope};
@@ -452,12 +452,14 @@ impl Assembler<'_> {
                 }
             };
             let evaluator = &mut *self.resolver.evaluator;
-            let formula = with_past_from_the_start(
-                formula,
-                &self.declarations.model,
-                span,
-                &mut evaluator.diagnostics,
-            );
+            let (model, extension) = (&self.declarations.model, &self.resolver.data.extension);
+            let formula =
+                with_fewer_quantifiers(formula, &|atom| model.tests_a_step_with(atom, extension));
+            if formula.looks_back()
+                && let Err(error) = formula.clone().with_past_carried()
+            {
+                evaluator.diagnostics.error(span, error.to_string());
+            }
             let expanded = item
                 .name
                 .as_ref()

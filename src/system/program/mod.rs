@@ -77,9 +77,9 @@ pub fn lower_program(program: &Program) -> System {
         system.specification.claims.push(Claim {
             number,
             property: spec.property.with_formula(written.meaning()),
+            unsupported: spec.unsupported.clone().or_else(|| written.obstacle_in_the_past()),
             written,
             premises: spec.premises.clone(),
-            unsupported: spec.unsupported.clone(),
         });
     }
     let mut label = |&id: &ExprId| Formula::Atom(Label::Is(lowering.truth(id, Time::Now)));
