@@ -46,7 +46,8 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Trace {
-    /// Each has every machine's node and every variable's value, by name.
+    /// Each has every machine's node and every variable's value, by name. A value of an enum, a record,
+    /// a queue or a set has the text that `csmv check` prints for it.
     pub states: Vec<BTreeMap<String, String>>,
     /// The inputs of the step that leaves each state.
     pub inputs: Vec<Vec<String>>,
@@ -60,8 +61,10 @@ pub struct Trace {
 impl Trace {
     /// With a state for each entry of `run`.
     fn of(run: &semantics::Trace) -> Trace {
+        let columns = run.columns();
         let named = |values: &Vec<semantics::Value>| {
-            run.names.iter().cloned().zip(values.iter().map(ToString::to_string)).collect()
+            let named = columns.named(values).into_iter();
+            named.map(|(name, value)| (name, value.to_string())).collect()
         };
         let texts =
             |names: &Vec<std::sync::Arc<str>>| names.iter().map(ToString::to_string).collect();

@@ -21,7 +21,13 @@ fn token(name: &str) -> String {
     name.chars().map(letter).collect()
 }
 
-/// Inside a series of equal steps, an integer that counts has the unknown value `x`.
+fn without_spaces(value: &Value) -> String {
+    let text = value.to_string().replace(' ', "");
+    text.replace(|c: char| c == '$' || !c.is_ascii_graphic() && !c.is_alphanumeric(), "_")
+}
+
+/// A record has a wave for each field. A value of an enum, a queue and a set are strings. Inside a
+/// series of equal steps, an integer that counts has the unknown value `x`.
 pub fn vcd(model: &str, trace: &Trace) -> String {
     let signals: BTreeSet<&str> = trace
         .signals
@@ -35,9 +41,11 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
         Value::Truth(_) => "wire 1",
         Value::Number(_) => "integer 64",
         Value::Real(_) => "real 64",
-        Value::Name(_) => "string 1",
+        Value::Name(_) | Value::Compound(_) => "string 1",
     };
-    let parts = trace.names.iter().map(String::as_str).zip(trace.states[0].iter().map(kind));
+    let fields = trace.columns().in_fields();
+    let parts =
+        (fields.shown.iter()).map(|field| (&*field.name, kind(&field.value(&trace.states[0]))));
     let columns = parts.chain(signals.iter().map(|&name| (name, "wire 1")));
     let mut out = format!(
         "$timescale 1 {} $end\n$scope module {} $end\n",
@@ -66,9 +74,8 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
                     trace.signals[step].iter().any(|emitted| &**emitted == *name)
                 }
             };
-            state
-                .iter()
-                .cloned()
+            (fields.shown.iter())
+                .map(|field| field.value(state))
                 .chain(signals.iter().map(|name| Value::Truth(is_present(name))))
                 .collect()
         };
@@ -95,13 +102,20 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
                     Value::Number(integer) => writeln!(out, "b{integer:b} v{code}"),
                     Value::Real(real) => writeln!(out, "r{real} v{code}"),
                     Value::Name(name) => writeln!(out, "s{} v{code}", token(name)),
+                    Value::Compound(_) => writeln!(out, "s{} v{code}", without_spaces(value)),
                 };
             }
             (last_dumped, earliest) = (values, tick.saturating_add(1));
         }
         if trace.repeats_of(step) > 1 {
-            let counting = trace.increments(step).enumerate().filter(|(_, by)| *by != Some(0));
-            let unknown: String = counting.map(|(code, _)| format!("bx v{code}\n")).collect();
+            let ends = last_dumped.iter().zip(&fields.shown).enumerate();
+            let mut unknown = String::new();
+            for (code, (dumped, field)) in ends {
+                if field.value(trace.state_after(step)) != *dumped {
+                    let kind = if matches!(dumped, Value::Compound(_)) { 's' } else { 'b' };
+                    _ = writeln!(unknown, "{kind}x v{code}");
+                }
+            }
             if !unknown.is_empty() {
                 _ = write!(out, "#{earliest}\n{unknown}");
             }

@@ -175,7 +175,7 @@ pub enum Check {
 }
 
 impl Check {
-    fn fault(self) -> &'static str {
+    pub fn fault(self) -> &'static str {
         match self {
             Check::Assertion => "the assertion is false",
             Check::ArrayIndex => "the index is outside the array",

@@ -9,9 +9,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::scalar::{Type, Word, real, word};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DataType {
     /// With its least and greatest value, where it has them.
     Scalar(Type, [Option<Word>; 2]),
@@ -26,13 +28,13 @@ pub enum DataType {
     Set(Arc<DataType>),
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Enumeration {
     pub name: String,
     pub values: Vec<String>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub name: String,
     pub fields: Vec<(String, DataType)>,
@@ -192,7 +194,7 @@ impl DataType {
         value
     }
 
-    fn nth_text(&self, number: usize) -> String {
+    pub fn nth_text(&self, number: usize) -> String {
         let value = self.nth(number);
         self.value_text(&|leaf, position| value[leaf][position])
     }

@@ -6,14 +6,31 @@ use std::sync::Arc;
 use serde::ser::{Serialize, Serializer};
 
 use crate::check::trimming::held_values;
-use crate::model::semantics::{MOST_LISTED_STEPS, Message, NamedState, Trace, Value, Waiting};
+use crate::model::semantics::{
+    Columns, Compound, MOST_LISTED_STEPS, Message, NamedState, Trace, Value, Waiting,
+};
+
+/// A record is an object. An array, a queue and a set are lists.
+struct JsonValue<'a>(&'a Value);
+
+impl Serialize for JsonValue<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Value::Compound(compound) = self.0 else { return self.0.serialize(serializer) };
+        match &**compound {
+            Compound::List(elements) | Compound::Set(elements) => {
+                serializer.collect_seq(elements.iter().map(JsonValue))
+            }
+            Compound::Record(fields) => JsonState::from(fields).serialize(serializer),
+        }
+    }
+}
 
 /// A state as a JSON object whose keys are in the model's order, which a map would not keep.
 pub struct JsonState<'a>(Vec<(&'a str, &'a Value)>);
 
 impl Serialize for JsonState<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().copied())
+        serializer.collect_map(self.0.iter().map(|&(name, value)| (name, JsonValue(value))))
     }
 }
 
@@ -28,21 +45,44 @@ fn steps_of(trace: &Trace, entries: usize) -> impl Iterator<Item = (usize, u64)>
     (0..entries).flat_map(|entry| (0..trace.repeats_of(entry)).map(move |offset| (entry, offset)))
 }
 
-struct ListedState<'a>(&'a [String], Cow<'a, [Value]>);
+/// The values of a state, by their names or else as a list.
+struct ShownState<'a> {
+    columns: &'a Columns,
+    stored: Cow<'a, [Value]>,
+    has_names: bool,
+}
 
-impl Serialize for ListedState<'_> {
+impl Serialize for ShownState<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().zip(self.1.iter()))
+        let values = self.columns.values(&self.stored);
+        let names = self.columns.shown.iter().map(|column| &column.name);
+        match self.has_names {
+            true => serializer.collect_map(names.zip(values.iter().map(JsonValue))),
+            false => serializer.collect_seq(values.iter().map(JsonValue)),
+        }
     }
 }
 
 /// Unfolds one state at a time, since all of them may take thousands of times the trace's memory.
 fn list_states<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::Error> {
-    let state = |(entry, offset): (usize, u64)| match offset {
-        0 => ListedState(&trace.names, Cow::Borrowed(&trace.states[entry])),
-        _ => ListedState(&trace.names, Cow::Owned(trace.state_within(entry, offset))),
+    let columns = &trace.columns();
+    let state = |(entry, offset): (usize, u64)| {
+        let stored = match offset {
+            0 => Cow::Borrowed(&trace.states[entry][..]),
+            _ => Cow::Owned(trace.state_within(entry, offset)),
+        };
+        ShownState { columns, stored, has_names: true }
     };
     serializer.collect_seq(steps_of(trace, trace.states.len()).map(state))
+}
+
+fn list_values<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::Error> {
+    let (columns, states) = (&trace.columns(), trace.states.iter());
+    serializer.collect_seq(states.map(|state| ShownState {
+        columns,
+        stored: state.into(),
+        has_names: false,
+    }))
 }
 
 fn list_inputs<S: Serializer>(trace: &&Trace, serializer: S) -> Result<S::Ok, S::Error> {
@@ -81,8 +121,9 @@ enum JsonSteps<'a> {
         messages: &'a Trace,
     },
     Folded {
-        names: &'a [String],
-        values: &'a [Vec<Value>],
+        names: Vec<String>,
+        #[serde(serialize_with = "list_values")]
+        values: &'a Trace,
         repeats: Vec<u64>,
         inputs: &'a [Vec<Arc<str>>],
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -139,7 +180,8 @@ impl Serialize for JsonTrace<'_> {
             )
         } else {
             let repeats = (0..trace.inputs.len()).map(|entry| trace.repeats_of(entry)).collect();
-            let Trace { names, states: values, inputs, edges, messages, .. } = &*trace;
+            let (values @ Trace { inputs, edges, messages, .. }, names) =
+                (&*trace, trace.columns().names());
             (
                 JsonSteps::Folded { names, values, repeats, inputs, edges, messages },
                 trace.loop_to.map(|entry| entry as u64),

@@ -129,6 +129,8 @@ fn changes<'a>(from: &'a [Value], to: &'a [Value]) -> impl Iterator<Item = (usiz
         Value::Number(number) => Literal::Bits(*number as u64),
         Value::Real(real) => Literal::Bits(real.to_bits()),
         Value::Name(name) => Literal::Name(name),
+        // The stored columns of a replayed run have none.
+        Value::Compound(compound) => Literal::Bits(Arc::as_ptr(compound).addr() as u64),
     };
     let changed = from.iter().zip(to).enumerate().filter(|(_, (from, to))| from != to);
     changed.map(move |(column, pair)| match pair {

@@ -9,6 +9,7 @@ use plotters::prelude::*;
 use super::simulation::Point;
 use super::style::{clipped, sanitized};
 use crate::lang::syntax::code::{Number, setting_text};
+use crate::model::data_type::DataType;
 use crate::model::semantics::Value;
 use crate::simulate::Histogram;
 
@@ -130,7 +131,11 @@ fn time_series(point: &Point) -> Vec<Panel> {
             content: PanelContent::TimeSeries(corners.collect()),
         }
     };
-    done.variables.clone().take(MOST_VARIABLES).map(series).collect()
+    // A queue is plotted by its length, which is its first slot.
+    let fields = trace.columns().in_fields().shown.into_iter();
+    let plotted = fields.filter(|field| !matches!(field.ty(), Some(DataType::Set(_))));
+    let columns = plotted.map(|field| field.first).filter(|column| done.variables.contains(column));
+    columns.take(MOST_VARIABLES).map(series).collect()
 }
 
 fn padded(values: impl Iterator<Item = f64>) -> Range<f64> {

@@ -8,13 +8,15 @@ use unicode_width::UnicodeWidthStr;
 
 use super::outline::Outline;
 use super::style::{FAINT, STRONG, clipped, paint, sanitized};
-use crate::model::semantics::{Trace, Waiting};
+use crate::model::semantics::{Trace, Value, Waiting};
 
 /// Machines get a column each while they fit in this width.
 const MOST_MACHINE_WIDTH: usize = 84;
 /// A list in a cell wraps at this width, and is cut after so many items.
 const LIST_WIDTH: usize = 60;
 const MOST_ITEMS: usize = 60;
+/// A record, a queue or a set is cut after so many characters.
+const LONGEST_VALUE: usize = 400;
 /// Past this many signals at once, a row lists those that came and went.
 const MOST_SIGNALS_LISTED: usize = 12;
 /// A trace with more rows is shown by its two ends.
@@ -68,30 +70,30 @@ fn list(items: impl IntoIterator<Item = String>) -> CellLines {
 }
 
 fn state_columns(trace: &Trace, rows: &[TableRow]) -> Vec<Column> {
-    let is_shown = |row: TableRow, at: usize| {
-        row.above.is_none_or(|above| trace.states[row.entry][at] != trace.states[above][at])
+    let (shown, states) = (trace.columns().shown, &trace.states);
+    let text = |value: &Value| match value {
+        Value::Compound(_) => clipped(&value.to_string(), LONGEST_VALUE),
+        _ => value.to_string(),
     };
-    if trace.names.len() <= MOST_MACHINE_WIDTH / 3 {
-        let cell = |row: TableRow, at: usize| {
-            vec![if is_shown(row, at) {
-                sanitized(&trace.states[row.entry][at].to_string())
-            } else {
-                "·".to_owned()
-            }]
-        };
-        let columns: Vec<Column> = trace
-            .names
-            .iter()
-            .enumerate()
-            .map(|(at, name)| Column::new(name, rows, |row| cell(row, at)))
-            .collect();
+    if shown.len() <= MOST_MACHINE_WIDTH / 3 {
+        let columns = Vec::from_iter(shown.iter().map(|column| {
+            Column::new(&column.name, rows, |row| {
+                let value = column.value(&states[row.entry]);
+                let is_same = row.above.is_some_and(|above| column.value(&states[above]) == value);
+                vec![if is_same { "·".to_owned() } else { sanitized(&text(&value)) }]
+            })
+        }));
         if columns.iter().map(|column| column.width() + 2).sum::<usize>() <= MOST_MACHINE_WIDTH {
             return columns;
         }
     }
     let changes = |row: TableRow| {
-        let changed = (0..trace.names.len()).filter(|&at| is_shown(row, at));
-        list(changed.map(|at| format!("{}={}", trace.names[at], trace.states[row.entry][at])))
+        let state = &states[row.entry];
+        let changed = shown.iter().flat_map(|column| match row.above {
+            Some(above) => column.changes(&states[above], state),
+            None => vec![(column.name.clone(), column.value(state))],
+        });
+        list(changed.map(|(name, value)| format!("{name}={}", text(&value))))
     };
     vec![Column::new("what changed", rows, changes)]
 }

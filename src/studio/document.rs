@@ -58,19 +58,16 @@ impl Document {
     }
 }
 
-/// Values come as text, in the order of [`State::names`], since JavaScript has no 64-bit integer.
+/// Values come as text, in the order of [`State::columns`], since JavaScript has no 64-bit integer.
 pub fn run_of(
     model: &Network,
     states: &[Vec<String>],
     inputs: &[Vec<String>],
 ) -> Reply<NetworkRun> {
-    let names = State::names(model);
+    let names = State::columns(model).names();
     let value = |(column, text): (usize, &String)| match text.as_str() {
         _ if column < model.machines.len() => Value::Name(text.as_str().into()),
-        "TRUE" | "FALSE" => Value::Truth(text == "TRUE"),
-        _ => text
-            .parse()
-            .map_or_else(|_| Value::Real(text.parse().unwrap_or_default()), Value::Number),
+        _ => Value::of_text(text),
     };
     if states.is_empty() || states.iter().any(|state| state.len() != names.len()) {
         return Err("The model has changed; start a new run.".to_owned());

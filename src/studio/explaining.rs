@@ -84,7 +84,7 @@ pub fn why(document: &Document, request: ExplainRequest, handle: &RequestHandle)
         json!({ "depth": subformula.depth, "formula": subformula.formula, "count": subformula.states.as_ref().map(rounded), "here": here })
     });
     Ok(
-        json!({ "rows": rows.collect::<Value>(), "names": State::names(&model), "states": as_text(&states) }),
+        json!({ "rows": rows.collect::<Value>(), "names": State::columns(&model).names(), "states": as_text(&states) }),
     )
 }
 
@@ -107,7 +107,7 @@ pub fn game(document: &Document, request: ExplainRequest, handle: &RequestHandle
     Ok(json!({
         "formulas": game.formulas,
         "positions": game.positions,
-        "names": State::names(&model),
+        "names": State::columns(&model).names(),
         "states": as_text(&game.states),
         "resumable": resumable,
         "unfair": unfair,

@@ -8,8 +8,8 @@ use super::Reply;
 use super::document::{Document, run_of};
 use crate::export::picture::Picture;
 use crate::model::semantics::{
-    self, Fault, Move, MoveLimit, NetworkRun, NoStep, Semantics, State, Successors, Trace,
-    replay_of,
+    self, Fault, Move, MoveLimit, NamedState, NetworkRun, NoStep, Semantics, State, Successors,
+    Trace, replay_of,
 };
 use crate::model::{Edge, MachineId, Network, StepInputs};
 use crate::report::html::Scene;
@@ -118,6 +118,28 @@ impl StepSource {
         Some(&node.edges[position?])
     }
 
+    /// What a move writes to numbers and truth values, and what it changes in values of other types.
+    fn assignments(&self, offered: &Move) -> NamedState {
+        let model = &self.model;
+        let (mut assigned, mut typed) = (Vec::new(), Vec::new());
+        for &(slot, word, _) in offered.writes.iter().flatten() {
+            let variable = model.extension.variable_at(slot);
+            let value = semantics::Value::of(variable.ty, word);
+            match variable.leaf_of {
+                None => assigned.push((variable.slot_name(slot), value)),
+                Some(_) => typed.push((model.machines.len() + slot, value)),
+            }
+        }
+        if let Some(before) = self.state.as_ref().filter(|_| !typed.is_empty()) {
+            let before = before.shown(model);
+            let mut after = before.clone();
+            typed.into_iter().for_each(|(column, value)| after[column] = value);
+            let columns = State::columns(model).shown;
+            assigned.extend(columns.iter().flat_map(|column| column.changes(&before, &after)));
+        }
+        assigned
+    }
+
     fn describe(&self, id: MachineId, offered: &Move) -> Value {
         let (model, here) = (&self.model, self.state.as_ref().map(|state| state.nodes[id.index()]));
         let target = &model.machines[id].nodes[offered.node];
@@ -144,11 +166,9 @@ impl StepSource {
             parts.extend(edge.and_then(|edge| Some(edge.rendezvous.as_ref()?.caption())));
             parts.push(format!("{} goes to {}{wait}", machine.name, arrived.name));
         }
-        for &(slot, value, _) in offered.writes.iter().flatten() {
-            let variable = model.extension.variable_at(slot);
-            let value = semantics::Value::of(variable.ty, value);
-            parts.push(format!("{} = {value}", variable.slot_name(slot)));
-        }
+        parts.extend(
+            self.assignments(offered).iter().map(|(name, value)| format!("{name} = {value}")),
+        );
         if let Some(wait) = offered.wait.filter(|_| enters_node && target.delay.is_some()) {
             parts.push(format!("for {}", counted(wait + 1, "step")));
         }

@@ -504,6 +504,6 @@ impl Replay for StoredGraphReplay<'_, '_> {
 
     fn describe(&self, state: &[bool]) -> NamedState {
         let model = self.0.labeller.rules.model;
-        State::names(model).into_iter().zip(self.0.state(state).shown(model)).collect()
+        State::columns(model).named(&self.0.state(state).shown(model))
     }
 }

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::channels::{Channels, Port};
 use super::declare::Declarations;
+use super::edge_names::selection;
 use super::exclusion::at_most_one;
 use super::items::{EdgeItem, Parsed, PropertyBody, PropertyItem, WithText};
 use super::pairing::{Offer, Pair};
@@ -164,6 +165,7 @@ struct ResolvedEdge<'a> {
     machine: MachineId,
     item: &'a EdgeItem,
     name: Option<String>,
+    selection: Vec<(String, String)>,
     from: NodeId,
     to: NodeId,
     /// `None` is `else`.
@@ -282,6 +284,7 @@ impl Assembler<'_> {
         Some(ResolvedEdge {
             machine,
             item,
+            selection: name.as_ref().map(|_| selection(item, scope)).unwrap_or_default(),
             name,
             from: from?,
             to: to?,
@@ -363,6 +366,7 @@ impl Assembler<'_> {
             machine,
             item,
             name,
+            selection,
             from,
             to,
             guard,
@@ -376,7 +380,15 @@ impl Assembler<'_> {
         {
             let edges = &mut model.machines[machine].nodes[from].edges;
             let alike = positions
-                .entry((machine, from, to, fairness, item.interrupts, name.clone()))
+                .entry((
+                    machine,
+                    from,
+                    to,
+                    fairness,
+                    item.interrupts,
+                    name.clone(),
+                    selection.clone(),
+                ))
                 .or_default();
             let position = alike
                 .iter()
@@ -389,6 +401,7 @@ impl Assembler<'_> {
                         .chain(item.action.iter().map(|action| format!("/ {}", action.text.value)));
                     edges.push(Edge {
                         name,
+                        selection,
                         action,
                         captions: captions
                             .chain(item.interrupts.then(|| "(interrupts)".to_owned()))

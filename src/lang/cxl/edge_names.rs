@@ -3,10 +3,23 @@
 use super::declare::Declarations;
 use super::items::EdgeItem;
 use super::recording::Written;
-use super::scope::{ConstantEvaluator, Scope};
+use super::scope::{Binding, ConstantEvaluator, Scope};
 use crate::base::Diagnostics;
 use crate::lang::symbols::SymbolKind;
+use crate::model::semantics::Value;
 use crate::model::{DataVariable, MachineId};
+
+/// Each variable of an edge's `for`, with the text of its value in `scope`.
+pub fn selection(item: &EdgeItem, scope: &Scope) -> Vec<(String, String)> {
+    let value = |variable: &String| match scope.find(variable)? {
+        Binding::Number(number) => number.map(|number| number.to_string()),
+        Binding::Value(known) => {
+            Some(Value::typed(&known.ty, &|leaf, at| known.leaves[leaf][at]).to_string())
+        }
+        _ => None,
+    };
+    item.selected.iter().filter_map(|variable| Some((variable.clone(), value(variable)?))).collect()
+}
 
 impl Declarations {
     pub fn declare_edge_name(

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::columns::TypedColumns;
+use super::shown_value::Value;
 use super::stretch::increment;
-use super::trace::{Trace, Value};
+use super::trace::Trace;
 
 /// JSON and the library list each step of a run up to this length.
 pub const MOST_LISTED_STEPS: u64 = 200_000;
@@ -88,7 +90,11 @@ impl Trace {
             if repeats == 0 {
                 return Err(format!("step {step} is repeated 0 times"));
             } else if repeats > 1
-                && let Some(column) = self.increments(entry).position(|amount| amount.is_none())
+                && let Some(column) = (self.increments(entry).zip(&self.states[entry]))
+                    // Replay checks the numbers inside a compound value.
+                    .position(|(amount, from)| {
+                        amount.is_none() && !matches!(from, Value::Compound(_))
+                    })
             {
                 let (from, to) = (&self.states[entry][column], &self.state_after(entry)[column]);
                 return Err(format!(
@@ -133,6 +139,7 @@ impl Trace {
         let signals = entries().chain([last]).filter_map(|entry| self.signals.get(entry));
         Cow::Owned(Trace {
             names: self.names.clone(),
+            types: self.types.clone(),
             states: states.chain(self.states.get(last).cloned()).collect(),
             inputs: entries().map(|entry| self.inputs[entry].clone()).collect(),
             edges: entries().filter_map(|entry| self.edges.get(entry)).cloned().collect(),
@@ -149,12 +156,16 @@ impl Trace {
 
     fn pieces(&self, shortest: u64) -> Vec<Piece> {
         let (mut pieces, mut entry, entries) = (Vec::new(), 0, self.inputs.len());
+        let uncounted = Vec::from_iter(self.types.iter().flat_map(TypedColumns::uncounted));
+        let only_counts = |entry: usize| {
+            uncounted.iter().all(|&at| self.states[entry][at] == self.state_after(entry)[at])
+        };
         while entry < entries {
             let end = (entry + 1..entries).find(|&next| !self.goes_on(next)).unwrap_or(entries);
             let steps = self.steps_in(entry..end);
             // The step that closes a loop stays apart, so that its source is the last state.
             let foldable = steps - u64::from(end == self.states.len());
-            let folded = if foldable >= shortest { foldable } else { 0 };
+            let folded = if foldable >= shortest && only_counts(entry) { foldable } else { 0 };
             pieces.extend((folded > 0).then_some(Piece { entry, offset: 0, repeats: folded }));
             pieces.extend((folded..steps).map(|offset| Piece { entry, offset, repeats: 1 }));
             entry = end;

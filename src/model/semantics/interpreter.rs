@@ -10,8 +10,8 @@ use crate::base::Span;
 use crate::base::cancellation::timed_checkpoint;
 use crate::model::Extension;
 use crate::model::code::{
-    Action, Code, CodeKind, DataVariableId, Distribution, LValue, MOST_ROUNDS, Site, Type, Word,
-    real,
+    Action, Check, Code, CodeKind, DataVariable, DataVariableId, Distribution, LValue, MOST_ROUNDS,
+    Op, Site, Type, Word, real,
 };
 
 /// The circuit does not model this limit, since it refuses to unroll far fewer rounds than this.
@@ -114,7 +114,8 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
     }
 
     fn element(&mut self, id: DataVariableId, index: &Code) -> OrFault<usize> {
-        let (at, variable) = (self.value(index)?, &self.extension.variables[id]);
+        let variable = &self.extension.variables[id];
+        let at = self.value(index).map_err(|fault| naming_the_array(fault, variable))?;
         match usize::try_from(at).ok().filter(|&at| Some(at) < variable.size) {
             Some(at) => Ok(variable.first_slot + at),
             None => fault(
@@ -141,7 +142,40 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
     fn compound(&mut self, code: &Code) -> OrFault<Word> {
         let CodeKind::Apply(op, operands) = &code.kind else { return self.any_value(code) };
         let (a, b) = (self.value(&operands[0])?, self.value(&operands[1])?);
-        op.apply(operands[0].ty == Type::Real, a, b).or_else(|problem| fault(code.site.0, problem))
+        op.apply(operands[0].ty == Type::Real, a, b)
+            .or_else(|problem| self.refuse(code, [a, b], problem))
+    }
+
+    /// The fault of an operation. That of a queue names the queue, if it is a variable.
+    #[cold]
+    fn refuse(&mut self, code: &Code, [a, b]: [Word; 2], problem: &str) -> OrFault<Word> {
+        let named = match &code.kind {
+            CodeKind::Apply(Op::Below(Check::QueueHasRoom), operands) => (self
+                .queue_of(&operands[0]))
+            .map(|name| format!("the queue `{name}` is full, so nothing can be pushed")),
+            CodeKind::Apply(Op::Below(Check::QueueHasElement), operands) => (self
+                .queue_of(&operands[1]))
+            .map(|name| format!("the queue `{name}` is empty, so nothing can be popped")),
+            CodeKind::Apply(Op::Below(Check::QueueIndex), operands) => (self
+                .queue_of(&operands[1]))
+            .map(|name| format!("the queue `{name}` has no element {a}, since its length is {b}")),
+            _ => None,
+        };
+        fault(code.site.0, named.unwrap_or_else(|| problem.to_owned()))
+    }
+
+    /// The name of the queue whose length `code` reads.
+    fn queue_of(&mut self, length: &Code) -> Option<String> {
+        let has_effect = |part: &Code| matches!(part.kind, CodeKind::Call(..) | CodeKind::Draw(..));
+        let slot = match &length.kind {
+            CodeKind::Read(LValue::Slot(_, slot)) => *slot,
+            CodeKind::Read(LValue::Element(id, index)) if !index.parts().any(has_effect) => {
+                self.element(*id, index).ok()?
+            }
+            _ => return None,
+        };
+        let name = self.extension.variable_at(slot).slot_name(slot);
+        name.strip_suffix(".len").map(str::to_owned)
     }
 
     #[inline(never)]
@@ -318,6 +352,17 @@ impl<'a, D: DrawSource> Interpreter<'a, D> {
         }
         Ok(())
     }
+}
+
+/// `fault` arose in an index into `variable`.
+#[cold]
+fn naming_the_array(mut fault: Box<Fault>, variable: &DataVariable) -> Box<Fault> {
+    if let Some((whole, _)) = &variable.leaf_of
+        && fault.message == Check::ArrayIndex.fault()
+    {
+        fault.message = format!("an index is outside `{}`, of type `{}`", whole.name, whole.ty);
+    }
+    fault
 }
 
 #[cold]

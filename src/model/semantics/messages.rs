@@ -4,6 +4,7 @@
 use super::draws::under_every_draw;
 use super::membership::TakenEdges;
 use super::moves::Configuration;
+use super::shown_value::Value;
 use super::state::State;
 use super::stretch::Stretch;
 use super::trace::Message;
@@ -66,7 +67,7 @@ pub(super) fn message_in(
 
 fn texts(channel: &Channel, words: Option<Words>) -> Vec<String> {
     let text = |(position, (ty, _)): (usize, &(DataType, _))| match &words {
-        Some(words) => ty.value_text(&|leaf, at| words[position][leaf][at]),
+        Some(words) => Value::typed(ty, &|leaf, at| words[position][leaf][at]).to_string(),
         None => "?".to_owned(),
     };
     channel.parts.iter().enumerate().map(text).collect()

@@ -10,6 +10,7 @@
 //! `program_step`, is a test of whether two valuations make a step.
 
 mod activity;
+mod columns;
 mod draw_search;
 mod draws;
 mod fairness;
@@ -27,13 +28,16 @@ mod program_replay;
 mod program_step;
 mod replay;
 mod schedule;
+mod shown_value;
 mod state;
 mod stretch;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod typed_value;
 
 pub use activity::{Activity, activities};
+pub use columns::{Column, Columns};
 pub use draws::{EveryDraw, support};
 pub use folding::MOST_LISTED_STEPS;
 pub use horizon::values_alike;
@@ -55,6 +59,7 @@ pub use program_step::{ProgramState, ProgramStep};
 pub use replay::{Ending, Followed, Replay};
 #[cfg(test)]
 pub use schedule::Turn;
+pub use shown_value::{Compound, Value};
 pub use state::State;
 pub use stretch::steps_like;
-pub use trace::{Message, NamedState, Trace, Value, Waiting};
+pub use trace::{Message, NamedState, Trace, Waiting};

@@ -316,6 +316,6 @@ impl Replay for NetworkReplay<'_> {
     fn describe(&self, state: &[bool]) -> NamedState {
         let decoded = State::decode(self.model, &[state.to_vec()]);
         let values = decoded.map(|states| states[0].shown(self.model));
-        State::names(self.model).into_iter().zip(values.unwrap_or_default()).collect()
+        values.map(|values| State::columns(self.model).named(&values)).unwrap_or_default()
     }
 }

@@ -3,14 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::columns::{Column, Columns, TypedColumns};
 use super::membership::TakenEdges;
 use super::messages::message_in;
 use super::moves::Configuration;
+use super::shown_value::Value;
 use super::state::State;
 use super::stretch::Stretch;
-use super::trace::{Trace, Value};
+use super::trace::Trace;
 use crate::base::cancellation::{checkpoint, timed_checkpoint};
-use crate::model::code::{Type, word};
+use crate::model::code::Type;
 use crate::model::{Machine, MachineId, Network, NodeId, Run, SignalId, StepInputs, TypedInput};
 
 /// Like [`Run`], with the bits decoded.
@@ -133,6 +135,7 @@ impl NetworkRun {
             messages: with_channels.iter().enumerate().map(message).collect(),
             edges: self.edges.iter().zip(&self.states).map(taken).collect(),
             names: State::names(model),
+            types: TypedColumns::of(model),
             states: self.states.iter().map(values).collect(),
             inputs: self.inputs.iter().map(raised).collect(),
             signals: self.states.iter().map(emitted).collect(),
@@ -207,38 +210,45 @@ fn edge_labelled(
 /// What the names in a trace stand for in a model.
 struct TraceNames<'a> {
     model: &'a Network,
-    /// For each of [`State::names`], the name and its column in the trace.
-    columns: Vec<(String, usize)>,
+    /// Each column of the model, with its position in the trace.
+    columns: Vec<(Column, usize)>,
     /// By machine.
     nodes: Vec<HashMap<&'a str, NodeId>>,
     inputs: HashMap<&'a str, SignalId>,
+    slot_types: Vec<Type>,
     timed: Vec<MachineId>,
 }
 
 impl<'a> TraceNames<'a> {
     fn resolve(model: &'a Network, trace: &Trace) -> Result<Self, String> {
-        let names = State::names(model);
-        let known: HashSet<&String> = names.iter().collect();
+        // A saved trace has the columns that are shown, and one from an engine has those of the slots.
+        let slots = State::names(model);
+        let mut columns = Columns::new(&slots, &TypedColumns::of(model)).shown;
+        if trace.names == slots && !columns.iter().map(|column| &column.name).eq(&slots) {
+            columns = Columns::new(&slots, &[]).shown;
+        }
+        let known: HashSet<&String> = columns.iter().map(|column| &column.name).collect();
         if let Some(unknown) = trace.names.iter().find(|name| !known.contains(name)) {
             let kind = if model.is_extended() { "machine or variable" } else { "machine" };
             return Err(format!("the model has no {kind} `{unknown}`"));
         }
         let in_trace: HashMap<&String, usize> = trace.names.iter().zip(0..).collect();
-        let column = |(position, name): (usize, String)| match in_trace.get(&name) {
-            Some(&column) => Ok((name, column)),
+        let located = |(position, column): (usize, Column)| match in_trace.get(&column.name) {
+            Some(&at) => Ok((column, at)),
             None if position < model.machines.len() => {
-                Err(format!("the trace does not say where the machine `{name}` is"))
+                Err(format!("the trace does not say where the machine `{}` is", column.name))
             }
-            None => Err(format!("the trace has no value for `{name}`")),
+            None => Err(format!("the trace has no value for `{}`", column.name)),
         };
         let nodes_by_name = |machine: &'a Machine| {
             machine.nodes.iter().map(|node| node.name.as_str()).zip(machine.node_ids()).collect()
         };
         Ok(TraceNames {
             model,
-            columns: names.into_iter().enumerate().map(column).collect::<Result<_, _>>()?,
+            columns: columns.into_iter().enumerate().map(located).collect::<Result<_, _>>()?,
             nodes: model.machines.iter().map(nodes_by_name).collect(),
             inputs: model.inputs().map(|id| (model.signals[id].name.as_str(), id)).collect(),
+            slot_types: model.extension.slot_types().collect(),
             timed: State::timed(model).collect(),
         })
     }
@@ -274,27 +284,33 @@ impl<'a> TraceNames<'a> {
 
     fn state(&self, values: &[Value]) -> Result<State, String> {
         let (of_machines, of_data) = self.columns.split_at(self.nodes.len());
-        let (of_slots, of_delays) = of_data.split_at(self.model.extension.initial.len());
-        let node = |((machine, column), nodes): (&(String, usize), &HashMap<&str, NodeId>)| {
-            let name = values[*column].to_string();
+        let (of_variables, of_delays) = of_data.split_at(of_data.len() - self.timed.len());
+        let node = |((machine, at), nodes): (&(Column, usize), &HashMap<&str, NodeId>)| {
+            let name = values[*at].to_string();
             let found = nodes.get(name.as_str()).copied();
-            found.ok_or_else(|| format!("`{machine}` has no node `{name}`"))
+            found.ok_or_else(|| format!("`{}` has no node `{name}`", machine.name))
         };
-        let number = |((name, column), ty): (&(String, usize), Type)| match (ty, &values[*column]) {
-            (Type::Real, Value::Real(real)) => Ok(word(*real)),
-            (Type::Real, Value::Number(integer)) => Ok(word(*integer as f64)),
-            (Type::Int, Value::Number(integer)) => Ok(*integer),
-            (Type::Bool, Value::Truth(truth)) => Ok((*truth).into()),
-            (_, value) => Err(format!("`{name}` has no value {value}")),
+        let no_value = |(column, at): &(Column, usize)| {
+            format!("`{}` has no value {}", column.name, values[*at])
         };
-        let slots = of_slots.iter().zip(self.model.extension.slot_types());
         let mut state = State {
             nodes: of_machines.iter().zip(&self.nodes).map(node).collect::<Result<_, _>>()?,
-            values: slots.map(number).collect::<Result<_, _>>()?,
+            values: vec![0; self.slot_types.len()],
             waits: vec![0; self.nodes.len()],
         };
-        for (column, machine) in of_delays.iter().zip(&self.timed) {
-            state.waits[machine.index()] = number((column, Type::Int))?;
+        for located @ (column, at) in of_variables {
+            let mut store = |stored: usize, word| state.values[stored - self.nodes.len()] = word;
+            let written = match column.ty() {
+                Some(_) => column.write(&values[*at], store),
+                None => values[*at]
+                    .as_word(self.slot_types[column.first - self.nodes.len()])
+                    .map(|word| store(column.first, word)),
+            };
+            written.ok_or_else(|| no_value(located))?;
+        }
+        for (located, machine) in of_delays.iter().zip(&self.timed) {
+            let wait = values[located.1].as_word(Type::Int);
+            state.waits[machine.index()] = wait.ok_or_else(|| no_value(located))?;
         }
         Ok(state)
     }

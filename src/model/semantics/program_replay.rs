@@ -9,7 +9,8 @@ use num_traits::ToPrimitive;
 
 use super::program_step::{ProgramState, ProgramStep};
 use super::replay::{Divergence, Ending, Followed, Replay};
-use super::trace::{Trace, Value};
+use super::shown_value::Value;
+use super::trace::Trace;
 use crate::base::Span;
 use crate::base::cancellation::{checkpoint, timed_checkpoint};
 use crate::model::Run;

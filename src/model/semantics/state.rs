@@ -1,6 +1,7 @@
 //! A state of a network, and its conversion to and from bits and named values.
 
-use super::trace::Value;
+use super::columns::{Columns, TypedColumns};
+use super::shown_value::Value;
 use crate::model::code::Word;
 use crate::model::{Field, Machine, MachineId, Network, NodeId};
 
@@ -29,6 +30,11 @@ impl State {
             variables.flat_map(|variable| variable.slots().map(|slot| variable.slot_name(slot)));
         let delays = State::timed(model).map(|id| model.machines[id].delay_name());
         machines.chain(slots).chain(delays).collect()
+    }
+
+    /// Those columns as a reader sees them.
+    pub fn columns(model: &Network) -> Columns {
+        Columns::new(&State::names(model), &TypedColumns::of(model))
     }
 
     /// The machines whose remaining delay is a part of the state.

@@ -1,82 +1,13 @@
 //! A run in the model's own names.
 
-use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
 
+use super::columns::{Columns, TypedColumns};
 use super::interpreter::Fault;
-use crate::model::code::{Type, Word, real};
+use super::shown_value::Value;
 use crate::model::{MachineId, Network, NodeId};
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum Value {
-    Truth(bool),
-    Number(i64),
-    Real(f64),
-    Name(Arc<str>),
-}
-
-impl Value {
-    pub fn of(ty: Type, word: Word) -> Value {
-        match ty {
-            Type::Bool => Value::Truth(word != 0),
-            Type::Int => Value::Number(word),
-            Type::Real => Value::Real(real(word)),
-        }
-    }
-}
-
-/// Not derived, since that builds an error for each variant that it tries, and a long trace has
-/// millions of values.
-impl<'de> Deserialize<'de> for Value {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ValueVisitor)
-    }
-}
-
-struct ValueVisitor;
-
-impl Visitor<'_> for ValueVisitor {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a truth value, a number or a name")
-    }
-
-    fn visit_bool<E: de::Error>(self, truth: bool) -> Result<Value, E> {
-        Ok(Value::Truth(truth))
-    }
-
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Value, E> {
-        Ok(Value::Number(number))
-    }
-
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Value, E> {
-        Ok(number.try_into().map_or(Value::Real(number as f64), Value::Number))
-    }
-
-    fn visit_f64<E: de::Error>(self, real: f64) -> Result<Value, E> {
-        Ok(Value::Real(real))
-    }
-
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<Value, E> {
-        Ok(Value::Name(name.into()))
-    }
-}
-
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Value::Truth(value) => f.write_str(if *value { "TRUE" } else { "FALSE" }),
-            Value::Number(value) => value.fmt(f),
-            Value::Real(value) => value.fmt(f),
-            Value::Name(name) => f.write_str(name),
-        }
-    }
-}
 
 /// Why a machine does not leave its node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,7 +38,7 @@ pub struct Message {
     pub channel: String,
     pub sender: String,
     pub receiver: String,
-    /// As code would write them; `?` for one that the run does not tell.
+    /// As a trace shows them; `?` for one that the run does not tell.
     pub values: Vec<String>,
 }
 
@@ -125,7 +56,10 @@ impl Message {
 pub struct Trace {
     /// The machines or variables, in the order of each state's values.
     pub names: Vec<String>,
+    /// They have a column for each slot. [`Trace::columns`] puts those together for a reader.
     pub states: Vec<Vec<Value>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub types: Vec<TypedColumns>,
     /// For the step that leaves each state. Without a loop the last state has none.
     pub inputs: Vec<Vec<Arc<str>>>,
     /// What the machines emit in each state; empty for a model without signals.
@@ -171,6 +105,7 @@ impl Trace {
         }
         Trace {
             names: self.names.clone(),
+            types: self.types.clone(),
             states: prefix(&self.states, count),
             inputs: prefix(&self.inputs, count - 1),
             signals: prefix(&self.signals, count),
@@ -192,7 +127,11 @@ impl Trace {
     }
 
     pub fn named_state(&self, step: usize) -> NamedState {
-        self.names.iter().cloned().zip(self.states[step].iter().cloned()).collect()
+        self.columns().named(&self.states[step])
+    }
+
+    pub fn columns(&self) -> Columns {
+        Columns::new(&self.names, &self.types)
     }
 }
 

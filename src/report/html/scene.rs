@@ -1,5 +1,6 @@
 //! Machines as diagrams, and runs as the data of the player in `web/`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::Serialize;
 use super::markup::{folded, paragraph, preformatted, text};
 use crate::base::limits::Limits;
 use crate::export::picture::{Picture, svg_to_embed};
-use crate::model::semantics::{Activity, Trace, activities};
+use crate::model::semantics::{Activity, Column, Trace, activities};
 use crate::model::{Machine, Network};
 use crate::report::counted;
 use crate::report::outline::Outline;
@@ -19,7 +20,7 @@ const MOST_UNFOLDED_MACHINES: usize = 12;
 /// The values of one machine, variable or signal over a run, stored as the steps at which it changes.
 #[derive(Serialize)]
 struct Waveform<'a> {
-    name: &'a str,
+    name: Cow<'a, str>,
     changes: Vec<(usize, String)>,
 }
 
@@ -64,15 +65,14 @@ pub struct Scene<'a> {
     times: &'a [f64],
 }
 
-fn column<'a>(trace: &'a Trace, entries: &[usize], at: usize) -> Waveform<'a> {
-    let values = || entries.iter().map(|&entry| &trace.states[entry][at]);
-    let before = [None].into_iter().chain(values().map(Some));
-    let changes =
-        values().zip(before).enumerate().filter(|(_, (value, before))| Some(*value) != *before);
-    Waveform {
-        name: &trace.names[at],
-        changes: changes.map(|(step, (value, _))| (step, value.to_string())).collect(),
+fn waveform<'a>(trace: &Trace, entries: &[usize], column: Column) -> Waveform<'a> {
+    let (mut changes, mut before) = (Vec::new(), None);
+    for (step, &entry) in entries.iter().enumerate() {
+        let value = column.value(&trace.states[entry]);
+        changes.extend((before.as_ref() != Some(&value)).then(|| (step, value.to_string())));
+        before = Some(value);
     }
+    Waveform { name: column.name.into(), changes }
 }
 
 fn signals<'a>(trace: &'a Trace, entries: &[usize]) -> Vec<Waveform<'a>> {
@@ -89,7 +89,7 @@ fn signals<'a>(trace: &'a Trace, entries: &[usize]) -> Vec<Waveform<'a>> {
         });
         let start = (steps[0] > 0).then(|| (0, String::new()));
         Waveform {
-            name,
+            name: Cow::Borrowed(name),
             changes: start
                 .into_iter()
                 .chain(edges.filter(|(step, _)| *step < entries.len()))
@@ -147,7 +147,9 @@ impl<'a> Scene<'a> {
         Scene {
             states: entries.len(),
             machines: model.map_or(0, |model| model.machines.len()),
-            columns: (0..trace.names.len()).map(|at| column(trace, entries, at)).collect(),
+            columns: (trace.columns().shown.into_iter())
+                .map(|column| waveform(trace, entries, column))
+                .collect(),
             signals: signals(trace, entries),
             moves: model.map(|model| moves(model, outline, position)).unwrap_or_default(),
             loop_to: trace.loop_to.map(position),
