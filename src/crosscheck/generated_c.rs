@@ -10,7 +10,7 @@ use super::random::Logic;
 use super::{machines_of, seeds};
 use crate::export::c;
 use crate::export::c::symbols::Symbols;
-use crate::model::code::Type;
+use crate::model::code::{DataVariableId, Type};
 use crate::model::semantics::{NetworkTransition, Semantics, State};
 use crate::model::{Network, NodeId, StepInputs};
 
@@ -64,15 +64,13 @@ int main(void) {
 
 fn harness(model: &Network, seed: u64) -> String {
     let symbols = Symbols::new(model, "m");
-    let slots =
-        model.extension.variables.iter().zip(&symbols.variables).flat_map(|(variable, name)| {
-            (0..variable.slots().len()).map(move |at| {
-                (
-                    variable.size.map_or(format!("s->{name}"), |_| format!("s->{name}[{at}]")),
-                    variable.ty == Type::Real,
-                )
-            })
-        });
+    let slots = model.extension.variables.iter().enumerate().flat_map(|(position, variable)| {
+        let (symbols, id) = (&symbols, DataVariableId::from_index(position));
+        (0..variable.slots().len()).map(move |at| {
+            let place = symbols.slot_in_state(id, at);
+            (format!("s->{place}"), variable.ty == Type::Real)
+        })
+    });
     let waits = symbols.machines.iter().map(|machine| {
         (machine.delay.as_ref().map_or("0".to_owned(), |delay| format!("s->{delay}")), false)
     });

@@ -29,6 +29,7 @@ mod random_timers;
 mod reduction;
 mod reference_graph;
 mod rendezvous;
+mod shown_values;
 mod slicing;
 mod spelling;
 mod statecharts;

@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::function::CFunction;
+use super::places::spread;
 use super::runtime::Helper;
 use super::symbols::Symbols;
 use super::syntax::{CExpr, CStatement, Callee, Record};
@@ -77,12 +78,12 @@ fn for_each_element(
     statement: impl Fn(&dyn Fn(Record) -> CExpr) -> CStatement,
 ) -> Vec<CStatement> {
     let for_variable = |&id: &DataVariableId| {
-        let name = &symbols.variables[id.index()];
+        let sizes = &symbols.places[id.index()].sizes;
         match model.extension.variables[id].size {
             Some(size) => CStatement::for_each_index(size, |index| {
-                statement(&|record| CExpr::element(record, name, Some(index.clone())))
+                statement(&|record| symbols.element(record, id, spread(index.clone(), sizes)))
             }),
-            None => statement(&|record| CExpr::field(record, name)),
+            None => statement(&|record| symbols.element(record, id, Vec::new())),
         }
     };
     buffered.iter().map(for_variable).collect()

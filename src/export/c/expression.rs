@@ -4,10 +4,8 @@
 use super::body::BodyBuilder;
 use super::print::{string, type_name};
 use super::runtime::Helper;
-use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence, Record};
-use crate::model::code::{
-    Action, Check, Code, CodeKind, DataVariableId, Distribution, LValue, Op, Type, nested,
-};
+use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence};
+use crate::model::code::{Action, Check, Code, CodeKind, Distribution, LValue, Op, Type, nested};
 
 fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
     Some(match op {
@@ -116,7 +114,7 @@ fn hide_obvious_result(operands: [CExpr; 2]) -> [CExpr; 2] {
 }
 
 impl BodyBuilder<'_> {
-    fn has_effects(&self, operands: &[Code]) -> bool {
+    pub fn has_effects(&self, operands: &[Code]) -> bool {
         let extension = &self.model.extension;
         let writes = |action: &Action| {
             matches!(action, Action::Assign(LValue::Slot(..) | LValue::Element(..), ..))
@@ -127,7 +125,7 @@ impl BodyBuilder<'_> {
         })
     }
 
-    fn temporary(&mut self, value: CExpr, ty: Type) -> CExpr {
+    pub fn temporary(&mut self, value: CExpr, ty: Type) -> CExpr {
         let (name, may_fault) = (self.names.fresh("value"), value.may_fault);
         let variable = format!("const {} {name}", type_name(ty));
         self.statements.push(CStatement::Declare(variable, Some(value)));
@@ -157,24 +155,6 @@ impl BodyBuilder<'_> {
         }
     }
 
-    /// The index of `place` in the variable `id`, if that is an array.
-    pub fn index(&mut self, id: DataVariableId, place: &LValue) -> Option<CExpr> {
-        let variable = &self.model.extension.variables[id];
-        let size = variable.size?;
-        match place {
-            LValue::Slot(_, slot) => Some(CExpr::leaf(slot - variable.first_slot)),
-            LValue::Element(_, code) => Some(match self.value(code) {
-                index if self.is_within(code, &index, [0.0, size as f64 - 1.0]) => index,
-                index => CExpr::helper(Helper::InArray, [index, CExpr::leaf(size)]),
-            }),
-            LValue::Local(_) => None,
-        }
-    }
-
-    pub fn variable(&self, record: Record, id: DataVariableId, index: Option<CExpr>) -> CExpr {
-        CExpr::element(record, &self.symbols.variables[id.index()], index)
-    }
-
     pub fn value(&mut self, code: &Code) -> CExpr {
         let extension = &self.model.extension;
         crate::base::limits::deeper(|| match &code.kind {
@@ -187,8 +167,11 @@ impl BodyBuilder<'_> {
                 place.typed(extension.locals[*local].1)
             }
             CodeKind::Read(place @ (LValue::Slot(id, _) | LValue::Element(id, _))) => {
-                let index = self.index(*id, place);
-                self.variable(self.reads_from, *id, index).typed(extension.variables[*id].ty)
+                let indices = self.indices(*id, place);
+                let read = self.symbols.element(self.reads_from, *id, indices);
+                // An enum of C may be unsigned.
+                let read = if self.enum_read_by(code).is_some() { read.opaque() } else { read };
+                read.typed(extension.variables[*id].ty)
             }
             CodeKind::Apply(op, operands) => self.operation(code, *op, operands),
             CodeKind::Choose(operands) => self.conditional(code, operands),
@@ -239,6 +222,14 @@ impl BodyBuilder<'_> {
                 integer.prefixed("(double)").typed(Type::Real)
             }
             (Op::Equal, _) if a.is_leaf("0") && b.ty == Some(Type::Bool) => b.negated(),
+            (Op::Equal | Op::Unequal, Some((sign, _)))
+                if let Some(id) = self.enum_read_by(&operands[0])
+                    && let Some(number) = operands[1].constant()
+                    && let Some(name) =
+                        self.symbols.constants_of(id).and_then(|all| all.get(number as usize)) =>
+            {
+                a.revealed().compare(sign, CExpr::leaf(name))
+            }
             (_, Some((sign, precedence @ (Precedence::Comparison | Precedence::Loose)))) => {
                 let values = if is_real { [a, b] } else { hide_obvious_result([a, b]) };
                 let ty = if precedence == Precedence::Loose { Type::Int } else { Type::Bool };

@@ -1,6 +1,6 @@
 //! The header: all that a program which uses the model sees.
 
-use super::print::{comment, field, indented, structure, type_name};
+use super::print::{comment, enumeration, field, structure, type_name};
 use super::symbols::Symbols;
 use crate::model::code::Type;
 use crate::model::{Network, SignalId};
@@ -62,9 +62,7 @@ pub fn banner(model: &Network) -> String {
 
 pub fn header(model: &Network, symbols: &Symbols) -> String {
     let (p, upper) = (&symbols.prefix, symbols.prefix.to_uppercase());
-    let enumeration = |name: &str, members: &[String]| {
-        format!("typedef enum {{\n{}\n}} {p}_{name};\n", indented(members).join(",\n"))
-    };
+    let enumeration = |name: &str, members: &[String]| enumeration(&format!("{p}_{name}"), members);
     let (mut parts, mut state, mut name_functions) = (Vec::new(), Vec::new(), String::new());
     for (machine, names) in model.machines.iter().zip(&symbols.machines) {
         parts.push(enumeration(&format!("{}_node", names.field), &names.nodes));
@@ -74,9 +72,16 @@ pub fn header(model: &Network, symbols: &Symbols) -> String {
         );
         name_functions += &format!("{};\n", symbols.node_name_signature(names));
     }
-    state.extend(model.extension.variables.iter().zip(&symbols.variables).map(
-        |(variable, name)| field(type_name(variable.ty), name, variable.size, &variable.name),
-    ));
+    for (variable, name) in model.extension.variables.iter().zip(&symbols.variables) {
+        state.extend(match &variable.leaf_of {
+            None => Some(field(type_name(variable.ty), name, variable.size, &variable.name)),
+            Some((whole, 0)) => Some(symbols.types.member(&whole.ty, name, &whole.name)),
+            Some(_) => None,
+        });
+    }
+    parts.extend(symbols.types.definitions());
+    name_functions
+        .extend(symbols.types.enums.iter().map(|known| known.name_function.clone() + ";\n"));
 
     parts.extend([
         structure(&format!("{p}_state"), &state),

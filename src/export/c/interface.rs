@@ -2,12 +2,13 @@
 
 use super::buffering;
 use super::function::CFunction;
+use super::places::spread;
 use super::print::string;
 use super::runtime::Helper;
 use super::symbols::Symbols;
 use super::syntax::{CExpr, CExprKind, CStatement, Callee, Record};
 use super::translator::CTranslator;
-use crate::model::code::Type;
+use crate::model::code::{DataVariableId, Type};
 use crate::model::{MachineId, Network, NodeId};
 
 /// Adds the static functions that they call to `translator`.
@@ -25,6 +26,11 @@ pub fn public_functions(translator: &mut CTranslator<'_>) -> Vec<CFunction> {
         let names = machine.nodes.iter().map(|node| node.name.as_str());
         let cases = machine_symbols.nodes.iter().cloned().zip(names);
         functions.push(enum_to_text(symbols.node_name_signature(machine_symbols), "node", cases));
+    }
+    for known in &symbols.types.enums {
+        let cases =
+            known.constants.iter().cloned().zip(known.source.values.iter().map(String::as_str));
+        functions.push(enum_to_text(known.name_function.clone(), "value", cases));
     }
     functions
 }
@@ -55,24 +61,22 @@ fn choose(what: &str, options: usize) -> CExpr {
 fn init(translator: &CTranslator<'_>) -> CFunction {
     let (model, symbols, mut body) = (translator.model, translator.symbols, translator.new_body());
     body.statements.push(declare_work(".chooser = chooser"));
-    for (variable, name) in model.extension.variables.iter().zip(&symbols.variables) {
+    for (position, variable) in model.extension.variables.iter().enumerate() {
+        let id = DataVariableId::from_index(position);
         let values = &model.extension.initial[variable.slots()];
-        let set = |index, value| {
-            let place = CExpr::element(Record::Next, name, index);
-            CStatement::assign(place, CExpr::literal(value, variable.ty))
+        let set = |indices, value| {
+            let value = symbols.in_names(id, CExpr::literal(value, variable.ty));
+            CStatement::assign(symbols.element(Record::Next, id, indices), value)
         };
         match variable.size {
-            None => body.statements.push(set(None, values[0])),
             Some(size) if values.iter().all(|&value| value == values[0]) => {
-                let set_each =
-                    CStatement::for_each_index(size, |index| set(Some(index), values[0]));
-                body.statements.push(set_each);
+                let sizes = &symbols.places[position].sizes;
+                let set_each = |index| set(spread(index, sizes), values[0]);
+                body.statements.push(CStatement::for_each_index(size, set_each));
             }
-            Some(_) => body.statements.extend(
-                values
-                    .iter()
-                    .enumerate()
-                    .map(|(index, &value)| set(Some(CExpr::leaf(index)), value)),
+            _ => body.statements.extend(
+                (values.iter().enumerate())
+                    .map(|(at, &value)| set(symbols.indices_of(id, at), value)),
             ),
         }
     }

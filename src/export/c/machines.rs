@@ -2,9 +2,9 @@
 
 use super::body::BodyBuilder;
 use super::function::CFunction;
+use super::names::identifier;
 use super::print::string;
 use super::runtime::Helper;
-use super::symbols::identifier;
 use super::syntax::{CExpr, CStatement, Callee, Record};
 use super::translator::CTranslator;
 use crate::model::code::{Action, Type, nested};

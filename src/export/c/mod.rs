@@ -12,18 +12,21 @@ mod guard;
 mod header;
 mod interface;
 mod machines;
+mod names;
+mod places;
 mod print;
 mod runtime;
 mod statement;
 pub mod symbols;
 mod syntax;
 mod translator;
+mod types;
 
 use std::collections::BTreeSet;
 
 use function::CFunction;
 pub use header::MARK;
-use print::{field, indented, structure, type_name};
+use print::{indented, structure, type_name};
 use symbols::Symbols;
 use syntax::Callee;
 use translator::CTranslator;
@@ -118,12 +121,9 @@ fn work_struct(model: &Network, symbols: &Symbols, buffered: &BTreeSet<DataVaria
     for (names, are_flags) in [("held", false), ("wrote, is_held", true)] {
         let member = |&id: &DataVariableId| {
             let (variable, name) = (&model.extension.variables[id], &symbols.variables[id.index()]);
-            field(
-                if are_flags { "bool" } else { type_name(variable.ty) },
-                name,
-                variable.size,
-                name,
-            )
+            let sizes = symbols.places[id.index()].sizes.iter().map(|size| format!("[{size}]"));
+            let ty = if are_flags { "bool" } else { type_name(variable.ty) };
+            format!("{ty} {name}{};", String::from_iter(sizes))
         };
         add_struct(names, buffered.iter().map(member).collect());
     }

@@ -51,6 +51,10 @@ pub fn field(ty: &str, name: &str, size: Option<usize>, remark: &str) -> String 
     format!("{ty} {name}{size};{remark}")
 }
 
+pub fn enumeration(name: &str, constants: &[String]) -> String {
+    format!("typedef enum {{\n{}\n}} {name};\n", indented(constants).join(",\n"))
+}
+
 pub fn structure(name: &str, fields: &[String]) -> String {
     let filler = ["char none; /* C has no empty struct. */".to_owned()];
     let fields = indented(if fields.is_empty() { &filler } else { fields }).join("\n");
@@ -107,8 +111,12 @@ impl Display for CExpr {
             CExprKind::Leaf(text) => out.write_str(text),
             CExprKind::Work => out.write_str("s"),
             CExprKind::Field(record, name) => {
-                write!(out, "{}{name}", record.path())?;
-                self.operands.iter().try_for_each(|index| write!(out, "[{index}]"))
+                let mut pieces = name.split("[]");
+                write!(out, "{}{}", record.path(), pieces.next().unwrap_or_default())?;
+                let mut indices = self.operands.iter();
+                indices.try_for_each(|index| {
+                    write!(out, "[{index}]{}", pieces.next().unwrap_or_default())
+                })
             }
             CExprKind::Call(callee) => {
                 write!(out, "{}(", callee.name())?;

@@ -2,9 +2,9 @@
 
 use super::body::BodyBuilder;
 use super::function::CFunction;
+use super::names::identifier;
 use super::print::type_name;
 use super::runtime::Helper;
-use super::symbols::identifier;
 use super::syntax::{CExpr, CStatement, Record};
 use crate::model::code::{Action, Code, CodeKind, DataVariableId, LValue, Type, expressions, real};
 
@@ -114,11 +114,16 @@ impl BodyBuilder<'_> {
                 self.ignore_if_unread(local);
             }
             LValue::Slot(id, _) | LValue::Element(id, _) => {
-                let index = self.index(id, place);
-                let target = self.variable(Record::Next, id, index.clone());
-                self.statements.push(CStatement::assign(target, self.in_range(id, code, value)));
+                let (symbols, indices) = (self.symbols, self.indices(id, place));
+                let target = symbols.element(Record::Next, id, indices.clone());
+                let read = self.enum_read_by(code).and_then(|read| symbols.constants_of(read));
+                let value = match symbols.constants_of(id) {
+                    own @ Some(_) if own == read => value.revealed(),
+                    _ => symbols.in_names(id, self.in_range(id, code, value)),
+                };
+                self.statements.push(CStatement::assign(target, value));
                 if self.buffered.contains(&id) {
-                    let flag = self.variable(Record::Wrote, id, index);
+                    let flag = symbols.element(Record::Wrote, id, indices);
                     self.statements.push(CStatement::assign(flag, CExpr::leaf(true)));
                 }
             }

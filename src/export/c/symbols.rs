@@ -1,43 +1,13 @@
 //! The C names of a model's parts. They are part of the generated interface, so they must not
 //! change.
 
-use std::sync::LazyLock;
-
-use regex_lite::Regex;
-
+use super::names::{identifier, word};
 use super::runtime::reserved_names;
 use super::syntax::CExpr;
+use super::types::{CPlace, CTypes};
 use crate::base::unique_names::Names;
-use crate::model::code::{Check, CodeKind, Op, expressions};
-use crate::model::{Machine, Network, Node};
-
-/// Keywords of C and C++, and what the standard headers and common compilers define as macros.
-static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "auto|break|case|char|const|continue|default|do|double|else|enum|extern|float|for|goto|if|inline|int|long|\
-        register|restrict|return|short|signed|sizeof|static|struct|switch|typedef|union|unsigned|void|volatile|while|\
-        bool|true|false|asm|typeof|alignas|alignof|nullptr|constexpr|static_assert|thread_local|class|new|delete|this|\
-        template|typename|namespace|operator|private|protected|public|friend|virtual|throw|try|catch|using|explicit|export|\
-        mutable|and|or|not|xor|compl|bitand|bitor|errno|stdin|stdout|stderr|linux|unix|i386|complex|math_errhandling|\
-        NULL|EOF|NAN|INFINITY|I|BUFSIZ|HUGE_VAL.?|\\w+_t|U?INT\\w*_(MIN|MAX|C)|\
-        (SIZE|PTRDIFF|WCHAR|WINT|SIG_ATOMIC|RAND|FOPEN|FILENAME|TMP)_M(IN|AX)|(FP|MATH|SEEK|EXIT)_[A-Z0-9]+|M_(E|PI|LN2)";
-    Regex::new(&format!("^({words})$")).expect("the pattern is well formed")
-});
-
-/// The name in ASCII letters and digits, with `_` for whatever lies between them.
-fn word(name: &str) -> String {
-    let ascii = deunicode::deunicode(name);
-    let parts: Vec<&str> =
-        ascii.split(|c: char| !c.is_ascii_alphanumeric()).filter(|part| !part.is_empty()).collect();
-    if parts.is_empty() { "x".to_owned() } else { parts.join("_") }
-}
-
-pub fn identifier(name: &str) -> String {
-    match word(name) {
-        word if word.starts_with(|c: char| c.is_ascii_digit()) => format!("n{word}"),
-        word if RESERVED.is_match(&word) => word + "_",
-        word => word,
-    }
-}
+use crate::model::code::{Check, CodeKind, DataVariableId, Op, expressions};
+use crate::model::{DataVariable, Machine, Network, Node};
 
 /// The field of a step that holds one of the model's `message_locals`.
 pub fn message_field(position: usize) -> String {
@@ -74,7 +44,13 @@ pub struct Symbols {
     /// Those of [`FAULTS`] that its enum lists.
     pub faults: &'static [(&'static str, &'static str)],
     pub machines: Vec<MachineSymbols>,
+    /// By variable of the model. For the first leaf of a typed one, this is its field in the state.
     pub variables: Vec<String>,
+    /// By variable, where it is in the state.
+    pub places: Vec<CPlace>,
+    pub types: CTypes,
+    /// By variable, the position of its type among the enums of `types`.
+    enums: Vec<Option<usize>>,
     pub signals: Vec<String>,
     /// The typed inputs, which share a name space with the signals.
     pub inputs: Vec<String>,
@@ -125,9 +101,12 @@ impl Symbols {
 
         let machine_fields: Vec<String> =
             model.machines.iter().map(|machine| fields.fresh(&identifier(&machine.name))).collect();
-        let variables = (model.extension.variables.iter())
-            .map(|variable| fields.fresh(&identifier(&variable.name)))
-            .collect();
+        let variable_name = |variable: &DataVariable| match &variable.leaf_of {
+            Some((whole, 0)) => fields.fresh(&identifier(&whole.name)),
+            Some(_) => String::new(),
+            None => fields.fresh(&identifier(&variable.name)),
+        };
+        let mut variables = Vec::from_iter(model.extension.variables.iter().map(variable_name));
         let machine_symbols = |(machine, field): (&Machine, String)| {
             let constant = |node: &Node| {
                 let wanted = format!("{upper}_{}_{}", word(&field), word(&node.name));
@@ -151,8 +130,26 @@ impl Symbols {
         let inputs = (model.extension.inputs.iter())
             .map(|input| signal_fields.fresh(&identifier(&input.name)))
             .collect();
+        let (mut types, mut places, mut enums) = (CTypes::default(), Vec::new(), Vec::new());
+        for (variable, name) in model.extension.variables.iter().zip(&mut variables) {
+            match &variable.leaf_of {
+                None => {
+                    places
+                        .push(CPlace { path: name.clone(), sizes: Vec::from_iter(variable.size) });
+                    enums.push(None);
+                }
+                Some((whole, 0)) => {
+                    types.add(&whole.ty, &prefix, &mut globals);
+                    places.extend(types.places(&whole.ty, name));
+                    enums.extend(whole.ty.leaves().iter().map(|leaf| types.position_of(&leaf.ty)));
+                }
+                // These come last, so that they take no name that the header needs.
+                Some(_) => *name = fields.fresh(&identifier(&variable.name)),
+            }
+        }
 
         let mut barred_for_locals = Names::default();
+        reserve(&mut barred_for_locals, types.enums.iter().flat_map(|known| &known.constants));
         reserve(&mut barred_for_locals, reserved_names().chain(["enabled", "state", "chooser"]));
         reserve(&mut barred_for_locals, &functions);
         Symbols {
@@ -160,12 +157,20 @@ impl Symbols {
             faults,
             machines,
             variables,
+            places,
+            types,
+            enums,
             signals,
             inputs,
             functions,
             globals,
             barred_for_locals,
         }
+    }
+
+    /// The constants of a variable's type, if that is an enum.
+    pub fn constants_of(&self, id: DataVariableId) -> Option<&[String]> {
+        Some(&self.types.enums[self.enums[id.index()]?].constants)
     }
 
     /// Fills in `$p` and `$P`, the prefix as it is and in capitals.

@@ -47,7 +47,7 @@ pub enum CExprKind {
     Leaf(String),
     /// `s`, the pointer to the struct `work`.
     Work,
-    /// An operand, if there is one, is an index into the field.
+    /// The operands are indices. They go where the name has `[]`, or else after it.
     Field(Record, String),
     Call(Callee),
     /// A unary operator or a cast.
@@ -93,12 +93,7 @@ impl CExpr {
     }
 
     pub fn field(record: Record, name: &str) -> CExpr {
-        CExpr::element(record, name, None)
-    }
-
-    /// The field itself if there is no index.
-    pub fn element(record: Record, name: &str, index: Option<CExpr>) -> CExpr {
-        CExpr::new(CExprKind::Field(record, name.to_owned()), index)
+        CExpr::new(CExprKind::Field(record, name.to_owned()), [])
     }
 
     pub fn call(callee: Callee, arguments: impl IntoIterator<Item = CExpr>) -> CExpr {
@@ -163,6 +158,14 @@ impl CExpr {
     /// The same value as an `int64_t`, passed through a function so that gcc does not inspect it.
     pub fn opaque(self) -> CExpr {
         CExpr::helper(Helper::Number, [self])
+    }
+
+    /// The inverse of [`CExpr::opaque`].
+    pub fn revealed(mut self) -> CExpr {
+        match self.kind {
+            CExprKind::Call(Callee::Runtime(Helper::Number)) => self.operands.remove(0),
+            _ => self,
+        }
     }
 
     pub fn is_leaf(&self, text: &str) -> bool {
