@@ -1,7 +1,7 @@
 // Steps through a run, on the diagrams of its machines and in two charts.
 
 import { CHARACTER_WIDTH, button, html, light } from "./dom.js";
-import { countUpTo, eventfulSteps, foldAfter, mostDigits, movesAt, unfoldedSteps, valueAt, worthShowing } from "./scene.js";
+import { containersOf, countUpTo, eventfulSteps, foldAfter, mostDigits, movesAt, unfoldedSteps, valueAt, worthShowing } from "./scene.js";
 import { sequenceChart } from "./sequence.js";
 import { timingDiagram } from "./timing.js";
 
@@ -19,7 +19,11 @@ export class Player {
     this.hasInputs = scene.moves.some((move) => move.heard.some(([by]) => by === null));
     this.scene = scene;
     this.diagrams = diagrams;
+    this.containers = containersOf(scene);
+    const ends = scene.moves.flatMap(({ messages = [] }) => messages.flatMap(([from, to]) => [from, to]));
+    const messaging = [...new Set(ends)].flatMap((end) => (typeof end === "number" ? [scene.columns[end]] : []));
     this.shown = new Set([
+      ...messaging.slice(0, MOST_COLUMNS_AT_FIRST),
       ...worthShowing(scene.columns, MOST_COLUMNS_AT_FIRST),
       ...worthShowing(scene.signals, MOST_SIGNALS_AT_FIRST),
     ]);
@@ -113,7 +117,7 @@ export class Player {
     const first = Math.max(0, Math.min(place - (room >> 1), steps.length - room));
     const view = { scene, shown, step, nearby: steps.slice(first, first + room), width };
     this.timing.replaceChildren(timingDiagram(view));
-    this.sequence.replaceChildren(sequenceChart({ ...view, width: this.sequence.clientWidth }, this.hasInputs));
+    this.sequence.replaceChildren(sequenceChart({ ...view, width: this.sequence.clientWidth }, this.hasInputs, this.containers));
     this.onStep(step);
   }
 

@@ -1,7 +1,8 @@
 // A run as csmv wrote it into the page, and what the viewer has chosen to see of it.
 
 /** @typedef {{name: string, changes: [number, string][]}} Waveform */
-/** @typedef {{step: number, machine: number, edges: string[], name?: string, heard: [number | null, string][]}} Move */
+/** @typedef {number | string | null} Lifeline A machine's number, the name of a queue or a set, or null for the inputs. */
+/** @typedef {{step: number, machine: number, edges: string[], name?: string, heard: [number | null, string][], messages?: [Lifeline, Lifeline, string][]}} Move */
 /**
  * @typedef {object} Fold What the player passes over between two states that it stops at.
  * @property {number} from
@@ -54,6 +55,15 @@ export function valueAt({ changes }, step) {
 export function movesAt({ moves }, step) {
   const [from, to] = [step - 1, step].map((last) => countUpTo(moves, (move) => move.step, last));
   return moves.slice(from, to);
+}
+
+/** @param {Scene} scene @returns {Map<string, number>} Each queue or set that carries a message, with the first machine that uses it. */
+export function containersOf({ moves }) {
+  const containers = new Map();
+  for (const { machine, messages = [] } of moves) {
+    for (const end of messages.flatMap(([from, to]) => [from, to])) if (typeof end === "string" && !containers.has(end)) containers.set(end, machine);
+  }
+  return containers;
 }
 
 /** @param {Scene} scene @param {number} step @returns {Fold | undefined} */

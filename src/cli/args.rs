@@ -150,6 +150,9 @@ pub struct CheckArgs {
     /// Give verdicts without counterexamples
     #[arg(long)]
     pub no_trace: bool,
+    /// Show runs as sequence charts, in place of tables
+    #[arg(long, conflicts_with = "no_trace")]
+    pub chart: bool,
     /// Show why each true existential property holds
     #[arg(long, conflicts_with = "no_trace")]
     pub witness: bool,
@@ -319,6 +322,9 @@ pub struct ReplayArgs {
     /// Also write the traces as sequence diagrams (.puml, .mmd, .md) or as a waveform (.vcd)
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    /// Show the traces as sequence charts, in place of tables
+    #[arg(long)]
+    pub chart: bool,
     /// Replay only the traces of the properties with this name; may be repeated
     #[arg(long, value_name = "NAME")]
     pub property: Vec<String>,

@@ -16,6 +16,11 @@ use crate::lang::Overrides;
 use crate::model::NO_DEADLOCK;
 
 pub fn check(args: CheckArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
+    if args.chart && args.format != OutputFormat::Text {
+        return Err(Diagnostic::error(
+            "--chart draws in text, so it cannot go with another --format",
+        ));
+    }
     let asks_for_no_deadlock = args.property.iter().any(|name| name == NO_DEADLOCK);
     let task = Task::Check(Checking {
         patterns: args.property,
@@ -33,6 +38,7 @@ pub fn check(args: CheckArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic>
         asks_for_no_deadlock,
         ..batch.setup.overrides
     };
+    batch.keeps_machines = args.chart;
     run(batch, args.format, args.page.report.as_deref(), &args.engine, interrupt)
 }
 
@@ -93,7 +99,7 @@ fn new_batch(paths: Vec<PathBuf>, task: Task, defines: Defines, tuning: &EngineA
     }
 }
 
-/// `page` is where the HTML report goes.
+/// `page` is where the HTML report goes. A batch that already keeps its machines has its runs charted.
 fn run(
     mut batch: Batch,
     format: OutputFormat,
@@ -101,11 +107,13 @@ fn run(
     tuning: &EngineArgs,
     interrupt: &Interrupt,
 ) -> Result<Exit, Diagnostic> {
-    batch.keeps_machines = page.is_some();
+    let draws_charts = batch.keeps_machines;
+    batch.keeps_machines |= page.is_some();
     let listed = batch.list(interrupt)?;
     let display = ProgressDisplay::new(listed.selected().len());
     let mut reporter = Reporter::new(&listed.invocation, format, page, display.bar.as_ref());
     (reporter.shows_effort, reporter.order_file) = (tuning.stats, tuning.save_order.as_deref());
+    reporter.draws_charts = draws_charts;
     let reporter = Mutex::new(reporter);
     let shard_json = display.during(|| {
         listed.run(

@@ -55,7 +55,11 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
             } else {
                 name.clone()
             };
-            console::print(&replay_text(&title, trace, &followed));
+            let charted = match &reading.content {
+                Content::Machines(model) if args.chart => Some(model),
+                _ => None,
+            };
+            console::print(&replay_text(&title, trace, &followed, charted));
             if followed.divergence.is_some() {
                 exit = Exit::Unexpected;
             } else if let Some((_, Drawing::Waveform)) = drawing {

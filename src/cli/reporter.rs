@@ -41,6 +41,7 @@ pub struct Reporter<'a> {
     page: Option<&'a Path>,
     bar: Option<&'a ProgressBar>,
     pub shows_effort: bool,
+    pub draws_charts: bool,
     pub order_file: Option<&'a Path>,
     /// Results that wait for an earlier job, by position.
     out_of_order: BTreeMap<usize, Option<Finished>>,
@@ -61,6 +62,7 @@ impl<'a> Reporter<'a> {
             page,
             bar,
             shows_effort: false,
+            draws_charts: false,
             order_file: None,
             out_of_order: BTreeMap::new(),
             reported: 0,
@@ -120,7 +122,10 @@ impl<'a> Reporter<'a> {
         match self.format {
             OutputFormat::Text => console::print(&match &analysis {
                 Some(analysis) => findings::analysis_text(&outcome, analysis),
-                None => text::outcome_text(&outcome, self.invocation.counts),
+                None => {
+                    let charted = machines.as_ref().filter(|_| self.draws_charts);
+                    text::charted_outcome_text(&outcome, self.invocation.counts, charted)
+                }
             }),
             OutputFormat::Json => {
                 fitting::fit_json(&mut outcome, analysis.as_mut(), &limits);

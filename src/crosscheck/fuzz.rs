@@ -255,6 +255,7 @@ fn traces() {
                 "m",
                 trace,
                 &crate::model::semantics::replay_of(&model).follow(trace),
+                None,
             )
         });
         traces.is_ok()

@@ -1,10 +1,11 @@
 //! Writes machines as state diagrams, and a run as a sequence diagram. What a diagram cannot say
 //! goes into `csmv:` comments, so that a model without data, time or chance can be read back whole.
 
+use super::sequence_chart::{Event, Lifeline, SequenceChart};
 use crate::base::unique_names::Names;
 use crate::import::diagram::{Notation, pattern};
 use crate::lang::cxl::{statements, tag};
-use crate::model::semantics::{Trace, activities};
+use crate::model::semantics::{Party, Trace};
 use crate::model::{Atom, EdgeFairness, Formula, Guard, Machine, Network, Operator};
 
 struct DiagramWriter<'a> {
@@ -45,11 +46,20 @@ impl DiagramWriter<'_> {
         text.chars().map(character).collect()
     }
 
+    /// The text of a value. Braces and colons are plain text on an arrow, and `[[` would start a link.
+    fn message(&self, text: &str) -> String {
+        let character = |c: char| match c {
+            '{' | '}' | ':' => c.to_string(),
+            _ => self.escaped(&c.to_string()),
+        };
+        text.chars().map(character).collect::<String>().replace("[[", "[ [").replace("[[", "[ [")
+    }
+
     fn identifier(&mut self, name: &str) -> String {
         let plain: String =
             name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
         let is_reserved = pattern!(
-            r"(?i)^(\d.*|state|note|title|end|class|classdef|style|direction|hide|show|scale|skin|legend|header|footer|caption|default|as|click|link|alt|opt|loop|par|else|and|box|rect|actor|participant)$"
+            r"(?i)^(\d.*|state|note|title|end|class|classdef|style|direction|hide|show|scale|skin|legend|header|footer|caption|default|as|click|link|alt|opt|loop|par|else|and|box|rect|actor|participant|queue)$"
         );
         self.identifiers.fresh(&if is_reserved.is_match(&plain) {
             format!("_{plain}")
@@ -197,66 +207,38 @@ pub fn machines(model: &Network, notation: Notation) -> String {
     model.machines.iter().map(diagram).collect::<Vec<_>>().join("\n")
 }
 
-/// A run as a sequence diagram, with an arrow from the emitter of a signal to each machine that
-/// moves on it.
+/// A run as a sequence diagram.
 pub fn run(model: &Network, trace: &Trace, notation: Notation) -> String {
     let mut writer = DiagramWriter {
         model,
         is_mermaid: notation != Notation::PlantUml,
         identifiers: Names::default(),
     };
-    let activities = activities(model, trace, 0..trace.inputs.len());
-    let has_inputs = activities
-        .iter()
-        .flat_map(|activity| &activity.heard)
-        .any(|(emitter, _)| emitter.is_none());
-    let names: Vec<&str> = model
-        .machines
-        .iter()
-        .map(|machine| machine.name.as_str())
-        .chain(has_inputs.then_some("Environment"))
-        .collect();
-    let ids: Vec<String> = names.iter().map(|name| writer.identifier(name)).collect();
+    let chart = SequenceChart::of(model, trace, 0..trace.inputs.len());
+    let ids: Vec<String> =
+        chart.lifelines.iter().map(|(_, name)| writer.identifier(name)).collect();
     let (arrow, note) =
         if writer.is_mermaid { ("->>", "Note over") } else { (" -> ", "hnote over") };
-    let participant = |(name, id): (&&str, &String)| match writer.is_mermaid {
-        true => format!("participant {id} as {}", writer.escaped(name)),
-        false => format!("participant \"{}\" as {id}", writer.escaped(name)),
+    let participant = |((lifeline, name), id): (&(Lifeline, String), &String)| match lifeline {
+        _ if writer.is_mermaid => format!("participant {id} as {}", writer.escaped(name)),
+        Lifeline::Of(Party::Container(_)) => format!("queue \"{}\" as {id}", writer.escaped(name)),
+        _ => format!("participant \"{}\" as {id}", writer.escaped(name)),
     };
-    let position = |machine: usize, step: usize| {
-        format!(
-            "{note} {}: {}",
-            ids[machine],
-            writer.escaped(&trace.states[step][machine].to_string())
-        )
+    let line = |event: &Event| match event {
+        Event::Arrow { from, to, text, is_signal } => {
+            let text = if *is_signal { writer.name(text) } else { writer.message(text) };
+            format!("{}{arrow}{}: {text}", ids[*from], ids[*to])
+        }
+        Event::Note { at, text } => format!("{note} {}: {}", ids[*at], writer.escaped(text)),
     };
-    let mut lines: Vec<String> = names
-        .iter()
-        .zip(&ids)
-        .map(participant)
-        .chain((0..model.machines.len()).map(|machine| position(machine, 0)))
-        .collect();
-    let mut activities = activities.iter().peekable();
+    let participants = chart.lifelines.iter().zip(&ids).map(participant);
+    let mut lines: Vec<String> = participants.chain(chart.start.iter().map(line)).collect();
     for step in 0..trace.inputs.len() {
         lines.extend((trace.loop_to == Some(step)).then(|| "loop for ever".to_owned()));
-        let in_this_step: Vec<_> =
-            std::iter::from_fn(|| activities.next_if(|activity| activity.step == step)).collect();
-        let repeats = Some(trace.repeats_of(step)).filter(|&n| n > 1 && !in_this_step.is_empty());
+        let Some(events) = chart.steps.get(&step) else { continue };
+        let repeats = Some(trace.repeats_of(step)).filter(|&n| n > 1);
         lines.extend(repeats.map(|repeats| format!("loop {repeats} times")));
-        for (activity, &(by, signal)) in in_this_step
-            .iter()
-            .flat_map(|activity| activity.heard.iter().map(move |heard| (activity, heard)))
-        {
-            let from = &ids[by.map_or(ids.len() - 1, |id| id.index())];
-            lines.push(format!(
-                "{from}{arrow}{}: {}",
-                ids[activity.machine.index()],
-                writer.name(&model.signals[signal].name)
-            ));
-        }
-        let next =
-            if step + 1 < trace.states.len() { step + 1 } else { trace.loop_to.unwrap_or(step) };
-        lines.extend(in_this_step.iter().map(|activity| position(activity.machine.index(), next)));
+        lines.extend(events.iter().map(line));
         lines.extend(repeats.map(|_| "end".to_owned()));
     }
     lines.extend(trace.loop_to.map(|_| "end".to_owned()));

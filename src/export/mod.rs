@@ -3,5 +3,6 @@
 pub mod c;
 pub mod diagram;
 pub mod picture;
+pub mod sequence_chart;
 pub mod smv;
 pub mod vcd;

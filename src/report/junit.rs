@@ -30,7 +30,7 @@ fn status(answer: &PropertyResult, outcome: &Outcome) -> TestCaseStatus {
     problem(
         kind,
         &format!("{summary}: {}", answer.formula),
-        &unpainted(&answer_details(answer, outcome.deadlocks())),
+        &unpainted(&answer_details(answer, outcome.deadlocks(), None)),
     )
 }
 

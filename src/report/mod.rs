@@ -1,5 +1,6 @@
 //! Outcomes as text, JSON, JUnit XML and HTML.
 
+mod chart;
 mod columns;
 pub mod findings;
 pub mod fitting;

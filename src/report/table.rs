@@ -206,6 +206,12 @@ pub fn outline_table(outline: &Outline<'_>, indent: usize) -> String {
     if let Some(start) = trace.loop_to {
         _ = writeln!(out, "{margin}└─ loop: back to step {}, for ever", steps[start]);
     }
+    out + &waiting_lines(trace, &margin)
+}
+
+/// Why the machines do not move at the end of a run, after an empty line.
+pub fn waiting_lines(trace: &Trace, margin: &str) -> String {
+    let mut out = String::new();
     for (position, waiting) in trace.waiting.iter().take(MOST_ITEMS).enumerate() {
         _ = writeln!(
             out,

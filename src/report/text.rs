@@ -5,9 +5,10 @@ use std::fmt::Write;
 use num_bigint::BigUint;
 use unicode_width::UnicodeWidthStr;
 
+use super::chart::run_text;
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
-use super::{Totals, counted, trace_table};
+use super::{Totals, counted};
 use crate::check::{
     AttainingRun, Computed, Counterexample, FailingStarts, Outcome, PropertyResult, Shows, Size,
     Steps, rounded,
@@ -15,12 +16,17 @@ use crate::check::{
 use crate::engine::Effort;
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::model::semantics::{Followed, Trace};
-use crate::model::{Fairness, Verdict};
+use crate::model::{Fairness, Network, Verdict};
 
 const DETAIL: &str = "           ";
 
 /// With `exact`, long counts are given in full.
 pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
+    charted_outcome_text(outcome, exact, None)
+}
+
+/// With the machines in `charted`, its runs are sequence charts.
+pub fn charted_outcome_text(outcome: &Outcome, exact: bool, charted: Option<&Network>) -> String {
     let mut out = title_line(outcome, exact);
     if !outcome.has_results() {
         return out + "\n";
@@ -41,13 +47,17 @@ pub fn outcome_text(outcome: &Outcome, exact: bool) -> String {
         .unwrap_or_default();
     for answer in &outcome.answers {
         out += &answer_line(answer, name_width);
-        out += &answer_details(answer, outcome.deadlocks());
+        out += &answer_details(answer, outcome.deadlocks(), charted);
     }
     for computed in &outcome.computes {
         out += &compute_text(computed);
         if let Some(run) = &computed.run {
             let heading = attaining_heading(computed, run);
-            _ = write!(out, "\n{DETAIL}{heading}\n\n{}\n", trace_table(&run.trace, DETAIL.len()));
+            _ = write!(
+                out,
+                "\n{DETAIL}{heading}\n\n{}\n",
+                run_text(&run.trace, charted, DETAIL.len())
+            );
         }
     }
     if out.ends_with("\n\n") { out } else { out + "\n" }
@@ -180,7 +190,11 @@ fn answer_line(answer: &PropertyResult, name_width: usize) -> String {
 }
 
 /// All that is printed below the line with the property's verdict.
-pub fn answer_details(answer: &PropertyResult, deadlocks: Option<&BigUint>) -> String {
+pub fn answer_details(
+    answer: &PropertyResult,
+    deadlocks: Option<&BigUint>,
+    charted: Option<&Network>,
+) -> String {
     let mut out = String::new();
     let description = answer.description.as_ref().filter(|_| answer.verdict != answer.expected);
     for line in answer.sentence.iter().chain(description).chain(&answer.reason) {
@@ -208,7 +222,7 @@ pub fn answer_details(answer: &PropertyResult, deadlocks: Option<&BigUint>) -> S
         _ = write!(
             out,
             "\n{DETAIL}{heading}\n\n{}",
-            trace_table(&counterexample.trace, DETAIL.len())
+            run_text(&counterexample.trace, charted, DETAIL.len())
         );
     }
     if answer.counterexamples.is_empty() { out } else { out + "\n" }
@@ -304,6 +318,7 @@ pub fn replay_text(
     name: &str,
     saved: &Trace,
     Followed { trace, divergence, unfairness }: &Followed,
+    charted: Option<&Network>,
 ) -> String {
     let verdict = match (divergence, trace.states.len()) {
         (None, _) => {
@@ -323,7 +338,7 @@ pub fn replay_text(
     let table = if trace.states.is_empty() {
         String::new()
     } else {
-        format!("\n{}", trace_table(trace, 2))
+        format!("\n{}", run_text(trace, charted, 2))
     };
     let note = unfairness
         .as_ref()

@@ -27,5 +27,6 @@ mod state_diagrams;
 mod support;
 mod text_form;
 mod timers;
+mod traces;
 mod uml;
 mod xmi_and_sequences;

@@ -35,8 +35,7 @@ pub(super) fn message_in(
     };
     let ((sender, sending), (receiver, receiving)) = (side(true)?, side(false)?);
     let channel = &sending.rendezvous.as_ref()?.channel;
-    let mut target = if stretch.steps == 1 { stretch.target } else { source }.clone();
-    stretch.advance(&mut target, 1);
+    let target = stretch.first_target();
     // A saved trace gives only labels, which several edges can share.
     let is_alike = |edge: &&Edge| {
         edge.is_labelled_like(sending)

@@ -34,6 +34,7 @@ mod stretch;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod transfers;
 mod typed_value;
 
 pub use activity::{Activity, activities};
@@ -63,3 +64,4 @@ pub use shown_value::{Compound, Value};
 pub use state::State;
 pub use stretch::steps_like;
 pub use trace::{Message, NamedState, Trace, Waiting};
+pub use transfers::{Party, Transfer};

@@ -81,9 +81,7 @@ impl NetworkRun {
         for entry in 0..self.inputs.len() {
             timed_checkpoint();
             let Ok(stretch) = self.stretch(model, entry) else { continue };
-            let mut target =
-                if stretch.steps == 1 { stretch.target } else { stretch.source }.clone();
-            stretch.advance(&mut target, 1);
+            let target = stretch.first_target();
             let (source, inputs) = (stretch.source, &self.inputs[entry]);
             let is_fault = ends_in_fault && entry + 1 == self.inputs.len();
             let named = [MOST_OUTCOMES, usize::MAX].into_iter().find_map(|per_edge| {

@@ -57,6 +57,13 @@ impl<'a> Stretch<'a> {
         }
     }
 
+    /// The state after its first step.
+    pub fn first_target(&self) -> State {
+        let mut state = if self.steps == 1 { self.target } else { self.source }.clone();
+        self.advance(&mut state, 1);
+        state
+    }
+
     /// Moves a state of the stretch on by `steps`, which must not lead past its end.
     pub fn advance(&self, state: &mut State, steps: u64) {
         let numbers = state.values.iter_mut().chain(&mut state.waits);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::markup::{folded, paragraph, preformatted, text};
 use crate::base::limits::Limits;
 use crate::export::picture::{Picture, svg_to_embed};
-use crate::model::semantics::{Activity, Column, Trace, activities};
+use crate::model::semantics::{Activity, Column, Party, Trace, Transfer, activities};
 use crate::model::{Machine, Network};
 use crate::report::counted;
 use crate::report::outline::Outline;
@@ -36,6 +36,9 @@ struct MachineStep<'a> {
     name: Option<String>,
     /// The present signals that those edges test, each with its emitter. `None` is the environment.
     heard: Vec<(Option<usize>, &'a str)>,
+    /// Each with its sender and its receiver: the number of a machine, or the name of a queue or a set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    messages: Vec<[serde_json::Value; 3]>,
 }
 
 /// What the player passes over on its way from one state to the next that it stops at.
@@ -104,7 +107,13 @@ fn moves<'a>(
     outline: &Outline<'_>,
     position: impl Fn(usize) -> usize,
 ) -> Vec<MachineStep<'a>> {
-    let to_move = |Activity { step, machine, node, edges, heard }| MachineStep {
+    let party = |party: Party| match party {
+        Party::Machine(id) => id.index().into(),
+        Party::Container(name) => name.into(),
+    };
+    let message = |Transfer { from, to, text }| [party(from), party(to), text.into()];
+    let to_move = |Activity { step, machine, node, edges, heard, messages }| MachineStep {
+        messages: messages.into_iter().map(message).collect(),
         step: position(step),
         machine: machine.index(),
         name: model.machines[machine].nodes[node].edges[edges[0]]
