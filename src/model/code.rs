@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::MachineId;
-use super::data_type::TypedVariable;
+use super::data_type::{Enumeration, TypedVariable};
 pub use super::scalar::{Type, Word, real, word};
 use crate::base::Span;
 use crate::base::index::index_type;
@@ -35,6 +35,12 @@ pub struct DataVariable {
 impl DataVariable {
     pub fn slots(&self) -> std::ops::Range<usize> {
         self.first_slot..self.first_slot + self.size.unwrap_or(1)
+    }
+
+    /// The type of its scalars, if that is an enum.
+    pub fn enumeration(&self) -> Option<Arc<Enumeration>> {
+        let (whole, leaf) = self.leaf_of.as_ref()?;
+        whole.ty.leaves()[*leaf].ty.enumeration()
     }
 
     pub fn slot_name(&self, slot: usize) -> String {

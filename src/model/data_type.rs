@@ -82,6 +82,10 @@ impl DataType {
         }
     }
 
+    pub fn enumeration(&self) -> Option<Arc<Enumeration>> {
+        if let DataType::Enum(enumeration) = self { Some(enumeration.clone()) } else { None }
+    }
+
     /// The least and the greatest value of a finite scalar type.
     pub fn ends(&self) -> Option<[Word; 2]> {
         let (ty, [low, high]) = self.scalar()?;

@@ -1,6 +1,9 @@
 //! Inputs that have a value: the environment picks one in each step, and code reads it.
 
+use std::sync::Arc;
+
 use super::code::{Action, Code, CodeKind, Type, Word, expressions};
+use super::data_type::Enumeration;
 use super::{Atom, Extension, Formula, SignalId};
 
 #[derive(Clone, Debug)]
@@ -11,6 +14,7 @@ pub struct TypedInput {
     pub ends: [Word; 2],
     /// What its values are called, from 0 up; empty for an integer.
     pub value_names: Vec<String>,
+    pub enumeration: Option<Arc<Enumeration>>,
     /// How a simulation draws it, unless all values are equally likely.
     pub distribution: Option<Code>,
 }

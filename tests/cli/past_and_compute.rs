@@ -29,7 +29,7 @@ fn the_past_reaches_back_through_inner_quantifiers() {
         "AG (seen -> box(Y seen))",
         "AG (M.Start -> !Y 1)",
     ];
-    for engine in ["bdd", "explicit"] {
+    for engine in ["symbolic", "explicit"] {
         assert_eq!(verdicts(FORK, &formulas, &["--engine", engine]), "hfhhfhhh");
     }
     let folder = Workspace::new().with("m.cxl", format!("<cxl>{FORK}</cxl>"));
@@ -41,7 +41,16 @@ fn the_past_reaches_back_through_inner_quantifiers() {
 fn zones_keep_a_history() {
     let formulas =
         ["G (ready -> (!M.Off S M.start))", "G (ready -> Y M.Heat)", "G (M.Off -> H !ready)"];
-    assert_eq!(verdicts(HEATER, &formulas, &["--engine", "zones"]), "hhf");
+    assert_eq!(verdicts(&HEATER.replace("000", "000000000"), &formulas, &[]), "hhf");
+}
+
+#[test]
+fn zones_count_long_delays() {
+    let computes = r#"<compute min="M.start" to="ready"/><compute max="M.start" to="ready"/>"#;
+    let result = check_cxl(&(HEATER.replace("000", "000000000") + computes), &[]).result();
+    let values = [0, 1].map(|at| result["computes"][at]["value"].as_u64().unwrap());
+    assert_eq!(values, [2_000_000_001, 4_000_000_001]);
+    assert!(result["computes"][1]["long_trace"].is_object());
 }
 
 #[test]
@@ -57,7 +66,17 @@ fn the_letters_of_the_past_are_still_names() {
         "G (O -> Y Y)",
         "G (H S S)",
     ];
-    assert_eq!(verdicts(model, &formulas, &[]), "hhhhfhh");
+    let properties =
+        formulas.map(|formula| format!("<property formula=\"{}\"/>", formula.replace('<', "&lt;")));
+    let claims = properties.concat() + r#"<compute max="Y" to="O"/>"#;
+    let folder = Workspace::new().with("m.cxl", format!("<cxl>{model}{claims}</cxl>"));
+    folder.run(&["convert", "m.cxl", "-o", "m.csm"]);
+    folder.run(&["convert", "m.csm", "-o", "back.cxl"]);
+    for file in ["m.cxl", "m.csm", "back.cxl"] {
+        let run = folder.run(&["check", file, "--format", "json"]);
+        assert_eq!(run.verdicts(), "hhhhhfhh", "{file}");
+        assert_eq!(run.result()["computes"][0]["value"], 1);
+    }
 }
 
 #[test]
@@ -77,7 +96,7 @@ fn a_response_time_comes_with_a_run_that_replays() {
     let computes = r#"<compute name="best" min="M.start" to="ready"/><compute max="M.start" to="ready"/>
       <compute name="idle" max="M.Off" to="ready"/><compute name="never" max="ready * M.Off" to="ready"/>"#;
     let folder = Workspace::new().with("m.cxl", format!("<cxl>{HEATER}{computes}</cxl>"));
-    for engine in ["bdd", "explicit", "zones"] {
+    for engine in ["symbolic", "explicit"] {
         let run = folder.run(&["check", "m.cxl", "--format", "json", "--engine", engine]);
         let computes = run.result()["computes"].as_array().unwrap().clone();
         let values = Vec::from_iter(computes.iter().map(|computed| computed["value"].clone()));

@@ -42,7 +42,7 @@ fn read(folder: &Workspace, name: &str) -> String {
 #[test]
 fn a_table_shows_values_by_their_types_and_only_what_changed() {
     let folder = link().0;
-    for engine in ["bdd", "explicit", "zones"] {
+    for engine in ["symbolic", "explicit"] {
         let text = words(&folder.run(&["check", "m.cxl", "--engine", engine]));
         let phrases = [
             "Receiver.seen={}",
@@ -112,7 +112,7 @@ fn a_timer_in_a_record_is_folded_and_replayed() {
       <edge from="On" to="On" guard="{a.age == 1000000}" do="a.mode = Ring"/></machine>
       <deadlock check="false"/><property name="quiet" formula="AG {M.a.mode == Wait}"/></cxl>"#;
     let folder = Workspace::new().with("m.cxl", model);
-    let run = folder.run(&["check", "m.cxl", "--engine", "zones", "--format", "json"]);
+    let run = folder.run(&["check", "m.cxl", "--format", "json"]);
     let trace = &run.property("quiet")["long_trace"];
     assert_eq!(trace["values"][2], json!(["On", {"mode": "Ring", "age": 1_000_000}]));
     let replayed = folder.with("t.json", run.stdout).run(&["replay", "m.cxl", "t.json"]);
@@ -164,8 +164,13 @@ fn a_run_through_a_queue_is_a_sequence_chart() {
 
 #[test]
 fn a_chart_tells_messages_from_other_changes() {
-    let actions =
-        ["q.push(1); q.push(1);", "q.push(q.pop());", "q[0] = 0;", "net.add(2);", "net.clear();"];
+    let actions = [
+        "q.push(1); q.push(1);",
+        "int x = q.pop(); q.push(x);",
+        "q[0] = 0;",
+        "net.add(2);",
+        "net.clear();",
+    ];
     let edges = actions.iter().enumerate().map(|(at, action)| {
         format!(r#"<node name="n{at}"/><edge from="n{at}" to="n{}" do="{action}"/>"#, at + 1)
     });
@@ -181,6 +186,22 @@ fn a_chart_tells_messages_from_other_changes() {
     };
     let arrows = Vec::from_iter(run.stdout.lines().filter_map(arrow));
     assert_eq!(arrows, ["+1", "+1", "-1", "+1", "+2", "-2"], "{}", run.stdout);
+}
+
+#[test]
+fn a_rendezvous_is_an_arrow_between_two_machines() {
+    let model = r#"<cxl schedule="interleaved"><enum name="Job" values="Print, Scan"/>
+      <chan name="order" type="Job"/><var name="log" type="queue[1] of Job"/>
+      <machine name="Client"><node name="Ask"/><node name="Wait"/>
+        <edge name="ask" for="j in Job" where="{j != Print}" from="Ask" to="Wait" send="order(j)"/></machine>
+      <machine name="Server"><node name="Idle"/><node name="Busy"/>
+        <edge from="Idle" to="Busy" receive="order(job)" do="log.push(job);"/></machine>
+      <property name="served" formula="G (Server.Busy -> O Client.ask)"/>
+      <compute name="wait" min="Client.ask" to="Server.Busy"/></cxl>"#;
+    let run = Workspace::new().with("m.cxl", model).run(&["check", "m.cxl", "--chart"]);
+    let chart = "0 ├─ order(Scan) ───────▶│ │ ● ask(j=Scan) → Wait ● Busy │ │ ├─ Scan ─▶│";
+    let squeezed = |text: &str| text.replace('─', "");
+    assert_has(&squeezed(&words(&run)), &[&squeezed(chart), "holds served", ": 1 step"]);
 }
 
 #[test]

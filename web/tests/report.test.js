@@ -105,3 +105,13 @@ test("the player passes over waits and rounds, and shows the true steps", async 
   assert.deepEqual(await player.locator(".timing text.faint").allTextContents(), ["0", "99", "100", "3030"]);
   assert.equal(await player.locator(".timing .fold").count(), 2);
 });
+
+test("a queue has a lifeline, and its contents are one value", async (context) => {
+  const text = `<cxl schedule="interleaved"><enum name="Colour" values="White, Red"/><var name="link" type="queue[2] of Colour"/>
+    <machine name="Sender"><node name="Run"/><edge from="Run" to="Run" guard="{link.empty}" do="link.push(Red);"/></machine>
+    <machine name="Receiver"><node name="Run"/><node name="Done"/><edge from="Run" to="Done" guard="{!link.empty}" do="link.pop();"/></machine></cxl>`;
+  const { player } = await open(context, "check", model(text), "--formula", "AG !Receiver.Done");
+  assert.deepEqual(await player.locator(".sequence .name").allTextContents(), ["Sender", "link", "Receiver"]);
+  assert.deepEqual(await player.locator(".sequence .guard").allTextContents(), ["Red", "Red"]);
+  assert.ok((await player.locator(".timing .value").allTextContents()).includes("[Red]"));
+});

@@ -202,3 +202,22 @@ test("a long check shows its progress and can be cancelled", async (context) => 
   await press("Cancel");
   await see("it was interrupted");
 });
+
+test("a run by hand shows queues and enums, and its saved trace replays", async (context) => {
+  const text = `<cxl><enum name="Colour" values="White, Red"/><var name="link" type="queue[2] of Colour"/><machine name="M"><node name="A"/>
+    <edge name="post" for="c in Colour" from="A" to="A" guard="{!link.full}" do="link.push(c);"/></machine>
+    <property name="white" formula="AG {!link.contains(Red)}"/><compute name="soonest" min="{link.empty}" to="{link.full}"/></cxl>`;
+  const { page, folder, field, press, see, run } = await studio(context, { "m.cxl": text });
+  await page.getByRole("button", { name: "node A" }).waitFor();
+  await press("Check", "tab");
+  await press("Check");
+  await see("is 2 steps");
+  await press("This run breaks it in 1 step, whatever follows");
+  await page.keyboard.press("End");
+  await field("M").selectOption("post(c=White): go to A, link = [Red, White]");
+  await press("Take this step");
+  await see("Step 2 of 2");
+  const [download] = await Promise.all([page.waitForEvent("download"), press("Save trace")]);
+  await download.saveAs(join(folder, "trace.json"));
+  assert.match(run("replay", "m.cxl", "trace.json").stdout, /follows all 2 steps[^]*\[Red, White\]/);
+});

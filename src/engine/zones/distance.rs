@@ -8,7 +8,7 @@ use crate::base::limits::{Result, Stop};
 use crate::engine::answer::Measured;
 use crate::engine::evidence::{AttainingRun, Shows, Steps};
 use crate::model::semantics::{NetworkRun, Semantics, Trace};
-use crate::model::{Atom, Distance, Fairness, Formula, Guard, Operator};
+use crate::model::{Atom, Distance, Fairness, Formula, Guard, MachineId, Operator, StepInputs};
 
 fn now(guard: &Guard) -> Linear {
     Linear::Now(guard.clone())
@@ -124,9 +124,9 @@ impl ZoneCheck<'_> {
         };
         let Ok(run) = NetworkRun::from_trace(model, &one_step) else { return false };
         let (state, inputs) = (&run.states[0], run.inputs.first());
-        let configuration =
-            Semantics::new(model).configuration(state, inputs.map_or(&[], Vec::as_slice));
-        let node = |id: crate::model::MachineId| &model.machines[id].nodes[state.nodes[id.index()]];
+        let none = StepInputs::default();
+        let configuration = Semantics::new(model).configuration(state, inputs.unwrap_or(&none));
+        let node = |id: MachineId| &model.machines[id].nodes[state.nodes[id.index()]];
         let atom = |atom: &Atom| match *atom {
             Atom::Takes(id, name) => (run.edges.iter().flatten()).any(|&(machine, position)| {
                 machine == id && model.is_named(&node(id).edges[position], name)

@@ -4,7 +4,7 @@
 use super::body::BodyBuilder;
 use super::print::{string, type_name};
 use super::runtime::Helper;
-use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence};
+use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence, Record};
 use crate::model::code::{Action, Check, Code, CodeKind, Distribution, LValue, Op, Type, nested};
 
 fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
@@ -223,10 +223,9 @@ impl BodyBuilder<'_> {
             }
             (Op::Equal, _) if a.is_leaf("0") && b.ty == Some(Type::Bool) => b.negated(),
             (Op::Equal | Op::Unequal, Some((sign, _)))
-                if let Some(id) = self.enum_read_by(&operands[0])
+                if let Some(constants) = self.enum_read_by(&operands[0])
                     && let Some(number) = operands[1].constant()
-                    && let Some(name) =
-                        self.symbols.constants_of(id).and_then(|all| all.get(number as usize)) =>
+                    && let Some(name) = constants.get(number as usize) =>
             {
                 a.revealed().compare(sign, CExpr::leaf(name))
             }

@@ -49,6 +49,7 @@ pub fn with_typed_inputs(
     for (input, name) in model.extension.inputs.iter().zip(&symbols.inputs) {
         let values = match input.ty {
             Type::Bool => String::new(),
+            _ if let Some(known) = symbols.types.of_input(input) => format!(": {}", known.name),
             _ => format!(": {}..{}", input.ends[0], input.ends[1]),
         };
         fields.push(field(type_name(input.ty), name, None, &format!("{}{values}", input.name)));

@@ -76,7 +76,7 @@ fn row_of(code: &Code, size: Word) -> Option<Code> {
     }
 }
 
-impl BodyBuilder<'_> {
+impl<'a> BodyBuilder<'a> {
     pub fn indices(&mut self, id: DataVariableId, place: &LValue) -> Vec<CExpr> {
         let symbols = self.symbols;
         match place {
@@ -120,11 +120,16 @@ impl BodyBuilder<'_> {
         })
     }
 
-    /// The variable that `code` reads, if that holds an enum.
-    pub fn enum_read_by(&self, code: &Code) -> Option<DataVariableId> {
-        let CodeKind::Read(LValue::Slot(id, _) | LValue::Element(id, _)) = code.kind else {
-            return None;
-        };
-        self.symbols.constants_of(id).map(|_| id)
+    /// The constants of an enum, if `code` reads a variable or an input of one.
+    pub fn enum_read_by(&self, code: &Code) -> Option<&'a [String]> {
+        match code.kind {
+            CodeKind::Read(LValue::Slot(id, _) | LValue::Element(id, _)) => {
+                self.symbols.constants_of(id)
+            }
+            CodeKind::Input(input) => {
+                Some(&self.symbols.types.of_input(&self.model.extension.inputs[input])?.constants)
+            }
+            _ => None,
+        }
     }
 }

@@ -116,7 +116,7 @@ impl BodyBuilder<'_> {
             LValue::Slot(id, _) | LValue::Element(id, _) => {
                 let (symbols, indices) = (self.symbols, self.indices(id, place));
                 let target = symbols.element(Record::Next, id, indices.clone());
-                let read = self.enum_read_by(code).and_then(|read| symbols.constants_of(read));
+                let read = self.enum_read_by(code);
                 let value = match symbols.constants_of(id) {
                     own @ Some(_) if own == read => value.revealed(),
                     _ => symbols.in_names(id, self.in_range(id, code, value)),

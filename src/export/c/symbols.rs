@@ -7,6 +7,7 @@ use super::syntax::CExpr;
 use super::types::{CPlace, CTypes};
 use crate::base::unique_names::Names;
 use crate::model::code::{Check, CodeKind, DataVariableId, Op, expressions};
+use crate::model::data_type::DataType;
 use crate::model::{DataVariable, Machine, Network, Node};
 
 /// The field of a step that holds one of the model's `message_locals`.
@@ -146,6 +147,10 @@ impl Symbols {
                 // These come last, so that they take no name that the header needs.
                 Some(_) => *name = fields.fresh(&identifier(&variable.name)),
             }
+        }
+
+        for enumeration in model.extension.inputs.iter().flat_map(|input| &input.enumeration) {
+            types.add(&DataType::Enum(enumeration.clone()), &prefix, &mut globals);
         }
 
         let mut barred_for_locals = Names::default();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::names::{identifier, word};
 use super::print::{comment, enumeration, structure, type_name};
 use crate::base::unique_names::Names;
+use crate::model::TypedInput;
 use crate::model::data_type::{DataType, Enumeration, Record};
 
 pub struct CEnum {
@@ -71,6 +72,10 @@ impl CTypes {
     pub fn position_of(&self, ty: &DataType) -> Option<usize> {
         let DataType::Enum(source) = ty else { return None };
         self.enums.iter().position(|known| known.source == *source)
+    }
+
+    pub fn of_input(&self, input: &TypedInput) -> Option<&CEnum> {
+        Some(&self.enums[self.position_of(&DataType::Enum(input.enumeration.clone()?))?])
     }
 
     fn record(&self, source: &Arc<Record>) -> &CRecord {

@@ -4,12 +4,15 @@
 //! `DEFINE` for each gate, over the bits of the variables.
 
 use std::fmt::Write;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::{SmvNames, SmvWriter, all, any, section};
 use crate::base::Span;
 use crate::model::code::Type;
+use crate::model::data_type::Enumeration;
 use crate::model::{Atom, Fairness, Field, Formula, Network, Property, edges_in};
 use crate::system::{Bit, Gate, Label, System, Wire, lower_machines};
 
@@ -18,22 +21,72 @@ const PREFIX: &str = "csmv$";
 
 pub struct CircuitExport {
     system: System,
-    /// Each field that has bits, with its SMV name and whether it is a Boolean.
-    fields: Vec<(Field, String, bool)>,
+    /// The fields that have bits.
+    fields: Vec<SmvVariable>,
     /// The same for the typed inputs.
-    inputs: Vec<(Field, String, bool)>,
+    inputs: Vec<SmvVariable>,
     /// The predicates, and the edges that properties test.
     atoms: FxHashMap<Atom, Wire>,
 }
 
-/// The bits of each of `fields`, the most significant first.
-fn bits_of(fields: &[(Field, String, bool)]) -> impl Iterator<Item = String> {
-    fields.iter().flat_map(|(field, name, is_boolean)| {
-        (0..field.bits()).rev().map(move |weight| match is_boolean {
-            true => name.clone(),
-            false => format!("(({name} - ({})) / {}) mod 2 = 1", field.low, 1u64 << weight),
+struct SmvVariable {
+    field: Field,
+    name: String,
+    domain: Domain,
+}
+
+#[derive(Clone)]
+enum Domain {
+    Boolean,
+    Range,
+    Symbols(Rc<[String]>),
+}
+
+/// The symbols of the enums so far.
+#[derive(Default)]
+struct Domains(Vec<(Arc<Enumeration>, Domain)>);
+
+impl Domains {
+    fn of(
+        &mut self,
+        ty: Type,
+        enumeration: Option<Arc<Enumeration>>,
+        names: &mut SmvNames,
+    ) -> Domain {
+        let Some(enumeration) = enumeration else {
+            return if ty == Type::Bool { Domain::Boolean } else { Domain::Range };
+        };
+        if let Some((_, domain)) = self.0.iter().find(|known| known.0 == enumeration) {
+            return domain.clone();
+        }
+        let symbols = enumeration.values.iter().map(|value| names.fresh(value)).collect();
+        self.0.push_mut((enumeration, Domain::Symbols(symbols))).1.clone()
+    }
+}
+
+impl SmvVariable {
+    fn declaration(&self) -> String {
+        let SmvVariable { field, name, domain } = self;
+        match domain {
+            Domain::Boolean => format!("{name} : boolean;"),
+            Domain::Range => format!("{name} : {}..{};", field.low, field.high),
+            Domain::Symbols(symbols) => format!("{name} : {{{}}};", symbols.join(", ")),
+        }
+    }
+
+    /// The most significant first.
+    fn bits(&self) -> impl Iterator<Item = String> {
+        let SmvVariable { field, name, domain } = self;
+        (0..field.bits()).rev().map(move |weight| match domain {
+            Domain::Boolean => name.clone(),
+            Domain::Range => format!("(({name} - ({})) / {}) mod 2 = 1", field.low, 1u64 << weight),
+            Domain::Symbols(symbols) => {
+                let with_bit =
+                    symbols.iter().enumerate().filter(|(code, _)| code >> weight & 1 == 1);
+                any(with_bit.map(|(_, symbol)| format!("({name} = {symbol})")))
+            }
         })
-    })
+    }
 }
 
 impl CircuitExport {
@@ -55,25 +108,26 @@ impl CircuitExport {
                 Wire::FALSE
             }
         };
-        let booleans = model
-            .extension
-            .variables
-            .iter()
-            .flat_map(|variable| variable.slots().map(|_| variable.ty == Type::Bool));
+        let (mut domains, mut of_slots) = (Domains::default(), Vec::new());
+        for variable in &model.extension.variables {
+            let domain = domains.of(variable.ty, variable.enumeration(), names);
+            of_slots.extend(variable.slots().map(|_| domain.clone()));
+        }
         let fields = model
             .fields()
             .map_err(|error| (error.span, error.cause.to_string()))?
             .into_iter()
-            .zip(booleans.chain(std::iter::repeat(false)))
+            .zip(of_slots.into_iter().chain(std::iter::repeat(Domain::Range)))
             .filter(|(field, _)| field.bits() > 0);
-        let fields = fields.map(|(field, is_boolean)| {
+        let fields = fields.map(|(field, domain)| {
             let name = names.fresh(field.name.trim_end_matches(')'));
-            (field, name, is_boolean)
+            SmvVariable { field, name, domain }
         });
         let fields = fields.collect();
         let inputs = model.extension.inputs.iter().filter(|input| input.bits() > 0).map(|input| {
             let field = Field { name: input.name.clone(), low: input.ends[0], high: input.ends[1] };
-            (field, names.fresh(&input.name), input.ty == Type::Bool)
+            let domain = domains.of(input.ty, input.enumeration.clone(), names);
+            SmvVariable { field, name: names.fresh(&input.name), domain }
         });
 
         Ok(CircuitExport {
@@ -98,7 +152,8 @@ impl CircuitExport {
 
     /// A message for each field whose ends, or the distance between them, NuSMV cannot represent.
     pub fn wide_ranges(&self) -> impl Iterator<Item = String> {
-        self.fields.iter().chain(&self.inputs).filter_map(|(Field { name, low, high, .. }, ..)| {
+        self.fields.iter().chain(&self.inputs).filter_map(|variable| {
+ let Field { name, low, high, .. } = &variable.field;
             let largest = low.unsigned_abs().max(high.unsigned_abs()).max(high.abs_diff(*low));
             i32::try_from(largest).is_err().then(|| {
                 format!("the range {low}..{high} of `{name}` is too wide for NuSMV, whose integers have 32 bits; csmv can read the export")
@@ -143,18 +198,14 @@ impl CircuitExport {
                 )
             })
         });
-        of_machines.chain(bits_of(&self.fields)).collect()
+        of_machines.chain(self.fields.iter().flat_map(SmvVariable::bits)).collect()
     }
 
     pub fn behaviour(&self, writer: &SmvWriter<'_>, fault: Option<&String>, out: &mut String) {
         let (system, mut named_inputs) = (&self.system, writer.input_names());
-        named_inputs.extend(bits_of(&self.inputs));
-        let domain = |(field, name, is_boolean): &(Field, String, bool)| match is_boolean {
-            true => format!("{name} : boolean;"),
-            false => format!("{name} : {}..{};", field.low, field.high),
-        };
-        section(out, "VAR", self.fields.iter().map(domain));
-        section(out, "IVAR", self.inputs.iter().map(domain));
+        named_inputs.extend(self.inputs.iter().flat_map(SmvVariable::bits));
+        section(out, "VAR", self.fields.iter().map(SmvVariable::declaration));
+        section(out, "IVAR", self.inputs.iter().map(SmvVariable::declaration));
         let input = |bit: usize| {
             named_inputs.get(bit).cloned().unwrap_or_else(|| format!("{}choice{bit}", PREFIX))
         };

@@ -70,6 +70,7 @@ impl Resolver<'_> {
                     ty: scalar,
                     ends,
                     value_names: value_names(&leaf.ty),
+                    enumeration: leaf.ty.enumeration(),
                     distribution: None,
                 });
                 Code { kind: CodeKind::Input(inputs.len() - 1), ty: scalar, site: Site(span) }
