@@ -3,11 +3,9 @@
 use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 
-use super::wording;
 use crate::base::limits::Stop;
 use crate::base::{Diagnostic, Severity};
 use crate::engine::Effort;
-use crate::engine::answer::Caveat;
 use crate::engine::evidence::{
     AttainingRun, Branch, Counterexample, FailingStarts, Steps, Subformula,
 };
@@ -145,16 +143,4 @@ pub struct Computed {
     /// Why it has no run, if it should have one.
     #[serde(default)]
     pub untraced: Option<String>,
-}
-
-impl Computed {
-    /// Why it has no value, if it has none.
-    pub fn unknown(&self) -> Option<String> {
-        match self.steps {
-            Err(stop) => Some(stop.to_string()),
-            Ok(Steps::CutShortByFaults) => Some(wording::reason(Caveat::CutShortByFaults)),
-            Ok(Steps::NeedsGraph) => Some(wording::reason(Caveat::NeedsGraph)),
-            Ok(_) => None,
-        }
-    }
 }

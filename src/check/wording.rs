@@ -1,9 +1,9 @@
 //! Puts the engines' typed defects and caveats into words.
 
-use super::outcome::Notice;
+use super::outcome::{Computed, Notice};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::engine::answer::{Caveat, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle, Unchecked};
-use crate::engine::evidence::{Counterexample, Shows};
+use crate::engine::evidence::{Counterexample, Shows, Steps};
 use crate::model::NO_FAULT;
 
 const REPORT_IT: &str = "this is a bug in csmv; please report it with the model";
@@ -106,6 +106,18 @@ pub fn open_loop(Counterexample { trace, shows }: &Counterexample) -> Option<Str
     Some(format!(
         "the run's loop is not closed: parts that the property does not depend on{such_as} take too long to repeat"
     ))
+}
+
+impl Computed {
+    /// Why it has no value, if it has none.
+    pub fn unknown(&self) -> Option<String> {
+        match self.steps {
+            Err(stop) => Some(stop.to_string()),
+            Ok(Steps::CutShortByFaults) => Some(reason(Caveat::CutShortByFaults)),
+            Ok(Steps::NeedsGraph) => Some(reason(Caveat::NeedsGraph)),
+            Ok(_) => None,
+        }
+    }
 }
 
 fn obstacle_text(obstacle: Obstacle) -> String {
