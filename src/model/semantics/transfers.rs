@@ -167,7 +167,8 @@ fn written_slots(made: &Move, source: &State, target: &State) -> BTreeSet<usize>
 }
 
 fn missing_from<'v>(those: &[Value], these: &'v [Value]) -> Vec<&'v Value> {
-    these.iter().filter(|value| !those.contains(value)).collect()
+    let those = BTreeSet::from_iter(those.iter().map(Value::to_string));
+    these.iter().filter(|value| !those.contains(&value.to_string())).collect()
 }
 
 /// The fewest operations that lead from one queue to the other, and at least one if it has elements.
