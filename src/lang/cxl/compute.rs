@@ -8,6 +8,7 @@ use super::element_reader::ElementReader;
 use super::items::{ComputeItem, Item};
 use super::resolve::Resolver;
 use super::scope::Scope;
+use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::{parse_declared_name, parse_formula};
 use crate::model::{Atom, Distance, NO_DEADLOCK, NO_FAULT, Property};
 
@@ -48,10 +49,9 @@ impl Resolver<'_> {
                 (condition, text)
             });
             let written = item.name.as_ref();
-            let name =
-                written.and_then(|name| self.evaluator.expand_name(&name.tree, &name.text, scope));
-            let name = name
-                .map_or_else(|| format!("compute-{}", distances.len() + 1), |name| name.declared());
+            let name = written
+                .and_then(|name| self.evaluator.declared_name(SymbolKind::Property, name, scope))
+                .unwrap_or_else(|| format!("compute-{}", distances.len() + 1));
             if !names.insert(name.clone()) {
                 let place = written.map_or(&item.ends[0].text, |name| &name.text).span();
                 let message = format!("there is already a property or a `compute` called `{name}`");
