@@ -72,6 +72,22 @@ pub fn fair_hull<G: Graph>(
     Ok(hull)
 }
 
+/// Whether from each trigger step in `states`, which no step leaves, a response can still be reached.
+/// Then a run that takes all the steps of a bottom component is fair.
+pub fn are_always_answerable<G: Graph>(
+    graph: &G,
+    states: &G::Set,
+    pairs: &[StreettPair<G::Set>],
+) -> Result<bool> {
+    let whole = FairHull { states: states.clone(), steps: states.clone() };
+    for pair in pairs {
+        if !unanswerable_triggers(graph, &whole, pair, Direction::Backward)?.is_empty() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// Removes the triggers of each pair whose responses all leave the hull. Says whether there were any.
 fn drop_pairs_without_response<G: Graph>(
     graph: &G,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::checker::Checker;
 use super::evaluator::Evaluator;
-use super::fair_hull::fair_hull;
+use super::fair_hull::{are_always_answerable, fair_hull};
 use super::shortest_path::{shortest_run, step_forward};
 use crate::base::Span;
 use crate::base::limits::{Result, Stop};
@@ -201,6 +201,10 @@ impl<'a, G: Graph> Checker<'a, G> {
         // A run that is fair under `strong` is fair under `none` too.
         let fairness = if is_used(Fairness::Strong) { Fairness::Strong } else { Fairness::None };
         let (graph, reachable) = (self.graph, evaluator.universe.clone());
+        // A bottom component is fair to every edge, so only the declared constraints are in doubt.
+        if are_always_answerable(graph, &reachable, &evaluator.pairs(Fairness::None)?)? {
+            return Ok(());
+        }
         let unfair = reachable.minus(&evaluator.fair_states(self.goals.everywhere, fairness)?)?;
         if unfair.is_empty() {
             return Ok(());
