@@ -21,7 +21,11 @@ pub fn project(
 ) -> Result<String, Diagnostic> {
     let mut trees = sources.files().filter_map(|file| tree(sources, file));
     let mut root = trees.next().ok_or_else(|| Diagnostic::error("the file has no model"))?;
-    convert::set_parameters(&mut root, &args.defines.only()?).map_err(|name| {
+    // Those of `csmv.toml` stay open, for the entries that match the output.
+    let given = args.defines.only()?;
+    let mut defines = cxl::typed_defines(Origin::File(&args.files[0]), overrides);
+    defines.retain(|(name, _)| given.iter().any(|define| define.0 == *name));
+    convert::set_parameters(&mut root, &defines).map_err(|name| {
         Diagnostic::error(format!(
             "`{name}` is declared in an included file, so the result cannot hold its value; give it to `check`"
         ))

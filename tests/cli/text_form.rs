@@ -116,6 +116,51 @@ property lost: AG Lost.A",
 }
 
 #[test]
+fn what_would_be_misread_is_refused() {
+    let head = "enum Message { Request, Ack }\nvar q: queue[2] of 0..3 = [1]\nvar s: set of 0..3\nvar x: 0..3\nint take() { int head = q.pop(); return head; }\n";
+    for (clauses, message) in [
+        ("when Ack", "expected a condition, found a value of the enum `Message`"),
+        ("when x > 0 && !Request", "expected a condition"),
+        ("when s != [5]", "this is no value of `0..3`"),
+        ("do { q[0] = q.pop(); }", "this may change the queue"),
+        ("do { q[0] = take(); }", "this may change the queue"),
+        (
+            "do { switch (x) { case 0: int x = 1; case 1: x = 2; } }",
+            "a local of a `case` needs braces",
+        ),
+    ] {
+        let found = errors(&format!("{head}machine M {{ node A; A -> A {clauses} }}"));
+        assert!(found.len() == 1 && found[0].starts_with(&format!("6: {message}")), "{found:?}");
+    }
+}
+
+#[test]
+fn a_field_out_of_range_is_a_fault_even_if_another_is_read() {
+    let run = check_csm(
+        "record Pair { a: 0..3, b: 0..3 }
+        var x: 0..3
+        (0..3) one(void) { return 1; }
+        Pair
+        pair(int n) { return Pair { a: one(), b: n }; }
+        machine M { node A; A -> A do { x = pair(x + 9).a; } }
+        property negative: AG -x <= 0",
+    );
+    assert_eq!(run.property("no-fault")["verdict"], "fails");
+}
+
+#[test]
+fn a_define_is_written_with_the_type_of_its_parameter() {
+    let workspace = Workspace::new()
+        .with("m.csm", "param R = sqrt(4)\nparam K = floor(2.5)\nmachine M { node A }");
+    assert_eq!(
+        workspace.run(&["convert", "m.csm", "-o", "m.cxl", "-D", "R=3", "-D", "K=3"]).code,
+        0
+    );
+    let text = read(&workspace, "m.cxl");
+    assert!(text.contains(r#""R" value="3.0""#) && text.contains(r#""K" value="3""#), "{text}");
+}
+
+#[test]
 fn a_missing_brace_is_blamed_on_the_one_that_opens() {
     let after = "machine N {\n  node A\n}\nproperty p: AG N.A\n";
     for (text, line) in [
@@ -183,13 +228,17 @@ fn conversion_keeps_the_braces_that_matter() {
         <machine name="M"><node name="A" out="on"/></machine>
         <property name="variable" formula="!{on} * on"/>
         <property name="undefined" formula="!{1 / x > 0}"/>
+        <var name="a" type="bool" size="2"/><property name="outside" formula="forall i in 0..1: !{a[i + 1]}"/>
+        <machine name="N"><node name="A"/><edge from="A" to="A" guard="{a[x - 1]} * {x > 0}"/></machine>
+        <template name="t" params="p q"><property name="bound" formula="!(p ^ q)"/></template>
+        <instance name="T" template="t"><bind name="p" value="{x + 1}"/><bind name="q" value="{x + 2}"/></instance>
         <property name="logical" formula="!({x + 1} ^ {x + 2})"/></cxl>"#,
     );
     for (from, to) in [("m.cxl", "m.csm"), ("m.csm", "back.cxl")] {
         assert_eq!(workspace.run(&["convert", from, "-o", to]).code, 0);
         assert_eq!(
             workspace.run(&["check", to, "--format", "json"]).verdicts(),
-            "hhh",
+            "hhhhhh",
             "{}",
             read(&workspace, to)
         );

@@ -38,8 +38,8 @@ struct Speller<'a> {
     keywords: Vec<&'static str>,
     /// The bounds on time of a measure's probability.
     window: &'a str,
-    /// In an edge's guard a predicate without a value is a fault, however it is grouped. Elsewhere it
-    /// is false, and so `!{1 / x > 0}` is not `{!(1 / x > 0)}`.
+    /// A predicate without a value is false. In an edge's guard it is a fault instead, unless another
+    /// operand decides the guard, and in C that must be an earlier one.
     is_edge: bool,
     quantified: Vec<String>,
 }
@@ -62,7 +62,13 @@ pub fn respell(element: &mut Element, attribute: &str, names: &KnownNames, notat
         quantified: Vec::new(),
     };
     // A template may put its parameter under any operator.
-    let (text, _) = speller.formula(&formula, element.name == "bind");
+    let is_bound = element.name == "bind";
+    let (text, _) = match &formula.kind {
+        FormulaKind::Data(term) if is_bound && !is_truth_valued(term) => {
+            speller.in_braces(std::slice::from_ref(term))
+        }
+        _ => speller.formula(&formula, is_bound),
+    };
     element.set(attribute, Text::at(&text, element.span));
 }
 
@@ -120,9 +126,9 @@ fn is_truth_valued(term: &CodeTerm) -> bool {
 }
 
 impl Speller<'_> {
-    /// With `is_negatable`, `.csm` would join its predicates under a `!`, an `||` or a `^`.
-    fn formula(&mut self, formula: &FormulaAst, is_negatable: bool) -> Spelled {
-        let (text, binding) = deeper(|| self.bare(formula, is_negatable));
+    /// With `isolates_partial`, a predicate that may have no value must not merge with those around it.
+    fn formula(&mut self, formula: &FormulaAst, isolates_partial: bool) -> Spelled {
+        let (text, binding) = deeper(|| self.bare(formula, isolates_partial));
         let keeps_parentheses = formula.is_parenthesised && binding < Binding::Primary;
         if keeps_parentheses { (format!("({text})"), Binding::Primary) } else { (text, binding) }
     }
@@ -150,19 +156,19 @@ impl Speller<'_> {
         spelled
     }
 
-    fn bare(&mut self, formula: &FormulaAst, is_negatable: bool) -> Spelled {
+    fn bare(&mut self, formula: &FormulaAst, isolates_partial: bool) -> Spelled {
         let primary = |text: String| (text, Binding::Primary);
         match &formula.kind {
             FormulaKind::Truth(digit) if self.is_csm => {
                 primary((digit.to_string() == "1").to_string())
             }
             FormulaKind::Truth(digit) => primary(digit.to_string()),
-            FormulaKind::Data(term) if self.is_csm => self.without_braces(term, is_negatable),
+            FormulaKind::Data(term) if self.is_csm => self.without_braces(term, isolates_partial),
             FormulaKind::Data(term) => self.in_braces(std::slice::from_ref(term)),
             FormulaKind::Expression(term) => self.with_braces(term),
             FormulaKind::Name(name) => primary(name_text(name)),
             FormulaKind::Apply(operator, operands) => {
-                self.applied(*operator, operands, is_negatable)
+                self.applied(*operator, operands, isolates_partial)
             }
             FormulaKind::Ctl(quantifier, path) => match &path.kind {
                 FormulaKind::Apply(operator, operands)
@@ -216,27 +222,34 @@ impl Speller<'_> {
         &mut self,
         operator: Operator,
         operands: &[FormulaAst],
-        is_negatable: bool,
+        isolates_partial: bool,
     ) -> Spelled {
-        let is_csm = self.is_csm;
-        let mut joined = |sign: &str, least: Binding, is_negatable: bool| {
-            let texts = operands.iter().map(|operand| match &operand.kind {
+        let (is_csm, inherited) = (self.is_csm, isolates_partial);
+        let is_edge = self.is_edge;
+        let mut joined = |sign: &str, least: Binding, isolates_partial: bool| {
+            let texts = operands.iter().enumerate().map(|(at, operand)| match &operand.kind {
                 // On numbers the `^` of C would be bitwise.
                 FormulaKind::Data(term) if operator == Operator::Xor && !is_truth_valued(term) => {
                     self.in_braces(std::slice::from_ref(term)).0
                 }
-                _ => above(self.formula(operand, is_negatable), least),
+                _ if self.is_edge => {
+                    let is_followed = at + 1 < operands.len() && least >= Binding::Or;
+                    above(self.formula(operand, inherited || is_followed), least)
+                }
+                _ => above(self.formula(operand, isolates_partial), least),
             });
             texts.collect::<Vec<_>>().join(sign)
         };
         match operator {
             Operator::Not => {
-                let operand = self.formula(&operands[0], true);
+                let operand = self.formula(&operands[0], inherited || !is_edge);
                 let binding =
                     if operand.1 == Binding::Prefix { operand.1 } else { Binding::Primary };
                 (format!("!{}", above(operand, Binding::Prefix)), binding)
             }
-            Operator::And if is_csm => (joined(" && ", Binding::And, is_negatable), Binding::And),
+            Operator::And if is_csm => {
+                (joined(" && ", Binding::And, isolates_partial), Binding::And)
+            }
             Operator::And => (joined(" * ", Binding::And, false), Binding::And),
             Operator::Or if is_csm => (joined(" || ", Binding::Or, true), Binding::Or),
             Operator::Or => (joined(" + ", Binding::Or, false), Binding::Or),
@@ -282,7 +295,7 @@ impl Speller<'_> {
     }
 
     /// A predicate of CXL in `.csm`. It keeps its braces where they change its meaning.
-    fn without_braces(&self, term: &CodeTerm, is_negatable: bool) -> Spelled {
+    fn without_braces(&self, term: &CodeTerm, isolates_partial: bool) -> Spelled {
         let is_like_an_operator = |part: &CodeTerm| match &part.form {
             CodeForm::Call(function, _) => {
                 function.text.len() <= 2 && function.text.starts_with(char::is_uppercase)
@@ -291,7 +304,7 @@ impl Speller<'_> {
             _ => false,
         };
         if self.has_operand(term, &|name| self.names.is_ambiguous(name))
-            || is_negatable && !self.is_edge && self.names.is_partial(term)
+            || isolates_partial && self.names.is_partial(term)
             || term.parts().any(is_like_an_operator)
         {
             return self.in_braces(std::slice::from_ref(term));
@@ -322,6 +335,14 @@ impl Speller<'_> {
         }
     }
 
+    /// Whether `term` is a `^` whose operands are numbers in some instances of its template.
+    fn may_be_bitwise(&self, term: &CodeTerm) -> bool {
+        let is_own_signal = |name: &Name| {
+            self.names.is_signal(name, &self.quantified) && !self.names.is_template_parameter(name)
+        };
+        matches!(term.as_connective(), Some(("^", _))) && !self.has_operand(term, &is_own_signal)
+    }
+
     /// An expression of `.csm` in CXL, divided into predicates as the reader of `.csm` divides it.
     fn with_braces(&self, term: &CodeTerm) -> Spelled {
         let has_signal = |term: &CodeTerm| {
@@ -329,7 +350,7 @@ impl Speller<'_> {
         };
         if let CodeForm::Number(Number::Int(digit @ (0 | 1))) = term.form {
             return (digit.to_string(), Binding::Primary);
-        } else if !has_signal(term) {
+        } else if !has_signal(term) || self.may_be_bitwise(term) {
             return self.in_braces(std::slice::from_ref(term));
         }
         let Some((sign, operands)) = term.as_connective() else {

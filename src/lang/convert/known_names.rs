@@ -4,14 +4,19 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::lang::syntax::code::{CodeForm, CodeTerm, parse_selections, parse_term};
+use crate::lang::syntax::code::{
+    CodeForm, CodeTerm, Number, Selector, parse_selections, parse_term,
+};
 use crate::lang::syntax::{Name, Piece, parse_declared_name, parse_names};
 use crate::lang::xml::Element;
 
 /// Each is held without its indices.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct KnownNames {
+    /// Of the top level and of all templates.
     signals: FxHashSet<String>,
+    /// Those that need no instance before their name.
+    visible_signals: FxHashSet<String>,
     /// The nodes and edges of all machines.
     members: FxHashSet<String>,
     /// As `Machine.Node`.
@@ -24,7 +29,7 @@ pub struct KnownNames {
     template_parameters: FxHashSet<String>,
     /// Those that are bound to signals or guards, or to nothing.
     guard_parameters: FxHashSet<String>,
-    has_queues: bool,
+    has_unbounded_variables: bool,
 }
 
 /// The words between the dots of a name.
@@ -49,9 +54,16 @@ fn listed(element: &Element, attribute: &str) -> impl Iterator<Item = String> {
     names.into_iter().flatten().map(|name| segments(&name).join("."))
 }
 
+fn signals_of(element: &Element) -> impl Iterator<Item = String> {
+    let is_input = element.name == "input" && element.attribute("type").is_none();
+    listed(element, "out").chain(declared(element).filter(|_| is_input))
+}
+
 impl KnownNames {
     pub fn of<'a>(roots: impl IntoIterator<Item = &'a Element>) -> KnownNames {
         let (mut names, mut binds) = (KnownNames::default(), Vec::new());
+        let roots: Vec<&Element> = roots.into_iter().collect();
+        roots.iter().for_each(|root| names.add_visible_signals(root));
         for element in roots.into_iter().flat_map(Element::descendants) {
             names.add(element);
             if element.name == "bind" {
@@ -76,20 +88,40 @@ impl KnownNames {
         }
     }
 
+    /// The names as they are seen from inside `template`.
+    pub fn inside(&self, template: &Element) -> KnownNames {
+        let mut names = self.clone();
+        names.add_visible_signals(template);
+        names
+    }
+
+    fn add_visible_signals(&mut self, parent: &Element) {
+        for child in parent.children.iter().filter(|child| child.name != "template") {
+            self.visible_signals.extend(signals_of(child));
+            crate::base::limits::deeper(|| self.add_visible_signals(child));
+        }
+    }
+
+    pub fn is_template_parameter(&self, name: &Name) -> bool {
+        self.template_parameters.contains(&name.head)
+    }
+
     fn add(&mut self, element: &Element) {
-        let types = ["type", "is"].into_iter().filter_map(|attribute| element.value(attribute));
-        self.has_queues |= types.into_iter().any(|ty| ty.contains("queue"));
+        self.signals.extend(signals_of(element));
+        let is_bounded = ["min", "max"].iter().all(|end| element.attribute(end).is_some());
+        let ty = element
+            .value("type")
+            .or(element.value("is"))
+            .or((element.name == "var").then_some("int"));
+        self.has_unbounded_variables |= !is_bounded && ty.is_some_and(|ty| ty.contains("int"));
         match element.name.as_str() {
-            "input" if element.attribute("type").is_none() => {
-                self.signals.extend(declared(element))
-            }
+            "input" if element.attribute("type").is_none() => {}
             "var" | "clock" | "input" => self.variables.extend(declared(element)),
             "param" => self.constants.extend(declared(element)),
             "for" => self.constants.extend(element.value("var").map(str::to_owned)),
             "enum" => self.constants.extend(listed(element, "values").chain(declared(element))),
             "template" => self.template_parameters.extend(listed(element, "params")),
             "instance" => self.instances.extend(declared(element)),
-            "node" => self.signals.extend(listed(element, "out")),
             "edge" => {
                 let selections = element.value("for").and_then(|list| parse_selections(list).ok());
                 self.constants.extend(selections.into_iter().flatten().map(|(var, _)| var.text));
@@ -123,9 +155,10 @@ impl KnownNames {
         let segments = segments(name);
         let is_parameter = |word: &str| self.template_parameters.contains(word);
         match segments[..] {
+            ["true" | "false"] if !name.is_quoted => false,
             [word] if is_parameter(word) => self.guard_parameters.contains(word),
             [word] => {
-                self.signals.contains(word)
+                self.visible_signals.contains(word)
                     || !(self.variables.contains(word)
                         || self.constants.contains(word)
                         || indices.iter().any(|index| index == word))
@@ -155,27 +188,29 @@ impl KnownNames {
 
     /// Whether `term` may lack a value in some state, as a division or an index can.
     pub fn is_partial(&self, term: &CodeTerm) -> bool {
-        let varies = |term: &CodeTerm| {
-            term.parts().any(|part| match &part.form {
-                CodeForm::Name(head, selectors) => {
-                    !selectors.is_empty()
-                        || self.variables.contains(&head.text)
-                        || self.template_parameters.contains(&head.text)
-                }
-                form => matches!(form, CodeForm::Call(..)),
-            })
-        };
+        let is_small = |term: &CodeTerm| matches!(term.form, CodeForm::Number(Number::Int(1..32)));
         term.parts().any(|part| match &part.form {
-            CodeForm::Operator(sign, operands) => {
-                matches!(sign.as_str(), "/" | "%" | "<<" | ">>") && varies(&operands[1])
-            }
+            CodeForm::Operator(sign, operands) => match sign.as_str() {
+                "/" | "%" | "<<" | ">>" => !is_small(&operands[1]),
+                "+" | "-" | "*" => self.has_unbounded_variables,
+                _ => false,
+            },
+            CodeForm::Number(number) => matches!(number, Number::Int(0x1_0000_0000..)),
             CodeForm::Call(function, _) => !matches!(function.text.as_str(), "min" | "max" | "abs"),
-            CodeForm::Name(..) => {
-                part.operands().into_iter().any(|index| self.has_queues || varies(index))
+            // The index of a machine is a part of its name.
+            CodeForm::Name(head, selectors) => {
+                let is_data = |word: &String| {
+                    self.variables.contains(word) || self.template_parameters.contains(word)
+                };
+                let mut is_in_a_value = is_data(&head.text);
+                selectors.iter().any(|selector| {
+                    is_in_a_value |=
+                        matches!(selector, Selector::Member(member) if is_data(&member.text));
+                    is_in_a_value && matches!(selector, Selector::Index(_))
+                })
             }
-            form => {
-                matches!(form, CodeForm::Cast(..) | CodeForm::Select(..) | CodeForm::Record(..))
-            }
+            CodeForm::List(_) => false,
+            CodeForm::Cast(..) | CodeForm::Select(..) | CodeForm::Record(..) => true,
         })
     }
 }

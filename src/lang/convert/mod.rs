@@ -9,7 +9,7 @@ mod to_cxl;
 pub use formula::name_text;
 use known_names::KnownNames;
 
-use super::syntax::code::{CodeForm, Number, parse_term};
+use super::syntax::code::Number;
 use super::xml::{Element, Text};
 use super::{csm, xml};
 use crate::base::{Diagnostics, FileId};
@@ -43,34 +43,25 @@ pub fn from_cxl(text: String, included: &[Element], notation: Notation) -> Strin
     }
 }
 
-/// Gives the parameters at the root the values of `defines`. The error is a name that `root` lacks.
+/// Gives the parameters at the root the values of `defines`, which have their types. The error is a
+/// name that `root` lacks.
 pub fn set_parameters<'a>(
     root: &mut Element,
     defines: &'a [(String, Number)],
 ) -> Result<(), &'a str> {
-    let (mut declared, mut reals) = (Vec::new(), Vec::new());
+    let mut declared = Vec::new();
     let mut pending: Vec<&mut Element> = root.children.iter_mut().rev().collect();
     while let Some(element) = pending.pop() {
         if matches!(element.name.as_str(), "if" | "else") {
             pending.extend(element.children.iter_mut().rev());
         } else if let ("param", Some(name)) = (element.name.as_str(), element.value("name")) {
             let name = name.to_owned();
-            let is_real =
-                parse_term(element.value("value").unwrap_or_default()).is_ok_and(|term| {
-                    term.parts().any(|part| match &part.form {
-                        CodeForm::Number(number) => matches!(number, Number::Real(_)),
-                        CodeForm::Name(head, _) => reals.contains(&head.text),
-                        _ => false,
-                    })
-                });
             let value = match defines.iter().rfind(|define| define.0 == name) {
-                Some((_, Number::Int(value))) if is_real => Some(format!("{value}.0")),
                 Some((_, Number::Int(value))) => Some(value.to_string()),
                 Some((_, Number::Real(value))) => Some(format!("{value:?}")),
                 None => None,
             };
             value.inspect(|value| element.set("value", Text::at(value, element.span)));
-            reals.extend(is_real.then(|| name.clone()));
             declared.push(name);
         }
     }

@@ -43,6 +43,8 @@ pub fn respell(element: &mut Element, names: &KnownNames) {
             respelled.inspect(|value| set(element, name, value));
         }
     }
+    let inner = (element.name == "template").then(|| names.inside(element));
+    let names = inner.as_ref().unwrap_or(names);
     element.children.iter_mut().for_each(|child| deeper(|| respell(child, names)));
 }
 

@@ -11,6 +11,8 @@ use crate::model::Notation;
 
 /// `depth` is the number of elements around `element`.
 pub fn respell(element: &mut Element, names: &KnownNames, depth: usize) {
+    let inner = (element.name == "template").then(|| names.inside(element));
+    let names = inner.as_ref().unwrap_or(names);
     element.children.iter_mut().for_each(|child| deeper(|| respell(child, names, depth + 1)));
     let Some(form) = Form::of(&element.name).filter(|_| element.notation == Notation::Csm) else {
         return;

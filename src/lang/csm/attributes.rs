@@ -49,6 +49,7 @@ impl AttributeReader<'_> {
                 Rule::open | Rule::arguments => continue,
                 Rule::label => {
                     range = part.into_inner().next().map_or(range, |name| range_of(&name));
+                    covered = range.end;
                     ("name", Kind::Name, range.clone())
                 }
                 rule if !is_keyword(rule) => match head.next() {

@@ -13,14 +13,14 @@ pub struct PendingComments {
     is_open: bool,
 }
 
-fn description_in(comment: &str) -> Option<&str> {
+pub fn description_in(comment: &str) -> Option<&str> {
     comment.strip_prefix("///").filter(|rest| !rest.starts_with('/')).map(str::trim)
 }
 
 fn content(comment: &str) -> String {
     let inside = match comment.strip_prefix("/*") {
         Some(rest) => rest.strip_suffix("*/").unwrap_or(rest),
-        None => &comment["//".len()..],
+        None => comment.strip_prefix("/// ").unwrap_or(&comment["//".len()..]),
     };
     inside.trim_end().to_owned()
 }

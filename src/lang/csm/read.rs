@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::attributes::AttributeReader;
 use super::braces::unclosed_braces;
-use super::comments::{PendingComments, put_beside, without_comments};
+use super::comments::{PendingComments, description_in, put_beside, without_comments};
 use super::grammar::{Rule, Token, prefix, token_at, tokens_from};
 use super::mistakes;
 use super::vocabulary::{ARGUMENT, EDGE, FIELD, FORMS, FUNCTION, Form, keywords};
@@ -93,11 +93,15 @@ impl<'a> Reader<'a> {
                     if text.strip_prefix("/*").is_some_and(|rest| !rest.ends_with("*/")) {
                         self.mistakes.push(mistakes::never_closed(Token { text: "/*", ..token }));
                     }
+                    let describes_parent = body != Body::File
+                        && description_in(text).is_some()
+                        && !self.whole[parent.head_end..token.start].contains('\n');
                     let is_beside = |last: &&mut Element| {
                         self.whole.get(last.end..token.start).is_some_and(|gap| !gap.contains('\n'))
                     };
                     match parent.children.last_mut().filter(is_beside) {
                         Some(last) => put_beside(last, token, self.file),
+                        None if describes_parent => put_beside(parent, token, self.file),
                         None => pending.push(token, self.file),
                     }
                 }
@@ -123,6 +127,13 @@ impl<'a> Reader<'a> {
                         self.mistakes.push(TextError::new(&token.range(), message));
                     }
                     elements.first_mut().into_iter().for_each(|first| pending.put_before(first));
+                    if let [first, others @ ..] = &mut elements[..]
+                        && let Some(description) = first.attribute("description")
+                    {
+                        others
+                            .iter_mut()
+                            .for_each(|other| other.set("description", description.value.clone()));
+                    }
                     parent.children.append(&mut elements);
                 }
             }
@@ -184,11 +195,14 @@ impl<'a> Reader<'a> {
             }
             Some(Rule::open) => self.enclosed(&mut elements[0], Body::Declarations, depth),
             _ if form.element == "else" => {
-                let next = token_at(self.source, self.at).filter(|next| next.text == "if");
-                let Some(next) = next.filter(|_| depth < MOST_NESTING) else {
+                let next =
+                    tokens_from(self.source, self.at).find(|next| next.kind != Rule::comment);
+                let Some(next) = next.filter(|next| next.text == "if" && depth < MOST_NESTING)
+                else {
                     let mistake = mistakes::expected("`{` or `if`", self.source, self.at, None);
                     return self.skip(first.start, mistake);
                 };
+                without_comments(&self.source[self.at..next.start], &mut elements[0].trivia);
                 elements[0].children = self.else_if(next, depth + 1);
                 elements[0].end = self.at;
             }

@@ -172,7 +172,10 @@ fn declaration(element: &Element, text: &mut String) {
     preamble(element, text);
     *text += &head(element, form);
     match element.name.as_str() {
-        "function" => *text += &element.text.value,
+        "function" => {
+            *text += &element.text.value;
+            comments_after(element, text);
+        }
         "instance" if let Some(arguments) = listed(element, &ARGUMENT) => {
             text.extend(["(", &arguments, ")"]);
         }

@@ -16,7 +16,7 @@ use super::resolve::Resolver;
 use super::scope::{Argument, ConstantEvaluator, Scope};
 use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement};
-use crate::model::code::{Action, Code, expressions};
+use crate::model::code::{Action, Code, LValue, expressions};
 use crate::model::{
     Assumption, Atom, Edge, EdgeFairness, FairConstraint, Fairness, Formula, Guard, MachineId,
     NO_DEADLOCK, NO_FAULT, Network, NodeId, Operator, Partner, Property, Rendezvous, Verdict,
@@ -179,6 +179,15 @@ struct ResolvedEdge<'a> {
     rendezvous: Option<Box<Rendezvous>>,
     /// In a rendezvous, the position of its other half among the resolved edges.
     twin: Option<usize>,
+}
+
+/// Equal actions have the same one, and those of an edge with `for` mostly differ in it.
+fn fingerprint(action: &[Action]) -> Vec<i64> {
+    let slots = action.iter().filter_map(|statement| match statement {
+        Action::Assign(LValue::Slot(_, slot), ..) => Some(*slot as i64),
+        _ => None,
+    });
+    slots.chain(expressions(action).flat_map(Code::parts).filter_map(Code::constant)).collect()
 }
 
 impl ResolvedEdge<'_> {
@@ -388,6 +397,7 @@ impl Assembler<'_> {
                     item.interrupts,
                     name.clone(),
                     selection.clone(),
+                    fingerprint(&action),
                 ))
                 .or_default();
             let position = alike

@@ -213,8 +213,15 @@ impl<'a> Compiler<'a> {
                 self.comparison(op, operands, &term.range)
             }
             CodeForm::Operator(sign, operands) if sign != "?" => {
-                let codes: Vec<Option<Code>> =
-                    operands.iter().map(|operand| self.term(operand)).collect();
+                let is_logical = matches!(sign.as_str(), "!" | "&&" | "||");
+                let codes: Vec<Option<Code>> = operands
+                    .iter()
+                    .map(
+                        |operand| {
+                            if is_logical { self.condition(operand) } else { self.term(operand) }
+                        },
+                    )
+                    .collect();
                 let codes: Vec<Code> = codes.into_iter().collect::<Option<_>>()?;
                 if sign == "/" && !self.divides_exactly {
                     self.note_rounding(operands, &codes, site);
@@ -226,6 +233,22 @@ impl<'a> Compiler<'a> {
                 self.scalar(value, &term.range)
             }
         })
+    }
+
+    /// As [`Compiler::term`], where a truth is needed. A value of an enum is none.
+    pub fn condition(&mut self, term: &CodeTerm) -> Option<Code> {
+        let value = self.value(term, None)?;
+        if let DataType::Enum(_) = &value.ty {
+            let message = format!("expected a condition, found a value of the enum `{}`", value.ty);
+            let help = || Some("compare it with `==`".to_owned());
+            self.evaluator.diagnostics.error_with_help(
+                self.text.span_of(&term.range),
+                message,
+                help,
+            );
+            return None;
+        }
+        self.scalar(value, &term.range)
     }
 
     /// The one scalar of a number, a bool or an enum's value.

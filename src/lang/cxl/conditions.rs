@@ -138,7 +138,7 @@ impl Resolver<'_> {
                 if is_both && !self.evaluator.parameters.contains_key(&name.head) {
                     let written = &text.value[name.range.clone()];
                     let message = format!(
-                        "`{written}` is also a variable, which is not meant here; that one is written `{{{written}}}`"
+                        "`{written}` is also a variable or a value, which is not meant here; that one is written `{{{written}}}`"
                     );
                     self.evaluator.diagnostics.warning(text.span_of(&name.range), message);
                 }
@@ -156,7 +156,8 @@ impl Resolver<'_> {
     ) -> Option<Resolved> {
         let FormulaContext { text, scope, .. } = context;
         let compiler = Compiler::new(&mut self.data, self.evaluator, text, scope, Effect::Read);
-        let code = Compiler { assumed, ..compiler }.whole(term)?;
+        let mut compiler = Compiler { assumed, ..compiler };
+        let code = compiler.condition(term).and_then(|code| compiler.evaluated(code))?;
         self.note_typed_inputs(&code, &term.range, context);
         let (mut written, mut copied) = (String::from("{"), term.range.start);
         for (range, is_present) in assumed {

@@ -1,14 +1,17 @@
 //! Compiles the operations of queues and sets.
 
-use super::code::Compiler;
+use super::code::{Compiler, Effect};
 use super::folding::{
     all, any, apply, by_number, compare, constant, integer, negated, read_local, sum,
 };
 use super::places::element_at;
 use super::value::{Place, Value};
 use crate::base::nearest;
+use crate::lang::syntax::Range;
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Identifier, Selector};
-use crate::model::code::{Action, Check, Code, CodeKind, LValue, Op, Site, Type, Word};
+use crate::model::code::{
+    Action, Check, Code, CodeKind, LValue, Op, Site, Type, Word, expressions,
+};
 use crate::model::data_type::DataType;
 
 /// `pop` moves the elements of a longer queue in a loop, which stops at its length.
@@ -134,6 +137,7 @@ impl Compiler<'_> {
             }
             (_, DataType::Set(member)) => {
                 let sought = self.pure(|compiler| compiler.typed(&arguments[0], member), site)?;
+                sought.scalars().try_for_each(|code| self.afford(3, code))?;
                 let bit = element_at(container, self.member_number(sought.clone(), member));
                 let is_present = self.read(&bit)?.leaves.remove(0).remove(0);
                 all(vec![self.is_of_type(&sought, member), is_present], site)
@@ -155,7 +159,7 @@ impl Compiler<'_> {
     }
 
     /// Whether each scalar of `value` lies in its range in `ty`.
-    fn is_of_type(&self, value: &Value, ty: &DataType) -> Code {
+    pub fn is_of_type(&self, value: &Value, ty: &DataType) -> Code {
         let (site, mut tests) = (value.leaves[0][0].site, Vec::new());
         for (leaf, codes) in ty.leaves().iter().zip(&value.leaves) {
             let [low, high] = leaf.ty.ends().unwrap_or_default();
@@ -185,6 +189,26 @@ impl Compiler<'_> {
         number
     }
 
+    /// Compiles what is written to a place. A place in a queue has been found already, and a write
+    /// could leave it past the queue's end.
+    pub fn keeping_places<T>(
+        &mut self,
+        is_in_a_queue: bool,
+        range: &Range,
+        compile: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let outer = std::mem::replace(&mut self.needs, Effect::Constant);
+        let (compiled, effect) = (compile(self), self.needs);
+        self.needs = effect.max(outer);
+        if is_in_a_queue && effect == Effect::Write {
+            return self.fail(
+                range,
+                "this may change the queue that it is put into; keep its result in a local first",
+            );
+        }
+        compiled
+    }
+
     /// An operation that changes its container. With `keeps_head`, `pop` gives what it removes.
     pub fn change(
         &mut self,
@@ -192,11 +216,16 @@ impl Compiler<'_> {
         keeps_head: bool,
         actions: &mut Vec<Action>,
     ) -> Option<Option<Value>> {
+        let earlier = actions.len();
         let container = self.assignable(&call.container, actions)?;
+        let is_in_a_queue = checks_a_queue_index(&actions[earlier..]);
         self.operation(&container.ty, call.name, call.arguments.len())?;
         let site = self.site(&(call.container.range.start..call.name.range.end));
         let mut argument = |compiler: &mut Self, ty: &DataType| {
-            let mut value = compiler.typed(&call.arguments[0], ty)?;
+            let given = &call.arguments[0];
+            let mut value = compiler.keeping_places(is_in_a_queue, &given.range, |compiler| {
+                compiler.typed(given, ty)
+            })?;
             for code in value.leaves.iter_mut().flatten() {
                 // A call may change the container, so it runs before the container is read.
                 if code.parts().any(|part| {
@@ -236,7 +265,10 @@ impl Compiler<'_> {
                 }
             }
             ("pop", _) => return self.pop(&container, keeps_head, site, actions),
-            (_, ty) => self.write(&container, Value::default_of(ty, site), site, actions)?,
+            (_, ty) => {
+                self.afford(super::types::scalars_of(ty), &container.row)?;
+                self.write(&container, Value::default_of(ty, site), site, actions)?;
+            }
         }
         Some(None)
     }
@@ -291,6 +323,11 @@ impl Compiler<'_> {
         let value = self.read(&source)?;
         self.write_apart(&element_at(queue, to), value, site, actions)
     }
+}
+
+pub fn checks_a_queue_index(actions: &[Action]) -> bool {
+    let mut parts = expressions(actions).flat_map(Code::parts);
+    parts.any(|part| matches!(part.kind, CodeKind::Apply(Op::Below(Check::QueueIndex), ..)))
 }
 
 fn length_place(queue: &Place) -> Place {

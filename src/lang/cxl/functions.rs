@@ -225,7 +225,17 @@ impl Compiler<'_> {
                 .any(|leaf| scalar_type(&leaf) == Type::Real)
         };
         if returns.is_some() && !always_returns(body) {
-            return self.fail(&name.range, format!("`{}` can end without a `return`", name.text));
+            let has_switch =
+                body.iter().any(|statement| matches!(statement, Statement::Switch(..)));
+            let help =
+                || has_switch.then(|| "a `switch` that returns needs a `default`".to_owned());
+            let message = format!("`{}` can end without a `return`", name.text);
+            self.evaluator.diagnostics.error_with_help(
+                self.text.span_of(&name.range),
+                message,
+                help,
+            );
+            return None;
         } else if is_compound && (self.needs > Effect::Read || has_reals()) {
             let message = "a function that returns a record, an array, a queue or a set may not draw, write a variable or return a real in it";
             return self.fail(&name.range, message);

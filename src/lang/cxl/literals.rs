@@ -22,6 +22,10 @@ impl Compiler<'_> {
             }
             CodeForm::Call(name, arguments) => self.call(term, name, arguments),
             CodeForm::Cast(name, operand) => {
+                let alone = CodeTerm { range: name.range.clone(), form: CodeForm::Name(name.clone(), Vec::new()) };
+                if matches!(operand.form, CodeForm::Operator(..)) && self.names_data(&alone) {
+                    return self.fail(&name.range, "this could be the type or the variable; leave out its parentheses");
+                }
                 let ty = self.type_named(&name.text, &name.range)?;
                 self.cast(operand, ty, range)
             }
@@ -159,6 +163,9 @@ impl Compiler<'_> {
                 let mut numbers = Vec::new();
                 for item in items {
                     let value = self.pure(|compiler| compiler.typed(item, member), site)?;
+                    if self.is_of_type(&value, member).constant() == Some(0) {
+                        return self.fail(&item.range, format!("this is no value of `{member}`"));
+                    }
                     numbers.push(self.member_number(value, member));
                     self.afford(capacity, &numbers[numbers.len() - 1])?;
                 }
@@ -227,7 +234,7 @@ impl Compiler<'_> {
         range: &Range,
     ) -> Option<Value> {
         let site = self.site(range);
-        let test = self.with_effect(|compiler| compiler.term(&operands[0]));
+        let test = self.with_effect(|compiler| compiler.condition(&operands[0]));
         let ([mut then, mut otherwise], (test, has_effect)) =
             (self.pair([&operands[1], &operands[2]], expected)?, test?);
         let is_enum = |value: &Value| matches!(value.ty, DataType::Enum(_));

@@ -62,7 +62,7 @@ use std::rc::Rc;
 use super::xml::{Element, Text};
 use super::{Content, Origin, Overrides, Prescan, Reading};
 use crate::base::{Diagnostics, Sources};
-use crate::lang::syntax::code::parse_term;
+use crate::lang::syntax::code::{Number, parse_term};
 use crate::lang::syntax::{FormulaAst, formula_parser};
 use crate::model::{Atom, Fairness, Formula, Network, Notation, Property, Verdict};
 pub use containers::operations_of;
@@ -177,6 +177,19 @@ pub fn prescan(origin: Origin<'_>, overrides: &Overrides) -> Prescan {
     let (mut files, mut diagnostics) = (ProjectFiles::default(), Diagnostics::default());
     let root = open(origin, &mut files, &mut diagnostics);
     prescan_root(root, files, overrides)
+}
+
+/// The defines of `overrides`, each with the type that its parameter has.
+pub fn typed_defines(origin: Origin<'_>, overrides: &Overrides) -> Vec<(String, Number)> {
+    let mut files = ProjectFiles::default();
+    let root = open(origin, &mut files, &mut Diagnostics::default());
+    let mut expander =
+        ProjectExpander::new(&mut files, ConstantEvaluator::default(), &overrides.defines);
+    root.inspect(|root| expander.find_templates(root));
+    let typed = |(name, _): &(String, Number)| {
+        Some((name.clone(), (*expander.evaluator.parameters.get(name)?)?))
+    };
+    overrides.defines.iter().filter_map(typed).collect()
 }
 
 /// As [`prescan`], for the arguments of [`read_tree`].

@@ -81,6 +81,9 @@ impl Compiler<'_> {
         ) {
             self.note_bound(head);
         }
+        if let Some(Binding::Number(_) | Binding::Value(_)) = binding {
+            self.warn_of_hidden_variable(head);
+        }
         match (binding, selectors) {
             (Some(Binding::Number(value)), []) => {
                 return found(self.parameter(word, Number::Int((*value)?), site));
@@ -153,14 +156,31 @@ impl Compiler<'_> {
         Some(value.map(|value| (value.into_place(site), &[][..])).ok_or(name))
     }
 
+    /// `name` means a loop's variable, a local parameter or a value of a local enum.
+    fn warn_of_hidden_variable(&mut self, name: &Identifier) {
+        let own = self.scope.machine().map(|machine| format!("{machine}.{}", name.text));
+        if own.iter().chain([&name.text]).any(|full| self.data.variables.contains_key(full)) {
+            let message = format!(
+                "here `{}` is a constant, and not the variable of that name; rename one",
+                name.text
+            );
+            self.evaluator.diagnostics.warning(self.text.span_of(&name.range), message);
+        }
+    }
+
     fn enum_value(&self, name: &Identifier, ty: Option<&DataType>, site: Site) -> Option<Value> {
         let word = name.text.as_str();
         let DataType::Enum(enumeration) = ty? else { return None };
         // A loop's variable hides an enum's value of its name.
         let is_hidden =
             matches!(self.scope.find(word), Some(Binding::Value(known)) if known.text() != word);
-        let number =
-            enumeration.values.iter().position(|value| value == word).filter(|_| !is_hidden)?;
+        let mut declared = self.evaluator.enum_values.get(word).into_iter().flatten();
+        let known = declared.find(|known| matches!(&known.ty, DataType::Enum(own) if std::sync::Arc::ptr_eq(own, enumeration)));
+        let search = || enumeration.values.iter().position(|value| value == word);
+        let number = known
+            .map(|known| known.leaves[0][0] as usize)
+            .or_else(search)
+            .filter(|_| !is_hidden)?;
         self.note_member(ty?, name);
         Some(Value { ty: ty?.clone(), leaves: vec![vec![integer(number as Word, site)]] })
     }
@@ -350,6 +370,7 @@ impl Compiler<'_> {
             Some(ends) => self.offset_in(position, ends, Check::ArrayIndex),
             None => {
                 self.reusable(&place)?;
+                self.afford(1, &place.row)?;
                 apply(Op::Below(Check::QueueIndex), position, self.length(&place)?, Type::Int, site)
             }
         };

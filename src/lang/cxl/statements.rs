@@ -1,6 +1,7 @@
 //! Compiles statements.
 
 use super::code::Compiler;
+use super::containers::checks_a_queue_index;
 use super::folding::{
     any, apply, compare, constant, integer, negated, read_local, selected, to_truth,
 };
@@ -8,7 +9,7 @@ use super::types::scalars_of;
 use super::value::{Place, Storage, Value, scalar_type};
 use crate::lang::syntax::Range;
 use crate::lang::syntax::code::{Case, CodeForm, CodeTerm, Identifier, Statement, TypeAst};
-use crate::model::code::{Action, Check, Code, LValue, Op, Type};
+use crate::model::code::{Action, Check, Code, CodeKind, LValue, Op, Type};
 use crate::model::data_type::DataType;
 
 /// An index into a local array becomes a search through all its elements.
@@ -117,14 +118,14 @@ impl Compiler<'_> {
             }
             Statement::If(test, then, otherwise) => {
                 let (test, then, otherwise) =
-                    (self.term(test), self.block(then, within), self.block(otherwise, within));
+                    (self.condition(test), self.block(then, within), self.block(otherwise, within));
                 actions.push(Action::If(to_truth(test?), then?, otherwise?));
             }
             Statement::Loop { range, test, body, step } => {
                 let site = self.site(range);
                 let test = test
                     .as_ref()
-                    .map_or(Some(constant(1, Type::Bool, site)), |test| self.term(test));
+                    .map_or(Some(constant(1, Type::Bool, site)), |test| self.condition(test));
                 let inside = StatementContext { is_loop: true, continues: None, ..within };
                 let (body, step) = (self.block(body, inside), self.block(step, within));
                 actions.push(Action::Loop {
@@ -146,12 +147,12 @@ impl Compiler<'_> {
             }
             Statement::Return(range, value) => {
                 match (value, within.result) {
-                    (Some(value), Some(result)) => actions.push(self.result(value, result, range)?),
+                    (Some(value), Some(result)) => self.result(value, result, range, actions)?,
                     (None, None) => {}
                     (Some(_), None) => {
                         return self.fail(
                             range,
-                            "nothing is returned here; a function says what it `returns`",
+                            "only a function with a type other than `void` returns a value",
                         );
                     }
                     (None, Some(_)) => return self.fail(range, "this needs a value to return"),
@@ -178,14 +179,26 @@ impl Compiler<'_> {
         value: &CodeTerm,
         result: &FunctionResult,
         range: &Range,
-    ) -> Option<Action> {
+        actions: &mut Vec<Action>,
+    ) -> Option<()> {
         let (value, site) = (self.typed(value, &result.ty)?, self.site(range));
         let mut scalars: Vec<Code> = self.checked(value, &result.ty).leaves.concat();
         let code = match &result.wanted_scalar {
-            Some(wanted) => Code { ty: Type::Int, ..selected(wanted, &scalars, site) },
+            Some(wanted) => {
+                // A scalar that is not wanted may be a fault all the same.
+                let may_fail = |code: &&Code| {
+                    !matches!(
+                        code.kind,
+                        CodeKind::Constant(_) | CodeKind::Read(LValue::Local(_) | LValue::Slot(..))
+                    )
+                };
+                actions.extend(scalars.iter().filter(may_fail).cloned().map(Action::Evaluate));
+                Code { ty: Type::Int, ..selected(wanted, &scalars, site) }
+            }
             None => scalars.pop()?,
         };
-        Some(Action::Assign(LValue::Local(result.local), code, site))
+        actions.push(Action::Assign(LValue::Local(result.local), code, site));
+        Some(())
     }
 
     fn call_statement(&mut self, call: &CodeTerm, actions: &mut Vec<Action>) -> Option<()> {
@@ -202,7 +215,7 @@ impl Compiler<'_> {
                 let [condition] = &arguments[..] else {
                     return self.fail(&call.range, "`assert` takes one condition");
                 };
-                let holds = to_truth(self.term(condition)?);
+                let holds = to_truth(self.condition(condition)?);
                 let check =
                     apply(Op::Below(Check::Assertion), integer(0, site), holds, Type::Int, site);
                 actions.extend(check.constant().is_none().then_some(Action::Evaluate(check)));
@@ -258,11 +271,15 @@ impl Compiler<'_> {
         actions: &mut Vec<Action>,
     ) -> Option<()> {
         let site = self.site(&(target.range.start..term.range.end));
+        let earlier = actions.len();
         let place = self.assignable(target, actions);
+        let is_in_a_queue = checks_a_queue_index(&actions[earlier..]);
         if place.is_none() && matches!(term.form, CodeForm::List(_) | CodeForm::Record(None, _)) {
             return None;
         }
-        let value = self.assigned(term, place.as_ref().map(|place| &place.ty), actions);
+        let value = self.keeping_places(is_in_a_queue, &term.range, |compiler| {
+            compiler.assigned(term, place.as_ref().map(|place| &place.ty), actions)
+        });
         let (place, mut value) = (place?, value?);
         if let Some(sign) = operator {
             let old = self.read(&place)?;
@@ -286,6 +303,13 @@ impl Compiler<'_> {
         let (ty, code) = (value.ty.clone(), self.scalar(value, &selector.range)?);
         let code = self.converted(code, Type::Int)?;
         let code = self.held(code, actions);
+        let earlier = cases.iter().rev().skip(1).flat_map(|case| &case.body);
+        for statement in earlier {
+            if let Statement::Local { name, .. } = statement {
+                return self
+                    .fail(&name.range, "a local of a `case` needs braces around its statements");
+            }
+        }
         let tests = self.case_tests(&code, &ty, cases);
         let branches =
             cases.iter().enumerate().map(|(at, case)| as_branch(&case.body, at + 1 == cases.len()));

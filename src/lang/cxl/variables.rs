@@ -95,9 +95,7 @@ impl CodeTables {
             evaluator.diagnostics.warning(span, message);
         }
         if !self.add_variable(TypedVariable { name: name.clone(), ty }, initial, owner, span) {
-            evaluator
-                .diagnostics
-                .error(span, format!("`{name}` does not start between its `min` and its `max`"));
+            evaluator.diagnostics.error(span, format!("`{name}` starts outside its range"));
         }
         Some(())
     }
