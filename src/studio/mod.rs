@@ -4,6 +4,7 @@
 mod checking;
 mod document;
 mod explaining;
+mod renaming;
 mod running;
 mod server;
 mod stepping;

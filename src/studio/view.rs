@@ -5,13 +5,14 @@ use serde_json::{Map, Value, json};
 
 use super::Reply;
 use super::document::{Document, sentence};
+use super::renaming::renamed;
 use crate::base::{Diagnostic, FileId, Severity, Sources, Span};
 use crate::export::picture::{Picture, svg_to_embed};
 use crate::lang::cxl::edit;
 use crate::lang::cxl::edit::Edit;
 use crate::lang::xml::Element;
 use crate::lang::{Content, notation_of};
-use crate::model::{Atom, Machine, Network};
+use crate::model::{Atom, Machine, Network, Notation};
 use crate::report::html::MOST_DRAWN_MACHINES;
 
 const MOST_CHILDREN: usize = 1000;
@@ -161,7 +162,12 @@ pub fn view(document: &Document) -> Value {
 }
 
 pub fn edit(document: Document, change: &Edit) -> Reply {
-    let (text, path) = edit::apply(&document.text, notation_of(&document.path), change)?;
+    let (text, path) = match (change, notation_of(&document.path)) {
+        (Edit::Rename { path, name }, Notation::Csm) => {
+            (renamed(&document, path, name)?, path.clone())
+        }
+        (_, notation) => edit::apply(&document.text, notation, change)?,
+    };
     let edited = Document { text, ..document };
     Ok(json!({ "text": edited.text, "path": path, "view": view(&edited) }))
 }

@@ -213,7 +213,7 @@ pub fn apply(text: &str, notation: Notation, edit: &Edit) -> Result<(String, Vec
             return Err("a name cannot be empty".to_owned());
         }
         Edit::Rename { .. } if notation == Notation::Csm => {
-            return Err("in .csm a name is changed in the text".to_owned());
+            return Err("a name of .csm is changed through the symbol table".to_owned());
         }
         Edit::Rename { name, .. } => {
             refuse_duplicate(parent, &element.name, Some(name))?;
