@@ -41,8 +41,8 @@ const RECURSIVE_GROUPS: &[RecursiveGroup] = &[
     },
     RecursiveGroup {
         folder: "lang/cxl",
-        members: &["code", "functions", "statements", "types"],
-        reason: "An expression compiles the function that it calls, whose statements hold expressions.",
+        members: &["code", "containers", "functions", "places", "statements", "types"],
+        reason: "An expression holds indices and types and calls functions, all of which hold expressions.",
     },
 ];
 
