@@ -23,7 +23,7 @@ use crate::model::Fairness;
     version,
     after_help = "\
 Examples:
-  csmv check examples/sender-receiver.cxl    find deadlocks and check the file's properties
+  csmv check examples/go-back-n.csm          find deadlocks and check the file's properties
   csmv check models/ --format junit          check every model under a folder, for CI
   csmv product examples/philosophers.cxl     count the reachable states
 
