@@ -105,7 +105,7 @@ impl<'de> Visitor<'de> for ValueVisitor {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a truth value, a number, a name, a list or a record")
+        f.write_str("a truth value, a number or a name, or a list or a record of those")
     }
 
     fn visit_bool<E: de::Error>(self, truth: bool) -> Result<Value, E> {
