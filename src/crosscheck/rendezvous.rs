@@ -402,5 +402,5 @@ fn every_engine_takes_a_rendezvous_as_one_step() {
 #[test]
 fn generated_c_takes_a_rendezvous_as_one_step() {
     let compare = |seed| Some(generated_c::compare(seed, &with_chance(seed)?));
-    assert!(seeds(12).into_par_iter().filter_map(compare).sum::<usize>() > 0);
+    assert!(seeds(30).into_par_iter().filter_map(compare).sum::<usize>() > 0);
 }
