@@ -147,7 +147,7 @@ impl Report {
         Report { properties: outcome.answers.iter().map(property).collect(), outcome }
     }
 
-    /// In the model's order, with `no-deadlock` and `no-fault` first.
+    /// In the model's order, with `no-deadlock`, `no-fault` and `no-time-lock` first.
     pub fn properties(&self) -> &[Property] {
         &self.properties
     }

@@ -2,13 +2,13 @@
 
 use super::largeness::why_large;
 use super::outcome::{Computed, Notice, Outcome, PropertyResult, Size};
-use super::{Options, PROBE, Subject, wording};
+use super::{Options, PROBE, Subject, time_locks, wording};
 use crate::base::limits::Stop;
 use crate::engine::Effort;
-use crate::engine::answer::{Answer, Caveat, Obstacle};
+use crate::engine::answer::{Answer, Caveat, Decision, Obstacle};
 use crate::engine::portfolio::{Answers, Solution};
 use crate::engine::problem::{Obligation, Obligations};
-use crate::model::{Fairness, NO_DEADLOCK, NO_FAULT, Property, Verdict};
+use crate::model::{Fairness, NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Property, Verdict};
 use crate::system::{Claim, Dialect};
 
 fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
@@ -31,6 +31,10 @@ fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
         subformulas: Vec::new(),
         denies_vacuity: false,
     }
+}
+
+fn no_fault() -> PropertyResult {
+    undecided(NO_FAULT, "no step is a fault", Fairness::None)
 }
 
 fn undecided_property<A>(property: &Property<A>) -> PropertyResult {
@@ -131,6 +135,34 @@ impl Conclusion<'_> {
         result
     }
 
+    fn no_time_lock(&self, decision: Option<Decision>) -> PropertyResult {
+        let blank = undecided(NO_TIME_LOCK, time_locks::MEANING, Fairness::None);
+        let Some(Decision { verdict, caveat, mut counterexamples, .. }) = decision else {
+            let reason = self.stop.map(|stop| stop.to_string());
+            return PropertyResult { reason, stop: self.stop, ..blank };
+        };
+        counterexamples.retain(|_| self.options.traces);
+        PropertyResult { verdict, reason: caveat.map(wording::reason), counterexamples, ..blank }
+    }
+
+    /// A time-lock cuts off runs, so nothing else is decided. That includes `no-deadlock`.
+    fn with_time_lock(mut self, decision: Option<Decision>, effort: Effort) -> Outcome {
+        let system = self.subject.system;
+        let claims = system.specification.claims.iter();
+        let mut answers = Vec::from_iter(claims.map(|claim| undecided_property(&claim.property)));
+        let mut built_in = answers.iter().take_while(|answer| answer.name == NO_DEADLOCK).count();
+        if system.behaviour.fault.is_some() {
+            answers.insert(built_in, no_fault());
+            built_in += 1;
+        }
+        for answer in &mut answers {
+            answer.reason = Some(format!("`{NO_TIME_LOCK}` fails"));
+        }
+        answers.insert(built_in, self.no_time_lock(decision));
+        let size = Size { states: None, depth: None, deadlocks: None, ..self.size() };
+        Outcome { answers, size: Some(size), effort, ..Outcome::default() }
+    }
+
     fn size(&mut self) -> Size {
         let variables = &self.subject.system.variables;
         let parts = match self.subject.system.dialect {
@@ -157,9 +189,13 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
     let (system, Solution { answers, stop, effort }) = (subject.system, solution);
     let has_fatal_defect = answers.has_fatal_defect();
     let mut conclusion = Conclusion { subject, options, answers, stop, deciders: Vec::new() };
-    let mut notices = Vec::new();
-    for obligation in [Obligation::WellFormed, Obligation::StuckMachines] {
-        if let Some(Answer::Defects(defects)) = conclusion.take(obligation) {
+    let (mut notices, mut well_formed) = (Vec::new(), conclusion.take(Obligation::WellFormed));
+    let time_lock = well_formed.as_mut().and_then(|answer| time_locks::decision(subject, answer));
+    if time_lock.as_ref().is_some_and(|decision| decision.verdict == Verdict::Fails) {
+        return conclusion.with_time_lock(time_lock, effort);
+    }
+    for answer in [well_formed, conclusion.take(Obligation::StuckMachines)] {
+        if let Some(Answer::Defects(defects)) = answer {
             notices
                 .extend(defects.into_iter().map(|defect| wording::notice(defect, subject.sources)));
         }
@@ -173,8 +209,16 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
         .split_at(claims.iter().take_while(|claim| claim.property.name == NO_DEADLOCK).count());
     let mut results: Vec<_> = built_in.iter().map(|claim| conclusion.result_of(claim)).collect();
     if system.behaviour.fault.is_some() {
-        let no_fault = undecided(NO_FAULT, "no step is a fault", Fairness::None);
-        results.push(conclusion.decided(no_fault, Obligation::NoFault, ""));
+        results.push(conclusion.decided(no_fault(), Obligation::NoFault, ""));
+    }
+    if system.behaviour.can_have_time_lock() {
+        let is_cut_short =
+            |result: &PropertyResult| result.name == NO_FAULT && result.verdict == Verdict::Fails;
+        let decision = match results.iter().any(is_cut_short) {
+            true => Some(Decision::unknown(Caveat::CutShortByFaults)),
+            false => time_lock,
+        };
+        results.push(conclusion.no_time_lock(decision));
     }
     results.extend(written.iter().map(|claim| conclusion.result_of(claim)));
     let mut computes = Vec::new();

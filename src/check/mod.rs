@@ -10,6 +10,7 @@ mod outcome;
 mod play;
 mod reduced;
 mod subformulas;
+mod time_locks;
 pub mod trimming;
 mod undefined_predicates;
 mod wording;
@@ -174,7 +175,8 @@ fn pose(
         needs_fair_runs: system.specification.needs_fair_runs(),
         progress: options.progress,
     };
-    conclude(subject, options, solve(problem))
+    let outcome = conclude(subject, options, solve(problem));
+    if has_follow_up { outcome.with_time_lock_as_error() } else { outcome }
 }
 
 /// `follow_ups` has one entry for each BDD strategy, or none.

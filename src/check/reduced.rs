@@ -11,7 +11,8 @@ use crate::base::{Diagnostic, Severity, Sources};
 use crate::engine::reduce::{Reduced, Reduction, SignalsOnly, obstacle, reduce};
 use crate::model::semantics::replay_of;
 use crate::model::{
-    Atom, Fairness, NO_DEADLOCK, NO_FAULT, Network, Property, SignalId, Verdict, signals_in,
+    Atom, Fairness, NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Network, Property, SignalId, Verdict,
+    signals_in,
 };
 use crate::system::lower_machines;
 use crate::system::transform::Transformation;
@@ -125,10 +126,8 @@ fn merged(reduced: Outcome, mut rest: Outcome) -> Outcome {
         return rest;
     }
     for answer in reduced.answers {
-        match rest
-            .answers
-            .iter_mut()
-            .find(|unreduced| unreduced.name == NO_FAULT && answer.name == NO_FAULT)
+        let is_in_both = [NO_FAULT, NO_TIME_LOCK].contains(&answer.name.as_str());
+        match rest.answers.iter_mut().find(|unreduced| is_in_both && unreduced.name == answer.name)
         {
             Some(unreduced) if unreduced.verdict == Verdict::Unknown => *unreduced = answer,
             Some(_) => {}

@@ -41,6 +41,9 @@ fn message(kind: DefectKind) -> String {
         DefectKind::UnfairState => {
             "from a reachable state no run is fair and meets this constraint, which would hide that state".to_owned()
         }
+        DefectKind::TimeLock => {
+            "the model has a time-lock: from a reachable state, time never passes again".to_owned()
+        }
         DefectKind::DeadEnd => {
             "a reachable state has no successor; CTL and LTL ignore every path that ends there".to_owned()
         }

@@ -51,7 +51,7 @@ int main(void) {
         do {
             m_state next = now;
             m_fault fault = starts ? m_init(&next, &chooser) : m_step(&next, &in, &chooser);
-            printf("|%s", fault == M_OK ? "" : fault == M_BAD_INPUTS ? "refused " : "fault ");
+            printf("|%s", fault == M_OK ? "" : fault == M_BAD_INPUTS || fault == ALSO_REFUSED ? "refused " : "fault ");
             show(&next);
             if (below(++seen) == 0) kept = next;
         } while (advance());
@@ -98,7 +98,9 @@ fn harness(model: &Network, seed: u64) -> String {
         let slip = if input.ty == Type::Bool { "" } else { " + (below(9) == 0) - (below(9) == 0)" };
         format!("in.{name} = {low} + (int64_t)below({values}){slip}; printf(\" %lld\", (long long)in.{name});")
     });
+    let has_invariants = model.extension.clocks.time_can_pass.is_some();
     HARNESS
+        .replace("ALSO_REFUSED", if has_invariants { "M_TIME_LOCK" } else { "M_BAD_INPUTS" })
         .replace("SEED", &seed.to_string())
         .replace("SHOW", &show.collect::<String>())
         .replace("RAISE", &raise.chain(typed).collect::<String>())

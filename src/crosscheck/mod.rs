@@ -3,6 +3,7 @@
 //! `CSMV_SEEDS=20000 cargo test crosscheck` runs more of them than the default, and
 //! `CSMV_SEEDS=20000..40000` the next ones.
 
+mod clocks;
 mod diagrams;
 mod distances;
 mod every_engine;
@@ -34,6 +35,7 @@ mod slicing;
 mod spelling;
 mod statecharts;
 mod stretches;
+mod timed_automata;
 mod typed_inputs;
 mod value_types;
 mod zones;

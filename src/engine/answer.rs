@@ -179,6 +179,8 @@ pub enum DefectKind {
     },
     /// Some reachable state starts no fair run.
     UnfairState,
+    /// From a reachable state no run has another tick.
+    TimeLock,
     /// A reachable state of an SMV program has no successor.
     DeadEnd,
     /// There are fairness constraints, and a property under `global` fairness ignores them.

@@ -11,6 +11,7 @@ use crate::model::semantics::{Ending, NamedState, Trace, Value};
 pub enum Shows {
     Violation,
     Deadlock,
+    TimeLock,
     Fault,
     /// No single run refutes the formula; this one leads to a state in which it goes wrong.
     StateAtFault,

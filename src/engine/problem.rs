@@ -101,6 +101,7 @@ impl Problem<'_> {
         fairness.declared.is_empty()
             && !behaviour.may_block
             && behaviour.assumptions.is_empty()
+            && !behaviour.can_have_time_lock()
             && specification.claims.iter().all(|claim| claim.unsupported.is_none())
             && self.obligations.keys().any(|obligation| obligation.is_specified())
     }

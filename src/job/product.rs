@@ -150,7 +150,8 @@ impl Request {
         let (mut outcome, classes) = match self.reduce {
             true => self.reduced(model, &rewritten, subject, options, limits),
             false => {
-                (check(subject, &Options { depth: false, ..options.clone() }, limits), Ok(None))
+                let outcome = check(subject, &Options { depth: false, ..options.clone() }, limits);
+                (outcome.with_time_lock_as_error(), Ok(None))
             }
         };
         let is_whole = !outcome.has_errors() && outcome.uncounted.is_none();
@@ -209,13 +210,15 @@ impl Request {
         }
         let briefly =
             Options { engines: Engines::only(vec![Strategy::first()]), ..options.clone() };
-        let counted = check(subject, &briefly, &limits.allowing(COUNT_ALLOWANCE));
+        let counted =
+            check(subject, &briefly, &limits.allowing(COUNT_ALLOWANCE)).with_time_lock_as_error();
         let mut outcome = Outcome { uncounted: None, stop: None, ..counted };
         let is_unsound = outcome.has_errors();
         let mut classes = || {
             let mut reduced = reduce(rewritten, &kept, limits)?;
             reduced.model.properties.clear();
-            let sanity = check_phases(subject, model, &reduced, options, limits);
+            let sanity =
+                check_phases(subject, model, &reduced, options, limits).with_time_lock_as_error();
             outcome.notices = sanity.notices;
             // The brief count may have ended before it met a fault.
             outcome.answers.extend(sanity.answers);

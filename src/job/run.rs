@@ -23,7 +23,7 @@ use crate::import;
 use crate::import::Format;
 use crate::lang::{Content, Reading};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
-use crate::model::{NO_DEADLOCK, NO_FAULT, Network, Property, Verdict};
+use crate::model::{NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Network, Property, Verdict};
 use crate::system::{System, lower_machines, lower_program};
 
 /// What `bitstate` takes when no limit is given. Every page of it is soon touched.
@@ -146,7 +146,7 @@ impl Job<'_> {
             outcome
                 .answers
                 .iter()
-                .filter(|answer| answer.name == NO_FAULT)
+                .filter(|answer| [NO_FAULT, NO_TIME_LOCK].contains(&answer.name.as_str()))
                 .map(|answer| answer.name.clone()),
         );
         outcome.model = Some(model.name.clone());
@@ -156,6 +156,7 @@ impl Job<'_> {
     fn completed(&self, mut finished: Finished) -> Finished {
         let outcome = &mut finished.outcome;
         let Task::Check(checking) = self.task else {
+            *outcome = std::mem::take(outcome).with_time_lock_as_error();
             let is_fault = |answer: &PropertyResult| {
                 answer.name == NO_FAULT && answer.verdict == Verdict::Fails
             };
@@ -285,8 +286,9 @@ impl Job<'_> {
         let names = system.specification.claims.iter().map(|claim| claim.property.name.clone());
         let names = names
             .chain(system.specification.distances.iter().map(|distance| distance.name.clone()));
-        let property_names =
-            names.chain(system.behaviour.fault.map(|_| NO_FAULT.to_owned())).collect();
+        let names = names.chain(system.behaviour.fault.map(|_| NO_FAULT.to_owned()));
+        let time_lock = system.behaviour.can_have_time_lock().then(|| NO_TIME_LOCK.to_owned());
+        let property_names = names.chain(time_lock).collect();
         system.specification.claims.retain(|claim| self.is_selected(&claim.property.name));
         system.specification.distances.retain(|distance| self.is_selected(&distance.name));
         let order = setup.order.as_ref().map(|path| order_file::read(path, &system)).transpose()?;

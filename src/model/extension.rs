@@ -6,7 +6,7 @@ use super::code::{
     Code, CodeKind, DataVariable, DataVariableId, Distribution, Function, LValue, Op, Type, Word,
     expressions,
 };
-use super::{Guard, Machine, Network, SignalId, TypedInput};
+use super::{Clocks, Guard, Machine, Network, SignalId, TypedInput};
 use crate::base::Span;
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,7 @@ pub struct Extension {
     pub functions: Vec<Function>,
     /// What `Atom::Data` stands for, with its text.
     pub predicates: Vec<(Code, String)>,
+    pub clocks: Clocks,
     pub sources: Vec<Source>,
     pub measures: Vec<Measure>,
     pub settings: Settings,
@@ -106,6 +107,19 @@ impl Extension {
 
     pub fn slot_types(&self) -> impl Iterator<Item = Type> {
         self.variables.iter().flat_map(|variable| variable.slots().map(|_| variable.ty))
+    }
+
+    /// Each clock's slot, and the value at which it stops.
+    pub fn clock_tops(&self) -> impl Iterator<Item = (usize, Word)> {
+        let top = |slot: usize| self.variable_at(slot).bounds[1].unwrap_or(Word::MAX);
+        self.clocks.slots.iter().map(move |&slot| (slot, top(slot)))
+    }
+
+    /// Lets one unit of time pass for the slots in `values`.
+    pub fn advance_clocks(&self, values: &mut [Word]) {
+        for (slot, top) in self.clock_tops() {
+            values[slot] = values[slot].saturating_add(1).min(top);
+        }
     }
 
     /// All parts of `code`, and of the functions that it calls.
@@ -192,6 +206,7 @@ impl Network {
             || !extension.variables.is_empty()
             || !extension.inputs.is_empty()
             || !extension.predicates.is_empty()
+            || !extension.clocks.invariants.is_empty()
             || nodes.any(|node| {
                 node.delay.is_some()
                     || !node.entry.is_empty()

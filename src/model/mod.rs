@@ -2,6 +2,7 @@
 //! filled in and all names resolved. An SMV model is a [`program::Program`] instead.
 //! [`semantics`] defines what both mean.
 
+mod clocks;
 pub mod code;
 pub mod compiled_guard;
 pub mod data_type;
@@ -22,6 +23,7 @@ pub mod value;
 
 use std::collections::BTreeSet;
 
+pub use clocks::{Clocks, Invariant};
 pub use code::DataVariable;
 use code::{Action, Code};
 pub use edge_names::edges_in;
@@ -42,6 +44,7 @@ index_type!(SignalId for Signal);
 
 pub const NO_DEADLOCK: &str = "no-deadlock";
 pub const NO_FAULT: &str = "no-fault";
+pub const NO_TIME_LOCK: &str = "no-time-lock";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Atom {

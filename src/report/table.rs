@@ -226,11 +226,16 @@ pub fn waiting_lines(trace: &Trace, margin: &str) -> String {
     out
 }
 
-pub fn waiting_text(Waiting { machine, node, guards }: &Waiting) -> String {
-    match guards.is_empty() {
-        true => format!("{machine} is at {node}, which no edge leaves"),
-        false => {
-            format!("{machine} waits at {node} for {}", clipped(&guards.join(", or for "), 300))
+pub fn waiting_text(Waiting { machine, node, guards, invariant }: &Waiting) -> String {
+    let awaited = clipped(&guards.join(", or for "), 300);
+    match (invariant, guards.is_empty()) {
+        (None, true) => format!("{machine} is at {node}, which no edge leaves"),
+        (None, false) => format!("{machine} waits at {node} for {awaited}"),
+        (Some(invariant), true) => {
+            format!("{machine} may be at {node} only while {invariant}, and no edge leaves it")
+        }
+        (Some(invariant), false) => {
+            format!("{machine} may be at {node} only while {invariant}, and waits for {awaited}")
         }
     }
 }

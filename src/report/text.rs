@@ -266,6 +266,7 @@ pub fn heading(
             let of = deadlocks.map_or(String::new(), |all| format!(" of {}", rounded(all)));
             format!("Deadlock {}{of}, after {steps}:", index + 1)
         }
+        (Shows::TimeLock, _) => format!("Time-lock after {steps}:"),
         (Shows::Fault, _) => format!(
             "The last step of this run is a fault, after {}:",
             counted(trace.steps() - 1, "step")

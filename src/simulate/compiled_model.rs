@@ -11,8 +11,8 @@ use crate::base::Span;
 use crate::model::code::{Code, CodeKind, LValue, Type};
 use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, JumpTarget};
 use crate::model::{
-    Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, Network, Node, NodeId, Operator, Partner,
-    Property, Quantity, SignalId, Source, Verdict, edges_in, signals_in,
+    Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, NO_TIME_LOCK, Network, Node, NodeId,
+    Operator, Partner, Property, Quantity, SignalId, Source, Verdict, edges_in, signals_in,
 };
 
 /// A guard, and where its code starts in the branching program.
@@ -57,6 +57,9 @@ pub struct CompiledModel<'a> {
     /// By machine.
     pub first_node: Vec<u32>,
     pub assumptions: Vec<GuardEntry<'a>>,
+    /// Each clock's slot, and the value at which it stops.
+    pub clocks: Vec<(usize, i64)>,
+    pub time_can_pass: Option<GuardEntry<'a>>,
     /// By measure, as in [`Quantity::guards`].
     pub measured: Vec<Vec<GuardEntry<'a>>>,
     /// Each with the value that it must keep.
@@ -149,6 +152,8 @@ impl<'a> CompiledModel<'a> {
             nodes: Vec::new(),
             first_node: Vec::new(),
             assumptions: Vec::new(),
+            clocks: extension.clock_tops().collect(),
+            time_can_pass: None,
             measured: Vec::new(),
             invariants: Vec::new(),
             watches_deadlock: expected().any(|property| property.name == NO_DEADLOCK),
@@ -157,6 +162,7 @@ impl<'a> CompiledModel<'a> {
             pulses: extension.sources.iter().filter(|source| source.is_periodic).collect(),
             bernoulli_inputs: model
                 .inputs()
+                .filter(|&input| Some(input) != extension.clocks.tick)
                 .filter_map(|input| Some((input, probabilities[input.index()]?)))
                 .collect(),
             emitters: model.emitters(),
@@ -188,6 +194,8 @@ impl<'a> CompiledModel<'a> {
             .iter()
             .map(|assumption| compiled.condition(&assumption.guard))
             .collect();
+        compiled.time_can_pass =
+            extension.clocks.time_can_pass.as_ref().map(|guard| compiled.condition(guard));
         for measure in &extension.measures {
             let watcher = (model.machines.len() + compiled.measured.len()) as u32;
             if let Quantity::Average(code) | Quantity::Growth(code) = &measure.quantity {
@@ -320,7 +328,11 @@ impl<'a> CompiledModel<'a> {
         let mut names: Vec<String> =
             self.invariants.iter().map(|(_, property, _)| property.name.clone()).collect();
         names.dedup();
-        self.watches_deadlock.then(|| NO_DEADLOCK.to_owned()).into_iter().chain(names).collect()
+        let built_in = [
+            self.watches_deadlock.then_some(NO_DEADLOCK),
+            self.time_can_pass.map(|_| NO_TIME_LOCK),
+        ];
+        built_in.into_iter().flatten().map(str::to_owned).chain(names).collect()
     }
 
     pub fn warnings(&self) -> Vec<(Span, String)> {

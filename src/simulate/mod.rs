@@ -161,6 +161,10 @@ fn prepared(model: &Network) -> Network {
             .filter(|edge| edge.is_else)
             .for_each(|edge| edge.guards.extend(none_holds.clone()));
     }
+    // A run itself sees to it that time passes only as the invariants allow.
+    if model.extension.clocks.time_can_pass.is_some() {
+        model.assumptions.pop();
+    }
     if model.extension.measures.is_empty() {
         let emitted = model.signal_ids().zip(&model.signals).filter(|(_, signal)| !signal.is_input);
         let share = |(id, signal): (_, &crate::model::Signal)| Measure {

@@ -85,6 +85,13 @@ impl StepSource {
         match Semantics::new(&self.model).successors_within(state, &self.inputs, limit) {
             Ok(successors) => Ok(Some(successors)),
             Err(NoStep::Fault(fault)) => Err(fault_message(&fault)),
+            Err(NoStep::Assumption(broken))
+                if self.model.extension.clocks.is_of_invariants(broken) =>
+            {
+                let machines = semantics::holding_up_time(&self.model, state);
+                let reasons = Vec::from_iter(machines.iter().map(crate::report::waiting_text));
+                Err(format!("Time cannot pass: {}.", reasons.join("; ")))
+            }
             Err(NoStep::Assumption(broken)) => Err(format!(
                 "These inputs break the assumption {}.",
                 self.model.text(&broken.guard)
@@ -268,4 +275,28 @@ pub fn trace(document: &Document, recorded: RecordedRun) -> Reply {
     Ok(
         json!({ "text": json::trace(&trace), "divergence": replay_of(&model).follow(&trace).divergence }),
     )
+}
+
+#[test]
+fn a_tick_by_hand_advances_the_clocks_until_an_invariant_forbids_it() {
+    let text = r#"<cxl schedule="interleaved"><machine name="M"><clock name="x"/>
+        <node name="A" invariant="{2 > x}"/><node name="B"/><edge from="A" to="B"/></machine></cxl>"#;
+    let folder = tempfile::tempdir().unwrap();
+    let (root, path) = (folder.path().to_owned(), folder.path().join("m.cxl"));
+    let document = Document { root, path, text: text.to_owned() };
+    let tick_at = |time: &str| StepRequest {
+        state: Some(vec!["A".to_owned(), time.to_owned()]),
+        inputs: vec!["tick".to_owned()],
+        picks: Vec::new(),
+        turn: 0,
+    };
+    let (model, _) = document.read().unwrap();
+    let states = ["0", "1"].map(|time| tick_at(time).state.unwrap());
+    let expected = run_of(&model, &states, &[tick_at("0").inputs]).unwrap().named(&model);
+    assert_eq!(
+        step(&document, tick_at("0")),
+        Ok(run_for_the_page(&model, "A run by hand", &expected))
+    );
+    let obstacle = options(&document, tick_at("1")).unwrap()["obstacle"].to_string();
+    assert!(obstacle.contains("Time cannot pass: M may be at A only while {2 > x}"), "{obstacle}");
 }

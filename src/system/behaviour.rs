@@ -3,6 +3,7 @@
 use super::circuit::Wire;
 use super::variables::VariableId;
 use crate::base::Span;
+use crate::model::Clocks;
 
 /// Why a conjunct is there. Engines ignore this; it tells a transformation what it may remove.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,9 +55,31 @@ pub struct Behaviour {
     pub faults: Vec<FaultCondition>,
     /// Whether the transition relation may leave a state without a successor, faults apart.
     pub may_block: bool,
+    pub time: Option<Time>,
+}
+
+/// What a system knows of its model's clocks and invariants.
+#[derive(Clone, Copy, Debug)]
+pub struct Time {
+    /// The first declared constraint on fairness is then that ticks never end.
+    pub has_ticks: bool,
+    pub can_lock: bool,
+    /// Of the assumption that the invariants make.
+    pub span: Span,
+}
+
+impl Time {
+    pub fn of(Clocks { tick, time_can_pass, span, .. }: &Clocks) -> Option<Time> {
+        let (has_ticks, can_lock) = (tick.is_some(), time_can_pass.is_some());
+        (has_ticks || can_lock).then_some(Time { has_ticks, can_lock, span: *span })
+    }
 }
 
 impl Behaviour {
+    pub fn can_have_time_lock(&self) -> bool {
+        self.time.is_some_and(|time| time.can_lock)
+    }
+
     pub fn initial_wires(&self) -> Vec<Wire> {
         self.initial.iter().map(|conjunct| conjunct.wire).collect()
     }

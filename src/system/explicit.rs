@@ -172,6 +172,7 @@ pub fn labelled_system(
     system.variables.state =
         sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect();
     system.behaviour.fault = Some(lowering.wire(Fact::Fault)).filter(|_| may_fault(model));
+    system.behaviour.time = super::behaviour::Time::of(&model.extension.clocks);
     let progress = &mut system.specification.progress;
     progress.fault = system.behaviour.fault;
     progress.moves = Some(lowering.wire(Fact::Moves));

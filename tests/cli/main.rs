@@ -2,6 +2,7 @@
 
 mod analyze;
 mod batch;
+mod clocks;
 mod corners;
 mod cxl;
 mod docs;

@@ -9,7 +9,7 @@ import { choice, completing, form, labelled, refill, textField } from "./forms.j
 /** @type {Record<string, string[]>} The attributes that get a field even when they are not set. */
 const USUAL = {
   machine: ["name", "initial"],
-  node: ["name", "out", "final", "delay", "entry"],
+  node: ["name", "out", "final", "delay", "invariant", "entry"],
   edge: ["from", "to", "guard", "do", "fair"],
   var: ["name", "type", "init", "min", "max"],
   property: ["name", "formula", "description"],

@@ -242,7 +242,8 @@ impl ExplicitEngine<'_> {
         let all_hold =
             has_only_invariants && fault.is_none() && hits.iter().step_by(2).all(Option::is_none);
         // What holds on all runs holds on the fair ones, and the graph costs several times the search.
-        let skips_fair_runs = needs_graph && all_hold && keeps_graph && states > tuning.small;
+        let may_skip = all_hold && keeps_graph && model.extension.clocks.tick.is_none();
+        let skips_fair_runs = needs_graph && may_skip && states > tuning.small;
         let needs_graph = needs_graph && !skips_fair_runs;
         // The graph gives a small model further deadlocks, failing starts and stuck machines.
         let uses_graph = keeps_graph && (needs_graph || board.is_alone() && states <= tuning.small);
@@ -364,7 +365,9 @@ impl ExplicitCheck<'_> {
             };
             board.post_as(obligation, decision.into(), is_final);
         }
-        if self.model.constraints.is_empty() {
+        let may_miss_time_lock =
+            risk.is_some() && self.problem.system.behaviour.can_have_time_lock();
+        if self.model.constraints.is_empty() && !may_miss_time_lock {
             board.post(Obligation::WellFormed, Answer::Defects(Vec::new()));
         }
         Ok(())

@@ -334,7 +334,9 @@ impl<'r> StateExpander<'r> {
     }
 
     fn enable(&mut self, machines: Range<usize>) -> Enabling {
-        let (rules, mut needed) = (self.rules, None);
+        let rules = self.rules;
+        let tick = rules.model.extension.clocks.tick.map(SignalId::index);
+        let mut needed = tick.filter(|&tick| self.inputs[tick].is_none());
         for assumption in self.assumptions {
             match self.value(assumption, false) {
                 GuardValue::Is(false) => return Enabling::AssumedAway,
@@ -553,7 +555,22 @@ impl<'r> StateExpander<'r> {
                 packing.values[slot].set(&mut self.next, value);
             }
         }
+        if !self.rules.clocks.is_empty() && self.is_tick() != Some(false) {
+            self.advance_clocks();
+        }
         if is_fault { self.fault(visit) } else { visit(self, false) }
+    }
+
+    /// `None` in a model without ticks.
+    fn is_tick(&self) -> Option<bool> {
+        self.inputs[self.rules.model.extension.clocks.tick?.index()]
+    }
+
+    fn advance_clocks(&mut self) {
+        let Rules { packing, clocks, .. } = self.rules;
+        for &(slot, top) in clocks.iter().filter(|clock| self.written_in[clock.0] != self.steps) {
+            packing.values[slot].set(&mut self.next, top.min(self.interpreter.values[slot] + 1));
+        }
     }
 
     fn fault(&mut self, visit: &mut impl StepVisitor<'r>) -> Result<()> {
@@ -565,6 +582,10 @@ impl<'r> StateExpander<'r> {
     fn combine(&mut self, machines: Range<usize>, visit: &mut impl StepVisitor<'r>) -> Result<()> {
         self.moves.clear();
         self.writes.clear();
+        if self.is_tick() == Some(true) {
+            // Where the machines are expanded one by one, the first brings the tick.
+            return if machines.start == 0 { self.take(0..0, visit) } else { Ok(()) };
+        }
         machines.clone().try_for_each(|machine| self.list_moves(machine))?;
         if self.rules.model.extension.is_interleaved {
             for machine in machines.clone() {

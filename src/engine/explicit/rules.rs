@@ -23,6 +23,8 @@ pub struct Rules<'a> {
     pub predicate_inputs: Vec<Vec<usize>>,
     /// The machines that have a delay.
     pub timed: Vec<usize>,
+    /// Each clock's slot, and the value at which it stops.
+    pub clocks: Vec<(usize, i64)>,
     /// The machines that have a final node.
     pub terminating: Vec<usize>,
     /// A delay range with at least this many values is drawn as a bundle. It is at least 3, so
@@ -63,6 +65,7 @@ impl<'a> Rules<'a> {
                 .map(|(code, _)| model.extension.inputs_in([code]))
                 .collect(),
             timed: machines_where(Machine::has_delays),
+            clocks: model.extension.clock_tops().collect(),
             terminating: machines_where(|machine| machine.nodes.iter().any(|node| node.is_final)),
             least_bundle: least_bundle.max(3),
             compiler,

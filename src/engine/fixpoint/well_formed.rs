@@ -183,14 +183,32 @@ impl<'a, G: Graph> Checker<'a, G> {
         self.post_decision(Obligation::NoFault, decision).map(|()| true)
     }
 
+    /// A state from which no run has another tick.
+    fn find_time_lock(&self, reachable: &G::Set) -> Result<Option<Defect>> {
+        let (graph, ticking) = (self.graph, self.problem.system.fairness.declared[0]);
+        let can_tick = graph.predecessors(reachable, &graph.holding(ticking.response)?)?;
+        let locked = reachable.minus(&graph.ancestors(can_tick.and(reachable)?, reachable)?)?;
+        if locked.is_empty() {
+            return Ok(None);
+        }
+        self.traced(DefectKind::TimeLock.at(ticking.span), &locked, PLAIN_RUN).map(Some)
+    }
+
     /// In a network of machines, every reachable state must start a fair run.
     fn check_fair_runs(
         &self,
         evaluator: &mut Evaluator<'a, G>,
         defects: &mut Vec<Defect>,
     ) -> Result<()> {
-        let constraints = &self.problem.system.fairness.declared;
-        let Some(first) = constraints.first() else { return Ok(()) };
+        let system = self.problem.system;
+        let constraints = &system.fairness.declared;
+        let has_ticks = system.behaviour.time.is_some_and(|time| time.has_ticks);
+        if has_ticks && let Some(time_lock) = self.find_time_lock(&evaluator.universe)? {
+            defects.push(time_lock);
+            return Ok(());
+        }
+        // Where a tick can always follow, a run that picks its steps at random has endless ticks.
+        let Some(first) = constraints.get(usize::from(has_ticks)) else { return Ok(()) };
         let is_used = |fairness: Fairness| self.problem.fairness_in_use.contains(&fairness);
         if is_used(Fairness::Global) {
             defects.push(DefectKind::IgnoredConstraints.at(first.span));

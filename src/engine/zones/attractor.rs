@@ -2,7 +2,7 @@
 //! from which it cannot be reached at all.
 //!
 //! The first set is an attractor, as in games on graphs. It grows by a set of states in which some
-//! step always either enters the attractor or moves one clock towards its bound.
+//! step always either enters the attractor or moves clocks towards their bounds.
 
 use std::rc::Rc;
 
@@ -28,6 +28,63 @@ pub struct DiscreteGraph {
     reach: Vec<Reach>,
     /// The last found first, since those are mostly nearer to an exit.
     pub states: Vec<StateId>,
+}
+
+/// A measure of progress that cannot rise for ever.
+enum Ranking {
+    /// A clock that moves in this direction, and that a guard or its range keeps within a bound.
+    Bounded { clock: usize, direction: i64 },
+    /// Declared clocks that all rise. They run on past their tops, so that counts only while one is
+    /// still below its own.
+    Declared(Vec<usize>),
+}
+
+impl Ranking {
+    fn all(automaton: &Automaton<'_>) -> Vec<Ranking> {
+        let clocks = &automaton.layout.clocks;
+        let (declared, others): (Vec<usize>, Vec<usize>) =
+            (0..clocks.len()).partition(|&clock| clocks[clock].is_declared());
+        let mut rankings = Vec::new();
+        for clock in others {
+            rankings.push(Ranking::Bounded { clock, direction: 1 });
+            // Only a slot can fall.
+            let is_slot = matches!(clocks[clock], Clock::Slot(_));
+            rankings.extend(is_slot.then_some(Ranking::Bounded { clock, direction: -1 }));
+        }
+        // Without ticks, one clock can be set in the step in which another rises.
+        if declared.len() > 1 && automaton.query.model.extension.clocks.tick.is_none() {
+            rankings.extend(declared.iter().map(|&clock| Ranking::Declared(vec![clock])));
+        }
+        rankings.extend((!declared.is_empty()).then_some(Ranking::Declared(declared)));
+        rankings
+    }
+
+    /// The clock values with which a transition from `state` can be taken and makes progress.
+    fn progress(&self, automaton: &Automaton<'_>, state: StateId, made: Transition) -> Region {
+        let rules = automaton.rules(made);
+        match *self {
+            Ranking::Bounded { clock, direction } => {
+                let is_bounded = matches!(automaton.layout.clocks[clock], Clock::Slot(_))
+                    || rules[clock].guard.high != UNBOUNDED;
+                enabling(rules, is_bounded && rules[clock].rate().signum() == direction)
+            }
+            Ranking::Declared(ref clocks) if clocks.iter().all(|&at| rules[at].rate() > 0) => {
+                let below_top = |&clock: &usize| {
+                    let mut guards = Vec::from_iter(rules.iter().map(|rule| rule.guard));
+                    let running = Interval { low: 0, high: automaton.top(state, clock) - 1 };
+                    guards[clock] = guards[clock].meet(running)?;
+                    Some(guards)
+                };
+                Region(clocks.iter().filter_map(below_top).collect())
+            }
+            Ranking::Declared(_) => enabling(rules, false),
+        }
+    }
+}
+
+/// The clock values that `rules` allow, or none if their transition does not count.
+fn enabling(rules: &[Rule], counts: bool) -> Region {
+    Region(Vec::from_iter(counts.then(|| rules.iter().map(|rule| rule.guard).collect())))
 }
 
 /// Jumps at once to where counting on could lead.
@@ -131,31 +188,27 @@ impl DiscreteGraph {
         exits: &FxHashSet<StateId>,
     ) -> Result<Vec<StateId>> {
         let (mut is_sure, mut others) = self.split(exits);
-        let clocks = &automaton.layout.clocks;
-        let is_slot = |clock: usize| matches!(clocks[clock], Clock::Slot(_));
-        // Only a slot can fall.
-        let rankings = (0..clocks.len()).flat_map(|clock| [(clock, 1), (clock, -1)]);
-        let rankings = rankings.filter(|&(clock, direction)| direction > 0 || is_slot(clock));
+        let rankings = Ranking::all(automaton);
         loop {
             let count = others.len();
             for &state in &others {
-                let wins = |made: Transition| is_sure[made.target as usize];
+                let wins = |made: Transition| {
+                    enabling(automaton.rules(made), is_sure[made.target as usize])
+                };
                 is_sure[state as usize] = self.always_has(automaton, state, wins)?;
             }
             others.retain(|&state| !is_sure[state as usize]);
-            for (clock, direction) in rankings.clone() {
-                let advances = |made: Transition| {
-                    let rule = automaton.rules(made)[clock];
-                    rule.rate().signum() == direction
-                        && (is_slot(clock) || rule.guard.high != UNBOUNDED)
-                };
+            for ranking in &rankings {
                 let (mut is_kept, mut kept) = (vec![false; is_sure.len()], others.clone());
                 kept.iter().for_each(|&state| is_kept[state as usize] = true);
                 loop {
                     for &state in &kept {
                         is_kept[state as usize] = self.always_has(automaton, state, |made| {
                             let target = made.target as usize;
-                            is_sure[target] || is_kept[target] && advances(made)
+                            match is_kept[target] {
+                                true => ranking.progress(automaton, state, made),
+                                false => enabling(automaton.rules(made), is_sure[target]),
+                            }
                         })?;
                     }
                     if kept.extract_if(.., |state| !is_kept[*state as usize]).count() == 0 {
@@ -171,19 +224,18 @@ impl DiscreteGraph {
         }
     }
 
-    /// Whether all clock values of a state allow a transition that `suits`.
+    /// Whether each clock value of a state is among those that `suitable` gives for some transition.
     fn always_has(
         &self,
         automaton: &Automaton<'_>,
         state: StateId,
-        suits: impl Fn(Transition) -> bool,
+        suitable: impl Fn(Transition) -> Region,
     ) -> Result<bool> {
         let Reach { transitions, highest } = &self.reach[state as usize];
         let values = highest[..highest.len() - 1].iter().map(|&high| Interval { low: 0, high });
         let mut uncovered = Region(vec![values.collect()]);
         automaton.meter.spend(1 + transitions.len() / 16)?;
-        for &transition in transitions.iter().filter(|&&transition| suits(transition)) {
-            let guards = Vec::from_iter(automaton.rules(transition).iter().map(|rule| rule.guard));
+        for guards in transitions.iter().flat_map(|&transition| suitable(transition).0) {
             automaton.meter.spend(1 + uncovered.0.len() / 2)?;
             uncovered.subtract(&guards, None);
             if uncovered.0.is_empty() {

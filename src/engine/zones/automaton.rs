@@ -18,7 +18,7 @@ use super::zone::{Interval, Rule, UNBOUNDED, Update, Zone};
 use super::{Numbered, Result};
 use crate::base::limits::Stop;
 use crate::model::code::Word;
-use crate::model::{SignalId, StepInputs};
+use crate::model::{Network, SignalId, StepInputs};
 
 /// The number of a discrete state.
 pub type StateId = u32;
@@ -142,7 +142,7 @@ impl<'a> Automaton<'a> {
         match self.layout.clocks[clock] {
             _ if state <= REACHED => 0,
             Clock::Delay(machine) => words[machine.index()] as usize,
-            Clock::Slot(_) => 0,
+            Clock::Slot(slot) => slot.keeper.map_or(0, |machine| words[machine.index()] as usize),
             Clock::Deadline(part) => {
                 Monitor::is_pending(&words[self.layout.first_monitor_word..], part).into()
             }
@@ -234,6 +234,9 @@ impl<'a> Automaton<'a> {
             _ => Update::Set(Interval::point(0)),
         };
         let unwritten: Vec<Update> = layout.clocks.iter().map(unwritten).collect();
+        let declared = Vec::from_iter(
+            (0..unwritten.len()).filter(|&clock| layout.clocks[clock].is_declared()),
+        );
         let (mut words, mut rules, mut marks) = (Vec::new(), Vec::new(), Vec::new());
         let (tables, seeks_cycles) = (&mut self.tables, query.seeks_cycles());
         let mut add = |step: &Step<'_>, is_goal: bool| {
@@ -243,6 +246,9 @@ impl<'a> Automaton<'a> {
             marks.clear();
             let guarded = step.condition.iter().zip(&unwritten);
             rules.extend(guarded.map(|(&guard, &update)| Rule { guard, update }));
+            if !is_goal && state != START && takes_time(query.model, layout, step) {
+                declared.iter().for_each(|&clock| rules[clock].update = Update::Add(1));
+            }
             // The partner in a rendezvous is listed as staying, which the edge then overrides.
             let taking =
                 |is_edge| step.moves.iter().filter(move |made| made.edge.is_some() == is_edge);
@@ -273,6 +279,11 @@ impl<'a> Automaton<'a> {
         let mut expansion = Expansion { query, layout, meter, lister, tops, ordered_machines };
         if state == START { expansion.starts(&mut add) } else { expansion.steps(&mut add) }
     }
+}
+
+fn takes_time(model: &Network, layout: &Layout, step: &Step<'_>) -> bool {
+    let is_raised = |tick: SignalId| step.condition[layout.clocks.len() + tick.index()].low == 1;
+    model.extension.clocks.tick.is_none_or(is_raised)
 }
 
 /// The initial words, with every machine at its first node.

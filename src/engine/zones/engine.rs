@@ -1,6 +1,6 @@
 //! The zone engine as a member of a portfolio: which searches answer which obligation.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
 use super::linear::Linear;
@@ -56,6 +56,7 @@ impl Engine for ZoneEngine<'_> {
             is_fault_free,
             patience: WAIT_FOR_OTHERS / boost,
             listed_timers: RefCell::default(),
+            is_free_of_time_locks: Cell::new(false),
         };
         match check.run() {
             Err(Stop::Inexact | Stop::Unsupported) => Ok(()),
@@ -75,6 +76,8 @@ pub struct ZoneCheck<'a> {
     /// Until when the other engines may give a fuller answer.
     patience: u64,
     listed_timers: RefCell<BTreeSet<&'a str>>,
+    /// That has been shown, of a model with ticks.
+    is_free_of_time_locks: Cell<bool>,
 }
 
 impl ZoneCheck<'_> {
@@ -169,6 +172,13 @@ impl ZoneCheck<'_> {
         find(query, self.tuning, &self.meter, &|timer| self.post_listed_timer(timer), &replay)
     }
 
+    /// Whether `variant`, which has no more steps than the model, meets `goal`.
+    pub fn is_met_in(&self, variant: &Network, goal: Goal<'_>) -> Result<bool> {
+        let is_fault_free = self.is_fault_free;
+        let query = Query { model: variant, goal, is_fault_free, has_fair_edges: false };
+        Ok(find(query, self.tuning, &self.meter, &|_| {}, &|_| Ok(()))?.is_some())
+    }
+
     fn post_listed_timer(&self, variable: usize) {
         let mut listed = self.listed_timers.borrow_mut();
         if listed.insert(&self.model.extension.variables[variable].name) {
@@ -258,7 +268,12 @@ impl ZoneCheck<'_> {
     fn check_well_formed(&self) -> Result<bool> {
         let model = self.model;
         let checked = self.board.work_on(&[Obligation::WellFormed], || {
+            let clocks = &model.extension.clocks;
             for (position, assumption) in model.assumptions.iter().enumerate() {
+                // Any step that is no tick meets this one.
+                if clocks.tick.is_some() && clocks.is_of_invariants(assumption) {
+                    continue;
+                }
                 let goal = Goal::UnmetAssumption(position);
                 if let Some(run) = self.find(goal, Fairness::None, Shows::Violation)? {
                     let kind = DefectKind::UnmetAssumption(position);
@@ -269,6 +284,9 @@ impl ZoneCheck<'_> {
                     }]));
                 }
             }
+            if clocks.tick.is_some() {
+                return self.defects_of_time();
+            }
             if self.can_inputs_meet_constraints()? { Ok(Some(Vec::new())) } else { Ok(None) }
         })?;
         let Some(Some(defects)) = checked else { return Ok(true) };
@@ -277,11 +295,29 @@ impl ZoneCheck<'_> {
         Ok(is_well_formed)
     }
 
+    /// For a model with ticks. `None` if that does not settle whether it is well formed.
+    fn defects_of_time(&self) -> Result<Option<Vec<Defect>>> {
+        // Faults end runs, and no engine then asks how those go on.
+        if !self.is_fault_free {
+            return Ok(Some(Vec::new()));
+        }
+        let span = Some(self.model.extension.clocks.span);
+        match self.find_time_lock() {
+            Ok(None) => self.is_free_of_time_locks.set(true),
+            Ok(trace) => return Ok(Some(vec![Defect { kind: DefectKind::TimeLock, span, trace }])),
+            Err(Stop::Inexact | Stop::Unsupported) => return Ok(None),
+            Err(stop) => return Err(stop),
+        }
+        Ok((self.model.constraints.len() == 1).then(Vec::new))
+    }
+
     /// The other engines get some time to check that every state starts a fair run. After that, a
     /// warning says that only one such run is known.
     fn settle_fair_runs(&self) -> Result<()> {
         let is_used = |fairness: Fairness| self.problem.fairness_in_use.contains(&fairness);
-        if !self.is_fault_free || is_used(Fairness::Global) {
+        let may_lock =
+            self.model.extension.clocks.tick.is_some() && !self.is_free_of_time_locks.get();
+        if !self.is_fault_free || may_lock || is_used(Fairness::Global) {
             return Ok(());
         }
         let fairness = if is_used(Fairness::Strong) { Fairness::Strong } else { Fairness::None };
@@ -303,7 +339,8 @@ impl ZoneCheck<'_> {
     /// No defect if every state can lead to a step that meets each `<fair>` guard. `None` if in doubt.
     fn unfair_states(&self) -> Result<Option<Vec<Defect>>> {
         let everywhere = Formula::constant(true);
-        for fair in &self.model.constraints {
+        // The first constraint of a model with ticks can be met, since it has no time-lock.
+        for fair in self.model.constraints.iter().skip(self.is_free_of_time_locks.get().into()) {
             let monitor = Monitor::new(&Linear::eventually(fair.guard.clone()));
             self.meter.allow(ALLOWANCE_GROWTH * FIRST_ALLOWANCE);
             let trap = self.find(

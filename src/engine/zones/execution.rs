@@ -301,7 +301,7 @@ impl<'a> Execution<'a> {
             _ => None,
         });
         let clocks = slots.filter_map(|slot| Some(self.layout.slot_clock(slot)?.1));
-        let clock = clocks.min_by_key(|clock| (!clock.is_counter, clock.top));
+        let clock = clocks.min_by_key(|clock| (clock.is_declared, !clock.is_counter, clock.top));
         self.taint.or(clock.map(|clock| clock.slot))
     }
 

@@ -81,6 +81,7 @@ impl Expansion<'_> {
     pub fn steps(&mut self, add: &mut Adder<'_>) -> Result<()> {
         let Query { model, goal, is_fault_free, .. } = self.query;
         let environment = self.lister.of_environment(&model.assumptions)?;
+        let (environment, ticks) = self.split_off_ticks(environment);
         let mut observers = Vec::new();
         if let Some(monitor) = goal.monitor() {
             observers.push(self.monitor_moves(monitor, add)?);
@@ -93,9 +94,14 @@ impl Expansion<'_> {
         };
         let in_turn = moves_if(true)?;
         let is_interleaved = model.extension.is_interleaved && in_turn.len() > 1;
-        let out_of_turn = if is_interleaved { moves_if(false)? } else { Vec::new() };
+        let has_ticks = !ticks.is_empty();
+        let out_of_turn = if is_interleaved || has_ticks { moves_if(false)? } else { Vec::new() };
         let mut halted = match goal {
-            Goal::Deadlock => self.without_change(&environment, &in_turn, is_interleaved)?,
+            Goal::Deadlock => {
+                let mut region = self.without_change(&environment, &in_turn, is_interleaved)?;
+                self.keep_stopped_clocks(&mut region, &environment, &ticks, &in_turn)?;
+                region
+            }
             Goal::UnmetAssumption(last) => self.without_inputs(last)?,
             _ => Region(Vec::new()),
         };
@@ -108,11 +114,15 @@ impl Expansion<'_> {
             .iter()
             .filter(|_| is_fault_free || !matches!(goal, Goal::Deadlock));
         let ordered = Vec::from_iter(pairs.map(|pair| pair.map(part_of)));
-        for turn in 0..if is_interleaved { in_turn.len() } else { 1 } {
+        let turns = (0..if is_interleaved { in_turn.len() } else { 1 }).map(Some);
+        // A tick is nobody's turn.
+        for turn in turns.chain(has_ticks.then_some(None)) {
             let machines = in_turn.iter().enumerate().map(|(machine, moves)| {
-                if is_interleaved && machine != turn { &out_of_turn[machine] } else { moves }
+                let has_turn = turn.is_some_and(|turn| !is_interleaved || machine == turn);
+                if has_turn { moves } else { &out_of_turn[machine] }
             });
-            let parts = observers.iter().chain([&environment]).chain(machines);
+            let environment = if turn.is_some() { &environment } else { &ticks };
+            let parts = observers.iter().chain([environment]).chain(machines);
             let parts = Vec::from_iter(parts.map(Vec::as_slice));
             for_each_step(&parts, &ordered, self.dimensions(), self.meter, &mut |step| {
                 match (step.conflict, goal) {
@@ -131,6 +141,55 @@ impl Expansion<'_> {
         }
         halted.0.into_iter().try_for_each(|condition| {
             add(&Step { condition, moves: Vec::new(), is_fault: false, conflict: None }, true)
+        })
+    }
+
+    /// The moves of the environment that do not raise the tick, and those that do.
+    fn split_off_ticks(&self, environment: Vec<Move>) -> (Vec<Move>, Vec<Move>) {
+        let Some(tick) = self.query.model.extension.clocks.tick else {
+            return (environment, Vec::new());
+        };
+        let dimension = self.layout.clocks.len() + tick.index();
+        let with_tick = |value: i64| {
+            let wanted = (dimension, Interval::point(value));
+            let allows = |made: &&Move| {
+                made.condition.iter().all(|&part| part.0 != dimension || part == wanted)
+            };
+            let narrowed = |made: &Move| Move {
+                condition: made.condition.iter().copied().chain([wanted]).collect(),
+                ..made.clone()
+            };
+            environment.iter().filter(allows).map(narrowed).collect()
+        };
+        (with_tick(0), with_tick(1))
+    }
+
+    /// Takes from `region` the values with which time changes a declared clock.
+    fn keep_stopped_clocks(
+        &self,
+        region: &mut Region,
+        environment: &[Move],
+        ticks: &[Move],
+        in_turn: &[Vec<Move>],
+    ) -> Result<()> {
+        let clocks = &self.query.model.extension.clocks;
+        if region.0.is_empty() || clocks.slots.is_empty() {
+            return Ok(());
+        }
+        let parts: Vec<&[Move]> = match clocks.tick {
+            Some(_) => vec![ticks],
+            None => [environment].into_iter().chain(in_turn.iter().map(Vec::as_slice)).collect(),
+        };
+        self.combine(&parts, &mut |step| {
+            let updates = || step.moves.iter().flat_map(|made| &made.updates);
+            let unchanged = |(clock, &top): (usize, &i64)| {
+                let is_set = updates().any(|update| update.0 == clock);
+                let runs = self.layout.clocks[clock].is_declared() && !is_set;
+                Interval::at_least(if runs { top } else { 0 })
+            };
+            let unchanged = Vec::from_iter(self.tops.iter().enumerate().map(unchanged));
+            region.subtract(&step.condition, Some(&unchanged));
+            self.meter.spend(region.0.len())
         })
     }
 

@@ -3,7 +3,7 @@
 use super::layout::open_above;
 use super::zone::{Interval, UNBOUNDED, Update};
 
-/// A union of disjoint boxes, each with an interval for every clock.
+/// A union of boxes, each with an interval for every clock.
 pub struct Region(pub Vec<Vec<Interval>>);
 
 impl Region {

@@ -6,10 +6,11 @@
 
 use std::collections::BTreeSet;
 
+use super::Numbered;
 use super::zone::{Interval, UNBOUNDED};
 use crate::base::limits::deeper;
 use crate::model::code::{Action, Code, CodeKind, LValue, Op, Type, Word, expressions, nested};
-use crate::model::{Atom, Formula, MachineId, Network, Node, Operator};
+use crate::model::{Atom, Edge, Formula, Machine, MachineId, Network, Node, Operator};
 
 /// Larger numbers stay out of zones, so that no sum of bounds overflows.
 pub const LARGEST_NUMBER: i64 = 1_000_000_000_000_000;
@@ -19,6 +20,9 @@ const SHORTEST_TIME: u64 = 4;
 
 /// A longer array is no array of clocks.
 const MOST_CLOCKS_IN_AN_ARRAY: usize = 32;
+
+/// With more nodes than this, a machine does not tell apart the uses of a declared clock.
+const MOST_LOCATIONS: usize = 200;
 
 /// How the assignments to a variable depend on its own value.
 #[derive(Clone, Copy, Default)]
@@ -80,6 +84,43 @@ fn countings(model: &Network) -> Vec<Counting> {
     countings
 }
 
+/// Whether each way to take `edge` sets `slot`.
+fn surely_sets(machine: &Machine, edge: &Edge, slot: usize) -> bool {
+    let sets_it = |action: &Action| matches!(*action, Action::Assign(LValue::Slot(_, written), ..) if written == slot);
+    let may_return =
+        |action: &Action| nested(std::slice::from_ref(action)).any(|part| *part == Action::Return);
+    [&edge.action, &machine.nodes[edge.to].entry]
+        .iter()
+        .any(|actions| actions.iter().take_while(|action| !may_return(action)).any(sets_it))
+}
+
+/// The only machine that has an edge which surely sets a clock.
+fn keeper_of(model: &Network, slot: usize) -> Option<MachineId> {
+    let mut setters = model.machine_ids().filter(|&id| {
+        let machine = &model.machines[id];
+        let mut edges = machine.nodes.iter().flat_map(|node| &node.edges);
+        edges.any(|edge| surely_sets(machine, edge, slot))
+    });
+    let only = setters.next().filter(|_| setters.next().is_none());
+    only.filter(|&id| model.machines[id].nodes.len() <= MOST_LOCATIONS)
+}
+
+/// By node, the nodes that the machine can reach from there without setting `slot`. Constants at
+/// all other nodes do not matter there (Behrmann, Bouyer, Fleury and Larsen, 2003).
+fn nodes_ahead(machine: &Machine, slot: usize) -> Vec<Vec<usize>> {
+    let from = |start: usize| {
+        let (mut found, mut expanded) = (Numbered::from_iter([start]), 0);
+        while let Some(&node) = found.get_index(expanded) {
+            let edges = machine.nodes[node].edges.iter();
+            let keeping = edges.filter(|edge| !surely_sets(machine, edge, slot));
+            found.extend(keeping.map(|edge| edge.to.index()));
+            expanded += 1;
+        }
+        found.into_iter().skip(1).collect()
+    };
+    (0..machine.nodes.len()).map(from).collect()
+}
+
 /// The most steps that can remain of a node's delay.
 fn longest_wait(model: &Network, node: &Node) -> i64 {
     let longest = node.delay.as_ref().map(|delay| model.extension.range(&delay.possible)[1]);
@@ -97,7 +138,8 @@ pub fn timer_bits(model: &Network) -> u32 {
     let spans = timers.filter_map(|(timer, _)| Some(timer.bounds[1]?.abs_diff(timer.bounds[0]?)));
     let deadline = model.properties.iter().map(|property| longest_bound(&property.formula)).max();
     let long = waits.chain(spans).chain(deadline).filter(|&steps| steps >= SHORTEST_TIME);
-    long.map(|steps| steps.ilog2() + 1).sum()
+    let declared = model.extension.clock_tops().map(|(_, top)| top.max(1) as u64);
+    long.chain(declared).map(|steps| steps.ilog2() + 1).sum()
 }
 
 fn longest_bound(formula: &Formula<Atom>) -> u64 {
@@ -127,6 +169,10 @@ pub struct SlotClock {
     pub top: i64,
     /// It counts events, and not time.
     pub is_counter: bool,
+    /// The model declares it as a clock. It then runs by itself, and on past `top`.
+    pub is_declared: bool,
+    /// The machine whose nodes are its locations.
+    pub keeper: Option<MachineId>,
     /// If it runs both ways, the word that says whether it last ran backward. It is then read from
     /// its other end, since a zone can relate only clocks that run the same way.
     pub direction: Option<usize>,
@@ -144,7 +190,7 @@ impl SlotClock {
     }
 
     pub fn slot_value(&self, reading: i64) -> Word {
-        self.origin + self.sign * reading
+        self.origin + self.sign * if self.is_declared { reading.min(self.top) } else { reading }
     }
 
     pub fn readings(&self, values: Interval) -> Interval {
@@ -160,6 +206,21 @@ pub enum Clock {
     Slot(SlotClock),
     /// The age of the obligation at this position in the monitor.
     Deadline(usize),
+}
+
+impl Clock {
+    /// The machine whose nodes are its locations.
+    pub fn keeper(&self) -> Option<MachineId> {
+        match *self {
+            Clock::Delay(machine) => Some(machine),
+            Clock::Slot(slot) => slot.keeper,
+            Clock::Deadline(_) => None,
+        }
+    }
+
+    pub fn is_declared(&self) -> bool {
+        matches!(self, Clock::Slot(SlotClock { is_declared: true, .. }))
+    }
 }
 
 /// A guard that no value above `top` can tell from one that reaches it.
@@ -182,6 +243,9 @@ pub struct Layout {
     pub delay_clocks: Vec<Option<usize>>,
     /// By machine and node.
     pub longest_waits: Vec<Vec<i64>>,
+    /// By clock and location: the others at which its present value can still be read. Empty for a
+    /// clock that has one location, or that is set whenever its location changes.
+    pub locations_ahead: Vec<Vec<Vec<usize>>>,
     pub first_monitor_word: usize,
 }
 
@@ -220,6 +284,18 @@ impl Layout {
             for slot in variable.slots() {
                 ranges.push(Interval { low, high });
                 roles.push(match promotions {
+                    _ if model.extension.clocks.has_slot(slot) => {
+                        Role::Clock(add(Clock::Slot(SlotClock {
+                            slot,
+                            origin: 0,
+                            sign: 1,
+                            top: high,
+                            is_counter: false,
+                            is_declared: true,
+                            keeper: keeper_of(model, slot),
+                            direction: None,
+                        })))
+                    }
                     0 if is_modest => Role::Ignored,
                     1 if is_modest && may_be_clock => {
                         let direction =
@@ -231,6 +307,8 @@ impl Layout {
                             sign,
                             top: high - low,
                             is_counter,
+                            is_declared: false,
+                            keeper: None,
                             direction,
                         };
                         Role::Clock(add(Clock::Slot(clock)))
@@ -245,7 +323,22 @@ impl Layout {
         let spreads = model.extension.inputs.iter().map(|input| input.spread() as i64);
         ranges.extend(spreads.map(|high| Interval { low: 0, high }));
         clocks.extend(deadlines.map(Clock::Deadline));
-        Layout { roles, ranges, clocks, delay_clocks, longest_waits, first_monitor_word: words }
+        let ahead = |clock: &Clock| match *clock {
+            Clock::Slot(SlotClock { slot, keeper: Some(id), .. }) => {
+                nodes_ahead(&model.machines[id], slot)
+            }
+            _ => Vec::new(),
+        };
+        let locations_ahead = clocks.iter().map(ahead).collect();
+        Layout {
+            roles,
+            ranges,
+            clocks,
+            delay_clocks,
+            longest_waits,
+            locations_ahead,
+            first_monitor_word: words,
+        }
     }
 
     pub fn slot_clock(&self, slot: usize) -> Option<(usize, &SlotClock)> {

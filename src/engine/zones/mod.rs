@@ -1,7 +1,7 @@
 //! The zone engine, whose cost does not depend on the size of a model's time constants.
 //!
-//! It reads a network as a timed automaton over whole steps. Delays, timers that are written by
-//! hand and the bounds of a property are *clocks*, and a set of clock values is a *zone*. A search
+//! It reads a network as a timed automaton over whole steps. Declared clocks, delays, timers that are
+//! written by hand and the bounds of a property are *clocks*, and a set of clock values is a *zone*. A search
 //! for a goal, such as a fault or a run that breaks a property, goes as follows.
 //!
 //! 1. `layout` says which slots are clocks, which are discrete, and which can be ignored.
@@ -44,6 +44,7 @@ mod refinement;
 mod run;
 mod search;
 mod statements;
+mod time_locks;
 mod timing;
 mod traps;
 mod zone;

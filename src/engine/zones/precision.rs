@@ -1,5 +1,6 @@
 //! The comparisons of clocks that a search heeds. It takes all others to be true where it likes.
 
+use super::layout::Layout;
 use super::zone::{Constants, Interval, Rule, UNBOUNDED};
 
 /// `x >= constant` or `x <= constant`, for one clock at one of its locations.
@@ -80,9 +81,15 @@ impl Precision {
     }
 
     /// By followed clock, given the location of each clock.
-    pub fn constants(&self, location: impl Fn(usize) -> usize) -> Vec<Constants> {
+    pub fn constants(&self, layout: &Layout, location: impl Fn(usize) -> usize) -> Vec<Constants> {
         let of_clock = |(clock, by_location): &(usize, Vec<Constants>)| {
-            by_location.get(location(*clock)).copied().unwrap_or(Constants::NONE)
+            let here = location(*clock);
+            let ahead = layout.locations_ahead[*clock].get(here).into_iter().flatten();
+            let all = ahead.chain([&here]).filter_map(|&location| by_location.get(location));
+            all.fold(Constants::NONE, |most, own| Constants {
+                lower: most.lower.max(own.lower),
+                upper: most.upper.max(own.upper),
+            })
         };
         self.followed.iter().map(of_clock).collect()
     }

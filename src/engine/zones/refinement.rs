@@ -94,7 +94,7 @@ pub fn find<T>(
         };
         let variable_of = |slot: usize| extension.position_of_slot(slot);
         let promoted = promotions[variable_of(slot)] + 1;
-        if promoted > 2 {
+        if promoted > 2 || extension.clocks.has_slot(slot) {
             return Err(Stop::Unsupported);
         } else if layout.slot_clock(slot).is_some_and(|(_, clock)| !clock.is_counter) {
             on_listed_timer(variable_of(slot));
@@ -107,7 +107,7 @@ pub fn find<T>(
 /// The last resort where zones are too coarse: the clock that is best made a discrete part.
 fn slot_to_list(layout: &Layout) -> Option<usize> {
     let clocks = (0..layout.roles.len()).filter_map(|slot| Some(layout.slot_clock(slot)?.1));
-    let small = clocks.filter(|clock| clock.top <= MOST_LISTED_VALUES);
+    let small = clocks.filter(|clock| !clock.is_declared && clock.top <= MOST_LISTED_VALUES);
     small.min_by_key(|clock| (clock.direction.is_none(), clock.top)).map(|clock| clock.slot)
 }
 
@@ -126,6 +126,9 @@ fn symmetry_of(query: Query<'_>) -> Option<Symmetry> {
 fn finest(layout: &Layout, clock: usize) -> Vec<Comparison> {
     let tops = match &layout.clocks[clock] {
         Clock::Delay(machine) => &layout.longest_waits[machine.index()][..],
+        Clock::Slot(slot) if slot.keeper.is_some() => {
+            &vec![slot.top; layout.locations_ahead[clock].len()]
+        }
         // A clock that is mirrored needs its upper bound kept too.
         Clock::Slot(slot) => &[slot.top + i64::from(slot.direction.is_some())],
         Clock::Deadline(_) => &[],
@@ -277,14 +280,13 @@ impl Refinement<'_> {
         let layout = self.automaton.layout;
         // A timer that may run over or end early drifts against the others, which multiplies zones.
         let completed = |comparison: Comparison| match layout.clocks[comparison.clock] {
-            Clock::Slot(slot) if !slot.is_counter => finest(layout, comparison.clock),
+            Clock::Slot(slot) if !slot.is_counter && !slot.is_declared => {
+                finest(layout, comparison.clock)
+            }
             _ => vec![comparison],
         };
         for comparison in comparisons.into_iter().flat_map(completed) {
-            let word = match self.automaton.layout.clocks[comparison.clock] {
-                Clock::Delay(machine) => Some(machine.index()),
-                _ => None,
-            };
+            let word = layout.clocks[comparison.clock].keeper().map(|machine| machine.index());
             let images = self.automaton.orbits.map(|orbits| orbits.images(comparison, word));
             for image in images.unwrap_or(vec![comparison]) {
                 has_grown |= self.precision.add(image);

@@ -125,7 +125,8 @@ impl Search<'_, '_> {
     }
 
     fn constants(&self, state: StateId) -> Vec<Constants> {
-        self.precision.constants(|clock| self.automaton.location(state, clock))
+        self.precision
+            .constants(self.automaton.layout, |clock| self.automaton.location(state, clock))
     }
 
     fn twins(&self, state: StateId, zone: &Zone) -> Twins {

@@ -66,6 +66,10 @@ pub fn buffered_variables(model: &Network) -> BTreeSet<DataVariableId> {
     let called = called_bodies(extension, &predicates);
     let tested = variables_read(&extension.reach(called.into_iter().flat_map(expressions)));
     written.retain(|id| tested.contains(id) || users[id] > 1 && !extension.is_interleaved);
+    // In lock step a clock runs on unless it is written, so that has to be known.
+    let clocks = extension.clocks.slots.iter().filter(|_| !extension.is_interleaved);
+    written
+        .extend(clocks.map(|&slot| DataVariableId::from_index(extension.position_of_slot(slot))));
     written
 }
 

@@ -127,12 +127,22 @@ fn step(translator: &mut CTranslator<'_>) -> CFunction {
             body.push(CStatement::when(CExpr::any(is_outside), refuse()));
         }
     }
+    let clocks = &model.extension.clocks;
     for assumption in &model.assumptions {
-        body.push(CStatement::when(translator.two_valued(&assumption.guard).negated(), refuse()));
+        let is_of_invariants = clocks.is_of_invariants(assumption);
+        let fault = symbols.fault(if is_of_invariants { "TIME_LOCK" } else { "BAD_INPUTS" });
+        let refuse = CStatement::Return(Some(fault));
+        body.push(CStatement::when(translator.two_valued(&assumption.guard).negated(), [refuse]));
     }
+    let tick =
+        clocks.tick.map(|tick| CExpr::field(Record::Signals, &symbols.signals[tick.index()]));
     if model.extension.is_interleaved {
-        let turn = CExpr::field(Record::Work, "turn");
-        body.push(CStatement::assign(turn, choose("turn", model.machines.len())));
+        let give_turn = |to: CExpr| CStatement::assign(CExpr::field(Record::Work, "turn"), to);
+        let to_one = give_turn(choose("turn", model.machines.len()));
+        body.push(match tick.clone() {
+            Some(tick) => CStatement::If(tick, vec![give_turn(CExpr::leaf(-1))], vec![to_one]),
+            None => to_one,
+        });
     }
     // This comes before all moves, since a rendezvous starts the delay of another machine.
     body.extend(model.machine_ids().filter_map(|id| translator.count_down(id)));
@@ -141,11 +151,26 @@ fn step(translator: &mut CTranslator<'_>) -> CFunction {
         body.push(translator.move_machine(id));
         body.extend(hand_over.clone());
     }
+    body.extend(advance_clocks(model, symbols, tick));
     body.extend(buffering::commit(model, symbols, buffered));
     body.extend(finish(symbols));
     let signature =
         "$p_fault $p_step($p_state *state, const $p_inputs *inputs, const $p_chooser *chooser)";
     CFunction::new(symbols.prefixed(signature), body)
+}
+
+/// A write to a clock is still held at this point, or is not in a tick.
+fn advance_clocks(model: &Network, symbols: &Symbols, tick: Option<CExpr>) -> Vec<CStatement> {
+    let advance = |(slot, top): (usize, i64)| {
+        let position = model.extension.position_of_slot(slot);
+        let variable = &model.extension.variables[position];
+        let index = variable.size.map(|_| CExpr::leaf(slot - variable.first_slot));
+        let clock = CExpr::element(Record::Next, &symbols.variables[position], index);
+        let is_running = clock.clone().compare("<", CExpr::leaf(top));
+        let gains = CExpr::all(tick.clone().into_iter().chain([is_running]));
+        CStatement::when(gains, [CStatement::Evaluate(clock.postfixed("++"))])
+    };
+    model.extension.clock_tops().map(advance).collect()
 }
 
 fn read_outputs(model: &Network, symbols: &Symbols) -> CFunction {

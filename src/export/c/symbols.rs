@@ -16,7 +16,7 @@ pub fn message_field(position: usize) -> String {
 }
 
 /// The constants of the public enum of faults, without their prefix, and their texts.
-pub const FAULTS: [(&str, &str); 12] = [
+pub const FAULTS: [(&str, &str); 13] = [
     ("OK", "no fault"),
     ("BAD_INPUTS", "the inputs break an assumption"),
     ("NO_EDGE", "a machine that must move has no enabled edge"),
@@ -29,6 +29,7 @@ pub const FAULTS: [(&str, &str); 12] = [
     ("BAD_DRAW", "a draw has bad arguments, or no callback"),
     ("BAD_CHOICE", "the callback gave a value that was not offered"),
     ("FALSE_ASSERTION", "an assertion is false"),
+    ("TIME_LOCK", "an invariant keeps time from passing"),
 ];
 
 pub struct MachineSymbols {
@@ -43,7 +44,7 @@ pub struct MachineSymbols {
 pub struct Symbols {
     pub prefix: String,
     /// Those of [`FAULTS`] that its enum lists.
-    pub faults: &'static [(&'static str, &'static str)],
+    pub faults: Vec<(&'static str, &'static str)>,
     pub machines: Vec<MachineSymbols>,
     /// By variable of the model. For the first leaf of a typed one, this is its field in the state.
     pub variables: Vec<String>,
@@ -94,8 +95,14 @@ impl Symbols {
         let (mut fields, mut signal_fields, mut globals) =
             (Names::default(), Names::default(), Names::default());
         reserve(&mut globals, reserved_names());
-        // Only a model with an assertion has the last, so a program that handles all others is complete.
-        let faults = &FAULTS[..FAULTS.len() - usize::from(!has_assertion(model))];
+        // The last ones are listed only where they can occur, so a program that handles all others
+        // is complete.
+        let is_listed = |&(name, _): &(&str, &str)| match name {
+            "FALSE_ASSERTION" => has_assertion(model),
+            "TIME_LOCK" => model.extension.clocks.time_can_pass.is_some(),
+            _ => true,
+        };
+        let faults = Vec::from_iter(FAULTS.into_iter().filter(is_listed));
         reserve(&mut globals, faults.iter().map(|(name, _)| format!("{upper}_{name}")));
         reserve(&mut globals, [format!("{upper}_H_INCLUDED")]);
         reserve(&mut globals, INTERFACE_NAMES.map(|name| format!("{prefix}_{name}")));

@@ -12,7 +12,9 @@ use circuit::CircuitExport;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::Span;
-use crate::model::{Atom, Formula, Guard, MachineId, Network, Node, NodeId, SignalId};
+use crate::model::{
+    Atom, Formula, Guard, MachineId, NO_TIME_LOCK, Network, Node, NodeId, SignalId,
+};
 
 const RESERVED: &str = "MODULE DEFINE MDEFINE CONSTANTS VAR IVAR FROZENVAR INIT TRANS INVAR SPEC CTLSPEC LTLSPEC PSLSPEC \
     COMPUTE NAME INVARSPEC FAIRNESS JUSTICE COMPASSION ISA ASSIGN CONSTRAINT SIMPWFF NEXTWFF CTLWFF LTLWFF PSLWFF COMPWFF \
@@ -178,6 +180,13 @@ pub fn write(model: &Network) -> Result<Export, (Span, String)> {
         );
     }
     let mut warnings = writer.properties(&mut text);
+    let clocks = &model.extension.clocks;
+    warnings.extend(clocks.time_can_pass.as_ref().map(|_| {
+        let message = format!(
+            "`{NO_TIME_LOCK}` is not exported, and SMV ignores the runs that end in a time-lock; `csmv check` finds those"
+        );
+        (Some(clocks.span), message)
+    }));
     warnings.extend(
         writer.circuit.iter().flat_map(CircuitExport::wide_ranges).map(|message| (None, message)),
     );

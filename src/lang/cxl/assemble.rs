@@ -5,9 +5,11 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::channels::{Channels, Port};
+use super::clocks::{add_time, declare_clocks, fairness_of};
 use super::declare::Declarations;
 use super::edge_names::selection;
 use super::exclusion::at_most_one;
+use super::invariants::{Invariants, Passage, all_of};
 use super::items::{EdgeItem, Parsed, PropertyBody, PropertyItem, WithText};
 use super::pairing::{Offer, Pair};
 use super::past::with_fewer_quantifiers;
@@ -19,8 +21,8 @@ use crate::lang::syntax::{Constant, FormulaAst, Name, Requirement};
 use crate::model::code::{Action, Code, LValue, expressions};
 use crate::model::{
     Assumption, Atom, Edge, EdgeFairness, FairConstraint, Fairness, Formula, Guard, MachineId,
-    NO_DEADLOCK, NO_FAULT, Network, NodeId, Operator, Partner, Property, Rendezvous, Verdict,
-    no_deadlock,
+    NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Network, NodeId, Operator, Partner, Property, Rendezvous,
+    Verdict, no_deadlock,
 };
 
 struct Assembler<'a> {
@@ -49,12 +51,14 @@ pub fn assemble(
     });
     assembler.resolver.declare_typed_inputs();
     let Resolver { data, evaluator, .. } = &mut assembler.resolver;
+    declare_clocks(data, evaluator, declarations);
     data.compile_functions(evaluator);
     declarations.check_edge_names(&data.extension.variables, &mut evaluator.diagnostics);
     assembler.resolver.add_nodes_and_sources(declarations, &mut model);
     assembler.resolver.add_distributions();
     assembler.resolver.add_measures(declarations);
-    let elses = assembler.add_edges(&mut model);
+    let mut invariants = Invariants::resolve(&mut assembler.resolver, declarations);
+    let elses = assembler.add_edges(&mut model, &mut invariants);
     let resolver = &mut assembler.resolver;
     for (guard, scope) in &declarations.assumptions {
         model
@@ -94,6 +98,7 @@ pub fn assemble(
         .for_each(|measure| assembler.resolver.add_progress(measure, &model));
     model.extension = assembler.resolver.data.extension;
     expand_else_guards(&mut model, elses);
+    add_time(&mut model, invariants, &mut assembler.resolver.evaluator.diagnostics);
     model
 }
 
@@ -105,6 +110,8 @@ struct ElseEdge {
     position: usize,
     /// Its weight, and the guard that the weight is above 0.
     weight: Option<(Code, Guard)>,
+    /// It breaks no invariant.
+    admitted: Guard,
 }
 
 /// Replaces `else` by the negation of its node's other guards, in an extended model and at a node
@@ -116,13 +123,14 @@ fn expand_else_guards(model: &mut Network, elses: Vec<ElseEdge>) {
         .filter(|edge| edge.weight.is_some())
         .map(|edge| (edge.machine, edge.from))
         .collect();
-    for ElseEdge { machine, from, position, weight } in elses {
+    for ElseEdge { machine, from, position, weight, admitted } in elses {
         let node = &mut model.machines[machine].nodes[from];
         let has_weights = node.edges.iter().flat_map(|edge| &edge.weights).any(Option::is_some);
-        if is_extended || has_weights || weighted.contains(&(machine, from)) {
+        let is_plain = !is_extended && admitted == Formula::constant(true);
+        if !is_plain || has_weights || weighted.contains(&(machine, from)) {
             let guard = others.entry((machine, from)).or_insert_with(|| node.none_holds()).clone();
             node.edges[position].is_else = false;
-            add_guard(&mut node.edges[position], guard, weight);
+            add_guard(&mut node.edges[position], all_of([guard, admitted]), weight);
         }
     }
 }
@@ -170,6 +178,8 @@ struct ResolvedEdge<'a> {
     to: NodeId,
     /// `None` is `else`.
     guard: Option<Guard>,
+    /// It breaks no invariant.
+    admitted: Guard,
     priority: i64,
     action: Vec<Action>,
     /// With the guard that it is above 0.
@@ -298,10 +308,11 @@ impl Assembler<'_> {
             from: from?,
             to: to?,
             guard,
+            admitted: Formula::constant(true),
             priority,
             action,
             weight,
-            fairness: item.fairness,
+            fairness: fairness_of(item, &resolver.data.extension),
             port,
             rendezvous,
             twin: None,
@@ -350,6 +361,37 @@ impl Assembler<'_> {
         paired
     }
 
+    /// This comes before priorities and `else`, to which an edge that would break an invariant is
+    /// disabled like any other.
+    fn add_invariants(
+        &mut self,
+        edges: &mut [ResolvedEdge<'_>],
+        model: &Network,
+        invariants: &mut Invariants,
+    ) {
+        for position in 0..edges.len() {
+            let ResolvedEdge { port, twin, item, .. } = &edges[position];
+            // A rendezvous is one step, in which the sender goes first.
+            if port.as_ref().is_some_and(|port| !port.sends || twin.is_none()) {
+                continue;
+            }
+            let sides = Vec::from_iter([position].into_iter().chain(*twin));
+            let passage = |&side: &usize| {
+                let ResolvedEdge { machine, from, to, ref action, .. } = edges[side];
+                let entry = &model.machines[machine].nodes[to].entry;
+                Passage { machine, from, to, actions: [action, entry] }
+            };
+            let passages = Vec::from_iter(sides.iter().map(passage));
+            let admitted =
+                invariants.admitting(&mut self.resolver, &passages, item.from.text.span());
+            for side in sides.into_iter().filter(|_| admitted != Formula::constant(true)) {
+                let edge = &mut edges[side];
+                edge.guard = edge.guard.take().map(|guard| all_of([guard, admitted.clone()]));
+                edge.admitted = admitted.clone();
+            }
+        }
+    }
+
     fn add_priorities(&mut self, edges: &mut [ResolvedEdge<'_>], model: &Network) {
         let ranked = Vec::from_iter(edges.iter().map(ResolvedEdge::ranked));
         let added = priority_guards(&ranked, model, self.resolver.evaluator).unwrap_or_default();
@@ -359,7 +401,7 @@ impl Assembler<'_> {
         }
     }
 
-    fn add_edges(&mut self, model: &mut Network) -> Vec<ElseEdge> {
+    fn add_edges(&mut self, model: &mut Network, invariants: &mut Invariants) -> Vec<ElseEdge> {
         let (mut positions, mut elses) = (FxHashMap::<_, Vec<usize>>::default(), Vec::new());
         let (written, channels) =
             (self.declarations.edges.iter(), self.resolver.declare_channels());
@@ -367,6 +409,7 @@ impl Assembler<'_> {
             .filter_map(|(machine, item, scope)| self.edge(*machine, item, scope, &channels))
             .collect();
         let mut resolved = self.paired(resolved, model);
+        self.add_invariants(&mut resolved, model, invariants);
         if resolved.iter().any(|edge| edge.priority != 0) {
             self.add_priorities(&mut resolved, model);
         }
@@ -379,6 +422,7 @@ impl Assembler<'_> {
             from,
             to,
             guard,
+            admitted,
             action,
             weight,
             fairness,
@@ -428,7 +472,7 @@ impl Assembler<'_> {
                 Some(guard) => add_guard(&mut edges[position], guard, weight),
                 None => {
                     edges[position].is_else = true;
-                    elses.push(ElseEdge { machine, from, position, weight });
+                    elses.push(ElseEdge { machine, from, position, weight, admitted });
                 }
             }
         }
@@ -458,6 +502,8 @@ impl Assembler<'_> {
     ) -> Vec<Property<Atom>> {
         let mut names: FxHashSet<String> =
             [NO_DEADLOCK, NO_FAULT].map(str::to_owned).into_iter().collect();
+        let mut nodes = self.declarations.nodes_with_code.iter();
+        names.extend(nodes.any(|node| node.2.invariant.is_some()).then(|| NO_TIME_LOCK.to_owned()));
         let property = |(position, (item, scope)): (usize, (&PropertyItem, &Scope))| {
             let mut sentence = None;
             let ((formula, text), span) = match &item.body {

@@ -40,8 +40,9 @@ pub struct Declarations {
     pub progress: Option<Parsed<crate::lang::syntax::code::CodeTerm>>,
     /// Variables and functions, each with its machine.
     pub variables: Vec<(Rc<VariableItem>, Scope, Option<MachineId>)>,
+    pub clocks: Vec<(Rc<VariableItem>, Scope, Option<MachineId>)>,
     pub functions: Vec<(Parsed<Vec<Definition>>, Scope, Option<MachineId>)>,
-    /// The nodes that have an entry action or a delay.
+    /// The nodes that have an entry action, a delay or an invariant.
     pub nodes_with_code: Vec<(MachineId, NodeId, Rc<NodeItem>, Scope)>,
     pub sources: Vec<(SignalId, Rc<InputItem>, Scope)>,
     /// Each with its full name.
@@ -223,6 +224,7 @@ impl Declarations {
             Item::Variable(variable) => {
                 self.variables.push((variable.clone(), scope.clone(), owner))
             }
+            Item::Clock(clock) => self.clocks.push((clock.clone(), scope.clone(), owner)),
             Item::Functions(all) => self.functions.push((all.clone(), scope.clone(), owner)),
             Item::Measure(measure) => self.measures.push((measure.clone(), scope.clone())),
             Item::Simulation(settings) => self.simulations.push((settings.clone(), scope.clone())),
@@ -298,7 +300,7 @@ impl Declarations {
             let message = format!("the node `{expanded}` is declared twice in `{}`", machine.name);
             evaluator.diagnostics.error(name.text.span(), message);
         }
-        if item.entry.is_some() || item.delay.is_some() {
+        if item.entry.is_some() || item.delay.is_some() || item.invariant.is_some() {
             self.nodes_with_code.push((
                 id,
                 NodeId::from_index(machine.nodes.len()),
@@ -308,10 +310,12 @@ impl Declarations {
         }
         let delay = item.delay.iter().map(|delay| format!("delay {}", delay.text.value));
         let entry = item.entry.iter().map(|entry| format!("entry {}", entry.text.value));
+        let invariant =
+            item.invariant.iter().map(|guard| format!("invariant {}", guard.text.value));
         machine.nodes.push(Node {
             name: expanded,
             position: item.position,
-            captions: delay.chain(entry).collect(),
+            captions: invariant.chain(delay).chain(entry).collect(),
             emits,
             is_final,
             span: name.text.span(),

@@ -99,7 +99,7 @@ fn setting(text: &str, element: &Element, name: &str, value: &str) -> Splice {
 fn rank(tag: &str) -> usize {
     match tag {
         "include" | "param" => 0,
-        "input" | "var" => 1,
+        "input" | "var" | "clock" => 1,
         "node" | "machine" => 2,
         _ => 3,
     }

@@ -97,6 +97,13 @@ impl ElementReader<'_> {
         Some(Some(PortItem { sends, written: self.parse(text, parse_port)? }))
     }
 
+    /// To code, a clock is an integer variable.
+    pub fn clock(&mut self) -> Option<Rc<VariableItem>> {
+        let numbers = [None, None, None, self.parse_optional("size", parse_term)];
+        let name = self.parse_required("name", parse_declared_name)?;
+        Some(Rc::new(VariableItem { name, ty: None, numbers }))
+    }
+
     /// With a `name` its text is the body; without, whole definitions as in C.
     pub fn functions(&mut self) -> Option<Item> {
         let body = self.take_text();

@@ -78,6 +78,7 @@ pub enum Item {
     Input(Rc<InputItem>),
     Channel(Rc<ChannelItem>),
     Variable(Rc<VariableItem>),
+    Clock(Rc<VariableItem>),
     Functions(Parsed<Vec<Definition>>),
     Measure(Rc<MeasureItem>),
     Simulation(Rc<SimulationItem>),
@@ -144,7 +145,7 @@ pub struct EdgeItem {
     pub guard: Option<Parsed<FormulaAst>>,
     pub priority: Option<Parsed<Constant>>,
     pub port: Option<PortItem>,
-    pub fairness: EdgeFairness,
+    pub fairness: Option<EdgeFairness>,
     pub action: Option<Parsed<Vec<Statement>>>,
     pub weight: Option<Parsed<CodeTerm>>,
     pub interrupts: bool,
@@ -168,6 +169,7 @@ pub struct NodeItem {
     pub is_final: bool,
     pub entry: Option<Parsed<Vec<Statement>>>,
     pub delay: Option<Parsed<Vec<CodeTerm>>>,
+    pub invariant: Option<Parsed<FormulaAst>>,
     pub position: Option<[f32; 2]>,
 }
 

@@ -13,6 +13,8 @@
 
 mod assemble;
 mod channels;
+mod clock_bounds;
+mod clocks;
 mod code;
 mod code_recording;
 mod compute;
@@ -22,6 +24,7 @@ mod csm_edit;
 mod declare;
 mod edge_names;
 pub mod edit;
+mod effect;
 mod element_reader;
 mod exclusion;
 mod expand;
@@ -31,6 +34,7 @@ mod files;
 mod folding;
 mod functions;
 mod inspect;
+mod invariants;
 mod items;
 mod literals;
 mod measures;

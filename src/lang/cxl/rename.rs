@@ -81,7 +81,7 @@ fn uses(
     let mut splices = Vec::new();
     let hides_it = |machine: &&Element| {
         let is_a_namesake = |element: &Element| {
-            element.name == "var"
+            matches!(element.name.as_str(), "var" | "clock")
                 && element
                     .value("name")
                     .is_some_and(|name| spellings.iter().any(|spelling| spelling == name))
@@ -161,12 +161,12 @@ pub fn references(
         }
         "input" if element.value("type").is_some() => return uses(text, root, &[old], &new, true),
         "input" => return uses(text, root, &both(&old), &alone, false),
-        "var" if parent.name == "machine" => {
+        "var" | "clock" if parent.name == "machine" => {
             let outside =
                 uses(text, root, &[format!("{owner}.{old}")], &format!("{owner}.{new}"), true);
             return [uses(text, parent, &[old], &new, true), outside].concat();
         }
-        "var" | "param" => return uses(text, root, &[old], &new, true),
+        "var" | "clock" | "param" => return uses(text, root, &[old], &new, true),
         _ => return Vec::new(),
     };
     let mentions = |value: &Text| -> Vec<Range> {

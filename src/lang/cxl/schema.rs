@@ -49,6 +49,7 @@ pub const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("chan", &["name", "type"], IN_A_SYSTEM),
     ("var", &["name", "type", "init", "min", "max", "size"], WITH_DATA),
     ("function", &["name", "params", "returns"], WITH_DATA),
+    ("clock", &["name", "size"], WITH_DATA),
     (
         "measure",
         &["name", "average", "rate", "count", "time-to", "probability", "latency", "to", "cancel"],
@@ -58,7 +59,11 @@ pub const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("assume", &["guard"], IN_A_SYSTEM),
     ("fair", &["guard", "if"], IN_A_SYSTEM),
     ("machine", &["name", "initial", "otherwise"], IN_A_SYSTEM),
-    ("node", &["name", "out", "final", "entry", "delay", "x", "y"], &[Parent::Machine]),
+    (
+        "node",
+        &["name", "out", "final", "entry", "delay", "invariant", "x", "y"],
+        &[Parent::Machine],
+    ),
     (
         "edge",
         &[
@@ -241,6 +246,7 @@ impl ElementReader<'_> {
             "input" => self.input()?,
             "chan" => self.channel()?,
             "var" => self.variable()?,
+            "clock" => Item::Clock(self.clock()?),
             "function" => self.functions()?,
             "compute" => self.compute()?,
             "measure" => self.measure()?,
@@ -283,6 +289,7 @@ impl ElementReader<'_> {
                 let is_final = self.choice("final", &BOOLEANS).unwrap_or(false);
                 let (entry, delay) =
                     (self.action("entry"), self.parse_optional("delay", parse_duration));
+                let invariant = self.parse_optional("invariant", self.formula_parser());
                 let [x, y] = ["x", "y"].map(|axis| {
                     self.optional(axis)?
                         .value
@@ -296,6 +303,7 @@ impl ElementReader<'_> {
                     is_final,
                     entry,
                     delay,
+                    invariant,
                     position: x.zip(y).map(Into::into),
                 }))
             }
@@ -303,7 +311,7 @@ impl ElementReader<'_> {
                 let [from, to] =
                     ["from", "to"].map(|end| self.parse_required(end, parse_declared_name));
                 let guard = self.parse_optional("guard", self.formula_parser());
-                let fairness = self.choice("fair", &EDGE_FAIRNESS).unwrap_or(EdgeFairness::Strong);
+                let fairness = self.choice("fair", &EDGE_FAIRNESS);
                 let (action, weight) =
                     (self.action("do"), self.parse_optional("weight", parse_term));
                 let interrupts = self.choice("interrupt", &BOOLEANS).unwrap_or(false);

@@ -36,6 +36,9 @@ pub fn activities(
             break;
         };
         let configuration = semantics.configuration(state, inputs);
+        if configuration.is_tick() {
+            continue;
+        }
         let named = run.edges.get(step);
         let is_fault = trace.fault.is_some() && step + 1 == run.inputs.len();
         let exchange =

@@ -27,9 +27,9 @@ impl Successors<'_> {
     /// If a step without a fault leads to `target`, the edges that may have been taken in it. Every
     /// edge of such a step is among them.
     pub(super) fn edges_towards(&self, target: &State) -> Option<TakenEdges> {
-        let slots = 0..target.values.len();
+        let (slots, unwritten) = (0..target.values.len(), self.unwritten());
         let changed: BTreeSet<usize> =
-            slots.filter(|&slot| self.source.values[slot] != target.values[slot]).collect();
+            slots.filter(|&slot| unwritten.values[slot] != target.values[slot]).collect();
         let cannot_stay: Vec<MachineId> =
             self.model.machine_ids().filter(|&machine| !self.can_stay(machine, target)).collect();
         let mut by_turn = Turn::all(self.model).filter_map(|turn| {

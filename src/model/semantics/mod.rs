@@ -52,7 +52,7 @@ pub use network::NetworkTransition;
 pub use network::{NoStep, Semantics, Successors};
 #[cfg(test)]
 pub use network_replay::NetworkReplay;
-pub use network_replay::{replay_of, replay_states};
+pub use network_replay::{holding_up_time, replay_of, replay_states};
 pub use network_run::NetworkRun;
 pub use program_replay::ProgramReplay;
 #[cfg(test)]

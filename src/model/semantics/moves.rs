@@ -144,6 +144,11 @@ impl<'a> Configuration<'a> {
         self.model.signal_ids().filter(|signal| self.is_present[signal.index()])
     }
 
+    /// Whether time passes and no machine moves. Edges count as enabled all the same.
+    pub fn is_tick(&self) -> bool {
+        self.model.extension.clocks.tick.is_some_and(|tick| self.is_present[tick.index()])
+    }
+
     fn node(&self, machine: MachineId) -> &'a Node {
         &self.model.machines[machine].nodes[self.state.nodes[machine.index()]]
     }
@@ -232,6 +237,10 @@ impl<'a> Configuration<'a> {
             Err(_) if may_be_waiting => Vec::new(),
             enabled => enabled?,
         };
+        if self.is_tick() {
+            moves.push(Move::stay(self.state, machine));
+            return Ok(());
+        }
         for &position in &enabled {
             self.add_moves_by_edge(machine, position, limit, moves);
         }

@@ -9,6 +9,8 @@
 //!    before the step. The other machines stay, except for the partner in a rendezvous.
 //! 4. The moves take effect together. The step is a fault, and changes nothing, if one of the
 //!    moves is a fault or two of them write the same slot.
+//! 5. If time passes in the step, each clock that no move has set gains 1. In a tick of an
+//!    interleaved model, the only move of each machine is to stay.
 //!
 //! The initial states and the successors of a state are both exponentially many in the number of
 //! machines. So each set is kept as a product, with one list of moves for each machine. The studio
@@ -74,7 +76,16 @@ impl<'a> Semantics<'a> {
         }
         first_move.push(moves.len());
         let (moves_per_edge, wanted) = (limit.per_edge, Vec::new());
-        Ok(Successors { model, source: state, moves, first_move, moves_per_edge, wanted })
+        let takes_time = model.extension.clocks.advance_with(&inputs.raised);
+        Ok(Successors {
+            model,
+            source: state,
+            moves,
+            first_move,
+            moves_per_edge,
+            wanted,
+            takes_time,
+        })
     }
 
     /// For evaluating guards and finding enabled edges, without taking a step.
@@ -148,12 +159,22 @@ pub struct Successors<'a> {
     pub(super) moves_per_edge: usize,
     /// By machine, which of its moves a test of membership may use. Empty for all.
     pub(super) wanted: Vec<WantedEdge>,
+    takes_time: bool,
 }
 
 impl Successors<'_> {
     /// What a machine can do in its turn. This is never empty.
     pub fn moves(&self, machine: MachineId) -> &[Move] {
         &self.moves[self.first_move[machine.index()]..self.first_move[machine.index() + 1]]
+    }
+
+    /// The source, with the values that its slots get where no move writes them.
+    pub(super) fn unwritten(&self) -> State {
+        let mut state = self.source.clone();
+        if self.takes_time {
+            self.model.extension.advance_clocks(&mut state.values);
+        }
+        state
     }
 
     /// The state after a step in which each machine of `turn` makes its move in `moves`. No move
@@ -164,7 +185,7 @@ impl Successors<'_> {
             others.map(|machine| (machine, Move::stay(self.source, machine))).collect();
         let stays = stays.iter().map(|(machine, stay)| (*machine, stay));
         let moves = turn.machines().zip(moves.iter().copied());
-        apply(self.model, self.source.clone(), stays.chain(moves))
+        apply(self.model, self.unwritten(), stays.chain(moves))
     }
 
     /// A fault that some choice of a turn and of moves leads to.

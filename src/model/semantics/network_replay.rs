@@ -12,7 +12,7 @@ use super::state::State;
 use super::stretch::Stretch;
 use super::trace::{NamedState, Trace, Waiting};
 use crate::base::cancellation::timed_checkpoint;
-use crate::model::{Fairness, MachineId, Network, Run, StepInputs};
+use crate::model::{Fairness, Invariant, MachineId, Network, Run, StepInputs};
 
 /// A step is first looked for among this many outcomes of each edge, and only then among all.
 const MOVES_TRIED_FIRST: usize = 2000;
@@ -281,6 +281,20 @@ impl<'a> NetworkReplay<'a> {
     }
 }
 
+/// The machines whose invariants keep time from passing in `state`.
+pub fn holding_up_time(model: &Network, state: &State) -> Vec<Waiting> {
+    let configuration = Semantics::new(model).configuration(state, &StepInputs::default());
+    let holds_up = |invariant: &&Invariant| {
+        state.nodes[invariant.machine.index()] == invariant.node
+            && !configuration.holds(&invariant.lets_time_pass)
+    };
+    let waiting = |invariant: &Invariant| Waiting {
+        invariant: Some(invariant.text.clone()),
+        ..Waiting::at(model, invariant.machine, invariant.node)
+    };
+    model.extension.clocks.invariants.iter().filter(holds_up).map(waiting).collect()
+}
+
 impl Replay for NetworkReplay<'_> {
     fn replay(&self, run: &Run, ending: Ending) -> Result<Trace, String> {
         self.replay_taking(run, Vec::new(), ending)
@@ -311,6 +325,12 @@ impl Replay for NetworkReplay<'_> {
         let times = saved.times.iter().copied().take(run.states.len()).collect();
         let trace = Trace { times, first_step: saved.first_step, ..run.named(self.model) };
         Followed { trace, divergence, unfairness }
+    }
+
+    fn holding_up_time(&self, trace: &Trace) -> Vec<Waiting> {
+        let run = NetworkRun::from_trace(self.model, trace).unwrap_or_default();
+        let Some(last) = run.states.last() else { return Vec::new() };
+        holding_up_time(self.model, last)
     }
 
     fn describe(&self, state: &[bool]) -> NamedState {

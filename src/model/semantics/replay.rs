@@ -1,7 +1,7 @@
 //! The interface through which a run is validated against the model and turned into a trace.
 
 use super::membership::TakenEdges;
-use super::trace::{NamedState, Trace};
+use super::trace::{NamedState, Trace, Waiting};
 use crate::base::Span;
 use crate::model::{Fairness, Run};
 
@@ -47,6 +47,11 @@ pub trait Replay {
 
     /// One state in the model's names. It need not be reachable.
     fn describe(&self, state: &[bool]) -> NamedState;
+
+    /// The machines whose invariants keep time from passing where `trace` ends.
+    fn holding_up_time(&self, _trace: &Trace) -> Vec<Waiting> {
+        Vec::new()
+    }
 
     /// What is wrong in a step, reachable or not, in which one of the system's hazards holds.
     fn hazard(&self, _step: &Run) -> Option<(Span, String)> {

@@ -129,6 +129,8 @@ impl<'a> Stretch<'a> {
                 horizon.add_predicate(&model.extension.predicates[predicate].0);
             }
         }
-        horizon.steps
+        let running = model.extension.clock_tops().filter(|&(slot, _)| of_slots[slot] != 0);
+        let until_it_stops = |(slot, top): (usize, i64)| top.saturating_sub(state.values[slot]);
+        running.map(|clock| until_it_stops(clock).max(1) as u64).fold(horizon.steps, u64::min)
     }
 }

@@ -16,6 +16,9 @@ pub struct Waiting {
     pub node: String,
     /// The guards of the edges that lead away; none if there is no such edge.
     pub guards: Vec<String>,
+    /// In a time-lock: the invariant by which it has to leave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invariant: Option<String>,
 }
 
 impl Waiting {
@@ -28,7 +31,7 @@ impl Waiting {
             guards.extend(edge.is_else.then(|| model.text(&node.none_holds())));
         }
         guards.dedup();
-        Waiting { machine: machine.name.clone(), node: node.name.clone(), guards }
+        Waiting { machine: machine.name.clone(), node: node.name.clone(), guards, invariant: None }
     }
 }
 

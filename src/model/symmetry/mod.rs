@@ -85,7 +85,8 @@ fn guesses(model: &Network, indices: &[Word]) -> Vec<Vec<Reference>> {
             group.push(Reference { place: Place::Node(id), values });
         }
     }
-    for variable in model.extension.variables.iter().filter(|variable| variable.size.is_none()) {
+    let scalars = model.extension.variables.iter().filter(|variable| variable.size.is_none());
+    for variable in scalars.filter(|scalar| !model.extension.clocks.has_slot(scalar.first_slot)) {
         // Instances that are numbered from 0 are often named from 1, with 0 for none.
         for offset in [0, 1] {
             let values: Vec<Word> =

@@ -66,7 +66,8 @@ impl<'a> Swap<'a> {
         let [first, second] = self.instances();
         let declared = |slot: usize| {
             let variable = model.extension.variable_at(slot);
-            (variable.ty, variable.bounds, Vec::from_iter(identity.references(Place::Slot(slot))))
+            let references = Vec::from_iter(identity.references(Place::Slot(slot)));
+            (variable.ty, variable.bounds, model.extension.clocks.has_slot(slot), references)
         };
         let outline = |id: MachineId| {
             let names = Vec::from_iter(model.machines[id].nodes.iter().map(|node| &node.name));

@@ -165,6 +165,7 @@ impl<'a> Simulator<'a> {
     fn is_deadlock_with_these_values(&mut self) -> bool {
         let mut loops = Vec::new();
         !self.state.is_terminated()
+            && !self.has_running_clock()
             && self.compiled.model.machine_ids().all(|id| self.stays_at_node(id, &mut loops))
             && (loops.is_empty() || self.change_nothing(&loops))
     }

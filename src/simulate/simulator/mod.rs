@@ -5,6 +5,7 @@
 //! signals, variables or timers have changed, and allocates nothing. When nothing can move, the
 //! clock jumps to the next timer.
 
+mod clocks;
 mod deadlock;
 mod recording;
 
@@ -204,7 +205,7 @@ impl<'a> Simulator<'a> {
     fn timestamp(&self) -> Timestamp {
         Timestamp {
             time: self.state.now,
-            steps: self.is_continuous().then_some(self.counted_steps),
+            steps: (self.is_continuous() || self.has_ticks()).then_some(self.counted_steps),
         }
     }
 
@@ -213,17 +214,22 @@ impl<'a> Simulator<'a> {
     fn round(&mut self) -> Result<bool, RunAborted> {
         let (is_continuous, until) = (self.is_continuous(), self.experiment.until);
         self.check_long_standstill()?;
+        let time_can_pass = self.check_invariants()?;
         self.inputs.raise(&mut self.state).map_err(|fault| self.faulted(*fault))?;
         // An edge can be observed only once the step is chosen.
         let watches_edges = !self.compiled.by_edge.is_empty();
         if !watches_edges && !self.state.stale[1].is_empty() {
             self.observe()?;
         }
-        let is_live = self.choose().map_err(|fault| self.faulted(*fault))?;
+        let is_live = self.choose(time_can_pass).map_err(|fault| self.faulted(*fault))?;
         if watches_edges {
             self.state.take_edges(self.moves.iter().map(|&(machine, edge, _)| (machine, edge)));
             self.observe()?;
         }
+        if !time_can_pass {
+            self.check_time_lock(is_live)?;
+        }
+        let is_live = is_live || self.has_running_clock();
         let is_quiet = !is_live && self.inputs.raised.is_empty();
         if !is_live && self.state.waiting == 0 && !self.last_alive.1 && self.has_ended()? {
             return Ok(false);
@@ -236,6 +242,7 @@ impl<'a> Simulator<'a> {
             return Ok(next < until);
         }
         self.act().map_err(|fault| self.faulted(*fault))?;
+        self.advance_clocks();
         self.note_progress();
         if self.recording.is_some() {
             self.keep_step();
@@ -244,6 +251,8 @@ impl<'a> Simulator<'a> {
         if is_continuous {
             self.counted_steps += u64::from(self.state.now >= self.experiment.warmup);
             self.moves_at_once += self.moves.len().max(1);
+        } else if self.has_ticks() {
+            self.count_move_or_tick();
         } else if is_quiet && !self.compiled.draws_inputs() {
             let kept = self
                 .recording
@@ -256,7 +265,7 @@ impl<'a> Simulator<'a> {
             self.state.now += 1.0;
         }
         self.commit();
-        if self.moves_at_once > self.most_moves_at_once() {
+        if self.moves_at_once > self.most_moves_at_once() && is_continuous {
             return Err(self.zeno_violation());
         }
         Ok(is_continuous || self.state.now < until)
@@ -402,7 +411,7 @@ impl<'a> Simulator<'a> {
 
     /// Fills `moves`, and says whether any machine has a live edge.
     #[inline]
-    fn choose(&mut self) -> OrFault<bool> {
+    fn choose(&mut self, time_can_pass: bool) -> OrFault<bool> {
         self.moves.clear();
         self.evaluating.clear();
         std::mem::swap(&mut self.evaluating, &mut self.state.stale[0]);
@@ -421,7 +430,8 @@ impl<'a> Simulator<'a> {
         if !is_interleaved {
             return Ok(!self.moves.is_empty());
         }
-        if !self.candidates.is_empty() {
+        let is_tick = time_can_pass && self.draw_tick();
+        if !is_tick && !self.candidates.is_empty() {
             let machine = loop {
                 let drawn =
                     self.candidates[self.state.interpreter.draws.below(self.candidates.len())];

@@ -4,8 +4,8 @@
 use super::{RunAborted, Simulator};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::Result;
-use crate::model::semantics::{NetworkRun, TakenEdges, Trace, Waiting};
-use crate::model::{MachineId, NO_DEADLOCK, NO_FAULT, StepInputs};
+use crate::model::semantics::{NetworkRun, TakenEdges, Trace, Waiting, holding_up_time};
+use crate::model::{MachineId, NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, StepInputs};
 
 #[derive(Default)]
 pub struct StepRecorder {
@@ -51,11 +51,14 @@ impl Simulator<'_> {
             times.push(last_time);
         }
         let stuck = model.unfinished(&last.nodes).filter(|_| property == NO_DEADLOCK);
-        let waiting = stuck.map(|id| Waiting::at(model, id, last.nodes[id.index()])).collect();
+        let waiting = match property {
+            NO_TIME_LOCK => holding_up_time(model, &last),
+            _ => stuck.map(|id| Waiting::at(model, id, last.nodes[id.index()])).collect(),
+        };
         Ok(Trace {
             waiting,
             first_step: from,
-            times: if self.is_continuous() { times } else { Vec::new() },
+            times: if self.is_continuous() || self.has_ticks() { times } else { Vec::new() },
             ..run.named(model)
         })
     }

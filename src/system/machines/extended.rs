@@ -186,6 +186,7 @@ impl NetworkLowering<'_> {
             let variable = fields.variables[field].unwrap_or(VariableId::State(id.index()));
             system.behaviour.initial.push(Conjunct::defining(variable, first));
             let is_given = self.circuit.integers_equal(&turn, &number((id.index() % turns) as i64));
+            let is_given = self.circuit.and(is_given, !self.tick().unwrap_or(Wire::FALSE));
             let turn = MachineTurn { is_given, input };
             choices.push(self.machine_steps(id, turn, &fields, &mut effects, system)?);
         }
@@ -203,6 +204,19 @@ impl NetworkLowering<'_> {
         }
         system.variables.choice_bits = system.input_bits() - signal_bits;
         Ok(())
+    }
+
+    fn tick(&self) -> Option<Wire> {
+        self.model.extension.clocks.tick.map(|tick| self.signals[tick.index()])
+    }
+
+    /// The next bits of a clock that no machine sets.
+    fn advanced(&mut self, clock: &Integer, top: i64) -> Vec<Wire> {
+        let later = self.circuit.integer_sum(&[clock.clone(), number(1)]);
+        let later = self.circuit.offset_from(&later, &clock.low, clock.bits.len());
+        let is_running = self.circuit.integer_less(clock, &number(top));
+        let gains = self.circuit.and(is_running, self.tick().unwrap_or(Wire::TRUE));
+        self.circuit.choose_bits(gains, &later, &clock.bits)
     }
 
     fn initial_delay(&mut self, id: MachineId, fields: &FieldWires, field: usize) -> Lowered<Wire> {
@@ -436,7 +450,12 @@ impl NetworkLowering<'_> {
         };
         self.faults.push(conflict);
         self.fault_conditions.push(FaultCondition { runs: Wire::TRUE, fails: conflict });
-        let is_updated = self.takes_value(next, &cases, &now.bits);
+        let mut unwritten = now.bits.clone();
+        if self.model.extension.clocks.has_slot(slot) {
+            unwritten = self.advanced(now, fields.fields[slot].high);
+            self.clock_changes.push(changes);
+        }
+        let is_updated = self.takes_value(next, &cases, &unwritten);
         system
             .behaviour
             .transition

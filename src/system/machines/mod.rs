@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::behaviour::Time;
 use super::{
     Bit, Circuit, Claim, Conjunct, Constraint, Dialect, FaultCondition, Label, NamedEdge, System,
     Variable, VariableId, Wire,
@@ -43,6 +44,8 @@ struct NetworkLowering<'a> {
     ready: Vec<Wire>,
     /// By machine: the step changes its remaining delay, or the machine changes a variable.
     busy: Vec<Wire>,
+    /// By clock: the step changes it.
+    clock_changes: Vec<Wire>,
 }
 
 /// A condition on data, such as `{x < 3}`.
@@ -136,10 +139,12 @@ fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
             span: Some(constraint.span),
         });
     }
-    let changes: Vec<Wire> = model
+    system.behaviour.time = Time::of(&model.extension.clocks);
+    let mut changes: Vec<Wire> = model
         .machine_ids()
         .flat_map(|id| [lowering.changes(id), lowering.member_moves(id), lowering.busy[id.index()]])
         .collect();
+    changes.append(&mut lowering.clock_changes);
     system.specification.progress.moves = Some(lowering.circuit.any(changes));
     system.specification.progress.terminated = Some(lowering.terminated());
     for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
@@ -192,6 +197,7 @@ impl<'a> NetworkLowering<'a> {
             predicates: Vec::new(),
             ready: vec![Wire::TRUE; model.machines.len()],
             busy: vec![Wire::FALSE; model.machines.len()],
+            clock_changes: Vec::new(),
         };
         let mut input_bits = 0..;
         for (index, emitters) in model.emitters().into_iter().enumerate() {

@@ -285,6 +285,7 @@ fn slice_behaviour(
         fault: (!faults.is_empty()).then(|| circuit.any(wires)),
         faults,
         may_block: original.may_block,
+        time: original.time,
     }
 }
 
