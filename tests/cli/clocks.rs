@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Run, Workspace, check};
+use crate::support::{Run, Workspace, check, csmv};
 
 const SCHEDULES: [&str; 2] = ["interleaved", "lockstep"];
 
@@ -210,4 +210,18 @@ fn what_clocks_cannot_do_is_refused_with_its_cause() {
     let continuous = r#"<cxl time="continuous"><clock name="x"/><machine name="M"><node name="A"/></machine></cxl>"#;
     let run = Workspace::new().with("m.cxl", continuous).run(&["simulate", "m.cxl"]);
     run.assert_refused(&["a clock counts steps, and here time is continuous"]);
+}
+
+#[test]
+fn fischers_protocol_needs_its_whole_wait() {
+    let check = |parameters: &str| {
+        let defined = parameters.split(' ').flat_map(|parameter| ["-D", parameter]);
+        let arguments = ["check", "examples/fischer.csm", "--format", "json"];
+        csmv(&Vec::from_iter(arguments.into_iter().chain(defined)))
+    };
+    assert_eq!(check("N=3").result()["states"], "673");
+    assert_eq!(check("N=8 K=5000").verdicts(), "hhhh");
+    let broken = check("N=5 K=5000 WAIT=4999");
+    assert_eq!(broken.verdicts(), "hhfh");
+    assert!(!broken.property("mutex")["long_trace"].is_null());
 }
