@@ -335,7 +335,7 @@ impl<'r> StateExpander<'r> {
 
     fn enable(&mut self, machines: Range<usize>) -> Enabling {
         let rules = self.rules;
-        let tick = rules.model.extension.clocks.tick.map(SignalId::index);
+        let tick = rules.model.extension.clocks.tick.map(|tick| tick.index());
         let mut needed = tick.filter(|&tick| self.inputs[tick].is_none());
         for assumption in self.assumptions {
             match self.value(assumption, false) {
