@@ -221,7 +221,7 @@ fn fischers_protocol_needs_its_whole_wait() {
     };
     assert_eq!(check("N=3").result()["states"], "673");
     assert_eq!(check("N=8 K=5000").verdicts(), "hhhh");
-    let broken = check("N=5 K=5000 WAIT=4999");
+    let broken = check("N=5 K=5000000 WAIT=4999999");
     assert_eq!(broken.verdicts(), "hhfh");
     assert!(!broken.property("mutex")["long_trace"].is_null());
 }
