@@ -191,11 +191,10 @@ impl Automaton {
         };
         let nodes = Vec::from_iter((0..size).map(node));
         let mut edges = Vec::new();
-        for from in 0..size {
+        for (from, node) in nodes.iter().enumerate() {
             for position in 0..1 + rng.below(3) {
                 // Most nodes that must be left can be, or nearly every model would lock.
-                let is_way_out =
-                    position == 0 && !nodes[from].invariant.is_empty() && !rng.one_in(3);
+                let is_way_out = position == 0 && !node.invariant.is_empty() && !rng.one_in(3);
                 let is_else = position == 2 && rng.one_in(2);
                 let tests = if is_way_out || is_else { 0 } else { rng.one_of(&[0, 1, 1, 2]) };
                 let mut action =
@@ -229,7 +228,7 @@ impl Automaton {
 
 impl Automata {
     pub fn random(seed: u64) -> Automata {
-        let (rng, is_interleaved) = (&mut TestRng::new(seed), seed % 3 != 0);
+        let (rng, is_interleaved) = (&mut TestRng::new(seed), !seed.is_multiple_of(3));
         let mut machines = vec![Automaton::random(rng, true)];
         if is_interleaved && rng.one_in(3) {
             machines.push(machines[0].clone());
