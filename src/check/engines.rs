@@ -61,7 +61,8 @@ impl<'a> Engines<'a> {
         let mut engines = Engines::on_whole_system(system, must_count);
         let has_claims = !system.specification.claims.is_empty();
         let asks_time_lock = system.behaviour.can_have_time_lock() && !must_count;
-        let has_questions = has_claims || !system.specification.distances.is_empty() || asks_time_lock;
+        let has_questions =
+            has_claims || !system.specification.distances.is_empty() || asks_time_lock;
         engines.zones = model.filter(|_| has_questions).and_then(|model| zones(model, must_count));
         if engines.bdd.len() == 1 {
             return engines;

@@ -98,7 +98,7 @@ pub fn assemble(
         .for_each(|measure| assembler.resolver.add_progress(measure, &model));
     model.extension = assembler.resolver.data.extension;
     expand_else_guards(&mut model, elses);
-    add_time(&mut model, invariants, &mut assembler.resolver.evaluator.diagnostics);
+    add_time(&mut model, declarations, invariants, &mut assembler.resolver.evaluator.diagnostics);
     model
 }
 

@@ -43,14 +43,19 @@ pub fn fairness_of(edge: &EdgeItem, extension: &Extension) -> EdgeFairness {
 }
 
 /// For a model that is otherwise complete.
-pub fn add_time(model: &mut Network, invariants: Invariants, diagnostics: &mut Diagnostics) {
+pub fn add_time(
+    model: &mut Network,
+    declarations: &Declarations,
+    invariants: Invariants,
+    diagnostics: &mut Diagnostics,
+) {
     let extension = &model.extension;
     let first_clock = extension.clocks.slots.first().map(|&slot| extension.variable_at(slot).span);
     let Some(span) = invariants.first_span().or(first_clock) else { return };
     model.extension.clocks.span = span;
     bound_clocks(model, diagnostics);
     if has_ticks(&model.extension) {
-        refuse_counts_of_steps(model, diagnostics);
+        refuse_counts_of_steps(model, declarations, diagnostics);
         let mut name = "tick".to_owned();
         while model.signals.iter().any(|signal| signal.name == name) {
             name.push('_');
@@ -75,7 +80,11 @@ pub fn add_time(model: &mut Network, invariants: Invariants, diagnostics: &mut D
 
 /// Any number of steps fit between two ticks, so a number of steps would be taken for a time that
 /// it is not.
-fn refuse_counts_of_steps(model: &Network, diagnostics: &mut Diagnostics) {
+fn refuse_counts_of_steps(
+    model: &Network,
+    declarations: &Declarations,
+    diagnostics: &mut Diagnostics,
+) {
     let mut refuse = |span, what: &str, help: &str| {
         let message = format!(
             "{what} counts steps, and in an interleaved model with clocks a step is no unit of time"
@@ -91,8 +100,11 @@ fn refuse_counts_of_steps(model: &Network, diagnostics: &mut Diagnostics) {
         use Operator::*;
         matches!(part.operator(), Some(Finally(Some(_)) | Globally(Some(_)) | Until(Some(_))))
     };
+    let help = "set a clock to 0 where the wait begins, and state the deadline as in `AG (M.Waiting -> M.x <= 5)`";
+    for (compute, _) in &declarations.computes {
+        refuse(compute.ends[0].text.span(), "`compute`", help);
+    }
     for property in model.properties.iter().filter(|property| property.formula.any(&is_bounded)) {
-        let help = "set a clock to 0 where the wait begins, and state the deadline as in `AG (M.Waiting -> M.x <= 5)`";
         let what = if property.sentence.is_some() { "`within`" } else { "the bound of `F` or `G`" };
         refuse(property.span.unwrap_or(model.extension.clocks.span), what, help);
     }
