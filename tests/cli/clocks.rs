@@ -213,6 +213,19 @@ fn what_clocks_cannot_do_is_refused_with_its_cause() {
 }
 
 #[test]
+fn compute_counts_time_in_lock_step_and_formulas_look_back_in_both_schedules() {
+    let computes = r#"<compute min="M.start" to="M.stop"/><compute max="M.start" to="M.stop"/>"#;
+    let body = format!("{LAMP}{computes}");
+    let result = check_in("lockstep", &body, &[]).result();
+    assert_eq!([0, 1].map(|at| result["computes"][at]["value"].as_u64()), [Some(3), Some(4)]);
+    check_in("interleaved", &body, &[]).assert_refused(&["`compute` counts steps"]);
+    let pasts = r#"<property formula="G (M.stop -> O {M.x == 1})"/><property formula="G (M.stop -> O {M.x == 3})"/>"#;
+    for schedule in SCHEDULES {
+        assert_eq!(check_in(schedule, &format!("{LAMP}{pasts}"), &[]).verdicts(), "hhhfhf");
+    }
+}
+
+#[test]
 fn fischers_protocol_needs_its_whole_wait() {
     let check = |parameters: &str| {
         let defined = parameters.split(' ').flat_map(|parameter| ["-D", parameter]);

@@ -165,7 +165,8 @@ fn advance_clocks(model: &Network, symbols: &Symbols, tick: Option<CExpr>) -> Ve
         let position = model.extension.position_of_slot(slot);
         let variable = &model.extension.variables[position];
         let index = variable.size.map(|_| CExpr::leaf(slot - variable.first_slot));
-        let clock = CExpr::element(Record::Next, &symbols.variables[position], index);
+        let id = DataVariableId::from_index(position);
+        let clock = symbols.element(Record::Next, id, Vec::from_iter(index));
         let is_running = clock.clone().compare("<", CExpr::leaf(top));
         let gains = CExpr::all(tick.clone().into_iter().chain([is_running]));
         CStatement::when(gains, [CStatement::Evaluate(clock.postfixed("++"))])

@@ -10,7 +10,7 @@ use super::resolve::Resolver;
 use super::scope::Scope;
 use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::{parse_declared_name, parse_formula};
-use crate::model::{Atom, Distance, NO_DEADLOCK, NO_FAULT, Property};
+use crate::model::{Atom, Distance, NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Property};
 
 impl ElementReader<'_> {
     pub fn compute(&mut self) -> Option<Item> {
@@ -36,7 +36,7 @@ impl Resolver<'_> {
     ) -> Vec<Distance<Atom>> {
         let taken = properties.iter().map(|property| property.name.as_str());
         let mut names: FxHashSet<String> =
-            taken.chain([NO_DEADLOCK, NO_FAULT]).map(str::to_owned).collect();
+            taken.chain([NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK]).map(str::to_owned).collect();
         let mut distances = Vec::new();
         for (item, scope) in items {
             let [(from, from_text), (to, to_text)] = item.ends.each_ref().map(|end| {
