@@ -3,6 +3,7 @@
 mod analyze;
 mod batch;
 mod clocks;
+mod communication;
 mod corners;
 mod cxl;
 mod docs;
