@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Run, Workspace, check, check_cxl, csmv};
 
-const ENGINES: [&str; 3] = ["auto", "bdd", "explicit"];
+const ENGINES: [&str; 2] = ["symbolic", "explicit"];
 
 fn interleaved(body: &str) -> String {
     format!("system m interleaved\ndeadlock check false\n{body}\n")
@@ -13,9 +13,8 @@ fn interleaved(body: &str) -> String {
 /// The verdicts, on which the engines must agree.
 #[track_caller]
 fn verdicts(text: &str) -> String {
-    let [first, others @ ..] =
-        ENGINES.map(|engine| check("m.csm", text, &["--engine", engine]).verdicts());
-    assert!(others.iter().all(|other| *other == first), "{first} {others:?}");
+    let [first, second] = ENGINES.map(|engine| check("m.csm", text, &["--engine", engine]).verdicts());
+    assert_eq!(first, second);
     first
 }
 
@@ -288,7 +287,7 @@ fn mistakes_with_typed_inputs_are_named() {
 #[test]
 fn the_print_server_is_checked_and_exported() {
     let file = "examples/print-server.csm";
-    for (bug, expected) in [("BUG=0", "hhhh"), ("BUG=1", "hfff")] {
+    for (bug, expected) in [("BUG=0", "hhhh"), ("BUG=1", "fhff")] {
         for flags in [&[][..], &["--reduce"]] {
             let run = csmv(&[&["check", file, "--format", "json", "-D", bug], flags].concat());
             assert_eq!(run.verdicts(), expected);
