@@ -392,6 +392,33 @@ fn with_chance(seed: u64) -> Option<String> {
     })
 }
 
+/// Three clients and a server. In some models one client differs only in what it sends.
+pub fn clients_and_server(seed: u64) -> String {
+    let mut rng = TestRng::new(seed);
+    let mut delay = || rng.one_of(&["", r#"delay="4""#, r#"delay="2..5""#]);
+    let [thinking, working, serving] = [delay(), delay(), delay()];
+    let message = rng.one_of(&["1", "x", "1 - x", "i == 2"]);
+    let accepted = rng.one_of(&["_", "x", "x", "1"]);
+    let reply = rng.one_of(&[r#"send="done""#, r#"for="k in 0..2" send="own[k]""#]);
+    let awaited = if reply.contains("own") { "own[i]" } else { "done" };
+    let timeout = rng.one_of(&["", "", r#"<edge from="n1" to="n0" guard="else"/>"#]);
+    let fair = rng.one_of(&["strong", "weak", "none"]);
+    format!(
+        r#"<cxl schedule="interleaved"><var name="x" min="0" max="1" init="1"/>
+        <chan name="ask" type="0..1"/><chan name="done"/>
+        <for var="i" from="0" to="2"><chan name="own[i]"/><machine name="P[i]">
+          <node name="n0" {thinking}/><node name="n1" {working}/>
+          <edge from="n0" to="n1" send="ask({message})" fair="{fair}"/>
+          <edge from="n1" to="n0" receive="{awaited}"/>{timeout}
+        </machine></for>
+        <machine name="S"><node name="n0"/><node name="n1" {serving}/>
+          <edge from="n0" to="n1" receive="ask({accepted})"/><edge from="n1" to="n0" {reply}/>
+        </machine>
+        <property formula="AG {{x == 1}}"/><property formula="AG !(P[0].n1 * P[1].n1)"/>
+        <property formula="AG (S.n1 -> AF S.n0)"/><property formula="G F P[0].n1"/></cxl>"#
+    )
+}
+
 #[test]
 fn every_engine_takes_a_rendezvous_as_one_step() {
     let compare = |seed| Some(hold_to_the_reference(&with_chance(seed)?, seed));

@@ -182,6 +182,12 @@ fn zones_agree_on_models_with_interchangeable_instances() {
 }
 
 #[test]
+fn zones_agree_on_clients_that_meet_a_server() {
+    let generate = super::rendezvous::clients_and_server;
+    compare_all(30, generate, 50, &["a symmetry", "a loop: Fails", "a property: Holds"]);
+}
+
+#[test]
 fn zones_agree_on_models_with_arithmetic() {
     compare_all(300, extended::project, 60, &["no-fault: Fails", "a loop: Fails"]);
 }

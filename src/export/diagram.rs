@@ -125,10 +125,11 @@ impl DiagramWriter<'_> {
         }
         lines.extend(machine.initial.iter().map(|node| format!("[*] --> {}", ids[node.index()])));
         for (node, id) in machine.nodes.iter().zip(&ids) {
-            for edge in &node.edges {
+            for (_, edge) in node.drawn_edges() {
+                // The fairness of a rendezvous belongs to a pair of edges.
                 let fair = [(EdgeFairness::Weak, "weak"), (EdgeFairness::None, "none")]
                     .into_iter()
-                    .find(|&(fairness, _)| fairness == edge.fairness);
+                    .find(|&(fairness, _)| fairness == edge.fairness && edge.rendezvous.is_none());
                 for guard in edge
                     .written_guards()
                     .iter()

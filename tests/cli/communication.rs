@@ -13,7 +13,8 @@ fn interleaved(body: &str) -> String {
 /// The verdicts, on which the engines must agree.
 #[track_caller]
 fn verdicts(text: &str) -> String {
-    let [first, second] = ENGINES.map(|engine| check("m.csm", text, &["--engine", engine]).verdicts());
+    let [first, second] =
+        ENGINES.map(|engine| check("m.csm", text, &["--engine", engine]).verdicts());
     assert_eq!(first, second);
     first
 }
