@@ -24,7 +24,8 @@ export function timingDiagram({ scene, shown, step, nearby, width }) {
   rows.forEach((waveform, row) => {
     const [top, values] = [ROW * (row + 1), nearby.map((columnStep) => valueAt(waveform, columnStep))];
     parts.push(label(waveform.name, margin - 8, { class: "row", x: 0, y: top + 16 }));
-    if (signals.has(waveform)) {
+    // A typed input is listed with the signals, and has other values.
+    if (signals.has(waveform) && waveform.changes.every(([, value]) => value === "" || value === "1")) {
       values.forEach((value, place) => {
         if (value) parts.push(svg("rect", { class: "high", x: left(place), y: top + 5, width: cell, height: ROW - 10 }));
       });

@@ -26,17 +26,21 @@ fn without_spaces(value: &Value) -> String {
     text.replace(|c: char| c == '$' || !c.is_ascii_graphic() && !c.is_alphanumeric(), "_")
 }
 
+/// Those of the typed inputs. There are none in a last state that has no step.
+fn input_values(trace: &Trace, entry: usize) -> impl Iterator<Item = Value> {
+    let texts = (0..trace.typed_inputs.len()).filter_map(move |at| trace.input_value(entry, at));
+    texts.map(|text| {
+        let plain = text.parse().map(Value::Number).or(text.parse().map(Value::Truth));
+        plain.unwrap_or_else(|_| Value::Name(text.into()))
+    })
+}
+
 /// A record has a wave for each field. A value of an enum, a queue and a set are strings. Inside a
 /// series of equal steps, an integer that counts has the unknown value `x`.
 pub fn vcd(model: &str, trace: &Trace) -> String {
-    let signals: BTreeSet<&str> = trace
-        .signals
-        .iter()
-        .chain(&trace.inputs)
-        .chain(&trace.edges)
-        .flatten()
-        .map(|name| &**name)
-        .collect();
+    let raised = (0..trace.inputs.len()).flat_map(|entry| trace.raised_in(entry));
+    let signals = trace.signals.iter().chain(&trace.edges).flatten().chain(raised);
+    let signals: BTreeSet<&str> = signals.map(|name| &**name).collect();
     let kind = |value: &Value| match value {
         Value::Truth(_) => "wire 1",
         Value::Number(_) => "integer 64",
@@ -46,7 +50,9 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
     let fields = trace.columns().in_fields();
     let parts =
         (fields.shown.iter()).map(|field| (&*field.name, kind(&field.value(&trace.states[0]))));
-    let columns = parts.chain(signals.iter().map(|&name| (name, "wire 1")));
+    let inputs = trace.typed_inputs.iter().zip(input_values(trace, 0));
+    let columns = (parts.chain(signals.iter().map(|&name| (name, "wire 1"))))
+        .chain(inputs.map(|(name, value)| (name.as_str(), kind(&value))));
     let mut out = format!(
         "$timescale 1 {} $end\n$scope module {} $end\n",
         if trace.times.is_empty() { "s" } else { "us" },
@@ -59,13 +65,9 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
     let (mut last_dumped, mut earliest): (Vec<Value>, u64) = (Vec::new(), 0);
     let step_numbers = trace.step_numbers();
     for (step, state) in trace.states.iter().enumerate() {
-        let present: BTreeSet<&str> =
-            [trace.signals.get(step), trace.inputs.get(step), trace.edges.get(step)]
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|name| &**name)
-                .collect();
+        let present = trace.signals.get(step).into_iter().flatten();
+        let present = present.chain(trace.raised_in(step)).chain(trace.edges_of(step));
+        let present: BTreeSet<&str> = present.map(|name| &**name).collect();
         let values = |with_inputs: bool| -> Vec<Value> {
             let is_present = |name: &&str| {
                 if with_inputs {
@@ -77,6 +79,7 @@ pub fn vcd(model: &str, trace: &Trace) -> String {
             (fields.shown.iter())
                 .map(|field| field.value(state))
                 .chain(signals.iter().map(|name| Value::Truth(is_present(name))))
+                .chain(input_values(trace, step))
                 .collect()
         };
         // In continuous time a state is entered at once, and its inputs come when it is left.

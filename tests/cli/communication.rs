@@ -241,6 +241,23 @@ fn a_trace_shows_typed_inputs_by_value() {
 }
 
 #[test]
+fn a_typed_input_has_one_row_in_a_waveform() {
+    let workspace = Workspace::new().with("m.csm", TANK);
+    let flags = ["--format", "json", "--engine", "explicit", "--report", "r.html"];
+    let saved = workspace.run(&[&["check", "m.csm"][..], &flags].concat()).stdout;
+    let workspace = workspace.with("saved.json", saved);
+    workspace.run(&["replay", "m.csm", "saved.json", "-o", "run.vcd"]);
+    let [waves, page] = ["run.vcd", "r.html"]
+        .map(|name| std::fs::read_to_string(workspace.path().join(name)).unwrap());
+    for line in
+        ["integer 64 v1 level $end", "string 1 v2 mode $end", "b111110100001 v1", "sAuto v2"]
+    {
+        assert!(waves.contains(line), "{waves}");
+    }
+    assert!(page.contains(r#"{"name":"level","changes":[[0,"4001"],[1,""]]}"#));
+}
+
+#[test]
 fn a_simulation_draws_a_typed_input_uniformly_or_by_its_distribution() {
     let run = simulate(&TANK.replace("property never: AG Pump.Idle", ""));
     assert!((mean(&run, 0) - 2047.0).abs() < 30.0 && (mean(&run, 1) - 0.25).abs() < 0.02);

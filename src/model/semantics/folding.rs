@@ -144,6 +144,7 @@ impl Trace {
             inputs: entries().map(|entry| self.inputs[entry].clone()).collect(),
             edges: entries().filter_map(|entry| self.edges.get(entry)).cloned().collect(),
             messages: entries().filter_map(|entry| self.messages.get(entry)).cloned().collect(),
+            typed_inputs: self.typed_inputs.clone(),
             signals: signals.cloned().collect(),
             loop_to: entries().position(|entry| Some(entry) == self.loop_to),
             waiting: self.waiting.clone(),

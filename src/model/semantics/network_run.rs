@@ -132,6 +132,7 @@ impl NetworkRun {
         };
         let with_channels = if model.has_channels() { &self.edges[..] } else { &[] };
         Trace {
+            typed_inputs: model.extension.inputs.iter().map(|input| input.name.clone()).collect(),
             messages: with_channels.iter().enumerate().map(message).collect(),
             edges: self.edges.iter().zip(&self.states).map(taken).collect(),
             names: State::names(model),

@@ -87,6 +87,9 @@ pub struct Trace {
     /// By entry of `inputs`, the rendezvous of its steps. Empty if the model has no channel.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub messages: Vec<Option<Message>>,
+    /// The names of the typed inputs. Each entry of `inputs` ends with `name=value` for each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub typed_inputs: Vec<String>,
 }
 
 impl Trace {
@@ -116,6 +119,7 @@ impl Trace {
             repeats: prefix(&self.repeats, count - 1),
             edges: prefix(&self.edges, count - 1),
             messages: prefix(&self.messages, count - 1),
+            typed_inputs: self.typed_inputs.clone(),
             ..Trace::default()
         }
     }
@@ -123,6 +127,18 @@ impl Trace {
     /// The labels of the named edges that the steps of an entry take.
     pub fn edges_of(&self, entry: usize) -> &[Arc<str>] {
         self.edges.get(entry).map_or(&[], Vec::as_slice)
+    }
+
+    /// The inputs of an entry that are not typed.
+    pub fn raised_in(&self, entry: usize) -> &[Arc<str>] {
+        let inputs = self.inputs.get(entry).map_or(&[][..], Vec::as_slice);
+        &inputs[..inputs.len().saturating_sub(self.typed_inputs.len())]
+    }
+
+    /// The value of one of `typed_inputs`, as text. A last state that has no step has none.
+    pub fn input_value(&self, entry: usize, input: usize) -> Option<&str> {
+        let listed = self.inputs.get(entry)?.get(self.raised_in(entry).len() + input)?;
+        Some(listed.rsplit_once('=')?.1)
     }
 
     pub fn message_of(&self, entry: usize) -> Option<&Message> {

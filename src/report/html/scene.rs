@@ -58,7 +58,7 @@ pub struct Scene<'a> {
     /// The first so many columns are machines, and the rest are variables.
     machines: usize,
     columns: Vec<Waveform<'a>>,
-    /// The value of a signal is "1" while it is present, and "" otherwise.
+    /// The value of a signal is "1" while it is present, and "" otherwise. Typed inputs come last.
     signals: Vec<Waveform<'a>>,
     moves: Vec<MachineStep<'a>>,
     loop_to: Option<usize>,
@@ -81,7 +81,7 @@ fn waveform<'a>(trace: &Trace, entries: &[usize], column: Column) -> Waveform<'a
 fn signals<'a>(trace: &'a Trace, entries: &[usize]) -> Vec<Waveform<'a>> {
     let mut steps: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
     for (step, &entry) in entries.iter().enumerate() {
-        for name in trace.signals.get(entry).into_iter().chain(trace.inputs.get(entry)).flatten() {
+        for name in trace.signals.get(entry).into_iter().flatten().chain(trace.raised_in(entry)) {
             steps.entry(name).or_default().push(step);
         }
     }
@@ -99,7 +99,13 @@ fn signals<'a>(trace: &'a Trace, entries: &[usize]) -> Vec<Waveform<'a>> {
                 .collect(),
         }
     };
-    steps.into_iter().map(waveform).collect()
+    let typed = trace.typed_inputs.iter().enumerate().map(|(input, name)| {
+        let value = |&entry: &usize| trace.input_value(entry, input).unwrap_or_default().to_owned();
+        let mut changes = Vec::from_iter(entries.iter().map(value).enumerate());
+        changes.dedup_by(|later, earlier| later.1 == earlier.1);
+        Waveform { name: Cow::Borrowed(name), changes }
+    });
+    steps.into_iter().map(waveform).chain(typed).collect()
 }
 
 fn moves<'a>(
