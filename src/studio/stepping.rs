@@ -180,7 +180,9 @@ impl StepSource {
             parts.push(format!("for {}", counted(wait + 1, "step")));
         }
         parts.extend(offered.fault.iter().map(|fault| format!("a fault: {}", fault.message)));
-        let edge = here.zip(offered.edge).map(|(node, edge)| Picture::edge_key(node, edge));
+        let edge = here.zip(offered.edge).map(|(node, edge)| {
+            Picture::edge_key(node, model.machines[id].nodes[node].drawn_position(edge))
+        });
         let is_idle = here == Some(offered.node) && parts.len() == 1;
         json!({ "text": parts.join(", "), "edge": edge, "isIdle": is_idle })
     }

@@ -221,3 +221,23 @@ test("a run by hand shows queues and enums, and its saved trace replays", async 
   await download.saveAs(join(folder, "trace.json"));
   assert.match(run("replay", "m.cxl", "trace.json").stdout, /follows all 2 steps[^]*\[Red, White\]/);
 });
+
+test("a run by hand sets typed inputs and takes a rendezvous, and its saved trace replays", async (context) => {
+  const text = `<cxl schedule="interleaved"><input name="level" type="0..4095"/><chan name="c" type="0..4095"/>
+    <machine name="S"><node name="A"/><edge from="A" to="A" guard="{level > 9}" send="c(level)"/></machine>
+    <machine name="R"><var name="x" type="0..4095"/><node name="Idle"/><node name="Got"/><edge from="Idle" to="Got" receive="c(x)"/></machine></cxl>`;
+  const { page, folder, field, press, see, lit, run } = await studio(context, { "m.cxl": text });
+  await page.getByRole("button", { name: "node A" }).waitFor();
+  await press("Step", "tab");
+  await press("Start");
+  await field("level").fill("17");
+  await field("level").blur();
+  await page.locator('[aria-busy="false"] option', { hasText: "send c(level), R goes to Got" }).waitFor({ state: "attached" });
+  await press("Take this step");
+  await see("Step 1 of 1");
+  await see("c(17)");
+  assert.deepEqual(await lit(), ["A", "Got"]);
+  const [download] = await Promise.all([page.waitForEvent("download"), press("Save trace")]);
+  await download.saveAs(join(folder, "trace.json"));
+  assert.match(run("replay", "m.cxl", "trace.json").stdout, /follows all 1 step[^]*level=17 .*c\(17\) to R/);
+});
