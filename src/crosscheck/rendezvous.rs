@@ -428,6 +428,12 @@ fn every_engine_takes_a_rendezvous_as_one_step() {
 
 #[test]
 fn generated_c_takes_a_rendezvous_as_one_step() {
-    let compare = |seed| Some(generated_c::compare(seed, &with_chance(seed)?));
-    assert!(seeds(30).into_par_iter().filter_map(compare).sum::<usize>() > 0);
+    let models =
+        |seeds: std::ops::Range<u64>| seeds.filter_map(|seed| Some((seed, with_chance(seed)?)));
+    let has_fault = |(_, text): &(u64, String)| {
+        list(&machines_of(text).0).is_some_and(|graph| graph.steps.iter().any(|step| step.is_fault))
+    };
+    let models = Vec::from_iter(models(seeds(6)).chain(models(0..300).filter(has_fault).take(4)));
+    let faults = models.par_iter().map(|(seed, text)| generated_c::compare(*seed, text));
+    assert!(faults.sum::<usize>() > 0);
 }

@@ -10,6 +10,7 @@ mod edge_names;
 mod extension;
 mod fields;
 mod formula;
+mod input_reads;
 mod past;
 pub mod program;
 mod rendezvous;

@@ -55,7 +55,7 @@ fn a_trace_shows_both_edges_and_the_values_and_is_replayed() {
         assert_eq!(run.verdicts(), "fhh");
         let trace = &run.property("low")["trace"];
         assert_eq!(trace["edges"], json!([["S.link!", "R.take"]]));
-        let values = ["Frame { seq: 2, colour: Red }", "true"];
+        let values = ["{seq: 2, colour: Red}", "TRUE"];
         let message =
             json!({ "channel": "link", "sender": "S", "receiver": "R", "values": values });
         assert_eq!(trace["messages"], json!([message]));
@@ -65,7 +65,7 @@ fn a_trace_shows_both_edges_and_the_values_and_is_replayed() {
             workspace.run(&["replay", "m.csm", "saved.json"])
         };
         let replayed = replay(&run.stdout);
-        assert!(replayed.stdout.contains("link(Frame { seq: 2, colour: Red }, true) to R"));
+        assert!(replayed.stdout.contains("link({seq: 2, colour: Red}, TRUE) to R"));
         assert_eq!(replayed.code, 0);
         assert_eq!(replay(&run.stdout.replace("R.take", "R.link?")).code, 1);
     }
@@ -110,12 +110,14 @@ fn templates_take_channels_and_a_queue_can_be_popped_into_one() {
 
 #[test]
 fn a_rendezvous_has_the_weaker_fairness_of_its_edges() {
-    // The partner comes and goes, so only strong fairness forces the two to meet.
+    // The partner comes and goes, so only strong fairness forces the two to meet. Without the
+    // bystander, every turn would be one of theirs.
     let model = |sender: &str, receiver: &str, absence: &str| {
         interleaved(&format!(
             "chan c
             machine S {{ node A; node B; A -> B send c fair {sender} }}
             machine R {{ node Here; node Away; Here -> Here receive c fair {receiver}; {absence} }}
+            machine Bystander {{ node A }}
             property AF S.B"
         ))
     };

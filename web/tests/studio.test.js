@@ -229,7 +229,7 @@ test("a run by hand sets typed inputs and takes a rendezvous, and its saved trac
   const { page, folder, field, press, see, lit, run } = await studio(context, { "m.cxl": text });
   await page.getByRole("button", { name: "node A" }).waitFor();
   await press("Step", "tab");
-  await press("Start");
+  await press("New run");
   await field("level").fill("17");
   await field("level").blur();
   await page.locator('[aria-busy="false"] option', { hasText: "send c(level), R goes to Got" }).waitFor({ state: "attached" });
