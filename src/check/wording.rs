@@ -116,7 +116,9 @@ impl Computed {
     pub fn unknown(&self) -> Option<String> {
         match self.steps {
             Err(stop) => Some(stop.to_string()),
-            Ok(Steps::CutShortByFaults) => Some(reason(Caveat::CutShortByFaults)),
+            Ok(Steps::CutShortByFaults) => {
+                Some(format!("`{NO_FAULT}` fails, so a run may end before it is counted"))
+            }
             Ok(Steps::NeedsGraph) => Some(reason(Caveat::NeedsGraph)),
             Ok(_) => None,
         }

@@ -81,7 +81,7 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
         }
         (Some(Format::Cxl), _) if model.is_extended() || model.has_chances() => {
             return Err(Diagnostic::error(
-                "flat CXL is written only for models without data, time, chance and measures",
+                "a model is written flat only if it has no data, time, chance and measures; the other notation takes any",
             ));
         }
         (Some(Format::Cxl), _) => {

@@ -38,7 +38,7 @@ impl DiagramWriter<'_> {
                 format!("#{};", u32::from(c))
             }
             ':' | '{' | '}' if self.is_mermaid => format!("#{};", u32::from(c)),
-            '"' | '<' | '\\' | '%' | '$' | '~' | '*' | '/' | '#' => {
+            '"' | '<' | '\\' | '%' | '$' | '~' | '*' | '/' | '#' if !self.is_mermaid => {
                 format!("<U+{:04X}>", u32::from(c))
             }
             _ => c.to_string(),

@@ -142,6 +142,9 @@ impl Network {
         let Some(own) = &edge.rendezvous else {
             return edge.guards.iter().map(|guard| self.text(guard)).collect();
         };
+        if own.guard.decide(&mut |_| Err(())) == Ok(false) {
+            return Vec::new();
+        }
         let partner =
             format!("a {} of {}", if own.sends { "receiver" } else { "sender" }, own.text);
         vec![match own.guard == Guard::constant(true) {

@@ -116,6 +116,7 @@ impl Circuit {
         let (size, operands) = (self.gates.len(), gate.operands().len());
         let wire = *self.known.entry(gate).or_insert_with_key(|gate| {
             let is_of_a_step = matches!(gate, Gate::Bit(Bit::Input(_) | Bit::Next(_)))
+                || gate.operands().len() == 1
                 || gate.operands().iter().any(|operand| self.gates[operand.gate()].1);
             self.gates.push((gate.clone(), is_of_a_step));
             Wire(2 * (self.gates.len() as u32 - 1))
@@ -126,6 +127,11 @@ impl Circuit {
 
     pub fn bit(&mut self, bit: Bit) -> Wire {
         self.add(Gate::Bit(bit))
+    }
+
+    /// `wire`, as a statement about a step even if the state decides it. Only this gate has one operand.
+    pub fn as_step(&mut self, wire: Wire) -> Wire {
+        if wire == Wire::FALSE { wire } else { self.add(Gate::And(Box::new([wire]))) }
     }
 
     pub fn all(&mut self, operands: impl IntoIterator<Item = Wire>) -> Wire {

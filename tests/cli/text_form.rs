@@ -149,6 +149,44 @@ fn a_field_out_of_range_is_a_fault_even_if_another_is_read() {
 }
 
 #[test]
+fn compute_takes_the_expressions_of_its_notation() {
+    let run = check_csm(
+        "var x: 0..3
+        machine M { node A; A -> A when x < 3 do { x++; }; A -> A when x == 3 do { x = 0; } }
+        compute min x == 0 to x == 3 && M.A",
+    );
+    assert_eq!(run.result()["computes"][0]["value"], 3, "{}", run.stderr);
+}
+
+#[test]
+fn a_function_is_not_taken_for_an_operator() {
+    let head = "var x: 0..3\nbool O(int v) { return v == 1; }\nmachine M { node A; A -> A do { x = 2; } }\ndeadlock check false\n";
+    assert!(
+        errors(&format!("{head}property AG (O(x) -> x == 1)"))[0]
+            .contains("a call of it goes in braces")
+    );
+    assert_eq!(check_csm(&format!("{head}property AG ({{O(x)}} -> x == 1)")).verdicts(), "h");
+}
+
+#[test]
+fn a_forced_edge_is_taken_only_by_a_step() {
+    let model = |action: &str| {
+        format!(
+            "var x: 0..1
+            machine A {{ node a; a -> a when x == 0 do {{ x = 1; }} }}
+            machine B {{ node a, b; g: a -> b when x == 1 do {{ {action} }} }}
+            property p: G !B.g"
+        )
+    };
+    for engine in ["symbolic", "explicit"] {
+        let outcome =
+            |action: &str| check("m.csm", model(action), &["--engine", engine]).property("p");
+        assert_eq!(outcome("")["trace"]["states"].as_array().unwrap().len(), 3, "{engine}");
+        assert_eq!(outcome("assert(false);")["verdict"], "unknown", "{engine}");
+    }
+}
+
+#[test]
 fn a_define_is_written_with_the_type_of_its_parameter() {
     let workspace = Workspace::new()
         .with("m.csm", "param R = sqrt(4)\nparam K = floor(2.5)\nmachine M { node A }");

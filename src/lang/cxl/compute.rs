@@ -9,7 +9,7 @@ use super::items::{ComputeItem, Item};
 use super::resolve::Resolver;
 use super::scope::Scope;
 use crate::lang::symbols::SymbolKind;
-use crate::lang::syntax::{parse_declared_name, parse_formula};
+use crate::lang::syntax::parse_declared_name;
 use crate::model::{Atom, Distance, NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Property};
 
 impl ElementReader<'_> {
@@ -20,6 +20,7 @@ impl ElementReader<'_> {
             return None;
         }
         let name = self.parse_optional("name", parse_declared_name);
+        let parse_formula = self.formula_parser();
         let from = self.parse_required(if is_longest { "max" } else { "min" }, parse_formula);
         let to = self.parse_required("to", parse_formula);
         Some(Item::Compute(Rc::new(ComputeItem { name, is_longest, ends: [from?, to?] })))

@@ -20,7 +20,7 @@ use crate::lang::syntax::{
 };
 use crate::lang::xml::{Text, one_line};
 use crate::model::code::Code;
-use crate::model::{Atom, Bounds, Formula, Guard, Machine, MachineId, Operator};
+use crate::model::{Atom, Bounds, Formula, Guard, Machine, MachineId, Notation, Operator};
 
 type Resolved = Formula<Atom>;
 
@@ -265,6 +265,7 @@ impl<'a> Resolver<'a> {
             );
             return None;
         }
+        self.refuse_call_as_operator(expr, context)?;
         let junction = |all: bool| if all { Operator::And } else { Operator::Or };
         Some(match &expr.kind {
             FormulaKind::Truth(constant) => Formula::constant(self.number(constant, context)? != 0),
@@ -417,6 +418,36 @@ impl<'a> Resolver<'a> {
                 })
             }
         })
+    }
+
+    /// In `.csm`, `O(x)` is a past operator even if a function is called `O`.
+    fn refuse_call_as_operator(
+        &mut self,
+        expr: &FormulaAst,
+        context: FormulaContext<'_>,
+    ) -> Option<()> {
+        if matches!(expr.kind, FormulaKind::Expression(_) | FormulaKind::Data(_))
+            || self.data.notation != Notation::Csm
+        {
+            return Some(());
+        }
+        let written =
+            context.text.value.get(expr.range.clone()).unwrap_or_default().trim_start_matches('(');
+        let (word, rest) =
+            written.split_at(written.find(|c: char| !"AEFGXYOH".contains(c)).unwrap_or(0));
+        let is_prefix =
+            !matches!(&expr.kind, FormulaKind::Apply(_, operands) if operands.len() > 1);
+        if is_prefix
+            && rest.starts_with('(')
+            && self.data.functions.find(word, context.scope).is_some()
+        {
+            let message = format!(
+                "`{word}` is an operator here, and a function too; a call of it goes in braces"
+            );
+            self.error(&expr.range, context, message);
+            return None;
+        }
+        Some(())
     }
 
     fn apply(

@@ -93,13 +93,19 @@ fn words_towards(
                 words.push(leaves.iter().map(read).collect::<Result<_, _>>()?);
             }
             let mut rest = [action].into_iter().chain(model.actions_of(sender, edge).skip(1));
-            let fits = match rest.try_for_each(|action| interpreter.run(action)) {
-                Ok(()) => arrives && interpreter.values == target.values,
-                Err(_) => source == target,
+            let is_fault = rest.try_for_each(|action| interpreter.run(action)).is_err();
+            let fits = if is_fault {
+                source == target
+            } else {
+                arrives && interpreter.values == target.values
             };
-            Ok(fits.then_some(words))
+            Ok(fits.then_some((is_fault, words)))
         });
-    outcomes.take(MOST_OUTCOMES).find_map(|(result, _)| result?.ok()?)
+    let mut fitting = outcomes.take(MOST_OUTCOMES).filter_map(|(result, _)| result?.ok()?);
+    let (is_fault, words) = fitting.next()?;
+    // Two equal states do not say whether the step between them is a fault.
+    let is_in_doubt = source == target && fitting.any(|other| other.0 != is_fault);
+    (!is_in_doubt).then_some(words)
 }
 
 /// Whether the message reads a variable that changes in the course of `stretch`.

@@ -282,7 +282,9 @@ impl<'a> NetworkLowering<'a> {
                     .named_edges
                     .iter()
                     .filter(|edge| (edge.0, edge.1.machine) == (name, machine));
-                self.circuit.any(named.map(|edge| edge.1.is_taken))
+                // An edge that is forced is still not taken before the step, which may be a fault.
+                let is_taken = self.circuit.any(named.map(|edge| edge.1.is_taken));
+                self.circuit.as_step(is_taken)
             }
             Atom::Emits(machine, signal) => self.emissions[&(machine, signal)],
             Atom::Ready(machine) => self.ready[machine.index()],

@@ -100,6 +100,7 @@ impl CopiedWires {
                 gate.operands().iter().map(|&operand| copied.get(operand)).collect();
             let copy = operands.and_then(|operands| match gate {
                 Gate::Bit(bit) => renumbering.bit(*bit).map(|bit| circuit.bit(bit)),
+                Gate::And(_) if operands.len() == 1 => Some(circuit.as_step(operands[0])),
                 Gate::And(_) => Some(circuit.all(operands)),
                 Gate::Xor(_) => Some(circuit.xor(operands[0], operands[1])),
                 Gate::Choose(_) => Some(circuit.choose(operands[0], operands[2], operands[1])),
