@@ -23,6 +23,7 @@ mod containers;
 mod csm_edit;
 mod declare;
 mod edge_names;
+mod edges;
 pub mod edit;
 mod effect;
 mod element_reader;
