@@ -238,6 +238,28 @@ fn the_text_form_has_the_same_symbols() {
 }
 
 #[test]
+fn clocks_and_response_times_are_symbols() {
+    let mut model = assert_symbols(
+        "param K§1 = 3
+        clock x§1
+        machine M§1 {
+          clock x§2
+          node Wait§1 invariant x§2 <= K§1
+          node Done§1 emits done§1
+          Wait§1 -> Done§1 when x§2 >= 1 do { x§2 = 0; }
+        }
+        property AG (x§1 > K§1 && M§1.x§2 > 0 -> done§1)
+        compute worst§1: max M§1.Wait§1 to done§1",
+    );
+    let kinds = model.table.symbols.iter().map(|symbol| symbol.kind.name());
+    assert_eq!(
+        Vec::from_iter(kinds).join(" "),
+        "parameter clock machine clock node node signal property"
+    );
+    assert_eq!(model.rename_all(), 8);
+}
+
+#[test]
 fn parts_that_the_parameters_switch_off_are_covered() {
     let mut model = assert_symbols(
         r#"<cxl><param name="BUG§1" value="0"/><param name="K§1" value="1"/><var name="x§1" type="0..3"/>
