@@ -161,6 +161,7 @@ impl<'a> Reader<'a> {
         match body {
             Body::Fields => Some(&FIELD),
             Body::Arguments => Some(&ARGUMENT),
+            _ if first.kind == Rule::operand && after.starts_with("->") => Some(&EDGE),
             _ if !is_before_a_word && starts(Rule::maybe_edge) => Some(&EDGE),
             _ if matches!(first.text, "function" | "fn" | "def") => None,
             _ => FORMS
