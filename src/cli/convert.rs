@@ -81,7 +81,7 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
         }
         (Some(Format::Cxl), _) if model.is_extended() || model.has_chances() => {
             return Err(Diagnostic::error(
-                "a model is written flat only if it has no data, time, chance and measures; the other notation takes any",
+                "a model is written flat only if it has no data, time, chance and measures; give the result the other one of the endings .csm and .cxl to keep it as it is",
             ));
         }
         (Some(Format::Cxl), _) => {

@@ -121,6 +121,13 @@ fn what_would_be_misread_is_refused() {
     for (clauses, message) in [
         ("when Ack", "expected a condition, found a value of the enum `Message`"),
         ("when x > 0 && !Request", "expected a condition"),
+        ("when 0 <= x <= 2", "this compares a truth with a number"),
+        ("when !x == 2", "`!` applies only to the operand after it"),
+        ("; node B, C final", "this could be meant for one node or for all"),
+        (
+            "do { for i in 0..2 { x = i; } }",
+            "expected a statement, found `for` (in an action a loop",
+        ),
         ("when s != [5]", "this is no value of `0..3`"),
         ("do { q[0] = q.pop(); }", "this may change the queue"),
         ("do { q[0] = take(); }", "this may change the queue"),
@@ -184,6 +191,13 @@ fn a_forced_edge_is_taken_only_by_a_step() {
         assert_eq!(outcome("")["trace"]["states"].as_array().unwrap().len(), 3, "{engine}");
         assert_eq!(outcome("assert(false);")["verdict"], "unknown", "{engine}");
     }
+}
+
+#[test]
+fn a_deadlock_names_the_loop_that_is_awaited() {
+    let text = "var x: 0..3\nvar on = true\nmachine M { node A; A -> A when on && x < 3 do { x++; }; A -> A do { x = x; } }";
+    let run = Workspace::new().with("m.csm", text).run(&["check", "m.csm"]);
+    assert!(run.stdout.contains("M waits at A for on && x < 3\n"), "{}", run.stdout);
 }
 
 #[test]

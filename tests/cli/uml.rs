@@ -357,7 +357,7 @@ fn messages_point_into_a_text_diagram() {
         (r#"% csmv: <property formula="AG EF «M.Bee»"/>"#, "has no node `Bee`"),
         (r#"% csmv: <assume guard="!(go &amp; «stpo»)"/>"#, "the signal `stpo`"),
         (r#"% csmv: <property formula="AG {«count» > 0}"/>"#, "`count`"),
-        (r#"% csmv: <var name="n" type="«itn»"/>"#, "`type` cannot be `itn`"),
+        (r#"% csmv: <var name="n" type="«itn»"/>"#, "unknown type `itn`"),
         (r#"% csmv: <property formula="«M.A»"/>"#, "in the initial states only"),
         (r#"% csmv: <«propety» formula="1"/>"#, "unknown element"),
         (r#"% csmv: <«if» test="1">"#, "never closed"),

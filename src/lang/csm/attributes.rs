@@ -92,6 +92,18 @@ impl AttributeReader<'_> {
                 element.span.end = covered as u32;
             }
         }
+        let is_truth = matches!(element.value("init"), Some("true" | "false"));
+        if is_truth && element.attribute("type").is_none() {
+            element.set("type", Text::at("bool", element.span));
+        }
+        if let ("node", [_, ..], Some(clause)) =
+            (form.element, &more_names[..], element.attributes.get(1))
+        {
+            let keyword = clause.span.start as usize..clause.span.end as usize;
+            let message =
+                "this could be meant for one node or for all; give its node a line of its own";
+            self.mistakes.push(TextError::new(&keyword, message));
+        }
         let copy = |name: Range| {
             let mut copy = Element { trivia: Vec::new(), ..element.clone() };
             copy.remove("name");

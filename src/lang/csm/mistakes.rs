@@ -89,6 +89,7 @@ pub fn no_declaration(first: Token<'_>, source: &str) -> TextError {
             "a function is written as in C: `int twice(int x) { return 2 * x; }`"
         }
         "int" | "bool" | "real" if !line.contains('(') => "a variable is written `var tries: 0..3`",
+        "interleaved" | "lockstep" | "continuous" => "this is a setting: `system NAME interleaved`",
         "#" | "--" => "a comment starts with `//`",
         "<" => "this looks like XML, which belongs in a file that ends in `.cxl`",
         _ if line.contains("-->") || line.contains("=>") || line.contains('→') => {
@@ -121,6 +122,7 @@ pub fn leftover(form: &Form, extra: Token<'_>, source: &str) -> TextError {
         ("edge", "{" | "/") => "an edge's statements are written `do { }`",
         ("edge", "emits") => "signals are emitted by a node",
         ("edge", ":") => "an edge's name comes first: `start: Idle -> Busy`",
+        ("chan", ":") => "a channel's types stand in parentheses: `chan link(0..3)`",
         (_, "#") => "a comment starts with `//`",
         _ => "",
     };

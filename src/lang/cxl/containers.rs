@@ -6,7 +6,7 @@ use super::folding::{
 };
 use super::places::element_at;
 use super::value::{Place, Value};
-use crate::base::nearest;
+use crate::base::near_miss;
 use crate::lang::syntax::Range;
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Identifier, Selector};
 use crate::model::code::{
@@ -85,8 +85,8 @@ impl Compiler<'_> {
             Some(_) => self.fail(&name.range, format!("`{word}` takes one argument")),
             None => {
                 let help = || {
-                    nearest(word, offered)
-                        .map(|near| format!("{near} It has `{}`", offered.join("`, `")))
+                    let all = || format!("it has `{}`", offered.join("`, `"));
+                    near_miss(word, offered).or_else(|| (!offered.is_empty()).then(all))
                 };
                 let message = format!("a value of type `{ty}` has no `{word}`");
                 self.evaluator.diagnostics.error_with_help(

@@ -55,7 +55,15 @@ impl ElementReader<'_> {
     fn misspelt_keyword(&self, text: &Text, mistake: &TextError) -> Option<String> {
         let form =
             Form::of(&self.element.name).filter(|_| self.element.notation == Notation::Csm)?;
-        let word = text.value.get(mistake.range.clone()).filter(|word| word.len() > 1)?;
+        let (before, word) =
+            (text.value.get(..mistake.range.start)?, text.value.get(mistake.range.clone())?);
+        if word == ":" && form.has_label && before.contains('-') && !before.contains(' ') {
+            return Some(format!(
+                "a name with `-` in it is written in single quotes: `'{before}'`"
+            ));
+        } else if word.len() < 2 || form.clause_words().any(|keyword| keyword == word) {
+            return None;
+        }
         near_miss(word, form.clause_words()).filter(|_| mistake.help.is_none())
     }
 

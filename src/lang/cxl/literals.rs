@@ -5,8 +5,9 @@ use super::containers::are_equal;
 use super::folding::{any, choose, compare, integer, negated, to_truth, unary};
 use super::value::{Value, conforms, scalar_type};
 use crate::base::nearest;
-use crate::lang::syntax::Range;
-use crate::lang::syntax::code::{CodeForm, CodeTerm, Identifier};
+use crate::lang::syntax::code::{CodeForm, CodeTerm, Identifier, Number};
+use crate::lang::syntax::{Range, binary_op};
+use crate::model::Notation;
 use crate::model::code::{Code, Op, Type, Word};
 use crate::model::data_type::{DataType, Record};
 
@@ -210,7 +211,36 @@ impl Compiler<'_> {
         self.fail(range, format!("the types `{}` and `{}` do not go together", a.ty, b.ty))
     }
 
+    /// C reads `0 <= x <= 2` and `!x == 2` otherwise than people mean them.
+    fn check_grouping(&mut self, op: Op, operands: &[CodeTerm], range: &Range) -> Option<()> {
+        let CodeForm::Operator(sign, inner) = &operands[0].form else { return Some(()) };
+        let orders = |op: Op| op.is_comparison() && !matches!(op, Op::Equal | Op::Unequal);
+        let start = operands[0].range.start;
+        let is_chained =
+            orders(op) && binary_op(sign).is_some_and(orders) && inner[0].range.start == start;
+        let negates_a_number = sign == "!"
+            && self.text.value[start..].starts_with('!')
+            && (orders(op) || matches!(operands[1].form, CodeForm::Number(Number::Int(2..))));
+        let message = match (is_chained, negates_a_number) {
+            (true, _) => {
+                "this compares a truth with a number; for a range, join two comparisons by `&&`"
+            }
+            (_, true) => {
+                "`!` applies only to the operand after it; write `!(a < b)` for the comparison"
+            }
+            _ => return Some(()),
+        };
+        match self.data.notation {
+            Notation::Csm => self.fail(range, message),
+            Notation::Cxl => {
+                self.evaluator.diagnostics.warning(self.text.span_of(range), message);
+                Some(())
+            }
+        }
+    }
+
     pub fn comparison(&mut self, op: Op, operands: &[CodeTerm], range: &Range) -> Option<Code> {
+        self.check_grouping(op, operands, range)?;
         let ([mut a, mut b], site) =
             (self.pair([&operands[0], &operands[1]], None)?, self.site(range));
         if !conforms(&a.ty, &b.ty) && !conforms(&b.ty, &a.ty) {

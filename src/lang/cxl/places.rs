@@ -224,7 +224,8 @@ impl Compiler<'_> {
             .chain(self.evaluator.parameters.keys())
             .chain(self.evaluator.enum_values.keys())
             .map(String::as_str);
-        let known = variables.chain(own).chain(unqualified).chain(self.scope.words());
+        let known: Vec<&str> =
+            variables.chain(own).chain(unqualified).chain(self.scope.words()).collect();
         let is_constant = self.allowed == Effect::Constant;
         let only_data = match self.data.notation {
             Notation::Cxl => {
@@ -234,11 +235,20 @@ impl Compiler<'_> {
                 "an action reads only variables and parameters; a signal is tested after `when`"
             }
         };
+        let stem = name.text.split_once('[').map(|(stem, _)| format!("{stem}["));
+        let namesakes: Vec<&str> = known
+            .iter()
+            .copied()
+            .filter(|known| stem.as_ref().is_some_and(|stem| known.starts_with(stem)))
+            .collect();
         let what = if is_constant { "parameter" } else { "variable or parameter" };
         self.evaluator.diagnostics.error_with_help(
             self.text.span_of(range),
             format!("unknown {what} `{}`", name.text),
             || match self.allowed {
+                _ if let [only] = namesakes[..] => Some(format!(
+                    "`{only}` is one variable with an index in its name; an array has a type such as `array[3] of bool`"
+                )),
                 Effect::Write => {
                     near_miss(&name.text, known).or_else(|| Some(only_data.to_owned()))
                 }

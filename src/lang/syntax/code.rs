@@ -161,6 +161,27 @@ impl CodeReader {
         let help = match word {
             "and" | "or" | "not" => Some("these are written `&&`, `||` and `!`".to_owned()),
             "until" if goal == Rule::whole_formula => Some("until is `U`".to_owned()),
+            "for" if goal != Rule::whole_formula => Some(
+                "in an action a loop is written as in C: `for (int i = 0; i < 3; i++)`".to_owned(),
+            ),
+            "if" | "while" if goal != Rule::whole_formula => {
+                Some(format!("in an action its condition stands in parentheses: `{word} (x < 3)`"))
+            }
+            "in" if expects(Rule::infix) => {
+                Some("membership is tested by `s.contains(x)`".to_owned())
+            }
+            _ if rest.starts_with("=>") => Some("implication is `->`".to_owned()),
+            _ if rest.starts_with(":=") => Some("an assignment is written with `=`".to_owned()),
+            _ if rest.starts_with("-->") => Some("`p` leads to `q` is `AG (p -> AF q)`".to_owned()),
+            _ if ["A[]", "E<>", "A<>", "E[]"]
+                .iter()
+                .any(|form| text.trim_start().starts_with(form)) =>
+            {
+                Some("these are written `AG`, `EF`, `AF` and `EG`".to_owned())
+            }
+            _ if before.trim_end().ends_with("send") || before.trim_end().ends_with("receive") => {
+                Some("`send` and `receive` are clauses of the edge, outside its `do`".to_owned())
+            }
             _ if rest.starts_with('=') && expects(Rule::infix) => {
                 Some("equality is `==`".to_owned())
             }

@@ -63,7 +63,7 @@ pub fn replay_states(
             model.machine_ids().filter(|&machine| configuration.enabled(machine).is_err()).collect()
         }
     };
-    let waiting = |machine: MachineId| Waiting::at(model, machine, last.nodes[machine.index()]);
+    let waiting = |machine: MachineId| Waiting::at(model, machine, last);
     trace.waiting = halted.into_iter().map(waiting).collect();
     Ok(trace)
 }
@@ -290,7 +290,7 @@ pub fn holding_up_time(model: &Network, state: &State) -> Vec<Waiting> {
     };
     let waiting = |invariant: &Invariant| Waiting {
         invariant: Some(invariant.text.clone()),
-        ..Waiting::at(model, invariant.machine, invariant.node)
+        ..Waiting::at(model, invariant.machine, state)
     };
     model.extension.clocks.invariants.iter().filter(holds_up).map(waiting).collect()
 }

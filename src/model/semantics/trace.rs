@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, TypedColumns};
 use super::interpreter::Fault;
+use super::moves::Configuration;
 use super::shown_value::Value;
-use crate::model::{MachineId, Network, NodeId};
+use super::state::State;
+use crate::model::{Edge, MachineId, Network, StepInputs};
 
 /// Why a machine does not leave its node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,11 +24,18 @@ pub struct Waiting {
 }
 
 impl Waiting {
-    pub fn at(model: &Network, id: MachineId, here: NodeId) -> Waiting {
-        let machine = &model.machines[id];
+    pub fn at(model: &Network, id: MachineId, state: &State) -> Waiting {
+        let (machine, here) = (&model.machines[id], state.nodes[id.index()]);
         let node = &machine.nodes[here];
         let mut guards = Vec::new();
-        for edge in node.edges.iter().filter(|edge| edge.to != here || machine.must_move) {
+        let inputs = StepInputs::default();
+        let enabled = Configuration::new(model, state, &inputs).enabled(id).unwrap_or_default();
+        // A loop is awaited only if it does something, and is not enabled already.
+        let is_awaited = |&(position, edge): &(usize, &Edge)| {
+            let acts = !edge.action.is_empty() || edge.rendezvous.is_some();
+            edge.to != here || machine.must_move || acts && !enabled.contains(&position)
+        };
+        for (_, edge) in node.edges.iter().enumerate().filter(is_awaited) {
             guards.extend(model.awaited(edge));
             guards.extend(edge.is_else.then(|| model.text(&node.none_holds())));
         }

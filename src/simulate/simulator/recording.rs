@@ -53,7 +53,7 @@ impl Simulator<'_> {
         let stuck = model.unfinished(&last.nodes).filter(|_| property == NO_DEADLOCK);
         let waiting = match property {
             NO_TIME_LOCK => holding_up_time(model, &last),
-            _ => stuck.map(|id| Waiting::at(model, id, last.nodes[id.index()])).collect(),
+            _ => stuck.map(|id| Waiting::at(model, id, &last)).collect(),
         };
         Ok(Trace {
             waiting,
