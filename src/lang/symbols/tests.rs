@@ -222,7 +222,7 @@ fn the_text_form_has_the_same_symbols() {
         template clerk§1(line§1, Kind§1) {
           machine Desk§1 {
             var last§1, spare: Kind§1
-            node Idle§1, Busy§1 emits ready§1 // Idle
+            node Idle§1; node Busy§1 emits ready§1 // Idle
             take§1: Idle§1 -> Busy§1 receive line§1(order§1, _) when order§1.count§1 > 0 do { last§1 = order§1.size§1; }
             Busy§1 -> Idle§1 when !rush§1 /* last */ && last§1 == Small§1
           }
