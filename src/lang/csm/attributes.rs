@@ -1,9 +1,8 @@
 //! Turns the parts of a parsed declaration into the attributes of an element.
 
-use pest::iterators::Pair;
-
 use super::comments::without_comments;
 use super::grammar::{Rule, Token};
+use super::parts::Parts;
 use super::vocabulary::{Form, Kind};
 use crate::base::{FileId, Span};
 use crate::lang::syntax::{Range, TextError};
@@ -22,36 +21,27 @@ impl AttributeReader<'_> {
     }
 
     /// One element for each name that the declaration lists. `first` is its first token.
-    pub fn elements(
-        &mut self,
-        form: &Form,
-        pair: Pair<'_, Rule>,
-        first: Token<'_>,
-    ) -> Vec<Element> {
+    pub fn elements(&mut self, form: &Form, parts: &Parts, first: Token<'_>) -> Vec<Element> {
         let start = first.start;
         let mut element = Element::new(form.element, self.span(&first.range()));
-        let end = start + pair.as_str().len();
+        let end = start + parts.length;
         (element.head_end, element.end, element.notation) = (end, end, Notation::Csm);
         if form.rule == Rule::function {
-            element.text = Text::verbatim(pair.as_str(), self.file, start);
+            element.text = Text::verbatim(&self.source[start..end], self.file, start);
             return vec![element];
         }
-        let range_of =
-            |part: &Pair<'_, Rule>| start + part.as_span().start()..start + part.as_span().end();
+        let range_of = |part: &(Rule, Range)| start + part.1.start..start + part.1.end;
         let (mut head, mut more_names, mut covered) = (form.head.iter(), Vec::new(), start);
-        let mut parts = pair.into_inner();
+        let mut parts = parts.list.iter();
         while let Some(part) = parts.next() {
-            let mut range = range_of(&part);
+            let mut range = range_of(part);
+            let written = &self.source[range.clone()];
             without_comments(&self.source[covered..range.start], &mut element.trivia);
             covered = range.end;
-            let clause = form.clauses.iter().find(|clause| clause.keyword == part.as_str());
-            let (attribute, kind, keyword) = match part.as_rule() {
+            let clause = form.clauses.iter().find(|clause| clause.keyword == written);
+            let (attribute, kind, keyword) = match part.0 {
                 Rule::open | Rule::arguments => continue,
-                Rule::label => {
-                    range = part.into_inner().next().map_or(range, |name| range_of(&name));
-                    covered = range.end;
-                    ("name", Kind::Name, range.clone())
-                }
+                Rule::label => ("name", Kind::Name, range.clone()),
                 rule if !is_keyword(rule) => match head.next() {
                     Some(&(attribute, kind)) => (attribute, kind, range.clone()),
                     None => {
@@ -61,14 +51,14 @@ impl AttributeReader<'_> {
                 },
                 _ => {
                     let Some(clause) = clause else {
-                        let message = format!("`{}` has no `{}`", form.keyword, part.as_str());
+                        let message = format!("`{}` has no `{written}`", form.keyword);
                         self.mistakes.push(TextError::new(&range, message));
-                        covered = parts.next().map_or(covered, |value| range_of(&value).end);
+                        covered = parts.next().map_or(covered, |value| range_of(value).end);
                         continue;
                     };
                     let keyword = range.clone();
                     if !matches!(clause.kind, Kind::Flag(_) | Kind::Punctuation) {
-                        range = parts.next().map_or(range, |value| range_of(&value));
+                        range = parts.next().map_or(range, range_of);
                         without_comments(&self.source[covered..range.start], &mut element.trivia);
                         covered = range.end;
                     }
@@ -86,7 +76,7 @@ impl AttributeReader<'_> {
                 && let Some(y) = parts.next()
             {
                 element.remove("y");
-                self.add(&mut element, "y", kind, &keyword, range_of(&y));
+                self.add(&mut element, "y", kind, &keyword, range_of(y));
             }
             if form.rule == Rule::edge && attribute == "to" {
                 element.span.end = covered as u32;

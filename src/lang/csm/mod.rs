@@ -7,6 +7,7 @@ mod comments;
 mod format;
 mod grammar;
 mod mistakes;
+mod parts;
 mod read;
 pub mod vocabulary;
 mod write;

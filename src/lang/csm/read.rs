@@ -7,6 +7,7 @@ use super::braces::unclosed_braces;
 use super::comments::{PendingComments, description_in, put_beside, without_comments};
 use super::grammar::{Rule, Token, prefix, token_at, tokens_from};
 use super::mistakes;
+use super::parts::parts;
 use super::vocabulary::{ARGUMENT, EDGE, FIELD, FORMS, FUNCTION, Form, keywords};
 use crate::base::cancellation::checkpoint;
 use crate::base::limits::deeper;
@@ -177,18 +178,18 @@ impl<'a> Reader<'a> {
         let Some(form) = self.form_at(first, body) else {
             return self.skip(first.start, mistakes::no_declaration(first, self.source));
         };
-        let pair = match prefix(form.rule, self.text_from(first.start)) {
-            Ok(pair) => pair,
+        let parts = match parts(form, self.text_from(first.start)) {
+            Ok(parts) => parts,
             Err(error) => {
                 let mistake = mistakes::incomplete(form, &error, self.source, first.start);
                 return self.skip(first.start, mistake);
             }
         };
-        self.at = first.start + pair.as_str().len();
-        let last = pair.clone().into_inner().next_back().map(|last| last.as_rule());
+        self.at = first.start + parts.length;
+        let last = parts.list.last().map(|last| last.0);
         let Reader { file, source, .. } = *self;
         let mut elements = AttributeReader { file, source, mistakes: &mut self.mistakes }
-            .elements(form, pair, first);
+            .elements(form, &parts, first);
         match last {
             Some(Rule::arguments) => self.enclosed(&mut elements[0], Body::Arguments, depth),
             Some(Rule::open) if form.element == "record" => {

@@ -19,6 +19,10 @@ pub fn keep_parsed_trees() {
     IS_ON.store(true, Ordering::Relaxed);
 }
 
+pub fn keeps_trees() -> bool {
+    IS_ON.load(Ordering::Relaxed)
+}
+
 /// A tree that is not asked for during a whole generation is dropped.
 struct Generations<T> {
     young: FxHashMap<String, T>,
@@ -27,7 +31,7 @@ struct Generations<T> {
 }
 
 /// The trees of one parser.
-pub(super) struct Memo<T>(LazyLock<Mutex<Generations<T>>>);
+pub struct Memo<T>(LazyLock<Mutex<Generations<T>>>);
 
 impl<T: Clone> Memo<T> {
     pub const fn new() -> Memo<T> {
@@ -39,7 +43,7 @@ impl<T: Clone> Memo<T> {
 
     /// What `parse` gives must depend only on `text`.
     pub fn tree(&self, text: &str, parse: impl FnOnce() -> ParseResult<T>) -> ParseResult<T> {
-        if !IS_ON.load(Ordering::Relaxed) || text.len() > MOST_BYTES {
+        if !keeps_trees() || text.len() > MOST_BYTES {
             return parse();
         }
         // The lock is not held while parsing, since that may be slow and on an abandoned thread.

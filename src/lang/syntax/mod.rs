@@ -18,7 +18,7 @@ pub use constant::{Constant, ConstantError};
 pub use csm_formula::parse_csm_formula;
 pub use error::{Range, TextError};
 pub use grammar::{MOST_NESTING, dead_end, first_token, too_deep, too_deep_at};
-pub use memo::keep_parsed_trees;
+pub use memo::{Memo, keep_parsed_trees, keeps_trees};
 pub use operators::binary_op;
 pub use parse::{
     parse_constant, parse_declared_name, parse_foreign_formula, parse_formula, parse_names,
