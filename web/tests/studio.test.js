@@ -89,6 +89,8 @@ test("a save changes only what was edited, and undo takes it back", async (conte
   assert.equal(await save(), text);
   await press("Redo");
   await written('"Pause"');
+  // The drawing follows the text, and a click on the old one would be lost.
+  await page.getByRole("button", { name: "node Pause" }).waitFor();
   await press("node Holds[2]");
   await see("It comes from a loop");
   await field("CXL").fill('<cxl><machine name="Typed"><node name="In"/></machine></cxl>');
