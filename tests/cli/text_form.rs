@@ -225,6 +225,7 @@ fn a_missing_brace_is_blamed_on_the_one_that_opens() {
         );
     }
     assert_eq!(errors(&format!("{after}/* the end")), ["5: this `/*` is never closed"]);
+    assert!(errors(&format!("\u{1B}[32m// green\u{1B}[0m\n{after}"))[0].contains("colour code"));
     assert!(errors(&"if 1 {".repeat(5000))[0].contains("nested more than 1000 deep"));
 }
 

@@ -264,7 +264,12 @@ impl<'a> Reader<'a> {
                 break;
             }
             self.at = token.end();
-            if let Some(&end) = self.unclosed.get(&token.start) {
+            if token.text == "\u{1B}" {
+                let message = "this is a terminal's colour code; save the text without colours";
+                mistake = Some(TextError::new(&token.range(), message));
+                self.at += self.source[self.at..].find('\n').unwrap_or(self.source.len() - self.at);
+                break;
+            } else if let Some(&end) = self.unclosed.get(&token.start) {
                 let inside = tokens_from(&self.source[..end.min(self.source.len())], self.at);
                 self.lost_names.extend(inside.map(|token| token.text.trim_matches('\'')));
                 (self.at, mistake) = (end.min(self.source.len()), None);
