@@ -38,8 +38,7 @@ pub fn check(args: CheckArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic>
         asks_for_no_deadlock,
         ..batch.setup.overrides
     };
-    batch.keeps_machines = args.chart;
-    run(batch, args.format, args.page.report.as_deref(), &args.engine, interrupt)
+    run(batch, args.format, args.page.report.as_deref(), args.chart, &args.engine, interrupt)
 }
 
 pub fn analyze(args: AnalyzeArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
@@ -48,7 +47,7 @@ pub fn analyze(args: AnalyzeArgs, interrupt: &Interrupt) -> Result<Exit, Diagnos
     }
     let task = Task::Analyze { deny: args.deny, allow: args.allow, signals: args.signals };
     let batch = new_batch(args.paths, task, args.defines, &args.engine);
-    run(batch, args.format.into(), args.page.report.as_deref(), &args.engine, interrupt)
+    run(batch, args.format.into(), args.page.report.as_deref(), false, &args.engine, interrupt)
 }
 
 pub fn product(args: ProductArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
@@ -60,7 +59,7 @@ pub fn product(args: ProductArgs, interrupt: &Interrupt) -> Result<Exit, Diagnos
     let request = product::Request { reduce: args.reduce, keep: args.keep, form };
     let task = Task::Product(request, args.output);
     let batch = new_batch(vec![args.file], task, args.defines, &args.engine);
-    run(batch, args.format.into(), None, &args.engine, interrupt)
+    run(batch, args.format.into(), None, false, &args.engine, interrupt)
 }
 
 fn graph_form(output: &Path, source: &Path) -> Result<Form, Diagnostic> {
@@ -99,16 +98,16 @@ fn new_batch(paths: Vec<PathBuf>, task: Task, defines: Defines, tuning: &EngineA
     }
 }
 
-/// `page` is where the HTML report goes. A batch that already keeps its machines has its runs charted.
+/// `page` is where the HTML report goes.
 fn run(
     mut batch: Batch,
     format: OutputFormat,
     page: Option<&Path>,
+    draws_charts: bool,
     tuning: &EngineArgs,
     interrupt: &Interrupt,
 ) -> Result<Exit, Diagnostic> {
-    let draws_charts = batch.keeps_machines;
-    batch.keeps_machines |= page.is_some();
+    batch.keeps_machines = draws_charts || page.is_some();
     let listed = batch.list(interrupt)?;
     let display = ProgressDisplay::new(listed.selected().len());
     let mut reporter = Reporter::new(&listed.invocation, format, page, display.bar.as_ref());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Reply;
 use super::document::Document;
+use crate::base::disk::canonical;
 use crate::lang::cxl::{edit, symbol_table};
 use crate::lang::symbols::{Models, SymbolTable, rename};
 use crate::lang::{Unsaved, notation_of};
@@ -32,7 +33,7 @@ pub fn renamed(document: &Document, path: &[usize], name: &str) -> Reply<String>
     let written =
         element.and_then(|element| element.attribute("name")).ok_or("that has no name")?;
     let offset = written.raw.start + usize::from(written.value.value.starts_with('\''));
-    let file = document.path.canonicalize().unwrap_or_else(|_| document.path.clone());
+    let file = canonical(&document.path);
     let table = symbol_table(&file, Unsaved::from([(file.clone(), document.text.as_str().into())]));
     let mut changes = rename(&mut OneModel(Arc::new(table)), &file, offset, name)?;
     let own = changes.remove(&file);

@@ -93,6 +93,10 @@ pub fn name_text(name: &Name) -> String {
     text
 }
 
+pub fn names_text(names: &[Name]) -> String {
+    names.iter().map(name_text).collect::<Vec<_>>().join(", ")
+}
+
 fn source_text(source: &SignalSource) -> String {
     let machine = source.machine.as_ref().map(|machine| format!(" from {}", name_text(machine)));
     name_text(&source.signal) + &machine.unwrap_or_default()

@@ -6,7 +6,7 @@ mod known_names;
 mod to_csm;
 mod to_cxl;
 
-pub use formula::name_text;
+pub use formula::{name_text, names_text};
 use known_names::KnownNames;
 
 use super::syntax::code::Number;

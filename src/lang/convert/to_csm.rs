@@ -1,6 +1,6 @@
 //! Brings the elements of CXL into the shape that `.csm` has for them.
 
-use super::formula::{self, name_text};
+use super::formula::{self, name_text, names_text};
 use super::known_names::KnownNames;
 use crate::base::limits::deeper;
 use crate::lang::csm::vocabulary::{Form, Kind};
@@ -20,9 +20,9 @@ pub fn respell(element: &mut Element, names: &KnownNames) {
             let respelled = match form.kind_of(name) {
                 Some(Kind::Name) => parse_declared_name(value).ok().as_ref().map(name_text),
                 Some(Kind::Listed) if name == "type" => None,
-                Some(Kind::Names | Kind::Listed | Kind::Values) => parse_names(value)
-                    .ok()
-                    .map(|list| list.iter().map(name_text).collect::<Vec<_>>().join(", ")),
+                Some(Kind::Names | Kind::Listed | Kind::Values) => {
+                    parse_names(value).ok().as_deref().map(names_text)
+                }
                 Some(Kind::Flag("true")) if value == "1" => Some("true".to_owned()),
                 Some(Kind::Argument) if names.is_plain_code(value) => None,
                 Some(Kind::Formula | Kind::Argument) => {

@@ -123,14 +123,20 @@ impl<'a> Compiler<'a> {
         result
     }
 
+    /// What `compile` gives, and the greatest effect of that code alone.
+    pub fn effect_of<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> (T, Effect) {
+        let outer = std::mem::replace(&mut self.needs, Effect::Constant);
+        let (compiled, effect) = (compile(self), self.needs);
+        self.needs = effect.max(outer);
+        (compiled, effect)
+    }
+
     /// What `compile` gives, and whether that draws or writes.
     pub fn with_effect<T>(
         &mut self,
         compile: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Option<(T, bool)> {
-        let outer = std::mem::replace(&mut self.needs, Effect::Constant);
-        let (compiled, effect) = (compile(self), self.needs);
-        self.needs = effect.max(outer);
+        let (compiled, effect) = self.effect_of(compile);
         Some((compiled?, effect > Effect::Read))
     }
 

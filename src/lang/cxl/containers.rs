@@ -197,9 +197,7 @@ impl Compiler<'_> {
         range: &Range,
         compile: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Option<T> {
-        let outer = std::mem::replace(&mut self.needs, Effect::Constant);
-        let (compiled, effect) = (compile(self), self.needs);
-        self.needs = effect.max(outer);
+        let (compiled, effect) = self.effect_of(compile);
         if is_in_a_queue && effect == Effect::Write {
             return self.fail(
                 range,

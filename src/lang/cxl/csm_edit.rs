@@ -2,7 +2,7 @@
 
 use super::splice::{Splice, indentation};
 use crate::base::{Diagnostics, FileId};
-use crate::lang::convert::name_text;
+use crate::lang::convert::{name_text, names_text};
 use crate::lang::csm::vocabulary::{Form, Kind};
 use crate::lang::csm::{self, without_comments};
 use crate::lang::syntax::{parse_declared_name, parse_names};
@@ -37,10 +37,7 @@ fn head(mut element: Element, values: &[(String, String)], margin: &str) -> Resu
             Some(Kind::Name) => {
                 Some(name_text(&parse_declared_name(value).map_err(|why| why.message)?))
             }
-            Some(Kind::Names) => {
-                let names = parse_names(value).map_err(|why| why.message)?;
-                Some(names.iter().map(name_text).collect::<Vec<_>>().join(", "))
-            }
+            Some(Kind::Names) => Some(names_text(&parse_names(value).map_err(|why| why.message)?)),
             Some(Kind::Flag("true")) if value == "false" => None,
             _ => Some(value.clone()),
         };

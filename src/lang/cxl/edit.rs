@@ -232,9 +232,11 @@ pub fn apply(text: &str, notation: Notation, edit: &Edit) -> Result<(String, Vec
     }
     edited += &text[copied..];
     // A text that was formatted stays so.
-    let formatted = |text: &str| Some(csm::format(text, &tree(text, notation)?));
-    if notation == Notation::Csm && formatted(text).is_some_and(|tidy| tidy == text) {
-        edited = formatted(&edited).unwrap_or(edited);
+    if notation == Notation::Csm
+        && csm::format(text, &root) == text
+        && let Some(edited_root) = tree(&edited, notation)
+    {
+        edited = csm::format(&edited, &edited_root);
     }
     Ok((edited, path))
 }
