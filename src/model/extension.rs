@@ -14,6 +14,10 @@ pub struct Extension {
     /// The place of `time="continuous"`, if the model has it.
     pub continuous: Option<Span>,
     pub is_interleaved: bool,
+    /// As in DVE and in Petri nets: every step of the interleaved machines takes an edge, and
+    /// counts as a move even if it changes nothing. Only a state with no enabled edge stays as it
+    /// is, and exactly those states are deadlocks.
+    pub steps_take_edges: bool,
     pub variables: Vec<DataVariable>,
     /// By slot: the value at the start.
     pub initial: Vec<Word>,
