@@ -129,7 +129,7 @@ pub struct Function {
     pub body: Vec<Action>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Add,
     Subtract,
@@ -170,7 +170,7 @@ pub enum Op {
 }
 
 /// What an [`Op::Below`] stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Check {
     Assertion,
     ArrayIndex,
