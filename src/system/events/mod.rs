@@ -9,6 +9,7 @@
 mod executor;
 mod interval;
 mod lowering;
+pub mod symmetry;
 mod terms;
 
 pub use interval::Interval;

@@ -417,6 +417,24 @@ impl Terms {
         translated
     }
 
+    /// Like [`Terms::translate`], for a term of this store.
+    pub fn substitute(
+        &mut self,
+        id: TermId,
+        replace: &impl Fn(&mut Terms, usize) -> TermId,
+        done: &mut FxHashMap<TermId, TermId>,
+    ) -> TermId {
+        if let Some(&known) = done.get(&id) {
+            return known;
+        }
+        let result = match self[id].clone() {
+            Term::Variable(variable) => replace(self, variable),
+            term => deeper(|| self.rebuild(&term, |terms, id| terms.substitute(id, replace, done))),
+        };
+        done.insert(id, result);
+        result
+    }
+
     /// The value in a state. `done` remembers the values of compound terms in that state.
     pub fn evaluate(&self, id: TermId, state: &[Word], done: &mut FxHashMap<TermId, Word>) -> Word {
         if let Some(&known) = done.get(&id) {
