@@ -109,6 +109,7 @@ fn has_long_array(model: &Network) -> bool {
 fn zones(model: &Network, must_count: bool) -> Option<(ZoneEngine<'_>, Schedule)> {
     let (start, handicap, boost) = match timer_bits(model) {
         ..FEWEST_TIMER_BITS => return None,
+        _ if model.extension.steps_take_edges => return None,
         _ if must_count => (4_000_000, 2, 1),
         MANY_TIMER_BITS.. => (100_000, 1, 16),
         bits => (1_000_000, 2, u64::from(bits / 4)),

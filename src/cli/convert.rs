@@ -79,6 +79,11 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
             );
             export.text
         }
+        (Some(Format::Cxl), _) if model.extension.steps_take_edges => {
+            return Err(Diagnostic::error(
+                "a DVE model or a net is not written as .csm or .cxl, whose steps may stay where a transition is enabled",
+            ));
+        }
         (Some(Format::Cxl), _) if model.is_extended() || model.has_chances() => {
             return Err(Diagnostic::error(
                 "a model is written flat only if it has no data, time, chance and measures; give the result the other one of the endings .csm and .cxl to keep it as it is",

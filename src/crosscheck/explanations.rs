@@ -28,8 +28,12 @@ struct Validator<'a> {
 impl Validator<'_> {
     fn parse(&self, text: &str) -> Option<Formula<Atom>> {
         let text = format!("{} {text}", self.binders.concat());
-        let (mut properties, diagnostics) =
-            properties_for(self.model, &[text], &mut Sources::default(), Diagnostics::default());
+        let (mut properties, diagnostics) = properties_for(
+            &mut self.model.clone(),
+            &[text],
+            &mut Sources::default(),
+            Diagnostics::default(),
+        );
         (!diagnostics.has_errors()).then(|| properties.remove(0).formula)
     }
 

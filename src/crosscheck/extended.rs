@@ -271,18 +271,19 @@ pub fn list(model: &Network) -> Option<StateSpace> {
 }
 
 impl StateSpace {
-    fn is_deadlock(&self, model: &Network, state: usize) -> bool {
+    pub fn is_deadlock(&self, model: &Network, state: usize) -> bool {
         let ending = model
             .machines
             .iter()
             .zip(&self.states[state].nodes)
             .filter(|(machine, _)| machine.nodes.iter().any(|node| node.is_final));
         let ends: Vec<bool> = ending.map(|(machine, &node)| machine.nodes[node].is_final).collect();
+        let is_move = |step: &NumberedTransition| {
+            let takes_an_edge = step.edges.iter().any(Option::is_some);
+            step.to != state || step.is_fault || model.extension.steps_take_edges && takes_an_edge
+        };
         (ends.is_empty() || ends.contains(&false))
-            && self
-                .steps
-                .iter()
-                .all(|step| step.from != state || step.to == state && !step.is_fault)
+            && !self.steps.iter().any(|step| step.from == state && is_move(step))
     }
 
     pub fn atom(&self, model: &Network, atom: Atom, step: &NumberedTransition) -> bool {
@@ -476,8 +477,9 @@ fn engine_export_and_simulator_agree_with_the_reference() {
 #[test]
 fn replay_accepts_exactly_the_listed_successors() {
     let mut answers = BTreeSet::new();
-    for seed in seeds(120) {
-        let (model, _) = machines_of(&project(seed));
+    let in_dve = seeds(30).map(|seed| (seed, super::dve::project(seed)));
+    for (seed, text) in seeds(120).map(|seed| (seed, project(seed))).chain(in_dve) {
+        let (model, _) = machines_of(&text);
         let Some(graph) = list(&model) else { continue };
         let (replay, states) = (replay_of(&model), graph.states.len().min(20));
         for (from, to) in (0..states * states).map(|pair| (pair / states, pair % states)) {

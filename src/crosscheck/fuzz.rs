@@ -229,6 +229,11 @@ fn kripke() {
 }
 
 #[test]
+fn dve() {
+    fuzz("dve", generated(super::dve::project), read_model);
+}
+
+#[test]
 fn plantuml() {
     fuzz("puml", diagrams(Notation::PlantUml), read_model);
 }

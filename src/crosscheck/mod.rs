@@ -6,6 +6,8 @@
 mod clocks;
 mod diagrams;
 mod distances;
+pub mod dve;
+mod dve_expressions;
 mod every_engine;
 mod explanations;
 pub mod explicit;
@@ -74,14 +76,20 @@ fn options(strategies: Vec<Strategy>) -> Options<'static> {
     }
 }
 
+/// CXL cannot say that steps take edges, so a project with this name is read so.
+const STEPS_TAKE_EDGES: &str = "steps-take-edges";
+
+/// `text` is CXL, or DVE if it has a `system async`.
 pub fn machines_of(text: &str) -> (crate::model::Network, crate::base::Sources) {
-    let reading = cxl::read(Origin::Text(text), &Overrides::default());
-    let Content::Machines(model) = reading.content else {
+    let read = if text.contains("system async") { crate::import::dve::read } else { cxl::read };
+    let reading = read(Origin::Text(text), &Overrides::default());
+    let Content::Machines(mut model) = reading.content else {
         panic!(
             "{text}\n{:?}",
             reading.diagnostics.iter().map(|diagnostic| &diagnostic.message).collect::<Vec<_>>()
         )
     };
+    model.extension.steps_take_edges |= model.name == STEPS_TAKE_EDGES;
     (model, reading.sources)
 }
 

@@ -1,6 +1,7 @@
 //! Readers for formats other than CXL. A file's extension picks its reader.
 
 pub mod diagram;
+pub mod dve;
 mod graph;
 pub mod saved_traces;
 pub mod smv;
@@ -22,6 +23,7 @@ pub enum Format {
     Smv,
     Csv,
     Kripke,
+    Dve,
     Uml(diagram::Notation),
 }
 
@@ -33,6 +35,7 @@ impl Format {
             "" if is_standard_input(path) => Some(Format::Smv),
             "csv" => Some(Format::Csv),
             "kripke" => Some(Format::Kripke),
+            "dve" => Some(Format::Dve),
             "puml" | "plantuml" | "pu" | "iuml" | "wsd" => {
                 Some(Format::Uml(diagram::Notation::PlantUml))
             }
@@ -93,12 +96,13 @@ pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
         Some(Format::Smv) => smv::read(origin, overrides),
         Some(Format::Csv) => graph::read(origin, overrides, graph::table::parse),
         Some(Format::Kripke) => graph::read(origin, overrides, graph::kripke::parse),
+        Some(Format::Dve) => dve::read(origin, overrides),
         Some(Format::Uml(notation)) => diagram::read(origin, notation, overrides),
         None => {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
                 Ok(_) => format!(
-                    "cannot tell the format of {}: csmv reads files that end in .csm, .cxl, .smv, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
+                    "cannot tell the format of {}: csmv reads files that end in .csm, .cxl, .smv, .dve, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
                     path.display()
                 ),
                 Err(cause) => format!("cannot read {}: {cause}", path.display()),

@@ -6,7 +6,7 @@ use super::code::{
     Code, CodeKind, DataVariable, DataVariableId, Distribution, Function, LValue, Op, Type, Word,
     expressions,
 };
-use super::{Clocks, Guard, Machine, Network, SignalId, TypedInput};
+use super::{Atom, Clocks, Formula, Guard, Machine, Network, Operator, SignalId, TypedInput};
 use crate::base::Span;
 
 #[derive(Clone, Debug, Default)]
@@ -16,7 +16,8 @@ pub struct Extension {
     pub is_interleaved: bool,
     /// As in DVE and in Petri nets: every step of the interleaved machines takes an edge, and
     /// counts as a move even if it changes nothing. Only a state with no enabled edge stays as it
-    /// is, and exactly those states are deadlocks.
+    /// is, and exactly those states are deadlocks. Such a model has no delays, no clocks, no
+    /// continuous time and no final nodes.
     pub steps_take_edges: bool,
     pub variables: Vec<DataVariable>,
     /// By slot: the value at the start.
@@ -216,6 +217,17 @@ impl Network {
                     || !node.entry.is_empty()
                     || node.edges.iter().any(|edge| !edge.action.is_empty())
             })
+    }
+
+    /// The condition that some edge is enabled, in an extended model without delays.
+    pub fn some_edge_is_enabled(&self) -> Guard {
+        let by_node = self.machine_ids().zip(&self.machines).flat_map(|(id, machine)| {
+            machine.node_ids().zip(&machine.nodes).map(move |(at, node)| {
+                let holds = Formula::Apply(Operator::Or, node.guards().cloned().collect());
+                Formula::Apply(Operator::And, vec![Formula::Atom(Atom::At(id, at)), holds])
+            })
+        });
+        Formula::Apply(Operator::Or, by_node.collect())
     }
 
     /// Whether it says anything that only a simulation reads.

@@ -234,6 +234,7 @@ impl<'a> CompiledModel<'a> {
             for edge in &node.edges {
                 let watched_name = watched.clone().find(|&name| model.is_named(edge, name));
                 let is_idle = edge.to == id
+                    && !model.extension.steps_take_edges
                     && watched_name.is_none()
                     && edge.action.is_empty()
                     && node.entry.is_empty()

@@ -7,6 +7,7 @@ mod communication;
 mod corners;
 mod cxl;
 mod docs;
+mod dve;
 mod engines;
 mod evidence;
 mod explicit;

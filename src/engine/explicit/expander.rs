@@ -219,7 +219,8 @@ impl<'r> StateExpander<'r> {
     pub fn for_search(rules: &'r Rules<'r>, observed: &'r [CompiledGuard]) -> Self {
         let model = rules.model;
         let has_inputs = model.inputs().next().is_some() || !model.extension.inputs.is_empty();
-        let may_ignore_others = model.extension.is_interleaved && has_inputs;
+        let may_ignore_others =
+            model.extension.is_interleaved && has_inputs && !model.extension.steps_take_edges;
         StateExpander { may_ignore_others, ..StateExpander::new(rules, observed) }
     }
 
@@ -596,7 +597,10 @@ impl<'r> StateExpander<'r> {
                     taken?;
                 }
             }
-            let has_a_stay = self.choices[machines].iter().any(|choices| choices.moves.is_empty());
+            let has_a_stay = match self.rules.model.extension.steps_take_edges {
+                true => self.moves.is_empty(),
+                false => self.choices[machines].iter().any(|choices| choices.moves.is_empty()),
+            };
             return if has_a_stay { self.take(0..0, visit) } else { Ok(()) };
         }
         self.choices.iter_mut().for_each(|choices| choices.picked = choices.moves.clone().next());
@@ -676,10 +680,12 @@ impl<'r> StateExpander<'r> {
         self.bundle().map_or(self.next == state, |bundle| bundle.contains(self.rules, state))
     }
 
-    /// Whether the present step can change the state.
+    /// Whether the present step can change the state, or counts as a move all the same.
     #[inline]
     pub fn can_move(&self) -> bool {
-        self.is_bundled || self.next != self.state
+        self.is_bundled
+            || self.next != self.state
+            || self.rules.model.extension.steps_take_edges && !self.moves.is_empty()
     }
 
     /// The fewest signals and the least values that the present step stands for.

@@ -6,7 +6,7 @@ use super::expander::StateExpander;
 use super::rules::Rules;
 use crate::crosscheck::explicit::project_with_ranges;
 use crate::crosscheck::random::Logic;
-use crate::crosscheck::{extended, machines_of, random, seeds};
+use crate::crosscheck::{dve, extended, machines_of, random, seeds};
 use crate::model::semantics::{Semantics, State};
 use crate::model::{Network, StepInputs};
 
@@ -78,6 +78,11 @@ fn the_expander_has_the_successors_of_the_reference() {
         compare(&extended::project(seed), 16) + compare(&random::project(seed, Logic::Ctl), 16)
     };
     assert!(seeds(150).map(faults).sum::<usize>() > 0);
+}
+
+#[test]
+fn the_expander_stays_only_in_a_deadlock_where_steps_take_edges() {
+    assert!(seeds(100).map(|seed| compare(&dve::project(seed), 16)).sum::<usize>() > 0);
 }
 
 #[test]

@@ -371,7 +371,7 @@ impl ExpansionTask<'_> {
         limits: &Limits,
     ) -> Result<()> {
         let ExpansionTask { expander, candidates, listed, findings } = self;
-        let (mut steps, before) = (0u64, candidates.len);
+        let (mut steps, before, mut has_idle_move) = (0u64, candidates.len, false);
         let (mut has_fault, mut has_bundle, stride) = (false, false, expander.state.len() + 1);
         let check_memory = |steps: u64, candidates: &Candidates| -> Result<()> {
             let is_full = steps.is_multiple_of(STEPS_PER_MEMORY_CHECK)
@@ -398,6 +398,8 @@ impl ExpansionTask<'_> {
                 (steps, has_bundle) = (end - 1, true);
             } else if expander.next.iter().ne(&expander.state) {
                 candidates.push(&expander.next, position, steps);
+            } else {
+                has_idle_move |= expander.can_move();
             }
             for (&target, test) in
                 targets.on_steps.iter().zip(&targets.step_tests).filter(|_| !is_fault)
@@ -412,7 +414,7 @@ impl ExpansionTask<'_> {
             findings.blocked.get_or_insert(position);
         }
         // A bundle has several members, so one of them is another state.
-        let can_move = has_bundle || candidates.len > before;
+        let can_move = has_bundle || has_idle_move || candidates.len > before;
         expander.is_deadlock = !can_move && !has_fault && !expander.is_terminated();
         findings.deadlocks += u64::from(expander.is_deadlock);
         for (target, test) in &targets.on_states {

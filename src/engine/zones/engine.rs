@@ -45,6 +45,9 @@ impl Engine for ZoneEngine<'_> {
 
     fn run(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
         let ZoneEngine { model, tuning, boost } = *self;
+        if model.extension.steps_take_edges {
+            return Ok(());
+        }
         let is_fault_free = problem.system.behaviour.fault.is_none();
         let meter = Meter::new(board.limits(), boost);
         let mut check = ZoneCheck {

@@ -45,6 +45,10 @@ pub fn write(model: &Network, header_name: &str) -> Result<CFiles, (Span, String
     if let Some(span) = model.extension.continuous {
         return Err((span, "time is continuous here".to_owned()));
     }
+    if model.extension.steps_take_edges {
+        let why = "its steps may stay where one of a DVE model or a net must take a transition";
+        return Err((model.machines[0].span, why.to_owned()));
+    }
     let symbols = &Symbols::new(model, header_name.trim_end_matches(".h"));
     let buffered = &buffering::buffered_variables(model);
     let mut translator = CTranslator::new(model, symbols, buffered);

@@ -115,6 +115,11 @@ impl SmvWriter<'_> {
             Atom::Stuck(_) if self.circuit.is_some() => {
                 return Err("`stuck` in a model with data, delays or parallel named edges");
             }
+            Atom::Deadlock if model.extension.steps_take_edges => {
+                let can_move = model.some_edge_is_enabled();
+                (!model.tests_a_step(&can_move)).then_some(()).ok_or("`deadlock` with inputs")?;
+                format!("!{}", self.formula(&can_move, is_linear)?)
+            }
             Atom::Deadlock if let Some(circuit) = self.circuit.as_ref().filter(|_| !is_linear) => {
                 all([format!("!{}", self.terminated()), circuit.stays("AX")])
             }

@@ -43,7 +43,9 @@ impl Automaton {
         let Some(stays) = stays else { return Some(leaves) };
         Some(match (self.is_accepting[state], stays == Path::constant(true)) {
             (true, true) => stays,
-            (true, false) if leaves == Path::constant(false) => stays.under(Operator::Globally(None)),
+            (true, false) if leaves == Path::constant(false) => {
+                stays.under(Operator::Globally(None))
+            }
             (true, false) => Formula::Apply(Operator::WeakUntil, vec![stays, leaves]),
             (false, true) => leaves.under(Operator::Finally(None)),
             (false, false) => Formula::Apply(Operator::Until(None), vec![stays, leaves]),

@@ -71,7 +71,8 @@ impl<'a> Scope<'a> {
     /// It may read the initial values of earlier variables.
     fn initial_value(&mut self, token: &Token<'a>, [low, high]: [Word; 2]) -> OrMistake<Word> {
         let (term, data) = (self.value(token)?, &self.model.extension);
-        let value = term.constant().map_or_else(|| Interpreter::new(data).value(&term.code(data)), Ok);
+        let value =
+            term.constant().map_or_else(|| Interpreter::new(data).value(&term.code(data)), Ok);
         match value.map_err(|fault| Mistake::new(fault.span, fault.message))? {
             value if (low..=high).contains(&value) => Ok(value),
             value => Err(token.mistake(format!("{value} is outside the type's {low}..{high}"))),
@@ -100,7 +101,9 @@ impl<'a> Scope<'a> {
         if given.is_empty() && is_constant {
             return Err(written.mistake(format!("the constant `{name}` needs a value")));
         } else if !given.is_empty() && token.find(Rule::list).is_some() != size.is_some() {
-            return Err(token.mistake("an array starts with a list in braces, and nothing else does"));
+            return Err(
+                token.mistake("an array starts with a list in braces, and nothing else does")
+            );
         }
         // DiVinE drops the values for which an array has no room, and BEEM's models rely on it.
         let values = given.iter().take(slots).map(|value| self.initial_value(value, range));
@@ -116,7 +119,8 @@ impl<'a> Scope<'a> {
                 false => range.map(Some),
             };
             let (ty, first_slot, leaf_of) = (Type::Int, extension.initial.len(), None);
-            let variable = DataVariable { name, ty, owner, first_slot, size, bounds, span, leaf_of };
+            let variable =
+                DataVariable { name, ty, owner, first_slot, size, bounds, span, leaf_of };
             extension.variables.push(variable);
             extension.initial.extend(values);
             if is_constant { Data::ConstantArray(id) } else { Data::Variable(id) }
@@ -153,7 +157,8 @@ impl<'a> Scope<'a> {
         types: &[[Word; 2]],
     ) -> OrMistake<DataVariableId> {
         self.make_room(capacity.saturating_mul(types.len()), name.span())?;
-        let field = |(at, [low, high]): (usize, [Word; 2])| (format!("v{at}"), DataType::range(low, high));
+        let field =
+            |(at, [low, high]): (usize, [Word; 2])| (format!("v{at}"), DataType::range(low, high));
         let mut fields = Vec::from_iter(types.iter().copied().enumerate().map(field));
         let message = match types.len() {
             1 => fields.remove(0).1,

@@ -6,7 +6,9 @@ use super::scope::Scope;
 use super::syntax::OrMistake;
 use super::transitions::Transition;
 use crate::model::code::{Code, expressions};
-use crate::model::{Atom, Edge, EdgeFairness, Formula, Guard, MachineId, NodeId, Operator, Partner};
+use crate::model::{
+    Atom, Edge, EdgeFairness, Formula, Guard, MachineId, NodeId, Operator, Partner,
+};
 
 /// A transition of one process.
 struct Offer {
@@ -34,7 +36,11 @@ impl Scope<'_> {
             for (token, ends) in self.written_transitions() {
                 let is_committed = self.process().is_committed[ends[0].index()];
                 let transition = self.reporting(|scope| scope.transition(&token, ends, fairness));
-                offers.extend(transition.map(|transition| Offer { machine, is_committed, transition }));
+                offers.extend(transition.map(|transition| Offer {
+                    machine,
+                    is_committed,
+                    transition,
+                }));
             }
         }
         self.reporting(|scope| scope.place(offers));
@@ -80,7 +86,11 @@ impl Scope<'_> {
         let first_edge = |(offer, copies): (&Offer, &Vec<_>)| {
             let (machine, from) = (offer.machine, offer.transition.from);
             let degree = degrees.entry((machine, from)).or_default();
-            Partner { machine, from, edge: std::mem::replace(degree, *degree + copies.len().max(1)) }
+            Partner {
+                machine,
+                from,
+                edge: std::mem::replace(degree, *degree + copies.len().max(1)),
+            }
         };
         let firsts = Vec::from_iter(offers.iter().zip(&copies).map(first_edge));
         for (offer, copies) in offers.into_iter().zip(copies) {
@@ -96,7 +106,9 @@ impl Scope<'_> {
             }
             for (copy, (mut edge, [twin, position])) in copies.into_iter().enumerate() {
                 let partner = Some(Partner { edge: firsts[twin].edge + position, ..firsts[twin] });
-                edge.rendezvous.iter_mut().for_each(|own| (own.copy, own.partner) = (copy, partner));
+                edge.rendezvous
+                    .iter_mut()
+                    .for_each(|own| (own.copy, own.partner) = (copy, partner));
                 edges.push(edge);
             }
         }
@@ -116,13 +128,15 @@ impl Scope<'_> {
             return Ok(None);
         }
         let written = [own, other].map(|transition| transition.edge.guards[0].clone());
-        let both = joined(true, [self.unless_committed(sender, committed)?].into_iter().chain(written));
+        let both =
+            joined(true, [self.unless_committed(sender, committed)?].into_iter().chain(written));
         let code = [own, other].into_iter().flat_map(|it| expressions(&it.edge.action));
         self.charge(2 * both.size() + code.flat_map(Code::parts).count() + 6, own.edge.span)?;
-        let [mut sending, mut receiving] = [(own, receiver), (other, sender)].map(|(it, partner)| {
-            let guard = joined(true, [partner.is_at_source(), both.clone()]);
-            Edge { guards: vec![guard], ..it.edge.clone() }
-        });
+        let [mut sending, mut receiving] =
+            [(own, receiver), (other, sender)].map(|(it, partner)| {
+                let guard = joined(true, [partner.is_at_source(), both.clone()]);
+                Edge { guards: vec![guard], ..it.edge.clone() }
+            });
         // The twins make the same steps, so it is enough to be fair to the sender's.
         receiving.fairness = EdgeFairness::None;
         // In DVE the sender's effects come last, and in a network they come first.

@@ -166,7 +166,9 @@ impl<'a> Scope<'a> {
             }
             Some(_) => Err(name.mistake(format!("`{}` is no array", name.text()))),
             None if is_array => {
-                Err(name.mistake(format!("`{}` is an array, and needs an index", name.text())))
+                let note = format!("as in DiVinE, `{0}` without an index is `{0}[0]`", name.text());
+                self.diagnostics.note(name.span(), note);
+                Ok((data, Some(Term::number(0, name.span()))))
             }
             None => Ok((data, None)),
         }
@@ -180,7 +182,8 @@ impl<'a> Scope<'a> {
 
     fn as_value(&mut self, term: Term) -> OrMistake<Term> {
         if term.state_test.is_some() {
-            let message = "csmv does not support a test of a process's state outside guards and assertions";
+            let message =
+                "csmv does not support a test of a process's state outside guards and assertions";
             return Err(Mistake::new(term.span, message));
         }
         self.charge(term.size, term.span).map(|()| term)

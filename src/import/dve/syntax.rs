@@ -148,7 +148,10 @@ pub fn parse(file: FileId, text: &str) -> OrMistake<Vec<Token<'_>>> {
     let wanted = Vec::from_iter(wanted.flat_map(|(_, phrases)| phrases.split(", ")));
     let message = match (word, wanted.split_last()) {
         _ if rest.starts_with("/*") => "this comment is never closed".to_owned(),
-        _ if rest.starts_with('#') || rest.starts_with("define(") || rest.starts_with("default(") => {
+        _ if rest.starts_with('#')
+            || rest.starts_with("define(")
+            || rest.starts_with("default(") =>
+        {
             "csmv does not support macros; run the file through its preprocessor first".to_owned()
         }
         ("LTL" | "ltl", _) => {

@@ -67,7 +67,10 @@ impl<'a> Scope<'a> {
             self.assign(&sides[0], value, Site(assignment.span()), &mut transition)?;
             texts.push(one_line(assignment.text()));
         }
-        transition.edge.captions.extend((!texts.is_empty()).then(|| format!("/ {}", texts.join(", "))));
+        transition
+            .edge
+            .captions
+            .extend((!texts.is_empty()).then(|| format!("/ {}", texts.join(", "))));
         Ok(transition)
     }
 
@@ -120,7 +123,8 @@ impl<'a> Scope<'a> {
             Some(length) => return self.pop(length, &values, sync, transition),
             None => {}
         }
-        let (channel, site) = (self.rendezvous_channel(number, values.len(), sync), Site(sync.span()));
+        let (channel, site) =
+            (self.rendezvous_channel(number, values.len(), sync), Site(sync.span()));
         for (local, value) in (channel.first_local().unwrap_or_default()..).zip(message) {
             transition.edge.action.push(Action::Assign(LValue::Local(local), value, site));
         }
@@ -140,7 +144,12 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    fn rendezvous_channel(&mut self, number: usize, values: usize, sync: &Token<'_>) -> Arc<Channel> {
+    fn rendezvous_channel(
+        &mut self,
+        number: usize,
+        values: usize,
+        sync: &Token<'_>,
+    ) -> Arc<Channel> {
         let (declared, data) = (&mut self.channels[number], &mut self.model.extension);
         let part = |position: usize| {
             let range = declared.types.as_ref().map(|types| types[position]);
@@ -166,7 +175,8 @@ impl<'a> Scope<'a> {
     ) -> OrMistake<[Code; 2]> {
         let span = sync.span();
         let now = Term::read(&self.model.extension, length, None, span);
-        let with = |op: Op, number: Word| Term::binary(op, now.clone(), Term::number(number, span), span);
+        let with =
+            |op: Op, number: Word| Term::binary(op, now.clone(), Term::number(number, span), span);
         let is_free = self.guard(&with(Op::Unequal, blocking), 0)?;
         let written: Guard = transition.edge.guards.remove(0);
         transition.edge.guards.push(joined(true, [written, is_free]));
@@ -181,7 +191,8 @@ impl<'a> Scope<'a> {
         transition: &mut Transition,
     ) -> OrMistake<()> {
         let capacity = self.model.extension.variables[length].bounds[1].unwrap_or_default();
-        let [before, after] = self.wait_for_buffer(length, (capacity, Op::Add), sync, transition)?;
+        let [before, after] =
+            self.wait_for_buffer(length, (capacity, Op::Add), sync, transition)?;
         let (data, site) = (&self.model.extension, Site(sync.span()));
         for (field, value) in (length.index() + 1..).map(DataVariableId::from_index).zip(message) {
             let last = place(data, field, Some(before.clone()));
@@ -205,7 +216,8 @@ impl<'a> Scope<'a> {
             let slots = self.model.extension.variables[field].slots();
             self.charge(2 * slots.len(), span)?;
             let data = &self.model.extension;
-            let at = |at: usize| Term::read(data, field, Some(Term::number(at as Word, span)), span);
+            let at =
+                |at: usize| Term::read(data, field, Some(Term::number(at as Word, span)), span);
             let mut values = Vec::from_iter((0..slots.len()).map(|it| at(it).code(data)));
             self.assign(target, values.remove(0), site, transition)?;
             let moved = slots.zip(values.into_iter().chain([integer(0, site)]));

@@ -174,7 +174,7 @@ pub fn read(
     let mut diagnostics = builder.diagnostics;
     if let Some(formulas) = overrides.formulas.as_ref().filter(|_| !diagnostics.has_errors()) {
         (model.properties, diagnostics) =
-            cxl::properties_for(&model, formulas, &mut sources, diagnostics);
+            cxl::properties_for(&mut model, formulas, &mut sources, diagnostics);
     } else if overrides.asks_for_no_deadlock {
         model.properties.insert(0, no_deadlock());
     }

@@ -99,6 +99,7 @@ impl Declarations {
                 notation: model.notation,
                 signals: model.signals.clone(),
                 machines: model.machines.iter().map(without_edges).collect(),
+                extension: model.extension.clone(),
                 ..Network::default()
             },
             ..Declarations::default()

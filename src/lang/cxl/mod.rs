@@ -32,7 +32,7 @@ mod expand;
 mod extended;
 mod extended_schema;
 mod files;
-mod folding;
+pub mod folding;
 mod functions;
 mod inspect;
 mod invariants;
@@ -55,7 +55,7 @@ mod splice;
 mod statements;
 mod type_schema;
 mod typed_inputs;
-mod types;
+pub mod types;
 mod value;
 mod variables;
 pub mod vocabulary;
@@ -242,15 +242,18 @@ fn open(
     }
 }
 
-/// Formulas from the command line, for a model that another format has read.
+/// Formulas from the command line, for a model that another format has read. The model gains the
+/// predicates that they test.
 pub fn properties_for(
-    model: &Network,
+    model: &mut Network,
     formulas: &[String],
     sources: &mut Sources,
     mut diagnostics: Diagnostics,
 ) -> (Vec<Property<Atom>>, Diagnostics) {
     let given = given_formulas(formulas, model.notation, sources, &mut diagnostics);
-    resolve_properties(model, &given, diagnostics)
+    let (resolved, diagnostics) = resolve_properties(model, &given, diagnostics);
+    model.extension = resolved.extension;
+    (resolved.properties, diagnostics)
 }
 
 /// Resolves the names in `tree`, which was parsed from `text`, against the signals and nodes of
@@ -262,20 +265,21 @@ pub fn resolve_formula(
     diagnostics: &mut Diagnostics,
 ) -> Formula<Atom> {
     let given = [unnamed_property(Rc::new(WithText { text, tree }))];
-    let mut properties;
-    (properties, *diagnostics) = resolve_properties(model, &given, std::mem::take(diagnostics));
-    properties.remove(0).formula
+    let mut resolved;
+    (resolved, *diagnostics) = resolve_properties(model, &given, std::mem::take(diagnostics));
+    resolved.properties.remove(0).formula
 }
 
+/// The result has the properties and the data, but no edges.
 fn resolve_properties(
     model: &Network,
     given: &[PropertyItem],
     diagnostics: Diagnostics,
-) -> (Vec<Property<Atom>>, Diagnostics) {
+) -> (Network, Diagnostics) {
     let mut evaluator = ConstantEvaluator::with(diagnostics);
     let declarations = declare::Declarations::of(model);
     let model = assemble::assemble(&declarations, &mut evaluator, &[], Fairness::None, Some(given));
-    (model.properties, evaluator.diagnostics)
+    (model, evaluator.diagnostics)
 }
 
 /// Parses the value of a flag.

@@ -72,15 +72,10 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub fn new(declarations: &'a Declarations, evaluator: &'a mut ConstantEvaluator) -> Self {
-        let extension = declarations.model.extension.clone();
         Resolver {
             declarations,
             evaluator,
-            data: CodeTables {
-                extension,
-                notation: declarations.model.notation,
-                ..CodeTables::default()
-            },
+            data: CodeTables::of(&declarations.model),
             emitters: Emitters::of(declarations),
             unscoped_input: None,
             is_in_modality: false,

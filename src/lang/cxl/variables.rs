@@ -12,7 +12,7 @@ use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::{CodeForm, CodeTerm};
 use crate::model::code::{DataVariableId, Type, Word};
 use crate::model::data_type::{DataType, TypedVariable};
-use crate::model::{DataVariable, MachineId};
+use crate::model::{DataVariable, MachineId, Network};
 
 /// What an array of any dimension holds; any other type itself.
 fn innermost(ty: &DataType) -> &DataType {
@@ -41,7 +41,34 @@ fn is_plain(ty: &DataType) -> bool {
     }
 }
 
+/// The name and the type with which `variable` was declared, unless it is a later leaf of that.
+fn as_declared(variable: &DataVariable) -> Option<(String, DataType)> {
+    if let Some((whole, leaf)) = &variable.leaf_of {
+        return (*leaf == 0).then(|| (whole.name.clone(), whole.ty.clone()));
+    }
+    let scalar = DataType::Scalar(variable.ty, variable.bounds);
+    let array = |size: usize| {
+        DataType::Array(Arc::new(DataType::range(0, size as Word - 1)), Arc::new(scalar.clone()))
+    };
+    Some((variable.name.clone(), variable.size.map_or(scalar.clone(), array)))
+}
+
 impl CodeTables {
+    /// With the variables that `model` has already.
+    pub fn of(model: &Network) -> CodeTables {
+        let variables =
+            model.extension.variables.iter().enumerate().filter_map(|(id, variable)| {
+                let (name, ty) = as_declared(variable)?;
+                Some((name, (DataVariableId::from_index(id), ty)))
+            });
+        CodeTables {
+            extension: model.extension.clone(),
+            variables: variables.collect(),
+            notation: model.notation,
+            ..CodeTables::default()
+        }
+    }
+
     pub fn declare_variable(
         &mut self,
         evaluator: &mut ConstantEvaluator,

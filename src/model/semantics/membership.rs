@@ -32,7 +32,7 @@ impl Successors<'_> {
             slots.filter(|&slot| unwritten.values[slot] != target.values[slot]).collect();
         let cannot_stay: Vec<MachineId> =
             self.model.machine_ids().filter(|&machine| !self.can_stay(machine, target)).collect();
-        let mut by_turn = Turn::all(self.model).filter_map(|turn| {
+        let mut by_turn = self.turns().filter_map(|turn| {
             let mut outside = cannot_stay.iter().copied().filter(|&other| !turn.includes(other));
             let partner = outside.next();
             outside

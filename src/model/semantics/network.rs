@@ -4,7 +4,8 @@
 //!
 //! 1. The environment raises some inputs, and picks a value for each typed input. They must meet
 //!    the assumptions.
-//! 2. A [`Turn`] is chosen: all machines in lockstep, and any one under interleaving.
+//! 2. A [`Turn`] is chosen: all machines in lockstep, and any one under interleaving. Where steps
+//!    take edges, it is one that has an enabled edge, unless none has.
 //! 3. Each machine of the turn picks one of its [`Move`]s. Guards and actions all read the state
 //!    before the step. The other machines stay, except for the partner in a rendezvous.
 //! 4. The moves take effect together. The step is a fault, and changes nothing, if one of the
@@ -168,6 +169,18 @@ impl Successors<'_> {
         &self.moves[self.first_move[machine.index()]..self.first_move[machine.index() + 1]]
     }
 
+    /// Whether the model lets no step stay here, since some edge is enabled.
+    pub(super) fn must_take_an_edge(&self) -> bool {
+        self.model.extension.steps_take_edges && self.moves.iter().any(|made| made.edge.is_some())
+    }
+
+    /// The turns that a step can have.
+    pub fn turns(&self) -> impl Iterator<Item = Turn> {
+        let may_stay = !self.must_take_an_edge();
+        let can_move = |machine: MachineId| self.moves(machine)[0].edge.is_some();
+        Turn::all(self.model).filter(move |turn| may_stay || turn.machines().any(can_move))
+    }
+
     /// The source, with the values that its slots get where no move writes them.
     pub(super) fn unwritten(&self) -> State {
         let mut state = self.source.clone();
@@ -290,7 +303,7 @@ impl Semantics<'_> {
             Err(NoStep::Fault(_)) => return vec![transition(no_edges, None)],
         };
         let mut transitions = Vec::new();
-        for turn in Turn::all(self.model) {
+        for turn in successors.turns() {
             for moves in product(turn.machines().map(|machine| successors.moves(machine))) {
                 let mut edges = no_edges.clone();
                 for (machine, chosen) in turn.machines().zip(&moves) {

@@ -50,6 +50,9 @@ pub fn replay_states(
         Ending::Stuck(machine) => {
             replay.check_halted(last, vec![MachineId::from_index(machine)])?
         }
+        Ending::Deadlock if replay.must_take_an_edge(last) => {
+            return Err("an edge is still enabled at the end".to_owned());
+        }
         Ending::Deadlock => replay.check_halted(last, model.unfinished(&last.nodes).collect())?,
         Ending::Fault => {
             let inputs = &run.inputs.last().cloned().unwrap_or_default();
@@ -254,6 +257,12 @@ impl<'a> NetworkReplay<'a> {
                 Err(NoStep::Assumption(_)) => None,
             }
         })
+    }
+
+    fn must_take_an_edge(&self, state: &State) -> bool {
+        let limit = MoveLimit { per_edge: 1, target: None };
+        let successors = self.semantics().successors_within(state, &StepInputs::default(), limit);
+        successors.is_ok_and(|successors| successors.must_take_an_edge())
     }
 
     /// Returns `machines` unless one of them can leave its node. Only the step without inputs is

@@ -32,7 +32,9 @@ impl Waiting {
         let enabled = Configuration::new(model, state, &inputs).enabled(id).unwrap_or_default();
         // A loop is awaited only if it does something, and is not enabled already.
         let is_awaited = |&(position, edge): &(usize, &Edge)| {
-            let acts = !edge.action.is_empty() || edge.rendezvous.is_some();
+            let acts = !edge.action.is_empty()
+                || edge.rendezvous.is_some()
+                || model.extension.steps_take_edges;
             edge.to != here || machine.must_move || acts && !enabled.contains(&position)
         };
         for (_, edge) in node.edges.iter().enumerate().filter(is_awaited) {

@@ -23,6 +23,7 @@ const MOST_VALUES: usize = 1 << 13;
 /// The outcomes of an edge's draws that are tried: first a few, and then many.
 const MOST_OUTCOMES: [usize; 2] = [4, 4096];
 const MESSAGE: &str = "the run has reached a dead end: no step can change its state; if that is meant, mark the node `final`, or write `<deadlock check=\"false\"/>`";
+const NO_EDGE_MESSAGE: &str = "the run has reached a dead end: no transition is enabled";
 
 /// The first of the steps in a row that have left the state as it was.
 #[derive(Clone, Copy)]
@@ -92,7 +93,9 @@ impl<'a> Simulator<'a> {
         let nodes = nodes.map(|status| self.compiled.nodes[status.node as usize].written);
         let span = nodes.min_by_key(|node| node.is_final).map(|node| node.span).unwrap_or_default();
         self.steps = standstill.step;
-        let mut violation = self.violation(NO_DEADLOCK, span, MESSAGE.to_owned());
+        let takes_edges = self.compiled.model.extension.steps_take_edges;
+        let message = if takes_edges { NO_EDGE_MESSAGE } else { MESSAGE };
+        let mut violation = self.violation(NO_DEADLOCK, span, message.to_owned());
         violation.time = standstill.time;
         Err(RunAborted::Violated(violation))
     }
@@ -189,14 +192,13 @@ impl<'a> Simulator<'a> {
             if edge.guards.iter().any(|guard| self.can_be_undefined(guard)) {
                 return false;
             }
-            let is_idle = edge.to == here
-                && edge.action.is_empty()
-                && node.entry.is_empty()
-                && node.delay.is_none();
+            let is_move = edge.to != here || model.extension.steps_take_edges;
+            let is_idle =
+                !is_move && edge.action.is_empty() && node.entry.is_empty() && node.delay.is_none();
             if is_idle || !edge.guards.iter().any(|guard| self.can_occur(&[(guard, Wanted::True)]))
             {
                 continue;
-            } else if edge.to != here || self.is_continuous() && node.delay.is_some() {
+            } else if is_move || self.is_continuous() && node.delay.is_some() {
                 return false;
             }
             loops.push(ActiveLoop { machine, position, edge });

@@ -78,6 +78,8 @@ struct Effects {
     writes: SlotWrites,
     /// By machine.
     arrivals: Vec<Arrivals>,
+    /// By machine: it has the turn, and it has an enabled edge.
+    readiness: Vec<[Wire; 2]>,
 }
 
 impl NetworkLowering<'_> {
@@ -176,7 +178,7 @@ impl NetworkLowering<'_> {
         system.behaviour.transition.push(definition(input, is_valid));
         let arrivals = vec![Arrivals::default(); model.machines.len()];
         let (mut effects, mut choices) =
-            (Effects { writes: SlotWrites::new(), arrivals }, Vec::new());
+            (Effects { writes: SlotWrites::new(), arrivals, readiness: Vec::new() }, Vec::new());
         for (ready, remaining) in self.ready.iter_mut().zip(&fields.now[slots..]) {
             *ready = self.circuit.integers_equal(remaining, &number(0));
         }
@@ -189,6 +191,10 @@ impl NetworkLowering<'_> {
             let is_given = self.circuit.and(is_given, !self.tick().unwrap_or(Wire::FALSE));
             let turn = MachineTurn { is_given, input };
             choices.push(self.machine_steps(id, turn, &fields, &mut effects, system)?);
+        }
+        if model.extension.steps_take_edges {
+            let is_used = self.turn_is_used(&effects.readiness);
+            system.behaviour.transition.push(definition(input, is_used));
         }
         for ((id, choice), arrivals) in model.machine_ids().zip(choices).zip(&effects.arrivals) {
             system.behaviour.transition.extend(choice);
@@ -204,6 +210,15 @@ impl NetworkLowering<'_> {
         }
         system.variables.choice_bits = system.input_bits() - signal_bits;
         Ok(())
+    }
+
+    /// The condition that the machine with the turn has an enabled edge, or that none has one.
+    fn turn_is_used(&mut self, readiness: &[[Wire; 2]]) -> Wire {
+        let all_are_blocked = !self.circuit.any(readiness.iter().map(|machine| machine[1]));
+        let uses =
+            readiness.iter().map(|&[has_turn, can_move]| self.circuit.and(has_turn, can_move));
+        let uses: Vec<Wire> = uses.chain([all_are_blocked]).collect();
+        self.circuit.any(uses)
     }
 
     fn tick(&self) -> Option<Wire> {
@@ -396,6 +411,8 @@ impl NetworkLowering<'_> {
         let (is_valid, fault) =
             (self.circuit.any([!turn.is_given, !can_move, moves]), self.circuit.any(faults));
         self.faults.push(fault);
+        self.other_moves.extend(model.extension.steps_take_edges.then_some(moves));
+        effects.readiness.push([turn.is_given, can_move]);
         Ok([Conjunct::defining(edge_input, is_valid), excluding_faults(fault)])
     }
 
@@ -453,7 +470,7 @@ impl NetworkLowering<'_> {
         let mut unwritten = now.bits.clone();
         if self.model.extension.clocks.has_slot(slot) {
             unwritten = self.advanced(now, fields.fields[slot].high);
-            self.clock_changes.push(changes);
+            self.other_moves.push(changes);
         }
         let is_updated = self.takes_value(next, &cases, &unwritten);
         system

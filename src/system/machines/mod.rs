@@ -44,8 +44,8 @@ struct NetworkLowering<'a> {
     ready: Vec<Wire>,
     /// By machine: the step changes its remaining delay, or the machine changes a variable.
     busy: Vec<Wire>,
-    /// By clock: the step changes it.
-    clock_changes: Vec<Wire>,
+    /// What else counts as a move: that a clock changes and, where steps take edges, any edge.
+    other_moves: Vec<Wire>,
 }
 
 /// A condition on data, such as `{x < 3}`.
@@ -144,7 +144,7 @@ fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
         .machine_ids()
         .flat_map(|id| [lowering.changes(id), lowering.member_moves(id), lowering.busy[id.index()]])
         .collect();
-    changes.append(&mut lowering.clock_changes);
+    changes.append(&mut lowering.other_moves);
     system.specification.progress.moves = Some(lowering.circuit.any(changes));
     system.specification.progress.terminated = Some(lowering.terminated());
     for id in model.machine_ids().filter(|&id| model.machines[id].nodes.len() > 1) {
@@ -197,7 +197,7 @@ impl<'a> NetworkLowering<'a> {
             predicates: Vec::new(),
             ready: vec![Wire::TRUE; model.machines.len()],
             busy: vec![Wire::FALSE; model.machines.len()],
-            clock_changes: Vec::new(),
+            other_moves: Vec::new(),
         };
         let mut input_bits = 0..;
         for (index, emitters) in model.emitters().into_iter().enumerate() {
