@@ -24,6 +24,8 @@ pub enum Stop {
     Unsupported,
     /// The search may have missed a state, or counted one twice.
     Inexact,
+    /// The net has infinitely many markings.
+    Unbounded,
 }
 
 pub type Result<T, E = Stop> = std::result::Result<T, E>;
@@ -36,6 +38,7 @@ impl fmt::Display for Stop {
             Stop::Cancelled => "the check was cancelled",
             Stop::Effort => "the allowance of work was spent",
             Stop::Interrupted => "it was interrupted",
+            Stop::Unbounded => "the net is unbounded",
             Stop::Inexact => "a lossy store, or a sweep with steps that go backwards, gives no exact count",
             Stop::Unsupported => "the explicit engine takes no state quantifier and no long path formula; use --engine symbolic",
         })

@@ -94,6 +94,8 @@ impl Conclusion<'_> {
             Some(Answer::Decision(decision)) => *decision,
             answer => {
                 let stop = answer.and_then(|answer| answer.stop()).or(self.stop);
+                // Beside another member, an engine leaves open what it does not support.
+                let stop = stop.or(self.subject.system.net.map(|_| Stop::Unsupported));
                 result.reason = result.reason.or(stop.map(|stop| stop.to_string()));
                 return PropertyResult { stop, ..result };
             }
@@ -169,7 +171,10 @@ impl Conclusion<'_> {
             Dialect::Machines(_) => (variables.machines, "machine".to_owned()),
             Dialect::Program => (variables.state.len(), "variable".to_owned()),
         };
-        let mut size = Size { parts, all_states: variables.all_states(), ..Size::default() };
+        let mut size = match self.subject.system.net {
+            None => Size { parts, all_states: variables.all_states(), ..Size::default() },
+            net => Size { net, ..Size::default() },
+        };
         if let Some(Answer::Count(states)) =
             self.take_as("the count of states", Obligation::ReachableStates)
         {
@@ -239,6 +244,16 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
     }
 
     let inexact = conclusion.answers.get(Obligation::Deadlocks).and_then(|post| post.answer.stop());
+    let mut growth = None;
+    if let Some(Answer::Unbounded(proof)) =
+        conclusion.answers.get(Obligation::ReachableStates).map(|post| &post.answer)
+    {
+        let (reason, notice) = wording::growth((**proof).clone(), subject.sources);
+        let undecided = results.iter_mut().filter(|result| result.stop == Some(Stop::Unbounded));
+        undecided.for_each(|result| result.reason = Some(reason.clone()));
+        notices.push(notice);
+        growth = Some(reason);
+    }
     let size = conclusion.size();
     let is_open = |claim: &&Claim| {
         results
@@ -258,6 +273,7 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
     Outcome {
         notices,
         uncounted: stop.or(inexact).filter(|_| options.count && size.deadlocks.is_none()),
+        growth,
         size: Some(size),
         answers: results,
         computes,

@@ -38,9 +38,10 @@ pub use crate::engine::evidence::{
 };
 use crate::engine::explicit::{ExplicitEngine, ExplicitSettings, LabelledModel};
 use crate::engine::fixpoint::{Checker, uncheckable_claims};
-use crate::engine::portfolio::{Portfolio, ScheduledEngine, Solution, solve_alone};
+use crate::engine::portfolio::{Portfolio, Schedule, ScheduledEngine, Solution, USUAL_TURN};
 use crate::engine::problem::{Obligation, Priority, Problem, WantedEvidence};
 use crate::engine::slicing::SlicingEngine;
+use crate::engine::unbounded::UnboundedNetEngine;
 use crate::model::semantics::{Replay, replay_of};
 use crate::model::{Fairness, Network};
 use crate::system::transform::Transformation;
@@ -136,7 +137,15 @@ pub fn check_explicitly(
     .map_err(|error| crate::system::not_finite_error(sources, &error))?;
     let subject = Subject { system: &labelled.system, model: &*replay_of(model), sources };
     let engine = ExplicitEngine { model, labelled: Some(&labelled), settings };
-    Ok(pose(subject, &[], options, false, |problem| solve_alone(&engine, problem, limits)))
+    let mut members = vec![ScheduledEngine { engine: &engine, schedule: Schedule::FIRST }];
+    let unbounded = UnboundedNetEngine::of(model);
+    members.extend(
+        unbounded
+            .iter()
+            .map(|engine| ScheduledEngine { engine, schedule: UnboundedNetEngine::SCHEDULE }),
+    );
+    let portfolio = Portfolio { members: &members, threads: options.threads, turn: USUAL_TURN };
+    Ok(pose(subject, &[], options, false, |problem| portfolio.solve(problem, limits)))
 }
 
 /// States the problem, has `solve` solve it, and concludes.

@@ -12,7 +12,7 @@ use crate::engine::evidence::{
 use crate::engine::reduce::ReductionSummary;
 use crate::lang::syntax::code::{Setting, setting_text};
 use crate::model::semantics::Trace;
-use crate::model::{Fairness, Verdict};
+use crate::model::{Fairness, NetSize, Verdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -30,6 +30,9 @@ pub struct Outcome {
     pub computes: Vec<Computed>,
     /// The limit that kept a count from being made that was asked for.
     pub uncounted: Option<Stop>,
+    /// For a net that is unbounded: which place grows, and how.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub growth: Option<String>,
     /// The limit that cut any part of the work short.
     pub stop: Option<Stop>,
     /// Of the engine that gave the last answer.
@@ -48,6 +51,11 @@ impl Outcome {
 
     pub fn is_unread(&self) -> bool {
         self.model.is_none() && self.size.is_none() && self.stop.is_some()
+    }
+
+    /// Why a count that was asked for has not been made.
+    pub fn why_uncounted(&self) -> Option<String> {
+        self.uncounted.map(|stop| self.growth.clone().unwrap_or_else(|| stop.to_string()))
     }
 
     pub fn title(&self) -> String {
@@ -77,11 +85,14 @@ impl Outcome {
 pub struct Notice {
     pub diagnostic: Diagnostic,
     pub trace: Option<Trace>,
+    /// What the run is, unless it is the shortest that leads there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caption: Option<String>,
 }
 
 impl From<Diagnostic> for Notice {
     fn from(diagnostic: Diagnostic) -> Notice {
-        Notice { diagnostic, trace: None }
+        Notice { diagnostic, trace: None, caption: None }
     }
 }
 
@@ -89,6 +100,9 @@ impl From<Diagnostic> for Notice {
 pub struct Size {
     /// How many machines or variables there are, and which of the two.
     pub parts: (usize, String),
+    /// A net has this in place of `parts` and `all_states`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub net: Option<NetSize>,
     pub all_states: BigUint,
     pub states: Option<BigUint>,
     pub depth: Option<u64>,

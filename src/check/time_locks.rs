@@ -51,7 +51,7 @@ impl Outcome {
         let message =
             "the model has a time-lock: a machine cannot leave a node before its invariant breaks";
         let trace = answer.counterexamples.pop().map(|run| run.trace);
-        self.notices.push(Notice { diagnostic: Diagnostic::error(message), trace });
+        self.notices.push(Notice { trace, ..Diagnostic::error(message).into() });
         Outcome { notices: self.notices, ..Outcome::default() }
     }
 }

@@ -133,8 +133,8 @@ impl Probes {
             );
             let place = probe.span.map(|span| sources.locate(span));
             outcome.notices.push(Notice {
-                diagnostic: Diagnostic::new(Severity::Warning, message, place),
                 trace,
+                ..Diagnostic::new(Severity::Warning, message, place).into()
             });
         }
         model.extension.predicates.truncate(self.predicates);

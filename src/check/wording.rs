@@ -2,7 +2,9 @@
 
 use super::outcome::{Computed, Notice};
 use crate::base::{Diagnostic, Severity, Sources};
-use crate::engine::answer::{Caveat, Defect, DefectKind, MOST_TRACE_STEPS, Obstacle, Unchecked};
+use crate::engine::answer::{
+    Caveat, Defect, DefectKind, Growth, MOST_TRACE_STEPS, Obstacle, Unchecked,
+};
 use crate::engine::evidence::{Counterexample, Shows, Steps};
 use crate::model::NO_FAULT;
 
@@ -17,7 +19,7 @@ pub fn notice(Defect { kind, span, trace }: Defect, sources: &Sources) -> Notice
     };
     let diagnostic =
         Diagnostic::new(severity, message(kind), span.map(|span| sources.locate(span)));
-    Notice { diagnostic: diagnostic.with_help(help.map(str::to_owned)), trace }
+    Notice { trace, ..diagnostic.with_help(help.map(str::to_owned)).into() }
 }
 
 fn message(kind: DefectKind) -> String {
@@ -73,6 +75,31 @@ fn message(kind: DefectKind) -> String {
             format!("internal error: two engines disagree: {first}; and {second}")
         }
     }
+}
+
+/// The first few of `names`.
+fn some_of<S: std::fmt::Display>(names: impl ExactSizeIterator<Item = S>) -> String {
+    const MOST_NAMES: usize = 6;
+    let more = names.len().saturating_sub(MOST_NAMES);
+    let listed = Vec::from_iter(names.take(MOST_NAMES).map(|name| format!("`{name}`"))).join(", ");
+    if more > 0 { format!("{listed} and {more} more") } else { listed }
+}
+
+/// Why an unbounded net has no count, and a warning with the run that shows it.
+pub fn growth(
+    Growth { places, span, trace, start }: Growth,
+    sources: &Sources,
+) -> (String, Notice) {
+    let repeated = Vec::from_iter(trace.edges[start..].iter().flatten());
+    let reason = format!(
+        "the net is unbounded: repeating {} adds tokens to {} without end",
+        some_of(repeated.iter()),
+        some_of(places.iter())
+    );
+    let message = format!("the place `{}` is unbounded", places[0]);
+    let caption = format!("What this run fires from step {start} on can be repeated for ever");
+    let diagnostic = Diagnostic::new(Severity::Warning, message, Some(sources.locate(span)));
+    (reason, Notice { diagnostic, trace: Some(trace), caption: Some(caption) })
 }
 
 /// Why a verdict is unknown, or lacks evidence.

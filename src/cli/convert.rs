@@ -22,6 +22,9 @@ type Reported<T> = Result<Option<T>, Diagnostic>;
 fn machines(path: &Path, reading: Reading) -> Reported<(Network, Sources)> {
     console::notify(path, reading.diagnostics);
     match reading.content {
+        Content::Machines(Network { net: Some(_), .. }) => {
+            Err(Diagnostic::error("`convert` works on machines, and a Petri net has none"))
+        }
         Content::Machines(model) => Ok(Some((model, reading.sources))),
         Content::Invalid => Ok(None),
         Content::Library => Err(crate::lang::only_templates(path)),
@@ -81,7 +84,7 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
         }
         (Some(Format::Cxl), _) if model.extension.steps_take_edges => {
             return Err(Diagnostic::error(
-                "a DVE model or a net is not written as .csm or .cxl, whose steps may stay where a transition is enabled",
+                "a DVE model is not written as .csm or .cxl, whose steps may stay where a transition is enabled",
             ));
         }
         (Some(Format::Cxl), _) if model.is_extended() || model.has_chances() => {

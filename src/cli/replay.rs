@@ -42,7 +42,8 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
         let reading = job.read_model(recording);
         console::notify(&args.file, reading.diagnostics);
         if matches!(drawing, Some((_, Drawing::Sequence(_))))
-            && matches!(reading.content, Content::Program(_))
+            && (matches!(reading.content, Content::Program(_))
+                || Format::of(&args.file) == Some(Format::Pnml))
         {
             return Err(Diagnostic::error(ONLY_MACHINES_ARE_DRAWN));
         }
@@ -56,7 +57,7 @@ pub fn run(args: ReplayArgs) -> Result<Exit, Diagnostic> {
                 name.clone()
             };
             let charted = match &reading.content {
-                Content::Machines(model) if args.chart => Some(model),
+                Content::Machines(model) if args.chart && model.net.is_none() => Some(model),
                 _ => None,
             };
             console::print(&replay_text(&title, trace, &followed, charted));

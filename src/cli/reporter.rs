@@ -98,6 +98,8 @@ impl<'a> Reporter<'a> {
             machines,
         }: Finished,
     ) {
+        // The one machine of a net is not worth drawing.
+        let machines = machines.filter(|model| model.net.is_none());
         let limits = Limits::for_report(time_left);
         fitting::fit_outlines(&mut outcome, analysis.as_mut(), &limits);
         console::print_to_stderr(

@@ -125,10 +125,10 @@ pub fn hold_to_the_reference(text: &str, seed: u64) -> BTreeSet<String> {
 
 impl StateSpace {
     pub fn labels(&self, model: &Network, step: &NumberedTransition) -> Vec<String> {
-        let machines = model.machines.iter().zip(&self.states[step.from].nodes).zip(&step.edges);
+        let machines = model.machine_ids().zip(&self.states[step.from].nodes).zip(&step.edges);
         machines
-            .filter_map(|((machine, &node), &edge)| {
-                machine.edge_label(&machine.nodes[node].edges[edge?])
+            .filter_map(|((id, &node), &edge)| {
+                model.edge_label(id, &model.machines[id].nodes[node].edges[edge?])
             })
             .collect()
     }

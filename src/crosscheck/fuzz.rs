@@ -234,6 +234,15 @@ fn dve() {
 }
 
 #[test]
+fn pnml() {
+    fuzz(
+        "pnml",
+        generated(|seed| super::random_nets::RandomNet::new(seed, seed % 2 == 0).pnml()),
+        read_model,
+    );
+}
+
+#[test]
 fn plantuml() {
     fuzz("puml", diagrams(Notation::PlantUml), read_model);
 }

@@ -33,7 +33,7 @@ fn assert_fair(model: &Network, graph: &StateSpace, trace: &Trace) {
             for position in configuration.enabled(id).unwrap() {
                 let edge = &machine.nodes[state.nodes[id.index()]].edges[position];
                 let label =
-                    machine.edge_label(edge).filter(|_| edge.fairness == EdgeFairness::Strong);
+                    model.edge_label(id, edge).filter(|_| edge.fairness == EdgeFairness::Strong);
                 let mut shown = trace.edges[start..].iter().flatten();
                 assert!(label.is_none_or(|label| shown.any(|shown| **shown == label)), "{trace:?}");
             }

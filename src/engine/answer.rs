@@ -19,6 +19,8 @@ pub enum Answer {
     /// For well-formedness, or for stuck machines. With no defect, all is well.
     Defects(Vec<Defect>),
     Count(BigUint),
+    /// In place of the count of reachable states.
+    Unbounded(Box<Growth>),
     Depth(u64),
     Distance(Box<Measured>),
     FailingStarts(FailingStarts),
@@ -28,6 +30,18 @@ pub enum Answer {
     /// There is nothing to report, or finding out would cost more than it is worth.
     Omitted,
     GaveUp(Stop),
+}
+
+/// The proof that a net is unbounded.
+#[derive(Clone, Debug)]
+pub struct Growth {
+    /// There is at least one.
+    pub places: Vec<String>,
+    /// Of the first of them.
+    pub span: Span,
+    /// Its steps from `start` on can be repeated for ever, and each time add to `places`.
+    pub trace: Trace,
+    pub start: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +72,9 @@ impl Answer {
     pub fn contradicts(&self, other: &Answer) -> bool {
         match (self, other) {
             (Answer::Count(a), Answer::Count(b)) => a != b,
+            (Answer::Count(_), Answer::Unbounded(_)) | (Answer::Unbounded(_), Answer::Count(_)) => {
+                true
+            }
             (Answer::Depth(a), Answer::Depth(b)) => a != b,
             (Answer::Distance(a), Answer::Distance(b)) => {
                 a.steps != b.steps && ![a.steps, b.steps].contains(&Steps::NeedsGraph)

@@ -11,6 +11,7 @@ pub mod portfolio;
 pub mod problem;
 pub mod reduce;
 pub mod slicing;
+pub mod unbounded;
 pub mod zones;
 
 use std::time::Duration;

@@ -3,6 +3,7 @@
 pub mod diagram;
 pub mod dve;
 mod graph;
+mod pnml;
 pub mod saved_traces;
 pub mod smv;
 
@@ -24,6 +25,7 @@ pub enum Format {
     Csv,
     Kripke,
     Dve,
+    Pnml,
     Uml(diagram::Notation),
 }
 
@@ -36,6 +38,7 @@ impl Format {
             "csv" => Some(Format::Csv),
             "kripke" => Some(Format::Kripke),
             "dve" => Some(Format::Dve),
+            "pnml" => Some(Format::Pnml),
             "puml" | "plantuml" | "pu" | "iuml" | "wsd" => {
                 Some(Format::Uml(diagram::Notation::PlantUml))
             }
@@ -97,12 +100,13 @@ pub fn read_from(origin: Origin<'_>, overrides: &Overrides) -> Reading {
         Some(Format::Csv) => graph::read(origin, overrides, graph::table::parse),
         Some(Format::Kripke) => graph::read(origin, overrides, graph::kripke::parse),
         Some(Format::Dve) => dve::read(origin, overrides),
+        Some(Format::Pnml) => pnml::read(origin, overrides),
         Some(Format::Uml(notation)) => diagram::read(origin, notation, overrides),
         None => {
             let mut diagnostics = Diagnostics::default();
             diagnostics.error_without_place(match path.metadata() {
                 Ok(_) => format!(
-                    "cannot tell the format of {}: csmv reads files that end in .csm, .cxl, .smv, .dve, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
+                    "cannot tell the format of {}: csmv reads files that end in .csm, .cxl, .smv, .dve, .pnml, .csv, .kripke, .puml, .mmd, .md, .uml or .xmi",
                     path.display()
                 ),
                 Err(cause) => format!("cannot read {}: {cause}", path.display()),

@@ -136,7 +136,7 @@ pub fn is_final(outcome: &Outcome) -> bool {
     let is_cut_short = [outcome.stop, outcome.uncounted]
         .iter()
         .flatten()
-        .any(|stop| !matches!(stop, Stop::Unsupported | Stop::Inexact));
+        .any(|stop| !matches!(stop, Stop::Unsupported | Stop::Inexact | Stop::Unbounded));
     let lacks_evidence = outcome
         .answers
         .iter()

@@ -37,6 +37,17 @@ impl EngineSelection<'_> {
             (Some(EngineChoice::Symbolic), _) if is_implied => {
                 Err("`--store` and `--sweep` belong to the explicit engine")
             }
+            (_, Content::Machines(Network { net: Some(_), .. }))
+                if needs_bdds || self.setup.wants_order =>
+            {
+                Err(
+                    "`analyze`, `--reduce`, `--order`, `--save-order` and `product -o` work on machines, and a Petri net has none",
+                )
+            }
+            (Some(EngineChoice::Symbolic), Content::Machines(Network { net: Some(_), .. })) => {
+                Err("BDDs need a bound for each place, so `--engine symbolic` takes no Petri net")
+            }
+            (None, Content::Machines(Network { net: Some(_), .. })) if !is_implied => Ok(true),
             (Some(EngineChoice::Symbolic), _) => Ok(false),
             (None, Content::Machines(model)) if !is_implied => {
                 let is_a_graph = matches!(format, Some(Format::Csv | Format::Kripke));

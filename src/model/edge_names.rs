@@ -37,14 +37,19 @@ impl Machine {
     pub fn has_named_edges(&self) -> bool {
         self.nodes.iter().flat_map(|node| &node.edges).any(Edge::has_label)
     }
-
-    /// What a trace calls one of its edges: `Sender.send(k=2)`.
-    pub fn edge_label(&self, edge: &Edge) -> Option<String> {
-        Some(format!("{}.{}", self.name, edge.label()?))
-    }
 }
 
 impl Network {
+    /// What a trace calls an edge of a machine: `Sender.send(k=2)`, or in a net `send(k=2)`.
+    pub fn edge_label(&self, machine: MachineId, edge: &Edge) -> Option<String> {
+        let own = edge.label()?;
+        Some(if self.net.is_some() {
+            own
+        } else {
+            format!("{}.{own}", self.machines[machine].name)
+        })
+    }
+
     pub fn has_named_edges(&self) -> bool {
         self.machines.iter().any(Machine::has_named_edges)
     }

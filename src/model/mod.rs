@@ -11,6 +11,7 @@ mod extension;
 mod fields;
 mod formula;
 mod input_reads;
+mod net;
 mod past;
 pub mod program;
 mod rendezvous;
@@ -23,6 +24,7 @@ mod typed_input;
 pub mod value;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 pub use clocks::{Clocks, Invariant};
 pub use code::DataVariable;
@@ -31,6 +33,7 @@ pub use edge_names::edges_in;
 pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source};
 pub use fields::{Field, NotFinite};
 pub use formula::{Bounds, Distance, Fairness, Formula, Operator, Property, Verdict};
+pub use net::{FiringRule, Net, NetSize};
 pub use rendezvous::{Channel, Partner, Rendezvous, Side};
 pub use run::{Bits, Run};
 pub use spelling::{Notation, Spelling, quote_if_needed};
@@ -112,6 +115,8 @@ pub struct Network {
     /// The groups in which the user wants the product built.
     pub phases: Vec<Phase>,
     pub extension: Extension,
+    /// The Petri net that it stands for.
+    pub net: Option<Arc<Net>>,
 }
 
 #[derive(Clone, Debug)]

@@ -233,7 +233,7 @@ pub struct JsonNotice<'a> {
 }
 
 impl<'a> From<&'a Notice> for JsonNotice<'a> {
-    fn from(Notice { diagnostic, trace }: &'a Notice) -> Self {
+    fn from(Notice { diagnostic, trace, .. }: &'a Notice) -> Self {
         let place = diagnostic.place.as_ref();
         JsonNotice {
             severity: diagnostic.severity.name(),
@@ -383,10 +383,7 @@ pub fn unwritten_result<'a>(
         deadlocks: size.and_then(|size| size.deadlocks.as_ref()).map(ToString::to_string),
         reduction: outcome.reduction.as_ref().map(JsonReduction::from),
         analysis: analysis.map(JsonAnalysis::from),
-        reason: outcome
-            .uncounted
-            .or(analysis.and_then(|analysis| analysis.unfinished))
-            .map(|stop| stop.to_string()),
+        reason: outcome.why_uncounted().or_else(|| Some(analysis?.unfinished?.to_string())),
         properties: outcome.answers.iter().map(JsonProperty::from).collect(),
         computes: outcome.computes.iter().map(JsonCompute::from).collect(),
         diagnostics: outcome.notices.iter().map(JsonNotice::from).collect(),

@@ -47,7 +47,7 @@ pub fn suite(outcome: &Outcome, time: Duration) -> TestSuite {
     }
     let work = if outcome.is_unread() { "model" } else { "count" };
     cases.extend(
-        outcome.uncounted.map(|stop| (work, problem(NonSuccessKind::Error, &stop.to_string(), ""))),
+        outcome.why_uncounted().map(|why| (work, problem(NonSuccessKind::Error, &why, ""))),
     );
     let unfinished = outcome
         .computes

@@ -8,6 +8,7 @@ pub mod html;
 pub mod json;
 mod json_trace;
 pub mod junit;
+mod markings;
 mod notice;
 mod outline;
 pub mod parameter_table;

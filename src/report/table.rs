@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::markings::Markings;
 use super::outline::Outline;
 use super::style::{FAINT, STRONG, clipped, paint, sanitized};
 use crate::model::semantics::{Trace, Value, Waiting};
@@ -145,7 +146,13 @@ pub fn outline_table(outline: &Outline<'_>, indent: usize) -> String {
             trace.times.get(row.entry).map(|time| format!("{time:.4}")).into_iter().collect()
         }));
     }
-    columns.extend(state_columns(trace, &rows));
+    let markings = trace.is_of_a_net.then(|| Markings::of(trace));
+    columns.extend(match &markings {
+        Some(markings) => vec![Column::new(markings.title(), &rows, |row| {
+            list(markings.row(row.entry, row.above))
+        })],
+        None => state_columns(trace, &rows),
+    });
     if trace.signals.iter().any(|present| !present.is_empty()) {
         columns.push(signal_column(trace, &rows));
     }
@@ -155,7 +162,8 @@ pub fn outline_table(outline: &Outline<'_>, indent: usize) -> String {
         }));
     }
     if trace.edges.iter().any(|taken| !taken.is_empty()) {
-        columns.push(Column::new("then takes", &rows, |row| {
+        let title = if trace.is_of_a_net { "then fires" } else { "then takes" };
+        columns.push(Column::new(title, &rows, |row| {
             list(trace.edges_of(row.entry).iter().map(ToString::to_string))
         }));
     }
@@ -205,6 +213,11 @@ pub fn outline_table(outline: &Outline<'_>, indent: usize) -> String {
     }
     if let Some(start) = trace.loop_to {
         _ = writeln!(out, "{margin}└─ loop: back to step {}, for ever", steps[start]);
+    }
+    if let Some(markings) = markings.filter(|markings| !markings.are_whole && length > 1) {
+        _ = writeln!(out, "\n{margin}The marking in step {}:", steps[steps.len() - 1]);
+        let lines = list(markings.whole(trace.states.len() - 1));
+        lines.iter().for_each(|line| _ = writeln!(out, "{margin}  {line}"));
     }
     out + &waiting_lines(trace, &margin)
 }

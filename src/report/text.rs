@@ -16,7 +16,7 @@ use crate::check::{
 use crate::engine::Effort;
 use crate::engine::reduce::{PhaseReport, ReductionSummary};
 use crate::model::semantics::{Followed, Trace};
-use crate::model::{Fairness, Network, Verdict};
+use crate::model::{Fairness, NetSize, Network, Verdict};
 
 const DETAIL: &str = "           ";
 
@@ -34,7 +34,7 @@ pub fn charted_outcome_text(outcome: &Outcome, exact: bool, charted: Option<&Net
     if let Some(summary) = &outcome.reduction {
         out += &phases_text(summary);
     }
-    if let Some(stop) = outcome.uncounted {
+    if let Some(stop) = outcome.why_uncounted() {
         let work = if outcome.is_unread() { "reading" } else { "the count" };
         _ = writeln!(out, "  {}  {work} is unfinished: {stop}", paint(UNSURE, "unknown"));
     }
@@ -136,13 +136,26 @@ pub fn phases_text(ReductionSummary { rows, classes }: &ReductionSummary) -> Str
     }
 }
 
+fn net_text(NetSize { places, transitions, coloured }: NetSize) -> String {
+    let origin = coloured
+        .map(|[places, transitions]| format!(" (unfolded from {places} and {transitions})"));
+    format!(
+        "{}, {}{}",
+        counted(places, "place"),
+        counted(transitions, "transition"),
+        origin.unwrap_or_default()
+    )
+}
+
 pub fn size_text(size: &Size, exact: bool) -> String {
     let number = |count: &BigUint| if exact { count.to_string() } else { rounded(count) };
     let all = rounded(&size.all_states);
-    let mut facts = vec![counted(size.parts.0, &size.parts.1)];
-    facts.push(match &size.states {
-        Some(states) => format!("{} of {all} states reachable", number(states)),
-        None => format!("{all} states, not all explored"),
+    let mut facts = vec![size.net.map_or_else(|| counted(size.parts.0, &size.parts.1), net_text)];
+    facts.push(match (&size.states, size.net) {
+        (Some(states), None) => format!("{} of {all} states reachable", number(states)),
+        (None, None) => format!("{all} states, not all explored"),
+        (Some(states), Some(_)) => format!("{} reachable", counted(number(states), "marking")),
+        (None, Some(_)) => "not all markings explored".to_owned(),
     });
     facts.extend(size.depth.map(|depth| format!("depth {depth}")));
     facts.extend(size.deadlocks.as_ref().map(|deadlocks| counted(number(deadlocks), "deadlock")));

@@ -128,7 +128,9 @@ impl FactLowering<'_> {
 /// Whether the model gets the property `no-fault`. Where building the circuit is cheap, the circuit
 /// decides, so that the explicit and the symbolic engine report the same properties.
 fn may_fault(model: &Network) -> bool {
-    if !model.is_extended() {
+    if let Some(net) = &model.net {
+        return net.may_overflow();
+    } else if !model.is_extended() {
         return model.machines.iter().any(|machine| machine.must_move);
     }
     // A circuit that takes more than this to build is taken to have a fault.
@@ -168,6 +170,7 @@ pub fn labelled_system(
         model.machines.iter().map(|machine| (machine.name.clone(), machine.nodes.len().into()));
     let size = |field: &Field| BigUint::from(field.high.abs_diff(field.low)) + 1u8;
     let sizes = machines.chain(fields.iter().map(|field| (field.name.clone(), size(field))));
+    system.net = model.net.as_ref().map(|net| net.size);
     system.variables.machines = model.machines.len();
     system.variables.state =
         sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect();

@@ -32,7 +32,7 @@ pub use variables::{OrderHints, Variable, VariableId, Variables};
 
 use crate::base::{Diagnostic, Severity, Sources, Span};
 pub use crate::model::{Bits, Run};
-use crate::model::{NotFinite, Notation};
+use crate::model::{NetSize, NotFinite, Notation};
 
 /// What a reachable state without a successor, or without a fair run, means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +52,8 @@ impl Default for Dialect {
 #[derive(Clone, Default)]
 pub struct System {
     pub dialect: Dialect,
+    /// Of the Petri net that it comes from.
+    pub net: Option<NetSize>,
     pub circuit: Circuit,
     pub variables: Variables,
     pub behaviour: Behaviour,

@@ -21,6 +21,7 @@ mod limits;
 mod long_runs;
 mod lsp;
 mod mistakes;
+mod nets;
 mod past_and_compute;
 mod reduction;
 mod report;

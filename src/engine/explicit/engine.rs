@@ -167,7 +167,7 @@ impl Engine for ExplicitEngine<'_> {
                 Err(Halt::Disk(error)) => DefectKind::Disk(error.to_string()).at(None),
             };
         // The other engines need no disk, and may yet succeed.
-        if board.is_alone() {
+        if board.is_alone() || self.settings.store != Kind::default() {
             board.post(Obligation::WellFormed, Answer::Defects(vec![defect]));
         }
         Ok(())

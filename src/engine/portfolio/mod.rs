@@ -76,7 +76,7 @@ fn memory_weight(schedule: &Schedule) -> f64 {
 fn importance(stop: &Stop) -> u8 {
     match stop {
         Stop::Cancelled | Stop::Effort => 0,
-        Stop::Unsupported | Stop::Inexact => 1,
+        Stop::Unsupported | Stop::Inexact | Stop::Unbounded => 1,
         Stop::Memory => 2,
         Stop::Time => 3,
         Stop::Interrupted => 4,

@@ -8,7 +8,7 @@ pub const MOST_PLACES: usize = 1_000_000;
 pub const MOST_TRANSITIONS: usize = 1_000_000;
 pub const MOST_ARCS: usize = 8_000_000;
 /// A step tries one value, compares two, or lists one token.
-const MOST_STEPS: u64 = 200_000_000;
+const MOST_STEPS: u64 = 100_000_000;
 const STEPS_PER_CHECKPOINT: u64 = 256;
 
 #[derive(Default)]
@@ -41,6 +41,6 @@ impl Budget {
     }
 
     fn exceeded(&self, how: String) -> Refusal {
-        (self.blamed, format!("the net is too large: unfolding it {how}, and had come this far"))
+        (self.blamed, format!("the net is too large: unfolding it {how}, and stops here"))
     }
 }

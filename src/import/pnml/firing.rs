@@ -2,10 +2,10 @@
 
 use super::document::{Element, Result};
 use super::labels::{self, ArcKind, MOST_TOKENS};
-use super::net::FiringRule;
 use super::objects::Objects;
 use super::sorts::Sort;
 use crate::base::cancellation::checkpoint;
+use crate::model::FiringRule;
 use crate::model::code::Word;
 
 /// A place/transition net, as it was written or as a coloured net unfolds.

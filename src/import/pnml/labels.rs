@@ -18,7 +18,7 @@ pub struct Allowed {
 pub const ON_A_PLACE: Allowed = Allowed {
     role: "on a place",
     attributes: &["initialMarking"],
-    labels: &["initialMarking", "capacity", "type", "hlinitialMarking"],
+    labels: &["initialMarking", "capacity", "type", "hlinitialMarking", "finalMarking"],
 };
 
 /// A rate says how likely a run is, and not whether it is possible.
@@ -61,7 +61,10 @@ impl Allowed {
 
 /// Whether it is only for people or for an editor.
 pub fn is_annotation(element: Element<'_>) -> bool {
-    matches!(element.name(), "name" | "graphics" | "toolspecific" | "description" | "arcpath")
+    matches!(
+        element.name(),
+        "name" | "graphics" | "toolspecific" | "description" | "label" | "arcpath"
+    )
 }
 
 /// The standard has `<text>`. Older editors have `<value>`, an attribute, or bare text.

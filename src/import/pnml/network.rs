@@ -4,7 +4,6 @@
 use rustc_hash::FxHashMap;
 
 use super::firing::FlatNet;
-use super::net::FiringRule;
 use super::objects::Objects;
 use super::sorts::components;
 use crate::base::Span;
@@ -12,8 +11,8 @@ use crate::base::cancellation::checkpoint;
 use crate::base::unique_names::Names;
 use crate::model::code::{Action, Code, CodeKind, DataVariableId, LValue, Op, Site, Type, Word};
 use crate::model::{
-    Atom, DataVariable, Edge, EdgeFairness, Extension, Formula, Guard, Machine, Network, Node,
-    NodeId, Notation, Operator, quote_if_needed,
+    Atom, DataVariable, Edge, EdgeFairness, Extension, FiringRule, Formula, Guard, Machine,
+    Network, Node, NodeId, Notation, Operator, quote_if_needed,
 };
 
 pub fn number(value: Word, span: Span) -> Code {
@@ -31,6 +30,32 @@ pub fn tokens_on(slot: usize, span: Span) -> Code {
 pub fn applied(op: Op, left: Code, right: Code) -> Code {
     let ty = if op.is_comparison() { Type::Bool } else { Type::Int };
     Code { site: left.site, kind: CodeKind::Apply(op, Box::new([left, right])), ty }
+}
+
+/// A condition on one place under which a transition is enabled.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PlaceTest {
+    slot: usize,
+    tokens: Word,
+    inhibits: bool,
+}
+
+impl PlaceTest {
+    pub fn code(self, span: Span) -> Code {
+        let op = if self.inhibits { Op::Less } else { Op::AtLeast };
+        applied(op, tokens_on(self.slot, span), number(self.tokens, span))
+    }
+
+    fn text(self, extension: &Extension) -> String {
+        let name = quote_if_needed(&extension.variables[self.slot].name);
+        format!("{{{name} {} {}}}", if self.inhibits { "<" } else { ">=" }, self.tokens)
+    }
+}
+
+pub fn tests(rule: &FiringRule) -> impl Iterator<Item = PlaceTest> {
+    let test =
+        |inhibits| move |&(slot, tokens): &(usize, Word)| PlaceTest { slot, tokens, inhibits };
+    rule.needs.iter().map(test(false)).chain(rule.inhibitors.iter().map(test(true)))
 }
 
 pub fn network(objects: &Objects<'_>, net: &FlatNet, span: Span) -> Network {
@@ -92,23 +117,17 @@ pub fn network(objects: &Objects<'_>, net: &FlatNet, span: Span) -> Network {
     }
 }
 
-/// Transitions share their `predicates`, which are known by their place, number and comparison.
+/// Transitions share their `predicates`.
 fn guard(
     rule: &FiringRule,
     span: Span,
     extension: &mut Extension,
-    predicates: &mut FxHashMap<(usize, Word, &str), usize>,
+    predicates: &mut FxHashMap<PlaceTest, usize>,
 ) -> Guard {
-    let needs = rule.needs.iter().map(|need| (need, Op::AtLeast, ">="));
-    let tests = needs.chain(rule.inhibitors.iter().map(|inhibitor| (inhibitor, Op::Less, "<")));
-    let atoms = tests.map(|(&(slot, tokens), op, sign)| {
-        let predicate = predicates.entry((slot, tokens, sign)).or_insert_with(|| {
+    let atoms = tests(rule).map(|test| {
+        let predicate = predicates.entry(test).or_insert_with(|| {
             checkpoint(4 * size_of::<Code>());
-            let text =
-                format!("{{{} {sign} {tokens}}}", quote_if_needed(&extension.variables[slot].name));
-            extension
-                .predicates
-                .push((applied(op, tokens_on(slot, span), number(tokens, span)), text));
+            extension.predicates.push((test.code(span), test.text(extension)));
             extension.predicates.len() - 1
         });
         Formula::Atom(Atom::Data(*predicate))

@@ -141,6 +141,7 @@ impl<'a> Nodes<'a> {
     fn declare(&mut self, element: Element<'a>, node: Node<'a>) -> Result<()> {
         let id = element.required("id")?;
         match self.0.insert(id, node) {
+            _ if id.is_empty() => Err(element.refusal("an id cannot be empty")),
             Some(_) => Err(element.refusal(format!("the id `{id}` is used twice"))),
             None => Ok(()),
         }

@@ -11,11 +11,11 @@ use super::budget::{Budget, MOST_ARCS, MOST_PLACES, MOST_TRANSITIONS};
 use super::coloured::ColouredNet;
 use super::document::Result;
 use super::firing::{FlatNet, FlatPlace, FlatTransition, WeightedArc, firing_rule};
-use super::net::FiringRule;
 use super::objects::Objects;
 use super::terms::Binding;
 use crate::base::Diagnostics;
 use crate::base::cancellation::checkpoint;
+use crate::model::FiringRule;
 use crate::model::code::Word;
 
 /// What making a firing rule and looking it up counts for.

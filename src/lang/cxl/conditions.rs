@@ -5,6 +5,7 @@
 //! `a + b + c <= 1`, is removed by Shannon expansion.
 
 use super::code::{Compiler, Effect};
+use super::foreign_conditions::connective;
 use super::resolve::{FormulaContext, Resolver};
 use super::scope::Binding;
 use crate::base::limits::deeper;
@@ -25,6 +26,9 @@ impl Resolver<'_> {
         prefers_signals: bool,
         context: FormulaContext<'_>,
     ) -> Option<Resolved> {
+        if let Some(terms) = &self.declarations.foreign_terms {
+            return self.foreign_expression(&**terms, term, context);
+        }
         let signals = self.signals_in(term, prefers_signals, context);
         if signals.is_empty() {
             return self.predicate(term, &[], context);
@@ -37,12 +41,6 @@ impl Resolver<'_> {
         let has_signal = |operand: &CodeTerm| {
             let first = signals.partition_point(|signal| signal.range.start < operand.range.start);
             signals.get(first).is_some_and(|signal| signal.range.end <= operand.range.end)
-        };
-        let operator = match sign {
-            "!" => Operator::Not,
-            "&&" => Operator::And,
-            "||" => Operator::Or,
-            _ => Operator::Xor,
         };
         let resolve = |run: &[CodeTerm]| match run {
             [only] => deeper(|| self.expression(only, prefers_signals, context)),
@@ -57,7 +55,7 @@ impl Resolver<'_> {
         };
         let resolved: Vec<_> =
             operands.chunk_by(|a, b| !has_signal(a) && !has_signal(b)).map(resolve).collect();
-        Some(Formula::Apply(operator, resolved.into_iter().collect::<Option<_>>()?))
+        Some(Formula::Apply(connective(sign), resolved.into_iter().collect::<Option<_>>()?))
     }
 
     /// The names in `term` that are not data, from left to right.

@@ -36,6 +36,8 @@ pub struct Declarations {
     pub nodes: Vec<FxHashMap<String, NodeId>>,
     /// By machine and name: the position in [`Network::edge_names`], and the first place.
     pub edge_names: std::collections::BTreeMap<(MachineId, String), (usize, crate::base::Span)>,
+    /// What stands for signals and variables in a model of another format.
+    pub foreign_terms: Option<Rc<dyn crate::lang::ForeignTerms>>,
     pub deadlock: Option<DeadlockSettings>,
     pub progress: Option<Parsed<crate::lang::syntax::code::CodeTerm>>,
     /// Variables and functions, each with its machine.

@@ -33,6 +33,7 @@ mod extended;
 mod extended_schema;
 mod files;
 pub mod folding;
+mod foreign_conditions;
 mod functions;
 mod inspect;
 mod invariants;
@@ -65,7 +66,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::xml::{Element, Text};
-use super::{Content, Origin, Overrides, Prescan, Reading};
+use super::{Content, ForeignTerms, Origin, Overrides, Prescan, Reading};
 use crate::base::{Diagnostics, Sources};
 use crate::lang::syntax::code::{Number, parse_term};
 use crate::lang::syntax::{FormulaAst, formula_parser};
@@ -248,10 +249,21 @@ pub fn properties_for(
     model: &mut Network,
     formulas: &[String],
     sources: &mut Sources,
+    diagnostics: Diagnostics,
+) -> (Vec<Property<Atom>>, Diagnostics) {
+    properties_over(model, None, formulas, sources, diagnostics)
+}
+
+/// As [`properties_for`]. With `terms`, those take the place of the model's own names.
+pub fn properties_over(
+    model: &mut Network,
+    terms: Option<Rc<dyn ForeignTerms>>,
+    formulas: &[String],
+    sources: &mut Sources,
     mut diagnostics: Diagnostics,
 ) -> (Vec<Property<Atom>>, Diagnostics) {
     let given = given_formulas(formulas, model.notation, sources, &mut diagnostics);
-    let (resolved, diagnostics) = resolve_properties(model, &given, diagnostics);
+    let (resolved, diagnostics) = resolve_properties(model, terms, &given, diagnostics);
     model.extension = resolved.extension;
     (resolved.properties, diagnostics)
 }
@@ -266,18 +278,19 @@ pub fn resolve_formula(
 ) -> Formula<Atom> {
     let given = [unnamed_property(Rc::new(WithText { text, tree }))];
     let mut resolved;
-    (resolved, *diagnostics) = resolve_properties(model, &given, std::mem::take(diagnostics));
+    (resolved, *diagnostics) = resolve_properties(model, None, &given, std::mem::take(diagnostics));
     resolved.properties.remove(0).formula
 }
 
 /// The result has the properties and the data, but no edges.
 fn resolve_properties(
     model: &Network,
+    foreign_terms: Option<Rc<dyn ForeignTerms>>,
     given: &[PropertyItem],
     diagnostics: Diagnostics,
 ) -> (Network, Diagnostics) {
     let mut evaluator = ConstantEvaluator::with(diagnostics);
-    let declarations = declare::Declarations::of(model);
+    let declarations = declare::Declarations { foreign_terms, ..declare::Declarations::of(model) };
     let model = assemble::assemble(&declarations, &mut evaluator, &[], Fairness::None, Some(given));
     (model, evaluator.diagnostics)
 }

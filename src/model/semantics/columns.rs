@@ -150,6 +150,7 @@ impl Column {
 pub struct Columns {
     pub shown: Vec<Column>,
     has_types: bool,
+    is_of_a_net: bool,
 }
 
 impl Columns {
@@ -165,7 +166,13 @@ impl Columns {
                 .add_split(|ty| matches!(ty, DataType::Array(..)), &mut shown);
         }
         shown.extend((next..names.len()).map(plain));
-        Columns { shown, has_types: !types.is_empty() }
+        Columns { shown, has_types: !types.is_empty(), is_of_a_net: false }
+    }
+
+    /// A net shows its places, and not the machine that fires its transitions.
+    pub fn of_a_net_if(mut self, is_of_a_net: bool) -> Columns {
+        self.shown.retain(|column| !is_of_a_net || column.first > 0);
+        Columns { is_of_a_net, ..self }
     }
 
     /// With a column for each field of a record too. Only queues and sets stay whole.
@@ -185,13 +192,17 @@ impl Columns {
     }
 
     pub fn values<'v>(&self, state: &'v [Value]) -> Cow<'v, [Value]> {
-        match self.has_types {
+        match self.has_types || self.is_of_a_net {
             true => self.shown.iter().map(|column| column.value(state)).collect(),
             false => Cow::Borrowed(state),
         }
     }
 
+    /// Of a net only the marked places are named, unless there are none.
     pub fn named(&self, state: &[Value]) -> Vec<(String, Value)> {
-        self.shown.iter().map(|column| (column.name.clone(), column.value(state))).collect()
+        let is_marked = |column: &Column| state[column.first] != Value::Number(0);
+        let names_all = !self.is_of_a_net || !self.shown.iter().any(is_marked);
+        let named = self.shown.iter().filter(|column| names_all || is_marked(column));
+        named.map(|column| (column.name.clone(), column.value(state))).collect()
     }
 }

@@ -55,7 +55,7 @@ impl<'a> LoopFairness<'a> {
             let must_be_taken = edge.fairness == EdgeFairness::Strong
                 || edge.fairness == EdgeFairness::Weak && enabled == self.steps;
             if must_be_taken && !is_taken {
-                if let Some(label) = model.machines[id].edge_label(edge) {
+                if let Some(label) = model.edge_label(id, edge) {
                     return Err(format!("the loop never takes `{label}`"));
                 }
                 return Err(format!(

@@ -140,6 +140,7 @@ impl Trace {
         Cow::Owned(Trace {
             names: self.names.clone(),
             types: self.types.clone(),
+            is_of_a_net: self.is_of_a_net,
             states: states.chain(self.states.get(last).cloned()).collect(),
             inputs: entries().map(|entry| self.inputs[entry].clone()).collect(),
             edges: entries().filter_map(|entry| self.edges.get(entry)).cloned().collect(),

@@ -67,7 +67,7 @@ pub fn replay_states(
         }
     };
     let waiting = |machine: MachineId| Waiting::at(model, machine, last);
-    trace.waiting = halted.into_iter().map(waiting).collect();
+    trace.waiting = halted.into_iter().filter(|_| model.net.is_none()).map(waiting).collect();
     Ok(trace)
 }
 
@@ -203,7 +203,7 @@ impl<'a> NetworkReplay<'a> {
     fn explain_wrong_edges(&self, source: &State, named: &TakenEdges) -> String {
         let labels = named.iter().filter_map(|&(id, position)| {
             let machine = &self.model.machines[id];
-            machine.edge_label(&machine.nodes[source.nodes[id.index()]].edges[position])
+            self.model.edge_label(id, &machine.nodes[source.nodes[id.index()]].edges[position])
         });
         match Vec::from_iter(labels).join("` and `") {
             none if none.is_empty() => "only a named edge makes that step".to_owned(),
@@ -214,6 +214,9 @@ impl<'a> NetworkReplay<'a> {
     /// Says which machine keeps `target` from being a successor, if one alone does.
     fn explain_miss(&self, successors: &Successors<'_>, target: &State) -> Option<String> {
         let id = successors.machine_that_misses(target)?;
+        if self.model.net.is_some() {
+            return Some("no enabled transition leads to the next marking".to_owned());
+        }
         let machine = &self.model.machines[id];
         let [here, wanted] =
             [successors.source, target].map(|state| &*machine.nodes[state.nodes[id.index()]].name);

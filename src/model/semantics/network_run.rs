@@ -122,7 +122,7 @@ impl NetworkRun {
             let label = |&(id, position): &(MachineId, usize)| {
                 let (machine, node) = (&model.machines[id], state.nodes[id.index()]);
                 let text =
-                    || machine.edge_label(&machine.nodes[node].edges[position]).map(Arc::from);
+                    || model.edge_label(id, &machine.nodes[node].edges[position]).map(Arc::from);
                 labels.entry((id, node, position)).or_insert_with(text).clone()
             };
             edges.iter().filter_map(label).collect()
@@ -137,6 +137,7 @@ impl NetworkRun {
             edges: self.edges.iter().zip(&self.states).map(taken).collect(),
             names: State::names(model),
             types: TypedColumns::of(model),
+            is_of_a_net: model.net.is_some(),
             states: self.states.iter().map(values).collect(),
             inputs: self.inputs.iter().map(raised).collect(),
             signals: self.states.iter().map(emitted).collect(),
@@ -173,6 +174,16 @@ impl NetworkRun {
     }
 
     fn fill_states_from(&mut self, model: &Network, trace: &Trace) -> Result<(), String> {
+        if let (Some(_), [machine]) = (&model.net, &model.machines[..])
+            && !trace.names.contains(&machine.name)
+        {
+            // A saved run of a net has only the columns that are shown.
+            let mut whole = trace.clone();
+            whole.names.push(machine.name.clone());
+            let node = Value::Name(machine.nodes[0].name.as_str().into());
+            whole.states.iter_mut().for_each(|state| state.push(node.clone()));
+            return self.fill_states_from(model, &whole);
+        }
         let names = TraceNames::resolve(model, trace)?;
         let mut repeats = trace.repeats.iter();
         let mut inputs = trace.inputs.iter().map(|raised| names.inputs(raised));
@@ -198,10 +209,11 @@ fn edge_labelled(
     let mut missing = format!("the model has no edge `{label}`");
     for (id, machine) in model.machine_ids().zip(&model.machines) {
         let own = label.strip_prefix(&machine.name).and_then(|rest| rest.strip_prefix('.'));
-        let Some(own) = own else { continue };
+        let Some(own) = model.net.as_ref().map_or(own, |_| Some(label)) else { continue };
         let node = &machine.nodes[state.nodes[id.index()]];
         match node.edges.iter().position(|edge| edge.label().as_deref() == Some(own)) {
             Some(position) => return Ok((id, position)),
+            None if model.net.is_some() => missing = format!("the net has no transition `{own}`"),
             None => missing = format!("`{}` has no edge `{own}` at `{}`", machine.name, node.name),
         }
     }
@@ -231,6 +243,7 @@ impl<'a> TraceNames<'a> {
         let known: HashSet<&String> = columns.iter().map(|column| &column.name).collect();
         if let Some(unknown) = trace.names.iter().find(|name| !known.contains(name)) {
             let kind = if model.is_extended() { "machine or variable" } else { "machine" };
+            let kind = if model.net.is_some() { "place" } else { kind };
             return Err(format!("the model has no {kind} `{unknown}`"));
         }
         let in_trace: HashMap<&String, usize> = trace.names.iter().zip(0..).collect();

@@ -35,6 +35,7 @@ impl State {
     /// Those columns as a reader sees them.
     pub fn columns(model: &Network) -> Columns {
         Columns::new(&State::names(model), &TypedColumns::of(model))
+            .of_a_net_if(model.net.is_some())
     }
 
     /// The machines whose remaining delay is a part of the state.

@@ -101,6 +101,9 @@ pub struct Trace {
     /// The names of the typed inputs. Each entry of `inputs` ends with `name=value` for each.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub typed_inputs: Vec<String>,
+    /// Its states are markings, and its edges transitions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_a_net: bool,
 }
 
 impl Trace {
@@ -123,6 +126,7 @@ impl Trace {
         Trace {
             names: self.names.clone(),
             types: self.types.clone(),
+            is_of_a_net: self.is_of_a_net,
             states: prefix(&self.states, count),
             inputs: prefix(&self.inputs, count - 1),
             signals: prefix(&self.signals, count),
@@ -161,7 +165,7 @@ impl Trace {
     }
 
     pub fn columns(&self) -> Columns {
-        Columns::new(&self.names, &self.types)
+        Columns::new(&self.names, &self.types).of_a_net_if(self.is_of_a_net)
     }
 }
 

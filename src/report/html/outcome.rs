@@ -145,8 +145,8 @@ pub fn outcome_section(
     if !outcome.has_results() {
         return Section { file, status, facts: "not checked".to_owned(), body };
     }
-    let stop = outcome.uncounted.or(analysis.and_then(|analysis| analysis.unfinished));
-    body.extend(stop.map(|stop| card(Status::Unsure, "unfinished", &stop.to_string(), "")));
+    let why = outcome.why_uncounted().or_else(|| Some(analysis?.unfinished?.to_string()));
+    body.extend(why.map(|why| card(Status::Unsure, "unfinished", &why, "")));
     body.extend(outcome.reduction.iter().map(|summary| preformatted(&phases_text(summary))));
     let mut answers: Vec<&PropertyResult> = outcome.answers.iter().collect();
     answers.sort_by_key(|answer| status_of(answer));

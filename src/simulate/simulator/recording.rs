@@ -50,7 +50,9 @@ impl Simulator<'_> {
             run.states.push(last.clone());
             times.push(last_time);
         }
-        let stuck = model.unfinished(&last.nodes).filter(|_| property == NO_DEADLOCK);
+        let stuck = model
+            .unfinished(&last.nodes)
+            .filter(|_| property == NO_DEADLOCK && model.net.is_none());
         let waiting = match property {
             NO_TIME_LOCK => holding_up_time(model, &last),
             _ => stuck.map(|id| Waiting::at(model, id, &last)).collect(),
