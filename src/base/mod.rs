@@ -6,6 +6,7 @@ mod diagnostic;
 pub mod disk;
 mod encoding;
 pub mod host;
+pub mod huge_pages;
 pub mod index;
 pub mod limited_writer;
 pub mod limits;

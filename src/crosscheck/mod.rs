@@ -8,6 +8,7 @@ mod diagrams;
 mod distances;
 pub mod dve;
 mod dve_expressions;
+mod events;
 mod every_engine;
 mod explanations;
 pub mod explicit;

@@ -69,7 +69,7 @@ fn machines(rng: &mut TestRng, may_fault: bool) -> String {
     format!("{text}\n<assume guard=\"{assumption}\"/>")
 }
 
-fn project(seed: u64) -> String {
+pub fn project(seed: u64) -> String {
     let mut rng = TestRng::new(seed);
     let mut text = machines(&mut rng, seed.is_multiple_of(4)) + INPUTS;
     for shape in [

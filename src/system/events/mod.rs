@@ -69,6 +69,17 @@ pub struct EventSystem {
     pub guard_faults: Vec<TermId>,
 }
 
+impl EventSystem {
+    /// Keeps `variables`, which are sorted, at their initial values.
+    pub fn drop_updates_of(&mut self, variables: &[usize]) {
+        for Event { command, .. } in self.events.iter_mut().filter(|_| !variables.is_empty()) {
+            let kept =
+                command.updates.iter().filter(|set| variables.binary_search(&set.0).is_err());
+            command.updates = kept.copied().collect();
+        }
+    }
+}
+
 impl EdgeId {
     pub fn of(self, model: &Network) -> &Edge {
         &model.machines[self.machine].nodes[self.node].edges[self.position]

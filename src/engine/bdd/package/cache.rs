@@ -1,7 +1,8 @@
 //! The computed table, which remembers the results of recursive operations. It is direct-mapped, so
 //! a new result overwrites an older one, and it can grow while an operation runs.
 
-use super::store::{BddEdge, prefer_huge_pages};
+use super::store::BddEdge;
+use crate::base::huge_pages::prefer_huge_pages;
 
 #[derive(Clone, Copy)]
 pub enum CachedOp {

@@ -85,25 +85,6 @@ impl Not for BddEdge {
     }
 }
 
-/// Without huge pages, a large table that is read at random spends most of its time on TLB misses.
-pub fn prefer_huge_pages<T>(table: &Vec<T>) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let start = table.as_ptr() as usize;
-    let whole_pages = start.next_multiple_of(HUGE_PAGE)
-        ..(start + table.capacity() * size_of::<T>()) / HUGE_PAGE * HUGE_PAGE;
-    if !whole_pages.is_empty() {
-        // SAFETY: the range lies in the table's own allocation, and the advice changes no content.
-        #[cfg(target_os = "linux")]
-        unsafe {
-            libc::madvise(
-                whole_pages.start as *mut libc::c_void,
-                whole_pages.len(),
-                libc::MADV_HUGEPAGE,
-            )
-        };
-    }
-}
-
 /// Shows that a store exists. Being an `Rc`, it also keeps the store on its thread.
 type Loan = Rc<()>;
 

@@ -1,0 +1,112 @@
+//! Saturation with one variable order, as a member of a portfolio.
+
+use super::encoding::Encoding;
+use super::forest::{Diagram, Forest};
+use super::graph::MddGraph;
+use super::labels::Labels;
+use super::order::{Heuristic, choose_order};
+use super::runs::PickedStates;
+use super::space::Space;
+use crate::base::cancellation::enforcing;
+use crate::base::limits::{Result, Stop, with_stack};
+use crate::engine::Engine;
+use crate::engine::answer::Answer;
+use crate::engine::fixpoint::{Checker, Goals, Reachability};
+use crate::engine::graph::Graph;
+use crate::engine::portfolio::Board;
+use crate::engine::problem::{Obligation, Problem};
+use crate::model::Network;
+use crate::system::events::{EventLowering, EventSystem};
+use crate::system::explicit::labelled_like;
+
+/// The operations recurse from level to level.
+const STACK_BYTES_PER_LEVEL: usize = if cfg!(debug_assertions) { 4096 } else { 1024 };
+const OTHER_STACK_BYTES: usize = 1 << 20;
+/// A breadth-first search is often far dearer than saturation, so it gets only about a second.
+const DEPTH_ALLOWANCE: u64 = 8_000_000;
+
+#[derive(Clone, Copy)]
+pub struct MddEngine<'a> {
+    pub model: &'a Network,
+    pub heuristic: Heuristic,
+    /// The variables that a slice leaves out.
+    pub removed: &'a [usize],
+    /// For tests, which have too few nodes to need a collection.
+    pub collects_often: bool,
+}
+
+impl<'a> MddEngine<'a> {
+    pub fn new(model: &'a Network, heuristic: Heuristic) -> Self {
+        MddEngine { model, heuristic, removed: &[], collects_often: false }
+    }
+}
+
+impl Engine for MddEngine<'_> {
+    fn name(&self) -> String {
+        format!("saturation by event, {} order", self.heuristic.name())
+    }
+
+    fn run(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
+        let levels = self.model.machines.len() + self.model.extension.initial.len();
+        let stack = OTHER_STACK_BYTES + STACK_BYTES_PER_LEVEL * levels;
+        match with_stack(stack, || self.check(problem, board)) {
+            // A number has grown past 32 bits, which other engines may cope with.
+            Err(Stop::Unsupported) => Ok(()),
+            result => result,
+        }
+    }
+}
+
+/// Whether the events are exact on the reachable states, and the assumptions can always be met.
+/// Other engines explain what is wrong if not.
+fn is_described_by_events(space: &Space<'_>) -> Result<bool> {
+    let EventSystem { guard_faults, environments, .. } = space.encoding.system;
+    for &fault in guard_faults {
+        if !space.holding(fault)?.is_empty() {
+            return Ok(false);
+        }
+    }
+    let without = |rest: Diagram, possible| space.apply(Forest::difference, &rest, &possible?);
+    let mut possible =
+        environments.iter().map(|environment| space.holding(environment.is_possible));
+    Ok(possible.try_fold(space.reachable.clone(), without)?.is_empty())
+}
+
+impl MddEngine<'_> {
+    fn check(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
+        let model = self.model;
+        let lower = || {
+            let (system, facts) = labelled_like(model, problem.system)?;
+            let mut lowering = EventLowering::new(model)?;
+            lowering.system.drop_updates_of(self.removed);
+            let labels = Labels::new(model, &mut lowering, &facts)?;
+            Some((system, lowering.system, labels))
+        };
+        let Some((system, events, labels)) = enforcing(&board.limits(), lower)? else {
+            return Ok(());
+        };
+        board.end_phase("events");
+        let order = enforcing(&board.limits(), || choose_order(&events, self.heuristic))?;
+        board.end_phase("choosing an order");
+        let (encoding, mut forest) = Encoding::new(&events, &order, &board.limits())?;
+        if self.collects_often {
+            forest.collect_often();
+        }
+        problem.say(|| "exploring".to_owned());
+        let reachable = encoding.reachable(&mut forest)?;
+        let count = forest.count(reachable.node())?;
+        board.end_phase("reachable states");
+        let space = Space::new(model, &encoding, forest, reachable);
+        if !is_described_by_events(&space)? {
+            return Ok(());
+        }
+        board.post(Obligation::ReachableStates, Answer::Count(count));
+        let picked = PickedStates::new(model, &events);
+        let graph = MddGraph::new(&space, &labels, &picked, &system.circuit);
+        let problem = Problem { system: &system, model: &picked, ..problem };
+        let checker = Checker { graph: &graph, problem, goals: &Goals::new(problem), board };
+        let mut reachability = Reachability::completed(&graph, graph.everything());
+        reachability.most_work_on_depth = DEPTH_ALLOWANCE;
+        checker.decide_on_reachable(&mut reachability).map(drop)
+    }
+}
