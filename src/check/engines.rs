@@ -5,10 +5,13 @@
 //! of the whole system counts its states.
 
 use crate::engine::bdd::Strategy;
+use crate::engine::mdd::{Heuristic, MddEngine, ReducedNetEngine};
 use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
+use crate::engine::unbounded::UnboundedNetEngine;
 use crate::engine::zones::{ZoneEngine, ZoneTuning, timer_bits};
 use crate::model::Network;
 use crate::system::System;
+use crate::system::events::EventLowering;
 
 /// A system with fewer bits is finished before a second engine could help.
 const FEWEST_BITS_FOR_A_PORTFOLIO: usize = 14;
@@ -18,6 +21,8 @@ const FEWEST_ELEMENTS_FOR_AN_EARLY_SEARCH: usize = 100;
 /// With fewer bits in its timers a model gains nothing from zones, and with many it needs them.
 const FEWEST_TIMER_BITS: u32 = 6;
 const MANY_TIMER_BITS: u32 = 28;
+/// On an interleaved model that is not decided at once, the engines on events mostly win.
+const EVENTS_OVER_BDDS: u64 = 5;
 
 #[derive(Clone)]
 pub struct Engines<'a> {
@@ -30,6 +35,11 @@ pub struct Engines<'a> {
     pub explicit: Option<(&'a Network, Schedule)>,
     /// So does the zone engine.
     pub zones: Option<(ZoneEngine<'a>, Schedule)>,
+    /// Saturation by event, on the whole model and on its slices.
+    pub mdd: Vec<(MddEngine<'a>, Schedule)>,
+    pub mdd_on_slices: Vec<(MddEngine<'a>, Schedule)>,
+    pub on_reduced_net: Vec<(ReducedNetEngine<'a>, Schedule)>,
+    pub unbounded: Option<UnboundedNetEngine<'a>>,
     pub turn: u64,
 }
 
@@ -42,6 +52,10 @@ impl<'a> Engines<'a> {
             least_removed_bits,
             explicit: None,
             zones: None,
+            mdd: Vec::new(),
+            mdd_on_slices: Vec::new(),
+            on_reduced_net: Vec::new(),
+            unbounded: None,
             turn: USUAL_TURN,
         }
     }
@@ -93,6 +107,54 @@ impl<'a> Engines<'a> {
             };
             (model, Schedule { start, handicap, kind: MemberKind::Fallback })
         });
+        if let Some(model) = model.filter(|model| EventLowering::suits(model)) {
+            engines.add_event_engines(model, has_claims);
+        }
+        engines
+    }
+
+    /// For an interleaved model. BDDs get a head start, and then the smaller share.
+    fn add_event_engines(&mut self, model: &'a Network, has_claims: bool) {
+        let [favour, slowdown] = if self.zones.is_some() { [1, 4] } else { [EVENTS_OVER_BDDS, 1] };
+        let of_bdds = self.bdd.iter_mut().chain(&mut self.on_slices).map(|own| &mut own.schedule);
+        for schedule in of_bdds.chain(self.explicit.as_mut().map(|explicit| &mut explicit.1)) {
+            (schedule.start, schedule.handicap) =
+                (favour * schedule.start, favour * schedule.handicap);
+        }
+        let member = |heuristic: Heuristic, start: u64, handicap: u64, kind: MemberKind| {
+            let (start, handicap) = (favour * start, slowdown * handicap);
+            (MddEngine::new(model, heuristic), Schedule { start, handicap, kind })
+        };
+        self.mdd = vec![
+            member(Heuristic::Balanced, 1_000_000, 1, MemberKind::ForwardSearch),
+            member(Heuristic::Flows, 2_000_000, 4, MemberKind::ForwardSearch),
+        ];
+        let on_slices = member(Heuristic::Balanced, 2_000_000, 1, MemberKind::Auxiliary);
+        self.mdd_on_slices.extend(has_claims.then_some(on_slices));
+    }
+
+    /// For a net or a DVE model, which is not lowered to a circuit.
+    pub fn without_circuit(model: &'a Network, is_symbolic: bool) -> Self {
+        let mut engines = Engines::only(Vec::new());
+        let schedule =
+            |start: u64, handicap: u64, kind: MemberKind| Schedule { start, handicap, kind };
+        let orders = [(0, 1), (200_000, 3), (1_000_000, 4), (2_000_000, 8)];
+        for (heuristic, (start, handicap)) in Heuristic::ALL.into_iter().zip(orders) {
+            let forward = schedule(start, handicap, MemberKind::ForwardSearch);
+            engines.mdd.push((MddEngine::new(model, heuristic), forward));
+            let reduced = ReducedNetEngine::of(model, heuristic).filter(|_| handicap < 8);
+            let later = schedule(500_000 + 2 * start, handicap, MemberKind::Fallback);
+            engines.on_reduced_net.extend(reduced.map(|engine| (engine, later)));
+        }
+        if model.net.is_none() && !model.properties.is_empty() {
+            let later = schedule(2_000_000, 2, MemberKind::Auxiliary);
+            engines.mdd_on_slices.push((MddEngine::new(model, Heuristic::Balanced), later));
+        }
+        // It finds the depth and shortest runs of a small model sooner, even once the states are known.
+        let explicit =
+            schedule(100_000, if model.net.is_some() { 3 } else { 1 }, MemberKind::Independent);
+        engines.explicit = (!is_symbolic).then_some((model, explicit));
+        engines.unbounded = UnboundedNetEngine::of(model);
         engines
     }
 }

@@ -38,6 +38,7 @@ pub use crate::engine::evidence::{
 };
 use crate::engine::explicit::{ExplicitEngine, ExplicitSettings, LabelledModel};
 use crate::engine::fixpoint::{Checker, uncheckable_claims};
+use crate::engine::mdd::MddSlices;
 use crate::engine::portfolio::{Portfolio, Schedule, ScheduledEngine, Solution, USUAL_TURN};
 use crate::engine::problem::{Obligation, Priority, Problem, WantedEvidence};
 use crate::engine::slicing::SlicingEngine;
@@ -120,6 +121,21 @@ pub fn check_and_then<T: Default + Send>(
     (outcome, finisher.map(|member| std::mem::take(&mut *lock(member))).unwrap_or_default())
 }
 
+fn labelled(model: &Network, sources: &Sources) -> Result<LabelledModel, Diagnostic> {
+    LabelledModel::new(model).map_err(|error| crate::system::not_finite_error(sources, &error))
+}
+
+/// Checks with engines that need no circuit, such as those of [`Engines::without_circuit`].
+pub fn check_without_circuit(
+    model: &Network,
+    sources: &Sources,
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Result<Outcome, Diagnostic> {
+    let system = &labelled(model, sources)?.system;
+    Ok(check(Subject { system, model: &*replay_of(model), sources }, options, limits))
+}
+
 /// Checks with the explicit engine alone, on the present thread pool. It takes a model whose
 /// variables have no bounds, which cannot be lowered to a circuit.
 pub fn check_explicitly(
@@ -129,12 +145,7 @@ pub fn check_explicitly(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Result<Outcome, Diagnostic> {
-    let labelled = LabelledModel::new(
-        model,
-        &Vec::from_iter(0..model.properties.len()),
-        &Vec::from_iter(&model.distances),
-    )
-    .map_err(|error| crate::system::not_finite_error(sources, &error))?;
+    let labelled = labelled(model, sources)?;
     let subject = Subject { system: &labelled.system, model: &*replay_of(model), sources };
     let engine = ExplicitEngine { model, labelled: Some(&labelled), settings };
     let mut members = vec![ScheduledEngine { engine: &engine, schedule: Schedule::FIRST }];
@@ -195,7 +206,8 @@ fn run_portfolio(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Solution {
-    let Engines { bdd, on_slices, least_removed_bits, explicit, zones, turn } = &options.engines;
+    let Engines { bdd, on_slices, least_removed_bits, explicit, zones, turn, .. } =
+        &options.engines;
     let shared = OnceLock::new();
     let mut engines: Vec<(Box<dyn Engine + '_>, _)> = Vec::new();
     for (position, strategy) in bdd.iter().enumerate() {
@@ -207,6 +219,18 @@ fn run_portfolio(
     for strategy in on_slices {
         let engine = SlicingEngine { strategy, least_removed_bits: *least_removed_bits };
         engines.push((Box::new(engine), strategy.schedule));
+    }
+    for &(engine, schedule) in &options.engines.mdd {
+        engines.push((Box::new(engine), schedule));
+    }
+    for &(engine, schedule) in &options.engines.mdd_on_slices {
+        engines.push((Box::new(MddSlices(engine)), schedule));
+    }
+    for &(engine, schedule) in &options.engines.on_reduced_net {
+        engines.push((Box::new(engine), schedule));
+    }
+    if let Some(engine) = options.engines.unbounded {
+        engines.push((Box::new(engine), UnboundedNetEngine::SCHEDULE));
     }
     if let &Some((model, schedule)) = explicit {
         let engine =

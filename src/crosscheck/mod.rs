@@ -33,6 +33,7 @@ mod random_nets;
 mod random_protocols;
 mod random_smv;
 mod random_timers;
+mod reduced_nets;
 mod reduction;
 mod reference_graph;
 mod rendezvous;

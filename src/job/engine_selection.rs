@@ -2,12 +2,15 @@
 
 use super::product;
 use super::task::{Checking, EngineChoice, Setup, Task};
+use crate::base::cancellation::enforcing;
+use crate::base::limits::Limits;
 use crate::check::Engines;
 use crate::engine::explicit::{store, suits_the_explicit_engine};
 use crate::import::Format;
 use crate::lang::Content;
-use crate::model::Network;
+use crate::model::{Atom, Formula, Network, Operator};
 use crate::system::System;
+use crate::system::events::EventLowering;
 
 pub struct EngineSelection<'a> {
     pub task: &'a Task,
@@ -44,10 +47,6 @@ impl EngineSelection<'_> {
                     "`analyze`, `--reduce`, `--order`, `--save-order` and `product -o` work on machines, and a Petri net has none",
                 )
             }
-            (Some(EngineChoice::Symbolic), Content::Machines(Network { net: Some(_), .. })) => {
-                Err("BDDs need a bound for each place, so `--engine symbolic` takes no Petri net")
-            }
-            (None, Content::Machines(Network { net: Some(_), .. })) if !is_implied => Ok(true),
             (Some(EngineChoice::Symbolic), _) => Ok(false),
             (None, Content::Machines(model)) if !is_implied => {
                 let is_a_graph = matches!(format, Some(Format::Csv | Format::Kripke));
@@ -75,6 +74,24 @@ impl EngineSelection<'_> {
             }
             _ => Ok(true),
         }
+    }
+
+    /// Whether the job does without a circuit, where the explicit engine does not work alone. A net
+    /// has none, and BDDs seldom win on DVE.
+    pub fn skips_circuit(&self, model: &Network, limits: &Limits) -> bool {
+        let quantifies = |part: &Formula<Atom>| {
+            matches!(part.operator(), Some(Operator::AllStates(_) | Operator::SomeState(_)))
+        };
+        model.net.is_some()
+            || model.extension.steps_take_edges
+                && self.setup.engine.is_none()
+                && !(self.needs_bdds() || self.setup.wants_order)
+                && !model.formulas().any(|formula| formula.any(&quantifies))
+                && enforcing(limits, || EventLowering::new(model).is_some()) == Ok(true)
+    }
+
+    pub fn engines_without_circuit<'m>(&self, model: &'m Network) -> Engines<'m> {
+        Engines::without_circuit(model, self.setup.engine == Some(EngineChoice::Symbolic))
     }
 
     /// The portfolio, where the explicit engine does not work alone.

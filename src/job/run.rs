@@ -15,7 +15,7 @@ use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
     Engines, Notice, Options, Outcome, PROBE, Probes, PropertyResult, Subject, check,
-    check_explicitly, check_reduced, stopped_while_lowering,
+    check_explicitly, check_reduced, check_without_circuit, stopped_while_lowering,
 };
 use crate::engine::bdd::Strategy;
 use crate::engine::explicit::{ExplicitSettings, SearchTuning, store};
@@ -119,29 +119,39 @@ impl Job<'_> {
 
     fn check_with_explicit_engine(
         &self,
-        model: &mut Network,
+        model: &Network,
         sources: &Sources,
-    ) -> Result<Finished, Diagnostic> {
-        let mut property_names: Vec<String> =
-            model.properties.iter().map(|property| property.name.clone()).collect();
-        property_names.extend(model.distances.iter().map(|distance| distance.name.clone()));
-        model.select(|name| self.is_selected(name));
+    ) -> Result<Outcome, Diagnostic> {
         let store = self.setup.store.unwrap_or_default();
         let has_usual_size = store == store::Kind::Bitstate && self.setup.memory.is_none();
         let room =
             self.limits.memory.min(if has_usual_size { USUAL_BITSTATE_ROOM } else { u64::MAX });
         let explicit = ExplicitSettings { store, room, tuning: SearchTuning::default() };
         let search = || {
-            check_explicitly(
-                model,
-                sources,
-                explicit,
-                &self.options(Engines::only(Vec::new())),
-                &self.limits,
-            )
+            let options = self.options(Engines::only(Vec::new()));
+            check_explicitly(model, sources, explicit, &options, &self.limits)
         };
-        let mut outcome = crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)
-            .map_err(Diagnostic::error)??;
+        crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, search)
+            .map_err(Diagnostic::error)?
+    }
+
+    /// By engines that run the model itself.
+    fn check_unlowered(
+        &self,
+        model: &mut Network,
+        sources: &Sources,
+        is_explicit_alone: bool,
+    ) -> Result<Finished, Diagnostic> {
+        let mut property_names: Vec<String> =
+            model.properties.iter().map(|property| property.name.clone()).collect();
+        property_names.extend(model.distances.iter().map(|distance| distance.name.clone()));
+        model.select(|name| self.is_selected(name));
+        let mut outcome = if is_explicit_alone {
+            self.check_with_explicit_engine(model, sources)?
+        } else {
+            let options = self.options(self.selection().engines_without_circuit(model));
+            check_without_circuit(model, sources, &options, &self.limits)?
+        };
         property_names.extend(
             outcome
                 .answers
@@ -220,10 +230,13 @@ impl Job<'_> {
                 }
             }
             _ if let Err(conflict) = is_explicit => failed([Diagnostic::error(conflict)]),
-            Content::Machines(model) if is_explicit == Ok(true) => {
+            Content::Machines(model)
+                if is_explicit == Ok(true)
+                    || self.selection().skips_circuit(model, &self.limits) =>
+            {
                 let reading = ("reading".to_owned(), started.elapsed());
                 let mut finished = self
-                    .check_with_explicit_engine(model, &sources)
+                    .check_unlowered(model, &sources, is_explicit == Ok(true))
                     .unwrap_or_else(|error| failed([error]));
                 finished.outcome.effort.phases.insert(0, reading);
                 finished

@@ -7,7 +7,11 @@
 use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
 
-use super::{Bit, Circuit, Claim, Constraint, Dialect, Label, System, Variable, VariableId, Wire};
+use super::events::EventLowering;
+use super::{
+    Bit, Circuit, Claim, Constraint, Dialect, Label, Specification, System, Variable, VariableId,
+    Wire,
+};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::Limits;
 use crate::model::{
@@ -127,7 +131,8 @@ impl FactLowering<'_> {
 
 /// Whether the model gets the property `no-fault`. Where building the circuit is cheap, the circuit
 /// decides, so that the explicit and the symbolic engine report the same properties.
-fn may_fault(model: &Network) -> bool {
+/// A model whose steps take edges is mostly checked with no circuit, so there its events decide.
+pub fn may_fault(model: &Network) -> bool {
     if let Some(net) = &model.net {
         return net.may_overflow();
     } else if !model.is_extended() {
@@ -135,6 +140,12 @@ fn may_fault(model: &Network) -> bool {
     }
     // A circuit that takes more than this to build is taken to have a fault.
     let budget = Limits::new(None, 64 << 20).allowing(2_000_000);
+    if model.extension.steps_take_edges
+        && let Ok(Some(EventLowering { system, .. })) =
+            enforcing(&budget, || EventLowering::new(model))
+    {
+        return !system.guard_faults.is_empty() || system.events.iter().any(|event| event.is_fault);
+    }
     match enforcing(&budget, || super::lower_machines(model)) {
         Ok(lowered) => lowered.behaviour.fault.is_some() || lowered.lowering_error.is_some(),
         Err(_) => true,
@@ -152,12 +163,22 @@ pub fn needs_edge_fairness<'a>(
     })
 }
 
+/// The labelled system that asks of `model` what `system` asks.
+pub fn labelled_like(model: &Network, fields: &[Field], system: &System) -> (System, Facts) {
+    let Specification { claims, distances, .. } = &system.specification;
+    let numbers = Vec::from_iter(claims.iter().map(|claim| claim.number));
+    let distances =
+        Vec::from_iter(distances.iter().filter_map(|own| model.distance_named(&own.name)));
+    labelled_system(model, fields, &numbers, &distances, system.behaviour.fault.is_some())
+}
+
 /// The system for the properties with the given `numbers`, and for `distances`. `fields` are those of `model`.
 pub fn labelled_system(
     model: &Network,
     fields: &[Field],
     numbers: &[usize],
     distances: &[&Distance<Atom>],
+    may_fault: bool,
 ) -> (System, Facts) {
     let mut lowering = FactLowering {
         model,
@@ -174,7 +195,7 @@ pub fn labelled_system(
     system.variables.machines = model.machines.len();
     system.variables.state =
         sizes.map(|(name, size)| Variable { name, bits: 0..0, size }).collect();
-    system.behaviour.fault = Some(lowering.wire(Fact::Fault)).filter(|_| may_fault(model));
+    system.behaviour.fault = Some(lowering.wire(Fact::Fault)).filter(|_| may_fault);
     system.behaviour.time = super::behaviour::Time::of(&model.extension.clocks);
     let progress = &mut system.specification.progress;
     progress.fault = system.behaviour.fault;

@@ -24,11 +24,13 @@ use crate::engine::problem::{Obligation, Problem};
 use crate::model::compiled_guard::GuardCompiler;
 use crate::model::semantics::{Ending, NetworkRun, Trace, replay_states};
 use crate::model::{
-    Atom, Distance, Fairness, Field, Formula, Guard, Network, NotFinite, Operator, Property,
-    TypedInput, Verdict, signals_in,
+    Atom, Fairness, Field, Formula, Guard, Network, NotFinite, Operator, Property, TypedInput,
+    Verdict, signals_in,
 };
 use crate::system::System;
-use crate::system::explicit::{Facts, labelled_system, needs_edge_fairness};
+use crate::system::explicit::{
+    Facts, labelled_like, labelled_system, may_fault, needs_edge_fairness,
+};
 
 /// The work that may go into the graph of a small model whose verdicts are known without it.
 const SPLITS_FOR_EXTRAS: u64 = 200_000;
@@ -50,15 +52,21 @@ pub struct LabelledModel {
 }
 
 impl LabelledModel {
-    /// For the properties with the given `numbers`, and for `distances`.
-    pub fn new(
-        model: &Network,
-        numbers: &[usize],
-        distances: &[&Distance<Atom>],
-    ) -> std::result::Result<Self, NotFinite> {
-        let fields = model.unbounded_fields()?;
-        let (system, facts) = labelled_system(model, &fields, numbers, distances);
+    /// For all properties and distances of `model`.
+    pub fn new(model: &Network) -> std::result::Result<Self, NotFinite> {
+        let (fields, numbers) =
+            (model.unbounded_fields()?, Vec::from_iter(0..model.properties.len()));
+        let distances = Vec::from_iter(&model.distances);
+        let (system, facts) =
+            labelled_system(model, &fields, &numbers, &distances, may_fault(model));
         Ok(LabelledModel { fields, system, facts })
+    }
+
+    /// For what `system` asks.
+    fn like(model: &Network, system: &System) -> Option<Self> {
+        let fields = model.unbounded_fields().ok()?;
+        let (system, facts) = labelled_like(model, &fields, system);
+        Some(LabelledModel { fields, system, facts })
     }
 }
 
@@ -79,7 +87,8 @@ pub fn suits_the_explicit_engine(model: &Network) -> bool {
     {
         return false;
     }
-    let (system, _) = labelled_system(model, &[], &Vec::from_iter(0..model.properties.len()), &[]);
+    let (system, _) =
+        labelled_system(model, &[], &Vec::from_iter(0..model.properties.len()), &[], true);
     let mut dag = FormulaDag::new(&system.circuit);
     let mut properties = system.specification.claims.iter().map(|claim| &claim.property);
     properties.all(|property| dag.formula(&property.formula, property.fairness).is_ok())
@@ -145,15 +154,8 @@ impl Engine for ExplicitEngine<'_> {
     }
 
     fn run(&self, problem: Problem<'_>, board: &Board) -> limits::Result<()> {
-        let claims = problem.system.specification.claims.iter();
-        let numbers: Vec<usize> = claims.map(|claim| claim.number).collect();
-        let distances = problem.system.specification.distances.iter();
-        let distances =
-            Vec::from_iter(distances.filter_map(|asked| self.model.distance_named(&asked.name)));
-        let built = self
-            .labelled
-            .is_none()
-            .then(|| LabelledModel::new(self.model, &numbers, &distances).ok());
+        let built =
+            self.labelled.is_none().then(|| LabelledModel::like(self.model, problem.system));
         let Some(labelled) = self.labelled.or(built.as_ref().and_then(Option::as_ref)) else {
             return Ok(());
         };

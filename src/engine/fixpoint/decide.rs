@@ -137,7 +137,8 @@ impl<'a, G: Graph> Checker<'a, G> {
         if self.problem.requires(Obligation::Depth) {
             board.work_on(&[Obligation::Depth], || {
                 self.problem.say(|| "measuring the depth".to_owned());
-                reachability.measure_depth(DEPTH_ALLOWANCE + 4 * work_on_verdicts)?;
+                let allowance = DEPTH_ALLOWANCE + 4 * work_on_verdicts;
+                reachability.measure_depth(allowance.min(reachability.most_work_on_depth))?;
                 board.post(
                     Obligation::Depth,
                     reachability.depth().map_or(Answer::Omitted, Answer::Depth),

@@ -13,6 +13,8 @@ pub struct Reachability<'g, G: Graph> {
     graph: &'g G,
     pub reached: G::Set,
     pub is_complete: bool,
+    /// The most that a check spends on the depth, where it would otherwise spend more.
+    pub most_work_on_depth: u64,
     search: BreadthFirst<G::Set>,
     allowance: u64,
     has_begun: bool,
@@ -32,6 +34,7 @@ impl<'g, G: Graph> Reachability<'g, G> {
             graph,
             reached: graph.initial(),
             is_complete: false,
+            most_work_on_depth: u64::MAX,
             search,
             allowance,
             has_begun: false,

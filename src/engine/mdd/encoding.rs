@@ -9,6 +9,11 @@ use crate::engine::graph::Direction;
 use crate::model::code::Word;
 use crate::system::events::{Command, EventSystem, TermId, Terms};
 
+/// The operations recurse from level to level.
+pub fn stack_bytes(levels: usize) -> usize {
+    (1 << 20) + levels * if cfg!(debug_assertions) { 4096 } else { 1024 }
+}
+
 pub struct Encoding<'a> {
     pub system: &'a EventSystem,
     /// By level. The other variables are constants.

@@ -1,6 +1,6 @@
 //! Saturation with one variable order, as a member of a portfolio.
 
-use super::encoding::Encoding;
+use super::encoding::{Encoding, stack_bytes};
 use super::forest::{Diagram, Forest};
 use super::graph::MddGraph;
 use super::labels::Labels;
@@ -19,11 +19,8 @@ use crate::model::Network;
 use crate::system::events::{EventLowering, EventSystem};
 use crate::system::explicit::labelled_like;
 
-/// The operations recurse from level to level.
-const STACK_BYTES_PER_LEVEL: usize = if cfg!(debug_assertions) { 4096 } else { 1024 };
-const OTHER_STACK_BYTES: usize = 1 << 20;
 /// A breadth-first search is often far dearer than saturation, so it gets only about a second.
-const DEPTH_ALLOWANCE: u64 = 8_000_000;
+const DEPTH_ALLOWANCE: u64 = 10_000_000;
 
 #[derive(Clone, Copy)]
 pub struct MddEngine<'a> {
@@ -48,8 +45,7 @@ impl Engine for MddEngine<'_> {
 
     fn run(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
         let levels = self.model.machines.len() + self.model.extension.initial.len();
-        let stack = OTHER_STACK_BYTES + STACK_BYTES_PER_LEVEL * levels;
-        match with_stack(stack, || self.check(problem, board)) {
+        match with_stack(stack_bytes(levels), || self.check(problem, board)) {
             // A number has grown past 32 bits, which other engines may cope with.
             Err(Stop::Unsupported) => Ok(()),
             result => result,
@@ -76,7 +72,8 @@ impl MddEngine<'_> {
     fn check(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
         let model = self.model;
         let lower = || {
-            let (system, facts) = labelled_like(model, problem.system)?;
+            let (system, facts) =
+                labelled_like(model, &model.unbounded_fields().ok()?, problem.system);
             let mut lowering = EventLowering::new(model)?;
             lowering.system.drop_updates_of(self.removed);
             let labels = Labels::new(model, &mut lowering, &facts)?;

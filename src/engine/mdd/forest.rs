@@ -264,7 +264,7 @@ impl Forest {
     }
 
     /// The nodes of a diagram, level by level.
-    pub fn layers(&self, root: Node) -> Vec<Vec<Node>> {
+    fn layers(&self, root: Node) -> Vec<Vec<Node>> {
         let below = |layer: &Vec<Node>| {
             let branches = layer.iter().flat_map(|&node| self.nodes.branches(node));
             let mut children = Vec::from_iter(branches.map(|branch| branch.child));
@@ -275,15 +275,38 @@ impl Forest {
         std::iter::successors(Some(vec![root]), below).collect()
     }
 
+    /// By level.
+    pub fn greatest_values(&self, root: Node) -> Vec<i32> {
+        let greatest = |layer: &Vec<Node>| {
+            layer
+                .iter()
+                .filter_map(|&node| self.nodes.branches(node).last())
+                .map(|last| last.value)
+                .max()
+        };
+        self.layers(root).iter().filter_map(greatest).collect()
+    }
+
     pub fn count(&mut self, root: Node) -> Result<BigUint> {
+        self.weighted_count(root, &[])
+    }
+
+    /// Each state counts as the product of its weights, which are by level and value, or 1.
+    pub fn weighted_count(&mut self, root: Node, weights: &[Vec<BigUint>]) -> Result<BigUint> {
         let mut counts: FxHashMap<Node, BigUint> = FxHashMap::default();
-        for layer in self.layers(root).into_iter().rev() {
-            self.charge(layer.len())?;
-            let count = |node: Node| match node {
-                FULL => (node, BigUint::from(1u8)),
-                _ => (node, self.nodes.branches(node).iter().map(|to| &counts[&to.child]).sum()),
-            };
-            counts = layer.into_iter().map(count).collect();
+        for (level, layer) in self.layers(root).into_iter().enumerate().rev() {
+            let below = std::mem::take(&mut counts);
+            for node in layer {
+                self.charge(1 + self.nodes.branches(node).len() / 4)?;
+                let mut count = BigUint::from(node == FULL);
+                for Branch { value, child } in self.nodes.branches(node) {
+                    match weights.get(level).and_then(|weights| weights.get(*value as usize)) {
+                        Some(weight) => count += weight * &below[child],
+                        None => count += &below[child],
+                    }
+                }
+                counts.insert(node, count);
+            }
         }
         Ok(counts.remove(&root).unwrap_or_default())
     }

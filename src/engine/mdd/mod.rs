@@ -6,7 +6,10 @@
 //!    whole: `relations` unfolds each event for the values that turn up.
 //! 3. `graph` offers the reachable states to the fixpoint algorithms, which decide all properties and
 //!    find their runs, as they do for the other engines.
+//!
+//! `engine` does these in turn. `slices` and `reduced_net` are engines that first make the model smaller.
 
+mod agglomeration;
 mod cache;
 mod encoding;
 mod engine;
@@ -17,6 +20,7 @@ mod hypergraph;
 mod labels;
 mod nodes;
 mod order;
+mod reduced_net;
 mod relations;
 mod runs;
 mod saturation;
@@ -26,4 +30,5 @@ mod step_set;
 
 pub use engine::MddEngine;
 pub use order::Heuristic;
+pub use reduced_net::ReducedNetEngine;
 pub use slices::MddSlices;
