@@ -9,6 +9,7 @@ use crate::base::limits::Limits;
 use crate::check::{Engines, Options, Outcome, Subject, check};
 use crate::engine::bdd::Strategy;
 use crate::engine::bdd::package::Tuning;
+use crate::engine::mdd::{Heuristic, MddEngine};
 use crate::engine::portfolio::{MemberKind, Schedule};
 use crate::engine::zones::{ZoneEngine, ZoneTuning};
 use crate::model::Network;
@@ -42,7 +43,16 @@ fn engines<'a>(model: &'a Network, rng: &mut TestRng, must_count: bool) -> Engin
                 schedule(MemberKind::Independent),
             )
         }),
+        mdd: vec![(
+            MddEngine::new(model, Heuristic::Balanced),
+            schedule(MemberKind::ForwardSearch),
+        )],
+        mdd_on_slices: vec![(
+            MddEngine::new(model, Heuristic::Events),
+            schedule(MemberKind::Auxiliary),
+        )],
         turn: 200,
+        ..Engines::only(Vec::new())
     }
 }
 
