@@ -7,6 +7,7 @@ use regex_lite::Regex;
 use rustc_hash::FxHashMap;
 
 use super::extended::{self, StateSpace};
+use super::notations::converted;
 use super::random::TestRng;
 use super::timed_automata::Automata;
 use super::{every_engine, machines_of, options, rendezvous, seeds, typed_inputs, value_types};
@@ -17,20 +18,21 @@ use crate::engine::mdd::{Heuristic, MddEngine};
 use crate::engine::portfolio::Schedule;
 use crate::model::code::Word;
 use crate::model::semantics::replay_of;
-use crate::model::{NO_DEADLOCK, Network, Verdict};
+use crate::model::{NO_DEADLOCK, Network, Notation, Verdict};
 use crate::system::events::{EventLowering, EventSystem, state_with};
 use crate::system::lower_machines;
 
-const CLAIMS: [&str; 9] = [
-    "AG (@ -> AF #)",
+const CLAIMS: [&str; 10] = [
+    "AG (@ -> AF @)",
     "G F #",
+    "G (# -> F #)",
     "F G @",
     "G (# -> X (# U @))",
     "G F # -> G F #",
     "AG EF @",
     "E (@ U #)",
     "AG !stuck(M0)",
-    "EF (@ * EG #)",
+    "EF (@ * EG @)",
 ];
 
 /// Models of every generator that has interleaving, without the delays and reals that events lack.
@@ -38,7 +40,7 @@ fn project(seed: u64) -> String {
     let rng = &mut TestRng::new(seed);
     let text = match seed % 10 {
         0 => rendezvous::clients_and_server(seed),
-        1 => value_types::project(seed),
+        1 => converted(&value_types::project(seed), Notation::Cxl),
         2 => typed_inputs::project(seed),
         3 => return Automata::random(seed).text(),
         4 | 5 => {
@@ -46,11 +48,12 @@ fn project(seed: u64) -> String {
             for _ in 0..4 {
                 let (shape, fairness) =
                     (rng.one_of(&CLAIMS), rng.one_of(&["none", "strong", "global"]));
-                let fairness = if shape.starts_with(['G', 'F']) && fairness == "global" {
-                    "strong"
-                } else {
-                    fairness
-                };
+                let fairness =
+                    if (shape.contains('#') || shape.starts_with('F')) && fairness == "global" {
+                        "strong"
+                    } else {
+                        fairness
+                    };
                 let formula = every_engine::filled(rng, shape);
                 claims += &format!(r#"<property fairness="{fairness}" formula="{formula}"/>"#);
             }
@@ -64,7 +67,9 @@ fn project(seed: u64) -> String {
     let unsupported = Regex::new(r#"(delay|weight)="[^"]*"|interrupt="true""#).unwrap();
     let rounding = Regex::new(r"(floor|ceil|round)\(").unwrap();
     let text = rounding.replace_all(&unsupported.replace_all(&text, ""), "(").into_owned();
-    text.replace("lockstep", "interleaved").replace("* 0.5", ">> 1").replace("(x / 2)", "(0.5)")
+    text.replace("lockstep", "interleaved")
+        .replace("* 0.5", ">> 1")
+        .replace("bernoulli(x / 2)", "bernoulli(0.5)")
 }
 
 /// Says whether the events are exact, which they are unless a guard is a fault.
@@ -98,7 +103,9 @@ fn compare_steps(model: &Network, graph: &StateSpace, system: &EventSystem) -> b
                 .for_each(|&(variable, term)| after[variable] = value(term));
             let to = graph.states.iter().position(|state| *state == state_with(model, &after));
             let inputs = system.environments[event.environment].inputs.clone();
-            found.insert((inputs, event.taken_edges(model), event.is_fault, to));
+            let edges = event.edges(model).filter(|_| !event.is_fault);
+            let edges = BTreeSet::from_iter(edges.map(|edge| (edge.machine, edge.position)));
+            found.insert((inputs, Vec::from_iter(edges), event.is_fault, to));
         }
         assert_eq!(found, expected, "{state:?}");
     }

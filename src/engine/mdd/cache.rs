@@ -51,7 +51,7 @@ impl Cache {
         let position = self.position(key);
         self.entries[position] = Entry { key, result };
         self.insertions += 1;
-        if self.insertions > self.entries.len() && 2 * self.bytes() <= self.most_bytes {
+        if 2 * self.insertions > self.entries.len() && 2 * self.bytes() <= self.most_bytes {
             self.grow();
         }
     }

@@ -96,9 +96,9 @@ impl Event {
         self.edge.into_iter().chain(partner)
     }
 
-    /// As replay wants them.
+    /// Those that have a label, as replay wants them.
     pub fn taken_edges(&self, model: &Network) -> TakenEdges {
-        let edges = self.edges(model).filter(|_| !self.is_fault);
+        let edges = self.edges(model).filter(|id| !self.is_fault && id.of(model).has_label());
         let mut taken = Vec::from_iter(edges.map(|edge| (edge.machine, edge.position)));
         taken.sort_unstable();
         taken
