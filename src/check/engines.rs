@@ -5,6 +5,7 @@
 //! of the whole system counts its states.
 
 use crate::engine::bdd::Strategy;
+use crate::engine::induction::InductionEngine;
 use crate::engine::mdd::{Heuristic, MddEngine, ReducedNetEngine};
 use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
 use crate::engine::unbounded::UnboundedNetEngine;
@@ -40,6 +41,7 @@ pub struct Engines<'a> {
     pub mdd_on_slices: Vec<(MddEngine<'a>, Schedule)>,
     pub on_reduced_net: Vec<(ReducedNetEngine<'a>, Schedule)>,
     pub unbounded: Option<UnboundedNetEngine<'a>>,
+    pub induction: Option<(InductionEngine<'a>, Schedule)>,
     pub turn: u64,
 }
 
@@ -56,6 +58,7 @@ impl<'a> Engines<'a> {
             mdd_on_slices: Vec::new(),
             on_reduced_net: Vec::new(),
             unbounded: None,
+            induction: None,
             turn: USUAL_TURN,
         }
     }
@@ -109,6 +112,7 @@ impl<'a> Engines<'a> {
         });
         if let Some(model) = model.filter(|model| EventLowering::suits(model)) {
             engines.add_event_engines(model, has_claims);
+            engines.induction = induction(model, system, must_count);
         }
         engines
     }
@@ -166,6 +170,20 @@ fn has_long_array(model: &Network) -> bool {
         .variables
         .iter()
         .any(|variable| variable.size >= Some(FEWEST_ELEMENTS_FOR_AN_EARLY_SEARCH))
+}
+
+/// Where the states must be found anyway, it only helps a check that reaches a limit.
+fn induction<'a>(
+    model: &'a Network,
+    system: &System,
+    must_count: bool,
+) -> Option<(InductionEngine<'a>, Schedule)> {
+    let (start, handicap) = match InductionEngine::may_decide_all(model, system)? && !must_count {
+        _ if must_count && system.specification.claims.is_empty() => return None,
+        true => (EVENTS_OVER_BDDS * 2_000_000, 1),
+        false => (EVENTS_OVER_BDDS * 8_000_000, 8),
+    };
+    Some((InductionEngine::new(model), Schedule { start, handicap, kind: MemberKind::Fallback }))
 }
 
 fn zones(model: &Network, must_count: bool) -> Option<(ZoneEngine<'_>, Schedule)> {

@@ -18,6 +18,7 @@ mod findings;
 pub mod fuzz;
 mod games;
 mod generated_c;
+mod induction;
 mod laws;
 mod machines;
 mod named_edges;

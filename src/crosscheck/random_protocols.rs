@@ -53,6 +53,9 @@ impl Generator {
             "2 * heard($a) > N",
             "highest() == $n",
             "total != $n",
+            "(level[$a] + total) % 3 == $n",
+            "level[$a] * level[$b] > total",
+            "abs(level[$a] - total) != 1",
         ])
     }
 
@@ -68,6 +71,8 @@ impl Generator {
             "level[$a] = $n;",
             "level[$a] = level[$b];",
             "level[$a] = min(level[$a] + 1, 2);",
+            "level[$a] = total == 1 ? level[$b] : 2 - level[$a];",
+            "total = (total + 2 * level[$a]) % 3;",
             "total = highest();",
             "total = randint(0, 1);",
             "owner = $a;",
@@ -128,7 +133,10 @@ int highest() {{ int n = 0; for (int k = 0; k < N; k++) if (level[k] > n) n = le
 "
     );
     text += if has_input { "input go\n" } else { "" };
-    text += "for i in Id { machine P[i] {\nnode A\nnode B\nnode C\n";
+    let options = ["", "", "", "", "", "", "initial A, C", "otherwise error"];
+    let [option, mark] = [&options[..], &["", "final"]].map(|all| generator.rng.one_of(all));
+    writeln!(text, "for i in Id {{ machine P[i] {option} {{\nnode A\nnode B\nnode C {mark}")
+        .unwrap();
     text += if generator.rng.one_in(2) { "A -> B\n" } else { "" };
     for _ in 0..2 + generator.rng.below(5) {
         writeln!(text, "{}", generator.edge(&["A", "A", "B", "C"], has_input)).unwrap();
@@ -139,8 +147,12 @@ int highest() {{ int n = 0; for (int k = 0; k < N; k++) if (level[k] > n) n = le
     }
     text += "}\n";
     if has_input && generator.rng.one_in(2) {
-        let assumed =
-            generator.rng.one_of(&["!go || total == 0", "go || owner == -1", "total != 2"]);
+        let assumed = generator.rng.one_of(&[
+            "!go || total == 0",
+            "go || owner == -1",
+            "total != 2",
+            "owner == -1",
+        ]);
         writeln!(text, "assume {assumed}").unwrap();
     }
     for number in 0..3 {

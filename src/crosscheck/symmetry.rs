@@ -78,7 +78,11 @@ fn found_symmetries_keep_the_steps_of_the_reference() {
                 |state: &[Word]| system.terms.evaluate(condition, state, &mut FxHashMap::default());
             for permutation in kept.generators() {
                 assert_eq!(holds(&permutation.state(&state)), holds(&state), "{seed}: {text}");
-                assert_eq!(permutation.state(&start), start, "{seed}: {text}");
+                let image = permutation.state(&start);
+                assert!(
+                    image.iter().zip(&system.initial).all(|(it, all)| all.contains(it)),
+                    "{text}"
+                );
             }
         }
     }

@@ -7,6 +7,7 @@ pub mod evidence;
 pub mod explicit;
 pub mod fixpoint;
 pub mod graph;
+pub mod induction;
 pub mod mdd;
 pub mod portfolio;
 pub mod problem;

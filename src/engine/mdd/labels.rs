@@ -6,7 +6,6 @@ use super::forest::Diagram;
 use super::space::{Space, Steps};
 use crate::base::limits::Result;
 use crate::model::Network;
-use crate::model::code::Op;
 use crate::system::Bit;
 use crate::system::events::{EdgeId, Event, EventLowering, TermId};
 use crate::system::explicit::{Fact, Facts};
@@ -37,24 +36,6 @@ fn edges(model: &Network) -> impl Iterator<Item = EdgeId> {
     })
 }
 
-/// Where an event changes the state.
-fn changes(lowering: &mut EventLowering<'_>, event: usize) -> TermId {
-    let system = &mut lowering.system;
-    let (terms, command) = (&mut system.terms, &system.events[event].command);
-    let differs = |&(variable, value): &(usize, TermId)| {
-        let old = terms.variable(variable);
-        terms.apply(Op::Unequal, old, value)
-    };
-    let differences = Vec::from_iter(command.updates.iter().map(differs));
-    // Mostly the guard says so, as it does for a change of node.
-    let guard = terms.conjuncts(&command.guard).to_vec();
-    let is_implied = |difference: &TermId| {
-        let keeps = terms.not(*difference);
-        terms.all(&[&guard[..], &[keeps]].concat()) == TermId::FALSE
-    };
-    if differences.iter().any(is_implied) { TermId::TRUE } else { terms.any(&differences) }
-}
-
 fn meaning(model: &Network, lowering: &mut EventLowering<'_>, fact: &Fact) -> Option<Meaning> {
     let events_that = |is_meant: &dyn Fn(&Event) -> bool| {
         let events = lowering.system.events.iter().zip(0..);
@@ -82,7 +63,7 @@ fn meaning(model: &Network, lowering: &mut EventLowering<'_>, fact: &Fact) -> Op
         }
     };
     let condition =
-        |event| (event, if needs_change { changes(lowering, event) } else { TermId::TRUE });
+        |event| (event, if needs_change { lowering.system.changes(event) } else { TermId::TRUE });
     Some(Meaning::OfEvents(events.into_iter().map(condition).collect()))
 }
 

@@ -16,7 +16,7 @@ pub use interval::Interval;
 pub use lowering::EventLowering;
 pub use terms::{Term, TermId, Terms};
 
-use crate::model::code::Word;
+use crate::model::code::{Op, Word};
 use crate::model::semantics::{State, TakenEdges};
 use crate::model::{Edge, MachineId, Network, NodeId, StepInputs};
 
@@ -70,6 +70,23 @@ pub struct EventSystem {
 }
 
 impl EventSystem {
+    /// Where an event changes the state.
+    pub fn changes(&mut self, event: usize) -> TermId {
+        let (terms, command) = (&mut self.terms, &self.events[event].command);
+        let differs = |&(variable, value): &(usize, TermId)| {
+            let old = terms.variable(variable);
+            terms.apply(Op::Unequal, old, value)
+        };
+        let differences = Vec::from_iter(command.updates.iter().map(differs));
+        // Mostly the guard says so, as it does for a change of node.
+        let guard = terms.conjuncts(&command.guard).to_vec();
+        let is_implied = |difference: &TermId| {
+            let keeps = terms.not(*difference);
+            terms.all(&[&guard[..], &[keeps]].concat()) == TermId::FALSE
+        };
+        if differences.iter().any(is_implied) { TermId::TRUE } else { terms.any(&differences) }
+    }
+
     /// Keeps `variables`, which are sorted, at their initial values.
     pub fn drop_updates_of(&mut self, variables: &[usize]) {
         for Event { command, .. } in self.events.iter_mut().filter(|_| !variables.is_empty()) {

@@ -92,6 +92,11 @@ impl Terms {
         &self.domains
     }
 
+    /// Every [`TermId::index`] is below it.
+    pub fn count(&self) -> usize {
+        self.terms.len()
+    }
+
     pub fn bytes(&self) -> usize {
         self.terms.len() * BYTES_PER_TERM
     }
