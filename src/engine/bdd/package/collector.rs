@@ -201,7 +201,7 @@ fn copy_to_forest(
         let level = kernel.store.level(edge);
         let branches = kernel.store.branches(edge.regular(), level);
         let links = branches.map(|branch| copy_to_forest(kernel, branch, forest, copies));
-        copies[edge.index()] = forest.node(kernel.var_at[level as usize], links);
+        copies[edge.index()] = forest.add(kernel.var_at[level as usize], links);
     }
     copies[edge.index()] ^ ForestLink::from(edge.is_complemented())
 }
