@@ -41,6 +41,7 @@ impl Kernel {
             return FALSE;
         }
         let (level, fs, gs) = self.split(f, g);
+        self.cache.prefetch(Key::new(CachedOp::And, fs[1].min(gs[1]), fs[1].max(gs[1]).0, TRUE));
         let branches = [self.and(fs[0], gs[0]), self.and(fs[1], gs[1])];
         // A result that equals an operand is common, and needs no search of the unique table.
         let result = if branches == fs {
@@ -221,6 +222,12 @@ impl Kernel {
         if self.must_abort() {
             return FALSE;
         }
+        self.cache.prefetch(Key::new(
+            CachedOp::AndExists,
+            fs[1].min(gs[1]),
+            fs[1].max(gs[1]).0,
+            cube,
+        ));
         let low = self.and_exists_marked(fs[0], gs[0], cube, last);
         let result = if !self.quantified[level as usize] {
             let high = self.and_exists_marked(fs[1], gs[1], cube, last);

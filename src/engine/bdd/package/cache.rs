@@ -1,7 +1,7 @@
 //! The computed table, which remembers the results of recursive operations. It is direct-mapped, so
 //! a new result overwrites an older one, and it can grow while an operation runs.
 
-use super::store::BddEdge;
+use super::store::{BddEdge, prefetch};
 use crate::base::huge_pages::prefer_huge_pages;
 
 #[derive(Clone, Copy)]
@@ -83,6 +83,12 @@ impl ComputedTable {
     pub fn get(&self, key: Key) -> Option<BddEdge> {
         let entry = &self.entries[self.slot(key)];
         (entry.key == key).then_some(BddEdge(entry.result))
+    }
+
+    /// For a look-up that will soon follow.
+    #[inline(always)]
+    pub fn prefetch(&self, key: Key) {
+        prefetch(&self.entries[self.slot(key)]);
     }
 
     #[inline(always)]

@@ -36,6 +36,13 @@ impl Kernel {
         if set == FALSE || steps == NO_STEP || through == FALSE {
             return FALSE;
         }
+        let cell = &self.cells.cells[steps.0 as usize];
+        if cell.is_identity
+            && (through == TRUE || through == set)
+            && self.store.level(set) >= cell.level
+        {
+            return set;
+        }
         self.image_nodes::<FORWARD>(set, steps, through)
     }
 
@@ -81,6 +88,11 @@ impl Kernel {
                     let choice = crossing::<FORWARD>(from, to);
                     (sets[from], branches[choice], filters[choice])
                 };
+                for (set, steps, through) in [operands(1, 0), operands(1, 1), operands(0, 1)] {
+                    if steps != NO_STEP {
+                        self.cache.prefetch(Key::new(op, set, steps.0, through));
+                    }
+                }
                 let low = self.union_of_images::<FORWARD>([operands(0, 0), operands(1, 0)]);
                 let high = self.union_of_images::<FORWARD>([operands(1, 1), operands(0, 1)]);
                 if [low, high] == sets { set } else { self.store.node(level, [low, high]) }
@@ -95,8 +107,9 @@ impl Kernel {
         [a, b]: [(BddEdge, Conjunction, BddEdge); 2],
     ) -> BddEdge {
         let first = self.image::<FORWARD>(a.0, a.1, a.2);
-        if first == TRUE {
-            return TRUE;
+        // Predecessors lie within a filter that is a set of states.
+        if first == TRUE || !FORWARD && first == b.2 {
+            return first;
         }
         let second = self.image::<FORWARD>(b.0, b.1, b.2);
         self.or(first, second)
@@ -110,7 +123,8 @@ impl Kernel {
         steps: Conjunction,
         through: BddEdge,
     ) -> BddEdge {
-        if set.is_constant() || steps == NO_STEP || through == FALSE {
+        let is_full = set == TRUE || !FORWARD && set == through;
+        if is_full || set == FALSE || steps == NO_STEP || through == FALSE {
             return set;
         }
         let op = if FORWARD { CachedOp::Descendants } else { CachedOp::Ancestors };
@@ -181,7 +195,9 @@ impl Kernel {
             let (stay, cross) = (3 * side, crossing::<FORWARD>(side, 1 - side));
             sets[side] = self.closure::<FORWARD>(sets[side], branches[stay], filters[stay]);
             open[side] = false;
-            let arriving = self.image::<FORWARD>(sets[side], branches[cross], filters[cross]);
+            let is_full = sets[1 - side] == TRUE || !FORWARD && sets[1 - side] == filters[cross];
+            let crossing_steps = if is_full { NO_STEP } else { branches[cross] };
+            let arriving = self.image::<FORWARD>(sets[side], crossing_steps, filters[cross]);
             side = 1 - side;
             let grown = self.or(sets[side], arriving);
             if self.abort.is_some() {

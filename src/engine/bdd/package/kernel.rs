@@ -11,6 +11,8 @@ use crate::base::limits::{Limits, Stop};
 
 /// A node, its share of a unique table that has just doubled, and its share of a traversal's marks.
 const NODE_BYTES: usize = 44;
+/// A cache with more entries than this does not fit in the processor's own.
+const SMALL_CACHE: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Abort {
@@ -118,16 +120,18 @@ impl Kernel {
     }
 
     /// An operation whose results do not fit in the cache recomputes them at every level, which is
-    /// exponential. So the cache grows with the store and with the misses of one operation. It is
-    /// no larger than that, because a miss in the processor's cache costs more than most results
+    /// exponential. So the cache grows with the store and with the misses of one operation. While it
+    /// is small it grows slowly, because a miss in the processor's cache costs more than most results
     /// do.
     fn grow_cache(&mut self) {
         let entries = self.cache.len();
-        let is_thrashing = self.work_polled - self.work_at_last_growth > 4 * entries as u64;
+        let misses = (self.work_polled - self.work_at_last_growth) as usize;
         let affordable =
             (2 * entries * ComputedTable::ENTRY_BYTES) as u64 <= self.limits.memory / 3;
         let load = self.store.nodes() + self.cells.len();
-        if affordable && (load > 2 * entries || is_thrashing && entries < 32 * load) {
+        let is_tight = entries > SMALL_CACHE && misses > entries && entries < 2 * load;
+        let is_thrashing = misses > 4 * entries && entries < 32 * load;
+        if affordable && (load > 2 * entries || is_tight || is_thrashing) {
             self.cache.double();
             self.work_at_last_growth = self.work_polled;
         }

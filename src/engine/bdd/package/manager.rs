@@ -13,6 +13,9 @@ use crate::base::limits::{Limits, Result, Stop, with_stack};
 /// level.
 const STACK_BYTES_PER_LEVEL: usize = 1024;
 
+/// The work of conjoining a part that lies above the others, or nearly so.
+const CHEAP_CONJUNCTION: u64 = 32;
+
 /// The variables of a manager.
 pub struct Layout {
     /// By variable.
@@ -157,17 +160,34 @@ impl Manager {
         self.cube([(var, true)])
     }
 
-    /// The conjunction of `parts`, as a balanced tree over their top levels. Conjoining them from
-    /// left to right would take quadratic time.
+    /// The conjunction of `parts`, as a balanced tree over their top levels. Conjoining them all
+    /// in a row could take quadratic time.
     pub fn all(&self, mut parts: Vec<Bdd>) -> Result<Bdd> {
         if parts.len() > 2 {
             parts.sort_by_cached_key(Bdd::top_level);
+            parts = self.conjoin_short_runs(parts)?;
         }
         while parts.len() > 1 {
             let merge = |pair: &[Bdd]| pair[0].and(&pair[pair.len() - 1]);
             parts = parts.chunks(2).map(merge).collect::<Result<_>>()?;
         }
         Ok(parts.pop().unwrap_or_else(|| self.constant(true)))
+    }
+
+    /// Conjoins `parts` from the last upwards, and starts a new run wherever that was costly. A
+    /// small part that lies above the rest costs only its own size.
+    fn conjoin_short_runs(&self, parts: Vec<Bdd>) -> Result<Vec<Bdd>> {
+        let (mut runs, mut is_open) = (Vec::<Bdd>::new(), false);
+        for part in parts.into_iter().rev() {
+            let started = self.work();
+            match runs.last_mut().filter(|run| is_open && part.top_level() < run.top_level()) {
+                Some(run) => *run = part.and(run)?,
+                None => runs.push(part),
+            }
+            is_open = self.work() - started <= CHEAP_CONJUNCTION;
+        }
+        runs.reverse();
+        Ok(runs)
     }
 
     pub fn limits(&self) -> Limits {

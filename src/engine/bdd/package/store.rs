@@ -85,6 +85,19 @@ impl Not for BddEdge {
     }
 }
 
+/// Starts to load `place` into the processor's cache.
+#[inline(always)]
+pub fn prefetch<T>(place: &T) {
+    // SAFETY: a prefetch changes nothing that the program can see, and every x86-64 has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(place).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = place;
+}
+
 /// Shows that a store exists. Being an `Rc`, it also keeps the store on its thread.
 type Loan = Rc<()>;
 

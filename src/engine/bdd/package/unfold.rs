@@ -9,6 +9,9 @@ use super::conjunction::{ANY_STEP, Conjunction, ListCell, NO_STEP, NOT_UNFOLDED}
 use super::kernel::Kernel;
 use super::store::{BddEdge, FALSE, Level};
 
+/// Sorting and hashing a new cell takes as long as this many cache misses.
+const WORK_PER_CELL: u64 = 3;
+
 impl Kernel {
     pub fn conjunction(&mut self, parts: impl Iterator<Item = BddEdge>) -> Conjunction {
         self.cells.scratch.clear();
@@ -53,7 +56,7 @@ impl Kernel {
         for (choice, branch) in branches.iter_mut().enumerate().take(if is_pair { 4 } else { 2 }) {
             *branch = self.branch(conjunction, level, is_pair, choice);
         }
-        self.charge((self.cells.len() - cells_before) as u64);
+        self.charge(WORK_PER_CELL * (self.cells.len() - cells_before) as u64);
         let [stay_low, rise, fall, stay_high] = branches;
         let is_identity = is_pair
             && [rise, fall] == [NO_STEP; 2]
