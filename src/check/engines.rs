@@ -11,8 +11,8 @@ use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
 use crate::engine::unbounded::UnboundedNetEngine;
 use crate::engine::zones::{ZoneEngine, ZoneTuning, timer_bits};
 use crate::model::Network;
-use crate::system::System;
 use crate::system::events::EventLowering;
+use crate::system::{Dialect, System};
 
 /// A system with fewer bits is finished before a second engine could help.
 const FEWEST_BITS_FOR_A_PORTFOLIO: usize = 14;
@@ -68,8 +68,10 @@ impl<'a> Engines<'a> {
         if system.state_bits() + system.input_bits() < FEWEST_BITS_FOR_A_PORTFOLIO {
             return Engines::only(vec![Strategy::first()]);
         }
-        let backward = Strategy::backward().into_iter().filter(|_| !must_count);
-        Engines::only(Strategy::forward().into_iter().chain(backward).collect())
+        let (forward, backward) = strategies(system);
+        Engines::only(
+            forward.into_iter().chain(backward.into_iter().filter(|_| !must_count)).collect(),
+        )
     }
 
     /// All that may help. `model` is the one that `system` was lowered from, if engines
@@ -94,8 +96,9 @@ impl<'a> Engines<'a> {
                 ..strategy
             }
         };
-        let backward = Strategy::backward().into_iter().take(usize::from(!must_count));
-        let strategies = Strategy::forward().into_iter().take(if must_count { 2 } else { 3 });
+        let (forward, backward) = strategies(system);
+        let backward = backward.into_iter().take(usize::from(!must_count));
+        let strategies = forward.into_iter().take(if must_count { 2 } else { 3 });
         let has_nothing_to_slice = must_count && !has_claims;
         engines.on_slices =
             strategies.chain(backward).filter(|_| !has_nothing_to_slice).map(on_slices).collect();
@@ -160,6 +163,14 @@ impl<'a> Engines<'a> {
         engines.explicit = (!is_symbolic).then_some((model, explicit));
         engines.unbounded = UnboundedNetEngine::of(model);
         engines
+    }
+}
+
+/// The forward ones and the backward ones. Those that also suit slices come first.
+fn strategies(system: &System) -> (Vec<Strategy>, [Strategy; 2]) {
+    match system.dialect {
+        Dialect::Program => (Strategy::forward_for_programs(), Strategy::backward_for_programs()),
+        Dialect::Machines(_) => (Strategy::forward(), Strategy::backward()),
     }
 }
 

@@ -28,6 +28,7 @@ mod nusmv;
 mod oracle;
 mod past;
 mod portfolio;
+mod program_strategies;
 mod programs;
 pub mod random;
 mod random_nets;
@@ -138,6 +139,7 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
         first_reordering: 4,
         sifting_percent: 1000,
         cluster_nodes: 6,
+        ..Tuning::default()
     };
     let saturating = Strategy { first_round: 0, ..Strategy::first() };
     let later = |arrangement: Arrangement| Strategy {
@@ -145,9 +147,13 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
         schedule: Schedule { start: 20, ..Schedule::FIRST },
         ..saturating.clone()
     };
+    let second = match seed % 3 {
+        0 => Arrangement::DataFlow,
+        _ => shuffled(),
+    };
     let settings = [
         vec![Strategy::first()],
-        vec![Strategy { arrangement: shuffled(), ..saturating.clone() }],
+        vec![Strategy { arrangement: second, ..saturating.clone() }],
         vec![Strategy {
             arrangement: shuffled(),
             first_round: seed % 50,
@@ -161,6 +167,9 @@ fn settings(subject: Subject<'_>, seed: u64) -> Vec<Options<'static>> {
                 tuning: cramped,
                 ..saturating.clone()
             }],
+            _ if seed % 4 == 1 => {
+                vec![Strategy { arrangement: Arrangement::Sequential, ..saturating.clone() }]
+            }
             _ => {
                 vec![Strategy::first(), later(Arrangement::Reversed), later(Arrangement::Declared)]
             }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use crate::base::limits::{Limits, Result, deeper};
-use crate::system::{Bit, Circuit, Gate, System, Wire};
+use crate::system::{Bit, Circuit, Gate, System, Variable, Wire};
 
 /// What an order places: a state bit together with its next value and its copies, or an input bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +31,10 @@ pub struct DependencyGraph {
     pub neighbours: Vec<Vec<VertexIndex>>,
     /// By vertex: its bits, in the blocks that dynamic reordering keeps together.
     pub blocks: Vec<Vec<Vec<OrderedBit>>>,
+    /// By vertex: the bits of its widest variable.
+    pub widths: Vec<usize>,
+    /// The vertices of each constraint that defines no single variable.
+    pub ties: Vec<Vec<VertexIndex>>,
     pub first_input: VertexIndex,
 }
 
@@ -66,7 +70,10 @@ fn unit(bit: Bit) -> OrderedBit {
 }
 
 /// The blocks of each vertex, by its first unit. An aligned group has a block for each weight.
-fn vertices(system: &System) -> BTreeMap<OrderedBit, Vec<Vec<OrderedBit>>> {
+fn vertices(
+    system: &System,
+    aligned: &[Vec<Vec<Bit>>],
+) -> BTreeMap<OrderedBit, Vec<Vec<OrderedBit>>> {
     let states = system
         .variables
         .state
@@ -79,7 +86,7 @@ fn vertices(system: &System) -> BTreeMap<OrderedBit, Vec<Vec<OrderedBit>>> {
         .map(|input| input.bits.clone().map(OrderedBit::Input).collect());
     let mut vertices: BTreeMap<OrderedBit, Vec<Vec<OrderedBit>>> =
         states.chain(inputs).filter_map(|units| Some((*units.first()?, vec![units]))).collect();
-    for group in &system.order_hints.aligned {
+    for group in aligned {
         let width = group.iter().map(Vec::len).max().unwrap_or_default();
         let slice = |weight: usize| {
             let mut units: Vec<OrderedBit> = group
@@ -100,8 +107,9 @@ fn vertices(system: &System) -> BTreeMap<OrderedBit, Vec<Vec<OrderedBit>>> {
 }
 
 impl DependencyGraph {
-    pub fn of(system: &System, limits: &Limits) -> Result<DependencyGraph> {
-        let vertices = vertices(system);
+    /// Each of the `aligned` groups of variables becomes one vertex.
+    pub fn of(system: &System, aligned: &[Vec<Vec<Bit>>], limits: &Limits) -> Result<Self> {
+        let vertices = vertices(system, aligned);
         let first_input =
             vertices.keys().filter(|first| matches!(first, OrderedBit::State(_))).count();
         let blocks: Vec<Vec<Vec<OrderedBit>>> = vertices.into_values().collect();
@@ -114,7 +122,19 @@ impl DependencyGraph {
                 }
             }
         }
+        let mut widths = vec![0; blocks.len()];
+        for (variables, owners) in
+            [&system.variables.state, &system.variables.inputs].into_iter().zip(&owners)
+        {
+            for Variable { bits, .. } in
+                variables.iter().filter(|variable| !variable.bits.is_empty())
+            {
+                widths[owners[bits.start]] = bits.len().max(widths[owners[bits.start]]);
+            }
+        }
         let graph = DependencyGraph {
+            widths,
+            ties: Vec::new(),
             reads: vec![Vec::new(); blocks.len()],
             neighbours: vec![Vec::new(); blocks.len()],
             blocks,
@@ -224,10 +244,11 @@ impl DependencyScan<'_> {
                     .collect();
                 effects.into_iter().for_each(|effect| deeper(|| self.connect(effect, &inner)));
             }
-            _ => self
-                .vertices_in(&[wire])
-                .windows(2)
-                .for_each(|pair| self.graph.join(pair[0], pair[1])),
+            _ => {
+                let tied = self.vertices_in(&[wire]);
+                tied.windows(2).for_each(|pair| self.graph.join(pair[0], pair[1]));
+                self.graph.ties.extend((tied.len() > 1).then_some(tied));
+            }
         }
     }
 }

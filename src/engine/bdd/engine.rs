@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::package::{Bdd, Snapshot};
+use super::package::{Bdd, Method, Snapshot};
 use super::{Order, SpareVariables, Strategy, SymbolicGraph, choose_order, with_symbolic_graph};
 use crate::base::limits::Result;
 use crate::engine::Engine;
@@ -53,7 +53,12 @@ impl<'a> BddEngine<'a> {
             board.post(Obligation::WellFormed, Answer::Defects(defects));
         }
         if self.strategy.is_backward {
-            return checker.decide_backward();
+            return match self.strategy.method {
+                Method::Saturation => checker.decide_backward(&graph.everything(), false),
+                Method::Stepwise => {
+                    checker.decide_backward(&graph.bound_on_reachable_states()?, true)
+                }
+            };
         }
         let mut reachability = match self.shared.filter(|_| has_states).and_then(OnceLock::get) {
             Some(shared) => Reachability::completed(graph, shared.import(graph)?),

@@ -6,11 +6,15 @@
 
 mod classifier;
 mod cover;
+mod data_flow;
 mod dependencies;
 mod encoding;
 mod engine;
+mod invariant;
+mod net_length;
 mod order;
 pub mod package;
+mod projection;
 mod quotient;
 mod strategy;
 mod transition;
@@ -21,6 +25,7 @@ pub use classifier::Classifier;
 pub use dependencies::OrderedBit;
 use encoding::Encoding;
 pub use engine::{BddEngine, FollowUp};
+use invariant::StateInvariant;
 use num_bigint::BigUint;
 pub use order::{Arrangement, Order, choose_order};
 pub use quotient::{Class, Equivalence, Quotient, QuotientError, QuotientRequest, quotient};
@@ -47,6 +52,7 @@ pub struct SymbolicGraph<'a> {
     encoding: Rc<Encoding<'a>>,
     initial: Bdd,
     steps: TransitionRelation,
+    invariant: StateInvariant,
     memory_bits: usize,
 }
 
@@ -73,9 +79,11 @@ impl<'a> SymbolicGraph<'a> {
         let (system, manager) = (encoding.system, &encoding.manager);
         let wires =
             [system.behaviour.transition_wires(), system.behaviour.assumption_wires()].concat();
-        let steps = TransitionRelation::new(encoding.functions(&wires)?);
+        let mut parts = encoding.functions(&wires)?;
         let initial = manager.all(encoding.functions(&system.behaviour.initial_wires())?)?;
-        Ok(SymbolicGraph { encoding: Rc::new(encoding), initial, steps, memory_bits: 0 })
+        let invariant = StateInvariant::extract(&encoding, &initial, &mut parts)?;
+        let steps = TransitionRelation::new(parts);
+        Ok(SymbolicGraph { encoding: Rc::new(encoding), initial, steps, invariant, memory_bits: 0 })
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -96,12 +104,13 @@ impl<'a> SymbolicGraph<'a> {
         (0..bits).map(|bit| self.encoding.numbering.var(Bit::State(bit))).collect()
     }
 
-    fn sibling(&self, parts: Vec<Bdd>, memory_bits: usize) -> Self {
+    fn sibling(&self, parts: Vec<Bdd>, invariant: StateInvariant, memory_bits: usize) -> Self {
         let steps = TransitionRelation::new(parts);
         SymbolicGraph {
             encoding: self.encoding.clone(),
             initial: self.initial.clone(),
             steps,
+            invariant,
             memory_bits,
         }
     }
@@ -176,14 +185,15 @@ impl Graph for SymbolicGraph<'_> {
     }
 
     fn image(&self, direction: Direction, set: &Bdd, through: &Bdd) -> Result<Bdd> {
-        self.steps.relation(&self.encoding, through)?.image(direction, set, through)
+        self.invariant.image(self.steps.relation(&self.encoding, through)?, direction, set, through)
     }
 
     fn close(&self, direction: Direction, set: &mut Bdd, through: &Bdd) -> Result<()> {
-        self.steps.relation(&self.encoding, through)?.close(direction, set, through)
+        self.invariant.close(self.steps.relation(&self.encoding, through)?, direction, set, through)
     }
 
     fn exists_globally(&self, states: &Bdd, through: &Bdd) -> Result<Bdd> {
+        // Every state on an infinite path has a step, and so meets the invariant.
         self.steps.relation(&self.encoding, through)?.exists_globally(states, through)
     }
 
@@ -251,11 +261,11 @@ impl Graph for SymbolicGraph<'_> {
     }
 
     fn with_other_steps(&self, parts: Vec<Bdd>) -> Self {
-        self.sibling(parts, self.memory_bits)
+        self.sibling(parts, StateInvariant::NONE, self.memory_bits)
     }
 
     fn with_memory(&self, bits: usize, parts: Vec<Bdd>) -> Self {
-        self.sibling([self.steps.parts(), &parts].concat(), bits)
+        self.sibling([self.steps.parts(), &parts].concat(), self.invariant.clone(), bits)
     }
 
     fn memory_bit(&self, bit: usize) -> Result<[Bdd; 2]> {

@@ -14,7 +14,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::data_flow;
 use super::dependencies::{DependencyGraph, OrderedBit, VertexIndex};
+use super::net_length::with_short_nets;
 use crate::base::cancellation::{checkpoint, enforcing};
 use crate::base::limits::{Limits, Result};
 use crate::system::System;
@@ -33,6 +35,11 @@ pub enum Arrangement {
     Reversed,
     /// The state variables in the order of their declaration.
     Declared,
+    /// The same, with no bits interleaved. A long array that is compared element by element needs that.
+    Sequential,
+    /// Variables that are copied or compared are interleaved, however narrow they are, and each
+    /// variable tends to lie below those that it reads. Sifting moves single bits.
+    DataFlow,
     Given(Order),
 }
 
@@ -44,22 +51,34 @@ pub fn choose_order(system: &System, arrangement: &Arrangement, limits: &Limits)
 }
 
 fn arrange(system: &System, arrangement: &Arrangement, limits: &Limits) -> Result<Order> {
-    let graph = DependencyGraph::of(system, limits)?;
+    let aligned = match arrangement {
+        Arrangement::Sequential => &Vec::new(),
+        Arrangement::DataFlow => &data_flow::groups(system),
+        _ => &system.order_hints.aligned,
+    };
+    let graph = DependencyGraph::of(system, aligned, limits)?;
     let mut hubs = hubs(&graph);
     let mut arranged = match arrangement {
-        Arrangement::Declared => {
+        Arrangement::Declared | Arrangement::Sequential => {
             hubs.retain(|&hub| hub >= graph.first_input);
             (0..graph.len()).collect()
         }
         _ => best_arrangement(&graph, &hubs),
     };
-    if let Arrangement::Reversed = arrangement {
+    if let Arrangement::Reversed | Arrangement::DataFlow = arrangement {
         arranged.reverse();
     }
     let vertices = with_inputs(&graph, hubs, arranged);
-    Ok(Order {
-        blocks: vertices.into_iter().flat_map(|vertex| graph.blocks[vertex].clone()).collect(),
-    })
+    let blocks = |vertices: Vec<VertexIndex>| {
+        vertices.into_iter().flat_map(|vertex| graph.blocks[vertex].clone())
+    };
+    let blocks = match arrangement {
+        Arrangement::DataFlow => {
+            blocks(with_short_nets(&graph, vertices)).flatten().map(|bit| vec![bit]).collect()
+        }
+        _ => blocks(vertices).collect(),
+    };
+    Ok(Order { blocks })
 }
 
 fn best_arrangement(graph: &DependencyGraph, hubs: &[VertexIndex]) -> Vec<VertexIndex> {

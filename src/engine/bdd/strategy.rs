@@ -56,25 +56,72 @@ impl Strategy {
         vec![first, stepwise]
     }
 
-    /// Those that find the reachable states.
-    pub fn forward() -> Vec<Strategy> {
-        // Saturation works upwards, so which end of a line is at the bottom can matter a great deal.
-        let reversed = Strategy {
+    /// Saturation works upwards, so which end of a line is at the bottom can matter a great deal.
+    fn reversed() -> Strategy {
+        Strategy {
             name: "reversed structural order, saturation",
             arrangement: Arrangement::Reversed,
             first_round: 0,
             schedule: Schedule { start: 70_000, ..Schedule::FIRST },
             ..Strategy::first()
-        };
-        // Where everything hears everything, the author's order says more than the graph does.
-        let declared = Strategy {
+        }
+    }
+
+    /// Where everything hears everything, the author's order says more than the graph does.
+    fn declared() -> Strategy {
+        Strategy {
             name: "declared order with early sifting, saturation",
             arrangement: Arrangement::Declared,
             tuning: Tuning::eager(),
             schedule: Schedule { start: 300_000, handicap: 2, ..Schedule::FIRST },
-            ..reversed.clone()
+            ..Strategy::reversed()
+        }
+    }
+
+    /// Those that find the reachable states.
+    pub fn forward() -> Vec<Strategy> {
+        vec![Strategy::first(), Strategy::reversed(), Strategy::declared(), Strategy::stepwise()]
+    }
+
+    /// An SMV program is often a circuit with control and data, and seldom a line of machines. So the
+    /// order by data flow comes second, and the declared one is taken as NuSMV takes it.
+    pub fn forward_for_programs() -> Vec<Strategy> {
+        // More of its variables read each other, so a list of small parts unfolds into many cells.
+        let tuning = Tuning {
+            cluster_nodes: 6000,
+            cluster_growth_percent: 500,
+            first_collection: 1 << 20,
+            ..Tuning::default()
         };
-        vec![Strategy::first(), reversed, declared, Strategy::stepwise()]
+        let data_flow = Strategy {
+            name: "data-flow order, saturation",
+            arrangement: Arrangement::DataFlow,
+            tuning,
+            ..Strategy::reversed()
+        };
+        let schedule = Schedule { start: 200_000, handicap: 3, ..Schedule::FIRST };
+        vec![
+            Strategy { tuning, ..Strategy::first() },
+            data_flow,
+            Strategy { arrangement: Arrangement::Sequential, schedule, ..Strategy::declared() },
+            Strategy { schedule, ..Strategy::reversed() },
+            Strategy::stepwise(),
+        ]
+    }
+
+    /// A program has no zones or explicit search to fall back on, so these get a larger share.
+    pub fn backward_for_programs() -> [Strategy; 2] {
+        let [saturating, stepwise] = Strategy::backward();
+        let stepwise = Strategy {
+            name: "data-flow order, backward step by step",
+            arrangement: Arrangement::DataFlow,
+            schedule: Schedule { start: 1_000_000, handicap: 1, ..stepwise.schedule },
+            ..stepwise
+        };
+        [
+            stepwise,
+            Strategy { schedule: Schedule { handicap: 3, ..saturating.schedule }, ..saturating },
+        ]
     }
 
     /// They start late, so that a model which is easy to count gets its count.

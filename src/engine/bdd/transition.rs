@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use super::encoding::Encoding;
 use crate::base::limits::Result;
-use crate::engine::bdd::package::{Bdd, Manager, Relation, Var};
+use crate::engine::bdd::package::{Bdd, Manager, Relation, Tuning, Var};
 use crate::system::Bit;
 
 /// The base budget for conjoining the parts that share an input. It grows with their size.
@@ -60,7 +60,7 @@ struct Cluster {
 
 /// Conjoins parts that are neighbours in the variable order, in rounds, while the results stay small.
 fn clusters(manager: &Manager, mut parts: Vec<Bdd>) -> Result<Vec<Bdd>> {
-    let most_nodes = manager.tuning().cluster_nodes;
+    let Tuning { cluster_nodes: most_nodes, cluster_growth_percent, .. } = manager.tuning();
     parts.retain(|part| !part.is_true());
     parts.sort_by_cached_key(Bdd::bottom_level);
     let mut clusters: Vec<Cluster> = parts
@@ -78,7 +78,8 @@ fn clusters(manager: &Manager, mut parts: Vec<Bdd>) -> Result<Vec<Bdd>> {
                 Some(next) => {
                     let both = manager
                         .within(2 * most_nodes as u64, || first.function.and(&next.function))?;
-                    let largest = most_nodes.min((first.size + next.size) * 5 / 2 + 100);
+                    let grown = (first.size + next.size) * cluster_growth_percent / 100;
+                    let largest = most_nodes.min(grown + 100);
                     both.map(|both| (both.size(), both)).filter(|&(size, _)| size <= largest)
                 }
                 None => None,

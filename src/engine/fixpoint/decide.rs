@@ -152,9 +152,12 @@ impl<'a, G: Graph> Checker<'a, G> {
 
     /// Decides the properties with no forward search. It gives up, with [`Stop::Cancelled`], on a
     /// model that has a fault or a defect.
-    pub fn decide_backward(&self) -> Result<()> {
-        let mut evaluator = self.evaluator(self.well_formed_states()?.ok_or(Stop::Cancelled)?);
-        evaluator.is_all_reachable = false;
+    ///
+    /// `bound` holds the initial states, and no step leaves it.
+    pub fn decide_backward(&self, bound: &G::Set, is_breadth_first: bool) -> Result<()> {
+        let universe = self.well_formed_states(bound)?.ok_or(Stop::Cancelled)?;
+        let mut evaluator = self.evaluator(universe);
+        (evaluator.is_all_reachable, evaluator.is_breadth_first) = (false, is_breadth_first);
         self.board.end_phase("states that reach no defect");
         self.board.post_provisional(Obligation::StuckMachines, DefectKind::StuckMachinesUnchecked);
         let Some(mut evaluators) = self.check_well_formed(evaluator)? else { return Ok(()) };
@@ -211,7 +214,10 @@ impl<'a, G: Graph> Checker<'a, G> {
         match decided {
             Ok(None) => {}
             Ok(Some(None)) => return Ok(false),
-            Ok(Some(Some(decision))) if self.wants_evidence(goal, decision.verdict) => {
+            Ok(Some(Some(decision)))
+                if self.wants_evidence(goal, decision.verdict)
+                    && decision.counterexamples.is_empty() =>
+            {
                 board.post_provisional(obligation, decision.clone());
                 awaiting.push((goal, decision));
             }
@@ -228,6 +234,12 @@ impl<'a, G: Graph> Checker<'a, G> {
 
     fn decide(&self, evaluator: &mut Evaluator<'a, G>, goal: &Goal<'_>) -> Result<Decision> {
         let fails = match goal.forbidden {
+            Some(forbidden) if evaluator.is_breadth_first => {
+                if let Some(refutation) = self.refute_backward(evaluator, goal, forbidden)? {
+                    return Ok(refutation);
+                }
+                false
+            }
             Some(forbidden) => evaluator.is_reached(forbidden)?,
             None if evaluator.has_dead_ends => match evaluator.witness(goal.violation) {
                 Err(NoRun::Stopped(stop)) => return Err(stop),

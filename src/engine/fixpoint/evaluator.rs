@@ -14,10 +14,11 @@ use rustc_hash::FxHashMap;
 
 use super::fair_hull::{FairHull, StreettPair, fair_hull};
 use super::formula_dag::{FormulaDag, FormulaId, StateFormula};
+use super::shortest_path::layers_back_to;
 use crate::base::limits::{Result, deeper};
 use crate::engine::graph::{Direction, Graph, Set};
 use crate::model::{Bounds, Fairness};
-use crate::system::{Bits, Constraint, Label, System};
+use crate::system::{Bits, Constraint, Dialect, Label, System};
 
 pub struct Evaluator<'a, G: Graph> {
     pub graph: &'a G,
@@ -28,6 +29,8 @@ pub struct Evaluator<'a, G: Graph> {
     pub has_dead_ends: bool,
     /// If not, the universe is a larger set that no step leaves.
     pub is_all_reachable: bool,
+    /// A backward search goes one step at a time, so it can stop at the first initial state.
+    pub is_breadth_first: bool,
     /// A search outside the universe has proved too costly.
     needs_universe: Cell<bool>,
     values: Vec<Option<G::Set>>,
@@ -54,6 +57,7 @@ impl<'a, G: Graph> Evaluator<'a, G> {
             universe,
             has_dead_ends: false,
             is_all_reachable: true,
+            is_breadth_first: false,
             needs_universe: Cell::new(false),
             values: vec![None; dag.entries.len()],
             provisional: Vec::new(),
@@ -119,6 +123,10 @@ impl<'a, G: Graph> Evaluator<'a, G> {
         let mut states = self.occurrences(id)?;
         if self.is_all_reachable {
             return Ok(!states.is_empty());
+        }
+        if self.is_breadth_first {
+            return Ok(layers_back_to(self.graph, &self.graph.initial(), &self.universe, states)?
+                .is_some());
         }
         let (graph, mut allowance, mut is_closed) = (self.graph, 10_000, false);
         while !is_closed && !states.meets(&graph.initial())? {
@@ -213,9 +221,11 @@ impl<'a, G: Graph> Evaluator<'a, G> {
     pub fn sources(&self, steps: &G::Set) -> Result<G::Set> {
         let (graph, anywhere) = (self.graph, self.graph.everything());
         // The answer often needs only a small relation, and the universe may be a large set.
+        // A program asks only for its dead ends, but a network asks once for each machine.
+        let share = if self.system.dialect == Dialect::Program { 2 } else { 16 };
         if !self.needs_universe.get()
             && let Some(sources) =
-                graph.within(graph.work() / 16, || graph.predecessors(&anywhere, steps))?
+                graph.within(graph.work() / share, || graph.predecessors(&anywhere, steps))?
         {
             return Ok(sources);
         }

@@ -3,7 +3,7 @@
 //!
 //! Each pick is the member nearest to a given state, so a run does not depend on the variable order.
 
-use crate::base::limits::Stop;
+use crate::base::limits::{self, Stop};
 use crate::engine::answer::{MOST_TRACE_STEPS, Obstacle};
 use crate::engine::graph::{Graph, Set};
 use crate::system::{Bits, Run};
@@ -126,6 +126,39 @@ impl<'g, G: Graph> Layers<'g, G> {
         }
         Ok(reverse(reversed))
     }
+}
+
+/// The states that are 0, 1, … steps before `goal`, up to the first layer that meets `start`. `None`
+/// if there is no such layer. It keeps only as many layers as a trace can have.
+pub fn layers_back_to<G: Graph>(
+    graph: &G,
+    start: &G::Set,
+    through: &G::Set,
+    goal: G::Set,
+) -> limits::Result<Option<Vec<G::Set>>> {
+    let (mut reached, mut frontier, mut layers) = (goal.clone(), goal, Vec::new());
+    while !frontier.is_empty() {
+        layers.extend((layers.len() <= MOST_TRACE_STEPS).then(|| frontier.clone()));
+        if frontier.meets(start)? {
+            return Ok(Some(layers));
+        }
+        frontier = graph.predecessors(&frontier, through)?.minus(&reached)?;
+        reached = reached.or(&frontier)?;
+    }
+    Ok(None)
+}
+
+/// A shortest run from `start`, down the result of [`layers_back_to`].
+pub fn run_down<G: Graph>(graph: &G, start: &G::Set, layers: &[G::Set]) -> RunResult<Run> {
+    let (farthest, nearer) = layers.split_last().ok_or(NoRun::Missing("a goal is empty"))?;
+    if !farthest.meets(start)? {
+        return Err(NoRun::TooLong);
+    }
+    let mut run = Run::at(pick(graph, &farthest.and(start)?, &[])?);
+    for layer in nearer.iter().rev() {
+        step_forward(graph, &mut run, &graph.everything(), layer)?;
+    }
+    Ok(run)
 }
 
 pub fn shortest_run<G: Graph>(

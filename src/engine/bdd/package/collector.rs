@@ -33,6 +33,8 @@ pub struct Tuning {
     pub sifting_percent: u64,
     /// The size up to which the parts of a relation are conjoined.
     pub cluster_nodes: usize,
+    /// How large a cluster may be, in percent of the two that it is made of.
+    pub cluster_growth_percent: usize,
 }
 
 impl Default for Tuning {
@@ -43,6 +45,7 @@ impl Default for Tuning {
             first_reordering: 1 << 14,
             sifting_percent: 15,
             cluster_nodes: 2000,
+            cluster_growth_percent: 250,
         }
     }
 }

@@ -143,6 +143,11 @@ impl Bdd {
         self.manager.run(|kernel| kernel.shift(self.edge(), from))
     }
 
+    /// The same function of the present state. It must read only the next state.
+    pub fn as_present_state(&self) -> Result<Bdd> {
+        self.shifted(VarRole::Next)
+    }
+
     /// The position of its last variable in the order.
     pub fn bottom_level(&self) -> u32 {
         let mut bottom = 0;
