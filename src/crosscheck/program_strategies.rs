@@ -92,3 +92,14 @@ fn a_constraint_on_the_next_state_need_not_hold_at_the_start() {
         assert_eq!(outcome.size.unwrap().states, Some(states.into()));
     }
 }
+
+#[test]
+fn the_structural_order_puts_a_subscript_above_its_array() {
+    let mut text = "MODULE main VAR a : array 0..11 of 0..3; i : 0..11; ASSIGN\n".to_owned();
+    for at in 0..12 {
+        text += &format!("init(a[{at}]) := {}; next(a[{at}]) := max(a[{at}], a[i]);\n", at % 4);
+    }
+    text += "SPEC AG EF a[0] = 3";
+    let outcome = check_within(&text, Strategy::first(), 100_000);
+    assert_eq!(verdicts(&outcome), [Verdict::Holds]);
+}

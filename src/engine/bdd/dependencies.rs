@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use super::subscripts::subscripts;
 use crate::base::limits::{Limits, Result, deeper};
-use crate::system::{Bit, Circuit, Gate, System, Variable, Wire};
+use crate::system::{Bit, Circuit, Dialect, Gate, System, Variable, Wire};
 
 /// What an order places: a state bit together with its next value and its copies, or an input bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,6 +36,8 @@ pub struct DependencyGraph {
     pub widths: Vec<usize>,
     /// The vertices of each constraint that defines no single variable.
     pub ties: Vec<Vec<VertexIndex>>,
+    /// Those that select an element of an SMV array.
+    pub subscripts: Vec<VertexIndex>,
     pub first_input: VertexIndex,
 }
 
@@ -132,7 +135,18 @@ impl DependencyGraph {
                 widths[owners[bits.start]] = bits.len().max(widths[owners[bits.start]]);
             }
         }
+        let subscripts = match system.dialect {
+            Dialect::Program => subscripts(system),
+            Dialect::Machines(_) => Vec::new(),
+        };
+        let vertex_of = |bit: Bit| match unit(bit) {
+            OrderedBit::State(bit) => owners[0][bit],
+            OrderedBit::Input(bit) => owners[1][bit],
+        };
+        let mut subscripts: Vec<VertexIndex> = subscripts.into_iter().map(vertex_of).collect();
+        remove_duplicates(&mut subscripts);
         let graph = DependencyGraph {
+            subscripts,
             widths,
             ties: Vec::new(),
             reads: vec![Vec::new(); blocks.len()],

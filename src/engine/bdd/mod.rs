@@ -17,6 +17,7 @@ pub mod package;
 mod projection;
 mod quotient;
 mod strategy;
+mod subscripts;
 mod transition;
 
 use std::rc::Rc;

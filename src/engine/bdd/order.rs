@@ -58,6 +58,10 @@ fn arrange(system: &System, arrangement: &Arrangement, limits: &Limits) -> Resul
     };
     let graph = DependencyGraph::of(system, aligned, limits)?;
     let mut hubs = hubs(&graph);
+    if let Arrangement::Structural | Arrangement::Reversed = arrangement {
+        hubs.retain(|hub| !graph.subscripts.contains(hub));
+        hubs.splice(..0, graph.subscripts.iter().copied());
+    }
     let mut arranged = match arrangement {
         Arrangement::Declared | Arrangement::Sequential => {
             hubs.retain(|&hub| hub >= graph.first_input);
