@@ -2,22 +2,25 @@
 //!
 //! `cargo bench` runs every section. `cargo bench -- families batch` runs those named, and
 //! `cargo bench -- smv=FOLDER` compares the two tools on the SMV files of a folder. `race` is another
-//! name for the section `families`. docs/performance.md has the method.
+//! name for the section `families`. `cargo bench -- suite=FOLDER expected=TABLE` counts the states of
+//! the DVE models and nets of a folder; the table is optional. docs/performance.md has the method.
 
 mod editor;
 mod explicit;
 mod limits;
 mod process;
+mod protocols;
 mod shuffle;
 mod simulation;
+mod suite;
 mod timers;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use process::{Answer, Measured, csmv, has_nusmv, nusmv};
+use process::{Answer, Measured, csmv, is_installed, nusmv};
 
-const SECTIONS: &str = "families variants fairness batch reach reduction timers simulation explicit stores graph limits editor";
+const SECTIONS: &str = "families variants fairness batch reach reduction timers protocols simulation explicit stores graph limits editor";
 
 /// A model that is scaled by its parameter `N`.
 struct Family {
@@ -87,7 +90,7 @@ impl Bench {
     /// Prints a table of both tools. Each case has a name, csmv's measurement and the file for NuSMV.
     /// Only the models on which NuSMV needs at least half a second count for the mean.
     fn compare_with_nusmv(&mut self, cases: impl Iterator<Item = (String, Measured, PathBuf)>) {
-        let has_nusmv = has_nusmv();
+        let has_nusmv = is_installed("NuSMV");
         if !has_nusmv {
             println!("NuSMV is not on the PATH, so only csmv is timed.");
         }
@@ -251,6 +254,8 @@ fn batch(scratch: &Path) {
 fn main() -> ExitCode {
     let mut sections: Vec<String> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let table = sections.extract_if(.., |argument| argument.starts_with("expected=")).last();
+    let table = table.as_ref().and_then(|argument| argument.strip_prefix("expected="));
     if sections.is_empty() {
         sections = SECTIONS.split(' ').map(str::to_owned).collect();
     }
@@ -265,6 +270,7 @@ fn main() -> ExitCode {
             "reach" => large_sizes(),
             "reduction" => reduction(),
             "timers" => bench.disagreements += timers::run(),
+            "protocols" => bench.disagreements += protocols::run(scratch.path()),
             "simulation" => simulation::run(),
             "explicit" => explicit::compare_with_peers(&mut bench, scratch.path()),
             "stores" => explicit::stores(),
@@ -272,8 +278,13 @@ fn main() -> ExitCode {
             "editor" => editor::run(scratch.path()),
             "graph" => explicit::graph(scratch.path()),
             other if let Some(folder) = other.strip_prefix("smv=") => bench.compare_folder(folder),
+            other if let Some(folder) = other.strip_prefix("suite=") => {
+                bench.disagreements += suite::run(folder, table, scratch.path())
+            }
             other => {
-                eprintln!("no section `{other}`; there are {SECTIONS} and smv=FOLDER");
+                eprintln!(
+                    "no section `{other}`; there are {SECTIONS}, smv=FOLDER and suite=FOLDER"
+                );
                 return ExitCode::FAILURE;
             }
         }

@@ -60,6 +60,11 @@ fn measure(words: &[&str], read: fn(&str) -> Option<Answer>) -> Measured {
     }
 }
 
+/// One run of any program, whose output the caller reads.
+pub fn once(words: &[&str]) -> Measured {
+    measure(words, |_| None)
+}
+
 /// The median of three runs, or one run if that is long.
 fn median_run(run: impl Fn() -> Measured) -> Measured {
     let mut runs = vec![run()];
@@ -70,7 +75,7 @@ fn median_run(run: impl Fn() -> Measured) -> Measured {
     runs.swap_remove(runs.len() / 2)
 }
 
-fn six_digits(count: &str) -> Option<String> {
+pub fn six_digits(count: &str) -> Option<String> {
     count.parse::<f64>().ok().map(|count| format!("{count:.5e}"))
 }
 
@@ -119,8 +124,8 @@ pub fn convert(arguments: &[&str]) {
     );
 }
 
-pub fn has_nusmv() -> bool {
-    Command::new("NuSMV").arg("-h").stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok()
+pub fn is_installed(tool: &str) -> bool {
+    Command::new(tool).arg("-h").stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok()
 }
 
 /// The better of NuSMV's default flags and `-dynamic`. The run with the default flags is stopped

@@ -290,7 +290,7 @@ pub struct ConvertArgs {
     /// A model file, or diagrams and CXL files to join
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The file to write: .csm, .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg
+    /// The file to write: .csm, .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg; for a Petri net, .gal
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
     /// What a sequence diagram requires of the model, unless a comment in it says otherwise

@@ -22,9 +22,6 @@ type Reported<T> = Result<Option<T>, Diagnostic>;
 fn machines(path: &Path, reading: Reading) -> Reported<(Network, Sources)> {
     console::notify(path, reading.diagnostics);
     match reading.content {
-        Content::Machines(Network { net: Some(_), .. }) => {
-            Err(Diagnostic::error("`convert` works on machines, and a Petri net has none"))
-        }
         Content::Machines(model) => Ok(Some((model, reading.sources))),
         Content::Invalid => Ok(None),
         Content::Library => Err(crate::lang::only_templates(path)),
@@ -70,6 +67,12 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
     };
     let format = Format::of(&args.output).filter(|_| !crate::base::is_standard_input(&args.output));
     Ok(match (format, import::extension(&args.output).as_str()) {
+        (_, "gal") => export::gal::write(model).map_err(Diagnostic::error)?,
+        _ if model.net.is_some() => {
+            return Err(Diagnostic::error(
+                "that format holds machines, and a Petri net has none; `convert` writes a net as a .gal file",
+            ));
+        }
         (Some(Format::Smv), _) => {
             let export =
                 export::smv::write(model).map_err(refusal("SMV holds only finite models"))?;

@@ -261,6 +261,24 @@ fn too_many_tokens_are_a_fault() {
 }
 
 #[test]
+fn a_net_is_written_as_gal() {
+    let text = net("a=2 b c", &["t: a a c?inhibitor -> b", "u: b?reset -> a"]);
+    let workspace = Workspace::new().with("n.pnml", text);
+    assert_eq!(workspace.run(&["convert", "n.pnml", "-o", "n.gal"]).code, 0);
+    let expected = "gal net {
+  int p0 = 2; // a
+  int p1 = 0; // b
+  int p2 = 0; // c
+  transition t0 [p0 >= 2 && p2 < 1] { p0 = p0 - 2; p1 = p1 + 1; }
+  transition t1 [true] { p0 = p0 + 1; p1 = 0; }
+}
+";
+    assert_eq!(std::fs::read_to_string(workspace.path().join("n.gal")).unwrap(), expected);
+    let workspace = workspace.with("n.pnml", net("a=3000000000", &["t: a ->"]));
+    workspace.run(&["convert", "n.pnml", "-o", "n.gal"]).assert_refused(&["32 bits"]);
+}
+
+#[test]
 fn commands_for_machines_refuse_a_net() {
     let workspace = Workspace::new().with("n.pnml", ring());
     for arguments in [
