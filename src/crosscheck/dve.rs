@@ -81,7 +81,7 @@ struct System {
 
 impl Process {
     fn random(rng: &mut TestRng, is_property: bool, values: &[Expression]) -> Process {
-        let states = 2 + rng.below(2);
+        let states = 2 + rng.below(if is_property { 4 } else { 2 });
         let is_marked = (0..states).map(|_| rng.one_in(if is_property { 2 } else { 7 })).collect();
         let transitions = 0..states + rng.below(3);
         let transition = |number: usize| {
@@ -220,7 +220,10 @@ pub fn project(seed: u64) -> String {
 fn has_accepting_cycle(property: &Process, states: &[Valuation], steps: &[[usize; 2]]) -> bool {
     let mut product = DiGraphMap::<(usize, usize), ()>::new();
     product.add_node((0, 0));
-    for (&[from, to], own) in steps.iter().flat_map(|it| (0..3).map(move |own| (it, own))) {
+    let own_states = 0..property.is_marked.len();
+    for (&[from, to], own) in
+        steps.iter().flat_map(|it| own_states.clone().map(move |own| (it, own)))
+    {
         for transition in property.enabled(own, &states[from]) {
             product.add_edge((from, own), (to, transition.ends[1]), ());
         }

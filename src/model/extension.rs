@@ -22,6 +22,8 @@ pub struct Extension {
     pub variables: Vec<DataVariable>,
     /// By slot: the value at the start.
     pub initial: Vec<Word>,
+    /// The constants of a model in another format than CXL, which `--formula` may name.
+    pub constants: Vec<(String, Word)>,
     /// The inputs that have a value. The others are signals.
     pub inputs: Vec<TypedInput>,
     /// A local that the user did not write has no name.

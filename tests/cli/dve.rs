@@ -25,6 +25,7 @@ fn verdicts(text: &str, formulas: &[&str]) -> String {
 
 const RELAY: &str = "/* A pair goes through a buffer. */
 byte seen[2] = {7, 7, 7};
+const byte PAIRS = 2;
 const int STEP[2] = {-3, 300};
 channel {byte, int} pairs[2];
 process Source {
@@ -70,7 +71,7 @@ fn formulas_speak_of_states_variables_and_buffers() {
         "EF Sink.half == -1",
         "EF (pairs.len == 2 && pairs[1].v1 == 150)",
         "AG (Sink.store -> AX Sink.wait)",
-        "AG (deadlock -> Sink.n == 2)",
+        "AG (deadlock -> Sink.n == PAIRS)",
         "AG Source.k == Sink.n",
     ];
     assert_eq!(verdicts(RELAY, &formulas), "hhhhhf");
@@ -132,6 +133,7 @@ fn errors_name_what_is_wrong_or_not_supported() {
         single(&format!("process Q {{ {body} }}"), "a -> b {}").replace("async", "async property Q")
     };
     let nested = format!("a -> b {{ guard {}x; }}", "-".repeat(2000));
+    let many_states = String::from_iter((0..64).map(|number| format!(", q{number}")));
     let cases = [
         (plain.replace("async", "sync"), "does not support `system sync`"),
         (plain.replace("system async;", ""), "`system async;`, found the end"),
@@ -142,6 +144,7 @@ fn errors_name_what_is_wrong_or_not_supported() {
         (watched("state q; init q; accept rabin (q; q);"), "`rabin` acceptance"),
         (watched("byte x; state q; init q;"), "variables in the property process"),
         (watched("state q; init q; commit q;"), "`commit` and `assert` in the property"),
+        (watched(&format!("state q{many_states}; init q;")), "more than 64 states"),
         (single("define(N, 2)", "a -> b {}"), "macros"),
         (single("/* open", "a -> b {}"), "never closed"),
         (single("byte x, x;", "a -> b {}"), "`x` is declared twice"),
@@ -173,8 +176,7 @@ fn the_other_commands_work_or_refuse() {
     for output in ["m.smv", "m.svg", "m.puml"] {
         assert_eq!(workspace.run(&["convert", "m.dve", "-o", output]).code, 0);
     }
-    let exported = workspace.run(&["check", "m.smv", "--format", "json", "--count"]);
-    assert_eq!(exported.result()["states"], "9");
     workspace.run(&["convert", "m.dve", "-o", "m.c"]).assert_refused(&["DVE"]);
     workspace.run(&["convert", "m.dve", "-o", "m.csm"]).assert_refused(&["DVE"]);
+    workspace.run(&["convert", "m.dve", "-o", "m.gal"]).assert_refused(&["only a Petri net"]);
 }

@@ -46,7 +46,7 @@ pub fn write(model: &Network, header_name: &str) -> Result<CFiles, (Span, String
         return Err((span, "time is continuous here".to_owned()));
     }
     if model.extension.steps_take_edges {
-        let why = "its steps may stay where one of a DVE model or a net must take a transition";
+        let why = "may stay where a DVE model must take a transition";
         return Err((model.machines[0].span, why.to_owned()));
     }
     let symbols = &Symbols::new(model, header_name.trim_end_matches(".h"));

@@ -14,7 +14,7 @@ mod transitions;
 use crate::base::{Diagnostics, FileId, Sources};
 use crate::lang::{Content, Origin, Overrides, Reading, cxl};
 use crate::model::{EdgeFairness, Fairness, Network, Notation, no_deadlock};
-use scope::{Scope, look_up};
+use scope::{Data, Scope, look_up};
 use syntax::{OrMistake, Rule};
 
 pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
@@ -62,10 +62,16 @@ fn network(
     }
     let is_fair = overrides.fairness == Some(Fairness::Strong);
     scope.add_edges(if is_fair { EdgeFairness::Strong } else { EdgeFairness::None });
-    if overrides.formulas.is_none() {
+    // `replay` asks for no formula, and needs the input that a property process may add.
+    if overrides.formulas.as_ref().is_none_or(Vec::is_empty) {
         let has_no_deadlock = property.is_none() || overrides.asks_for_no_deadlock;
         let written = scope.properties();
         scope.model.properties.extend(has_no_deadlock.then(no_deadlock).into_iter().chain(written));
     }
+    let constants = scope.globals.iter().filter_map(|(&name, data)| match *data {
+        Data::Constant(value) => Some((name.to_owned(), value)),
+        _ => None,
+    });
+    scope.model.extension.constants = constants.collect();
     Ok(scope.model)
 }

@@ -11,6 +11,9 @@ use crate::lang::cxl::folding::{compare, integer};
 use crate::model::code::{Code, CodeKind, Op, Site, Type, Word};
 use crate::model::{Atom, Fairness, Formula, Guard, Operator, Property, TypedInput, Verdict};
 
+/// The formula for a property process grows with the third power of its states.
+const MOST_PROPERTY_STATES: usize = 64;
+
 fn property(name: String, text: String, formula: Formula<Atom>, span: Span) -> Property<Atom> {
     Property {
         name,
@@ -51,6 +54,11 @@ impl<'a> Scope<'a> {
 
     fn automaton(&mut self, token: &Token<'a>) -> OrMistake<Automaton> {
         let states = self.process().states.len();
+        if states > MOST_PROPERTY_STATES {
+            let construct =
+                format!("a property process of more than {MOST_PROPERTY_STATES} states");
+            return Err(token.part(Rule::name).unsupported(&construct));
+        }
         let mut is_accepting = vec![false; states];
         for state in token.all(Rule::accepting).flat_map(|list| list.all(Rule::name)) {
             is_accepting[self.process().state(&state)?.index()] = true;
@@ -70,8 +78,8 @@ impl<'a> Scope<'a> {
         Ok(Automaton { initial: self.process().initial.index(), is_accepting, transitions })
     }
 
-    /// The process is no part of the state. Where a formula cannot do without the process's states,
-    /// an input guesses them.
+    /// The process is no part of the state. Unless it has a short formula of its own, an input
+    /// guesses its states.
     fn accepts_no_run(&mut self, token: &Token<'a>) -> OrMistake<Property<Atom>> {
         let (name, automaton) = (token.part(Rule::name), self.automaton(token)?);
         let accepts = match automaton.as_nested_formula() {

@@ -290,6 +290,8 @@ fn resolve_properties(
     diagnostics: Diagnostics,
 ) -> (Network, Diagnostics) {
     let mut evaluator = ConstantEvaluator::with(diagnostics);
+    let constants = model.extension.constants.iter().cloned();
+    evaluator.parameters.extend(constants.map(|(name, value)| (name, Some(Number::Int(value)))));
     let declarations = declare::Declarations { foreign_terms, ..declare::Declarations::of(model) };
     let model = assemble::assemble(&declarations, &mut evaluator, &[], Fairness::None, Some(given));
     (model, evaluator.diagnostics)
