@@ -10,7 +10,7 @@ use crate::engine::mdd::{Heuristic, MddEngine, ReducedNetEngine};
 use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
 use crate::engine::unbounded::UnboundedNetEngine;
 use crate::engine::zones::{ZoneEngine, ZoneTuning, timer_bits};
-use crate::model::Network;
+use crate::model::{Field, Network};
 use crate::system::events::EventLowering;
 use crate::system::{Dialect, System};
 
@@ -22,6 +22,8 @@ const FEWEST_ELEMENTS_FOR_AN_EARLY_SEARCH: usize = 100;
 /// With fewer bits in its timers a model gains nothing from zones, and with many it needs them.
 const FEWEST_TIMER_BITS: u32 = 6;
 const MANY_TIMER_BITS: u32 = 28;
+/// Counters up to this, such as the lengths of queues, cost little more than their zones would.
+const LONGEST_SHORT_TIMER: u64 = 32;
 /// On an interleaved model that is not decided at once, the engines on events mostly win.
 const EVENTS_OVER_BDDS: u64 = 5;
 
@@ -122,9 +124,14 @@ impl<'a> Engines<'a> {
 
     /// For an interleaved model. BDDs get a head start, and then the smaller share.
     fn add_event_engines(&mut self, model: &'a Network, has_claims: bool) {
-        let [favour, slowdown] = if self.zones.is_some() { [1, 4] } else { [EVENTS_OVER_BDDS, 1] };
+        let is_wide = |field: &Field| field.high.abs_diff(field.low) > LONGEST_SHORT_TIMER;
+        let needs_zones =
+            self.zones.is_some() && model.fields().is_ok_and(|fields| fields.iter().any(is_wide));
+        let [favour, slowdown] = if needs_zones { [1, 4] } else { [EVENTS_OVER_BDDS, 1] };
         let of_bdds = self.bdd.iter_mut().chain(&mut self.on_slices).map(|own| &mut own.schedule);
-        for schedule in of_bdds.chain(self.explicit.as_mut().map(|explicit| &mut explicit.1)) {
+        let of_zones = self.zones.as_mut().map(|zones| &mut zones.1);
+        for schedule in of_bdds.chain(self.explicit.as_mut().map(|own| &mut own.1)).chain(of_zones)
+        {
             (schedule.start, schedule.handicap) =
                 (favour * schedule.start, favour * schedule.handicap);
         }
@@ -145,21 +152,23 @@ impl<'a> Engines<'a> {
         let mut engines = Engines::only(Vec::new());
         let schedule =
             |start: u64, handicap: u64, kind: MemberKind| Schedule { start, handicap, kind };
-        let orders = [(0, 1), (200_000, 3), (1_000_000, 4), (2_000_000, 8)];
+        let orders = [(0, 2), (400_000, 6), (2_000_000, 8), (4_000_000, 16)];
         for (heuristic, (start, handicap)) in Heuristic::ALL.into_iter().zip(orders) {
             let forward = schedule(start, handicap, MemberKind::ForwardSearch);
             engines.mdd.push((MddEngine::new(model, heuristic), forward));
-            let reduced = ReducedNetEngine::of(model, heuristic).filter(|_| handicap < 8);
-            let later = schedule(500_000 + 2 * start, handicap, MemberKind::Fallback);
+            // They end at once if the net does not shrink, and otherwise deserve the larger share.
+            let reduced = ReducedNetEngine::of(model, heuristic);
+            let later = schedule(1_000_000 + start, handicap / 2, MemberKind::Fallback);
+            let reduced = reduced.filter(|_| heuristic != Heuristic::Declared);
             engines.on_reduced_net.extend(reduced.map(|engine| (engine, later)));
         }
         if model.net.is_none() && !model.properties.is_empty() {
-            let later = schedule(2_000_000, 2, MemberKind::Auxiliary);
+            let later = schedule(4_000_000, 4, MemberKind::Auxiliary);
             engines.mdd_on_slices.push((MddEngine::new(model, Heuristic::Balanced), later));
         }
         // It finds the depth and shortest runs of a small model sooner, even once the states are known.
         let explicit =
-            schedule(100_000, if model.net.is_some() { 3 } else { 1 }, MemberKind::Independent);
+            schedule(200_000, if model.net.is_some() { 6 } else { 2 }, MemberKind::Independent);
         engines.explicit = (!is_symbolic).then_some((model, explicit));
         engines.unbounded = UnboundedNetEngine::of(model);
         engines

@@ -2,15 +2,12 @@
 
 use super::product;
 use super::task::{Checking, EngineChoice, Setup, Task};
-use crate::base::cancellation::enforcing;
-use crate::base::limits::Limits;
 use crate::check::Engines;
 use crate::engine::explicit::{store, suits_the_explicit_engine};
 use crate::import::Format;
 use crate::lang::Content;
 use crate::model::{Atom, Formula, Network, Operator};
 use crate::system::System;
-use crate::system::events::EventLowering;
 
 pub struct EngineSelection<'a> {
     pub task: &'a Task,
@@ -78,7 +75,7 @@ impl EngineSelection<'_> {
 
     /// Whether the job does without a circuit, where the explicit engine does not work alone. A net
     /// has none, and BDDs seldom win on DVE.
-    pub fn skips_circuit(&self, model: &Network, limits: &Limits) -> bool {
+    pub fn skips_circuit(&self, model: &Network) -> bool {
         let quantifies = |part: &Formula<Atom>| {
             matches!(part.operator(), Some(Operator::AllStates(_) | Operator::SomeState(_)))
         };
@@ -87,7 +84,6 @@ impl EngineSelection<'_> {
                 && self.setup.engine.is_none()
                 && !(self.needs_bdds() || self.setup.wants_order)
                 && !model.formulas().any(|formula| formula.any(&quantifies))
-                && enforcing(limits, || EventLowering::new(model).is_some()) == Ok(true)
     }
 
     pub fn engines_without_circuit<'m>(&self, model: &'m Network) -> Engines<'m> {

@@ -231,8 +231,7 @@ impl Job<'_> {
             }
             _ if let Err(conflict) = is_explicit => failed([Diagnostic::error(conflict)]),
             Content::Machines(model)
-                if is_explicit == Ok(true)
-                    || self.selection().skips_circuit(model, &self.limits) =>
+                if is_explicit == Ok(true) || self.selection().skips_circuit(model) =>
             {
                 let reading = ("reading".to_owned(), started.elapsed());
                 let mut finished = self

@@ -19,8 +19,9 @@ use crate::model::Network;
 use crate::system::events::{EventLowering, EventSystem};
 use crate::system::explicit::labelled_like;
 
-/// A breadth-first search is often far dearer than saturation, so it gets only about a second.
-const DEPTH_ALLOWANCE: u64 = 10_000_000;
+/// A breadth-first search is often far dearer than saturation, so it gets about a second at most.
+const MOST_WORK_ON_DEPTH: u64 = 10_000_000;
+const LEAST_WORK_ON_DEPTH: u64 = 3_000_000;
 
 #[derive(Clone, Copy)]
 pub struct MddEngine<'a> {
@@ -44,6 +45,13 @@ impl Engine for MddEngine<'_> {
     }
 
     fn run(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
+        // Once another order has found the states, a new search can only help with a property.
+        let is_counted = problem.asks(Obligation::ReachableStates)
+            && !board.is_open(Obligation::ReachableStates)?;
+        let mut specified = problem.obligations.keys().filter(|asked| asked.is_specified());
+        if is_counted && !board.is_alone() && specified.all(|&asked| asked == Obligation::NoFault) {
+            return Ok(());
+        }
         let levels = self.model.machines.len() + self.model.extension.initial.len();
         match with_stack(stack_bytes(levels), || self.check(problem, board)) {
             // A number has grown past 32 bits, which other engines may cope with.
@@ -92,6 +100,7 @@ impl MddEngine<'_> {
         problem.say(|| "exploring".to_owned());
         let reachable = encoding.reachable(&mut forest)?;
         let count = forest.count(reachable.node())?;
+        let work_on_states = forest.work();
         board.end_phase("reachable states");
         let space = Space::new(model, &encoding, forest, reachable);
         if !is_described_by_events(&space)? {
@@ -103,7 +112,8 @@ impl MddEngine<'_> {
         let problem = Problem { system: &system, model: &picked, ..problem };
         let checker = Checker { graph: &graph, problem, goals: &Goals::new(problem), board };
         let mut reachability = Reachability::completed(&graph, graph.everything());
-        reachability.most_work_on_depth = DEPTH_ALLOWANCE;
+        reachability.most_work_on_depth =
+            MOST_WORK_ON_DEPTH.min(LEAST_WORK_ON_DEPTH + work_on_states);
         checker.decide_on_reachable(&mut reachability).map(drop)
     }
 }

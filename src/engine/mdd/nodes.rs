@@ -43,6 +43,16 @@ fn hash_of(branches: &[Branch]) -> u32 {
     ((hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
 }
 
+/// Like a binary search. A counter mostly has all values from its least, so that place is tried first.
+#[inline]
+pub fn position_of(value: i32, branches: &[Branch]) -> Result<usize, usize> {
+    let guess = branches.first().map_or(0, |first| value.wrapping_sub(first.value) as usize);
+    match branches.get(guess) {
+        Some(branch) if branch.value == value => Ok(guess),
+        _ => branches.binary_search_by_key(&value, |branch| branch.value),
+    }
+}
+
 impl Nodes {
     pub fn new(levels: usize) -> Nodes {
         let terminal = Branch { value: 0, child: levels as u32 };
@@ -85,8 +95,7 @@ impl Nodes {
             return node;
         }
         let branches = self.branches(node);
-        let found = branches.binary_search_by_key(&value, |branch| branch.value);
-        found.map_or(EMPTY, |position| branches[position].child)
+        position_of(value, branches).map_or(EMPTY, |position| branches[position].child)
     }
 
     /// The node with these branches, which are sorted and lead to no empty set.

@@ -17,8 +17,6 @@ pub type CommandId = u32;
 pub const NO_STEPS: Relation = 0;
 pub const IDENTITY: Relation = 1;
 
-/// The moves for values from 0 up to this are found without hashing.
-const DIRECT_VALUES: usize = 8;
 const UNKNOWN: [u32; 2] = [u32::MAX; 2];
 
 /// What a relation does with one value of its top variable.
@@ -42,8 +40,10 @@ struct Group {
 struct Summary {
     level: u32,
     rest: Relation,
-    /// By value, the ends of its moves in [`Relations::moves`].
-    direct: [[u32; 2]; DIRECT_VALUES],
+    /// By value from 0, the ends of its moves in [`Relations::moves`], or [`UNKNOWN`]. It is at most a
+    /// few times as long as there are values that have been `unfolded`.
+    direct: Vec<[u32; 2]>,
+    unfolded: usize,
 }
 
 pub struct Relations {
@@ -64,7 +64,7 @@ impl Relations {
     pub fn new(terms: Terms) -> Relations {
         let level = terms.domains().len() as u32;
         let group = |rest: Relation| Group { commands: [].into(), rest };
-        let summary = Summary { level, rest: NO_STEPS, direct: [UNKNOWN; DIRECT_VALUES] };
+        let summary = Summary { level, rest: NO_STEPS, direct: Vec::new(), unfolded: 0 };
         Relations {
             terms,
             commands: IndexSet::default(),
@@ -124,8 +124,12 @@ impl Relations {
             let commands = same_level.iter().map(|command| command.1).collect();
             let (group, is_new) = self.groups.insert_full(Group { commands, rest });
             if is_new {
-                let direct = [UNKNOWN; DIRECT_VALUES];
-                self.summaries.push(Summary { level: level as u32, rest, direct });
+                self.summaries.push(Summary {
+                    level: level as u32,
+                    rest,
+                    direct: Vec::new(),
+                    unfolded: 0,
+                });
                 self.listed_parts += same_level.len() / 4;
             }
             rest = group as Relation;
@@ -148,15 +152,33 @@ impl Relations {
     /// The positions of the moves that the relation's highest commands make from `value`.
     #[inline]
     pub fn moves(&mut self, relation: Relation, value: i32) -> Result<std::ops::Range<u32>> {
-        let known = match self.summaries[relation as usize].direct.get(value as usize) {
-            Some(&ends) => ends,
-            None => self.moves_by_value.get(&(relation, value)).copied().unwrap_or(UNKNOWN),
+        let ends = match self.summaries[relation as usize].direct.get(value as usize) {
+            Some(&ends) if ends != UNKNOWN => ends,
+            _ => self.look_up(relation, value)?,
         };
-        if known == UNKNOWN { self.unfold(relation, value) } else { Ok(known[0]..known[1]) }
+        Ok(ends[0]..ends[1])
     }
 
     #[inline(never)]
-    fn unfold(&mut self, relation: Relation, value: i32) -> Result<std::ops::Range<u32>> {
+    fn look_up(&mut self, relation: Relation, value: i32) -> Result<[u32; 2]> {
+        let known = self.moves_by_value.get(&(relation, value)).copied();
+        let ends = known.map_or_else(|| self.unfold(relation, value), Ok)?;
+        let Summary { direct, unfolded, .. } = &mut self.summaries[relation as usize];
+        *unfolded += usize::from(known.is_none());
+        match usize::try_from(value).ok().filter(|&index| index < 4 * (*unfolded + 1)) {
+            Some(index) => {
+                self.listed_parts += (index + 1).saturating_sub(direct.len());
+                direct.resize(direct.len().max(index + 1), UNKNOWN);
+                direct[index] = ends;
+            }
+            None => {
+                self.moves_by_value.extend(known.is_none().then_some(((relation, value), ends)))
+            }
+        }
+        Ok(ends)
+    }
+
+    fn unfold(&mut self, relation: Relation, value: i32) -> Result<[u32; 2]> {
         let (level, first) = (self.summaries[relation as usize].level as usize, self.moves.len());
         let mut targets = Vec::new();
         for id in self.groups[relation as usize].commands.clone() {
@@ -190,12 +212,7 @@ impl Relations {
         if self.terms.may_overflow {
             return Err(Stop::Unsupported);
         }
-        let ends = [first as u32, self.moves.len() as u32];
-        match self.summaries[relation as usize].direct.get_mut(value as usize) {
-            Some(known) => *known = ends,
-            None => _ = self.moves_by_value.insert((relation, value), ends),
-        }
-        Ok(ends[0]..ends[1])
+        Ok([first as u32, self.moves.len() as u32])
     }
 
     /// The steps of a [`Move::Open`] in which its term has `value`.

@@ -6,7 +6,7 @@
 //! saturated. If one is due, the calls return early with some of the states, and cache nothing.
 
 use super::forest::{Diagram, Forest, Operation};
-use super::nodes::{Branch, EMPTY, FULL, Node};
+use super::nodes::{Branch, EMPTY, FULL, Node, position_of};
 use super::relations::{CommandId, IDENTITY, Move, NO_STEPS, Relation};
 use crate::base::limits::{Result, Stop};
 use crate::engine::graph::Direction;
@@ -146,7 +146,7 @@ impl Forest {
     ) -> Result<Node> {
         let (level, first) = (self.nodes.level(node), self.unfinished.len());
         let (begins_here, lower) = self.relations.split_at(relation, level);
-        self.charge(1 + self.nodes.positions(node).len() / 3)?;
+        self.charge(1 + self.nodes.positions(node).len() / 4)?;
         for position in self.nodes.positions(node) {
             let Branch { value, child } = self.nodes.at(position);
             if lower != NO_STEPS {
@@ -274,6 +274,7 @@ impl Forest {
         is_pending.clear();
         is_pending.resize(pending, true);
         let (mut list, mut is_rising) = (Worklist { first, is_pending, pending, cursor: 0 }, true);
+        let mut firings = 0usize;
         while list.pending > 0 && !self.needs_collection {
             if !std::mem::take(&mut list.is_pending[list.cursor]) {
                 is_rising =
@@ -285,7 +286,9 @@ impl Forest {
             let end = self.unfinished.len();
             self.add_successors::<true>(self.unfinished[first + list.cursor], events, bound)?;
             let found = self.unfinished.len() - end;
-            self.charge(usize::from(found > 0))?;
+            // Most of these calls only find a result in the cache.
+            firings += 1;
+            self.charge(usize::from(firings % 3 == 0))?;
             for _ in 0..found {
                 let Some(branch) = self.unfinished.pop() else { break };
                 self.absorb(&mut list, branch)?;
@@ -297,7 +300,7 @@ impl Forest {
 
     fn absorb(&mut self, list: &mut Worklist, branch: Branch) -> Result<()> {
         let known = &self.unfinished[list.first..list.first + list.is_pending.len()];
-        match known.binary_search_by_key(&branch.value, |known| known.value) {
+        match position_of(branch.value, known) {
             Ok(index) => {
                 let old = known[index].child;
                 let new = self.union(old, branch.child)?;
@@ -368,7 +371,7 @@ impl Forest {
             let targets = match made {
                 Move::To(value, _) => {
                     let known = &self.unfinished[first..first + count];
-                    let found = known.binary_search_by_key(&value, |known| known.value);
+                    let found = position_of(value, known);
                     found.map_or(0..0, |target| target..target + 1)
                 }
                 Move::Open(..) => 0..count,

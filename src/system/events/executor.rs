@@ -288,7 +288,14 @@ impl Executor<'_> {
                 let is_no_zero = self.terms.truth(b);
                 self.require_that(is_no_zero)?;
             }
-            Op::ShiftLeft | Op::ShiftRight => self.require(b, [0, 63])?,
+            Op::ShiftRight => self.require(b, [0, 63])?,
+            // The bounds of the result would mostly be far too wide.
+            Op::ShiftLeft => {
+                self.require(b, [0, 63])?;
+                let places = self.split(b, [0, 63])?;
+                let places = self.terms.constant(places);
+                return Ok(self.terms.apply(op, a, places));
+            }
             _ => {}
         }
         Ok(self.terms.apply(op, a, b))
