@@ -28,7 +28,7 @@ fn expression(rng: &mut TestRng, depth: usize, values: [i32; 3]) -> (String, Opt
     }
     let (sign, depth) = (rng.one_of(&SIGNS), rng.below(depth));
     let (right, b) = expression(rng, depth, values);
-    let places = || u32::try_from(b?).ok().filter(|&places| places < 64);
+    let places = || u32::try_from(b?).ok().filter(|&places| places < 32);
     let value = |a: i32| match sign {
         "+" => a.checked_add(b?),
         "-" => a.checked_sub(b?),

@@ -307,6 +307,10 @@ fn binary_code(data: &Extension, op: Op, both: &[Term; 2], site: Site) -> Code {
             };
             choose(differs, minus(by(minus(a.clone()), &b)), by(a, &b), site)
         }
+        Op::ShiftLeft | Op::ShiftRight if !is_within(both[1].range, [0, 31]) => {
+            let places = apply(Op::Below(Check::Range), b, integer(32, site), Type::Int, site);
+            apply(op, a, places, Type::Int, site)
+        }
         _ => apply(op, a, b, Type::Int, site),
     };
     let exact = range_of(op, both[0].range, both[1].range);
