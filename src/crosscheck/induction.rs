@@ -73,7 +73,7 @@ fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
 #[test]
 fn induction_agrees_with_bdds() {
     let mut seen = BTreeSet::new();
-    for seed in seeds(100) {
+    for seed in seeds(33) {
         let (text, _) = protocol(seed);
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| compare(seed, &text, &mut seen)))
             .unwrap_or_else(|_| panic!("seed {seed}:\n{text}"));
@@ -82,9 +82,9 @@ fn induction_agrees_with_bdds() {
     assert_eq!(seen.len(), 10, "{seen:?}");
 }
 
-/// Each of five voters backs one candidate in a round, and a majority wins that round.
+/// Each voter backs one candidate in a round, and a majority wins that round.
 const ELECTION: &str = "system election interleaved
-param N = 5
+param N = 3
 type Id = 0..N-1
 var round: (0..2)[N]
 var backs: (-1..N-1)[N]

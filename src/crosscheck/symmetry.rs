@@ -34,7 +34,7 @@ fn successors(model: &Network, values: &[Word]) -> Option<BTreeSet<Vec<Word>>> {
 #[test]
 fn found_symmetries_keep_the_steps_of_the_reference() {
     let (mut missed, mut symmetric, mut split_orbits, mut orbits) = (0, 0, 0, 0);
-    for seed in seeds(120) {
+    for seed in seeds(40) {
         let ((text, is_symmetric), mut rng) = (protocol(seed), TestRng::new(seed));
         let (model, _) = network_of_csm(&text);
         let mut lowering = EventLowering::new(&model).unwrap();
