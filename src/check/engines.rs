@@ -8,6 +8,7 @@ use crate::engine::bdd::Strategy;
 use crate::engine::induction::InductionEngine;
 use crate::engine::mdd::{Heuristic, MddEngine, ReducedNetEngine};
 use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
+use crate::engine::reduced_search::ReducedSearchEngine;
 use crate::engine::unbounded::UnboundedNetEngine;
 use crate::engine::zones::{ZoneEngine, ZoneTuning, timer_bits};
 use crate::model::{Field, Network};
@@ -26,6 +27,8 @@ const MANY_TIMER_BITS: u32 = 28;
 const LONGEST_SHORT_TIMER: u64 = 32;
 /// On an interleaved model that is not decided at once, the engines on events mostly win.
 const EVENTS_OVER_BDDS: u64 = 5;
+/// The searches on events give no shortest runs and no counts, so the others get this much work first.
+const WAIT_FOR_SHORTEST_RUNS: u64 = 8_000_000;
 
 #[derive(Clone)]
 pub struct Engines<'a> {
@@ -44,6 +47,8 @@ pub struct Engines<'a> {
     pub on_reduced_net: Vec<(ReducedNetEngine<'a>, Schedule)>,
     pub unbounded: Option<UnboundedNetEngine<'a>>,
     pub induction: Option<(InductionEngine<'a>, Schedule)>,
+    /// So do the searches on the events of an interleaved model.
+    pub reduced_search: Option<(ReducedSearchEngine<'a>, Schedule)>,
     pub turn: u64,
 }
 
@@ -61,6 +66,7 @@ impl<'a> Engines<'a> {
             on_reduced_net: Vec::new(),
             unbounded: None,
             induction: None,
+            reduced_search: None,
             turn: USUAL_TURN,
         }
     }
@@ -145,6 +151,8 @@ impl<'a> Engines<'a> {
         ];
         let on_slices = member(Heuristic::Balanced, 2_000_000, 1, MemberKind::Auxiliary);
         self.mdd_on_slices.extend(has_claims.then_some(on_slices));
+        self.reduced_search =
+            reduced_search(model, favour * 1_000_000, slowdown).filter(|_| has_claims);
     }
 
     /// For a net or a DVE model, which is not lowered to a circuit.
@@ -171,6 +179,8 @@ impl<'a> Engines<'a> {
             schedule(200_000, if model.net.is_some() { 6 } else { 2 }, MemberKind::Independent);
         engines.explicit = (!is_symbolic).then_some((model, explicit));
         engines.unbounded = UnboundedNetEngine::of(model);
+        let searches = !is_symbolic && !model.properties.is_empty();
+        engines.reduced_search = reduced_search(model, 1_000_000, 2).filter(|_| searches);
         engines
     }
 }
@@ -181,6 +191,16 @@ fn strategies(system: &System) -> (Vec<Strategy>, [Strategy; 2]) {
         Dialect::Program => (Strategy::forward_for_programs(), Strategy::backward_for_programs()),
         Dialect::Machines(_) => (Strategy::forward(), Strategy::backward()),
     }
+}
+
+/// It goes on when the states are known, as it may be the only one to get a run soon.
+fn reduced_search(
+    model: &Network,
+    start: u64,
+    handicap: u64,
+) -> Option<(ReducedSearchEngine<'_>, Schedule)> {
+    let engine = ReducedSearchEngine::of(model, start + WAIT_FOR_SHORTEST_RUNS)?;
+    Some((engine, Schedule { start, handicap, kind: MemberKind::Independent }))
 }
 
 /// BDDs take long even to build the steps of such a model, however few states it has.

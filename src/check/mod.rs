@@ -243,6 +243,9 @@ fn run_portfolio(
     if let Some((engine, schedule)) = options.engines.induction {
         engines.push((Box::new(engine), schedule));
     }
+    if let Some((engine, schedule)) = options.engines.reduced_search {
+        engines.push((Box::new(engine), schedule));
+    }
     let members: Vec<ScheduledEngine<'_>> = engines
         .iter()
         .map(|(engine, schedule)| ScheduledEngine { engine: &**engine, schedule: *schedule })

@@ -55,6 +55,7 @@ fn message(kind: DefectKind) -> String {
             match why {
                 Unchecked::NoGraph => "a lossy store or a sweep does not keep the graph",
                 Unchecked::OnlyInvariants => "the model is large and every property holds on all runs",
+                Unchecked::TooManyStates => "the model has too many states for that",
                 Unchecked::LongTimes => "the model's times are too long for that; an initial state has one",
             }
         ),

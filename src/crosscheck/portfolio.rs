@@ -11,6 +11,7 @@ use crate::engine::bdd::Strategy;
 use crate::engine::bdd::package::Tuning;
 use crate::engine::mdd::{Heuristic, MddEngine};
 use crate::engine::portfolio::{MemberKind, Schedule};
+use crate::engine::reduced_search::{ReducedSearchEngine, SearchChoice};
 use crate::engine::zones::{ZoneEngine, ZoneTuning};
 use crate::model::Network;
 use crate::model::semantics::replay_of;
@@ -51,6 +52,10 @@ fn engines<'a>(model: &'a Network, rng: &mut TestRng, must_count: bool) -> Engin
             MddEngine::new(model, Heuristic::Events),
             schedule(MemberKind::Auxiliary),
         )],
+        reduced_search: ReducedSearchEngine::of(model, 300).map(|engine| {
+            let choice = SearchChoice { first_allowance: 50, shortening: 500, ..engine.choice };
+            (ReducedSearchEngine { choice, ..engine }, schedule(MemberKind::Independent))
+        }),
         turn: 200,
         ..Engines::only(Vec::new())
     }

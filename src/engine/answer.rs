@@ -224,6 +224,7 @@ pub enum Unchecked {
     OnlyInvariants,
     /// Some initial state starts one.
     LongTimes,
+    TooManyStates,
 }
 
 impl DefectKind {

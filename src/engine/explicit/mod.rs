@@ -34,7 +34,7 @@ mod expander;
 #[cfg(test)]
 mod expander_tests;
 mod graph;
-mod packing;
+pub mod packing;
 mod rules;
 mod search;
 mod state_log;

@@ -7,10 +7,10 @@ use crate::model::{Field, Network, NodeId};
 /// The position of one number in a packed state. No slot straddles two words.
 #[derive(Clone, Copy)]
 pub struct Slot {
-    word: usize,
-    shift: u32,
-    mask: u64,
-    low: i64,
+    pub word: usize,
+    pub shift: u32,
+    pub mask: u64,
+    pub low: i64,
 }
 
 impl Slot {
@@ -40,6 +40,20 @@ pub struct Packing {
     pub size: StateSize,
 }
 
+/// Lays out numbers, each given as its count of bits and its least value.
+pub fn slots_for(widths: impl Iterator<Item = (usize, i64)>) -> (Vec<Slot>, StateSize) {
+    let (mut word, mut used) = (0, 0);
+    let place = |(bits, low): (usize, i64)| {
+        if used + bits > 64 {
+            (word, used) = (word + 1, 0);
+        }
+        used += bits;
+        Slot { word, shift: (used - bits) as u32 % 64, mask: ((1u128 << bits) - 1) as u64, low }
+    };
+    let slots = widths.map(place).collect();
+    (slots, StateSize { words: word + 1, bytes: 8 * word + used.div_ceil(8).max(1) })
+}
+
 impl Packing {
     /// `fields` are the model's variables and delays, in the order of a state.
     pub fn new(model: &Network, fields: &[Field]) -> Packing {
@@ -48,23 +62,10 @@ impl Packing {
             .iter()
             .map(|machine| (machine.bits(), 0))
             .chain(fields.iter().map(|field| (field.bits(), field.low)));
-        let (mut word, mut used) = (0, 0);
-        let place = |(bits, low): (usize, i64)| {
-            if used + bits > 64 {
-                (word, used) = (word + 1, 0);
-            }
-            used += bits;
-            Slot { word, shift: (used - bits) as u32 % 64, mask: ((1u128 << bits) - 1) as u64, low }
-        };
-        let mut nodes: Vec<Slot> = widths.map(place).collect();
+        let (mut nodes, size) = slots_for(widths);
         let mut values = nodes.split_off(model.machines.len());
         let waits = values.split_off(model.extension.initial.len());
-        Packing {
-            nodes,
-            values,
-            waits,
-            size: StateSize { words: word + 1, bytes: 8 * word + used.div_ceil(8).max(1) },
-        }
+        Packing { nodes, values, waits, size }
     }
 
     pub fn unpack(&self, state: &[u64]) -> State {

@@ -2,11 +2,10 @@
 //! formula. Each try is one search, whose cost does not depend on the bound.
 
 use super::engine::ZoneCheck;
-use super::layout::LARGEST_NUMBER;
-use super::linear::Linear;
 use crate::base::limits::{Result, Stop};
 use crate::engine::answer::Measured;
 use crate::engine::evidence::{AttainingRun, Shows, Steps};
+use crate::engine::linear::{LARGEST_NUMBER, Linear};
 use crate::model::semantics::{NetworkRun, Semantics, Trace};
 use crate::model::{Atom, Distance, Fairness, Formula, Guard, MachineId, Operator, StepInputs};
 

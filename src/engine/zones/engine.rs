@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
-use super::linear::Linear;
 use super::meter::Meter;
 use super::monitor::Monitor;
 use super::query::{Goal, Query, Scope};
@@ -16,6 +15,7 @@ use crate::engine::answer::{
     Answer, Caveat, Decision, Defect, DefectKind, MOST_STUCK_WARNINGS, Unchecked,
 };
 use crate::engine::evidence::{Counterexample, Shows};
+use crate::engine::linear::Linear;
 use crate::engine::portfolio::Board;
 use crate::engine::problem::{Obligation, Problem};
 use crate::model::semantics::{Ending, NetworkRun, replay_states};

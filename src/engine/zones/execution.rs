@@ -5,9 +5,10 @@
 //! the intervals of all runs together cover every input and every clock value.
 
 use super::Halt;
-use super::layout::{LARGEST_NUMBER, Layout};
+use super::layout::Layout;
 use super::zone::Interval;
 use crate::base::limits::Stop;
+use crate::engine::linear::LARGEST_NUMBER;
 use crate::model::code::{Code, Distribution, Op, Word};
 use crate::model::semantics::{DrawSource, EveryDraw};
 use crate::model::{Atom, Guard, MachineId, Network, NodeId, SignalId};

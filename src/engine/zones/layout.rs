@@ -9,11 +9,9 @@ use std::collections::BTreeSet;
 use super::Numbered;
 use super::zone::{Interval, UNBOUNDED};
 use crate::base::limits::deeper;
+use crate::engine::linear::LARGEST_NUMBER;
 use crate::model::code::{Action, Code, CodeKind, LValue, Op, Type, Word, expressions, nested};
 use crate::model::{Atom, Edge, Formula, Machine, MachineId, Network, Node, Operator};
-
-/// Larger numbers stay out of zones, so that no sum of bounds overflows.
-pub const LARGEST_NUMBER: i64 = 1_000_000_000_000_000;
 
 /// Zones gain nothing on a shorter time.
 const SHORTEST_TIME: u64 = 4;

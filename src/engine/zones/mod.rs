@@ -31,7 +31,6 @@ mod graph;
 mod guide;
 mod halted;
 mod layout;
-mod linear;
 mod meter;
 mod monitor;
 mod moves;

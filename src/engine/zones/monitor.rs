@@ -6,10 +6,10 @@
 
 use super::execution::{Executed, Execution, Unknown};
 use super::layout::Clock;
-use super::linear::Linear;
 use super::moves::{Duty, Mark, Move};
 use super::zone::{Interval, Update};
 use crate::base::limits::deeper;
+use crate::engine::linear::Linear;
 use crate::model::code::Word;
 use crate::model::{Formula, Guard};
 

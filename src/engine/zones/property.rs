@@ -1,12 +1,12 @@
 //! Which searches decide a property.
 
 use super::engine::ZoneCheck;
-use super::linear::{Approximation, Linear, Translation, translate};
 use super::monitor::Monitor;
 use super::query::{Goal, Scope};
 use crate::base::limits::{Result, Stop};
 use crate::engine::answer::Decision;
 use crate::engine::evidence::{Counterexample, Shows};
+use crate::engine::linear::{Approximation, Linear, Translation, translate};
 use crate::engine::problem::Obligation;
 use crate::model::semantics::{Ending, NetworkRun, Semantics, replay_states};
 use crate::model::{Atom, Fairness, Formula, Guard, Operator, Property, Verdict};

@@ -1,11 +1,11 @@
 //! Decides whether an interleaved model with clocks has a state from which time never passes again.
 
 use super::engine::ZoneCheck;
-use super::linear::Linear;
 use super::monitor::Monitor;
 use super::query::{Goal, Scope};
 use crate::base::limits::{Result, Stop};
 use crate::engine::evidence::Shows;
+use crate::engine::linear::Linear;
 use crate::model::semantics::{NetworkRun, State, Trace};
 use crate::model::{Assumption, Atom, Fairness, Formula, Guard, Network, Operator};
 

@@ -98,6 +98,23 @@ impl Symmetry {
         })
     }
 
+    /// For each class of the system's events, whether all permutations map its steps onto its own.
+    pub fn keeps_classes(&self, system: &EventSystem, classes: &[Vec<usize>]) -> Vec<bool> {
+        let mut part = EventSystem { guard_faults: Vec::new(), ..system.clone() };
+        let mut verifier = Verifier::new(&system.terms);
+        let is_kept = |class: &Vec<usize>| {
+            part.events = class.iter().map(|&event| system.events[event].clone()).collect();
+            let commands = commands_of(&part);
+            self.factors.iter().all(|Factor { action, members, is_ring }| {
+                generating_orders(action.size, members, *is_ring).iter().all(|order| {
+                    let mut renaming = Renaming::new(action, order);
+                    (0..commands.len()).all(|at| verifier.maps(&commands, at, &mut renaming))
+                })
+            })
+        };
+        classes.iter().map(is_kept).collect()
+    }
+
     fn subgroup(&self, mut allows: impl FnMut(&Action, &[usize]) -> bool) -> Symmetry {
         let mut factors = Vec::new();
         for factor in &self.factors {

@@ -3,9 +3,11 @@
 //! Nested path quantifiers can often be dropped: `EF (p * EX q)` says that some run satisfies
 //! `F (p * X q)`. Where that changes the meaning, the result is made weaker or stronger, as asked.
 
-use super::layout::LARGEST_NUMBER;
 use crate::base::limits::deeper;
 use crate::model::{Atom, Bounds, Formula, Guard, Network, Operator};
+
+/// Larger numbers stay out of bounds and zones, so that no sum of them overflows.
+pub const LARGEST_NUMBER: i64 = 1_000_000_000_000_000;
 
 /// `W` copies an operand, so nested ones double a formula again and again.
 const MOST_PARTS: usize = 2000;
