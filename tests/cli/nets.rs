@@ -290,3 +290,22 @@ fn commands_for_machines_refuse_a_net() {
         workspace.run(arguments).assert_refused(&["a Petri net has none"]);
     }
 }
+
+#[test]
+fn nets_with_too_many_markings_to_list_are_counted() {
+    // Each of 25 tokens is at one of three places of its own, and the last of those keeps it.
+    let places = String::from_iter((0..25).map(|k| format!("a{k}=1 b{k} c{k} ")));
+    let steps =
+        (0..25).flat_map(|k| [format!("s{k}: a{k} -> b{k}"), format!("t{k}: b{k} -> c{k}")]);
+    let steps = Vec::from_iter(steps);
+    let wide = net(&places, &Vec::from_iter(steps.iter().map(String::as_str)));
+    assert_eq!(counts(&wide), [3u64.pow(25), 1]);
+    let formulas = ["AG (b3 -> AF c3)", "G F a0", "AG EF tokens(c0, c24) == 2"];
+    let run = check_formulas(&wide, &formulas);
+    let verdicts = (1..=3).map(|k| run.property(&format!("formula-{k}"))["verdict"].clone());
+    assert_eq!(Vec::from_iter(verdicts), ["holds", "fails", "holds"]);
+
+    // 20,000 tokens are spread over the four places of a ring in any way.
+    let ring = net("a=20000 b c d", &["s: a -> b", "t: b -> c", "u: c -> d", "v: d -> a"]);
+    assert_eq!(counts(ring), [20_003 * 20_002 * 20_001 / 6, 0]);
+}
