@@ -20,7 +20,7 @@ pub enum Stop {
     Effort,
     /// By the user.
     Interrupted,
-    /// The formula is beyond the engines without BDDs.
+    /// The formula or the model is beyond an engine.
     Unsupported,
     /// The search may have missed a state, or counted one twice.
     Inexact,
@@ -40,7 +40,7 @@ impl fmt::Display for Stop {
             Stop::Interrupted => "it was interrupted",
             Stop::Unbounded => "the net is unbounded",
             Stop::Inexact => "a lossy store, or a sweep with steps that go backwards, gives no exact count",
-            Stop::Unsupported => "only BDDs take a state quantifier or a long path formula; for a model of machines, use --engine symbolic",
+            Stop::Unsupported => "it is beyond the engines that ran: a state quantifier or a long path formula needs BDDs (--engine symbolic, for machines), and very large numbers need the explicit engine",
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::largeness::why_large;
 use super::outcome::{Computed, Notice, Outcome, PropertyResult, Size};
-use super::{Options, PROBE, Subject, time_locks, wording};
+use super::{Engines, Options, PROBE, Subject, time_locks, wording};
 use crate::base::limits::Stop;
 use crate::engine::Effort;
 use crate::engine::answer::{Answer, Caveat, Decision, Obstacle};
@@ -73,6 +73,14 @@ impl Conclusion<'_> {
         self.answers.take(obligation).map(|post| post.answer)
     }
 
+    /// Why an obligation has no answer. Beside other members, an engine leaves open what it does not
+    /// support, which shows only where there are no BDDs to take it.
+    fn why_open(&self) -> Option<Stop> {
+        let Engines { bdd, mdd, .. } = &self.options.engines;
+        let lacks_bdds = self.subject.system.net.is_some() || bdd.is_empty() && !mdd.is_empty();
+        self.stop.or(lacks_bdds.then_some(Stop::Unsupported))
+    }
+
     /// Like [`Conclusion::take`], and records under `name` which engine gave the answer.
     fn take_as(&mut self, name: &str, obligation: Obligation) -> Option<Answer> {
         let post = self.answers.take(obligation)?;
@@ -93,9 +101,7 @@ impl Conclusion<'_> {
         let decision = match self.take_as(&result.name, obligation) {
             Some(Answer::Decision(decision)) => *decision,
             answer => {
-                let stop = answer.and_then(|answer| answer.stop()).or(self.stop);
-                // Beside another member, an engine leaves open what it does not support.
-                let stop = stop.or(self.subject.system.net.map(|_| Stop::Unsupported));
+                let stop = answer.and_then(|answer| answer.stop()).or(self.why_open());
                 result.reason = result.reason.or(stop.map(|stop| stop.to_string()));
                 return PropertyResult { stop, ..result };
             }
@@ -254,7 +260,10 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
         notices.push(notice);
         growth = Some(reason);
     }
+    let unbounded = growth.as_ref().map(|_| Stop::Unbounded);
+    let why_uncounted = stop.or(inexact).or(unbounded).or(conclusion.why_open());
     let size = conclusion.size();
+    let lacks_a_count = size.states.is_none() || size.deadlocks.is_none();
     let is_open = |claim: &&Claim| {
         results
             .iter()
@@ -272,7 +281,7 @@ pub fn conclude(subject: Subject<'_>, options: &Options<'_>, solution: Solution)
     }
     Outcome {
         notices,
-        uncounted: stop.or(inexact).filter(|_| options.count && size.deadlocks.is_none()),
+        uncounted: why_uncounted.filter(|_| options.count && lacks_a_count),
         growth,
         size: Some(size),
         answers: results,

@@ -90,6 +90,12 @@ pub struct Notice {
     pub caption: Option<String>,
 }
 
+impl Notice {
+    pub fn caption(&self) -> &str {
+        self.caption.as_deref().unwrap_or("The shortest run that leads there")
+    }
+}
+
 impl From<Diagnostic> for Notice {
     fn from(diagnostic: Diagnostic) -> Notice {
         Notice { diagnostic, trace: None, caption: None }

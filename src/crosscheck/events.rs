@@ -154,7 +154,7 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
             Some(gist(answer)),
             by_bdds.answers.iter().find(|same| same.name == answer.name).map(gist)
         );
-        seen.insert("proved on a slice".to_owned());
+        seen.insert(format!("on a slice, built in: {}", answer.name.starts_with("no-")));
     }
     let is_counted = whole.size.as_ref().is_some_and(|size| size.states.is_some());
     let has_time_lock = by_bdds.size.as_ref().is_some_and(|size| size.states.is_none());
@@ -183,5 +183,5 @@ fn events_make_the_steps_of_the_reference_and_saturation_agrees_with_bdds() {
         let compared = std::panic::catch_unwind(|| compare(seed, &text));
         seen.extend(compared.unwrap_or_else(|_| panic!("seed {seed}:\n{text}")));
     }
-    assert_eq!(seen.len(), 7, "{seen:?}");
+    assert_eq!(seen.len(), 8, "{seen:?}");
 }

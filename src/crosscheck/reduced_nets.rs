@@ -114,6 +114,10 @@ fn a_reduced_net_has_as_many_markings_and_deadlocks() {
                 check_without_circuit(model, &reading.sources, &options, &Limits::default())
                     .unwrap();
             let size = outcome.size.unwrap();
+            assert_eq!(
+                outcome.uncounted.is_none(),
+                size.states.is_some() && size.deadlocks.is_some()
+            );
             assert!(size.states.is_some() && size.deadlocks.is_some() || name == "reduced");
             assert!(
                 size.states.as_ref().is_none_or(|states| *states == markings.into()),

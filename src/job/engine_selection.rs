@@ -76,14 +76,24 @@ impl EngineSelection<'_> {
     /// Whether the job does without a circuit, where the explicit engine does not work alone. A net
     /// has none, and BDDs seldom win on DVE.
     pub fn skips_circuit(&self, model: &Network) -> bool {
-        let quantifies = |part: &Formula<Atom>| {
-            matches!(part.operator(), Some(Operator::AllStates(_) | Operator::SomeState(_)))
+        let suits_bdds = |part: &Formula<Atom>| {
+            use Operator::*;
+            matches!(
+                part.operator(),
+                Some(
+                    AllStates(_)
+                        | SomeState(_)
+                        | Finally(Some(_))
+                        | Globally(Some(_))
+                        | Until(Some(_))
+                )
+            )
         };
         model.net.is_some()
             || model.extension.steps_take_edges
                 && self.setup.engine.is_none()
                 && !(self.needs_bdds() || self.setup.wants_order)
-                && !model.formulas().any(|formula| formula.any(&quantifies))
+                && !model.formulas().any(|formula| formula.any(&suits_bdds))
     }
 
     pub fn engines_without_circuit<'m>(&self, model: &'m Network) -> Engines<'m> {

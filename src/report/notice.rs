@@ -41,7 +41,7 @@ pub fn notice_text(notice: &Notice, file: &str) -> String {
         group = group.element(Level::HELP.message(sanitized(&clipped(help, 600))));
     }
     let trace = notice.trace.as_ref().map(|trace| {
-        let caption = notice.caption.as_deref().unwrap_or("The shortest run that leads there");
+        let caption = notice.caption();
         format!("\n  {caption}:\n\n{}", trace_table(trace, 4))
     });
     format!("{}\n{}\n", Renderer::styled().render(&[group]), trace.unwrap_or_default())

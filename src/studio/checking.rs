@@ -103,10 +103,8 @@ pub fn check(
         ))
     })?;
     let notice_json = |notice: &check::Notice| {
-        let run = notice
-            .trace
-            .as_ref()
-            .map(|trace| run_for_the_page(&model, "The shortest run that leads there", trace));
+        let run =
+            notice.trace.as_ref().map(|trace| run_for_the_page(&model, notice.caption(), trace));
         json!({ "message": sentence(&notice.diagnostic), "run": run })
     };
     let compute_json = |computed: &check::Computed| {

@@ -131,6 +131,11 @@ pub struct Specification {
 }
 
 impl Specification {
+    /// The number of the built-in claim, if that is checked.
+    pub fn no_deadlock(&self) -> Option<usize> {
+        self.claims.iter().find(|claim| claim.is_no_deadlock()).map(|claim| claim.number)
+    }
+
     /// Whether it asks for more than SMV's invariants, which speak of all reachable states.
     pub fn needs_fair_runs(&self) -> bool {
         let needs_them = |claim: &Claim| {

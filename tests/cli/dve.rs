@@ -180,3 +180,27 @@ fn the_other_commands_work_or_refuse() {
     workspace.run(&["convert", "m.dve", "-o", "m.csm"]).assert_refused(&["DVE"]);
     workspace.run(&["convert", "m.dve", "-o", "m.gal"]).assert_refused(&["only a Petri net"]);
 }
+
+#[test]
+fn a_conjunction_with_a_true_constant_is_0_or_1() {
+    let text = "const byte ON = 1; byte x = 2; byte cell[3] = {0, 1, 0};
+        process P { state s, t, u; init s;
+        trans s -> t { guard cell[x] == 1; }, s -> u { guard cell[x && ON] == 1; }; }
+        system async;";
+    assert_eq!(verdicts(text, &["EF P.t", "EF P.u"]), "fh");
+}
+
+#[test]
+fn a_later_state_test_does_not_hide_a_fault() {
+    let no_fault = |guard: &str| {
+        let text = format!(
+            "byte i = 5; byte cell[3];
+            process Q {{ state a, b; init a; }}
+            process P {{ state s, t; init s; trans s -> t {{ guard {guard}; }}; }}
+            system async;"
+        );
+        check("m.dve", text, &[]).property("no-fault")["verdict"].clone()
+    };
+    assert_eq!(no_fault("cell[i] == 0 && Q.b"), "fails");
+    assert_eq!(no_fault("Q.b && cell[i] == 0"), "holds");
+}

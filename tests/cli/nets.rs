@@ -309,3 +309,15 @@ fn nets_with_too_many_markings_to_list_are_counted() {
     let ring = net("a=20000 b c d", &["s: a -> b", "t: b -> c", "u: c -> d", "v: d -> a"]);
     assert_eq!(counts(ring), [20_003 * 20_002 * 20_001 / 6, 0]);
 }
+
+#[test]
+fn a_count_that_is_missing_has_a_reason() {
+    let folder = Workspace::new()
+        .with("many.pnml", net("p=10000000 q r", &["t: p -> q r", "u: q ->"]))
+        .with("huge.pnml", net("p=3000000000 q", &["t: p -> q"]));
+    for flags in [["many.pnml", "--memory", "40M"], ["huge.pnml", "--engine", "symbolic"]] {
+        let run = folder.run(&[&["product"], &flags[..]].concat());
+        assert!(run.stdout.contains("the count is unfinished"), "{}", run.stdout);
+        assert_eq!(run.code, 3);
+    }
+}

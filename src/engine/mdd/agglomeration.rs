@@ -48,19 +48,22 @@ pub enum Multiplicity {
 impl Multiplicity {
     /// For each number of tokens up to `most`.
     pub fn table(&self, most: usize) -> Vec<BigUint> {
-        checkpoint(size_of::<BigUint>() * most);
+        checkpoint(2 * size_of::<BigUint>() * most);
         let spread = |mut table: Vec<BigUint>, part: &Multiplicity| {
             if let Multiplicity::One = part {
                 for tokens in 1..=most {
-                    checkpoint(0);
-                    table[tokens] = &table[tokens] + &table[tokens - 1];
+                    let sum = &table[tokens] + &table[tokens - 1];
+                    checkpoint((sum.bits() / 8 - table[tokens].bits() / 8) as usize);
+                    table[tokens] = sum;
                 }
                 return table;
             }
             let own = deeper(|| part.table(most));
             let ways = |tokens: usize| {
                 let splits = (0..=tokens).inspect(|_| checkpoint(0));
-                splits.map(|share| &own[share] * &table[tokens - share]).sum()
+                let ways: BigUint = splits.map(|share| &own[share] * &table[tokens - share]).sum();
+                checkpoint(ways.bits() as usize / 8);
+                ways
             };
             (0..=most).map(ways).collect()
         };

@@ -124,9 +124,7 @@ impl<'a> ReducedNetEngine<'a> {
     }
 
     fn check(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
-        let claims = &problem.system.specification.claims;
-        let no_deadlock = claims.iter().find(|claim| claim.is_no_deadlock());
-        let no_deadlock = no_deadlock.map(|claim| Obligation::Property(claim.number));
+        let no_deadlock = problem.system.specification.no_deadlock().map(Obligation::Property);
         let count = || self.count(Preserving::Count, true, board);
         let markings = match problem.requires(Obligation::ReachableStates) {
             true => board.work_on(&[Obligation::ReachableStates], count)?.flatten(),

@@ -112,9 +112,7 @@ impl MddSlices<'_> {
             obligations
                 .extend(board.is_open(obligation)?.then_some((obligation, Priority::Required)));
         }
-        let claims = &problem.system.specification.claims;
-        let no_deadlock = claims.iter().find(|claim| claim.is_no_deadlock());
-        let no_deadlock = no_deadlock.map(|claim| Obligation::Property(claim.number));
+        let no_deadlock = problem.system.specification.no_deadlock().map(Obligation::Property);
         if no_deadlock.is_none_or(|obligation| !obligations.contains_key(&obligation)) {
             obligations.remove(&Obligation::StuckMachines);
         }

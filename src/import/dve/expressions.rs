@@ -222,7 +222,7 @@ impl<'a> Scope<'a> {
             (_, None) => self.predicate(term)?,
             (TermKind::At(atom), _) => Formula::Atom(*atom),
             (TermKind::Not(only), _) => self.guard(only, depth + 1)?.under(Operator::Not),
-            (TermKind::Junction(is_and, operands), _) => {
+            (TermKind::Junction(is_and, operands), _) if !may_fault_before_a_state(operands) => {
                 let runs = operands.chunk_by(|a, b| a.state_test.or(b.state_test).is_none());
                 let guards = runs.map(|run| match run {
                     [only] => self.guard(only, depth + 1),
@@ -252,4 +252,10 @@ impl<'a> Scope<'a> {
         });
         Ok(Formula::Atom(Atom::Data(*number)))
     }
+}
+
+/// A guard of the network has no order of evaluation, so there a state test would hide such a fault.
+fn may_fault_before_a_state(operands: &[Term]) -> bool {
+    let mut later = operands.iter().skip_while(|operand| !operand.can_fault).skip(1);
+    later.any(|operand| operand.state_test.is_some())
 }

@@ -176,6 +176,12 @@ impl Term {
             None => [0, 1],
         };
         operands.truncate(deciding.map_or(usize::MAX, |last| last + 1));
+        // A lone operand is written without an operator, and predicates are shared by their text.
+        if let [only] = &operands[..]
+            && !is_within(only.range, [0, 1])
+        {
+            return Term::binary(Op::Unequal, only.clone(), Term::number(0, span), span);
+        }
         Term::new(TermKind::Junction(is_and, operands), range, false, span)
     }
 

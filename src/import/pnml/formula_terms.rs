@@ -11,6 +11,7 @@ use super::objects::Object;
 use super::sorts::{Class, Sort, cardinality};
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
+use crate::lang::cxl::folding;
 use crate::lang::syntax::code::{CodeForm, CodeTerm, Number, Selector};
 use crate::lang::syntax::{Constant, ConstantError, TextError, binary_op};
 use crate::lang::{BoundVariables, ForeignTerms};
@@ -53,38 +54,14 @@ struct TermCompiler<'a> {
     span: Span,
 }
 
-/// Joins `parts` in a tree of the least depth, since there may be very many.
-fn balanced(mut parts: Vec<Code>, join: &dyn Fn(Code, Code) -> Code) -> Option<Code> {
-    if parts.len() < 2 {
-        return parts.pop();
-    }
-    let right = parts.split_off(parts.len() / 2);
-    Some(join(balanced(parts, join)?, balanced(right, join)?))
-}
-
 impl TermCompiler<'_> {
-    fn truth(&self, value: bool) -> Code {
-        Code { ty: Type::Bool, ..number(value.into(), self.span) }
-    }
-
     fn junction(&self, is_conjunction: bool, conditions: Vec<Code>) -> Code {
-        let join = |first: Code, second: Code| {
-            let branches = match is_conjunction {
-                true => [first, second, self.truth(false)],
-                false => [first, self.truth(true), second],
-            };
-            Code {
-                kind: CodeKind::Choose(Box::new(branches)),
-                ty: Type::Bool,
-                site: Site(self.span),
-            }
-        };
-        balanced(conditions, &join).unwrap_or_else(|| self.truth(is_conjunction))
+        let join = if is_conjunction { folding::all } else { folding::any };
+        join(conditions, Site(self.span))
     }
 
     fn total(&self, slots: impl Iterator<Item = usize>) -> Code {
-        let counts = slots.map(|slot| tokens_on(slot, self.span)).collect();
-        balanced(counts, &|a, b| applied(Op::Add, a, b)).unwrap_or(number(0, self.span))
+        folding::sum(slots.map(|slot| tokens_on(slot, self.span)).collect(), Site(self.span))
     }
 
     fn value(&self, term: &CodeTerm) -> Result<Code> {

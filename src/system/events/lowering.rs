@@ -78,7 +78,11 @@ impl<'a> EventLowering<'a> {
     /// Whether [`EventLowering::new`] is worth a try.
     pub fn suits(model: &Network) -> bool {
         let mut nodes = model.machines.iter().flat_map(|machine| &machine.nodes);
+        // A test against more than a place is taken to hold would be decided at once, and wrongly.
+        let rules = model.net.iter().flat_map(|net| &net.rules);
+        let mut tests = rules.flat_map(|rule| rule.needs.iter().chain(&rule.inhibitors));
         model.extension.is_interleaved
+            && tests.all(|test| test.1 <= WIDEST_DOMAIN[1])
             && model.extension.continuous.is_none()
             && nodes.all(|node| {
                 node.delay.is_none()
