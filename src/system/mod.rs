@@ -7,7 +7,6 @@ mod alignment;
 mod behaviour;
 mod bits;
 mod circuit;
-#[allow(unused_imports)]
 pub mod events;
 pub mod explicit;
 mod integer;

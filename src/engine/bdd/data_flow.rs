@@ -10,6 +10,9 @@ use petgraph::unionfind::UnionFind;
 
 use crate::system::{Bit, Gate, System, Variable, VariableId};
 
+/// `Bit::State` or `Bit::Input`.
+type BitKind = fn(usize) -> Bit;
+
 /// The groups of more than one variable, each variable given as its bits. Within a group they are
 /// sorted by the numbers in their names, since `a[3]` has more to do with `b[3]` than with `a[9]`.
 pub fn groups(system: &System) -> Vec<Vec<Vec<Bit>>> {
@@ -46,7 +49,7 @@ pub fn groups(system: &System) -> Vec<Vec<Vec<Bit>>> {
         sources.push(source);
     }
 
-    let kinds: [(_, fn(usize) -> Bit); 2] =
+    let kinds: [(_, BitKind); 2] =
         [(&variables.state, Bit::State), (&variables.inputs, Bit::Input)];
     let all = kinds
         .into_iter()
@@ -56,7 +59,7 @@ pub fn groups(system: &System) -> Vec<Vec<Vec<Bit>>> {
         groups.entry(joined.find(index)).or_default().push(member);
     }
     groups.retain(|_, group| group.len() > 1);
-    let sorted = |mut group: Vec<(&Variable, fn(usize) -> Bit)>| {
+    let sorted = |mut group: Vec<(&Variable, BitKind)>| {
         group.sort_by_cached_key(|(variable, _)| numbers_in(&variable.name));
         group
             .into_iter()

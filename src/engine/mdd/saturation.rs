@@ -288,7 +288,7 @@ impl Forest {
             let found = self.unfinished.len() - end;
             // Most of these calls only find a result in the cache.
             firings += 1;
-            self.charge(usize::from(firings % 3 == 0))?;
+            self.charge(usize::from(firings.is_multiple_of(3)))?;
             for _ in 0..found {
                 let Some(branch) = self.unfinished.pop() else { break };
                 self.absorb(&mut list, branch)?;

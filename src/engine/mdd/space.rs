@@ -74,8 +74,10 @@ pub fn satisfying(forest: &mut Forest, node: Node, condition: TermId) -> Result<
             Vec::from_iter(conjuncts.into_iter().map(|id| forest.relations.terms.not(id)))
         }
         Term::All(ref conjuncts) if conjuncts.iter().any(is_disjunction) => {
-            let mut conjuncts = conjuncts.to_vec().into_iter();
-            return conjuncts.try_fold(node, |node, id| deeper(|| satisfying(forest, node, id)));
+            let conjuncts = conjuncts.clone();
+            return conjuncts
+                .iter()
+                .try_fold(node, |node, &id| deeper(|| satisfying(forest, node, id)));
         }
         _ => vec![condition],
     };

@@ -29,7 +29,7 @@ pub struct Term {
     pub span: Span,
     /// Its least and greatest value, where it has one.
     pub range: [Word; 2],
-    can_fault: bool,
+    pub can_fault: bool,
     /// The first test of a process's state in it.
     pub state_test: Option<Atom>,
     pub depth: usize,

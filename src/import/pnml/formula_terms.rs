@@ -16,7 +16,7 @@ use crate::lang::syntax::code::{CodeForm, CodeTerm, Number, Selector};
 use crate::lang::syntax::{Constant, ConstantError, TextError, binary_op};
 use crate::lang::{BoundVariables, ForeignTerms};
 use crate::model::Net;
-use crate::model::code::{Code, Op, Site, Type};
+use crate::model::code::{Code, Op, Site};
 
 type Result<T> = std::result::Result<T, TextError>;
 
