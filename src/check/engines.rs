@@ -26,9 +26,9 @@ const MANY_TIMER_BITS: u32 = 28;
 /// Counters up to this, such as the lengths of queues, cost little more than their zones would.
 const LONGEST_SHORT_TIMER: u64 = 32;
 /// On an interleaved model that is not decided at once, the engines on events mostly win.
-const EVENTS_OVER_BDDS: u64 = 5;
+const EVENTS_OVER_BDDS: u64 = 14;
 /// The searches on events give no shortest runs and no counts, so the others get this much work first.
-const WAIT_FOR_SHORTEST_RUNS: u64 = 8_000_000;
+const WAIT_FOR_SHORTEST_RUNS: u64 = 14_000_000;
 
 #[derive(Clone)]
 pub struct Engines<'a> {
@@ -135,21 +135,27 @@ impl<'a> Engines<'a> {
             self.zones.is_some() && model.fields().is_ok_and(|fields| fields.iter().any(is_wide));
         let [favour, slowdown] = if needs_zones { [1, 4] } else { [EVENTS_OVER_BDDS, 1] };
         let of_bdds = self.bdd.iter_mut().chain(&mut self.on_slices).map(|own| &mut own.schedule);
-        let of_zones = self.zones.as_mut().map(|zones| &mut zones.1);
-        for schedule in of_bdds.chain(self.explicit.as_mut().map(|own| &mut own.1)).chain(of_zones)
-        {
+        for schedule in of_bdds.chain(self.zones.as_mut().map(|zones| &mut zones.1)) {
             (schedule.start, schedule.handicap) =
                 (favour * schedule.start, favour * schedule.handicap);
         }
-        let member = |heuristic: Heuristic, start: u64, handicap: u64, kind: MemberKind| {
-            let (start, handicap) = (favour * start, slowdown * handicap);
-            (MddEngine::new(model, heuristic), Schedule { start, handicap, kind })
+        // It stays useful, for shortest runs and for counts.
+        if let Some((_, schedule)) = self.explicit.as_mut().filter(|_| !needs_zones) {
+            schedule.start = favour * schedule.start.min(1_000_000);
+            schedule.handicap *= if has_claims { 3 } else { 1 };
+        }
+        let engine = MddEngine {
+            rival: Some(Heuristic::Flows),
+            ..MddEngine::new(model, Heuristic::Balanced)
         };
-        self.mdd = vec![
-            member(Heuristic::Balanced, 1_000_000, 1, MemberKind::ForwardSearch),
-            member(Heuristic::Flows, 2_000_000, 4, MemberKind::ForwardSearch),
-        ];
-        let on_slices = member(Heuristic::Balanced, 2_000_000, 1, MemberKind::Auxiliary);
+        let schedule = |start: u64, handicap: u64, kind: MemberKind| Schedule {
+            start: favour * start,
+            handicap: slowdown * handicap,
+            kind,
+        };
+        let handicap = if has_claims { 2 } else { 1 };
+        self.mdd = vec![(engine, schedule(1_000_000, handicap, MemberKind::ForwardSearch))];
+        let on_slices = (engine, schedule(1_200_000, 1, MemberKind::Auxiliary));
         self.mdd_on_slices.extend(has_claims.then_some(on_slices));
         self.reduced_search =
             reduced_search(model, favour * 1_000_000, slowdown).filter(|_| has_claims);
@@ -172,7 +178,10 @@ impl<'a> Engines<'a> {
         }
         if model.net.is_none() && !model.properties.is_empty() {
             let later = schedule(4_000_000, 4, MemberKind::Auxiliary);
-            engines.mdd_on_slices.push((MddEngine::new(model, Heuristic::Balanced), later));
+            let rival = Some(Heuristic::Flows);
+            engines
+                .mdd_on_slices
+                .push((MddEngine { rival, ..MddEngine::new(model, Heuristic::Balanced) }, later));
         }
         // It finds the depth and shortest runs of a small model sooner, even once the states are known.
         let explicit =
@@ -220,8 +229,8 @@ fn induction<'a>(
 ) -> Option<(InductionEngine<'a>, Schedule)> {
     let (start, handicap) = match InductionEngine::may_decide_all(model, system)? && !must_count {
         _ if must_count && system.specification.claims.is_empty() => return None,
-        true => (EVENTS_OVER_BDDS * 2_000_000, 1),
-        false => (EVENTS_OVER_BDDS * 8_000_000, 8),
+        true => (EVENTS_OVER_BDDS * 1_200_000, 1),
+        false => (EVENTS_OVER_BDDS * 3_000_000, 8),
     };
     Some((InductionEngine::new(model), Schedule { start, handicap, kind: MemberKind::Fallback }))
 }

@@ -141,6 +141,7 @@ fn compare(seed: u64, text: &str) -> BTreeSet<String> {
         [Heuristic::Shuffled(seed), Heuristic::ALL[seed as usize / 2 % Heuristic::ALL.len()]];
     let engine = MddEngine {
         collects_often: seed % 3 == 1,
+        rival: (seed % 4 == 3).then_some(Heuristic::Flows),
         ..MddEngine::new(&model, heuristic[seed as usize % 2])
     };
     let outcome_of =

@@ -37,6 +37,10 @@ pub trait Set: Clone + PartialEq {
 pub trait Graph: Sized {
     type Set: Set;
 
+    /// Whether cutting off dead ends, and a backward closure, cost much less than a forward closure
+    /// within a set. A search for fair cycles then does only those.
+    const FAVOURS_BACKWARD_STEPS: bool = false;
+
     fn everything(&self) -> Self::Set;
     fn holding(&self, wire: Wire) -> Result<Self::Set>;
     fn all(&self, sets: Vec<Self::Set>) -> Result<Self::Set>;

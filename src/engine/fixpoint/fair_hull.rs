@@ -60,7 +60,8 @@ pub fn fair_hull<G: Graph>(
             Some((at, unanswerable)) => {
                 (hull.steps, centre) = (hull.steps.minus(&unanswerable)?, at);
                 untrimmed += 1;
-                if untrimmed < REMOVALS_PER_TRIM && open[at].trigger != graph.everything() {
+                let may_wait = !G::FAVOURS_BACKWARD_STEPS && untrimmed < REMOVALS_PER_TRIM;
+                if may_wait && open[at].trigger != graph.everything() {
                     continue;
                 }
             }
@@ -122,7 +123,8 @@ fn next_removal<G: Graph>(
     for at in outward(centre, pairs.len()) {
         // Only the backward test is needed. The forward one cuts off the ways into a fair cycle,
         // which pays where each removal uncovers the next.
-        let forward = (pairs[at].trigger != graph.everything()).then_some(Direction::Forward);
+        let may_pay = !G::FAVOURS_BACKWARD_STEPS && pairs[at].trigger != graph.everything();
+        let forward = may_pay.then_some(Direction::Forward);
         for direction in forward.into_iter().chain([Direction::Backward]) {
             let unanswerable = unanswerable_triggers(graph, hull, pairs[at], direction)?;
             if !unanswerable.is_empty() {

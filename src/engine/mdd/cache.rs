@@ -17,7 +17,7 @@ struct Entry {
 pub struct Cache {
     entries: Vec<Entry>,
     insertions: usize,
-    most_bytes: usize,
+    pub most_bytes: usize,
 }
 
 impl Cache {

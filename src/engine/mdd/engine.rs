@@ -23,10 +23,14 @@ use crate::system::explicit::labelled_like;
 const MOST_WORK_ON_DEPTH: u64 = 10_000_000;
 const LEAST_WORK_ON_DEPTH: u64 = 3_000_000;
 
+const FIRST_TURN: u64 = if cfg!(test) { 100 } else { 500_000 };
+
 #[derive(Clone, Copy)]
 pub struct MddEngine<'a> {
     pub model: &'a Network,
     pub heuristic: Heuristic,
+    /// A second order, which takes turns with the first until one has found the reachable states.
+    pub rival: Option<Heuristic>,
     /// The variables that a slice leaves out.
     pub removed: &'a [usize],
     /// For tests, which have too few nodes to need a collection.
@@ -35,13 +39,42 @@ pub struct MddEngine<'a> {
 
 impl<'a> MddEngine<'a> {
     pub fn new(model: &'a Network, heuristic: Heuristic) -> Self {
-        MddEngine { model, heuristic, removed: &[], collects_often: false }
+        MddEngine { model, heuristic, rival: None, removed: &[], collects_often: false }
+    }
+}
+
+fn name_with(heuristic: Heuristic) -> String {
+    format!("saturation by event, {} order", heuristic.name())
+}
+
+/// The position of the search that ends first, and the reachable states. A search that is stopped
+/// starts again in its next turn, and finds most of what it had done in its cache.
+fn race(searches: &mut [(Encoding<'_>, Forest)]) -> Result<(usize, Diagram)> {
+    let (mut running, mut most_work) = (Vec::from_iter(0..searches.len()), FIRST_TURN);
+    loop {
+        for position in running.clone() {
+            let (encoding, forest) = &mut searches[position];
+            forest.most_work = if running.len() > 1 { most_work } else { u64::MAX };
+            let reachable = encoding.reachable(forest);
+            forest.most_work = u64::MAX;
+            match reachable {
+                Err(Stop::Effort) => {}
+                Err(Stop::Memory) if running.len() > 1 => {
+                    running.retain(|&other| other != position)
+                }
+                reachable => return Ok((position, reachable?)),
+            }
+        }
+        most_work += most_work / 2;
     }
 }
 
 impl Engine for MddEngine<'_> {
     fn name(&self) -> String {
-        format!("saturation by event, {} order", self.heuristic.name())
+        match self.rival {
+            None => name_with(self.heuristic),
+            Some(_) => "saturation by event".to_owned(),
+        }
     }
 
     fn run(&self, problem: Problem<'_>, board: &Board) -> Result<()> {
@@ -91,14 +124,25 @@ impl MddEngine<'_> {
             return Ok(());
         };
         board.end_phase("events");
-        let order = enforcing(&board.limits(), || choose_order(&events, self.heuristic))?;
+        let heuristics = Vec::from_iter([self.heuristic].into_iter().chain(self.rival));
+        let choose =
+            || heuristics.iter().map(|&heuristic| choose_order(&events, heuristic)).collect();
+        let orders: Vec<Vec<usize>> = enforcing(&board.limits(), choose)?;
         board.end_phase("choosing an order");
-        let (encoding, mut forest) = Encoding::new(&events, &order, &board.limits())?;
-        if self.collects_often {
-            forest.collect_often();
+        let mut searches = Vec::new();
+        for order in &orders {
+            let limits = board.limits().with_share_of_memory(1.0 / orders.len() as f64);
+            let (_, forest) = searches.push_mut(Encoding::new(&events, order, &limits)?);
+            if self.collects_often {
+                forest.collect_often();
+            }
         }
         problem.say(|| "exploring".to_owned());
-        let reachable = encoding.reachable(&mut forest)?;
+        let (winner, reachable) = race(&mut searches)?;
+        let (encoding, mut forest) = searches.swap_remove(winner);
+        drop(searches);
+        forest.multiply_memory(orders.len());
+        board.rename(name_with(heuristics[winner]));
         let count = forest.count(reachable.node())?;
         let work_on_states = forest.work();
         board.end_phase("reachable states");

@@ -98,6 +98,13 @@ impl Forest {
         }
     }
 
+    /// For a forest that no longer shares its engine's memory with another.
+    pub fn multiply_memory(&mut self, factor: usize) {
+        self.limits.memory = self.limits.memory.saturating_mul(factor as u64);
+        self.cache.most_bytes *= factor;
+        self.collection_bytes = self.collection_bytes.saturating_mul(factor);
+    }
+
     /// Makes it collect whenever its nodes have grown by a few, and interrupt saturation for that.
     pub fn collect_often(&mut self) {
         self.collection_bytes = 0;

@@ -107,6 +107,8 @@ impl<'a> MddGraph<'a> {
 impl<'a> Graph for MddGraph<'a> {
     type Set = StepSet<'a>;
 
+    const FAVOURS_BACKWARD_STEPS: bool = true;
+
     fn everything(&self) -> StepSet<'a> {
         self.set(self.leaving(&self.space.reachable))
     }

@@ -120,12 +120,12 @@ impl MddSlices<'_> {
         let evidence =
             WantedEvidence { counterexamples: false, witnesses: false, runs_to_warnings: false };
         let sliced = Problem { obligations: &obligations, evidence, ..problem };
-        let Solution { answers, stop, .. } =
+        let Solution { answers, stop, effort } =
             solve_alone(&MddEngine { removed, ..self.0 }, sliced, &board.limits());
         let all = self.0.model.machines.len() + self.0.model.extension.initial.len();
         board.rename(format!(
             "{}, on a slice of {} of the {all} variables",
-            self.0.name(),
+            effort.strategy,
             all - removed.len()
         ));
         board.end_phase("a slice");

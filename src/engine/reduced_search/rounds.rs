@@ -146,7 +146,10 @@ impl<'r, 'a, 'v> Rounds<'r, 'a, 'v> {
         };
         match turn {
             Turn::Walks | Turn::BestFirst => refuting(has_goals, Turn::DepthFirst),
-            Turn::CycleSamples => refuting(has_formulas, Turn::Cycles),
+            // A lasso is often all that keeps the search for cycles from having to list every state.
+            Turn::CycleSamples => {
+                refuting(has_formulas, Turn::Cycles).map(|work| work.max(2 * minor))
+            }
             Turn::Cycles => builds_graph.then(|| {
                 let left = self.deadline.map(|end| end.saturating_sub(self.stepper.meter.work()));
                 left.map_or(allowance, |left| allowance.min(left + 1))

@@ -22,7 +22,7 @@ use crate::model::{Fairness, MachineId, Net, Network, StepInputs};
 
 const MOST_WORK: u64 = 8_000_000;
 /// What each other engine may still do for the open properties of a net that is unbounded.
-const WORK_FOR_REFUTATIONS: u64 = 10_000_000;
+const WORK_FOR_REFUTATIONS: u64 = 16_000_000;
 
 #[derive(Clone, Copy)]
 pub struct UnboundedNetEngine<'a> {
