@@ -321,3 +321,17 @@ fn a_count_that_is_missing_has_a_reason() {
         assert_eq!(run.code, 3);
     }
 }
+
+#[test]
+fn a_name_comes_before_an_id_and_a_shared_name_is_refused() {
+    let place = |id: &str, name: &str, tokens: u8| {
+        let marking = format!("<initialMarking><text>{tokens}</text></initialMarking>");
+        format!("<place id=\"{id}\"><name><text>{name}</text></name>{marking}</place>")
+    };
+    let places = [("p1", "p2", 1), ("p2", "p3", 0), ("p7", "idle", 0), ("p8", "idle", 5)];
+    let text = pnml(&String::from_iter(places.map(|(id, name, tokens)| place(id, name, tokens))));
+    let run = check_formulas(&text, &["AG (p2 == 1 && p3 == 0 && p8 == 5)"]);
+    assert_eq!(run.property("formula-1")["verdict"], "holds");
+    check_formulas(&text, &["AG idle"])
+        .assert_refused(&["more than one place `idle`", "`p7` or `p8`"]);
+}

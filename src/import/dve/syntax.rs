@@ -163,5 +163,19 @@ pub fn parse(file: FileId, text: &str) -> OrMistake<Vec<Token<'_>>> {
             format!("expected {} or {last}, found {found}", others.join(", "))
         }
     };
-    Err(Mistake::new(Span::new(file, at, at + length), message))
+    let help = likely_slip(text[..at].trim_end(), rest, expects(Rule::close_brace));
+    Err(Mistake::new(Span::new(file, at, at + length), message).with_help(help.map(str::to_owned)))
+}
+
+/// What someone who is used to C has probably meant, by the text before and after an error.
+fn likely_slip(before: &str, after: &str, expects_close_brace: bool) -> Option<&'static str> {
+    let starts_with_a_name = after.starts_with(|letter: char| letter.is_alphabetic());
+    match before.chars().next_back()? {
+        ';' if expects_close_brace && starts_with_a_name => {
+            Some("transitions are separated by `,`, and so are the assignments of an effect")
+        }
+        '+' if after.starts_with(['+', '=']) => Some("DVE has no `++` or `+=`; write `x = x + 1`"),
+        _ if after.starts_with('=') => Some("equality is `==`"),
+        _ => None,
+    }
 }

@@ -20,13 +20,27 @@ use crate::model::code::{Code, Op, Site};
 
 type Result<T> = std::result::Result<T, TextError>;
 
-/// The declared places or transitions, by their names and else by their ids.
-pub struct Directory(FxHashMap<String, usize>);
+/// The declared places or transitions.
+pub struct Directory {
+    /// By their names, and else by their ids.
+    positions: FxHashMap<String, usize>,
+    /// The names that several have, each with what those are called instead.
+    shared: FxHashMap<String, Vec<String>>,
+}
 
 impl Directory {
     pub fn of(objects: &[Object<'_>]) -> Directory {
         let ids = objects.iter().map(|object| object.id.to_owned()).zip(0..);
-        Directory(ids.chain(objects.iter().map(|object| object.name.clone()).zip(0..)).collect())
+        let names = objects.iter().map(|object| object.name.clone()).zip(0..);
+        let mut directory =
+            Directory { positions: ids.chain(names).collect(), shared: FxHashMap::default() };
+        for object in objects {
+            if let Some(name) = object.shared_name {
+                directory.positions.remove(name);
+                directory.shared.entry(name.to_owned()).or_default().push(object.name.clone());
+            }
+        }
+        directory
     }
 }
 
@@ -127,7 +141,8 @@ impl TermCompiler<'_> {
         let CodeForm::Name(head, selectors) = &term.form else { return None };
         let (mut name, mut found) = (head.text.clone(), None);
         for used in 0..=selectors.len() {
-            found = among.0.get(&name).map(|&object| (object, &selectors[used..])).or(found);
+            found =
+                among.positions.get(&name).map(|&object| (object, &selectors[used..])).or(found);
             match selectors.get(used) {
                 Some(Selector::Member(member)) => name.extend([".", &member.text]),
                 Some(Selector::Index(index)) if let Ok(index) = self.index_text(index) => {
@@ -144,17 +159,22 @@ impl TermCompiler<'_> {
             return TextError::new(&term.range, format!("expected the name of a {kind}"));
         };
         let (name, NetTerms { place_names, transition_names, .. }) = (&head.text, self.terms);
+        if let Some([first, second, ..]) = among.shared.get(name).map(Vec::as_slice) {
+            let help = Some(format!("each is called by its id, such as `{first}` or `{second}`"));
+            let message = format!("the net has more than one {kind} `{name}`");
+            return TextError { help, ..TextError::new(&term.range, message) };
+        }
         let is_the_start = |known: &&String| {
             known.strip_prefix(name).is_some_and(|rest| rest.starts_with(['-', ' ']))
         };
-        let help = if let Some(whole) = among.0.keys().filter(is_the_start).min() {
+        let help = if let Some(whole) = among.positions.keys().filter(is_the_start).min() {
             Some(format!("a name that is no identifier goes in quotes, as in `'{whole}'`"))
-        } else if transition_names.0.contains_key(name) {
+        } else if transition_names.positions.contains_key(name) {
             Some(format!("it is a transition, which `enabled({name})` tests"))
-        } else if place_names.0.contains_key(name) {
+        } else if place_names.positions.contains_key(name) {
             Some("it is a place".to_owned())
         } else {
-            nearest(name, among.0.keys())
+            nearest(name, among.positions.keys())
         };
         TextError { help, ..TextError::new(&term.range, format!("the net has no {kind} `{name}`")) }
     }

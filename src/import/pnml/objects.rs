@@ -28,6 +28,8 @@ pub struct Object<'a> {
     pub id: &'a str,
     /// No other of its kind has it.
     pub name: String,
+    /// Its `<name>`, if another of its kind has that too.
+    pub shared_name: Option<&'a str>,
 }
 
 pub struct Arc<'a> {
@@ -203,23 +205,22 @@ pub fn named<'a>(elements: &[Element<'a>]) -> Vec<Object<'a>> {
     let words = |element: Element<'a>| {
         let id = element.attribute("id").unwrap_or_default();
         let name = element.child("name").map(text_of).or_else(|| element.attribute("name"));
-        (id, name.filter(|name| is_usable(name) && *name != id))
+        (id, name.filter(|name| is_usable(name)))
     };
-    let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
-    for (id, name) in elements.iter().map(|&element| words(element)) {
-        name.into_iter().chain([id]).for_each(|word| *uses.entry(word).or_default() += 1);
+    // Names are what the author sees, so an id gives way to a name that is spelled like it.
+    let (mut uses, mut taken) = (FxHashMap::<&str, usize>::default(), Names::default());
+    for name in elements.iter().filter_map(|&element| words(element).1) {
+        *uses.entry(name).or_default() += 1;
+        if uses[name] == 1 {
+            taken.fresh(name);
+        }
     }
-    // If all have distinct names, those are what the author sees, whatever the ids are.
-    let mut labels = Names::default();
-    let are_distinct = uses.values().any(|&count| count > 1)
-        && elements
-            .iter()
-            .map(|&element| words(element))
-            .all(|(id, name)| labels.fresh(name.unwrap_or(id)) == name.unwrap_or(id));
     let object = |&element: &Element<'a>| {
         let (id, name) = words(element);
-        let name = name.filter(|name| are_distinct || uses[name] == 1).unwrap_or(id);
-        Object { element, id, name: name.to_owned() }
+        let shared_name = name.filter(|name| uses[name] > 1);
+        let own_name = name.filter(|_| shared_name.is_none());
+        let name = own_name.map_or_else(|| taken.fresh(id), str::to_owned);
+        Object { element, id, name, shared_name }
     };
     elements.iter().map(object).collect()
 }
