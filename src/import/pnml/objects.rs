@@ -199,8 +199,7 @@ fn is_usable(name: &str) -> bool {
     !name.is_empty() && !name.contains(|c: char| c.is_control() || c == '\'')
 }
 
-/// Each is called by its name if that is usable and no other has it as a name or an id, and else by
-/// its id.
+/// Each is called by its name if that is usable and no other has it, and else by its id.
 pub fn named<'a>(elements: &[Element<'a>]) -> Vec<Object<'a>> {
     let words = |element: Element<'a>| {
         let id = element.attribute("id").unwrap_or_default();
