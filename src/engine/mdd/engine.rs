@@ -22,6 +22,8 @@ use crate::system::explicit::labelled_like;
 /// A breadth-first search is often far dearer than saturation, so it gets about a second at most.
 const MOST_WORK_ON_DEPTH: u64 = 10_000_000;
 const LEAST_WORK_ON_DEPTH: u64 = 3_000_000;
+/// Enough for a small model, where the depth was not asked for.
+const WORK_ON_OPTIONAL_DEPTH: u64 = 50_000;
 
 const FIRST_TURN: u64 = if cfg!(test) { 100 } else { 500_000 };
 
@@ -158,6 +160,12 @@ impl MddEngine<'_> {
         let mut reachability = Reachability::completed(&graph, graph.everything());
         reachability.most_work_on_depth =
             MOST_WORK_ON_DEPTH.min(LEAST_WORK_ON_DEPTH + work_on_states);
+        if board.is_open(Obligation::Depth)? {
+            reachability.measure_depth(WORK_ON_OPTIONAL_DEPTH)?;
+            reachability
+                .depth()
+                .inspect(|&depth| board.post(Obligation::Depth, Answer::Depth(depth)));
+        }
         checker.decide_on_reachable(&mut reachability).map(drop)
     }
 }
