@@ -11,7 +11,7 @@ use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
 use crate::engine::reduced_search::ReducedSearchEngine;
 use crate::engine::unbounded::UnboundedNetEngine;
 use crate::engine::zones::{ZoneEngine, ZoneTuning, timer_bits};
-use crate::model::{Field, Network};
+use crate::model::Network;
 use crate::system::events::EventLowering;
 use crate::system::{Dialect, System};
 
@@ -26,7 +26,9 @@ const MANY_TIMER_BITS: u32 = 28;
 /// Counters up to this, such as the lengths of queues, cost little more than their zones would.
 const LONGEST_SHORT_TIMER: u64 = 32;
 /// On an interleaved model that is not decided at once, the engines on events mostly win.
-const EVENTS_OVER_BDDS: u64 = 14;
+const EVENTS_OVER_BDDS: u64 = 24;
+/// They list the values of a variable, so beside one with more values BDDs keep their share.
+const MOST_LISTED_VALUES: u64 = 256;
 /// The searches on events give no shortest runs and no counts, so the others get this much work first.
 const WAIT_FOR_SHORTEST_RUNS: u64 = 14_000_000;
 
@@ -122,43 +124,58 @@ impl<'a> Engines<'a> {
             (model, Schedule { start, handicap, kind: MemberKind::Fallback })
         });
         if let Some(model) = model.filter(|model| EventLowering::suits(model)) {
-            engines.add_event_engines(model, has_claims);
-            engines.induction = induction(model, system, must_count);
+            engines.add_event_engines(model, system, must_count);
         }
         engines
     }
 
     /// For an interleaved model. BDDs get a head start, and then the smaller share.
-    fn add_event_engines(&mut self, model: &'a Network, has_claims: bool) {
-        let is_wide = |field: &Field| field.high.abs_diff(field.low) > LONGEST_SHORT_TIMER;
-        let needs_zones =
-            self.zones.is_some() && model.fields().is_ok_and(|fields| fields.iter().any(is_wide));
-        let [favour, slowdown] = if needs_zones { [1, 4] } else { [EVENTS_OVER_BDDS, 1] };
+    fn add_event_engines(&mut self, model: &'a Network, system: &System, must_count: bool) {
+        let fields = model.fields().unwrap_or_default();
+        let widest = fields.iter().map(|field| field.high.abs_diff(field.low)).max().unwrap_or(0);
+        let [favour, slowdown] = match widest {
+            _ if self.zones.is_some() && widest > LONGEST_SHORT_TIMER => [1, 4],
+            ..MOST_LISTED_VALUES => [EVENTS_OVER_BDDS, 1],
+            _ => [2, 1],
+        };
         let of_bdds = self.bdd.iter_mut().chain(&mut self.on_slices).map(|own| &mut own.schedule);
         for schedule in of_bdds.chain(self.zones.as_mut().map(|zones| &mut zones.1)) {
             (schedule.start, schedule.handicap) =
                 (favour * schedule.start, favour * schedule.handicap);
         }
-        // It stays useful, for shortest runs and for counts.
-        if let Some((_, schedule)) = self.explicit.as_mut().filter(|_| !needs_zones) {
+        let claims = &system.specification.claims;
+        let has_only_invariants =
+            claims.iter().all(|claim| claim.property.formula.as_invariant().is_some());
+        // It lists states fastest, but the searches on events are better at everything else.
+        if let Some((_, schedule)) = self.explicit.as_mut().filter(|_| favour == EVENTS_OVER_BDDS) {
             schedule.start = favour * schedule.start.min(1_000_000);
-            schedule.handicap *= if has_claims { 3 } else { 1 };
+            schedule.handicap = if has_only_invariants { 1 } else { 3 * schedule.handicap };
         }
-        let engine = MddEngine {
-            rival: Some(Heuristic::Flows),
-            ..MddEngine::new(model, Heuristic::Balanced)
-        };
         let schedule = |start: u64, handicap: u64, kind: MemberKind| Schedule {
             start: favour * start,
             handicap: slowdown * handicap,
             kind,
         };
-        let handicap = if has_claims { 2 } else { 1 };
-        self.mdd = vec![(engine, schedule(1_000_000, handicap, MemberKind::ForwardSearch))];
-        let on_slices = (engine, schedule(1_200_000, 1, MemberKind::Auxiliary));
-        self.mdd_on_slices.extend(has_claims.then_some(on_slices));
-        self.reduced_search =
-            reduced_search(model, favour * 1_000_000, slowdown).filter(|_| has_claims);
+        let [balanced, flows] =
+            [Heuristic::Balanced, Heuristic::Flows].map(|order| MddEngine::new(model, order));
+        let forward = schedule(1_000_000, 2, MemberKind::ForwardSearch);
+        self.mdd = vec![(MddEngine { rival: Some(flows.heuristic), ..balanced }, forward)];
+        if claims.is_empty() {
+            return;
+        }
+        // An order that finds the states first may be far the worse for liveness, so both go on.
+        self.mdd_on_slices = vec![
+            (flows, schedule(1_100_000, 1, MemberKind::Independent)),
+            (balanced, schedule(1_100_000, 4, MemberKind::Independent)),
+        ];
+        let handicap = if has_only_invariants { 2 * slowdown } else { slowdown };
+        self.reduced_search = reduced_search(model, favour * 1_000_000, handicap);
+        // Where the states must be found anyway, it only helps a check that reaches a limit.
+        self.induction = InductionEngine::may_decide_all(model, system).map(|may_decide_all| {
+            let (start, handicap) =
+                if may_decide_all && !must_count { (1_100_000, 1) } else { (2_000_000, 8) };
+            (InductionEngine::new(model), schedule(start, handicap, MemberKind::Fallback))
+        });
     }
 
     /// For a net or a DVE model, which is not lowered to a circuit.
@@ -219,20 +236,6 @@ fn has_long_array(model: &Network) -> bool {
         .variables
         .iter()
         .any(|variable| variable.size >= Some(FEWEST_ELEMENTS_FOR_AN_EARLY_SEARCH))
-}
-
-/// Where the states must be found anyway, it only helps a check that reaches a limit.
-fn induction<'a>(
-    model: &'a Network,
-    system: &System,
-    must_count: bool,
-) -> Option<(InductionEngine<'a>, Schedule)> {
-    let (start, handicap) = match InductionEngine::may_decide_all(model, system)? && !must_count {
-        _ if must_count && system.specification.claims.is_empty() => return None,
-        true => (EVENTS_OVER_BDDS * 1_200_000, 1),
-        false => (EVENTS_OVER_BDDS * 3_000_000, 8),
-    };
-    Some((InductionEngine::new(model), Schedule { start, handicap, kind: MemberKind::Fallback }))
 }
 
 fn zones(model: &Network, must_count: bool) -> Option<(ZoneEngine<'_>, Schedule)> {

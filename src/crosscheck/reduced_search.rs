@@ -79,6 +79,9 @@ fn hold_to_the_oracle(model: &Network, outcome: &Outcome) -> Option<()> {
     let mut atoms = model.formulas().flat_map(Formula::atoms);
     atoms.all(|atom| *atom != Atom::Terminated).then_some(())?;
     let graph = extended::list(model).filter(|_| model.constraints.is_empty())?;
+    // The oracle's tableau is exponential in the formula.
+    let is_short = model.formulas().all(|formula| formula.atoms().count() <= 4);
+    (is_short && graph.steps.len() <= 600).then_some(())?;
     graph.steps.iter().all(|step| !step.is_fault).then_some(())?;
     let answers = outcome.answers.iter().filter(|answer| answer.name != NO_FAULT);
     for (answer, property) in answers.zip(&model.properties) {

@@ -17,6 +17,9 @@ use crate::engine::problem::{Obligation, Obligations, Priority, Problem, WantedE
 use crate::model::{Atom, Formula, Network, Verdict};
 use crate::system::events::{EventLowering, EventSystem, TermId};
 
+/// Unless a slice leaves out one variable in so many, the whole model is hardly harder.
+const VARIABLES_PER_REMOVED_VARIABLE: usize = 8;
+
 /// The field says how each slice is checked.
 pub struct MddSlices<'a>(pub MddEngine<'a>);
 
@@ -77,7 +80,10 @@ fn slices(model: &Network, problem: Problem<'_>) -> Option<Vec<(Vec<usize>, Vec<
             groups.entry(removed).or_default().push(Obligation::Property(claim.number));
         }
     }
-    let mut groups = Vec::from_iter(groups.into_iter().filter(|group| !group.0.is_empty()));
+    let is_much_smaller = |group: &(Vec<usize>, _)| {
+        group.0.len() * VARIABLES_PER_REMOVED_VARIABLE >= lowering.system.initial.len()
+    };
+    let mut groups = Vec::from_iter(groups.into_iter().filter(is_much_smaller));
     groups.sort_by_key(|group| std::cmp::Reverse(group.0.len()));
     Some(groups)
 }

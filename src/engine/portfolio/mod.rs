@@ -69,7 +69,8 @@ fn memory_weight(schedule: &Schedule) -> f64 {
         MemberKind::Independent => 2.0,
         MemberKind::ForwardSearch | MemberKind::Fallback => 1.0,
     };
-    weight / schedule.handicap as f64
+    // Even a slow member must have room to get anywhere.
+    weight / schedule.handicap.min(6) as f64
 }
 
 /// Where engines were stopped in different ways, the user hears of the one that ranks highest.
