@@ -151,7 +151,9 @@ impl InductionCheck<'_> {
         if !enforcing(&self.board.limits(), || {
             is_proof(prover.steps, &prover.lemmas, &lemmas, goal)
         })? {
-            debug_assert!(false, "a proof is not confirmed");
+            if cfg!(test) {
+                panic!("a proof is not confirmed");
+            }
             return Ok(Progress::Abandoned);
         }
         lemmas.iter().for_each(|&lemma| prover.lemmas.all[lemma].status = Status::Proved);
