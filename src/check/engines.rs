@@ -144,12 +144,11 @@ impl<'a> Engines<'a> {
                 (favour * schedule.start, favour * schedule.handicap);
         }
         let claims = &system.specification.claims;
-        let has_only_invariants =
-            claims.iter().all(|claim| claim.property.formula.as_invariant().is_some());
-        // It lists states fastest, but the searches on events are better at everything else.
+        let has_liveness = claims.iter().any(|claim| claim.property.formula.depends_on_fairness());
+        // It lists states fastest, but the searches on events are better at liveness.
         if let Some((_, schedule)) = self.explicit.as_mut().filter(|_| favour == EVENTS_OVER_BDDS) {
             schedule.start = favour * schedule.start.min(1_000_000);
-            schedule.handicap = if has_only_invariants { 1 } else { 3 * schedule.handicap };
+            schedule.handicap = if has_liveness { 3 * schedule.handicap } else { 1 };
         }
         let schedule = |start: u64, handicap: u64, kind: MemberKind| Schedule {
             start: favour * start,
@@ -168,7 +167,7 @@ impl<'a> Engines<'a> {
             (flows, schedule(1_100_000, 1, MemberKind::Independent)),
             (balanced, schedule(1_100_000, 4, MemberKind::Independent)),
         ];
-        let handicap = if has_only_invariants { 2 * slowdown } else { slowdown };
+        let handicap = if has_liveness { slowdown } else { 2 * slowdown };
         self.reduced_search = reduced_search(model, favour * 1_000_000, handicap);
         // Where the states must be found anyway, it only helps a check that reaches a limit.
         self.induction = InductionEngine::may_decide_all(model, system).map(|may_decide_all| {
