@@ -17,7 +17,7 @@ use crate::engine::answer::{
 use crate::engine::evidence::{Counterexample, Shows};
 use crate::engine::portfolio::Board;
 use crate::engine::problem::{Obligation, Problem};
-use crate::model::semantics::{Ending, NetworkRun, NoStep, Semantics, replay_states};
+use crate::model::semantics::{Ending, NetworkRun, Semantics, replay_states};
 use crate::model::{Fairness, Field, Network, Verdict};
 use crate::system::System;
 use crate::system::events::symmetry::Symmetry;
@@ -301,13 +301,8 @@ impl InductionCheck<'_> {
             return Ok(());
         };
         if shows == Shows::Fault {
-            let (semantics, last) = (Semantics::new(self.model), &run.states[run.states.len() - 1]);
-            let mut all_inputs = self.prover.steps.system.environments.iter().map(|it| &it.inputs);
-            let faulting = all_inputs.find(|inputs| match semantics.successors(last, inputs) {
-                Ok(successors) => successors.possible_fault().is_some(),
-                Err(no_step) => matches!(no_step, NoStep::Fault(_)),
-            });
-            run.inputs.push(faulting.cloned().unwrap_or_default());
+            let last = &run.states[run.states.len() - 1];
+            run.inputs.push(self.prover.steps.system.faulting_inputs(self.model, last));
             run.edges.push(Vec::new());
         }
         self.post_replayed(at, run, verdict, shows)

@@ -4,7 +4,7 @@ use crate::engine::evidence::Shows;
 use crate::engine::problem::{Obligation, Problem};
 use crate::model::{Atom, Fairness, Formula, Guard, Network, Operator};
 use crate::system::Claim;
-use crate::system::events::{EventLowering, EventSystem, TermId};
+use crate::system::events::{EventLowering, EventSystem, TermId, can_meet_assumptions};
 
 /// What it means if the states are reached.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,8 +42,7 @@ pub fn fitting_claims(model: &Network, claims: &[Claim]) -> usize {
 
 /// Where no inputs meet the assumptions.
 fn blocked(system: &mut EventSystem) -> TermId {
-    let possible = Vec::from_iter(system.environments.iter().map(|it| it.is_possible));
-    let is_possible = system.terms.any(&possible);
+    let is_possible = can_meet_assumptions(&mut system.terms, &system.environments);
     system.terms.not(is_possible)
 }
 

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use crate::model::code::Word;
-use crate::system::events::{Event, EventSystem, Term, TermId, Terms};
+use crate::system::events::{Event, EventSystem, Term, TermId, Terms, can_meet_assumptions};
 
 /// An event is a fault. The other events of the state are steps all the same.
 pub const FAULT: usize = 0;
@@ -55,8 +55,7 @@ impl Goals {
     pub fn new(system: &mut EventSystem, faults: &[Event]) -> Goals {
         let EventSystem { terms, environments, guard_faults, .. } = system;
         let faults = Vec::from_iter(faults.iter().map(|event| event.command.guard));
-        let possible = Vec::from_iter(environments.iter().map(|it| it.is_possible));
-        let is_possible = terms.any(&possible);
+        let is_possible = can_meet_assumptions(terms, environments);
         let mut goals = Goals::default();
         for condition in [terms.any(&faults), terms.any(guard_faults), terms.not(is_possible)] {
             let goal = goals.add(terms, condition);

@@ -17,7 +17,7 @@ use crate::engine::answer::{
 use crate::engine::evidence::{Counterexample, Shows};
 use crate::engine::portfolio::Board;
 use crate::engine::problem::{Obligation, Problem};
-use crate::model::semantics::{NetworkRun, NoStep, Semantics, replay_states};
+use crate::model::semantics::{NetworkRun, replay_states};
 use crate::model::{Fairness, Verdict};
 
 pub struct Verdicts<'a> {
@@ -325,13 +325,7 @@ impl<'a> Verdicts<'a> {
 
     fn add_faulty_step(&self, run: &mut NetworkRun) {
         let (model, last) = (&self.questions.model, run.states[run.states.len() - 1].clone());
-        let mut inputs = model.system.environments.iter().map(|it| &it.inputs);
-        let inputs =
-            inputs.find(|inputs| match Semantics::new(model.network).successors(&last, inputs) {
-                Ok(successors) => successors.possible_fault().is_some(),
-                Err(no_step) => matches!(no_step, NoStep::Fault(_)),
-            });
-        run.inputs.push(inputs.cloned().unwrap_or_default());
+        run.inputs.push(model.system.faulting_inputs(model.network, &last));
         run.edges.push(Vec::new());
         run.states.push(last);
     }

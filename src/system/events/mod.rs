@@ -17,7 +17,7 @@ pub use lowering::EventLowering;
 pub use terms::{Term, TermId, Terms};
 
 use crate::model::code::{Op, Word};
-use crate::model::semantics::{State, TakenEdges};
+use crate::model::semantics::{NoStep, Semantics, State, TakenEdges};
 use crate::model::{Edge, MachineId, Network, NodeId, StepInputs};
 
 /// An edge of a network, by its position at its source node.
@@ -70,6 +70,17 @@ pub struct EventSystem {
 }
 
 impl EventSystem {
+    /// The first inputs under which the reference semantics has a fault in `state`, or else none.
+    pub fn faulting_inputs(&self, model: &Network, state: &State) -> StepInputs {
+        let mut all_inputs = self.environments.iter().map(|environment| &environment.inputs);
+        let faulting =
+            all_inputs.find(|inputs| match Semantics::new(model).successors(state, inputs) {
+                Ok(successors) => successors.possible_fault().is_some(),
+                Err(no_step) => matches!(no_step, NoStep::Fault(_)),
+            });
+        faulting.cloned().unwrap_or_default()
+    }
+
     /// Where an event changes the state.
     pub fn changes(&mut self, event: usize) -> TermId {
         let (terms, command) = (&mut self.terms, &self.events[event].command);
@@ -120,6 +131,11 @@ impl Event {
         taken.sort_unstable();
         taken
     }
+}
+
+/// Where the inputs of one of `environments` meet the assumptions.
+pub fn can_meet_assumptions(terms: &mut Terms, environments: &[Environment]) -> TermId {
+    terms.any(&Vec::from_iter(environments.iter().map(|environment| environment.is_possible)))
 }
 
 /// The state of `model` in which the state variables have these values.

@@ -10,7 +10,7 @@ use super::families::families;
 use super::inference::{Anchor, Inference};
 use super::verifier::{Renaming, Verifier, commands_of};
 use crate::model::Network;
-use crate::system::events::{EventSystem, TermId, Terms};
+use crate::system::events::{EventSystem, TermId, Terms, can_meet_assumptions};
 
 const MOST_INSTANCES: usize = 128;
 
@@ -73,9 +73,8 @@ impl Symmetry {
             }));
         }
         let mut terms = system.terms.clone();
-        let possible = Vec::from_iter(system.environments.iter().map(|it| it.is_possible));
-        let can_meet_assumptions = terms.any(&possible);
-        Symmetry { variables: domains.len(), factors }.keeping(&terms, &[can_meet_assumptions])
+        let is_possible = can_meet_assumptions(&mut terms, &system.environments);
+        Symmetry { variables: domains.len(), factors }.keeping(&terms, &[is_possible])
     }
 
     /// A subgroup that maps each of `conditions` onto itself.
