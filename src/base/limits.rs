@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -62,6 +62,42 @@ impl Pacer for Allowance {
     fn pace(&self, work: u64) -> Result<()> {
         self.outer.pace(work)?;
         if work > self.most_work { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// Adds up the work of computations that each count theirs from zero.
+pub struct Meter {
+    total: Arc<AtomicU64>,
+    outer: Limits,
+}
+
+/// One of a meter's computations.
+struct Metered {
+    counted: AtomicU64,
+    meter: Meter,
+}
+
+impl Pacer for Metered {
+    fn pace(&self, work: u64) -> Result<()> {
+        let added = work.saturating_sub(self.counted.fetch_max(work, Ordering::Relaxed));
+        self.meter.outer.pace(self.meter.total.fetch_add(added, Ordering::Relaxed) + added)
+    }
+}
+
+impl Meter {
+    pub fn new(limits: &Limits) -> Meter {
+        Meter { total: Arc::default(), outer: limits.clone() }
+    }
+
+    /// For one computation.
+    pub fn limits(&self) -> Limits {
+        let meter = Meter { total: self.total.clone(), outer: self.outer.clone() };
+        self.outer.paced_by(Arc::new(Metered { counted: AtomicU64::new(0), meter }))
+    }
+
+    /// Whether the work may go on. This tells its end from that of one computation's allowance.
+    pub fn poll(&self) -> Result<()> {
+        self.outer.poll_after(self.total.load(Ordering::Relaxed))
     }
 }
 

@@ -11,6 +11,7 @@ pub mod index;
 pub mod limited_writer;
 pub mod limits;
 mod load;
+pub mod partition;
 mod source;
 mod suggest;
 pub mod unique_names;

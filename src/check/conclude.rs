@@ -11,7 +11,7 @@ use crate::engine::problem::{Obligation, Obligations};
 use crate::model::{Fairness, NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Property, Verdict};
 use crate::system::{Claim, Dialect};
 
-fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
+pub fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
     PropertyResult {
         name: name.to_owned(),
         description: None,
@@ -26,6 +26,8 @@ fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResult {
         counterexamples: Vec::new(),
         failing_starts: None,
         unreduced: None,
+        equivalence: None,
+        parting: None,
         sentence: None,
         tree: None,
         subformulas: Vec::new(),

@@ -8,6 +8,7 @@ use crate::engine::bdd::Strategy;
 use crate::engine::induction::InductionEngine;
 use crate::engine::mdd::{Heuristic, MddEngine, ReducedNetEngine};
 use crate::engine::portfolio::{MemberKind, Schedule, USUAL_TURN};
+use crate::engine::reduce::ReducingEngine;
 use crate::engine::reduced_search::ReducedSearchEngine;
 use crate::engine::unbounded::UnboundedNetEngine;
 use crate::engine::zones::{ZoneEngine, ZoneTuning, timer_bits};
@@ -19,6 +20,7 @@ use crate::system::{Dialect, System};
 const FEWEST_BITS_FOR_A_PORTFOLIO: usize = 14;
 /// Removing fewer state bits than this rarely pays for a second search.
 const LEAST_REMOVED_BITS: usize = 4;
+const FEWEST_MACHINES_TO_REDUCE: usize = 6;
 const FEWEST_ELEMENTS_FOR_AN_EARLY_SEARCH: usize = 100;
 /// With fewer bits in its timers a model gains nothing from zones, and with many it needs them.
 const FEWEST_TIMER_BITS: u32 = 6;
@@ -51,6 +53,8 @@ pub struct Engines<'a> {
     pub induction: Option<(InductionEngine<'a>, Schedule)>,
     /// So do the searches on the events of an interleaved model.
     pub reduced_search: Option<(ReducedSearchEngine<'a>, Schedule)>,
+    /// It reduces the model in phases, and checks the result.
+    pub reducing: Option<(ReducingEngine<'a>, Schedule)>,
     pub turn: u64,
 }
 
@@ -69,6 +73,7 @@ impl<'a> Engines<'a> {
             unbounded: None,
             induction: None,
             reduced_search: None,
+            reducing: None,
             turn: USUAL_TURN,
         }
     }
@@ -123,6 +128,7 @@ impl<'a> Engines<'a> {
             };
             (model, Schedule { start, handicap, kind: MemberKind::Fallback })
         });
+        engines.reducing = model.filter(|_| has_claims && !must_count).and_then(reducing);
         if let Some(model) = model.filter(|model| EventLowering::suits(model)) {
             engines.add_event_engines(model, system, must_count);
         }
@@ -139,6 +145,9 @@ impl<'a> Engines<'a> {
             _ => [2, 1],
         };
         let of_bdds = self.bdd.iter_mut().chain(&mut self.on_slices).map(|own| &mut own.schedule);
+        if let Some((_, schedule)) = &mut self.reducing {
+            (schedule.start, schedule.handicap) = (favour * schedule.start, 4 * schedule.handicap);
+        }
         for schedule in of_bdds.chain(self.zones.as_mut().map(|zones| &mut zones.1)) {
             (schedule.start, schedule.handicap) =
                 (favour * schedule.start, favour * schedule.handicap);
@@ -226,6 +235,13 @@ fn reduced_search(
 ) -> Option<(ReducedSearchEngine<'_>, Schedule)> {
     let engine = ReducedSearchEngine::of(model, start + WAIT_FOR_SHORTEST_RUNS)?;
     Some((engine, Schedule { start, handicap, kind: MemberKind::Independent }))
+}
+
+/// It gives no count and no shortest runs, so it starts late.
+fn reducing(model: &Network) -> Option<(ReducingEngine<'_>, Schedule)> {
+    let engine = ReducingEngine { model, least_removed_bits: LEAST_REMOVED_BITS };
+    let schedule = Schedule { start: 3_000_000, handicap: 2, kind: MemberKind::Auxiliary };
+    (model.machines.len() >= FEWEST_MACHINES_TO_REDUCE).then_some((engine, schedule))
 }
 
 /// BDDs take long even to build the steps of such a model, however few states it has.

@@ -2,6 +2,7 @@
 //! engines on them, and assembles their answers into an [`Outcome`]. It prints nothing.
 
 pub mod analysis;
+pub mod compare;
 mod conclude;
 mod engines;
 mod largeness;
@@ -20,9 +21,11 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use conclude::conclude;
 pub use conclude::stopped_while_lowering;
 pub use engines::Engines;
-pub use outcome::{Computed, Notice, Outcome, PropertyResult, Size};
+pub use outcome::{
+    Comparison, Computed, Notice, Observation, Outcome, Parting, PropertyResult, Size,
+};
 pub use play::{Play, play};
-pub use reduced::{check_phases, check_reduced};
+pub use reduced::{check_phases, check_reduced, refute_assumptions};
 pub use subformulas::{SubformulaReport, evaluate_subformulas};
 pub use undefined_predicates::{PROBE, Probes};
 
@@ -71,6 +74,23 @@ pub struct Options<'a> {
     pub threads: usize,
     /// Receives a line now and then that says what is going on.
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
+}
+
+impl<'a> Options<'a> {
+    /// Verdicts with their counterexamples and nothing more, on one thread.
+    pub fn plain(engines: Engines<'a>) -> Self {
+        let (count, depth, witnesses, explain) = Default::default();
+        Options {
+            count,
+            depth,
+            traces: true,
+            witnesses,
+            explain,
+            engines,
+            threads: 1,
+            progress: None,
+        }
+    }
 }
 
 /// Further work on a model whose reachable states are known. It adds what it finds to a `T`.
@@ -238,6 +258,9 @@ fn run_portfolio(
         engines.push((Box::new(engine), schedule));
     }
     if let &Some((engine, schedule)) = zones {
+        engines.push((Box::new(engine), schedule));
+    }
+    if let Some((engine, schedule)) = options.engines.reducing {
         engines.push((Box::new(engine), schedule));
     }
     if let Some((engine, schedule)) = options.engines.induction {

@@ -9,9 +9,9 @@ use crate::engine::Effort;
 use crate::engine::evidence::{
     AttainingRun, Branch, Counterexample, FailingStarts, Steps, Subformula,
 };
-use crate::engine::reduce::ReductionSummary;
+use crate::engine::reduce::{Equivalence, ReductionSummary};
 use crate::lang::syntax::code::{Setting, setting_text};
-use crate::model::semantics::Trace;
+use crate::model::semantics::{NamedState, Trace};
 use crate::model::{Fairness, NetSize, Verdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,6 +41,39 @@ pub struct Outcome {
     #[serde(default)]
     pub deciders: Vec<(String, String)>,
     pub reduction: Option<ReductionSummary>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
+}
+
+/// What `compare` has compared.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Comparison {
+    pub old: String,
+    pub new: String,
+    pub kept: Vec<String>,
+    /// Those of either model. Under stuttering there are none.
+    pub inputs: Vec<String>,
+    pub stutter: bool,
+}
+
+/// The values of all that is kept.
+pub type Observation = NamedState;
+
+/// The last step of a run that only one of two models has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parting {
+    pub is_of_new: bool,
+    /// That model, and the other.
+    pub files: [String; 2],
+    pub is_shortest: bool,
+    /// As a trace lists them, with those that only the other model has.
+    pub inputs: Vec<String>,
+    pub shown: Observation,
+    /// The first few that the other model can show in its place.
+    pub alternatives: Vec<Observation>,
+    pub has_more_alternatives: bool,
+    /// The other model's run up to that step, and on to the first alternative if there is one.
+    pub other: Trace,
 }
 
 impl Outcome {
@@ -68,7 +101,8 @@ impl Outcome {
 
     /// Whether it has results to show, if only that a limit was reached.
     pub fn has_results(&self) -> bool {
-        !self.has_errors() && (self.size.is_some() || self.stop.is_some())
+        !self.has_errors()
+            && (self.size.is_some() || self.stop.is_some() || self.comparison.is_some())
     }
 
     pub fn deadlocks(&self) -> Option<&BigUint> {
@@ -138,6 +172,12 @@ pub struct PropertyResult {
     pub failing_starts: Option<FailingStarts>,
     /// Why it was checked without the reduction that was asked for.
     pub unreduced: Option<String>,
+    /// What the reduction that it was checked on has kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub equivalence: Option<Equivalence>,
+    /// For a comparison that fails: how its counterexample ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parting: Option<Box<Parting>>,
     /// Where one run is not enough: why it has its verdict in the first state of its trace.
     pub tree: Option<Branch>,
     pub subformulas: Vec<Subformula>,

@@ -1,41 +1,112 @@
 //! `--reduce`: checks the properties that reduction preserves on the reduced machines, and the
 //! others on the original ones.
 
-use std::collections::BTreeSet;
-
 use super::conclude::{stopped_while_lowering, unchecked};
-use super::{Engines, Notice, Options, Outcome, PropertyResult, Subject, check, check_transformed};
+use super::{
+    Engines, Notice, Options, Outcome, PROBE, PropertyResult, Subject, check, check_transformed,
+};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, Sources};
-use crate::engine::reduce::{Reduced, Reduction, SignalsOnly, obstacle, reduce};
+use crate::engine::bdd::Strategy;
+use crate::engine::reduce::{
+    Equivalence, GivenUp, Reduced, Reduction, ReductionRequest, SignalsOnly, preserving, reduce,
+};
 use crate::model::semantics::replay_of;
 use crate::model::{
-    Atom, Fairness, NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Network, Property, SignalId, Verdict,
-    signals_in,
+    Atom, Fairness, NO_DEADLOCK, Network, Phase, Property, Verdict, no_deadlock, signals_in,
 };
 use crate::system::lower_machines;
-use crate::system::transform::Transformation;
 
 /// No verdict needs the last phase, so it gets only this much work, for the count of classes.
-const LAST_PHASE_ALLOWANCE: u64 = 300_000;
+const LAST_PHASE_ALLOWANCE: u64 = 1_000_000;
+/// The work for a search of the original model for shorter runs, and for critical trees.
+const SHORTEST_RUNS_ALLOWANCE: u64 = 2_000_000;
 
-/// Why reduction could change a property's verdict.
-fn obstacle_to_reduction(
-    property: &Property<Atom>,
+/// The property that the assumption of a phase holds in every step.
+fn assumption_as_property(phase: &Phase) -> Option<Property<Atom>> {
+    let assumption = phase.assumption.as_ref()?;
+    let (name, formula, span) =
+        (phase.name.clone(), assumption.guard.clone().always(), Some(assumption.span));
+    Some(Property { name, formula, span, fairness: Fairness::None, ..no_deadlock() })
+}
+
+/// Checks the assumptions of its phases on `model`, with no other property.
+fn check_assumptions(
     model: &Network,
-    has_edge_fairness: bool,
-) -> Option<&'static str> {
-    let rests_on_edges = has_edge_fairness && property.fairness == Fairness::Strong;
-    if model.is_extended() {
-        Some("phases take no data, delays or interleaving")
-    } else if rests_on_edges && property.formula.depends_on_fairness() {
-        Some("it is liveness under edge fairness")
-    } else if rests_on_edges && !model.constraints.is_empty() {
-        Some("`<fair>` must be met under edge fairness")
-    } else {
-        obstacle(&property.formula, true)
+    sources: &Sources,
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Outcome {
+    let properties = model.phases.iter().filter_map(assumption_as_property).collect();
+    let model = Network { properties, distances: Vec::new(), ..model.clone() };
+    match enforcing(&limits.unpaced(), || lower_machines(&model)) {
+        Err(stop) => Outcome::unread(stop),
+        Ok(mut system) => {
+            // They speak of finite runs.
+            system.fairness = Default::default();
+            system.behaviour.time = None;
+            let options = Options {
+                threads: options.threads,
+                traces: options.traces,
+                ..Options::plain(Engines::usual(&system, None, false))
+            };
+            check(
+                Subject { system: &system, model: &*replay_of(&model), sources },
+                &options,
+                limits,
+            )
+        }
     }
+}
+
+/// `None` if the assumptions of the user's phases hold. Otherwise an outcome with the error, or with
+/// the limit that has kept them from being proved.
+///
+/// They are proved on the reduced model. That is not circular: up to the first step that breaks one,
+/// it does all that the original does.
+pub fn refute_assumptions(
+    original: Subject<'_>,
+    model: &Network,
+    reduced: &Reduced,
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Option<Outcome> {
+    if reduced.model.phases.is_empty() {
+        return None;
+    }
+    let is_broken = |answer: &&PropertyResult| {
+        answer.verdict == Verdict::Fails
+            && reduced.model.phases.iter().any(|phase| phase.name == answer.name)
+    };
+    let proof = check_assumptions(
+        &reduced.model,
+        original.sources,
+        &Options { traces: false, ..options.clone() },
+        limits,
+    );
+    if !proof.has_errors() && !proof.answers.iter().any(|answer| is_broken(&answer)) {
+        return proof.stop.map(|stop| unchecked(original, options, Some(stop)));
+    }
+    // The step that breaks it has been left out of the reduced model, so the run comes from the original.
+    let refutation = check_assumptions(
+        model,
+        original.sources,
+        &Options { traces: true, ..options.clone() },
+        limits,
+    );
+    let broken = refutation.answers.iter().find(is_broken).or(proof.answers.iter().find(is_broken));
+    let Some(answer) = broken.filter(|_| !refutation.has_errors()) else {
+        let notices = if refutation.has_errors() { refutation.notices } else { proof.notices };
+        return Some(Outcome { notices, ..Outcome::default() });
+    };
+    let phase = model.phases.iter().find(|phase| phase.name == answer.name)?;
+    let place =
+        phase.assumption.as_ref().map(|assumption| original.sources.locate(assumption.span));
+    let message = format!("the assumption of the phase `{}` does not hold", phase.name);
+    let trace = answer.counterexamples.first().map(|run| run.trace.clone());
+    let notice = Notice { trace, ..Diagnostic::new(Severity::Error, message, place).into() };
+    Some(Outcome { notices: vec![notice], ..Outcome::default() })
 }
 
 /// Checks the properties of `reduced.model`, with evidence in the machines of `original`.
@@ -46,11 +117,15 @@ pub fn check_phases(
     options: &Options<'_>,
     limits: &Limits,
 ) -> Outcome {
-    let reduction = match enforcing(&limits.unpaced(), || Reduction::new(model, reduced)) {
-        Ok(reduction) => reduction,
-        Err(stop) => return stopped_while_lowering(reduced.model.properties.iter(), stop),
-    };
-    let subject = Subject { system: reduction.system(), ..original };
+    if let Some(refusal) = refute_assumptions(original, model, reduced, options, limits) {
+        return refusal;
+    }
+    let reduction =
+        match enforcing(&limits.unpaced(), || Reduction::new(model, original.system, reduced)) {
+            Ok(reduction) => reduction,
+            Err(stop) => return stopped_while_lowering(reduced.model.properties.iter(), stop),
+        };
+    let subject = Subject { system: &reduction.system, ..original };
     let engines = Engines::usual(subject.system, None, false);
     let options = Options { count: false, depth: false, engines, ..options.clone() };
     let mut outcome = check_transformed(subject, &[&reduction], &options, limits);
@@ -58,15 +133,81 @@ pub fn check_phases(
     outcome.size = outcome.size.and(unchecked(original, &options, None).size);
     outcome.deciders.retain(|(name, _)| outcome.answers.iter().any(|answer| answer.name == *name));
     outcome.effort.order = Default::default();
-    outcome.notices.extend(reduced.given_up.iter().map(|(name, span)| {
-        let message = format!("the phase `{name}` grows, so its machines are left as they are");
-        Notice::from(Diagnostic::new(
-            Severity::Warning,
-            message,
-            Some(original.sources.locate(*span)),
-        ))
+    outcome.notices.extend(reduced.given_up.iter().map(|GivenUp { name, span, why }| {
+        let place = Some(original.sources.locate(*span));
+        Notice::from(Diagnostic::new(Severity::Warning, format!("the phase `{name}` {why}"), place))
     }));
     outcome
+}
+
+/// A shortest run of a quotient need not stand for a shortest run of the model, and gives no critical
+/// tree. So where the original model is small enough, the evidence comes from that.
+fn improve_evidence(
+    original: Subject<'_>,
+    outcome: &mut Outcome,
+    options: &Options<'_>,
+    limits: &Limits,
+) {
+    let has_evidence = |answer: &&mut PropertyResult| {
+        !answer.counterexamples.is_empty() || options.traces && answer.verdict == Verdict::Fails
+    };
+    let mut answers = Vec::from_iter(outcome.answers.iter_mut().filter(has_evidence));
+    if answers.is_empty() {
+        return;
+    }
+    let mut system = original.system.clone();
+    system
+        .specification
+        .claims
+        .retain(|claim| answers.iter().any(|answer| answer.name == claim.property.name));
+    system.specification.distances.clear();
+    let options = Options {
+        count: false,
+        depth: false,
+        engines: Engines::only(vec![Strategy::first()]),
+        ..options.clone()
+    };
+    let direct = check(
+        Subject { system: &system, ..original },
+        &options,
+        &limits.allowing(SHORTEST_RUNS_ALLOWANCE),
+    );
+    for found in direct
+        .answers
+        .into_iter()
+        .filter(|found| !found.counterexamples.is_empty() && found.stop.is_none())
+    {
+        if let Some(answer) = answers
+            .iter_mut()
+            .find(|answer| answer.name == found.name && answer.verdict == found.verdict)
+        {
+            (answer.counterexamples, answer.tree, answer.reason, answer.stop) =
+                (found.counterexamples, found.tree, found.reason, None);
+        }
+    }
+}
+
+/// Checks all properties of `selected`, which is `model` with fewer of them, after one reduction.
+fn check_under(
+    equivalence: Equivalence,
+    [model, selected]: [&Network; 2],
+    original: Subject<'_>,
+    options: &Options<'_>,
+    limits: &Limits,
+) -> Outcome {
+    let rewritten = SignalsOnly::new(selected, &[]);
+    let request = ReductionRequest::new(signals_in(rewritten.model.formulas()), equivalence);
+    let mut reduced = match reduce(&rewritten, &request, limits) {
+        Ok(reduced) => reduced,
+        Err(stop) => return unchecked(original, options, Some(stop)),
+    };
+    let mut outcome = check_phases(original, model, &reduced, options, limits);
+    if reduced.hides_steps() {
+        improve_evidence(original, &mut outcome, options, limits);
+    }
+    outcome.answers.iter_mut().for_each(|answer| answer.equivalence = Some(equivalence));
+    _ = reduced.finish([usize::MAX, 0], &limits.allowing(LAST_PHASE_ALLOWANCE));
+    Outcome { reduction: Some(reduced.summary), ..outcome }
 }
 
 pub fn check_reduced(
@@ -79,25 +220,32 @@ pub fn check_reduced(
         Ok(system) => system,
         Err(stop) => return stopped_while_lowering(model.properties.iter(), stop),
     };
-    let has_edge_fairness = !system.fairness.of_edges.is_empty();
-    let reason =
-        |property: &Property<Atom>| obstacle_to_reduction(property, model, has_edge_fairness);
-    let replay = replay_of(model);
-    let mut rewritten = SignalsOnly::new(model, &[]);
-    rewritten.model.properties.retain(|property| reason(property).is_none());
-    let formulas = rewritten.model.properties.iter().map(|property| &property.formula);
-    let kept: BTreeSet<SignalId> = signals_in(formulas);
-    let subject = Subject { system: &system, model: &*replay, sources };
-    let mut outcome = match reduce(&rewritten, &kept, limits) {
-        Ok(mut reduced) => {
-            let outcome = check_phases(subject, model, &reduced, options, limits);
-            _ = reduced.finish(&kept, usize::MAX, 0, &limits.allowing(LAST_PHASE_ALLOWANCE));
-            Outcome { reduction: Some(reduced.summary), ..outcome }
+    let (has_edge_fairness, replay) = (!system.fairness.of_edges.is_empty(), replay_of(model));
+    let route = |property: &Property<Atom>| preserving(property, model, has_edge_fairness);
+    let mut selections =
+        Vec::from_iter([Equivalence::Stuttering, Equivalence::Strong].map(|equivalence| {
+            let mut selected = model.clone();
+            selected
+                .properties
+                .retain(|property| property.name != PROBE && route(property) == Ok(equivalence));
+            (equivalence, selected)
+        }));
+    // With no property to keep, the strong one still looks for faults and mistakes.
+    let is_needed = selections[0].1.properties.is_empty();
+    selections.retain(|(equivalence, selected)| {
+        !selected.properties.is_empty() || is_needed && *equivalence == Equivalence::Strong
+    });
+    let mut outcome: Option<Outcome> = None;
+    for (equivalence, selected) in &selections {
+        if outcome.as_ref().is_none_or(|earlier| !earlier.has_errors()) {
+            let subject = Subject { system: &system, model: &*replay, sources };
+            let part = check_under(*equivalence, [model, selected], subject, options, limits);
+            outcome = Some(merged(outcome.unwrap_or_default(), part));
         }
-        Err(stop) => return unchecked(subject, options, Some(stop)),
-    };
-    let mut reasons = model.properties.iter().map(reason);
-    system.specification.claims.retain(|_| reasons.next().flatten().is_some());
+    }
+    let mut outcome = outcome.unwrap_or_default();
+    let is_left = |number: usize| route(&model.properties[number]).is_err();
+    system.specification.claims.retain(|claim| is_left(claim.number));
     if !outcome.has_errors()
         && (options.count || !system.specification.claims.is_empty() || !model.distances.is_empty())
     {
@@ -109,31 +257,37 @@ pub fn check_reduced(
     };
     for answer in &mut outcome.answers {
         answer.unreduced = position(answer)
-            .and_then(|position| reason(&model.properties[position]))
+            .and_then(|position| route(&model.properties[position]).err())
             .map(str::to_owned);
     }
     outcome.answers.sort_by_cached_key(|answer| (answer.name != NO_DEADLOCK, position(answer)));
     outcome
 }
 
-fn merged(reduced: Outcome, mut rest: Outcome) -> Outcome {
+/// Each answer comes from `later`, unless only `earlier` has decided it.
+fn merged(earlier: Outcome, mut later: Outcome) -> Outcome {
     let is_new = |notice: &Notice| {
-        rest.notices.iter().all(|other| other.diagnostic.message != notice.diagnostic.message)
+        later.notices.iter().all(|other| other.diagnostic.message != notice.diagnostic.message)
     };
-    let notices: Vec<Notice> = reduced.notices.into_iter().filter(is_new).collect();
-    rest.notices.extend(notices);
-    if rest.has_errors() {
-        return rest;
+    let notices: Vec<Notice> = earlier.notices.into_iter().filter(is_new).collect();
+    later.notices.extend(notices);
+    if later.has_errors() {
+        return Outcome { reduction: None, ..later };
     }
-    for answer in reduced.answers {
-        let is_in_both = [NO_FAULT, NO_TIME_LOCK].contains(&answer.name.as_str());
-        match rest.answers.iter_mut().find(|unreduced| is_in_both && unreduced.name == answer.name)
-        {
-            Some(unreduced) if unreduced.verdict == Verdict::Unknown => *unreduced = answer,
+    for answer in earlier.answers {
+        match later.answers.iter_mut().find(|other| other.name == answer.name) {
+            Some(other) if other.verdict == Verdict::Unknown => *other = answer,
             Some(_) => {}
-            None => rest.answers.push(answer),
+            None => later.answers.push(answer),
         }
     }
-    rest.deciders.extend(reduced.deciders);
-    Outcome { reduction: reduced.reduction, stop: rest.stop.or(reduced.stop), ..rest }
+    later.deciders.extend(earlier.deciders);
+    let reduction = match (earlier.reduction, later.reduction.take()) {
+        (Some(mut first), Some(second)) => {
+            first.rows.splice(..0, second.rows);
+            Some(first)
+        }
+        (first, second) => first.or(second),
+    };
+    Outcome { reduction, stop: later.stop.or(earlier.stop), ..later }
 }

@@ -28,6 +28,7 @@ fn size_of_tree(root: &Branch, size: TraceSize) -> u64 {
 
 fn size_of_answer(answer: &PropertyResult, size: TraceSize) -> u64 {
     let traces = answer.counterexamples.iter().map(|run| size(&run.trace));
+    let traces = traces.chain(answer.parting.iter().map(|parting| size(&parting.other)));
     traces.chain(answer.tree.iter().map(|root| size_of_tree(root, size))).sum()
 }
 
@@ -59,6 +60,7 @@ pub fn trim_evidence(
     for answer in &mut outcome.answers {
         if !fits(size_of_answer(answer, size)) {
             (answer.counterexamples, answer.tree, answer.stop) = (Vec::new(), None, Some(stop));
+            answer.parting = None;
             add_reason(&mut answer.reason);
         }
     }

@@ -67,8 +67,15 @@ Examples:
 Examples:
   csmv product examples/philosophers.cxl -D N=100
   csmv product examples/sender-receiver.cxl -o product.svg
-  csmv product examples/alternating-bit.cxl --reduce -o protocol.cxl")]
+  csmv product examples/alternating-bit.cxl --reduce -o protocol.cxl
+  csmv product examples/alternating-bit.cxl --reduce --stutter --keep accept,hand -o service.svg")]
     Product(ProductArgs),
+    /// Find out whether two models have the same behaviours, or whether NEW has only those of OLD
+    #[command(after_help = "\
+Examples:
+  csmv compare examples/peterson.cxl examples/peterson-broken.cxl
+  csmv compare examples/one-place-buffer.csm examples/alternating-bit.cxl --refines --stutter")]
+    Compare(CompareArgs),
     /// Find deadlocks and synchronisation mistakes; no property has to be written
     #[command(after_help = "\
 Examples:
@@ -195,6 +202,12 @@ pub struct ProductArgs {
     /// The signals and nodes that stay observable [default: those that the properties use]
     #[arg(long, value_name = "SIGNALS", value_delimiter = ',', requires = "reduce")]
     pub keep: Vec<String>,
+    /// Also merge the steps that change nothing that is kept
+    #[arg(long, requires = "reduce")]
+    pub stutter: bool,
+    /// Reduce only the machines of this phase, to one that can be included in their place
+    #[arg(long, value_name = "NAME", requires = "reduce")]
+    pub phase: Option<String>,
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: PlainFormat,
@@ -202,6 +215,42 @@ pub struct ProductArgs {
     pub defines: Defines,
     #[command(flatten)]
     pub engine: EngineArgs,
+}
+
+#[derive(Args)]
+pub struct CompareArgs {
+    /// The earlier design, or the specification
+    pub old: PathBuf,
+    /// The new design, or the implementation
+    pub new: PathBuf,
+    /// Ask only whether each behaviour of NEW is one of OLD
+    #[arg(long)]
+    pub refines: bool,
+    /// The signals, nodes and variables that are observed [default: the signals that both emit]
+    #[arg(long, value_name = "SIGNALS", value_delimiter = ',')]
+    pub keep: Vec<String>,
+    /// Do not observe inputs, and count repeats of one observation as one
+    #[arg(long)]
+    pub stutter: bool,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: OutputFormat,
+    /// Give up on a comparison after this time
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Give up on a comparison that needs more memory, as in 512M or 4G [default: 3/4 of the free memory]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    pub memory: Option<u64>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Show on stderr which method decided, and the peak of BDD nodes
+    #[arg(long)]
+    pub stats: bool,
+    #[command(flatten)]
+    pub page: ReportArgs,
+    #[command(flatten)]
+    pub defines: Defines,
 }
 
 #[derive(Args)]

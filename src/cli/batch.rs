@@ -56,7 +56,13 @@ pub fn product(args: ProductArgs, interrupt: &Interrupt) -> Result<Exit, Diagnos
         let message = format!("{} is a folder; this command takes one file", args.file.display());
         return Err(Diagnostic::error(message));
     }
-    let request = product::Request { reduce: args.reduce, keep: args.keep, form };
+    let request = product::Request {
+        reduce: args.reduce,
+        stutter: args.stutter,
+        phase: args.phase,
+        keep: args.keep,
+        form,
+    };
     let task = Task::Product(request, args.output);
     let batch = new_batch(vec![args.file], task, args.defines, &args.engine);
     run(batch, args.format.into(), None, false, &args.engine, interrupt)

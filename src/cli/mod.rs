@@ -2,6 +2,7 @@
 
 mod args;
 mod batch;
+mod compare;
 mod console;
 mod convert;
 mod format;
@@ -61,7 +62,11 @@ pub fn main() -> ExitCode {
     let signals = Signals::default();
     if matches!(
         command,
-        Command::Check(_) | Command::Product(_) | Command::Analyze(_) | Command::Simulate(_)
+        Command::Check(_)
+            | Command::Product(_)
+            | Command::Analyze(_)
+            | Command::Simulate(_)
+            | Command::Compare(_)
     ) {
         // If no handler can be set, a signal still ends the program, but with no partial results.
         _ = signals.raise_on_arrival(&interrupt);
@@ -92,6 +97,7 @@ fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
             }
             Err(cause) => Err(Diagnostic::error(format!("cannot serve the editor: {cause}"))),
         },
+        Command::Compare(args) => with_stack(JOB_STACK_BYTES, || compare::run(args, interrupt)),
         Command::Simulate(args) => with_stack(JOB_STACK_BYTES, || simulate::run(args, interrupt)),
         Command::Convert(args) => with_stack(JOB_STACK_BYTES, || convert::run(args)),
         Command::Fmt(args) => Ok(with_stack(JOB_STACK_BYTES, || format::run(&args))),

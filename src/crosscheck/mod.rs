@@ -4,6 +4,7 @@
 //! `CSMV_SEEDS=20000..40000` the next ones.
 
 mod clocks;
+mod comparison;
 mod diagrams;
 mod distances;
 pub mod dve;
@@ -30,8 +31,10 @@ mod past;
 mod portfolio;
 mod program_strategies;
 mod programs;
+mod quotients;
 pub mod random;
 mod random_interleavings;
+mod random_lines;
 mod random_nets;
 mod random_protocols;
 mod random_smv;

@@ -10,13 +10,15 @@ use super::{check_text, machines_of, options, seeds};
 use crate::base::limits::Limits;
 use crate::check::{Outcome, check_reduced};
 use crate::engine::bdd::Strategy;
-use crate::engine::reduce::{SignalsOnly, product_model, reduce};
+use crate::engine::reduce::{
+    Equivalence, ReducedClasses, ReductionRequest, SignalsOnly, product_model, reduce,
+};
 use crate::import::Format;
 use crate::lang::cxl;
 use crate::model::{Atom, Network, SignalId, Verdict};
 
 /// A random model. Two seeds in three define phases, which are then kept even if they merge no states.
-fn with_phases(seed: u64) -> String {
+pub fn with_phases(seed: u64) -> String {
     let text =
         project(seed, [Logic::Ctl, Logic::Ctl, Logic::Ltl, Logic::Everything][seed as usize % 4]);
     let mut rng = TestRng::new(seed);
@@ -180,12 +182,25 @@ fn classes_and_written_products_are_right() {
         let asked: Vec<Atom> =
             model.signal_ids().filter(|_| rng.one_in(2)).map(Atom::Signal).collect();
         let rewritten = SignalsOnly::new(&model, &asked);
-        let mut reduced = reduce(&rewritten, &rewritten.asked, &limits).unwrap();
-        let quotient = reduced.finish(&rewritten.asked, capacity[0], capacity[1], &limits).unwrap();
+        let mut reduced = reduce(
+            &rewritten,
+            &ReductionRequest::new(rewritten.asked.clone(), Equivalence::Strong),
+            &limits,
+        )
+        .unwrap();
+        let quotient = reduced.finish(capacity, &limits).unwrap();
         assert_eq!(quotient.count, count_classes(&model, &rewritten.asked), "seed {seed}\n{text}");
 
-        for (position, classes) in
-            [None, Some((rewritten.asked.clone(), quotient.classes))].into_iter().enumerate()
+        for (position, classes) in [
+            None,
+            Some(ReducedClasses {
+                kept: rewritten.asked.clone(),
+                classes: quotient.classes,
+                equivalence: Equivalence::Strong,
+            }),
+        ]
+        .into_iter()
+        .enumerate()
         {
             let product = product_model(&rewritten, classes, capacity, &limits).unwrap();
             let left_out = product.warnings.len();

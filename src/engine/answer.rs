@@ -83,6 +83,12 @@ impl Answer {
         }
     }
 
+    /// False if a run that should come with it could not be built.
+    pub fn has_its_evidence(&self) -> bool {
+        let Answer::Decision(decision) = self else { return true };
+        !matches!(decision.caveat, Some(Caveat::NoTrace(_) | Caveat::NoTree(_)))
+    }
+
     /// The limit that cut it short.
     pub fn stop(&self) -> Option<Stop> {
         match self {

@@ -5,6 +5,7 @@
 
 pub mod batch;
 mod cache;
+pub mod compare;
 pub mod config;
 pub mod discover;
 mod engine_selection;

@@ -1,16 +1,23 @@
 //! `csmv product`: the reachability graph, reduced or not, as a count or a file.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::base::cancellation::enforcing;
 use crate::base::limits::{Limits, Stop};
-use crate::base::{Diagnostic, Severity};
-use crate::check::{Engines, Notice, Options, Outcome, Subject, check, check_phases};
-use crate::engine::bdd::{Class, QuotientError, Strategy};
-use crate::engine::reduce::{ProductModel, SignalsOnly, product_model, reduce};
+use crate::base::{Diagnostic, Severity, nearest};
+use crate::check::{
+    Engines, Notice, Options, Outcome, Subject, check, check_phases, refute_assumptions,
+};
+use crate::engine::bdd::{QuotientError, Strategy};
+use crate::engine::reduce::{
+    Equivalence, ProductModel, ReducedClasses, ReductionRequest, SignalsOnly, product_model,
+    reduce, subsystem,
+};
 use crate::export::picture::{Picture, dot, svg, svg_to_embed};
 use crate::lang::{convert, cxl};
-use crate::model::{Atom, Network, Notation, SignalId, signals_in};
+use crate::model::semantics::replay_of;
+use crate::model::{Atom, Network, Notation, signals_in};
+use crate::system::lower_machines;
 
 /// More classes than this are not even counted.
 const MOST_COUNTED_CLASSES: usize = 5_000_000;
@@ -37,7 +44,8 @@ impl Form {
         }
     }
 
-    fn text(self, graph: ProductModel) -> String {
+    /// A model that `is_part` of another leaves all declarations to that one.
+    fn text(self, graph: ProductModel, is_part: bool) -> String {
         let picture = || [Picture::of(&graph.model, &graph.model.machines[0], &graph.deadlocks)];
         match self {
             Form::Dot => dot(&picture()),
@@ -46,14 +54,21 @@ impl Form {
             Form::Cxl | Form::Csm => {
                 let project = Network { notation: Notation::Cxl, ..graph.into_project() };
                 let notation = if self == Form::Csm { Notation::Csm } else { Notation::Cxl };
-                convert::from_cxl(cxl::write(&project), &[], notation)
+                let text =
+                    if is_part { cxl::write_machines(&project) } else { cxl::write(&project) };
+                convert::from_cxl(text, &[], notation)
             }
         }
     }
 }
 
+#[derive(Default)]
 pub struct Request {
     pub reduce: bool,
+    /// Hidden steps are merged too.
+    pub stutter: bool,
+    /// Only the machines of the phase with this name are reduced.
+    pub phase: Option<String>,
     /// With none, those that the properties use.
     pub keep: Vec<String>,
     pub form: Option<Form>,
@@ -96,7 +111,12 @@ impl fmt::Display for Excess {
 
 pub enum ProductError {
     UnknownName(UnknownName),
-    TooLarge { excess: Excess, is_reduced: bool },
+    TooLarge {
+        excess: Excess,
+        is_reduced: bool,
+    },
+    /// The phase that is asked for cannot be taken by itself.
+    Phase(Diagnostic),
 }
 
 /// The error in the terms of the command line.
@@ -104,8 +124,9 @@ impl From<ProductError> for Diagnostic {
     fn from(error: ProductError) -> Diagnostic {
         let (excess, advice) = match error {
             ProductError::UnknownName(unknown) => return unknown.in_flag("--keep"),
+            ProductError::Phase(error) => return error,
             ProductError::TooLarge { excess, is_reduced: true } => {
-                (excess, "name fewer signals in `--keep`")
+                (excess, "name fewer signals in `--keep`, or merge hidden steps with `--stutter`")
             }
             ProductError::TooLarge { excess, is_reduced: false } => (
                 excess,
@@ -131,8 +152,6 @@ fn find_atoms(model: &Network, names: &[String]) -> Result<Vec<Atom>, UnknownNam
     Ok(atoms)
 }
 
-type Classes = (BTreeSet<SignalId>, Vec<Class>);
-
 impl Request {
     /// `subject` is the model without its properties. The text is the graph in its form.
     pub fn run(
@@ -147,8 +166,58 @@ impl Request {
         }
         let kept = find_atoms(model, &self.keep).map_err(ProductError::UnknownName)?;
         let rewritten = SignalsOnly::new(model, &kept);
+        let Some(name) = &self.phase else {
+            return self.graph_of(model, &rewritten, subject, options, limits);
+        };
+        let phase = model.phases.iter().position(|phase| phase.name == *name).ok_or_else(|| {
+            let help = nearest(name, model.phases.iter().map(|phase| &phase.name));
+            ProductError::Phase(
+                Diagnostic::error(format!("--phase: no phase is `{name}`")).with_help(help),
+            )
+        })?;
+        let part = subsystem(&rewritten, phase).map_err(|why| {
+            let message =
+                format!("the phase `{name}` cannot be written as a machine of its own: {why}");
+            let place = Some(subject.sources.locate(model.phases[phase].span));
+            ProductError::Phase(Diagnostic::new(Severity::Error, message, place))
+        })?;
+        let prepared = || {
+            let request = ReductionRequest::new(Default::default(), self.equivalence());
+            let whole = model.phases[phase].assumption.as_ref().map(|_| {
+                let mut whole = model.clone();
+                whole.select(|_| false);
+                reduce(&SignalsOnly::new(&whole, &[]), &request, limits)
+            });
+            let refusal = whole
+                .transpose()?
+                .and_then(|whole| refute_assumptions(subject, model, &whole, options, limits));
+            Ok((refusal, enforcing(limits, || lower_machines(&part.model))?))
+        };
+        match prepared() {
+            Err(stop) => Ok((Outcome::unread(stop), None)),
+            Ok((Some(refusal), _)) => Ok((Outcome { uncounted: refusal.stop, ..refusal }, None)),
+            Ok((None, system)) => {
+                let subject =
+                    Subject { system: &system, model: &*replay_of(&part.model), ..subject };
+                self.graph_of(&part.model, &part, subject, options, limits)
+            }
+        }
+    }
+
+    fn equivalence(&self) -> Equivalence {
+        if self.stutter { Equivalence::Stuttering } else { Equivalence::Strong }
+    }
+
+    fn graph_of(
+        &self,
+        model: &Network,
+        rewritten: &SignalsOnly,
+        subject: Subject<'_>,
+        options: &Options<'_>,
+        limits: &Limits,
+    ) -> Result<(Outcome, Option<String>), ProductError> {
         let (mut outcome, classes) = match self.reduce {
-            true => self.reduced(model, &rewritten, subject, options, limits),
+            true => self.reduced(model, rewritten, subject, options, limits),
             false => {
                 let outcome = check(subject, &Options { depth: false, ..options.clone() }, limits);
                 (outcome.with_time_lock_as_error(), Ok(None))
@@ -156,7 +225,7 @@ impl Request {
         };
         let is_whole = !outcome.has_errors() && outcome.uncounted.is_none();
         let graph = classes.and_then(|classes| {
-            let graph = |form: Form| product_model(&rewritten, classes, form.capacity(), limits);
+            let graph = |form: Form| product_model(rewritten, classes, form.capacity(), limits);
             self.form.filter(|_| is_whole).map(graph).transpose()
         });
         match (graph, self.form) {
@@ -173,7 +242,7 @@ impl Request {
                         place,
                     )));
                 }
-                return Ok((outcome, Some(form.text(graph))));
+                return Ok((outcome, Some(form.text(graph, self.phase.is_some()))));
             }
             (Ok(_), _) => {}
             (Err(QuotientError::Stopped(stop)), _) => outcome.uncounted = Some(stop),
@@ -200,9 +269,9 @@ impl Request {
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
-    ) -> (Outcome, Result<Option<Classes>, QuotientError>) {
+    ) -> (Outcome, Result<Option<ReducedClasses>, QuotientError>) {
         let mut kept = rewritten.asked.clone();
-        if self.keep.is_empty() {
+        if self.keep.is_empty() && self.phase.is_none() {
             let formulas = rewritten.model.properties.iter().map(|property| &property.formula);
             let fair =
                 rewritten.model.constraints.iter().flat_map(|fair| [&fair.condition, &fair.guard]);
@@ -215,8 +284,11 @@ impl Request {
         let mut outcome = Outcome { uncounted: None, stop: None, ..counted };
         let is_unsound = outcome.has_errors();
         let mut classes = || {
-            let mut reduced = reduce(rewritten, &kept, limits)?;
-            reduced.model.properties.clear();
+            let mut bare =
+                SignalsOnly { model: rewritten.model.clone(), asked: kept.clone(), ..*rewritten };
+            bare.model.properties.clear();
+            let mut reduced =
+                reduce(&bare, &ReductionRequest::new(kept.clone(), self.equivalence()), limits)?;
             let sanity =
                 check_phases(subject, model, &reduced, options, limits).with_time_lock_as_error();
             outcome.notices = sanity.notices;
@@ -228,9 +300,13 @@ impl Request {
                 return Ok(None);
             }
             let [nodes, edges] = self.form.map_or([MOST_COUNTED_CLASSES, 0], Form::capacity);
-            let quotient = reduced.finish(&kept, nodes, edges, limits);
+            let quotient = reduced.finish([nodes, edges], limits);
             outcome.reduction = Some(reduced.summary);
-            Ok(Some((kept.clone(), quotient?.classes)))
+            Ok(Some(ReducedClasses {
+                kept: kept.clone(),
+                classes: quotient?.classes,
+                equivalence: self.equivalence(),
+            }))
         };
         let classes = if is_unsound { Ok(None) } else { classes() };
         (outcome, classes)

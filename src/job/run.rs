@@ -29,6 +29,9 @@ use crate::system::{System, lower_machines, lower_program};
 /// What `bitstate` takes when no limit is given. Every page of it is soon touched.
 const USUAL_BITSTATE_ROOM: u64 = 342 << 20;
 
+pub const INTERNAL_ERROR: &str =
+    "internal error: this is a bug in csmv; please report it with the model";
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Finished {
     pub outcome: Outcome,
@@ -85,11 +88,8 @@ impl Job<'_> {
             Ok(reading) => self.on(reading, Format::of(path), started),
             Err(stop) => Finished { outcome: Outcome::unread(stop), ..Finished::default() },
         };
-        catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
-            failed([Diagnostic::error(
-                "internal error: this is a bug in csmv; please report it with the model",
-            )])
-        })
+        catch_unwind(AssertUnwindSafe(job))
+            .unwrap_or_else(|_| failed([Diagnostic::error(INTERNAL_ERROR)]))
     }
 
     fn selection(&self) -> EngineSelection<'_> {

@@ -11,6 +11,7 @@ mod extension;
 mod fields;
 mod formula;
 mod input_reads;
+pub mod isomorphism;
 mod net;
 mod past;
 pub mod program;
@@ -212,6 +213,8 @@ pub struct FairConstraint {
 pub struct Phase {
     pub name: String,
     pub members: Vec<Member>,
+    /// What holds in every step of the whole model. Reduction uses it, and then proves it.
+    pub assumption: Option<Assumption>,
     pub span: Span,
 }
 
@@ -339,6 +342,28 @@ impl Network {
     pub fn conditions(&self) -> impl Iterator<Item = &Guard> {
         let fair = self.constraints.iter().flat_map(|fair| [&fair.condition, &fair.guard]);
         self.assumptions.iter().map(|assumption| &assumption.guard).chain(fair)
+    }
+
+    /// Those guards, the assumptions of the phases, and the formulas of the properties.
+    pub fn conditions_and_properties_mut(&mut self) -> impl Iterator<Item = &mut Formula<Atom>> {
+        let of_phases = self.phases.iter_mut().flat_map(|phase| &mut phase.assumption);
+        let assumed =
+            self.assumptions.iter_mut().chain(of_phases).map(|assumption| &mut assumption.guard);
+        let fair =
+            self.constraints.iter_mut().flat_map(|fair| [&mut fair.condition, &mut fair.guard]);
+        assumed.chain(fair).chain(self.properties.iter_mut().map(|property| &mut property.formula))
+    }
+
+    /// With those of the phases in it.
+    pub fn machines_in_phase(&self, phase: usize) -> BTreeSet<MachineId> {
+        let (mut machines, mut pending) = (BTreeSet::new(), vec![Member::Phase(phase)]);
+        while let Some(member) = pending.pop() {
+            match member {
+                Member::Machine(id) => _ = machines.insert(id),
+                Member::Phase(earlier) => pending.extend(&self.phases[earlier].members),
+            }
+        }
+        machines
     }
 
     /// The signals and nodes that a name from the command line stands for. If there are none, the

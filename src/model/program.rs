@@ -11,6 +11,9 @@ use crate::base::Span;
 use crate::base::index::index_type;
 use crate::model::{Distance, Property};
 
+/// The input that says which `process` runs.
+pub const PROCESS_SELECTOR: &str = "_process_selector_";
+
 index_type!(ProgramVariableId for ProgramVariable);
 index_type!(
     /// An expression's operands have smaller numbers than it has.
@@ -110,8 +113,7 @@ impl Domain {
             Domain::Range(..) => ExprType::Integer,
             Domain::Word(word) => ExprType::Word(*word),
             Domain::Listed(values) => {
-                match values.iter().filter(|value| matches!(value, ProgramValue::Symbol(_))).count()
-                {
+                match values.iter().filter(|value| value.is_symbol()).count() {
                     0 => ExprType::Integer,
                     symbols if symbols == values.len() => ExprType::Symbolic,
                     _ => ExprType::Mixed,
@@ -198,6 +200,8 @@ pub struct Program {
     pub distances: Vec<Distance<ExprId>>,
     /// The expressions in properties, each of which must have a value everywhere.
     pub observed: Vec<ExprId>,
+    /// The Boolean defines that speak of the state alone.
+    pub conditions_by_name: Vec<(String, ExprId)>,
 }
 
 impl Program {

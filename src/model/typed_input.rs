@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::SignalId;
 use super::code::{Code, Type, Word};
 use super::data_type::Enumeration;
+use super::{Network, SignalId};
 
 #[derive(Clone, Debug)]
 pub struct TypedInput {
@@ -30,6 +30,28 @@ pub struct StepInputs {
 impl From<Vec<SignalId>> for StepInputs {
     fn from(raised: Vec<SignalId>) -> StepInputs {
         StepInputs { raised, values: Vec::new() }
+    }
+}
+
+impl StepInputs {
+    /// From the input bits of the model's system: the signals, and then the typed inputs.
+    pub fn from_bits(model: &Network, bits: &[bool]) -> StepInputs {
+        let mut bits = bits.iter();
+        let raised = model.inputs().filter(|_| bits.next() == Some(&true)).collect();
+        let value = |input: &TypedInput| {
+            let own = bits.by_ref().take(input.bits());
+            input.decode(own.fold(0, |code, &bit| code << 1 | u64::from(bit)))
+        };
+        StepInputs { raised, values: model.extension.inputs.iter().map(value).collect() }
+    }
+
+    /// The inverse of [`StepInputs::from_bits`].
+    pub fn bits(&self, model: &Network) -> Vec<bool> {
+        let typed = model.extension.inputs.iter().enumerate().flat_map(|(position, input)| {
+            let code = self.values.get(position).map_or(0, |value| value.abs_diff(input.ends[0]));
+            (0..input.bits()).rev().map(move |weight| code >> weight & 1 == 1)
+        });
+        model.inputs().map(|signal| self.raised.contains(&signal)).chain(typed).collect()
     }
 }
 

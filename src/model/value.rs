@@ -38,6 +38,10 @@ pub enum ProgramValue {
 }
 
 impl ProgramValue {
+    pub fn is_symbol(&self) -> bool {
+        matches!(self, ProgramValue::Symbol(_))
+    }
+
     pub fn is_true(&self) -> bool {
         *self == ProgramValue::Truth(true)
     }

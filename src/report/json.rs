@@ -7,10 +7,10 @@ use super::errors_text;
 use super::json_trace::{JsonState, JsonTrace, JsonTraces};
 use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::check::{
-    Because, Branch, Computed, Counterexample, Game, Notice, Outcome, Position, PropertyResult,
-    Shows, Steps, Subformula,
+    Because, Branch, Comparison, Computed, Counterexample, Game, Notice, Outcome, Position,
+    PropertyResult, Shows, Steps, Subformula,
 };
-use crate::engine::reduce::{PhaseReport, ReductionSummary};
+use crate::engine::reduce::{Context, Equivalence, PhaseReport, ReductionSummary};
 use crate::import::saved_traces::FORMAT;
 use crate::lang::syntax::code::{Number, Setting};
 use crate::model::semantics::Trace;
@@ -110,6 +110,35 @@ struct JsonOpenLoop<'a> {
 }
 
 #[derive(serde::Serialize)]
+struct JsonParting<'a> {
+    /// The model that `trace` is a run of.
+    model: &'static str,
+    file: &'a str,
+    step: u64,
+    shortest: bool,
+    inputs: &'a [String],
+    shows: JsonState<'a>,
+    other_can_show: Vec<JsonState<'a>>,
+    other: JsonTraces<'a>,
+}
+
+impl<'a> JsonParting<'a> {
+    fn of(answer: &'a PropertyResult) -> Option<Self> {
+        let parting = answer.parting.as_ref()?;
+        Some(JsonParting {
+            model: if parting.is_of_new { "new" } else { "old" },
+            file: &parting.files[0],
+            step: answer.counterexamples.first()?.trace.steps(),
+            shortest: parting.is_shortest,
+            inputs: &parting.inputs,
+            shows: JsonState::from(&parting.shown),
+            other_can_show: parting.alternatives.iter().map(JsonState::from).collect(),
+            other: JsonTraces::of([&parting.other]),
+        })
+    }
+}
+
+#[derive(serde::Serialize)]
 struct JsonProperty<'a> {
     name: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,6 +157,10 @@ struct JsonProperty<'a> {
     needs_fair_choice: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     unreduced: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    equivalence: Option<Equivalence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    difference: Option<JsonParting<'a>>,
     #[serde(flatten)]
     traces: JsonTraces<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -176,6 +209,8 @@ impl<'a> From<&'a PropertyResult> for JsonProperty<'a> {
             premise: answer.vacuous.as_deref(),
             needs_fair_choice: answer.needs_fair_choice,
             unreduced: answer.unreduced.as_deref(),
+            equivalence: answer.equivalence,
+            difference: JsonParting::of(answer),
             traces: JsonTraces::of(traces),
             open_loop,
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
@@ -253,6 +288,8 @@ struct JsonPhase<'a> {
     machines: &'a [String],
     before: String,
     after: String,
+    equivalence: Equivalence,
+    context: Context,
 }
 
 #[derive(serde::Serialize)]
@@ -268,6 +305,8 @@ impl<'a> From<&'a ReductionSummary> for JsonReduction<'a> {
             machines: &row.machines,
             before: row.before.to_string(),
             after: row.after.to_string(),
+            equivalence: row.equivalence,
+            context: row.context,
         };
         JsonReduction {
             phases: summary.rows.iter().map(phase).collect(),
@@ -356,6 +395,8 @@ struct JsonResult<'a> {
     reduction: Option<JsonReduction<'a>>,
     #[serde(flatten)]
     analysis: Option<JsonAnalysis<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comparison: Option<&'a Comparison>,
 }
 
 pub fn parameters(setting: &Setting) -> BTreeMap<&str, serde_json::Value> {
@@ -383,6 +424,7 @@ pub fn unwritten_result<'a>(
         deadlocks: size.and_then(|size| size.deadlocks.as_ref()).map(ToString::to_string),
         reduction: outcome.reduction.as_ref().map(JsonReduction::from),
         analysis: analysis.map(JsonAnalysis::from),
+        comparison: outcome.comparison.as_ref(),
         reason: outcome.why_uncounted().or_else(|| Some(analysis?.unfinished?.to_string())),
         properties: outcome.answers.iter().map(JsonProperty::from).collect(),
         computes: outcome.computes.iter().map(JsonCompute::from).collect(),

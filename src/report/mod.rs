@@ -2,6 +2,7 @@
 
 mod chart;
 mod columns;
+mod comparison;
 pub mod findings;
 pub mod fitting;
 pub mod html;

@@ -8,13 +8,13 @@ use unicode_width::UnicodeWidthStr;
 use super::chart::run_text;
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
-use super::{Totals, counted};
+use super::{Totals, comparison, counted};
 use crate::check::{
     AttainingRun, Computed, Counterexample, FailingStarts, Outcome, PropertyResult, Shows, Size,
     Steps, rounded,
 };
 use crate::engine::Effort;
-use crate::engine::reduce::{PhaseReport, ReductionSummary};
+use crate::engine::reduce::{Context, Equivalence, PhaseReport, ReductionSummary};
 use crate::model::semantics::{Followed, Trace};
 use crate::model::{Fairness, NetSize, Network, Verdict};
 
@@ -99,13 +99,27 @@ pub fn attaining_heading(
 pub fn title_line(outcome: &Outcome, exact: bool) -> String {
     let facts = match outcome.size.as_ref().filter(|_| !outcome.has_errors()) {
         Some(size) => size_text(size, exact),
+        None if let Some(compared) = &outcome.comparison => comparison::facts(compared),
         None if outcome.has_results() => "not explored".to_owned(),
         None => paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error"))),
     };
     format!("{}: {facts}\n", paint(STRONG, &outcome.title()))
 }
 
-pub fn phases_text(ReductionSummary { rows, classes }: &ReductionSummary) -> String {
+/// What a phase has used beyond strong bisimulation in a free context.
+fn phase_remark(row: &PhaseReport) -> String {
+    let context = match row.context {
+        Context::Assumption => Some("under its assumption"),
+        Context::Neighbours => Some("beside its neighbours"),
+        Context::Model if row.name != "last" => Some("within the whole model"),
+        _ => None,
+    };
+    let stuttering = (row.equivalence == Equivalence::Stuttering).then_some("stuttering");
+    let remarks = Vec::from_iter(stuttering.into_iter().chain(context));
+    if remarks.is_empty() { String::new() } else { format!("  ({})", remarks.join(", ")) }
+}
+
+pub fn phases_text(ReductionSummary { rows, classes, equivalence }: &ReductionSummary) -> String {
     let cells = |row: &PhaseReport| {
         let time = format!("{:.3} s", row.time.as_secs_f64());
         [
@@ -113,7 +127,7 @@ pub fn phases_text(ReductionSummary { rows, classes }: &ReductionSummary) -> Str
             rounded(&row.before),
             row.after.to_string(),
             time,
-            sanitized(&clipped(&row.machines.join(" "), 70)),
+            sanitized(&clipped(&row.machines.join(" "), 70)) + &phase_remark(row),
         ]
     };
     let titles = ["phase", "before", "after", "time", "machines"].map(str::to_owned);
@@ -130,7 +144,11 @@ pub fn phases_text(ReductionSummary { rows, classes }: &ReductionSummary) -> Str
         );
     }
     match classes {
-        Some(classes) => out + &format!("  reduced to {}\n", counted(classes, "class")),
+        Some(classes) => {
+            let how =
+                if *equivalence == Equivalence::Stuttering { ", up to stuttering" } else { "" };
+            out + &format!("  reduced to {}{how}\n", counted(classes, "class"))
+        }
         None if rows.is_empty() => "  no group of machines shrinks\n".to_owned(),
         None => out,
     }
@@ -176,6 +194,8 @@ pub fn remarks(answer: &PropertyResult) -> Vec<String> {
             .as_ref()
             .map(|premise| format!("vacuous: `{}` is never true", clipped(premise, 120))),
     );
+    remarks
+        .extend(answer.equivalence.map(|kept| format!("reduced by {} bisimulation", kept.name())));
     remarks.extend(answer.unreduced.as_ref().map(|why| format!("checked unreduced: {why}")));
     remarks
 }
@@ -231,11 +251,18 @@ pub fn answer_details(
         );
     }
     for (index, counterexample) in answer.counterexamples.iter().enumerate() {
-        let heading = heading(counterexample, answer.fairness, index, deadlocks);
+        let heading = match &answer.parting {
+            Some(parting) => comparison::run_heading(parting, &counterexample.trace),
+            None => heading(counterexample, answer.fairness, index, deadlocks),
+        };
         _ = write!(
             out,
             "\n{DETAIL}{heading}\n\n{}",
             run_text(&counterexample.trace, charted, DETAIL.len())
+        );
+        let parting = answer.parting.as_ref();
+        out.extend(
+            parting.map(|parting| comparison::parting_text(parting, &counterexample.trace, DETAIL)),
         );
     }
     if answer.counterexamples.is_empty() { out } else { out + "\n" }

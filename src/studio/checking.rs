@@ -132,7 +132,12 @@ pub fn product(
 ) -> Reply {
     let (mut model, sources) = document.read()?;
     model.select(|_| false);
-    let request = Request { reduce: !keep.is_empty(), keep, form: Some(Form::Embedded) };
+    let request = Request {
+        reduce: !keep.is_empty(),
+        keep,
+        form: Some(Form::Embedded),
+        ..Request::default()
+    };
     let (outcome, svg) = with_subject(&model, &sources, handle, |subject, options| {
         request.run(&model, subject, &options, &handle.limits()).map_err(product_message)
     })?;
@@ -146,6 +151,7 @@ fn product_message(error: ProductError) -> String {
         ProductError::UnknownName(unknown) => {
             sentence(&Diagnostic::error(unknown.to_string()).with_help(unknown.suggestion))
         }
+        ProductError::Phase(error) => sentence(&error),
         ProductError::TooLarge { excess, .. } => {
             format!(
                 "The graph has {excess}. Name a few signals to keep, and it is reduced to them."

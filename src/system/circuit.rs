@@ -181,6 +181,16 @@ impl Circuit {
         }
     }
 
+    /// The condition that a step changes one of these bits of the state.
+    pub fn changes(&mut self, bits: impl IntoIterator<Item = usize>) -> Wire {
+        let differs = |bit: usize| {
+            let [now, next] = [Bit::State(bit), Bit::Next(bit)].map(|bit| self.bit(bit));
+            self.xor(now, next)
+        };
+        let differences: Vec<Wire> = bits.into_iter().map(differs).collect();
+        self.any(differences)
+    }
+
     /// Whether at least one, and whether at least two, of `wires` are true.
     pub fn one_and_two(&mut self, wires: &[Wire]) -> (Wire, Wire) {
         if wires.len() <= 1 {

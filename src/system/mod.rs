@@ -10,6 +10,7 @@ mod circuit;
 pub mod events;
 pub mod explicit;
 mod integer;
+pub mod interface;
 mod machines;
 mod named_edges;
 mod program;
@@ -25,7 +26,7 @@ pub use behaviour::{
 pub use circuit::{Bit, Circuit, Gate, Wire};
 pub use machines::{NetworkWires, lower_machines, lower_with_wires};
 pub use named_edges::{NamedEdge, ReplayByEdges};
-pub use program::lower_program;
+pub use program::{lower_program, lower_program_with_interface};
 pub use specification::{Claim, Label, Progress, Specification, Term};
 pub use variables::{OrderHints, Variable, VariableId, Variables};
 
@@ -146,6 +147,21 @@ impl System {
             bounds.push(!self.circuit.is_below(&last_code, &value));
         }
         self.circuit.all(bounds)
+    }
+
+    /// Makes each fault a step that changes nothing, as the reference semantics has it. All parts of
+    /// the transition relation become one.
+    pub fn stay_on_faults(&mut self) {
+        let Some(fault) = self.behaviour.fault.take() else { return };
+        let circuit = &mut self.circuit;
+        let is_unchanged = !circuit.changes(0..self.variables.state_bits());
+        let (stays, moves) =
+            (circuit.and(fault, is_unchanged), circuit.all(self.behaviour.transition_wires()));
+        self.behaviour.transition = vec![Conjunct::constraining(circuit.or(stays, moves))];
+        self.behaviour.faults.clear();
+        let progress = &mut self.specification.progress;
+        (progress.moves, progress.fault) =
+            (progress.moves.map(|moves| circuit.or(moves, fault)), None);
     }
 
     pub fn can_deadlock(&self) -> bool {

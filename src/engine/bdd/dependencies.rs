@@ -18,6 +18,15 @@ pub enum OrderedBit {
     Input(usize),
 }
 
+impl From<OrderedBit> for Bit {
+    fn from(unit: OrderedBit) -> Bit {
+        match unit {
+            OrderedBit::State(bit) => Bit::State(bit),
+            OrderedBit::Input(bit) => Bit::Input(bit),
+        }
+    }
+}
+
 /// A variable, or a group of variables with interleaved bits. State variables come before inputs.
 pub type VertexIndex = usize;
 

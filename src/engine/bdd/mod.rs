@@ -11,6 +11,8 @@ mod dependencies;
 mod encoding;
 mod engine;
 mod invariant;
+mod letter_formulas;
+mod listing;
 mod net_length;
 mod order;
 pub mod package;
@@ -24,14 +26,16 @@ use std::rc::Rc;
 
 pub use classifier::Classifier;
 pub use dependencies::OrderedBit;
-use encoding::Encoding;
+pub use encoding::{Encoding, VarNumbering};
 pub use engine::{BddEngine, FollowUp};
 use invariant::StateInvariant;
+pub use letter_formulas::LetterFormulas;
+pub use listing::{Listing, ListingRequest, NoListing, list};
 use num_bigint::BigUint;
 pub use order::{Arrangement, Order, choose_order};
-pub use quotient::{Class, Equivalence, Quotient, QuotientError, QuotientRequest, quotient};
+pub use quotient::{Class, ClassRule, Quotient, QuotientError, QuotientRequest, quotient};
 pub use strategy::Strategy;
-use transition::TransitionRelation;
+pub use transition::TransitionRelation;
 
 use crate::base::limits::{Limits, Result};
 use crate::engine::bdd::package::{Bdd, Manager, Method, Snapshot, Statistics, Tuning, Var};
@@ -67,7 +71,7 @@ pub fn with_symbolic_graph<T>(
     limits: &Limits,
     job: impl FnOnce(Result<&SymbolicGraph<'_>>) -> T,
 ) -> T {
-    let numbering = encoding::VarNumbering::new(system, spare);
+    let numbering = VarNumbering::new(system, spare);
     Manager::scope(numbering.layout(order), tuning, limits, |manager| {
         let graph =
             SymbolicGraph::new(Encoding { system, numbering, method, manager: manager.clone() });

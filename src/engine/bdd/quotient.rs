@@ -1,11 +1,11 @@
-//! The quotient of a system's reachable states by strong bisimulation, with steps labelled by inputs.
+//! The quotient of a system's reachable states by bisimulation, with steps labelled by inputs.
 //!
 //! This is symbolic signature refinement, as in Wimmer, Herbstritt, Hermanns, Strampp and Becker,
 //! "Sigref: a symbolic bisimulation tool box" (ATVA 2006). A state's signature says which classes it
 //! can enter under which inputs. Each round splits the classes by signature, until none splits.
 //!
 //! Invariant: bisimilar states are always in the same class, so the result is the coarsest
-//! bisimulation that respects the observed wires, termination and the requested [`Equivalence`].
+//! bisimulation that respects the observed wires, termination and the requested [`ClassRule`].
 //!
 //! Three groups of BDD variables lie below all of the system's, in this order:
 //!
@@ -26,7 +26,7 @@ use super::{
     with_symbolic_graph,
 };
 use crate::base::limits::{Limits, Result, Stop};
-use crate::engine::bdd::package::{Bdd, Method, Tuning, Var};
+use crate::engine::bdd::package::{Bdd, Method, Relation, Tuning, Var};
 use crate::engine::graph::Direction;
 use crate::engine::graph::Graph;
 use crate::model::Formula;
@@ -38,19 +38,22 @@ const DIGITS: usize = 28;
 /// What the states of a class must agree on, besides the observed wires, termination and the
 /// classes of their successors.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Equivalence {
+pub enum ClassRule {
     /// The inputs under which some machine can move. This preserves deadlocks when the quotient is
     /// composed with other machines.
     CanMoveByInput,
     /// Whether they are deadlocks. This is enough for a whole model.
     Deadlock,
+    /// Whether hidden steps can lead to a deadlock. Those steps are merged, as in `engine::lts`. The
+    /// system must have no reachable fault.
+    Stuttering,
     /// Everything: each state is a class of its own.
     Identity,
 }
 
 pub struct QuotientRequest<'a> {
     pub observed: &'a [Wire],
-    pub equivalence: Equivalence,
+    pub rule: ClassRule,
     /// If true, a step that is a fault gets no edge. If false, it becomes a self-loop.
     pub keeps_faults: bool,
     pub most_classes: usize,
@@ -69,7 +72,7 @@ pub struct Class {
     pub is_deadlock: bool,
     /// Some state of it has a step that is a fault.
     pub can_fault: bool,
-    /// Under [`Equivalence::CanMoveByInput`], the inputs under which a machine can move although no
+    /// Under [`ClassRule::CanMoveByInput`], the inputs under which a machine can move although no
     /// edge leaves the class.
     pub member_moves: Option<InputCondition>,
     /// The inputs that the assumptions allow.
@@ -77,7 +80,7 @@ pub struct Class {
     /// The target classes, with their guards. The self-loop is left out if it is enabled exactly when
     /// no other edge is.
     pub edges: Vec<(usize, InputCondition)>,
-    /// Under [`Movement::Identity`], its state.
+    /// Under [`ClassRule::Identity`], its state.
     pub state: Option<Bits>,
 }
 
@@ -85,7 +88,8 @@ pub struct Quotient {
     pub states: BigUint,
     pub count: usize,
     pub classes: Vec<Class>,
-    pub classifier: Classifier,
+    /// Only a quotient on BDDs has one.
+    pub classifier: Option<Classifier>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -223,7 +227,7 @@ impl<'a> Refinement<'a> {
     fn run(mut self, order: &Order) -> Result<Quotient, QuotientError> {
         let (graph, system) = (self.graph, self.graph.encoding.system);
         let states = graph.count(&self.reached)?;
-        let is_identity = self.request.equivalence == Equivalence::Identity;
+        let is_identity = self.request.rule == ClassRule::Identity;
         if is_identity && states > self.request.most_classes.into() {
             return Err(QuotientError::TooManyClasses);
         }
@@ -256,10 +260,11 @@ impl<'a> Refinement<'a> {
             signature: graph.nothing(),
             faults,
         };
-        let distinguishing = match self.request.equivalence {
-            Equivalence::CanMoveByInput => vec![functions.can_move.clone()],
-            Equivalence::Deadlock => vec![functions.deadlock.clone()],
-            Equivalence::Identity => {
+        let distinguishing = match self.request.rule {
+            ClassRule::CanMoveByInput => vec![functions.can_move.clone()],
+            ClassRule::Deadlock => vec![functions.deadlock.clone()],
+            ClassRule::Stuttering => Vec::new(),
+            ClassRule::Identity => {
                 let variable = |var: Var| graph.encoding.manager.variable(var);
                 graph.state_vars().into_iter().map(variable).collect::<Result<_>>()?
             }
@@ -271,7 +276,13 @@ impl<'a> Refinement<'a> {
         }
         let faults =
             if self.request.keeps_faults { graph.nothing() } else { functions.faults.clone() };
-        loop {
+        if self.request.rule == ClassRule::Stuttering {
+            self.refine_up_to_stuttering(
+                transition.relation(&graph.encoding, &self.reached)?,
+                &mut functions,
+            )?;
+        }
+        while self.request.rule != ClassRule::Stuttering {
             let stays = faults.and(&self.partition)?;
             functions.signature = predecessors(&self.partition, &self.reached)?.or(&stays)?;
             if !self.refine(&functions.signature)? {
@@ -280,7 +291,72 @@ impl<'a> Refinement<'a> {
         }
         let classes =
             if self.request.most_edges > 0 { self.classes(&functions)? } else { Vec::new() };
-        Ok(Quotient { states, count: self.count, classes, classifier: self.classifier(order) })
+        Ok(Quotient {
+            states,
+            count: self.count,
+            classes,
+            classifier: Some(self.classifier(order)),
+        })
+    }
+
+    /// What the states of one class can do after steps within it, each under the inputs that it
+    /// holds meanwhile: the classes that they can enter, whether they can stay for ever, whether they
+    /// can under changing inputs, and whether they can reach a deadlock.
+    fn abilities(
+        &self,
+        class: &Bdd,
+        steps: &Relation,
+        functions: &StateFunctions,
+    ) -> Result<[Bdd; 4]> {
+        let (graph, copies) = (self.graph, || self.input_copies.iter().copied());
+        let closed = |mut set: Bdd| steps.close(Direction::Backward, &mut set, class).map(|()| set);
+        let exits = steps.image(Direction::Backward, &self.partition.and(&class.not())?, class)?;
+        let diverges = steps.exists_globally(class, class)?;
+        let mut diverges_somehow = class.clone();
+        if graph.forget(&diverges, copies())? != *class {
+            let mut before = graph.nothing();
+            while diverges_somehow != before {
+                let earlier =
+                    steps.image(Direction::Backward, &diverges_somehow, &diverges_somehow)?;
+                before =
+                    std::mem::replace(&mut diverges_somehow, graph.forget(&earlier, copies())?);
+            }
+        }
+        let deadlocks = functions.deadlock.and(class)?.and(&functions.allowed)?;
+        Ok([closed(exits)?, diverges, diverges_somehow, closed(deadlocks)?])
+    }
+
+    /// Afterwards the signature has a loop for a class that can stay for ever.
+    fn refine_up_to_stuttering(
+        &mut self,
+        steps: &Relation,
+        functions: &mut StateFunctions,
+    ) -> Result<(), QuotientError> {
+        let graph = self.graph;
+        loop {
+            let class = |number: usize| {
+                self.abilities(&self.with_number(&self.partition, number)?, steps, functions)
+            };
+            let by_class: Vec<[Bdd; 4]> = (0..self.count).map(class).collect::<Result<_>>()?;
+            let [exits, diverges, somehow, deadlocks] = [0, 1, 2, 3].map(|kind| {
+                graph.any(by_class.iter().map(|of_class| of_class[kind].clone()).collect())
+            });
+            let (abilities, count) = ([exits?, diverges?, somehow?, deadlocks?], self.count);
+            let stays_somehow = {
+                let only_so = abilities[2]
+                    .and(&graph.forget(&abilities[1], self.input_copies.iter().copied())?.not())?;
+                only_so.and(&functions.allowed)?.or(&abilities[1])?
+            };
+            for ability in &abilities {
+                self.refine(ability)?;
+            }
+            if self.count == count {
+                functions.signature = stays_somehow.and(&self.partition)?.or(&abilities[0])?;
+                functions.deadlock =
+                    graph.forget(&abilities[3], self.input_copies.iter().copied())?;
+                return Ok(());
+            }
+        }
     }
 
     fn classifier(&self, order: &Order) -> Classifier {
@@ -344,9 +420,9 @@ impl<'a> Refinement<'a> {
         let deadlock = truths(&functions.deadlock)?;
         let initial = graph.share_a_state(&graph.initial(), &self.partition)?;
         let initial = self.numbers(initial, usize::MAX)?;
-        let is_by_input = self.request.equivalence == Equivalence::CanMoveByInput;
+        let is_by_input = self.request.rule == ClassRule::CanMoveByInput;
         let can_move = if is_by_input { functions.can_move.clone() } else { graph.nothing() };
-        let is_identity = self.request.equivalence == Equivalence::Identity;
+        let is_identity = self.request.rule == ClassRule::Identity;
         let keeps_faults =
             self.request.keeps_faults && graph.encoding.system.behaviour.fault.is_some();
         let faulty = graph.forget(&functions.faults, self.input_copies.iter().copied())?;

@@ -58,7 +58,11 @@ impl<'a, G: Graph> Checker<'a, G> {
             (false, Some(_)) => Shows::StateAtFault,
             (false, None) => Shows::Violation,
         };
-        if let (Some(witness), Some(subformulas)) = (partial, &goal.tree) {
+        let keeps_lengths = self.problem.transformations.iter().all(|made| made.keeps_lengths());
+        if holds && partial.is_some() && !keeps_lengths {
+            return;
+        }
+        if let (Some(witness), Some(subformulas), true) = (partial, &goal.tree, keeps_lengths) {
             let start = Run::at(witness.run.states[0].clone());
             let mut builder = CriticalTreeBuilder { checker: self, fairness, branches: 0 };
             match builder.build(evaluator, subformulas, &start) {

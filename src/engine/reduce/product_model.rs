@@ -1,57 +1,26 @@
-//! Turns the classes of a quotient into a machine, and the product of a whole model into a model
-//! with one machine, as `csmv product` writes it.
+//! Turns the product of a whole model into a model with one machine, as `csmv product` writes it.
 
 use std::collections::BTreeSet;
 
-use super::{SignalsOnly, model_quotient, obstacle};
+use super::classes::{Vocabulary, can_end, edge};
+use super::last_phase::{Capacity, lower_observing};
+use super::preservation::{obstacle, obstacle_to_stuttering};
+use super::signals_only::SignalsOnly;
+use super::summary::Equivalence;
 use crate::base::Span;
 use crate::base::limits::Limits;
-use crate::engine::bdd::{Class, Equivalence, QuotientError, QuotientRequest};
+use crate::engine::bdd::{Class, ClassRule, QuotientError, QuotientRequest, quotient};
 use crate::model::semantics::replay_of;
 use crate::model::{
-    Assumption, Atom, Edge, EdgeFairness, Fairness, Formula, Guard, Machine, NO_DEADLOCK, NO_FAULT,
-    Network, Node, NodeId, Operator, SignalId, signals_in,
+    Assumption, Atom, Fairness, Formula, Guard, Machine, NO_DEADLOCK, NO_FAULT, Network, Node,
+    NodeId, SignalId, signals_in,
 };
 
-fn guard(inputs: &[SignalId], condition: &Formula<usize>) -> Guard {
-    condition.map(&mut |&bit| Formula::Atom(Atom::Signal(inputs[bit])))
-}
-
-fn edge(to: usize, guard: Guard) -> Edge {
-    let to = NodeId::from_index(to);
-    // Fairness to every edge of the product would be stronger than fairness to each machine's edges.
-    Edge { guards: vec![guard], ..Edge::new(to, EdgeFairness::None, Span::default()) }
-}
-
-/// The machine whose nodes are `classes`, in that order. `model` and `kept` are those of the quotient.
-pub fn as_machine(
-    name: &str,
-    model: &Network,
-    kept: &BTreeSet<SignalId>,
-    classes: &[Class],
-) -> Machine {
-    let (inputs, kept): (Vec<_>, Vec<_>) = (model.inputs().collect(), kept.iter().collect());
-    let node = |class: &Class| Node {
-        emits: class.observed.iter().map(|&position| *kept[position]).collect(),
-        is_final: class.is_terminated,
-        edges: class.edges.iter().map(|(to, when)| edge(*to, guard(&inputs, when))).collect(),
-        member_moves: class.member_moves.as_ref().map(|member_moves| guard(&inputs, member_moves)),
-        ..Node::default()
-    };
-    let mut nodes: Vec<Node> = classes.iter().map(node).collect();
-    // An unreachable last node declares what no class has. Without a final node the machine would
-    // be ignored in `terminated`, and a signal that no node emits would be undeclared.
-    let emitted: BTreeSet<SignalId> = nodes.iter().flat_map(|node| &node.emits).copied().collect();
-    let never_emitted =
-        kept.into_iter().filter(|&&id| !emitted.contains(&id) && !model.signals[id].is_input);
-    let has_end =
-        model.machines.iter().flat_map(|machine| &machine.nodes).any(|node| node.is_final);
-    let is_final = has_end && !nodes.iter().any(|node| node.is_final);
-    let unreached = Node { emits: never_emitted.copied().collect(), is_final, ..Node::default() };
-    nodes.extend((is_final || !unreached.emits.is_empty()).then_some(unreached));
-    let initial = (0..classes.len()).filter(|&class| classes[class].is_initial);
-    let initial = initial.map(NodeId::from_index).collect();
-    Machine { name: name.to_owned(), nodes, initial, must_move: false, span: Span::default() }
+/// The result of a reduction's last phase.
+pub struct ReducedClasses {
+    pub kept: BTreeSet<SignalId>,
+    pub classes: Vec<Class>,
+    pub equivalence: Equivalence,
 }
 
 /// The product of a model, as a model with one machine.
@@ -63,34 +32,44 @@ pub struct ProductModel {
     pub warnings: Vec<(Option<Span>, String)>,
 }
 
-/// `reduced` holds the kept signals and the classes of a reduction. Without it, the product has a
-/// node for each reachable state.
+/// Without `reduced`, the product has a node for each reachable state.
 pub fn product_model(
     original: &SignalsOnly,
-    reduced: Option<(BTreeSet<SignalId>, Vec<Class>)>,
-    [most_classes, most_edges]: [usize; 2],
+    reduced: Option<ReducedClasses>,
+    [most_classes, most_edges]: Capacity,
     limits: &Limits,
 ) -> Result<ProductModel, QuotientError> {
     let source = &original.model;
-    let is_reduced = reduced.is_some();
+    let (is_reduced, equivalence) =
+        (reduced.is_some(), reduced.as_ref().map(|found| found.equivalence));
     let (kept, classes) = match reduced {
-        Some(reduced) => reduced,
+        Some(ReducedClasses { kept, classes, .. }) => (kept, classes),
         None => {
             let formulas = source.properties.iter().map(|property| &property.formula);
             let mut kept = signals_in(source.conditions().chain(formulas));
             kept.extend((0..original.original_signals).map(SignalId::from_index));
+            let (system, observed) = lower_observing(source, &kept, limits)?;
             let request = QuotientRequest {
-                observed: &[],
-                keeps_faults: false,
-                equivalence: Equivalence::Identity,
+                observed: &observed,
+                keeps_faults: !source.is_extended(),
+                rule: ClassRule::Identity,
                 most_classes,
                 most_edges,
             };
-            let classes = model_quotient(source, &kept, request, limits)?.classes;
+            let classes = quotient(&system, &request, limits)?.classes;
             (kept, classes)
         }
     };
-    let mut machine = as_machine(&source.name, source, &kept, &classes);
+    let (inputs, listed) = (Vec::from_iter(source.inputs()), Vec::from_iter(kept.iter().copied()));
+    let vocabulary = Vocabulary {
+        letters: &[],
+        inputs: &inputs,
+        kept: &listed,
+        can_end: can_end(&source.machines),
+    };
+    let declared =
+        Vec::from_iter(listed.iter().copied().filter(|&id| !source.signals[id].is_input));
+    let mut machine = vocabulary.machine(&source.name, &classes, &declared);
     let has_fault = classes.iter().any(|class| class.can_fault);
     let can_fault = source.machines.iter().any(|machine| machine.must_move);
     machine.must_move = can_fault && !is_reduced && !source.is_extended();
@@ -106,7 +85,7 @@ pub fn product_model(
         deadlocks: classes.iter().map(|class| class.is_deadlock).collect(),
         warnings: Vec::new(),
     };
-    product.carry_over(source, &kept, &classes, is_reduced);
+    product.carry_over(source, &kept, vocabulary.assumptions_by_node(&classes), equivalence);
     if loses_a_fault {
         // Without the fault, a property that is `unknown` in the original could appear to hold.
         (product.model.properties, product.model.constraints) = Default::default();
@@ -134,15 +113,16 @@ fn name_nodes(machine: &mut Machine, source: &Network, classes: &[Class]) {
 
 impl ProductModel {
     /// Copies the assumptions, fairness constraints and properties that keep their meaning in the
-    /// product, and warns of the others.
+    /// product, and warns of the others. `by_node` restates assumptions that mention hidden signals.
     fn carry_over(
         &mut self,
         source: &Network,
         kept: &BTreeSet<SignalId>,
-        classes: &[Class],
-        is_reduced: bool,
+        by_node: Vec<Assumption>,
+        equivalence: Option<Equivalence>,
     ) {
-        let emitters = source.emitters();
+        let (emitters, stutters) =
+            (source.emitters(), equivalence == Some(Equivalence::Stuttering));
         let why_lost = |formulas: &[&Guard]| {
             if formulas
                 .iter()
@@ -161,10 +141,14 @@ impl ProductModel {
             .all(|assumption| why_lost(&[&assumption.guard]).is_none())
         {
             true => source.assumptions.clone(),
-            false => self.assumptions_by_node(classes),
+            false => by_node,
         };
         for fair in &source.constraints {
-            match why_lost(&[&fair.condition, &fair.guard]) {
+            let guards = [&fair.condition, &fair.guard];
+            let counts_steps = stutters && guards.iter().any(|guard| source.tests_a_step(guard));
+            match why_lost(&guards)
+                .or_else(|| counts_steps.then(|| "it speaks of an input".to_owned()))
+            {
                 Some(why) => self
                     .warnings
                     .push((Some(fair.span), format!("this `<fair>` is left out: {why}"))),
@@ -181,7 +165,8 @@ impl ProductModel {
             };
             let why = (fairness_is_lost && property.formula.depends_on_fairness())
                 .then_some("it is liveness under a fairness that one machine cannot keep")
-                .or(obstacle(&property.formula, is_reduced))
+                .or(obstacle(&property.formula, equivalence.is_some()))
+                .or_else(|| obstacle_to_stuttering(property, source).filter(|_| stutters))
                 .map(str::to_owned)
                 .or_else(|| why_lost(&[&property.formula]));
             match why {
@@ -193,21 +178,6 @@ impl ProductModel {
             }
         }
         self.model.properties.sort_by_key(|property| property.name != NO_DEADLOCK);
-    }
-
-    /// Restates assumptions that mention hidden signals as one condition on the inputs for each node.
-    fn assumptions_by_node(&self, classes: &[Class]) -> Vec<Assumption> {
-        let (inputs, machine) =
-            (self.model.inputs().collect::<Vec<_>>(), self.model.machine_ids().next());
-        let limiting =
-            classes.iter().zip(0..).filter(|(class, _)| class.allowed != Formula::constant(true));
-        let assumption = |(class, node): (&Class, usize)| {
-            let at_node = Formula::Atom(Atom::At(machine?, NodeId::from_index(node)));
-            let guard =
-                Formula::Apply(Operator::Implies, vec![at_node, guard(&inputs, &class.allowed)]);
-            Some(Assumption { guard, span: Span::default() })
-        };
-        limiting.filter_map(assumption).collect()
     }
 
     /// The model to write as CXL. A class in which only hidden machines move would read as a deadlock,

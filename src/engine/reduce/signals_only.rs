@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::Span;
-use crate::model::{Atom, Formula, MachineId, Network, NodeId, Operator, Signal, SignalId};
+use crate::model::{Atom, Formula, MachineId, Network, NodeId, Signal, SignalId};
 
 /// The model has the same states and steps as the original, whose signals keep their numbers.
 pub struct SignalsOnly {
@@ -84,16 +84,8 @@ impl SignalsOnly {
         nodes.flat_map(|node| &mut node.edges).for_each(|edge| edge.name = None);
         let nodes = model.machines.iter_mut().flat_map(|machine| &mut machine.nodes);
         let guards = nodes.flat_map(|node| &mut node.edges).flat_map(|edge| &mut edge.guards);
-        guards
-            .chain(model.assumptions.iter_mut().map(|assumption| &mut assumption.guard))
-            .chain(
-                model
-                    .constraints
-                    .iter_mut()
-                    .flat_map(|fair| [&mut fair.condition, &mut fair.guard]),
-            )
-            .chain(model.properties.iter_mut().map(|property| &mut property.formula))
-            .for_each(|formula| rewriter.rewrite(formula));
+        guards.for_each(|guard| rewriter.rewrite(guard));
+        model.conditions_and_properties_mut().for_each(|formula| rewriter.rewrite(formula));
         let asked = asked.iter().filter_map(|&atom| rewriter.signal(atom)).collect();
         for (signal, nodes) in rewriter.added {
             let id = SignalId::from_index(model.signals.len());
@@ -104,22 +96,4 @@ impl SignalsOnly {
         }
         SignalsOnly { model, original_signals: original.signals.len(), asked }
     }
-}
-
-/// Why composing machines into one does not preserve `formula`, if it does not. With
-/// `merges_states`, bisimilar states are merged as well, which preserves fewer formulas.
-pub fn obstacle(formula: &Formula<Atom>, merges_states: bool) -> Option<&'static str> {
-    let names_states = |part: &Formula<Atom>| {
-        matches!(part, Formula::Apply(Operator::AllStates(_) | Operator::SomeState(_), _))
-    };
-    let of_atom = |atom: &Atom| match atom {
-        Atom::Stuck(_) | Atom::Changes(_) => Some("it follows one machine's moves"),
-        Atom::Takes(..) => Some("it speaks of an edge"),
-        Atom::Data(_) => Some("it speaks of data"),
-        Atom::Initial if merges_states => Some("it speaks of `initial`"),
-        _ => None,
-    };
-    let of_states =
-        (merges_states && formula.any(&names_states)).then_some("it quantifies over states");
-    of_states.or_else(|| formula.atoms().find_map(of_atom))
 }

@@ -28,6 +28,17 @@ pub struct Export {
     pub warnings: Vec<(Option<Span>, String)>,
 }
 
+/// A name in the characters that SMV allows. It may still be a keyword.
+pub fn plain_identifier(wanted: &str) -> String {
+    let letter = |c: char| match c {
+        _ if c.is_ascii_alphanumeric() => c.to_string(),
+        _ if c.is_alphanumeric() => format!("u{:x}", u32::from(c)),
+        _ => "_".to_owned(),
+    };
+    let plain: String = wanted.chars().filter(|&c| c != ']').map(letter).collect();
+    if plain.starts_with(|c: char| c.is_ascii_alphabetic()) { plain } else { format!("n{plain}") }
+}
+
 /// Makes valid SMV identifiers that differ from each other and from the keywords.
 struct SmvNames {
     taken: FxHashSet<String>,
@@ -43,17 +54,7 @@ impl SmvNames {
     }
 
     pub fn fresh(&mut self, wanted: &str) -> String {
-        let letter = |c: char| match c {
-            _ if c.is_ascii_alphanumeric() => c.to_string(),
-            _ if c.is_alphanumeric() => format!("u{:x}", u32::from(c)),
-            _ => "_".to_owned(),
-        };
-        let plain: String = wanted.chars().filter(|&c| c != ']').map(letter).collect();
-        let stem = if plain.starts_with(|c: char| c.is_ascii_alphabetic()) {
-            plain
-        } else {
-            format!("n{plain}")
-        };
+        let stem = plain_identifier(wanted);
         let mut name = stem.clone();
         while !self.taken.insert(name.clone()) {
             name = format!(

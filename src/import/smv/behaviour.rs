@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::ast::{AssignmentTime, ModuleItem, TermId};
-use super::names::{InstanceId, ModuleFlattener, Referent};
+use super::names::{Entity, InstanceId, ModuleFlattener, Referent, joined};
 use super::typing::common_type;
 use crate::base::Span;
 use crate::base::limits::deeper;
 use crate::model::program::{
-    Assignment, ExprId, ExprOp, ExprType, Lifetime, Program, ProgramVariableId,
+    Assignment, Expr, ExprId, ExprOp, ExprType, Lifetime, Program, ProgramVariableId,
 };
 use crate::model::value::ProgramValue;
 
@@ -69,8 +69,9 @@ impl ModuleFlattener<'_> {
             ModuleItem::Define(name, _) => {
                 let referent = self.referent(name, instance)?;
                 if matches!(&referent, Referent::Named(full) if !self.entities.contains_key(full)) {
-                    self.value_at(referent, self.span(name))?;
+                    self.value_at(referent.clone(), self.span(name))?;
                 }
+                self.note_condition(name, instance, &referent);
             }
             ModuleItem::Assign(time, target, value) => {
                 let (referents, spans) = (
@@ -102,6 +103,26 @@ impl ModuleFlattener<'_> {
             _ => {}
         }
         Some(())
+    }
+
+    /// Keeps the name of a define that `compare` can observe.
+    fn note_condition(
+        &mut self,
+        name: TermId,
+        instance: InstanceId,
+        referent: &Referent,
+    ) -> Option<()> {
+        let value = match referent {
+            Referent::Value(value) => *value,
+            Referent::Named(full) if let Some(Entity::Value(value)) = self.entities.get(full) => {
+                *value
+            }
+            _ => return None,
+        };
+        let Expr { ty, is_set, reads_next, reads_input, .. } = self.builder.program.exprs[value];
+        let name = joined(&self.instances[instance.index()].path, &self.literal_name(name)?);
+        let is_condition = ty == ExprType::Boolean && !(is_set || reads_next || reads_input);
+        is_condition.then(|| self.builder.program.conditions_by_name.push((name, value)))
     }
 
     fn assign(

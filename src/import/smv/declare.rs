@@ -11,7 +11,9 @@ use super::names::{Entity, Instance, InstanceId, ModuleFlattener, Referent, join
 use crate::base::cancellation::checkpoint;
 use crate::base::limits::deeper;
 use crate::base::{Span, nearest};
-use crate::model::program::{Domain, ExprId, ExprOp, Lifetime, ProgramVariable, ProgramVariableId};
+use crate::model::program::{
+    Domain, ExprId, ExprOp, Lifetime, PROCESS_SELECTOR, ProgramVariable, ProgramVariableId,
+};
 use crate::model::value::{ProgramValue, WordType};
 
 /// How many variables, defines and other items the instances and arrays of one file may expand to.
@@ -19,7 +21,6 @@ const MOST_DECLARATIONS: usize = 1_000_000;
 /// About what one takes, apart from its name.
 const BYTES_PER_DECLARATION: usize = 200;
 const MOST_MODULE_DEPTH: usize = 200;
-const SELECTOR: &str = "_process_selector_";
 
 struct Declarer<'f, 'a> {
     flattener: &'f mut ModuleFlattener<'a>,
@@ -330,7 +331,7 @@ impl<'a> Declarer<'_, 'a> {
         let names: Arc<[ProgramValue]> =
             self.processes.iter().map(|name| ProgramValue::Symbol(name.as_str().into())).collect();
         let selector = self.add_variable(
-            SELECTOR.to_owned(),
+            PROCESS_SELECTOR.to_owned(),
             Domain::Listed(names.clone()),
             Lifetime::Input,
             span,

@@ -154,6 +154,7 @@ fn is_keyword(rule: Rule) -> bool {
             | require_key
             | quantity_key
             | extreme_key
+            | assuming_key
             | end_key
             | simulation_key
     )

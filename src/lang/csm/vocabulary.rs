@@ -311,7 +311,10 @@ pub const FORMS: &[Form] = &[
         "phase",
         Rule::phase,
         NAME,
-        &[clause(":", "machines", Kind::Names, "machines")],
+        &[
+            clause(":", "machines", Kind::Names, "machines"),
+            clause("assuming", "assume", Kind::Formula, "a guard"),
+        ],
         "phase Link: Sender, Channel",
     ),
     form(

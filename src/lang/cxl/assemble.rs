@@ -87,7 +87,7 @@ pub fn assemble(
     for (word, argument) in arguments.iter().filter(|(_, argument)| !argument.is_used.get()) {
         assembler.resolver.check_unused(word, argument);
     }
-    model.phases = super::phases::resolve(declarations, assembler.resolver.evaluator);
+    model.phases = super::phases::resolve(declarations, &mut assembler.resolver);
     declarations
         .progress
         .iter()

@@ -24,6 +24,9 @@ pub struct DeadlockSettings {
     pub description: Option<String>,
 }
 
+/// Its name, its members and its assumption.
+pub type DeclaredPhase = (Parsed<Name>, Parsed<Vec<Name>>, Option<Parsed<FormulaAst>>, Scope);
+
 #[derive(Default)]
 pub struct Declarations {
     /// Without edges, assumptions, constraints and properties.
@@ -59,7 +62,7 @@ pub struct Declarations {
     pub properties: Vec<(Rc<PropertyItem>, Scope)>,
     pub computes: Vec<(Rc<super::items::ComputeItem>, Scope)>,
     /// The name, and the members.
-    pub phases: Vec<(Parsed<Name>, Parsed<Vec<Name>>, Scope)>,
+    pub phases: Vec<DeclaredPhase>,
 }
 
 impl Declarations {
@@ -257,8 +260,8 @@ impl Declarations {
             Item::Fair { guard, condition } => {
                 self.constraints.push((guard.clone(), condition.clone(), scope.clone()))
             }
-            Item::Phase { name, members } => {
-                self.phases.push((name.clone(), members.clone(), scope.clone()))
+            Item::Phase { name, members, assumption } => {
+                self.phases.push((name.clone(), members.clone(), assumption.clone(), scope.clone()))
             }
             Item::Property(property) => self.properties.push((property.clone(), scope.clone())),
             Item::Compute(compute) => self.computes.push((compute.clone(), scope.clone())),

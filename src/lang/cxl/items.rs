@@ -100,6 +100,7 @@ pub enum Item {
     Phase {
         name: Parsed<Name>,
         members: Parsed<Vec<Name>>,
+        assumption: Option<Parsed<FormulaAst>>,
     },
     Deadlock {
         span: Span,

@@ -78,7 +78,7 @@ pub use inspect::{diagnose, symbol_table};
 pub use items::fairness_word;
 use items::{PropertyBody, PropertyItem, WithText};
 use scope::ConstantEvaluator;
-pub use write::{declared, statements, tag, write};
+pub use write::{declared, statements, tag, write, write_machines};
 
 pub fn read(origin: Origin<'_>, overrides: &Overrides) -> Reading {
     let (content, sources, diagnostics) = read_leniently(origin, overrides);

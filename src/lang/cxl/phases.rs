@@ -1,4 +1,4 @@
-//! Finds the machines and earlier phases that each `<phase>` lists.
+//! Finds the machines and earlier phases that each `<phase>` lists, and resolves its assumption.
 
 use std::collections::BTreeMap;
 
@@ -7,18 +7,23 @@ use rustc_hash::FxHashMap;
 use super::declare::Declarations;
 use super::names::starting_like;
 use super::recording::Written;
-use super::scope::ConstantEvaluator;
+use super::resolve::Resolver;
 use crate::base::nearest;
 use crate::lang::symbols::SymbolKind;
-use crate::model::{Member, Phase, matches_indices};
+use crate::model::{Assumption, Member, Phase, matches_indices};
 
-pub fn resolve(declarations: &Declarations, evaluator: &mut ConstantEvaluator) -> Vec<Phase> {
+pub fn resolve(declarations: &Declarations, resolver: &mut Resolver<'_>) -> Vec<Phase> {
     let model = &declarations.model;
     let machines = model.machines.iter().zip(model.machine_ids());
     let mut known: BTreeMap<String, Member> =
         machines.map(|(machine, id)| (machine.name.clone(), Member::Machine(id))).collect();
     let (mut phases, mut owners) = (Vec::new(), FxHashMap::default());
-    for (name, list, scope) in &declarations.phases {
+    for (name, list, assumed, scope) in &declarations.phases {
+        let assumption = assumed.as_ref().map(|guard| Assumption {
+            guard: resolver.guard(guard, scope),
+            span: guard.text.span(),
+        });
+        let evaluator = &mut *resolver.evaluator;
         let Some(phase_name) = evaluator.declared_name(SymbolKind::Phase, name, scope) else {
             continue;
         };
@@ -59,7 +64,7 @@ pub fn resolve(declarations: &Declarations, evaluator: &mut ConstantEvaluator) -
             }
         }
         known.insert(phase_name.clone(), Member::Phase(phases.len()));
-        phases.push(Phase { name: phase_name, members, span: name.text.span() });
+        phases.push(Phase { name: phase_name, members, assumption, span: name.text.span() });
     }
     phases
 }

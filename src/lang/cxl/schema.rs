@@ -87,7 +87,7 @@ pub const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("exclusive", &["name", "signals", "expect"], IN_A_SYSTEM),
     ("compute", &["name", "min", "max", "to"], IN_A_SYSTEM),
     ("deadlock", &["expect", "check"], &[Parent::Cxl]),
-    ("phase", &["name", "machines"], IN_A_SYSTEM),
+    ("phase", &["name", "machines", "assume"], IN_A_SYSTEM),
     (
         "require",
         &[
@@ -342,7 +342,9 @@ impl ElementReader<'_> {
             }
             "phase" => {
                 let members = self.parse_required("machines", parse_names);
+                let assumption = self.parse_optional("assume", self.formula_parser());
                 Item::Phase {
+                    assumption,
                     name: self.parse_required("name", parse_declared_name)?,
                     members: members?,
                 }

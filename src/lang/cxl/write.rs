@@ -73,10 +73,15 @@ pub fn statements(model: &Network, fairness: Fairness) -> [Vec<String>; 2] {
             Member::Machine(id) => &model.machines[id].name,
             Member::Phase(position) => &model.phases[position].name,
         };
+        let assumed = phase.assumption.as_ref().map(|assumption| model.text(&assumption.guard));
         let members = listed(phase.members.iter().map(name));
         lines.push(tag(
             "phase",
-            &[("name", Some(&declared(&phase.name))), ("machines", Some(&members))],
+            &[
+                ("name", Some(&declared(&phase.name))),
+                ("machines", Some(&members)),
+                ("assume", assumed.as_deref()),
+            ],
             "/>",
         ));
     }
@@ -102,6 +107,13 @@ pub fn write(model: &Network) -> String {
         ">",
     );
     format!("{root}{}</cxl>\n", lines.iter().map(|line| format!("  {line}")).collect::<String>())
+}
+
+/// A file to include, which declares nothing but the machines.
+pub fn write_machines(model: &Network) -> String {
+    let machines =
+        model.machines.iter().map(|machine| format!("  {}", machine_tags(model, machine)));
+    format!("{}{}</cxl>\n", tag("cxl", &[("version", Some("1"))], ">"), String::from_iter(machines))
 }
 
 fn machine_tags(model: &Network, machine: &Machine) -> String {

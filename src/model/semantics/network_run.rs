@@ -13,7 +13,7 @@ use super::stretch::Stretch;
 use super::trace::Trace;
 use crate::base::cancellation::{checkpoint, timed_checkpoint};
 use crate::model::code::Type;
-use crate::model::{Machine, MachineId, Network, NodeId, Run, SignalId, StepInputs, TypedInput};
+use crate::model::{Machine, MachineId, Network, NodeId, Run, SignalId, StepInputs};
 
 /// Like [`Run`], with the bits decoded.
 #[derive(Clone, Default)]
@@ -34,20 +34,9 @@ pub struct NetworkRun {
 impl NetworkRun {
     /// `None` if a code stands for no node.
     pub(super) fn decode(model: &Network, run: &Run) -> Option<NetworkRun> {
-        let inputs: Vec<SignalId> = model.inputs().collect();
-        let raised = |bits: &Vec<bool>| {
-            let raised = inputs.iter().zip(bits).filter_map(|(&input, &bit)| bit.then_some(input));
-            let mut rest = bits.iter().skip(inputs.len());
-            let value = |input: &TypedInput| {
-                let bits = rest.by_ref().take(input.bits());
-                input.decode(bits.fold(0, |code, &bit| code << 1 | u64::from(bit)))
-            };
-            let values = model.extension.inputs.iter().map(value).collect();
-            StepInputs { raised: raised.collect(), values }
-        };
         Some(NetworkRun {
             states: State::decode(model, &run.states)?,
-            inputs: run.inputs.iter().map(raised).collect(),
+            inputs: run.inputs.iter().map(|bits| StepInputs::from_bits(model, bits)).collect(),
             loop_to: run.loop_to,
             ..NetworkRun::default()
         })

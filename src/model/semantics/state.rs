@@ -67,19 +67,25 @@ impl State {
     /// The state bits of the model's transition system: each machine's node, and then each of
     /// [`Network::fields`], most significant bit first. `None` if the model is not finite-state.
     pub fn bits(&self, model: &Network) -> Option<Vec<bool>> {
-        let nodes = model
-            .machines
-            .iter()
-            .zip(&self.nodes)
-            .map(|(machine, node)| (machine.codes()[node.index()] as u64, machine.bits()));
-        let fields = model.fields().ok()?;
-        let values = fields
-            .iter()
-            .zip(self.values.iter().chain(&self.waits))
-            .map(|(field, value)| (value.abs_diff(field.low), field.bits()));
-        let binary =
-            |(number, width): (u64, usize)| (0..width).rev().map(move |bit| number >> bit & 1 == 1);
-        Some(nodes.chain(values).flat_map(binary).collect())
+        State::encode(model, std::slice::from_ref(self))?.pop()
+    }
+
+    /// [`State::bits`], for many states.
+    pub fn encode(model: &Network, states: &[State]) -> Option<Vec<Vec<bool>>> {
+        let (fields, codes) =
+            (model.fields().ok()?, Vec::from_iter(model.machines.iter().map(Machine::codes)));
+        let encode = |state: &State| {
+            let nodes = model.machines.iter().zip(&codes).zip(&state.nodes);
+            let nodes =
+                nodes.map(|((machine, codes), node)| (codes[node.index()] as u64, machine.bits()));
+            let values = fields.iter().zip(state.values.iter().chain(&state.waits));
+            let values = values.map(|(field, value)| (value.abs_diff(field.low), field.bits()));
+            let binary = |(number, width): (u64, usize)| {
+                (0..width).rev().map(move |bit| number >> bit & 1 == 1)
+            };
+            nodes.chain(values).flat_map(binary).collect()
+        };
+        Some(states.iter().map(encode).collect())
     }
 
     /// The inverse of [`State::bits`], for many states. `None` if a code stands for no node.

@@ -7,7 +7,7 @@ use super::markup::{Status, card, folded, paragraph, preformatted, table, text};
 use super::scene::{diagrams, run};
 use crate::base::limits::Limits;
 use crate::check::analysis::{Analysis, Finding};
-use crate::check::{Because, Branch, Outcome, PropertyResult};
+use crate::check::{Because, Branch, Counterexample, Outcome, PropertyResult};
 use crate::engine::Effort;
 use crate::model::{Network, Verdict};
 use crate::report::style::clipped;
@@ -15,7 +15,7 @@ use crate::report::text::{
     attaining_heading, compute_text, heading, phases_text, remarks, size_text, starts_text,
 };
 use crate::report::tree::{play_text, reason, state_text, subformulas_text};
-use crate::report::{Totals, counted, findings, plain_notice};
+use crate::report::{Totals, comparison, counted, findings, plain_notice};
 
 const MOST_FINDINGS_OF_A_KIND: usize = 200;
 const MOST_TRACED_OF_A_KIND: usize = 5;
@@ -68,6 +68,19 @@ fn property_card(
     }
     html.extend(answer.failing_starts.iter().map(|starts| preformatted(&starts_text(starts, ""))));
     match &answer.tree {
+        _ if let (Some(parting), [Counterexample { trace, .. }]) =
+            (&answer.parting, &answer.counterexamples[..]) =>
+        {
+            html += &run(&comparison::run_heading(parting, trace), trace, model, is_open);
+            html += &paragraph(&comparison::parting_heading(parting, trace));
+            html += &table(&comparison::parting_rows(parting, trace));
+            html += &run(
+                &format!("The run of {} beside it:", parting.files[1]),
+                &parting.other,
+                None,
+                false,
+            );
+        }
         Some(root) => {
             html += &format!("<div class=\"tree\">{}</div>", branch_html(root, "", model))
         }
@@ -183,10 +196,9 @@ pub fn outcome_section(
     Section {
         file,
         status,
-        facts: outcome
-            .size
-            .as_ref()
-            .map_or("not explored".to_owned(), |size| size_text(size, false)),
+        facts: (outcome.size.as_ref().map(|size| size_text(size, false)))
+            .or_else(|| outcome.comparison.as_ref().map(comparison::facts))
+            .unwrap_or_else(|| "not explored".to_owned()),
         body: body + &statistics(&outcome.effort),
     }
 }

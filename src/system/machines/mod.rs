@@ -9,6 +9,7 @@
 mod alignment;
 mod execute;
 mod extended;
+mod interface;
 
 use std::collections::BTreeMap;
 
@@ -56,6 +57,7 @@ struct PredicateWires {
 }
 
 /// The wires of a model's nodes, edges and signals, for the analysis and the reduction.
+#[derive(Default)]
 pub struct NetworkWires {
     /// By machine and node.
     pub nodes: Vec<Vec<NodeWires>>,
@@ -63,6 +65,17 @@ pub struct NetworkWires {
     pub present: Vec<Wire>,
     /// By signal: each machine that can emit it, with the condition that it does.
     pub emissions: Vec<Vec<(MachineId, Wire)>>,
+    /// By predicate: it holds.
+    pub predicates: Vec<Wire>,
+    /// By machine: the step changes its node, its delay or a variable that it writes.
+    pub moves: Vec<Wire>,
+}
+
+impl NetworkWires {
+    /// The condition that some machine emits the signal.
+    pub fn emitted(&self, signal: SignalId, circuit: &mut Circuit) -> Wire {
+        circuit.any(self.emissions[signal.index()].iter().map(|&(_, emits)| emits))
+    }
 }
 
 pub struct NodeWires {
@@ -78,6 +91,9 @@ pub fn lower_machines(model: &Network) -> System {
 
 pub fn lower_with_wires(model: &Network) -> (System, NetworkWires) {
     let (mut lowering, system) = lower(model);
+    if system.lowering_error.is_some() {
+        return (system, NetworkWires::default());
+    }
     let mut nodes_of = |id: MachineId| {
         let node = |node: NodeId| NodeWires {
             at: lowering.at_any(id, [node]),
@@ -91,7 +107,14 @@ pub fn lower_with_wires(model: &Network) -> (System, NetworkWires) {
         emissions[signal.index()].push((machine, wire));
     }
     emissions.iter_mut().for_each(|emitters| emitters.sort_unstable());
-    let network_wires = NetworkWires { nodes, present: lowering.signals.clone(), emissions };
+    let predicates = lowering.predicates.iter().map(|predicate| predicate.holds).collect();
+    let mut moves_of = |id: MachineId| {
+        let moves = lowering.moves(id);
+        lowering.circuit.any(moves)
+    };
+    let moves = model.machine_ids().map(&mut moves_of).collect();
+    let present = lowering.signals.clone();
+    let network_wires = NetworkWires { nodes, present, emissions, predicates, moves };
     (lowering.finish(system), network_wires)
 }
 
@@ -140,10 +163,7 @@ fn lower(model: &Network) -> (NetworkLowering<'_>, System) {
         });
     }
     system.behaviour.time = Time::of(&model.extension.clocks);
-    let mut changes: Vec<Wire> = model
-        .machine_ids()
-        .flat_map(|id| [lowering.changes(id), lowering.member_moves(id), lowering.busy[id.index()]])
-        .collect();
+    let mut changes: Vec<Wire> = model.machine_ids().flat_map(|id| lowering.moves(id)).collect();
     changes.append(&mut lowering.other_moves);
     system.specification.progress.moves = Some(lowering.circuit.any(changes));
     system.specification.progress.terminated = Some(lowering.terminated());
@@ -240,6 +260,11 @@ impl<'a> NetworkLowering<'a> {
         let differences: Vec<Wire> =
             pairs.map(|(&now, &next)| self.circuit.xor(now, next)).collect();
         self.circuit.any(differences)
+    }
+
+    /// The ways in which a machine can make a step count as a move.
+    fn moves(&mut self, id: MachineId) -> [Wire; 3] {
+        [self.changes(id), self.member_moves(id), self.busy[id.index()]]
     }
 
     fn member_moves(&mut self, id: MachineId) -> Wire {

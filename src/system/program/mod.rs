@@ -3,8 +3,10 @@
 mod alignment;
 mod conjuncts;
 mod expressions;
+mod interface;
 mod terms;
 
+use super::interface::Interface;
 use super::{
     Bit, Circuit, Claim, Conjunct, Constraint, Dialect, Label, Role, System, Term, Variable,
     Variables, Wire,
@@ -14,6 +16,18 @@ use crate::model::{Formula, Operator};
 use expressions::{ExpressionLowering, Time};
 
 pub fn lower_program(program: &Program) -> System {
+    lower_and(program, |_| ()).0
+}
+
+pub fn lower_program_with_interface(program: &Program) -> (System, Interface) {
+    lower_and(program, |lowering| interface::interface(program, lowering))
+}
+
+/// `further` may lower more of the program's expressions.
+fn lower_and<T>(
+    program: &Program,
+    further: impl FnOnce(&mut ExpressionLowering<'_>) -> T,
+) -> (System, T) {
     let (mut system, mut lowered_ids) =
         (System { dialect: Dialect::Program, ..System::default() }, Vec::new());
     let (mut circuit, mut bits, mut ranges) = (Circuit::default(), Vec::new(), Vec::new());
@@ -85,11 +99,12 @@ pub fn lower_program(program: &Program) -> System {
     let mut label = |&id: &ExprId| Formula::Atom(Label::Is(lowering.truth(id, Time::Now)));
     system.specification.distances =
         program.distances.iter().map(|distance| distance.map(&mut label)).collect();
+    let further = further(&mut lowering);
     (system.circuit, system.lowering_error) =
         (lowering.circuit, lowering.too_large.map(Into::into));
     system.behaviour.transition =
         conjuncts::split_conjunctions(&mut system.circuit, &system.behaviour.transition);
-    system
+    (system, further)
 }
 
 fn lower_spec(

@@ -13,8 +13,13 @@ pub trait Transformation: Sync {
     /// The smaller system.
     fn system(&self) -> &System;
 
+    /// Whether a finite run keeps its length when it is lifted. A critical tree needs that.
+    fn keeps_lengths(&self) -> bool {
+        true
+    }
+
     /// A run of the original system that corresponds to `run`, and that ends as `ending` says. A
-    /// finite run keeps its length. A loop may have to go round several times before it closes.
+    /// loop may have to go round several times before it closes.
     fn lift(&self, run: Run, ending: Ending, limits: &Limits) -> Result<Lifted, LiftError>;
 }
 

@@ -7,8 +7,6 @@ mod completion;
 mod cone;
 mod lift;
 
-use std::ops::Range;
-
 use cone::wire_of;
 pub use cone::{Cone, Preservation, preservation};
 use rustc_hash::FxHashMap;
@@ -218,18 +216,10 @@ fn slice_progress<'a>(
     copied: &CopiedWires,
     circuit: &mut Circuit,
 ) -> (Progress, Vec<&'a str>) {
-    let mut changes = |bits: Range<usize>| {
-        let differs = |bit: usize| {
-            let [now, next] = [Bit::State(bit), Bit::Next(bit)].map(|bit| circuit.bit(bit));
-            circuit.xor(now, next)
-        };
-        let differences: Vec<Wire> = bits.map(differs).collect();
-        circuit.any(differences)
-    };
     let (whole, mut doubtful) = (&original.specification.progress, Vec::new());
     let mut progress = Progress {
         terminated: whole.terminated.map(|wire| copied.kept(wire)),
-        moves: Some(changes(0..variables.state_bits())),
+        moves: Some(circuit.changes(0..variables.state_bits())),
         // A slice only proves `no-deadlock`, so it may count a fault as a standstill.
         fault: None,
         stuck: Vec::new(),
@@ -238,7 +228,9 @@ fn slice_progress<'a>(
         let sliced = formula.map(&mut |label| match label {
             Label::CannotEver(moves) if copied.get(*moves).is_none() => {
                 doubtful.push(original.variables.state[*machine].name.as_str());
-                Formula::Atom(Label::CannotEver(changes(variables.state[*machine].bits.clone())))
+                Formula::Atom(Label::CannotEver(
+                    circuit.changes(variables.state[*machine].bits.clone()),
+                ))
             }
             _ => copied.formula(&Formula::Atom(*label)),
         });

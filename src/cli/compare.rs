@@ -1,0 +1,34 @@
+//! `csmv compare`: one comparison for each combination of the parameters.
+
+use super::Exit;
+use super::args::CompareArgs;
+use super::reporter::Reporter;
+use crate::base::limits::Interrupt;
+use crate::base::{Diagnostic, host};
+use crate::check::compare::CompareRequest;
+use crate::job::Setup;
+use crate::job::compare::CompareJob;
+use crate::job::invocation::{Invocation, SummaryKind};
+
+pub fn run(args: CompareArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
+    let keep = Vec::from_iter(args.keep.iter().map(|name| name.trim().to_owned()));
+    if keep.iter().any(String::is_empty) {
+        return Err(Diagnostic::error("--keep has an empty name"));
+    }
+    let mut job = CompareJob {
+        files: [args.old, args.new],
+        request: CompareRequest { refines: args.refines, keep, stutters: args.stutter },
+        setup: Setup { timeout: args.timeout, memory: args.memory, ..Setup::default() },
+        threads: host::threads(args.threads),
+        interrupt: interrupt.clone(),
+    };
+    let rounds = job.rounds(&args.defines.values)?;
+    let summary = if rounds.len() > 1 { SummaryKind::Properties } else { SummaryKind::None };
+    let invocation = Invocation { summary, counts: false, patterns: Vec::new(), paths: Vec::new() };
+    let mut reporter = Reporter::new(&invocation, args.format, args.page.report.as_deref(), None);
+    reporter.shows_effort = args.stats;
+    for (position, round) in rounds.into_iter().enumerate() {
+        reporter.accept(position, (!interrupt.is_raised()).then(|| job.run(round)));
+    }
+    reporter.finish(None)
+}
