@@ -107,7 +107,7 @@ impl Composition {
         state.nodes[self.quotient.index()].index()
     }
 
-    /// By source, whether the group hears it from outside.
+    /// By source, whether its quotient hears it.
     fn heard(&self, all: &Network, state: &State, inputs: &StepInputs) -> Vec<bool> {
         let is_heard = |LetterSource { signal, predicate, emitters }: &LetterSource| match predicate
         {

@@ -174,8 +174,17 @@ impl PartBuilder<'_> {
         let mut guards = Vec::from_iter(assumed);
         for &signal in inputs {
             if self.is_emitted_by(1, signal) {
-                let ends = self.letter(signal).into_iter().chain(self.present_outside(signal));
-                guards.push(Formula::Apply(Operator::Iff, ends.collect()));
+                // A quotient also hears what it emits itself.
+                let is_kept = self.border.kept.binary_search(&signal).is_ok();
+                let heard = if is_kept {
+                    Some(self.present(1, signal))
+                } else {
+                    self.present_outside(signal)
+                };
+                guards.push(Formula::Apply(
+                    Operator::Iff,
+                    self.letter(signal).into_iter().chain(heard).collect(),
+                ));
             }
         }
         let assumptions =

@@ -370,12 +370,7 @@ impl<'a> Phases<'a> {
                 let source = |signal| LetterSource {
                     signal,
                     predicate: self.network.predicate_of(signal),
-                    emitters: Vec::from_iter(
-                        self.network.emitters[signal.index()]
-                            .iter()
-                            .copied()
-                            .filter(|&id| id != quotient),
-                    ),
+                    emitters: self.network.emitters[signal.index()].iter().copied().collect(),
                 };
                 Composition {
                     quotient,
