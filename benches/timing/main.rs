@@ -10,6 +10,7 @@ mod explicit;
 mod limits;
 mod process;
 mod protocols;
+mod reduction;
 mod shuffle;
 mod simulation;
 mod suite;
@@ -20,7 +21,7 @@ use std::process::ExitCode;
 
 use process::{Answer, Measured, csmv, is_installed, nusmv};
 
-const SECTIONS: &str = "families variants fairness batch reach reduction timers protocols simulation explicit stores graph limits editor";
+const SECTIONS: &str = "families variants fairness batch reach reduction compare timers protocols simulation explicit stores graph limits editor";
 
 /// A model that is scaled by its parameter `N`.
 struct Family {
@@ -216,25 +217,6 @@ fn fairness() {
     );
 }
 
-fn reduction() {
-    let file = models().join("stages.cxl");
-    let run = |flags: &[&str]| {
-        process::verdicts(
-            &[&[&file.to_string_lossy(), "-D", "N=20", "-D", "TALLY=8", "--timeout", "30"], flags]
-                .concat(),
-        )
-    };
-    for (name, run) in [("unreduced", run(&[])), ("reduced", run(&["--reduce"]))] {
-        let end = if run.output.contains("\"unknown\"") { "undecided" } else { "decided" };
-        println!(
-            "20 stages, {name}: {end} after {:.2} s, in {} MB",
-            run.seconds,
-            run.megabytes.unwrap_or_default()
-        );
-    }
-    println!();
-}
-
 fn batch(scratch: &Path) {
     let (cases, folder) =
         (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/ctl"), scratch.join("batch"));
@@ -268,7 +250,8 @@ fn main() -> ExitCode {
             "fairness" => fairness(),
             "batch" => batch(scratch.path()),
             "reach" => large_sizes(),
-            "reduction" => reduction(),
+            "reduction" => reduction::lines(),
+            "compare" => bench.disagreements += reduction::comparisons(scratch.path()),
             "timers" => bench.disagreements += timers::run(),
             "protocols" => bench.disagreements += protocols::run(scratch.path()),
             "simulation" => simulation::run(),

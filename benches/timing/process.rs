@@ -102,20 +102,23 @@ pub fn csmv(arguments: &[&str]) -> Measured {
     })
 }
 
+/// A command of csmv, whose JSON the caller reads.
+pub fn json(command: &str, arguments: &[&str]) -> Measured {
+    median_run(|| once(&[&[CSMV, command, "--format", "json"], arguments].concat()))
+}
+
 /// Without `--count`, which would explore every state.
 pub fn verdicts(arguments: &[&str]) -> Measured {
-    median_run(|| {
-        measure(&[&[CSMV, "check", "--no-trace", "--format", "json"], arguments].concat(), |_| None)
-    })
+    json("check", &[&["--no-trace"], arguments].concat())
 }
 
 /// With traces.
 pub fn check(arguments: &[&str]) -> Measured {
-    median_run(|| measure(&[&[CSMV, "check", "--format", "json"], arguments].concat(), |_| None))
+    json("check", arguments)
 }
 
 pub fn simulate(arguments: &[&str]) -> Measured {
-    median_run(|| measure(&[&[CSMV, "simulate", "--format", "json"], arguments].concat(), |_| None))
+    json("simulate", arguments)
 }
 
 pub fn convert(arguments: &[&str]) {

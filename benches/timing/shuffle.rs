@@ -12,6 +12,19 @@ const KEPT: &str = "A E X F G U W R AX AF AG EX EF EG else none weak strong fail
 
 /// `flat` has one element to a line, as `csmv convert` writes it.
 pub fn shuffled(flat: &str, seed: u64) -> String {
+    shuffled_keeping(flat, seed, &[])
+}
+
+/// Leaves the names of signals and inputs, by which two models are compared.
+pub fn with_same_signals(flat: &str, seed: u64) -> String {
+    let values =
+        |start: &'static str| flat.split(start).skip(1).flat_map(|rest| rest.split('"').next());
+    let signals =
+        values(" out=\"").chain(values("<input name=\"")).flat_map(|list| list.split(' '));
+    shuffled_keeping(flat, seed, &Vec::from_iter(signals))
+}
+
+fn shuffled_keeping(flat: &str, seed: u64, kept: &[&str]) -> String {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let mut lines = flat.lines();
     let root = lines.next().unwrap_or_default();
@@ -27,10 +40,13 @@ pub fn shuffled(flat: &str, seed: u64) -> String {
         }
     }
     blocks.shuffle(&mut random);
-    format!("{root}\n{}\n</cxl>\n", renamed(&blocks.join("\n").replace("&gt;", ">"), &mut random))
+    format!(
+        "{root}\n{}\n</cxl>\n",
+        renamed(&blocks.join("\n").replace("&gt;", ">"), kept, &mut random)
+    )
 }
 
-fn renamed(text: &str, random: &mut ChaCha8Rng) -> String {
+fn renamed(text: &str, kept: &[&str], random: &mut ChaCha8Rng) -> String {
     let mut names: HashMap<&str, String> = HashMap::new();
     let is_in_name = |c: char| c.is_alphanumeric() || "_[]".contains(c);
     let mut out = String::new();
@@ -39,6 +55,7 @@ fn renamed(text: &str, random: &mut ChaCha8Rng) -> String {
             let word = piece.trim_end_matches(|c: char| !is_in_name(c));
             let is_name = position % 2 == 1
                 && word.starts_with(char::is_alphabetic)
+                && !kept.contains(&word)
                 && KEPT.split(' ').all(|keyword| keyword != word);
             out += if is_name {
                 names.entry(word).or_insert_with(|| format!("n{:x}", random.random::<u64>()))

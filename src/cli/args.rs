@@ -193,7 +193,7 @@ pub struct CheckArgs {
 pub struct ProductArgs {
     /// A model file
     pub file: PathBuf,
-    /// Write the graph as a CXL machine, or as DOT or SVG; the extension picks the format
+    /// Write the graph as a machine in .cxl or .csm, or as DOT or SVG; the extension picks the format
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
     /// Minimise the graph by bisimulation, observing only the signals of --keep

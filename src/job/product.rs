@@ -21,6 +21,8 @@ use crate::system::lower_machines;
 
 /// More classes than this are not even counted.
 const MOST_COUNTED_CLASSES: usize = 5_000_000;
+/// With more classes than this, a user is told what keeps them apart.
+const FEW_CLASSES: usize = 200;
 /// With `--reduce`, the states themselves are counted only if that takes no more work than this.
 const COUNT_ALLOWANCE: u64 = 1_500_000;
 
@@ -262,6 +264,24 @@ impl Request {
         ProductError::TooLarge { excess, is_reduced: self.reduce }
     }
 
+    /// What a user has to know about stuttering in lock step, where machines can count steps.
+    fn timing_notice(&self, has_merged_well: bool) -> Option<Notice> {
+        let (severity, message, help) = match &self.phase {
+            Some(name) if self.form.is_some() => (
+                Severity::Warning,
+                format!("the machine `{name}` may take fewer steps than those that it stands for"),
+                "the rest of the model may notice that; `csmv compare --stutter` on the two whole models finds out",
+            ),
+            _ if has_merged_well => return None,
+            _ => (
+                Severity::Note,
+                "no early phase has merged hidden steps, since machines in lock step can count them".to_owned(),
+                "if their timing is not meant, give the machines self-loops or make the model `interleaved`",
+            ),
+        };
+        Some(Diagnostic::new(severity, message, None).with_help(Some(help.to_owned())).into())
+    }
+
     fn reduced(
         &self,
         model: &Network,
@@ -301,6 +321,10 @@ impl Request {
             }
             let [nodes, edges] = self.form.map_or([MOST_COUNTED_CLASSES, 0], Form::capacity);
             let quotient = reduced.finish([nodes, edges], limits);
+            let is_small = quotient.as_ref().is_ok_and(|found| found.count <= FEW_CLASSES);
+            if self.stutter && !model.extension.is_interleaved {
+                outcome.notices.extend(self.timing_notice(is_small || reduced.hides_steps()));
+            }
             outcome.reduction = Some(reduced.summary);
             Ok(Some(ReducedClasses {
                 kept: kept.clone(),

@@ -52,7 +52,10 @@ fn observation_text(observation: &Observation, wanted: &BTreeSet<&String>) -> St
         Value::Truth(false) => format!("no {name}"),
         value => format!("{name}={value}"),
     };
-    listed(&Vec::from_iter(observation.iter().filter(|kept| wanted.contains(&kept.0)).map(part)))
+    let mut shown = Vec::from_iter(observation.iter().filter(|kept| wanted.contains(&kept.0)));
+    // In "no a, b" the "no" could be read as covering both.
+    shown.sort_by_key(|kept| kept.1 == Value::Truth(false));
+    listed(&Vec::from_iter(shown.into_iter().map(part)))
 }
 
 /// Each part of the last state, with its value in the one before if `has_parted`.

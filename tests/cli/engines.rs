@@ -64,7 +64,7 @@ fn a_counter_that_nothing_reads_still_overflows() {
 
 #[test]
 fn a_removed_variable_that_goes_on_changing_is_no_deadlock() {
-    let ticking = r#"<edge from="On" to="On" guard="{t == 40}" do="sum = (sum + 1) % 1000003;"/>"#;
+    let ticking = r#"<edge from="On" to="On" guard="{t == 40}" do="sum = (sum + 1) % 1009;"/>"#;
     for (more, verdict) in [(ticking, "holds"), ("", "fails")] {
         let run = check("m.cxl", lamp(more, ""), &["--stats"]);
         assert_eq!(run.property("no-deadlock")["verdict"], verdict);

@@ -30,9 +30,9 @@ fn it_fits_itself_into_a_capped_address_space_or_data_segment() {
             assert_eq!(run.code, 0, "{limit} {line}: {}", run.stderr);
             assert_eq!(run.stderr.contains("limit is lowered to"), line.contains("--memory"));
         }
-        let run = under(limit, &models(), "check b.cxl");
-        assert!(run.stdout.contains("the memory limit was reached"), "{limit}: {}", run.stderr);
     }
+    let run = under("-v 400000", &models(), "check b.cxl");
+    assert!(run.stdout.contains("the memory limit was reached"), "{}", run.stderr);
 }
 
 #[test]

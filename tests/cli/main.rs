@@ -4,6 +4,7 @@ mod analyze;
 mod batch;
 mod clocks;
 mod communication;
+mod compare;
 mod corners;
 mod cxl;
 mod docs;

@@ -93,3 +93,88 @@ fn a_graph_that_is_too_large_is_refused() {
         .assert_refused(&["`eats[0]`", "did you mean"]);
     assert!(!workspace.path().join("p.svg").exists());
 }
+
+fn classes(arguments: &[&str]) -> u32 {
+    let run =
+        csmv(&[&["product", "--reduce", "--stutter", "--format", "json"], arguments].concat());
+    run.result()["reduced"].as_str().unwrap().parse().unwrap()
+}
+
+#[test]
+fn each_further_stage_of_a_line_adds_as_many_classes() {
+    for line in ["channels", "signals", "elastic"] {
+        let file = format!("benches/lines/{line}.csm");
+        let sizes = ["N=2", "N=3", "N=4"].map(|size| classes(&[&file, "-D", size]));
+        assert_eq!(sizes[1] - sizes[0], sizes[2] - sizes[1], "{line}");
+    }
+}
+
+#[test]
+fn the_written_service_of_a_protocol_behaves_like_it() {
+    let workspace = example("alternating-bit");
+    let flags = ["--reduce", "--stutter", "--keep", "accept,hand", "--format", "json"];
+    let run = workspace.run(&[&["product", "m.cxl", "-o", "service.csm"], &flags[..]].concat());
+    assert_eq!(run.result()["reduced"], "6");
+    let comparison = ["compare", "m.cxl", "service.csm", "--keep", "accept,hand"];
+    assert_eq!(workspace.run(&[&comparison[..], &["--stutter"]].concat()).code, 0);
+    assert_eq!(workspace.run(&comparison).code, 1);
+}
+
+const CLIENT: &str = "input go
+machine Client {
+  node Idle
+  node Ask emits request
+  node Wait
+  Idle -> Ask when go
+  Ask -> Wait
+  Wait -> Idle when done
+}
+property answered: AG (request -> AF done) fairness none
+property slow: AG (request -> AX AX !done) fairness none
+";
+
+fn client_and_server(assumption: &str) -> Workspace {
+    let server = "machine Server {
+      var n: 0..5
+      node Free
+      node Busy
+      node Done emits done
+      node Overrun
+      Free -> Busy when request do { n = 0; }
+      Busy -> Busy when n < 5 && !request do { n++; }
+      Busy -> Done when n == 5 && !request
+      Busy -> Overrun when request
+      Done -> Free
+    }";
+    Workspace::new()
+        .with("m.csm", format!("{CLIENT}{server}\nphase Back: Server assuming {assumption}\n"))
+}
+
+#[test]
+fn each_verdict_names_the_equivalence_that_was_kept() {
+    let run = client_and_server("true").run(&["check", "m.csm", "--reduce", "--format", "json"]);
+    assert_eq!(run.verdicts(), "hhhh");
+    assert_eq!(run.property("answered")["equivalence"], "stuttering");
+    assert_eq!(run.property("slow")["equivalence"], "strong");
+}
+
+#[test]
+fn a_false_assumption_of_a_phase_is_an_error_with_a_run() {
+    for command in ["check", "product"] {
+        let run = client_and_server("!request").run(&[command, "m.csm", "--reduce"]);
+        run.assert_refused(&["the assumption of the phase `Back` does not hold", "Ask"]);
+    }
+}
+
+#[test]
+fn a_written_phase_takes_the_place_of_its_machines() {
+    let workspace = client_and_server("!(request && Server.Busy)")
+        .with("new.csm", format!("include \"back.csm\"\n{CLIENT}"));
+    let write = ["product", "m.csm", "--reduce", "--phase", "Back", "-o", "back.csm"];
+    assert_eq!(workspace.run(&write).code, 0);
+    assert_eq!(workspace.run(&["compare", "m.csm", "new.csm"]).code, 0);
+    let run = workspace.run(&[&write[..], &["--stutter"]].concat());
+    assert!(run.stderr.contains("may take fewer steps"), "{}", run.stderr);
+    assert_eq!(workspace.run(&["compare", "m.csm", "new.csm"]).code, 1);
+    assert_eq!(workspace.run(&["compare", "m.csm", "new.csm", "--stutter"]).code, 0);
+}
