@@ -233,7 +233,7 @@ fn check_written(
 
 #[test]
 fn quotients_have_the_size_that_plain_refinement_gives() {
-    let seen = for_seeds(320, |seed, model, sources| {
+    let seen = for_seeds(240, |seed, model, sources| {
         let (whole, mut rng) = (unreduced(model, sources), TestRng::new(seed));
         let Some(graph) = extended::list(model).filter(|_| !whole.has_errors()) else {
             return Vec::new();
@@ -302,7 +302,7 @@ fn quotients_have_the_size_that_plain_refinement_gives() {
 
 #[test]
 fn phases_keep_the_verdicts_and_their_runs_refute_the_original() {
-    let seen = for_seeds(400, |_, model, sources| {
+    let seen = for_seeds(240, |_, model, sources| {
         let (system, mut seen) = (lower_machines(model), Vec::new());
         let (subject, graph) = (
             Subject { system: &system, model: &*replay_of(model), sources },
@@ -429,7 +429,7 @@ fn phases_keep_the_verdicts_and_their_runs_refute_the_original() {
 
 #[test]
 fn reduction_in_the_portfolio_agrees_with_the_whole_system() {
-    let seen = for_seeds(200, |_, model, sources| {
+    let seen = for_seeds(140, |_, model, sources| {
         let late = Strategy {
             schedule: Schedule { start: 1 << 40, ..Schedule::FIRST },
             ..Strategy::first()

@@ -86,8 +86,9 @@ fn a_loop_that_a_removed_variable_keeps_open_is_shown_once() {
     let counting =
         r#"<edge from="On" to="Off" guard="{t == 40}" do="sum = (sum + 1) % 1000003;"/>"#;
     let model = lamp(counting, r#"<property name="rests" formula="F G !lit"/>"#);
-    let property =
-        check("m.cxl", model, &["--engine", "symbolic", "--property", "rests"]).property("rests");
+    // The memory limit soon ends the search of the whole model for a loop that closes.
+    let flags = ["--engine", "symbolic", "--property", "rests", "--memory", "16M"];
+    let property = check("m.cxl", model, &flags).property("rests");
     assert_eq!((property["verdict"].as_str(), property["trace"].is_null()), (Some("fails"), true));
     assert!(property["reason"].as_str().unwrap().contains("`Lamp.sum`"));
     let (from, states) = (
