@@ -199,7 +199,7 @@ pub struct ProductArgs {
     /// Minimise the graph by bisimulation, observing only the signals of --keep
     #[arg(long, conflicts_with = "order")]
     pub reduce: bool,
-    /// The signals and nodes that stay observable [default: those that the properties use]
+    /// The signals, nodes and variables that stay observable [default: those that the properties use]
     #[arg(long, value_name = "SIGNALS", value_delimiter = ',', requires = "reduce")]
     pub keep: Vec<String>,
     /// Also merge the steps that change nothing that is kept

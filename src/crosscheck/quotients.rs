@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::extended::{self, StateSpace};
 use super::random::TestRng;
 use super::random_interleavings::interleaving;
-use super::random_lines::line;
+use super::random_lines::{line, line_with_clocks};
 use super::random_protocols::network_of_csm;
 use super::{check_text, machines_of, options, seeds};
 use crate::base::Sources;
@@ -134,11 +134,12 @@ fn count_classes(
     }
 }
 
-fn random_model(seed: u64) -> (String, Network, Sources) {
+fn random_model(seed: u64, has_clocks: bool) -> (String, Network, Sources) {
     let (text, is_csm) = match seed % 8 {
         0 => (extended::project(seed / 8), false),
         1 => (interleaving(seed), true),
         2 => (super::reduction::with_phases(seed / 8), false),
+        3 if has_clocks => (line_with_clocks(seed), true),
         _ => (line(seed), true),
     };
     let (mut model, sources) = if is_csm { network_of_csm(&text) } else { machines_of(&text) };
@@ -166,11 +167,12 @@ fn unreduced(model: &Network, sources: &Sources) -> Outcome {
 /// Gives how often each thing was seen that `job` names.
 fn for_seeds(
     usual: u64,
+    has_clocks: bool,
     job: impl Fn(u64, &Network, &Sources) -> Vec<String>,
 ) -> BTreeMap<String, usize> {
     let mut seen = BTreeMap::new();
     for seed in seeds(usual) {
-        let (text, model, sources) = random_model(seed);
+        let (text, model, sources) = random_model(seed, has_clocks);
         let found =
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job(seed, &model, &sources)));
         found
@@ -233,7 +235,7 @@ fn check_written(
 
 #[test]
 fn quotients_have_the_size_that_plain_refinement_gives() {
-    let seen = for_seeds(240, |seed, model, sources| {
+    let seen = for_seeds(240, false, |seed, model, sources| {
         let (whole, mut rng) = (unreduced(model, sources), TestRng::new(seed));
         let Some(graph) = extended::list(model).filter(|_| !whole.has_errors()) else {
             return Vec::new();
@@ -255,10 +257,9 @@ fn quotients_have_the_size_that_plain_refinement_gives() {
             let expected = count_classes(model, &graph, &kept, equivalence);
             for lists in [true, false] {
                 let request = ReductionRequest {
-                    kept: bare.asked.clone(),
-                    equivalence,
                     uses_assumptions: false,
                     lists,
+                    ..ReductionRequest::new(bare.asked.clone(), equivalence)
                 };
                 let mut reduced = reduce(&bare, &request, &Limits::default()).unwrap();
                 let merging =
@@ -302,7 +303,7 @@ fn quotients_have_the_size_that_plain_refinement_gives() {
 
 #[test]
 fn phases_keep_the_verdicts_and_their_runs_refute_the_original() {
-    let seen = for_seeds(240, |_, model, sources| {
+    let seen = for_seeds(240, true, |_, model, sources| {
         let (system, mut seen) = (lower_machines(model), Vec::new());
         let (subject, graph) = (
             Subject { system: &system, model: &*replay_of(model), sources },
@@ -429,7 +430,7 @@ fn phases_keep_the_verdicts_and_their_runs_refute_the_original() {
 
 #[test]
 fn reduction_in_the_portfolio_agrees_with_the_whole_system() {
-    let seen = for_seeds(140, |_, model, sources| {
+    let seen = for_seeds(140, true, |_, model, sources| {
         let late = Strategy {
             schedule: Schedule { start: 1 << 40, ..Schedule::FIRST },
             ..Strategy::first()

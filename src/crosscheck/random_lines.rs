@@ -35,7 +35,7 @@ enum Style {
 /// The nodes and edges between `Work` and `Done`.
 fn work(rng: &mut TestRng, stage: usize, has_input: bool) -> String {
     let delay = rng.one_of(&["", "", "delay 2", "delay 1..3"]);
-    let edges = match rng.below(12) {
+    let edges = match rng.below(13) {
         0..=2 => "Work -> Work when n < 1 do { n++; }\nWork -> Done when n == 1 do { n = 0; }",
         3 => "Work -> Work\nWork -> Done",
         4 => "Work -> More\nMore -> Work\nMore -> Done",
@@ -46,6 +46,7 @@ fn work(rng: &mut TestRng, stage: usize, has_input: bool) -> String {
         7 if stage > 0 => "Work -> More\nWork -> Done",
         8 => "Work -> Done do { n = 1 - n; }",
         9 if rng.one_in(4) => "Work -> Done do { n++; }",
+        12 => "Work -> Work",
         _ => "Work -> More\nMore -> Done",
     };
     let end = if rng.one_in(10) { "final" } else { "" };
@@ -106,6 +107,13 @@ fn stage(rng: &mut TestRng, style: Style, [stage, last]: [usize; 2], has_input: 
     format!(
         "{declared}machine S{stage} {{\n{nodes}\n{work}Idle -> Work {take}\n{give}\n{waits}}}\n"
     )
+}
+
+/// A line whose stages are timed by clocks and invariants, in place of delays.
+pub fn line_with_clocks(seed: u64) -> String {
+    let timed = "clock x\nnode Work invariant x <= 1 entry { x = 0; }";
+    let text = line(seed).replace("node Work delay 2", timed);
+    text.replace("node Work delay 1..3", "node Work")
 }
 
 pub fn line(seed: u64) -> String {

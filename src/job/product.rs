@@ -1,5 +1,6 @@
 //! `csmv product`: the reachability graph, reduced or not, as a count or a file.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::base::cancellation::enforcing;
@@ -10,13 +11,13 @@ use crate::check::{
 };
 use crate::engine::bdd::{QuotientError, Strategy};
 use crate::engine::reduce::{
-    Equivalence, ProductModel, ReducedClasses, ReductionRequest, SignalsOnly, product_model,
-    reduce, subsystem,
+    Equivalence, ProductModel, ReducedClasses, ReductionRequest, SignalsOnly, add_value_signals,
+    product_model, reduce, slots_named, subsystem,
 };
 use crate::export::picture::{Picture, dot, svg, svg_to_embed};
 use crate::lang::{convert, cxl};
 use crate::model::semantics::replay_of;
-use crate::model::{Atom, Network, Notation, signals_in};
+use crate::model::{Atom, Network, Notation, SignalId, signals_in};
 use crate::system::lower_machines;
 
 /// More classes than this are not even counted.
@@ -117,8 +118,8 @@ pub enum ProductError {
         excess: Excess,
         is_reduced: bool,
     },
-    /// The phase that is asked for cannot be taken by itself.
-    Phase(Diagnostic),
+    /// A phase or a variable that is asked for cannot be had.
+    Refused(Diagnostic),
 }
 
 /// The error in the terms of the command line.
@@ -126,7 +127,7 @@ impl From<ProductError> for Diagnostic {
     fn from(error: ProductError) -> Diagnostic {
         let (excess, advice) = match error {
             ProductError::UnknownName(unknown) => return unknown.in_flag("--keep"),
-            ProductError::Phase(error) => return error,
+            ProductError::Refused(error) => return error,
             ProductError::TooLarge { excess, is_reduced: true } => {
                 (excess, "name fewer signals in `--keep`, or merge hidden steps with `--stutter`")
             }
@@ -154,6 +155,10 @@ fn find_atoms(model: &Network, names: &[String]) -> Result<Vec<Atom>, UnknownNam
     Ok(atoms)
 }
 
+fn note(message: &str, help: &str) -> Notice {
+    Diagnostic::new(Severity::Note, message, None).with_help(Some(help.to_owned())).into()
+}
+
 impl Request {
     /// `subject` is the model without its properties. The text is the graph in its form.
     pub fn run(
@@ -166,42 +171,65 @@ impl Request {
         if !self.reduce && self.form.is_none() {
             return Ok((check(subject, options, limits), None));
         }
-        let kept = find_atoms(model, &self.keep).map_err(ProductError::UnknownName)?;
-        let rewritten = SignalsOnly::new(model, &kept);
+        let is_variable = |name: &&String| {
+            self.phase.is_none()
+                && model.atoms_named(name.trim()).is_err()
+                && !slots_named(model, name.trim()).is_empty()
+        };
+        let (variables, others): (Vec<&String>, Vec<&String>) =
+            self.keep.iter().partition(is_variable);
+        let others = Vec::from_iter(others.into_iter().cloned());
+        let kept = find_atoms(model, &others).map_err(ProductError::UnknownName)?;
+        let mut rewritten = SignalsOnly::new(model, &kept);
         let Some(name) = &self.phase else {
-            return self.graph_of(model, &rewritten, subject, options, limits);
+            let slots = variables.iter().flat_map(|name| slots_named(model, name.trim()));
+            let mut predicates = Vec::new();
+            for slot in BTreeSet::from_iter(slots) {
+                let refusal =
+                    |why| ProductError::Refused(Diagnostic::error(format!("--keep: {why}")));
+                predicates.extend(add_value_signals(&mut rewritten, slot).map_err(refusal)?);
+            }
+            return self.graph_of(model, (&rewritten, predicates), subject, options, limits);
         };
         let phase = model.phases.iter().position(|phase| phase.name == *name).ok_or_else(|| {
             let help = nearest(name, model.phases.iter().map(|phase| &phase.name));
-            ProductError::Phase(
+            ProductError::Refused(
                 Diagnostic::error(format!("--phase: no phase is `{name}`")).with_help(help),
             )
         })?;
-        let part = subsystem(&rewritten, phase).map_err(|why| {
+        let refused = |why: String| {
             let message =
                 format!("the phase `{name}` cannot be written as a machine of its own: {why}");
             let place = Some(subject.sources.locate(model.phases[phase].span));
-            ProductError::Phase(Diagnostic::new(Severity::Error, message, place))
-        })?;
-        let prepared = || {
-            let request = ReductionRequest::new(Default::default(), self.equivalence());
-            let whole = model.phases[phase].assumption.as_ref().map(|_| {
-                let mut whole = model.clone();
-                whole.select(|_| false);
-                reduce(&SignalsOnly::new(&whole, &[]), &request, limits)
-            });
-            let refusal = whole
-                .transpose()?
-                .and_then(|whole| refute_assumptions(subject, model, &whole, options, limits));
+            ProductError::Refused(Diagnostic::new(Severity::Error, message, place))
+        };
+        let part = subsystem(&rewritten, phase).map_err(refused)?;
+        let mut is_timing_seen = self.stutter && !model.extension.is_interleaved;
+        let mut prepared = || {
+            let mut refusal = None;
+            if is_timing_seen || model.phases[phase].assumption.is_some() {
+                let mut bare = model.clone();
+                bare.select(|_| false);
+                let request = ReductionRequest::new(Default::default(), self.equivalence());
+                let whole = reduce(&SignalsOnly::new(&bare, &[]), &request, limits)?;
+                let mut rows = whole.summary.rows.iter();
+                is_timing_seen &= !rows
+                    .any(|row| row.name == *name && row.equivalence == Equivalence::Stuttering);
+                refusal = refute_assumptions(subject, model, &whole, options, limits);
+            }
             Ok((refusal, enforcing(limits, || lower_machines(&part.model))?))
         };
         match prepared() {
             Err(stop) => Ok((Outcome::unread(stop), None)),
             Ok((Some(refusal), _)) => Ok((Outcome { uncounted: refusal.stop, ..refusal }, None)),
+            Ok(_) if is_timing_seen => Err(refused(
+                "the other machines may be able to count its hidden steps; leave out `--stutter`"
+                    .to_owned(),
+            )),
             Ok((None, system)) => {
                 let subject =
                     Subject { system: &system, model: &*replay_of(&part.model), ..subject };
-                self.graph_of(&part.model, &part, subject, options, limits)
+                self.graph_of(&part.model, (&part, Vec::new()), subject, options, limits)
             }
         }
     }
@@ -213,13 +241,13 @@ impl Request {
     fn graph_of(
         &self,
         model: &Network,
-        rewritten: &SignalsOnly,
+        (rewritten, predicates): (&SignalsOnly, Vec<(SignalId, usize)>),
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
     ) -> Result<(Outcome, Option<String>), ProductError> {
         let (mut outcome, classes) = match self.reduce {
-            true => self.reduced(model, rewritten, subject, options, limits),
+            true => self.reduced(model, (rewritten, predicates), subject, options, limits),
             false => {
                 let outcome = check(subject, &Options { depth: false, ..options.clone() }, limits);
                 (outcome.with_time_lock_as_error(), Ok(None))
@@ -235,7 +263,9 @@ impl Request {
                 let left_out = model.distances.iter().map(|distance| {
                     (None, format!("the `compute` called `{}` is left out", distance.name))
                 });
-                let warnings = std::mem::take(&mut graph.warnings).into_iter().chain(left_out);
+                let changes = self.changes_to_a_part(subject).map(|change| (None, change));
+                let warnings =
+                    std::mem::take(&mut graph.warnings).into_iter().chain(left_out).chain(changes);
                 for (span, message) in warnings.filter(|_| matches!(form, Form::Cxl | Form::Csm)) {
                     let place = span.map(|span| subject.sources.locate(span));
                     outcome.notices.push(Notice::from(Diagnostic::new(
@@ -264,28 +294,28 @@ impl Request {
         ProductError::TooLarge { excess, is_reduced: self.reduce }
     }
 
-    /// What a user has to know about stuttering in lock step, where machines can count steps.
-    fn timing_notice(&self, has_merged_well: bool) -> Option<Notice> {
-        let (severity, message, help) = match &self.phase {
-            Some(name) if self.form.is_some() => (
-                Severity::Warning,
-                format!("the machine `{name}` may take fewer steps than those that it stands for"),
-                "the rest of the model may notice that; `csmv compare --stutter` on the two whole models finds out",
+    /// The ways in which a written phase differs from its machines.
+    fn changes_to_a_part(&self, part: Subject<'_>) -> impl Iterator<Item = String> {
+        let changes = [
+            (
+                self.stutter,
+                "takes fewer steps than those that it stands for, so a property that counts steps may change",
             ),
-            _ if has_merged_well => return None,
-            _ => (
-                Severity::Note,
-                "no early phase has merged hidden steps, since machines in lock step can count them".to_owned(),
-                "if their timing is not meant, give the machines self-loops or make the model `interleaved`",
+            (
+                !part.system.fairness.of_edges.is_empty(),
+                "has no fair edges, so liveness that needs `strong` fairness may fail",
             ),
-        };
-        Some(Diagnostic::new(severity, message, None).with_help(Some(help.to_owned())).into())
+        ];
+        let changes = changes.into_iter().filter(|change| change.0);
+        changes.flat_map(|(_, change)| {
+            self.phase.as_ref().map(|name| format!("the machine `{name}` {change}"))
+        })
     }
 
     fn reduced(
         &self,
         model: &Network,
-        rewritten: &SignalsOnly,
+        (rewritten, predicates): (&SignalsOnly, Vec<(SignalId, usize)>),
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
@@ -307,8 +337,12 @@ impl Request {
             let mut bare =
                 SignalsOnly { model: rewritten.model.clone(), asked: kept.clone(), ..*rewritten };
             bare.model.properties.clear();
-            let mut reduced =
-                reduce(&bare, &ReductionRequest::new(kept.clone(), self.equivalence()), limits)?;
+            let request = ReductionRequest {
+                predicates: predicates.clone(),
+                is_part: self.phase.is_some(),
+                ..ReductionRequest::new(kept.clone(), self.equivalence())
+            };
+            let mut reduced = reduce(&bare, &request, limits)?;
             let sanity =
                 check_phases(subject, model, &reduced, options, limits).with_time_lock_as_error();
             outcome.notices = sanity.notices;
@@ -322,8 +356,19 @@ impl Request {
             let [nodes, edges] = self.form.map_or([MOST_COUNTED_CLASSES, 0], Form::capacity);
             let quotient = reduced.finish([nodes, edges], limits);
             let is_small = quotient.as_ref().is_ok_and(|found| found.count <= FEW_CLASSES);
-            if self.stutter && !model.extension.is_interleaved {
-                outcome.notices.extend(self.timing_notice(is_small || reduced.hides_steps()));
+            if self.stutter
+                && !model.extension.is_interleaved
+                && !is_small
+                && !reduced.hides_steps()
+            {
+                outcome.notices.push(note(
+                    "no early phase has merged hidden steps, since machines in lock step can count them",
+                    "if their timing is not meant, give the machines self-loops or make the model `interleaved`",
+                ));
+            } else if kept.is_empty() {
+                outcome
+                    .notices
+                    .push(note("no signal is kept", "name what is to be seen in `--keep`"));
             }
             outcome.reduction = Some(reduced.summary);
             Ok(Some(ReducedClasses {

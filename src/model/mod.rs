@@ -243,6 +243,12 @@ pub fn matches_indices(pattern: &str, name: &str) -> bool {
     indexed.is_some_and(|(_, rest)| matches_indices(after, rest))
 }
 
+/// Whether `name` fits `pattern`, or is an element or a field of something that does.
+pub fn names_part_of(pattern: &str, name: &str) -> bool {
+    let ends = name.match_indices(['.', '[']).map(|(end, _)| end).chain([name.len()]);
+    ends.into_iter().any(|end| matches_indices(pattern, &name[..end]))
+}
+
 impl Edge {
     /// An edge without guards, which is never enabled.
     pub fn new(to: NodeId, fairness: EdgeFairness, span: Span) -> Edge {

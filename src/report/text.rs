@@ -35,7 +35,11 @@ pub fn charted_outcome_text(outcome: &Outcome, exact: bool, charted: Option<&Net
         out += &phases_text(summary);
     }
     if let Some(stop) = outcome.why_uncounted() {
-        let work = if outcome.is_unread() { "reading" } else { "the count" };
+        let work = match &outcome.reduction {
+            _ if outcome.is_unread() => "reading",
+            Some(_) => "the reduction",
+            None => "the count",
+        };
         _ = writeln!(out, "  {}  {work} is unfinished: {stop}", paint(UNSURE, "unknown"));
     }
     let name_width = outcome

@@ -151,7 +151,7 @@ fn product_message(error: ProductError) -> String {
         ProductError::UnknownName(unknown) => {
             sentence(&Diagnostic::error(unknown.to_string()).with_help(unknown.suggestion))
         }
-        ProductError::Phase(error) => sentence(&error),
+        ProductError::Refused(error) => sentence(&error),
         ProductError::TooLarge { excess, .. } => {
             format!(
                 "The graph has {excess}. Name a few signals to keep, and it is reduced to them."

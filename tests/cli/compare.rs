@@ -110,6 +110,12 @@ fn a_model_is_equivalent_to_its_smv_export_and_to_its_product() {
 }
 
 #[test]
+fn a_signal_that_only_one_model_has_is_named() {
+    let run = compare_csm(LATE_CHOICE, &LATE_CHOICE.replace("emits tea", "emits tae"), &[]);
+    assert!(run.stderr.contains("only old.csm has these signals, so they are not compared: tea"));
+}
+
+#[test]
 fn variables_can_be_kept() {
     let counter = |step: u32| {
         format!("var n: 0..7\nmachine M {{\n node A\n A -> A do {{ n = (n + {step}) % 8; }}\n}}")

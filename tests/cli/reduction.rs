@@ -1,6 +1,6 @@
 //! `csmv product`, and compositional reduction with `--reduce`.
 
-use crate::support::{BLINKER, Workspace, check_cxl, csmv, repository_file};
+use crate::support::{BLINKER, Workspace, check, check_cxl, csmv, repository_file};
 
 const STAGES: &str = "benches/models/stages.cxl";
 
@@ -174,7 +174,81 @@ fn a_written_phase_takes_the_place_of_its_machines() {
     assert_eq!(workspace.run(&write).code, 0);
     assert_eq!(workspace.run(&["compare", "m.csm", "new.csm"]).code, 0);
     let run = workspace.run(&[&write[..], &["--stutter"]].concat());
-    assert!(run.stderr.contains("may take fewer steps"), "{}", run.stderr);
+    assert!(run.stderr.contains("takes fewer steps"), "{}", run.stderr);
     assert_eq!(workspace.run(&["compare", "m.csm", "new.csm"]).code, 1);
     assert_eq!(workspace.run(&["compare", "m.csm", "new.csm", "--stutter"]).code, 0);
+}
+
+#[test]
+fn a_phase_is_not_written_without_the_steps_that_its_caller_counts() {
+    let workspace = client_and_server("true");
+    let text = std::fs::read_to_string(workspace.path().join("m.csm")).unwrap();
+    let counting = text
+        .replace("Wait -> Idle", "node Late\nWait -> Late when !done\nLate -> Wait\nWait -> Idle");
+    let run = workspace.with("m.csm", counting).run(&[
+        "product",
+        "m.csm",
+        "--reduce",
+        "--stutter",
+        "--phase",
+        "Back",
+    ]);
+    run.assert_refused(&["count its hidden steps"]);
+}
+
+#[test]
+fn a_written_phase_goes_on_moving_while_it_waits() {
+    let boss = "machine Boss { node Idle; node Go emits go\n Go -> Idle }\nproperty p: AG !done\n";
+    let group = "machine Worker { node Wait; node Done emits done\n Wait -> Done when go }
+        machine Blink { node X; node Y\n X -> Y\n Y -> X }
+        phase P: Worker, Blink";
+    let workspace = Workspace::new()
+        .with("m.csm", format!("{boss}{group}"))
+        .with("new.csm", format!("include \"p.csm\"\n{boss}"));
+    assert_eq!(
+        workspace.run(&["product", "m.csm", "--reduce", "--phase", "P", "-o", "p.csm"]).code,
+        0
+    );
+    assert_eq!(workspace.run(&["check", "new.csm", "--format", "json"]).verdicts(), "hh");
+}
+
+#[test]
+fn a_delay_that_starts_again_is_no_deadlock() {
+    let model = "system beat interleaved
+        machine Heart { node Wait delay 2\n Wait -> Wait }
+        machine Job { node A; node B\n A -> B }";
+    assert_eq!(check("m.csm", model, &["--reduce"]).property("no-deadlock")["verdict"], "holds");
+}
+
+#[test]
+fn a_kept_variable_becomes_a_signal_for_each_value() {
+    for schedule in ["lockstep", "interleaved"] {
+        let model = format!(
+            "system m {schedule}\nvar n: 0..2
+            machine M {{ node A; node B\n A -> B\n B -> A do {{ n = (n + 1) % 3; }} }}"
+        );
+        let workspace = Workspace::new().with("m.csm", model);
+        let flags = ["--reduce", "--stutter", "--keep", "n", "-o", "p.csm", "--format", "json"];
+        assert_eq!(
+            workspace.run(&[&["product", "m.csm"], &flags[..]].concat()).result()["reduced"],
+            "3"
+        );
+        let formula = "AG ('n=2' -> AX 'n=0')";
+        assert_eq!(workspace.run(&["check", "p.csm", "--formula", formula]).code, 0);
+    }
+}
+
+#[test]
+fn hidden_ticks_leave_no_time_lock() {
+    let model = "system tick interleaved
+        clock x
+        machine M {
+          node A invariant x <= 2
+          node B invariant x <= 2
+          A -> B do { x = 0; }
+          B -> A do { x = 0; }
+        }";
+    let workspace = Workspace::new().with("m.csm", model);
+    assert_eq!(workspace.run(&["check", "m.csm", "--reduce"]).code, 0);
+    assert_eq!(workspace.run(&["product", "m.csm", "--reduce", "--stutter"]).code, 0);
 }

@@ -5,12 +5,15 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::CompareRequest;
 use super::operand::Operand;
-use crate::base::{Diagnostic, nearest};
+use crate::base::{Diagnostic, Severity, nearest};
 use crate::export::smv::plain_identifier;
-use crate::model::matches_indices;
+use crate::model::{matches_indices, names_part_of};
 use crate::system::Wire;
 use crate::system::interface::{NamedInput, Output, OutputKind};
+
+const MOST_NAMED: usize = 8;
 
 /// What a behaviour is made of.
 pub struct Alphabet {
@@ -85,7 +88,10 @@ fn kept_outputs(
     let (mut kept, mut seen) = (Vec::new(), BTreeSet::new());
     for pattern in keep {
         let names = outputs.iter().copied().flatten().map(|output| output.name.as_str());
-        let names = Vec::from_iter(names.filter(|name| matches_indices(pattern, name)));
+        let mut names = Vec::from_iter(names.filter(|name| names_part_of(pattern, name)));
+        if names.iter().any(|name| matches_indices(pattern, name)) {
+            names.retain(|name| matches_indices(pattern, name));
+        }
         for name in if names.is_empty() { vec![pattern.as_str()] } else { names } {
             let Some(pair) = in_both(name) else {
                 let lacking = usize::from(by_name[0].contains_key(name));
@@ -107,6 +113,45 @@ fn missing(name: &str, Operand { file, interface, .. }: &Operand<'_>) -> Diagnos
     let message =
         format!("--keep: {file} emits no signal `{name}`, and has no such node or variable");
     Diagnostic::about_file(message).with_help(help)
+}
+
+/// A name that only one model has may be misspelt, and would then go unnoticed.
+pub fn unmatched_names(operands: &[Operand<'_>; 2], request: &CompareRequest) -> Vec<Diagnostic> {
+    let signals = operands.each_ref().map(|operand| {
+        let outputs = operand.interface.outputs.iter();
+        BTreeSet::from_iter(
+            outputs.filter(|output| output.kind == OutputKind::Signal).map(|output| &output.name),
+        )
+    });
+    let inputs = operands.each_ref().map(|operand| {
+        BTreeSet::from_iter(operand.interface.inputs.iter().map(|input| &input.name))
+    });
+    let mut notes = Vec::new();
+    for (side, operand) in operands.iter().enumerate() {
+        // An implementation has signals of its own, and so has every SMV model.
+        let expects_signals = request.keep.is_empty()
+            && operand.network().is_some()
+            && !(request.refines && side == 1);
+        let kinds = [
+            (expects_signals, &signals, "these signals, so they are not compared"),
+            (!request.stutters, &inputs, "these inputs, so the other model ignores them"),
+        ];
+        for (_, names, remark) in kinds.into_iter().filter(|kind| kind.0) {
+            let own =
+                Vec::from_iter(names[side].difference(&names[1 - side]).map(|name| name.as_str()));
+            let rest = if own.len() > MOST_NAMED { ", …" } else { "" };
+            let message = format!(
+                "only {} has {remark}: {}{rest}",
+                operand.file,
+                own[..own.len().min(MOST_NAMED)].join(", ")
+            );
+            notes.extend((!own.is_empty()).then(|| Diagnostic {
+                severity: Severity::Note,
+                ..Diagnostic::about_file(message)
+            }));
+        }
+    }
+    notes
 }
 
 impl Alphabet {

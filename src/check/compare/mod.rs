@@ -3,7 +3,7 @@
 mod alphabet;
 mod operand;
 
-use alphabet::Alphabet;
+use alphabet::{Alphabet, unmatched_names};
 pub use operand::{ComparedModel, naming_its_file};
 use operand::{Operand, Refusal};
 
@@ -73,6 +73,7 @@ pub fn compare(
             files.map(|file| Operand::new(file.name, file.sources, file.model, options, limits));
         let mut operands = [old?, new?];
         let alphabet = Alphabet::of(&mut operands, &request.keep, request.stutters)?;
+        outcome.notices.extend(unmatched_names(&operands, request).into_iter().map(Notice::from));
         let mut job = ComparisonJob { operands, alphabet, request, limits, outcome: &mut outcome };
         let shown = job.run(tuning, options)?;
         Ok(job.operands.into_iter().nth(shown).map(|operand| operand.model))

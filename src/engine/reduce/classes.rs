@@ -11,6 +11,8 @@ use crate::model::{
     Operator, SignalId,
 };
 
+pub const MOST_LISTED_STATES: usize = 1_000_000;
+
 /// What the letters and the labels of a quotient stand for.
 pub struct Vocabulary<'a> {
     /// Over the positions of `inputs`.

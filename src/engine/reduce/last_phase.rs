@@ -1,36 +1,37 @@
 //! The quotient of a whole model. A graph that can be listed is minimised state by state, and a
 //! larger one on BDDs.
 
-use std::collections::BTreeSet;
-
-use super::classes::{Vocabulary, can_end};
-use super::summary::Equivalence;
+use super::classes::{MOST_LISTED_STATES, Vocabulary, can_end};
+use super::summary::{Equivalence, ReductionRequest};
 use crate::base::cancellation::enforcing;
 use crate::base::limits::{Limits, Meter};
 use crate::engine::bdd::{
     ClassRule, ListingRequest, NoListing, Quotient, QuotientError, QuotientRequest, list, quotient,
 };
 use crate::engine::lts::{Lts, minimise};
-use crate::model::{Network, SignalId};
+use crate::model::{Atom, Network};
 use crate::system::{System, Wire, lower_with_wires};
 
-const MOST_LISTED_STATES: usize = 1_000_000;
 const LISTING_ALLOWANCE: u64 = 30_000_000;
 
 /// How many classes and edges a quotient may have. With no edges, the classes are only counted.
 pub type Capacity = [usize; 2];
 
-/// The system of `model` without its properties, and the wires on which it emits `kept`.
+/// The system of `model` without its properties, and the wires of `atoms`, which are signals and predicates.
 pub fn lower_observing(
     model: &Network,
-    kept: &BTreeSet<SignalId>,
+    atoms: &[Atom],
     limits: &Limits,
 ) -> Result<(System, Vec<Wire>), QuotientError> {
     Ok(enforcing(limits, || {
         let (mut system, wires) =
             lower_with_wires(&Network { properties: Vec::new(), ..model.clone() });
-        let observed =
-            kept.iter().map(|&signal| wires.emitted(signal, &mut system.circuit)).collect();
+        let wire = |atom: &Atom| match *atom {
+            Atom::Signal(signal) => wires.emitted(signal, &mut system.circuit),
+            Atom::Data(predicate) => wires.predicates[predicate],
+            _ => unreachable!("a node that is kept has become a signal"),
+        };
+        let observed = atoms.iter().map(wire).collect();
         (system, observed)
     })?)
 }
@@ -44,16 +45,16 @@ fn keep_deadlocks(lts: &mut Lts, is_terminated: impl Fn(&[u32]) -> bool) {
     }
 }
 
-/// With `lists` false it uses BDDs alone.
+/// `atoms` start with one for each kept signal. They have others only if the classes are just counted.
 pub fn model_quotient(
     model: &Network,
-    kept: &BTreeSet<SignalId>,
-    (equivalence, lists): (Equivalence, bool),
+    atoms: &[Atom],
+    &ReductionRequest { ref kept, equivalence, is_part, lists, .. }: &ReductionRequest,
     [most_classes, most_edges]: Capacity,
     limits: &Limits,
 ) -> Result<Quotient, QuotientError> {
     let meter = Meter::new(limits);
-    let (mut system, observed) = lower_observing(model, kept, &meter.limits())?;
+    let (mut system, observed) = lower_observing(model, atoms, &meter.limits())?;
     let (inputs, can_end) = (Vec::from_iter(model.inputs()), can_end(&model.machines));
     let unfinished = !system.specification.progress.terminated.unwrap_or(Wire::FALSE);
     let listed = |system: &System| {
@@ -78,6 +79,7 @@ pub fn model_quotient(
         Err(NoListing::Stopped(stop)) => return Err(stop.into()),
         Err(_) => {
             let rule = match equivalence {
+                _ if is_part => ClassRule::CanMoveByInput,
                 Equivalence::Strong => ClassRule::Deadlock,
                 Equivalence::Stuttering => ClassRule::Stuttering,
             };
@@ -91,7 +93,11 @@ pub fn model_quotient(
             quotient(&system, &request, &meter.limits())?
         }
         Ok(mut listing) => {
-            keep_deadlocks(&mut listing.lts, |label| label.last() != Some(&(kept.len() as u32)));
+            if !is_part {
+                keep_deadlocks(&mut listing.lts, |label| {
+                    label.last() != Some(&(atoms.len() as u32))
+                });
+            }
             let minimal = minimise(&listing.lts, equivalence.into(), &meter.limits())?.quotient;
             let (count, kept) = (minimal.states(), &Vec::from_iter(kept.iter().copied()));
             if count > most_classes {
@@ -106,7 +112,7 @@ pub fn model_quotient(
             } else {
                 Vec::new()
             };
-            classes.iter_mut().for_each(|class| class.member_moves = None);
+            classes.iter_mut().filter(|_| !is_part).for_each(|class| class.member_moves = None);
             Quotient { states: listing.states.len().into(), count, classes, classifier: None }
         }
     };

@@ -12,6 +12,7 @@
 mod classes;
 mod engine;
 mod interleaved;
+mod kept_values;
 mod last_phase;
 mod lock_step;
 mod phases;
@@ -24,6 +25,7 @@ mod summary;
 mod unfolding;
 
 pub use engine::ReducingEngine;
+pub use kept_values::{add_value_signals, slots_named};
 pub use phases::{GivenUp, Reduced, Reduction, reduce};
 pub use preservation::preserving;
 pub use product_model::{ProductModel, ReducedClasses, product_model};

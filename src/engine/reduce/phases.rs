@@ -1,6 +1,9 @@
 //! Runs the phases that suit a model's schedule, and presents their result as a transformation.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
+
+use indexmap::IndexSet;
 
 use super::last_phase::{Capacity, model_quotient};
 use super::ports::Ports;
@@ -12,7 +15,7 @@ use super::{interleaved, lock_step};
 use crate::base::limits::{Limits, Meter, Result};
 use crate::engine::bdd::{Quotient, QuotientError};
 use crate::model::semantics::{Ending, State};
-use crate::model::{Network, StepInputs};
+use crate::model::{Atom, Formula, Network, Operator, Property, SignalId, StepInputs, no_deadlock};
 use crate::system::transform::{LiftError, Lifted, Transformation, without_covering_loop};
 use crate::system::{Bit, Gate, Run, System, Wire, lower_machines};
 
@@ -28,6 +31,8 @@ pub struct Reduced {
     pub given_up: Vec<GivenUp>,
     /// `None` if no phase has changed the model.
     unfolding: Option<Box<dyn Unfold>>,
+    /// What each kept signal is in `model`, and then the other atoms that its properties need.
+    observed: Vec<Atom>,
     request: ReductionRequest,
 }
 
@@ -43,6 +48,10 @@ pub fn reduce(
         .iter_mut()
         .filter(|_| !request.uses_assumptions)
         .for_each(|phase| phase.assumption = None);
+    // The phases keep the predicates of properties, and say in those what has become of them.
+    let tested = request.predicates.iter().map(|&(_, number)| Formula::Atom(Atom::Data(number)));
+    let formula = Formula::Apply(Operator::Or, tested.collect());
+    model.properties.push(Property { formula, ..no_deadlock() });
     let meter = Meter::new(limits);
     let EarlyPhases { reduced, rows, given_up } = match model.extension.is_interleaved {
         true => interleaved::reduce(&Ports::of_formulas(&model), request, &meter)?,
@@ -50,10 +59,20 @@ pub fn reduce(
     };
     let (reduced, unfolding) = reduced.unzip();
     let mut model = reduced.unwrap_or(model);
+    let tested = model.properties.pop().expect("phases keep the properties").formula;
+    let signals = request.predicates.iter().map(|&(signal, _)| signal);
+    let meanings =
+        BTreeMap::from_iter(signals.zip(tested.operands().iter().flat_map(Formula::atoms)));
+    let meaning = |id: &SignalId| meanings.get(id).map_or(Atom::Signal(*id), |&&atom| atom);
+    let mut observed = IndexSet::<Atom>::from_iter(request.kept.iter().map(meaning));
+    observed.extend(model.formulas().flat_map(Formula::atoms).filter(|&&atom| {
+        matches!(atom, Atom::Signal(_) | Atom::Data(_)) && !model.tests_a_step(&Formula::Atom(atom))
+    }));
+    let observed = Vec::from_iter(observed);
     model.phases.retain(|phase| phase.assumption.is_some());
     model.phases.iter_mut().for_each(|phase| phase.members.clear());
     let summary = ReductionSummary { rows, classes: None, equivalence: request.equivalence };
-    Ok(Reduced { model, summary, given_up, unfolding, request: request.clone() })
+    Ok(Reduced { model, summary, given_up, unfolding, observed, request: request.clone() })
 }
 
 impl Reduced {
@@ -63,9 +82,9 @@ impl Reduced {
         capacity: Capacity,
         limits: &Limits,
     ) -> Result<Quotient, QuotientError> {
-        let (started, ReductionRequest { kept, equivalence, lists, .. }) =
-            (Instant::now(), &self.request);
-        let quotient = model_quotient(&self.model, kept, (*equivalence, *lists), capacity, limits)?;
+        let (started, equivalence) = (Instant::now(), self.request.equivalence);
+        let quotient =
+            model_quotient(&self.model, &self.observed, &self.request, capacity, limits)?;
         self.summary.classes = Some(quotient.count);
         self.summary.rows.push(PhaseReport {
             name: "last".to_owned(),
@@ -73,7 +92,7 @@ impl Reduced {
             before: quotient.states.clone(),
             after: quotient.count,
             time: started.elapsed(),
-            equivalence: *equivalence,
+            equivalence,
             context: Context::Model,
         });
         Ok(quotient)
@@ -81,7 +100,7 @@ impl Reduced {
 
     /// Whether a step of its model can stand for several of the original.
     pub fn hides_steps(&self) -> bool {
-        let mut early = self.summary.rows.iter().filter(|row| row.name != "last");
+        let mut early = self.summary.rows.iter().rev().skip(self.summary.classes.iter().len());
         self.unfolding.is_some() && early.any(|row| row.equivalence == Equivalence::Stuttering)
     }
 }

@@ -176,7 +176,7 @@ impl Ports {
         let Network { properties, constraints, signals: declared, .. } = &mut ports.model;
         let fair = constraints.iter_mut().flat_map(|fair| [&mut fair.condition, &mut fair.guard]);
         for formula in properties.iter_mut().map(|property| &mut property.formula).chain(fair) {
-            replace_predicates(formula, |_| true, &mut signals, declared);
+            replace_predicates(model, formula, |_| true, &mut signals, declared);
         }
         ports.predicates =
             signals.into_iter().map(|(predicate, signal)| (signal, predicate)).collect();
@@ -203,12 +203,12 @@ impl Ports {
             .flat_map(|node| &mut node.edges)
         {
             edge.guards.iter_mut().for_each(|guard| {
-                replace_predicates(guard, |at| is_port[at], &mut signals, declared)
+                replace_predicates(model, guard, |at| is_port[at], &mut signals, declared)
             });
         }
         let mut declared = std::mem::take(declared);
         for formula in ports.model.conditions_and_properties_mut() {
-            replace_predicates(formula, |_| true, &mut signals, &mut declared);
+            replace_predicates(model, formula, |_| true, &mut signals, &mut declared);
         }
         ports.model.signals = declared;
 
@@ -249,6 +249,7 @@ impl Ports {
 
 /// `signals` has the port of each predicate that has been met.
 fn replace_predicates(
+    model: &Network,
     formula: &mut Formula<Atom>,
     is_port: impl Fn(usize) -> bool,
     signals: &mut BTreeMap<usize, SignalId>,
@@ -258,7 +259,7 @@ fn replace_predicates(
         Atom::Data(predicate) if is_port(predicate) => {
             Formula::Atom(Atom::Signal(*signals.entry(predicate).or_insert_with(|| {
                 declared.push(Signal {
-                    name: format!("{{{predicate}}}"),
+                    name: model.extension.predicates[predicate].1.clone(),
                     is_input: false,
                     span: Span::default(),
                 });

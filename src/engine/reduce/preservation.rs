@@ -36,14 +36,12 @@ pub fn obstacle_to_stuttering(property: &Property<Atom>, model: &Network) -> Opt
                 ))
         })
     };
-    // Whether time can go on is a matter of reachability, and survives.
-    let has_ticks = model.extension.clocks.tick.is_some();
-    let matters = usize::from(has_ticks && !formula.depends_on_fairness());
-    let mut conditions =
-        model.constraints[matters..].iter().flat_map(|fair| [&fair.condition, &fair.guard]);
+    let mut conditions = model.constraints.iter().flat_map(|fair| [&fair.condition, &fair.guard]);
     let is_built_in = property.span.is_none() && property.name == NO_DEADLOCK;
     if formula.any(&counts_steps) {
         Some("it counts steps")
+    } else if model.extension.clocks.tick.is_some() {
+        Some("time passes in steps of its own, which could all be merged away")
     } else if model.tests_a_step(formula) {
         Some("it speaks of an input")
     } else if !is_built_in && formula.atoms().any(|atom| *atom == Atom::Deadlock) {

@@ -13,7 +13,7 @@ use crate::engine::bdd::{Class, ClassRule, QuotientError, QuotientRequest, quoti
 use crate::model::semantics::replay_of;
 use crate::model::{
     Assumption, Atom, Fairness, Formula, Guard, Machine, NO_DEADLOCK, NO_FAULT, Network, Node,
-    NodeId, SignalId, signals_in,
+    NodeId, Operator, SignalId, signals_in,
 };
 
 /// The result of a reduction's last phase.
@@ -48,7 +48,8 @@ pub fn product_model(
             let formulas = source.properties.iter().map(|property| &property.formula);
             let mut kept = signals_in(source.conditions().chain(formulas));
             kept.extend((0..original.original_signals).map(SignalId::from_index));
-            let (system, observed) = lower_observing(source, &kept, limits)?;
+            let atoms = Vec::from_iter(kept.iter().copied().map(Atom::Signal));
+            let (system, observed) = lower_observing(source, &atoms, limits)?;
             let request = QuotientRequest {
                 observed: &observed,
                 keeps_faults: !source.is_extended(),
@@ -93,6 +94,13 @@ pub fn product_model(
             "`{NO_FAULT}` fails and a fault is written as a stay, so no property or `<fair>` is carried over"
         );
         product.warnings = vec![(None, message)];
+    }
+    for input in &source.extension.inputs {
+        let message = format!(
+            "the typed input `{}` is left out, so what it decides is a free choice",
+            input.name
+        );
+        product.warnings.push((None, message));
     }
     Ok(product)
 }
@@ -188,18 +196,30 @@ impl ProductModel {
         for (class, &is_deadlock) in self.deadlocks.iter().enumerate() {
             let (id, twin) = (NodeId::from_index(class), machine.nodes.len());
             let node = &mut machine.nodes[id];
+            let away = Vec::from_iter(node.edges.iter().filter(|edge| edge.to != id).cloned());
             // A machine that must move hides nothing, and a node that it cannot leave is a fault.
-            if is_deadlock
-                || machine.must_move
-                || node.is_final
-                || node.edges.iter().any(|edge| edge.to != id)
-            {
+            let only_seems_dead =
+                !is_deadlock && !machine.must_move && !node.is_final && away.is_empty();
+            let hidden_moves = node.member_moves.take();
+            let Some(mut moves) = hidden_moves.or(only_seems_dead.then(|| Formula::constant(true)))
+            else {
                 continue;
+            };
+            if away.is_empty() {
+                node.edges.clear();
+            } else {
+                let leaves = away.iter().flat_map(|edge| edge.guards.clone()).collect();
+                let stays = Formula::Apply(Operator::Or, leaves).under(Operator::Not);
+                let is_always = moves == Formula::constant(true);
+                moves = if is_always {
+                    stays
+                } else {
+                    Formula::Apply(Operator::And, vec![moves, stays])
+                };
             }
-            let name = format!("{}_again", node.name);
-            let copy =
-                Node { name, edges: vec![edge(class, Formula::constant(true))], ..node.clone() };
-            node.edges = vec![edge(twin, Formula::constant(true))];
+            let mut copy = Node { name: format!("{}_again", node.name), ..node.clone() };
+            copy.edges.push(edge(class, moves.clone()));
+            node.edges.push(edge(twin, moves));
             machine.nodes.push(copy);
             let is_here = |atom: &Atom| matches!(*atom, Atom::At(_, node) if node == id);
             let about_node =

@@ -55,7 +55,11 @@ pub enum Context {
 pub struct ReductionRequest {
     /// These, and the signals in assumptions and fairness constraints, are never hidden.
     pub kept: BTreeSet<SignalId>,
+    /// Those of `kept` that no node emits, each with the predicate that it stands for.
+    pub predicates: Vec<(SignalId, usize)>,
     pub equivalence: Equivalence,
+    /// The result is to run beside other machines. So it has to keep under which inputs it can move.
+    pub is_part: bool,
     /// Whether the assumptions of the user's phases are used. The caller then has to prove them.
     pub uses_assumptions: bool,
     /// Whether small graphs are listed. Tests switch that off, to force the refinement on BDDs.
@@ -64,7 +68,14 @@ pub struct ReductionRequest {
 
 impl ReductionRequest {
     pub fn new(kept: BTreeSet<SignalId>, equivalence: Equivalence) -> ReductionRequest {
-        ReductionRequest { kept, equivalence, uses_assumptions: true, lists: true }
+        ReductionRequest {
+            kept,
+            predicates: Vec::new(),
+            equivalence,
+            is_part: false,
+            uses_assumptions: true,
+            lists: true,
+        }
     }
 }
 

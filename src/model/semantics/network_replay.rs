@@ -53,6 +53,9 @@ pub fn replay_states(
         Ending::Deadlock if replay.must_take_an_edge(last) => {
             return Err("an edge is still enabled at the end".to_owned());
         }
+        Ending::Deadlock if replay.changes_a_delay_or_a_variable(last) => {
+            return Err("a delay or a variable can still change at the end".to_owned());
+        }
         Ending::Deadlock => replay.check_halted(last, model.unfinished(&last.nodes).collect())?,
         Ending::Fault => {
             let inputs = &run.inputs.last().cloned().unwrap_or_default();
@@ -266,6 +269,21 @@ impl<'a> NetworkReplay<'a> {
         let limit = MoveLimit { per_edge: 1, target: None };
         let successors = self.semantics().successors_within(state, &StepInputs::default(), limit);
         successors.is_ok_and(|successors| successors.must_take_an_edge())
+    }
+
+    fn changes_a_delay_or_a_variable(&self, state: &State) -> bool {
+        let limit = MoveLimit { per_edge: MOVES_TRIED_FIRST, target: None };
+        let successors = self.semantics().successors_within(state, &StepInputs::default(), limit);
+        let changes = |successors: &Successors, machine: MachineId| {
+            successors.moves(machine).iter().any(|made| {
+                let mut writes = made.writes.iter().flatten();
+                made.wait
+                    .zip(state.waits.get(machine.index()))
+                    .is_some_and(|(new, &old)| new != old)
+                    || writes.any(|&(slot, value, _)| state.values[slot] != value)
+            })
+        };
+        successors.is_ok_and(|found| self.model.machine_ids().any(|id| changes(&found, id)))
     }
 
     /// Returns `machines` unless one of them can leave its node. Only the step without inputs is

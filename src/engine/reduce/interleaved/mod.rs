@@ -46,8 +46,11 @@ pub fn reduce(ports: &Ports, request: &ReductionRequest, meter: &Meter) -> Resul
     let emitted = model.emitted();
     kept.retain(|signal| emitted.contains(signal) || ports.predicates.contains_key(signal));
     let kept = Vec::from_iter(kept);
+    // Without its hidden ticks a quotient would seem to have a time-lock.
+    let has_ticks = model.extension.clocks.tick.is_some();
+    let equivalence = if has_ticks { Equivalence::Strong } else { request.equivalence };
     let result = match request.lists {
-        true => composed(ports, &kept, request.equivalence, meter),
+        true => composed(ports, &kept, equivalence, meter),
         false => Err(NoPhases::Unsuited("is not listed")),
     };
     let why = match result {

@@ -16,7 +16,7 @@ use crate::engine::bdd::{
     quotient,
 };
 use crate::engine::lts::{Bisimulation, Lts, SILENT, Transition, first_letters, minimise};
-use crate::engine::reduce::classes::{Vocabulary, can_end};
+use crate::engine::reduce::classes::{MOST_LISTED_STATES, Vocabulary, can_end};
 use crate::engine::reduce::summary::{
     Context, Equivalence, PhaseReport, ReductionRequest, phase_name,
 };
@@ -31,7 +31,6 @@ const CLASSES_ALWAYS_ALLOWED: usize = 64;
 /// In an elastic model a larger quotient is still a step towards a small one.
 const ELASTIC_GROWTH: usize = 8;
 const EDGES_PER_CLASS: usize = 32;
-const MOST_LISTED_STATES: usize = 1_000_000;
 /// Neighbours run beside a group for as long as they have no more state bits than this.
 const MOST_NEIGHBOUR_BITS: usize = 24;
 /// After the whole model has been too large a context so often, it is tried only for the user's phases.
