@@ -63,6 +63,7 @@ mod lsp;
 mod model;
 mod report;
 mod simulate;
+mod solve;
 mod studio;
 mod system;
 

@@ -17,9 +17,9 @@ use pest::iterators::Pairs;
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
 
-const LAYERS: [&str; 15] = [
-    "base", "model", "lang", "import", "system", "engine", "simulate", "export", "check", "report",
-    "job", "studio", "lsp", "api", "cli",
+const LAYERS: [&str; 16] = [
+    "base", "model", "lang", "import", "system", "engine", "simulate", "solve", "export", "check",
+    "report", "job", "studio", "lsp", "api", "cli",
 ];
 
 /// An engine knows no file format, so these two may not import the readers that come before them.

@@ -10,6 +10,7 @@ mod obligations;
 mod outcome;
 mod play;
 mod reduced;
+mod solved;
 mod subformulas;
 mod time_locks;
 pub mod trimming;
@@ -26,6 +27,7 @@ pub use outcome::{
 };
 pub use play::{Play, play};
 pub use reduced::{check_phases, check_reduced, refute_assumptions};
+pub use solved::solve_measures;
 pub use subformulas::{SubformulaReport, evaluate_subformulas};
 pub use undefined_predicates::{PROBE, Probes};
 

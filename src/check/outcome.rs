@@ -13,6 +13,7 @@ use crate::engine::reduce::{Equivalence, ReductionSummary};
 use crate::lang::syntax::code::{Setting, setting_text};
 use crate::model::semantics::{NamedState, Trace};
 use crate::model::{Fairness, NetSize, Verdict};
+use crate::solve::Solution;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -43,6 +44,8 @@ pub struct Outcome {
     pub reduction: Option<ReductionSummary>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solution: Option<Solution>,
 }
 
 /// What `compare` has compared.
@@ -102,7 +105,26 @@ impl Outcome {
     /// Whether it has results to show, if only that a limit was reached.
     pub fn has_results(&self) -> bool {
         !self.has_errors()
-            && (self.size.is_some() || self.stop.is_some() || self.comparison.is_some())
+            && (self.size.is_some()
+                || self.stop.is_some()
+                || self.comparison.is_some()
+                || self.solution.is_some())
+    }
+
+    /// The measures that `solve` has not computed to the precision, each with the reason.
+    pub fn unsolved(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.solution.iter().flat_map(|solution| &solution.measures).filter_map(|measure| {
+            Some((
+                measure.name.as_str(),
+                measure.values.iter().find_map(|value| value.reason.as_deref())?,
+            ))
+        })
+    }
+
+    /// The reachable states, if they have been counted.
+    pub fn states(&self) -> Option<BigUint> {
+        let listed = || Some(self.solution.as_ref()?.size?[0].into());
+        self.size.as_ref().and_then(|size| size.states.clone()).or_else(listed)
     }
 
     pub fn deadlocks(&self) -> Option<&BigUint> {

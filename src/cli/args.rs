@@ -89,7 +89,13 @@ Examples:
   csmv simulate examples/two-servers.cxl --precision 5% --seed 7
   csmv simulate examples/retransmission.cxl --sweep loss=0,0.1,0.3 --plot throughput.svg")]
     Simulate(SimulateArgs),
-    /// Write a model as .csm, CXL, C, SMV or a drawing, or combine UML diagrams into one
+    /// Compute a model's measures with guaranteed bounds, as a Markov chain or against an adversary
+    #[command(after_help = "\
+Examples:
+  csmv solve examples/redundant-sensors.csm
+  csmv solve examples/retransmission.cxl -D loss=0.1,0.3 --plot throughput.svg")]
+    Solve(SolveArgs),
+    /// Write a model as .csm, CXL, C, SMV, PRISM or a drawing, or combine UML diagrams into one
     #[command(after_help = "\
 Examples:
   csmv convert examples/peterson.cxl -o peterson.csm
@@ -335,11 +341,55 @@ pub enum SimulationFormat {
 }
 
 #[derive(Args)]
+pub struct SolveArgs {
+    /// Model files and folders
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Hand choices to an adversary: `inputs`, `schedule`, or the edges of Machine.Node; may be repeated
+    #[arg(long, value_name = "CHOICES", value_delimiter = ',')]
+    pub free: Vec<String>,
+    /// The greatest distance between the bounds, as a share of the value
+    #[arg(long, value_name = "SHARE", value_parser = share, default_value = "1e-6")]
+    pub precision: f64,
+    /// The same as -D
+    #[arg(long, value_name = "NAME=VALUES", value_parser = ParameterValues::parse)]
+    pub sweep: Vec<ParameterValues>,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: MergedFormat,
+    /// Draw each measure over the first varied parameter, as SVG
+    #[arg(long, value_name = "FILE", conflicts_with = "shard")]
+    pub plot: Option<PathBuf>,
+    /// Keep results in this folder, and reuse those of unchanged models
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
+    /// Split the jobs into N parts and run only the K-th; `csmv merge` joins the results
+    #[arg(long, value_name = "K/N", value_parser = shard)]
+    pub shard: Option<ShardIndex>,
+    /// Stop after this time for each model, and report the bounds so far
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Stop where a model needs more memory, as in 512M or 4G [default: 3/4 of the free memory]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    pub memory: Option<u64>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Show on stderr where the time went
+    #[arg(long)]
+    pub stats: bool,
+    #[command(flatten)]
+    pub page: ReportArgs,
+    #[command(flatten)]
+    pub defines: Defines,
+}
+
+#[derive(Args)]
 pub struct ConvertArgs {
     /// A model file, or diagrams and CXL files to join
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The file to write: .csm, .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg; for a Petri net, .gal
+    /// The file to write: .csm, .cxl, .smv, .prism, .c, .puml, .mmd, .md, .dot or .svg; for a Petri net, .gal
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
     /// What a sequence diagram requires of the model, unless a comment in it says otherwise
@@ -397,10 +447,21 @@ pub struct MergeArgs {
 pub enum MergedFormat {
     Text,
     Json,
-    /// For checks
+    /// Not for simulations
     Junit,
-    /// For simulations
+    /// For measures
     Csv,
+}
+
+impl From<MergedFormat> for OutputFormat {
+    fn from(format: MergedFormat) -> OutputFormat {
+        match format {
+            MergedFormat::Text => OutputFormat::Text,
+            MergedFormat::Json => OutputFormat::Json,
+            MergedFormat::Junit => OutputFormat::Junit,
+            MergedFormat::Csv => OutputFormat::Csv,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -440,7 +501,7 @@ impl Defines {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Limits and tuning")]
 pub struct EngineArgs {
     /// Give up on a model after this time
@@ -483,6 +544,9 @@ pub enum OutputFormat {
     Text,
     Json,
     Junit,
+    /// Only `solve` has it.
+    #[value(skip)]
+    Csv,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -1,9 +1,11 @@
-//! `csmv check`, `csmv analyze` and `csmv product`: each turns its flags into a batch of jobs.
+//! `csmv check`, `analyze`, `product` and `solve`: each turns its flags into a batch of jobs.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::args::{AnalyzeArgs, CheckArgs, Defines, EngineArgs, OutputFormat, ProductArgs};
+use super::args::{
+    AnalyzeArgs, CheckArgs, Defines, EngineArgs, OutputFormat, ProductArgs, SolveArgs,
+};
 use super::progress::ProgressDisplay;
 use super::reporter::Reporter;
 use super::{Exit, console};
@@ -14,6 +16,7 @@ use crate::job::product::{self, Form};
 use crate::job::{Checking, Setup, Task};
 use crate::lang::Overrides;
 use crate::model::NO_DEADLOCK;
+use crate::solve::SolveRequest;
 
 pub fn check(args: CheckArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
     if args.chart && args.format != OutputFormat::Text {
@@ -38,7 +41,8 @@ pub fn check(args: CheckArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic>
         asks_for_no_deadlock,
         ..batch.setup.overrides
     };
-    run(batch, args.format, args.page.report.as_deref(), args.chart, &args.engine, interrupt)
+    let output = Output::new(args.format, args.page.report.as_deref());
+    run(batch, Output { draws_charts: args.chart, ..output }, &args.engine, interrupt)
 }
 
 pub fn analyze(args: AnalyzeArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
@@ -47,7 +51,12 @@ pub fn analyze(args: AnalyzeArgs, interrupt: &Interrupt) -> Result<Exit, Diagnos
     }
     let task = Task::Analyze { deny: args.deny, allow: args.allow, signals: args.signals };
     let batch = new_batch(args.paths, task, args.defines, &args.engine);
-    run(batch, args.format.into(), args.page.report.as_deref(), false, &args.engine, interrupt)
+    run(
+        batch,
+        Output::new(args.format.into(), args.page.report.as_deref()),
+        &args.engine,
+        interrupt,
+    )
 }
 
 pub fn product(args: ProductArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
@@ -65,7 +74,33 @@ pub fn product(args: ProductArgs, interrupt: &Interrupt) -> Result<Exit, Diagnos
     };
     let task = Task::Product(request, args.output);
     let batch = new_batch(vec![args.file], task, args.defines, &args.engine);
-    run(batch, args.format.into(), None, false, &args.engine, interrupt)
+    run(batch, Output::new(args.format.into(), None), &args.engine, interrupt)
+}
+
+pub fn solve(args: SolveArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
+    if args.plot.as_ref().is_some_and(|path| crate::import::extension(path) != "svg") {
+        return Err(Diagnostic::error("--plot writes an .svg file"));
+    }
+    let free = args.free.iter().map(|name| name.trim().to_owned()).collect();
+    let task = Task::Solve(SolveRequest { free, precision: args.precision });
+    let tuning = EngineArgs {
+        timeout: args.timeout,
+        memory: args.memory,
+        threads: args.threads,
+        stats: args.stats,
+        ..EngineArgs::default()
+    };
+    let defines = Defines { values: [args.defines.values, args.sweep].concat() };
+    let batch = Batch {
+        cache: args.cache,
+        shard: args.shard,
+        ..new_batch(args.paths, task, defines, &tuning)
+    };
+    let output = Output {
+        plot: args.plot.as_deref(),
+        ..Output::new(args.format.into(), args.page.report.as_deref())
+    };
+    run(batch, output, &tuning, interrupt)
 }
 
 fn graph_form(output: &Path, source: &Path) -> Result<Form, Diagnostic> {
@@ -79,7 +114,7 @@ fn graph_form(output: &Path, source: &Path) -> Result<Form, Diagnostic> {
     }
 }
 
-/// A batch with the flags that all three commands share.
+/// A batch with the flags that the commands share.
 fn new_batch(paths: Vec<PathBuf>, task: Task, defines: Defines, tuning: &EngineArgs) -> Batch {
     let setup = Setup {
         overrides: Overrides { sweep: tuning.sweep.clone(), ..Overrides::default() },
@@ -104,12 +139,23 @@ fn new_batch(paths: Vec<PathBuf>, task: Task, defines: Defines, tuning: &EngineA
     }
 }
 
-/// `page` is where the HTML report goes.
+struct Output<'a> {
+    format: OutputFormat,
+    /// Where the HTML report goes.
+    page: Option<&'a Path>,
+    plot: Option<&'a Path>,
+    draws_charts: bool,
+}
+
+impl<'a> Output<'a> {
+    fn new(format: OutputFormat, page: Option<&'a Path>) -> Self {
+        Output { format, page, plot: None, draws_charts: false }
+    }
+}
+
 fn run(
     mut batch: Batch,
-    format: OutputFormat,
-    page: Option<&Path>,
-    draws_charts: bool,
+    Output { format, page, plot, draws_charts }: Output<'_>,
     tuning: &EngineArgs,
     interrupt: &Interrupt,
 ) -> Result<Exit, Diagnostic> {
@@ -118,7 +164,7 @@ fn run(
     let display = ProgressDisplay::new(listed.selected().len());
     let mut reporter = Reporter::new(&listed.invocation, format, page, display.bar.as_ref());
     (reporter.shows_effort, reporter.order_file) = (tuning.stats, tuning.save_order.as_deref());
-    reporter.draws_charts = draws_charts;
+    (reporter.draws_charts, reporter.plot_file) = (draws_charts, plot);
     let reporter = Mutex::new(reporter);
     let shard_json = display.during(|| {
         listed.run(

@@ -24,7 +24,13 @@ pub fn run(args: CompareArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic>
     };
     let rounds = job.rounds(&args.defines.values)?;
     let summary = if rounds.len() > 1 { SummaryKind::Properties } else { SummaryKind::None };
-    let invocation = Invocation { summary, counts: false, patterns: Vec::new(), paths: Vec::new() };
+    let invocation = Invocation {
+        summary,
+        counts: false,
+        has_measures: false,
+        patterns: Vec::new(),
+        paths: Vec::new(),
+    };
     let mut reporter = Reporter::new(&invocation, args.format, args.page.report.as_deref(), None);
     reporter.shows_effort = args.stats;
     for (position, round) in rounds.into_iter().enumerate() {

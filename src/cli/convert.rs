@@ -85,6 +85,17 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
             );
             export.text
         }
+        (_, "prism") => {
+            let (text, warnings) = export::prism::write(model)
+                .map_err(refusal("PRISM holds a part of the language"))?;
+            console::notify(
+                &args.files[0],
+                warnings
+                    .into_iter()
+                    .map(|(span, message)| placed(Severity::Warning, Some(span), message)),
+            );
+            text
+        }
         (Some(Format::Cxl), _) if model.extension.steps_take_edges => {
             return Err(Diagnostic::error(
                 "a DVE model is not written as .csm or .cxl, whose steps may stay where a transition is enabled",
@@ -144,7 +155,7 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
         }
         _ => {
             return Err(Diagnostic::error(
-                "`convert` writes a .csm, .cxl, .smv, .c, .puml, .mmd, .md, .dot or .svg file",
+                "`convert` writes a .csm, .cxl, .smv, .prism, .c, .puml, .mmd, .md, .dot or .svg file",
             ));
         }
     })

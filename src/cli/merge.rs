@@ -1,6 +1,6 @@
 //! `csmv merge`: reports the shards of a check or a simulation as if they were one run.
 
-use super::args::{MergeArgs, MergedFormat, OutputFormat, SimulationFormat};
+use super::args::{MergeArgs, MergedFormat, SimulationFormat};
 use super::reporter::Reporter;
 use super::{Exit, console, simulate};
 use crate::base::Diagnostic;
@@ -22,15 +22,10 @@ pub fn run(args: MergeArgs) -> Result<Exit, Diagnostic> {
             simulate::report(&simulation::merge(shards, page.is_some()), format, page, None, None)
         }
         Joined::Check(invocation, stored_jobs) => {
-            let format = match args.format {
-                MergedFormat::Text => OutputFormat::Text,
-                MergedFormat::Json => OutputFormat::Json,
-                MergedFormat::Junit => OutputFormat::Junit,
-                MergedFormat::Csv => {
-                    return Err(Diagnostic::error("a check is written as text, JSON or JUnit"));
-                }
-            };
-            let mut reporter = Reporter::new(&invocation, format, page, None);
+            if args.format == MergedFormat::Csv && !invocation.has_measures {
+                return Err(Diagnostic::error("a check is written as text, JSON or JUnit"));
+            }
+            let mut reporter = Reporter::new(&invocation, args.format.into(), page, None);
             for (position, stored) in stored_jobs.into_iter().enumerate() {
                 let finished = shard::restore(stored, page.is_some()).map_err(Diagnostic::error)?;
                 reporter.accept(position, Some(finished));

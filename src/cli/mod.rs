@@ -67,6 +67,7 @@ pub fn main() -> ExitCode {
             | Command::Analyze(_)
             | Command::Simulate(_)
             | Command::Compare(_)
+            | Command::Solve(_)
     ) {
         // If no handler can be set, a signal still ends the program, but with no partial results.
         _ = signals.raise_on_arrival(&interrupt);
@@ -83,6 +84,7 @@ fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
         Command::Check(args) => batch::check(args, interrupt),
         Command::Product(args) => batch::product(args, interrupt),
         Command::Analyze(args) => batch::analyze(args, interrupt),
+        Command::Solve(args) => batch::solve(args, interrupt),
         Command::Studio(args) => {
             let announce = |address: &str| {
                 console::print(&format!("The studio is at {address}\nCtrl-C stops it.\n"))

@@ -16,7 +16,8 @@ use crate::job;
 use crate::job::invocation::{Invocation, SummaryKind};
 use crate::job::{Finished, matches_pattern};
 use crate::report::parameter_table::ParameterTable;
-use crate::report::{Totals, counted, findings, fitting, html, junit, notice_text, text};
+use crate::report::solution::Solutions;
+use crate::report::{Totals, counted, findings, fitting, html, junit, notice_text, plot, text};
 
 #[derive(Default)]
 struct Collected {
@@ -33,6 +34,7 @@ struct Collected {
     json: JsonPrinter,
     junit: Vec<TestSuite>,
     sections: Vec<html::Section>,
+    solutions: Solutions,
 }
 
 pub struct Reporter<'a> {
@@ -43,6 +45,7 @@ pub struct Reporter<'a> {
     pub shows_effort: bool,
     pub draws_charts: bool,
     pub order_file: Option<&'a Path>,
+    pub plot_file: Option<&'a Path>,
     /// Results that wait for an earlier job, by position.
     out_of_order: BTreeMap<usize, Option<Finished>>,
     reported: usize,
@@ -64,6 +67,7 @@ impl<'a> Reporter<'a> {
             shows_effort: false,
             draws_charts: false,
             order_file: None,
+            plot_file: None,
             out_of_order: BTreeMap::new(),
             reported: 0,
             collected: Collected::default(),
@@ -118,6 +122,7 @@ impl<'a> Reporter<'a> {
         collected.has_unread |= outcome.is_unread();
         collected.totals.add(&outcome, analysis.as_ref());
         collected.parameter_table.add(&outcome);
+        collected.solutions.add(&outcome);
         collected.sections.extend(self.page.map(|_| {
             html::outcome_section(&outcome, analysis.as_ref(), machines.as_ref(), &limits)
         }));
@@ -134,6 +139,14 @@ impl<'a> Reporter<'a> {
                 collected.json.add(&outcome, analysis.as_ref());
             }
             OutputFormat::Junit => collected.junit.push(junit::suite(&outcome, time)),
+            // CSV has no column for a verdict, or for why a value is unknown.
+            OutputFormat::Csv
+                if outcome.unsolved().count() > 0
+                    || outcome.answers.iter().any(|answer| answer.verdict != answer.expected) =>
+            {
+                console::print_to_stderr(&text::outcome_text(&outcome, true))
+            }
+            OutputFormat::Csv => {}
         }
         if self.shows_effort && !outcome.has_errors() && !is_from_cache {
             console::print_to_stderr(&text::effort_text(&outcome, &order));
@@ -175,7 +188,8 @@ impl<'a> Reporter<'a> {
             parameter_table,
             json,
             junit,
-            sections,
+            mut sections,
+            solutions,
             ..
         } = self.collected;
         let summary = match self.invocation.summary {
@@ -187,7 +201,17 @@ impl<'a> Reporter<'a> {
             OutputFormat::Text => console::print(&(parameter_table.text() + &summary)),
             OutputFormat::Json => json.finish(shard.as_deref()),
             OutputFormat::Junit => console::print(&junit::document(junit)),
+            OutputFormat::Csv => console::print(&solutions.csv()),
         }
+        if let Some(path) = self.plot_file {
+            console::write_file(
+                path,
+                &plot::of_solutions(&solutions.means()).map_err(Diagnostic::error)?,
+            )?;
+        }
+        sections.extend(
+            (self.page.is_some() && solutions.is_sweep()).then(|| html::sweep_section(&solutions)),
+        );
         for (count, what) in [(from_cache, "taken from the cache"), (not_started, "not started")]
             .into_iter()
             .filter(|(count, _)| *count > 0)

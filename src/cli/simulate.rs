@@ -12,7 +12,7 @@ use crate::export::vcd;
 use crate::import::extension;
 use crate::job::settings::{MemoryShare, SweepSettings};
 use crate::job::simulation::{ParameterSweep, SimulationJob};
-use crate::model::Settings;
+use crate::model::{Settings, Verdict};
 use crate::report::simulation::Point;
 use crate::report::{html, json, notice_text, plot, simulation, simulation_data};
 
@@ -65,10 +65,15 @@ pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic
 }
 
 fn exit_for(points: &[Point]) -> Exit {
+    let has = |point: &Point, verdict: Verdict| {
+        point.estimates().iter().any(|estimate| estimate.verdict() == Some(verdict))
+    };
     let exit = |point: &Point| match &point.done {
         None if point.is_unread => Exit::Undecided,
         None => Exit::BadInput,
         Some(done) if done.simulation.violation.is_some() => Exit::Unexpected,
+        Some(_) if has(point, Verdict::Fails) => Exit::Unexpected,
+        Some(_) if has(point, Verdict::Unknown) => Exit::Undecided,
         Some(done) if simulation::why_unfinished(&done.simulation).is_some() => Exit::Undecided,
         Some(_) => Exit::AsExpected,
     };

@@ -11,6 +11,7 @@ pub mod inclusion;
 pub mod induction;
 pub mod linear;
 pub mod lts;
+pub mod markov;
 pub mod mdd;
 pub mod portfolio;
 pub mod problem;

@@ -4,6 +4,7 @@ pub mod c;
 pub mod diagram;
 pub mod gal;
 pub mod picture;
+pub mod prism;
 pub mod sequence_chart;
 pub mod smv;
 pub mod vcd;

@@ -1,4 +1,4 @@
-//! Runs the jobs of `check`, `analyze` or `product` in parallel, through the cache if there is one.
+//! Runs the jobs of `check`, `analyze`, `product` or `solve` in parallel, through the cache if there is one.
 //!
 //! The threads and the free memory are divided equally among the jobs in progress. Results arrive
 //! in any order, each with its position, so that the caller can report them in the list's order.
@@ -102,7 +102,10 @@ impl Batch {
 
     fn job_digest(&self, spec: &JobSpec, text: &str) -> String {
         let checking = if let Task::Check(checking) = &self.task { Some(checking) } else { None };
-        let options = format!("{:?}", (&spec.path, &spec.setup, &spec.varied, checking));
+        let mut options = format!("{:?}", (&spec.path, &spec.setup, &spec.varied, checking));
+        if let Task::Solve(request) = &self.task {
+            options += &format!("{request:?}");
+        }
         let order = spec.setup.order.as_deref().map(fingerprint_of_text);
         digest([text, &options].into_iter().chain(order.as_deref()))
     }

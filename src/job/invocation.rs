@@ -20,6 +20,8 @@ pub struct Invocation {
     pub summary: SummaryKind,
     /// Whether exact counts of states were asked for.
     pub counts: bool,
+    #[serde(default)]
+    pub has_measures: bool,
     /// The values of `--property`.
     pub patterns: Vec<String>,
     /// The paths as they were given, each with whether it is a folder.
@@ -31,9 +33,15 @@ impl Invocation {
         let summary = match task {
             Task::Check(_) => SummaryKind::Properties,
             Task::Analyze { .. } => SummaryKind::Findings,
-            Task::Product(..) => SummaryKind::None,
+            Task::Product(..) | Task::Solve(_) => SummaryKind::None,
         };
         let paths = paths.iter().map(|path| (path.display().to_string(), path.is_dir())).collect();
-        Invocation { summary, counts: task.counts(), patterns: task.patterns().to_vec(), paths }
+        Invocation {
+            summary,
+            counts: task.counts(),
+            has_measures: matches!(task, Task::Solve(_)),
+            patterns: task.patterns().to_vec(),
+            paths,
+        }
     }
 }

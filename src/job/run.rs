@@ -15,7 +15,7 @@ use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
     Engines, Notice, Options, Outcome, PROBE, Probes, PropertyResult, Subject, check,
-    check_explicitly, check_reduced, check_without_circuit, stopped_while_lowering,
+    check_explicitly, check_reduced, check_without_circuit, solve_measures, stopped_while_lowering,
 };
 use crate::engine::bdd::Strategy;
 use crate::engine::explicit::{ExplicitSettings, SearchTuning, store};
@@ -24,6 +24,7 @@ use crate::import::Format;
 use crate::lang::{Content, Reading};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
 use crate::model::{NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Network, Property, Verdict};
+use crate::solve::SolveRequest;
 use crate::system::{System, lower_machines, lower_program};
 
 /// What `bitstate` takes when no limit is given. Every page of it is soon touched.
@@ -85,11 +86,41 @@ impl Job<'_> {
         let started = Instant::now();
         // A bug that one file meets must not cost the others their results.
         let job = || match import::read_within(path, &self.setup.overrides, &self.limits) {
+            Ok(reading) if let Task::Solve(request) = self.task => self.solve(reading, request),
             Ok(reading) => self.on(reading, Format::of(path), started),
             Err(stop) => Finished { outcome: Outcome::unread(stop), ..Finished::default() },
         };
         catch_unwind(AssertUnwindSafe(job))
             .unwrap_or_else(|_| failed([Diagnostic::error(INTERNAL_ERROR)]))
+    }
+
+    fn solve(
+        &self,
+        Reading { content, sources, diagnostics }: Reading,
+        request: &SolveRequest,
+    ) -> Finished {
+        let mut finished = match content {
+            Content::Invalid => Finished::default(),
+            Content::Machines(model)
+                if !self.setup.is_in_folder || !model.extension.measures.is_empty() =>
+            {
+                let solve = || solve_measures(&model, &sources, request, &self.limits);
+                match crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, solve) {
+                    Ok(outcome) => Finished {
+                        outcome,
+                        machines: self.keeps_machines.then_some(model),
+                        ..Finished::default()
+                    },
+                    Err(why) => failed([Diagnostic::error(why)]),
+                }
+            }
+            Content::Program(_) if !self.setup.is_in_folder => {
+                failed([Diagnostic::error("`solve` works on machines, and an SMV model has none")])
+            }
+            _ => return Finished { is_skipped: true, ..Finished::default() },
+        };
+        finished.outcome.notices.splice(..0, diagnostics.into_iter().map(Notice::from));
+        finished
     }
 
     fn selection(&self) -> EngineSelection<'_> {
@@ -367,6 +398,7 @@ impl Job<'_> {
             (Task::Product(..), None) => {
                 return Err(Diagnostic::error(needs_machines("`product` with `-o` or `--reduce`")));
             }
+            (Task::Solve(_), _) => unreachable!("a model that is solved is not lowered"),
             (Task::Analyze { .. }, None) => {
                 return Err(Diagnostic::error(needs_machines("`analyze`")));
             }

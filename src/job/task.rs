@@ -9,6 +9,7 @@ use super::{matches_pattern, product};
 use crate::check::analysis::FindingKind;
 use crate::engine::explicit::store;
 use crate::lang::Overrides;
+use crate::solve::SolveRequest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +41,7 @@ pub enum Task {
     Check(Checking),
     Product(product::Request, Option<PathBuf>),
     Analyze { deny: Vec<FindingKind>, allow: Vec<FindingKind>, signals: Vec<String> },
+    Solve(SolveRequest),
 }
 
 #[derive(Debug, Default)]

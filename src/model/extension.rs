@@ -6,8 +6,13 @@ use super::code::{
     Code, CodeKind, DataVariable, DataVariableId, Distribution, Function, LValue, Op, Type, Word,
     expressions,
 };
-use super::{Atom, Clocks, Formula, Guard, Machine, Network, Operator, SignalId, TypedInput};
+use super::{
+    Atom, Clocks, Formula, Guard, Machine, Network, Operator, Requirement, SignalId, TypedInput,
+};
 use crate::base::Span;
+
+/// Each value of a number below this fits a real exactly.
+const LARGEST_SAFE_NUMBER: f64 = 1e15;
 
 #[derive(Clone, Debug, Default)]
 pub struct Extension {
@@ -55,6 +60,7 @@ pub struct Source {
 pub struct Measure {
     pub name: String,
     pub quantity: Quantity,
+    pub requirement: Requirement,
     pub span: Span,
 }
 
@@ -192,6 +198,28 @@ impl Extension {
         let is_exact = |end: usize| ends[end].abs() < f64::from(f64::MANTISSA_DIGITS).exp2();
         [0, 1].map(|end| if is_exact(end) { ends[end] } else { ANY[end] })
     }
+}
+
+/// Whether it is plain that evaluating `code` is never a fault.
+pub fn is_total(extension: &Extension, code: &Code) -> bool {
+    code.parts().all(|part| {
+        let has_value = match &part.kind {
+            CodeKind::Constant(_) | CodeKind::Input(_) | CodeKind::Choose(_) => true,
+            CodeKind::Read(place) => matches!(place, LValue::Slot(..)),
+            CodeKind::Apply(Op::Divide | Op::Remainder, operands) => {
+                extension.range(&operands[1])[0] > 0.0
+            }
+            CodeKind::Apply(op, _) => {
+                op.is_comparison()
+                    || matches!(
+                        op,
+                        Op::Add | Op::Subtract | Op::Multiply | Op::Min | Op::Max | Op::Abs
+                    )
+            }
+            CodeKind::Call(..) | CodeKind::Draw(..) => false,
+        };
+        has_value && extension.range(part).iter().all(|end| end.abs() < LARGEST_SAFE_NUMBER)
+    })
 }
 
 #[derive(Clone, Debug)]

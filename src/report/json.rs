@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use super::errors_text;
 use super::json_trace::{JsonState, JsonTrace, JsonTraces};
+use super::solution::JsonMeasure;
 use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::check::{
     Because, Branch, Comparison, Computed, Counterexample, Game, Notice, Outcome, Position,
@@ -397,6 +398,8 @@ struct JsonResult<'a> {
     analysis: Option<JsonAnalysis<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     comparison: Option<&'a Comparison>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    measures: Option<Vec<JsonMeasure<'a>>>,
 }
 
 pub fn parameters(setting: &Setting) -> BTreeMap<&str, serde_json::Value> {
@@ -419,7 +422,11 @@ pub fn unwritten_result<'a>(
         fixed_parameters: parameters(&outcome.fixed_parameters),
         model: outcome.model.as_deref(),
         error: errors_text(&outcome.notices, &outcome.file),
-        states: size.and_then(|size| size.states.as_ref()).map(ToString::to_string),
+        states: outcome.states().as_ref().map(ToString::to_string),
+        measures: outcome
+            .solution
+            .as_ref()
+            .map(|solved| solved.measures.iter().map(JsonMeasure::from).collect()),
         depth: size.and_then(|size| size.depth),
         deadlocks: size.and_then(|size| size.deadlocks.as_ref()).map(ToString::to_string),
         reduction: outcome.reduction.as_ref().map(JsonReduction::from),

@@ -54,8 +54,26 @@ pub fn suite(outcome: &Outcome, time: Duration) -> TestSuite {
         .iter()
         .filter_map(|computed| Some((computed.name.as_str(), computed.unknown()?)));
     cases.extend(unfinished.map(|(name, why)| (name, problem(NonSuccessKind::Error, &why, ""))));
+    for measure in outcome
+        .solution
+        .iter()
+        .flat_map(|solved| &solved.measures)
+        .filter(|measure| !measure.requirement.is_given())
+    {
+        let why = outcome.unsolved().find(|unsolved| unsolved.0 == measure.name);
+        cases.push((
+            &measure.name,
+            why.map_or_else(TestCaseStatus::success, |(_, why)| {
+                problem(NonSuccessKind::Error, why, "")
+            }),
+        ));
+    }
     let mut suite = TestSuite::new(outcome.title());
     suite.set_time(time);
+    outcome
+        .solution
+        .iter()
+        .for_each(|solved| _ = suite.set_system_out(super::solution::text(solved)));
     let share = time.div_f64(cases.len().max(1) as f64);
     for (name, status) in cases {
         let mut case = TestCase::new(name, status);

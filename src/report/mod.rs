@@ -16,6 +16,7 @@ pub mod parameter_table;
 pub mod plot;
 pub mod simulation;
 pub mod simulation_data;
+pub mod solution;
 mod style;
 mod table;
 #[cfg(test)]
@@ -41,7 +42,7 @@ pub struct Totals {
     pub as_expected: usize,
     pub unexpected: usize,
     pub unknown: usize,
-    /// Counts, analyses and `COMPUTE`s that a limit cut short.
+    /// Counts, analyses, measures and `COMPUTE`s that a limit cut short.
     pub uncounted: usize,
     /// Those of `uncounted` that are models which a limit kept from being read.
     pub unread: usize,
@@ -62,6 +63,7 @@ impl Totals {
         self.errors += usize::from(outcome.has_errors());
         self.unread += usize::from(is_unfinished && outcome.is_unread());
         self.uncounted += usize::from(is_unfinished)
+            + outcome.unsolved().count()
             + outcome.computes.iter().filter(|computed| computed.unknown().is_some()).count();
         for answer in &outcome.answers {
             *match answer.verdict {

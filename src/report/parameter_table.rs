@@ -1,6 +1,7 @@
 //! The table that ends a batch in which a file was checked for several values of its parameters.
 
 use super::columns::aligned;
+use super::solution;
 use super::style::{clipped, sanitized};
 use crate::check::{Outcome, PropertyResult, rounded};
 use crate::model::Verdict;
@@ -49,9 +50,16 @@ impl ParameterTable {
             .iter()
             .map(|(name, value)| (sanitized(name), value.to_string()))
             .unzip();
-        let states = outcome.size.as_ref().and_then(|size| size.states.as_ref());
-        titles.extend(["states", ""].map(str::to_owned));
-        cells.extend([states.map_or("-".to_owned(), rounded), verdicts(outcome)]);
+        titles.push("states".to_owned());
+        cells.push(outcome.states().as_ref().map_or("-".to_owned(), rounded));
+        for [name, extreme, value, ..] in
+            outcome.solution.iter().flat_map(|solved| solution::rows(solved).into_iter().skip(1))
+        {
+            titles.push(format!("{name} {extreme}").trim_end().to_owned());
+            cells.push(value);
+        }
+        titles.push(String::new());
+        cells.push(verdicts(outcome));
         self.0.push(ParameterRow { file: outcome.file.clone(), titles, cells });
     }
 

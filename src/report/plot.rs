@@ -1,4 +1,4 @@
-//! Simulations as SVG: each measure over a sweep, each latency's histogram, and variables over time.
+//! Measures as SVG: each over a sweep, and for a simulation each latency's histogram, and variables over time.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use plotters::prelude::*;
 
 use super::simulation::Point;
 use super::style::{clipped, sanitized};
-use crate::lang::syntax::code::{Number, setting_text};
+use crate::lang::syntax::code::{Number, Setting, setting_text};
 use crate::model::data_type::DataType;
 use crate::model::semantics::Value;
 use crate::simulate::Histogram;
@@ -47,31 +47,33 @@ struct Panel {
     content: PanelContent,
 }
 
-fn means(points: &[Point], name: &str) -> Panel {
+/// A measure at one point of a sweep, with its low end, its mean and its high end.
+pub struct Mean<'a> {
+    pub setting: &'a Setting,
+    pub name: String,
+    pub figures: Option<[f64; 3]>,
+}
+
+fn means(all: &[Mean<'_>], name: &str, title: String) -> Panel {
     let mut lines: Vec<(String, Vec<MeanMark>)> = Vec::new();
-    for point in points {
-        let Some(estimate) = point.estimates().iter().find(|estimate| estimate.name == name) else {
-            continue;
-        };
-        let x = match point.parameters.first().map(|(_, number)| *number) {
+    for Mean { setting, figures, .. } in all.iter().filter(|mean| mean.name == name) {
+        let x = match setting.first().map(|(_, number)| *number) {
             Some(Number::Int(whole)) => whole as f64,
             Some(Number::Real(real)) => real,
             None => 0.0,
         };
-        let label = setting_text(&point.parameters.iter().skip(1).cloned().collect());
-        let mark = estimate
-            .mean
-            .map(|mean| (x, estimate.interval.map_or([mean; 3], |[low, high]| [low, mean, high])));
+        let label = setting_text(&setting.iter().skip(1).cloned().collect());
+        let mark = figures.map(|figures| (x, figures));
         match lines.iter_mut().find(|line| line.0 == label) {
             Some(line) => line.1.extend(mark),
             None => lines.push((label, mark.into_iter().collect())),
         }
     }
     lines.iter_mut().for_each(|line| line.1.sort_by(|a, b| a.0.total_cmp(&b.0)));
-    let axis = points[0].parameters.first().map(|(name, _)| name.clone()).unwrap_or_default();
+    let swept = all.iter().find(|mean| mean.name == name).and_then(|mean| mean.setting.first());
     Panel {
-        title: format!("{name}, with 95% intervals"),
-        axis,
+        title,
+        axis: swept.map(|(name, _)| name.clone()).unwrap_or_default(),
         content: PanelContent::Means(lines),
     }
 }
@@ -212,11 +214,23 @@ fn draw(panel: &Panel, area: &DrawingArea<SVGBackend<'_>, Shift>) -> DrawResult 
 
 pub fn svg(points: &[Point]) -> Result<String, String> {
     let last = points.iter().rfind(|point| !point.estimates().is_empty()).or(points.last());
+    let all = points.iter().flat_map(|point| {
+        point.estimates().iter().map(|estimate| Mean {
+            setting: &point.parameters,
+            name: estimate.name.clone(),
+            figures: estimate
+                .mean
+                .map(|mean| estimate.interval.map_or([mean; 3], |[low, high]| [low, mean, high])),
+        })
+    });
+    let all = Vec::from_iter(all);
     let mut panels: Vec<Panel> = last
         .iter()
         .flat_map(|point| point.estimates())
         .take(MOST_PANELS / 2)
-        .map(|estimate| means(points, &estimate.name))
+        .map(|estimate| {
+            means(&all, &estimate.name, format!("{}, with 95% intervals", estimate.name))
+        })
         .collect();
     panels.extend(last.into_iter().flat_map(time_series));
     for (point, estimate) in points
@@ -231,6 +245,15 @@ pub fn svg(points: &[Point]) -> Result<String, String> {
             content,
         }));
     }
+    page(panels)
+}
+
+pub fn of_solutions(all: &[Mean<'_>]) -> Result<String, String> {
+    let names = indexmap::IndexSet::<&String>::from_iter(all.iter().map(|mean| &mean.name));
+    page(names.into_iter().take(MOST_PANELS).map(|name| means(all, name, name.clone())).collect())
+}
+
+fn page(mut panels: Vec<Panel>) -> Result<String, String> {
     panels.truncate(MOST_PANELS);
     let (columns, mut text) = (panels.len().clamp(1, 2), String::new());
     let rows = panels.len().div_ceil(columns).max(1);

@@ -10,7 +10,7 @@ use super::{counted, trace_table};
 use crate::base::Location;
 use crate::check::Notice;
 use crate::lang::syntax::code::Number;
-use crate::model::Network;
+use crate::model::{Network, Verdict};
 use crate::simulate::{Estimate, Experiment, MOST_RUNS_FOR_PRECISION, Simulation};
 
 pub const PERCENTILES: [u64; 4] = [50, 90, 95, 99];
@@ -93,6 +93,14 @@ fn remarks(estimate: &Estimate, runs: u64) -> String {
     let lacks_spread = estimate.interval.is_none() && runs > estimate.missed + 1;
     remarks.extend(lacks_spread.then(|| "no spread".to_owned()));
     remarks.extend(estimate.is_drifting.then(|| "drifting".to_owned()));
+    remarks.extend(estimate.verdict().map(|verdict| {
+        let word = match verdict {
+            Verdict::Holds => "holds",
+            Verdict::Fails => "FAILS",
+            Verdict::Unknown => "unknown, needs more runs",
+        };
+        format!("{}: {word}", estimate.requirement.text())
+    }));
     remarks.join(", ")
 }
 

@@ -8,6 +8,7 @@ use super::errors_text;
 use super::json::JsonNotice;
 use super::json_trace::JsonTrace;
 use super::simulation::{PERCENTILES, Point, Simulated, why_unfinished};
+use crate::model::Verdict;
 use crate::simulate::{Estimate, Experiment};
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ struct JsonMeasure<'a> {
     high: Option<f64>,
     missed: u64,
     drifting: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<Verdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unmatched: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,6 +98,7 @@ fn json_measure(estimate: &Estimate) -> JsonMeasure<'_> {
         high: estimate.interval.map(|ends| ends[1]),
         missed: estimate.missed,
         drifting: estimate.is_drifting,
+        verdict: estimate.verdict(),
         unmatched: estimate.latencies.as_ref().map(|latencies| latencies.0),
         percentiles: estimate.latencies.as_ref().map(|latencies| {
             PERCENTILES.map(|percent| (percent, latencies.1.percentile(percent))).into()
@@ -115,7 +119,7 @@ pub fn json(point: &Point) -> String {
 }
 
 /// Guards against CSV injection: a spreadsheet would evaluate a cell that starts like a formula.
-fn cell(text: &str) -> String {
+pub fn cell(text: &str) -> String {
     format!("{}{text}", if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" })
 }
 
@@ -147,6 +151,10 @@ pub fn csv(points: &[Point]) -> String {
             );
         }
     }
+    csv_text(&rows)
+}
+
+pub fn csv_text(rows: &[Vec<String>]) -> String {
     let mut writer = ::csv::Writer::from_writer(Vec::new());
     rows.iter().for_each(|row| writer.write_record(row).expect("writing to memory cannot fail"));
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::chart::run_text;
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
-use super::{Totals, comparison, counted};
+use super::{Totals, comparison, counted, solution};
 use crate::check::{
     AttainingRun, Computed, Counterexample, FailingStarts, Outcome, PropertyResult, Shows, Size,
     Steps, rounded,
@@ -34,6 +34,7 @@ pub fn charted_outcome_text(outcome: &Outcome, exact: bool, charted: Option<&Net
     if let Some(summary) = &outcome.reduction {
         out += &phases_text(summary);
     }
+    out.extend(outcome.solution.as_ref().map(solution::text));
     if let Some(stop) = outcome.why_uncounted() {
         let work = match &outcome.reduction {
             _ if outcome.is_unread() => "reading",
@@ -104,6 +105,7 @@ pub fn title_line(outcome: &Outcome, exact: bool) -> String {
     let facts = match outcome.size.as_ref().filter(|_| !outcome.has_errors()) {
         Some(size) => size_text(size, exact),
         None if let Some(compared) = &outcome.comparison => comparison::facts(compared),
+        None if let Some(solved) = &outcome.solution => solution::facts(solved),
         None if outcome.has_results() => "not explored".to_owned(),
         None => paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error"))),
     };

@@ -319,6 +319,16 @@ impl<'a> CompiledModel<'a> {
         }
     }
 
+    /// `node_of` gives the position of a machine's node in [`CompiledModel::nodes`].
+    pub fn is_terminated(&self, node_of: impl Fn(usize) -> u32) -> bool {
+        let machines = self.model.machines.iter().enumerate();
+        let mut ending = machines
+            .filter(|(_, machine)| machine.nodes.iter().any(|node| node.is_final))
+            .peekable();
+        ending.peek().is_some()
+            && ending.all(|(index, _)| self.nodes[node_of(index) as usize].written.is_final)
+    }
+
     /// Whether some input is drawn anew in each step.
     #[inline]
     pub fn draws_inputs(&self) -> bool {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::sample::{Histogram, Sample};
-use crate::model::{Measure, Quantity};
+use crate::model::{Measure, Quantity, Requirement, Verdict};
 
 /// The normal distribution's quantile at 97.5%.
 const Z: f64 = 1.959_963_984_540_054;
@@ -92,6 +92,16 @@ pub struct Estimate {
     /// For a latency: the rises that found no partner, and all that were measured.
     pub latencies: Option<(u64, Histogram)>,
     pub is_drifting: bool,
+    #[serde(default)]
+    pub requirement: Requirement,
+}
+
+impl Estimate {
+    /// Of its requirement, if it has one. It is unknown while a limit lies within the interval.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let interval = self.interval.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+        self.requirement.is_given().then(|| self.requirement.verdict([interval; 2]))
+    }
 }
 
 /// What an estimate needs to know of its measure.
@@ -106,11 +116,13 @@ pub struct MeasureHeader {
     #[serde(default)]
     is_nonnegative: bool,
     is_latency: bool,
+    #[serde(default)]
+    requirement: Requirement,
     pub span: crate::base::Span,
 }
 
 impl MeasureHeader {
-    pub fn of(Measure { name, quantity, span }: &Measure) -> MeasureHeader {
+    pub fn of(Measure { name, quantity, requirement, span }: &Measure) -> MeasureHeader {
         let (is_probability, is_latency) = (
             matches!(quantity, Quantity::Probability { .. }),
             matches!(quantity, Quantity::Latency { .. }),
@@ -121,6 +133,7 @@ impl MeasureHeader {
             is_fraction: is_probability || matches!(quantity, Quantity::Share(_)),
             is_nonnegative: !matches!(quantity, Quantity::Average(_) | Quantity::Growth(_)),
             is_latency,
+            requirement: *requirement,
             span: *span,
         }
     }
@@ -198,6 +211,7 @@ impl MeasureStatistics {
             interval: self.interval(measure),
             missed: self.missed,
             latencies: measure.is_latency.then(|| (self.unmatched, self.histogram.clone())),
+            requirement: measure.requirement,
             is_drifting: drift > DRIFT * mean.abs() && drift > by_chance,
         }
     }
@@ -222,6 +236,7 @@ mod tests {
             is_fraction,
             is_nonnegative: true,
             is_latency: false,
+            requirement: Requirement::default(),
             span,
         }
     }

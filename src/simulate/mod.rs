@@ -14,7 +14,7 @@ mod simulator;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use compiled_model::CompiledModel;
+pub use compiled_model::{CompiledEdge, CompiledModel, CompiledNode, GuardEntry};
 pub use estimate::Estimate;
 use estimate::{MeasureHeader, MeasureStatistics, estimates};
 use rayon::prelude::*;
@@ -152,7 +152,7 @@ impl Simulation {
 }
 
 /// A copy of the model in which each `else` is a guard, with default measures if it has none.
-fn prepared(model: &Network) -> Network {
+pub fn prepared(model: &Network) -> Network {
     let mut model = model.clone();
     for node in model.machines.iter_mut().flat_map(|machine| &mut machine.nodes) {
         let none_holds = node.edges.iter().any(|edge| edge.is_else).then(|| node.none_holds());
@@ -170,6 +170,7 @@ fn prepared(model: &Network) -> Network {
         let share = |(id, signal): (_, &crate::model::Signal)| Measure {
             name: signal.name.clone(),
             quantity: Quantity::Share(Formula::Atom(Atom::Signal(id))),
+            requirement: Default::default(),
             span: signal.span,
         };
         model.extension.measures = emitted.take(MOST_DEFAULT_MEASURES).map(share).collect();

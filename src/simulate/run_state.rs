@@ -288,12 +288,7 @@ impl<'a> RunState<'a> {
     }
 
     pub fn is_terminated(&self) -> bool {
-        let machines = self.compiled.model.machines.iter().enumerate();
-        let mut ending = machines
-            .filter(|(_, machine)| machine.nodes.iter().any(|node| node.is_final))
-            .peekable();
-        ending.peek().is_some()
-            && ending.all(|(index, machine)| machine.nodes[self.node(index)].is_final)
+        self.compiled.is_terminated(|machine| self.machines[machine].node)
     }
 
     pub fn atom(&mut self, atom: &Atom) -> OrFault<bool> {

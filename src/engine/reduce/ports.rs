@@ -8,13 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::unionfind::UnionFind;
 
 use crate::base::Span;
-use crate::model::code::{Action, Code, CodeKind, LValue, Op, Type, expressions, nested};
+use crate::model::code::{Action, Code, CodeKind, LValue, Type, expressions, nested};
 use crate::model::{
-    Atom, Extension, Formula, Guard, Machine, MachineId, Network, Signal, SignalId,
+    Atom, Extension, Formula, Guard, Machine, MachineId, Network, Signal, SignalId, is_total,
 };
-
-/// Each value of a number below this fits a real exactly.
-const LARGEST_SAFE_NUMBER: f64 = 1e15;
 
 pub struct Ports {
     /// Its guards and formulas have signals in place of the ports, which no node emits.
@@ -98,28 +95,6 @@ pub fn predicates_in<'a>(guards: impl IntoIterator<Item = &'a Guard>) -> BTreeSe
     atoms
         .filter_map(|atom| if let Atom::Data(predicate) = atom { Some(*predicate) } else { None })
         .collect()
-}
-
-/// Whether it is plain that evaluating `code` is never a fault.
-pub fn is_total(extension: &Extension, code: &Code) -> bool {
-    code.parts().all(|part| {
-        let has_value = match &part.kind {
-            CodeKind::Constant(_) | CodeKind::Input(_) | CodeKind::Choose(_) => true,
-            CodeKind::Read(place) => matches!(place, LValue::Slot(..)),
-            CodeKind::Apply(Op::Divide | Op::Remainder, operands) => {
-                extension.range(&operands[1])[0] > 0.0
-            }
-            CodeKind::Apply(op, _) => {
-                op.is_comparison()
-                    || matches!(
-                        op,
-                        Op::Add | Op::Subtract | Op::Multiply | Op::Min | Op::Max | Op::Abs
-                    )
-            }
-            CodeKind::Call(..) | CodeKind::Draw(..) => false,
-        };
-        has_value && extension.range(part).iter().all(|end| end.abs() < LARGEST_SAFE_NUMBER)
-    })
 }
 
 /// Narrows each variable without a live slot to its initial value, so that it takes no bits, and blanks

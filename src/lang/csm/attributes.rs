@@ -156,6 +156,7 @@ fn is_keyword(rule: Rule) -> bool {
             | extreme_key
             | assuming_key
             | end_key
+            | limit_key
             | simulation_key
     )
 }

@@ -331,6 +331,8 @@ pub const FORMS: &[Form] = &[
             condition("latency"),
             condition("to"),
             condition("cancel"),
+            number("at-least"),
+            number("at-most"),
         ],
         "measure load: average busy",
     ),

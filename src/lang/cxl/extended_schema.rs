@@ -159,8 +159,9 @@ impl ElementReader<'_> {
             "probability" => parse_timed(text, parse_formula),
             _ => Ok((parse_formula(text)?, Vec::new())),
         });
+        let limits = ["at-least", "at-most"].map(|name| self.parse_optional(name, parse_term));
         let name = self.parse_required("name", parse_declared_name)?;
-        Some(Item::Measure(Rc::new(MeasureItem { name, kind, formula: formula?, ends })))
+        Some(Item::Measure(Rc::new(MeasureItem { name, kind, formula: formula?, ends, limits })))
     }
 
     pub fn simulation(&mut self) -> Item {

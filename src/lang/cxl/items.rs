@@ -210,6 +210,8 @@ pub struct MeasureItem {
     pub formula: Parsed<(FormulaAst, Vec<CodeTerm>)>,
     /// `to` and `cancel`.
     pub ends: [Option<Parsed<FormulaAst>>; 2],
+    /// `at-least` and `at-most`.
+    pub limits: [Option<Parsed<CodeTerm>>; 2],
 }
 
 pub struct SimulationItem {

@@ -9,7 +9,7 @@ use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::CodeForm;
 use crate::lang::syntax::{FormulaAst, FormulaKind};
 use crate::model::code::{Type, real};
-use crate::model::{Formula, Measure, Operator, Quantity, Settings};
+use crate::model::{Formula, Measure, Operator, Quantity, Requirement, Settings};
 
 impl Resolver<'_> {
     pub fn add_measures(&mut self, declarations: &Declarations) {
@@ -28,7 +28,14 @@ impl Resolver<'_> {
                     .diagnostics
                     .error(span, format!("there is already a measure `{name}`"));
             }
-            self.data.extension.measures.push(Measure { name, quantity, span });
+            let [at_least, at_most] = item.limits.each_ref().map(|limit| {
+                self.data.number(self.evaluator, limit.as_deref(), scope, Type::Real).map(real)
+            });
+            if at_least.zip(at_most).is_some_and(|(least, most)| least > most) {
+                self.evaluator.diagnostics.error(span, "`at-least` is above `at-most`");
+            }
+            let requirement = Requirement { at_least, at_most };
+            self.data.extension.measures.push(Measure { name, quantity, requirement, span });
         }
         self.is_in_measure = false;
         for (position, (item, scope)) in declarations.simulations.iter().enumerate() {

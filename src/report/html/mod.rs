@@ -8,7 +8,7 @@ mod simulation;
 use markup::{Status, text};
 pub use outcome::outcome_section;
 pub use scene::{MOST_DRAWN_MACHINES, Scene};
-pub use simulation::simulation_section;
+pub use simulation::{simulation_section, sweep_section};
 
 use super::style::unpainted;
 

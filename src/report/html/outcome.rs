@@ -15,7 +15,7 @@ use crate::report::text::{
     attaining_heading, compute_text, heading, phases_text, remarks, size_text, starts_text,
 };
 use crate::report::tree::{play_text, reason, state_text, subformulas_text};
-use crate::report::{Totals, comparison, counted, findings, plain_notice};
+use crate::report::{Totals, comparison, counted, findings, plain_notice, solution};
 
 const MOST_FINDINGS_OF_A_KIND: usize = 200;
 const MOST_TRACED_OF_A_KIND: usize = 5;
@@ -161,6 +161,14 @@ pub fn outcome_section(
     let why = outcome.why_uncounted().or_else(|| Some(analysis?.unfinished?.to_string()));
     body.extend(why.map(|why| card(Status::Unsure, "unfinished", &why, "")));
     body.extend(outcome.reduction.iter().map(|summary| preformatted(&phases_text(summary))));
+    if let Some(solved) = &outcome.solution {
+        body += &table(&solution::rows(solved));
+        body.extend(
+            solution::adversaries(solved, usize::MAX)
+                .into_iter()
+                .map(|(heading, rows)| folded(&heading, false, &table(&rows))),
+        );
+    }
     let mut answers: Vec<&PropertyResult> = outcome.answers.iter().collect();
     answers.sort_by_key(|answer| status_of(answer));
     for (number, answer) in answers.into_iter().enumerate() {
@@ -198,6 +206,7 @@ pub fn outcome_section(
         status,
         facts: (outcome.size.as_ref().map(|size| size_text(size, false)))
             .or_else(|| outcome.comparison.as_ref().map(comparison::facts))
+            .or_else(|| outcome.solution.as_ref().map(solution::facts))
             .unwrap_or_else(|| "not explored".to_owned()),
         body: body + &statistics(&outcome.effort),
     }

@@ -6,7 +6,9 @@ use super::Section;
 use super::markup::{Status, card, paragraph, preformatted, table};
 use super::scene::{diagrams, run};
 use crate::base::limits::Limits;
+use crate::model::Verdict;
 use crate::report::simulation::{Point, Simulated, experiment_text, measure_rows, why_unfinished};
+use crate::report::solution::Solutions;
 use crate::report::{counted, plain_notice, plot};
 
 fn violation_card(
@@ -26,6 +28,22 @@ fn violation_card(
         is_drawn,
     );
     Some(card(Status::Bad, "fails", &violation.property, &(paragraph(&what) + &steps)))
+}
+
+/// The plots of the measures that `solve` has computed over a sweep.
+pub fn sweep_section(solutions: &Solutions) -> Section {
+    let (file, facts) =
+        ("the sweep".to_owned(), "each measure over the first parameter".to_owned());
+    Section {
+        file,
+        status: Status::Good,
+        facts,
+        body: plots(plot::of_solutions(&solutions.means())),
+    }
+}
+
+fn plots(svg: Result<String, String>) -> String {
+    svg.map_or_else(|why| paragraph(&why), |svg| format!("<div class=\"plots\">{svg}</div>"))
 }
 
 pub fn simulation_section(points: &[Point], limits: &Limits) -> Section {
@@ -48,6 +66,20 @@ pub fn simulation_section(points: &[Point], limits: &Limits) -> Section {
             status = status.min(Status::Unsure);
             body += &card(Status::Unsure, "unfinished", &why, "");
         }
+        for estimate in point.estimates() {
+            let (level, word) = match estimate.verdict() {
+                Some(Verdict::Fails) => (Status::Bad, "fails"),
+                Some(Verdict::Unknown) => (Status::Unsure, "unknown"),
+                _ => continue,
+            };
+            status = status.min(level);
+            body += &card(
+                level,
+                word,
+                &format!("{}: {}", estimate.name, estimate.requirement.text()),
+                "",
+            );
+        }
         if let Some(card) = violation_card(
             done,
             &point.setting(),
@@ -60,8 +92,7 @@ pub fn simulation_section(points: &[Point], limits: &Limits) -> Section {
     let rows = measure_rows(points);
     if !rows.is_empty() {
         body += &table(&rows);
-        body += &plot::svg(points)
-            .map_or_else(|why| paragraph(&why), |svg| format!("<div class=\"plots\">{svg}</div>"));
+        body += &plots(plot::svg(points));
     }
     if let Some(drawn) = drawn {
         let first =

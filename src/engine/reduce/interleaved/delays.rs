@@ -6,12 +6,11 @@
 //! starts its delay again would become a deadlock.
 
 use super::NoPhases;
-use crate::engine::reduce::ports::is_total;
 use crate::engine::reduce::summary::Equivalence;
 use crate::model::code::{
     Action, Code, CodeKind, Distribution, LValue, Op, Type, expressions, nested,
 };
-use crate::model::{Atom, Edge, Extension, Formula, Guard, Network, Node, Operator};
+use crate::model::{Atom, Edge, Extension, Formula, Guard, Network, Node, Operator, is_total};
 
 fn is_ready(atom: &Atom) -> bool {
     matches!(atom, Atom::Ready(_))

@@ -1,0 +1,194 @@
+//! The bounds of the Markov engine against exact rational arithmetic, on seeded random processes.
+
+use num_traits::One;
+
+use super::random::TestRng;
+use super::rational::{self, Chain, Exact, ExactBranch, lies_within, policies, ratio};
+use super::seeds;
+use crate::base::limits::Limits;
+use crate::engine::markov::{
+    Bounds, Branch, Optimum, Process, Query, Solved, Until, discrete_until, expected_time,
+    long_run_ratio, timeless_states, until_probability,
+};
+
+const DURATIONS: [usize; 5] = [0, 1, 1, 1, 3];
+const LONG_WAIT: usize = 4;
+const PRECISION: f64 = 1e-7;
+
+struct Sample {
+    exact: Vec<Vec<Vec<ExactBranch>>>,
+    process: Process,
+    until: Until,
+    rewards: Vec<usize>,
+}
+
+/// In a `stiff` process some branches are ten thousand times as likely as others.
+fn sample(seed: u64, is_stiff: bool) -> Sample {
+    let mut rng = TestRng::new(seed);
+    let (states, most_choices) = (2 + rng.below(5), rng.one_of(&[1, 2, 2]));
+    let (mut exact, mut process) = (Vec::new(), Process::new(f64::EPSILON));
+    process.durations = DURATIONS.map(|duration| duration as f64).into();
+    for _ in 0..states {
+        let is_long_wait = rng.one_in(8);
+        let choices = exact.push_mut(Vec::new());
+        for _ in 0..if is_long_wait { 1 } else { 1 + rng.below(most_choices) } {
+            let branch = |_| {
+                let label =
+                    if is_long_wait { LONG_WAIT } else { rng.one_of(&[0, 1, 1, 1, 1, 2, 2, 3]) };
+                (
+                    rng.below(states),
+                    label,
+                    (1 + rng.below(3)) * if is_stiff && label == 1 { 10_000 } else { 1 },
+                )
+            };
+            let weighted = Vec::from_iter(
+                (0..1 + (seed as usize + choices.len() + process.state_count()) % 3).map(branch),
+            );
+            let total: usize = weighted.iter().map(|branch| branch.2).sum();
+            choices.push(Vec::from_iter(
+                weighted
+                    .iter()
+                    .map(|&(target, label, weight)| (target, label, ratio(weight, total))),
+            ));
+            let rounded = |&(target, label, weight): &(usize, usize, usize)| Branch {
+                target: target as u32,
+                label: label as u32,
+                probability: weight as f64 / total as f64,
+            };
+            process.add_choice(&Vec::from_iter(weighted.iter().map(rounded)));
+        }
+        process.end_state();
+    }
+    let holds = vec![true, true, rng.one_in(2), true, true];
+    let until = Until {
+        holds,
+        is_goal: vec![rng.one_in(6), false, false, true, rng.one_in(6)],
+        is_negated: rng.one_in(3),
+    };
+    Sample { exact, process, until, rewards: (0..DURATIONS.len()).map(|_| rng.below(3)).collect() }
+}
+
+impl Sample {
+    fn probability(&self, met: Exact) -> Exact {
+        if self.until.is_negated { Exact::one() - met } else { met }
+    }
+
+    /// Says whether the value is none that the graph alone gives.
+    fn confirm(
+        &self,
+        found: Solved,
+        optimum: Optimum,
+        value: &dyn Fn(&Chain<'_>) -> Option<Exact>,
+    ) -> bool {
+        let values = policies(&self.exact)
+            .into_iter()
+            .map(|chain| value(&chain))
+            .map(|value| (value.is_none(), value));
+        let (best, bounds) = (
+            if optimum == Optimum::Min { values.min() } else { values.max() }.unwrap().1,
+            found.values[0],
+        );
+        assert!(lies_within(&best, bounds), "{optimum:?}: {best:?} is not in {bounds:?}");
+        assert!(best.is_none() || bounds.is_precise(100.0 * PRECISION), "{optimum:?}: {bounds:?}");
+        if !found.policy.is_empty() {
+            let chosen = self
+                .exact
+                .iter()
+                .zip(&found.policy)
+                .map(|(choices, &position)| &choices[position as usize][..]);
+            assert!(
+                lies_within(&value(&chosen.collect()), bounds.widened(1e-3)),
+                "{optimum:?}: {:?}",
+                found.policy
+            );
+        }
+        bounds.low < bounds.high
+    }
+
+    /// The process with the time as part of its state, which is solved without a bound.
+    fn unrolled(&self, [start, end]: [usize; 2]) -> (Process, Until) {
+        let (mut process, states) = (Process::new(f64::EPSILON), self.process.state_count());
+        process.durations = vec![1.0; 3];
+        for time in 0..=end {
+            for state in self.process.states() {
+                for choice in self.process.choices(state) {
+                    let timed = |&Branch { target, label, probability }: &Branch| {
+                        let (holds, later) =
+                            (self.until.holds[label as usize], time + DURATIONS[label as usize]);
+                        let is_met = self.until.is_goal[label as usize]
+                            && (time >= start || holds && later > start);
+                        let label = if is_met { 1 } else { 2 * u32::from(!holds || later > end) };
+                        Branch {
+                            target: (later.min(end) * states) as u32 + target,
+                            label,
+                            probability,
+                        }
+                    };
+                    process.add_choice(&Vec::from_iter(
+                        self.process.branches(choice).iter().map(timed),
+                    ));
+                }
+                process.end_state();
+            }
+        }
+        (
+            process,
+            Until {
+                holds: vec![true, true, false],
+                is_goal: vec![false, true, false],
+                is_negated: self.until.is_negated,
+            },
+        )
+    }
+}
+
+#[test]
+fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
+    let (limits, mut computed) = (Limits::default(), [0; 4]);
+    for seed in seeds(500) {
+        let (eliminates, is_stiff) = (seed % 2 == 0, seed % 4 == 0);
+        let sample @ Sample { process, until, .. } = &sample(seed, is_stiff);
+        let mut check = |optimum: Optimum| {
+            let query = Query { optimum, precision: PRECISION, limits: &limits, eliminates };
+            let probability = |chain: &Chain<'_>| {
+                Some(sample.probability(rational::until(chain, &until.holds, &until.is_goal)))
+            };
+            computed[0] += usize::from(sample.confirm(
+                until_probability(process, until, query),
+                optimum,
+                &probability,
+            ));
+            let time = |chain: &Chain<'_>| rational::time_to(chain, &until.is_goal, &DURATIONS);
+            computed[1] += usize::from(sample.confirm(
+                expected_time(process, until.is_goal.clone(), query),
+                optimum,
+                &time,
+            ));
+            if !timeless_states(process).is_empty() || is_stiff && !process.is_chain() {
+                return;
+            }
+            let rewards = Vec::from_iter(sample.rewards.iter().map(|&reward| reward as f64));
+            let gain =
+                |chain: &Chain<'_>| Some(rational::long_run(chain, &sample.rewards, &DURATIONS));
+            computed[2] += usize::from(sample.confirm(
+                long_run_ratio(process, &rewards, query),
+                optimum,
+                &gain,
+            ));
+            let window = [seed as usize % 3, 2 + seed as usize % 7];
+            let (found, (timed, within)) = (
+                discrete_until(process, until, window.map(|end| end as f64), false, query).unwrap(),
+                sample.unrolled(window),
+            );
+            let Bounds { low, high } =
+                until_probability(&timed, &within, query).values[0].within(found);
+            assert!(low <= high && found.is_precise(PRECISION), "{found:?} in {window:?}");
+            computed[3] += usize::from(low > 0.0 && high < 1.0);
+        };
+        let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            [Optimum::Min, Optimum::Max].map(&mut check)
+        }));
+        checked.unwrap_or_else(|_| panic!("seed {seed}: {:?}", sample.exact));
+    }
+    assert!(computed.iter().all(|&count| count > 50), "{computed:?}");
+}
