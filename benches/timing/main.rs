@@ -13,6 +13,7 @@ mod protocols;
 mod reduction;
 mod shuffle;
 mod simulation;
+mod solving;
 mod suite;
 mod timers;
 
@@ -21,7 +22,7 @@ use std::process::ExitCode;
 
 use process::{Answer, Measured, csmv, is_installed, nusmv};
 
-const SECTIONS: &str = "families variants fairness batch reach reduction compare timers protocols simulation explicit stores graph limits editor";
+const SECTIONS: &str = "families variants fairness batch reach reduction compare timers protocols simulation solve explicit stores graph limits editor";
 
 /// A model that is scaled by its parameter `N`.
 struct Family {
@@ -256,6 +257,7 @@ fn main() -> ExitCode {
             "protocols" => bench.disagreements += protocols::run(scratch.path()),
             "simulation" => simulation::run(),
             "explicit" => explicit::compare_with_peers(&mut bench, scratch.path()),
+            "solve" => bench.disagreements += solving::run(scratch.path()),
             "stores" => explicit::stores(),
             "limits" => limits::run(scratch.path()),
             "editor" => editor::run(scratch.path()),

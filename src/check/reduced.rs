@@ -221,13 +221,17 @@ pub fn check_reduced(
         Err(stop) => return stopped_while_lowering(model.properties.iter(), stop),
     };
     let (has_edge_fairness, replay) = (!system.fairness.of_edges.is_empty(), replay_of(model));
-    let route = |property: &Property<Atom>| preserving(property, model, has_edge_fairness);
+    let preserved = |property: &Property<Atom>| preserving(property, model, has_edge_fairness);
+    // The probes are told apart by their order, so they are all checked together.
+    let probes = model.properties.iter().filter(|property| property.name == PROBE);
+    let of_probes = probes.map(preserved).find(|found| *found != Ok(Equivalence::Stuttering));
+    let route = |property: &Property<Atom>| {
+        of_probes.filter(|_| property.name == PROBE).unwrap_or_else(|| preserved(property))
+    };
     let mut selections =
         Vec::from_iter([Equivalence::Stuttering, Equivalence::Strong].map(|equivalence| {
             let mut selected = model.clone();
-            selected
-                .properties
-                .retain(|property| property.name != PROBE && route(property) == Ok(equivalence));
+            selected.properties.retain(|property| route(property) == Ok(equivalence));
             (equivalence, selected)
         }));
     // With no property to keep, the strong one still looks for faults and mistakes.

@@ -148,7 +148,7 @@ pub fn line(seed: u64) -> String {
     if rng.one_in(3) {
         let assumed = rng.one_of(&[
             "",
-            "",
+            " assuming !S1.Done",
             " assuming !(S0.Work && S1.Work)",
             " assuming !(S0.Idle && S0.Done)",
         ]);

@@ -33,7 +33,8 @@ fn model_text(seed: u64) -> String {
             "input go probability 0.6\nassume !go || !b0\n",
         ],
     });
-    text += pick(is_interleaved, "chan c\n");
+    let has_channel = is_interleaved && rng.one_in(3);
+    text += pick(has_channel, "chan c\n");
     for number in 0..2 {
         let delays: &[&str] = match is_continuous {
             true => &[
@@ -83,18 +84,11 @@ fn model_text(seed: u64) -> String {
             let must_leave = has_clocks && position < 2;
             let guard = if must_leave { "" } else { rng.one_of(&guards) };
             let weight = rng.one_of(&["", "", "weight 3", "weight 1 + x"]);
-            let extra = match rng.below(4) {
-                0 if !has_clocks
-                    && !first.is_empty()
-                    && !second.is_empty()
-                    && guard == "when go" =>
-                {
-                    "interrupt"
-                }
-                1 if is_interleaved && position == 2 && guard.is_empty() => {
-                    ["send c", "receive c"][number]
-                }
-                _ => "",
+            let can_interrupt =
+                !has_clocks && !first.is_empty() && !second.is_empty() && guard == "when go";
+            let extra = match has_channel && position == 2 {
+                true => ["send c", "receive c"][number],
+                false => pick(can_interrupt && rng.one_in(2), "interrupt"),
             };
             let weight = if extra.ends_with(" c") { "" } else { weight };
             _ = writeln!(

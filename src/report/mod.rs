@@ -17,6 +17,7 @@ pub mod plot;
 pub mod simulation;
 pub mod simulation_data;
 pub mod solution;
+mod spreadsheet;
 mod style;
 mod table;
 #[cfg(test)]

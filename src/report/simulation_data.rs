@@ -8,6 +8,7 @@ use super::errors_text;
 use super::json::JsonNotice;
 use super::json_trace::JsonTrace;
 use super::simulation::{PERCENTILES, Point, Simulated, why_unfinished};
+use super::spreadsheet::{cell, csv_text};
 use crate::model::Verdict;
 use crate::simulate::{Estimate, Experiment};
 
@@ -118,11 +119,6 @@ pub fn json(point: &Point) -> String {
     serde_json::to_string(&result).expect("a result has only plain keys")
 }
 
-/// Guards against CSV injection: a spreadsheet would evaluate a cell that starts like a formula.
-pub fn cell(text: &str) -> String {
-    format!("{}{text}", if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" })
-}
-
 pub fn csv(points: &[Point]) -> String {
     let swept =
         points.iter().take(1).flat_map(|point| &point.parameters).map(|(name, _)| cell(name));
@@ -152,10 +148,4 @@ pub fn csv(points: &[Point]) -> String {
         }
     }
     csv_text(&rows)
-}
-
-pub fn csv_text(rows: &[Vec<String>]) -> String {
-    let mut writer = ::csv::Writer::from_writer(Vec::new());
-    rows.iter().for_each(|row| writer.write_record(row).expect("writing to memory cannot fail"));
-    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::columns::aligned;
 use super::counted;
 use super::plot::Mean;
-use super::simulation_data::{cell, csv_text};
+use super::spreadsheet::{cell, csv_text};
 use super::style::{clipped, sanitized};
 use crate::check::Outcome;
 use crate::lang::syntax::code::Setting;

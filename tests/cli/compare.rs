@@ -73,7 +73,7 @@ fn refinement_goes_one_way_and_the_run_is_of_the_model_that_has_more() {
     let difference = &property["difference"];
     assert_eq!((&difference["model"], &difference["step"]), (&json!("old"), &json!(2)));
     assert_eq!(property["trace"]["states"][2]["M"], "Coffee");
-    assert_eq!(difference["other"]["states"][2]["M"], "Tea");
+    assert_eq!(difference["other"]["trace"]["states"][2]["M"], "Tea");
 }
 
 #[test]
@@ -134,7 +134,10 @@ fn a_new_deadlock_gets_a_warning_with_its_run() {
     assert_eq!(run.verdicts(), "h");
     assert_eq!(warning["message"], "new.csm can deadlock after a behaviour where old.csm cannot");
     assert_eq!(warning["trace"]["states"][3]["M"], "Jam");
-    assert_eq!(compare_csm(&jams, LATE_CHOICE, &["--stutter"]).result()["diagnostics"], json!([]));
+    assert_eq!(
+        compare_csm(&jams, LATE_CHOICE, &["--stutter"]).result()["diagnostics"],
+        json!(null)
+    );
 }
 
 #[test]

@@ -24,7 +24,17 @@ fn every_example_has_its_count_and_verdicts() {
             .unwrap()
             .filter(|entry| entry.as_ref().unwrap().path().is_file())
             .count(),
-        EXAMPLES.len() + ["two-servers", "burner", "go-back-n", "fischer", "print-server"].len()
+        EXAMPLES.len()
+            + [
+                "two-servers",
+                "burner",
+                "go-back-n",
+                "fischer",
+                "print-server",
+                "one-place-buffer",
+                "redundant-sensors"
+            ]
+            .len()
     );
     for (name, states, verdicts) in EXAMPLES {
         let run = csmv(&["check", &format!("examples/{name}.cxl"), "--format", "json"]);

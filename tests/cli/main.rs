@@ -28,6 +28,7 @@ mod reduction;
 mod report;
 mod simulation;
 mod smv;
+mod solve;
 mod state_diagrams;
 mod support;
 mod text_form;

@@ -104,7 +104,7 @@ fn classes(arguments: &[&str]) -> u32 {
 fn each_further_stage_of_a_line_adds_as_many_classes() {
     for line in ["channels", "signals", "elastic"] {
         let file = format!("benches/lines/{line}.csm");
-        let sizes = ["N=2", "N=3", "N=4"].map(|size| classes(&[&file, "-D", size]));
+        let sizes = ["N=3", "N=4", "N=5"].map(|size| classes(&[&file, "-D", size]));
         assert_eq!(sizes[1] - sizes[0], sizes[2] - sizes[1], "{line}");
     }
 }

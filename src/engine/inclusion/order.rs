@@ -9,7 +9,7 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pair::{Operand, Question};
+use super::question::{Operand, Question};
 use crate::base::limits::{Limits, Result};
 use crate::engine::bdd::{Arrangement, Order, OrderedBit, choose_order};
 use crate::system::{Bit, Gate, Role, VariableId, Wire};

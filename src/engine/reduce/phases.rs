@@ -31,7 +31,7 @@ pub struct Reduced {
     pub given_up: Vec<GivenUp>,
     /// `None` if no phase has changed the model.
     unfolding: Option<Box<dyn Unfold>>,
-    /// What each kept signal is in `model`, and then the other atoms that its properties need.
+    /// What each kept signal is in `model`, and then the predicates of its properties.
     observed: Vec<Atom>,
     request: ReductionRequest,
 }
@@ -65,9 +65,12 @@ pub fn reduce(
         BTreeMap::from_iter(signals.zip(tested.operands().iter().flat_map(Formula::atoms)));
     let meaning = |id: &SignalId| meanings.get(id).map_or(Atom::Signal(*id), |&&atom| atom);
     let mut observed = IndexSet::<Atom>::from_iter(request.kept.iter().map(meaning));
-    observed.extend(model.formulas().flat_map(Formula::atoms).filter(|&&atom| {
-        matches!(atom, Atom::Signal(_) | Atom::Data(_)) && !model.tests_a_step(&Formula::Atom(atom))
-    }));
+    let is_predicate = |atom: &&Atom| match **atom {
+        Atom::Signal(port) => port.index() >= original.model.signals.len(),
+        other => matches!(other, Atom::Data(_)),
+    };
+    let predicates = model.formulas().flat_map(Formula::atoms).filter(is_predicate);
+    observed.extend(predicates.filter(|&&atom| !model.tests_a_step(&Formula::Atom(atom))));
     let observed = Vec::from_iter(observed);
     model.phases.retain(|phase| phase.assumption.is_some());
     model.phases.iter_mut().for_each(|phase| phase.members.clear());

@@ -97,6 +97,19 @@ pub fn predicates_in<'a>(guards: impl IntoIterator<Item = &'a Guard>) -> BTreeSe
         .collect()
 }
 
+/// For a part of a model that reads no typed input. It also empties the functions that do.
+pub fn drop_typed_inputs(extension: &mut Extension) {
+    extension.inputs.clear();
+    for function in &mut extension.functions {
+        if expressions(&function.body)
+            .flat_map(Code::parts)
+            .any(|part| matches!(part.kind, CodeKind::Input(_)))
+        {
+            function.body.clear();
+        }
+    }
+}
+
 /// Narrows each variable without a live slot to its initial value, so that it takes no bits, and blanks
 /// the predicates that neither `model` nor `observed` has.
 pub fn drop_unused_data(model: &mut Network, observed: &[Guard], is_live: impl Fn(usize) -> bool) {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::ports::{Footprint, drop_unused_data};
+use super::ports::{Footprint, drop_typed_inputs, drop_unused_data};
 use super::signals_only::SignalsOnly;
 use crate::model::{Atom, Formula, Guard, Machine, MachineId, Network, signals_in};
 
@@ -95,11 +95,8 @@ pub fn subsystem(whole: &SignalsOnly, phase: usize) -> Result<SignalsOnly, Strin
     for (id, signal) in model.signal_ids().zip(&mut part.signals) {
         signal.is_input = heard.contains(&id) && (signal.is_input || provided.contains(&id));
     }
-    (
-        part.extension.inputs,
-        part.extension.clocks.invariants,
-        part.extension.clocks.time_can_pass,
-    ) = Default::default();
+    (part.extension.clocks.invariants, part.extension.clocks.time_can_pass) = Default::default();
+    drop_typed_inputs(&mut part.extension);
     drop_unused_data(&mut part, &[], |slot| slots.contains(&slot));
     Ok(SignalsOnly {
         asked: wanted.intersection(&part.emitted()).copied().collect(),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::network::{Remaining, hearing, with_signals};
 use crate::base::Span;
-use crate::engine::reduce::ports::drop_unused_data;
+use crate::engine::reduce::ports::{drop_typed_inputs, drop_unused_data};
 use crate::model::code::Word;
 use crate::model::semantics::State;
 use crate::model::{
@@ -222,7 +222,7 @@ impl Part {
             .iter()
             .all(|id| !network.ports.reading_inputs.contains(&network.ports.unit_of[id.index()]))
         {
-            model.extension.inputs.clear();
+            drop_typed_inputs(&mut model.extension);
         }
 
         let (mut system, wires) = lower_with_wires(&model);
