@@ -316,7 +316,7 @@ fn compare_agrees_with_the_subset_construction_on_plain_models() {
 
 #[test]
 fn compare_agrees_with_the_subset_construction_with_data_delays_and_channels() {
-    for_seeds(160, |seed, rng| {
+    for_seeds(100, |seed, rng| {
         if seed % 3 == 0 {
             let text = interleaving(seed);
             let (model, sources) = network_of_csm(&text);

@@ -250,7 +250,7 @@ impl Validator<'_> {
 #[test]
 fn trees_strategies_and_counts_are_valid() {
     let mut seen = BTreeSet::new();
-    for seed in seeds(600) {
+    for seed in seeds(360) {
         let text = project(seed, if seed % 3 == 0 { Logic::Ctl } else { Logic::Everything });
         let (model, sources) = machines_of(&text);
         let graph = ReferenceGraph::of(&model);

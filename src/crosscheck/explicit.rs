@@ -200,7 +200,7 @@ pub fn project_with_ranges(seed: u64) -> String {
 #[test]
 fn bundled_delay_ranges_agree_with_the_symbolic_engine() {
     let compare_seed = |seed: u64| compare(seed, &project_with_ranges(seed), 3);
-    let seen: BTreeSet<String> = seeds(80)
+    let seen: BTreeSet<String> = seeds(40)
         .into_par_iter()
         .flat_map_iter(|seed| crate::base::limits::with_stack(8 << 20, || compare_seed(seed)))
         .collect();

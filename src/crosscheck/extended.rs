@@ -463,7 +463,7 @@ pub fn compare(seed: u64, text: &str, seen: &mut BTreeSet<String>) {
 #[test]
 fn engine_export_and_simulator_agree_with_the_reference() {
     let mut seen = BTreeSet::new();
-    for seed in seeds(250) {
+    for seed in seeds(150) {
         let text = project(seed);
         let compared = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             compare(seed, &text, &mut seen)

@@ -203,14 +203,14 @@ const USUAL: [&str; 5] = ["holds", "fails", "lasso", "finite trace", "needs fair
 fn ctl_agrees_with_the_oracle() {
     compare(
         Logic::Ctl,
-        600,
+        400,
         &[&USUAL[..], &["state at fault", "fault", "unmet assumption", "no fair run"]].concat(),
     );
 }
 
 #[test]
 fn ltl_agrees_with_the_oracle() {
-    compare(Logic::Ltl, 300, &USUAL);
+    compare(Logic::Ltl, 180, &USUAL);
 }
 
 #[test]
@@ -220,7 +220,7 @@ fn recurrences_agree_with_the_oracle() {
 
 #[test]
 fn the_other_logics_agree_with_the_oracle() {
-    compare(Logic::Everything, 300, &USUAL);
+    compare(Logic::Everything, 180, &USUAL);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::seeds;
 use crate::base::limits::Limits;
 use crate::engine::markov::{
     Bounds, Branch, Optimum, Process, Query, Solved, Until, discrete_until, expected_time,
-    long_run_ratio, timeless_states, until_probability,
+    long_run_ratio, lumped, timeless_states, until_probability,
 };
 
 const DURATIONS: [usize; 5] = [0, 1, 1, 1, 3];
@@ -144,7 +144,7 @@ impl Sample {
 
 #[test]
 fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
-    let (limits, mut computed) = (Limits::default(), [0; 4]);
+    let (limits, mut computed) = (Limits::default(), [0; 5]);
     for seed in seeds(500) {
         let (eliminates, is_stiff) = (seed % 2 == 0, seed % 4 == 0);
         let sample @ Sample { process, until, .. } = &sample(seed, is_stiff);
@@ -184,6 +184,22 @@ fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
                 until_probability(&timed, &within, query).values[0].within(found);
             assert!(low <= high && found.is_precise(PRECISION), "{found:?} in {window:?}");
             computed[3] += usize::from(low > 0.0 && high < 1.0);
+            let doubled = process.remembering(&[Some(true), Some(false), None, None, None]).0;
+            let twice = |truths: &[bool]| truths.iter().flat_map(|&truth| [truth; 2]).collect();
+            let until =
+                Until { holds: twice(&until.holds), is_goal: twice(&until.is_goal), ..*until };
+            if let Some(smaller) = lumped(&doubled, &until, usize::MAX, &limits) {
+                let again =
+                    discrete_until(&smaller, &until, window.map(|end| end as f64), false, query)
+                        .unwrap();
+                assert!(
+                    smaller.state_count() <= process.state_count()
+                        && again.low <= high
+                        && low <= again.high,
+                    "{again:?}"
+                );
+                computed[4] += 1;
+            }
         };
         let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
             [Optimum::Min, Optimum::Max].map(&mut check)

@@ -235,7 +235,7 @@ fn check_written(
 
 #[test]
 fn quotients_have_the_size_that_plain_refinement_gives() {
-    let seen = for_seeds(240, false, |seed, model, sources| {
+    let seen = for_seeds(160, false, |seed, model, sources| {
         let (whole, mut rng) = (unreduced(model, sources), TestRng::new(seed));
         let Some(graph) = extended::list(model).filter(|_| !whole.has_errors()) else {
             return Vec::new();

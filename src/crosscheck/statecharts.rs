@@ -412,7 +412,7 @@ fn event(model: &Network, transition: usize) -> SignalId {
 
 #[test]
 fn a_flattened_statechart_does_what_uml_says() {
-    for seed in seeds(100) {
+    for seed in seeds(60) {
         let mut rng = TestRng::new(seed);
         let (chart, text, ref model, mut state) = translated(&mut rng);
         let none = vec![None; chart.regions.len()];

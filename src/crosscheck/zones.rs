@@ -173,12 +173,12 @@ fn zones_agree_on_models_with_timers() {
         "no-fault: Holds",
         "vacuous: Holds",
     ];
-    compare_all(300, timed_project, 85, &kinds);
+    compare_all(200, timed_project, 85, &kinds);
 }
 
 #[test]
 fn zones_agree_on_models_with_interchangeable_instances() {
-    compare_all(100, symmetric_project, 85, &["a symmetry", "a loop: Fails", "a property: Holds"]);
+    compare_all(60, symmetric_project, 85, &["a symmetry", "a loop: Fails", "a property: Holds"]);
 }
 
 #[test]

@@ -9,11 +9,13 @@ use super::labels::FIRST_MEASURE;
 use crate::base::limits::Stop;
 use crate::engine::markov::{
     Bounds, NEGLIGIBLE, Optimum, Process, Query, Solved, Until, continuous_until, discrete_until,
-    expected_time, long_run_ratio, reached_decisions, until_probability,
+    expected_time, long_run_ratio, lumped, reached_decisions, until_probability,
 };
 use crate::model::Quantity;
 
 const MOST_DECISIONS: usize = 100;
+/// Lumping gets one round for so many stages of a bounded probability, which take about five times as long.
+const STAGES_PER_ROUND: f64 = 100.0;
 /// If a difference has cancelled digits, its terms are computed again with so much more precision.
 const SECOND_TRY: f64 = 1e-5;
 
@@ -125,10 +127,20 @@ impl Measuring<'_> {
         query: Query<'_>,
     ) -> Result<Answer, Value> {
         let (process, extension) = (&self.explored.process, &self.rules.compiled.model.extension);
+        let horizon = if window[1].is_finite() { window[1] } else { window[0] };
+        if window[1].is_infinite() && horizon == 0.0 {
+            return Ok(Answer::of(process, until_probability(process, until, query)));
+        }
+        let shortest = process
+            .durations
+            .iter()
+            .copied()
+            .filter(|&duration| duration > 0.0)
+            .fold(f64::MAX, f64::min);
+        let smaller =
+            lumped(process, until, (horizon / shortest / STAGES_PER_ROUND) as usize, query.limits);
+        let process = smaller.as_ref().unwrap_or(process);
         let bounds = match extension.continuous {
-            _ if window[0] <= 0.0 && window[1].is_infinite() => {
-                return Ok(Answer::of(process, until_probability(process, until, query)));
-            }
             None => discrete_until(process, until, window, extension.clocks.tick.is_some(), query),
             Some(_) if process.is_chain() => continuous_until(process, until, window, query),
             Some(_) => {
