@@ -1,4 +1,4 @@
-"""Builds a PRISM file that csmv has written, and checks its first property with Storm's sound methods.
+"""Builds a PRISM file that csmv has written, and checks its first property with the sound methods of stormpy 2.
 
 Prints the states, the value, and the seconds for building and checking.
 """
@@ -17,9 +17,9 @@ def main(path: str) -> None:
     properties = stormpy.parse_properties(comment.removeprefix("// "), program)
     model = stormpy.build_model(program, properties)
     environment = stormpy.Environment()
-    environment.solver_environment.set_force_sound()
+    environment.solver().force_soundness = True
     result = stormpy.model_checking(model, properties[0], only_initial_states=True, environment=environment)
-    print(model.nr_states, repr(result.at(model.initial_states[0])), time.perf_counter() - started)
+    print(model.nr_states, repr(result.get_value(model.initial_states[0])), time.perf_counter() - started)
 
 
 main(sys.argv[1])

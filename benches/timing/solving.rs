@@ -6,7 +6,7 @@ use crate::process;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/chance");
 const MODELS: [(&str, &str); 3] =
-    [("crowds", "-D RUNS=6 -D MEMBERS=15"), ("nand", "-D N=40 -D K=3"), ("line", "-D K=100")];
+    [("crowds", "-D RUNS=6 -D MEMBERS=17"), ("nand", "-D N=40 -D K=3"), ("line", "-D K=100")];
 
 /// Gives the number of models on which the two values differ by more than both precisions.
 pub fn run(scratch: &Path) -> usize {

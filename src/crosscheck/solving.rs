@@ -14,7 +14,7 @@ use crate::solve::{Solution, SolveRequest, solve};
 
 fn model_text(seed: u64) -> String {
     let mut rng = TestRng::new(seed);
-    let (is_continuous, is_interleaved) = (seed % 3 == 0, seed % 2 == 0);
+    let (is_continuous, is_interleaved) = (seed.is_multiple_of(3), seed.is_multiple_of(2));
     let has_clocks = !is_continuous && rng.one_in(4);
     let pick = |is_on: bool, word: &'static str| if is_on { word } else { "" };
     let mut text = format!(

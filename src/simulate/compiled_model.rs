@@ -67,6 +67,7 @@ pub struct CompiledModel<'a> {
     /// Some fixed time, such as 0.1, has no exact binary form.
     pub has_inexact_times: bool,
     pub watches_deadlock: bool,
+    /// A measure can change while no machine moves: it tests an input, or counts pulses or ticks.
     pub observes_inputs: bool,
     pub pulses: Vec<&'a Source>,
     /// The inputs that are drawn in each step, each with its probability.
@@ -220,6 +221,12 @@ impl<'a> CompiledModel<'a> {
                 .last()
                 .is_some_and(|&last| last as usize >= model.machines.len())
         });
+        compiled.observes_inputs |= (extension.continuous.is_some() && !compiled.pulses.is_empty()
+            || extension.clocks.tick.is_some())
+            && extension
+                .measures
+                .iter()
+                .any(|measure| matches!(measure.quantity, Quantity::Count(_)));
         compiled
     }
 

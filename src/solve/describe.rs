@@ -37,6 +37,17 @@ fn state_text(rules: &Rules<'_>, stepper: &Stepper<'_>) -> String {
             (timer.remaining > 0).then(|| format!("{}={}", machine.delay_name(), timer.remaining)),
         );
     }
+    for (pulse, timer) in compiled
+        .pulses
+        .iter()
+        .zip(&situation.timers[situation.nodes.len()..])
+        .filter(|_| !rules.freedom.inputs)
+    {
+        parts.push(format!(
+            "{}(every)={}",
+            compiled.model.signals[pulse.input].name, timer.remaining
+        ));
+    }
     for (slot, &value) in situation
         .interpreter
         .values

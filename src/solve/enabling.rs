@@ -23,8 +23,6 @@ pub struct Rules<'a> {
     common_inputs: Vec<usize>,
     /// The signals that the measures test, if they are evaluated only after the edges are picked.
     early_signals: Vec<usize>,
-    /// A measure counts steps, and those end with the last move.
-    pub counts_moves: bool,
 }
 
 impl<'a> Rules<'a> {
@@ -60,7 +58,6 @@ impl<'a> Rules<'a> {
         let early_signals = signals_in(measured.iter().copied())
             .into_iter()
             .filter(|_| !compiled.by_edge.is_empty());
-        let has_timeless_steps = extension.continuous.is_some() || extension.clocks.tick.is_some();
         Rules {
             compiled,
             layout,
@@ -71,10 +68,6 @@ impl<'a> Rules<'a> {
                 assumed.chain(measured).collect(),
                 numbers.chain(extension.sources.iter().map(|source| &source.value)).collect(),
             ),
-            counts_moves: has_timeless_steps
-                && !compiled.observes_inputs
-                && extension.inputs.is_empty()
-                && quantities().any(|quantity| matches!(quantity, Quantity::Count(_))),
         }
     }
 
@@ -168,6 +161,10 @@ impl Enabling {
                     }
                 },
             };
+        }
+        for &(input, law) in compiled.bernoulli_inputs.iter().filter(|_| !rules.freedom.inputs) {
+            // A probability out of range is a fault even if no guard asks for the input.
+            law.map(|_| situation.probability(input.index())).transpose()?;
         }
         rules.early_signals.iter().for_each(|&signal| _ = situation.is_present(signal));
         Ok(compiled.assumptions.iter().position(|&assumption| !situation.holds(assumption)))

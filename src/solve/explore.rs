@@ -80,18 +80,11 @@ impl Part<'_> {
     ) -> Result<(), Refusal> {
         self.steps.clear();
         let expand_all = || {
-            states.chunks(table.words).try_for_each(|state| {
-                if self.steps.branches.len() > 1 << 16 {
-                    limits.poll()?;
-                }
-                let bytes =
-                    size_of_val(&self.steps.targets[..]) + size_of_val(&self.steps.branches[..]);
-                if (bytes * PARTS) as u64 > limits.memory {
-                    return Err(Stop::Memory.into());
-                }
-                self.stepper.expand(state, &mut self.steps, &mut |_| {})
-            })
+            states
+                .chunks(table.words)
+                .try_for_each(|state| self.stepper.expand(state, &mut self.steps, &mut |_| {}))
         };
+        let limits = &limits.with_share_of_memory(1.0 / PARTS as f64);
         with_stack(4 << 20, || enforcing(limits, expand_all))??;
         self.numbers.clear();
         self.numbers

@@ -4,7 +4,7 @@ use super::request::{Freedom, Refusal};
 use super::slice::needed_variables;
 use super::timers::{LONGEST, Timer, fixed_rate};
 use crate::engine::explicit::packing::{Slot, slots_for};
-use crate::model::code::{Code, Type};
+use crate::model::code::{Code, DataVariable, Type, Word};
 use crate::simulate::CompiledModel;
 
 struct TimerSlots {
@@ -20,6 +20,8 @@ pub struct Layout {
     pub nodes: Vec<Slot>,
     /// By slot of the model. A variable that is sliced away has none.
     pub values: Vec<Option<Slot>>,
+    /// By slot, the value that a step starts with if it is sliced away. Near 0, rounding loses least.
+    pub resting: Vec<Word>,
     /// One for each machine, and then one for each periodic input.
     timers: Vec<TimerSlots>,
     /// By node of the compiled model, and then by periodic input.
@@ -32,6 +34,15 @@ pub struct Layout {
 
 fn bits_for(greatest: u64) -> usize {
     (u64::BITS - greatest.leading_zeros()) as usize
+}
+
+fn nearest_to_zero(variable: &DataVariable) -> Word {
+    // The word of a real has its sign, and 0 is that of 0.0.
+    match variable.bounds {
+        [Some(low), _] if low > 0 => low,
+        [_, Some(high)] if high < 0 => high,
+        _ => 0,
+    }
 }
 
 impl Layout {
@@ -100,6 +111,11 @@ impl Layout {
                 .collect(),
             fixed_rates: laws
                 .map(|law| law.and_then(|law| fixed_rate(law, is_continuous)).unwrap_or_default())
+                .collect(),
+            resting: extension
+                .variables
+                .iter()
+                .flat_map(|variable| variable.slots().map(|_| nearest_to_zero(variable)))
                 .collect(),
             held: next(),
             unheard: model.machines.iter().map(|_| next()).collect(),

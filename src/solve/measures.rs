@@ -76,7 +76,7 @@ impl Answer {
     fn range(&self) -> [f64; 2] {
         let Answer { gain, loss, .. } = *self;
         let [low, high] = [gain.low - loss.high, gain.high - loss.low];
-        if loss == Bounds::ZERO || low == high {
+        if loss == Bounds::ZERO || gain == Bounds::ZERO {
             [low, high]
         } else {
             [low.next_down(), high.next_up()]
@@ -118,6 +118,15 @@ impl Measuring<'_> {
     fn ratio(&self, rewards: impl Iterator<Item = f64>, query: Query<'_>) -> Answer {
         let process = &self.explored.process;
         Answer::of(process, long_run_ratio(process, &Vec::from_iter(rewards), query))
+    }
+
+    /// Only a chain may have a negative reward.
+    fn signed_ratio(&self, rewards: &[f64], query: Query<'_>) -> Answer {
+        let part =
+            |sign: f64| self.ratio(rewards.iter().map(|reward| (sign * reward).max(0.0)), query);
+        let loss =
+            if rewards.iter().any(|&reward| reward < 0.0) { part(-1.0).gain } else { Bounds::ZERO };
+        Answer { loss, ..part(1.0) }
     }
 
     fn probability(
@@ -163,11 +172,15 @@ impl Measuring<'_> {
         let (Explored { process, labels, .. }, extension) =
             (self.explored, &self.rules.compiled.model.extension);
         let quantity = &extension.measures[measure].quantity;
-        let is_timeless = matches!(
-            quantity,
-            Quantity::TimeTo(_) | Quantity::Probability { window: [..=0.0, f64::INFINITY], .. }
-        );
-        if self.can_stop_time && !is_timeless {
+        // An adversary who seeks the goal gains nothing by stopping time.
+        let seeks_goal = match *quantity {
+            Quantity::TimeTo(_) => query.optimum == Optimum::Min,
+            Quantity::Probability { window: [..=0.0, f64::INFINITY], is_negated, .. } => {
+                (query.optimum == Optimum::Min) == is_negated
+            }
+            _ => false,
+        };
+        if self.can_stop_time && !seeks_goal {
             return Err(Value::unknown("the adversary can keep time from passing"));
         }
         let holds = |condition: usize, unseen: bool| {
@@ -208,24 +221,31 @@ impl Measuring<'_> {
                 answer
             }
             Quantity::Average(_) => {
-                let lowest = numbers().into_iter().fold(0.0, f64::min);
+                let lowest = if process.is_chain() {
+                    0.0
+                } else {
+                    numbers().into_iter().fold(0.0, f64::min)
+                };
                 let areas = numbers()
                     .into_iter()
                     .zip(&process.durations)
                     .map(|(level, duration)| (level - lowest) * duration);
-                Answer { loss: Bounds::exactly(lowest.abs()), ..self.ratio(areas, query) }
+                let answer = self.signed_ratio(&Vec::from_iter(areas), query);
+                match lowest < 0.0 {
+                    true => Answer {
+                        gain: answer.gain.widened(4.0 * f64::EPSILON),
+                        loss: Bounds::exactly(-lowest),
+                        ..answer
+                    },
+                    false => answer,
+                }
             }
             // What a finite state holds cannot grow for ever.
             Quantity::Growth(code) if !self.rules.reads_a_counter(code) => Bounds::ZERO.into(),
-            Quantity::Growth(_) if numbers().iter().all(|&growth| growth >= 0.0) => {
-                self.ratio(numbers().into_iter(), query)
-            }
-            Quantity::Growth(_) if process.is_chain() => {
-                let [gain, loss] = [1.0, -1.0].map(|sign| {
-                    self.ratio(numbers().into_iter().map(|growth| (sign * growth).max(0.0)), query)
-                        .gain
-                });
-                Answer { loss, ..gain.into() }
+            Quantity::Growth(_)
+                if process.is_chain() || numbers().iter().all(|&growth| growth >= 0.0) =>
+            {
+                self.signed_ratio(&numbers(), query)
             }
             Quantity::Growth(_) => {
                 return Err(Value::unknown("a count that can fall is not solved under --free"));

@@ -32,7 +32,8 @@ pub use slice::needed_variables;
 
 use crate::base::Span;
 use crate::base::limits::Limits;
-use crate::engine::markov::{Optimum, Query, timeless_states};
+use crate::engine::markov::{Optimum, Query, has_time_lock, timeless_states};
+use crate::model::code::{Code, CodeKind, Distribution};
 use crate::model::{Measure, Network, Quantity, Requirement};
 use crate::simulate::{CompiledModel, prepared};
 
@@ -65,7 +66,7 @@ pub struct Solution {
     pub phases: Vec<(String, Duration)>,
 }
 
-/// Whether an adversary can keep time from passing. In a chain that is an error.
+/// Whether an adversary can keep time from passing. If none can let it pass, that is an error.
 fn can_stop_time(
     rules: &Rules<'_>,
     Explored { process, states, .. }: &Explored,
@@ -74,7 +75,7 @@ fn can_stop_time(
     let has_timeless_steps =
         rules.is_continuous() || compiled.model.extension.clocks.tick.is_some();
     let timeless = if has_timeless_steps { timeless_states(process) } else { Vec::new() };
-    let Some(&first) = timeless.first().filter(|_| process.is_chain()) else {
+    let Some(&first) = timeless.first().filter(|_| has_time_lock(process)) else {
         return Ok(!timeless.is_empty());
     };
     let node = |state: u32, machine: usize| {
@@ -120,6 +121,14 @@ pub fn solve(
         )
     };
     solution.warnings.extend(latencies.iter().map(left_out));
+    let delays =
+        compiled.nodes.iter().flat_map(|node| &node.written.delay).map(|delay| &delay.drawn);
+    let laws =
+        delays.chain(compiled.pulses.iter().filter(|_| !freedom.inputs).map(|pulse| &pulse.value));
+    let reveals = |part: &&Code| matches!(part.kind, CodeKind::Draw(law, _) if law != Distribution::Exponential || !solution.is_continuous);
+    let known = model.extension.reach(laws).into_iter().find(reveals).filter(|_| solution.is_free);
+    let remark = "the adversary knows what remains of a random time such as this, so it may do better than a real one could";
+    solution.warnings.extend(known.map(|draw| (draw.site.0, remark.to_owned())));
     let optima = &[Optimum::Min, Optimum::Max][..1 + usize::from(solution.is_free)];
     let questions = Vec::from_iter(
         (0..model.extension.measures.len())

@@ -6,7 +6,7 @@ use super::outcomes::Outcomes;
 use super::timers::Timer;
 use crate::model::code::{Code, Word, real};
 use crate::model::compiled_guard::{GuardValue, Valuation};
-use crate::model::semantics::{Fault, Interpreter, OrFault, fault};
+use crate::model::semantics::{Interpreter, OrFault, fault};
 use crate::model::{Atom, Guard};
 use crate::simulate::{CompiledModel, GuardEntry};
 
@@ -32,8 +32,6 @@ pub struct Situation<'a> {
     are_inputs_free: bool,
     /// The inputs that have been picked or raised in this run of the step, with what they were before.
     settled: Vec<(usize, Presence)>,
-    /// An input's probability has no value, or is none.
-    pub failure: Option<Box<Fault>>,
 }
 
 impl<'a> Situation<'a> {
@@ -51,11 +49,7 @@ impl<'a> Situation<'a> {
             .for_each(|pulse| unraised[pulse.input.index()] = Presence::Open);
         Situation {
             compiled,
-            interpreter: Interpreter::with(
-                extension,
-                extension.initial.clone(),
-                Outcomes::default(),
-            ),
+            interpreter: Interpreter::with(extension, layout.resting.clone(), Outcomes::default()),
             nodes: compiled.first_node.clone(),
             timers: vec![Timer::default(); layout.timer_count()],
             taken: Vec::new(),
@@ -64,7 +58,6 @@ impl<'a> Situation<'a> {
             probabilities,
             are_inputs_free,
             settled: Vec::new(),
-            failure: None,
         }
     }
 
@@ -106,7 +99,7 @@ impl<'a> Situation<'a> {
         picked.map(|&(signal, _)| (signal, matches!(self.presence[signal], Presence::Is(true))))
     }
 
-    fn probability(&mut self, signal: usize) -> OrFault<f64> {
+    pub fn probability(&mut self, signal: usize) -> OrFault<f64> {
         let Some(code) = self.probabilities[signal] else { return Ok(0.5) };
         match real(self.interpreter.value(code)?) {
             p if (0.0..=1.0).contains(&p) => Ok(p),
@@ -119,10 +112,7 @@ impl<'a> Situation<'a> {
         let is_raised = match self.are_inputs_free {
             true => self.interpreter.draws.one_of(2, true) == 1,
             false => {
-                let p = self
-                    .probability(signal)
-                    .map_err(|fault| self.failure = Some(fault))
-                    .unwrap_or_default();
+                let p = self.probability(signal).unwrap_or_default();
                 self.interpreter.draws.coin([1.0 - p, p])
             }
         };
@@ -185,21 +175,6 @@ impl<'a> Situation<'a> {
         value.unwrap_or_else(|| {
             condition.guard.decide(&mut |atom| Ok::<_, ()>(self.atom(atom).unwrap_or(false)))
                 == Ok(true)
-        })
-    }
-
-    /// Whether no inputs can make a machine move.
-    pub fn is_inert(&mut self) -> bool {
-        let compiled = self.compiled;
-        (0..self.nodes.len()).all(|machine| {
-            let edges = &compiled.edges[compiled.nodes[self.nodes[machine] as usize].edges.clone()];
-            let mut known = |atom: &Atom| match *atom {
-                Atom::Signal(signal) if compiled.model.signals[signal].is_input => Err(()),
-                _ => self.atom(atom).map_err(drop),
-            };
-            edges
-                .iter()
-                .all(|edge| edge.is_idle || edge.condition.guard.decide(&mut known) == Ok(false))
         })
     }
 }

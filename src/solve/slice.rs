@@ -1,7 +1,7 @@
 //! Finds the variables that need not be part of a state, since they decide nothing and cause no fault.
 //!
 //! Such a variable is either never observed, or is a *counter*: code only adds to it, and a measure
-//! only asks how fast it grows. Each step starts with these at their initial values.
+//! only asks how fast it grows. Each step starts with these at fixed values.
 
 use crate::model::code::{Action, Code, CodeKind, DataVariableId, LValue, Op, Type, nested};
 use crate::model::{Atom, Extension, Network, Quantity};

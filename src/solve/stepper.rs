@@ -9,13 +9,15 @@ use super::outcomes::{NO_PATH, Outcomes};
 use super::request::Refusal;
 use super::situation::Situation;
 use super::timers::{self, NoTimer, Timer};
+use crate::base::cancellation::checkpoint;
 use crate::engine::markov::{LEAST_PROBABILITY, accurate_sum};
 use crate::model::Quantity;
-use crate::model::code::{Code, Word};
+use crate::model::code::{Code, Type, Word, real};
 use crate::model::semantics::{Fault, Write, write_conflict};
 
 /// The most ways in which one step can go.
 const MOST_OUTCOMES: usize = 1 << 24;
+const BYTES_PER_BRANCH: usize = 24;
 
 /// The steps from some states, one after the other.
 #[derive(Default)]
@@ -146,7 +148,7 @@ impl<'a> Stepper<'a> {
                 steps.targets.extend_from_slice(&self.target);
                 steps.branches.push((label, self.outcomes().cursor.probability));
             }
-            self.situation.failure.take().map_or(Ok(()), Err)?;
+            checkpoint(size_of_val(&self.target[..]) + BYTES_PER_BRANCH);
             let changed = self.outcomes().advance();
             if changed.is_none_or(|(_, is_free)| is_free) && steps.branches.len() > first_branch {
                 let branches = &mut steps.branches[first_branch..];
@@ -221,7 +223,7 @@ impl<'a> Stepper<'a> {
             else {
                 continue;
             };
-            let before = code.number(interpreter.value(code)?);
+            let before = interpreter.value(code)?;
             self.writes
                 .iter_mut()
                 .for_each(|write| std::mem::swap(&mut interpreter.values[write.0], &mut write.1));
@@ -230,7 +232,11 @@ impl<'a> Stepper<'a> {
                 .iter_mut()
                 .rev()
                 .for_each(|write| std::mem::swap(&mut interpreter.values[write.0], &mut write.1));
-            *word = (code.number(after?) - before).to_bits();
+            let growth = match (code.ty, after?) {
+                (Type::Real, after) => real(after) - real(before),
+                (_, after) => (i128::from(after) - i128::from(before)) as f64,
+            };
+            *word = growth.to_bits();
         }
         Ok(())
     }
@@ -270,9 +276,13 @@ impl<'a> Stepper<'a> {
     fn start(&mut self) -> Result<u32, Refusal> {
         let Rules { compiled, layout, freedom, .. } = self.rules;
         let model = compiled.model;
-        self.situation.interpreter.values.clone_from(&model.extension.initial);
-        for (slot, &value) in layout.values.iter().zip(&model.extension.initial) {
-            slot.iter().for_each(|slot| slot.set(&mut self.target, value));
+        for (position, (slot, &value)) in
+            layout.values.iter().zip(&model.extension.initial).enumerate()
+        {
+            if let Some(slot) = slot {
+                slot.set(&mut self.target, value);
+                self.situation.interpreter.values[position] = value;
+            }
         }
         for (number, machine) in model.machines.iter().enumerate() {
             let node = machine.initial
@@ -498,23 +508,12 @@ impl<'a> Stepper<'a> {
             layout.values[slot].into_iter().for_each(|slot| slot.set(&mut self.target, value));
         }
         self.hold_input();
-        let (duration, mut steps) = match rules.is_continuous() {
+        let (duration, steps) = match rules.is_continuous() {
             true if is_waiting => (self.sojourn(), 0.0),
             true => (0.0, f64::from(!is_quiet)),
             false => (wait as f64, wait.max(1) as f64),
         };
-        if rules.counts_moves && !self.enabling.is_live && self.has_ended() {
-            steps = 0.0;
-        }
         (self.label[0], self.label[1]) = (duration.to_bits(), steps.to_bits());
         Ok(self.labels.number(&self.label))
-    }
-
-    /// Whether a simulation would end the run here.
-    fn has_ended(&mut self) -> bool {
-        let Situation { timers, nodes, interpreter, .. } = &self.situation;
-        timers[..nodes.len()].iter().all(|timer| timer.remaining == 0)
-            && self.rules.compiled.clocks.iter().all(|&(slot, top)| interpreter.values[slot] == top)
-            && self.situation.is_inert()
     }
 }

@@ -205,6 +205,33 @@ fn what_has_no_markov_chain_is_refused_at_its_place() {
 }
 
 #[test]
+fn small_amounts_survive_beside_large_ones() {
+    let model = "var total: int = 1152921504606846976
+        machine M {
+          var level: -1000000..1 = -1000000
+          node A
+          A -> A do { total++; level = bernoulli(1e-8) ? 1 : 0; }
+        }
+        measure growth: count total
+        measure level: average M.level";
+    let run = solve(model, &[]);
+    assert_near(&measure(&run, "growth"), 1.0);
+    assert_near(&measure(&run, "level"), 1e-8);
+}
+
+#[test]
+fn an_adversary_does_not_win_by_stopping_time() {
+    let model = "system s interleaved
+        clock x
+        machine M { node A invariant x <= 3; node B\n A -> B when x == 3 }
+        machine Spin { node X; node Y\n X -> Y\n Y -> X }
+        measure wait: time-to M.B at-most 5";
+    let run = solve(model, &["--free", "schedule"]);
+    assert_near(&measure(&run, "wait")["min"], 3.0);
+    assert_eq!((run.code, &measure(&run, "wait")["max"]["mean"]), (3, &Value::Null));
+}
+
+#[test]
 fn a_limit_leaves_the_values_unknown() {
     let run = csmv(&[
         "solve",

@@ -1,7 +1,7 @@
 //! Strongly connected components (Tarjan, 1972), and the maximal *end components*: the sets of states
 //! in which an adversary can keep a process for ever (de Alfaro, 1997).
 
-use super::predecessors::Predecessors;
+use super::predecessors::{Predecessors, Quantifier};
 use super::process::{Branch, NONE, Process};
 
 /// Disjoint sets of states.
@@ -131,6 +131,16 @@ pub fn end_components(process: &Process, is_allowed: &mut [bool]) -> Components 
             .get_or_insert_with(|| Predecessors::new(process, &every_label))
             .forbid(leaves, is_allowed);
     }
+}
+
+/// Whether it has a state from which no choices lead to a branch that takes time.
+pub fn has_time_lock(process: &Process) -> bool {
+    let takes_time = process.choices_with(|branch| process.durations[branch.label as usize] > 0.0);
+    let (predecessors, is_allowed) = (
+        Predecessors::new(process, &vec![true; process.durations.len()]),
+        vec![true; takes_time.len()],
+    );
+    predecessors.attractor(takes_time, &is_allowed, Quantifier::SomeChoice).reasons.contains(&NONE)
 }
 
 /// The states among which the process can move for ever while no time passes.

@@ -163,11 +163,7 @@ pub fn optimal_rewards(equations: &Equations, query: Query<'_>) -> Vec<Bounds> {
             .iterate_policies(&rising, sweeps * process.all_branches().len() as u64)
             .is_some();
         // Then only rounding keeps the bounds apart, and no iteration would do better.
-        if is_optimal
-            && solver.values.iter().all(|value| value.high.is_finite())
-            && sweeps > 1 << 16
-            || is_done(&solver)
-        {
+        if is_optimal && sweeps > 1 << 16 || is_done(&solver) {
             return solver.values;
         }
         sweeps += sweeps / 2;

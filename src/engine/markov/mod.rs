@@ -22,7 +22,7 @@ mod transient;
 mod wide;
 
 pub use bounds::{Bounds, LEAST_PROBABILITY, NEGLIGIBLE, accurate_sum};
-pub use components::timeless_states;
+pub use components::{has_time_lock, timeless_states};
 pub use long_run::long_run_ratio;
 pub use lumping::lumped;
 pub use policy::{Solved, reached_decisions};
