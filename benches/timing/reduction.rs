@@ -8,7 +8,7 @@ use crate::process::{self, Measured};
 use crate::{families, models, shuffle};
 
 fn result(run: &Measured) -> Value {
-    serde_json::from_str::<Value>(&run.output).unwrap_or_default()["results"][0].take()
+    serde_json::from_str::<Value>(&run.output).unwrap_or_default()["results"][0].clone()
 }
 
 pub fn lines() {
@@ -52,7 +52,7 @@ pub fn comparisons(scratch: &Path) -> usize {
             let file = scratch.join("copy.cxl").to_string_lossy().into_owned();
             std::fs::write(&file, text).expect("the scratch folder is writable");
             let run = process::json("compare", &[&original, &file, "-D", &size, "--timeout", "60"]);
-            let verdict = result(&run)["properties"][0]["verdict"].take();
+            let verdict = result(&run)["properties"][0]["verdict"].clone();
             wrong += usize::from(verdict != "holds" && verdict != "unknown");
             if verdict == "holds" { run.seconds } else { f64::NAN }
         });

@@ -8,7 +8,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 /// The words in attribute values that are not names.
-const KEPT: &str = "A E X F G U W R AX AF AG EX EF EG else none weak strong fails true false lt";
+const KEPT: &str =
+    "A E X F G U W R AX AF AG EX EF EG else none weak strong fails true false lt exclusive from";
 
 /// `flat` has one element to a line, as `csmv convert` writes it.
 pub fn shuffled(flat: &str, seed: u64) -> String {
