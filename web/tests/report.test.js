@@ -111,6 +111,7 @@ test("a queue has a lifeline, and its contents are one value", async (context) =
     <machine name="Sender"><node name="Run"/><edge from="Run" to="Run" guard="{link.empty}" do="link.push(Red);"/></machine>
     <machine name="Receiver"><node name="Run"/><node name="Done"/><edge from="Run" to="Done" guard="{!link.empty}" do="link.pop();"/></machine></cxl>`;
   const { player } = await open(context, "check", model(text), "--formula", "AG !Receiver.Done");
+  await player.locator(".sequence .name").first().waitFor({ state: "attached" });
   assert.deepEqual(await player.locator(".sequence .name").allTextContents(), ["Sender", "link", "Receiver"]);
   assert.deepEqual(await player.locator(".sequence .guard").allTextContents(), ["Red", "Red"]);
   assert.ok((await player.locator(".timing .value").allTextContents()).includes("[Red]"));

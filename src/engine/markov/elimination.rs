@@ -19,8 +19,8 @@ use crate::base::limits::Limits;
 const BYTES_PER_ENTRY: u64 = 56;
 const BYTES_PER_ROW: u64 = 200;
 /// Handling an entry takes about as long as so many branches of an iteration.
-const WORK_PER_ENTRY: u64 = 10;
-pub const WORK_PER_ROW: u64 = 400;
+const WORK_PER_ENTRY: u64 = 6;
+pub const WORK_PER_ROW: u64 = 150;
 
 struct Row {
     entries: FxHashMap<u32, Wide>,
