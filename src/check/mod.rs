@@ -30,6 +30,7 @@ pub use reduced::{check_phases, check_reduced, refute_assumptions};
 pub use solved::solve_measures;
 pub use subformulas::{SubformulaReport, evaluate_subformulas};
 pub use undefined_predicates::{PROBE, Probes};
+pub use wording::ignored_fault;
 
 use crate::base::limits::{Limits, Result};
 pub use crate::base::rounded;

@@ -30,9 +30,10 @@ pub fn solve_measures(
     sources: &Sources,
     request: &SolveRequest,
     limits: &Limits,
+    progress: &(dyn Fn(&str) + Sync),
 ) -> Outcome {
     let mut outcome = Outcome { model: Some(model.name.clone()), ..Outcome::default() };
-    let mut solution = match solve(model, request, limits) {
+    let mut solution = match solve(model, request, limits, progress) {
         Ok(solution) => solution,
         Err(Refusal::Stopped(stop)) => return Outcome::unread(stop),
         Err(Refusal::Error { span, message, help }) => {

@@ -160,3 +160,9 @@ fn obstacle_text(obstacle: Obstacle) -> String {
         Obstacle::InternalError => REPORT_IT.to_owned(),
     }
 }
+
+/// For a command that goes on past a fault.
+pub fn ignored_fault() -> Diagnostic {
+    let message = "a reachable step is a fault, and counts here as a step that changes nothing; `csmv check` shows the run to it";
+    Diagnostic::new(Severity::Warning, message, None)
+}

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::values::{html_file, order_file, progress_measure, shard, share, time};
+use super::values::{html_file, order_file, progress_measure, shard, share, svg_file, time};
 use crate::check::analysis::FindingKind;
 use crate::engine::explicit::store;
 use crate::job::EngineChoice;
@@ -313,7 +313,7 @@ pub struct SimulateArgs {
     #[arg(long, default_value = "text")]
     pub format: SimulationFormat,
     /// Draw the measures, the latencies and the first variables, as SVG
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = svg_file)]
     pub plot: Option<PathBuf>,
     /// Save the first run, or the one with a violation, as .json for `replay` or as .vcd
     #[arg(long, value_name = "FILE")]
@@ -358,7 +358,7 @@ pub struct SolveArgs {
     #[arg(long, default_value = "text")]
     pub format: MergedFormat,
     /// Draw each measure over the first varied parameter, as SVG
-    #[arg(long, value_name = "FILE", conflicts_with = "shard")]
+    #[arg(long, value_name = "FILE", conflicts_with = "shard", value_parser = svg_file)]
     pub plot: Option<PathBuf>,
     /// Keep results in this folder, and reuse those of unchanged models
     #[arg(long, value_name = "DIR")]

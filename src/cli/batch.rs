@@ -78,9 +78,6 @@ pub fn product(args: ProductArgs, interrupt: &Interrupt) -> Result<Exit, Diagnos
 }
 
 pub fn solve(args: SolveArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
-    if args.plot.as_ref().is_some_and(|path| crate::import::extension(path) != "svg") {
-        return Err(Diagnostic::error("--plot writes an .svg file"));
-    }
     let free = args.free.iter().map(|name| name.trim().to_owned()).collect();
     let task = Task::Solve(SolveRequest { free, precision: args.precision });
     let tuning = EngineArgs {

@@ -19,8 +19,6 @@ use crate::report::{html, json, notice_text, plot, simulation, simulation_data};
 pub fn run(args: SimulateArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
     if args.trace.as_ref().is_some_and(|path| !matches!(extension(path).as_str(), "json" | "vcd")) {
         return Err(Diagnostic::error("--trace writes a .json or a .vcd file"));
-    } else if args.plot.as_ref().is_some_and(|path| extension(path) != "svg") {
-        return Err(Diagnostic::error("--plot writes an .svg file"));
     }
     // This thread reads the model and stays out of the pool. The model, which all runs read, is
     // thus allocated apart from what any run writes, which avoids false sharing.

@@ -11,6 +11,13 @@ pub fn html_file(text: &str) -> Result<PathBuf, String> {
     is_html.then(|| text.into()).ok_or_else(|| "a report is an .html file".to_owned())
 }
 
+pub fn svg_file(text: &str) -> Result<PathBuf, String> {
+    let path = PathBuf::from(text);
+    (crate::import::extension(&path) == "svg")
+        .then_some(path)
+        .ok_or_else(|| "a plot is an .svg file".to_owned())
+}
+
 /// Refuses an existing model, so that `--save-order *.cxl` cannot overwrite one.
 pub fn order_file(text: &str) -> Result<PathBuf, String> {
     let path = PathBuf::from(text);

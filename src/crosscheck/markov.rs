@@ -7,12 +7,14 @@ use super::rational::{self, Chain, Exact, ExactBranch, lies_within, policies, ra
 use super::seeds;
 use crate::base::limits::Limits;
 use crate::engine::markov::{
-    Bounds, Branch, Optimum, Process, Query, Solved, Until, discrete_until, expected_time,
-    long_run_ratio, lumped, timeless_states, until_probability,
+    Bounds, Branch, Method, Optimum, Process, Query, Solved, Until, continuous_until,
+    discrete_until, expected_time, long_run_ratio, lumped, timeless_states, until_probability,
 };
 
 const DURATIONS: [usize; 5] = [0, 1, 1, 1, 3];
 const LONG_WAIT: usize = 4;
+const METHODS: [Method; 4] =
+    [Method::Any, Method::Iteration, Method::Krylov, Method::Factorisation];
 const PRECISION: f64 = 1e-7;
 
 struct Sample {
@@ -146,10 +148,11 @@ impl Sample {
 fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
     let (limits, mut computed) = (Limits::default(), [0; 5]);
     for seed in seeds(500) {
-        let (eliminates, is_stiff) = (seed % 2 == 0, seed % 4 == 0);
+        let method = METHODS[seed as usize % METHODS.len()];
+        let is_stiff = seed % 8 < 4 && matches!(method, Method::Any | Method::Factorisation);
         let sample @ Sample { process, until, .. } = &sample(seed, is_stiff);
         let mut check = |optimum: Optimum| {
-            let query = Query { optimum, precision: PRECISION, limits: &limits, eliminates };
+            let query = Query { optimum, precision: PRECISION, limits: &limits, method };
             let probability = |chain: &Chain<'_>| {
                 Some(sample.probability(rational::until(chain, &until.holds, &until.is_goal)))
             };
@@ -164,7 +167,7 @@ fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
                 optimum,
                 &time,
             ));
-            if !timeless_states(process).is_empty() || is_stiff && !process.is_chain() {
+            if !timeless_states(process).is_empty() {
                 return;
             }
             let rewards = Vec::from_iter(sample.rewards.iter().map(|&reward| reward as f64));
@@ -207,4 +210,86 @@ fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
         checked.unwrap_or_else(|_| panic!("seed {seed}: {:?}", sample.exact));
     }
     assert!(computed.iter().all(|&count| count > 50), "{computed:?}");
+}
+
+/// Each branch of a state that waits has the state's own label. Label 0 takes no time, and 3 is the goal.
+fn process_in_continuous_time(rng: &mut TestRng, states: usize, most_choices: usize) -> Process {
+    let mut process = Process::new(f64::EPSILON);
+    process.durations = vec![0.0, 0.5, 3.0, 1.0, 2.0];
+    for state in 0..states {
+        let label = if state % 3 == 1 { 0 } else { rng.one_of(&[1, 1, 1, 2, 2, 2, 2, 1, 3, 4]) };
+        for _ in 0..if label == 0 { most_choices } else { 1 } {
+            let targets = [(state + 1) % states, rng.below(states), rng.below(states)];
+            let branches = targets.into_iter().zip([0.5, 0.375, 0.125]);
+            let branch =
+                |(target, probability)| Branch { target: target as u32, label, probability };
+            process.add_choice(&Vec::from_iter(branches.map(branch)));
+        }
+        process.end_state();
+    }
+    process
+}
+
+fn overlap(first: Bounds, second: Bounds) -> bool {
+    first.low <= second.high && second.low <= first.high
+}
+
+#[test]
+fn a_bound_on_continuous_time_is_the_same_by_squaring_and_lies_between_the_adversaries() {
+    let (limits, mut open) = (Limits::default(), 0);
+    for seed in seeds(24) {
+        let mut rng = TestRng::new(seed);
+        let game = process_in_continuous_time(&mut rng, 9, 2);
+        let mut chain = Process::new(f64::EPSILON);
+        chain.durations.clone_from(&game.durations);
+        for state in game.states() {
+            chain.add_choice(game.branches(rng.one_of(&Vec::from_iter(game.choices(state)))));
+            chain.end_state();
+        }
+        let [holds, is_goal] =
+            [[true, true, true, true, false], [false, false, false, true, false]].map(Vec::from);
+        let until = Until { holds, is_goal, is_negated: rng.one_in(2) };
+        let window = rng.one_of(&[[0.0, 4.0], [1.5, 6.0], [2.0, f64::INFINITY]]);
+        let solved = |process: &Process, optimum, method, precision| {
+            let query = Query { optimum, precision, limits: &limits, method };
+            let found = continuous_until(process, &until, window, query).unwrap();
+            assert!(found.is_precise(4.0 * precision), "seed {seed}: {found:?}");
+            found
+        };
+        let [stepped, squared] = [Method::Iteration, Method::Factorisation]
+            .map(|method| solved(&chain, Optimum::Min, method, 1e-9));
+        let [least, most] =
+            [Optimum::Min, Optimum::Max].map(|optimum| solved(&game, optimum, Method::Any, 5e-3));
+        assert!(overlap(stepped, squared), "seed {seed}: {stepped:?} {squared:?}");
+        assert!(
+            least.low <= stepped.high && stepped.low <= most.high,
+            "seed {seed}: {least:?} {stepped:?} {most:?}"
+        );
+        open += usize::from(least.high < most.low);
+    }
+    assert!(open > 6, "{open}");
+}
+
+/// These are large enough for fronts with several panels.
+#[test]
+fn all_methods_agree_on_larger_chains() {
+    let limits = Limits::default();
+    for seed in seeds(4) {
+        let chain = process_in_continuous_time(&mut TestRng::new(seed), 400, 1);
+        let [reference, others @ ..] = METHODS.map(|method| {
+            let query =
+                Query { optimum: Optimum::Min, precision: PRECISION, limits: &limits, method };
+            let time = expected_time(&chain, vec![false, false, false, true, false], query);
+            [time, long_run_ratio(&chain, &[1.0, 0.0, 2.0, 0.0, 0.0], query)]
+                .map(|solved| solved.values[0])
+        });
+        for (found, reference) in
+            others.into_iter().flat_map(|found| found.into_iter().zip(reference))
+        {
+            assert!(
+                overlap(found, reference) && found.is_precise(2.0 * PRECISION),
+                "seed {seed}: {found:?} {reference:?}"
+            );
+        }
+    }
 }

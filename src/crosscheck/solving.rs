@@ -10,7 +10,7 @@ use super::seeds;
 use crate::base::limits::Limits;
 use crate::model::{Network, Settings};
 use crate::simulate::{Experiment, simulate};
-use crate::solve::{Solution, SolveRequest, solve};
+use crate::solve::{Refusal, Solution, SolveRequest, solve};
 
 fn model_text(seed: u64) -> String {
     let mut rng = TestRng::new(seed);
@@ -123,17 +123,21 @@ fn model_text(seed: u64) -> String {
     text
 }
 
-fn solved(model: &Network, free: &[&str]) -> Option<Solution> {
+fn solved(model: &Network, text: &str, free: &[&str]) -> Solution {
     let request =
         SolveRequest { free: free.iter().map(|&name| name.to_owned()).collect(), precision: 1e-6 };
-    solve(model, &request, &Limits::default()).ok()
+    match solve(model, &request, &Limits::default(), &|_| {}) {
+        Ok(solution) => solution,
+        Err(Refusal::Error { message, .. }) => panic!("{message}\n{text}"),
+        Err(Refusal::Stopped(stop)) => panic!("{stop}\n{text}"),
+    }
 }
 
 /// For each measure that varies between runs, whether its interval covers the solution.
 fn coverage(seed: u64) -> Vec<bool> {
     let text = model_text(seed);
     let model = network_of_csm(&text).0;
-    let Some(solution) = solved(&model, &[]) else { panic!("seed {seed}:\n{text}") };
+    let solution = solved(&model, &text, &[]);
     let estimates = |runs: u64, until: f64, warmup: f64| {
         let settings = Settings {
             runs: Some(runs),
@@ -191,8 +195,7 @@ fn chance_lies_between_the_adversaries() {
         ];
         let free =
             Vec::from_iter(kinds.into_iter().flatten().filter(|_| !rng.one_in(3)).chain(["M0.B"]));
-        let [chain, game] = [&[][..], &free]
-            .map(|free| solved(&model, free).unwrap_or_else(|| panic!("seed {seed}:\n{text}")));
+        let [chain, game] = [&[][..], &free].map(|free| solved(&model, &text, free));
         let pairs = chain.measures.iter().zip(&game.measures);
         let apart = pairs.filter(|(by_chance, free)| {
             let [[low, high], least, greatest] =
@@ -206,4 +209,41 @@ fn chance_lies_between_the_adversaries() {
         apart.count()
     };
     assert!(seeds(48).into_par_iter().map(is_apart).sum::<usize>() > 40);
+}
+
+#[test]
+fn a_measure_has_the_same_value_on_its_cone_as_on_the_whole_model() {
+    let smaller_cones = |seed: u64| {
+        let text = model_text(seed) + "measure all: average b0 && b1 && go\n";
+        let mut model = network_of_csm(&text).0;
+        let (whole, measures) = (solved(&model, &text, &[]), model.extension.measures.clone());
+        let smaller = measures.into_iter().zip(&whole.measures).filter(|(measure, expected)| {
+            model.extension.measures = vec![measure.clone()];
+            let alone = solved(&model, &text, &[]);
+            let [[low, high], [least, most]] =
+                [&alone.measures[0], expected].map(|solved| solved.values[0].range());
+            assert!(low <= most && least <= high, "seed {seed}: {alone:?} {expected:?}\n{text}");
+            alone.size.unwrap()[0] * 2 < whole.size.unwrap()[0]
+        });
+        smaller.count()
+    };
+    assert!(seeds(60).into_par_iter().map(smaller_cones).sum::<usize>() > 20);
+}
+
+/// The adversary here has no choice to make, but random times are kept from it by their hazards.
+#[test]
+fn hiding_a_random_time_keeps_its_distribution() {
+    seeds(40).into_par_iter().filter(|seed| seed % 3 != 0).for_each(|seed| {
+        let text = model_text(seed) + "machine Idle { node Rest }\n";
+        let model = network_of_csm(&text).0;
+        let [shown, hidden] = [&[][..], &["Idle"]].map(|free| solved(&model, &text, free));
+        for pair in shown.measures.iter().zip(&hidden.measures) {
+            let [[low, high], [least, most]] =
+                [pair.0, pair.1].map(|solved| solved.values[0].range());
+            assert!(
+                low <= most && least <= high && pair.1.values[0].reason.is_none(),
+                "seed {seed}: {pair:?}\n{text}"
+            );
+        }
+    });
 }

@@ -15,7 +15,8 @@ use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
     Engines, Notice, Options, Outcome, PROBE, Probes, PropertyResult, Subject, check,
-    check_explicitly, check_reduced, check_without_circuit, solve_measures, stopped_while_lowering,
+    check_explicitly, check_reduced, check_without_circuit, ignored_fault, solve_measures,
+    stopped_while_lowering,
 };
 use crate::engine::bdd::Strategy;
 use crate::engine::explicit::{ExplicitSettings, SearchTuning, store};
@@ -104,7 +105,8 @@ impl Job<'_> {
             Content::Machines(model)
                 if !self.setup.is_in_folder || !model.extension.measures.is_empty() =>
             {
-                let solve = || solve_measures(&model, &sources, request, &self.limits);
+                let progress = self.progress.unwrap_or(&|_| {});
+                let solve = || solve_measures(&model, &sources, request, &self.limits, progress);
                 match crate::base::host::on_threads(self.threads, JOB_STACK_BYTES / 3, solve) {
                     Ok(outcome) => Finished {
                         outcome,
@@ -202,8 +204,7 @@ impl Job<'_> {
                 answer.name == NO_FAULT && answer.verdict == Verdict::Fails
             };
             if outcome.answers.iter().any(is_fault) {
-                let message = "a reachable step is a fault, and counts here as a step that changes nothing; `csmv check` shows the run to it";
-                outcome.notices.push(Diagnostic::new(Severity::Warning, message, None).into());
+                outcome.notices.push(ignored_fault().into());
             }
             outcome.answers.clear();
             return finished;

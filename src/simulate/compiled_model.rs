@@ -10,9 +10,10 @@ use std::ops::Range;
 use crate::base::Span;
 use crate::model::code::{Code, CodeKind, LValue, Type};
 use crate::model::compiled_guard::{BranchingProgram, GuardCompiler, JumpTarget};
+use crate::model::semantics::{OrFault, fault};
 use crate::model::{
-    Atom, Edge, Formula, Guard, MachineId, NO_DEADLOCK, NO_TIME_LOCK, Network, Node, NodeId,
-    Operator, Partner, Property, Quantity, SignalId, Source, Verdict, edges_in, signals_in,
+    Atom, Edge, Formula, Guard, Machine, MachineId, NO_DEADLOCK, NO_TIME_LOCK, Network, Node,
+    NodeId, Operator, Partner, Property, Quantity, SignalId, Source, Verdict, edges_in, signals_in,
 };
 
 /// A guard, and where its code starts in the branching program.
@@ -46,6 +47,17 @@ pub struct CompiledNode<'a> {
     pub tested_inputs: BTreeSet<SignalId>,
 }
 
+impl CompiledNode<'_> {
+    /// The fault of a `machine` that must move.
+    #[cold]
+    pub fn has_no_edge<T>(&self, machine: &Machine) -> OrFault<T> {
+        fault(
+            self.written.span,
+            format!("`{}` has no enabled edge at `{}`", machine.name, self.written.name),
+        )
+    }
+}
+
 /// For each signal, machine, slot or array, its watchers in rising order.
 pub type Watchers = Vec<Vec<u32>>;
 
@@ -68,7 +80,7 @@ pub struct CompiledModel<'a> {
     pub has_inexact_times: bool,
     pub watches_deadlock: bool,
     /// A measure can change while no machine moves: it tests an input, or counts pulses or ticks.
-    pub observes_inputs: bool,
+    pub measures_change_at_rest: bool,
     pub pulses: Vec<&'a Source>,
     /// The inputs that are drawn in each step, each with its probability.
     pub bernoulli_inputs: Vec<(SignalId, Option<&'a Code>)>,
@@ -158,7 +170,7 @@ impl<'a> CompiledModel<'a> {
             measured: Vec::new(),
             invariants: Vec::new(),
             watches_deadlock: expected().any(|property| property.name == NO_DEADLOCK),
-            observes_inputs: false,
+            measures_change_at_rest: false,
             has_inexact_times: has_inexact_times(model),
             pulses: extension.sources.iter().filter(|source| source.is_periodic).collect(),
             bernoulli_inputs: model
@@ -216,12 +228,13 @@ impl<'a> CompiledModel<'a> {
             let condition = compiled.watched_by(watcher as u32, guard);
             compiled.invariants.push((condition, property, wanted));
         }
-        compiled.observes_inputs = model.inputs().any(|input| {
+        compiled.measures_change_at_rest = model.inputs().any(|input| {
             compiled.by_signal[input.index()]
                 .last()
                 .is_some_and(|&last| last as usize >= model.machines.len())
         });
-        compiled.observes_inputs |= (extension.continuous.is_some() && !compiled.pulses.is_empty()
+        compiled.measures_change_at_rest |= (extension.continuous.is_some()
+            && !compiled.pulses.is_empty()
             || extension.clocks.tick.is_some())
             && extension
                 .measures

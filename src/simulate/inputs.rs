@@ -1,9 +1,9 @@
 //! The environment of a run: which inputs are raised in each step, and what values the typed ones have.
 
 use super::run_state::RunState;
-use crate::model::SignalId;
-use crate::model::code::{Distribution, real};
+use crate::model::code::{Code, Distribution, Word, real};
 use crate::model::semantics::{DrawSource, OrFault, fault};
+use crate::model::{SignalId, TypedInput};
 
 /// After this many draws that break an assumption, one pulse is dropped.
 const TRIES_PER_PULSE: usize = 1000;
@@ -20,18 +20,35 @@ pub struct Inputs {
     pub unheard: Vec<(SignalId, u32)>,
 }
 
+/// The `value` that `law` has given as the probability of an input.
+#[inline]
+pub fn as_probability(law: &Code, value: Word) -> OrFault<f64> {
+    match real(value) {
+        p if (0.0..=1.0).contains(&p) => Ok(p),
+        p => fault(law.site.0, format!("a probability is between 0 and 1, and this is {p}")),
+    }
+}
+
+/// The `value` that `law` has given for `input`.
+#[inline]
+pub fn as_input(input: &TypedInput, law: &Code, value: Word) -> OrFault<Word> {
+    let [low, high] = input.ends;
+    match input.admits(value) {
+        true => Ok(value),
+        false => fault(
+            law.site.0,
+            format!("`{}` would be {value}, which is outside {low}..{high}", input.name),
+        ),
+    }
+}
+
 fn draw_values(state: &mut RunState<'_>) -> OrFault<()> {
     for (position, input) in state.compiled.model.extension.inputs.iter().enumerate() {
         let ([low, high], interpreter) = (input.ends, &mut state.interpreter);
         let value = match &input.distribution {
-            Some(distribution) => interpreter.value(distribution)?,
+            Some(law) => as_input(input, law, interpreter.value(law)?)?,
             None => interpreter.draws.draw(Distribution::Randint, [low, high, 0]).unwrap_or(low),
         };
-        if let Some(distribution) = input.distribution.as_ref().filter(|_| !input.admits(value)) {
-            let message =
-                format!("`{}` would be {value}, which is outside {low}..{high}", input.name);
-            return fault(distribution.site.0, message);
-        }
         state.set_input(position, value);
     }
     Ok(())
@@ -88,14 +105,9 @@ impl Inputs {
         loop {
             let mut kept = self.raised.len();
             for &(input, probability) in &compiled.bernoulli_inputs {
-                let p =
-                    probability.map_or(Ok(0.5), |code| state.interpreter.value(code).map(real))?;
-                if let Some(probability) = probability.filter(|_| !(0.0..=1.0).contains(&p)) {
-                    return fault(
-                        probability.site.0,
-                        format!("a probability is between 0 and 1, and this is {p}"),
-                    );
-                } else if state.interpreter.draws.unit() < p {
+                let p = probability
+                    .map_or(Ok(0.5), |law| as_probability(law, state.interpreter.value(law)?))?;
+                if state.interpreter.draws.unit() < p {
                     state.raise(*self.raised.push_mut(input));
                 }
             }

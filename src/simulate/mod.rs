@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use compiled_model::{CompiledEdge, CompiledModel, CompiledNode, GuardEntry};
 pub use estimate::Estimate;
 use estimate::{MeasureHeader, MeasureStatistics, estimates};
+pub use inputs::{as_input, as_probability};
 use rayon::prelude::*;
 pub use sample::Histogram;
 use sample::Sample;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::enabling::Rules;
 use super::stepper::{Stepper, Steps};
+use super::timers::Timer;
 use crate::model::code::Type;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,16 +27,21 @@ fn inputs_text(rules: &Rules<'_>, stepper: &Stepper<'_>) -> Vec<String> {
     signals.chain(typed).collect()
 }
 
+fn timer_text(name: &str, timer: &Timer) -> String {
+    format!("{name}{}{}", if timer.hazards == 0 { "=" } else { "<=" }, timer.remaining)
+}
+
 fn state_text(rules: &Rules<'_>, stepper: &Stepper<'_>) -> String {
     let (compiled, situation) = (rules.compiled, &stepper.situation);
     let mut parts = Vec::new();
     for ((machine, &node), timer) in
         compiled.model.machines.iter().zip(&situation.nodes).zip(&situation.timers)
     {
+        if machine.initial.len() == 1 && machine.nodes.iter().all(|node| node.edges.is_empty()) {
+            continue;
+        }
         parts.push(format!("{}={}", machine.name, compiled.nodes[node as usize].written.name));
-        parts.extend(
-            (timer.remaining > 0).then(|| format!("{}={}", machine.delay_name(), timer.remaining)),
-        );
+        parts.extend((timer.remaining > 0).then(|| timer_text(&machine.delay_name(), timer)));
     }
     for (pulse, timer) in compiled
         .pulses
@@ -43,9 +49,9 @@ fn state_text(rules: &Rules<'_>, stepper: &Stepper<'_>) -> String {
         .zip(&situation.timers[situation.nodes.len()..])
         .filter(|_| !rules.freedom.inputs)
     {
-        parts.push(format!(
-            "{}(every)={}",
-            compiled.model.signals[pulse.input].name, timer.remaining
+        parts.push(timer_text(
+            &format!("{}(every)", compiled.model.signals[pulse.input].name),
+            timer,
         ));
     }
     for (slot, &value) in situation

@@ -2,21 +2,23 @@
 
 use std::ops::Range;
 
+use super::hazards::Hazards;
 use super::layout::Layout;
 use super::request::Freedom;
 use super::situation::Situation;
 use crate::engine::markov::accurate_sum;
 use crate::model::code::{Code, CodeKind, LValue, expressions, real};
 use crate::model::compiled_guard::Valuation;
-use crate::model::semantics::{OrFault, fault};
-use crate::model::{Atom, Guard, Quantity, signals_in};
-use crate::simulate::{CompiledModel, CompiledNode};
+use crate::model::semantics::OrFault;
+use crate::model::{Guard, Quantity, signals_in};
+use crate::simulate::{CompiledModel, CompiledNode, as_input};
 
 /// What stays the same for all states.
 pub struct Rules<'a> {
     pub compiled: &'a CompiledModel<'a>,
     pub layout: Layout,
-    pub freedom: Freedom,
+    pub freedom: &'a Freedom,
+    pub hazards: Hazards,
     /// By node, the typed inputs that a step from it may read.
     typed_inputs: Vec<Vec<usize>>,
     /// Those that any step may read.
@@ -26,17 +28,11 @@ pub struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(compiled: &'a CompiledModel<'a>, layout: Layout, freedom: Freedom) -> Self {
+    pub fn new(compiled: &'a CompiledModel<'a>, layout: Layout, freedom: &'a Freedom) -> Self {
         let (model, extension) = (compiled.model, &compiled.model.extension);
-        let read_by = |guards: Vec<&'a Guard>, mut code: Vec<&'a Code>| {
-            code.extend(guards.into_iter().flat_map(Guard::atoms).filter_map(|atom| match *atom {
-                Atom::Data(predicate) => Some(&extension.predicates[predicate].0),
-                _ => None,
-            }));
-            let parts = extension.reach(code).into_iter();
-            Vec::from_iter(parts.filter_map(|part| {
-                if let CodeKind::Input(input) = part.kind { Some(input) } else { None }
-            }))
+        let read_by = |guards: Vec<&'a Guard>, code: Vec<&'a Code>| {
+            let tested = guards.into_iter().flat_map(|guard| extension.inputs_in_formula(guard));
+            Vec::from_iter(tested.chain(extension.inputs_in(code)))
         };
         let of_node = |node: &CompiledNode<'a>| {
             let edges =
@@ -62,6 +58,7 @@ impl<'a> Rules<'a> {
             compiled,
             layout,
             freedom,
+            hazards: Hazards::default(),
             typed_inputs: compiled.nodes.iter().map(of_node).collect(),
             early_signals: early_signals.map(|signal| signal.index()).collect(),
             common_inputs: read_by(
@@ -141,30 +138,15 @@ impl Enabling {
         for &position in &self.typed {
             let (input, interpreter) =
                 (&compiled.model.extension.inputs[position], &mut situation.interpreter);
-            interpreter.inputs[position] = match input
-                .distribution
-                .as_ref()
-                .filter(|_| !rules.freedom.inputs)
-            {
-                None => input.ends[0].wrapping_add_unsigned(
-                    interpreter
-                        .draws
-                        .one_of(input.spread().saturating_add(1), rules.freedom.inputs),
-                ),
-                Some(distribution) => match interpreter.value(distribution)? {
-                    value if input.admits(value) => value,
-                    value => {
-                        return fault(
-                            distribution.site.0,
-                            format!("`{}` would be {value}, which is outside its type", input.name),
-                        );
-                    }
-                },
-            };
-        }
-        for &(input, law) in compiled.bernoulli_inputs.iter().filter(|_| !rules.freedom.inputs) {
-            // A probability out of range is a fault even if no guard asks for the input.
-            law.map(|_| situation.probability(input.index())).transpose()?;
+            interpreter.inputs[position] =
+                match input.distribution.as_ref().filter(|_| !rules.freedom.inputs) {
+                    None => input.ends[0].wrapping_add_unsigned(
+                        interpreter
+                            .draws
+                            .one_of(input.spread().saturating_add(1), rules.freedom.inputs),
+                    ),
+                    Some(law) => as_input(input, law, interpreter.value(law)?)?,
+                };
         }
         rules.early_signals.iter().for_each(|&signal| _ = situation.is_present(signal));
         Ok(compiled.assumptions.iter().position(|&assumption| !situation.holds(assumption)))
@@ -189,11 +171,7 @@ impl Enabling {
         }
         match &mut self.edges[first..] {
             [] if node.must_move && is_ready => {
-                let name = &compiled.model.machines[machine].name;
-                return fault(
-                    node.written.span,
-                    format!("`{name}` has no enabled edge at `{}`", node.written.name),
-                );
+                return node.has_no_edge(&compiled.model.machines[machine]);
             }
             [] | [_] => {}
             several => {

@@ -21,6 +21,7 @@ const STATES_PER_PART: usize = 512;
 const FEW_STATES: usize = 64;
 /// Solving takes about so many times the memory of the process.
 const COPIES: usize = 5;
+const STATES_PER_MESSAGE: usize = 1 << 16;
 const UNKNOWN: u32 = u32::MAX;
 
 pub struct Explored {
@@ -120,7 +121,11 @@ impl Part<'_> {
 }
 
 /// State 0 comes before the initial states.
-pub fn explore(rules: &Rules<'_>, limits: &Limits) -> Result<Explored, Refusal> {
+pub fn explore(
+    rules: &Rules<'_>,
+    limits: &Limits,
+    progress: &(dyn Fn(&str) + Sync),
+) -> Result<Explored, Refusal> {
     let words = rules.layout.words;
     let mut table = StateTable { words, states: Vec::new(), numbers: HashTable::new() };
     let (mut process, mut labels) = (Process::new(0.0), Labels::default());
@@ -157,15 +162,14 @@ pub fn explore(rules: &Rules<'_>, limits: &Limits) -> Result<Explored, Refusal> 
                 .collect();
             ends.into_iter().collect::<Result<(), _>>()?;
         }
+        let before = process.state_count();
         busy.iter_mut().for_each(|part| part.add_to(&mut table, &mut process, &mut labels));
+        if before / STATES_PER_MESSAGE < process.state_count() / STATES_PER_MESSAGE {
+            progress(&format!("listing the states, {} so far", process.state_count()));
+        }
     }
-    // Each fork rounds a few times, and so do the sums and a rate's exponential.
-    let deepest = parts
-        .iter()
-        .map(|part| part.stepper.situation.interpreter.draws.deepest)
-        .max()
-        .unwrap_or_default();
-    process.rounding = (4 * deepest + 24) as f64 * f64::EPSILON;
+    let roundings = parts.iter().map(|part| part.stepper.situation.interpreter.draws.rounding());
+    process.rounding = roundings.fold(0.0, f64::max);
     process.durations = labels.durations();
     Ok(Explored { process, labels, states: table.states })
 }

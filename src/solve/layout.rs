@@ -1,5 +1,6 @@
 //! What a state of the chain consists of, and where that lies in its packed words.
 
+use super::hazards::can_be_hidden;
 use super::request::{Freedom, Refusal};
 use super::slice::needed_variables;
 use super::timers::{LONGEST, Timer, fixed_rate};
@@ -11,6 +12,8 @@ struct TimerSlots {
     remaining: Slot,
     /// It has no bits if each of the timer's laws has a fixed rate.
     rate: Slot,
+    /// It has none if no law is hidden.
+    hazards: Slot,
 }
 
 pub struct Layout {
@@ -26,6 +29,8 @@ pub struct Layout {
     timers: Vec<TimerSlots>,
     /// By node of the compiled model, and then by periodic input.
     fixed_rates: Vec<f64>,
+    /// In the same order, whether the time is kept from an adversary.
+    pub is_hidden: Vec<bool>,
     /// For interleaving in continuous time: the pulse that is still raised, from 1, and by machine
     /// whether it has yet to hear that.
     pub held: Slot,
@@ -65,6 +70,7 @@ impl Layout {
                 format!("`{}` {problem}, so the states may be infinitely many", variable.name);
             return Err(Refusal::unsolvable(variable.span, why));
         }
+        let is_hidden = |law: &Code| freedom.is_any() && can_be_hidden(extension, law);
         let delays = model.machines.iter().map(|machine| {
             Vec::from_iter(
                 machine.nodes.iter().flat_map(|node| &node.delay).map(|delay| &delay.drawn),
@@ -84,6 +90,7 @@ impl Layout {
             widths.extend([
                 (bits_for(laws.iter().map(longest).max().unwrap_or(0)), 0),
                 (if has_fixed_rates { 0 } else { 64 }, 0),
+                (if laws.iter().any(|law| is_hidden(law)) { 32 } else { 0 }, 0),
             ]);
         }
         let holds_pulses =
@@ -107,8 +114,9 @@ impl Layout {
                 .map(|&variable| is_needed[variable as usize].then(&mut next))
                 .collect(),
             timers: (0..model.machines.len() + compiled.pulses.len())
-                .map(|_| TimerSlots { remaining: next(), rate: next() })
+                .map(|_| TimerSlots { remaining: next(), rate: next(), hazards: next() })
                 .collect(),
+            is_hidden: laws.clone().map(|law| law.is_some_and(is_hidden)).collect(),
             fixed_rates: laws
                 .map(|law| law.and_then(|law| fixed_rate(law, is_continuous)).unwrap_or_default())
                 .collect(),
@@ -129,18 +137,25 @@ impl Layout {
     /// `law` is a position in `fixed_rates`.
     #[inline]
     pub fn timer(&self, state: &[u64], timer: usize, law: usize) -> Timer {
-        let TimerSlots { remaining, rate } = self.timers[timer];
+        let TimerSlots { remaining, rate, hazards } = self.timers[timer];
+        let rate = if rate.mask == 0 {
+            self.fixed_rates[law]
+        } else {
+            f64::from_bits(rate.get(state) as u64)
+        };
         match remaining.get(state) {
             0 => Timer::default(),
-            remaining if rate.mask == 0 => Timer { remaining, rate: self.fixed_rates[law] },
-            remaining => Timer { remaining, rate: f64::from_bits(rate.get(state) as u64) },
+            remaining => Timer { remaining, rate, hazards: hazards.get(state) as u32 },
         }
     }
 
     #[inline]
     pub fn set_timer(&self, state: &mut [u64], timer: usize, value: Timer) {
-        let TimerSlots { remaining, rate } = self.timers[timer];
+        let TimerSlots { remaining, rate, hazards } = self.timers[timer];
         remaining.set(state, value.remaining);
+        if hazards.mask != 0 {
+            hazards.set(state, value.hazards.into());
+        }
         if rate.mask != 0 {
             rate.set(state, if value.remaining == 0 { 0 } else { value.rate.to_bits() as i64 });
         }

@@ -13,6 +13,8 @@ use crate::engine::markov::{
 };
 use crate::model::Quantity;
 
+/// The engine is asked for this much more precision than the user wants.
+const HEADROOM: f64 = 4.0;
 const MOST_DECISIONS: usize = 100;
 /// Lumping gets one round for so many stages of a bounded probability, which take about five times as long.
 const STAGES_PER_ROUND: f64 = 100.0;
@@ -151,13 +153,17 @@ impl Measuring<'_> {
         let process = smaller.as_ref().unwrap_or(process);
         let bounds = match extension.continuous {
             None => discrete_until(process, until, window, extension.clocks.tick.is_some(), query),
-            Some(_) if process.is_chain() => continuous_until(process, until, window, query),
-            Some(_) => {
-                return Err(Value::unknown(
-                    "a bound on continuous time is not solved under --free",
-                ));
-            }
+            Some(_) => continuous_until(process, until, window, query),
         };
+        if let Ok(found @ Bounds { low, high }) = bounds
+            && extension.continuous.is_some()
+            && !process.is_chain()
+            && !found.is_precise(HEADROOM * query.precision)
+            && query.limits.poll().is_ok()
+        {
+            let why = "the adversary's best choices change with the time, and the bounds close too slowly";
+            return Err(Value { low: Some(low), high: Some(high), ..Value::unknown(why) });
+        }
         bounds.map(Answer::from).map_err(|stop| {
             let value = if stop == Stop::Effort {
                 Value::unknown("the time is too long for the fastest rate")
@@ -259,7 +265,7 @@ impl Measuring<'_> {
     pub fn value(&self, measure: usize, optimum: Optimum, query: Query<'_>) -> Value {
         let with_precision =
             |precision: f64| self.answer(measure, Query { optimum, precision, ..query });
-        let mut found = with_precision(query.precision / 4.0);
+        let mut found = with_precision(query.precision / HEADROOM);
         if found
             .as_ref()
             .is_ok_and(|answer| answer.loss != Bounds::ZERO && !answer.is_precise(query.precision))

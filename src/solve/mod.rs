@@ -2,9 +2,11 @@
 //!
 //! It starts from the simulator's compiled model, so that both give a measure the same meaning.
 
+mod cones;
 mod describe;
 mod enabling;
 mod explore;
+mod hazards;
 mod labels;
 mod layout;
 mod measures;
@@ -17,9 +19,11 @@ mod timers;
 
 use std::time::{Duration, Instant};
 
+use cones::cones;
 pub use describe::Decision;
 use enabling::Rules;
 use explore::{Explored, explore};
+use hazards::foreseeable_draw;
 use layout::Layout;
 use measures::Measuring;
 pub use measures::Value;
@@ -32,8 +36,7 @@ pub use slice::needed_variables;
 
 use crate::base::Span;
 use crate::base::limits::Limits;
-use crate::engine::markov::{Optimum, Query, has_time_lock, timeless_states};
-use crate::model::code::{Code, CodeKind, Distribution};
+use crate::engine::markov::{Method, Optimum, Query, has_time_lock, timeless_states};
 use crate::model::{Measure, Network, Quantity, Requirement};
 use crate::simulate::{CompiledModel, prepared};
 
@@ -96,22 +99,89 @@ fn can_stop_time(
     })
 }
 
+/// What is found out about one cone.
+struct SolvedSlice {
+    /// Each measure's, and under `--free` first the minimum and then the maximum.
+    values: Vec<Value>,
+    size: [usize; 2],
+    listing_time: Duration,
+}
+
+fn optima(freedom: &Freedom) -> &'static [Optimum] {
+    &[Optimum::Min, Optimum::Max][..1 + usize::from(freedom.is_any())]
+}
+
+fn solve_slice(
+    slice: &Network,
+    freedom: &Freedom,
+    query: Query<'_>,
+    progress: &(dyn Fn(&str) + Sync),
+) -> Result<SolvedSlice, Refusal> {
+    let (started, compiled) = (Instant::now(), CompiledModel::new(slice));
+    let rules = Rules::new(&compiled, Layout::new(&compiled, freedom)?, freedom);
+    let explored = explore(&rules, query.limits, progress)?;
+    let is_between_steps = |state: &&[u64]| rules.layout.path.get(state) as u64 == NO_PATH;
+    let states = explored.states.chunks(rules.layout.words).filter(is_between_steps).count();
+    let transitions = explored.process.all_branches().len() - explored.process.leaving(0).len();
+    let listing_time = started.elapsed();
+    progress(&format!("solving the measures on {states} states"));
+    let measuring = Measuring {
+        rules: &rules,
+        explored: &explored,
+        can_stop_time: can_stop_time(&rules, &explored)?,
+    };
+    let questions = Vec::from_iter(
+        (0..slice.extension.measures.len())
+            .flat_map(|measure| optima(freedom).iter().map(move |&optimum| (measure, optimum))),
+    );
+    let limits = &query.limits.with_share_of_memory(
+        1.0 / rayon::current_num_threads().min(questions.len()).max(1) as f64,
+    );
+    let value = |&(measure, optimum): &(usize, Optimum)| {
+        measuring.value(measure, optimum, Query { limits, ..query })
+    };
+    let values = questions.par_iter().with_max_len(1).map(value).collect();
+    Ok(SolvedSlice { values, size: [states, transitions], listing_time })
+}
+
+fn warnings(model: &Network, freedom: &Freedom) -> Vec<(Span, String)> {
+    let compiled = CompiledModel::new(model);
+    let mut warnings = if freedom.inputs { Vec::new() } else { compiled.warnings() };
+    let delays =
+        compiled.nodes.iter().flat_map(|node| &node.written.delay).map(|delay| &delay.drawn);
+    let mut laws =
+        delays.chain(compiled.pulses.iter().filter(|_| !freedom.inputs).map(|pulse| &pulse.value));
+    let foreseen =
+        laws.find_map(|law| foreseeable_draw(&model.extension, law)).filter(|_| freedom.is_any());
+    let remark = "the adversary sees how far a random time such as this has come, so it may do better than a real one could";
+    warnings.extend(foreseen.map(|draw| (draw.site.0, remark.to_owned())));
+    warnings
+}
+
 /// It uses the threads of the present pool. A limit gives unknown values, and no error.
 pub fn solve(
     model: &Network,
     request: &SolveRequest,
     limits: &Limits,
+    progress: &(dyn Fn(&str) + Sync),
 ) -> Result<Solution, Refusal> {
     let (started, mut model) = (Instant::now(), prepared(model));
     let is_latency = |measure: &mut Measure| matches!(measure.quantity, Quantity::Latency { .. });
     let latencies = Vec::from_iter(model.extension.measures.extract_if(.., is_latency));
     model.properties.clear();
-    let (compiled, freedom) = (CompiledModel::new(&model), Freedom::new(&model, &request.free)?);
+    let freedom = Freedom::new(&model, &request.free)?;
+    let unsolved = |measure: &Measure| SolvedMeasure {
+        name: measure.name.clone(),
+        requirement: measure.requirement,
+        values: Vec::new(),
+    };
     let mut solution = Solution {
         is_continuous: model.extension.continuous.is_some(),
         is_free: freedom.is_any(),
         precision: request.precision,
-        warnings: if freedom.inputs { Vec::new() } else { compiled.warnings() },
+        size: Some([0, 0]),
+        measures: model.extension.measures.iter().map(unsolved).collect(),
+        warnings: warnings(&model, &freedom),
         ..Solution::default()
     };
     let left_out = |latency: &Measure| {
@@ -121,65 +191,43 @@ pub fn solve(
         )
     };
     solution.warnings.extend(latencies.iter().map(left_out));
-    let delays =
-        compiled.nodes.iter().flat_map(|node| &node.written.delay).map(|delay| &delay.drawn);
-    let laws =
-        delays.chain(compiled.pulses.iter().filter(|_| !freedom.inputs).map(|pulse| &pulse.value));
-    let reveals = |part: &&Code| matches!(part.kind, CodeKind::Draw(law, _) if law != Distribution::Exponential || !solution.is_continuous);
-    let known = model.extension.reach(laws).into_iter().find(reveals).filter(|_| solution.is_free);
-    let remark = "the adversary knows what remains of a random time such as this, so it may do better than a real one could";
-    solution.warnings.extend(known.map(|draw| (draw.site.0, remark.to_owned())));
-    let optima = &[Optimum::Min, Optimum::Max][..1 + usize::from(solution.is_free)];
-    let questions = Vec::from_iter(
-        (0..model.extension.measures.len())
-            .flat_map(|measure| optima.iter().map(move |&optimum| (measure, optimum))),
-    );
-    let rules = Rules::new(&compiled, Layout::new(&compiled, &freedom)?, freedom);
-    let values: Vec<Value> = match explore(&rules, limits) {
-        Err(Refusal::Stopped(stop)) => vec![Value::stopped(stop); questions.len()],
-        Err(refusal) => return Err(refusal),
-        Ok(explored) => {
-            let is_between_steps = |state: &&[u64]| rules.layout.path.get(state) as u64 == NO_PATH;
-            let states =
-                explored.states.chunks(rules.layout.words).filter(is_between_steps).count();
-            solution.size = Some([
-                states,
-                explored.process.all_branches().len() - explored.process.leaving(0).len(),
-            ]);
-            let listing_time = started.elapsed();
-            let measuring = Measuring {
-                rules: &rules,
-                explored: &explored,
-                can_stop_time: can_stop_time(&rules, &explored)?,
-            };
-            let limits = &limits.with_share_of_memory(
-                1.0 / rayon::current_num_threads().min(questions.len()).max(1) as f64,
-            );
-            let query = Query {
-                optimum: Optimum::Min,
-                precision: request.precision,
-                limits,
-                eliminates: true,
-            };
-            let values = questions
-                .par_iter()
-                .with_max_len(1)
-                .map(|&(measure, optimum)| measuring.value(measure, optimum, query))
-                .collect();
-            solution.phases = vec![
-                ("listing the states".to_owned(), listing_time),
-                ("solving".to_owned(), started.elapsed() - listing_time),
-            ];
-            values
+    let query =
+        Query { optimum: Optimum::Min, precision: request.precision, limits, method: Method::Any };
+    let (values_per_measure, mut listing_time) = (optima(&freedom).len(), Duration::ZERO);
+    for cone in cones(&model) {
+        let slice = cone.slice(&model);
+        let values = match solve_slice(&slice, &freedom, query, progress) {
+            Ok(solved) => {
+                solution.size =
+                    solution.size.map(|size| [0, 1].map(|kind| size[kind] + solved.size[kind]));
+                listing_time += solved.listing_time;
+                solved.values
+            }
+            Err(Refusal::Stopped(stop)) => {
+                solution.size = None;
+                let moving = slice
+                    .machines
+                    .iter()
+                    .find(|machine| machine.nodes.iter().any(|node| !node.edges.is_empty()));
+                let remark = format!(
+                    "no measure depends on this machine, but it may have a fault, and the search for one has stopped: {stop}"
+                );
+                solution.warnings.extend(
+                    moving
+                        .filter(|_| cone.measures.is_empty())
+                        .map(|machine| (machine.span, remark)),
+                );
+                vec![Value::stopped(stop); cone.measures.len() * values_per_measure]
+            }
+            Err(refusal) => return Err(refusal),
+        };
+        for (&measure, values) in cone.measures.iter().zip(values.chunks(values_per_measure)) {
+            solution.measures[measure].values = values.to_vec();
         }
-    };
-    let named = model.extension.measures.iter().zip(values.chunks(optima.len()));
-    solution.measures = named
-        .map(|(measure, values)| SolvedMeasure {
-            name: measure.name.clone(),
-            requirement: measure.requirement,
-            values: values.to_vec(),
-        })
-        .collect();
+    }
+    solution.phases = vec![
+        ("listing the states".to_owned(), listing_time),
+        ("solving".to_owned(), started.elapsed() - listing_time),
+    ];
     Ok(solution)
 }

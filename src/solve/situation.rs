@@ -4,11 +4,11 @@
 use super::layout::Layout;
 use super::outcomes::Outcomes;
 use super::timers::Timer;
-use crate::model::code::{Code, Word, real};
+use crate::model::code::Word;
 use crate::model::compiled_guard::{GuardValue, Valuation};
-use crate::model::semantics::{Interpreter, OrFault, fault};
+use crate::model::semantics::{Interpreter, OrFault};
 use crate::model::{Atom, Guard};
-use crate::simulate::{CompiledModel, GuardEntry};
+use crate::simulate::{CompiledModel, GuardEntry, as_probability};
 
 #[derive(Clone, Copy)]
 enum Presence {
@@ -28,7 +28,8 @@ pub struct Situation<'a> {
     /// By signal.
     presence: Vec<Presence>,
     unraised: Vec<Presence>,
-    probabilities: Vec<Option<&'a Code>>,
+    /// By signal, that of an input in this state.
+    probabilities: Vec<f64>,
     are_inputs_free: bool,
     /// The inputs that have been picked or raised in this run of the step, with what they were before.
     settled: Vec<(usize, Presence)>,
@@ -37,11 +38,11 @@ pub struct Situation<'a> {
 impl<'a> Situation<'a> {
     pub fn new(compiled: &'a CompiledModel<'a>, layout: &Layout, are_inputs_free: bool) -> Self {
         let (model, extension) = (compiled.model, &compiled.model.extension);
-        let (mut unraised, mut probabilities) =
-            (vec![Presence::Is(false); model.signals.len()], vec![None; model.signals.len()]);
-        for &(input, probability) in &compiled.bernoulli_inputs {
-            (unraised[input.index()], probabilities[input.index()]) = (Presence::Open, probability);
-        }
+        let mut unraised = vec![Presence::Is(false); model.signals.len()];
+        compiled
+            .bernoulli_inputs
+            .iter()
+            .for_each(|(input, _)| unraised[input.index()] = Presence::Open);
         compiled
             .pulses
             .iter()
@@ -55,7 +56,7 @@ impl<'a> Situation<'a> {
             taken: Vec::new(),
             presence: unraised.clone(),
             unraised,
-            probabilities,
+            probabilities: vec![0.5; model.signals.len()],
             are_inputs_free,
             settled: Vec::new(),
         }
@@ -99,12 +100,16 @@ impl<'a> Situation<'a> {
         picked.map(|&(signal, _)| (signal, matches!(self.presence[signal], Presence::Is(true))))
     }
 
-    pub fn probability(&mut self, signal: usize) -> OrFault<f64> {
-        let Some(code) = self.probabilities[signal] else { return Ok(0.5) };
-        match real(self.interpreter.value(code)?) {
-            p if (0.0..=1.0).contains(&p) => Ok(p),
-            p => fault(code.site.0, format!("a probability is between 0 and 1, and this is {p}")),
+    /// One that is out of range is a fault even if no guard asks for its input.
+    pub fn evaluate_probabilities(&mut self) -> OrFault<()> {
+        for &(input, law) in self.compiled.bernoulli_inputs.iter().filter(|_| !self.are_inputs_free)
+        {
+            if let Some(law) = law {
+                self.probabilities[input.index()] =
+                    as_probability(law, self.interpreter.value(law)?)?;
+            }
         }
+        Ok(())
     }
 
     #[inline(never)]
@@ -112,7 +117,7 @@ impl<'a> Situation<'a> {
         let is_raised = match self.are_inputs_free {
             true => self.interpreter.draws.one_of(2, true) == 1,
             false => {
-                let p = self.probability(signal).unwrap_or_default();
+                let p = self.probabilities[signal];
                 self.interpreter.draws.coin([1.0 - p, p])
             }
         };

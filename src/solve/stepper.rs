@@ -5,7 +5,7 @@
 
 use super::enabling::{Enabling, Rules};
 use super::labels::{FIRST_MEASURE, Labels, UNSEEN};
-use super::outcomes::{NO_PATH, Outcomes};
+use super::outcomes::{MOST_OUTCOMES, NO_PATH, Outcomes};
 use super::request::Refusal;
 use super::situation::Situation;
 use super::timers::{self, NoTimer, Timer};
@@ -15,8 +15,6 @@ use crate::model::Quantity;
 use crate::model::code::{Code, Type, Word, real};
 use crate::model::semantics::{Fault, Write, write_conflict};
 
-/// The most ways in which one step can go.
-const MOST_OUTCOMES: usize = 1 << 24;
 const BYTES_PER_BRANCH: usize = 24;
 
 /// The steps from some states, one after the other.
@@ -92,6 +90,9 @@ impl<'a> Stepper<'a> {
     ) -> Result<(), Refusal> {
         self.situation.load(&self.rules.layout, state);
         self.enabling.begin(self.rules, &self.situation, state);
+        if self.rules.layout.path.get(state) != 0 {
+            self.situation.evaluate_probabilities()?;
+        }
         let first_choice = steps.choice_ends.len();
         loop {
             let broken =
@@ -241,31 +242,39 @@ impl<'a> Stepper<'a> {
         Ok(())
     }
 
-    fn start_timer(&mut self, law: &Code) -> Result<Timer, Refusal> {
-        let is_continuous = self.rules.is_continuous();
-        timers::start(law, &mut self.situation.interpreter, is_continuous).map_err(|failure| {
-            match failure {
-                NoTimer::Fault(fault) => fault.into(),
-                NoTimer::Unsolvable => {
-                    self.outcomes().has_met_endless_draw = false;
-                    let laws = if is_continuous {
-                        "exponential or Erlang"
-                    } else {
-                        "bounded, geometric or exponential"
-                    };
-                    Refusal::unsolvable(law.site.0, format!("this time is not {laws}"))
-                }
+    /// `position` is that of the law in the layout.
+    fn start_timer(&mut self, law: &Code, position: usize) -> Result<Timer, Refusal> {
+        let (is_continuous, interpreter) =
+            (self.rules.is_continuous(), &mut self.situation.interpreter);
+        let started = match self.rules.layout.is_hidden[position] {
+            true => self.rules.hazards.start(law, interpreter),
+            false => timers::start(law, interpreter, is_continuous),
+        };
+        started.map_err(|failure| match failure {
+            NoTimer::Fault(fault) => fault.into(),
+            NoTimer::Unsolvable => {
+                self.outcomes().has_met_endless_draw = false;
+                let laws = if is_continuous {
+                    "exponential or Erlang"
+                } else {
+                    "bounded, geometric or exponential"
+                };
+                Refusal::unsolvable(law.site.0, format!("this time is not {laws}"))
             }
         })
     }
 
     /// Puts `machine` at `node` in the target, and draws its delay there.
     fn enter(&mut self, machine: usize, node: u32) -> Result<(), Refusal> {
-        let Rules { compiled, layout, .. } = self.rules;
+        let Rules { compiled, layout, hazards, .. } = self.rules;
         let timer = match &compiled.nodes[node as usize].written.delay {
             None => Timer::default(),
-            Some(delay) if self.rules.is_continuous() => self.start_timer(&delay.drawn)?,
-            Some(delay) => self.start_timer(&delay.drawn)?.after(1, self.outcomes()),
+            Some(delay) if self.rules.is_continuous() => {
+                self.start_timer(&delay.drawn, node as usize)?
+            }
+            Some(delay) => {
+                self.start_timer(&delay.drawn, node as usize)?.after(1, hazards, self.outcomes())
+            }
         };
         layout.nodes[machine].set(&mut self.target, (node - compiled.first_node[machine]).into());
         layout.set_timer(&mut self.target, machine, timer);
@@ -290,7 +299,7 @@ impl<'a> Stepper<'a> {
             self.enter(number, compiled.first_node[number] + node.index() as u32)?;
         }
         for (number, pulse) in compiled.pulses.iter().enumerate().filter(|_| !freedom.inputs) {
-            let timer = self.start_timer(&pulse.value)?;
+            let timer = self.start_timer(&pulse.value, compiled.nodes.len() + number)?;
             layout.set_timer(&mut self.target, model.machines.len() + number, timer);
         }
         Ok(UNSEEN)
@@ -395,7 +404,7 @@ impl<'a> Stepper<'a> {
                 layout.set_timer(
                     &mut self.target,
                     number,
-                    timer.after(steps, &mut self.situation.interpreter.draws),
+                    timer.after(steps, &self.rules.hazards, &mut self.situation.interpreter.draws),
                 );
             }
         }
@@ -433,14 +442,17 @@ impl<'a> Stepper<'a> {
         let running = || timers.iter().filter(|timer| timer.remaining > 0);
         let is_steady = self.situation.picked().next().is_none()
             && self.enabling.typed.is_empty()
-            && running().all(|timer| timer.rate == 0.0)
             && self
                 .rules
                 .compiled
                 .clocks
                 .iter()
                 .all(|&(slot, top)| interpreter.values[slot] == top);
-        running().map(|timer| timer.remaining).min().filter(|_| is_steady).unwrap_or(1)
+        running()
+            .map(|&timer| self.rules.hazards.next_end(timer).0)
+            .min()
+            .filter(|_| is_steady)
+            .unwrap_or(1)
     }
 
     /// Keeps the raised input for the machines that have yet to hear it.
@@ -497,8 +509,10 @@ impl<'a> Stepper<'a> {
             if is_waiting && passes_time { self.length_of_wait() } else { passes_time.into() };
         for position in 0..self.enabling.due.len() {
             let pulse = self.enabling.due[position];
-            let timer = self.start_timer(&compiled.pulses[pulse].value)?;
-            let timer = if passes_time { timer.after(1, self.outcomes()) } else { timer };
+            let timer =
+                self.start_timer(&compiled.pulses[pulse].value, compiled.nodes.len() + pulse)?;
+            let timer =
+                if passes_time { timer.after(1, &rules.hazards, self.outcomes()) } else { timer };
             layout.set_timer(&mut self.target, self.situation.nodes.len() + pulse, timer);
         }
         if passes_time {

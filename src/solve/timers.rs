@@ -1,5 +1,6 @@
 //! The delays of nodes and the pauses between pulses, as parts of a Markov chain's state.
 
+use super::hazards::Hazards;
 use super::outcomes::Outcomes;
 use crate::model::code::{Code, CodeKind, Distribution, Op, Word, real};
 use crate::model::semantics::{Fault, Interpreter, OrFault, fault};
@@ -13,18 +14,18 @@ pub struct Timer {
     pub remaining: Word,
     /// At which a phase ends. In steps, a phase outlasts one with the probability `exp(-rate)`.
     pub rate: f64,
+    /// Unless this is 0, the timer may end sooner, as that one of the [`Hazards`] says.
+    pub hazards: u32,
 }
 
 impl Timer {
-    /// After `steps` steps, which is 1 if it has a rate.
+    /// After `steps` steps, of which only the last can end it.
     #[inline]
-    pub fn after(self, steps: Word, outcomes: &mut Outcomes) -> Timer {
-        let has_ended = || self.remaining <= steps;
-        match self.rate > 0.0 && self.remaining > 0 {
-            true if outcomes.coin([(-self.rate).exp(), -(-self.rate).exp_m1()]) => Timer::default(),
-            true => self,
-            false if has_ended() => Timer::default(),
-            false => Timer { remaining: self.remaining - steps, rate: 0.0 },
+    pub fn after(self, steps: Word, hazards: &Hazards, outcomes: &mut Outcomes) -> Timer {
+        match hazards.next_end(self) {
+            (first, chances) if first <= steps && outcomes.coin(chances) => Timer::default(),
+            _ if self.rate > 0.0 => self,
+            _ => Timer { remaining: self.remaining - steps, ..self },
         }
     }
 }
@@ -32,13 +33,15 @@ impl Timer {
 /// The timer for a draw without memory, whose arguments are valid.
 fn memoryless(law: Distribution, [a, b]: [f64; 2], is_continuous: bool) -> Option<Timer> {
     match law {
-        Distribution::Exponential => Some(Timer { remaining: 1, rate: a }),
+        Distribution::Exponential => Some(Timer { remaining: 1, rate: a, hazards: 0 }),
         Distribution::Erlang if is_continuous && a <= LONGEST as f64 => {
-            Some(Timer { remaining: a as Word, rate: b })
+            Some(Timer { remaining: a as Word, rate: b, hazards: 0 })
         }
-        Distribution::Geometric if !is_continuous => {
-            Some(Timer { remaining: 1, rate: if a == 1.0 { 0.0 } else { -(-a).ln_1p() } })
-        }
+        Distribution::Geometric if !is_continuous => Some(Timer {
+            remaining: 1,
+            rate: if a == 1.0 { 0.0 } else { -(-a).ln_1p() },
+            hazards: 0,
+        }),
         _ => None,
     }
 }
@@ -47,7 +50,7 @@ fn without_conversion(code: &Code) -> &Code {
     if let CodeKind::Apply(Op::ToReal, operands) = &code.kind { &operands[0] } else { code }
 }
 
-fn is_memoryless_draw(code: &Code) -> bool {
+pub fn is_memoryless_draw(code: &Code) -> bool {
     matches!(
         code.kind,
         CodeKind::Draw(
@@ -80,7 +83,7 @@ impl From<Box<Fault>> for NoTimer {
     }
 }
 
-type Evaluator<'a> = Interpreter<'a, Outcomes>;
+pub type Evaluator<'a> = Interpreter<'a, Outcomes>;
 
 fn arguments(code: &Code, law: Distribution, interpreter: &mut Evaluator<'_>) -> OrFault<[f64; 2]> {
     let mut values = [0; 3];
@@ -159,5 +162,5 @@ pub fn start(
             time => time? as Word,
         },
     };
-    Ok(Timer { remaining, rate: 0.0 })
+    Ok(Timer { remaining, ..Timer::default() })
 }

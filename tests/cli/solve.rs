@@ -118,6 +118,114 @@ fn the_adversary_sees_the_inputs_of_a_step_and_not_its_other_draws() {
 }
 
 #[test]
+fn the_adversary_does_not_foresee_the_end_of_a_random_delay() {
+    let model = "machine Alarm { node Armed delay 3..6; node Rings; node Over\n Armed -> Rings\n Rings -> Over }
+        machine Thief { node Wait; node Run; node Enter; node Gone\n Wait -> Wait\n Wait -> Run\n Run -> Enter\n Enter -> Gone }
+        measure caught: probability F (Alarm.Rings && Thief.Enter)";
+    let run = solve(model, &["--free", "Thief"]);
+    assert_near(&measure(&run, "caught")["max"], 0.25);
+    assert_eq!(run.result()["diagnostics"].as_array().map_or(0, Vec::len), 0);
+}
+
+#[test]
+fn an_adversary_in_continuous_time_chooses_by_the_time_that_is_left() {
+    let model = "system s continuous
+        machine M {
+          node Start delay exponential(1)
+          node Pick
+          node Risky delay exponential(4)
+          node Safe delay exponential(1)
+          node Done
+          node Lost
+          Start -> Pick
+          Pick -> Risky
+          Pick -> Safe
+          Risky -> Done
+          Risky -> Lost
+          Safe -> Done
+        }
+        measure done: probability F[0..2] M.Done";
+    let density = |time: f64| {
+        let (risky, safe) = (0.5 - 0.5 * (4.0 * (time - 2.0)).exp(), 1.0 - (time - 2.0).exp());
+        (-time).exp() * risky.max(safe)
+    };
+    let integral: f64 =
+        (0..200_000).map(|slice| density((f64::from(slice) + 0.5) * 1e-5) * 1e-5).sum();
+    let best =
+        measure(&solve(model, &["--free", "M.Pick", "--precision", "1e-4"]), "done")["max"].clone();
+    let [low, mean, high] = ["low", "mean", "high"].map(|field| best[field].as_f64().unwrap());
+    assert!(
+        low <= integral && integral <= high && (mean - integral).abs() < 1e-4,
+        "{integral} {best}"
+    );
+}
+
+#[test]
+fn a_tiny_long_run_value_beside_a_long_wait_is_precise_against_an_adversary() {
+    let model = "machine M {
+          node Up delay 1000000
+          node Test
+          node Down emits down delay 10
+          node Fix emits down delay 5
+          node Pick
+          Up -> Test
+          Test -> Up weight 999999
+          Test -> Pick
+          Pick -> Down
+          Pick -> Fix
+          Down -> Up
+          Fix -> Up
+        }
+        measure outage: average down";
+    let outage = measure(&solve(model, &["--free", "M.Pick"]), "outage");
+    assert_near(&outage["min"], 5.0 / (1_000_001e6 + 6.0));
+    assert_near(&outage["max"], 10.0 / (1_000_001e6 + 11.0));
+}
+
+#[test]
+fn a_mission_of_billions_of_steps_is_solved() {
+    let in_steps = "machine M {
+          node Idle delay 9
+          node Poll
+          node Failed
+          Idle -> Poll
+          Poll -> Idle weight 999999999999999
+          Poll -> Failed
+        }
+        measure lost: probability F[0..30000000000] M.Failed";
+    assert_near(&measure(&solve(in_steps, &[]), "lost"), -(-3e9 * 1e-15f64).exp_m1());
+    let continuous = "system s continuous
+        input fault every exponential(1e-12)
+        machine M {
+          node A delay exponential(1000)
+          node B delay exponential(3000)
+          node Failed
+          A -> B
+          B -> A
+          A -> Failed when fault interrupt
+          B -> Failed when fault interrupt
+        }
+        measure lost: probability F[0..1000000] M.Failed";
+    assert_near(&measure(&solve(continuous, &[]), "lost"), -(-1e-6f64).exp_m1());
+}
+
+#[test]
+fn independent_machines_do_not_multiply_the_states() {
+    let machine = |number: usize| {
+        format!(
+            "machine M{number} {{ var n: 0..9; node A\n A -> A do {{ n = (n + 1) % 10; }} }}
+            measure level{number}: average M{number}.n\n"
+        )
+    };
+    let model = String::from_iter((0..30).map(machine)).replace("n + 1", "n + randint(0, 1)");
+    let run = solve(&model, &[]);
+    assert_eq!(run.result()["states"], "300");
+    assert_near(&measure(&run, "level29"), 4.5);
+    let faulty = "machine Other { var n: 0..3; node A\n A -> A do { n++; } }";
+    solve(&(model + faulty), &[]).assert_refused(&["is a fault"]);
+}
+
+#[test]
 fn a_long_delay_and_a_counter_cost_no_states() {
     let model = "var jobs: int
         machine M {

@@ -2,7 +2,8 @@
 
 use crate::base::cancellation::enforcing;
 use crate::base::limits::{Limits, Result, Stop};
-use crate::base::{Diagnostic, Severity, Sources};
+use crate::base::{Diagnostic, Sources};
+use crate::check::ignored_fault;
 use crate::check::{Engines, Notice, Options, Subject, check};
 use crate::engine::bdd::{Order, Strategy};
 use crate::model::code::Word;
@@ -198,8 +199,7 @@ impl<'a> Operand<'a> {
     }
 
     pub fn fault_warning(&self) -> Option<Notice> {
-        let message = "a reachable step is a fault, and counts here as a step that changes nothing; `csmv check` shows the run to it";
-        let warning = naming_its_file(Diagnostic::new(Severity::Warning, message, None), self.file);
+        let warning = naming_its_file(ignored_fault(), self.file);
         (self.has_fault == Some(true)).then(|| warning.into())
     }
 

@@ -8,7 +8,7 @@ const TINY: f64 = 1e-200;
 /// Its product with [`TINY`] is still a normal number.
 pub const LEAST_PROBABILITY: f64 = 1e-100;
 /// Below this, a value has no relative precision.
-pub const NEGLIGIBLE: f64 = 1e-170;
+pub const NEGLIGIBLE: f64 = 1e-120;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bounds {
@@ -19,6 +19,7 @@ pub struct Bounds {
 impl Bounds {
     pub const ZERO: Bounds = Bounds::exactly(0.0);
     pub const ONE: Bounds = Bounds::exactly(1.0);
+    pub const PROBABILITY: Bounds = Bounds { low: 0.0, high: 1.0 };
     pub const ANY: Bounds = Bounds { low: 0.0, high: f64::INFINITY };
 
     pub const fn exactly(value: f64) -> Bounds {
@@ -50,6 +51,11 @@ impl Bounds {
         Bounds { low: self.low / divisor.high, high }.widened(2.0 * f64::EPSILON)
     }
 
+    /// Its width as a share of its lower end, unless that is negligible.
+    pub fn spread(self) -> f64 {
+        if self.low > NEGLIGIBLE { self.high / self.low - 1.0 } else { 0.0 }
+    }
+
     pub fn is_precise(self, precision: f64) -> bool {
         self.high - self.low <= precision * self.low + NEGLIGIBLE
     }
@@ -76,12 +82,23 @@ impl Mul<f64> for Bounds {
 }
 
 /// Kahan's compensated sum, whose error for positive terms does not grow with their number.
-pub fn accurate_sum(terms: impl IntoIterator<Item = f64>) -> f64 {
-    let (mut sum, mut excess) = (0.0, 0.0);
-    for term in terms {
-        let corrected = term - excess;
-        let next = sum + corrected;
-        (sum, excess) = (next, (next - sum) - corrected);
+#[derive(Default)]
+pub struct AccurateSum {
+    pub value: f64,
+    excess: f64,
+}
+
+impl AccurateSum {
+    #[inline(always)]
+    pub fn add(&mut self, term: f64) {
+        let corrected = term - self.excess;
+        let next = self.value + corrected;
+        (self.value, self.excess) = (next, (next - self.value) - corrected);
     }
-    sum
+}
+
+pub fn accurate_sum(terms: impl IntoIterator<Item = f64>) -> f64 {
+    let mut sum = AccurateSum::default();
+    terms.into_iter().for_each(|term| sum.add(term));
+    sum.value
 }

@@ -7,9 +7,13 @@
 use super::bounds::{Bounds, NEGLIGIBLE};
 use super::elimination::{Elimination, WORK_PER_ROW};
 use super::equations::Equations;
-use super::process::{Optimum, Query};
+use super::iteration::total_rewards;
+use super::process::{Branch, Method, NONE, Optimum, Process, Query};
+use super::ratio_policies::{BestPolicy, best_policy};
 
 const FIRST_SWEEPS: u64 = 8;
+/// Restarting is tried after so many sweeps in a round, and again after this many times as many.
+const SWEEPS_BEFORE_RESTARTING: u64 = 300;
 const MOST_POLICIES: usize = 200;
 
 struct Solver<'a> {
@@ -84,8 +88,9 @@ impl Solver<'_> {
             let Bounds { low, high } = equations.rewards[choice];
             (choice, [low, high + share * extra.high])
         });
-        (self.query.eliminates && rewards.clone().all(|(_, [_, high])| high.is_finite()))
-            .then_some(())?;
+        (self.query.method == Method::Any
+            && rewards.clone().all(|(_, [_, high])| high.is_finite()))
+        .then_some(())?;
         let slice = WORK_PER_ROW * self.policy.len() as u64;
         Elimination::fits(self.policy.len(), equations.process.all_branches().len() as u64, limits)
             .then_some(())?;
@@ -120,21 +125,68 @@ impl Solver<'_> {
         self.prove(estimates, usize::from(is_max), FIRST_SWEEPS);
         Some(())
     }
+
+    /// If each run that leaves starts again at `start`, the total there is the long-run reward for each
+    /// exit. The bounds on such a ratio do not widen with the length of a run.
+    fn solve_by_restarting(&mut self, start: u32, wanted: &[u32]) -> Option<()> {
+        let (equations, is_max) = (self.equations, self.query.optimum == Optimum::Max);
+        let (process, mut restarting) =
+            (&equations.process, Process::new(equations.process.rounding));
+        for state in process.states() {
+            for choice in process.choices(state) {
+                let labelled = |branch: &Branch| match branch.target {
+                    NONE => Branch { target: start, label: 2 * choice as u32 + 1, ..*branch },
+                    _ => Branch { label: 2 * choice as u32, ..*branch },
+                };
+                restarting
+                    .add_choice(&Vec::from_iter(process.branches(choice).iter().map(labelled)));
+            }
+            restarting.end_state();
+        }
+        restarting.durations = [0.0, 1.0].repeat(process.choice_count());
+        let rewards = equations
+            .rewards
+            .iter()
+            .flat_map(|reward| [if is_max { reward.high } else { reward.low }; 2]);
+        let query = Query { precision: self.query.precision / 2.0, ..self.query };
+        let BestPolicy { choices, bias, limit, .. } =
+            best_policy(&restarting, &Vec::from_iter(rewards), self.policy.clone(), query)?;
+        (is_max || limit.low > 0.0).then_some(())?;
+        let limit_of = |own: &f64| {
+            let (lead, error) = (own - bias[start as usize], process.error_of_sum(0));
+            let doubt = error * lead.abs();
+            Bounds {
+                low: limit.low * (1.0 - error) + lead - doubt,
+                high: limit.high * (1.0 + error) + lead + doubt,
+            }
+            .widened(2.0 * error)
+        };
+        self.narrow(&Vec::from_iter(bias.iter().map(limit_of)), usize::from(is_max));
+        let mut chain = Equations::new(process.rounding);
+        for &choice in &choices {
+            chain.add_choice(process.branches(choice), |branch| {
+                (equations.rewards[choice], branch.target)
+            });
+            chain.process.end_state();
+        }
+        self.narrow(&total_rewards(&chain, wanted, query), usize::from(!is_max));
+        Some(())
+    }
 }
 
-/// Each policy surely leaves `equations`, or has an infinite reward.
-pub fn optimal_rewards(equations: &Equations, query: Query<'_>) -> Vec<Bounds> {
+/// Each policy surely leaves `equations`, or has an infinite reward. Only the `wanted` states need to be precise.
+pub fn optimal_rewards(equations: &Equations, wanted: &[u32], query: Query<'_>) -> Vec<Bounds> {
     let process = &equations.process;
     let policy = process.states().map(|state| process.choices(state).start).collect();
     let mut solver =
         Solver { equations, query, values: vec![Bounds::ANY; process.state_count()], policy };
     // Both ends rise from 0: one towards the solution for the lower rewards, and one for the upper.
     let (mut rising, mut sweeps) = (vec![Bounds::ZERO; process.state_count()], FIRST_SWEEPS);
-    let spread = |reward: &Bounds| {
-        if reward.low > NEGLIGIBLE { reward.high / reward.low - 1.0 } else { 0.0 }
-    };
-    let precision = query.precision + equations.rewards.iter().map(spread).fold(0.0, f64::max);
+    let precision = query.precision
+        + equations.rewards.iter().map(|reward| reward.spread()).fold(0.0, f64::max);
     let has_no_upper_bound = equations.rewards.iter().any(|reward| reward.high.is_infinite());
+    let mut restarts_after =
+        if query.method.is_linear_algebra() { 0 } else { SWEEPS_BEFORE_RESTARTING };
     loop {
         (0..sweeps)
             .take_while(|_| query.limits.poll().is_ok())
@@ -162,6 +214,22 @@ pub fn optimal_rewards(equations: &Equations, query: Query<'_>) -> Vec<Bounds> {
         let is_optimal = solver
             .iterate_policies(&rising, sweeps * process.all_branches().len() as u64)
             .is_some();
+        let is_due =
+            sweeps >= restarts_after || is_optimal && restarts_after == SWEEPS_BEFORE_RESTARTING;
+        if is_due && query.method != Method::Iteration && !is_done(&solver) {
+            restarts_after = SWEEPS_BEFORE_RESTARTING * sweeps;
+            let least = wanted
+                .iter()
+                .min_by(|&&a, &&b| rising[a as usize].high.total_cmp(&rising[b as usize].high));
+            if !is_optimal {
+                solver.improve(&rising);
+            }
+            if least.and_then(|&start| solver.solve_by_restarting(start, wanted)).is_some()
+                && wanted.iter().all(|&state| solver.values[state as usize].is_precise(precision))
+            {
+                return solver.values;
+            }
+        }
         // Then only rounding keeps the bounds apart, and no iteration would do better.
         if is_optimal && sweeps > 1 << 16 || is_done(&solver) {
             return solver.values;

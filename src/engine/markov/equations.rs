@@ -97,6 +97,12 @@ impl Equations {
             .map_or(0.0, |last| last.probability)
     }
 
+    /// That a choice leads to the state `target`.
+    pub fn probability_of(&self, choice: usize, target: u32) -> f64 {
+        let found = self.staying(choice).iter().find(|branch| branch.target == target);
+        found.map_or(0.0, |branch| branch.probability)
+    }
+
     #[inline(always)]
     pub fn value_of_choice(&self, choice: usize, values: &[Bounds]) -> Bounds {
         let branches = self.staying(choice);

@@ -11,7 +11,7 @@ const STATES_PER_TASK: usize = 1 << 13;
 
 /// The process surely gets to a branch that takes time, whatever its choices.
 pub struct Instants<'a> {
-    process: &'a Process,
+    pub process: &'a Process,
     /// Of the states that have a branch which takes no time.
     order: Components,
 }

@@ -1,16 +1,24 @@
 //! Gauss-Seidel iterations on a Markov chain that have bounds after every sweep, and their race with
-//! elimination.
+//! elimination. These are robust but slow, so a large chain first goes to `regeneration`.
 
 use super::bounds::{Bounds, NEGLIGIBLE};
 use super::elimination::{Elimination, WORK_PER_ROW};
 use super::equations::Equations;
-use super::process::Query;
+use super::process::{Method, Query};
+use super::regeneration::{estimated_ratio, estimated_totals};
 
 /// A chain with no more states is just eliminated.
 const FEW_STATES: usize = 64;
+const MANY_STATES: usize = 1000;
 const SWEEPS_PER_TEST: u64 = 4;
 /// The share of its old value that a state keeps, so that a periodic chain converges too.
 const LAZINESS: f64 = 0.125;
+
+fn is_worth_an_estimate(chain: &Equations, query: Query<'_>) -> bool {
+    let is_large = query.method == Method::Any && chain.process.state_count() >= MANY_STATES;
+    (is_large || query.method.is_linear_algebra())
+        && chain.rewards.iter().all(|reward| reward.high.is_finite())
+}
 
 /// Runs `sweeps`, which is given a number and says whether it has converged, beside the elimination
 /// of the chain. Both get the same counted work in each round, so the winner is always the same.
@@ -24,7 +32,7 @@ fn race(
     let (states, branches) =
         (chain.process.state_count(), chain.process.all_branches().len() as u64);
     let start = || Elimination::new(chain, (0..states).map(|state| (state, rewards(state))), 0.0);
-    let mut can_eliminate = query.eliminates
+    let mut can_eliminate = query.method == Method::Any
         && (0..states).flat_map(&rewards).all(f64::is_finite)
         && Elimination::fits(states, branches, query.limits);
     if states <= FEW_STATES && can_eliminate {
@@ -81,6 +89,12 @@ fn range_of_values(progress: &[Progress]) -> (Bounds, f64) {
 /// The expected total reward of each state of a chain that is surely left. Only the `wanted` ones
 /// need to be precise. This is sound value iteration (Quatmann and Katoen, CAV 2018).
 pub fn total_rewards(chain: &Equations, wanted: &[u32], query: Query<'_>) -> Vec<Bounds> {
+    if is_worth_an_estimate(chain, query) {
+        match estimated_totals(chain, wanted, query) {
+            None if query.method == Method::Any => {}
+            found => return found.unwrap_or_else(|| vec![Bounds::ANY; chain.rewards.len()]),
+        }
+    }
     let start = Progress { reward: Bounds::ZERO, stayed: Bounds::ONE, left: Bounds::ZERO };
     let mut progress = vec![start; chain.process.state_count()];
     let sweeps = |count: u64| {
@@ -135,6 +149,12 @@ pub fn total_rewards(chain: &Equations, wanted: &[u32], query: Query<'_>) -> Vec
 /// the same ratio. Further sweeps keep their means under its stationary distribution. So the ratio
 /// lies between the least and the greatest of the states' own.
 pub fn stationary_ratio(chain: &Equations, times: &[Bounds], query: Query<'_>) -> Bounds {
+    if is_worth_an_estimate(chain, query) {
+        match estimated_ratio(chain, times, query) {
+            None if query.method == Method::Any => {}
+            found => return found.unwrap_or(Bounds::ANY),
+        }
+    }
     let (mut means, mut ratio) = (vec![[Bounds::ZERO; 2]; times.len()], Bounds::ANY);
     let (mut is_first, mut error_so_far) = (true, 0.0);
     let sweeps = |count: u64| {

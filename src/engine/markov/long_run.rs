@@ -8,11 +8,14 @@ use super::instants::Instants;
 use super::iteration::stationary_ratio;
 use super::policy::{Solved, best_choices};
 use super::predecessors::{Predecessors, Quantifier};
-use super::process::{Branch, NONE, Optimum, Process, Query};
+use super::process::{Branch, Method, NONE, Optimum, Process, Query};
+use super::ratio_policies::best_policy;
 use super::total_reward::solve;
 
 /// The share of its old value that a state keeps, so that a periodic process converges too.
 const LAZINESS: f64 = 0.25;
+/// Value iteration gets so many sweeps before policy iteration is tried.
+const FIRST_SWEEPS: u64 = 200;
 
 /// The component as a process of its own, with the position that each of its choices has in its state.
 fn restricted(
@@ -88,7 +91,12 @@ fn most_at_an_instant(part: &Process, rewards: &[f64], query: Query<'_>) -> f64 
 
 /// Relative value iteration, on steps as long as the shortest duration (Schweitzer, 1971). The ratio
 /// lies between the least and the greatest change of a value (Odoni, 1969). Also gives the best choices.
-fn optimal_ratio(part: &Process, rewards: &[f64], query: Query<'_>) -> (Bounds, Vec<usize>) {
+fn iterated_ratio(
+    part: &Process,
+    rewards: &[f64],
+    mut sweeps: u64,
+    query: Query<'_>,
+) -> (Bounds, Vec<usize>) {
     let durations = part.all_branches().iter().map(|branch| part.durations[branch.label as usize]);
     let unit = durations.filter(|&duration| duration > 0.0).fold(f64::MAX, f64::min);
     let instants = Instants::new(part);
@@ -121,7 +129,9 @@ fn optimal_ratio(part: &Process, rewards: &[f64], query: Query<'_>) -> (Bounds, 
         let found = Bounds { low: (change.low - error).max(0.0), high: change.high + error };
         ratio = ratio.within(found.over(Bounds::exactly(unit)).widened(2.0 * part.rounding));
         let noise = error + now.iter().map(|value| value.high - value.low).fold(0.0, f64::max);
+        sweeps -= 1;
         if ratio.is_precise(query.precision)
+            || sweeps == 0
             || change.high - change.low <= 2.0 * noise
             || query.limits.poll().is_err()
         {
@@ -141,6 +151,23 @@ fn optimal_ratio(part: &Process, rewards: &[f64], query: Query<'_>) -> (Bounds, 
         let lowest = later.iter().copied().fold(f64::MAX, f64::min);
         later.iter_mut().for_each(|value| *value -= lowest);
     }
+}
+
+fn optimal_ratio(part: &Process, rewards: &[f64], query: Query<'_>) -> (Bounds, Vec<usize>) {
+    let sweeps = match query.method {
+        Method::Any => FIRST_SWEEPS,
+        Method::Iteration => u64::MAX,
+        Method::Krylov | Method::Factorisation => 1,
+    };
+    let (first, policy) = iterated_ratio(part, rewards, sweeps, query);
+    if first.is_precise(query.precision) || query.method == Method::Iteration {
+        return (first, policy);
+    }
+    let (ratio, policy) = match best_policy(part, rewards, policy, query) {
+        Some(best) => (best.ratio, best.choices),
+        None => iterated_ratio(part, rewards, u64::MAX, query),
+    };
+    (ratio.within(first), policy)
 }
 
 /// Choices by which the process surely ends up with no reward, if it has such.
@@ -241,7 +268,7 @@ pub fn long_run_ratio(process: &Process, rewards: &[f64], query: Query<'_>) -> S
         ends[process.choices(state).start + position as usize] = true
     });
     let worth = |branch: &Branch| values[branch.target as usize].low;
-    let mut policy = best_choices(&Predecessors::new(process, &goes_on), &worth, ends, query);
+    let mut policy = best_choices(&Predecessors::new(process, &goes_on), &worth, Some(ends), query);
     within.iter().for_each(|&(state, position, _)| policy[state as usize] = position);
     Solved { values, policy, goes_on }
 }

@@ -21,12 +21,12 @@ impl From<Vec<Bounds>> for Solved {
     }
 }
 
-/// `worth` is the value of a branch. Among choices that are as good as the best, it takes one that
-/// gets nearer to those in `ends`, since another might go round in a circle.
+/// `worth` is the value of a branch. If the adversary has to get to the choices in `ends`, the best
+/// might go round in a circle. It then takes one that gets nearer, and is as nearly the best as possible.
 pub fn best_choices(
     predecessors: &Predecessors<'_>,
     worth: &dyn Fn(&Branch) -> f64,
-    ends: Vec<bool>,
+    ends: Option<Vec<bool>>,
     query: Query<'_>,
 ) -> Vec<u32> {
     let process = predecessors.process;
@@ -39,12 +39,23 @@ pub fn best_choices(
     };
     let best =
         Vec::from_iter(process.states().flat_map(|state| process.choices(state).reduce(better)));
-    let is_as_good = |choice: usize| {
-        let best = worths[best[predecessors.owner(choice) as usize]];
-        worths[choice] == best || (worths[choice] - best).abs() <= query.precision * best
-    };
-    let is_as_good = Vec::from_iter((0..worths.len()).map(is_as_good));
-    let reasons = predecessors.attractor(ends, &is_as_good, Quantifier::SomeChoice).reasons;
+    let mut reasons = vec![NONE; best.len()];
+    for share in [0.0, 1e-8, 1e-6, 1e-4, 1e-2, 1.0] {
+        let Some(ends) = ends.clone().filter(|_| reasons.contains(&NONE)) else { break };
+        let is_as_good = |choice: usize| {
+            let (state, best) =
+                (predecessors.owner(choice), worths[best[predecessors.owner(choice) as usize]]);
+            match reasons[state as usize] {
+                NONE => {
+                    worths[choice] == best
+                        || (worths[choice] - best).abs() <= share * query.precision * best
+                }
+                reason => reason as usize == choice,
+            }
+        };
+        let is_as_good = Vec::from_iter((0..worths.len()).map(is_as_good));
+        reasons = predecessors.attractor(ends, &is_as_good, Quantifier::SomeChoice).reasons;
+    }
     let position = |state: u32| {
         let reason = reasons[state as usize];
         let choice = if reason == NONE { best[state as usize] } else { reason as usize };

@@ -38,6 +38,24 @@ pub enum Optimum {
     Max,
 }
 
+/// Tests force each method on small processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(test), expect(dead_code))]
+pub enum Method {
+    Any,
+    /// Sweeps alone.
+    Iteration,
+    /// These two also force policy iteration for long-run values, and squaring.
+    Krylov,
+    Factorisation,
+}
+
+impl Method {
+    pub fn is_linear_algebra(self) -> bool {
+        matches!(self, Method::Krylov | Method::Factorisation)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Query<'a> {
     pub optimum: Optimum,
@@ -45,8 +63,7 @@ pub struct Query<'a> {
     pub precision: f64,
     /// Once a limit is reached, each method gives the bounds that it has.
     pub limits: &'a Limits,
-    /// Tests switch elimination off, to force the iterations.
-    pub eliminates: bool,
+    pub method: Method,
 }
 
 impl Optimum {
@@ -140,6 +157,31 @@ impl Process {
     /// By choice, whether `test` holds of one of its branches.
     pub fn choices_with(&self, test: impl Fn(&Branch) -> bool) -> Vec<bool> {
         (0..self.choice_count()).map(|choice| self.branches(choice).iter().any(&test)).collect()
+    }
+
+    /// The process in which a wait of several units of time has a state for each of them.
+    pub fn with_unit_waits(&self) -> Process {
+        let (mut unrolled, mut waits) = (Process::new(self.rounding), Vec::new());
+        unrolled.durations = self.durations.iter().map(|duration| duration.min(1.0)).collect();
+        for state in self.states() {
+            for choice in self.choices(state) {
+                let first_unit = |branch: &Branch| {
+                    let mut target = branch.target;
+                    for _ in 1..self.durations[branch.label as usize] as usize {
+                        waits.push(Branch { target, probability: 1.0, ..*branch });
+                        target = (self.state_count() + waits.len() - 1) as u32;
+                    }
+                    Branch { target, ..*branch }
+                };
+                unrolled.add_choice(&Vec::from_iter(self.branches(choice).iter().map(first_unit)));
+            }
+            unrolled.end_state();
+        }
+        for branch in waits {
+            unrolled.add_choice(&[branch]);
+            unrolled.end_state();
+        }
+        unrolled
     }
 
     /// The process that also remembers whether a condition held in the last step, with the state

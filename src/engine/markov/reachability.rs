@@ -115,6 +115,7 @@ fn with_policy(
     until: &Until,
     values: Vec<Bounds>,
     outcome: &dyn Fn(&Branch) -> (Bounds, Option<u32>),
+    seeks_goal: bool,
     query: Query<'_>,
 ) -> Solved {
     let process = predecessors.process;
@@ -126,7 +127,8 @@ fn with_policy(
         reward.low + next.map_or(0.0, |next| values[next as usize].low)
     };
     let goes_on = until.goes_on();
-    let ends = process.choices_with(|branch| !goes_on[branch.label as usize]);
+    let ends =
+        seeks_goal.then(|| process.choices_with(|branch| until.is_goal[branch.label as usize]));
     Solved { policy: best_choices(predecessors, &worth, ends, query), values, goes_on }
 }
 
@@ -156,7 +158,14 @@ pub fn until_probability(process: &Process, until: &Until, query: Query<'_>) -> 
     let value = |state: u32| {
         known(state).unwrap_or_else(|| found[classes.component_of[state as usize] as usize])
     };
-    with_policy(&predecessors, until, process.states().map(value).collect(), &outcome, query)
+    with_policy(
+        &predecessors,
+        until,
+        process.states().map(value).collect(),
+        &outcome,
+        optimum == Optimum::Max,
+        query,
+    )
 }
 
 /// The expected time until a branch with a label in `is_goal`. It is infinite where that may never come.
@@ -195,5 +204,12 @@ pub fn expected_time(process: &Process, is_goal: Vec<bool>, query: Query<'_>) ->
         .component_of
         .iter()
         .map(|&class| found.get(class as usize).copied().unwrap_or(infinite));
-    with_policy(&predecessors, &until, values.collect(), &outcome, query)
+    with_policy(
+        &predecessors,
+        &until,
+        values.collect(),
+        &outcome,
+        query.optimum == Optimum::Min,
+        query,
+    )
 }

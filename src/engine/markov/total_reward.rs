@@ -7,7 +7,7 @@ use super::equations::Equations;
 use super::iteration::total_rewards;
 use super::process::{NONE, Query};
 
-/// The value of each state, which is known to be at most `most`. In a chain, only those of `start` and
+/// The value of each state, which is known to be at most `most`. Only those of `start` and
 /// of the states that are entered from another component need to be precise.
 pub fn solve(equations: &Equations, start: u32, most: f64, query: Query<'_>) -> Vec<Bounds> {
     let process = &equations.process;
@@ -41,9 +41,10 @@ pub fn solve(equations: &Equations, start: u32, most: f64, query: Query<'_>) -> 
         }
         let part = equations.of_component(&components, component, &positions, &values);
         let wanted = (0..).zip(members).filter(|(_, state)| is_entered[**state as usize]);
+        let wanted = Vec::from_iter(wanted.map(|pair| pair.0));
         let found = match part.process.is_chain() {
-            true => total_rewards(&part, &Vec::from_iter(wanted.map(|pair| pair.0)), query),
-            false => optimal_rewards(&part, query),
+            true => total_rewards(&part, &wanted, query),
+            false => optimal_rewards(&part, &wanted, query),
         };
         members
             .iter()

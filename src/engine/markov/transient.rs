@@ -1,20 +1,79 @@
-//! The probability of an [`Until`] whose goal must be met within a window of time, by backward induction.
+//! The probability of an [`Until`] whose goal must be met within a window of steps, by backward induction.
 
 use std::collections::VecDeque;
 
-use super::bounds::{Bounds, NEGLIGIBLE, accurate_sum};
+use super::bounds::Bounds;
 use super::instants::Instants;
-use super::process::{Branch, NONE, Process, Query};
+use super::process::{Branch, Method, NONE, Process, Query};
 use super::reachability::{Until, until_probability};
+use super::squaring::{StageMatrix, is_worthwhile};
 use crate::base::limits::{Result, Stop};
 
-/// Keeps the chance of staying in a state well above the rounding errors.
-const RATE_MARGIN: f64 = 1.02;
-/// A Poisson weight below this share of the greatest is left out.
-const LEAST_WEIGHT: f64 = 1e-185;
+/// An `f64` cannot count more stages.
+const MOST_STAGES: f64 = 4e15;
+
+pub fn is_squared(states: usize, branches: usize, stages: f64, query: Query<'_>) -> bool {
+    (1.0..MOST_STAGES).contains(&stages)
+        && (query.method.is_linear_algebra()
+            || query.method == Method::Any && is_worthwhile(states, branches, stages, query.limits))
+}
+
+/// Whether a branch at `time` meets the goal of `until` within the window.
+#[inline(always)]
+fn meets(
+    process: &Process,
+    until: &Until,
+    label: usize,
+    time: f64,
+    [start, end]: [f64; 2],
+) -> bool {
+    let first = time.max(start);
+    until.is_goal[label]
+        && first <= end
+        && (first == time || until.holds[label] && first < time + process.durations[label])
+}
+
+/// As [`discrete_until`], for a chain in which no branch takes more than one unit.
+fn squared_until(
+    chain: &Process,
+    until: &Until,
+    window: [f64; 2],
+    horizon: f64,
+    query: Query<'_>,
+) -> Result<Bounds> {
+    let timed =
+        chain.all_branches().iter().filter(|branch| chain.durations[branch.label as usize] > 0.0);
+    let mut entered = Vec::from_iter(timed.map(|branch| branch.target).chain([0]));
+    entered.sort_unstable();
+    entered.dedup();
+    let (instants, mut now) = (Instants::new(chain), last_values(chain, until, window[1], query));
+    let of_entered =
+        |values: &[Bounds]| Vec::from_iter(entered.iter().map(|&state| values[state as usize]));
+    let mut values = of_entered(&now);
+    // The stages differ only at the start of the window.
+    let borders = [horizon, window[0].ceil().min(horizon), window[0].floor().min(horizon), 0.0];
+    for &[later, time] in borders.array_windows().filter(|[later, time]| time < later) {
+        let mut stage = |later: &[Bounds]| {
+            instants.settle(&mut now, 1.0, query, |_, &Branch { target, label, .. }| {
+                let is_met = meets(chain, until, label as usize, time, window);
+                match chain.durations[label as usize] {
+                    _ if is_met || !until.holds[label as usize] => {
+                        (later[entered.len() + usize::from(is_met != until.is_negated)], false)
+                    }
+                    0.0 => (Bounds::ZERO, true),
+                    _ => (later[entered.partition_point(|&other| other < target)], false),
+                }
+            });
+            query.limits.poll().map(|()| of_entered(&now))
+        };
+        let matrix = StageMatrix::new(entered.len(), later - time, &mut stage)?;
+        values = matrix.repeated((later - time) as u64, &values, query.limits)?;
+    }
+    Ok(values[0])
+}
 
 /// The values from the end of the window on, or from its start if it has no end.
-fn last_values(process: &Process, until: &Until, end: f64, query: Query<'_>) -> Vec<Bounds> {
+pub fn last_values(process: &Process, until: &Until, end: f64, query: Query<'_>) -> Vec<Bounds> {
     match end.is_finite() {
         true => vec![until.value(false); process.state_count()],
         false => until_probability(process, until, query).values,
@@ -30,9 +89,24 @@ pub fn discrete_until(
     has_ticks: bool,
     query: Query<'_>,
 ) -> Result<Bounds> {
-    let (start, last) =
-        (if has_ticks { start } else { start.ceil() }, last_values(process, until, end, query));
+    let start = if has_ticks { start } else { start.ceil() };
     let horizon = if end.is_finite() { end.floor() + 1.0 } else { start.ceil() };
+    let branches = process.all_branches();
+    let waits: f64 = branches
+        .iter()
+        .map(|branch| (process.durations[branch.label as usize] - 1.0).max(0.0))
+        .sum();
+    if process.is_chain()
+        && is_squared(
+            (process.state_count() as f64 + waits) as usize,
+            branches.len(),
+            horizon,
+            query,
+        )
+    {
+        return squared_until(&process.with_unit_waits(), until, [start, end], horizon, query);
+    }
+    let last = last_values(process, until, end, query);
     // Only the target of a long wait needs more of its later values than the next one.
     let (mut history_of, mut histories) =
         (vec![NONE; process.state_count()], Vec::<(u32, usize, VecDeque<Bounds>)>::new());
@@ -54,13 +128,10 @@ pub fn discrete_until(
     let (instants, mut now, mut later) = (Instants::new(process), last.clone(), last.clone());
     for time in (0..horizon as u64).rev().map(|time| time as f64) {
         query.limits.poll()?;
-        let first = time.max(start);
         instants.settle(&mut now, 1.0, query, |_, &Branch { target, label, .. }| {
             let (target, label) = (target as usize, label as usize);
             let (duration, holds) = (process.durations[label], until.holds[label]);
-            let is_met = until.is_goal[label]
-                && first <= end
-                && (first == time || holds && first < time + duration);
+            let is_met = meets(process, until, label, time, [start, end]);
             match duration {
                 _ if is_met || !holds => (until.value(is_met), false),
                 0.0 => (Bounds::ZERO, true),
@@ -76,123 +147,4 @@ pub fn discrete_until(
         std::mem::swap(&mut now, &mut later);
     }
     Ok(later[0])
-}
-
-/// The Poisson probabilities from some count on, which leave out less than [`NEGLIGIBLE`].
-struct Poisson {
-    first: u64,
-    weights: Vec<f64>,
-    /// By weight, the sum of the later ones.
-    rests: Vec<f64>,
-    error: f64,
-}
-
-impl Poisson {
-    /// Outward from the mode, as in Fox and Glynn, "Computing Poisson probabilities" (1988).
-    fn new(mean: f64, rounding: f64) -> Poisson {
-        let side = |ratio: &dyn Fn(f64) -> f64| {
-            let weights = (1..).scan(1.0, |weight, distance| {
-                Some(*weight * ratio(f64::from(distance))).inspect(|next| *weight = *next)
-            });
-            Vec::from_iter(weights.take_while(|&weight| weight > LEAST_WEIGHT))
-        };
-        let mode = mean.floor();
-        let mut weights = side(&|distance| (mode + 1.0 - distance) / mean);
-        let first = mode as u64 - weights.len() as u64;
-        weights.reverse();
-        weights.extend([1.0].into_iter().chain(side(&|distance| mean / (mode + distance))));
-        let total = accurate_sum(weights.iter().copied());
-        weights.iter_mut().for_each(|weight| *weight /= total);
-        let mut rests = vec![0.0; weights.len()];
-        (1..weights.len()).rev().for_each(|at| rests[at - 1] = rests[at] + weights[at]);
-        Poisson {
-            first,
-            error: weights.len() as f64 * (8.0 * f64::EPSILON + rounding),
-            weights,
-            rests,
-        }
-    }
-}
-
-/// Uniformisation (Jensen, 1953). `decided` gives by label the value of a run that ends there, and
-/// `last` by state the value at the end of `time`. Without `needs_all`, only state 0 gets its value.
-fn uniformise(
-    process: &Process,
-    decided: &[Option<Bounds>],
-    last: &[Bounds],
-    (time, needs_all): (f64, bool),
-    query: Query<'_>,
-) -> Result<Vec<Bounds>> {
-    let open = process
-        .durations
-        .iter()
-        .zip(decided)
-        .filter(|(duration, value)| **duration > 0.0 && value.is_none());
-    let jump = open.map(|(duration, _)| duration / RATE_MARGIN).fold(f64::MAX, f64::min);
-    if time / jump > 1e12 {
-        return Err(Stop::Effort);
-    }
-    let (poisson, instants) = (Poisson::new(time / jump, f64::EPSILON), Instants::new(process));
-    let leaving = Vec::from_iter(process.durations.iter().map(|duration| jump / duration));
-    let (mut now, mut later) = (last.to_vec(), last.to_vec());
-    let mut sums = vec![Bounds::ZERO; if needs_all { last.len() } else { 1 }];
-    // The error of a chance to stay is that of the chance to leave, over the margin.
-    let (error, mut rest) = (process.rounding * RATE_MARGIN / (RATE_MARGIN - 1.0), 1.0);
-    for jumps in 0..poisson.first + poisson.weights.len() as u64 {
-        if jumps <= poisson.first || needs_all {
-            query.limits.poll()?;
-        } else if rest <= query.precision * sums[0].low || query.limits.poll().is_err() {
-            break;
-        }
-        instants.settle(&mut now, 1.0, query, |state, &Branch { target, label, .. }| {
-            match (decided[label as usize], leaving[label as usize]) {
-                (Some(value), _) => (value, false),
-                (_, f64::INFINITY) => (Bounds::ZERO, true),
-                _ if jumps == 0 => (last[state as usize], false),
-                (_, leaves) => {
-                    let error = if leaves < 0.5 { 2.0 * process.rounding } else { error };
-                    (
-                        (later[target as usize] * leaves + later[state as usize] * (1.0 - leaves))
-                            .widened(error),
-                        false,
-                    )
-                }
-            }
-        });
-        if let Some(at) = jumps.checked_sub(poisson.first).map(|at| at as usize) {
-            sums.iter_mut()
-                .zip(&now)
-                .for_each(|(sum, &value)| *sum = *sum + value * poisson.weights[at]);
-            rest = poisson.rests[at];
-        }
-        std::mem::swap(&mut now, &mut later);
-    }
-    let left_out = Bounds { low: 0.0, high: rest + NEGLIGIBLE / 4.0 };
-    Ok(sums
-        .into_iter()
-        .map(|sum| (sum + left_out).widened(poisson.error).within(Bounds { low: 0.0, high: 1.0 }))
-        .collect())
-}
-
-/// For a chain in continuous time that cannot go on for ever while no time passes.
-pub fn continuous_until(
-    process: &Process,
-    until: &Until,
-    [start, end]: [f64; 2],
-    query: Query<'_>,
-) -> Result<Bounds> {
-    let decided = |is_inside: bool| {
-        let value = |(&holds, &is_goal): (&bool, &bool)| {
-            (is_inside && is_goal || !holds).then(|| until.value(is_inside && is_goal))
-        };
-        Vec::from_iter(until.holds.iter().zip(&until.is_goal).map(value))
-    };
-    let mut values = last_values(process, until, end, query);
-    if end.is_finite() {
-        values = uniformise(process, &decided(true), &values, (end - start, start > 0.0), query)?;
-    }
-    if start > 0.0 {
-        values = uniformise(process, &decided(false), &values, (start, false), query)?;
-    }
-    Ok(values[0])
 }

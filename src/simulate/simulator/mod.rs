@@ -25,7 +25,7 @@ use crate::base::Span;
 use crate::base::cancellation::timed_checkpoint;
 use crate::base::limits::{Limits, Stop};
 use crate::model::code::real;
-use crate::model::semantics::{Fault, OrFault, Trace, Write, fault, write_conflict};
+use crate::model::semantics::{Fault, OrFault, Trace, Write, write_conflict};
 use crate::model::{Atom, Edge, Guard, NO_FAULT, Quantity, edges_in};
 
 /// A run with more moves than this at one instant, plus 1000 for each machine, counts as Zeno: it
@@ -366,11 +366,7 @@ impl<'a> Simulator<'a> {
             }
         }
         if node.must_move && !summary.any && !status.is_waiting {
-            let name = &compiled.model.machines[machine as usize].name;
-            return fault(
-                node.written.span,
-                format!("`{name}` has no enabled edge at `{}`", node.written.name),
-            );
+            return node.has_no_edge(&compiled.model.machines[machine as usize]);
         }
         Ok(summary)
     }
@@ -584,6 +580,6 @@ impl<'a> Simulator<'a> {
         if alive.is_none() {
             self.check_deadlock()?;
         }
-        Ok(alive.is_none() && !self.compiled.observes_inputs)
+        Ok(alive.is_none() && !self.compiled.measures_change_at_rest)
     }
 }

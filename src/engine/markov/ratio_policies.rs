@@ -1,0 +1,254 @@
+//! The optimal long-run ratio of an end component, by policy iteration (Howard, 1960). Its cost does
+//! not grow with the length of a wait.
+//!
+//! A policy's own ratio bounds the optimum on one side. Its *bias* is what each state gains over a
+//! reference state. For any bias, the best ratio of a choice's reward plus its change of bias to its time
+//! bounds the optimum on the other side. So that rounding cannot spoil this, the rewards are finally
+//! moved a little in the adversary's favour.
+
+use super::bounds::Bounds;
+use super::components::end_components;
+use super::equations::Equations;
+use super::estimator::with_estimator;
+use super::linear::LinearSystem;
+use super::predecessors::{Predecessors, Quantifier};
+use super::process::{Branch, NONE, Optimum, Process, Query};
+use super::regeneration::frequent_state;
+
+const MOST_POLICIES: usize = 500;
+const MOST_PROOFS: usize = 4;
+
+pub struct BestPolicy {
+    pub ratio: Bounds,
+    pub choices: Vec<usize>,
+    /// A bias, and the bound on one side that it proves.
+    pub bias: Vec<f64>,
+    pub limit: Bounds,
+}
+
+struct Evaluation {
+    /// That of the policy.
+    achieved: Bounds,
+    /// With the slack.
+    ratio: f64,
+    bias: Vec<f64>,
+    /// By state, a bound on the errors of its bias.
+    noise: Vec<f64>,
+}
+
+struct Solver<'a> {
+    part: &'a Process,
+    rewards: &'a [f64],
+    query: Query<'a>,
+    /// 1 for a maximum, and -1 for a minimum.
+    sign: f64,
+    policy: Vec<usize>,
+    /// By state, how far its reward is moved.
+    slack: Vec<f64>,
+    rounding: f64,
+}
+
+impl Solver<'_> {
+    /// Keeps one closed class of the policy, if possible with a state that has `switched`, and steers
+    /// all other states there. Gives a member.
+    fn keep_one_class(&mut self, switched: &[bool], predecessors: &Predecessors<'_>) -> u32 {
+        let mut is_taken = vec![false; self.part.choice_count()];
+        self.policy.iter().for_each(|&choice| is_taken[choice] = true);
+        let classes = end_components(self.part, &mut is_taken.clone());
+        let improved =
+            classes.iter().find(|members| members.iter().any(|&state| switched[state as usize]));
+        let member = improved.unwrap_or(classes.members(0))[0];
+        let mut arrives = vec![false; is_taken.len()];
+        arrives[self.policy[member as usize]] = true;
+        let arriving = predecessors.attractor(arrives, &is_taken, Quantifier::SomeChoice);
+        let arrives = (0..is_taken.len())
+            .map(|choice| is_taken[choice] && arriving.has(predecessors.owner(choice)));
+        let steered = predecessors.attractor(
+            arrives.collect(),
+            &vec![true; is_taken.len()],
+            Quantifier::SomeChoice,
+        );
+        self.policy = steered.reasons.into_iter().map(|choice| choice as usize).collect();
+        member
+    }
+
+    /// The chain of the policy, with `amount` as the reward of a state's branch. It is left at `cut`.
+    fn chain(&self, cut: u32, amount: &dyn Fn(usize, &Branch) -> f64) -> Equations {
+        let mut chain = Equations::new(self.part.rounding);
+        for (state, &choice) in self.policy.iter().enumerate() {
+            chain.add_choice(self.part.branches(choice), |branch| {
+                (
+                    Bounds::exactly(amount(state, branch)),
+                    if branch.target == cut { NONE } else { branch.target },
+                )
+            });
+            chain.process.end_state();
+        }
+        chain
+    }
+
+    fn evaluate(&self, member: u32) -> Option<Evaluation> {
+        let stays_put = self
+            .part
+            .branches(self.policy[member as usize])
+            .iter()
+            .all(|branch| branch.target == member);
+        let reference = if stays_put {
+            member
+        } else {
+            frequent_state(&self.chain(NONE, &|_, _| 0.0), member)?
+        };
+        let chain = self.chain(reference, &|_, branch| self.rewards[branch.label as usize]);
+        let times =
+            self.chain(reference, &|_, branch| self.part.durations[branch.label as usize]).rewards;
+        let slack = self.chain(reference, &|state, _| self.slack[state]).rewards;
+        let (wanted, at, precision) =
+            (&[reference], reference as usize, self.query.precision / 8.0);
+        with_estimator(&LinearSystem::new(&chain, NONE), self.query, &|estimator| {
+            let totals = |amounts: &[Bounds]| {
+                estimator.estimate(
+                    &Vec::from_iter(amounts.iter().map(|amount| amount.low.midpoint(amount.high))),
+                    wanted,
+                )
+            };
+            let (rewards, durations, slack) =
+                (totals(&chain.rewards)?, totals(&times)?, totals(&slack)?);
+            let of_cycle =
+                |amounts: &[Bounds]| Some(estimator.bounds(amounts, wanted, precision)?[at]);
+            let achieved = match self.slack[at] > 0.0 {
+                true => of_cycle(&chain.rewards)?.over(of_cycle(&times)?),
+                false => Bounds::ANY,
+            };
+            let gains = Vec::from_iter(
+                rewards.iter().zip(slack).map(|(reward, slack)| reward + self.sign * slack),
+            );
+            let ratio = Some(gains[at] / durations[at]).filter(|ratio| ratio.is_finite())?;
+            let mut bias = Vec::from_iter(
+                gains.iter().zip(&durations).map(|(gain, time)| gain - ratio * time),
+            );
+            bias[at] = 0.0;
+            let size = |(reward, time): (&f64, &f64)| {
+                reward.abs() + ratio.abs() * time.abs() + rewards[at].abs()
+            };
+            let noise = rewards
+                .iter()
+                .zip(&durations)
+                .map(|pair| self.rounding * size(pair) + 1e-200)
+                .collect();
+            Some(Evaluation { achieved, ratio, bias, noise })
+        })
+    }
+
+    /// The reward of a choice with its change of bias, a bound on the error of that, and its time.
+    fn worth(&self, state: u32, choice: usize, bias: &[f64]) -> [f64; 3] {
+        let (branches, [mut gain, mut magnitude, mut time]) =
+            (self.part.branches(choice), [0.0; 3]);
+        for &Branch { target, label, probability } in branches {
+            let (reward, change) =
+                (self.rewards[label as usize], bias[target as usize] - bias[state as usize]);
+            gain += probability * (reward + change);
+            magnitude += probability * (reward + change.abs());
+            time += probability * self.part.durations[label as usize];
+        }
+        [gain, magnitude * self.part.error_of_sum(branches.len() + 2), time]
+    }
+
+    /// By state, whether it has switched to a clearly better choice. The bias is raised in passing, as
+    /// in a Gauss-Seidel sweep, so that one round can improve a long row of states.
+    fn improve(&mut self, Evaluation { ratio, bias, noise, .. }: &Evaluation) -> Vec<bool> {
+        let (mut bias, mut switched) = (bias.clone(), vec![false; bias.len()]);
+        for state in self.part.states().rev() {
+            let at = state as usize;
+            let advantage = |choice: usize| {
+                let [gain, _, time] = self.worth(state, choice, &bias);
+                self.sign * (gain - ratio * time) + self.slack[at]
+            };
+            let (mut chosen, mut best) = (self.policy[at], advantage(self.policy[at]));
+            for choice in self.part.choices(state) {
+                if advantage(choice) > best + noise[at] {
+                    (chosen, best) = (choice, advantage(choice));
+                }
+            }
+            switched[at] = std::mem::replace(&mut self.policy[at], chosen) != chosen;
+            bias[at] += if best > noise[at] { self.sign * best } else { 0.0 };
+        }
+        switched
+    }
+
+    /// The bound that no policy can pass.
+    fn limit(&self, bias: &[f64]) -> Bounds {
+        let mut best = f64::NEG_INFINITY;
+        for state in self.part.states() {
+            for choice in self.part.choices(state) {
+                let [gain, error, time] = self.worth(state, choice, bias);
+                match self.sign * gain + error {
+                    most if time > 0.0 && most.is_finite() => best = best.max(most / time),
+                    ..=0.0 => {}
+                    _ => return Bounds::ANY,
+                }
+            }
+        }
+        let limit = Bounds::exactly((self.sign * best).max(0.0)).widened(self.rounding);
+        if self.sign > 0.0 {
+            Bounds { low: 0.0, ..limit }
+        } else {
+            Bounds { high: f64::INFINITY, ..limit }
+        }
+    }
+}
+
+/// Improves `policy`, which has a choice for each state of the end component `part`. `None` if a policy
+/// cannot be evaluated, or too many follow each other.
+pub fn best_policy(
+    part: &Process,
+    rewards: &[f64],
+    policy: Vec<usize>,
+    query: Query<'_>,
+) -> Option<BestPolicy> {
+    let widest = (0..part.choice_count()).map(|choice| part.branches(choice).len()).max()?;
+    let (sign, rounding) = (
+        if query.optimum == Optimum::Max { 1.0 } else { -1.0 },
+        2.0 * part.error_of_sum(widest + 8),
+    );
+    let mut solver = Solver {
+        part,
+        rewards,
+        query,
+        sign,
+        policy,
+        slack: vec![0.0; part.state_count()],
+        rounding,
+    };
+    let predecessors = Predecessors::new(part, &vec![true; rewards.len()]);
+    let (mut switched, mut found, mut proofs) = (vec![false; part.state_count()], Bounds::ANY, 0);
+    for _ in 0..MOST_POLICIES {
+        query.limits.poll().ok()?;
+        let member = solver.keep_one_class(&switched, &predecessors);
+        let evaluation = solver.evaluate(member)?;
+        let achieved = match query.optimum {
+            Optimum::Max => Bounds { high: f64::INFINITY, ..evaluation.achieved },
+            Optimum::Min => Bounds { low: 0.0, ..evaluation.achieved },
+        };
+        let limit = solver.limit(&evaluation.bias);
+        found = found.within(achieved);
+        let is_precise = found.within(limit).is_precise(query.precision);
+        switched = if is_precise { Vec::new() } else { solver.improve(&evaluation) };
+        if !switched.contains(&true) {
+            if is_precise || proofs == MOST_PROOFS {
+                return Some(BestPolicy {
+                    ratio: found.within(limit),
+                    choices: solver.policy,
+                    bias: evaluation.bias,
+                    limit,
+                });
+            }
+            proofs += 1;
+            solver
+                .slack
+                .iter_mut()
+                .zip(evaluation.noise)
+                .for_each(|(slack, noise)| *slack = slack.max(4.0 * noise));
+        }
+    }
+    None
+}
