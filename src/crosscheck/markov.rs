@@ -9,6 +9,7 @@ use crate::base::limits::Limits;
 use crate::engine::markov::{
     Bounds, Branch, Method, Optimum, Process, Query, Solved, Until, continuous_until,
     discrete_until, expected_time, long_run_ratio, lumped, timeless_states, until_probability,
+    without_silent_instants,
 };
 
 const DURATIONS: [usize; 5] = [0, 1, 1, 1, 3];
@@ -157,7 +158,7 @@ fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
                 Some(sample.probability(rational::until(chain, &until.holds, &until.is_goal)))
             };
             computed[0] += usize::from(sample.confirm(
-                until_probability(process, until, query),
+                until_probability(process, until, false, query),
                 optimum,
                 &probability,
             ));
@@ -180,11 +181,18 @@ fn the_bounds_hold_the_exact_value_and_the_adversary_attains_it() {
             ));
             let window = [seed as usize % 3, 2 + seed as usize % 7];
             let (found, (timed, within)) = (
-                discrete_until(process, until, window.map(|end| end as f64), false, query).unwrap(),
+                discrete_until(
+                    &without_silent_instants(process, until),
+                    until,
+                    window.map(|end| end as f64),
+                    false,
+                    query,
+                )
+                .unwrap(),
                 sample.unrolled(window),
             );
             let Bounds { low, high } =
-                until_probability(&timed, &within, query).values[0].within(found);
+                until_probability(&timed, &within, false, query).values[0].within(found);
             assert!(low <= high && found.is_precise(PRECISION), "{found:?} in {window:?}");
             computed[3] += usize::from(low > 0.0 && high < 1.0);
             let doubled = process.remembering(&[Some(true), Some(false), None, None, None]).0;

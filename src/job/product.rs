@@ -17,7 +17,7 @@ use crate::engine::reduce::{
 use crate::export::picture::{Picture, dot, svg, svg_to_embed};
 use crate::lang::{convert, cxl};
 use crate::model::semantics::replay_of;
-use crate::model::{Atom, Network, Notation, SignalId, signals_in};
+use crate::model::{Atom, Network, Notation, signals_in};
 use crate::system::lower_machines;
 
 /// More classes than this are not even counted.
@@ -171,27 +171,37 @@ impl Request {
         if !self.reduce && self.form.is_none() {
             return Ok((check(subject, options, limits), None));
         }
-        let is_variable = |name: &&String| {
-            self.phase.is_none()
-                && model.atoms_named(name.trim()).is_err()
-                && !slots_named(model, name.trim()).is_empty()
-        };
-        let (variables, others): (Vec<&String>, Vec<&String>) =
-            self.keep.iter().partition(is_variable);
-        let others = Vec::from_iter(others.into_iter().cloned());
+        let (mut slots, mut others) = (BTreeSet::new(), Vec::new());
+        for name in &self.keep {
+            let may_be_variable = self.phase.is_none() && model.atoms_named(name.trim()).is_err();
+            match slots_named(model, name.trim()) {
+                named if may_be_variable && !named.is_empty() => slots.extend(named),
+                _ => others.push(name.clone()),
+            }
+        }
         let kept = find_atoms(model, &others).map_err(ProductError::UnknownName)?;
         let mut rewritten = SignalsOnly::new(model, &kept);
-        let Some(name) = &self.phase else {
-            let slots = variables.iter().flat_map(|name| slots_named(model, name.trim()));
-            let mut predicates = Vec::new();
-            for slot in BTreeSet::from_iter(slots) {
-                let refusal =
-                    |why| ProductError::Refused(Diagnostic::error(format!("--keep: {why}")));
-                predicates.extend(add_value_signals(&mut rewritten, slot).map_err(refusal)?);
-            }
-            return self.graph_of(model, (&rewritten, predicates), subject, options, limits);
-        };
-        let phase = model.phases.iter().position(|phase| phase.name == *name).ok_or_else(|| {
+        let refusal = |why| ProductError::Refused(Diagnostic::error(format!("--keep: {why}")));
+        slots
+            .into_iter()
+            .try_for_each(|slot| add_value_signals(&mut rewritten, slot))
+            .map_err(refusal)?;
+        match &self.phase {
+            None => self.graph_of(model, &rewritten, subject, options, limits),
+            Some(name) => self.graph_of_phase(name, model, &rewritten, subject, options, limits),
+        }
+    }
+
+    fn graph_of_phase(
+        &self,
+        name: &str,
+        model: &Network,
+        rewritten: &SignalsOnly,
+        subject: Subject<'_>,
+        options: &Options<'_>,
+        limits: &Limits,
+    ) -> Result<(Outcome, Option<String>), ProductError> {
+        let phase = model.phases.iter().position(|phase| phase.name == name).ok_or_else(|| {
             let help = nearest(name, model.phases.iter().map(|phase| &phase.name));
             ProductError::Refused(
                 Diagnostic::error(format!("--phase: no phase is `{name}`")).with_help(help),
@@ -203,7 +213,7 @@ impl Request {
             let place = Some(subject.sources.locate(model.phases[phase].span));
             ProductError::Refused(Diagnostic::new(Severity::Error, message, place))
         };
-        let part = subsystem(&rewritten, phase).map_err(refused)?;
+        let part = subsystem(rewritten, phase).map_err(refused)?;
         let mut is_timing_seen = self.stutter && !model.extension.is_interleaved;
         let mut prepared = || {
             let mut refusal = None;
@@ -213,8 +223,8 @@ impl Request {
                 let request = ReductionRequest::new(Default::default(), self.equivalence());
                 let whole = reduce(&SignalsOnly::new(&bare, &[]), &request, limits)?;
                 let mut rows = whole.summary.rows.iter();
-                is_timing_seen &= !rows
-                    .any(|row| row.name == *name && row.equivalence == Equivalence::Stuttering);
+                is_timing_seen &=
+                    !rows.any(|row| row.name == name && row.equivalence == Equivalence::Stuttering);
                 refusal = refute_assumptions(subject, model, &whole, options, limits);
             }
             Ok((refusal, enforcing(limits, || lower_machines(&part.model))?))
@@ -229,7 +239,7 @@ impl Request {
             Ok((None, system)) => {
                 let subject =
                     Subject { system: &system, model: &*replay_of(&part.model), ..subject };
-                self.graph_of(&part.model, (&part, Vec::new()), subject, options, limits)
+                self.graph_of(&part.model, &part, subject, options, limits)
             }
         }
     }
@@ -241,13 +251,13 @@ impl Request {
     fn graph_of(
         &self,
         model: &Network,
-        (rewritten, predicates): (&SignalsOnly, Vec<(SignalId, usize)>),
+        rewritten: &SignalsOnly,
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
     ) -> Result<(Outcome, Option<String>), ProductError> {
         let (mut outcome, classes) = match self.reduce {
-            true => self.reduced(model, (rewritten, predicates), subject, options, limits),
+            true => self.reduced(model, rewritten, subject, options, limits),
             false => {
                 let outcome = check(subject, &Options { depth: false, ..options.clone() }, limits);
                 (outcome.with_time_lock_as_error(), Ok(None))
@@ -315,7 +325,7 @@ impl Request {
     fn reduced(
         &self,
         model: &Network,
-        (rewritten, predicates): (&SignalsOnly, Vec<(SignalId, usize)>),
+        rewritten: &SignalsOnly,
         subject: Subject<'_>,
         options: &Options<'_>,
         limits: &Limits,
@@ -334,11 +344,10 @@ impl Request {
         let mut outcome = Outcome { uncounted: None, stop: None, ..counted };
         let is_unsound = outcome.has_errors();
         let mut classes = || {
-            let mut bare =
-                SignalsOnly { model: rewritten.model.clone(), asked: kept.clone(), ..*rewritten };
+            let mut bare = SignalsOnly { asked: kept.clone(), ..rewritten.clone() };
             bare.model.properties.clear();
             let request = ReductionRequest {
-                predicates: predicates.clone(),
+                predicates: rewritten.value_signals.clone(),
                 is_part: self.phase.is_some(),
                 ..ReductionRequest::new(kept.clone(), self.equivalence())
             };

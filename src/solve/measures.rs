@@ -10,6 +10,7 @@ use crate::base::limits::Stop;
 use crate::engine::markov::{
     Bounds, NEGLIGIBLE, Optimum, Process, Query, Solved, Until, continuous_until, discrete_until,
     expected_time, long_run_ratio, lumped, reached_decisions, until_probability,
+    without_silent_instants,
 };
 use crate::model::Quantity;
 
@@ -17,7 +18,7 @@ use crate::model::Quantity;
 const HEADROOM: f64 = 4.0;
 const MOST_DECISIONS: usize = 100;
 /// Lumping gets one round for so many stages of a bounded probability, which take about five times as long.
-const STAGES_PER_ROUND: f64 = 100.0;
+const STAGES_PER_ROUND: f64 = 300.0;
 /// If a difference has cancelled digits, its terms are computed again with so much more precision.
 const SECOND_TRY: f64 = 1e-5;
 
@@ -140,7 +141,7 @@ impl Measuring<'_> {
         let (process, extension) = (&self.explored.process, &self.rules.compiled.model.extension);
         let horizon = if window[1].is_finite() { window[1] } else { window[0] };
         if window[1].is_infinite() && horizon == 0.0 {
-            return Ok(Answer::of(process, until_probability(process, until, query)));
+            return Ok(Answer::of(process, until_probability(process, until, false, query)));
         }
         let shortest = process
             .durations
@@ -148,6 +149,7 @@ impl Measuring<'_> {
             .copied()
             .filter(|&duration| duration > 0.0)
             .fold(f64::MAX, f64::min);
+        let process = &without_silent_instants(process, until);
         let smaller =
             lumped(process, until, (horizon / shortest / STAGES_PER_ROUND) as usize, query.limits);
         let process = smaller.as_ref().unwrap_or(process);

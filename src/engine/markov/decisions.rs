@@ -150,7 +150,7 @@ impl Solver<'_> {
             .flat_map(|reward| [if is_max { reward.high } else { reward.low }; 2]);
         let query = Query { precision: self.query.precision / 2.0, ..self.query };
         let BestPolicy { choices, bias, limit, .. } =
-            best_policy(&restarting, &Vec::from_iter(rewards), self.policy.clone(), query)?;
+            best_policy(&restarting, &Vec::from_iter(rewards), self.policy.clone(), query).ok()?;
         (is_max || limit.low > 0.0).then_some(())?;
         let limit_of = |own: &f64| {
             let (lead, error) = (own - bias[start as usize], process.error_of_sum(0));

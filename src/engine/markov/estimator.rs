@@ -5,6 +5,8 @@
 //! bounds that solution. Nothing else needs to be trusted.
 
 use super::bounds::{Bounds, NEGLIGIBLE};
+use super::contraction::Contraction;
+use super::dense::add_multiple;
 use super::linear::LinearSystem;
 use super::multifrontal::{Factors, Plan};
 use super::process::{Method, Query};
@@ -17,6 +19,8 @@ const FIRST_TOLERANCE: f64 = 1e-12;
 /// One run of the Krylov method cannot leave less than this share of the residual.
 const LEAST_SHARE: f64 = 1e-11;
 const MOST_REFINEMENTS: usize = 24;
+/// If the worst residual stays within this factor of its goal, rounding is what keeps it there.
+const NEAR_MISS: f64 = 4.0;
 /// The bound on the error may be this much above the error itself.
 const BOUND_MARGIN: f64 = 0.05;
 /// A system with no more states is factorised at once.
@@ -34,6 +38,7 @@ enum Solver {
 
 pub struct Estimator<'a> {
     system: &'a LinearSystem,
+    contraction: &'a Contraction<'a>,
     solver: Solver,
     limits: &'a Limits,
 }
@@ -41,19 +46,22 @@ pub struct Estimator<'a> {
 /// Tries `job` with one solver after the other. The Krylov method suits chains that mix fast, as those
 /// of many parts do. Factorisation suits those of one or two long queues or timers, which mix slowly.
 pub fn with_estimator<T>(
-    system: &LinearSystem,
+    whole: &LinearSystem,
     query: Query<'_>,
     job: &dyn Fn(&Estimator<'_>) -> Option<T>,
 ) -> Option<T> {
-    let limits = query.limits;
-    let attempt = |solver: Solver| job(&Estimator { system, solver, limits });
+    let (limits, contraction) = (query.limits, &Contraction::new(whole));
+    let attempt = |solver: Solver| job(&Estimator { system: whole, contraction, solver, limits });
+    let system = &contraction.system;
     let direct = |plan: Plan| attempt(Solver::Direct(plan.factorise(system, limits)?));
     match query.method {
         Method::Krylov => return attempt(Solver::Krylov(MOST_ITERATIONS as u64)),
         Method::Factorisation => return direct(Plan::new(system)?),
         _ => {}
     }
-    let at_first = (system.size() > FEW_STATES).then(|| attempt(Solver::Krylov(FIRST_ITERATIONS)));
+    // A graph of one or two dimensions is at least this deep.
+    let is_compact = system.size() > FEW_STATES && system.depth().pow(2) < system.size();
+    let at_first = is_compact.then(|| attempt(Solver::Krylov(FIRST_ITERATIONS)));
     at_first.flatten().or_else(|| {
         let plan = limits.poll().ok().and_then(|()| Plan::new(system))?;
         let as_costly = plan.work / (SWEEPS_PER_ITERATION * system.work() as f64);
@@ -72,6 +80,10 @@ fn least_wanted(values: &[f64], wanted: &[u32]) -> f64 {
     least.max(NEGLIGIBLE)
 }
 
+fn middles(rewards: &[Bounds]) -> Vec<f64> {
+    rewards.iter().map(|reward| reward.low.midpoint(reward.high)).collect()
+}
+
 impl Estimator<'_> {
     /// Iterative refinement, until no residual is above what `allowed` gives, from the state and the
     /// least wanted value. Those below it are left out, so that they do not drown much smaller ones.
@@ -83,6 +95,7 @@ impl Estimator<'_> {
         allowed: &dyn Fn(usize, f64, f64) -> f64,
     ) -> Option<()> {
         let mut iterations = if let Solver::Krylov(most) = self.solver { most } else { 0 };
+        let mut last_excess = f64::INFINITY;
         for _ in 0..MOST_REFINEMENTS {
             let (least, mut excess, mut largest) = (least_wanted(values, wanted), 0.0f64, 0.0f64);
             let mut residuals = vec![0.0; values.len()];
@@ -95,37 +108,44 @@ impl Estimator<'_> {
                         (residual, excess.max(ratio), largest.max(residual.abs()));
                 }
             }
-            if largest == 0.0 {
+            if largest == 0.0 || excess.max(std::mem::replace(&mut last_excess, excess)) < NEAR_MISS
+            {
                 break;
             }
             residuals.iter_mut().for_each(|residual| *residual /= largest);
-            let correction = match &self.solver {
-                Solver::Direct(factors) => factors.solution(&residuals),
-                Solver::Krylov(_) => {
-                    let share = (0.01 / excess).max(LEAST_SHARE);
-                    self.system.krylov_solution(&residuals, share, &mut iterations, self.limits)?
-                }
-            };
-            super::dense::add_multiple(values, largest, &correction);
+            let share = (0.01 / excess).max(LEAST_SHARE);
+            let correction =
+                self.contraction.solution(&residuals, &mut |rewards| match &self.solver {
+                    Solver::Direct(factors) => Some(factors.solution(rewards)),
+                    Solver::Krylov(_) => self.contraction.system.krylov_solution(
+                        rewards,
+                        share,
+                        &mut iterations,
+                        self.limits,
+                    ),
+                })?;
+            add_multiple(values, largest, &correction);
         }
         Some(())
     }
 
-    /// The solution, as closely as an `f64` has it. The rewards are not negative.
-    pub fn estimate(&self, rewards: &[f64], wanted: &[u32]) -> Option<Vec<f64>> {
+    /// The solution, as closely as an `f64` has it.
+    pub fn estimate(&self, rewards: &[Bounds], wanted: &[u32]) -> Option<Vec<f64>> {
         let mut values = vec![0.0; rewards.len()];
-        self.refine(rewards, &mut values, wanted, &|_, value, least| NOISE * (value + least))?;
+        self.refine(&middles(rewards), &mut values, wanted, &|_, value, least| {
+            NOISE * (value + least)
+        })?;
         Some(values)
     }
 
-    /// By state, a bound on the error of `values`, whose residuals are within `tolerance`.
-    fn errors(
+    /// Bounds on the solution, around `values` whose residuals are about within `tolerance`.
+    pub fn prove(
         &self,
         rewards: &[Bounds],
         values: &[f64],
         wanted: &[u32],
         tolerance: f64,
-    ) -> Option<Vec<f64>> {
+    ) -> Option<Vec<Bounds>> {
         let states = 0..values.len();
         let doubt = |state: usize| {
             let Bounds { low, high } = rewards[state];
@@ -149,7 +169,11 @@ impl Estimator<'_> {
             let (rise, error) = self.system.residual(state, 0.0, &errors);
             factor = factor.max((-rise > error).then(|| doubts[state] / (-rise - error))?);
         }
-        Some(errors.into_iter().map(|error| error * factor * (1.0 + NOISE)).collect())
+        let around = |(value, error): (&f64, f64)| {
+            let error = error * factor * (1.0 + NOISE);
+            Bounds { low: value - error, high: value + error }.widened(NOISE)
+        };
+        Some(values.iter().zip(errors).map(around).collect())
     }
 
     /// Bounds on the solution, if those of the `wanted` states are as precise as the rewards allow.
@@ -159,20 +183,15 @@ impl Estimator<'_> {
         wanted: &[u32],
         precision: f64,
     ) -> Option<Vec<Bounds>> {
-        let middles = Vec::from_iter(rewards.iter().map(|reward| reward.low.midpoint(reward.high)));
         let spread = rewards.iter().map(|reward| reward.spread()).fold(0.0, f64::max);
         let mut values = vec![0.0; rewards.len()];
         let tolerances =
             &[FIRST_TOLERANCE, NOISE][usize::from(matches!(self.solver, Solver::Direct(_)))..];
         for &tolerance in tolerances {
-            self.refine(&middles, &mut values, wanted, &|_, value, least| {
+            self.refine(&middles(rewards), &mut values, wanted, &|_, value, least| {
                 tolerance * (value + least)
             })?;
-            let errors = self.errors(rewards, &values, wanted, tolerance)?;
-            let around = |(value, error): (&f64, f64)| {
-                Bounds { low: value - error, high: value + error }.widened(NOISE)
-            };
-            let found = Vec::from_iter(values.iter().zip(errors).map(around));
+            let found = self.prove(rewards, &values, wanted, tolerance)?;
             let precision = precision + (1.0 + 4.0 * BOUND_MARGIN) * spread;
             if wanted.iter().all(|&state| found[state as usize].is_precise(precision)) {
                 return Some(found);

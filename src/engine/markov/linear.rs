@@ -14,17 +14,49 @@ pub struct LinearSystem {
 }
 
 impl LinearSystem {
+    /// For probabilities with a relative error of `rounding`.
+    pub fn empty(rounding: f64) -> LinearSystem {
+        let (targets, probabilities, exits) = Default::default();
+        LinearSystem { starts: vec![0], targets, probabilities, exits, rounding }
+    }
+
+    pub fn add_row(&mut self, entries: impl Iterator<Item = (u32, f64)>, exit: f64) {
+        for (target, probability) in entries {
+            self.targets.push(target);
+            self.probabilities.push(probability);
+        }
+        self.starts.push(self.targets.len());
+        self.exits.push(exit);
+    }
+
     /// A branch to the state `cut` counts as leaving the chain.
     pub fn new(chain: &Equations, cut: u32) -> LinearSystem {
-        let (mut starts, mut exits, mut entries) = (vec![0], Vec::new(), (Vec::new(), Vec::new()));
+        let mut system = LinearSystem::empty(chain.process.rounding);
         for state in 0..chain.process.state_count() {
             let staying = chain.staying(state).iter().filter(|branch| branch.target != cut);
-            entries.extend(staying.map(|branch| (branch.target, branch.probability)));
-            starts.push(entries.0.len());
-            exits.push(chain.exit_probability(state) + chain.probability_of(state, cut));
+            let exit = chain.exit_probability(state) + chain.probability_of(state, cut);
+            system.add_row(staying.map(|branch| (branch.target, branch.probability)), exit);
         }
-        let (targets, probabilities) = entries;
-        LinearSystem { starts, targets, probabilities, exits, rounding: chain.process.rounding }
+        system
+    }
+
+    /// The greatest distance that a breadth-first search finds from the first or the last state.
+    pub fn depth(&self) -> usize {
+        let from = |start: usize| {
+            let (mut distances, mut queue, mut done) =
+                (vec![u32::MAX; self.size()], vec![start], 0);
+            distances[start] = 0;
+            while let Some(&state) = queue.get(done) {
+                for (target, _) in self.row(state) {
+                    if distances[target] == u32::MAX {
+                        distances[*queue.push_mut(target)] = distances[state] + 1;
+                    }
+                }
+                done += 1;
+            }
+            distances[queue[done - 1]] as usize
+        };
+        from(0).max(from(self.size() - 1))
     }
 
     pub fn size(&self) -> usize {

@@ -15,7 +15,7 @@ use super::total_reward::solve;
 /// The share of its old value that a state keeps, so that a periodic process converges too.
 const LAZINESS: f64 = 0.25;
 /// Value iteration gets so many sweeps before policy iteration is tried.
-const FIRST_SWEEPS: u64 = 200;
+const FIRST_SWEEPS: u64 = 60;
 
 /// The component as a process of its own, with the position that each of its choices has in its state.
 fn restricted(
@@ -82,7 +82,7 @@ fn most_at_an_instant(part: &Process, rewards: &[f64], query: Query<'_>) -> f64 
     }
     let values = solve(
         &equations,
-        0,
+        None,
         f64::INFINITY,
         Query { optimum: Optimum::Max, precision: 0.1, ..query },
     );
@@ -163,11 +163,13 @@ fn optimal_ratio(part: &Process, rewards: &[f64], query: Query<'_>) -> (Bounds, 
     if first.is_precise(query.precision) || query.method == Method::Iteration {
         return (first, policy);
     }
-    let (ratio, policy) = match best_policy(part, rewards, policy, query) {
-        Some(best) => (best.ratio, best.choices),
-        None => iterated_ratio(part, rewards, u64::MAX, query),
-    };
-    (ratio.within(first), policy)
+    match best_policy(part, rewards, policy, query) {
+        Ok(best) => (best.ratio.within(first), best.choices),
+        Err(so_far) => {
+            let (ratio, policy) = iterated_ratio(part, rewards, u64::MAX, query);
+            (ratio.within(first).within(so_far), policy)
+        }
+    }
 }
 
 /// Choices by which the process surely ends up with no reward, if it has such.
@@ -231,7 +233,7 @@ fn expected_ratios(
         equations.process.end_state();
     }
     let most = ratios.iter().map(|ratio| ratio.high).fold(0.0, f64::max);
-    let found = solve(&equations, classes.component_of[0], most, query);
+    let found = solve(&equations, Some(classes.component_of[0]), most, query);
     classes.component_of.iter().map(|&class| found[class as usize]).collect()
 }
 

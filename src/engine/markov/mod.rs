@@ -7,6 +7,7 @@
 
 mod bounds;
 mod components;
+mod contraction;
 mod decisions;
 mod dense;
 mod elimination;
@@ -25,6 +26,7 @@ mod ratio_policies;
 mod reachability;
 mod regeneration;
 mod squaring;
+mod stage;
 mod total_reward;
 mod transient;
 mod uniformisation;
@@ -32,6 +34,7 @@ mod wide;
 
 pub use bounds::{AccurateSum, Bounds, LEAST_PROBABILITY, NEGLIGIBLE, accurate_sum};
 pub use components::{has_time_lock, timeless_states};
+pub use instants::without_silent_instants;
 pub use long_run::long_run_ratio;
 pub use lumping::lumped;
 pub use policy::{Solved, reached_decisions};

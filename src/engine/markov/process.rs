@@ -159,6 +159,21 @@ impl Process {
         (0..self.choice_count()).map(|choice| self.branches(choice).iter().any(&test)).collect()
     }
 
+    /// By state, whether branches with a label in `goes_on` lead there from the start.
+    pub fn reached(&self, goes_on: &[bool]) -> Vec<bool> {
+        let (mut is_reached, mut pending) = (vec![false; self.state_count()], vec![0]);
+        is_reached[0] = true;
+        while let Some(state) = pending.pop() {
+            let onward = self.leaving(state).iter().filter(|branch| goes_on[branch.label as usize]);
+            pending.extend(
+                onward
+                    .map(|branch| branch.target)
+                    .filter(|&target| !std::mem::replace(&mut is_reached[target as usize], true)),
+            );
+        }
+        is_reached
+    }
+
     /// The process in which a wait of several units of time has a state for each of them.
     pub fn with_unit_waits(&self) -> Process {
         let (mut unrolled, mut waits) = (Process::new(self.rounding), Vec::new());

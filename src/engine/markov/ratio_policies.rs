@@ -9,13 +9,14 @@
 use super::bounds::Bounds;
 use super::components::end_components;
 use super::equations::Equations;
-use super::estimator::with_estimator;
+use super::estimator::{NOISE, with_estimator};
 use super::linear::LinearSystem;
 use super::predecessors::{Predecessors, Quantifier};
 use super::process::{Branch, NONE, Optimum, Process, Query};
 use super::regeneration::frequent_state;
 
 const MOST_POLICIES: usize = 500;
+const SWEEPS_PER_POLICY: usize = 30;
 const MOST_PROOFS: usize = 4;
 
 pub struct BestPolicy {
@@ -102,23 +103,17 @@ impl Solver<'_> {
         let times =
             self.chain(reference, &|_, branch| self.part.durations[branch.label as usize]).rewards;
         let slack = self.chain(reference, &|state, _| self.slack[state]).rewards;
-        let (wanted, at, precision) =
-            (&[reference], reference as usize, self.query.precision / 8.0);
+        let (wanted, at) = (&[reference], reference as usize);
         with_estimator(&LinearSystem::new(&chain, NONE), self.query, &|estimator| {
-            let totals = |amounts: &[Bounds]| {
-                estimator.estimate(
-                    &Vec::from_iter(amounts.iter().map(|amount| amount.low.midpoint(amount.high))),
-                    wanted,
-                )
-            };
+            let totals = |amounts: &[Bounds]| estimator.estimate(amounts, wanted);
             let (rewards, durations, slack) =
                 (totals(&chain.rewards)?, totals(&times)?, totals(&slack)?);
-            let of_cycle =
-                |amounts: &[Bounds]| Some(estimator.bounds(amounts, wanted, precision)?[at]);
-            let achieved = match self.slack[at] > 0.0 {
-                true => of_cycle(&chain.rewards)?.over(of_cycle(&times)?),
-                false => Bounds::ANY,
+            let of_cycle = |amounts: &[Bounds], totals: &[f64]| {
+                estimator
+                    .prove(amounts, totals, wanted, NOISE)
+                    .map_or(Bounds::ANY, |bounds| bounds[at])
             };
+            let achieved = of_cycle(&chain.rewards, &rewards).over(of_cycle(&times, &durations));
             let gains = Vec::from_iter(
                 rewards.iter().zip(slack).map(|(reward, slack)| reward + self.sign * slack),
             );
@@ -157,20 +152,25 @@ impl Solver<'_> {
     /// in a Gauss-Seidel sweep, so that one round can improve a long row of states.
     fn improve(&mut self, Evaluation { ratio, bias, noise, .. }: &Evaluation) -> Vec<bool> {
         let (mut bias, mut switched) = (bias.clone(), vec![false; bias.len()]);
-        for state in self.part.states().rev() {
-            let at = state as usize;
-            let advantage = |choice: usize| {
-                let [gain, _, time] = self.worth(state, choice, &bias);
-                self.sign * (gain - ratio * time) + self.slack[at]
-            };
-            let (mut chosen, mut best) = (self.policy[at], advantage(self.policy[at]));
-            for choice in self.part.choices(state) {
-                if advantage(choice) > best + noise[at] {
-                    (chosen, best) = (choice, advantage(choice));
-                }
+        for sweep in 0..SWEEPS_PER_POLICY {
+            if sweep == 1 && !switched.contains(&true) {
+                break;
             }
-            switched[at] = std::mem::replace(&mut self.policy[at], chosen) != chosen;
-            bias[at] += if best > noise[at] { self.sign * best } else { 0.0 };
+            for state in self.part.states().rev() {
+                let at = state as usize;
+                let advantage = |choice: usize| {
+                    let [gain, _, time] = self.worth(state, choice, &bias);
+                    self.sign * (gain - ratio * time) + self.slack[at]
+                };
+                let (mut chosen, mut best) = (self.policy[at], advantage(self.policy[at]));
+                for choice in self.part.choices(state) {
+                    if advantage(choice) > best + noise[at] {
+                        (chosen, best) = (choice, advantage(choice));
+                    }
+                }
+                switched[at] |= std::mem::replace(&mut self.policy[at], chosen) != chosen;
+                bias[at] += if best > noise[at] { self.sign * best } else { 0.0 };
+            }
         }
         switched
     }
@@ -197,15 +197,16 @@ impl Solver<'_> {
     }
 }
 
-/// Improves `policy`, which has a choice for each state of the end component `part`. `None` if a policy
-/// cannot be evaluated, or too many follow each other.
+/// Improves `policy`, which has a choice for each state of the end component `part`. If a policy cannot
+/// be evaluated, or too many follow each other, the error has the bounds so far.
 pub fn best_policy(
     part: &Process,
     rewards: &[f64],
     policy: Vec<usize>,
     query: Query<'_>,
-) -> Option<BestPolicy> {
-    let widest = (0..part.choice_count()).map(|choice| part.branches(choice).len()).max()?;
+) -> Result<BestPolicy, Bounds> {
+    let widest =
+        (0..part.choice_count()).map(|choice| part.branches(choice).len()).fold(0, usize::max);
     let (sign, rounding) = (
         if query.optimum == Optimum::Max { 1.0 } else { -1.0 },
         2.0 * part.error_of_sum(widest + 8),
@@ -222,21 +223,21 @@ pub fn best_policy(
     let predecessors = Predecessors::new(part, &vec![true; rewards.len()]);
     let (mut switched, mut found, mut proofs) = (vec![false; part.state_count()], Bounds::ANY, 0);
     for _ in 0..MOST_POLICIES {
-        query.limits.poll().ok()?;
+        query.limits.poll().or(Err(found))?;
         let member = solver.keep_one_class(&switched, &predecessors);
-        let evaluation = solver.evaluate(member)?;
+        let evaluation = solver.evaluate(member).ok_or(found)?;
         let achieved = match query.optimum {
             Optimum::Max => Bounds { high: f64::INFINITY, ..evaluation.achieved },
             Optimum::Min => Bounds { low: 0.0, ..evaluation.achieved },
         };
         let limit = solver.limit(&evaluation.bias);
-        found = found.within(achieved);
-        let is_precise = found.within(limit).is_precise(query.precision);
+        let is_precise = achieved.within(limit).is_precise(query.precision);
+        found = found.within(achieved).within(limit);
         switched = if is_precise { Vec::new() } else { solver.improve(&evaluation) };
         if !switched.contains(&true) {
             if is_precise || proofs == MOST_PROOFS {
-                return Some(BestPolicy {
-                    ratio: found.within(limit),
+                return Ok(BestPolicy {
+                    ratio: found,
                     choices: solver.policy,
                     bias: evaluation.bias,
                     limit,
@@ -250,5 +251,5 @@ pub fn best_policy(
                 .for_each(|(slack, noise)| *slack = slack.max(4.0 * noise));
         }
     }
-    None
+    Err(found)
 }

@@ -97,17 +97,23 @@ fn collapsed(
     equations
 }
 
-/// The `open` states, with each end component of the `looping` choices as one class.
+/// The open states, with each end component of the `looping` choices as one class.
 fn classes(
     process: &Process,
-    open: impl Iterator<Item = u32>,
+    is_open: &dyn Fn(u32) -> bool,
     looping: Option<Vec<bool>>,
 ) -> Components {
     match looping.filter(|_| !process.is_chain()) {
-        Some(mut looping) => end_components(process, &mut looping),
+        Some(mut looping) => {
+            process
+                .states()
+                .filter(|&state| !is_open(state))
+                .for_each(|state| looping[process.choices(state)].fill(false));
+            end_components(process, &mut looping)
+        }
         None => Components::new(process.state_count()),
     }
-    .with_singletons(open)
+    .with_singletons(process.states().filter(|&state| is_open(state)))
 }
 
 fn with_policy(
@@ -132,8 +138,15 @@ fn with_policy(
     Solved { policy: best_choices(predecessors, &worth, ends, query), values, goes_on }
 }
 
-pub fn until_probability(process: &Process, until: &Until, query: Query<'_>) -> Solved {
+/// Without `needs_all`, only state 0 is sure to get a precise value.
+pub fn until_probability(
+    process: &Process,
+    until: &Until,
+    needs_all: bool,
+    query: Query<'_>,
+) -> Solved {
     let goes_on = until.goes_on();
+    let is_reached = process.reached(&goes_on);
     let predecessors = Predecessors::new(process, &goes_on);
     let optimum = if until.is_negated { query.optimum.opposite() } else { query.optimum };
     let Certain { never, surely } = certain_states(&predecessors, until, optimum);
@@ -151,12 +164,16 @@ pub fn until_probability(process: &Process, until: &Until, query: Query<'_>) -> 
         let ends = process.choices_with(|branch| outcome(branch).1.is_none());
         ends.into_iter().map(|ends| !ends).collect()
     });
-    let classes =
-        classes(process, process.states().filter(|&state| known(state).is_none()), looping);
+    let classes = classes(
+        process,
+        &|state| known(state).is_none() && (needs_all || is_reached[state as usize]),
+        looping,
+    );
     let equations = collapsed(process, &classes, &vec![true; process.choice_count()], &outcome);
-    let found = solve(&equations, classes.component_of[0], 1.0, query);
+    let found = solve(&equations, Some(classes.component_of[0]).filter(|_| !needs_all), 1.0, query);
     let value = |state: u32| {
-        known(state).unwrap_or_else(|| found[classes.component_of[state as usize] as usize])
+        let solved = found.get(classes.component_of[state as usize] as usize).copied();
+        known(state).or(solved).unwrap_or(Bounds::PROBABILITY)
     };
     with_policy(
         &predecessors,
@@ -192,11 +209,12 @@ pub fn expected_time(process: &Process, is_goal: Vec<bool>, query: Query<'_>) ->
             process.choices_with(|branch| outcome(branch) != (Bounds::ZERO, Some(branch.target)));
         ends.iter().zip(&is_allowed).map(|(&ends, &is_allowed)| is_allowed && !ends).collect()
     });
+    let is_reached = process.reached(&until.goes_on());
     let classes =
-        classes(process, process.states().filter(|&state| is_finite[state as usize]), looping);
+        classes(process, &|state| is_finite[state as usize] && is_reached[state as usize], looping);
     let found = solve(
         &collapsed(process, &classes, &is_allowed, &outcome),
-        classes.component_of[0],
+        Some(classes.component_of[0]),
         f64::INFINITY,
         query,
     );

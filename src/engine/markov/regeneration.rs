@@ -39,7 +39,7 @@ pub fn estimated_totals(
     wanted: &[u32],
     query: Query<'_>,
 ) -> Option<Vec<Bounds>> {
-    let frequent = frequent_state(chain, *wanted.first()?);
+    let frequent = frequent_state(chain, *wanted.last()?);
     with_estimator(&LinearSystem::new(chain, frequent.unwrap_or(NONE)), query, &|estimator| {
         let Some(frequent) = frequent else {
             return estimator.bounds(&chain.rewards, wanted, query.precision);

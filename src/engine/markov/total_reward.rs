@@ -7,9 +7,14 @@ use super::equations::Equations;
 use super::iteration::total_rewards;
 use super::process::{NONE, Query};
 
-/// The value of each state, which is known to be at most `most`. Only those of `start` and
+/// The value of each state, which is known to be at most `most`. With a `start`, only those of that and
 /// of the states that are entered from another component need to be precise.
-pub fn solve(equations: &Equations, start: u32, most: f64, query: Query<'_>) -> Vec<Bounds> {
+pub fn solve(
+    equations: &Equations,
+    start: Option<u32>,
+    most: f64,
+    query: Query<'_>,
+) -> Vec<Bounds> {
     let process = &equations.process;
     let components = strong_components(process, &vec![true; process.choice_count()], &[true]);
     let (mut positions, mut is_entered) =
@@ -17,7 +22,7 @@ pub fn solve(equations: &Equations, start: u32, most: f64, query: Query<'_>) -> 
     for (component, members) in (0..).zip(components.iter()) {
         for (position, &state) in (0..).zip(members) {
             positions[state as usize] = position;
-            is_entered[state as usize] |= state == start;
+            is_entered[state as usize] |= start.is_none_or(|start| state == start);
             for target in process
                 .leaving(state)
                 .iter()

@@ -2,11 +2,15 @@
 
 use std::collections::VecDeque;
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
 use super::bounds::Bounds;
 use super::instants::Instants;
 use super::process::{Branch, Method, NONE, Process, Query};
 use super::reachability::{Until, until_probability};
 use super::squaring::{StageMatrix, is_worthwhile};
+use super::stage::TimedRows;
 use crate::base::limits::{Result, Stop};
 
 /// An `f64` cannot count more stages.
@@ -76,7 +80,7 @@ fn squared_until(
 pub fn last_values(process: &Process, until: &Until, end: f64, query: Query<'_>) -> Vec<Bounds> {
     match end.is_finite() {
         true => vec![until.value(false); process.state_count()],
-        false => until_probability(process, until, query).values,
+        false => until_probability(process, until, true, query).values,
     }
 }
 
@@ -125,20 +129,41 @@ pub fn discrete_until(
     if (2 * kept * size_of::<Bounds>()) as u64 > query.limits.memory {
         return Err(Stop::Memory);
     }
-    let (instants, mut now, mut later) = (Instants::new(process), last.clone(), last.clone());
+    // A branch that is more than a plain step has its value in a slot after those of the states.
+    let (instants, states, goes_on) =
+        (Instants::new(process), process.state_count(), until.goes_on());
+    let mut special = IndexSet::<(u32, u32), FxBuildHasher>::default();
+    let rows = TimedRows::new(&instants, 0.0, &mut |_, &Branch { target, label, .. }| {
+        let is_plain = goes_on[label as usize] && process.durations[label as usize] == 1.0;
+        let is_always_decided =
+            !until.holds[label as usize] || until.is_goal[label as usize] && start == 0.0;
+        let key = (if is_always_decided { 0 } else { target }, label);
+        [
+            (if is_plain { target } else { (states + special.insert_full(key).0) as u32 }, 1.0),
+            (0, 0.0),
+        ]
+    });
+    let mut later = [&last[..], &vec![Bounds::ZERO; special.len()]].concat();
+    let mut now = later.clone();
     for time in (0..horizon as u64).rev().map(|time| time as f64) {
         query.limits.poll()?;
-        instants.settle(&mut now, 1.0, query, |_, &Branch { target, label, .. }| {
-            let (target, label) = (target as usize, label as usize);
-            let (duration, holds) = (process.durations[label], until.holds[label]);
-            let is_met = meets(process, until, label, time, [start, end]);
+        let worth = |later: &[Bounds], target: usize, label: usize| {
+            let (duration, is_met) =
+                (process.durations[label], meets(process, until, label, time, [start, end]));
             match duration {
-                _ if is_met || !holds => (until.value(is_met), false),
+                _ if is_met || !until.holds[label] => (until.value(is_met), false),
                 0.0 => (Bounds::ZERO, true),
                 1.0 => (later[target], false),
                 _ if time + duration >= horizon => (last[target], false),
                 _ => (histories[history_of[target] as usize].2[duration as usize - 1], false),
             }
+        };
+        for (slot, &(target, label)) in (states..).zip(&special) {
+            later[slot] = worth(&later, target as usize, label as usize).0;
+        }
+        rows.fill(&mut now[..states], &later, query.optimum);
+        instants.complete(&mut now, 1.0, query, |_, branch| {
+            worth(&later, branch.target as usize, branch.label as usize)
         });
         for (state, length, values) in &mut histories {
             values.truncate(*length - 1);
@@ -146,5 +171,5 @@ pub fn discrete_until(
         }
         std::mem::swap(&mut now, &mut later);
     }
-    Ok(later[0])
+    Ok(later[0].within(Bounds::PROBABILITY))
 }

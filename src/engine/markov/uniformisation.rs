@@ -2,10 +2,11 @@
 //! all states wait for the *jumps* of one Poisson process, and at some of those stay as they are.
 
 use super::bounds::{Bounds, NEGLIGIBLE, accurate_sum};
-use super::instants::Instants;
+use super::instants::{Instants, Worth};
 use super::process::{Branch, Optimum, Process, Query};
 use super::reachability::Until;
 use super::squaring::StageMatrix;
+use super::stage::TimedRows;
 use super::transient::{is_squared, last_values};
 use crate::base::limits::{Result, Stop};
 
@@ -17,6 +18,8 @@ const LEAST_WEIGHT: f64 = 1e-135;
 const MOST_JUMPS: f64 = 1e12;
 /// Against an adversary, the jumps become more frequent only while they take at most this many branches.
 const MOST_REFINED_WORK: f64 = 4e9;
+
+const ENDS: [Bounds; 2] = [Bounds::ZERO, Bounds::ONE];
 
 /// The Poisson probabilities from some count on, which leave out less than [`NEGLIGIBLE`].
 struct Poisson {
@@ -71,6 +74,7 @@ struct Period<'a> {
     /// The mean number of jumps, and by label the chance that one ends the wait.
     jumps: f64,
     leaving: Vec<f64>,
+    margin: f64,
     query: Query<'a>,
 }
 
@@ -91,43 +95,66 @@ impl<'a> Period<'a> {
             .filter(|(duration, value)| **duration > 0.0 && value.is_none());
         let pause = open.map(|(duration, _)| duration / margin).fold(f64::MAX, f64::min);
         let leaving = process.durations.iter().map(|duration| pause / duration).collect();
-        Period { process, instants, decided, jumps: time / pause, leaving, query }
+        Period { process, instants, decided, jumps: time / pause, leaving, margin, query }
     }
 
-    /// Fills in `now`. A decided run has one of the values in `ends`, and `waiting` gives the value of
-    /// a state's branch that takes time.
-    fn settle(
-        &self,
-        now: &mut [Bounds],
-        ends: [Bounds; 2],
-        waiting: impl Fn(u32, &Branch) -> Bounds + Sync,
-    ) {
+    /// A decided run has one of the values in `ends`, and `waiting` gives that of a branch that takes time.
+    fn worth(&self, branch: &Branch, ends: [Bounds; 2], waiting: impl Fn() -> Bounds) -> Worth {
+        match self.decided[branch.label as usize] {
+            Some(is_one) => (ends[usize::from(is_one)], false),
+            None if self.process.durations[branch.label as usize] == 0.0 => (Bounds::ZERO, true),
+            None => (waiting(), false),
+        }
+    }
+
+    /// Fills in `now` from the values of the states that wait.
+    fn settle(&self, now: &mut [Bounds], ends: [Bounds; 2], waiting: &dyn Fn(u32) -> Bounds) {
         self.instants.settle(now, 1.0, self.query, |state, branch| {
-            match self.decided[branch.label as usize] {
-                Some(is_one) => (ends[usize::from(is_one)], false),
-                None if self.process.durations[branch.label as usize] == 0.0 => {
-                    (Bounds::ZERO, true)
-                }
-                None => (waiting(state, branch), false),
-            }
+            self.worth(branch, ends, || waiting(state))
         });
     }
 
-    #[inline(always)]
-    fn after_jump(&self, state: u32, branch: &Branch, later: &[Bounds]) -> Bounds {
-        let leaves = self.leaving[branch.label as usize];
+    fn buffers(&self) -> [Vec<Bounds>; 2] {
+        [(); 2].map(|()| vec![Bounds::ZERO; self.process.state_count() + ENDS.len()])
+    }
+
+    /// One jump, over the later values of the states and then the two `ends`.
+    fn jump_matrix(&self) -> TimedRows {
+        let (process, ends) = (self.process, self.process.state_count() as u32);
         // The error of a chance to stay is that of the chance to leave, over the margin.
-        let error = self.process.rounding
-            * if leaves <= 0.5 { 2.0 } else { RATE_MARGIN / (RATE_MARGIN - 1.0) };
-        (later[branch.target as usize] * leaves + later[state as usize] * (1.0 - leaves))
-            .widened(error)
+        let error = (process.rounding + f64::EPSILON) * (self.margin - 1.0).recip().max(1.0);
+        TimedRows::new(self.instants, error, &mut |state, &Branch { target, label, .. }| match (
+            self.decided[label as usize],
+            self.leaving[label as usize],
+        ) {
+            (Some(is_one), _) => [(ends + u32::from(is_one), 1.0), (state, 0.0)],
+            (None, leaves) => [(target, leaves), (state, 1.0 - leaves)],
+        })
+    }
+
+    /// Gives `now` the values one jump before `later`. Both have room for the `ends`. In between, a
+    /// state that still waits gains what `gain` gives.
+    fn jump(
+        &self,
+        matrix: &TimedRows,
+        [now, later]: [&mut [Bounds]; 2],
+        ends: [Bounds; 2],
+        gain: &dyn Fn(&mut [Bounds]),
+    ) {
+        let states = self.process.state_count();
+        later[states..].copy_from_slice(&ends);
+        matrix.fill(&mut now[..states], later, self.query.optimum);
+        gain(now);
+        self.instants.complete(now, 1.0, self.query, |_, branch| {
+            self.worth(branch, ends, || Bounds::PROBABILITY)
+        });
     }
 
     /// The values at its start, from the `last` ones. Without `needs_all`, only state 0 gets one. An
     /// adversary here knows how many jumps are to come, so it does at least as well as a real one.
     fn foreseeing(&self, last: &[Bounds], needs_all: bool) -> Result<Vec<Bounds>> {
         let (poisson, query) = (Poisson::new(self.jumps, f64::EPSILON), self.query);
-        let (mut now, mut later, mut rest) = (last.to_vec(), last.to_vec(), 1.0);
+        let (matrix, mut rest, [mut now, mut later]) = (self.jump_matrix(), 1.0, self.buffers());
         let mut sums = vec![Bounds::ZERO; if needs_all { last.len() } else { 1 }];
         for jumps in 0..poisson.first + poisson.weights.len() as u64 {
             if jumps <= poisson.first || needs_all {
@@ -135,10 +162,10 @@ impl<'a> Period<'a> {
             } else if rest <= query.precision / 4.0 * sums[0].low || query.limits.poll().is_err() {
                 break;
             }
-            self.settle(&mut now, [Bounds::ZERO, Bounds::ONE], |state, branch| match jumps {
-                0 => last[state as usize],
-                _ => self.after_jump(state, branch, &later),
-            });
+            match jumps {
+                0 => self.settle(&mut now, ENDS, &|state| last[state as usize]),
+                _ => self.jump(&matrix, [&mut now, &mut later], ENDS, &|_| {}),
+            }
             if let Some(at) = jumps.checked_sub(poisson.first).map(|at| at as usize) {
                 sums.iter_mut()
                     .zip(&now)
@@ -154,54 +181,63 @@ impl<'a> Period<'a> {
     /// far. A real one can do that too.
     fn counting(&self, last: &[Bounds]) -> Result<Vec<Bounds>> {
         let poisson = Poisson::new(self.jumps, f64::EPSILON);
-        let (mut now, mut later) = (last.to_vec(), vec![Bounds::ZERO; last.len()]);
+        let (matrix, [mut now, mut later]) = (self.jump_matrix(), self.buffers());
+        let is_open =
+            |&state: &u32| self.decided[self.process.leaving(state)[0].label as usize].is_none();
+        let waiting = Vec::from_iter(
+            self.process.states().filter(|&state| !self.instants.has(state)).filter(is_open),
+        );
         for jumps in (0..poisson.first + poisson.weights.len() as u64).rev() {
             self.query.limits.poll()?;
             let at = jumps.checked_sub(poisson.first).map(|at| at as usize);
             let (exactly, more) =
                 at.map_or((0.0, 1.0), |at| (poisson.weights[at], poisson.rests[at]));
-            self.settle(
-                &mut now,
-                [Bounds::ZERO, Bounds::exactly((exactly + more).min(1.0))],
-                |state, branch| {
-                    last[state as usize] * exactly + self.after_jump(state, branch, &later)
-                },
-            );
+            let ends = [Bounds::ZERO, Bounds::exactly((exactly + more).min(1.0))];
+            self.jump(&matrix, [&mut now, &mut later], ends, &|now| {
+                for state in
+                    waiting.iter().take_while(|_| exactly > 0.0).map(|&state| state as usize)
+                {
+                    now[state] = (now[state] + last[state] * exactly).widened(2.0 * f64::EPSILON);
+                }
+            });
             std::mem::swap(&mut now, &mut later);
         }
+        later.truncate(last.len());
         Ok(poisson.widened(later, 0.0))
     }
 
     /// For a chain, with a matrix over the states in `waiting`.
     fn squared(&self, waiting: &[u32], last: &[Bounds]) -> Result<Vec<Bounds>> {
-        let (limits, mut now, mut later) = (self.query.limits, last.to_vec(), last.to_vec());
+        let (limits, jump, [mut now, mut later]) =
+            (self.query.limits, self.jump_matrix(), self.buffers());
         let of_waiting =
             |values: &[Bounds]| Vec::from_iter(waiting.iter().map(|&state| values[state as usize]));
         let spread_out = |values: &[Bounds], ends: [Bounds; 2], all: &mut [Bounds]| {
-            self.settle(all, ends, |state, _| {
+            self.settle(all, ends, &|state| {
                 values[waiting.partition_point(|&other| other < state)]
             });
         };
         let mut stage = |values: &[Bounds]| {
             let ends = [values[waiting.len()], values[waiting.len() + 1]];
             spread_out(values, ends, &mut later);
-            self.settle(&mut now, ends, |state, branch| self.after_jump(state, branch, &later));
+            self.jump(&jump, [&mut now, &mut later], ends, &|_| {});
             limits.poll().map(|()| of_waiting(&now))
         };
         // More jumps than this are less likely than any entry that is kept.
         let matrix = StageMatrix::new(waiting.len(), 2.0 * self.jumps + 1000.0, &mut stage)?;
-        let ends = [Bounds::ZERO, Bounds::ONE];
-        self.settle(&mut now, ends, |state, _| last[state as usize]);
+        self.settle(&mut now, ENDS, &|state| last[state as usize]);
         spread_out(
             &matrix.repeated_at_random(self.jumps, &of_waiting(&now), limits)?,
-            ends,
+            ENDS,
             &mut later,
         );
+        later.truncate(last.len());
         Ok(later)
     }
 }
 
-/// For a process that cannot go on for ever while no time passes.
+/// For a process that cannot go on for ever while no time passes. The branches of a state that waits
+/// have one label.
 ///
 /// An adversary knows the time. Its value lies between those of two simpler ones, which come closer
 /// as the jumps become more frequent (Butkova, Hatefi, Hermanns and Krčál, ATVA 2015).

@@ -14,12 +14,9 @@ pub fn slots_named(model: &Network, pattern: &str) -> Vec<usize> {
     (0..extension.initial.len()).filter(is_named).collect()
 }
 
-/// Adds a signal such as `count=3` for each value of `slot`, which no node emits. Gives each with
-/// the predicate that it stands for, or else the name of a variable that has too many values.
-pub fn add_value_signals(
-    rewritten: &mut SignalsOnly,
-    slot: usize,
-) -> Result<Vec<(SignalId, usize)>, String> {
+/// Adds a signal such as `count=3` for each value of `slot`, which no node emits. It refuses
+/// a variable that has too many values.
+pub fn add_value_signals(rewritten: &mut SignalsOnly, slot: usize) -> Result<(), String> {
     let Network { signals, extension, .. } = &mut rewritten.model;
     let id = DataVariableId::from_index(extension.position_of_slot(slot));
     let variable = extension.variables[id].clone();
@@ -47,5 +44,6 @@ pub fn add_value_signals(
         rewritten.asked.insert(signal);
         (signal, extension.predicates.len() - 1)
     };
-    Ok(values.map(signal_for).collect())
+    rewritten.value_signals.extend(values.map(signal_for));
+    Ok(())
 }

@@ -11,7 +11,10 @@ use crate::base::Span;
 use crate::model::{Atom, Formula, MachineId, Network, NodeId, Signal, SignalId};
 
 /// The model has the same states and steps as the original, whose signals keep their numbers.
+#[derive(Clone)]
 pub struct SignalsOnly {
+    /// The signals that stand for values of variables, each with its predicate.
+    pub value_signals: Vec<(SignalId, usize)>,
     pub model: Network,
     /// How many signals the original model has. The added ones follow them.
     pub original_signals: usize,
@@ -94,6 +97,11 @@ impl SignalsOnly {
                 .for_each(|(machine, node)| model.machines[machine].nodes[node].emits.push(id));
             model.signals.push(signal);
         }
-        SignalsOnly { model, original_signals: original.signals.len(), asked }
+        SignalsOnly {
+            model,
+            original_signals: original.signals.len(),
+            asked,
+            value_signals: Vec::new(),
+        }
     }
 }

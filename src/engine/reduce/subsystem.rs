@@ -99,6 +99,7 @@ pub fn subsystem(whole: &SignalsOnly, phase: usize) -> Result<SignalsOnly, Strin
     drop_typed_inputs(&mut part.extension);
     drop_unused_data(&mut part, &[], |slot| slots.contains(&slot));
     Ok(SignalsOnly {
+        value_signals: Vec::new(),
         asked: wanted.intersection(&part.emitted()).copied().collect(),
         original_signals: 0,
         model: part,
