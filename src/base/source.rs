@@ -40,13 +40,14 @@ pub struct Location {
     pub marked: std::ops::Range<usize>,
 }
 
+#[derive(Clone)]
 struct SourceFile {
     name: String,
     text: String,
     line_starts: OnceLock<Vec<usize>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sources {
     files: Vec<SourceFile>,
 }

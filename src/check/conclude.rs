@@ -28,6 +28,7 @@ pub fn undecided(name: &str, formula: &str, fairness: Fairness) -> PropertyResul
         unreduced: None,
         equivalence: None,
         parting: None,
+        mismatch: None,
         sentence: None,
         tree: None,
         subformulas: Vec::new(),

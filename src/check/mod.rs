@@ -4,6 +4,8 @@
 pub mod analysis;
 pub mod compare;
 mod conclude;
+mod conformance;
+pub mod coverage;
 mod engines;
 mod largeness;
 mod obligations;
@@ -21,9 +23,11 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use conclude::conclude;
 pub use conclude::stopped_while_lowering;
+pub use conformance::{ConformRequest, ConformingModel, halted};
 pub use engines::Engines;
 pub use outcome::{
-    Comparison, Computed, Notice, Observation, Outcome, Parting, PropertyResult, Size,
+    Comparison, Computed, Conformance, Coverage, CoveringLog, FaultyCell, Mismatch, Notice,
+    Observation, Outcome, Parting, PropertyResult, Size,
 };
 pub use play::{Play, play};
 pub use reduced::{check_phases, check_reduced, refute_assumptions};

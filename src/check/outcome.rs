@@ -46,6 +46,59 @@ pub struct Outcome {
     pub comparison: Option<Comparison>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub solution: Option<Solution>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conformance: Option<Conformance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+}
+
+/// What `conform` has checked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Conformance {
+    pub model_file: String,
+    /// Those that both the log and the model have.
+    pub columns: Vec<String>,
+    /// Up to the end, or to the first that no run explains.
+    pub steps: u64,
+    pub tolerance: u64,
+}
+
+/// The first row of a log that no run explains.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mismatch {
+    /// From 0, while the line counts from 1.
+    pub row: u64,
+    pub line: u64,
+    pub step: u64,
+    pub columns: Vec<FaultyCell>,
+    /// Why the model has no step, if it can be in such a state.
+    pub why: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FaultyCell {
+    pub name: String,
+    pub logged: String,
+    /// The first few values that the model can have there.
+    pub allowed: Vec<String>,
+    pub allows_more: bool,
+}
+
+/// What the runs of `cover` take.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Coverage {
+    pub edges: usize,
+    pub covered: usize,
+    pub never_taken: Vec<String>,
+    pub undecided: Vec<String>,
+    pub logs: Vec<CoveringLog>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CoveringLog {
+    pub file: String,
+    pub rows: usize,
+    pub steps: u64,
 }
 
 /// What `compare` has compared.
@@ -108,6 +161,8 @@ impl Outcome {
             && (self.size.is_some()
                 || self.stop.is_some()
                 || self.comparison.is_some()
+                || self.conformance.is_some()
+                || self.coverage.is_some()
                 || self.solution.is_some())
     }
 
@@ -200,6 +255,9 @@ pub struct PropertyResult {
     /// For a comparison that fails: how its counterexample ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parting: Option<Box<Parting>>,
+    /// For a log that does not conform.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mismatch: Option<Box<Mismatch>>,
     /// Where one run is not enough: why it has its verdict in the first state of its trace.
     pub tree: Option<Branch>,
     pub subformulas: Vec<Subformula>,

@@ -16,10 +16,13 @@ fn requirement_result(
     let verdict = requirement.verdict(extremes.map(Value::range));
     let reason = values.iter().find_map(|value| value.reason.clone());
     let reason = reason.unwrap_or_else(|| {
-        "the limit lies between the bounds; a smaller --precision may decide it".to_owned()
+        "the limit lies between the bounds, so the value is very close to it or equal; move the limit a little".to_owned()
     });
+    let means = values.iter().filter_map(|value| Some(format!("{:.6e}", value.mean()?)));
+    let means = Vec::from_iter(means).join(" to ");
     PropertyResult {
         verdict,
+        description: (!means.is_empty()).then(|| format!("Its value is {means}.")),
         reason: (verdict == Verdict::Unknown).then_some(reason),
         ..undecided(name, &requirement.text(), Fairness::None)
     }

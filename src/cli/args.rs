@@ -7,13 +7,16 @@ use std::time::Duration;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::values::{html_file, order_file, progress_measure, shard, share, svg_file, time};
+use super::values::{
+    html_file, order_file, progress_measure, renaming, shard, share, svg_file, time,
+};
 use crate::check::analysis::FindingKind;
 use crate::engine::explicit::store;
-use crate::job::EngineChoice;
+use crate::import::log::Period;
 use crate::job::parameters::ParameterValues;
 use crate::job::shard::ShardIndex;
 use crate::job::units::{bytes, seconds};
+use crate::job::{EngineChoice, Setup};
 use crate::model::Fairness;
 
 /// Verifies systems of Concurrent State Machines
@@ -95,6 +98,15 @@ Examples:
   csmv solve examples/redundant-sensors.csm
   csmv solve examples/retransmission.cxl -D loss=0.1,0.3 --plot throughput.svg")]
     Solve(SolveArgs),
+    /// Find out whether a model could have produced the logs of a device
+    #[command(after_help = "\
+Examples:
+  csmv conform examples/fan.csm examples/logs/fan.csv
+  csmv conform examples/fan.csm examples/logs/fan-analyser.csv --period 1ms --tolerance 2")]
+    Conform(ConformArgs),
+    /// Write few and short runs that take every edge, as logs with inputs and expected outputs
+    #[command(after_help = "Example:\n  csmv cover examples/fan.csm -o fan-tests")]
+    Cover(CoverArgs),
     /// Write a model as .csm, CXL, C, SMV, PRISM or a drawing, or combine UML diagrams into one
     #[command(after_help = "\
 Examples:
@@ -241,18 +253,77 @@ pub struct CompareArgs {
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: OutputFormat,
-    /// Give up on a comparison after this time
+    #[command(flatten)]
+    pub limits: LimitArgs,
+    /// Show on stderr which method decided, and the peak of BDD nodes
+    #[arg(long)]
+    pub stats: bool,
+    #[command(flatten)]
+    pub page: ReportArgs,
+    #[command(flatten)]
+    pub defines: Defines,
+}
+
+#[derive(Args)]
+pub struct LimitArgs {
+    /// Give up on a result after this time
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
-    /// Give up on a comparison that needs more memory, as in 512M or 4G [default: 3/4 of the free memory]
+    /// Give up on a result that needs more memory, as in 512M or 4G [default: 3/4 of the free memory]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     pub memory: Option<u64>,
     /// How many threads to use [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// Show on stderr which method decided, and the peak of BDD nodes
-    #[arg(long)]
-    pub stats: bool,
+}
+
+impl LimitArgs {
+    pub fn setup(&self) -> Setup {
+        Setup { timeout: self.timeout, memory: self.memory, ..Setup::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct ConformArgs {
+    /// The model
+    #[arg(value_name = "FILE")]
+    pub model: PathBuf,
+    /// Logs as .csv, .jsonl or .vcd, and folders of them
+    #[arg(required = true, value_name = "LOG")]
+    pub logs: Vec<PathBuf>,
+    /// The time of one step, as in 1ms, for a log that has times
+    #[arg(long, value_name = "TIME", value_parser = Period::parse)]
+    pub period: Option<Period>,
+    /// Let each change in a log be so many steps early or late
+    #[arg(long, value_name = "STEPS", default_value_t = 0)]
+    pub tolerance: u32,
+    /// Give a column the model's name for it, as in 'Channel 0=motor'; may be repeated
+    #[arg(long, value_name = "TITLE=NAME", value_parser = renaming)]
+    pub column: Vec<(String, String)>,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: OutputFormat,
+    #[command(flatten)]
+    pub limits: LimitArgs,
+    #[command(flatten)]
+    pub page: ReportArgs,
+    #[command(flatten)]
+    pub defines: Defines,
+}
+
+#[derive(Args)]
+pub struct CoverArgs {
+    /// The model
+    #[arg(value_name = "FILE")]
+    pub model: PathBuf,
+    /// The folder for the logs
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// How results are written to stdout
+    #[arg(long, default_value = "text")]
+    pub format: OutputFormat,
+    #[command(flatten)]
+    pub limits: LimitArgs,
     #[command(flatten)]
     pub page: ReportArgs,
     #[command(flatten)]

@@ -6,7 +6,6 @@ use super::reporter::Reporter;
 use crate::base::limits::Interrupt;
 use crate::base::{Diagnostic, host};
 use crate::check::compare::CompareRequest;
-use crate::job::Setup;
 use crate::job::compare::CompareJob;
 use crate::job::invocation::{Invocation, SummaryKind};
 
@@ -18,19 +17,13 @@ pub fn run(args: CompareArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic>
     let mut job = CompareJob {
         files: [args.old, args.new],
         request: CompareRequest { refines: args.refines, keep, stutters: args.stutter },
-        setup: Setup { timeout: args.timeout, memory: args.memory, ..Setup::default() },
-        threads: host::threads(args.threads),
+        setup: args.limits.setup(),
+        threads: host::threads(args.limits.threads),
         interrupt: interrupt.clone(),
     };
     let rounds = job.rounds(&args.defines.values)?;
     let summary = if rounds.len() > 1 { SummaryKind::Properties } else { SummaryKind::None };
-    let invocation = Invocation {
-        summary,
-        counts: false,
-        has_measures: false,
-        patterns: Vec::new(),
-        paths: Vec::new(),
-    };
+    let invocation = Invocation::of_files(summary);
     let mut reporter = Reporter::new(&invocation, args.format, args.page.report.as_deref(), None);
     reporter.shows_effort = args.stats;
     for (position, round) in rounds.into_iter().enumerate() {

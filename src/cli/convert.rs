@@ -87,7 +87,7 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
         }
         (_, "prism") => {
             let (text, warnings) = export::prism::write(model)
-                .map_err(refusal("PRISM holds a part of the language"))?;
+                .map_err(refusal("this model cannot be written for PRISM"))?;
             console::notify(
                 &args.files[0],
                 warnings

@@ -8,6 +8,7 @@ mod convert;
 mod format;
 mod init;
 mod json_printer;
+mod logs;
 mod manual;
 mod merge;
 mod progress;
@@ -68,6 +69,8 @@ pub fn main() -> ExitCode {
             | Command::Simulate(_)
             | Command::Compare(_)
             | Command::Solve(_)
+            | Command::Conform(_)
+            | Command::Cover(_)
     ) {
         // If no handler can be set, a signal still ends the program, but with no partial results.
         _ = signals.raise_on_arrival(&interrupt);
@@ -100,6 +103,8 @@ fn run(command: Command, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
             Err(cause) => Err(Diagnostic::error(format!("cannot serve the editor: {cause}"))),
         },
         Command::Compare(args) => with_stack(JOB_STACK_BYTES, || compare::run(args, interrupt)),
+        Command::Conform(args) => with_stack(JOB_STACK_BYTES, || logs::conform(args, interrupt)),
+        Command::Cover(args) => with_stack(JOB_STACK_BYTES, || logs::cover(args, interrupt)),
         Command::Simulate(args) => with_stack(JOB_STACK_BYTES, || simulate::run(args, interrupt)),
         Command::Convert(args) => with_stack(JOB_STACK_BYTES, || convert::run(args)),
         Command::Fmt(args) => Ok(with_stack(JOB_STACK_BYTES, || format::run(&args))),

@@ -209,9 +209,9 @@ impl<'a> Reporter<'a> {
                 &plot::of_solutions(&solutions.means()).map_err(Diagnostic::error)?,
             )?;
         }
-        sections.extend(
-            (self.page.is_some() && solutions.is_sweep()).then(|| html::sweep_section(&solutions)),
-        );
+        if self.page.is_some() && solutions.is_sweep() {
+            sections.push(html::sweep_section(&solutions, &sections));
+        }
         for (count, what) in [(from_cache, "taken from the cache"), (not_started, "not started")]
             .into_iter()
             .filter(|(count, _)| *count > 0)

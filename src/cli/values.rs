@@ -39,6 +39,15 @@ pub fn progress_measure(text: &str) -> Result<String, String> {
     }
 }
 
+pub fn renaming(text: &str) -> Result<(String, String), String> {
+    let names = text
+        .rsplit_once('=')
+        .map(|(logged, name)| (logged.trim().to_owned(), name.trim().to_owned()));
+    names.ok_or_else(|| {
+        "give the name in the log and that in the model, as in 'Channel 0=motor'".to_owned()
+    })
+}
+
 pub fn shard(text: &str) -> Result<ShardIndex, String> {
     let index = text.split_once('/').and_then(|(number, of)| {
         Some(ShardIndex { number: number.trim().parse().ok()?, of: of.trim().parse().ok()? })

@@ -21,6 +21,7 @@ mod games;
 mod generated_c;
 mod induction;
 mod laws;
+mod logs;
 mod machines;
 mod markov;
 mod named_edges;

@@ -3,6 +3,7 @@
 pub mod diagram;
 pub mod dve;
 mod graph;
+pub mod log;
 mod pnml;
 pub mod saved_traces;
 pub mod smv;

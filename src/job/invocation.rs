@@ -29,10 +29,24 @@ pub struct Invocation {
 }
 
 impl Invocation {
+    /// For a command that takes files, and no folders of models.
+    pub fn of_files(summary: SummaryKind) -> Invocation {
+        Invocation {
+            summary,
+            counts: false,
+            has_measures: false,
+            patterns: Vec::new(),
+            paths: Vec::new(),
+        }
+    }
+
     pub fn of(task: &Task, paths: &[PathBuf]) -> Invocation {
         let summary = match task {
             Task::Check(_) => SummaryKind::Properties,
             Task::Analyze { .. } => SummaryKind::Findings,
+            Task::Solve(_) if paths.len() > 1 || paths.iter().any(|path| path.is_dir()) => {
+                SummaryKind::Properties
+            }
             Task::Product(..) | Task::Solve(_) => SummaryKind::None,
         };
         let paths = paths.iter().map(|path| (path.display().to_string(), path.is_dir())).collect();

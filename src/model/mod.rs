@@ -12,6 +12,7 @@ mod fields;
 mod formula;
 mod input_reads;
 pub mod isomorphism;
+pub mod log;
 mod net;
 mod past;
 pub mod program;

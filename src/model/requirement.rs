@@ -30,7 +30,11 @@ impl Requirement {
 
     pub fn text(self) -> String {
         let limits = [("at least", self.at_least), ("at most", self.at_most)].into_iter();
-        Vec::from_iter(limits.filter_map(|(words, limit)| Some(format!("{words} {:?}", limit?))))
-            .join(" and ")
+        // A computed limit may be off in its last digits.
+        let rounded = |limit: f64| format!("{limit:.13e}").parse().unwrap_or(limit);
+        Vec::from_iter(
+            limits.filter_map(|(words, limit)| Some(format!("{words} {:?}", rounded(limit?)))),
+        )
+        .join(" and ")
     }
 }

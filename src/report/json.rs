@@ -8,8 +8,8 @@ use super::json_trace::{JsonState, JsonTrace, JsonTraces};
 use super::solution::JsonMeasure;
 use crate::check::analysis::{Analysis, Finding, FindingKind, Overlap, Together};
 use crate::check::{
-    Because, Branch, Comparison, Computed, Counterexample, Game, Notice, Outcome, Position,
-    PropertyResult, Shows, Steps, Subformula,
+    Because, Branch, Comparison, Computed, Conformance, Counterexample, Coverage, Game, Mismatch,
+    Notice, Outcome, Position, PropertyResult, Shows, Steps, Subformula,
 };
 use crate::engine::reduce::{Context, Equivalence, PhaseReport, ReductionSummary};
 use crate::import::saved_traces::FORMAT;
@@ -163,6 +163,8 @@ struct JsonProperty<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     difference: Option<JsonParting<'a>>,
     #[serde(flatten)]
+    mismatch: Option<&'a Mismatch>,
+    #[serde(flatten)]
     traces: JsonTraces<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     open_loop: Option<JsonOpenLoop<'a>>,
@@ -212,6 +214,7 @@ impl<'a> From<&'a PropertyResult> for JsonProperty<'a> {
             unreduced: answer.unreduced.as_deref(),
             equivalence: answer.equivalence,
             difference: JsonParting::of(answer),
+            mismatch: answer.mismatch.as_deref(),
             traces: JsonTraces::of(traces),
             open_loop,
             initial_states: answer.failing_starts.as_ref().map(|starts| JsonStarts {
@@ -399,6 +402,10 @@ struct JsonResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     comparison: Option<&'a Comparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    conformance: Option<&'a Conformance>,
+    #[serde(flatten)]
+    coverage: Option<&'a Coverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     measures: Option<Vec<JsonMeasure<'a>>>,
 }
 
@@ -432,6 +439,8 @@ pub fn unwritten_result<'a>(
         reduction: outcome.reduction.as_ref().map(JsonReduction::from),
         analysis: analysis.map(JsonAnalysis::from),
         comparison: outcome.comparison.as_ref(),
+        conformance: outcome.conformance.as_ref(),
+        coverage: outcome.coverage.as_ref(),
         reason: outcome.why_uncounted().or_else(|| Some(analysis?.unfinished?.to_string())),
         properties: outcome.answers.iter().map(JsonProperty::from).collect(),
         computes: outcome.computes.iter().map(JsonCompute::from).collect(),

@@ -9,6 +9,7 @@ pub mod html;
 pub mod json;
 mod json_trace;
 pub mod junit;
+mod logs;
 mod markings;
 mod notice;
 mod outline;
@@ -17,7 +18,7 @@ pub mod plot;
 pub mod simulation;
 pub mod simulation_data;
 pub mod solution;
-mod spreadsheet;
+pub mod spreadsheet;
 mod style;
 mod table;
 #[cfg(test)]

@@ -7,7 +7,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::simulation::Point;
-use super::style::{clipped, sanitized};
+use super::style::{clipped, figure, sanitized};
 use crate::lang::syntax::code::{Number, Setting, setting_text};
 use crate::model::data_type::DataType;
 use crate::model::semantics::Value;
@@ -140,6 +140,36 @@ fn time_series(point: &Point) -> Vec<Panel> {
     columns.take(MOST_VARIABLES).map(series).collect()
 }
 
+/// An axis whose values are all positive, and span at least this ratio, is logarithmic.
+const WIDE_RATIO: f64 = 1000.0;
+
+#[derive(Clone, Copy)]
+struct Scale {
+    is_logarithmic: bool,
+}
+
+impl Scale {
+    fn of(values: impl Iterator<Item = f64>) -> Scale {
+        let [low, high] =
+            values.fold([f64::MAX, 0.0f64], |[low, high], value| [low.min(value), high.max(value)]);
+        Scale { is_logarithmic: low > 0.0 && high >= WIDE_RATIO * low }
+    }
+
+    fn coordinate(self, value: f64) -> f64 {
+        if self.is_logarithmic { value.log10() } else { value }
+    }
+
+    fn label(self, coordinate: f64) -> String {
+        match self.is_logarithmic {
+            true if (coordinate - coordinate.round()).abs() < 1e-9 => {
+                figure(10f64.powf(coordinate.round()), 3)
+            }
+            true => String::new(),
+            false => figure(coordinate, 7),
+        }
+    }
+}
+
 fn padded(values: impl Iterator<Item = f64>) -> Range<f64> {
     let [low, high] = values
         .filter(|coordinate| coordinate.abs() < 1e300)
@@ -149,7 +179,7 @@ fn padded(values: impl Iterator<Item = f64>) -> Range<f64> {
     let margin = if high - low > 1e-9 * high.abs() {
         0.05 * (high - low)
     } else {
-        0.05 * high.abs().max(1.0)
+        0.05 * if high == 0.0 { 1.0 } else { high.abs() }
     };
     if low <= high { low - margin..high + margin } else { 0.0..1.0 }
 }
@@ -164,15 +194,21 @@ fn draw(panel: &Panel, area: &DrawingArea<SVGBackend<'_>, Shift>) -> DrawResult 
         }
         PanelContent::TimeSeries(corners) => corners.clone(),
     };
+    let is_sweep = matches!(panel.content, PanelContent::Means(_));
+    let of_sweep = || corners.iter().filter(|_| is_sweep);
+    let (across, up) = (
+        Scale::of(of_sweep().map(|corner| corner.0)),
+        Scale::of(of_sweep().map(|corner| corner.1)),
+    );
     let mut chart: ChartContext<'_, _, Cartesian2d<RangedCoordf64, RangedCoordf64>> =
         ChartBuilder::on(area)
             .caption(sanitized(&clipped(&panel.title, 60)), ("sans-serif", 18))
             .margin(14)
             .x_label_area_size(42)
-            .y_label_area_size(60)
+            .y_label_area_size(76)
             .build_cartesian_2d(
-                padded(corners.iter().map(|corner| corner.0)),
-                padded(corners.iter().map(|corner| corner.1)),
+                padded(corners.iter().map(|corner| across.coordinate(corner.0))),
+                padded(corners.iter().map(|corner| up.coordinate(corner.1))),
             )?;
     let labels = if panel.axis.is_empty() { 0 } else { 8 };
     chart
@@ -180,12 +216,19 @@ fn draw(panel: &Panel, area: &DrawingArea<SVGBackend<'_>, Shift>) -> DrawResult 
         .max_light_lines(0)
         .x_labels(labels)
         .y_labels(7)
+        .x_label_formatter(&|&x| across.label(x))
+        .y_label_formatter(&|&y| up.label(y))
         .label_style(("sans-serif", 14))
         .x_desc(sanitized(&panel.axis))
         .draw()?;
     match &panel.content {
         PanelContent::Means(lines) => {
             for ((label, marks), &colour) in lines.iter().zip(COLOURS.iter().cycle()) {
+                let marks = Vec::from_iter(
+                    marks
+                        .iter()
+                        .map(|&(x, ys)| (across.coordinate(x), ys.map(|y| up.coordinate(y)))),
+                );
                 chart.draw_series(marks.iter().map(|&(x, [low, mean, high])| {
                     ErrorBar::new_vertical(x, low, mean, high, colour.filled(), 8)
                 }))?;

@@ -97,7 +97,10 @@ fn remarks(estimate: &Estimate, runs: u64) -> String {
         let word = match verdict {
             Verdict::Holds => "holds",
             Verdict::Fails => "FAILS",
-            Verdict::Unknown => "unknown, needs more runs",
+            Verdict::Unknown if estimate.is_open.contains(&true) => {
+                "unknown, the runs end too soon"
+            }
+            Verdict::Unknown => "unknown, the interval does not exclude the limit",
         };
         format!("{}: {word}", estimate.requirement.text())
     }));

@@ -6,7 +6,7 @@ use super::columns::aligned;
 use super::counted;
 use super::plot::Mean;
 use super::spreadsheet::{cell, csv_text};
-use super::style::{clipped, sanitized};
+use super::style::{clipped, figure, sanitized};
 use crate::check::Outcome;
 use crate::lang::syntax::code::Setting;
 use crate::solve::{Decision, Solution, SolvedMeasure, Value};
@@ -27,15 +27,6 @@ pub fn facts(Solution { is_continuous, is_free, size, .. }: &Solution) -> String
 fn extremes(measure: &SolvedMeasure) -> impl Iterator<Item = (&'static str, &Value)> {
     let names: &[&str] = if measure.values.len() == 1 { &[""] } else { &["min", "max"] };
     names.iter().copied().zip(&measure.values)
-}
-
-fn figure(value: f64, digits: usize) -> String {
-    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    match rounded.abs() {
-        f64::INFINITY => format!("{}infinity", if value < 0.0 { "-" } else { "" }),
-        0.0 | 1e-4..1e9 => rounded.to_string(),
-        _ => format!("{rounded:e}"),
-    }
 }
 
 /// The nearest figure that is not on the inner side of a bound. `outward` is -1 or 1.
@@ -84,7 +75,12 @@ pub fn adversaries(solution: &Solution, most: usize) -> Vec<(String, Vec<[String
     for measure in &solution.measures {
         let limits = [measure.requirement.at_least, measure.requirement.at_most];
         for ((extreme, value), limit) in extremes(measure).zip(limits) {
-            if !value.decisions.is_empty() && (limit.is_some() || !measure.requirement.is_given()) {
+            let matters =
+                measure.values[0].range()[1] < measure.values[measure.values.len() - 1].range()[0];
+            if matters
+                && !value.decisions.is_empty()
+                && (limit.is_some() || !measure.requirement.is_given())
+            {
                 let row = |Decision { state, choice }: &Decision| {
                     [state, choice].map(|text| sanitized(&clipped(text, 100)))
                 };

@@ -27,3 +27,13 @@ pub fn clipped(text: &str, most: usize) -> String {
         .nth(most)
         .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
+
+/// With at most so many significant `digits`, and an exponent if it is very small or large.
+pub fn figure(value: f64, digits: usize) -> String {
+    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    match rounded.abs() {
+        f64::INFINITY => format!("{}infinity", if value < 0.0 { "-" } else { "" }),
+        0.0 | 1e-4..1e9 => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
+}

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 use super::chart::run_text;
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, clipped, paint, sanitized};
 use super::tree::{state_text, subformulas_text, tree_text};
-use super::{Totals, comparison, counted, solution};
+use super::{Totals, comparison, counted, logs, solution};
 use crate::check::{
     AttainingRun, Computed, Counterexample, FailingStarts, Outcome, PropertyResult, Shows, Size,
     Steps, rounded,
@@ -35,6 +35,7 @@ pub fn charted_outcome_text(outcome: &Outcome, exact: bool, charted: Option<&Net
         out += &phases_text(summary);
     }
     out.extend(outcome.solution.as_ref().map(solution::text));
+    out.extend(outcome.coverage.as_ref().map(logs::coverage_text));
     if let Some(stop) = outcome.why_uncounted() {
         let work = match &outcome.reduction {
             _ if outcome.is_unread() => "reading",
@@ -101,11 +102,18 @@ pub fn attaining_heading(
     }
 }
 
+/// What follows the title, for a command that counts no states.
+pub fn facts_of_command(outcome: &Outcome) -> Option<String> {
+    (outcome.comparison.as_ref().map(comparison::facts))
+        .or_else(|| outcome.solution.as_ref().map(solution::facts))
+        .or_else(|| outcome.conformance.as_ref().map(logs::conformance_facts))
+        .or_else(|| outcome.coverage.as_ref().map(logs::coverage_facts))
+}
+
 pub fn title_line(outcome: &Outcome, exact: bool) -> String {
     let facts = match outcome.size.as_ref().filter(|_| !outcome.has_errors()) {
         Some(size) => size_text(size, exact),
-        None if let Some(compared) = &outcome.comparison => comparison::facts(compared),
-        None if let Some(solved) = &outcome.solution => solution::facts(solved),
+        None if let Some(facts) = facts_of_command(outcome) => facts,
         None if outcome.has_results() => "not explored".to_owned(),
         None => paint(BAD, &format!("not checked, {}", counted(outcome.errors().count(), "error"))),
     };
@@ -239,6 +247,7 @@ pub fn answer_details(
     for line in answer.sentence.iter().chain(description).chain(&answer.reason) {
         _ = writeln!(out, "{DETAIL}{}", sanitized(line));
     }
+    out.extend(answer.mismatch.iter().map(|mismatch| logs::mismatch_text(mismatch, DETAIL)));
     if !answer.subformulas.is_empty() {
         out += &subformulas_text(&answer.subformulas, DETAIL.len());
     }
@@ -259,6 +268,7 @@ pub fn answer_details(
     for (index, counterexample) in answer.counterexamples.iter().enumerate() {
         let heading = match &answer.parting {
             Some(parting) => comparison::run_heading(parting, &counterexample.trace),
+            None if answer.mismatch.is_some() => logs::run_heading(&counterexample.trace),
             None => heading(counterexample, answer.fairness, index, deadlocks),
         };
         _ = write!(

@@ -94,12 +94,18 @@ pub struct Estimate {
     pub is_drifting: bool,
     #[serde(default)]
     pub requirement: Requirement,
+    /// Whether longer runs could give a lower value, and whether a higher one.
+    #[serde(default)]
+    pub is_open: [bool; 2],
 }
 
 impl Estimate {
-    /// Of its requirement, if it has one. It is unknown while a limit lies within the interval.
+    /// Of its requirement, if it has one. It is unknown while a limit lies within the interval, or
+    /// beyond an end that is open.
     pub fn verdict(&self) -> Option<Verdict> {
-        let interval = self.interval.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+        let any = [f64::NEG_INFINITY, f64::INFINITY];
+        let interval =
+            [0, 1].map(|end| self.interval.filter(|_| !self.is_open[end]).unwrap_or(any)[end]);
         self.requirement.is_given().then(|| self.requirement.verdict([interval; 2]))
     }
 }
@@ -118,11 +124,18 @@ pub struct MeasureHeader {
     is_latency: bool,
     #[serde(default)]
     requirement: Requirement,
+    /// For a probability that looks beyond the end of a run, as in [`Estimate::is_open`].
+    #[serde(default)]
+    is_open: [bool; 2],
     pub span: crate::base::Span,
 }
 
 impl MeasureHeader {
-    pub fn of(Measure { name, quantity, requirement, span }: &Measure) -> MeasureHeader {
+    /// For runs that end at `until`.
+    pub fn of(
+        Measure { name, quantity, requirement, span }: &Measure,
+        until: f64,
+    ) -> MeasureHeader {
         let (is_probability, is_latency) = (
             matches!(quantity, Quantity::Probability { .. }),
             matches!(quantity, Quantity::Latency { .. }),
@@ -134,6 +147,14 @@ impl MeasureHeader {
             is_nonnegative: !matches!(quantity, Quantity::Average(_) | Quantity::Growth(_)),
             is_latency,
             requirement: *requirement,
+            is_open: match *quantity {
+                Quantity::Probability { window, is_negated, .. }
+                    if window.iter().any(|&end| end.is_finite() && end > until) =>
+                {
+                    [is_negated, !is_negated]
+                }
+                _ => [false; 2],
+            },
             span: *span,
         }
     }
@@ -212,6 +233,10 @@ impl MeasureStatistics {
             missed: self.missed,
             latencies: measure.is_latency.then(|| (self.unmatched, self.histogram.clone())),
             requirement: measure.requirement,
+            is_open: [
+                measure.is_open[0],
+                measure.is_open[1] || self.missed > 0 && !measure.is_latency,
+            ],
             is_drifting: drift > DRIFT * mean.abs() && drift > by_chance,
         }
     }
@@ -237,6 +262,7 @@ mod tests {
             is_nonnegative: true,
             is_latency: false,
             requirement: Requirement::default(),
+            is_open: [false; 2],
             span,
         }
     }

@@ -193,7 +193,12 @@ pub fn simulate(
     let mut result = Simulation {
         watched: compiled.watched(),
         warnings: compiled.warnings(),
-        headings: model.extension.measures.iter().map(MeasureHeader::of).collect(),
+        headings: model
+            .extension
+            .measures
+            .iter()
+            .map(|measure| MeasureHeader::of(measure, experiment.until))
+            .collect(),
         ..Simulation::default()
     };
     let first = experiment.runs_before.unwrap_or_default();

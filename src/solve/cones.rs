@@ -18,10 +18,11 @@ pub struct Cone {
     parts: BTreeSet<Part>,
     /// By their positions in the model. A cone with none is there for the faults that it may have.
     pub measures: Vec<usize>,
+    pub lies_within_another: bool,
 }
 
 /// The variables that `actions` and the calls in `code` may assign.
-pub fn assigned_variables<'a>(
+fn assigned_variables<'a>(
     extension: &'a Extension,
     actions: impl Iterator<Item = &'a [Action]>,
     code: Vec<&'a Code>,
@@ -115,8 +116,8 @@ fn dependencies(model: &Network) -> Vec<(Part, Part)> {
     pairs
 }
 
-/// Whether it is plain that a machine in steps never meets a fault.
-fn is_safe(extension: &Extension, machine: &Machine) -> bool {
+/// For a machine in steps.
+fn is_plainly_fault_free(extension: &Extension, machine: &Machine) -> bool {
     let is_valid = |code: &Code| match &code.kind {
         CodeKind::Draw(law @ (Distribution::Randint | Distribution::Geometric), arguments) => {
             let [first, last] =
@@ -126,7 +127,10 @@ fn is_safe(extension: &Extension, machine: &Machine) -> bool {
         _ => code.constant().is_some_and(|value| code.number(value) > 0.0),
     };
     let has_value = |atom: &Atom| match *atom {
-        Atom::Data(predicate) => is_total(extension, &extension.predicates[predicate].0),
+        Atom::Data(predicate) => {
+            let code = &extension.predicates[predicate].0;
+            is_total(extension, code) && extension.inputs_in([code]).is_empty()
+        }
         _ => true,
     };
     let is_plain = |node: &Node| {
@@ -139,8 +143,8 @@ fn is_safe(extension: &Extension, machine: &Machine) -> bool {
         && machine.nodes.iter().all(is_plain)
 }
 
-/// No cone lies within another.
-pub fn cones(model: &Network) -> Vec<Cone> {
+/// The smallest come first, and last those without measures.
+pub fn cones(model: &Network, has_adversary: bool) -> Vec<Cone> {
     let (extension, pairs) = (&model.extension, dependencies(model));
     let is_continuous = extension.continuous.is_some();
     let (periodic, drawn): (Vec<_>, Vec<_>) =
@@ -158,12 +162,19 @@ pub fn cones(model: &Network) -> Vec<Cone> {
         drawn.iter().map(|source| &source.value).chain(distributions).collect(),
     );
     common.extend(pulses.iter().filter(|_| !model.assumptions.is_empty()));
+    let is_never_zero = |law: &Code| {
+        matches!(law.kind, CodeKind::Draw(Distribution::Exponential | Distribution::Erlang, _))
+    };
+    let can_hold_up_time =
+        has_adversary || !periodic.iter().all(|source| is_never_zero(&source.value));
     // In these models each machine has a say in when the others move.
-    if extension.is_interleaved && !is_continuous || !extension.clocks.slots.is_empty() {
+    if !extension.clocks.slots.is_empty()
+        || if is_continuous { can_hold_up_time } else { extension.is_interleaved }
+    {
         common.clone_from(&everything);
     }
     let mut cones = Vec::<Cone>::new();
-    let add = |cones: &mut Vec<Cone>, mut pending: Vec<Part>, mut measures: Vec<usize>| {
+    let add = |cones: &mut Vec<Cone>, mut pending: Vec<Part>, measure: Option<usize>| {
         let mut parts = BTreeSet::new();
         pending.extend(&common);
         while let Some(part) = pending.pop() {
@@ -175,15 +186,15 @@ pub fn cones(model: &Network) -> Vec<Cone> {
             }
         }
         parts.retain(|part| matches!(part, Part::Machine(_)) || pulses.contains(part));
-        if let Some(wider) = cones.iter_mut().find(|cone| cone.parts.is_superset(&parts)) {
-            return wider.measures.extend(measures);
+        cones.retain(|cone| !cone.measures.is_empty() || !cone.parts.is_subset(&parts));
+        match cones.iter_mut().find(|cone| cone.parts == parts) {
+            Some(equal) => equal.measures.extend(measure),
+            None => cones.push(Cone {
+                parts,
+                measures: Vec::from_iter(measure),
+                lies_within_another: false,
+            }),
         }
-        measures.extend(
-            cones
-                .extract_if(.., |cone| cone.parts.is_subset(&parts))
-                .flat_map(|cone| cone.measures),
-        );
-        cones.push(Cone { parts, measures });
     };
     for (number, measure) in extension.measures.iter().enumerate() {
         let guards = measure.quantity.guards();
@@ -201,17 +212,21 @@ pub fn cones(model: &Network) -> Vec<Cone> {
             Quantity::Average(code) | Quantity::Growth(code) => read_by(model, [], vec![code]),
             _ => read_by(model, guards, Vec::new()),
         };
-        add(&mut cones, read, vec![number]);
+        add(&mut cones, read, Some(number));
     }
-    for (own, machine) in everything.iter().zip(&model.machines) {
-        let is_covered = cones.iter().any(|cone| cone.parts.contains(own));
-        if !is_covered
-            && (is_continuous || extension.measures.is_empty() || !is_safe(extension, machine))
+    for part in &everything {
+        let can_be_dropped = matches!(*part, Part::Machine(number) if !is_continuous && is_plainly_fault_free(extension, &model.machines[number]));
+        if !cones.iter().any(|cone| cone.parts.contains(part))
+            && (!can_be_dropped || extension.measures.is_empty())
         {
-            add(&mut cones, vec![*own], Vec::new());
+            add(&mut cones, vec![*part], None);
         }
     }
-    cones.sort_by_key(|cone| cone.measures.is_empty());
+    cones.sort_by_key(|cone| (cone.measures.is_empty(), cone.parts.len()));
+    for number in 0..cones.len() {
+        cones[number].lies_within_another =
+            cones[number + 1..].iter().any(|later| later.parts.is_superset(&cones[number].parts));
+    }
     cones
 }
 

@@ -7,7 +7,7 @@ use super::stepper::{Stepper, Steps};
 use super::timers::Timer;
 use crate::model::code::Type;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Decision {
     /// The nodes, the variables and the delays, with the inputs if chance has picked some.
     pub state: String,
@@ -28,7 +28,11 @@ fn inputs_text(rules: &Rules<'_>, stepper: &Stepper<'_>) -> Vec<String> {
 }
 
 fn timer_text(name: &str, timer: &Timer) -> String {
-    format!("{name}{}{}", if timer.hazards == 0 { "=" } else { "<=" }, timer.remaining)
+    match timer {
+        Timer { remaining: 1, rate, .. } if *rate > 0.0 => format!("{name}>0"),
+        Timer { remaining, hazards: 0, .. } => format!("{name}={remaining}"),
+        Timer { remaining, .. } => format!("{name}<={remaining}"),
+    }
 }
 
 fn state_text(rules: &Rules<'_>, stepper: &Stepper<'_>) -> String {

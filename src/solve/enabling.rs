@@ -6,6 +6,7 @@ use super::hazards::Hazards;
 use super::layout::Layout;
 use super::request::Freedom;
 use super::situation::Situation;
+use super::timers::Timer;
 use crate::engine::markov::accurate_sum;
 use crate::model::code::{Code, CodeKind, LValue, expressions, real};
 use crate::model::compiled_guard::Valuation;
@@ -19,6 +20,9 @@ pub struct Rules<'a> {
     pub layout: Layout,
     pub freedom: &'a Freedom,
     pub hazards: Hazards,
+    /// Whether a random delay ends by a draw of the step that it lets a machine take, so that an
+    /// adversary does not know of it. Otherwise that is a draw of the step before.
+    pub draws_ends_late: bool,
     /// By node, the typed inputs that a step from it may read.
     typed_inputs: Vec<Vec<usize>>,
     /// Those that any step may read.
@@ -58,7 +62,10 @@ impl<'a> Rules<'a> {
             compiled,
             layout,
             freedom,
-            hazards: Hazards::default(),
+            hazards: Hazards::new(compiled.nodes.len() + compiled.pulses.len()),
+            draws_ends_late: freedom.is_any()
+                && extension.continuous.is_none()
+                && !model.has_channels(),
             typed_inputs: compiled.nodes.iter().map(of_node).collect(),
             early_signals: early_signals.map(|signal| signal.index()).collect(),
             common_inputs: read_by(
@@ -71,6 +78,18 @@ impl<'a> Rules<'a> {
     /// Whether `code` reads a variable that is no part of the state.
     pub fn reads_a_counter(&self, code: &Code) -> bool {
         code.parts().any(|part| matches!(part.kind, CodeKind::Read(LValue::Slot(_, slot)) if self.layout.values[slot].is_none()))
+    }
+
+    /// For the delay of a machine.
+    pub fn ends_late(&self, delay: Timer) -> bool {
+        self.draws_ends_late && (delay.rate > 0.0 || delay.hazards != 0)
+    }
+
+    /// That a delay goes on and that it is over, if this step is to draw which.
+    #[inline]
+    pub fn chances_of_end(&self, delay: Timer) -> Option<[f64; 2]> {
+        let (steps, chances) = self.ends_late(delay).then(|| self.hazards.next_end(delay))?;
+        (steps == 1).then_some(chances)
     }
 
     pub fn is_continuous(&self) -> bool {
@@ -158,8 +177,12 @@ impl Enabling {
         situation: &mut Situation<'_>,
         machine: usize,
     ) -> OrFault<()> {
-        let (compiled, first, is_ready) =
-            (rules.compiled, self.edges.len(), situation.is_ready(machine));
+        let (compiled, first, is_ready) = (
+            rules.compiled,
+            self.edges.len(),
+            situation.is_ready(machine)
+                || rules.chances_of_end(situation.timers[machine]).is_some(),
+        );
         let (node, mut is_live) = (&compiled.nodes[situation.nodes[machine] as usize], false);
         for (number, edge) in node.edges.clone().zip(&compiled.edges[node.edges.clone()]) {
             if (is_ready || edge.interrupts)

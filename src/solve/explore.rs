@@ -3,6 +3,8 @@
 //! Threads expand parts of a batch, and look up the targets that are known already. The new ones are
 //! then numbered in order, so the process is the same for any number of threads.
 
+use std::sync::atomic::Ordering;
+
 use hashbrown::HashTable;
 use rayon::prelude::*;
 
@@ -168,8 +170,14 @@ pub fn explore(
             progress(&format!("listing the states, {} so far", process.state_count()));
         }
     }
-    let roundings = parts.iter().map(|part| part.stepper.situation.interpreter.draws.rounding());
-    process.rounding = roundings.fold(0.0, f64::max);
+    // Each fork rounds a few times, and so do the sums and a rate's exponential. A hazard is a ratio of
+    // two probabilities that have forks of their own.
+    let deepest = parts
+        .iter()
+        .map(|part| part.stepper.situation.interpreter.draws.deepest)
+        .fold(0, usize::max);
+    let in_hazard = rules.hazards.deepest.load(Ordering::Relaxed);
+    process.rounding = (4 * deepest * (1 + 2 * in_hazard) + 24) as f64 * f64::EPSILON;
     process.durations = labels.durations();
     Ok(Explored { process, labels, states: table.states })
 }

@@ -1,12 +1,12 @@
 //! Random times in steps that an adversary must not foresee. The state holds only how long such a time
 //! can still last, and each step ends it with the chance that it has, given that it has lasted so far.
 
-use std::sync::{PoisonError, RwLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::cones::assigned_variables;
 use super::outcomes::{MOST_OUTCOMES, NO_PATH};
 use super::timers::{self, Evaluator, NoTimer, Timer, is_memoryless_draw};
 use crate::base::cancellation::checkpoint;
@@ -23,9 +23,14 @@ struct Hazard {
     chances: [u64; 2],
 }
 
-/// The distributions that have occurred, numbered from 1. Each has its last hazard first.
-#[derive(Default)]
-pub struct Hazards(RwLock<IndexSet<Box<[Hazard]>, FxBuildHasher>>);
+pub struct Hazards {
+    /// The distributions that have occurred, numbered from 1. Each has its last hazard first.
+    tables: RwLock<IndexSet<Box<[Hazard]>, FxBuildHasher>>,
+    /// By position of a law that reads nothing, its timer.
+    constant: Vec<OnceLock<Timer>>,
+    /// The most forks that drawing one of these times has taken, plus 2 for the sums. It is 0 before the first.
+    pub deepest: AtomicUsize,
+}
 
 fn draws<'a>(extension: &'a Extension, law: &'a Code) -> impl Iterator<Item = &'a Code> {
     extension.reach([law]).into_iter().filter(|part| matches!(part.kind, CodeKind::Draw(..)))
@@ -36,7 +41,6 @@ pub fn can_be_hidden(extension: &Extension, law: &Code) -> bool {
     extension.continuous.is_none()
         && draws(extension, law).next().is_some()
         && !draws(extension, law).any(is_memoryless_draw)
-        && assigned_variables(extension, std::iter::empty(), vec![law]).is_empty()
 }
 
 /// A draw in `law` whose outcome a state shows before the time is over.
@@ -63,12 +67,28 @@ fn distribution(law: &Code, interpreter: &mut Evaluator<'_>) -> Result<Vec<(Word
 }
 
 impl Hazards {
-    /// As [`timers::start`], for a law that [`can_be_hidden`].
-    pub fn start(&self, law: &Code, interpreter: &mut Evaluator<'_>) -> Result<Timer, NoTimer> {
+    pub fn new(laws: usize) -> Hazards {
+        Hazards {
+            tables: RwLock::default(),
+            constant: vec![OnceLock::new(); laws],
+            deepest: AtomicUsize::new(0),
+        }
+    }
+
+    /// As [`timers::start`], for a law that [`can_be_hidden`], with its position in the layout.
+    pub fn start(
+        &self,
+        law: &Code,
+        position: usize,
+        interpreter: &mut Evaluator<'_>,
+    ) -> Result<Timer, NoTimer> {
+        if let Some(&timer) = self.constant[position].get() {
+            return Ok(timer);
+        }
         let of_step = std::mem::take(&mut interpreter.draws);
         let times = distribution(law, interpreter);
         let of_law = std::mem::replace(&mut interpreter.draws, of_step);
-        interpreter.draws.deepest_hazard = interpreter.draws.deepest_hazard.max(of_law.deepest + 2);
+        self.deepest.fetch_max(of_law.deepest + 2, Ordering::Relaxed);
         let mut times = times?;
         times.sort_by_key(|&(time, _)| -time);
         let (longest, mut later, mut hazards) = (times[0].0, AccurateSum::default(), Vec::new());
@@ -80,9 +100,21 @@ impl Hazards {
                 chances: [goes_on, ends].map(|chance| (chance / later.value).to_bits()),
             });
         }
-        let number =
-            self.0.write().unwrap_or_else(PoisonError::into_inner).insert_full(hazards.into()).0;
-        Ok(Timer { remaining: longest, rate: 0.0, hazards: number as u32 + 1 })
+        let number = self
+            .tables
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert_full(hazards.into())
+            .0;
+        let timer = Timer { remaining: longest, rate: 0.0, hazards: number as u32 + 1 };
+        let reads = |part: &Code| {
+            matches!(part.kind, CodeKind::Read(_) | CodeKind::Input(_) | CodeKind::Call(..))
+        };
+        Ok(if law.parts().any(reads) {
+            timer
+        } else {
+            *self.constant[position].get_or_init(|| timer)
+        })
     }
 
     /// In how many steps a running timer can first end, with the chances that it then goes on and ends.
@@ -94,7 +126,7 @@ impl Hazards {
             return (timer.remaining, [0.0, 1.0]);
         }
         let hazards =
-            &self.0.read().unwrap_or_else(PoisonError::into_inner)[timer.hazards as usize - 1];
+            &self.tables.read().unwrap_or_else(PoisonError::into_inner)[timer.hazards as usize - 1];
         let next =
             hazards[hazards.partition_point(|hazard| hazard.remaining <= timer.remaining) - 1];
         (timer.remaining - next.remaining + 1, next.chances.map(f64::from_bits))

@@ -1,5 +1,6 @@
 //! Turns each measure into a question about the explored process, and its answer into a value.
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::describe::{Decision, describe};
@@ -296,7 +297,7 @@ impl Measuring<'_> {
             low: finite(low),
             high: finite(high),
             is_infinite: low == f64::INFINITY,
-            decisions: decisions.collect(),
+            decisions: IndexSet::<_>::from_iter(decisions).into_iter().collect(),
             ..unfinished
         }
     }

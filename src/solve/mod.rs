@@ -104,6 +104,7 @@ struct SolvedSlice {
     /// Each measure's, and under `--free` first the minimum and then the maximum.
     values: Vec<Value>,
     size: [usize; 2],
+    has_choices: bool,
     listing_time: Duration,
 }
 
@@ -141,7 +142,12 @@ fn solve_slice(
         measuring.value(measure, optimum, Query { limits, ..query })
     };
     let values = questions.par_iter().with_max_len(1).map(value).collect();
-    Ok(SolvedSlice { values, size: [states, transitions], listing_time })
+    Ok(SolvedSlice {
+        values,
+        size: [states, transitions],
+        has_choices: !explored.process.is_chain(),
+        listing_time,
+    })
 }
 
 fn warnings(model: &Network, freedom: &Freedom) -> Vec<(Span, String)> {
@@ -194,12 +200,17 @@ pub fn solve(
     let query =
         Query { optimum: Optimum::Min, precision: request.precision, limits, method: Method::Any };
     let (values_per_measure, mut listing_time) = (optima(&freedom).len(), Duration::ZERO);
-    for cone in cones(&model) {
+    let mut has_choices = false;
+    for cone in cones(&model, freedom.is_any()) {
         let slice = cone.slice(&model);
         let values = match solve_slice(&slice, &freedom, query, progress) {
             Ok(solved) => {
-                solution.size =
-                    solution.size.map(|size| [0, 1].map(|kind| size[kind] + solved.size[kind]));
+                solution.size = solution.size.map(|size| {
+                    [0, 1].map(|kind| {
+                        size[kind] + solved.size[kind] * usize::from(!cone.lies_within_another)
+                    })
+                });
+                has_choices |= solved.has_choices;
                 listing_time += solved.listing_time;
                 solved.values
             }
@@ -224,6 +235,12 @@ pub fn solve(
         for (&measure, values) in cone.measures.iter().zip(values.chunks(values_per_measure)) {
             solution.measures[measure].values = values.to_vec();
         }
+    }
+    if freedom.is_any() && !has_choices && solution.size.is_some() {
+        let remark = "--free leaves the adversary no choice that a measure depends on";
+        solution
+            .warnings
+            .extend(model.extension.measures.first().map(|first| (first.span, remark.to_owned())));
     }
     solution.phases = vec![
         ("listing the states".to_owned(), listing_time),

@@ -41,19 +41,11 @@ pub struct Outcomes {
     pub cursor: Cursor,
     /// The most forks that a run has had.
     pub deepest: usize,
-    /// A hazard may have the rounding errors of twice so many forks.
-    pub deepest_hazard: usize,
     /// Code has asked for a draw that has infinitely many values.
     pub has_met_endless_draw: bool,
 }
 
 impl Outcomes {
-    /// A bound on the relative error of a run's probability. Each fork rounds a few times, and so do
-    /// the sums and a rate's exponential.
-    pub fn rounding(&self) -> f64 {
-        (4 * self.deepest * (1 + 2 * self.deepest_hazard) + 24) as f64 * f64::EPSILON
-    }
-
     pub fn begin(&mut self) {
         self.forks.clear();
     }

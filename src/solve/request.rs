@@ -79,6 +79,13 @@ impl Freedom {
                     if !nodes.iter().any(is_named) {
                         let known =
                             nodes.iter().map(|pair| pair.1.as_str()).chain(["inputs", "schedule"]);
+                        if model.inputs().any(|input| model.signals[input].name == *name) {
+                            let help = "`--free inputs` frees all inputs; noise that is to stay random can be a machine with weights";
+                            return refused(
+                                "one input alone cannot be freed",
+                                Some(help.to_owned()),
+                            );
+                        }
                         return refused(
                             "that is neither `inputs`, `schedule`, a machine nor a node",
                             nearest(name, known),

@@ -3,6 +3,8 @@
 //! This follows `simulate::simulator` round by round. Where that jumps to the next timer, this has one
 //! branch for the whole wait, or in continuous time one for each timer that can run out first.
 
+use std::borrow::Cow;
+
 use super::enabling::{Enabling, Rules};
 use super::labels::{FIRST_MEASURE, Labels, UNSEEN};
 use super::outcomes::{MOST_OUTCOMES, NO_PATH, Outcomes};
@@ -47,6 +49,8 @@ pub struct Stepper<'a> {
     pub moves: Vec<(u32, u32)>,
     /// Under interleaving, the machine that has the turn. It is `None` for a tick.
     pub turn: Option<u32>,
+    /// Each machine for which the step has drawn whether its delay is over, with the answer.
+    ends: Vec<(u32, bool)>,
     writes: Vec<Write>,
     /// By write, its machine.
     writers: Vec<u32>,
@@ -70,6 +74,7 @@ impl<'a> Stepper<'a> {
             labels,
             moves,
             turn: None,
+            ends: Vec::new(),
             writes,
             writers,
             label: vec![0; FIRST_MEASURE + rules.compiled.measured.len()],
@@ -247,7 +252,7 @@ impl<'a> Stepper<'a> {
         let (is_continuous, interpreter) =
             (self.rules.is_continuous(), &mut self.situation.interpreter);
         let started = match self.rules.layout.is_hidden[position] {
-            true => self.rules.hazards.start(law, interpreter),
+            true => self.rules.hazards.start(law, position, interpreter),
             false => timers::start(law, interpreter, is_continuous),
         };
         started.map_err(|failure| match failure {
@@ -269,12 +274,10 @@ impl<'a> Stepper<'a> {
         let Rules { compiled, layout, hazards, .. } = self.rules;
         let timer = match &compiled.nodes[node as usize].written.delay {
             None => Timer::default(),
-            Some(delay) if self.rules.is_continuous() => {
-                self.start_timer(&delay.drawn, node as usize)?
-            }
-            Some(delay) => {
-                self.start_timer(&delay.drawn, node as usize)?.after(1, hazards, self.outcomes())
-            }
+            Some(delay) => match self.start_timer(&delay.drawn, node as usize)? {
+                timer if self.rules.is_continuous() || self.rules.ends_late(timer) => timer,
+                timer => timer.after(1, hazards, self.outcomes()),
+            },
         };
         layout.nodes[machine].set(&mut self.target, (node - compiled.first_node[machine]).into());
         layout.set_timer(&mut self.target, machine, timer);
@@ -305,17 +308,36 @@ impl<'a> Stepper<'a> {
         Ok(UNSEEN)
     }
 
-    fn pick_edge(&mut self, machine: u32) {
-        let edges = &self.enabling.edges[self.enabling.machines[machine as usize].0.clone()];
-        let is_free = self.rules.freedom.nodes[self.situation.nodes[machine as usize] as usize];
-        if !edges.is_empty() {
-            let picked = self
-                .situation
-                .interpreter
-                .draws
-                .fork(edges.len() as u64, (!is_free).then_some(|option| edges[option as usize].1));
-            self.moves.push((machine, edges[picked as usize].0));
+    /// Draws, unless that is known, whether the delay of a machine with an enabled edge is over.
+    fn draw_end(&mut self, machine: u32) {
+        if let Some(chances) = self.rules.chances_of_end(self.situation.timers[machine as usize]) {
+            self.ends.push((machine, self.situation.interpreter.draws.coin(chances)));
         }
+    }
+
+    /// Those that are enabled once a delay is over, or only the interrupts if the step has drawn that it is not.
+    fn enabled_edges(&self, machine: u32) -> Cow<'_, [(u32, f64)]> {
+        let edges = &self.enabling.edges[self.enabling.machines[machine as usize].0.clone()];
+        if !self.ends.contains(&(machine, false)) {
+            return Cow::Borrowed(edges);
+        }
+        let interrupts =
+            || edges.iter().filter(|edge| self.rules.compiled.edges[edge.0 as usize].interrupts);
+        let total = accurate_sum(interrupts().map(|edge| edge.1));
+        interrupts().map(|&(edge, weight)| (edge, weight / total)).collect()
+    }
+
+    fn pick_edge(&mut self, machine: u32) {
+        let mut draws = std::mem::take(self.outcomes());
+        let (edges, is_free) = (
+            self.enabled_edges(machine),
+            self.rules.freedom.nodes[self.situation.nodes[machine as usize] as usize],
+        );
+        let chances = (!is_free).then_some(|option| edges[option as usize].1);
+        let picked =
+            (!edges.is_empty()).then(|| edges[draws.fork(edges.len() as u64, chances) as usize].0);
+        self.moves.extend(picked.map(|edge| (machine, edge)));
+        *self.outcomes() = draws;
     }
 
     /// Fills in `moves`, and says whether time passes in the step.
@@ -329,6 +351,7 @@ impl<'a> Stepper<'a> {
                     if self.enabling.machines[machine].1
                         && freedom.nodes[self.situation.nodes[machine] as usize] == is_free
                     {
+                        self.draw_end(machine as u32);
                         self.pick_edge(machine as u32);
                     }
                 }
@@ -336,9 +359,23 @@ impl<'a> Stepper<'a> {
             return !self.rules.is_continuous();
         }
         let can_tick = extension.clocks.tick.is_some() && self.enabling.time_can_pass;
-        let options = self.enabling.candidates.len() as u64 + u64::from(can_tick);
+        (0..self.enabling.candidates.len())
+            .for_each(|position| self.draw_end(self.enabling.candidates[position]));
+        let can_move = |stepper: &Self, machine: u32| {
+            stepper.ends.is_empty() || !stepper.enabled_edges(machine).is_empty()
+        };
+        let options =
+            self.enabling.candidates.iter().filter(|&&machine| can_move(self, machine)).count()
+                as u64
+                + u64::from(can_tick);
         let picked = self.outcomes().one_of(options.max(1), freedom.schedule);
-        self.turn = self.enabling.candidates.get(picked as usize).copied();
+        self.turn = self
+            .enabling
+            .candidates
+            .iter()
+            .copied()
+            .filter(|&machine| can_move(self, machine))
+            .nth(picked as usize);
         self.turn.into_iter().for_each(|machine| self.pick_edge(machine));
         if let Some(&(_, edge)) = self.moves.first()
             && let Some(partner) = compiled.twin_of(edge)
@@ -401,11 +438,16 @@ impl<'a> Stepper<'a> {
             self.situation.timers.iter().enumerate().filter(|(_, timer)| timer.remaining > 0)
         {
             if self.moves.iter().all(|&(machine, _)| machine as usize != number) {
-                layout.set_timer(
-                    &mut self.target,
-                    number,
-                    timer.after(steps, &self.rules.hazards, &mut self.situation.interpreter.draws),
-                );
+                let later = match self.ends.iter().find(|end| end.0 as usize == number) {
+                    Some((_, true)) => Timer::default(),
+                    Some((_, false)) => timer.outlasting(1),
+                    None => timer.after(
+                        steps,
+                        &self.rules.hazards,
+                        &mut self.situation.interpreter.draws,
+                    ),
+                };
+                layout.set_timer(&mut self.target, number, later);
             }
         }
         for &(slot, top) in &compiled.clocks {
@@ -439,7 +481,6 @@ impl<'a> Stepper<'a> {
     /// How many steps in a row only count down timers, from a state in which no machine moves.
     fn length_of_wait(&self) -> Word {
         let Situation { timers, interpreter, .. } = &self.situation;
-        let running = || timers.iter().filter(|timer| timer.remaining > 0);
         let is_steady = self.situation.picked().next().is_none()
             && self.enabling.typed.is_empty()
             && self
@@ -448,11 +489,12 @@ impl<'a> Stepper<'a> {
                 .clocks
                 .iter()
                 .all(|&(slot, top)| interpreter.values[slot] == top);
-        running()
-            .map(|&timer| self.rules.hazards.next_end(timer).0)
-            .min()
-            .filter(|_| is_steady)
-            .unwrap_or(1)
+        let until_it_can_end = |(number, &timer): (usize, &Timer)| {
+            let is_late = number < self.situation.nodes.len() && self.rules.ends_late(timer);
+            (self.rules.hazards.next_end(timer).0 - Word::from(is_late)).max(1)
+        };
+        let running = timers.iter().enumerate().filter(|(_, timer)| timer.remaining > 0);
+        running.map(until_it_can_end).min().filter(|_| is_steady).unwrap_or(1)
     }
 
     /// Keeps the raised input for the machines that have yet to hear it.
@@ -481,6 +523,7 @@ impl<'a> Stepper<'a> {
         );
         let is_waiting = is_quiet && self.enabling.due.is_empty() && !has_ticks;
         self.moves.clear();
+        self.ends.clear();
         self.writes.clear();
         self.writers.clear();
         self.turn = None;

@@ -24,9 +24,13 @@ impl Timer {
     pub fn after(self, steps: Word, hazards: &Hazards, outcomes: &mut Outcomes) -> Timer {
         match hazards.next_end(self) {
             (first, chances) if first <= steps && outcomes.coin(chances) => Timer::default(),
-            _ if self.rate > 0.0 => self,
-            _ => Timer { remaining: self.remaining - steps, ..self },
+            _ => self.outlasting(steps),
         }
+    }
+
+    /// After `steps` steps that have not ended it.
+    pub fn outlasting(self, steps: Word) -> Timer {
+        if self.rate > 0.0 { self } else { Timer { remaining: self.remaining - steps, ..self } }
     }
 }
 

@@ -5,6 +5,7 @@ mod batch;
 mod clocks;
 mod communication;
 mod compare;
+mod conform;
 mod corners;
 mod cxl;
 mod docs;

@@ -128,6 +128,63 @@ fn the_adversary_does_not_foresee_the_end_of_a_random_delay() {
 }
 
 #[test]
+fn the_adversary_picks_the_inputs_of_a_step_before_a_delay_ends_in_it() {
+    for delay in ["1..10", "geometric(0.1)"] {
+        let model = format!(
+            "input shoot
+            machine Target {{ node Hidden delay {delay}; node Open; node Gone\n Hidden -> Open\n Open -> Gone }}
+            machine Gun {{ node Armed; node Fire; node Spent\n Armed -> Fire when shoot\n Fire -> Spent }}
+            measure hit: probability F (Target.Open && Gun.Fire)"
+        );
+        assert_near(&measure(&solve(&model, &["--free", "inputs"]), "hit")["max"], 0.1);
+    }
+}
+
+#[test]
+fn a_fault_of_an_input_that_no_measure_depends_on_is_found() {
+    let measured =
+        "machine M { node A emits on; node B\n A -> B\n B -> A }\nmeasure share: average on\n";
+    for other in [
+        "var n: 0..1\ninput tick every 6 / n",
+        "input level: 0..3 distribution randint(0, 9)\nmachine N { node A; node B\n A -> B when level > 1 }",
+    ] {
+        solve(&format!("{measured}{other}"), &[]).assert_refused(&["is a fault"]);
+    }
+}
+
+#[test]
+fn runs_that_end_too_soon_decide_no_requirement() {
+    let model = |measure: &str| {
+        format!(
+            "machine M {{ node A delay 1..100; node B\n A -> B }}\ndeadlock check false\nmeasure m: {measure}"
+        )
+    };
+    let cases = [
+        ("time-to M.B at-most 20", 3),
+        ("time-to M.B at-least 40", 3),
+        ("time-to M.B at-most 2", 1),
+        ("probability F[0..90] M.B at-most 0.5", 3),
+    ];
+    for (measure, code) in cases {
+        let run = Workspace::new()
+            .with("m.csm", model(measure))
+            .run(&["simulate", "m.csm", "--runs", "300", "--until", "20", "--seed", "1"]);
+        assert_eq!(run.code, code, "{measure}: {}", run.stdout);
+    }
+}
+
+#[test]
+fn slips_in_a_requirement_or_in_free_get_a_warning() {
+    let warns = |measure: &str, flags: &[&str], words: &str| {
+        let run = solve(&FORK.replace("average on", measure), flags);
+        assert!(run.stderr.contains(words), "{measure}: {}", run.stderr);
+    };
+    warns("average on <= 1e-4", &[], "`at-most`");
+    warns("average on at-most 20", &[], "between 0 and 1");
+    warns("average on", &["--free", "M.A0"], "no choice");
+}
+
+#[test]
 fn an_adversary_in_continuous_time_chooses_by_the_time_that_is_left() {
     let model = "system s continuous
         machine M {

@@ -23,7 +23,7 @@ use crate::base::limits::Stop;
 use crate::model::code::{CodeKind, Distribution, Word};
 use crate::model::compiled_guard::{CompiledGuard, GuardValue, Valuation};
 use crate::model::semantics::{EveryDraw, Interpreter, OrFault, TakenEdges, Write, values_alike};
-use crate::model::{Edge, MachineId, Node, StepInputs};
+use crate::model::{Edge, MachineId, Node, SignalId, StepInputs};
 
 const SPLITS_PER_BUDGET_CHECK: u64 = 4096;
 
@@ -226,6 +226,24 @@ impl<'r> StateExpander<'r> {
 
     pub fn metered(self, runner: &'r TaskRunner) -> Self {
         StateExpander { runner: Some(runner), ..self }
+    }
+
+    /// Keeps to the steps in which `input` has a value, or with `None` allows both again.
+    #[inline]
+    pub fn assign_input(&mut self, input: SignalId, value: Option<bool>) {
+        self.inputs[input.index()] = value;
+    }
+
+    /// Keeps to the steps in which a typed input lies between two ends.
+    #[inline]
+    pub fn assign_range(&mut self, input: usize, [least, greatest]: [Word; 2]) {
+        (self.interpreter.inputs[input], self.greatest[input]) = (least, greatest);
+    }
+
+    /// As [`step_inputs`](Self::step_inputs), by signal and by typed input.
+    #[inline]
+    pub fn assigned_inputs(&self) -> (&[Option<bool>], &[Word]) {
+        (&self.inputs, &self.interpreter.inputs)
     }
 
     /// The units of work since the last report, which the caller must now account for.

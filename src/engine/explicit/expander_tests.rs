@@ -23,10 +23,7 @@ fn by_reference(model: &Network, state: &State, inputs: &StepInputs) -> HashSet<
 /// Each step with the inputs that the expander has picked for it.
 fn by_expander(expander: &mut StateExpander<'_>, state: &State) -> Vec<(StepInputs, Successor)> {
     let packing = &expander.rules.packing;
-    let slots = packing.nodes.iter().chain(&packing.values).chain(&packing.waits);
-    let nodes = state.nodes.iter().map(|node| node.index() as i64);
-    let numbers = nodes.chain(state.values.iter().chain(&state.waits).copied());
-    slots.zip(numbers).for_each(|(slot, number)| slot.set(&mut expander.state, number));
+    expander.state = packing.pack(state);
     let mut steps = Vec::new();
     let mut visit = |expander: &mut StateExpander<'_>, is_fault: bool| {
         steps.push((expander.step_inputs(), (packing.unpack(&expander.next), is_fault)));

@@ -42,10 +42,16 @@ pub mod store;
 mod stored_graph;
 mod subset;
 mod targets;
+mod tour;
+mod tracking;
+mod waits;
 mod work;
 
 pub use engine::{ExplicitEngine, ExplicitSettings, LabelledModel, suits_the_explicit_engine};
+pub use rules::Rules;
 pub use search::SearchTuning;
+pub use tour::{EdgeId, Tour};
+pub use tracking::{Follower, Rejection, Tracker};
 
 use crate::base::limits::Stop;
 

@@ -68,6 +68,19 @@ impl Packing {
         Packing { nodes, values, waits, size }
     }
 
+    pub fn pack(&self, state: &State) -> Vec<u64> {
+        let (mut words, nodes) =
+            (vec![0; self.size.words], state.nodes.iter().map(|node| node.index() as i64));
+        let numbers = nodes.chain(state.values.iter().chain(&state.waits).copied());
+        self.nodes
+            .iter()
+            .chain(&self.values)
+            .chain(&self.waits)
+            .zip(numbers)
+            .for_each(|(slot, number)| slot.set(&mut words, number));
+        words
+    }
+
     pub fn unpack(&self, state: &[u64]) -> State {
         let numbers = |slots: &[Slot]| slots.iter().map(|slot| slot.get(state)).collect();
         State {

@@ -2,7 +2,9 @@
 
 use super::packing::Packing;
 use crate::model::compiled_guard::{CompiledGuard, GuardCompiler};
-use crate::model::{Field, Machine, MachineId, Network};
+use crate::model::{Field, Machine, MachineId, Network, NotFinite};
+
+pub const USUAL_LEAST_BUNDLE: u64 = 16;
 
 pub struct MachineRules {
     /// Where each node's edges start among `guards`, with the total as a last element.
@@ -47,6 +49,11 @@ impl MachineRules {
 }
 
 impl<'a> Rules<'a> {
+    /// An integer without bounds gets 64 bits.
+    pub fn of(model: &'a Network) -> Result<Rules<'a>, NotFinite> {
+        Ok(Rules::new(model, &model.unbounded_fields()?, USUAL_LEAST_BUNDLE))
+    }
+
     /// `fields` are the model's variables and delays, in the order of a state.
     pub fn new(model: &'a Network, fields: &[Field], least_bundle: u64) -> Rules<'a> {
         let compiler = GuardCompiler::resolving_signals(model);

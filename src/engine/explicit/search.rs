@@ -45,7 +45,7 @@ impl Default for SearchTuning {
             least_parallel: 512,
             log_bytes: 2 << 20,
             small: 100_000,
-            least_bundle: 16,
+            least_bundle: super::rules::USUAL_LEAST_BUNDLE,
         }
     }
 }

@@ -40,6 +40,13 @@ impl LinearSystem {
         system
     }
 
+    /// The system that each step also leaves with the probability `leak`.
+    pub fn leaking(mut self, leak: f64) -> LinearSystem {
+        self.probabilities.iter_mut().for_each(|probability| *probability *= 1.0 - leak);
+        self.exits.iter_mut().for_each(|exit| *exit += leak * (1.0 - *exit));
+        self
+    }
+
     /// The greatest distance that a breadth-first search finds from the first or the last state.
     pub fn depth(&self) -> usize {
         let from = |start: usize| {

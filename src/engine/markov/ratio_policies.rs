@@ -17,7 +17,10 @@ use super::regeneration::frequent_state;
 
 const MOST_POLICIES: usize = 500;
 const SWEEPS_PER_POLICY: usize = 30;
-const MOST_PROOFS: usize = 4;
+/// A policy may keep the process in two regions for longer than an `f64` can tell. With this leak it can
+/// still be improved.
+const LEAK: f64 = 1e-9;
+const MOST_PROOFS: usize = 12;
 
 pub struct BestPolicy {
     pub ratio: Bounds,
@@ -46,19 +49,21 @@ struct Solver<'a> {
     policy: Vec<usize>,
     /// By state, how far its reward is moved.
     slack: Vec<f64>,
-    rounding: f64,
+    /// A frequent state of the last policy.
+    reference: u32,
 }
 
 impl Solver<'_> {
     /// Keeps one closed class of the policy, if possible with a state that has `switched`, and steers
-    /// all other states there. Gives a member.
-    fn keep_one_class(&mut self, switched: &[bool], predecessors: &Predecessors<'_>) -> u32 {
+    /// all other states there. The reference state is then a member.
+    fn keep_one_class(&mut self, switched: &[bool], predecessors: &Predecessors<'_>) {
         let mut is_taken = vec![false; self.part.choice_count()];
         self.policy.iter().for_each(|&choice| is_taken[choice] = true);
         let classes = end_components(self.part, &mut is_taken.clone());
         let improved =
             classes.iter().find(|members| members.iter().any(|&state| switched[state as usize]));
-        let member = improved.unwrap_or(classes.members(0))[0];
+        let class = improved.unwrap_or(classes.members(0));
+        let member = if class.contains(&self.reference) { self.reference } else { class[0] };
         let mut arrives = vec![false; is_taken.len()];
         arrives[self.policy[member as usize]] = true;
         let arriving = predecessors.attractor(arrives, &is_taken, Quantifier::SomeChoice);
@@ -70,7 +75,13 @@ impl Solver<'_> {
             Quantifier::SomeChoice,
         );
         self.policy = steered.reasons.into_iter().map(|choice| choice as usize).collect();
-        member
+        let stays_put = self
+            .part
+            .branches(self.policy[member as usize])
+            .iter()
+            .all(|branch| branch.target == member);
+        let frequent = (!stays_put).then(|| frequent_state(&self.chain(NONE, &|_, _| 0.0), member));
+        self.reference = frequent.flatten().unwrap_or(member);
     }
 
     /// The chain of the policy, with `amount` as the reward of a state's branch. It is left at `cut`.
@@ -88,23 +99,15 @@ impl Solver<'_> {
         chain
     }
 
-    fn evaluate(&self, member: u32) -> Option<Evaluation> {
-        let stays_put = self
-            .part
-            .branches(self.policy[member as usize])
-            .iter()
-            .all(|branch| branch.target == member);
-        let reference = if stays_put {
-            member
-        } else {
-            frequent_state(&self.chain(NONE, &|_, _| 0.0), member)?
-        };
+    /// With a `leak`, each step also has that chance to go straight to the reference state.
+    fn evaluate(&self, leak: f64) -> Option<Evaluation> {
+        let reference = self.reference;
         let chain = self.chain(reference, &|_, branch| self.rewards[branch.label as usize]);
         let times =
             self.chain(reference, &|_, branch| self.part.durations[branch.label as usize]).rewards;
         let slack = self.chain(reference, &|state, _| self.slack[state]).rewards;
         let (wanted, at) = (&[reference], reference as usize);
-        with_estimator(&LinearSystem::new(&chain, NONE), self.query, &|estimator| {
+        with_estimator(&LinearSystem::new(&chain, NONE).leaking(leak), self.query, &|estimator| {
             let totals = |amounts: &[Bounds]| estimator.estimate(amounts, wanted);
             let (rewards, durations, slack) =
                 (totals(&chain.rewards)?, totals(&times)?, totals(&slack)?);
@@ -122,14 +125,14 @@ impl Solver<'_> {
                 gains.iter().zip(&durations).map(|(gain, time)| gain - ratio * time),
             );
             bias[at] = 0.0;
-            let size = |(reward, time): (&f64, &f64)| {
-                reward.abs() + ratio.abs() * time.abs() + rewards[at].abs()
+            let noise = |state: usize| {
+                let size =
+                    rewards[state].abs() + (ratio * durations[state]).abs() + rewards[at].abs();
+                NOISE / 2.0 * size
+                    + 2.0 * self.worth(state as u32, self.policy[state], &bias)[1]
+                    + 1e-200
             };
-            let noise = rewards
-                .iter()
-                .zip(&durations)
-                .map(|pair| self.rounding * size(pair) + 1e-200)
-                .collect();
+            let noise = (0..bias.len()).map(noise).collect();
             Some(Evaluation { achieved, ratio, bias, noise })
         })
     }
@@ -158,18 +161,20 @@ impl Solver<'_> {
             }
             for state in self.part.states().rev() {
                 let at = state as usize;
+                let margin =
+                    if self.slack[at] > 0.0 { self.slack[at] / 4.0 } else { 16.0 * noise[at] };
                 let advantage = |choice: usize| {
                     let [gain, _, time] = self.worth(state, choice, &bias);
                     self.sign * (gain - ratio * time) + self.slack[at]
                 };
                 let (mut chosen, mut best) = (self.policy[at], advantage(self.policy[at]));
                 for choice in self.part.choices(state) {
-                    if advantage(choice) > best + noise[at] {
+                    if advantage(choice) > best + margin {
                         (chosen, best) = (choice, advantage(choice));
                     }
                 }
                 switched[at] |= std::mem::replace(&mut self.policy[at], chosen) != chosen;
-                bias[at] += if best > noise[at] { self.sign * best } else { 0.0 };
+                bias[at] += if best > margin { self.sign * best } else { 0.0 };
             }
         }
         switched
@@ -177,10 +182,11 @@ impl Solver<'_> {
 
     /// The bound that no policy can pass.
     fn limit(&self, bias: &[f64]) -> Bounds {
-        let mut best = f64::NEG_INFINITY;
+        let (mut best, mut widest) = (f64::NEG_INFINITY, 0);
         for state in self.part.states() {
             for choice in self.part.choices(state) {
                 let [gain, error, time] = self.worth(state, choice, bias);
+                widest = widest.max(self.part.branches(choice).len());
                 match self.sign * gain + error {
                     most if time > 0.0 && most.is_finite() => best = best.max(most / time),
                     ..=0.0 => {}
@@ -188,7 +194,8 @@ impl Solver<'_> {
                 }
             }
         }
-        let limit = Bounds::exactly((self.sign * best).max(0.0)).widened(self.rounding);
+        let limit = Bounds::exactly((self.sign * best).max(0.0))
+            .widened(self.part.error_of_sum(2 * widest + 4));
         if self.sign > 0.0 {
             Bounds { low: 0.0, ..limit }
         } else {
@@ -205,12 +212,7 @@ pub fn best_policy(
     policy: Vec<usize>,
     query: Query<'_>,
 ) -> Result<BestPolicy, Bounds> {
-    let widest =
-        (0..part.choice_count()).map(|choice| part.branches(choice).len()).fold(0, usize::max);
-    let (sign, rounding) = (
-        if query.optimum == Optimum::Max { 1.0 } else { -1.0 },
-        2.0 * part.error_of_sum(widest + 8),
-    );
+    let sign = if query.optimum == Optimum::Max { 1.0 } else { -1.0 };
     let mut solver = Solver {
         part,
         rewards,
@@ -218,14 +220,16 @@ pub fn best_policy(
         sign,
         policy,
         slack: vec![0.0; part.state_count()],
-        rounding,
+        reference: 0,
     };
     let predecessors = Predecessors::new(part, &vec![true; rewards.len()]);
     let (mut switched, mut found, mut proofs) = (vec![false; part.state_count()], Bounds::ANY, 0);
     for _ in 0..MOST_POLICIES {
         query.limits.poll().or(Err(found))?;
-        let member = solver.keep_one_class(&switched, &predecessors);
-        let evaluation = solver.evaluate(member).ok_or(found)?;
+        solver.keep_one_class(&switched, &predecessors);
+        let exact = solver.evaluate(0.0).filter(|exact| exact.achieved.is_precise(1e-2));
+        let leaking = || Some(Evaluation { achieved: Bounds::ANY, ..solver.evaluate(LEAK)? });
+        let evaluation = exact.or_else(leaking).ok_or(found)?;
         let achieved = match query.optimum {
             Optimum::Max => Bounds { high: f64::INFINITY, ..evaluation.achieved },
             Optimum::Min => Bounds { low: 0.0, ..evaluation.achieved },
@@ -235,7 +239,10 @@ pub fn best_policy(
         found = found.within(achieved).within(limit);
         switched = if is_precise { Vec::new() } else { solver.improve(&evaluation) };
         if !switched.contains(&true) {
-            if is_precise || proofs == MOST_PROOFS {
+            // Once a proof has succeeded, more slack could only weaken it.
+            let is_proved =
+                proofs > 0 && limit != Bounds::ANY && evaluation.achieved != Bounds::ANY;
+            if is_precise || is_proved || proofs == MOST_PROOFS {
                 return Ok(BestPolicy {
                     ratio: found,
                     choices: solver.policy,
@@ -248,7 +255,7 @@ pub fn best_policy(
                 .slack
                 .iter_mut()
                 .zip(evaluation.noise)
-                .for_each(|(slack, noise)| *slack = slack.max(4.0 * noise));
+                .for_each(|(slack, noise)| *slack = (1.5 * *slack).max(4.0 * noise));
         }
     }
     Err(found)

@@ -11,26 +11,42 @@ use super::estimator::with_estimator;
 use super::linear::LinearSystem;
 use super::process::{NONE, Query};
 
-const STEPS_PER_STATE: usize = 4;
+const STEPS_PER_STATE: usize = 2;
+/// A walk that keeps finding new states goes on for up to so many steps.
+const MOST_STEPS: usize = 1 << 23;
 /// A chain that a walk leaves so many times is not left rarely.
 const MANY_EXITS: usize = 8;
 
-/// The state that a random walk from `start` visits most, unless that walk often leaves the chain.
+/// The state that a random walk from `start` visits most, unless that walk often leaves the chain. It
+/// goes on in rounds of doubling length until it has stopped drifting, and only the last round counts.
 pub fn frequent_state(chain: &Equations, start: u32) -> Option<u32> {
-    let (mut visits, mut rng) =
-        (vec![0u32; chain.process.state_count()], ChaCha8Rng::seed_from_u64(0));
-    let (mut state, mut exits) = (start, 0);
-    for _ in 0..STEPS_PER_STATE * visits.len() + 100 {
-        let mut rest: f64 = rng.random();
-        let taken = chain.staying(state as usize).iter().find(|branch| {
-            rest -= branch.probability;
-            rest < 0.0
-        });
-        exits += usize::from(taken.is_none());
-        state = (exits < MANY_EXITS).then(|| taken.map_or(start, |branch| branch.target))?;
-        visits[state as usize] += 1;
+    let (mut visits, mut is_seen) =
+        (vec![0u32; chain.process.state_count()], vec![false; chain.process.state_count()]);
+    let (mut rng, mut state, mut exits, mut steps) =
+        (ChaCha8Rng::seed_from_u64(0), start, 0, STEPS_PER_STATE * visits.len() + 50);
+    loop {
+        for _ in 0..steps {
+            let mut rest: f64 = rng.random();
+            let taken = chain.staying(state as usize).iter().find(|branch| {
+                rest -= branch.probability;
+                rest < 0.0
+            });
+            exits += usize::from(taken.is_none());
+            state = (exits < MANY_EXITS).then(|| taken.map_or(start, |branch| branch.target))?;
+            visits[state as usize] += 1;
+        }
+        let frequent = chain.process.states().max_by_key(|&state| visits[state as usize])?;
+        let new_steps: usize =
+            visits.iter().zip(&is_seen).filter(|pair| !pair.1).map(|pair| *pair.0 as usize).sum();
+        if 8 * new_steps < steps || steps > MOST_STEPS {
+            return Some(frequent);
+        }
+        is_seen
+            .iter_mut()
+            .zip(&mut visits)
+            .for_each(|(is_seen, visits)| *is_seen |= std::mem::take(visits) > 0);
+        steps *= 2;
     }
-    chain.process.states().max_by_key(|&state| visits[state as usize])
 }
 
 /// As [`total_rewards`](super::iteration::total_rewards), but it may fail.

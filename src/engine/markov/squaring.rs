@@ -14,15 +14,16 @@ const MOST_STATES: usize = 5000;
 /// A Poisson count with a mean of at most 1 is above this with a probability below [`LEAST_ENTRY`].
 const POISSON_TERMS: u32 = 97;
 /// The runs with an unusual likelihood ratio may make up this share of a value.
-const UNUSUAL_SHARE: f64 = 1e-12;
+const UNUSUAL_SHARE: f64 = 1e-10;
 
 /// Over some states, and then two that are never left, whose values are 0 and 1.
 pub struct StageMatrix {
     entries: Array2<f64>,
-    /// Over all rounded matrices so far: the sum of their relative errors, each times the square root
-    /// of the number of its uses, and the sum of the squares of those.
+    /// Each rounded matrix so far has a *deviation*: its relative error, times the square root of the
+    /// number of its uses. These are the sum of the deviations, and the sum of their squares.
     deviation: f64,
     drift: f64,
+    /// The most stages that it may stand for.
     stages: f64,
 }
 
@@ -76,7 +77,7 @@ impl StageMatrix {
             .rows()
             .into_iter()
             .map(|row| row.iter().filter(|&&entry| entry > 0.0).count());
-        (terms.max().unwrap_or_default() + 8) as f64 * f64::EPSILON / 2.0
+        (terms.max().unwrap_or_default() + 3) as f64 * f64::EPSILON / 2.0
     }
 
     fn square(&mut self, uses: f64, limits: &Limits) -> Result<()> {
@@ -84,7 +85,7 @@ impl StageMatrix {
         let (mut square, error) = (Array2::zeros(self.entries.dim()), self.error_of_product());
         add_product(self.entries.view(), self.entries.view(), square.view_mut());
         self.entries = square;
-        self.note_rounding(error, uses);
+        self.note_rounding(error + 4.0 * f64::EPSILON, uses);
         Ok(())
     }
 
@@ -94,7 +95,7 @@ impl StageMatrix {
             row.iter()
                 .zip(values)
                 .fold(Bounds::ZERO, |sum, (&entry, &value)| sum + value * entry)
-                .widened(2.0 * error)
+                .widened(2.0 * error + 8.0 * f64::EPSILON)
         };
         self.entries.rows().into_iter().map(expected).collect()
     }

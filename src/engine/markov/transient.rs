@@ -146,7 +146,18 @@ pub fn discrete_until(
     let mut later = [&last[..], &vec![Bounds::ZERO; special.len()]].concat();
     let mut now = later.clone();
     for time in (0..horizon as u64).rev().map(|time| time as f64) {
-        query.limits.poll()?;
+        // With no lower bound on the time, the stages so far give the value for an earlier end.
+        let so_far = if until.is_negated {
+            Bounds { low: 0.0, ..later[0] }
+        } else {
+            Bounds { high: 1.0, ..later[0] }
+        };
+        match query.limits.poll() {
+            polled if start == 0.0 && (polled.is_err() || so_far.is_precise(query.precision)) => {
+                return Ok(so_far.within(Bounds::PROBABILITY));
+            }
+            polled => polled?,
+        }
         let worth = |later: &[Bounds], target: usize, label: usize| {
             let (duration, is_met) =
                 (process.durations[label], meets(process, until, label, time, [start, end]));

@@ -127,7 +127,7 @@ pub fn write(model: &Network) -> Result<(String, Vec<(Span, String)>), Refusal> 
                 properties += &format!("// \"{name}\": {property}\n");
             }
             _ => {
-                warnings.push((measure.span, format!("the measure `{}` is left out", measure.name)))
+                warnings.push((measure.span, format!("the measure `{}` is left out, since csmv cannot write one of its kind for PRISM", measure.name)))
             }
         }
     }

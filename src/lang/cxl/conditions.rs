@@ -9,7 +9,7 @@ use super::foreign_conditions::connective;
 use super::resolve::{FormulaContext, Resolver};
 use super::scope::Binding;
 use crate::base::limits::deeper;
-use crate::lang::syntax::code::{CodeForm, CodeTerm};
+use crate::lang::syntax::code::{CodeForm, CodeTerm, Number};
 use crate::lang::syntax::{Name, Range};
 use crate::model::{Atom, Formula, Operator};
 
@@ -36,6 +36,16 @@ impl Resolver<'_> {
             return self.recorded_name(&signals[0], context);
         }
         let Some((sign, operands)) = term.as_connective() else {
+            if let CodeForm::Operator(sign, operands) = &term.form
+                && self.is_in_measure
+                && sign.starts_with(['<', '>'])
+                && operands
+                    .iter()
+                    .any(|operand| matches!(operand.form, CodeForm::Number(Number::Real(_))))
+            {
+                let message = "this compares a signal with a fraction in each state; `at-most` and `at-least` set a limit on the measure";
+                self.evaluator.diagnostics.warning(context.text.span(), message);
+            }
             return self.expanded(term, &signals, context);
         };
         let has_signal = |operand: &CodeTerm| {

@@ -34,6 +34,13 @@ impl Resolver<'_> {
             if at_least.zip(at_most).is_some_and(|(least, most)| least > most) {
                 self.evaluator.diagnostics.error(span, "`at-least` is above `at-most`");
             }
+            let is_share = matches!(quantity, Quantity::Probability { .. } | Quantity::Share(_));
+            if is_share && at_least.into_iter().chain(at_most).any(|limit| limit > 1.0) {
+                let message = format!(
+                    "`{name}` lies between 0 and 1, and its limit is above that; 20% is written 0.2"
+                );
+                self.evaluator.diagnostics.warning(span, message);
+            }
             let requirement = Requirement { at_least, at_most };
             self.data.extension.measures.push(Measure { name, quantity, requirement, span });
         }

@@ -12,10 +12,11 @@ use crate::engine::Effort;
 use crate::model::{Network, Verdict};
 use crate::report::style::clipped;
 use crate::report::text::{
-    attaining_heading, compute_text, heading, phases_text, remarks, size_text, starts_text,
+    attaining_heading, compute_text, facts_of_command, heading, phases_text, remarks, size_text,
+    starts_text,
 };
 use crate::report::tree::{play_text, reason, state_text, subformulas_text};
-use crate::report::{Totals, comparison, counted, findings, plain_notice, solution};
+use crate::report::{Totals, comparison, counted, findings, logs, plain_notice, solution};
 
 const MOST_FINDINGS_OF_A_KIND: usize = 200;
 const MOST_TRACED_OF_A_KIND: usize = 5;
@@ -80,6 +81,13 @@ fn property_card(
                 None,
                 false,
             );
+        }
+        _ if let Some(mismatch) = &answer.mismatch => {
+            html += &paragraph(&logs::mismatch_heading(mismatch));
+            html += &table(&logs::mismatch_rows(mismatch));
+            html.extend(answer.counterexamples.iter().map(|Counterexample { trace, .. }| {
+                run(&logs::run_heading(trace), trace, model, is_open)
+            }));
         }
         Some(root) => {
             html += &format!("<div class=\"tree\">{}</div>", branch_html(root, "", model))
@@ -161,6 +169,9 @@ pub fn outcome_section(
     let why = outcome.why_uncounted().or_else(|| Some(analysis?.unfinished?.to_string()));
     body.extend(why.map(|why| card(Status::Unsure, "unfinished", &why, "")));
     body.extend(outcome.reduction.iter().map(|summary| preformatted(&phases_text(summary))));
+    body.extend(
+        outcome.coverage.iter().map(|coverage| preformatted(&logs::coverage_text(coverage))),
+    );
     if let Some(solved) = &outcome.solution {
         body += &table(&solution::rows(solved));
         body.extend(
@@ -205,8 +216,7 @@ pub fn outcome_section(
         file,
         status,
         facts: (outcome.size.as_ref().map(|size| size_text(size, false)))
-            .or_else(|| outcome.comparison.as_ref().map(comparison::facts))
-            .or_else(|| outcome.solution.as_ref().map(solution::facts))
+            .or_else(|| facts_of_command(outcome))
             .unwrap_or_else(|| "not explored".to_owned()),
         body: body + &statistics(&outcome.effort),
     }

@@ -31,12 +31,12 @@ fn violation_card(
 }
 
 /// The plots of the measures that `solve` has computed over a sweep.
-pub fn sweep_section(solutions: &Solutions) -> Section {
+pub fn sweep_section(solutions: &Solutions, sections: &[Section]) -> Section {
     let (file, facts) =
         ("the sweep".to_owned(), "each measure over the first parameter".to_owned());
     Section {
         file,
-        status: Status::Good,
+        status: sections.iter().map(|section| section.status).min().unwrap_or(Status::Good),
         facts,
         body: plots(plot::of_solutions(&solutions.means())),
     }

@@ -1,0 +1,9 @@
+//! Follows a log on a model, with the set of all states that the model can be in.
+
+mod history;
+mod state_set;
+mod tolerance;
+mod tracker;
+
+pub use tolerance::{Follower, Rejection};
+pub use tracker::Tracker;
