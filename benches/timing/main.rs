@@ -8,6 +8,7 @@
 mod editor;
 mod explicit;
 mod limits;
+mod logs;
 mod process;
 mod protocols;
 mod reduction;
@@ -22,7 +23,7 @@ use std::process::ExitCode;
 
 use process::{Answer, Measured, csmv, is_installed, nusmv};
 
-const SECTIONS: &str = "families variants fairness batch reach reduction compare timers protocols simulation solve explicit stores graph limits editor";
+const SECTIONS: &str = "families variants fairness batch reach reduction compare timers protocols simulation solve logs explicit stores graph limits editor";
 
 /// A model that is scaled by its parameter `N`.
 struct Family {
@@ -258,6 +259,7 @@ fn main() -> ExitCode {
             "simulation" => simulation::run(),
             "explicit" => explicit::compare_with_peers(&mut bench, scratch.path()),
             "solve" => bench.disagreements += solving::run(scratch.path()),
+            "logs" => bench.disagreements += logs::run(scratch.path()),
             "stores" => explicit::stores(),
             "limits" => limits::run(scratch.path()),
             "editor" => editor::run(scratch.path()),

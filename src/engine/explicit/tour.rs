@@ -120,10 +120,8 @@ impl<'r> Tour<'r> {
             let expanded =
                 self.expander.expand(&mut |expander: &mut StateExpander<'r>, is_fault: bool| {
                     steps += 1;
-                    let new = Vec::from_iter(
-                        taken_edges(expander)
-                            .filter(|edge| !is_fault && self.untaken.contains(edge)),
-                    );
+                    let taken = (!is_fault).then(|| taken_edges(expander)).into_iter().flatten();
+                    let new = Vec::from_iter(taken.filter(|edge| self.untaken.contains(edge)));
                     if new.len() > best.as_ref().map_or(0, |best| best.0.len()) {
                         best = Some((
                             new,
