@@ -69,7 +69,7 @@ pub fn run(scratch: &Path) -> usize {
         ];
         time(name, "conform", &arguments, r#""verdict":"holds""#);
     }
-    let (pump, tests) = (format!("{ROOT}/benches/timers/pump-ctl.cxl"), scratch.join("tests"));
+    let (pump, tests) = (format!("{ROOT}/benches/models/pump-ctl.cxl"), scratch.join("tests"));
     time(
         "`cover` of the pump controller",
         "cover",

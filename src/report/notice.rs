@@ -29,7 +29,9 @@ pub fn notice_text(notice: &Notice, file: &str) -> String {
         let snippet =
             Snippet::source(place.excerpt.as_str()).line_start(place.line).annotation(mark);
         let is_whole_line = place.excerpt[..place.marked.start].chars().count() + 1 == place.column;
-        group = if is_whole_line {
+        group = if place.excerpt.is_empty() {
+            group.element(origin)
+        } else if is_whole_line {
             group.element(snippet.path(sanitized(&place.file)))
         } else {
             group.element(origin).element(snippet)

@@ -54,7 +54,7 @@ fn a_table_means_the_same_however_it_was_saved() {
         format!("\u{FEFF}{}", EARLY.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes),
     );
     let saved = [
-        (EARLY.replace('\n', "\r\n").into_bytes(), 6),
+        (EARLY.to_uppercase().replace('\n', "\r\n").into_bytes(), 6),
         (
             format!("\u{FEFF}sep=;\r\n{}", EARLY.replace(',', ";").replace('\n', ";\r\n"))
                 .into_bytes(),
@@ -102,7 +102,7 @@ fn a_waveform_is_sampled_once_in_each_period() {
         repository_file("tests/cases/logs/counter.model"),
         repository_file("tests/cases/logs/counter.vcd"),
     );
-    let run = conform_to(&model, "log.vcd", &dump, &["--period", "10ns"]);
+    let run = conform_to(&model, "log.vcd", dump.trim_end(), &["--period", "10ns"]);
     assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
     assert_eq!(
         run.result()["conformance"]["columns"],
@@ -152,6 +152,7 @@ fn a_log_that_says_nothing_or_is_ambiguous_is_an_error() {
         ("hot,motor\n0,0\n0\n", "log.csv:3"),
         ("hot\n0\n\n0\n", "blank line"),
         ("hot\nyes\n", "0 or 1"),
+        ("step,hot\n5.000,0\n", "not the number of a step"),
         ("Fan\nOf\n", "`Off`"),
         ("step,hot\n5,0\n5,1\n", "not later"),
     ];

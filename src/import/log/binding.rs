@@ -20,12 +20,13 @@ pub struct Binding<'a> {
     pub warnings: Vec<Diagnostic>,
 }
 
-fn integer(text: &str) -> Option<Word> {
+/// A spreadsheet may add `.0`, but `5.000` could be five thousand.
+pub(super) fn integer(text: &str) -> Option<Word> {
     let in_hexadecimal =
         || Word::from_str_radix(text.strip_prefix("0x").or(text.strip_prefix("0X"))?, 16).ok();
     let without_zeros = || {
         text.split_once('.')
-            .filter(|(_, zeros)| zeros.bytes().all(|digit| digit == b'0'))?
+            .filter(|(_, zeros)| zeros.len() != 3 && zeros.bytes().all(|digit| digit == b'0'))?
             .0
             .parse()
             .ok()
@@ -77,6 +78,20 @@ impl<'a> Binding<'a> {
     /// A spreadsheet keeps a name from being a formula by an apostrophe.
     pub(super) fn find(&self, name: &str) -> Option<usize> {
         self.by_name.get(name).or_else(|| self.by_name.get(name.strip_prefix('\'')?)).copied()
+    }
+
+    /// The model's name for a title of a table, which may differ from just one name in its case.
+    pub(super) fn name_of_title<'t>(&self, title: &'t str) -> &'t str
+    where
+        'a: 't,
+    {
+        let title = self.renamed(title);
+        let mut alike =
+            self.columns.iter().filter(|column| column.name.eq_ignore_ascii_case(title));
+        match self.find(title).is_none().then(|| (alike.next(), alike.next())) {
+            Some((Some(only), None)) => &only.name,
+            _ => title,
+        }
     }
 
     pub(super) fn ignore(&mut self, name: &str) {
@@ -159,9 +174,7 @@ impl<'a> Binding<'a> {
                 (Severity::Error, format!("the model has none of the log's columns: {named}"))
             }
         };
-        let renaming = self
-            .bound
-            .is_empty()
+        let renaming = (self.bound.is_empty() && !self.ignored.is_empty())
             .then(|| "`--column 'Channel 0=motor'` gives a column the model's name".to_owned());
         Some(Diagnostic::new(severity, message, None).with_help(renaming.or(help)))
     }

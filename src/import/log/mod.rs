@@ -8,7 +8,7 @@ mod table;
 mod waveform;
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 pub use binding::Binding;
@@ -91,7 +91,11 @@ impl<'a> Log<'a> {
             DecodeReaderBytesBuilder::new().strip_bom(true).build(file),
         );
         let records: Box<dyn Records> = match super::extension(path).as_str() {
-            "vcd" => Box::new(waveform::Waveform::new(text, settings.period, &mut binding)?),
+            "vcd" => Box::new(waveform::Waveform::new(
+                text.chain(&b"\n"[..]),
+                settings.period,
+                &mut binding,
+            )?),
             "jsonl" | "ndjson" | "json" => {
                 Box::new(json_lines::JsonLines::new(text, settings.period))
             }

@@ -1,6 +1,6 @@
 //! What the readers of the formats have in common.
 
-use super::binding::Binding;
+use super::binding::{Binding, integer};
 use super::period::Period;
 use crate::base::Diagnostic;
 use crate::model::log::Cell;
@@ -70,7 +70,7 @@ impl Fields {
         is_repeated: bool,
         binding: &mut Binding<'_>,
     ) -> Result<Role, String> {
-        let title = binding.renamed(title).to_owned();
+        let title = binding.name_of_title(title).to_owned();
         let clock = match (Period::unit_in_title(&title), self.period) {
             _ if binding.find(&title).is_some() && !is_repeated => None,
             (_, None) if title.eq_ignore_ascii_case("step") => Some(Role::Step),
@@ -100,7 +100,7 @@ impl Fields {
             Role::Ignored => {}
             Role::Cell(position) => record.cells[position] = binding.parse(position, text)?,
             Role::Step => {
-                let step = text.parse().ok().and_then(whole_step);
+                let step = integer(text).and_then(|step| whole_step(step as f64));
                 record.moment = Moment::Step(
                     step.ok_or_else(|| format!("`{text}` is not the number of a step"))?,
                 );

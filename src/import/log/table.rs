@@ -44,7 +44,8 @@ fn line_of_titles(lines: &[Vec<u8>], binding: &Binding<'_>) -> usize {
     };
     let worth = |number: &usize| {
         let titles = titles_in(&lines[*number]);
-        let known = titles.iter().filter(|title| binding.find(binding.renamed(title)).is_some());
+        let known =
+            titles.iter().filter(|title| binding.find(binding.name_of_title(title)).is_some());
         (
             BTreeSet::from_iter(known).len(),
             !is_remark(&lines[*number]) && titles.iter().any(|title| !title.is_empty()),
