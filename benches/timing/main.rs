@@ -7,6 +7,7 @@
 
 mod editor;
 mod explicit;
+mod firmware;
 mod limits;
 mod logs;
 mod process;
@@ -23,7 +24,7 @@ use std::process::ExitCode;
 
 use process::{Answer, Measured, csmv, is_installed, nusmv};
 
-const SECTIONS: &str = "families variants fairness batch reach reduction compare timers protocols simulation solve logs explicit stores graph limits editor";
+const SECTIONS: &str = "families variants fairness batch reach reduction compare timers protocols simulation solve logs firmware explicit stores graph limits editor";
 
 /// A model that is scaled by its parameter `N`.
 struct Family {
@@ -260,6 +261,7 @@ fn main() -> ExitCode {
             "explicit" => explicit::compare_with_peers(&mut bench, scratch.path()),
             "solve" => bench.disagreements += solving::run(scratch.path()),
             "logs" => bench.disagreements += logs::run(scratch.path()),
+            "firmware" => bench.disagreements += firmware::run(scratch.path()),
             "stores" => explicit::stores(),
             "limits" => limits::run(scratch.path()),
             "editor" => editor::run(scratch.path()),

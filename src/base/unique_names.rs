@@ -17,6 +17,10 @@ impl Names {
         name
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub fn taken(&self) -> impl Iterator<Item = &String> {
         self.0.keys()
     }

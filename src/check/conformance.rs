@@ -195,6 +195,38 @@ impl ConformingModel<'_> {
         follower.finish().map_err(Failure::Halted)
     }
 
+    /// For a log that conforms. It is followed again, to warn if it does so only by a fault.
+    fn about_faults(
+        &self,
+        path: &Path,
+        request: &ConformRequest,
+        limits: &Limits,
+    ) -> Option<Diagnostic> {
+        let mut tracker = Tracker::new(self.rules, limits);
+        tracker.allows_faults = false;
+        let log =
+            path.is_file().then(|| Log::open(path, &self.columns, &request.log).ok()).flatten();
+        let followed = log.zip(Follower::new(tracker, request.tolerance).ok()).and_then(
+            |(mut log, mut follower)| {
+                self.follow(&mut log, &mut follower, &mut VecDeque::new()).ok()
+            },
+        );
+        let finding = match followed {
+            Some(rejection) => format!(
+                "each run that explains the log has met a fault by step {}",
+                rejection?.step
+            ),
+            None => "the run that explains the log may meet a fault".to_owned(),
+        };
+        Some(Diagnostic::new(
+            Severity::Warning,
+            format!(
+                "{finding}, which counts as a step that changes nothing; `csmv check` finds faults"
+            ),
+            None,
+        ))
+    }
+
     pub fn check(&self, path: &Path, request: &ConformRequest, limits: &Limits) -> Outcome {
         let refused =
             |error: Diagnostic| Outcome { notices: vec![error.into()], ..Outcome::default() };
@@ -250,16 +282,17 @@ impl ConformingModel<'_> {
             }
             Err(Failure::Halted(halt)) => return halted(halt, self.sources),
         }
-        let fault = |step: u64| {
-            format!(
-                "at step {step} the model can only meet a fault, which counts as a step that changes nothing; `csmv check` finds faults"
-            )
-        };
+        match answer.verdict {
+            Verdict::Holds if follower.tracker.has_met_a_fault => {
+                notices.extend(self.about_faults(path, request, limits))
+            }
+            Verdict::Fails => notices.extend(log.binding.hint.take()),
+            _ => {}
+        }
         notices.extend(
-            follower
-                .tracker
-                .first_fault
-                .map(|step| Diagnostic::new(Severity::Warning, fault(step), None)),
+            log.binding
+                .about_unused_renames()
+                .filter(|_| log.has_titles || answer.verdict == Verdict::Holds),
         );
         notices.extend(
             log.binding
@@ -275,7 +308,8 @@ impl ConformingModel<'_> {
             steps: answer
                 .mismatch
                 .as_ref()
-                .map_or(positions.back().map_or(0, |last| last.end()), |mismatch| mismatch.step),
+                .map_or(u64::MAX, |mismatch| mismatch.step)
+                .min(positions.back().map_or(0, |last| last.end())),
             tolerance: request.tolerance,
         };
         let mut outcome = Outcome {

@@ -9,10 +9,9 @@ use super::conclude::undecided;
 use super::{Coverage, Outcome, PropertyResult};
 use crate::base::limits::Limits;
 use crate::engine::explicit::{EdgeId, Halt, Rules, Tour};
-use crate::model::log::{Cell, LogColumn, Observable};
-use crate::model::semantics::{Ending, NetworkRun, Semantics, replay_states};
+use crate::model::semantics::{Ending, NetworkRun, replay_states};
 use crate::model::{
-    Atom, Fairness, Formula, NO_FAULT, Network, Operator, Property, StepInputs, Verdict,
+    Atom, Fairness, Formula, MachineId, NO_FAULT, Network, Operator, Property, Verdict,
 };
 
 pub struct Covered {
@@ -145,13 +144,15 @@ fn ask_the_checker(
     Ok((dead, fault.or_else(|| outcome.answers.iter().find_map(|answer| answer.reason.clone()))))
 }
 
-/// `check` decides the properties of a model.
+/// Covers the edges of `machines`, which are in order. `check` decides the properties of a model.
 pub fn cover(
     rules: &Rules<'_>,
+    machines: &[MachineId],
     check: &dyn Fn(Network) -> Outcome,
     limits: &Limits,
 ) -> Result<Covered, CoverError> {
     let (model, mut tour, mut runs) = (rules.model, Tour::new(rules, limits), Vec::new());
+    tour.untaken.retain(|edge| machines.binary_search(&edge.0).is_ok());
     let edges = tour.untaken.len();
     loop {
         let mut run = NetworkRun::default();
@@ -199,39 +200,4 @@ pub fn cover(
         }
     }
     Ok(Covered { runs, coverage, unknown })
-}
-
-/// The columns of a test: the inputs, the signals and the machines.
-pub fn test_columns(model: &Network) -> Vec<LogColumn> {
-    let mut columns = model.log_columns();
-    columns
-        .retain(|column| !matches!(column.observable, Observable::Slot(_) | Observable::Delay(_)));
-    columns
-}
-
-/// The rows of a run's log, each with its step. One stands where something changes, and one at the end.
-pub fn log_rows(model: &Network, columns: &[LogColumn], run: &NetworkRun) -> Vec<(u64, Vec<Cell>)> {
-    let (mut rows, mut step, least) =
-        (Vec::<(u64, Vec<Cell>)>::new(), 0, model.extension.least_inputs());
-    for (entry, state) in run.states.iter().enumerate() {
-        let (inputs, none) = (run.inputs.get(entry), StepInputs::default());
-        let present = BTreeSet::from_iter(
-            Semantics::new(model).configuration(state, inputs.unwrap_or(&none)).present_signals(),
-        );
-        let cell = |column: &LogColumn| match column.observable {
-            Observable::Input(signal) => inputs.map(|_| present.contains(&signal).into()),
-            Observable::TypedInput(input) => {
-                inputs.map(|inputs| *inputs.values.get(input).unwrap_or(&least[input]))
-            }
-            Observable::Signal(signal) => Some(present.contains(&signal).into()),
-            Observable::Node(machine) => Some(state.nodes[machine.index()].index() as i64),
-            Observable::Slot(_) | Observable::Delay(_) => None,
-        };
-        let cells = Vec::from_iter(columns.iter().map(cell));
-        if entry + 1 == run.states.len() || rows.last().is_none_or(|last| last.1 != cells) {
-            rows.push((step, cells));
-        }
-        step += run.repeats.get(entry).unwrap_or(&1);
-    }
-    rows
 }

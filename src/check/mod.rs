@@ -14,6 +14,7 @@ mod play;
 mod reduced;
 mod solved;
 mod subformulas;
+pub mod test_log;
 mod time_locks;
 pub mod trimming;
 mod undefined_predicates;

@@ -113,6 +113,7 @@ Examples:
   csmv convert examples/peterson.cxl -o peterson.csm
   csmv convert examples/uml/till.puml examples/uml/terminal.puml -o shop.cxl
   csmv convert shop.cxl -o shop.c
+  csmv convert examples/fan.csm -o fan.c --firmware --harness play.c
   csmv convert examples/peterson.cxl -o peterson.smv
   csmv convert examples/peterson.cxl -o peterson.svg")]
     Convert(ConvertArgs),
@@ -319,6 +320,8 @@ pub struct CoverArgs {
     /// The folder for the logs
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
+    #[command(flatten)]
+    pub firmware: FirmwareArgs,
     /// How results are written to stdout
     #[arg(long, default_value = "text")]
     pub format: OutputFormat,
@@ -470,7 +473,22 @@ pub struct ConvertArgs {
     #[arg(long)]
     pub fairness: Option<Fairness>,
     #[command(flatten)]
+    pub firmware: FirmwareArgs,
+    /// Also write a C program that plays the logs of `csmv cover` to the firmware
+    #[arg(long, value_name = "FILE", requires = "firmware")]
+    pub harness: Option<PathBuf>,
+    #[command(flatten)]
     pub defines: Defines,
+}
+
+#[derive(Args)]
+pub struct FirmwareArgs {
+    /// For a controller as firmware: deterministic C with small types and a safe state
+    #[arg(long)]
+    pub firmware: bool,
+    /// The machines that are no part of the firmware, with commas between them
+    #[arg(long, value_name = "MACHINES", value_delimiter = ',', requires = "firmware")]
+    pub environment: Vec<String>,
 }
 
 #[derive(Args)]

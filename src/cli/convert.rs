@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::args::ConvertArgs;
-use super::{Exit, console, respell};
+use super::{Exit, c_files, console, respell};
 use crate::base::disk::{folder_of, relative_href};
 use crate::base::{Diagnostic, Severity, Sources, Span};
 use crate::export;
+use crate::export::picture;
 use crate::export::picture::Picture;
-use crate::export::{c, picture};
 use crate::import;
 use crate::import::diagram::{Included, Notation, Translation};
 use crate::import::{Format, diagram};
@@ -131,28 +131,7 @@ fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<Strin
             };
             picture::svg(&model.machines.iter().map(picture).collect::<Result<Vec<_>, _>>()?)
         }
-        (_, "c") => {
-            let header = args.output.with_extension("h");
-            if header.file_name().is_some_and(|name| {
-                name.to_string_lossy().contains(|c: char| c.is_control() || "\"\\?".contains(c))
-            }) {
-                return Err(Diagnostic::error(
-                    "C cannot include a header with such a name; choose another",
-                ));
-            }
-            if std::fs::read(&header).is_ok_and(|existing| {
-                !existing.is_empty() && !String::from_utf8_lossy(&existing).contains(c::MARK)
-            }) {
-                return Err(Diagnostic::error(format!(
-                    "{} was not written by csmv, so it is not replaced",
-                    header.display()
-                )));
-            }
-            let files = c::write(model, &header.file_name().unwrap_or_default().to_string_lossy())
-                .map_err(refusal("C is written for models that move in steps"))?;
-            console::write_file(&header, &files.header)?;
-            files.source
-        }
+        (_, "c") => c_files::write(args, model, sources)?,
         _ => {
             return Err(Diagnostic::error(
                 "`convert` writes a .csm, .cxl, .smv, .prism, .c, .puml, .mmd, .md, .dot or .svg file",
@@ -169,6 +148,9 @@ fn changes_notation(input: &Path, output: &Path) -> bool {
 
 pub fn run(args: ConvertArgs) -> Result<Exit, Diagnostic> {
     args.files.iter().try_for_each(|file| console::refuse_to_overwrite(&args.output, file))?;
+    if args.firmware.firmware && import::extension(&args.output) != "c" {
+        return Err(Diagnostic::error("--firmware writes C, so the name after -o ends in .c"));
+    }
     let defines = args.defines.only()?;
     let configured = ReadingSettings::of(&args.files, &args.defines.values)?;
     let overrides = Overrides {

@@ -18,11 +18,8 @@ fn report(
     format: OutputFormat,
     page: &ReportArgs,
 ) -> Result<Exit, Diagnostic> {
-    let invocation = Invocation::of_files(if results.len() > 1 {
-        SummaryKind::Properties
-    } else {
-        SummaryKind::None
-    });
+    let invocation =
+        Invocation::of_files(if results.len() > 1 { SummaryKind::Logs } else { SummaryKind::None });
     let mut reporter = Reporter::new(&invocation, format, page.report.as_deref(), None);
     results
         .into_iter()
@@ -54,6 +51,7 @@ pub fn cover(args: CoverArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic>
     let job = CoverJob {
         model: &args.model,
         folder: &args.output,
+        environment: args.firmware.firmware.then_some(&args.firmware.environment),
         keeps_machines: args.page.report.is_some(),
         threads: host::threads(args.limits.threads),
         interrupt,

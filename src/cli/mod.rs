@@ -2,6 +2,7 @@
 
 mod args;
 mod batch;
+mod c_files;
 mod compare;
 mod console;
 mod convert;

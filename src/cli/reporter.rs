@@ -193,7 +193,8 @@ impl<'a> Reporter<'a> {
             ..
         } = self.collected;
         let summary = match self.invocation.summary {
-            SummaryKind::Properties => text::summary_text(&totals),
+            SummaryKind::Properties => text::summary_text(&totals, "model"),
+            SummaryKind::Logs => text::summary_text(&totals, "log"),
             SummaryKind::Findings => findings::summary_text(&totals),
             SummaryKind::None => String::new(),
         };

@@ -114,8 +114,9 @@ fn shown(state: &State) -> String {
         .collect()
 }
 
-/// Returns how many faults it met.
+/// Returns how many faults it met. It compares the firmware too.
 pub fn compare(seed: u64, text: &str) -> usize {
+    super::firmware::compare(seed, text);
     let (model, folder) = (&machines_of(text).0, tempfile::tempdir().unwrap());
     let files = c::write(model, "m.h").unwrap();
     for (name, text) in

@@ -10,7 +10,8 @@ use super::random_timers::timed_project;
 use super::{extended, machines_of, seeds};
 use crate::base::Sources;
 use crate::base::limits::Limits;
-use crate::check::coverage::{CoverError, cover, log_rows, test_columns};
+use crate::check::coverage::{CoverError, cover};
+use crate::check::test_log::TestLog;
 use crate::check::{ConformRequest, ConformingModel, Engines, Options, check_explicitly};
 use crate::engine::explicit::{ExplicitSettings, Rules};
 use crate::model::log::{Cell, LogColumn, Observable};
@@ -265,7 +266,12 @@ fn compare_coverage(seed: u64) -> Option<bool> {
     let check = |named: Network| {
         check_explicitly(&named, &sources, ExplicitSettings::default(), &options, &limits).unwrap()
     };
-    let covered = match cover(&Rules::of(&model).unwrap(), &check, &limits) {
+    let covered = match cover(
+        &Rules::of(&model).unwrap(),
+        &Vec::from_iter(model.machine_ids()),
+        &check,
+        &limits,
+    ) {
         Ok(covered) => covered,
         // No inputs meet the assumptions in some state.
         Err(CoverError::Refused(_)) if !model.assumptions.is_empty() => return None,
@@ -281,10 +287,11 @@ fn compare_coverage(seed: u64) -> Option<bool> {
         covered.unknown.is_none_or(|unknown| unknown.reason.unwrap().contains("fault")),
         "seed {seed}"
     );
-    let columns = test_columns(&model);
     for run in &covered.runs {
+        let (log, mut columns) = (TestLog::of(&model, None, run).unwrap(), model.log_columns());
+        columns.retain(|column| log.titles.contains(&column.name));
         assert_eq!(
-            conform(&model, &sources, &columns, &log_rows(&model, &columns, run), true, 0),
+            conform(&model, &sources, &columns, &log.rows, true, 0),
             None,
             "seed {seed}:\n{text}"
         );

@@ -16,6 +16,7 @@ pub mod explicit;
 mod export;
 pub mod extended;
 mod findings;
+mod firmware;
 pub mod fuzz;
 mod games;
 mod generated_c;

@@ -114,6 +114,7 @@ impl DiagramWriter<'_> {
             lines.extend(self.annotations(&[
                 ("name", is_renamed.then_some(&node.name)),
                 ("final", node.is_final.then_some("true")),
+                ("safe", node.is_safe.then_some("true")),
             ]));
             lines.push(format!("state \"{}\" as {id}", self.escaped(&node.name)));
             let emits: Vec<String> =

@@ -8,30 +8,36 @@ use super::settings::MemoryShare;
 use super::{Checking, Finished, Job, Setup, Task, failed};
 use crate::base::limits::{Interrupt, Limits};
 use crate::base::{Diagnostic, Severity, Sources, disk};
-use crate::check::coverage::{CoverError, Covered, cover, log_rows, test_columns};
+use crate::check::coverage::{CoverError, Covered, cover};
+use crate::check::test_log::TestLog;
 use crate::check::{CoveringLog, Notice, Outcome, halted};
 use crate::lang::{Content, Reading};
 use crate::model::Network;
-use crate::model::log::{Cell, LogColumn};
+use crate::model::controller::Controller;
+use crate::model::log::Cell;
 use crate::report::spreadsheet::{cell, csv_text};
 
 pub struct CoverJob<'a> {
     pub model: &'a Path,
     pub folder: &'a Path,
+    /// For tests of firmware: the machines that are no part of it.
+    pub environment: Option<&'a [String]>,
     pub keeps_machines: bool,
     pub threads: usize,
     pub interrupt: &'a Interrupt,
 }
 
-fn log_text(columns: &[LogColumn], rows: &[(u64, Vec<Cell>)]) -> String {
-    let titles =
-        ["step".to_owned()].into_iter().chain(columns.iter().map(|column| cell(&column.name)));
-    let text = |(column, value): (&LogColumn, &Cell)| match *value {
-        Some(value) if column.value_names.is_empty() => value.to_string(),
-        value => value.map(|value| cell(&column.text(value))).unwrap_or_default(),
+fn log_text(TestLog { titles, value_names, rows }: &TestLog) -> String {
+    let titles = ["step".to_owned()].into_iter().chain(titles.iter().map(|title| cell(title)));
+    let text = |(names, value): (&Vec<String>, &Cell)| {
+        value
+            .map(|value| {
+                names.get(value as usize).map_or_else(|| value.to_string(), |name| cell(name))
+            })
+            .unwrap_or_default()
     };
     let row = |(step, cells): &(u64, Vec<Cell>)| {
-        [step.to_string()].into_iter().chain(columns.iter().zip(cells).map(text)).collect()
+        [step.to_string()].into_iter().chain(value_names.iter().zip(cells).map(text)).collect()
     };
     csv_text(&Vec::from_iter([titles.collect()].into_iter().chain(rows.iter().map(row))))
 }
@@ -40,18 +46,20 @@ impl CoverJob<'_> {
     fn write(
         &self,
         model: &Network,
+        controller: Option<&Controller>,
         Covered { runs, mut coverage, unknown }: Covered,
     ) -> Result<Outcome, Diagnostic> {
         let cannot_make = |cause| {
             Diagnostic::error(format!("cannot make the folder {}: {cause}", self.folder.display()))
         };
         std::fs::create_dir_all(self.folder).map_err(cannot_make)?;
-        let (stem, columns) =
-            (self.model.file_stem().unwrap_or_default().to_string_lossy(), test_columns(model));
+        let stem = self.model.file_stem().unwrap_or_default().to_string_lossy();
         let path_of = |number: usize| self.folder.join(format!("{stem}-{number}.csv"));
         for (number, run) in (1..).zip(&runs) {
-            let (path, rows) = (path_of(number), log_rows(model, &columns, run));
-            disk::write_text(&path, &log_text(&columns, &rows)).map_err(Diagnostic::error)?;
+            let (path, log) =
+                (path_of(number), TestLog::of(model, controller, run).map_err(Diagnostic::error)?);
+            disk::write_text(&path, &log_text(&log)).map_err(Diagnostic::error)?;
+            let rows = log.rows;
             let steps = rows.last().map_or(0, |last| last.0 + 1);
             coverage.logs.push(CoveringLog {
                 file: path.display().to_string(),
@@ -108,8 +116,22 @@ impl CoverJob<'_> {
             };
             job.on(reading, None, Instant::now()).outcome
         };
-        match cover(&rules_of(model, sources)?, &check, limits) {
-            Ok(covered) => self.write(model, covered),
+        let controller = self
+            .environment
+            .map(|environment| Controller::new(model, environment, sources))
+            .transpose()?;
+        let closed_loop = controller.as_ref().map(Controller::closed_loop);
+        let machines = controller.as_ref().map_or_else(
+            || model.machine_ids().collect(),
+            |controller| controller.machines.clone(),
+        );
+        match cover(
+            &rules_of(closed_loop.as_ref().unwrap_or(model), sources)?,
+            &machines,
+            &check,
+            limits,
+        ) {
+            Ok(covered) => self.write(model, controller.as_ref(), covered),
             Err(CoverError::Halted(halt)) => Ok(halted(halt, sources)),
             Err(CoverError::Refused(outcome)) => {
                 Ok(Outcome { notices: outcome.errors().cloned().collect(), ..Outcome::default() })

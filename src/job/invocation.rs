@@ -12,6 +12,7 @@ use super::Task;
 pub enum SummaryKind {
     Properties,
     Findings,
+    Logs,
     None,
 }
 

@@ -7,7 +7,8 @@ use super::code::{
     expressions,
 };
 use super::{
-    Atom, Clocks, Formula, Guard, Machine, Network, Operator, Requirement, SignalId, TypedInput,
+    Atom, Clocks, External, Formula, Guard, InputVariable, Machine, Network, Operator, Requirement,
+    SignalId, TypedInput,
 };
 use crate::base::Span;
 
@@ -31,11 +32,14 @@ pub struct Extension {
     pub constants: Vec<(String, Word)>,
     /// The inputs that have a value. The others are signals.
     pub inputs: Vec<TypedInput>,
+    /// Those inputs as the user declared them.
+    pub input_variables: Vec<InputVariable>,
     /// A local that the user did not write has no name.
     pub locals: Vec<(String, Type)>,
     /// The locals that carry a message from a sender's action to a receiver's.
     pub message_locals: Vec<usize>,
     pub functions: Vec<Function>,
+    pub externals: Vec<External>,
     /// What `Atom::Data` stands for, with its text.
     pub predicates: Vec<(Code, String)>,
     pub clocks: Clocks,
@@ -109,6 +113,10 @@ impl Quantity {
 }
 
 impl Extension {
+    pub fn external(&self, function: usize) -> Option<&External> {
+        self.externals.iter().find(|external| external.function == function)
+    }
+
     pub fn variable_at(&self, slot: usize) -> &DataVariable {
         &self.variables[self.position_of_slot(slot)]
     }

@@ -23,7 +23,8 @@ pub struct LogColumn {
     pub is_bool: bool,
     /// What its values are called, from 0 up. It is empty for a number or a bool.
     pub value_names: Vec<String>,
-    pub can_be_negative: bool,
+    /// `None` if its values have no lower bound.
+    pub least: Option<Word>,
 }
 
 /// `None` is unobserved, and may be anything.
@@ -36,14 +37,15 @@ impl LogColumn {
 }
 
 impl Network {
-    /// The inputs come first, and then the signals, the machines, the variables and the delays.
+    /// The inputs come first, and then the signals, the machines, the variables and the delays. One that has
+    /// the name of an earlier one gets `(node)` or `(value)` after it.
     pub fn log_columns(&self) -> Vec<LogColumn> {
         let plain = |name: String, observable: Observable| LogColumn {
             name,
             observable,
             is_bool: false,
             value_names: Vec::new(),
-            can_be_negative: false,
+            least: Some(0),
         };
         let signals = |are_inputs: bool| {
             let ids = self.signal_ids().filter(move |&id| self.signals[id].is_input == are_inputs);
@@ -60,7 +62,7 @@ impl Network {
             } else {
                 input.value_names.clone()
             },
-            can_be_negative: input.ends[0] < 0,
+            least: Some(input.ends[0]),
             ..plain(input.name.clone(), Observable::TypedInput(position))
         });
         let nodes = self.machine_ids().zip(&self.machines).map(|(id, machine)| LogColumn {
@@ -74,18 +76,30 @@ impl Network {
                     .enumeration()
                     .map(|named| named.values.clone())
                     .unwrap_or_default(),
-                can_be_negative: variable.bounds[0].is_none_or(|low| low < 0),
+                least: variable.bounds[0],
                 ..plain(variable.slot_name(slot), Observable::Slot(slot))
             })
         });
         let delays = State::timed(self)
             .map(|id| plain(self.machines[id].delay_name(), Observable::Delay(id)));
+        let mut names = rustc_hash::FxHashSet::default();
+        let distinct = |mut column: LogColumn| {
+            if !names.insert(column.name.clone()) {
+                column.name += if matches!(column.observable, Observable::Node(_)) {
+                    "(node)"
+                } else {
+                    "(value)"
+                };
+            }
+            column
+        };
         signals(true)
             .chain(typed)
             .chain(signals(false))
             .chain(nodes)
             .chain(slots)
             .chain(delays)
+            .map(distinct)
             .collect()
     }
 }

@@ -5,9 +5,11 @@
 mod clocks;
 pub mod code;
 pub mod compiled_guard;
+pub mod controller;
 pub mod data_type;
 mod edge_names;
 mod extension;
+mod external;
 mod fields;
 mod formula;
 mod input_reads;
@@ -34,6 +36,7 @@ pub use code::DataVariable;
 use code::{Action, Code};
 pub use edge_names::edges_in;
 pub use extension::{Delay, Extension, Measure, Quantity, Settings, Source, is_total};
+pub use external::External;
 pub use fields::{Field, NotFinite};
 pub use formula::{Bounds, Distance, Fairness, Formula, Operator, Property, Verdict};
 pub use net::{FiringRule, Net, NetSize};
@@ -41,7 +44,7 @@ pub use rendezvous::{Channel, Partner, Rendezvous, Side};
 pub use requirement::Requirement;
 pub use run::{Bits, Run};
 pub use spelling::{Notation, Spelling, quote_if_needed};
-pub use typed_input::{StepInputs, TypedInput};
+pub use typed_input::{InputVariable, MOST_INPUT_SCALARS, StepInputs, TypedInput};
 
 use crate::base::index::index_type;
 use crate::base::{Span, nearest};
@@ -146,6 +149,8 @@ pub struct Node {
     pub description: Option<String>,
     pub emits: Vec<SignalId>,
     pub is_final: bool,
+    /// Firmware goes here after a fault. It means nothing to a step of the model.
+    pub is_safe: bool,
     pub edges: Vec<Edge>,
     /// In a machine that reduction made from several: the condition under which one of those can
     /// move, even if the move does not change this node.
@@ -291,6 +296,10 @@ impl Machine {
 
     pub fn emitted(&self) -> BTreeSet<SignalId> {
         self.nodes.iter().flat_map(|node| &node.emits).copied().collect()
+    }
+
+    pub fn safe_node(&self) -> Option<NodeId> {
+        self.node_ids().find(|&node| self.nodes[node].is_safe)
     }
 
     /// How many bits hold the number of its node.

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::code::{Code, Type, Word};
-use super::data_type::Enumeration;
+use super::data_type::{DataType, Enumeration};
 use super::{Network, SignalId};
+
+pub const MOST_INPUT_SCALARS: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct TypedInput {
@@ -17,6 +19,14 @@ pub struct TypedInput {
     pub enumeration: Option<Arc<Enumeration>>,
     /// How a simulation draws it, unless all values are equally likely.
     pub distribution: Option<Code>,
+}
+
+#[derive(Clone, Debug)]
+pub struct InputVariable {
+    pub name: String,
+    pub ty: DataType,
+    /// The typed inputs that are its scalars, leaf by leaf.
+    pub inputs: std::ops::Range<usize>,
 }
 
 /// What the environment does in one step.
@@ -56,6 +66,25 @@ impl StepInputs {
 }
 
 impl TypedInput {
+    /// `ty` is a range, an enum or a bool.
+    pub fn of_type(name: String, ty: &DataType) -> TypedInput {
+        let (scalar, enumeration) =
+            (ty.scalar().map_or(Type::Int, |(scalar, _)| scalar), ty.enumeration());
+        let value_names = match &enumeration {
+            Some(enumeration) => enumeration.values.clone(),
+            None if scalar == Type::Bool => vec!["false".to_owned(), "true".to_owned()],
+            None => Vec::new(),
+        };
+        TypedInput {
+            name,
+            ty: scalar,
+            ends: ty.ends().unwrap_or_default(),
+            value_names,
+            enumeration,
+            distribution: None,
+        }
+    }
+
     /// The distance between its ends.
     pub fn spread(&self) -> u64 {
         self.ends[1].abs_diff(self.ends[0])

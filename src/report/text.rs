@@ -343,7 +343,7 @@ pub fn heading(
     }
 }
 
-pub fn summary_text(totals: &Totals) -> String {
+pub fn summary_text(totals: &Totals, subject: &str) -> String {
     let properties = totals.as_expected + totals.unexpected + totals.unknown;
     let mut parts = vec![paint(
         if totals.as_expected > 0 { GOOD } else { FAINT },
@@ -354,7 +354,7 @@ pub fn summary_text(totals: &Totals) -> String {
         (totals.unexpected, BAD, format!("{} not as expected", totals.unexpected)),
         (totals.unknown, UNSURE, format!("{} unknown", totals.unknown)),
         (uncounted, UNSURE, format!("{} unfinished", counted(uncounted, "count"))),
-        (totals.unread, UNSURE, format!("{} not read to the end", counted(totals.unread, "model"))),
+        (totals.unread, UNSURE, format!("{} not read to the end", counted(totals.unread, subject))),
         (totals.errors, BAD, format!("{} not checked", counted(totals.errors, "file"))),
     ];
     parts.extend(
@@ -365,7 +365,7 @@ pub fn summary_text(totals: &Totals) -> String {
     );
     format!(
         "{}, {}: {}\n",
-        counted(totals.models, "model"),
+        counted(totals.models, subject),
         counted(properties, "property"),
         parts.join(", ")
     )

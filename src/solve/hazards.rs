@@ -7,7 +7,7 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::outcomes::{MOST_OUTCOMES, NO_PATH};
+use super::outcomes::{MOST_OUTCOMES, NO_PATH, Outcomes};
 use super::timers::{self, Evaluator, NoTimer, Timer, is_memoryless_draw};
 use crate::base::cancellation::checkpoint;
 use crate::engine::markov::{AccurateSum, accurate_sum};
@@ -64,6 +64,17 @@ fn distribution(law: &Code, interpreter: &mut Evaluator<'_>) -> Result<Vec<(Word
         }
     }
     Err(NoTimer::Unsolvable)
+}
+
+impl Timer {
+    /// After `steps` steps, of which only the last can end it.
+    #[inline]
+    pub fn after(self, steps: Word, hazards: &Hazards, outcomes: &mut Outcomes) -> Timer {
+        match hazards.next_end(self) {
+            (first, chances) if first <= steps && outcomes.coin(chances) => Timer::default(),
+            _ => self.outlasting(steps),
+        }
+    }
 }
 
 impl Hazards {

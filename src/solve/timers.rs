@@ -1,6 +1,5 @@
 //! The delays of nodes and the pauses between pulses, as parts of a Markov chain's state.
 
-use super::hazards::Hazards;
 use super::outcomes::Outcomes;
 use crate::model::code::{Code, CodeKind, Distribution, Op, Word, real};
 use crate::model::semantics::{Fault, Interpreter, OrFault, fault};
@@ -14,20 +13,11 @@ pub struct Timer {
     pub remaining: Word,
     /// At which a phase ends. In steps, a phase outlasts one with the probability `exp(-rate)`.
     pub rate: f64,
-    /// Unless this is 0, the timer may end sooner, as that one of the [`Hazards`] says.
+    /// Unless this is 0, the timer may end sooner, as that table of hazards says.
     pub hazards: u32,
 }
 
 impl Timer {
-    /// After `steps` steps, of which only the last can end it.
-    #[inline]
-    pub fn after(self, steps: Word, hazards: &Hazards, outcomes: &mut Outcomes) -> Timer {
-        match hazards.next_end(self) {
-            (first, chances) if first <= steps && outcomes.coin(chances) => Timer::default(),
-            _ => self.outlasting(steps),
-        }
-    }
-
     /// After `steps` steps that have not ended it.
     pub fn outlasting(self, steps: Word) -> Timer {
         if self.rate > 0.0 { self } else { Timer { remaining: self.remaining - steps, ..self } }

@@ -226,3 +226,62 @@ fn cover_names_the_edges_that_no_run_takes_and_its_logs_conform() {
     );
     assert_eq!(workspace.run(&["conform", "m.csm", "tests"]).code, 0);
 }
+
+#[test]
+fn a_quotation_without_an_end_hides_no_rows() {
+    let run = conform("log.csv", "hot,motor,remark\n0,0,\"odd\n0,1,\n", &[]);
+    run.assert_refused(&["log.csv:2", "no end"]);
+}
+
+#[test]
+fn lines_are_counted_alike_whatever_ends_them() {
+    for log in [
+        "hot,motor\r0,0\r\r0,1\r",
+        "hot,motor\r\n0,0\n\r\n0,1",
+        "; hot, motor\n# hot,motor\n0,0\n0,1\n",
+    ] {
+        assert_eq!(failure(&conform("log.csv", log, &[])), [1, 4, 1], "{log:?}");
+    }
+}
+
+#[test]
+fn samples_in_one_step_add_up_and_times_keep_their_digits() {
+    let events = [
+        r#""hot":1,"time_ns":1767225600000000000"#,
+        r#""motor":0,"time_ns":1767225600000000040"#,
+        r#""hot":1,"time_ns":1767225600000000100"#,
+        r#""motor":0,"time_ns":1767225600000000149"#,
+    ];
+    let log = String::from_iter(events.map(|event| format!("{{{event}}}\n")));
+    assert_eq!(failure(&conform("log.jsonl", log, &["--period", "100ns"])), [3, 4, 1]);
+    conform("log.csv", "millis,hot\n0,0\n\"1,000\",0\n", &["--period", "1ms"])
+        .assert_refused(&["thousands"]);
+}
+
+#[test]
+fn a_log_that_needs_a_fault_gets_a_warning() {
+    let model = "input go\nmachine M { var n: 0..1 = 1; node A; node B emits moved; node C; A -> B when go do { n++; }; A -> C when go; C -> B }";
+    let warns = |log: &str| {
+        conform_to(model, "log.csv", log, &[]).stdout.contains("has met a fault by step 2")
+    };
+    assert!(warns("go,moved\n1,0\n0,0\n0,0\n") && !warns("go,moved\n1,0\n0,0\n0,1\n"));
+}
+
+#[test]
+fn the_logs_of_cover_conform_where_names_clash() {
+    let model = "var step: 0..1 = 1\nmachine pump { node Off; node On emits pump; Off -> On; On -> Off do { step = 0; } }";
+    let workspace = Workspace::new().with("m.csm", model);
+    assert_eq!(workspace.run(&["cover", "m.csm", "-o", "tests"]).code, 0);
+    let run = workspace.run(&["conform", "m.csm", "tests", "--format", "json"]);
+    assert_eq!(
+        (run.code, run.result()["conformance"]["columns"].to_string()),
+        (0, r#"["pump","pump(node)","step"]"#.to_owned())
+    );
+}
+
+#[test]
+fn a_name_from_the_command_line_wins_in_a_waveform() {
+    let dump = "$timescale 1ms $end $scope module tb $end $var wire 1 a motor $end $scope module dut $end $var wire 1 b drive $end\n$upscope $end $upscope $end $enddefinitions $end\n#0 0a 1b\n#1\n";
+    assert_eq!(conform("log.vcd", dump, &["--period", "1ms"]).code, 0);
+    assert_eq!(conform("log.vcd", dump, &["--period", "1ms", "--column", "drive=motor"]).code, 1);
+}

@@ -81,6 +81,8 @@ fn the_examples_in_the_help_run() {
         "analyze",
         "simulate",
         "convert",
+        "conform",
+        "cover",
         "fmt",
         "replay",
         "merge",

@@ -14,6 +14,7 @@ mod engines;
 mod evidence;
 mod explicit;
 mod extended;
+mod firmware;
 mod graphs;
 #[cfg(unix)]
 mod host;

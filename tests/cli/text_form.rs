@@ -100,7 +100,7 @@ property lost: AG Lost.A",
     let expected = [
         "1: expected `=`, found `3` (an example is `param N = 3`)",
         "3: expected a declaration or an edge, found `machin` (did you mean `machine`?)",
-        "5: expected `emits`, `delay`, `invariant`, `final`, `at`, `entry` or the end of the line, found `dealy` (did you mean `delay`?)",
+        "5: expected `emits`, `delay`, `invariant`, `final`, `safe`, `at`, `entry` or the end of the line, found `dealy` (did you mean `delay`?)",
         "6: expected a declaration or an edge, found `state` (write `node`)",
         "7: expected a condition after `when`, found the end of the line",
         "8: `bussy` is no variable, no input, and no signal that a node emits (did you mean `busy`?",

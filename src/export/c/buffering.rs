@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::function::CFunction;
 use super::places::spread;
+use super::print::inner_struct;
 use super::runtime::Helper;
 use super::symbols::Symbols;
 use super::syntax::{CExpr, CStatement, Callee, Record};
@@ -93,13 +94,16 @@ fn for_each_element(
     buffered.iter().map(for_variable).collect()
 }
 
-/// Returns the statement that calls `hand_over`, unless no variable is buffered.
-pub fn define_hand_over(translator: &mut CTranslator<'_>) -> Option<CStatement> {
-    let CTranslator { model, symbols, buffered, .. } = *translator;
-    if buffered.is_empty() {
-        return None;
-    }
-    let body = for_each_element(model, symbols, buffered, |element| {
+pub const HAND_OVER_COMMENT: &str =
+    "Puts aside what a machine has written, since the next one must read the old values.";
+
+/// The body of `hand_over`.
+pub fn hand_over(
+    model: &Network,
+    symbols: &Symbols,
+    buffered: &BTreeSet<DataVariableId>,
+) -> Vec<CStatement> {
+    for_each_element(model, symbols, buffered, |element| {
         let fail = CExpr::helper(Helper::Fail, [symbols.fault("WRITE_CONFLICT")]);
         let buffer = [
             CStatement::when(element(Record::IsHeld), [CStatement::Evaluate(fail)]),
@@ -109,12 +113,35 @@ pub fn define_hand_over(translator: &mut CTranslator<'_>) -> Option<CStatement> 
             CStatement::assign(element(Record::Wrote), CExpr::leaf(false)),
         ];
         CStatement::when(element(Record::Wrote), buffer)
-    });
-    let comment =
-        "Puts aside what a machine has written, since the next one must read the old values.";
-    let name = "hand_over";
-    translator.definitions.push(CFunction::internal("void", name, &[], body).with_comment(comment));
+    })
+}
+
+/// Returns the statement that calls `hand_over`, unless no variable is buffered.
+pub fn define_hand_over(translator: &mut CTranslator<'_>) -> Option<CStatement> {
+    let CTranslator { model, symbols, buffered, .. } = *translator;
+    if buffered.is_empty() {
+        return None;
+    }
+    let (name, body) = ("hand_over", hand_over(model, symbols, buffered));
+    translator
+        .definitions
+        .push(CFunction::internal("void", name, &[], body).with_comment(HAND_OVER_COMMENT));
     Some(CStatement::Evaluate(CExpr::call_with_work(Callee::Generated(name.to_owned()), [])))
+}
+
+/// The members of `work` for the `buffered` variables. `value_type` gives the type of one's scalars.
+pub fn members(
+    symbols: &Symbols,
+    buffered: &BTreeSet<DataVariableId>,
+    value_type: impl Fn(DataVariableId) -> String,
+) -> Vec<String> {
+    let member = |ty: &str, id: DataVariableId| {
+        let sizes = symbols.places[id.index()].sizes.iter().map(|size| format!("[{size}]"));
+        format!("{ty} {}{};", symbols.variables[id.index()], String::from_iter(sizes))
+    };
+    let values = Vec::from_iter(buffered.iter().map(|&id| member(&value_type(id), id)));
+    let flags = Vec::from_iter(buffered.iter().map(|&id| member("bool", id)));
+    [inner_struct("held", &values), inner_struct("wrote, is_held", &flags)].concat()
 }
 
 pub fn commit(

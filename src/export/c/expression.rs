@@ -7,7 +7,7 @@ use super::runtime::Helper;
 use super::syntax::{CExpr, CExprKind, CStatement, Callee, Precedence, Record};
 use crate::model::code::{Action, Check, Code, CodeKind, Distribution, LValue, Op, Type, nested};
 
-fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
+pub fn c_operator(op: Op) -> Option<(&'static str, Precedence)> {
     Some(match op {
         Op::Add => ("+", Precedence::Sum),
         Op::Subtract => ("-", Precedence::Sum),

@@ -54,7 +54,11 @@ impl CFunction {
 
     pub fn text(&self) -> String {
         let comment = self.comment.as_deref().unwrap_or_default();
-        format!("{comment}{}\n{{\n{}}}\n", self.signature, print::body(&self.body))
+        format!(
+            "{comment}{}\n{{\n{}}}\n",
+            self.signature,
+            print::body(&self.body, print::Braces::UnlessItIsShort)
+        )
     }
 }
 

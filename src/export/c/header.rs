@@ -62,7 +62,7 @@ pub fn banner(model: &Network) -> String {
 }
 
 pub fn header(model: &Network, symbols: &Symbols) -> String {
-    let (p, upper) = (&symbols.prefix, symbols.prefix.to_uppercase());
+    let p = &symbols.prefix;
     let enumeration = |name: &str, members: &[String]| enumeration(&format!("{p}_{name}"), members);
     let (mut parts, mut state, mut name_functions) = (Vec::new(), Vec::new(), String::new());
     for (machine, names) in model.machines.iter().zip(&symbols.machines) {
@@ -80,7 +80,7 @@ pub fn header(model: &Network, symbols: &Symbols) -> String {
             Some(_) => None,
         });
     }
-    parts.extend(symbols.types.definitions());
+    parts.extend(symbols.types.definitions(|_| true));
     name_functions
         .extend(symbols.types.enums.iter().map(|known| known.name_function.clone() + ";\n"));
 
@@ -103,11 +103,15 @@ pub fn header(model: &Network, symbols: &Symbols) -> String {
                 .collect::<Vec<_>>(),
         ),
     ]);
+    framed(model, symbols, &(parts.join("\n") + &symbols.prefixed(INTERFACE) + &name_functions))
+}
+
+/// A whole header with these `declarations`.
+pub fn framed(model: &Network, symbols: &Symbols, declarations: &str) -> String {
+    let upper = symbols.prefix.to_uppercase();
     format!(
         "{}\n#ifndef {upper}_H_INCLUDED\n#define {upper}_H_INCLUDED\n\n#include <stdbool.h>\n#include <stdint.h>\n\n\
-         #ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n{}{}{name_functions}\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
+         #ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n{declarations}\n#ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
         banner(model),
-        parts.join("\n"),
-        symbols.prefixed(INTERFACE),
     )
 }

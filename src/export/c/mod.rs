@@ -7,9 +7,11 @@
 mod body;
 mod buffering;
 mod expression;
+pub mod firmware;
 mod function;
 mod guard;
 mod header;
+mod integer;
 mod interface;
 mod machines;
 mod names;
@@ -26,7 +28,7 @@ use std::collections::BTreeSet;
 
 use function::CFunction;
 pub use header::MARK;
-use print::{indented, structure, type_name};
+use print::{inner_struct, structure, type_name};
 use symbols::Symbols;
 use syntax::Callee;
 use translator::CTranslator;
@@ -113,23 +115,10 @@ fn work_struct(model: &Network, symbols: &Symbols, buffered: &BTreeSet<DataVaria
         let ty = type_name(model.extension.locals[local].1);
         fields.push(format!("{ty} {};", symbols::message_field(position)));
     }
-    let mut add_struct = |names: &str, members: Vec<String>| {
-        if !members.is_empty() {
-            fields.push("struct {".to_owned());
-            fields.extend(indented(&members));
-            fields.push(format!("}} {names};"));
-        }
-    };
     let signals = header::signal_fields(model, symbols, model.signal_ids());
-    add_struct("signals", header::with_typed_inputs(model, symbols, signals));
-    for (names, are_flags) in [("held", false), ("wrote, is_held", true)] {
-        let member = |&id: &DataVariableId| {
-            let (variable, name) = (&model.extension.variables[id], &symbols.variables[id.index()]);
-            let sizes = symbols.places[id.index()].sizes.iter().map(|size| format!("[{size}]"));
-            let ty = if are_flags { "bool" } else { type_name(variable.ty) };
-            format!("{ty} {name}{};", String::from_iter(sizes))
-        };
-        add_struct(names, buffered.iter().map(member).collect());
-    }
+    fields.extend(inner_struct("signals", &header::with_typed_inputs(model, symbols, signals)));
+    fields.extend(buffering::members(symbols, buffered, |id| {
+        type_name(model.extension.variables[id].ty).to_owned()
+    }));
     format!("/* A step that is under way. */\n{}", structure("work", &fields))
 }

@@ -18,16 +18,12 @@ impl Symbols {
 
     /// The indices of the scalar of `id` at a constant position.
     pub fn indices_of(&self, id: DataVariableId, position: usize) -> Vec<CExpr> {
-        let sizes = &self.places[id.index()].sizes;
-        let index = |at: usize| position / sizes[at + 1..].iter().product::<usize>() % sizes[at];
-        (0..sizes.len()).map(|at| CExpr::leaf(index(at))).collect()
+        constant_indices(position, &self.places[id.index()].sizes)
     }
 
     /// Such as `data.items[2].seq`.
-    #[cfg(test)]
     pub fn slot_in_state(&self, id: DataVariableId, position: usize) -> String {
-        let element = self.element(Record::Next, id, self.indices_of(id, position));
-        element.to_string().replacen("s->next.", "", 1)
+        path_with(&self.places[id.index()].path, self.indices_of(id, position)).to_string()
     }
 
     /// `value`, to be stored in `id`, with the constants of an enum in place of its numbers.
@@ -46,6 +42,16 @@ impl Symbols {
             _ => value,
         }
     }
+}
+
+/// The indices go where `path` has `[]`, or else after it.
+pub fn path_with(path: &str, indices: Vec<CExpr>) -> CExpr {
+    CExpr::new(CExprKind::Field(Record::Named, path.to_owned()), indices)
+}
+
+pub fn constant_indices(position: usize, sizes: &[usize]) -> Vec<CExpr> {
+    let index = |at: usize| position / sizes[at + 1..].iter().product::<usize>() % sizes[at];
+    (0..sizes.len()).map(|at| CExpr::leaf(index(at))).collect()
 }
 
 /// The indices for a position that is known to be in range.

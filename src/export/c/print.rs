@@ -61,6 +61,14 @@ pub fn structure(name: &str, fields: &[String]) -> String {
     format!("typedef struct {{\n{fields}\n}} {name};\n")
 }
 
+/// The lines of a member that is a struct. There are none if it would be empty.
+pub fn inner_struct(names: &str, members: &[String]) -> Vec<String> {
+    if members.is_empty() {
+        return Vec::new();
+    }
+    [vec!["struct {".to_owned()], indented(members), vec![format!("}} {names};")]].concat()
+}
+
 impl Record {
     fn path(self) -> &'static str {
         match self {
@@ -71,12 +79,13 @@ impl Record {
             Record::Wrote => "s->wrote.",
             Record::Held => "s->held.",
             Record::IsHeld => "s->is_held.",
+            Record::Named => "",
         }
     }
 }
 
 impl Callee {
-    fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         match self {
             Callee::Runtime(helper) => helper.name(),
             Callee::Maths(name) => name,
@@ -124,6 +133,7 @@ impl Display for CExpr {
                 out.write_str(")")
             }
             CExprKind::Prefix(sign) => write!(out, "{sign}{}", operand(0, Precedence::Atom)),
+            CExprKind::Cast(ty) => write!(out, "({ty}){}", operand(0, Precedence::Atom)),
             CExprKind::Postfix(sign) => write!(out, "{}{sign}", operand(0, Precedence::Atom)),
             CExprKind::Infix(sign, Precedence::Loose) => {
                 join(out, &format!(" {sign} "), Precedence::Atom)
@@ -138,9 +148,16 @@ impl Display for CExpr {
     }
 }
 
+/// Where the body of an `if` or a loop has braces.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Braces {
+    Always,
+    UnlessItIsShort,
+}
+
 /// The lines between the braces of a function.
-pub fn body(statements: &[CStatement]) -> String {
-    let mut printer = StatementPrinter { text: String::new(), depth: 0 };
+pub fn body(statements: &[CStatement], braces: Braces) -> String {
+    let mut printer = StatementPrinter { text: String::new(), depth: 0, braces };
     printer.indented(statements);
     printer.text
 }
@@ -148,6 +165,7 @@ pub fn body(statements: &[CStatement]) -> String {
 struct StatementPrinter {
     text: String,
     depth: usize,
+    braces: Braces,
 }
 
 /// The text of a statement that may follow `if (...)` on the same line.
@@ -175,7 +193,7 @@ impl StatementPrinter {
 
     /// A head such as `if (...)`, and the statements that it controls.
     fn controlled(&mut self, head: &str, body: &[CStatement]) {
-        if let [only] = body
+        if let ([only], Braces::UnlessItIsShort) = (body, self.braces)
             && let Some(only) = inline(only)
         {
             return self.line(&format!("{head} {only}"));
@@ -186,13 +204,15 @@ impl StatementPrinter {
     }
 
     fn case(&mut self, label: &str, body: &[CStatement]) {
+        let head =
+            if label == "default" { "default:".to_owned() } else { format!("case {label}:") };
         if let [CStatement::Return(_)] = body {
-            return self.controlled(&format!("case {label}:"), body);
+            return self.controlled(&head, body);
         }
         let needs_braces = body.iter().any(|statement| {
             matches!(statement, CStatement::Declare(..) | CStatement::DeclareArray(..))
         });
-        self.line(&format!("case {label}:{}", if needs_braces { " {" } else { "" }));
+        self.line(&format!("{head}{}", if needs_braces { " {" } else { "" }));
         self.indented(body);
         self.indented(&[CStatement::Break]);
         if needs_braces {
@@ -226,6 +246,22 @@ impl StatementPrinter {
                     .map(|part| part.as_ref().map(|part| format!(" {part}")).unwrap_or_default());
                 self.controlled(&format!("for (int32_t {counter} = 0;{test};{step})"), body);
             }
+            CStatement::While(test, body) => self.controlled(&format!("while ({test})"), body),
+            CStatement::Chain(arms, otherwise) => {
+                for (position, (test, body)) in arms.iter().enumerate() {
+                    self.line(&format!(
+                        "{}if ({test}) {{",
+                        if position == 0 { "" } else { "} else " }
+                    ));
+                    self.indented(body);
+                }
+                if !otherwise.is_empty() {
+                    self.line("} else {");
+                    self.indented(otherwise);
+                }
+                self.line("}");
+            }
+            CStatement::Comment(text) => self.line(&comment(text)),
             CStatement::Switch(subject, cases) => {
                 self.line(&format!("switch ({subject}) {{"));
                 cases.iter().for_each(|(label, body)| self.case(label, body));

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 /// The functions of `math.h` that generated code may call.
-const MATHS: [&str; 10] =
+pub const MATHS: [&str; 10] =
     ["sqrt", "exp", "log", "sin", "cos", "tan", "pow", "floor", "fabs", "isfinite"];
 
 /// The names that the runtime takes, which no name from the model may hide.

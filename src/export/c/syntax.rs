@@ -28,6 +28,8 @@ pub enum Record {
     Wrote,
     Held,
     IsHeld,
+    /// No part of `work`: the name is the whole path.
+    Named,
 }
 
 #[derive(Clone)]
@@ -50,9 +52,11 @@ pub enum CExprKind {
     /// The operands are indices. They go where the name has `[]`, or else after it.
     Field(Record, String),
     Call(Callee),
-    /// A unary operator or a cast.
+    /// A unary operator.
     Prefix(&'static str),
     Postfix(&'static str),
+    /// With the name of the type.
+    Cast(String),
     Infix(&'static str, Precedence),
     Conditional,
 }
@@ -205,11 +209,15 @@ pub enum CStatement {
         step: Option<CExpr>,
         body: Vec<CStatement>,
     },
-    /// Each case has a label, and none falls through.
+    While(CExpr, Vec<CStatement>),
+    /// `if`, `else if` and so on, and then `else`.
+    Chain(Vec<(CExpr, Vec<CStatement>)>, Vec<CStatement>),
+    /// Each case has a label, which may be `default`, and none falls through.
     Switch(CExpr, Vec<(String, Vec<CStatement>)>),
     Break,
     Continue,
     Return(Option<CExpr>),
+    Comment(String),
 }
 
 impl CStatement {
@@ -246,29 +254,41 @@ impl CStatement {
     }
 }
 
+impl CStatement {
+    /// Its own expressions, and the blocks that it controls.
+    pub fn parts_mut(&mut self) -> (Vec<&mut CExpr>, Vec<&mut Vec<CStatement>>) {
+        match self {
+            CStatement::Declare(_, value) | CStatement::Return(value) => {
+                (value.iter_mut().collect(), Vec::new())
+            }
+            CStatement::DeclareArray(_, elements) => (elements.iter_mut().collect(), Vec::new()),
+            CStatement::Evaluate(expression) => (vec![expression], Vec::new()),
+            CStatement::If(test, then, otherwise) => (vec![test], vec![then, otherwise]),
+            CStatement::For { test, step, body, .. } => {
+                (test.iter_mut().chain(step).collect(), vec![body])
+            }
+            CStatement::While(test, body) => (vec![test], vec![body]),
+            CStatement::Chain(arms, otherwise) => {
+                let (tests, mut blocks): (Vec<_>, Vec<_>) =
+                    arms.iter_mut().map(|(test, block)| (test, block)).unzip();
+                blocks.push(otherwise);
+                (tests, blocks)
+            }
+            CStatement::Switch(subject, cases) => {
+                (vec![subject], cases.iter_mut().map(|case| &mut case.1).collect())
+            }
+            CStatement::Break | CStatement::Continue | CStatement::Comment(_) => Default::default(),
+        }
+    }
+}
+
 /// Calls `visit` with each outermost expression of `statements`, nested statements included.
 pub fn for_each_expression(statements: &mut [CStatement], visit: &mut impl FnMut(&mut CExpr)) {
     for statement in statements {
-        crate::base::limits::deeper(|| match statement {
-            CStatement::Declare(_, value) | CStatement::Return(value) => {
-                value.iter_mut().for_each(&mut *visit)
-            }
-            CStatement::DeclareArray(_, elements) => elements.iter_mut().for_each(&mut *visit),
-            CStatement::Evaluate(expression) => visit(expression),
-            CStatement::If(test, then, otherwise) => {
-                visit(test);
-                for_each_expression(then, visit);
-                for_each_expression(otherwise, visit);
-            }
-            CStatement::For { test, step, body, .. } => {
-                test.iter_mut().chain(step).for_each(&mut *visit);
-                for_each_expression(body, visit);
-            }
-            CStatement::Switch(subject, cases) => {
-                visit(subject);
-                cases.iter_mut().for_each(|(_, body)| for_each_expression(body, visit));
-            }
-            CStatement::Break | CStatement::Continue => {}
+        let (expressions, blocks) = statement.parts_mut();
+        expressions.into_iter().for_each(&mut *visit);
+        crate::base::limits::deeper(|| {
+            blocks.into_iter().for_each(|block| for_each_expression(block, visit))
         });
     }
 }

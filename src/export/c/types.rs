@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use super::integer::Integer;
 use super::names::{identifier, word};
 use super::print::{comment, enumeration, structure, type_name};
 use crate::base::unique_names::Names;
 use crate::model::TypedInput;
+use crate::model::code::{Type, Word};
 use crate::model::data_type::{DataType, Enumeration, Record};
 
 pub struct CEnum {
@@ -32,6 +34,8 @@ pub struct CPlace {
 
 #[derive(Default)]
 pub struct CTypes {
+    /// An integer has the smallest type that holds its range, and not `int64_t`.
+    pub is_narrow: bool,
     pub enums: Vec<CEnum>,
     /// Each comes after those that it contains.
     records: Vec<CRecord>,
@@ -83,9 +87,12 @@ impl CTypes {
     }
 
     /// Declares `name`, without the semicolon.
-    fn declaration(&self, ty: &DataType, name: &str) -> String {
+    pub fn declaration(&self, ty: &DataType, name: &str) -> String {
         let sized = |name: &str| format!("{name}[{}]", ty.capacity());
         match ty {
+            DataType::Scalar(Type::Int, bounds) if self.is_narrow => {
+                format!("{} {name}", Integer::holding(*bounds))
+            }
             DataType::Scalar(scalar, _) => format!("{} {name}", type_name(*scalar)),
             DataType::Enum(_) => {
                 format!(
@@ -97,7 +104,8 @@ impl CTypes {
             DataType::Array(_, element) => self.declaration(element, &sized(name)),
             DataType::Queue(_, element) => {
                 let items = self.declaration(element, &sized("items"));
-                format!("struct {{ int64_t len; {items}; }} {name}")
+                let length = self.declaration(&DataType::range(0, ty.capacity() as Word), "len");
+                format!("struct {{ {length}; {items}; }} {name}")
             }
             DataType::Set(_) => format!("bool {}", sized(name)),
         }
@@ -129,9 +137,17 @@ impl CTypes {
         }
     }
 
-    pub fn definitions(&self) -> impl Iterator<Item = String> {
-        let enums = self.enums.iter().map(|known| enumeration(&known.name, &known.constants));
-        enums.chain(self.records.iter().map(|known| {
+    pub fn definitions(
+        &self,
+        is_wanted: impl Fn(&DataType) -> bool + Copy,
+    ) -> impl Iterator<Item = String> {
+        let enums =
+            self.enums.iter().filter(move |known| is_wanted(&DataType::Enum(known.source.clone())));
+        let records = self
+            .records
+            .iter()
+            .filter(move |known| is_wanted(&DataType::Record(known.source.clone())));
+        enums.map(|known| enumeration(&known.name, &known.constants)).chain(records.map(|known| {
             let fields = known.source.fields.iter().zip(&known.fields);
             let members = fields.map(|((written, ty), name)| self.member(ty, name, written));
             structure(&known.name, &Vec::from_iter(members))

@@ -205,6 +205,7 @@ impl<'a> MachineBuilder<'a> {
         let node = Self::node(name, &self.emitted_in(active));
         let node =
             with_phrase(node, "final", vertex.annotations.get("final").or(by_default.as_ref()));
+        let node = with_phrase(node, "safe", vertex.annotations.get("safe"));
         let node = with_phrase(node, "delay", self.delay(leaf).as_ref());
         let description = Some(vertex.descriptions.join("; "))
             .filter(|description| !description.is_empty() && *description != name.text);

@@ -483,7 +483,7 @@ impl ChartBuilder<'_> {
                 "machine" | "otherwise" => {
                     self.chart.regions[region].annotations.0.push(annotation.clone())
                 }
-                "name" | "final" | "fair" => {}
+                "name" | "final" | "safe" | "fair" => {}
                 "data" => unsupported(
                     self.diagnostics,
                     key.span,

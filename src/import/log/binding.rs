@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::period::Period;
-use crate::base::{Diagnostic, Location, Severity, nearest};
+use crate::base::{Diagnostic, Location, Severity, near_miss, nearest};
 use crate::model::code::Word;
 use crate::model::log::{Cell, LogColumn};
 
@@ -18,6 +18,8 @@ pub struct Binding<'a> {
     pub bound: Vec<usize>,
     ignored: Vec<String>,
     pub warnings: Vec<Diagnostic>,
+    /// What may be the cause if the log does not conform.
+    pub hint: Option<Diagnostic>,
 }
 
 /// A spreadsheet may add `.0`, but `5.000` could be five thousand.
@@ -46,7 +48,16 @@ impl<'a> Binding<'a> {
             .rev()
             .map(|(position, column)| (column.name.as_str(), position));
         let (bound, ignored, warnings) = Default::default();
-        Binding { file, columns, by_name: by_name.collect(), renames, bound, ignored, warnings }
+        Binding {
+            file,
+            columns,
+            by_name: by_name.collect(),
+            renames,
+            bound,
+            ignored,
+            warnings,
+            hint: None,
+        }
     }
 
     pub fn column(&self, position: usize) -> &'a LogColumn {
@@ -88,7 +99,8 @@ impl<'a> Binding<'a> {
         let title = self.renamed(title);
         let mut alike =
             self.columns.iter().filter(|column| column.name.eq_ignore_ascii_case(title));
-        match self.find(title).is_none().then(|| (alike.next(), alike.next())) {
+        match (self.find(title).is_none() && title != "step").then(|| (alike.next(), alike.next()))
+        {
             Some((Some(only), None)) => &only.name,
             _ => title,
         }
@@ -144,6 +156,19 @@ impl<'a> Binding<'a> {
         })
     }
 
+    pub fn about_unused_renames(&self) -> impl Iterator<Item = Diagnostic> {
+        let unused = self.renames.iter().filter(|(_, name)| {
+            self.find(name).is_some_and(|column| !self.bound.contains(&column))
+        });
+        unused.map(|(title, name)| {
+            Diagnostic::new(
+                Severity::Warning,
+                format!("--column: the log has no `{title}`, so `{name}` is not checked"),
+                None,
+            )
+        })
+    }
+
     /// It names the columns that the model lacks. It is an error if the log has no others.
     pub fn about_ignored_columns(&self) -> Option<Diagnostic> {
         let named =
@@ -159,9 +184,11 @@ impl<'a> Binding<'a> {
                 "each row counts as one step; with `--period 1ms` the time would tell the step"
                     .to_owned(),
             ),
-            false => {
-                self.ignored.iter().take(MOST_NAMED).find_map(|name| nearest(name, unbound.clone()))
-            }
+            false => self
+                .ignored
+                .iter()
+                .take(MOST_NAMED)
+                .find_map(|name| near_miss(name, unbound.clone())),
         };
         let (severity, message) = match (self.bound.is_empty(), named.is_empty()) {
             (false, true) => return None,

@@ -2,6 +2,7 @@
 
 mod binding;
 mod json_lines;
+mod line_ends;
 mod period;
 mod record;
 mod table;
@@ -88,14 +89,11 @@ impl<'a> Log<'a> {
         let file = File::open(path).map_err(|cause| binding.unreadable(&cause))?;
         let text = BufReader::with_capacity(
             1 << 16,
-            DecodeReaderBytesBuilder::new().strip_bom(true).build(file),
+            line_ends::LineFeeds::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(file))
+                .chain(&b"\n"[..]),
         );
         let records: Box<dyn Records> = match super::extension(path).as_str() {
-            "vcd" => Box::new(waveform::Waveform::new(
-                text.chain(&b"\n"[..]),
-                settings.period,
-                &mut binding,
-            )?),
+            "vcd" => Box::new(waveform::Waveform::new(text, settings.period, &mut binding)?),
             "jsonl" | "ndjson" | "json" => {
                 Box::new(json_lines::JsonLines::new(text, settings.period))
             }
@@ -116,11 +114,20 @@ impl<'a> Log<'a> {
         })
     }
 
-    /// Lets the last of several samples in one step count.
+    /// Of several samples in one step, lets the last count that has a value.
     fn resample(&mut self) {
+        self.record
+            .cells
+            .iter_mut()
+            .zip(&self.open.cells)
+            .for_each(|(later, earlier)| *later = later.or(*earlier));
+        (self.open.position.first_row, self.open.position.first_line) =
+            (self.rows - 1, self.record.line);
         let values = self.previous.iter().zip(&self.open.cells).zip(&self.record.cells);
         let lost = values
-            .map(|((before, between), after)| before == after && before != between)
+            .map(|((before, between), after)| {
+                before.is_some() && between.is_some() && before == after && before != between
+            })
             .position(|is_lost| is_lost);
         if let Some(column) = lost.filter(|_| !std::mem::replace(&mut self.has_lost_a_pulse, true))
         {

@@ -1,6 +1,12 @@
 //! The time that one step of a model takes on a device.
 
-const UNITS: [(&str, f64); 8] = [
+const UNITS: [(&str, f64); 14] = [
+    ("seconds", 1.0),
+    ("milliseconds", 1e-3),
+    ("millis", 1e-3),
+    ("microseconds", 1e-6),
+    ("micros", 1e-6),
+    ("nanoseconds", 1e-9),
     ("s", 1.0),
     ("sec", 1.0),
     ("ms", 1e-3),
@@ -39,10 +45,14 @@ impl Period {
         }
     }
 
-    /// If `title` is one such as `time`, `Time [ms]` or `timestamp_us`: its unit, in seconds.
+    /// If `title` is one such as `time`, `Time [ms]`, `timestamp_us` or `millis`: its unit, in seconds.
     pub fn unit_in_title(title: &str) -> Option<f64> {
         let title = title.to_lowercase();
-        let rest = ["timestamp", "time"].into_iter().find_map(|word| title.strip_prefix(word))?;
+        let Some(rest) =
+            ["timestamp", "time"].into_iter().find_map(|word| title.strip_prefix(word))
+        else {
+            return seconds_in(&title).filter(|_| title.len() > 3);
+        };
         match rest.trim_matches([' ', '_', '/', '[', ']', '(', ')']) {
             "" => Some(1.0),
             unit => seconds_in(unit),

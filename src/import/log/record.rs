@@ -51,16 +51,32 @@ pub enum Role {
 pub struct Fields {
     period: Option<Period>,
     clock: Option<String>,
-    first_time: Option<f64>,
+    /// Its whole part is kept apart, since nanoseconds since 1970 are no exact `f64`.
+    first_time: Option<(i128, f64)>,
+    /// A comma in a number is known to be no separator of thousands.
+    pub has_decimal_comma: bool,
 }
 
 pub fn whole_step(step: f64) -> Option<u64> {
     ((0.0..LAST_STEP).contains(&step) && step.fract() == 0.0).then_some(step as u64)
 }
 
+/// Its whole part, and the rest. A spreadsheet may write a decimal comma.
+fn time_in(text: &str) -> Option<(i128, f64)> {
+    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, "0"));
+    let is_plain = !text.starts_with('-') && fraction.bytes().all(|digit| digit.is_ascii_digit());
+    match whole.parse::<u64>() {
+        Ok(whole) if is_plain => Some((
+            whole.into(),
+            if fraction == "0" { 0.0 } else { format!("0.{fraction}").parse().ok()? },
+        )),
+        _ => Some((0, text.replace(',', ".").parse().ok().filter(|time: &f64| time.is_finite())?)),
+    }
+}
+
 impl Fields {
     pub fn new(period: Option<Period>) -> Fields {
-        Fields { period, clock: None, first_time: None }
+        Fields { period, clock: None, first_time: None, has_decimal_comma: false }
     }
 
     /// `is_repeated` says that a later column has the same title.
@@ -94,8 +110,6 @@ impl Fields {
         record: &mut Record,
         binding: &Binding<'_>,
     ) -> Result<(), String> {
-        // A spreadsheet may write a decimal comma.
-        let number = || text.parse().or_else(|_| text.replace(',', ".").parse::<f64>()).ok();
         match role {
             Role::Ignored => {}
             Role::Cell(position) => record.cells[position] = binding.parse(position, text)?,
@@ -106,11 +120,23 @@ impl Fields {
                 );
             }
             Role::Time(period) => {
-                let time = number()
-                    .filter(|time| time.is_finite())
-                    .ok_or_else(|| format!("`{text}` is not a time"))?;
-                let step =
-                    whole_step(((time - *self.first_time.get_or_insert(time)) / period).round());
+                if let Some((whole, rest)) =
+                    text.split_once(',').filter(|_| !self.has_decimal_comma)
+                {
+                    if rest.len() == 3 && whole.len() <= 3 && whole != "0" {
+                        return Err(format!(
+                            "the comma in `{text}` may be decimal or part thousands; save the times without it"
+                        ));
+                    }
+                    self.has_decimal_comma = true;
+                }
+                let (whole, fraction) =
+                    time_in(text).ok_or_else(|| format!("`{text}` is not a time"))?;
+                let first = *self.first_time.get_or_insert((whole, fraction));
+                // Half a period rounds up, even where the division has come out just below it.
+                let step = whole_step(
+                    (((whole - first.0) as f64 + (fraction - first.1)) / period + 0.500001).floor(),
+                );
                 record.moment = Moment::Time(step.ok_or_else(|| {
                     format!("the time {text} is before the first, or too long after it")
                 })?);

@@ -9,7 +9,7 @@ use vcd::{Command, IdCode, ParseError, Parser, ReferenceIndex, Value, VarType};
 use super::binding::Binding;
 use super::period::Period;
 use super::record::{Moment, Record, Records, whole_step};
-use crate::base::Diagnostic;
+use crate::base::{Diagnostic, Severity};
 use crate::model::code::Word;
 use crate::model::log::Cell;
 
@@ -18,6 +18,7 @@ use crate::model::log::Cell;
 struct Source {
     code: IdCode,
     width: u32,
+    is_integer: bool,
     /// Counted from the least significant.
     bit: Option<u32>,
 }
@@ -42,18 +43,19 @@ fn misread(cause: &std::io::Error, binding: &Binding<'_>) -> Diagnostic {
 }
 
 /// The name in the model of the variable at `path`, which is its longest end that the model has, and
-/// how many scopes lie above that.
+/// a rank: 0 if the user has given it that name, and else higher the more scopes lie above.
 fn model_name(path: &[String], index: &str, binding: &Binding<'_>) -> Option<(String, usize)> {
     (0..path.len()).find_map(|above| {
         let name = path[above..].join(".") + index;
-        let name = binding.renamed(&name);
+        let (rank, name) =
+            (if binding.renamed(&name) == name { above + 1 } else { 0 }, binding.renamed(&name));
         // An index is often written in round brackets, since square ones select bits.
         let in_square_brackets = name.replace('(', "[").replace(')', "]");
         let of_delay = in_square_brackets.replace("[delay]", "(delay)");
         [name.to_owned(), of_delay]
             .into_iter()
             .find(|name| binding.find(name).is_some())
-            .map(|name| (name, above))
+            .map(|name| (name, rank))
     })
 }
 
@@ -104,8 +106,12 @@ impl<R: BufRead> Waveform<R> {
                 Command::VarDef(kind, width, code, name, index) if kind != VarType::Parameter => {
                     // Verilog escapes a name that has other characters than an identifier.
                     path.push(name.strip_prefix('\\').unwrap_or(&name).to_owned());
-                    let found =
-                        sources_in(&path, Source { code, width, bit: None }, index, binding);
+                    let found = sources_in(
+                        &path,
+                        Source { code, width, is_integer: kind == VarType::Integer, bit: None },
+                        index,
+                        binding,
+                    );
                     if found.is_empty() {
                         binding.ignore(&name);
                     }
@@ -139,7 +145,14 @@ impl<R: BufRead> Waveform<R> {
         }
         let period = match period {
             Some(period) => period.in_units_of(unit),
-            None if unit == 1.0 || binding.bound.is_empty() => 1.0,
+            None if unit == 1.0 || binding.bound.is_empty() => {
+                binding.hint = Some(Diagnostic::new(
+                    Severity::Warning,
+                    "each unit of the dump's time counts as a step; `--period` gives another length",
+                    None,
+                ));
+                1.0
+            }
             None => {
                 return Err(Diagnostic::error(
                     "a VCD file needs the time of a step, as in `--period 10ns`",
@@ -170,7 +183,8 @@ impl<R: BufRead> Waveform<R> {
                 .position(|known| known == value)
                 .map(|digit| digit as i128)
         };
-        for &(position, Source { width, bit, .. }) in self.cells_of.get(&code).into_iter().flatten()
+        for &(position, Source { width, is_integer, bit, .. }) in
+            self.cells_of.get(&code).into_iter().flatten()
         {
             let column = binding.column(position);
             let number = match bit {
@@ -185,7 +199,7 @@ impl<R: BufRead> Waveform<R> {
                     .map_or_else(|| digit(bits.first()?).and(Some(0)), digit),
             };
             let is_negative = |number: i128| {
-                column.can_be_negative
+                column.least.map_or(is_integer || width == 64, |least| least < 0)
                     && bit.is_none()
                     && (2..=64).contains(&width)
                     && number >> (width - 1) == 1

@@ -141,7 +141,7 @@ fn is_keyword(rule: Rule) -> bool {
             | otherwise_key
             | node_key
             | emits_key
-            | final_flag
+            | node_flag
             | entry_key
             | at_key
             | edge_key

@@ -225,6 +225,7 @@ pub const FORMS: &[Form] = &[
             clause("delay", "delay", Kind::Code, "a time or a range"),
             condition("invariant"),
             flag("final", "final", "true"),
+            flag("safe", "safe", "true"),
             clause("at", "x", Kind::Position, "two numbers, with a comma between them"),
             clause("entry", "entry", Kind::Action, "statements in braces"),
         ],

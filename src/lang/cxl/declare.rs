@@ -306,6 +306,15 @@ impl Declarations {
             let message = format!("the node `{expanded}` is declared twice in `{}`", machine.name);
             evaluator.diagnostics.error(name.text.span(), message);
         }
+        if item.is_safe
+            && let Some(other) = machine.safe_node()
+        {
+            let message = format!(
+                "`{}` already has the safe node `{}`",
+                machine.name, machine.nodes[other].name
+            );
+            evaluator.diagnostics.error(name.text.span(), message);
+        }
         if item.entry.is_some() || item.delay.is_some() || item.invariant.is_some() {
             self.nodes_with_code.push((
                 id,
@@ -324,6 +333,7 @@ impl Declarations {
             captions: invariant.chain(delay).chain(entry).collect(),
             emits,
             is_final,
+            is_safe: item.is_safe,
             span: name.text.span(),
             ..Node::default()
         });

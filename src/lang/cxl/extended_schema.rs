@@ -127,6 +127,7 @@ impl ElementReader<'_> {
         });
         let (body, (end, name)) = (self.parse(body, parse_action)?, name?);
         let definition = Definition {
+            is_external: false,
             name: Identifier { range: end - name.len()..end, text: name },
             returns: returns.filter(|ty| ty.word() != Some("void")),
             parameters: parameters.unwrap_or_default(),

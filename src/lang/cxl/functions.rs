@@ -142,7 +142,7 @@ impl CodeTables {
             machine,
             ..Compiler::new(self, evaluator, &written.text, &scope, Effect::Write)
         };
-        let compiled = compiler.definition(&written.tree[entry_position]);
+        let compiled = compiler.definition(function, &written.tree[entry_position]);
         let (needs, calls) = (compiler.needs, self.functions.open.pop().unwrap_or_default());
         let span = self.functions.name_span(function);
         let entry = &mut self.functions.entries[function];
@@ -183,8 +183,12 @@ fn always_returns(statements: &[Statement]) -> bool {
 
 impl Compiler<'_> {
     /// A function whose result has several scalars is called once for each.
-    fn definition(&mut self, definition: &Definition) -> Option<(Function, Signature)> {
-        let Definition { name, returns, parameters, body } = definition;
+    fn definition(
+        &mut self,
+        function: usize,
+        definition: &Definition,
+    ) -> Option<(Function, Signature)> {
+        let Definition { is_external, name, returns, parameters, body } = definition;
         let (site, mut signature) = (self.site(&name.range), Signature::default());
         let first_local = self.data.extension.locals.len();
         for (name, ty) in parameters {
@@ -210,10 +214,31 @@ impl Compiler<'_> {
         let is_compound = signature.returns.as_ref().is_some_and(|ty| ty.scalar().is_none());
         let wanted_scalar =
             is_compound.then(|| read_local(self.new_local("part", Type::Int), Type::Int, site));
-        let parameters = (first_local..self.data.extension.locals.len()).collect();
+        let parameters = Vec::from_iter(first_local..self.data.extension.locals.len());
         let returned =
             signature.returns.as_ref().map(|ty| ty.scalar().map_or(Type::Int, |(ty, _)| ty));
         let local = self.new_local("", returned.unwrap_or(Type::Int));
+        if *is_external {
+            self.declare_external(
+                function,
+                definition,
+                &signature.parameters,
+                signature.returns.as_ref(),
+            )?;
+            if returns.is_some() {
+                let body = self.sensor_body(function, &parameters, local, site)?;
+                return Some((
+                    Function {
+                        name: name.text.clone(),
+                        returns: returned,
+                        parameters,
+                        result: local,
+                        body,
+                    },
+                    signature,
+                ));
+            }
+        }
         let result =
             signature.returns.clone().map(|ty| FunctionResult { ty, local, wanted_scalar });
         let actions = self.block(body, StatementContext::in_function(result.as_ref()));
@@ -304,7 +329,9 @@ impl Compiler<'_> {
             site,
         };
         if let Some((scalar, _)) = ty.scalar() {
-            return Some(Value { ty, leaves: vec![vec![call(arguments, scalar)]] });
+            let code =
+                self.sensed(function, &arguments, site).unwrap_or_else(|| call(arguments, scalar));
+            return Some(Value { ty, leaves: vec![vec![code]] });
         }
         self.refuse_effect(has_effect, site)?;
         arguments.iter().try_for_each(|argument| self.afford(scalars, argument))?;

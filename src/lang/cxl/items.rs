@@ -168,6 +168,7 @@ pub struct NodeItem {
     pub name: Parsed<Name>,
     pub emits: Option<Parsed<Vec<Name>>>,
     pub is_final: bool,
+    pub is_safe: bool,
     pub entry: Option<Parsed<Vec<Statement>>>,
     pub delay: Option<Parsed<Vec<CodeTerm>>>,
     pub invariant: Option<Parsed<FormulaAst>>,

@@ -31,6 +31,7 @@ mod exclusion;
 mod expand;
 mod extended;
 mod extended_schema;
+mod externals;
 mod files;
 pub mod folding;
 mod foreign_conditions;

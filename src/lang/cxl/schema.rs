@@ -73,7 +73,7 @@ pub const ELEMENTS: &[(&str, &[&str], &[Parent])] = &[
     ("machine", &["name", "initial", "otherwise"], IN_A_SYSTEM),
     (
         "node",
-        &["name", "out", "final", "entry", "delay", "invariant", "x", "y"],
+        &["name", "out", "final", "safe", "entry", "delay", "invariant", "x", "y"],
         &[Parent::Machine],
     ),
     (
@@ -313,6 +313,7 @@ impl ElementReader<'_> {
                     name: self.parse_required("name", parse_declared_name)?,
                     emits,
                     is_final,
+                    is_safe: self.choice("safe", &BOOLEANS).unwrap_or(false),
                     entry,
                     delay,
                     invariant,

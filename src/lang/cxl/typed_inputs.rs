@@ -10,11 +10,9 @@ use super::value::{Value, scalar_type};
 use crate::base::Span;
 use crate::lang::symbols::SymbolKind;
 use crate::lang::syntax::code::CodeTerm;
-use crate::model::TypedInput;
-use crate::model::code::{Code, CodeKind, Site, Type};
+use crate::model::code::{Code, CodeKind, Site};
 use crate::model::data_type::DataType;
-
-const MOST_INPUT_SCALARS: usize = 4096;
+use crate::model::{InputVariable, MOST_INPUT_SCALARS, TypedInput};
 
 /// Whether any values of its scalars, each in its own range, make a value of the type.
 fn is_product_of_ranges(ty: &DataType) -> bool {
@@ -25,14 +23,6 @@ fn is_product_of_ranges(ty: &DataType) -> bool {
         DataType::Array(_, element) => is_product_of_ranges(element),
         DataType::Set(_) => true,
         _ => ty.ends().is_some(),
-    }
-}
-
-fn value_names(ty: &DataType) -> Vec<String> {
-    match ty {
-        DataType::Enum(enumeration) => enumeration.values.clone(),
-        DataType::Scalar(Type::Bool, _) => vec!["false".to_owned(), "true".to_owned()],
-        _ => Vec::new(),
     }
 }
 
@@ -61,22 +51,20 @@ impl Resolver<'_> {
             return None;
         }
         let inputs = &mut self.data.extension.inputs;
-        let mut value = Value { ty: ty.clone(), leaves: Vec::new() };
+        let (first, mut value) = (inputs.len(), Value { ty: ty.clone(), leaves: Vec::new() });
         for (number, leaf) in ty.leaves().iter().enumerate() {
-            let (scalar, ends) = (scalar_type(leaf), leaf.ty.ends()?);
+            let scalar = scalar_type(leaf);
             let read = |position: usize| {
-                inputs.push(TypedInput {
-                    name: name.to_owned() + &ty.scalar_path(number, position),
-                    ty: scalar,
-                    ends,
-                    value_names: value_names(&leaf.ty),
-                    enumeration: leaf.ty.enumeration(),
-                    distribution: None,
-                });
+                inputs.push(TypedInput::of_type(
+                    name.to_owned() + &ty.scalar_path(number, position),
+                    &leaf.ty,
+                ));
                 Code { kind: CodeKind::Input(inputs.len() - 1), ty: scalar, site: Site(span) }
             };
             value.leaves.push((0..leaf.scalars).map(read).collect());
         }
+        let declared = InputVariable { name: name.to_owned(), ty, inputs: first..inputs.len() };
+        self.data.extension.input_variables.push(declared);
         self.data.inputs.insert(name.to_owned(), value);
         Some(())
     }

@@ -48,7 +48,7 @@ pub fn choices(attribute: &str) -> Option<Vec<&'static str>> {
         "pattern" => super::require::PATTERNS.map(|choice| choice.0).into(),
         "href" => super::files::LIBRARY.map(|part| part.0).into(),
         "expect" => vec!["holds", "fails"],
-        "final" | "interrupt" | "check" => vec!["true", "false"],
+        "final" | "safe" | "interrupt" | "check" => vec!["true", "false"],
         "schedule" => vec!["lockstep", "interleaved"],
         "time" => vec!["steps", "continuous"],
         "otherwise" => vec!["stay", "error"],

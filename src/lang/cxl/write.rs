@@ -136,6 +136,7 @@ fn machine_tags(model: &Network, machine: &Machine) -> String {
                 ("name", Some(&declared(&node.name))),
                 ("out", emits.as_deref()),
                 ("final", node.is_final.then_some("true")),
+                ("safe", node.is_safe.then_some("true")),
                 ("description", node.description.as_deref()),
             ],
             "/>",

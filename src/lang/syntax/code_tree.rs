@@ -191,6 +191,7 @@ pub struct Case {
 
 #[derive(Clone, Debug)]
 pub struct Definition {
+    pub is_external: bool,
     pub name: Identifier,
     /// `None` is `void`.
     pub returns: Option<TypeAst>,

@@ -25,12 +25,21 @@ pub fn parse_definitions(text: &str) -> ParseResult<Vec<Definition>> {
     let reader = CodeReader::default();
     let definition = |token: Token<'_>| {
         let mut parts: Vec<Token<'_>> = token.into_inner().collect();
-        let body = reader.statements(parts.split_off(parts.len() - 1))?;
+        let is_external = parts[0].as_rule() == Rule::extern_word;
+        parts.drain(..usize::from(is_external));
+        let body = reader
+            .statements(Vec::from_iter(parts.pop_if(|last| last.as_rule() == Rule::block)))?;
         let parameters =
             parts.drain(2..).map(|token| reader.parameter(token)).collect::<ParseResult<_>>()?;
         let returns =
             Some(reader.data_type(parts.remove(0))?).filter(|ty| ty.word() != Some("void"));
-        Ok(Definition { name: reader.identifier(&parts[0]), returns, parameters, body })
+        Ok(Definition {
+            is_external,
+            name: reader.identifier(&parts[0]),
+            returns,
+            parameters,
+            body,
+        })
     };
     TREES.tree(text, || {
         reader.run(Rule::whole_functions, text)?.into_iter().map(definition).collect()

@@ -110,6 +110,8 @@ impl GraphBuilder<'_> {
             net: _,
         } = self.model;
         let Extension {
+            input_variables: _,
+            externals: _,
             continuous,
             is_interleaved,
             steps_take_edges,
@@ -217,6 +219,7 @@ impl GraphBuilder<'_> {
         let Node {
             emits,
             is_final,
+            is_safe,
             edges,
             member_moves,
             entry,
@@ -234,7 +237,7 @@ impl GraphBuilder<'_> {
             Vec::from_iter((!entry.is_empty()).then(|| self.block(entry))),
             delay.iter().map(|delay| self.code(&delay.possible)).collect(),
         ];
-        (("node", is_final.to_string()), parts)
+        (("node", format!("{is_final} {is_safe}")), parts)
     }
 
     /// A weight of 0 is part of the guards.

@@ -53,6 +53,17 @@ impl NetworkRun {
         Stretch::new(model, &self.states[entry], self.state_after(entry), steps)
     }
 
+    /// The state after `steps` of those that one entry of `inputs` stands for.
+    pub fn state_within(&self, model: &Network, entry: usize, steps: u64) -> State {
+        let mut state = self.states[entry].clone();
+        match self.stretch(model, entry) {
+            Ok(stretch) if steps == stretch.steps => state.clone_from(stretch.target),
+            Ok(stretch) => stretch.advance(&mut state, steps),
+            Err(_) => {}
+        }
+        state
+    }
+
     /// Keeps `states` states and `further_steps` of the stretch that leaves the last of them. The
     /// inputs of the step after those are kept too.
     pub(super) fn cut(&mut self, model: &Network, states: usize, further_steps: u64) {

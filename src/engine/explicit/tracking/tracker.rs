@@ -29,8 +29,9 @@ pub struct Tracker<'r> {
     /// By position in a row's cells.
     pub observables: Vec<Observable>,
     pub history: History<'r>,
-    /// The first step that only a fault explains.
-    pub first_fault: Option<u64>,
+    /// Whether a step that is a fault counts, as one that changes nothing.
+    pub allows_faults: bool,
+    pub has_met_a_fault: bool,
     pub most_states: usize,
     expander: StateExpander<'r>,
     emitters: Vec<Vec<(MachineId, NodeId)>>,
@@ -55,7 +56,8 @@ impl<'r> Tracker<'r> {
             rules,
             observables,
             history: History::new(rules),
-            first_fault: None,
+            allows_faults: true,
+            has_met_a_fault: false,
             most_states: 1,
             expander: StateExpander::new(rules, &[]),
             emitters: rules.model.emitters(),
@@ -212,7 +214,6 @@ impl<'r> Tracker<'r> {
         end: u64,
         next: &mut StateSet,
     ) -> Result<()> {
-        let (mut has_fault, mut has_other_step) = (false, !self.jumped.is_empty());
         let room = self.room().saturating_sub(self.jumped_states);
         for (state, entry) in states.iter() {
             if !self.has_valid_inputs
@@ -227,12 +228,16 @@ impl<'r> Tracker<'r> {
             let may_jump = end - step >= SHORTEST_JUMP && self.paused == 0;
             self.paused = self.paused.saturating_sub(1);
             if may_jump && self.jump(entry, step, end)? {
-                has_other_step = true;
                 continue;
             }
-            let Tracker { expander, history, steps, limits, .. } = self;
+            let Tracker {
+                expander, history, steps, limits, allows_faults, has_met_a_fault, ..
+            } = self;
             let mut add = |expander: &mut StateExpander<'r>, is_fault: bool| {
-                (has_fault, has_other_step) = (has_fault || is_fault, has_other_step || !is_fault);
+                *has_met_a_fault |= is_fault;
+                if is_fault && !*allows_faults {
+                    return Ok(());
+                }
                 next.insert(&expander.next, || {
                     history.add(entry, step + 1, &expander.next, expander.assigned_inputs())
                 });
@@ -249,7 +254,7 @@ impl<'r> Tracker<'r> {
                 },
             )?;
         }
-        self.first_fault = self.first_fault.or((has_fault && !has_other_step).then_some(step));
+
         self.most_states = self.most_states.max(next.count() + self.jumped_states);
         Ok(())
     }
