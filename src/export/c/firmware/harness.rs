@@ -138,7 +138,7 @@ impl Layout<'_> {
                         "\nstatic {};\n",
                         self.symbols.types.declaration(
                             ty,
-                            &format!("test_sensed_{name}[{}]", external.inputs.len())
+                            &format!("test_sensed_last_{name}[{}]", external.inputs.len())
                         )
                     );
                     let digits = parameters.iter().zip(external.domains());
@@ -146,7 +146,7 @@ impl Layout<'_> {
                         digits.fold("0".to_owned(), |row, (parameter, (least, count))| {
                             format!("({row}) * {count} + (long long){parameter} - {least}")
                         });
-                    format!("    return test_sensed_{name}[{position}];\n")
+                    format!("    return test_sensed_last_{name}[{position}];\n")
                 }
             };
             text += &format!("\n{prototype}\n{{\n{body}}}\n");

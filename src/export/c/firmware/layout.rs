@@ -164,7 +164,7 @@ impl<'a> Layout<'a> {
                 .for_each(|ty| types.add(ty, prefix, globals));
             let places = external.returns.iter().flat_map(|ty| {
                 (0..).map(move |at: usize| InputPlace {
-                    path: format!("{name}[{at}]"),
+                    path: format!("last_{name}[{at}]"),
                     is_sensed: true,
                     ty: ty.clone(),
                 })

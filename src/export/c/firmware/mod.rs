@@ -86,10 +86,10 @@ fn work_struct(translator: &Translator<'_>, uses: &BTreeSet<&str>) -> String {
     }
     let sensed = layout.externals.iter().filter_map(|(sensor, name)| {
         Some(
-            symbols
-                .types
-                .declaration(sensor.returns.as_ref()?, &format!("{name}[{}]", sensor.inputs.len()))
-                + ";",
+            symbols.types.declaration(
+                sensor.returns.as_ref()?,
+                &format!("last_{name}[{}]", sensor.inputs.len()),
+            ) + ";",
         )
     });
     members.extend(inner_struct("sensed", &Vec::from_iter(sensed)));
