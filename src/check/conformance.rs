@@ -312,6 +312,16 @@ impl ConformingModel<'_> {
                 .min(positions.back().map_or(0, |last| last.end())),
             tolerance: request.tolerance,
         };
+        if answer.verdict == Verdict::Holds
+            && conformance.steps == 1
+            && request.log.period.is_some()
+        {
+            notices.push(Diagnostic::new(
+                Severity::Warning,
+                "the whole log lies within one step, so `--period` may be too long",
+                None,
+            ));
+        }
         let mut outcome = Outcome {
             notices: notices.into_iter().map(Notice::from).collect(),
             stop: answer.stop,

@@ -483,7 +483,7 @@ pub struct ConvertArgs {
 
 #[derive(Args)]
 pub struct FirmwareArgs {
-    /// For a controller as firmware: deterministic C with small types and a safe state
+    /// Treat the controller as firmware, which is deterministic and has small types and a safe state
     #[arg(long)]
     pub firmware: bool,
     /// The machines that are no part of the firmware, with commas between them

@@ -47,7 +47,12 @@ pub fn write(args: &ConvertArgs, model: &Network, sources: &Sources) -> Result<S
         }
         console::notify(
             &args.files[0],
-            controller.warnings.iter().cloned().chain(controller.about_safe_nodes()),
+            controller
+                .warnings
+                .iter()
+                .cloned()
+                .chain(controller.about_safe_nodes())
+                .chain(firmware.warnings),
         );
         firmware.files
     } else {

@@ -6,6 +6,7 @@ use super::reporter::Reporter;
 use crate::base::limits::Interrupt;
 use crate::base::{Diagnostic, host};
 use crate::check::ConformRequest;
+use crate::import::Format;
 use crate::import::log::LogSettings;
 use crate::job::Finished;
 use crate::job::conform::{ConformJob, logs_in};
@@ -29,6 +30,11 @@ fn report(
 }
 
 pub fn conform(args: ConformArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic> {
+    if let Some(model) = args.logs.iter().find(|path| Format::of(path) == Some(Format::Cxl)) {
+        let message =
+            format!("{} is a model; name the model first, and then the logs", model.display());
+        return Err(Diagnostic::error(message));
+    }
     let (logs, file) = (
         logs_in(&args.logs)?,
         ModelFile::read(&args.model, &args.defines.values, &args.limits.setup(), interrupt)?,

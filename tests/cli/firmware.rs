@@ -253,6 +253,7 @@ fn a_controller_that_cannot_stand_alone_is_refused() {
             "",
             "stands for hardware and writes `n`",
         ),
+        ("extern void abort();\nmachine M { node A; A -> A do { abort(); } }", "", "another name"),
         ("extern void fail();\nmachine M { node A; A -> A do { fail(); } }", "", "another name"),
     ];
     for (model, flags, phrase) in cases {
@@ -260,6 +261,76 @@ fn a_controller_that_cannot_stand_alone_is_refused() {
         run.assert_refused(&[phrase]);
         assert!(!workspace.path().join("m.h").exists());
     }
+}
+
+#[test]
+fn the_harness_finds_a_bug_in_what_the_firmware_keeps_or_shares() {
+    let model = "input p\nvar mail: 0..3\nmachine M { var count: 0..3; node A safe; node B emits alarm\n\
+        A -> B when mail > 0 do { mail = 0; count = 2; }\nB -> A }\n\
+        machine E { node X; node Y emits alarm; X -> X when p && mail == 0 do { mail = 2; } }";
+    for schedule in ["lockstep", "interleaved"] {
+        let (workspace, _) =
+            convert("m.csm", &format!("system m {schedule}\n{model}"), "--environment E");
+        workspace.run(&["cover", "m.csm", "-o", "tests", "--firmware", "--environment", "E"]);
+        let conformed = workspace.run(&["conform", "m.csm", "tests"]);
+        assert_eq!((conformed.code, conformed.stderr.as_str()), (0, ""));
+        assert_eq!(run_with(&workspace, "play.c", &["tests/m-1.csv"]).code, 0);
+        let source = text_of(&workspace, "m.c");
+        let bugs = [
+            ("next.mail = 0U", "next.mail = 3U", "(mail)"),
+            ("count = 2U", "count = 1U", "M.count"),
+            ("alarm = ", "alarm = state == 0 && ", "(alarm)"),
+        ];
+        for (right, wrong, column) in bugs {
+            std::fs::write(workspace.path().join("m.c"), source.replace(right, wrong)).unwrap();
+            let played = run_with(&workspace, "play.c", &["tests/m-1.csv"]);
+            assert!(
+                played.code == 1 && played.stdout.contains(&format!("{column} is")),
+                "{schedule} {wrong}: {}",
+                played.stdout
+            );
+        }
+    }
+}
+
+#[test]
+fn a_record_goes_on_after_a_fault_and_a_safe_entry_that_can_fail_gets_a_warning() {
+    let model = "input p\nvar n: 0..1\nvar faults: 0..1\nmachine M { node A; node S emits alarm safe entry { faults++; }; A -> A when p do { n++; } }";
+    let (workspace, converted) = convert("m.csm", model, "");
+    assert!(
+        converted.stderr.contains("entering this safe node may be a fault"),
+        "{}",
+        converted.stderr
+    );
+    let recorded = run_with(
+        &workspace.with("log.csv", "step,p,M\n0,1,A\n5,,A\n"),
+        "play.c",
+        &["--record", "log.csv"],
+    );
+    assert_eq!((recorded.code, recorded.stdout.as_str()), (1, "step,p,M\n0,1,A\n2,1,S\n5,,S\n"));
+}
+
+#[test]
+fn the_controller_keeps_its_invariants_its_integers_and_its_names() {
+    let model = "system m interleaved\nenum Corrupt { Data, State }\nvar c: Corrupt\nvar w: 0..3 = 1\n\
+        machine M { clock d; node A invariant d <= 5; node B; A -> B weight w do { c = State; w = 2; } }\n\
+        machine E { clock e; node A invariant e <= 3; node B; A -> B when e >= 2 }";
+    let (workspace, converted) = convert("m.csm", model, "--environment E");
+    assert_eq!(converted.code, 0, "{}", converted.stderr);
+    let source = text_of(&workspace, "m.c");
+    assert!(source.contains("M_TIME_LOCK") && !source.contains("double"), "{source}");
+    assert_eq!(
+        workspace
+            .run(&["convert", "m.csm", "-o", "test.c", "--firmware", "--harness", "play.c"])
+            .code,
+        0
+    );
+    let compiled =
+        run_program("gcc", workspace.path(), &[&WARNINGS[..], &["test.c", "play.c"]].concat());
+    assert_eq!(compiled.stderr, "");
+    workspace
+        .run(&["convert", "m.csm", "-o", "read.c", "--firmware"])
+        .assert_refused(&["another name"]);
 }
 
 #[test]
@@ -289,6 +360,11 @@ fn the_harness_passes_no_log_that_it_cannot_check() {
             "log.csv:2: at step 1, motor is 1, and the log has 0",
         ),
         ("step,hot,reset,motor\n0,1,0,0\n".to_owned(), 2, "the column jammed"),
+        (
+            "step,hot,jammed,reset,motor,alram\n0,1,0,0,0,0\n".to_owned(),
+            2,
+            "nothing with the name alram",
+        ),
         ("step,hot,jammed,reset\n0,1,0,0\n".to_owned(), 2, "no output"),
         (titles.to_owned(), 2, "no rows"),
         (format!("{titles}0,2,0,0,0\n"), 2, "no valid value for hot"),

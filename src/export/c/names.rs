@@ -16,6 +16,20 @@ static RESERVED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("^({words})$")).expect("the pattern is well formed")
 });
 
+/// The functions of C99's library that a compiler knows by name, or that the harness's headers declare.
+static LIBRARY_FUNCTIONS: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "abort|exit|atexit|system|getenv|s?rand|s?random|l{0,2}(abs|div)|(m|c|re)alloc|free|alloca|qsort|bsearch|ato(f|i|ll?)|select|index|\
+        str(to[a-z]{1,3}|n?(cpy|cat|cmp|len|dup)|r?chr|c?spn|str|tok|pbrk|coll|xfrm|error|ftime)|mem(cpy|move|set|cmp|chr)|\
+        remove|rename|rewind|perror|clearerr|tmp(file|nam)|setv?buf|f(open|close|flush|read|write|seek|tell|eof|error|reopen|[gs]etpos)|\
+        v?(f|s|sn)?(printf|scanf)|f?(get|put)(c|s|char)|ungetc|to(lower|upper)|is(alnum|alpha|blank|cntrl|digit|graph|lower|print|punct|space|upper|xdigit|nan|inf)|\
+        (a?(sin|cos|tan)h?|atan2|exp(2|m1)?|log(2|10|1p|b)?|pow|sqrt|cbrt|hypot|ceil|floor|trunc|l{0,2}(round|rint)|fabs|fmod|fmin|fmax|fma|remainder|modf|frexp|ldexp|nan|erfc?)[fl]?";
+    Regex::new(&format!("^({words})$")).expect("the pattern is well formed")
+});
+
+pub fn is_of_the_library(name: &str) -> bool {
+    LIBRARY_FUNCTIONS.is_match(name)
+}
+
 /// The name in ASCII letters and digits, with `_` for whatever lies between them.
 pub fn word(name: &str) -> String {
     let ascii = deunicode::deunicode(name);

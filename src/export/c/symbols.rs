@@ -90,6 +90,11 @@ fn reserve(names: &mut Names, reserved: impl IntoIterator<Item = impl AsRef<str>
 
 impl Symbols {
     pub fn new(model: &Network, stem: &str) -> Symbols {
+        Symbols::with_further_faults(model, stem, &[])
+    }
+
+    /// It keeps the names of the `further` faults free too.
+    pub fn with_further_faults(model: &Network, stem: &str, further: &[&str]) -> Symbols {
         let prefix = identifier(stem);
         let upper = prefix.to_uppercase();
         let (mut fields, mut signal_fields, mut globals) =
@@ -103,7 +108,14 @@ impl Symbols {
             _ => true,
         };
         let faults = Vec::from_iter(FAULTS.into_iter().filter(is_listed));
-        reserve(&mut globals, faults.iter().map(|(name, _)| format!("{upper}_{name}")));
+        reserve(
+            &mut globals,
+            faults
+                .iter()
+                .map(|(name, _)| name)
+                .chain(further)
+                .map(|name| format!("{upper}_{name}")),
+        );
         reserve(&mut globals, [format!("{upper}_H_INCLUDED")]);
         reserve(&mut globals, INTERFACE_NAMES.map(|name| format!("{prefix}_{name}")));
 

@@ -16,7 +16,7 @@ pub struct Binding<'a> {
     renames: &'a [(String, String)],
     /// By position in a row's cells, the position in `columns`.
     pub bound: Vec<usize>,
-    ignored: Vec<String>,
+    ignored: indexmap::IndexSet<String>,
     pub warnings: Vec<Diagnostic>,
     /// What may be the cause if the log does not conform.
     pub hint: Option<Diagnostic>,
@@ -107,7 +107,9 @@ impl<'a> Binding<'a> {
     }
 
     pub(super) fn ignore(&mut self, name: &str) {
-        self.ignored.extend((!name.is_empty()).then(|| name.to_owned()));
+        // A title in parentheses is for the harness of firmware.
+        let is_for_harness = name.starts_with('(') && name.ends_with(')');
+        self.ignored.extend((!name.is_empty() && !is_for_harness).then(|| name.to_owned()));
     }
 
     /// The position of a new cell, unless the model has no such column.

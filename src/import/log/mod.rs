@@ -116,6 +116,9 @@ impl<'a> Log<'a> {
 
     /// Of several samples in one step, lets the last count that has a value.
     fn resample(&mut self) {
+        if self.previous.is_empty() {
+            self.previous.clone_from(&self.open.cells);
+        }
         self.record
             .cells
             .iter_mut()

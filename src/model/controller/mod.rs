@@ -13,14 +13,21 @@ use draws::DrawRemover;
 pub use usage::Usage;
 
 use super::code::DataVariableId;
+use super::log::Observable;
 use super::semantics::{MoveLimit, Semantics, State};
 use super::{
-    Assumption, Extension, Machine, MachineId, Network, SignalId, StepInputs, names_part_of,
+    Assumption, Extension, External, Formula, Guard, Machine, MachineId, Network, Operator,
+    SignalId, StepInputs, names_part_of,
 };
 use crate::base::{Diagnostic, Severity, Sources, Span, nearest};
 
 /// In a test for interleaved firmware, the title of the column that says whose turn it is.
 pub const TURN_TITLE: &str = "(turn)";
+
+/// The title of the column for what the firmware alone makes of a signal or a variable that it [shares](Controller::shares).
+pub fn own_title(name: &str) -> String {
+    format!("({name})")
+}
 
 /// What a variable is to the firmware. All leaves of a declared variable have one role.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +55,7 @@ pub struct Controller {
     pub typed_inputs: BTreeSet<usize>,
     /// The machines of the environment whose nodes it tests.
     pub tested_machines: Vec<MachineId>,
-    /// Those that speak only of what it sees.
+    /// The parts of assumptions that speak only of what it sees.
     pub assumptions: Vec<Assumption>,
     /// Of its machines and those assumptions.
     pub usage: Usage,
@@ -150,12 +157,24 @@ fn settle_choices(
         }
         warnings.extend(machine.node_ids().find_map(|node| {
             let [first, second] = first_edges::overlapping_edges(model, id, node)?.map(|edge| &machine.nodes[node].edges[edge]);
-            let message = format!("this edge of `{}` may be enabled together with the one on line {}, and then the firmware always takes that", machine.name, sources.line(first.span));
+            let message = format!("this edge of `{}` may be enabled together with the one on line {}, and then the firmware always takes the one on that line", machine.name, sources.line(first.span));
             Some(about(sources, Severity::Warning, second.span, message).with_help(Some("a `priority` says so in the model".to_owned())))
         }));
         model.machines[id].initial.truncate(1);
     }
     Ok(warnings)
+}
+
+/// Guards that together say what `guard` says.
+fn conjuncts(guard: &Guard) -> Vec<Guard> {
+    match (guard.operator(), guard.operands()) {
+        (Some(Operator::And), parts) => parts.iter().flat_map(conjuncts).collect(),
+        (Some(Operator::Implies), [premise, conclusion]) => {
+            let implied = |part| Formula::Apply(Operator::Implies, vec![premise.clone(), part]);
+            conjuncts(conclusion).into_iter().map(implied).collect()
+        }
+        _ => vec![guard.clone()],
+    }
 }
 
 /// Where and why `machines` cannot run without the others.
@@ -176,15 +195,22 @@ fn objection(model: &Network, machines: &[MachineId]) -> Option<(Span, String)> 
         let partner = edge.partner().filter(|partner| !machines.contains(&partner.machine))?;
         Some((edge.span, format!("this is a rendezvous with `{}`, which is in the environment; use signals or variables there", model.machines[partner.machine].name)))
     });
-    let shared = || {
-        extension.externals.iter().filter(|command| moves.functions.contains(&command.function)).find_map(|command| {
+    let written_by_hardware = |command: &External| {
         let function = &extension.functions[command.function];
         let written = Usage::of_actions(extension, &function.body).writes;
-        let &id = written.iter().find(|id| moves.reads.contains(id) || moves.writes.contains(id))?;
-        Some((command.span, format!("`{}` stands for hardware and writes `{}`, so only the controller's guards may use that", function.name, extension.variables[id].name)))
-    })
+        let &id =
+            written.iter().find(|id| moves.reads.contains(id) || moves.writes.contains(id))?;
+        let (name, variable) = (&function.name, &extension.variables[id].name);
+        Some((
+            command.span,
+            format!(
+                "`{name}` stands for hardware and writes `{variable}`, so only the controller's guards may use that"
+            ),
+        ))
     };
-    crossing.or_else(shared)
+    let commands =
+        extension.externals.iter().filter(|command| moves.functions.contains(&command.function));
+    crossing.into_iter().chain(commands.filter_map(written_by_hardware)).next()
 }
 
 impl Controller {
@@ -231,9 +257,9 @@ impl Controller {
         let tested_machines = Vec::from_iter(
             usage.machines.iter().copied().filter(|id| machines.binary_search(id).is_err()),
         );
-        let is_checked = |assumption: &&Assumption| {
+        let is_checked = |guard: &Guard| {
             let mut assumed = Usage::default();
-            assumed.add_guard(extension, &assumption.guard);
+            assumed.add_guard(extension, guard);
             assumed
                 .signals
                 .iter()
@@ -245,7 +271,11 @@ impl Controller {
                     .iter()
                     .all(|id| machines.contains(id) || tested_machines.contains(id))
         };
-        let assumptions = Vec::from_iter(model.assumptions.iter().filter(is_checked).cloned());
+        let checked_parts = |&Assumption { ref guard, span }: &Assumption| {
+            let parts = if is_checked(guard) { vec![guard.clone()] } else { conjuncts(guard) };
+            parts.into_iter().filter(&is_checked).map(move |guard| Assumption { guard, span })
+        };
+        let assumptions = Vec::from_iter(model.assumptions.iter().flat_map(checked_parts));
         assumptions.iter().for_each(|assumption| usage.add_guard(extension, &assumption.guard));
         let declared = extension.input_variables.iter().flat_map(|whole| whole.inputs.clone());
         let typed_inputs = declared
@@ -274,6 +304,46 @@ impl Controller {
 
     pub fn own_machines(&self) -> impl Iterator<Item = (MachineId, &Machine)> {
         self.machines.iter().map(|&id| (id, &self.model.machines[id]))
+    }
+
+    /// Whether both it and the environment can raise this signal, or write this slot.
+    pub fn shares(&self, observable: Observable) -> bool {
+        match observable {
+            Observable::Input(signal) | Observable::Signal(signal) => {
+                self.output_signals.contains(&signal)
+                    && (self.model.signals[signal].is_input
+                        || self.emitted_outside.contains(&signal))
+            }
+            Observable::Slot(slot) => {
+                self.roles[self.model.extension.position_of_slot(slot)] == Role::Shared
+            }
+            _ => false,
+        }
+    }
+
+    /// Its slots are as the firmware alone leaves them in the step from `source` to `target`.
+    pub fn own_result(&self, source: &State, inputs: &StepInputs, target: &State) -> State {
+        let (extension, mut result) = (&self.model.extension, source.clone());
+        if !extension.is_interleaved || extension.clocks.is_tick(&inputs.raised) {
+            extension.advance_clocks(&mut result.values);
+        }
+        let limit = MoveLimit { per_edge: 1, target: None };
+        let Ok(successors) = Semantics::new(&self.model).successors_within(source, inputs, limit)
+        else {
+            return result;
+        };
+        let turn = extension.is_interleaved.then(|| self.turn_between(source, inputs, target));
+        let movers = self
+            .machines
+            .iter()
+            .zip(1..)
+            .filter(|&(_, place)| turn.is_none_or(|turn| turn == place));
+        for &(slot, word, _) in
+            movers.flat_map(|(&machine, _)| successors.moves(machine)[0].writes.iter().flatten())
+        {
+            result.values[slot] = word;
+        }
+        result
     }
 
     /// The variables that have one of the `roles`.

@@ -73,6 +73,17 @@ impl Translator<'_> {
                     layout.variable_type(*id),
                 )
             }
+            // A whole weight needs no floating point.
+            CodeKind::Apply(Op::Weighs, weight)
+                if let CodeKind::Apply(Op::ToReal, whole) = &weight[0].kind
+                    && self.ranges.of_code(&whole[0]).low >= 0 =>
+            {
+                let ty = CType::computing(self.ranges.of_code(&whole[0]));
+                Operand::Typed(
+                    self.value(&whole[0], ty).compare(">", layout.literal(0, ty)),
+                    CType::Bool,
+                )
+            }
             CodeKind::Apply(Op::ToReal, codes) => {
                 Operand::Typed(self.value(&codes[0], CType::Real), CType::Real)
             }

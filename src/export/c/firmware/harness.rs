@@ -5,7 +5,7 @@ use crate::export::c::header::banner;
 use crate::export::c::integer::Integer;
 use crate::export::c::print::string;
 use crate::model::code::{DataVariableId, Word};
-use crate::model::controller::{Role, TURN_TITLE};
+use crate::model::controller::{Role, TURN_TITLE, own_title};
 use crate::model::log::{LogColumn, Observable};
 
 const PROGRAM: &str = include_str!("harness.c");
@@ -38,10 +38,10 @@ impl Layout<'_> {
                 let is_only_source = !controller.model.signals[signal].is_input
                     && !controller.emitted_outside.contains(&signal);
                 let output = (if is_only_source { Binding::Expected } else { Binding::AtMost })(
-                    symbols.prefixed("$p_read_outputs(&test_state).") + name,
+                    symbols.prefixed("$p_read_outputs(&harness_state).") + name,
                 );
                 is_given
-                    .then(|| given(format!("test_inputs.{name}"), CType::Bool))
+                    .then(|| given(format!("harness_inputs.{name}"), CType::Bool))
                     .into_iter()
                     .chain(controller.output_signals.contains(&signal).then_some(output))
                     .collect()
@@ -51,7 +51,7 @@ impl Layout<'_> {
                     given(
                         format!(
                             "{}{}",
-                            if place.is_sensed { "test_sensed_" } else { "test_inputs." },
+                            if place.is_sensed { "harness_sensed_" } else { "harness_inputs." },
                             place.path
                         ),
                         self.c_type(&place.ty),
@@ -63,10 +63,10 @@ impl Layout<'_> {
                 let own = controller
                     .machines
                     .contains(&machine)
-                    .then(|| Binding::Expected(format!("test_state.{field}")));
+                    .then(|| Binding::Expected(format!("harness_state.{field}")));
                 let tested = || {
                     Binding::Given(
-                        format!("test_inputs.{environment}.{field}"),
+                        format!("harness_inputs.{environment}.{field}"),
                         format!("{}_{field}_node", symbols.prefix),
                     )
                 };
@@ -81,17 +81,27 @@ impl Layout<'_> {
                     self.variable_type(id),
                 );
                 match controller.roles[id.index()] {
-                    Role::Input => vec![given(format!("test_inputs.{environment}.{path}"), ty)],
-                    Role::Shared => vec![given(format!("test_state.{path}"), ty)],
-                    Role::State => vec![Binding::Expected(format!("test_state.{path}"))],
+                    Role::Input => vec![given(format!("harness_inputs.{environment}.{path}"), ty)],
+                    Role::Shared => vec![given(format!("harness_state.{path}"), ty)],
+                    Role::State => vec![Binding::Expected(format!("harness_state.{path}"))],
                     Role::Absent | Role::Table => Vec::new(),
                 }
             }
             Observable::Delay(machine) => Vec::from_iter(
                 self.wait(machine)
-                    .map(|(field, _)| Binding::Expected(format!("test_state.{field}"))),
+                    .map(|(field, _)| Binding::Expected(format!("harness_state.{field}"))),
             ),
         }
+    }
+
+    /// Where the firmware has its own part of a signal or a variable that the environment has a part in too.
+    fn own_place(&self, observable: Observable) -> Option<String> {
+        let bindings = self.bindings(observable).into_iter();
+        bindings.rev().find(|_| self.controller.shares(observable)).map(|binding| {
+            let (Binding::Given(place, _) | Binding::Expected(place) | Binding::AtMost(place)) =
+                binding;
+            place
+        })
     }
 
     fn test_columns(&self) -> Vec<TestColumn> {
@@ -114,12 +124,15 @@ impl Layout<'_> {
                 binding,
             };
             columns.extend(self.bindings(column.observable).into_iter().map(bound));
+            let own =
+                self.own_place(column.observable).map(|place| bound(Binding::Expected(place)));
+            columns.extend(own.map(|own| TestColumn { title: own_title(&column.name), ..own }));
         }
         columns.extend(self.turns.iter().map(|(ty, turns)| TestColumn {
             title: TURN_TITLE.to_owned(),
             ends: [0, turns.len() as Word - 1],
             value_names: self.controller.turn_names(),
-            binding: Binding::Given("test_turn".to_owned(), ty.clone()),
+            binding: Binding::Given("harness_turn".to_owned(), ty.clone()),
         }));
         columns
     }
@@ -138,7 +151,7 @@ impl Layout<'_> {
                         "\nstatic {};\n",
                         self.symbols.types.declaration(
                             ty,
-                            &format!("test_sensed_last_{name}[{}]", external.inputs.len())
+                            &format!("harness_sensed_last_{name}[{}]", external.inputs.len())
                         )
                     );
                     let digits = parameters.iter().zip(external.domains());
@@ -146,7 +159,7 @@ impl Layout<'_> {
                         digits.fold("0".to_owned(), |row, (parameter, (least, count))| {
                             format!("({row}) * {count} + (long long){parameter} - {least}")
                         });
-                    format!("    return test_sensed_last_{name}[{position}];\n")
+                    format!("    return harness_sensed_last_{name}[{position}];\n")
                 }
             };
             text += &format!("\n{prototype}\n{{\n{body}}}\n");
@@ -159,13 +172,28 @@ impl Layout<'_> {
             Vec::from_iter(names.map(string)).join(", ")
         });
         let (mut tables, [mut rows, mut puts, mut gets]) = (
-            String::from_iter(self.turns.iter().map(|(ty, _)| format!("static {ty} test_turn;\n"))),
+            String::from_iter(
+                self.turns.iter().map(|(ty, _)| format!("static {ty} harness_turn;\n")),
+            ),
             <[String; 3]>::default(),
         );
         tables += &format!(
-            "{}\nstatic const char *const test_faults[] = {{{}}};\n",
+            "{}\nstatic const char *const harness_faults[] = {{{}}};\n",
             self.stand_ins(),
             listed(&mut self.faults().iter().map(|fault| fault.1))
+        );
+        let mut titles = Vec::from_iter(
+            self.controller.model.log_columns().into_iter().map(|column| column.name),
+        );
+        titles.extend(
+            columns
+                .iter()
+                .map(|column| column.title.clone())
+                .filter(|title| title.starts_with('(')),
+        );
+        tables += &format!(
+            "static const char *const harness_titles[] = {{{}, NULL}};\n",
+            listed(&mut titles.iter().map(String::as_str))
         );
         for (position, TestColumn { title, ends, value_names, binding }) in
             columns.iter().enumerate()
@@ -173,7 +201,7 @@ impl Layout<'_> {
             let names = if value_names.is_empty() {
                 "NULL".to_owned()
             } else {
-                format!("test_names_{position}")
+                format!("harness_names_{position}")
             };
             if !value_names.is_empty() {
                 tables += &format!(
@@ -183,13 +211,13 @@ impl Layout<'_> {
             }
             let (usage, cases, statement) = match binding {
                 Binding::Given(place, ty) => {
-                    ("TEST_GIVEN", &mut puts, format!("{place} = ({ty})value; break;"))
+                    ("HARNESS_GIVEN", &mut puts, format!("{place} = ({ty})value; break;"))
                 }
                 Binding::Expected(place) => {
-                    ("TEST_EXPECTED", &mut gets, format!("return (long long){place};"))
+                    ("HARNESS_EXPECTED", &mut gets, format!("return (long long){place};"))
                 }
                 Binding::AtMost(place) => {
-                    ("TEST_AT_MOST", &mut gets, format!("return (long long){place};"))
+                    ("HARNESS_AT_MOST", &mut gets, format!("return (long long){place};"))
                 }
             };
             *cases += &format!("    case {position}: {statement}\n");
@@ -199,19 +227,20 @@ impl Layout<'_> {
         // A cell that fills this is longer than every name and number.
         let longest = columns
             .iter()
-            .flat_map(|column| column.value_names.iter().chain([&column.title]))
+            .flat_map(|column| &column.value_names)
+            .chain(&titles)
             .map(String::len)
             .max()
             .unwrap_or_default()
             + 32;
         let of_model = format!(
-            "{tables}\nstatic const test_column test_columns[] = {{\n{rows}}};\n\n\
-             static void test_put(int column, long long value)\n{{\n    switch (column) {{\n{puts}    default: (void)value; break;\n    }}\n}}\n\n\
-             static long long test_get(int column)\n{{\n    switch (column) {{\n{gets}    default: return 0;\n    }}\n}}\n\n#define TEST_LONGEST_CELL {longest}"
+            "{tables}\nstatic const harness_column harness_columns[] = {{\n{rows}}};\n\n\
+             static void harness_put(int column, long long value)\n{{\n    switch (column) {{\n{puts}    default: (void)value; break;\n    }}\n}}\n\n\
+             static long long harness_get(int column)\n{{\n    switch (column) {{\n{gets}    default: return 0;\n    }}\n}}\n\n#define HARNESS_LONGEST_CELL {longest}"
         );
         let step = format!(
-            "$p_step(&test_state, &test_inputs{})",
-            if self.turns.is_some() { ", test_turn" } else { "" }
+            "$p_step(&harness_state, &harness_inputs{})",
+            if self.turns.is_some() { ", harness_turn" } else { "" }
         );
         let program =
             self.symbols.prefixed(&PROGRAM.replace("$step", &step)).replace("$model", &of_model);

@@ -260,6 +260,8 @@ impl Translator<'_> {
             });
         let [inner, outer] =
             ["enter_safe", "make_safe"].map(|verb| self.globals.fresh(&format!("{verb}_{field}")));
+        self.safe_entries
+            .push((inner.clone(), self.layout.controller.model.machines[machine].nodes[node].span));
         let body = declare_work(&[]).into_iter().chain([
             self.procedure(inner, arrival, None),
             CStatement::when(self.has_no_fault(), [commit()]),

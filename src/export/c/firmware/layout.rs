@@ -8,6 +8,7 @@ use super::runtime;
 use crate::base::Span;
 use crate::base::unique_names::Names;
 use crate::export::c::integer::Integer;
+use crate::export::c::names::is_of_the_library;
 use crate::export::c::names::{identifier, word};
 use crate::export::c::places::{constant_indices, path_with};
 use crate::export::c::symbols::Symbols;
@@ -34,6 +35,15 @@ const OWN_NAMES: [&str; 13] = [
     "check_assumptions",
     "move_machines",
 ];
+
+const HARNESS_PREFIX: &str = "harness";
+
+/// Whether the public names that start with `stem` would meet those that the firmware or its harness has anyway.
+pub fn is_taken_stem(stem: &str) -> bool {
+    let prefix = identifier(stem);
+    let meets = |part: &&str| OWN_NAMES.contains(&format!("{prefix}_{part}").as_str());
+    prefix.eq_ignore_ascii_case(HARNESS_PREFIX) || ["state", "inputs", "step"].iter().any(meets)
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum CType {
@@ -109,8 +119,10 @@ impl<'a> Layout<'a> {
         stem: &str,
         buffered: BTreeSet<DataVariableId>,
     ) -> Result<Self, (Span, String)> {
-        let (extension, mut symbols) =
-            (&controller.model.extension, Symbols::new(&controller.model, stem));
+        let (extension, mut symbols) = (
+            &controller.model.extension,
+            Symbols::with_further_faults(&controller.model, stem, &["CORRUPT_STATE"]),
+        );
         let Symbols { prefix, globals, types, signals, variables, machines, .. } = &mut symbols;
         types.is_narrow = true;
         runtime::helpers()
@@ -148,7 +160,11 @@ impl<'a> Layout<'a> {
         };
         for external in extension.externals.iter().filter(is_used) {
             let name = &extension.functions[external.function].name;
-            if identifier(name) != *name || globals.fresh(name) != *name {
+            if identifier(name) != *name
+                || is_of_the_library(name)
+                || name.starts_with(HARNESS_PREFIX)
+                || globals.fresh(name) != *name
+            {
                 return Err((
                     external.span,
                     format!(

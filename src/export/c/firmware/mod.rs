@@ -41,6 +41,19 @@ pub struct Firmware {
     pub files: CFiles,
     /// A program that plays logs to it.
     pub harness: String,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Whether the function called `name` records a fault, or calls one that may.
+fn may_fail(definitions: &[Definition], name: &str) -> bool {
+    let mut failing = BTreeSet::from(["fail"]);
+    // Each definition comes after those that it uses.
+    for definition in definitions {
+        if definition.uses.iter().any(|used| failing.contains(used.as_str())) {
+            failing.insert(&definition.name);
+        }
+    }
+    failing.contains(name)
 }
 
 /// In lock step: those that several machines write, and the clocks that one does, since a clock runs on
@@ -128,6 +141,11 @@ pub fn write(
     let refusal = |(span, message): (Span, String)| {
         Diagnostic::new(Severity::Error, message, Some(sources.locate(span)))
     };
+    if layout::is_taken_stem(header_name.trim_end_matches(".h")) {
+        return Err(Diagnostic::error(format!(
+            "the names in {header_name} would meet the firmware's own; give the file another name"
+        )));
+    }
     let writes = Writes::from_iter(controller.own_machines().map(|(id, machine)| {
         let mut usage = Usage::default();
         usage.add_moves(&controller.model.extension, machine);
@@ -155,6 +173,12 @@ pub fn write(
         .chain([layout.state_check()])
         .chain(std::mem::take(&mut translator.definitions));
     let definitions = needed(internal.collect(), public);
+    let unsafe_entries =
+        translator.safe_entries.iter().filter(|(name, _)| may_fail(&definitions, name));
+    let warnings = Vec::from_iter(unsafe_entries.map(|&(_, span)| {
+        let message = "entering this safe node may be a fault itself, and then its writes are dropped and its later calls are not made";
+        Diagnostic::new(Severity::Warning, message, Some(sources.locate(span))).with_help(Some("keep each value within its range, as in `n = min(n + 1, 9)`".to_owned()))
+    }));
     let uses = BTreeSet::from_iter(
         definitions.iter().flat_map(|definition| &definition.uses).map(String::as_str),
     );
@@ -166,6 +190,7 @@ pub fn write(
     source += &format!("\n{}", work_struct(&translator, &uses));
     source.extend(definitions.iter().flat_map(|definition| ["\n", &definition.text]));
     Ok(Firmware {
+        warnings,
         files: CFiles { header: layout.header(), source },
         harness: layout.harness(header_name),
     })

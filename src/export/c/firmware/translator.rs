@@ -61,6 +61,8 @@ pub struct Translator<'a> {
     /// By function of the model, and the variables that it reads from the next state.
     pub functions: BTreeMap<(usize, BTreeSet<DataVariableId>), Routine>,
     pub predicates: BTreeMap<usize, Predicate>,
+    /// The function that enters each safe node that has code, with the node's place.
+    pub safe_entries: Vec<(String, crate::base::Span)>,
     pub body: Body,
 }
 
@@ -73,6 +75,7 @@ impl<'a> Translator<'a> {
             sources,
             globals: layout.symbols.globals.clone(),
             definitions,
+            safe_entries: Vec::new(),
             functions,
             predicates,
             body,
