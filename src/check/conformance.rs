@@ -9,7 +9,7 @@ use super::{
 };
 use crate::base::limits::Limits;
 use crate::base::{Diagnostic, Severity, Sources};
-use crate::engine::explicit::{Follower, Halt, Rejection, Rules, Tracker};
+use crate::engine::explicit::{Follower, Halt, LateDraws, Rejection, Rules, Tracker};
 use crate::import::log::{Binding, Hold, Log, LogSettings, Position};
 use crate::model::code::Word;
 use crate::model::log::{LogColumn, Observable};
@@ -36,7 +36,12 @@ pub struct ConformingModel<'a> {
 enum Failure {
     Log(Diagnostic),
     Halted(Halt),
+    /// The log or a fault shows how much of a delay remains.
+    NeedsEarlyDraws,
 }
+
+/// The rules that a log is followed with.
+type Tracked<'r> = (&'r Rules<'r>, &'r LateDraws);
 
 /// Why no step with the logged inputs leaves `state`, and the positions of the cells at fault.
 fn why_no_step(
@@ -83,13 +88,13 @@ fn why_no_step(
 
 /// It speaks of the state that differs from the log in the fewest cells.
 fn explain(
+    model: &Network,
     rejection: &Rejection,
     follower: &Follower<'_>,
     binding: &Binding<'_>,
     positions: &VecDeque<Position>,
 ) -> Result<(Mismatch, Trace), String> {
-    let (Rejection { step, states, cells }, tracker, model) =
-        (rejection, &follower.tracker, follower.tracker.rules.model);
+    let (Rejection { step, states, cells }, tracker) = (rejection, &follower.tracker);
     let logged = cells.iter().zip(&tracker.observables).enumerate();
     let logged = Vec::from_iter(
         logged.filter_map(|(position, (cell, &observable))| Some((position, observable, cell.0?))),
@@ -182,6 +187,11 @@ impl ConformingModel<'_> {
                 (observables.len()..log.binding.bound.len())
                     .map(|position| log.binding.column(position).observable),
             );
+            let shows_delay = |observable: &Observable| matches!(observable, Observable::Delay(_));
+            if !follower.tracker.late_draws.slacks.is_empty() && observables.iter().any(shows_delay)
+            {
+                return Err(Failure::NeedsEarlyDraws);
+            }
             while positions.pop_front_if(|first| first.end() <= follower.earliest_step()).is_some()
             {
             }
@@ -198,11 +208,12 @@ impl ConformingModel<'_> {
     /// For a log that conforms. It is followed again, to warn if it does so only by a fault.
     fn about_faults(
         &self,
+        (rules, late_draws): Tracked<'_>,
         path: &Path,
         request: &ConformRequest,
         limits: &Limits,
     ) -> Option<Diagnostic> {
-        let mut tracker = Tracker::new(self.rules, limits);
+        let mut tracker = Tracker::new(rules, late_draws, limits);
         tracker.allows_faults = false;
         let log =
             path.is_file().then(|| Log::open(path, &self.columns, &request.log).ok()).flatten();
@@ -228,20 +239,43 @@ impl ConformingModel<'_> {
     }
 
     pub fn check(&self, path: &Path, request: &ConformRequest, limits: &Limits) -> Outcome {
+        // The log may have to be read again, which a pipe cannot be.
+        let longest = LateDraws::of(self.rules.model).filter(|_| path.is_file());
+        let late = longest
+            .as_ref()
+            .and_then(|(late_draws, model)| Some((Rules::of(model).ok()?, late_draws)));
+        let early = LateDraws::default();
+        let mut tracked = late
+            .iter()
+            .map(|(rules, late_draws)| (rules, *late_draws))
+            .chain([(self.rules, &early)]);
+        tracked
+            .find_map(|tracked| self.check_with(tracked, path, request, limits))
+            .unwrap_or_default()
+    }
+
+    /// `None` if late draws do not do for this log.
+    fn check_with(
+        &self,
+        tracked: Tracked<'_>,
+        path: &Path,
+        request: &ConformRequest,
+        limits: &Limits,
+    ) -> Option<Outcome> {
         let refused =
-            |error: Diagnostic| Outcome { notices: vec![error.into()], ..Outcome::default() };
+            |error: Diagnostic| Some(Outcome { notices: vec![error.into()], ..Outcome::default() });
         let mut log = match Log::open(path, &self.columns, &request.log) {
             Ok(log) => log,
             Err(error) => return refused(error),
         };
         if log.has_titles && log.binding.bound.is_empty() {
-            return log.binding.about_ignored_columns().map(refused).unwrap_or_default();
+            return log.binding.about_ignored_columns().and_then(refused);
         }
-        let mut follower = match Follower::new(Tracker::new(self.rules, limits), request.tolerance)
-        {
-            Ok(follower) => follower,
-            Err(halt) => return halted(halt, self.sources),
-        };
+        let mut follower =
+            match Follower::new(Tracker::new(tracked.0, tracked.1, limits), request.tolerance) {
+                Ok(follower) => follower,
+                Err(halt) => return Some(halted(halt, self.sources)),
+            };
         let (mut positions, mut notices) = (VecDeque::new(), Vec::new());
         let mut answer = undecided(
             "conforms",
@@ -249,11 +283,18 @@ impl ConformingModel<'_> {
             Fairness::None,
         );
         match self.follow(&mut log, &mut follower, &mut positions) {
+            _ if follower.tracker.needs_early_draws => return None,
             Ok(None) if !log.has_values && !log.binding.bound.is_empty() => {
                 notices.push(Diagnostic::error("the log has no value to check"))
             }
             Ok(None) => answer.verdict = Verdict::Holds,
-            Ok(Some(rejection)) => match explain(&rejection, &follower, &log.binding, &positions) {
+            Ok(Some(rejection)) => match explain(
+                self.rules.model,
+                &rejection,
+                &follower,
+                &log.binding,
+                &positions,
+            ) {
                 Ok((mismatch, trace)) => {
                     let counterexamples = vec![Counterexample { trace, shows: Shows::Violation }];
                     answer = PropertyResult {
@@ -280,11 +321,12 @@ impl ConformingModel<'_> {
                     Some(stop),
                 );
             }
-            Err(Failure::Halted(halt)) => return halted(halt, self.sources),
+            Err(Failure::Halted(halt)) => return Some(halted(halt, self.sources)),
+            Err(Failure::NeedsEarlyDraws) => return None,
         }
         match answer.verdict {
             Verdict::Holds if follower.tracker.has_met_a_fault => {
-                notices.extend(self.about_faults(path, request, limits))
+                notices.extend(self.about_faults(tracked, path, request, limits))
             }
             Verdict::Fails => notices.extend(log.binding.hint.take()),
             _ => {}
@@ -330,6 +372,6 @@ impl ConformingModel<'_> {
         if !outcome.has_errors() {
             (outcome.answers, outcome.conformance) = (vec![answer], Some(conformance));
         }
-        outcome
+        Some(outcome)
     }
 }

@@ -126,6 +126,9 @@ fn random_log(
         assert!(!is_alone || model.extension.is_interleaved || targets(&closed_loop).len() == 1);
         state = next;
     }
+    if !model.extension.is_interleaved {
+        rows.iter_mut().for_each(|row| _ = row.remove(1));
+    }
     (csv_text(&rows), fault)
 }
 

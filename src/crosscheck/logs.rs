@@ -22,6 +22,12 @@ const MOST_STATES: usize = 150;
 
 fn model_of(seed: u64) -> (String, Network, Sources) {
     let text = [extended::project, timed_project, project_with_ranges][seed as usize % 3](seed);
+    // A wide range that starts late lets the tracker jump, and then draw the delay late.
+    let text = if seed.is_multiple_of(2) {
+        text.replace(r#"delay="2""#, r#"delay="11..15""#)
+    } else {
+        text
+    };
     let (model, sources) = machines_of(&text);
     (text, model, sources)
 }

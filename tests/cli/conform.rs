@@ -176,6 +176,19 @@ fn inputs_that_break_an_assumption_do_not_conform() {
 }
 
 #[test]
+fn delays_with_wide_ranges_do_not_multiply_the_states() {
+    let model = "for i in 1..3 { machine M[i] { node Wait delay 20000..30000; node Done emits done[i]; Wait -> Done } }";
+    let log = |last: u32| {
+        format!("step,done[1],done[2],done[3]\n0,0,0,0\n20000,1,0,0\n25000,1,1,0\n{last},1,1,1\n")
+    };
+    for (last, code, phrase) in [(30000, 0, "holds"), (30001, 1, "at step 30000")] {
+        let workspace = Workspace::new().with("m.csm", model).with("log.csv", log(last));
+        let run = workspace.run(&["conform", "m.csm", "log.csv", "--memory", "100M"]);
+        assert!(run.code == code && run.stdout.contains(phrase), "{}{}", run.stdout, run.stderr);
+    }
+}
+
+#[test]
 fn a_year_of_steps_is_followed_through_waits_and_cycles() {
     let model = "input go\nvar uptime: int
         machine Blink { node On delay 500; node Off delay 500\n On -> Off\n Off -> On }

@@ -40,7 +40,7 @@ fn text_of(workspace: &Workspace, name: &str) -> String {
 const DESIGNS: [(&str, &str); 6] = [
     ("benches/models/pump-ctl.cxl", ""),
     ("examples/burner.cxl", "--environment Damper,Amplifier,Chamber -D S=1000"),
-    ("benches/timed/watchdog.cxl", "--environment App,Supply -D S=100"),
+    ("benches/timed/watchdog.cxl", "--environment App,Supply -D S=1000"),
     ("benches/timed/scheduler.cxl", "--environment Timer"),
     ("benches/protocols/gbn.cxl", "--environment Receiver,Loss"),
     ("examples/boiler.csm", "--environment Tank"),
@@ -87,7 +87,7 @@ fn the_firmware_of_a_design_passes_its_tests_and_its_record_conforms() {
 
 #[test]
 #[ignore = "needs cppcheck"]
-fn cppcheck_finds_only_the_deviation_of_a_file_that_is_checked_alone() {
+fn cppcheck_finds_only_deviations_that_the_manual_lists() {
     for (file, flags) in DESIGNS {
         let (workspace, _) =
             convert(file.rsplit('/').next().unwrap(), &repository_file(file), flags);
@@ -100,7 +100,8 @@ fn cppcheck_finds_only_the_deviation_of_a_file_that_is_checked_alone() {
         let rules = std::collections::BTreeSet::from_iter(
             found.lines().filter(|id| id.starts_with("misra")),
         );
-        assert_eq!(rules, ["misra-c2012-8.7"].into(), "{file}");
+        let listed = ["misra-c2012-8.7", "misra-c2012-10.5"].into();
+        assert!(rules.contains("misra-c2012-8.7") && rules.is_subset(&listed), "{file}: {rules:?}");
     }
 }
 

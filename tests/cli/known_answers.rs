@@ -27,6 +27,7 @@ fn every_example_has_its_count_and_verdicts() {
         EXAMPLES.len()
             + [
                 "two-servers",
+                "boiler",
                 "fan",
                 "burner",
                 "go-back-n",

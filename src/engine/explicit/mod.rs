@@ -51,7 +51,7 @@ pub use engine::{ExplicitEngine, ExplicitSettings, LabelledModel, suits_the_expl
 pub use rules::Rules;
 pub use search::SearchTuning;
 pub use tour::{EdgeId, Tour};
-pub use tracking::{Follower, Rejection, Tracker};
+pub use tracking::{Follower, LateDraws, Rejection, Tracker};
 
 use crate::base::limits::Stop;
 

@@ -1,6 +1,7 @@
 //! How the tracked states came about. It forgets the oldest steps, so that its memory is bounded.
 
 use super::super::rules::Rules;
+use super::late_draws::drawn_at_start;
 use crate::model::semantics::NetworkRun;
 use crate::model::{SignalId, StepInputs};
 
@@ -91,6 +92,6 @@ impl<'r> History<'r> {
             });
             run.repeats.push(later[1] - earlier[1]);
         }
-        Some((run, entries.first()?[1]))
+        Some((drawn_at_start(run), entries.first()?[1]))
     }
 }

@@ -3,14 +3,16 @@
 //! a set that comes round again skips whole periods.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::super::expander::StateExpander;
 use super::super::packing::Slot;
 use super::super::rules::Rules;
 use super::super::{Halt, Result};
 use super::history::{EntryId, History, NO_ENTRY};
+use super::late_draws::LateDraws;
 use super::state_set::StateSet;
-use crate::base::limits::{Limits, Stop};
+use crate::base::limits::{Limits, Stop, deeper};
 use crate::model::code::Word;
 use crate::model::log::{Cell, Observable};
 use crate::model::semantics::Semantics;
@@ -32,6 +34,10 @@ pub struct Tracker<'r> {
     /// Whether a step that is a fault counts, as one that changes nothing.
     pub allows_faults: bool,
     pub has_met_a_fault: bool,
+    /// With any, the rules are those of the model with the longest delays.
+    pub late_draws: &'r LateDraws,
+    /// A fault has held up a delay that may be over, which late draws cannot express.
+    pub needs_early_draws: bool,
     pub most_states: usize,
     expander: StateExpander<'r>,
     emitters: Vec<Vec<(MachineId, NodeId)>>,
@@ -50,7 +56,7 @@ pub struct Tracker<'r> {
 }
 
 impl<'r> Tracker<'r> {
-    pub fn new(rules: &'r Rules<'r>, limits: &'r Limits) -> Self {
+    pub fn new(rules: &'r Rules<'r>, late_draws: &'r LateDraws, limits: &'r Limits) -> Self {
         let (observables, tests, next, jumped) = Default::default();
         Tracker {
             rules,
@@ -58,6 +64,8 @@ impl<'r> Tracker<'r> {
             history: History::new(rules),
             allows_faults: true,
             has_met_a_fault: false,
+            late_draws,
+            needs_early_draws: false,
             most_states: 1,
             expander: StateExpander::new(rules, &[]),
             emitters: rules.model.emitters(),
@@ -167,11 +175,27 @@ impl<'r> Tracker<'r> {
         self.sees_typed_inputs = seen == typed_inputs.len();
     }
 
+    /// Each machine whose delay has a slack and is running, with the steps until it may be over.
+    fn open_delays(&self, state: &[u64]) -> impl Iterator<Item = (usize, i64)> {
+        let packing = &self.rules.packing;
+        self.late_draws.slacks.iter().filter_map(move |&(machine, ref slacks)| {
+            let (wait, slack) = (
+                packing.waits[machine].get(state),
+                slacks[packing.nodes[machine].get(state) as usize],
+            );
+            (wait > 0 && slack > 0).then_some((machine, (wait - slack).max(0)))
+        })
+    }
+
     /// Lets the expander's state jump if all its steps are the same wait, and says whether it has.
     fn jump(&mut self, entry: EntryId, step: u64, end: u64) -> Result<bool> {
+        let open = Vec::from_iter(self.open_delays(&self.expander.state));
         let Tracker { expander, tests, history, jumped, .. } = self;
         let (packing, sees_typed_inputs) = (&self.rules.packing, self.sees_typed_inputs);
-        let (mut steps, mut first) = (end - step, None::<Vec<u64>>);
+        let (mut steps, mut first) = (
+            open.iter().fold(end - step, |steps, delay| steps.min(delay.1 as u64)),
+            None::<Vec<u64>>,
+        );
         expander.expand(&mut |expander: &mut StateExpander<'r>, is_fault: bool| {
             let changes = |slot: Slot| slot.get(&expander.state) != slot.get(&expander.next);
             let is_seen = |&(observable, _): &(Observable, Word)| match observable {
@@ -184,6 +208,7 @@ impl<'r> Tracker<'r> {
                 && expander.bundle().is_none()
                 && *first.get_or_insert_with(|| expander.next.clone()) == expander.next
                 && !tests.iter().any(is_seen)
+&& open.iter().all(|&(machine, _)| changes(packing.waits[machine]))
                 // A range of an input's values is alike only for the present values of the variables.
                 && (sees_typed_inputs || !packing.values.iter().copied().any(changes));
             steps = if is_plain { steps.min(expander.equal_steps()) } else { 1 };
@@ -206,6 +231,77 @@ impl<'r> Tracker<'r> {
         Ok(true)
     }
 
+    /// Expands `state` with each subset of the delays ended that may be over, among the machines from `first` on.
+    fn end_delays(
+        &mut self,
+        state: &[u64],
+        entry: EntryId,
+        first: usize,
+        steps: Range<u64>,
+        next: &mut StateSet,
+    ) -> Result<()> {
+        let Some((machine, _)) =
+            self.open_delays(state).find(|&(machine, left)| machine >= first && left == 0)
+        else {
+            return self.expand(state, entry, steps, next);
+        };
+        let mut ended = state.to_vec();
+        self.rules.packing.waits[machine].set(&mut ended, 0);
+        let of_ended =
+            self.history.add(entry, steps.start, &ended, self.expander.assigned_inputs());
+        deeper(|| self.end_delays(state, entry, machine + 1, steps.clone(), next))?;
+        deeper(|| self.end_delays(&ended, of_ended, machine + 1, steps, next))
+    }
+
+    /// Adds the successors of `state` to `next`, unless it can jump within `steps`.
+    fn expand(
+        &mut self,
+        state: &[u64],
+        entry: EntryId,
+        Range { start: step, end }: Range<u64>,
+        next: &mut StateSet,
+    ) -> Result<()> {
+        let room = self.room().saturating_sub(self.jumped_states);
+        self.expander.state.copy_from_slice(state);
+        let may_jump = end - step >= SHORTEST_JUMP && self.paused == 0;
+        self.paused = self.paused.saturating_sub(1);
+        if may_jump && self.jump(entry, step, end)? {
+            return Ok(());
+        }
+        let may_be_over = self.open_delays(state).any(|(_, left)| left == 0);
+        let Tracker {
+            expander,
+            history,
+            steps,
+            limits,
+            allows_faults,
+            has_met_a_fault,
+            needs_early_draws,
+            ..
+        } = self;
+        let mut add = |expander: &mut StateExpander<'r>, is_fault: bool| {
+            *has_met_a_fault |= is_fault;
+            if is_fault && !*allows_faults {
+                return Ok(());
+            }
+            *needs_early_draws |= is_fault && may_be_over;
+            next.insert(&expander.next, || {
+                history.add(entry, step + 1, &expander.next, expander.assigned_inputs())
+            });
+            *steps = steps.wrapping_add(1);
+            if steps.is_multiple_of(STEPS_PER_POLL) {
+                limits.poll()?;
+            }
+            if next.count() > room { Err(Stop::Memory.into()) } else { Ok(()) }
+        };
+        expander.expand(&mut |expander: &mut StateExpander<'r>, is_fault: bool| match expander
+            .bundle()
+        {
+            Some(bundle) => expander.visit_members(&bundle, &mut add),
+            None => add(expander, is_fault),
+        })
+    }
+
     /// Adds to `next` what follows the `states` that agree with the observation, which lasts until `end`.
     fn advance(
         &mut self,
@@ -214,47 +310,16 @@ impl<'r> Tracker<'r> {
         end: u64,
         next: &mut StateSet,
     ) -> Result<()> {
-        let room = self.room().saturating_sub(self.jumped_states);
         for (state, entry) in states.iter() {
-            if !self.has_valid_inputs
-                || !self
+            if self.has_valid_inputs
+                && self
                     .tests
                     .iter()
                     .all(|&(observable, logged)| self.agrees(observable, logged, state))
             {
-                continue;
+                self.end_delays(state, entry, 0, step..end, next)?;
             }
-            self.expander.state.copy_from_slice(state);
-            let may_jump = end - step >= SHORTEST_JUMP && self.paused == 0;
-            self.paused = self.paused.saturating_sub(1);
-            if may_jump && self.jump(entry, step, end)? {
-                continue;
-            }
-            let Tracker {
-                expander, history, steps, limits, allows_faults, has_met_a_fault, ..
-            } = self;
-            let mut add = |expander: &mut StateExpander<'r>, is_fault: bool| {
-                *has_met_a_fault |= is_fault;
-                if is_fault && !*allows_faults {
-                    return Ok(());
-                }
-                next.insert(&expander.next, || {
-                    history.add(entry, step + 1, &expander.next, expander.assigned_inputs())
-                });
-                *steps = steps.wrapping_add(1);
-                if steps.is_multiple_of(STEPS_PER_POLL) {
-                    limits.poll()?;
-                }
-                if next.count() > room { Err(Stop::Memory.into()) } else { Ok(()) }
-            };
-            expander.expand(
-                &mut |expander: &mut StateExpander<'r>, is_fault: bool| match expander.bundle() {
-                    Some(bundle) => expander.visit_members(&bundle, &mut add),
-                    None => add(expander, is_fault),
-                },
-            )?;
         }
-
         self.most_states = self.most_states.max(next.count() + self.jumped_states);
         Ok(())
     }
@@ -277,7 +342,7 @@ impl<'r> Tracker<'r> {
         &mut self,
         states: &mut StateSet,
         cells: &[Cell],
-        steps: std::ops::Range<u64>,
+        steps: Range<u64>,
     ) -> Result<Option<u64>> {
         self.observe(cells);
         let (mut step, end, mut next) = (steps.start, steps.end, std::mem::take(&mut self.next));
