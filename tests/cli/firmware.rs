@@ -39,7 +39,7 @@ fn text_of(workspace: &Workspace, name: &str) -> String {
 
 const DESIGNS: [(&str, &str); 6] = [
     ("benches/models/pump-ctl.cxl", ""),
-    ("examples/burner.cxl", "--environment Damper,Amplifier,Chamber -D S=1000"),
+    ("examples/burner.cxl", "--environment Damper,Amplifier,Chamber -D S=10"),
     ("benches/timed/watchdog.cxl", "--environment App,Supply -D S=1000"),
     ("benches/timed/scheduler.cxl", "--environment Timer"),
     ("benches/protocols/gbn.cxl", "--environment Receiver,Loss"),

@@ -162,7 +162,19 @@ impl Translator<'_> {
             (Some(true), _) => any([test, otherwise]),
             (Some(false), _) => all([not(test), otherwise]),
             (_, Some(true)) => any([not(test), then]),
-            _ => CExpr::new(CExprKind::Conditional, [test, then, otherwise]),
+            _ => {
+                // GCC does not look into a nested choice to see that it fits a narrow type.
+                let is_nested = [&then, &otherwise]
+                    .iter()
+                    .any(|branch| matches!(branch.kind, CExprKind::Conditional));
+                let choice = CExpr::new(CExprKind::Conditional, [test, then, otherwise]);
+                match ty {
+                    CType::Integer(integer) if is_nested && integer.bits < 32 => {
+                        CExpr::new(CExprKind::Cast(self.layout.type_name(ty)), [choice])
+                    }
+                    _ => choice,
+                }
+            }
         }
     }
 
