@@ -19,7 +19,7 @@ use petgraph::graphmap::DiGraphMap;
 
 const LAYERS: [&str; 16] = [
     "base", "model", "lang", "import", "system", "engine", "simulate", "solve", "export", "check",
-    "report", "job", "studio", "lsp", "api", "cli",
+    "report", "job", "lsp", "studio", "api", "cli",
 ];
 
 /// An engine knows no file format, so these two may not import the readers that come before them.

@@ -42,10 +42,27 @@ export function button(name, action, attributes = {}) {
  * @param {Element} figure @param {string | undefined} node @param {string[]} edges
  */
 export function light(figure, node, edges) {
-  for (const part of figure.querySelectorAll("[data-node], [data-edge]")) {
-    part.classList.toggle("lit", part.getAttribute("data-node") === node || edges.includes(part.getAttribute("data-edge") ?? ""));
-  }
+  for (const part of figure.querySelectorAll("[data-node]")) part.classList.toggle("lit", part.getAttribute("data-node") === node);
+  for (const part of figure.querySelectorAll("[data-edge]")) part.classList.toggle("lit", edges.some((key) => key === part.getAttribute("data-edge")));
 }
+
+/**
+ * Follows the pointer from `down` until it is released. A drag that the browser cancels ends with `null`.
+ * @param {PointerEvent} down @param {(dx: number, dy: number) => void} onMove @param {(up: PointerEvent | null) => void} onEnd
+ */
+export function drag(down, onMove, onEnd = () => {}) {
+  const dragging = new AbortController();
+  const end = (/** @type {PointerEvent} */ event) => {
+    dragging.abort();
+    onEnd(event.type === "pointerup" ? event : null);
+  };
+  addEventListener("pointermove", (event) => onMove(event.clientX - down.clientX, event.clientY - down.clientY), dragging);
+  addEventListener("pointerup", end, dragging);
+  addEventListener("pointercancel", end, dragging);
+}
+
+/** @type {Record<string, [number, number]>} */
+export const ARROW_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export const CHARACTER_WIDTH = 7.3;
 

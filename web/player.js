@@ -1,13 +1,15 @@
 // Steps through a run, on the diagrams of its machines and in two charts.
 
 import { CHARACTER_WIDTH, button, html, light } from "./dom.js";
-import { containersOf, countUpTo, eventfulSteps, foldAfter, mostDigits, movesAt, unfoldedSteps, valueAt, worthShowing } from "./scene.js";
+import { containersOf, countUpTo, eventfulSteps, foldAfter, highlightAt, mostDigits, movesAt, unfoldedSteps, worthShowing } from "./scene.js";
 import { sequenceChart } from "./sequence.js";
 import { timingDiagram } from "./timing.js";
+import { Viewport } from "./viewport.js";
 
 const MOST_COLUMNS_AT_FIRST = 10;
 const MOST_SIGNALS_AT_FIRST = 16;
 const STEP_WIDTH = 72;
+const MOST_STAGE_HEIGHT = 0.8;
 
 export class Player {
   /**
@@ -33,6 +35,7 @@ export class Player {
     this.folding = html("input", { type: "checkbox" });
     this.status = html("output");
     this.figures = html("div", { class: "figures" });
+    this.viewport = new Viewport(this.figures, MOST_STAGE_HEIGHT);
     this.timing = html("div");
     this.sequence = html("div");
     this.slider.addEventListener("input", () => this.goTo(this.slider.valueAsNumber));
@@ -45,9 +48,15 @@ export class Player {
       html("label", {}, [this.folding, " Fold steps that change nothing shown"]),
     ];
     const charts = html("div", { class: "charts" }, scene.machines > 0 ? [this.timing, this.sequence] : [this.timing]);
-    const stage = html("div", { class: "stage" }, [this.figures, charts]);
-    root.replaceChildren(html("div", { class: "controls" }, controls), this.chooser(), stage);
+    const stage = html("div", { class: "stage" }, [this.viewport.element, charts]);
+    root.replaceChildren(html("div", { class: "controls repeats" }, controls), this.chooser(), stage);
     this.arrange();
+    let width = charts.clientWidth;
+    new ResizeObserver(() => requestAnimationFrame(() => {
+      if (charts.clientWidth === width || charts.clientWidth === 0) return;
+      width = charts.clientWidth;
+      this.drawCharts();
+    })).observe(charts);
   }
 
   /** @returns {HTMLElement} */
@@ -96,12 +105,14 @@ export class Player {
     this.slider.max = String(this.steps.length - 1);
     const drawn = this.diagrams.filter((_, machine) => machine < scene.machines && shown.has(scene.columns[machine]));
     this.figures.replaceChildren(...drawn.map((figure) => figure.cloneNode(true)));
+    this.viewport.element.hidden = drawn.length === 0;
+    this.viewport.fit();
     this.goTo(this.place());
   }
 
   /** @param {number} wanted A place in `steps`. */
   goTo(wanted) {
-    const { scene, shown, steps } = this;
+    const { scene, steps } = this;
     const place = Math.max(0, Math.min(wanted, steps.length - 1));
     const step = (this.step = steps[place]);
     this.slider.valueAsNumber = place;
@@ -112,20 +123,25 @@ export class Player {
     const takes = named.length > 0 ? `, takes ${named.join(", ")}` : "";
     this.status.value = `Step ${scene.numbers[step]} of ${scene.numbers[scene.states - 1]}${time}${takes}${loop}${fold ? `, then ${fold.text}` : ""}`;
     this.light();
-    const width = Math.max(320, this.timing.clientWidth);
+    this.drawCharts();
+    this.onStep(step);
+  }
+
+  drawCharts() {
+    const [{ scene, shown, steps, step }, place] = [this, this.place()];
+    const width = Math.max(280, this.timing.clientWidth);
     const room = Math.floor((width - 80) / Math.max(STEP_WIDTH, (mostDigits(scene) + 3) * CHARACTER_WIDTH));
     const first = Math.max(0, Math.min(place - (room >> 1), steps.length - room));
     const view = { scene, shown, step, nearby: steps.slice(first, first + room), width };
     this.timing.replaceChildren(timingDiagram(view));
     this.sequence.replaceChildren(sequenceChart({ ...view, width: this.sequence.clientWidth }, this.hasInputs, this.containers));
-    this.onStep(step);
   }
 
   light() {
-    const moves = movesAt(this.scene, this.step);
+    const { nodes, edges } = highlightAt(this.scene, this.step);
     for (const figure of this.figures.children) {
       const machine = Number(figure.getAttribute("data-machine"));
-      light(figure, valueAt(this.scene.columns[machine], this.step), moves.find((move) => move.machine === machine)?.edges ?? []);
+      light(figure, nodes[machine], edges[machine]);
     }
   }
 }

@@ -57,6 +57,15 @@ export function movesAt({ moves }, step) {
   return moves.slice(from, to);
 }
 
+/** @typedef {{nodes: string[], edges: string[][]}} Highlight By machine, the node and the edges that are lit. */
+
+/** @param {Scene} scene @param {number} step @returns {Highlight} */
+export function highlightAt(scene, step) {
+  const nodes = scene.columns.slice(0, scene.machines).map((column) => valueAt(column, step));
+  const edges = new Map(movesAt(scene, step).map((move) => [move.machine, move.edges]));
+  return { nodes, edges: nodes.map((_, machine) => edges.get(machine) ?? []) };
+}
+
 /** @param {Scene} scene @returns {Map<string, number>} Each queue or set that carries a message, with the first machine that uses it. */
 export function containersOf({ moves }) {
   const containers = new Map();

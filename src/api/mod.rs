@@ -131,6 +131,7 @@ impl Model {
             ),
             threads: crate::base::host::threads(None),
             progress: None,
+            on_undecided: None,
         };
         let mut outcome = with_stack(JOB_STACK_BYTES, || {
             job.on(self.read(&setup.overrides), Format::of(&self.path), Instant::now())

@@ -53,8 +53,11 @@ pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
     match encoding {
         _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        // What the encoding lacks becomes a character reference, which XML reads back.
-        _ => encoding.encode(&text).0.into_owned(),
+        // What the encoding lacks becomes a character reference, which only XML reads back.
+        _ => match encoding.encode(&text) {
+            (_, _, true) if !before.trim_start().starts_with('<') => text.into_bytes(),
+            (bytes, ..) => bytes.into_owned(),
+        },
     }
 }
 
@@ -95,4 +98,10 @@ fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Result<String, String> {
     let (units, rest) = bytes.as_chunks::<4>();
     let text: Option<String> = units.iter().map(|&bytes| char::from_u32(unit(bytes))).collect();
     text.filter(|_| rest.is_empty()).ok_or_else(|| "it is not valid UTF-32".to_owned())
+}
+
+#[test]
+fn a_text_that_is_no_xml_becomes_utf_8_if_its_encoding_lacks_a_letter() {
+    assert_eq!(encode_like(b"node \xE9\r\n", "node éŻ\n"), "node éŻ\r\n".as_bytes());
+    assert_eq!(encode_like(b"<a b='\xE9'/>", "<éŻ/>"), b"<\xE9&#379;/>");
 }

@@ -23,6 +23,8 @@ pub struct ConformRequest {
     pub log: LogSettings,
     /// By how many steps a change may be off.
     pub tolerance: u64,
+    /// Whether a log that conforms gets a run that explains it.
+    pub keeps_run: bool,
 }
 
 /// A model that is ready to follow logs.
@@ -158,6 +160,14 @@ fn explain(
     followed
         .divergence
         .map_or(Ok((Mismatch { row, line, step: *step, columns, why }, followed.trace)), Err)
+}
+
+/// For a log that conforms. A row is a step, so the run has a state after the last row.
+fn explaining_run(follower: &Follower<'_>) -> Option<Trace> {
+    let (run, first_step) = follower.tracker.history.run_to(follower.last_entry()?)?;
+    let model = follower.tracker.rules.model;
+    let followed = replay_of(model).follow(&Trace { first_step, ..run.named(model) });
+    followed.divergence.is_none().then_some(followed.trace)
 }
 
 /// The outcome of a job that could not begin to run the model.
@@ -353,6 +363,9 @@ impl ConformingModel<'_> {
                 .map_or(u64::MAX, |mismatch| mismatch.step)
                 .min(positions.back().map_or(0, |last| last.end())),
             tolerance: request.tolerance,
+            run: (request.keeps_run && answer.verdict == Verdict::Holds)
+                .then(|| explaining_run(&follower))
+                .flatten(),
         };
         if answer.verdict == Verdict::Holds
             && conformance.steps == 1

@@ -51,6 +51,7 @@ use crate::engine::explicit::{ExplicitEngine, ExplicitSettings, LabelledModel};
 use crate::engine::fixpoint::{Checker, uncheckable_claims};
 use crate::engine::mdd::MddSlices;
 use crate::engine::portfolio::{Portfolio, Schedule, ScheduledEngine, Solution, USUAL_TURN};
+pub use crate::engine::problem::UndecidedListener;
 use crate::engine::problem::{Obligation, Priority, Problem, WantedEvidence};
 use crate::engine::slicing::SlicingEngine;
 use crate::engine::unbounded::UnboundedNetEngine;
@@ -82,6 +83,7 @@ pub struct Options<'a> {
     pub threads: usize,
     /// Receives a line now and then that says what is going on.
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
+    pub on_undecided: Option<UndecidedListener<'a>>,
 }
 
 impl<'a> Options<'a> {
@@ -97,6 +99,7 @@ impl<'a> Options<'a> {
             engines,
             threads: 1,
             progress: None,
+            on_undecided: None,
         }
     }
 }
@@ -222,6 +225,7 @@ fn pose(
         fairness_in_use: &fairness_in_use,
         needs_fair_runs: system.specification.needs_fair_runs(),
         progress: options.progress,
+        on_undecided: options.on_undecided,
     };
     let outcome = conclude(subject, options, solve(problem));
     if has_follow_up { outcome.with_time_lock_as_error() } else { outcome }

@@ -61,6 +61,9 @@ pub struct Conformance {
     /// Up to the end, or to the first that no run explains.
     pub steps: u64,
     pub tolerance: u64,
+    /// For a log that conforms, if it was asked for.
+    #[serde(skip)]
+    pub run: Option<Trace>,
 }
 
 /// The first row of a log that no run explains.

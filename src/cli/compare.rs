@@ -15,7 +15,9 @@ pub fn run(args: CompareArgs, interrupt: &Interrupt) -> Result<Exit, Diagnostic>
         return Err(Diagnostic::error("--keep has an empty name"));
     }
     let mut job = CompareJob {
+        names: [&args.old, &args.new].map(|file| file.display().to_string()),
         files: [args.old, args.new],
+        access: Default::default(),
         request: CompareRequest { refines: args.refines, keep, stutters: args.stutter },
         setup: args.limits.setup(),
         threads: host::threads(args.limits.threads),

@@ -44,6 +44,7 @@ pub fn conform(args: ConformArgs, interrupt: &Interrupt) -> Result<Exit, Diagnos
         request: ConformRequest {
             log: LogSettings { period: args.period, renames: args.column },
             tolerance: args.tolerance.into(),
+            keeps_run: args.page.report.is_some(),
         },
         keeps_machines: args.page.report.is_some(),
         threads: host::threads(args.limits.threads),

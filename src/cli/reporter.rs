@@ -24,6 +24,8 @@ struct Collected {
     totals: Totals,
     /// The files that were not skipped.
     files: BTreeSet<PathBuf>,
+    /// The other files, each with the reason.
+    skipped: BTreeMap<String, String>,
     not_started: usize,
     from_cache: usize,
     /// Whether a limit has kept the names of a model's properties from being known.
@@ -94,6 +96,7 @@ impl<'a> Reporter<'a> {
             mut outcome,
             mut analysis,
             is_skipped,
+            why_skipped,
             is_from_cache,
             time,
             time_left,
@@ -114,6 +117,9 @@ impl<'a> Reporter<'a> {
                 .collect::<String>(),
         );
         if is_skipped {
+            let why =
+                why_skipped.unwrap_or_else(|| "it holds no model for this command".to_owned());
+            self.collected.skipped.insert(outcome.title(), why);
             return;
         }
         let collected = &mut self.collected;
@@ -190,6 +196,7 @@ impl<'a> Reporter<'a> {
             junit,
             mut sections,
             solutions,
+            mut skipped,
             ..
         } = self.collected;
         let summary = match self.invocation.summary {
@@ -219,9 +226,14 @@ impl<'a> Reporter<'a> {
         {
             console::print_to_stderr(&format!("{} {what}\n", counted(count, "job")));
         }
+        let configured = |file: &String| (file.clone(), "csmv.toml says `skip = true`".to_owned());
+        skipped.extend(self.invocation.skipped.iter().map(configured));
         self.page
             .map(|path| {
-                console::write_file(path, &html::page(&console::command_line(), &summary, sections))
+                console::write_file(
+                    path,
+                    &html::page(&console::command_line(), &summary, sections, &skipped),
+                )
             })
             .transpose()?;
         match self.order_file {

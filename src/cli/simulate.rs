@@ -109,7 +109,10 @@ pub fn report(
     }
     if let Some(path) = page {
         let section = html::simulation_section(points, &Limits::for_report(time_left));
-        console::write_file(path, &html::page(&console::command_line(), "", vec![section]))?;
+        console::write_file(
+            path,
+            &html::page(&console::command_line(), "", vec![section], &Default::default()),
+        )?;
     }
     Ok(exit_for(points))
 }

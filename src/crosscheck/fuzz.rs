@@ -170,7 +170,7 @@ fn cxl_and_its_formulas_and_code() {
         let (at, name) = (vec![rng.below(6); 1 + rng.below(2)], rng.one_of(&ODDITIES).to_owned());
         let edits = [
             Edit::Remove { path: at.clone() },
-            Edit::Rename { path: at.clone(), name },
+            Edit::Set { path: at.clone(), values: vec![("name".to_owned(), name)] },
             Edit::Add { path: at, tag: "node".to_owned(), values: Vec::new() },
         ];
         _ = edit::apply(&text, model::Notation::Cxl, &edits[rng.below(3)]);

@@ -89,6 +89,7 @@ fn options(strategies: Vec<Strategy>) -> Options<'static> {
         engines: Engines::only(strategies),
         threads: 1,
         progress: None,
+        on_undecided: None,
     }
 }
 

@@ -83,7 +83,11 @@ pub struct Problem<'a> {
     pub needs_fair_runs: bool,
     /// Receives a line now and then that says what is going on.
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
+    pub on_undecided: Option<UndecidedListener<'a>>,
 }
+
+/// Is told, with each line of progress, the names of the properties that have no verdict yet.
+pub type UndecidedListener<'a> = &'a (dyn Fn(&[&str]) + Sync);
 
 impl Problem<'_> {
     pub fn asks(&self, obligation: Obligation) -> bool {

@@ -65,8 +65,8 @@ impl Batch {
     pub fn list(&self, interrupt: &Interrupt) -> Result<ListedBatch<'_>, Diagnostic> {
         let has_many_files = self.paths.len() > 1 || self.paths[0].is_dir();
         let threads = if has_many_files { host::threads(self.threads) } else { 1 };
-        let (jobs, digests) = host::on_threads(threads, JOB_STACK_BYTES, || {
-            let mut jobs =
+        let ((jobs, skipped), digests) = host::on_threads(threads, JOB_STACK_BYTES, || {
+            let (mut jobs, skipped) =
                 list_jobs(&self.paths, &self.task, &self.setup, &self.defines, interrupt)?;
             let digests = match self.shard {
                 Some(_) => {
@@ -74,12 +74,12 @@ impl Batch {
                 }
                 None => Vec::new(),
             };
-            Ok::<_, Diagnostic>((jobs, digests))
+            Ok::<_, Diagnostic>(((jobs, skipped), digests))
         })
         .map_err(Diagnostic::error)??;
         let cache =
             self.cache.as_deref().map(ResultCache::at).transpose().map_err(Diagnostic::error)?;
-        let invocation = Invocation::of(&self.task, &self.paths);
+        let invocation = Invocation { skipped, ..Invocation::of(&self.task, &self.paths) };
         Ok(ListedBatch { batch: self, invocation, jobs, digests, cache })
     }
 
@@ -150,6 +150,7 @@ impl ListedBatch<'_> {
                 threads: threads / concurrent_jobs,
                 limits: spec.limits(memory, interrupt),
                 progress: progress.map(|_| &show as _),
+                on_undecided: None,
             };
             let mut finished = (!interrupt.is_raised()).then(|| self.finish(index, spec, &job));
             if let (Some(finished), Some(warning)) = (&mut finished, lowered) {

@@ -19,11 +19,14 @@ use crate::check::compare::{
 use crate::check::{Engines, Notice, Options, Outcome};
 use crate::import;
 use crate::lang::syntax::code::Setting;
-use crate::lang::{Content, Overrides, Reading, only_templates};
+use crate::lang::{Content, FileAccess, Overrides, Reading, only_templates};
 
 pub struct CompareJob {
     /// The old model, and the new one.
     pub files: [PathBuf; 2],
+    /// What the results call them.
+    pub names: [String; 2],
+    pub access: [FileAccess; 2],
     pub request: CompareRequest,
     /// Of it, only the limits count.
     pub setup: Setup,
@@ -91,7 +94,7 @@ impl CompareJob {
             catch_unwind(AssertUnwindSafe(|| self.read_and_compare(&defines, &limits)))
                 .unwrap_or_else(|_| failed([Diagnostic::error(INTERNAL_ERROR)]));
         let outcome = &mut finished.outcome;
-        outcome.file = self.files[1].display().to_string();
+        outcome.file.clone_from(&self.names[1]);
         outcome.fixed_parameters =
             defines[1].iter().filter(|set| !varied.contains(set)).cloned().collect();
         outcome.parameters = varied;
@@ -100,10 +103,16 @@ impl CompareJob {
     }
 
     fn read_and_compare(&self, defines: &[Setting; 2], limits: &Limits) -> Finished {
-        let names = self.files.each_ref().map(|file| file.display().to_string());
+        let names = &self.names;
         let (mut diagnostics, mut models, mut sources) = (Vec::new(), Vec::new(), Vec::new());
-        for ((file, name), defines) in self.files.iter().zip(&names).zip(defines) {
-            let overrides = Overrides { defines: defines.clone(), ..Overrides::default() };
+        for (((file, access), name), defines) in
+            self.files.iter().zip(&self.access).zip(names).zip(defines)
+        {
+            let overrides = Overrides {
+                defines: defines.clone(),
+                access: access.clone(),
+                ..Overrides::default()
+            };
             let reading: Reading = match import::read_within(file, &overrides, limits) {
                 Ok(reading) => reading,
                 Err(stop) => {

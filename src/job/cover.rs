@@ -107,6 +107,7 @@ impl CoverJob<'_> {
             limits: limits.clone(),
             threads: self.threads,
             progress: None,
+            on_undecided: None,
         };
         let check = |model: Network| {
             let reading = Reading {

@@ -27,6 +27,9 @@ pub struct Invocation {
     pub patterns: Vec<String>,
     /// The paths as they were given, each with whether it is a folder.
     pub paths: Vec<(String, bool)>,
+    /// The files that `csmv.toml` says to skip.
+    #[serde(default)]
+    pub skipped: Vec<String>,
 }
 
 impl Invocation {
@@ -38,6 +41,7 @@ impl Invocation {
             has_measures: false,
             patterns: Vec::new(),
             paths: Vec::new(),
+            skipped: Vec::new(),
         }
     }
 
@@ -57,6 +61,7 @@ impl Invocation {
             has_measures: matches!(task, Task::Solve(_)),
             patterns: task.patterns().to_vec(),
             paths,
+            skipped: Vec::new(),
         }
     }
 }

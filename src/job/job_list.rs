@@ -45,14 +45,15 @@ impl JobSpec {
     }
 }
 
-/// `setup` and `defines` come from the command line, and override `csmv.toml`.
+/// `setup` and `defines` come from the command line, and override `csmv.toml`. Beside the jobs, this
+/// gives the files that `csmv.toml` says to skip.
 pub fn list_jobs(
     paths: &[PathBuf],
     task: &Task,
     setup: &Setup,
     defines: &[ParameterValues],
     interrupt: &Interrupt,
-) -> Result<Vec<JobSpec>, Diagnostic> {
+) -> Result<(Vec<JobSpec>, Vec<String>), Diagnostic> {
     let (files, writes_a_graph) = (discover(paths), matches!(task, Task::Product(_, Some(_))));
     let mut config_files =
         if writes_a_graph { ConfigFiles::allowing_unmatched() } else { ConfigFiles::default() };
@@ -82,11 +83,12 @@ pub fn list_jobs(
         files.par_iter().zip(&configs).map(look_up_parameters).unzip();
     parameters::require_declared_somewhere(defines, &declared)?;
 
-    let mut jobs = Vec::new();
+    let (mut jobs, mut skipped) = (Vec::new(), Vec::new());
     for (((file, config), declared), (unread, listing_time)) in
         files.iter().zip(&configs).zip(&declared).zip(readings)
     {
         if is_skipped(file, config) {
+            skipped.push(file.path.display().to_string());
             continue;
         }
         let setup = Setup { is_in_folder: file.is_in_folder, ..config.setup_for(task, setup) };
@@ -104,7 +106,7 @@ pub fn list_jobs(
     if let Some(first) = jobs.first_mut() {
         first.notices = notices;
     }
-    Ok(jobs)
+    Ok((jobs, skipped))
 }
 
 /// A job for each combination of the parameters that the file declares.

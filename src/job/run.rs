@@ -14,8 +14,8 @@ use crate::base::limits::{JOB_STACK_BYTES, Limits, Stop};
 use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::analysis::{Analysis, FindingKind, analyze};
 use crate::check::{
-    Engines, Notice, Options, Outcome, PROBE, Probes, PropertyResult, Subject, check,
-    check_explicitly, check_reduced, check_without_circuit, ignored_fault, solve_measures,
+    Engines, Notice, Options, Outcome, PROBE, Probes, PropertyResult, Subject, UndecidedListener,
+    check, check_explicitly, check_reduced, check_without_circuit, ignored_fault, solve_measures,
     stopped_while_lowering,
 };
 use crate::engine::bdd::Strategy;
@@ -24,7 +24,7 @@ use crate::import;
 use crate::import::Format;
 use crate::lang::{Content, Reading};
 use crate::model::semantics::{ProgramReplay, Replay, replay_of};
-use crate::model::{NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Network, Property, Verdict};
+use crate::model::{NO_DEADLOCK, NO_FAULT, NO_TIME_LOCK, Network, Property, Quantity, Verdict};
 use crate::solve::SolveRequest;
 use crate::system::{System, lower_machines, lower_program};
 
@@ -40,6 +40,9 @@ pub struct Finished {
     #[serde(skip)]
     pub analysis: Option<Analysis>,
     pub is_skipped: bool,
+    /// Older shards and cached results do not say.
+    #[serde(default)]
+    pub why_skipped: Option<String>,
     #[serde(skip)]
     pub is_from_cache: bool,
     /// How long the job ran. A batch sets this.
@@ -65,6 +68,13 @@ pub struct Job<'a> {
     pub limits: Limits,
     pub threads: usize,
     pub progress: Option<&'a (dyn Fn(&str) + Sync)>,
+    pub on_undecided: Option<UndecidedListener<'a>>,
+}
+
+const ONLY_TEMPLATES: &str = "it holds only templates";
+
+fn skipped(why: &str) -> Finished {
+    Finished { is_skipped: true, why_skipped: Some(why.to_owned()), ..Finished::default() }
 }
 
 pub fn failed(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Finished {
@@ -103,7 +113,12 @@ impl Job<'_> {
         let mut finished = match content {
             Content::Invalid => Finished::default(),
             Content::Machines(model)
-                if !self.setup.is_in_folder || !model.extension.measures.is_empty() =>
+                if !self.setup.is_in_folder
+                    || model
+                        .extension
+                        .measures
+                        .iter()
+                        .any(|measure| !matches!(measure.quantity, Quantity::Latency { .. })) =>
             {
                 let progress = self.progress.unwrap_or(&|_| {});
                 let solve = || solve_measures(&model, &sources, request, &self.limits, progress);
@@ -119,7 +134,11 @@ impl Job<'_> {
             Content::Program(_) if !self.setup.is_in_folder => {
                 failed([Diagnostic::error("`solve` works on machines, and an SMV model has none")])
             }
-            _ => return Finished { is_skipped: true, ..Finished::default() },
+            Content::Machines(_) => return skipped("it has no measure that can be solved"),
+            Content::Program(_) => {
+                return skipped("`solve` works on machines, and an SMV model has none");
+            }
+            Content::Library => return skipped(ONLY_TEMPLATES),
         };
         finished.outcome.notices.splice(..0, diagnostics.into_iter().map(Notice::from));
         finished
@@ -143,6 +162,7 @@ impl Job<'_> {
             explain: matches!(task, Task::Check(Checking { explain: true, .. })),
             threads: self.threads,
             progress: self.progress,
+            on_undecided: self.on_undecided,
         }
     }
 
@@ -251,15 +271,14 @@ impl Job<'_> {
         };
         let mut finished = match &mut content {
             Content::Invalid => Finished::default(),
-            Content::Library => Finished { is_skipped: true, ..Finished::default() },
+            Content::Library => skipped(ONLY_TEMPLATES),
             Content::Machines(model)
                 if self.setup.is_in_folder && is_only_for_simulation(model) =>
             {
-                let message = "skipped: it has measures, no property, and endless states, so it is for `simulate`";
-                Finished {
-                    is_skipped: true,
-                    ..failed([Diagnostic::new(Severity::Warning, message, None)])
-                }
+                let why =
+                    "it has measures, no property, and endless states, so it is for `simulate`";
+                let warning = Diagnostic::new(Severity::Warning, format!("skipped: {why}"), None);
+                Finished { outcome: failed([warning]).outcome, ..skipped(why) }
             }
             _ if let Err(conflict) = is_explicit => failed([Diagnostic::error(conflict)]),
             Content::Machines(model)

@@ -13,7 +13,7 @@ use crate::base::{Diagnostic, Severity, Sources};
 use crate::check::Notice;
 use crate::import;
 use crate::lang::syntax::code::Setting;
-use crate::lang::{Content, Overrides};
+use crate::lang::{Content, FileAccess, Overrides};
 use crate::model::{Network, Settings};
 use crate::report::simulation::{Point, Simulated};
 use crate::simulate::{Experiment, Simulation, record, simulate};
@@ -24,6 +24,7 @@ pub struct ParameterSweep {
     fixed: Setting,
     /// The other parameters, by point.
     varied: Vec<Setting>,
+    pub access: FileAccess,
 }
 
 impl ParameterSweep {
@@ -37,11 +38,15 @@ impl ParameterSweep {
         };
         let (varied, fixed): (Vec<_>, Vec<_>) = parameters.iter().cloned().partition(is_swept);
         let varied = combinations(&varied).map_err(Diagnostic::error)?;
-        Ok(ParameterSweep { fixed: first_values(&fixed), varied })
+        Ok(ParameterSweep { fixed: first_values(&fixed), varied, access: FileAccess::default() })
     }
 
     fn overrides(&self, varied: &Setting) -> Overrides {
-        Overrides { defines: [&self.fixed[..], varied].concat(), ..Overrides::default() }
+        Overrides {
+            defines: [&self.fixed[..], varied].concat(),
+            access: self.access.clone(),
+            ..Overrides::default()
+        }
     }
 }
 

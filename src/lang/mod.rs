@@ -12,4 +12,6 @@ pub mod xml;
 
 pub use foreign_terms::{BoundVariables, ForeignTerms};
 pub use notations::{format_source, notation_of, parse_source};
-pub use reading::{Content, Files, Origin, Overrides, Prescan, Reading, Unsaved, only_templates};
+pub use reading::{
+    Content, FileAccess, Files, Origin, Overrides, Prescan, Reading, Unsaved, only_templates,
+};

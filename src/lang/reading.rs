@@ -20,8 +20,21 @@ pub struct Overrides {
     pub asks_for_no_deadlock: bool,
     /// The progress measure of a sweep.
     pub sweep: Option<String>,
+    pub access: FileAccess,
+}
+
+/// How an editor's model sees the disk.
+#[derive(Clone, Debug, Default)]
+pub struct FileAccess {
     /// The canonical folder that includes may not leave.
-    pub include_root: Option<PathBuf>,
+    pub root: Option<PathBuf>,
+    pub unsaved: Unsaved,
+}
+
+impl From<Unsaved> for FileAccess {
+    fn from(unsaved: Unsaved) -> FileAccess {
+        FileAccess { root: None, unsaved }
+    }
 }
 
 #[derive(Clone, Copy)]

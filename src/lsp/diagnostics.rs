@@ -83,11 +83,26 @@ impl Publisher {
         self.reports.retain(|_, report| !report.messages.iter().any(is_an_error));
     }
 
-    /// The main files of the models that the open files are shown as parts of.
-    fn read_models(&mut self, workspace: &mut Workspace) -> Option<Vec<PathBuf>> {
+    /// The messages about all models that `file` is a part of. `None` if the work was interrupted.
+    pub fn messages_for(workspace: &mut Workspace, file: &Path) -> Option<Vec<(PathBuf, Shown)>> {
+        let mut publisher = Publisher::default();
+        let models = publisher.read_models(workspace, vec![file.to_owned()])?;
+        let mut messages = Vec::new();
+        for message in models.iter().flat_map(|main| &publisher.reports[main].messages) {
+            if !messages.contains(message) {
+                messages.push(message.clone());
+            }
+        }
+        Some(messages)
+    }
+
+    /// The main files of the models that the `open` files are shown as parts of.
+    fn read_models(
+        &mut self,
+        workspace: &mut Workspace,
+        open: Vec<PathBuf>,
+    ) -> Option<Vec<PathBuf>> {
         self.reports.retain(|_, report| workspace.documents.is_current(&report.files));
-        let open: Vec<PathBuf> =
-            workspace.documents.all().map(|document| document.canonical.clone()).collect();
         let (mut chosen, mut tried) = (Vec::new(), Vec::new());
         for file in open {
             let mut models: Vec<PathBuf> = Vec::new();
@@ -110,7 +125,8 @@ impl Publisher {
 
     /// What the editor must be told. `None` if a message has interrupted the work.
     pub fn renew(&mut self, workspace: &mut Workspace) -> Option<Vec<PublishDiagnosticsParams>> {
-        let (models, documents) = (self.read_models(workspace)?, &workspace.documents);
+        let open = workspace.documents.all().map(|document| document.canonical.clone()).collect();
+        let (models, documents) = (self.read_models(workspace, open)?, &workspace.documents);
         let without_messages =
             |uri: Uri, version| PublishDiagnosticsParams { uri, version, diagnostics: Vec::new() };
         let mut current: BTreeMap<PathBuf, PublishDiagnosticsParams> = (documents.all())

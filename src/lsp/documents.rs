@@ -73,10 +73,14 @@ impl Documents {
         {
             path.as_mut_os_string().push(".csm");
         }
+        self.insert(uri, path, version, &text);
+    }
+
+    pub fn insert(&mut self, uri: Uri, path: PathBuf, version: i32, text: &str) {
         self.close(&uri);
         let (canonical, empty) = (canonical(&path), Arc::default());
         let mut document = Document { uri, path, canonical, version, text: empty, has_crlf: false };
-        document.set_text(&text);
+        document.set_text(text);
         self.0.insert(document.canonical.clone(), document);
     }
 

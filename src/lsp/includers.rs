@@ -43,10 +43,18 @@ pub struct Includers {
 
 impl Includers {
     /// Looks through all of `folders`, and at the files beside and just above each open one.
-    pub fn search(&mut self, folders: &BTreeSet<PathBuf>, documents: &Documents) {
+    /// It reads nothing outside of `root`.
+    pub fn search(
+        &mut self,
+        folders: &BTreeSet<PathBuf>,
+        root: Option<&Path>,
+        documents: &Documents,
+    ) {
+        let is_allowed = |path: &Path| root.is_none_or(|root| path.starts_with(root));
         let near: BTreeSet<&Path> = documents
             .all()
             .flat_map(|document| document.path.ancestors().skip(1).take(2))
+            .filter(|folder| is_allowed(folder))
             .collect();
         let walks = folders
             .iter()
@@ -65,7 +73,7 @@ impl Includers {
             let is_a_model = matches!(extension(entry.path()).as_str(), "csm" | "cxl");
             let Some(Ok(metadata)) = is_a_model.then(|| entry.path().metadata()) else { continue };
             let (file, time) = (canonical(entry.path()), metadata.modified().ok());
-            if metadata.is_file() && metadata.len() <= MOST_FILE_BYTES {
+            if metadata.is_file() && metadata.len() <= MOST_FILE_BYTES && is_allowed(&file) {
                 let known = earlier.remove(&file).filter(|known| known.0 == time);
                 let read =
                     || Some(included_by(&file, &decode(&read_bounded(&file).ok()?).ok()?.text));

@@ -4,11 +4,13 @@
 //! waiting. Each reading of a model runs on a thread of its own, which is left behind if it takes
 //! too long or is no longer wanted.
 
+mod analysis;
 mod completion;
 mod completion_context;
 mod diagnostics;
 mod documents;
 mod formatting;
+mod highlighting;
 mod inbox;
 mod includers;
 mod navigation;
@@ -29,8 +31,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
 
+pub use analysis::{Analysis, Definition};
 use diagnostics::Publisher;
 use inbox::{Event, Inbox};
+pub use positions::Lines;
 use workspace::Workspace;
 
 /// A parser has no checkpoints, so this is what ends one that has been left behind.

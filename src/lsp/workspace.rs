@@ -12,7 +12,7 @@ use crate::base::cancellation::abandoning;
 use crate::base::disk::canonical;
 use crate::base::limits::{Interrupt, Limits, Stop};
 use crate::lang::symbols::{Models, SymbolTable};
-use crate::lang::{Unsaved, cxl};
+use crate::lang::{FileAccess, Unsaved, cxl};
 
 const MOST_SECONDS: u64 = 10;
 const MOST_BYTES: u64 = 2 << 30;
@@ -23,6 +23,8 @@ pub struct Workspace {
     pub documents: Documents,
     /// Raised when the present work is no longer wanted.
     pub interrupt: Interrupt,
+    /// The canonical folder outside of which no file is read.
+    pub root: Option<PathBuf>,
     folders: BTreeSet<PathBuf>,
     includers: Includers,
     has_searched: bool,
@@ -38,6 +40,7 @@ impl Workspace {
         Workspace {
             documents,
             interrupt,
+            root: None,
             folders,
             includers,
             has_searched: false,
@@ -55,7 +58,7 @@ impl Workspace {
     /// The files that may be the main file of a model with `file` in it, the outermost first.
     pub fn main_files(&mut self, file: &Path) -> Vec<PathBuf> {
         if !std::mem::replace(&mut self.has_searched, true) {
-            self.includers.search(&self.folders, &self.documents);
+            self.includers.search(&self.folders, self.root.as_deref(), &self.documents);
         }
         self.includers.of(file, &self.documents)
     }
@@ -82,14 +85,15 @@ impl Workspace {
     /// Runs `reader` on the model of `main`, with the open texts and those that are `changed`.
     pub fn read<T: Send + 'static>(
         &self,
-        reader: fn(&Path, Unsaved) -> T,
+        reader: fn(&Path, FileAccess) -> T,
         main: &Path,
         changed: &Unsaved,
     ) -> Result<T, String> {
         let path = self.documents.at(main).map_or(main, |document| &document.path).to_owned();
         let mut unsaved = self.documents.unsaved();
         unsaved.extend(changed.clone());
-        self.limited(move || reader(&path, unsaved))
+        let access = FileAccess { root: self.root.clone(), unsaved };
+        self.limited(move || reader(&path, access))
     }
 
     fn table(&mut self, main: &Path) -> Result<Arc<SymbolTable>, String> {

@@ -56,6 +56,13 @@ pub fn run_heading(trace: &Trace) -> String {
     }
 }
 
+pub fn explaining_heading(trace: &Trace) -> String {
+    match trace.first_step {
+        0 => "This run explains the log".to_owned(),
+        step => format!("A run that explains the log, from its step {step} on"),
+    }
+}
+
 pub fn coverage_facts(Coverage { edges, covered, logs, .. }: &Coverage) -> String {
     format!("{covered} of {} taken, in {}", counted(*edges, "edge"), counted(logs.len(), "log"))
 }

@@ -146,13 +146,14 @@ const WIDE_RATIO: f64 = 1000.0;
 #[derive(Clone, Copy)]
 struct Scale {
     is_logarithmic: bool,
+    magnitude: f64,
 }
 
 impl Scale {
     fn of(values: impl Iterator<Item = f64>) -> Scale {
         let [low, high] =
             values.fold([f64::MAX, 0.0f64], |[low, high], value| [low.min(value), high.max(value)]);
-        Scale { is_logarithmic: low > 0.0 && high >= WIDE_RATIO * low }
+        Scale { is_logarithmic: low > 0.0 && high >= WIDE_RATIO * low, magnitude: high.max(-low) }
     }
 
     fn coordinate(self, value: f64) -> f64 {
@@ -165,6 +166,8 @@ impl Scale {
                 figure(10f64.powf(coordinate.round()), 3)
             }
             true => String::new(),
+            // Ticks are sums of steps, so the one at zero has a rounding error.
+            false if coordinate.abs() < 1e-12 * self.magnitude => "0".to_owned(),
             false => figure(coordinate, 7),
         }
     }

@@ -17,6 +17,7 @@ mod slice;
 mod stepper;
 mod timers;
 
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cones::cones;
@@ -39,6 +40,8 @@ use crate::base::limits::Limits;
 use crate::engine::markov::{Method, Optimum, Query, has_time_lock, timeless_states};
 use crate::model::{Measure, Network, Quantity, Requirement};
 use crate::simulate::{CompiledModel, prepared};
+
+pub const USUAL_PRECISION: f64 = 1e-6;
 
 #[derive(Clone, Debug)]
 pub struct SolveRequest {
@@ -125,7 +128,6 @@ fn solve_slice(
     let states = explored.states.chunks(rules.layout.words).filter(is_between_steps).count();
     let transitions = explored.process.all_branches().len() - explored.process.leaving(0).len();
     let listing_time = started.elapsed();
-    progress(&format!("solving the measures on {states} states"));
     let measuring = Measuring {
         rules: &rules,
         explored: &explored,
@@ -138,8 +140,21 @@ fn solve_slice(
     let limits = &query.limits.with_share_of_memory(
         1.0 / rayon::current_num_threads().min(questions.len()).max(1) as f64,
     );
-    let value = |&(measure, optimum): &(usize, Optimum)| {
-        measuring.value(measure, optimum, Query { limits, ..query })
+    let open = Mutex::new(questions.clone());
+    let report = |solved: Option<&(usize, Optimum)>| {
+        let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
+        open.retain(|question| Some(question) != solved);
+        let mut names = Vec::from_iter(
+            open.iter().map(|&(measure, _)| slice.extension.measures[measure].name.as_str()),
+        );
+        names.dedup();
+        progress(&format!("{states} states; still to solve: {}", names.join(", ")));
+    };
+    report(None);
+    let value = |question @ &(measure, optimum): &(usize, Optimum)| {
+        let value = measuring.value(measure, optimum, Query { limits, ..query });
+        report(Some(question));
+        value
     };
     let values = questions.par_iter().with_max_len(1).map(value).collect();
     Ok(SolvedSlice {
@@ -174,6 +189,9 @@ pub fn solve(
     let (started, mut model) = (Instant::now(), prepared(model));
     let is_latency = |measure: &mut Measure| matches!(measure.quantity, Quantity::Latency { .. });
     let latencies = Vec::from_iter(model.extension.measures.extract_if(.., is_latency));
+    if let ([], [latency, ..]) = (&model.extension.measures[..], &latencies[..]) {
+        return Err(Refusal::unsolvable(latency.span, "all its measures are latencies"));
+    }
     model.properties.clear();
     let freedom = Freedom::new(&model, &request.free)?;
     let unsolved = |measure: &Measure| SolvedMeasure {

@@ -4,12 +4,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::document::{Document, sentence};
+use super::jobs::run_job;
 use super::stepping::run_for_the_page;
 use super::{Reply, RequestHandle};
 use crate::base::{Diagnostic, Sources};
 use crate::check;
 use crate::check::{Engines, Options, Outcome, PropertyResult, Subject};
 use crate::job::product::{Form, ProductError, Request};
+use crate::job::{Checking, Finished, Task};
 use crate::model::Network;
 use crate::model::semantics::replay_of;
 use crate::report::text::{
@@ -50,6 +52,7 @@ pub fn with_subject<T>(
         engines: Engines::on_whole_system(&system, true),
         threads: crate::base::host::threads(None),
         progress: Some(&say),
+        on_undecided: None,
     };
     work(Subject { system: &system, model: &*replay, sources }, options)
 }
@@ -60,7 +63,12 @@ pub fn ensure_complete(outcome: &Outcome) -> Reply<()> {
     outcome.errors().next().map(|error| sentence(&error.diagnostic)).or(stop).map_or(Ok(()), Err)
 }
 
-fn answer_json(model: &Network, outcome: &Outcome, answer: &PropertyResult) -> Value {
+fn answer_json(
+    document: &Document,
+    model: &Network,
+    outcome: &Outcome,
+    answer: &PropertyResult,
+) -> Value {
     let deadlocks = outcome.deadlocks();
     let runs = answer.counterexamples.iter().enumerate().map(|(index, counterexample)| {
         run_for_the_page(
@@ -81,7 +89,7 @@ fn answer_json(model: &Network, outcome: &Outcome, answer: &PropertyResult) -> V
         "formula": answer.formula,
         "verdict": answer.verdict,
         "isUnexpected": answer.is_unexpected(),
-        "notes": notes.collect::<Value>(),
+        "notes": notes.map(|note| note.replace(&document.folder_prefix(), "")).collect::<Value>(),
         "evidence": evidence_text(answer),
         "runs": runs.collect::<Value>(),
     })
@@ -92,16 +100,14 @@ pub fn check(
     CheckRequest { property }: CheckRequest,
     handle: &RequestHandle,
 ) -> Reply {
-    let (mut model, sources) = document.read()?;
-    model.select(|candidate| property.as_ref().is_none_or(|name| name == candidate));
-    let outcome = with_subject(&model, &sources, handle, |subject, options| {
-        let engines = Engines::usual(subject.system, Some(&model), false);
-        Ok(check::check(
-            subject,
-            &Options { count: false, traces: true, engines, ..options },
-            &handle.limits(),
-        ))
-    })?;
+    let (model, _) = document.read()?;
+    let task = Task::Check(Checking {
+        patterns: Vec::from_iter(property),
+        traces: true,
+        ..Checking::default()
+    });
+    let Finished { outcome, machines, .. } = run_job(document, &task, document.overrides(), handle);
+    let model = machines.unwrap_or(model);
     let notice_json = |notice: &check::Notice| {
         let run =
             notice.trace.as_ref().map(|trace| run_for_the_page(&model, notice.caption(), trace));
@@ -121,7 +127,7 @@ pub fn check(
         "facts": outcome.size.as_ref().map_or("not checked".to_owned(), |size| size_text(size, false)),
         "notices": outcome.notices.iter().map(notice_json).collect::<Value>(),
         "computes": outcome.computes.iter().map(compute_json).collect::<Value>(),
-        "answers": outcome.answers.iter().map(|answer| answer_json(&model, &outcome, answer)).collect::<Value>(),
+        "answers": outcome.answers.iter().map(|answer| answer_json(document, &model, &outcome, answer)).collect::<Value>(),
     }))
 }
 
@@ -139,19 +145,24 @@ pub fn product(
         ..Request::default()
     };
     let (outcome, svg) = with_subject(&model, &sources, handle, |subject, options| {
-        request.run(&model, subject, &options, &handle.limits()).map_err(product_message)
+        request
+            .run(&model, subject, &options, &handle.limits())
+            .map_err(|error| product_message(error, request.reduce))
     })?;
     ensure_complete(&outcome)?;
     Ok(json!({ "svg": svg, "facts": outcome.size.map(|size| size_text(&size, false)) }))
 }
 
 /// The error in the terms of the page, which has no flags.
-fn product_message(error: ProductError) -> String {
+fn product_message(error: ProductError, is_reduced: bool) -> String {
     match error {
         ProductError::UnknownName(unknown) => {
             sentence(&Diagnostic::error(unknown.to_string()).with_help(unknown.suggestion))
         }
         ProductError::Refused(error) => sentence(&error),
+        ProductError::TooLarge { excess, .. } if is_reduced => {
+            format!("Even when it is reduced, the graph has {excess}.")
+        }
         ProductError::TooLarge { excess, .. } => {
             format!(
                 "The graph has {excess}. Name a few signals to keep, and it is reduced to them."

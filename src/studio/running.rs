@@ -3,17 +3,28 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use serde::Serialize;
+
 use crate::base::limits::{Interrupt, Limits};
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Progress {
+    pub activity: String,
+    /// The properties that have no verdict yet, once the engines have started.
+    undecided: Option<Vec<String>>,
+    /// The part of the work that is done, if that is known.
+    share: Option<f64>,
 }
 
 /// Through this a request reports its progress, and learns that it is cancelled.
 #[derive(Clone, Default)]
 pub struct RequestHandle {
     pub interrupt: Interrupt,
-    progress: Arc<Mutex<String>>,
+    progress: Arc<Mutex<Progress>>,
 }
 
 impl RequestHandle {
@@ -22,10 +33,19 @@ impl RequestHandle {
     }
 
     pub fn set_progress(&self, message: &str) {
-        message.clone_into(&mut locked(&self.progress));
+        message.clone_into(&mut locked(&self.progress).activity);
     }
 
-    pub fn progress(&self) -> String {
+    pub fn set_undecided(&self, names: &[&str]) {
+        locked(&self.progress).undecided =
+            Some(names.iter().map(|&name| name.to_owned()).collect());
+    }
+
+    pub fn set_share(&self, share: f64) {
+        locked(&self.progress).share = Some(share);
+    }
+
+    pub fn progress(&self) -> Progress {
         locked(&self.progress).clone()
     }
 }

@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::running::{RequestHandle, RunningRequests};
+use super::running::RequestHandle;
 use super::{Studio, Workspace};
 use crate::base::limits::{Interrupt, JOB_STACK_BYTES};
 use crate::report::html::{ARROW_HEAD, MODULES, STYLE};
@@ -27,17 +27,32 @@ macro_rules! embedded {
 const FILES: &[(&str, &str)] = embedded![
     "studio.css",
     "studio/api.js",
-    "studio/store.js",
-    "studio/forms.js",
+    "studio/backdrop.js",
     "studio/canvas.js",
-    "studio/inspector.js",
-    "studio/editor.js",
     "studio/checks.js",
-    "studio/runs.js",
-    "studio/why.js",
+    "studio/completion.js",
+    "studio/editor.js",
+    "studio/fields.js",
+    "studio/figures.js",
+    "studio/forms.js",
     "studio/game.js",
+    "studio/gestures.js",
+    "studio/history.js",
+    "studio/inspector.js",
+    "studio/jobs.js",
+    "studio/message.js",
+    "studio/names.js",
     "studio/product.js",
-    "studio/studio.js"
+    "studio/results.js",
+    "studio/run_joining.js",
+    "studio/runs.js",
+    "studio/session.js",
+    "studio/step_form.js",
+    "studio/store.js",
+    "studio/studio.js",
+    "studio/texts.js",
+    "studio/toolbar.js",
+    "studio/why.js"
 ];
 
 struct Server {
@@ -149,7 +164,7 @@ impl Server {
 
 /// Serves until the process ends. `announce` is called with the address once it can be opened.
 pub fn serve(path: &Path, port: u16, announce: impl FnOnce(&str)) -> Result<(), String> {
-    let studio = Studio { workspace: Workspace::at(path)?, running: RunningRequests::default() };
+    let studio = Studio::new(Workspace::at(path)?);
     let run = || -> std::io::Result<()> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::Reply;
 use super::document::{Document, run_of};
+use super::run_moves::RunStep;
 use crate::export::picture::Picture;
 use crate::model::semantics::{
     self, Fault, Move, MoveLimit, NamedState, NetworkRun, NoStep, Semantics, State, Successors,
-    Trace, replay_of,
+    Trace, replay_of, steps_like,
 };
 use crate::model::{Edge, MachineId, Network, StepInputs};
 use crate::report::html::Scene;
@@ -18,7 +19,7 @@ use crate::report::{Outline, counted, json};
 /// At most this many outcomes of the draws of an edge are offered.
 const MOST_OUTCOMES: usize = 100;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct StepRequest {
     /// `None` before the run has started.
     state: Option<Vec<String>>,
@@ -29,6 +30,20 @@ pub struct StepRequest {
     /// The machine that moves, if they take turns.
     #[serde(default)]
     turn: usize,
+    /// Whether the step is repeated for as long as it only counts.
+    #[serde(default)]
+    waits: bool,
+    /// How the run goes on from `state`, if it does.
+    next: Option<NextState>,
+}
+
+#[derive(Deserialize)]
+struct NextState {
+    state: Vec<String>,
+    /// How many equal steps lead there.
+    steps: String,
+    /// The labels of the named edges that they take, if the run says.
+    edges: Option<Vec<String>>,
 }
 
 /// A run as the page holds it: for each column, the steps at which it changes and the new values.
@@ -36,6 +51,9 @@ pub struct StepRequest {
 #[serde(rename_all = "camelCase")]
 pub struct RecordedRun {
     columns: Vec<Vec<(usize, String)>>,
+    /// Of the columns, which an edit may have put in another order.
+    #[serde(default)]
+    names: Vec<String>,
     inputs: Vec<Vec<String>>,
     /// By step, the labels of the named edges that it takes.
     #[serde(default)]
@@ -58,6 +76,52 @@ struct StepSource {
     /// `None` before the start.
     state: Option<State>,
     inputs: StepInputs,
+    run_step: Option<RunStep>,
+}
+
+fn with_labels<'e>(trace: Trace, edges: impl Iterator<Item = &'e Vec<String>>) -> Trace {
+    let labels = |taken: &Vec<String>| taken.iter().map(|label| label.as_str().into()).collect();
+    Trace { edges: edges.map(labels).collect(), ..trace }
+}
+
+fn first_step_to(
+    model: &Network,
+    state: &[String],
+    inputs: &[String],
+    next: &NextState,
+) -> Reply<RunStep> {
+    let run = run_of(model, &[state.to_vec(), next.state.clone()], &[inputs.to_vec()])?;
+    let run = NetworkRun { repeats: vec![next.steps.parse().unwrap_or(1)], ..run };
+    let mut run = NetworkRun::from_trace(model, &with_labels(run.named(model), next.edges.iter()))?;
+    Ok(RunStep { target: run.state_within(model, 0, 1), edges: run.edges.pop() })
+}
+
+/// Stretches a run of one step over all the equal steps that follow it.
+fn waiting(model: &Network, step: NetworkRun) -> Reply<NetworkRun> {
+    let [source, target] = &step.states[..] else { return Ok(step) };
+    if source.nodes != target.nodes {
+        return Err("This step does more than count: a machine goes to another node.".to_owned());
+    }
+    let running = source.waits.iter().zip(&target.waits).filter(|(before, after)| before != after);
+    let by_delays =
+        running.map(|(&before, &after)| if after == before - 1 { before as u64 } else { 1 });
+    let steps = by_delays.fold(steps_like(model, source, &step.inputs[0], target), u64::min);
+    if steps == u64::MAX {
+        return Err("With these inputs and moves, nothing else ever happens.".to_owned());
+    }
+    let mut end = source.clone();
+    for (number, &next) in
+        end.values.iter_mut().chain(&mut end.waits).zip(target.values.iter().chain(&target.waits))
+    {
+        *number = number.wrapping_add(next.wrapping_sub(*number).wrapping_mul(steps as i64));
+    }
+    let stretched =
+        NetworkRun { states: vec![source.clone(), end], repeats: vec![steps], ..step.clone() };
+    let is_a_run = replay_of(model)
+        .follow(&Trace { first_step: 1, ..stretched.named(model) })
+        .divergence
+        .is_none();
+    Ok(if is_a_run { stretched } else { step })
 }
 
 fn fault_message(fault: &Fault) -> String {
@@ -71,18 +135,41 @@ impl StepSource {
             return Err("Time is continuous here, so the model cannot be stepped by hand; `csmv simulate` runs it.".to_owned());
         }
         let Some(state) = &request.state else {
-            return Ok(StepSource { model, state: None, inputs: StepInputs::default() });
+            return Ok(StepSource {
+                model,
+                state: None,
+                inputs: StepInputs::default(),
+                run_step: None,
+            });
         };
         let mut run =
             run_of(&model, std::slice::from_ref(state), std::slice::from_ref(&request.inputs))?;
-        Ok(StepSource { model, state: run.states.pop(), inputs: run.inputs.remove(0) })
+        let run_step = request
+            .next
+            .as_ref()
+            .map(|next| first_step_to(&model, state, &request.inputs, next))
+            .transpose()?;
+        Ok(StepSource { model, state: run.states.pop(), inputs: run.inputs.remove(0), run_step })
     }
 
     /// `None` before the start. The error says why no step has these inputs.
     fn successors(&self) -> Reply<Option<Successors<'_>>> {
         let Some(state) = &self.state else { return Ok(None) };
-        let limit = MoveLimit { per_edge: MOST_OUTCOMES, target: None };
-        match Semantics::new(&self.model).successors_within(state, &self.inputs, limit) {
+        let listed = |target| {
+            let limit = MoveLimit { per_edge: MOST_OUTCOMES, target };
+            Semantics::new(&self.model).successors_within(state, &self.inputs, limit)
+        };
+        // With a target the run's own draw is listed, but no other length of a delay.
+        let successors = match (listed(None), &self.run_step) {
+            (Ok(usual), Some(step))
+                if self.moves(Some(&usual)).is_ok()
+                    && step.picks(&self.model, state, &usual).is_none() =>
+            {
+                listed(Some(&step.target))
+            }
+            (usual, _) => usual,
+        };
+        match successors {
             Ok(successors) => Ok(Some(successors)),
             Err(NoStep::Fault(fault)) => Err(fault_message(&fault)),
             Err(NoStep::Assumption(broken))
@@ -184,14 +271,30 @@ impl StepSource {
             Picture::edge_key(node, model.machines[id].nodes[node].drawn_position(edge))
         });
         let is_idle = here == Some(offered.node) && parts.len() == 1;
-        json!({ "text": parts.join(", "), "edge": edge, "isIdle": is_idle })
+        let partner = offered.partner.zip(self.state.as_ref()).and_then(|(partner, state)| {
+            let node = state.nodes[partner.machine.index()];
+            let position =
+                model.machines[partner.machine].nodes[node].drawn_position(partner.edge?);
+            Some((partner.machine.index(), Picture::edge_key(node, position)))
+        });
+        json!({ "text": parts.join(", "), "node": target.name, "edge": edge, "partner": partner, "isIdle": is_idle })
     }
 }
 
 pub fn options(document: &Document, request: StepRequest) -> Reply {
     let source = StepSource::new(document, &request)?;
     let model = &source.model;
-    let moves = source.successors().and_then(|successors| source.moves(successors.as_ref()));
+    let successors = source.successors();
+    let moves = successors
+        .as_ref()
+        .map_err(Clone::clone)
+        .and_then(|successors| source.moves(successors.as_ref()));
+    let of_run = match (&source.run_step, &source.state, &successors, &moves) {
+        (Some(step), Some(state), Ok(Some(successors)), Ok(_)) => {
+            step.picks(model, state, successors)
+        }
+        _ => None,
+    };
     let machines = model.machine_ids().zip(moves.iter().flatten()).map(|(id, moves)| {
         let options: Value = moves.iter().map(|offered| source.describe(id, offered)).collect();
         json!({ "name": model.machines[id].name, "options": options })
@@ -206,6 +309,7 @@ pub fn options(document: &Document, request: StepRequest) -> Reply {
         "typedInputs": typed_inputs.collect::<Value>(),
         "takesTurns": model.extension.is_interleaved && source.state.is_some(),
         "machines": machines.collect::<Value>(),
+        "ofRun": of_run.map(|(turn, picks)| json!({ "turn": turn, "picks": picks })),
         "obstacle": moves.as_ref().err(),
     }))
 }
@@ -247,13 +351,20 @@ pub fn step(document: &Document, request: StepRequest) -> Reply {
         edges,
         ..NetworkRun::default()
     };
+    let run = if request.waits { waiting(model, run)? } else { run };
     Ok(run_for_the_page(model, "A run by hand", &run.named(model)))
 }
 
-/// The run in the format that `csmv replay` reads, and where it diverges from the model, if it does.
+/// The run in the format that `csmv replay` reads, and where it diverges from the model. If it does
+/// not, the reply has it as a run of that model.
 pub fn trace(document: &Document, recorded: RecordedRun) -> Reply {
-    let RecordedRun { columns, inputs, edges, numbers, loop_to } = recorded;
+    let RecordedRun { columns, names, inputs, edges, numbers, loop_to } = recorded;
     let (model, _) = document.read()?;
+    let by_name = State::columns(&model)
+        .names()
+        .into_iter()
+        .map(|name| columns.get(names.iter().position(|known| *known == name)?).cloned());
+    let columns = by_name.collect::<Option<Vec<_>>>().unwrap_or(columns);
     let value = |changes: &Vec<(usize, String)>, step: usize| {
         changes[..changes.partition_point(|change| change.0 <= step)]
             .last()
@@ -270,13 +381,13 @@ pub fn trace(document: &Document, recorded: RecordedRun) -> Reply {
     let steps_from = |entry: usize| number(entry + 1)?.checked_sub(number(entry)?);
     let repeats = (0..inputs.len()).map(|entry| steps_from(entry).unwrap_or(1)).collect();
     let run = NetworkRun { loop_to, repeats, ..run_of(&model, &states, &inputs)? };
-    let labels = |taken: &Vec<String>| taken.iter().map(|label| label.as_str().into()).collect();
-    let edges = edges.iter().take(inputs.len()).map(labels).collect();
-    let trace = Trace { edges, ..run.named(&model) };
+    let trace = with_labels(run.named(&model), edges.iter().take(inputs.len()));
     trace.check_repeats().map_err(|why| format!("This is no run: {why}."))?;
-    Ok(
-        json!({ "text": json::trace(&trace), "divergence": replay_of(&model).follow(&trace).divergence }),
-    )
+    let divergence = replay_of(&model).follow(&trace).divergence;
+    let run = divergence
+        .is_none()
+        .then(|| run_for_the_page(&model, "The same steps, in the changed model", &trace));
+    Ok(json!({ "text": json::trace(&trace), "divergence": divergence, "run": run }))
 }
 
 #[test]
@@ -284,13 +395,11 @@ fn a_tick_by_hand_advances_the_clocks_until_an_invariant_forbids_it() {
     let text = r#"<cxl schedule="interleaved"><machine name="M"><clock name="x"/>
         <node name="A" invariant="{2 > x}"/><node name="B"/><edge from="A" to="B"/></machine></cxl>"#;
     let folder = tempfile::tempdir().unwrap();
-    let (root, path) = (folder.path().to_owned(), folder.path().join("m.cxl"));
-    let document = Document { root, path, text: text.to_owned() };
+    let document = Document::in_folder(folder.path(), "m.cxl", text);
     let tick_at = |time: &str| StepRequest {
         state: Some(vec!["A".to_owned(), time.to_owned()]),
         inputs: vec!["tick".to_owned()],
-        picks: Vec::new(),
-        turn: 0,
+        ..StepRequest::default()
     };
     let (model, _) = document.read().unwrap();
     let states = ["0", "1"].map(|time| tick_at(time).state.unwrap());

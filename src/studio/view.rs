@@ -1,122 +1,67 @@
 //! What the page shows of a text: its drawings, its elements, its mistakes and its names.
 
 use rayon::prelude::*;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::Reply;
-use super::document::{Document, sentence};
-use super::renaming::renamed;
-use crate::base::{Diagnostic, FileId, Severity, Sources, Span};
-use crate::export::picture::{Picture, svg_to_embed};
-use crate::lang::cxl::edit;
-use crate::lang::cxl::edit::Edit;
-use crate::lang::xml::Element;
-use crate::lang::{Content, notation_of};
-use crate::model::{Atom, Machine, Network, Notation};
+use super::document::Document;
+use super::language;
+use super::origins::Origins;
+use super::workspace::version;
+use crate::base::Severity;
+use crate::base::limits::{JOB_STACK_BYTES, with_stack};
+use crate::export::picture::{Picture, declarations, svg_to_embed};
+use crate::lang::cxl::{self, edit};
+use crate::lang::{Content, Origin, Overrides, notation_of};
+use crate::lsp::Analysis;
+use crate::model::{Atom, MachineId, Network};
 use crate::report::html::MOST_DRAWN_MACHINES;
 
-const MOST_CHILDREN: usize = 1000;
 const MOST_NAMES: usize = 5000;
 
-struct Viewer<'a> {
-    document: &'a Document,
-    sources: &'a Sources,
-    root: &'a Element,
-    has_errors: bool,
+fn variables(origins: &Origins<'_>, model: &Network, owner: Option<MachineId>) -> Value {
+    let part =
+        |(text, span)| json!({ "name": text, "origin": origins.origin(span, &["var", "clock"]) });
+    declarations(model, owner).into_iter().map(part).collect()
 }
 
-fn child_at(parent: &Element, span: Span) -> Option<(usize, &Element)> {
-    let position = parent.children.partition_point(|child| child.end <= span.start as usize);
-    Some((position, parent.children.get(position).filter(|_| span.file == FileId::default())?))
-}
-
-impl Viewer<'_> {
-    fn line(&self, offset: usize) -> usize {
-        self.sources.line(Span::new(FileId::default(), offset, offset))
-    }
-
-    /// An element with its children, as deep as the drawing can edit.
-    fn outline(&self, element: &Element) -> Value {
-        let values: Map<String, Value> = element
-            .attributes
-            .iter()
-            .map(|attribute| (attribute.name.clone(), json!(attribute.value.value)))
-            .collect();
-        let has_parts = matches!(element.name.as_str(), "cxl" | "machine");
-        let children = element.children.iter().take(if has_parts { MOST_CHILDREN } else { 0 });
-        json!({
-            "tag": element.name,
-            "values": values,
-            "hasBody": !element.text.value.is_empty() || !element.children.is_empty(),
-            "lines": [self.line(element.start()), self.line(element.end)],
-            "children": children.map(|child| self.outline(child)).collect::<Value>(),
-        })
-    }
-
-    /// Where a machine, node or edge is written. It has a `path` in the tree, and can be edited on
-    /// the drawing, only if it does not come from a loop, a template or an include.
-    fn origin(&self, span: Span, tag: &str, parent: Option<(&[usize], &Element)>) -> Value {
-        let path = parent.and_then(|(path, parent)| {
-            let (position, _) = child_at(parent, span)
-                .filter(|&(position, child)| child.name == tag && position < MOST_CHILDREN)?;
-            Some([path, &[position]].concat())
-        });
-        let file =
-            (span.file != FileId::default()).then(|| self.relative(self.sources.name(span.file)));
-        json!({ "path": path, "line": self.sources.line(span), "file": file })
-    }
-
-    fn relative(&self, file: &str) -> String {
-        std::path::Path::new(file)
-            .strip_prefix(&self.document.root)
-            .map_or_else(|_| file.to_owned(), |path| path.display().to_string())
-    }
-
-    fn figure(&self, model: &Network, machine: &Machine) -> Value {
-        let origin = self.origin(machine.span, "machine", Some((&[], self.root)));
-        let mut picture = match Picture::legible(model, machine) {
-            Ok(picture) => picture,
-            Err(why) => {
-                return json!({ "name": machine.name, "origin": origin, "excuse": why, "nodes": [], "edges": [] });
+fn figure(origins: &Origins<'_>, model: &Network, id: MachineId, has_errors: bool) -> Value {
+    let machine = &model.machines[id];
+    let mut figure = json!({
+        "name": machine.name,
+        "origin": origins.origin(machine.span, &["machine"]),
+        "variables": variables(origins, model, Some(id)),
+    });
+    let (mut nodes, mut edges, mut legible) =
+        (Vec::new(), Vec::new(), Picture::legible(model, machine));
+    for (id, node) in machine.node_ids().zip(&machine.nodes) {
+        let Ok(picture) = &mut legible else { break };
+        let origin = origins.origin(node.span, &["node"]);
+        nodes.push(json!({ "key": node.name, "name": node.name, "origin": origin, "isPlaced": node.position.is_some() }));
+        for (position, edge) in node.drawn_edges() {
+            let (key, name) = (
+                Picture::edge_key(id, position),
+                format!("{} to {}", node.name, machine.nodes[edge.to].name),
+            );
+            // A guard with an error is not in the model, so its label is taken from the text.
+            if has_errors
+                && edge.guards.len() == 1
+                && edge.captions.is_empty()
+                && let Some(guard) =
+                    origins.element(edge.span, &["edge"]).and_then(|(_, edge)| edge.value("guard"))
+            {
+                picture.relabel(&key, guard);
             }
-        };
-        let declaration =
-            child_at(self.root, machine.span).filter(|(_, child)| child.name == "machine");
-        let parent = declaration
-            .as_ref()
-            .map(|(position, element)| (std::slice::from_ref(position), *element));
-        let (mut nodes, mut edges) = (Vec::new(), Vec::new());
-        for (id, node) in machine.node_ids().zip(&machine.nodes) {
-            nodes.push(json!({ "key": node.name, "name": node.name, "origin": self.origin(node.span, "node", parent) }));
-            for (position, edge) in node.drawn_edges() {
-                let (key, name) = (
-                    Picture::edge_key(id, position),
-                    format!("{} to {}", node.name, machine.nodes[edge.to].name),
-                );
-                // A guard with an error is not in the model, so its label is taken from the text.
-                let written =
-                    parent.and_then(|(_, element)| child_at(element, edge.span)?.1.value("guard"));
-                written
-                    .filter(|_| {
-                        self.has_errors && edge.guards.len() == 1 && edge.captions.is_empty()
-                    })
-                    .inspect(|guard| picture.relabel(&key, guard));
-                edges.push(json!({ "key": key, "name": name, "origin": self.origin(edge.span, "edge", parent) }));
-            }
+            edges.push(
+                json!({ "key": key, "name": name, "origin": origins.origin(edge.span, &["edge"]) }),
+            );
         }
-        json!({ "name": machine.name, "origin": origin, "svg": svg_to_embed(&picture), "nodes": nodes, "edges": edges })
     }
-}
-
-fn problem(document: &Document, diagnostic: &Diagnostic) -> Value {
-    let place = diagnostic.place.as_ref();
-    let elsewhere = place.filter(|place| document.path != std::path::Path::new(&place.file));
-    let prefix = elsewhere.map(|place| format!("{}:{}: ", place.file, place.line));
-    json!({
-        "isError": diagnostic.severity == Severity::Error,
-        "message": prefix.unwrap_or_default() + &sentence(diagnostic),
-        "line": place.filter(|_| elsewhere.is_none()).map(|place| place.line),
-    })
+    match legible {
+        Ok(picture) => figure["svg"] = svg_to_embed(&picture).into(),
+        Err(why) => figure["excuse"] = why.into(),
+    }
+    (figure["nodes"], figure["edges"]) = (nodes.into(), edges.into());
+    figure
 }
 
 /// What a guard may mention.
@@ -130,25 +75,38 @@ fn names(model: &Network) -> Vec<String> {
     variables.chain(atoms).take(MOST_NAMES).collect()
 }
 
-/// The reply has no `figures` if the text has too many errors to draw.
-pub fn view(document: &Document) -> Value {
-    let (content, sources, diagnostics) = document.read_leniently();
-    let mut view = json!({ "problems": diagnostics.iter().map(|diagnostic| problem(document, diagnostic)).collect::<Value>() });
+/// The parameters that a job can set, each with the value that it has in the drawing.
+fn parameters(document: &Document, overrides: &Overrides) -> Value {
+    let values = cxl::parameter_values(Origin::Unsaved(&document.path, &document.text), overrides);
+    values.into_iter().map(|(name, value)| json!([name, value.to_string()])).collect()
+}
+
+/// The reply has no `figures` if the text has too many errors to draw. Its `fingerprint` changes
+/// with anything that the model is read from.
+pub fn view(document: &Document, analysis: &mut Analysis) -> Value {
+    let ((content, sources, diagnostics), overrides) =
+        (document.read_leniently(), document.overrides());
+    let inputs = (Vec::from_iter(sources.texts()), &overrides.defines, overrides.fairness);
+    let mut view = json!({
+        "fingerprint": version(format!("{inputs:?}").as_bytes()),
+        "problems": language::problems(document, analysis, &diagnostics),
+        "highlights": analysis.highlights(&document.path),
+        "symbols": language::symbols(document, analysis),
+    });
     let Some(root) = edit::tree(&document.text, notation_of(&document.path)) else { return view };
     let has_errors = diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
-    let viewer = Viewer { document, sources: &sources, root: &root, has_errors };
-    view["root"] = viewer.outline(&root);
+    let origins = Origins { document, sources: &sources, root: &root };
+    view["root"] = origins.outline();
     match content {
         Content::Machines(model) => {
-            let drawn = model.machines.par_iter().take(MOST_DRAWN_MACHINES);
-            let figure = |machine| {
-                crate::base::limits::with_stack(crate::base::limits::JOB_STACK_BYTES, || {
-                    viewer.figure(&model, machine)
-                })
-            };
-            view["figures"] = drawn.map(figure).collect::<Vec<_>>().into();
+            let drawn = Vec::from_iter(model.machine_ids().take(MOST_DRAWN_MACHINES));
+            let figure =
+                |id| with_stack(JOB_STACK_BYTES, || figure(&origins, &model, id, has_errors));
+            view["figures"] = drawn.into_par_iter().map(figure).collect::<Vec<_>>().into();
             view["machines"] = model.machines.len().into();
+            view["shared"] = variables(&origins, &model, None);
             view["names"] = names(&model).into();
+            view["parameters"] = parameters(document, &overrides);
             view["properties"] =
                 model.properties.iter().map(|property| property.name.as_str()).collect();
         }
@@ -159,15 +117,4 @@ pub fn view(document: &Document) -> Value {
         _ => view["figures"] = json!([]),
     }
     view
-}
-
-pub fn edit(document: Document, change: &Edit) -> Reply {
-    let (text, path) = match (change, notation_of(&document.path)) {
-        (Edit::Rename { path, name }, Notation::Csm) => {
-            (renamed(&document, path, name)?, path.clone())
-        }
-        (_, notation) => edit::apply(&document.text, notation, change)?,
-    };
-    let edited = Document { text, ..document };
-    Ok(json!({ "text": edited.text, "path": path, "view": view(&edited) }))
 }

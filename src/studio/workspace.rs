@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::Reply;
-use crate::base::disk::{folder_of, is_inside, write_whole};
+use crate::base::disk::{canonical, folder_of, is_inside, write_whole};
 use crate::base::{decode, encode_like, read_bounded};
 use crate::import::Format;
 
@@ -24,13 +24,22 @@ pub struct Workspace {
 
 #[derive(Deserialize)]
 pub struct SaveRequest {
+    #[serde(flatten)]
+    first: SavedFile,
+    /// They are saved together with it, or not at all.
+    #[serde(default)]
+    others: Vec<SavedFile>,
+}
+
+#[derive(Deserialize)]
+struct SavedFile {
     file: String,
     text: String,
     /// The version that the page last read or wrote; `None` for a new file.
     version: Option<String>,
 }
 
-fn version(bytes: &[u8]) -> String {
+pub fn version(bytes: &[u8]) -> String {
     let mut hasher = DefaultHasher::new();
     hasher.write(bytes);
     format!("{:x}", hasher.finish())
@@ -90,7 +99,7 @@ impl Workspace {
         };
         let files: Vec<String> =
             entries.flatten().filter_map(name).take(MOST_LISTED_FILES).collect();
-        json!({ "files": files, "first": self.first.as_ref().or(files.first()) })
+        json!({ "files": files, "first": self.first.as_ref().or(files.first()), "folder": version(self.root.as_os_str().as_encoded_bytes()) })
     }
 
     pub fn open(&self, name: &str) -> Reply {
@@ -100,20 +109,45 @@ impl Workspace {
         Ok(json!({ "text": text, "version": version(&bytes) }))
     }
 
-    /// If the file has changed since the page saw it, nothing is written, and the reply has the
-    /// version on disk.
-    pub fn save(&self, SaveRequest { file, text, version: known }: SaveRequest) -> Reply {
-        let (path, _lock) = (self.resolve(&file)?, self.saving.lock());
-        let failed = |error: std::io::Error| format!("cannot write {file}: {error}");
-        let old = path.exists().then(|| read_bounded(&path)).transpose().map_err(failed)?;
-        let found = old.as_deref().map(version);
-        if found != known {
-            return Ok(json!({ "isSaved": false, "version": found }));
+    /// If a file has changed since the page saw it, nothing is written. The reply has the version
+    /// on disk of the first file, and under `versions` those of all. After a `failure` to write a later
+    /// file, those are of the files that have been written.
+    pub fn save(&self, SaveRequest { first, others }: SaveRequest) -> Reply {
+        let (_lock, files) =
+            (self.saving.lock(), Vec::from_iter([first].into_iter().chain(others)));
+        let failed = |file: &str, error: std::io::Error| format!("cannot write {file}: {error}");
+        let mut on_disk = Vec::new();
+        for SavedFile { file, .. } in &files {
+            let path = self.resolve(file)?;
+            if on_disk.iter().any(|(_, other): &(_, PathBuf)| canonical(other) == canonical(&path))
+            {
+                return Err(format!(
+                    "{file} has been changed under two names, since one is a link; revert one of them"
+                ));
+            }
+            let bytes = path.exists().then(|| read_bounded(&path)).transpose();
+            on_disk.push((bytes.map_err(|error| failed(file, error))?, path));
         }
-        let bytes = encode_like(&old.unwrap_or_default(), &text);
-        std::fs::create_dir_all(folder_of(&path))
-            .and_then(|()| write_whole(&path, &bytes))
-            .map_err(failed)?;
-        Ok(json!({ "isSaved": true, "version": version(&bytes) }))
+        let mut versions =
+            Vec::from_iter(on_disk.iter().map(|(bytes, _)| bytes.as_deref().map(version)));
+        let is_unchanged = files.iter().zip(&versions).all(|(file, found)| file.version == *found);
+        if is_unchanged {
+            versions.clear();
+            for (SavedFile { file, text, .. }, (old, path)) in files.iter().zip(on_disk) {
+                let bytes = encode_like(&old.unwrap_or_default(), text);
+                match std::fs::create_dir_all(folder_of(&path))
+                    .and_then(|()| write_whole(&path, &bytes))
+                {
+                    Ok(()) => versions.push(Some(version(&bytes))),
+                    Err(error) if versions.is_empty() => return Err(failed(file, error)),
+                    Err(error) => {
+                        return Ok(
+                            json!({ "isSaved": false, "versions": versions, "failure": failed(file, error) }),
+                        );
+                    }
+                }
+            }
+        }
+        Ok(json!({ "isSaved": is_unchanged, "version": versions[0], "versions": versions }))
     }
 }

@@ -1,74 +1,163 @@
-// The CXL text, and its mistakes.
+// The text of the open file, with its mistakes, completion, go to definition and rename.
 
 import { button, html } from "../dom.js";
+import { ask } from "./api.js";
+import { Backdrop, LINE_HEIGHT } from "./backdrop.js";
+import { Completion } from "./completion.js";
+import { form, labelled, textField } from "./forms.js";
+import { positionAt, spliceBetween } from "./texts.js";
 
-const LINE_HEIGHT = 16;
+/** @typedef {import("./texts.js").Position} Position */
+
 const TYPING_MILLISECONDS = 150;
 
 export class Editor {
   /** @param {HTMLElement} root @param {import("./store.js").Store} store */
   constructor(root, store) {
     this.store = store;
-    this.area = html("textarea", { "aria-label": "CXL", spellcheck: "false", wrap: "off" });
+    /** The text that the backdrop's marks belong to. */
+    this.shown = "";
+    this.timer = 0;
+    const area = (this.area = html("textarea", { "aria-label": "CXL", spellcheck: "false", autocomplete: "off", wrap: "off" }));
+    this.backdrop = new Backdrop(area);
+    this.completion = new Completion(this.backdrop, store, (text, start) => this.write(text, start));
     this.problems = html("ul", { "aria-label": "Mistakes" });
-    root.append(this.area, this.problems);
-    let timer = 0;
-    this.area.addEventListener("input", () => {
-      store.replace(this.area.value, "text");
-      clearTimeout(timer);
-      timer = setTimeout(() => store.refresh().then(() => this.selectAtCursor()), TYPING_MILLISECONDS);
+    this.newName = textField("", { required: "" });
+    this.renaming = form("Rename it", [labelled("New name", this.newName)], () => this.rename());
+    this.oldName = this.renaming.insertAdjacentElement("afterbegin", html("code"));
+    this.renaming.hidden = true;
+    this.renaming.addEventListener("keydown", (event) => event.key === "Escape" && area.focus());
+    const tools = [button("Go to definition", () => this.goToDefinition(), { title: "F12 or Ctrl-click" }), button("Rename…", () => this.startRename(), { title: "F2" }), this.renaming];
+    const pane = html("div", { class: "pane" }, [this.backdrop.element, area, this.completion.element]);
+    root.append(html("div", { class: "row" }, tools), html("div", { class: "editor" }, [this.backdrop.gutter, pane]), this.problems);
+    area.addEventListener("focus", () => (this.renaming.hidden = true));
+    area.addEventListener("input", (event) => {
+      this.typed();
+      this.completion.afterInput(event);
     });
-    for (const event of ["click", "keyup"]) this.area.addEventListener(event, () => this.selectAtCursor());
+    area.addEventListener("keydown", (event) => this.key(event));
+    area.addEventListener("keyup", () => this.selectAtCursor());
+    area.addEventListener("click", (event) => {
+      store.history.endTyping();
+      return event.ctrlKey || event.metaKey ? this.goToDefinition() : this.selectAtCursor();
+    });
     store.on("text", () => this.follow());
-    store.on("view", () => this.listProblems());
+    store.on("file", () => {
+      area.setSelectionRange(0, 0);
+      area.scrollTo(0, 0);
+      this.showView();
+    });
+    store.on("view", () => this.showView());
     store.on("selection", () => {
-      if (store.selection && !store.selection.file && document.activeElement !== this.area) this.reveal(store.selection.line);
+      if (store.selection && !store.selection.file && document.activeElement !== area) this.reveal({ line: store.selection.line - 1, character: 0 });
     });
   }
 
-  /** Replaces only what differs, so that the cursor and the scrolling stay. */
-  follow() {
-    const [old, text] = [this.area.value, this.store.text];
-    if (old === text) return;
-    const shorter = Math.min(old.length, text.length);
-    let [start, end] = [0, 0];
-    while (start < shorter && old[start] === text[start]) start++;
-    while (end < shorter - start && old.at(-1 - end) === text.at(-1 - end)) end++;
-    this.area.setRangeText(text.slice(start, text.length - end), start, old.length - end);
+  typed() {
+    const { store } = this;
+    store.replace([[store.file, this.area.value]], "text");
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => store.refresh().then(() => this.selectAtCursor()), TYPING_MILLISECONDS);
   }
 
-  listProblems() {
-    const item = (/** @type {import("./store.js").Problem} */ { isError, message, line }) => {
+  /** Replaces the text from `start` to the cursor. @param {string} text @param {number} start */
+  write(text, start) {
+    this.area.setRangeText(text, start, this.area.selectionEnd, "end");
+    this.typed();
+    this.reveal(this.cursor());
+  }
+
+  /** Replaces only what differs, so that the scrolling stays. After an undo the cursor goes to the change. */
+  follow() {
+    const { area } = this;
+    const { text } = this.store;
+    const splice = spliceBetween(this.shown, text);
+    const isTyped = area.value === text;
+    if (!isTyped) area.setRangeText(splice.inserted, splice.start, splice.start + splice.removed.length, "end");
+    [this.shown, this.renaming.hidden] = [text, true];
+    this.backdrop.shift(splice);
+    if (!isTyped && document.activeElement === area) this.reveal(this.cursor());
+  }
+
+  showView() {
+    const height = this.area.clientHeight;
+    const item = (/** @type {import("./store.js").Problem} */ { isError, message, line, file, range }) => {
       const text = `${isError ? "Error" : "Warning"}${line ? ` in line ${line}` : ""}: ${message}`;
-      return html("li", {}, [button(text, () => this.goTo(line ?? 1), { class: isError ? "link error" : "link" })]);
+      return html("li", {}, [button(text, () => range && this.goTo(file ?? null, range.start), { class: isError ? "link error" : "link" })]);
     };
     this.problems.replaceChildren(...this.store.view.problems.map(item));
+    this.backdrop.mark(this.store.view);
+    // A list of mistakes that has grown may hide the line that is being typed.
+    if (this.area.clientHeight < height && document.activeElement === this.area) this.reveal(this.cursor());
   }
 
-  /** @param {number} line */
-  reveal(line) {
-    const lines = this.area.value.split("\n", line);
-    const [end, top] = [lines.join("\n").length, (line - 1) * LINE_HEIGHT];
-    this.area.setSelectionRange(end - (lines.at(-1)?.trimStart().length ?? 0), end);
-    const isInView = top >= this.area.scrollTop && top < this.area.scrollTop + this.area.clientHeight - 2 * LINE_HEIGHT;
-    if (!isInView) this.area.scrollTo(0, top - this.area.clientHeight / 2);
+  /** @returns {Position} */
+  cursor() {
+    return positionAt(this.area.value, this.area.selectionStart);
   }
 
-  /** @param {number} line */
-  goTo(line) {
+  /** @param {Position} position */
+  reveal(position) {
+    const [{ area }, top, left] = [this, position.line * LINE_HEIGHT, this.backdrop.widthBefore(this.backdrop.offsetOf(position))];
+    if (top < area.scrollTop || top + LINE_HEIGHT > area.scrollTop + area.clientHeight) area.scrollTop = top - area.clientHeight / 2;
+    if (left < area.scrollLeft || left + LINE_HEIGHT > area.scrollLeft + area.clientWidth) area.scrollLeft = left - area.clientWidth / 2;
+  }
+
+  /** @param {string | null} file `null` for the open one. @param {Position} position */
+  async goTo(file, position) {
+    if (file && file !== this.store.file) await this.store.open(file);
+    const offset = this.backdrop.offsetOf(position);
+    this.area.setSelectionRange(offset, offset);
     this.area.focus();
-    this.reveal(line);
+    this.reveal(position);
+    this.selectAtCursor();
+  }
+
+  async goToDefinition() {
+    const { file, library, position, description } = await ask("definition", { ...this.store.texts(), position: this.cursor() });
+    if (!file) throw new Error(`It is defined in line ${position.line + 1} of the library's ${library}: ${description}`);
+    await this.goTo(file, position);
+  }
+
+  /** The form closes when the text changes, so the cursor is still on this name when it is submitted. */
+  async startRename() {
+    const { name } = await ask("definition", { ...this.store.texts(), position: this.cursor() });
+    this.oldName?.replaceChildren(name);
+    this.renaming.hidden = false;
+    this.newName.value = "";
+    this.newName.focus();
+  }
+
+  async rename() {
+    const { area } = this;
+    const offset = area.selectionStart;
+    await this.store.edit(() => ({ kind: "rename-at", position: this.cursor(), name: this.newName.value }));
+    area.setSelectionRange(offset, offset);
+    area.focus();
+  }
+
+  /** @param {KeyboardEvent} event */
+  key(event) {
+    if (event.isComposing) return;
+    if (this.completion.takes(event)) return event.preventDefault();
+    if (/^(Arrow|Page|Home|End)/.test(event.key)) this.store.history.endTyping();
+    const { value, selectionStart } = this.area;
+    if (event.key === "F12") void this.goToDefinition();
+    else if (event.key === "F2") void this.startRename();
+    else if (event.key === "Enter") this.write(`\n${/^[ \t]*/.exec(value.slice(selectionStart - this.cursor().character, selectionStart))?.[0]}`, selectionStart);
+    else return;
+    event.preventDefault();
   }
 
   selectAtCursor() {
-    const { store, area } = this;
-    const line = area.value.slice(0, area.selectionStart).split("\n").length;
-    const path = [];
+    const { store } = this;
+    if (document.activeElement !== this.area || !store.isViewed) return;
+    const [line, path] = [this.cursor().line + 1, /** @type {number[]} */ ([])];
     for (let element = store.view.root; element; ) {
       const position = element.children.findIndex(({ lines }) => lines[0] <= line && line <= lines[1]);
       if (position >= 0) path.push(position);
       element = element.children[position];
     }
-    if (document.activeElement === area) store.select(path.length > 0 ? { path, line, file: null } : null);
+    store.select(path.length > 0 ? { path, line, file: null } : null);
   }
 }

@@ -5,11 +5,13 @@ import { html } from "../dom.js";
 const MOST_COMPLETIONS = 30;
 const LAST_NAME = /[\p{L}\p{N}_.[\]']*$/u;
 let lists = 0;
+/** @type {WeakMap<HTMLFormElement, () => Promise<void>>} The forms that change something. */
+const actions = new WeakMap();
 
 /** @param {string} title @param {HTMLElement} control @returns {HTMLElement} */
 export function labelled(title, control) {
   control.setAttribute("aria-label", title);
-  return html("label", {}, [`${title} `, control]);
+  return html("label", {}, [title, control]);
 }
 
 /** @param {string} value @param {import("../dom.js").Attributes} attributes @returns {HTMLInputElement} */
@@ -50,14 +52,57 @@ export function completing(title, field, names) {
   return html("span", {}, [labelled(title, field), list]);
 }
 
-/** @param {string} verb @param {(Node | string)[]} parts @param {() => unknown} action @returns {HTMLFormElement} */
-export function form(verb, parts, action) {
+/** @param {boolean} isChecked @returns {HTMLInputElement} */
+export function checkbox(isChecked = false) {
+  return html("input", { type: "checkbox", ...(isChecked && { checked: "" }) });
+}
+
+/** The names in a field, with commas or blanks between them. @param {HTMLInputElement} field @returns {string[]} */
+export function namesIn(field) {
+  return field.value.match(/(?:'[^']*'|[^\s,])+/g) ?? [];
+}
+
+/**
+ * A form that changes the model takes no second submission while the first is under way.
+ * @param {string} verb @param {(Node | string)[]} parts @param {() => unknown} action @param {{isExclusive?: boolean}} manner
+ * @returns {HTMLFormElement}
+ */
+export function form(verb, parts, action, { isExclusive = true } = {}) {
   const element = html("form", { "aria-label": verb }, [...parts, html("button", {}, [verb])]);
+  let isBusy = false;
+  const submit = async () => {
+    if (isBusy) return;
+    isBusy = isExclusive;
+    try {
+      await action();
+    } finally {
+      isBusy = false;
+    }
+  };
   element.addEventListener("submit", (event) => {
     event.preventDefault();
-    void action();
+    void submit();
   });
+  if (isExclusive) actions.set(element, submit);
   return element;
+}
+
+/** Submits the form that the user is typing in, if it changes something and is filled in. */
+export async function submitTyped() {
+  const field = document.activeElement;
+  if (field instanceof HTMLInputElement && field.type === "text" && field.form?.checkValidity()) await actions.get(field.form)?.();
+}
+
+/** A form that asks the server. A new question replaces one that is under way. @type {typeof form} */
+export const question = (verb, parts, action) => form(verb, parts, action, { isExclusive: false });
+
+/** A double click on a button counts once, unless the button is in an element of the class `repeats`. */
+export function ignoreSecondClicks() {
+  addEventListener("click", (event) => {
+    if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest("button") || event.target.closest(".repeats")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, { capture: true });
 }
 
 /**

@@ -1,8 +1,8 @@
 // The user defends a failed property, and the checker follows its winning strategy.
 
 import { button, html } from "../dom.js";
-import { Asker } from "./api.js";
-import { choice, form, labelled, offer, refill } from "./forms.js";
+import { choice, labelled, offer, question, refill } from "./forms.js";
+import { Result } from "./results.js";
 
 /** @typedef {{formula: number, state: number, turn: string, moves: number[]}} Position */
 /**
@@ -36,31 +36,24 @@ function move(board, from, to) {
 }
 
 export class Game {
-  /** @param {HTMLElement} root @param {import("./store.js").Store} store @param {import("./canvas.js").Canvas} canvas */
-  constructor(root, store, canvas) {
-    this.store = store;
-    this.canvas = canvas;
-    this.asker = new Asker();
+  /** @param {HTMLElement} root @param {import("./store.js").Store} store */
+  constructor(root, store) {
+    this.result = new Result(store);
+    this.playing = "";
     this.property = choice([]);
     /** @type {Visit[]} */
     this.visits = [];
     this.log = html("ol", { "aria-label": "Moves so far" });
     this.choices = html("div", { class: "choices", "aria-live": "polite" });
-    const starting = form("New game", [labelled("Defend", this.property)], () => this.open(this.property.value));
-    root.append(html("div", { class: "row" }, [starting, this.asker.element]), html("div", { class: "columns" }, [this.choices, this.log]));
+    root.append(question("New game", [labelled("Defend", this.property)], () => this.open(this.property.value)), this.result.element);
     store.on("view", () => offer(this.property, store.view.properties ?? []));
-    store.on("text", () => [this.log, this.choices].forEach((part) => part.replaceChildren()));
-  }
-
-  /** @param {object} from @returns {Promise<Board>} */
-  async board(from) {
-    return this.asker.ask("game", { ...(await this.store.document()), property: this.playing, ...from });
   }
 
   /** @param {string} name */
   async open(name) {
     this.playing = this.property.value = name;
-    const board = await this.board({});
+    const [snapshot, board] = await this.result.ask("game", { property: name });
+    this.result.show(snapshot, [html("div", { class: "columns" }, [this.choices, this.log])]);
     this.visits = [{ board, at: 0, line: `You say that at the start ${defence(board, 0)}.`, isChoice: false }];
     await this.advance();
     this.choices.querySelector("button")?.focus();
@@ -86,7 +79,7 @@ export class Game {
       const ending = this.circle();
       if (ending) return this.show(`${ending} The checker wins.`, []);
       if (turn === "unexplored" && formula < board.resumable) {
-        Object.assign(now, { board: await this.board({ chosen: formula, state: board.states[state] }), at: 0 });
+        Object.assign(now, { board: await this.result.askFurther("game", { property: this.playing, chosen: formula, state: board.states[state] }), at: 0 });
       } else if (turn === "unexplored") {
         return this.show("From here the checker's strategy is too large to play.", []);
       } else if (turn === "opponent" && moves.length > 0) {
@@ -117,6 +110,6 @@ export class Game {
     const shown = this.visits.slice(-MOST_SHOWN_LINES).reverse();
     Object.assign(this.log, { reversed: true, start: this.visits.length });
     this.log.replaceChildren(...shown.map(({ line }) => html("li", {}, [line])));
-    this.canvas.light(board.states[board.positions[at].state]);
+    this.result.light({ nodes: board.states[board.positions[at].state], edges: [] });
   }
 }

@@ -1,7 +1,8 @@
-// The attributes of the selected element, and forms that add to it.
+// The attributes of the selected element, and forms that add to the machine around it.
 
 import { button, html } from "../dom.js";
-import { choice, completing, form, labelled, refill, textField } from "./forms.js";
+import { Fields } from "./fields.js";
+import { choice, completing, form, labelled, offer, refill, textField } from "./forms.js";
 
 /** @typedef {import("./store.js").Path} Path */
 /** @typedef {import("./store.js").Outline} Outline */
@@ -9,125 +10,121 @@ import { choice, completing, form, labelled, refill, textField } from "./forms.j
 /** @type {Record<string, string[]>} The attributes that get a field even when they are not set. */
 const USUAL = {
   machine: ["name", "initial"],
-  node: ["name", "out", "final", "delay", "invariant", "entry"],
-  edge: ["from", "to", "guard", "do", "fair"],
-  var: ["name", "type", "init", "min", "max"],
+  node: ["name", "out", "delay", "final", "safe", "invariant", "entry"],
+  edge: ["from", "to", "name", "guard", "do", "send", "receive", "priority", "weight", "interrupt", "fair"],
+  var: ["name", "type", "init"],
+  input: ["name", "type"],
   property: ["name", "formula", "description"],
 };
 /** @type {Record<string, string[]>} */
-const OPTIONS = { final: ["", "true"], fair: ["", "weak", "none"], type: ["int", "bool", "real"] };
-const EXPRESSIONS = ["out", "guard", "do", "entry", "formula", "signals", "if", "first", "then"];
-/** @type {Record<string, [string, string][]>} */
-const DECLARATIONS = { input: [], var: [["type", "int"], ["min", "0"], ["max", "3"]], param: [["value", "1"]] };
-const TYPING_MILLISECONDS = 120;
+const OPTIONS = { final: ["", "true"], safe: ["", "true"], interrupt: ["", "true"], fair: ["", "strong", "weak", "none"] };
+const EXPRESSIONS = ["out", "guard", "do", "entry", "invariant", "formula", "signals", "if", "first", "then"];
+const MAY_LACK_A_NAME = ["edge", "property", "require", "exclusive", "compute"];
 
 export class Inspector {
   /**
-   * @param {HTMLElement} root @param {import("./store.js").Store} store
-   * @param {(line: number) => void} goToText @param {() => void} goToDrawing
+   * @param {import("./store.js").Store} store
+   * @param {(origin: import("./store.js").Origin) => unknown} goToText @param {() => void} goToDrawing
    */
-  constructor(root, store, goToText, goToDrawing) {
-    this.goToDrawing = goToDrawing;
+  constructor(store, goToText, goToDrawing) {
     this.store = store;
     this.goToText = goToText;
-    this.fields = html("div");
-    this.errors = html("div", { class: "error", role: "status" });
-    this.declarations = html("div");
-    /** @type {(() => Promise<unknown>) | null} An edit that waits for a pause in the typing. */
-    this.pending = null;
-    const [kind, name] = [choice(Object.keys(DECLARATIONS)), textField("", { required: "" })];
-    const declaring = form("Declare", [labelled("Kind", kind), labelled("Called", name)], async () => {
-      await this.add([], kind.value, [["name", name.value.trim()], ...DECLARATIONS[kind.value]]);
-      name.value = "";
+    this.goToDrawing = goToDrawing;
+    this.attributes = html("div");
+    this.problems = html("div", { class: "error", role: "status" });
+    this.refusal = html("p", { class: "error" });
+    this.fields = new Fields((why) => (this.refusal.textContent = why && `Not applied: ${why}`));
+    /** What the fields were made for. */
+    this.shown = "";
+    this.ends = [choice([]), choice([])];
+    this.additions = this.additionForms();
+    this.element = html("div", {}, [this.attributes, this.refusal, this.problems, this.additions]);
+    this.attributes.addEventListener("keydown", (event) => {
+      if (event.key !== "Escape") return;
+      this.fields.revert();
+      goToDrawing();
     });
-    const columns = [html("div", {}, [this.fields, this.errors]), html("div", { class: "narrow" }, [declaring, this.declarations])];
-    root.append(html("div", { class: "columns" }, columns));
-    this.fields.addEventListener("focusout", () => this.flush());
-    this.fields.addEventListener("keydown", (event) => event.key === "Escape" && goToDrawing());
-    store.on("selection", () => this.fill());
-    store.on("view", () => this.update());
-    this.fill();
+    for (const change of /** @type {const} */ (["selection", "view", "file"])) store.on(change, () => this.update());
+    this.update();
   }
 
   focus() {
-    const field = this.fields.querySelector("input[list]:is([aria-label=guard])") ?? this.fields.querySelector("input, button");
+    const field = this.attributes.querySelector("input[aria-label=guard]") ?? this.attributes.querySelector("input, button");
     if (field instanceof HTMLElement) field.focus();
     if (field instanceof HTMLInputElement) field.select();
   }
 
-  flush() {
-    const edit = this.pending;
-    this.pending = null;
-    void edit?.();
+  /** @returns {Path | undefined} That of the selected machine, or of the one around the selection. */
+  machine() {
+    const path = this.store.selection?.path ?? [];
+    return path.map((_, depth) => path.slice(0, depth + 1)).find((start) => this.store.element(start)?.tag === "machine");
   }
 
-  /** @param {Path} path @param {string} tag @param {[string, string][]} values */
-  async add(path, tag, values) {
-    this.store.selectPath(await this.store.edit({ kind: "add", path, tag, values }));
+  /** @returns {import("./store.js").Figure[]} The drawings that are made from the selected machine. */
+  figures() {
+    const machine = `${this.machine()}`;
+    return this.store.view.figures?.filter((figure) => `${figure.origin.path}` === machine) ?? [];
   }
 
-  /** Leaves the fields alone, since the user may be typing in one. */
-  update() {
-    const { store } = this;
-    const lines = store.element(store.selection?.path)?.lines ?? [0, 0];
-    const problems = store.view.problems.filter(({ line }) => line !== null && lines[0] <= line && line <= lines[1]);
-    this.errors.replaceChildren(...problems.map(({ message }) => html("p", {}, [message])));
-    const link = (/** @type {Outline} */ { tag, values }, /** @type {number} */ at) =>
-      tag === "machine" || !values.name ? [] : [button(`${tag} ${values.name}`, () => store.selectPath([at]), { class: "link" })];
-    refill(this.declarations, store.view.root?.children.flatMap(link) ?? []);
+  /** @returns {string[]} */
+  nodes() {
+    return this.figures()[0]?.nodes.map((node) => node.name) ?? [];
   }
 
-  /** @param {Path} path @returns {string[]} */
-  nodesOf(path) {
-    return this.store.view.figures?.find((figure) => `${figure.origin.path}` === `${path[0]}`)?.nodes.map((node) => node.name) ?? [];
+  /** @returns {HTMLElement} */
+  additionForms() {
+    const { store, ends: [from, to] } = this;
+    const add = async (/** @type {string} */ tag, /** @type {Record<string, {value: string}>} */ controls) => {
+      const path = this.machine();
+      await this.fields.settle();
+      store.selectPath(await store.edit({ kind: "add", path, tag, values: Object.entries(controls).map(([key, { value }]) => [key, value.trim()]) }));
+      if (controls.name) controls.name.value = "";
+    };
+    const [node, variable, type] = [textField("", { required: "" }), textField("", { required: "" }), textField("0..3", { required: "" })];
+    return html("div", { class: "row" }, [
+      form("Add node", [labelled("New node", node)], () => add("node", { name: node })),
+      form("Add edge", [labelled("New edge from", from), labelled("leading to", to)], () => add("edge", { from, to }).then(() => this.focus())),
+      form("Add variable", [labelled("New variable", variable), labelled("of type", type)], () => add("var", { name: variable, type })),
+    ]);
   }
 
   /** @param {Path} path @param {Outline} element @param {string} key @returns {HTMLElement} */
   field(path, { tag, values }, key) {
-    const [{ store }, value] = [this, values[key] ?? ""];
-    const options = tag === "edge" && ["from", "to"].includes(key) ? this.nodesOf(path) : OPTIONS[key];
-    const control = options ? choice([...new Set([...options, value])], value) : textField(value);
-    let timer = 0;
-    if (key === "name") {
-      const restore = () => (control.value = store.element(path)?.values.name ?? "");
-      control.addEventListener("change", () => store.edit({ kind: "rename", path, name: control.value.trim() }).finally(() => {
-        restore();
-        this.fields.querySelector(".row")?.replaceWith(this.additions([path[0]], control.value));
-      }));
-      control.addEventListener("keydown", (event) => event instanceof KeyboardEvent && event.key === "Escape" && restore());
-    } else {
-      control.addEventListener("input", () => {
-        this.pending = () => store.edit({ kind: "set", path, values: [[key, control.value.trim()]] }, `${path} ${key}`);
-        clearTimeout(timer);
-        timer = setTimeout(() => this.flush(), TYPING_MILLISECONDS);
-      });
-    }
+    const { store } = this;
+    const { structure } = store.viewed;
+    const stored = () => store.element(path)?.values[key] ?? "";
+    const isEnd = tag === "edge" && ["from", "to"].includes(key);
+    const options = isEnd ? this.nodes() : OPTIONS[key];
+    const control = options ? choice([...new Set([...options, values[key] ?? ""])]) : textField();
+    /** @type {import("./fields.js").Binding["edit"]} */
+    const edit = (value) => {
+      const isRename = key === "name" && stored() !== "" && (value !== "" || !MAY_LACK_A_NAME.includes(tag));
+      return isRename ? { kind: "rename", path, name: value } : { kind: "set", path, values: [[key, value]] };
+    };
+    const isLive = key !== "name" && !options;
+    const into = isLive ? `${structure} ${path} ${key}` : "";
+    this.fields.bind(control, { stored, isLive, edit, apply: (made) => store.edit(made, { structure, into }) });
     return control instanceof HTMLInputElement && EXPRESSIONS.includes(key) ? completing(key, control, () => store.view.names) : labelled(key, control);
   }
 
   /** @param {Path} path @param {Outline} element @returns {HTMLElement} */
-  attributes(path, element) {
+  attributeForm(path, element) {
+    const { store } = this;
+    const { structure } = store.viewed;
     const keys = new Set([...(USUAL[element.tag] ?? []), ...Object.keys(element.values)]);
     const isInTheBody = (/** @type {string} */ key) => element.hasBody && ["formula", "do", "entry"].includes(key) && !(key in element.values);
-    const fields = [...keys].filter((key) => !isInTheBody(key)).map((key) => this.field(path, element, key));
+    // A field has one line, and would drop the line ends of a longer value.
+    const isLong = (/** @type {string} */ key) => isInTheBody(key) || element.values[key]?.includes("\n");
+    const control = (/** @type {string} */ key) =>
+      isLong(key) ? button(`Edit ${key} in the text`, () => this.goToText({ path, line: store.element(path)?.lines[0] ?? 1, file: null })) : this.field(path, element, key);
     const remove = async () => {
-      this.store.selectPath(await this.store.edit({ kind: "remove", path }));
+      store.selectPath(await store.edit({ kind: "remove", path }, { structure }));
       this.goToDrawing();
     };
-    const editor = html("form", { "aria-label": element.tag }, [html("strong", {}, [element.tag]), ...fields, button("Delete", remove)]);
+    const controls = [...keys].filter((key) => !["x", "y"].includes(key)).map(control);
+    const editor = html("form", { "aria-label": element.tag }, [html("strong", {}, [element.tag]), ...controls, button("Delete", remove)]);
     editor.addEventListener("submit", (event) => event.preventDefault());
     return editor;
-  }
-
-  /** @param {Path} machine @param {string | undefined} selected @returns {HTMLElement} */
-  additions(machine, selected) {
-    const [name, nodes] = [textField("", { required: "" }), this.nodesOf(machine)];
-    const [from, to] = [choice(nodes, nodes.find((node) => node === selected)), choice(nodes)];
-    const addEdge = () => this.add(machine, "edge", [["from", from.value], ["to", to.value]]).then(() => this.focus());
-    return html("div", { class: "row" }, [
-      form("Add node", [labelled("New node", name)], () => this.add(machine, "node", [["name", name.value.trim()]])),
-      form("Add edge", [labelled("New edge from", from), labelled("leading to", to)], addEdge),
-    ]);
   }
 
   /** @returns {(Node | string)[]} */
@@ -135,22 +132,40 @@ export class Inspector {
     const { store } = this;
     const [selection, path, element] = [store.selection, store.selection?.path, store.element(store.selection?.path)];
     if (selection && !path) {
-      const where = `It comes from a loop, a template or an include, in line ${selection.line} of ${selection.file ?? "the text"}. `;
-      return [html("p", {}, [where, selection.file ? "" : button("Edit it in the text", () => this.goToText(selection.line))])];
+      const where = `It comes from ${selection.file ? "an include" : "a loop"}, in line ${selection.line} of ${selection.file ?? "the text"}. `;
+      return [html("p", {}, [where, selection.file?.startsWith("std:") ? "" : button("Edit it in the text", () => this.goToText(selection))])];
     }
     if (!path?.length || !element) {
-      return [html("p", { class: "faint" }, ["Select a machine by its name, a node or an edge. Drag a node to move it, or with Shift to draw an edge."])];
+      const hint = "Select a machine by its name, a node or an edge. Double-click a drawing to add a node. Drag a node to move it, or with Shift to draw an edge.";
+      return [html("p", { class: "faint" }, [hint])];
     }
-    const machine = store.element([path[0]]);
-    if (machine?.tag !== "machine") return [this.attributes(path, element)];
     // Edges with the same ends may be drawn as one.
+    const [parent, copies] = [path.slice(0, -1), this.figures().length];
     const isTwin = (/** @type {Outline} */ sibling) => sibling.tag === "edge" && ["from", "to"].every((end) => sibling.values[end] === element.values[end]);
-    const twins = machine.children.flatMap((sibling, at) => (sibling !== element && isTwin(sibling) ? [this.attributes([path[0], at], sibling)] : []));
-    return [this.attributes(path, element), ...twins, this.additions([path[0]], element.tag === "node" ? element.values.name : undefined)];
+    const twins = store.element(parent)?.children.flatMap((sibling, at) => (sibling !== element && isTwin(sibling) ? [{ sibling, at }] : [])) ?? [];
+    return [
+      this.attributeForm(path, element),
+      ...twins.map(({ sibling, at }) => this.attributeForm([...parent, at], sibling)),
+      copies > 1 ? html("p", { class: "faint" }, [`${copies} machines are made from this text, and an edit changes all of them.`]) : "",
+    ];
   }
 
-  fill() {
-    refill(this.fields, this.contents());
-    this.update();
+  /** The fields are made anew only for another element, since the user may be typing in one. */
+  update() {
+    const { selection, view, viewed, file } = this.store;
+    const [element, nodes] = [this.store.element(selection?.path), this.nodes()];
+    const shown = JSON.stringify([file, viewed.structure, selection?.path ?? selection, element?.tag === "edge" && nodes]);
+    for (const end of this.ends) offer(end, nodes);
+    if (shown !== this.shown) {
+      this.fields.release();
+      [this.shown, this.refusal.textContent] = [shown, ""];
+      refill(this.attributes, this.contents());
+      if (element?.tag === "node" && nodes.includes(element.values.name)) this.ends[0].value = element.values.name;
+    }
+    this.fields.follow();
+    this.additions.hidden = !this.machine();
+    const [first, last] = element?.lines ?? [0, 0];
+    const problems = view.problems.filter(({ line }) => line !== null && first <= line && line <= last);
+    this.problems.replaceChildren(...problems.map(({ message }) => html("p", {}, [message])));
   }
 }

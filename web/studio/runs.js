@@ -2,59 +2,28 @@
 
 import { button, html } from "../dom.js";
 import { Player } from "../player.js";
-import { movesAt, valueAt } from "../scene.js";
+import { highlightAt, valueAt } from "../scene.js";
 import { ask } from "./api.js";
-import { form, labelled, refill } from "./forms.js";
+import { refill } from "./forms.js";
+import { Result } from "./results.js";
+import { joined } from "./run_joining.js";
+import { inputFields, moveForm } from "./step_form.js";
 
-/** @typedef {import("../scene.js").Waveform} Waveform */
+/** @typedef {import("./store.js").Snapshot} Snapshot */
+/** @typedef {import("./step_form.js").Options} Options */
 /** @typedef {{title: string, scene: import("../scene.js").Scene, inputs: string[][], edges: string[][], ending: string[]}} Run */
-/** @typedef {{name: string, options: {text: string, edge: string | null, isIdle: boolean}[]}} Offer */
-/** @typedef {{name: string, ends: string[], values: string[]}} TypedInput */
-/** @typedef {{inputs: string[], typedInputs: TypedInput[], takesTurns: boolean, machines: Offer[], obstacle: string | null}} Options */
-
-const MOST_LISTED_MACHINES = 12;
-
-/**
- * Takes `before` up to `step`, and `after` from there on. A signal that one of them lacks is absent there.
- * @param {Waveform[]} before @param {Waveform[]} after @param {number} step @returns {Waveform[]}
- */
-function joinedWaveforms(before, after, step) {
-  const [earlier, later] = [before, after].map((waveforms) => new Map(waveforms.map(({ name, changes }) => [name, changes])));
-  /** @type {Waveform["changes"]} */
-  const absent = [[0, ""]];
-  return [...new Set([...earlier.keys(), ...later.keys()])].map((name) => {
-    const changes = (earlier.get(name) ?? absent).filter(([at]) => at < step);
-    for (const [at, value] of later.get(name) ?? absent) if (changes.at(-1)?.[1] !== value) changes.push([step + at, value]);
-    return { name, changes };
-  });
-}
-
-/** @param {Run} run @param {number} step @param {Run} next One step, from the state at `step`. @returns {Run} */
-function joined({ scene, inputs, edges }, step, next) {
-  const joinedScene = {
-    ...next.scene,
-    states: step + 2,
-    numbers: [...scene.numbers.slice(0, step + 1), String(BigInt(scene.numbers[step]) + 1n)],
-    folds: scene.folds.filter((fold) => fold.to <= step),
-    columns: joinedWaveforms(scene.columns, next.scene.columns, step),
-    signals: joinedWaveforms(scene.signals, next.scene.signals, step),
-    moves: [...scene.moves.filter((move) => move.step < step), ...next.scene.moves.map((move) => ({ ...move, step }))],
-  };
-  const edgesSoFar = next.edges.length === 0 ? [] : [...Array.from({ length: step }, (_, at) => edges[at] ?? []), ...next.edges];
-  return { ...next, scene: joinedScene, inputs: [...inputs.slice(0, step), ...next.inputs], edges: edgesSoFar };
-}
 
 export class Runs {
-  /** @param {HTMLElement} root @param {import("./store.js").Store} store @param {import("./canvas.js").Canvas} canvas */
-  constructor(root, store, canvas) {
+  /** @param {HTMLElement} root @param {import("./store.js").Store} store */
+  constructor(root, store) {
+    this.root = root;
     this.store = store;
-    this.canvas = canvas;
+    this.result = new Result(store);
     /** @type {Run | null} */
     this.run = null;
     this.step = 0;
+    /** It counts the questions, so that the answer to an outdated one is dropped. */
     this.asked = 0;
-    /** The text that the run was made on. */
-    this.followed = "";
     this.isAsking = false;
     /** @type {Set<string>} */
     this.raised = new Set();
@@ -62,35 +31,39 @@ export class Runs {
     this.ending = html("div", { class: "faint" });
     this.choices = html("div");
     this.stage = html("div", { class: "player" });
+    this.columns = html("div", { class: "columns" }, [html("div", { class: "narrow" }, [this.ending, this.choices]), this.stage]);
+    this.divergence = html("p", { class: "error" });
     this.saving = button("Save trace", () => this.save(), { hidden: "" });
-    const side = [html("p", { class: "row" }, [button("New run", () => this.start()), this.saving]), this.title, this.ending, this.choices];
-    root.append(html("div", { class: "columns" }, [html("div", { class: "narrow" }, side), this.stage]));
-    store.on("view", () => this.run && !root.hidden && this.offer());
+    root.append(html("p", { class: "row" }, [button("New run", () => this.start()), this.saving, this.title]), this.divergence, this.result.element);
+    store.on("file", () => this.clear());
+    store.on("view", () => this.followModel());
+    root.addEventListener("shown", () => this.followModel());
   }
 
-  /** @returns {string[] | null} */
-  state() {
-    return this.run?.scene.columns.map((waveform) => valueAt(waveform, this.step)) ?? null;
+  /** @param {number} step @returns {string[] | null} */
+  state(step = this.step) {
+    return this.run?.scene.columns.map((waveform) => valueAt(waveform, step)) ?? null;
   }
 
   clear() {
-    [this.run, this.title.textContent, this.saving.hidden] = [null, "", true];
+    [this.run, this.title.textContent, this.divergence.textContent, this.saving.hidden] = [null, "", "", true];
     for (const part of [this.stage, this.ending, this.choices]) part.replaceChildren();
     this.asked++;
-    this.raised.clear();
-    this.canvas.light([]);
+    this.raised = new Set();
+    this.result.clear();
   }
 
   async start() {
     this.clear();
+    this.result.show(await this.store.snapshot(), [this.columns]);
     const options = await this.offer();
-    if (options?.obstacle === null && options.machines.every((machine) => machine.options.length === 1)) await this.take([], 0);
+    if (options?.obstacle === null && options.machines.every((machine) => machine.options.length === 1)) await this.take(this.stepRequest(), false);
   }
 
-  /** @param {Run} run @param {string} text @param {number} step */
-  open(run, text, step = 0) {
-    this.followed = text;
-    [this.run, this.title.textContent, this.saving.hidden] = [run, run.title, false];
+  /** @param {Run} run @param {Snapshot | null} snapshot The model that it is a run of. @param {number} step */
+  open(run, snapshot, step = 0) {
+    [this.run, this.title.textContent, this.divergence.textContent, this.saving.hidden] = [run, run.title, "", false];
+    if (snapshot !== this.result.snapshot) this.result.show(snapshot, [this.columns]);
     new Player(this.stage, run.scene, [], (reached) => this.arrive(reached)).show(step);
   }
 
@@ -100,13 +73,23 @@ export class Runs {
     this.step = step;
     this.raised = new Set(this.run.inputs[step] ?? []);
     this.ending.replaceChildren(...(step === this.run.scene.states - 1 ? this.run.ending : []).map((line) => html("p", {}, [line])));
-    this.light();
+    this.result.light(highlightAt(this.run.scene, step));
     void this.offer();
   }
 
-  light() {
-    const moves = this.run ? movesAt(this.run.scene, this.step) : [];
-    this.canvas.light(this.state() ?? [], (machine) => moves.find((move) => move.machine === machine)?.edges ?? []);
+  /** @returns {{state: string[] | null, steps: string, edges: string[] | null} | null} How the run goes on, if it does with the inputs that are set. */
+  next() {
+    const { run, step, raised } = this;
+    const inputs = run?.inputs[step];
+    if (!run || !inputs || inputs.length !== raised.size || !inputs.every((input) => raised.has(input))) return null;
+    const [{ states, loopTo, numbers }, edges] = [run.scene, run.edges[step] ?? null];
+    if (step + 1 < states) return { state: this.state(step + 1), steps: `${BigInt(numbers[step + 1]) - BigInt(numbers[step])}`, edges };
+    return loopTo === null ? null : { state: this.state(loopTo), steps: "1", edges };
+  }
+
+  /** @returns {object} */
+  stepRequest() {
+    return { ...this.result.snapshot?.texts, state: this.state(), inputs: [...this.raised], next: this.next() };
   }
 
   /**
@@ -116,88 +99,66 @@ export class Runs {
   async offer() {
     const number = ++this.asked;
     this.choices.ariaBusy = "true";
-    if (this.isAsking) return;
+    if (this.isAsking || !this.result.snapshot) return;
     this.isAsking = true;
-    const request = { ...(await this.store.document()), state: this.state(), inputs: [...this.raised] };
+    const request = this.stepRequest();
     /** @type {Options} */
-    const options = await this.options(request.text, request).catch((error) => ({ inputs: [], typedInputs: [], takesTurns: false, machines: [], obstacle: error.message }));
+    const options = await ask("options", request).catch((error) => ({ inputs: [], typedInputs: [], obstacle: error.message }));
     this.isAsking = false;
     if (number !== this.asked) return this.offer();
     this.choices.ariaBusy = "false";
-    refill(this.choices, this.controls(options));
+    const inputs = this.run ? inputFields(options, this.raised, () => this.offer()) : "";
+    const light = (/** @type {import("../scene.js").Highlight} */ highlight) => this.result.light(highlight);
+    if (options.obstacle) {
+      refill(this.choices, [inputs, html("p", { class: "error" }, [options.obstacle])]);
+      if (!this.next()) light({ nodes: this.state() ?? [], edges: [] });
+    } else {
+      const remark = this.next() && !options.ofRun ? html("p", { class: "faint" }, ["The run's own step is not among those that are listed."]) : "";
+      refill(this.choices, [inputs, moveForm(options, this.state(), light, (picks, waits) => this.take({ ...request, ...picks }, waits)), remark]);
+    }
     return options;
   }
 
-  /** A field for the value of a typed input, which `raised` holds as `name=value`. @param {TypedInput} input */
-  valueField({ name, ends: [min, max], values }) {
-    const entry = () => [...this.raised].find((listed) => listed.startsWith(`${name}=`)) ?? "";
-    const field = values.length > 0 ? html("select", {}, values.map((value) => html("option", {}, [value]))) : html("input", { type: "number", min, max });
-    field.value = entry().slice(name.length + 1) || (values[0] ?? min);
-    field.addEventListener("change", () => {
-      if (!field.value || !field.reportValidity()) return;
-      this.raised.delete(entry());
-      this.raised.add(`${name}=${field.value}`);
-      void this.offer();
-    });
-    return labelled(name, field);
-  }
-
-  /** @param {Options} options @returns {HTMLElement[]} */
-  controls({ inputs, typedInputs, takesTurns, machines, obstacle }) {
-    const boxes = inputs.map((name) => {
-      const box = html("input", { type: "checkbox", ...(this.raised.has(name) && { checked: "" }) });
-      box.addEventListener("change", () => {
-        this.raised[box.checked ? "add" : "delete"](name);
-        void this.offer();
-      });
-      return labelled(name, box);
-    });
-    boxes.push(...typedInputs.map((input) => this.valueField(input)));
-    const environment = this.run && boxes.length > 0 ? [html("fieldset", {}, [html("legend", {}, ["Inputs"]), ...boxes])] : [];
-    if (obstacle) return [...environment, html("p", { class: "error" }, [obstacle])];
-    const select = (/** @type {string[]} */ texts) => html("select", {}, texts.map((text) => html("option", {}, [text])));
-    const picks = machines.map(({ options }) => select(options.map((option) => option.text)));
-    const turn = select(machines.map((machine) => machine.name));
-    machines.forEach(({ options }, at) => (picks[at].selectedIndex = Math.max(0, options.findIndex((option) => !option.isIdle))));
-    const matters = (/** @type {number} */ at) => takesTurns || machines.length <= MOST_LISTED_MACHINES || machines[at].options.length > 1;
-    const fields = machines.flatMap(({ name }, at) => (matters(at) ? [labelled(name, picks[at])] : []));
-    const take = () => this.take(picks.map((pick) => pick.selectedIndex), turn.selectedIndex);
-    const stepForm = form(this.run ? "Take this step" : "Start", takesTurns ? [labelled("Whose turn", turn), ...fields] : fields, take);
-    stepForm.addEventListener("change", () => this.canvas.light(this.state() ?? [], (at) => (takesTurns && at !== turn.selectedIndex ? [] : [machines[at]?.options[picks[at].selectedIndex].edge ?? ""])));
-    const markTurn = () => picks.forEach((pick, at) => pick.parentElement?.toggleAttribute("hidden", takesTurns && at !== turn.selectedIndex));
-    turn.addEventListener("change", markTurn);
-    markTurn();
-    return [...environment, stepForm];
-  }
-
-  /** @param {number[]} picks @param {number} turn */
-  async take(picks, turn) {
-    const { run, step } = this;
+  /** @param {object} request @param {boolean} waits */
+  async take(request, waits) {
+    const { run, step, asked } = this;
     if (this.choices.ariaBusy === "true") return;
     this.choices.ariaBusy = "true";
-    const request = { state: this.state(), inputs: [...this.raised], picks, turn };
-    const next = await ask("step", { ...(await this.store.document()), ...request }).finally(() => (this.choices.ariaBusy = "false"));
-    this.open(run ? joined(run, step, next) : next, this.store.text, run ? step + 1 : 0);
+    const next = await ask("step", { ...request, waits }).finally(() => (this.choices.ariaBusy = `${asked !== this.asked}`));
+    if (asked !== this.asked) return;
+    const whole = run ? joined(run, step, next) : next;
+    this.open(whole, this.result.snapshot, whole.scene.states - 1);
   }
 
-  /** @param {string[][]} inputs @param {number | null} loopTo @returns {Promise<{text: string, divergence: string | null}>} */
-  async traced(inputs, loopTo) {
-    return ask("trace", { ...(await this.store.document()), columns: this.run?.scene.columns.map((column) => column.changes), numbers: this.run?.scene.numbers, edges: this.run?.edges, inputs, loopTo });
+  /**
+   * @param {Run} run @param {Snapshot | null} snapshot @param {number} steps How many of the run's entries are replayed.
+   * @returns {Promise<{text: string, divergence: string | null, run: Run | null}>}
+   */
+  replay({ scene, inputs, edges }, snapshot, steps = inputs.length) {
+    const [columns, loopTo] = [scene.columns.map((column) => column.changes), steps < inputs.length ? null : scene.loopTo];
+    return ask("trace", { ...snapshot?.texts, columns, names: scene.columns.map(({ name }) => name), numbers: scene.numbers, edges, inputs: inputs.slice(0, steps), loopTo });
   }
 
-  /** @param {string} text @param {object} request @returns {Promise<Options>} */
-  async options(text, request) {
-    if (this.run && text !== this.followed) {
-      const { divergence } = await this.traced(this.run.inputs.slice(0, this.step), null);
-      if (divergence) throw new Error(`The model has changed, and no longer gets this far: ${divergence}.`);
-    }
-    return ask("options", request);
+  /** After an edit, the same steps are taken in the changed model. If they cannot be, the run stays, and is stale. */
+  async followModel() {
+    const { run, step, store, result } = this;
+    this.divergence.replaceChildren();
+    if (!run || this.root.hidden || result.isCurrent || !store.isViewed) return;
+    const snapshot = { texts: store.texts(), fingerprint: store.view.fingerprint };
+    const attempt = (/** @type {number} */ steps) => this.replay(run, snapshot, steps).catch((error) => ({ run: null, divergence: error.message }));
+    const whole = await attempt(run.inputs.length);
+    const start = whole.run ?? (await attempt(step)).run;
+    if (run !== this.run || !store.isCurrent(snapshot)) return;
+    const isEarlier = (/** @type {string} */ number) => BigInt(number) < BigInt(run.scene.numbers[step]);
+    const goOn = () => start && this.open(start, snapshot, start.scene.numbers.filter(isEarlier).length);
+    if (whole.run) return goOn();
+    const offer = start ? button(`Go on from step ${run.scene.numbers[step]}`, goOn) : "";
+    this.divergence.replaceChildren(`The changed model no longer gets this far: ${whole.divergence}. `, offer);
   }
 
   async save() {
     if (!this.run) return;
-    const { scene, inputs } = this.run;
-    const { text } = await this.traced(inputs, scene.loopTo);
+    const { text } = await this.replay(this.run, this.result.snapshot);
     const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
     html("a", { href, download: `${this.store.file.replace(/^.*\/|\.(cxl|csm)$/gi, "")}-trace.json` }).click();
   }

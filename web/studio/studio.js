@@ -1,26 +1,34 @@
-// Puts the page together: the bar, the tabs, and what leads from one panel to another.
+// Puts the page together: the tabs, what is lit, and what leads from one panel to another.
 
-import { button, html } from "../dom.js";
-import { ask } from "./api.js";
+import { ARROW_KEYS, button, drag, html } from "../dom.js";
 import { Canvas } from "./canvas.js";
 import { Checks } from "./checks.js";
 import { Editor } from "./editor.js";
-import { choice, form, labelled, offer, textField } from "./forms.js";
+import { ignoreSecondClicks } from "./forms.js";
 import { Game } from "./game.js";
+import { Gestures } from "./gestures.js";
 import { Inspector } from "./inspector.js";
+import { JOBS, jobPanel } from "./jobs.js";
+import { Message } from "./message.js";
+import { namesPanel } from "./names.js";
 import { productPanel } from "./product.js";
 import { Runs } from "./runs.js";
 import { Store } from "./store.js";
+import { Toolbar } from "./toolbar.js";
 import { Why } from "./why.js";
 
-const EMPTY_PROJECT = '<cxl version="1">\n</cxl>\n';
-const TABS = ["Edit", "Check", "Step", "Why", "Game", "Product"];
+const TABS = ["Edit", "Check", "Step", "Why", "Game", "Product", ...Object.keys(JOBS)];
+const RESIZE_STEP = 40;
 
 const part = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const store = new Store();
 const tabs = TABS.map((name) => button(name, () => turnTo(name), { role: "tab" }));
 const panels = Object.fromEntries(TABS.map((name) => [name, html("div", { role: "tabpanel", "aria-label": name })]));
-const needingAProject = [part("drawing"), part("source"), ...Object.values(panels)];
+
+/** Only the tab that is in view lights the drawing. */
+function relight() {
+  canvas.light(withResults[document.body.dataset.tab ?? ""]?.result.highlight() ?? null);
+}
 
 /** @param {string} name */
 function turnTo(name) {
@@ -29,120 +37,75 @@ function turnTo(name) {
     tabs[at].ariaSelected = `${tab === name}`;
     panels[tab].hidden = tab !== name;
   });
-  if (name === "Step" && runs.run) runs.arrive(runs.step);
-  else if (name === "Edit") canvas.light([]);
+  panels[name].dispatchEvent(new Event("shown"));
+  relight();
 }
 
-/** @param {string} message @param {Record<string, () => unknown>} answers */
-function say(message, answers = {}) {
-  const focused = document.activeElement;
-  const buttons = Object.entries({ ...answers, Close: () => {} }).map(([name, action]) => button(name, () => {
-    part("message").replaceChildren();
-    if (focused instanceof HTMLElement) focused.focus();
-    return action();
-  }));
-  part("message").replaceChildren(message, ...buttons);
-  if (buttons.length > 1) buttons[buttons.length - 1].focus();
+/** @param {boolean} focus */
+function inspect(focus) {
+  turnTo("Edit");
+  if (focus) inspector.focus();
 }
 
-/** @param {string | null} version */
-async function save(version) {
-  inspector.flush();
-  const reply = await store.save(version);
-  if (reply.isSaved) return;
-  say(`${store.file} has changed on disk, so it was not saved.`, { "Overwrite it": () => save(reply.version), "Load it and lose my changes": () => open(store.file) });
-}
-
-/** @param {string} file */
-async function open(file) {
-  await store.open(file);
-  runs.clear();
-  offer(files, (await ask("files")).files);
-  files.value = file;
-  for (const panel of needingAProject) panel.inert = false;
-}
-
-/** @param {() => unknown} leave */
-function onceSaved(leave) {
-  if (store.text === store.saved) return void leave();
-  files.value = store.file;
-  say(`${store.file} has changes that are not saved.`, { "Lose them": leave });
-}
-
-/** @param {string} name */
-async function create(name) {
-  const file = /\.(cxl|csm)$/i.test(name) ? name : `${name}.cxl`;
-  if (!(await ask("save", { file, text: /\.csm$/i.test(file) ? "" : EMPTY_PROJECT, version: null })).isSaved) throw new Error(`There is already a ${file}.`);
-  await open(file);
+/** @param {HTMLElement} separator @param {"source" | "dock"} sized The part after it, which has a CSS variable of its name. */
+function resizeBy(separator, sized) {
+  const resizer = () => {
+    const { offsetWidth, offsetHeight } = part(sized);
+    return (/** @type {number} */ dx, /** @type {number} */ dy) => document.body.style.setProperty(`--${sized}`, `${sized === "dock" ? offsetHeight - dy : offsetWidth - dx}px`);
+  };
+  separator.addEventListener("pointerdown", (down) => {
+    down.preventDefault();
+    drag(down, resizer());
+  });
+  separator.addEventListener("keydown", ({ key }) => ARROW_KEYS[key] && resizer()(ARROW_KEYS[key][0] * RESIZE_STEP, ARROW_KEYS[key][1] * RESIZE_STEP));
 }
 
 const editor = new Editor(part("source"), store);
-const inspector = new Inspector(panels.Edit, store, (line) => {
-  if (!showsText.checked) showsText.click();
-  editor.goTo(line);
+const canvas = new Canvas(part("drawing"), store, () => inspect(false));
+const inspector = new Inspector(store, ({ file, line }) => {
+  if (!toolbar.showsText.checked) toolbar.showsText.click();
+  return editor.goTo(file, { line: line - 1, character: 0 });
 }, () => canvas.focus());
-const canvas = new Canvas(part("drawing"), store, (focus) => {
-  turnTo("Edit");
-  if (focus) inspector.focus();
-});
-const runs = new Runs(panels.Step, store, canvas);
-const why = new Why(panels.Why, store, canvas, runs);
-const game = new Game(panels.Game, store, canvas);
-productPanel(panels.Product, store);
-new Checks(panels.Check, store, {
-  run: (run, text) => {
-    turnTo("Step");
-    runs.open(run, text);
-    runs.stage.querySelector("input")?.focus();
-  },
-  why: (name) => (turnTo("Why"), why.property.focus(), why.open(name)),
-  play: (name) => (turnTo("Game"), game.open(name)),
-});
+const toolbar = new Toolbar(part("bar"), store, inspector.fields, new Message(part("message")));
+const runs = new Runs(panels.Step, store);
+const why = new Why(panels.Why, store, runs);
+const game = new Game(panels.Game, store);
+/** @type {Record<string, {result: import("./results.js").Result}>} */
+const withResults = {
+  Check: new Checks(panels.Check, store, {
+    run: (run, snapshot) => {
+      runs.clear();
+      turnTo("Step");
+      runs.open(run, snapshot);
+      runs.stage.querySelector("input")?.focus();
+    },
+    why: (name, holds) => {
+      turnTo("Why");
+      why.property.focus();
+      why.value.value = `${holds}`;
+      return why.open(name);
+    },
+    play: (name) => (turnTo("Game"), game.open(name)),
+  }),
+  Step: runs,
+  Why: why,
+  Game: game,
+  Product: productPanel(panels.Product, store),
+  ...Object.fromEntries(Object.entries(JOBS).map(([name, job]) => [name, jobPanel(panels[name], store, job(store))])),
+};
 
-const [files, newName, status] = [choice([]), textField("", { required: "" }), html("output", { class: "faint" })];
-const [undo, redo] = [button("Undo", () => store.undoOrRedo(0)), button("Redo", () => store.undoOrRedo(1))];
-const creating = form("Create", [labelled("New project", newName)], () => onceSaved(() => create(newName.value.trim()).then(() => (newName.value = ""))));
-files.addEventListener("change", () => {
-  const file = files.value;
-  onceSaved(() => open(file));
-});
-const showsText = html("input", { type: "checkbox", checked: "" });
-showsText.addEventListener("change", () => document.body.classList.toggle("without-text", !showsText.checked));
-part("bar").append(labelled("Project", files), button("Save", () => save(store.version)), undo, redo, labelled("Show the text", showsText), status, creating);
+new Gestures(canvas, inspect);
+ignoreSecondClicks();
+resizeBy(part("beside"), "source");
+resizeBy(part("below"), "dock");
+panels.Edit.append(html("div", { class: "columns" }, [inspector.element, namesPanel(store)]));
 part("tabs").append(...tabs);
 part("dock").append(...Object.values(panels));
+part("dock").addEventListener("highlight", relight);
+for (const change of /** @type {const} */ (["text", "view"])) store.on(change, relight);
 turnTo("Edit");
 
-for (const change of /** @type {const} */ (["text", "saved"])) {
-  store.on(change, () => {
-    status.value = store.text === store.saved ? "saved" : "not saved";
-    [undo.disabled, redo.disabled] = store.history.map((texts) => texts.length === 0);
-    document.title = `${store.file} – csmv studio`;
-  });
-}
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  say(event.reason instanceof Error ? event.reason.message : `${event.reason}`);
-});
-store.on("text", () => part("message").replaceChildren());
-addEventListener("submit", () => part("message").replaceChildren(), { capture: true });
-addEventListener("beforeunload", (event) => store.text !== store.saved && event.preventDefault());
-addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  if (key === "escape") return part("message").replaceChildren();
-  if (!(event.ctrlKey || event.metaKey) || !store.file) return;
-  // A one-line field keeps the browser's undo.
-  const isUndoOrRedo = ["z", "y"].includes(key) && !(event.target instanceof HTMLInputElement && event.target.type === "text");
-  if (key === "s") void save(store.version);
-  else if (isUndoOrRedo) void store.undoOrRedo(key === "y" || event.shiftKey ? 1 : 0);
-  else return;
-  event.preventDefault();
-});
-
-for (const panel of needingAProject) panel.inert = true;
-void ask("files").then(({ files: all, first }) => {
-  offer(files, all);
-  if (first) return open(first);
-  [status.value, undo.disabled, redo.disabled] = ["This folder has no project yet; create one.", true, true];
-  newName.focus();
-});
+const needingAFile = [part("drawing"), part("source"), ...Object.values(panels)];
+for (const panel of needingAFile) panel.inert = true;
+store.on("file", () => needingAFile.forEach((panel) => (panel.inert = false)));
+void toolbar.start();

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { browser, csmv, root, scratch } from "./support.js";
+import { LAMP, csmv, example, newPage, root, scratch, server } from "./support.js";
 
 function model(text) {
   const path = join(scratch, "model.cxl");
@@ -16,11 +16,8 @@ async function open(context, ...words) {
   const path = join(scratch, "report.html");
   const run = spawnSync(csmv, [...words, "--report", path], { cwd: root, encoding: "utf8" });
   assert.ok(run.status === 0 || run.status === 1, run.error ?? run.stderr);
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-  const problems = [];
-  page.on("pageerror", (error) => problems.push(error.message));
+  const { page, problems } = await newPage(context);
   page.on("request", (request) => request.url().startsWith("file:") || problems.push(request.url()));
-  context.after(() => assert.deepEqual(problems, []));
   await page.goto(pathToFileURL(path).href);
   const player = page.locator(".player").first();
   const press = async (key) => player.getByLabel("Step", { exact: true }).press(key);
@@ -104,6 +101,35 @@ test("the player passes over waits and rounds, and shows the true steps", async 
   assert.equal(await status(), "Step 3030 of 3030");
   assert.deepEqual(await player.locator(".timing text.faint").allTextContents(), ["0", "99", "100", "3030"]);
   assert.equal(await player.locator(".timing .fold").count(), 2);
+});
+
+test("drawings show variables, are fitted to a narrow page, and zoom", async (context) => {
+  const { page } = await open(context, "check", "examples/boiler.csm");
+  await page.setViewportSize({ width: 800, height: 800 });
+  const [drawings, last] = [page.locator(".viewport:has(.model)"), page.locator(".model figure").last()];
+  await page.getByText("Statistics").scrollIntoViewIfNeeded();
+  await drawings.getByText("starts: 0..60000").waitFor();
+  await drawings.getByRole("button", { name: "Fit" }).click();
+  const fitted = await last.boundingBox();
+  assert.ok(fitted.x + fitted.width <= 800);
+  await drawings.getByRole("button", { name: "Zoom in" }).click();
+  assert.equal(Math.round(((await last.boundingBox()).width / fitted.width) * 100), 125);
+});
+
+test("the index has the findings of each file by severity, and the files that were skipped", async (context) => {
+  const { folder } = await server(context, {
+    "a.cxl": example("sender-receiver.cxl"),
+    "b.csm": LAMP,
+    "parts.csm": "template t() { machine M { node A } }",
+    "slow.csm": LAMP,
+    "csmv.toml": '[[model]]\npath = "slow.csm"\nskip = true',
+  });
+  const { page } = await open(context, "analyze", folder);
+  const rows = await page.locator("nav tr").evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent.replace(/.*\//, ""))));
+  assert.deepEqual(rows.map((cells) => cells.slice(1, 4).map((cell) => cell.replace(/^[1-9]\d*$/, "some"))), [
+    ["file", "errors", "warnings"], ["a.cxl", "some", "some"], ["b.csm", "0", "some"], ["parts.csm", "", ""], ["slow.csm", "", ""],
+  ]);
+  assert.deepEqual(rows.slice(3).map((cells) => cells[4]), ["it holds only templates", "csmv.toml says `skip = true`"]);
 });
 
 test("a queue has a lifeline, and its contents are one value", async (context) => {

@@ -4,11 +4,7 @@ import { test } from "node:test";
 import { example, studio } from "./support.js";
 
 test("two machines are drawn, found to deadlock, repaired and saved, all by keyboard", async (context) => {
-  const { page, field, press, see, written, lit, run } = await studio(context);
-  const enter = async (name, text) => {
-    await field(name).fill(text);
-    await field(name).press("Enter");
-  };
+  const { page, field, enter, press, see, written, lit, run } = await studio(context);
   const edge = async (from, to, guard) => {
     await field("New edge from").selectOption(from);
     await field("leading to").selectOption(to);
@@ -192,17 +188,6 @@ test("the checker wins the game whatever the user does", async (context) => {
   await start("mu");
   await page.getByRole("button", { name: /^the claim that box/ }).press("Enter");
   await see("The checker can keep this up for ever");
-});
-
-test("a long check shows its progress and can be cancelled", async (context) => {
-  const text = `<cxl><var name="a" type="int" min="0" max="4000000000"/><machine name="M"><node name="A"/>
-    <edge from="A" to="A" do="a = (a * a + 7) % 3999999979;"/></machine></cxl>`;
-  const { page, press, see } = await studio(context, { "m.cxl": text });
-  await page.getByRole("button", { name: "node A" }).waitFor();
-  await press("Check", "tab");
-  await press("Check");
-  await press("Cancel");
-  await see("it was interrupted");
 });
 
 test("a run by hand shows queues and enums, and its saved trace replays", async (context) => {

@@ -104,7 +104,11 @@ impl Portfolio<'_> {
             let limits = limits.with_share_of_memory(memory_weight(&schedule) / total_weight);
             let name = engine.name();
             let say = |activity: &str| progress.show(index, format!("{activity} ({name})"));
-            let problem = Problem { progress: problem.progress.map(|_| &say as _), ..problem };
+            let problem = Problem {
+                progress: problem.progress.map(|_| &say as _),
+                on_undecided: None,
+                ..problem
+            };
             loop {
                 // The first member always starts, so that it can answer what takes no work.
                 let may_start = scheduler

@@ -69,6 +69,9 @@ impl<'a> Progress<'a> {
     fn verdicts(&self) -> Option<String> {
         let all = Vec::from_iter(self.names.keys().copied());
         let open = self.scheduler.undecided(&all);
+        if let Some(listener) = self.problem.on_undecided.filter(|_| !all.is_empty()) {
+            listener(&Vec::from_iter(open.iter().map(|open| self.names[open])));
+        }
         let listed =
             Vec::from_iter(open.iter().take(MOST_NAMES).map(|open| self.names[open])).join(", ");
         let rest = match open.len() {

@@ -62,6 +62,7 @@ fn solve(engines: &[(&dyn Engine, u64, u64)], threads: usize, limits: &Limits) -
         fairness_in_use: &[],
         needs_fair_runs: false,
         progress: None,
+        on_undecided: None,
     };
     let member = |&(engine, start, handicap)| ScheduledEngine {
         engine,

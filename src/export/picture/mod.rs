@@ -1,16 +1,19 @@
 //! A machine as a drawing, in DOT or SVG. For SVG, `place` positions the boxes and `route` bends
 //! the arrows round them.
 
+mod declarations;
 mod dot;
 mod geometry;
 mod place;
 mod route;
 mod svg;
 
+pub use declarations::declarations;
 pub use dot::dot;
 pub use svg::{svg, svg_to_embed};
 
-use crate::model::{Formula, Machine, Network, NodeId};
+use crate::lang::csm::without_comments;
+use crate::model::{Formula, Machine, Network, NodeId, Notation};
 
 /// A line of a label wraps at this many characters.
 const LABEL_WIDTH: usize = 28;
@@ -64,6 +67,11 @@ fn wrapped(text: &str) -> Vec<String> {
     lines
 }
 
+/// Once its lines are joined, a `//` comment would seem to go on over the code after it.
+fn wrapped_code(code: &str) -> Vec<String> {
+    wrapped(&without_comments(code, &mut Vec::new()))
+}
+
 impl Picture {
     /// How a script finds an edge in the SVG.
     pub fn edge_key(from: NodeId, position: usize) -> String {
@@ -93,7 +101,7 @@ impl Picture {
                 details: [
                     wrapped(node.description.as_deref().unwrap_or_default()),
                     wrapped(&signals),
-                    node.captions.iter().flat_map(|caption| wrapped(caption)).collect(),
+                    node.captions.iter().flat_map(|caption| wrapped_code(caption)).collect(),
                 ]
                 .concat(),
                 is_initial: machine.initial.contains(&id),
@@ -106,7 +114,15 @@ impl Picture {
                 let guards = edge.written_guards().iter().map(|guard| model.text(guard));
                 let guards: Vec<String> =
                     guards.chain(edge.is_else.then(|| "else".to_owned())).collect();
-                let label = if is_unguarded { Vec::new() } else { wrapped(&guards.join(" + ")) };
+                let label = if is_unguarded {
+                    Vec::new()
+                } else {
+                    wrapped(&guards.join(if model.notation == Notation::Csm {
+                        " || "
+                    } else {
+                        " + "
+                    }))
+                };
                 picture.arrows.push(Arrow {
                     key: Picture::edge_key(id, position),
                     from: box_of[id.index()],
@@ -118,7 +134,7 @@ impl Picture {
                         .iter()
                         .flat_map(|name| wrapped(&format!("{name}:"))))
                     .chain(label)
-                    .chain(edge.captions.iter().flat_map(|caption| wrapped(caption)))
+                    .chain(edge.captions.iter().flat_map(|caption| wrapped_code(caption)))
                     .collect(),
                 });
             }
@@ -150,6 +166,22 @@ mod tests {
     use super::*;
     use crate::import::read;
     use crate::lang::{Content, Overrides};
+
+    #[test]
+    fn a_label_has_the_operators_of_its_file_and_no_comment() {
+        let text = "input a, b\nvar n: 0..2\nmachine M {\nnode A, B\nA -> B when a\nA -> B when b\nB -> A do {\nn = 1; // first\nn = 2;\n}\n}";
+        let reading = crate::import::read_from(
+            crate::lang::Origin::Unsaved("m.csm".as_ref(), text),
+            &Overrides::default(),
+        );
+        let Content::Machines(model) = reading.content else { panic!("{:?}", reading.diagnostics) };
+        let labels = Picture::legible(&model, &model.machines[0])
+            .unwrap()
+            .arrows
+            .into_iter()
+            .map(|arrow| arrow.label.join(" "));
+        assert_eq!(Vec::from_iter(labels), ["a || b", "/ n = 1; n = 2;"]);
+    }
 
     #[test]
     fn nothing_in_the_examples_covers_anything_else() {

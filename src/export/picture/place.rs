@@ -72,17 +72,33 @@ fn layered(picture: &Picture) -> Vec<Point> {
             box_size(shape),
         )
     };
-    let handles: Vec<_> =
-        picture.boxes.iter().map(|shape| graph.add_node(element(shape))).collect();
+    // A new node that the user has put somewhere should not move the others.
+    let mut is_laid_out =
+        Vec::from_iter(picture.boxes.iter().map(|shape| shape.position.is_none()));
+    picture
+        .arrows
+        .iter()
+        .flat_map(|arrow| [arrow.from, arrow.to])
+        .for_each(|end| is_laid_out[end] = true);
+    let shapes = picture.boxes.iter().zip(is_laid_out);
+    let handles = Vec::from_iter(
+        shapes.map(|(shape, is_laid_out)| is_laid_out.then(|| graph.add_node(element(shape)))),
+    );
     for arrow in &picture.arrows {
         let mut edge = Arrow::simple(&arrow.label.join("\n"));
         edge.look.font_size = LABEL_CELL;
-        graph.add_edge(edge, handles[arrow.from], handles[arrow.to]);
+        handles[arrow.from]
+            .zip(handles[arrow.to])
+            .into_iter()
+            .for_each(|(from, to)| graph.add_edge(edge.clone(), from, to));
     }
-    if !handles.is_empty() {
+    if handles.iter().any(Option::is_some) {
         graph.do_it(false, picture.arrows.len() > MOST_ARROWS_TO_OPTIMISE, false, &mut NullBackend);
     }
-    handles.iter().map(|&handle| graph.pos(handle).center()).collect()
+    handles
+        .iter()
+        .map(|handle| handle.map_or(Point::zero(), |handle| graph.pos(handle).center()))
+        .collect()
 }
 
 /// The rectangle of each box. Boxes with a given position are placed first, and one that would

@@ -20,11 +20,38 @@ pub fn described_start(text: &str, element: &Element) -> usize {
     start
 }
 
-/// Fails for one of the names in `node A, B`, which have their text in common.
-pub fn refuse_shared(parent: &Element, element: &Element) -> Result<(), String> {
-    match parent.children.iter().filter(|child| child.end == element.end).count() {
-        ..2 => Ok(()),
-        _ => Err("its line declares several names; give it a line of its own first".to_owned()),
+/// For one of the names in `node A, B`, the text in which each has a declaration of its own.
+pub fn on_lines_of_their_own(
+    text: &str,
+    parent: &Element,
+    element: &Element,
+) -> Result<Option<String>, String> {
+    let shared = Vec::from_iter(parent.children.iter().filter(|child| child.end == element.end));
+    let [first, _, ..] = shared[..] else { return Ok(None) };
+    refuse_inner_comment(text, first)?;
+    let start = described_start(text, first);
+    let margin = indentation(text, start).unwrap_or_default();
+    let heads = shared.iter().map(|&child| head(child.clone(), &[], margin));
+    let heads = heads.collect::<Result<Vec<_>, _>>()?.join(&format!("\n{margin}"));
+    Ok(Some([&text[..start], &heads, &text[element.end..]].concat()))
+}
+
+/// A head is written anew from its attributes, which would lose such a comment.
+fn refuse_inner_comment(text: &str, element: &Element) -> Result<(), String> {
+    let actions =
+        element.attributes.iter().filter(|attribute| matches!(&*attribute.name, "do" | "entry"));
+    let mut written = text[element.start()..element.head_end].to_owned();
+    actions.rev().for_each(|action| {
+        written.replace_range(
+            action.raw.start - element.start()..action.raw.end - element.start(),
+            "",
+        );
+    });
+    match without_comments(&written, &mut Vec::new()) == written {
+        true => Ok(()),
+        false => {
+            Err("there is a comment inside this declaration; change it in the text".to_owned())
+        }
     }
 }
 
@@ -58,6 +85,9 @@ fn head(mut element: Element, values: &[(String, String)], margin: &str) -> Resu
     if diagnostics.has_errors() || !is_kept {
         return Err(format!("`{}` is not a whole declaration", one_line(&written)));
     }
+    let formatted = root.map_or(written, |root| csm::format(&with_body, &root));
+    let without_body = formatted.rsplit_once('{').filter(|_| element.name == "machine");
+    let written = without_body.map_or(&*formatted, |(head, _)| head).trim_end();
     Ok(written.replace('\n', &format!("\n{margin}")))
 }
 
@@ -67,18 +97,7 @@ pub fn setting(
     values: &[(String, String)],
 ) -> Result<Splice, String> {
     let (start, has_body) = (described_start(text, element), element.head_end < element.end);
-    let actions =
-        element.attributes.iter().filter(|attribute| matches!(&*attribute.name, "do" | "entry"));
-    let mut written = text[element.start()..element.head_end].to_owned();
-    actions.rev().for_each(|action| {
-        written.replace_range(
-            action.raw.start - element.start()..action.raw.end - element.start(),
-            "",
-        );
-    });
-    if without_comments(&written, &mut Vec::new()) != written {
-        return Err("there is a comment inside this declaration; change it in the text".to_owned());
-    }
+    refuse_inner_comment(text, element)?;
     let head = head(element.clone(), values, indentation(text, start).unwrap_or_default())?;
     Ok(match element.name.as_str() {
         "cxl" if element.head_end == 0 => (0..0, head + "\n\n"),
@@ -99,7 +118,9 @@ pub fn addition(
 ) -> Result<Splice, String> {
     let is_root = parent.name == "cxl";
     let outer = indentation(text, parent.start()).unwrap_or_default();
-    let margin = if is_root { String::new() } else { format!("{outer}  ") };
+    let usual = parent.children.iter().find_map(|child| indentation(text, child.start()));
+    let margin = usual
+        .map_or_else(|| if is_root { String::new() } else { format!("{outer}  ") }, str::to_owned);
     let mut line = head(Element::new(name, parent.span), values, &margin)?;
     if name == "machine" {
         line += &format!(" {{\n{margin}  node Idle\n{margin}}}");

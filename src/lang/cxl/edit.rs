@@ -3,7 +3,6 @@
 use serde::Deserialize;
 
 use super::csm_edit;
-use super::rename::references;
 use super::splice::{Splice, indentation, within_quotes};
 use super::write::tag;
 use crate::base::{Diagnostics, FileId};
@@ -30,11 +29,6 @@ pub enum Edit {
     Remove {
         path: Vec<usize>,
     },
-    /// Renames the element and every reference to it.
-    Rename {
-        path: Vec<usize>,
-        name: String,
-    },
 }
 
 /// `None` if the text has a syntax error.
@@ -53,10 +47,14 @@ fn removal(text: &str, element: &Element) -> Splice {
         Notation::Cxl => element.start(),
         Notation::Csm => csm_edit::described_start(text, element),
     };
-    let rest = text[element.end..].trim_start_matches([' ', '\t']).strip_prefix('\n');
+    let after = text[element.end..].trim_start_matches([' ', '\t']);
+    let separated = after.strip_prefix(';').filter(|_| element.notation == Notation::Csm);
+    let end = separated
+        .map_or(element.end, |rest| text.len() - rest.trim_start_matches([' ', '\t']).len());
+    let rest = text[end..].trim_start_matches([' ', '\t']).strip_prefix('\n');
     let range = match indentation(text, start).zip(rest) {
         Some((blanks, rest)) => start - blanks.len()..text.len() - rest.len(),
-        None => start..element.end,
+        None => start..end,
     };
     (range, String::new())
 }
@@ -174,20 +172,28 @@ fn node_removal(text: &str, machine: &Element, node: &str) -> Result<Vec<Splice>
 /// The new text, and the path in it of the element that was changed or added.
 pub fn apply(text: &str, notation: Notation, edit: &Edit) -> Result<(String, Vec<usize>), String> {
     let root = tree(text, notation).ok_or("the text has a syntax error; repair it first")?;
-    let (Edit::Set { path, .. }
-    | Edit::Add { path, .. }
-    | Edit::Remove { path }
-    | Edit::Rename { path, .. }) = edit;
+    let (Edit::Set { path, .. } | Edit::Add { path, .. } | Edit::Remove { path }) = edit;
     let (mut parent, mut element, mut path) = (&root, &root, path.clone());
     for &position in &path {
         (parent, element) =
             (element, element.children.get(position).ok_or("that element is gone")?);
     }
-    if notation == Notation::Csm && !path.is_empty() {
-        csm_edit::refuse_shared(parent, element)?;
+    if notation == Notation::Csm
+        && let Some(apart) = csm_edit::on_lines_of_their_own(text, parent, element)?
+    {
+        return apply(&apart, notation, edit);
     }
     let mut splices = match edit {
-        Edit::Set { values, .. } => settings(text, element, values)?,
+        Edit::Set { values, .. } => {
+            let name =
+                values.iter().find(|(key, name)| key == "name" && element.value(key) != Some(name));
+            refuse_duplicate(
+                parent,
+                &element.name,
+                name.filter(|_| element.name != "edge").map(|(_, name)| name.as_str()),
+            )?;
+            settings(text, element, values)?
+        }
         Edit::Add { tag, values, .. } => {
             let name = values.iter().find(|(key, _)| key == "name").map(|(_, name)| name.as_str());
             refuse_duplicate(element, tag, name)?;
@@ -208,21 +214,6 @@ pub fn apply(text: &str, notation: Notation, edit: &Edit) -> Result<(String, Vec
             ]
             .concat()
         }
-        Edit::Rename { name, .. } if element.value("name") == Some(name) => Vec::new(),
-        Edit::Rename { name, .. } if name.trim().is_empty() => {
-            return Err("a name cannot be empty".to_owned());
-        }
-        Edit::Rename { .. } if notation == Notation::Csm => {
-            return Err("a name of .csm is changed through the symbol table".to_owned());
-        }
-        Edit::Rename { name, .. } => {
-            refuse_duplicate(parent, &element.name, Some(name))?;
-            [
-                references(text, &root, parent, element, name),
-                vec![setting(text, element, "name", name)],
-            ]
-            .concat()
-        }
     };
     splices.sort_by_key(|splice| splice.0.start);
     let (mut edited, mut copied) = (String::new(), 0);
@@ -231,11 +222,19 @@ pub fn apply(text: &str, notation: Notation, edit: &Edit) -> Result<(String, Vec
         copied = copied.max(range.end);
     }
     edited += &text[copied..];
+    // A line of `.csm` that ends with an operator would take in the next one.
+    let edited_root = tree(&edited, notation).filter(|edited_root| {
+        let (before, after) = (root.descendants().count(), edited_root.descendants().count());
+        match edit {
+            Edit::Set { .. } => after == before,
+            Edit::Add { .. } => after > before,
+            Edit::Remove { .. } => after < before,
+        }
+    });
+    let edited_root =
+        edited_root.ok_or("this is not a whole declaration, and would change those around it")?;
     // A text that was formatted stays so.
-    if notation == Notation::Csm
-        && csm::format(text, &root) == text
-        && let Some(edited_root) = tree(&edited, notation)
-    {
+    if notation == Notation::Csm && csm::format(text, &root) == text {
         edited = csm::format(&edited, &edited_root);
     }
     Ok((edited, path))
@@ -303,34 +302,33 @@ mod tests {
     }
 
     #[test]
-    fn a_new_name_reaches_every_reference_and_nothing_else() {
-        let expected = TEXT
-            .replace("'A, B'", "'&apos;a b&apos;, B'")
-            .replace("\"A\"", "\"a b\"")
-            .replace("; M.A ", "; M.&apos;a b&apos; ")
-            .replace("(M.A", "(M.'a b'");
-        assert_eq!(edited(TEXT, r#"{"kind":"rename","path":[0,0],"name":"a b"}"#), expected);
-        let expected = TEXT
-            .replace("name='M'", "name='P'")
-            .replace("; M.A * !M.AB", "; P.A * !P.AB")
-            .replace("(M.A -> !stuck(M) * AX@M {M.x", "(P.A -> !stuck(P) * AX@P {P.x");
-        assert_eq!(edited(TEXT, r#"{"kind":"rename","path":[0],"name":"P"}"#), expected);
+    fn an_edit_of_a_text_that_is_not_formatted_is_tidy() {
+        let text = "machine M {\n    node A; node B\n    A->B\n}\n";
+        let added = edited(
+            text,
+            r#"{"kind":"add","path":[0],"tag":"var","values":[["name","v"],["type","0..3"]]}"#,
+        );
+        assert_eq!(added, text.replace("{\n", "{\n    var v: 0..3\n"));
+        assert_eq!(
+            edited(text, r#"{"kind":"remove","path":[0,0]}"#),
+            "machine M {\n    node B\n}\n"
+        );
     }
 
     #[test]
-    fn a_new_name_for_a_declaration_reaches_indices_and_code() {
-        let text = r#"<cxl><param name="N" value="1"/><input name="go"/><machine name="M"><node name="N[N]" delay="N"/><edge from="N[N]" to="go" guard="go * M.go * {N > 0}"/></machine></cxl>"#;
-        let renamed = text.replace("[N]", "[K]").replace("\"N\"", "\"K\"").replace("{N", "{K");
-        assert_eq!(edited(text, r#"{"kind":"rename","path":[0],"name":"K"}"#), renamed);
-        let renamed = text.replace("name=\"go", "name=\"on").replace("\"go *", "\"on *");
-        assert_eq!(edited(text, r#"{"kind":"rename","path":[1],"name":"on"}"#), renamed);
+    fn a_half_written_guard_takes_in_no_other_line() {
+        let text = "machine M {\n  node A\n  A -> A\n  A -> A when y\n}\n";
+        let refusal = edited(text, r#"{"kind":"set","path":[0,1],"values":[["guard","x &&"]]}"#);
+        assert!(refusal.contains("not a whole declaration"), "{refusal}");
     }
 
     #[test]
-    fn a_machine_keeps_its_own_variable_when_a_shared_namesake_is_renamed() {
-        let text = r#"<cxl><var name="x"/><machine name="M"><var name="x"/><edge do="x = 1;"/></machine><machine name="N"><edge do="x = 2;"/></machine></cxl>"#;
-        let renamed = text.replacen(r#""x""#, r#""y""#, 1).replace("x = 2", "y = 2");
-        assert_eq!(edited(text, r#"{"kind":"rename","path":[0],"name":"y"}"#), renamed);
+    fn a_declaration_of_several_names_is_split_before_one_is_changed() {
+        let text = "machine M {\n  node A, B emits x // both\n  A -> B\n}\n";
+        assert_eq!(
+            edited(text, r#"{"kind":"set","path":[0,1],"values":[["x","1"],["y","2"]]}"#),
+            "machine M {\n  node A emits x\n  node B emits x at 1, 2 // both\n  A -> B\n}\n"
+        );
     }
 
     #[test]

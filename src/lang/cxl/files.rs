@@ -12,7 +12,7 @@ use crate::base::disk::canonical;
 use crate::base::{Diagnostics, FileId, Sources, nearest};
 use crate::lang::symbols::{Recorder, parse_leniently};
 use crate::lang::xml::{Element, Text};
-use crate::lang::{Files, Unsaved, parse_source};
+use crate::lang::{FileAccess, Files, parse_source};
 
 pub const LIBRARY: [(&str, &str); 7] = [
     ("std:bounded-buffer", include_str!("../../../cxl/std/bounded-buffer.cxl")),
@@ -38,19 +38,14 @@ pub struct ProjectFiles {
     paths: FxHashMap<FileId, PathBuf>,
     /// Where the includes of a source without a path are looked for.
     default_folder: PathBuf,
-    include_root: Option<PathBuf>,
-    unsaved: Unsaved,
+    access: FileAccess,
     /// With a symbol table to fill, reading goes on after any error.
     pub symbols: Option<Rc<RefCell<Recorder>>>,
 }
 
 impl ProjectFiles {
-    pub fn within(include_root: Option<PathBuf>) -> ProjectFiles {
-        ProjectFiles { include_root, ..ProjectFiles::default() }
-    }
-
-    pub fn for_editor(unsaved: Unsaved, symbols: Option<Rc<RefCell<Recorder>>>) -> ProjectFiles {
-        ProjectFiles { unsaved, symbols, ..ProjectFiles::default() }
+    pub fn within(access: FileAccess) -> ProjectFiles {
+        ProjectFiles { access, ..ProjectFiles::default() }
     }
 
     pub fn finish(self, main: &Path) -> Files {
@@ -109,7 +104,7 @@ impl ProjectFiles {
     ) -> Result<Option<ProjectFile>, String> {
         let key = canonical(path);
         if !self.parsed.contains_key(&key) {
-            let id = match self.unsaved.get(&key) {
+            let id = match self.access.unsaved.get(&key) {
                 Some(text) => self.sources.add(path.display().to_string(), &**text),
                 None => self.sources.load(path, diagnostics)?,
             };
@@ -131,10 +126,7 @@ impl ProjectFiles {
             .unwrap_or(&self.default_folder);
         // A project written on Windows may separate its folders by backslashes.
         let path = folder.join(href.value.replace('\\', "/"));
-        if self
-            .include_root
-            .as_ref()
-            .is_some_and(|include_root| !crate::base::disk::is_inside(include_root, &path))
+        if self.access.root.as_ref().is_some_and(|root| !crate::base::disk::is_inside(root, &path))
         {
             diagnostics.error(href.span(), "this file is outside the workspace");
             return None;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::elaborate;
 use super::files::{ProjectFile, ProjectFiles};
 use crate::base::{Diagnostic, Diagnostics, Span};
-use crate::lang::reading::{Files, Overrides, Unsaved};
+use crate::lang::reading::{FileAccess, Files, Overrides};
 use crate::lang::symbols::{Pass, Recorder, SymbolTable};
 
 fn open_main(main: &Path, files: &mut ProjectFiles) -> (Option<ProjectFile>, Diagnostics) {
@@ -25,16 +25,17 @@ fn read(
 }
 
 /// The messages that any command would give about the model, each with its span.
-pub fn diagnose(main: &Path, unsaved: Unsaved) -> (Files, Vec<(Option<Span>, Diagnostic)>) {
-    let mut files = ProjectFiles::for_editor(unsaved, None);
+pub fn diagnose(main: &Path, access: FileAccess) -> (Files, Vec<(Option<Span>, Diagnostic)>) {
+    let mut files = ProjectFiles::within(access);
     let (root, diagnostics) = open_main(main, &mut files);
     let diagnostics = read(root, &mut files, diagnostics);
     (files.finish(main), diagnostics.into_spanned())
 }
 
-pub fn symbol_table(main: &Path, unsaved: Unsaved) -> SymbolTable {
+pub fn symbol_table(main: &Path, access: FileAccess) -> SymbolTable {
     let recorder = Rc::new(RefCell::new(Recorder::default()));
-    let mut files = ProjectFiles::for_editor(unsaved, Some(recorder.clone()));
+    let mut files = ProjectFiles::within(access);
+    files.symbols = Some(recorder.clone());
     let (root, diagnostics) = open_main(main, &mut files);
     let errors = read(root.clone(), &mut files, diagnostics).into_errors().collect();
     if recorder.borrow().has_skipped {

@@ -48,7 +48,6 @@ mod phases;
 mod places;
 mod priority;
 mod recording;
-mod rename;
 mod require;
 mod resolve;
 mod schema;
@@ -98,7 +97,7 @@ pub fn read_tree(
     mut diagnostics: Diagnostics,
     overrides: &Overrides,
 ) -> Reading {
-    let mut files = ProjectFiles::within(overrides.include_root.clone());
+    let mut files = ProjectFiles::within(overrides.access.clone());
     let root = files.adopt(root, path, sources, &mut diagnostics);
     let stem = Origin::File(path).stem();
     let (content, diagnostics) = elaborate(root, stem, &mut files, diagnostics, overrides);
@@ -110,7 +109,7 @@ pub fn read_leniently(
     origin: Origin<'_>,
     overrides: &Overrides,
 ) -> (Content, Sources, Diagnostics) {
-    let mut files = ProjectFiles::within(overrides.include_root.clone());
+    let mut files = ProjectFiles::within(overrides.access.clone());
     let mut diagnostics = Diagnostics::default();
     let root = open(origin, &mut files, &mut diagnostics);
     let (content, diagnostics) = elaborate(root, origin.stem(), &mut files, diagnostics, overrides);
@@ -181,21 +180,32 @@ fn elaborate(
 }
 
 pub fn prescan(origin: Origin<'_>, overrides: &Overrides) -> Prescan {
-    let (mut files, mut diagnostics) = (ProjectFiles::default(), Diagnostics::default());
+    let (mut files, mut diagnostics) =
+        (ProjectFiles::within(overrides.access.clone()), Diagnostics::default());
     let root = open(origin, &mut files, &mut diagnostics);
     prescan_root(root, files, overrides)
 }
 
-/// The defines of `overrides`, each with the type that its parameter has.
-pub fn typed_defines(origin: Origin<'_>, overrides: &Overrides) -> Vec<(String, Number)> {
-    let mut files = ProjectFiles::default();
+/// The parameters that `-D` can set, each with its value under `overrides`.
+pub fn parameter_values(origin: Origin<'_>, overrides: &Overrides) -> Vec<(String, Number)> {
+    let mut files = ProjectFiles::within(overrides.access.clone());
     let root = open(origin, &mut files, &mut Diagnostics::default());
     let mut expander =
         ProjectExpander::new(&mut files, ConstantEvaluator::default(), &overrides.defines);
     root.inspect(|root| expander.find_templates(root));
-    let typed = |(name, _): &(String, Number)| {
-        Some((name.clone(), (*expander.evaluator.parameters.get(name)?)?))
-    };
+    expander
+        .evaluator
+        .parameters
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect()
+}
+
+/// The defines of `overrides`, each with the type that its parameter has.
+pub fn typed_defines(origin: Origin<'_>, overrides: &Overrides) -> Vec<(String, Number)> {
+    let values = parameter_values(origin, overrides);
+    let typed =
+        |(name, _): &(String, Number)| values.iter().find(|value| value.0 == *name).cloned();
     overrides.defines.iter().filter_map(typed).collect()
 }
 

@@ -21,7 +21,7 @@ pub use kind::SymbolKind;
 pub use layout::parse_leniently;
 pub use outline::{Heading, outline};
 pub use recorder::{Pass, Recorder};
-pub use rename::{Models, rename};
+pub use rename::{Changes, Models, rename};
 pub use table::{Symbol, SymbolTable};
 pub use visible::{Members, path_before};
 pub use words::{Word, is_in_a_word, push_words, skip_index, without_indices, word_span};

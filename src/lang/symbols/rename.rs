@@ -50,6 +50,9 @@ impl FileChange {
     }
 }
 
+/// By canonical path.
+pub type Changes = BTreeMap<PathBuf, FileChange>;
+
 /// The words that get the new name, each by its file and offset.
 type Places = BTreeSet<(PathBuf, usize)>;
 
@@ -237,7 +240,7 @@ fn attempt(
     places: &Places,
     [old, new]: [&str; 2],
     is_quoted: bool,
-) -> Result<BTreeMap<PathBuf, FileChange>, String> {
+) -> Result<Changes, String> {
     let mut changes = BTreeMap::new();
     for (file, offset) in places {
         let Some((table, start)) =
@@ -260,13 +263,13 @@ fn attempt(
     Ok(changes)
 }
 
-/// The changes that give the name `new` to the symbol at an offset of `file`, by canonical path.
+/// The changes that give the name `new` to the symbol at an offset of `file`.
 pub fn rename(
     models: &mut impl Models,
     file: &Path,
     offset: usize,
     new: &str,
-) -> Result<BTreeMap<PathBuf, FileChange>, String> {
+) -> Result<Changes, String> {
     let new = new.trim();
     let new = new.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(new).trim();
     if new.is_empty() || new.contains(|c: char| c.is_control() || ".[]'".contains(c)) {

@@ -22,14 +22,14 @@ impl Models for Model {
     }
 
     fn with_changes(&mut self, main: &Path, changed: &Unsaved) -> Result<SymbolTable, String> {
-        Ok(cxl::symbol_table(main, changed.clone()))
+        Ok(cxl::symbol_table(main, changed.clone().into()))
     }
 }
 
 impl Model {
     fn at(path: &Path, text: &str) -> Model {
         let path = canonical(path);
-        let table = cxl::symbol_table(&path, Unsaved::from([(path.clone(), text.into())]));
+        let table = cxl::symbol_table(&path, Unsaved::from([(path.clone(), text.into())]).into());
         Model { path, text: text.to_owned(), table: Arc::new(table) }
     }
 

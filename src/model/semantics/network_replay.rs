@@ -227,7 +227,15 @@ impl<'a> NetworkReplay<'a> {
             successors.moves(id).iter().map(|made| &*machine.nodes[made.node].name).collect();
         possible.dedup();
         let detail = if possible.contains(&wanted) {
-            " with those values".to_owned()
+            if successors.moves(id).iter().any(|made| {
+                made.node == target.nodes[id.index()]
+                    && made.wait.is_none_or(|wait| wait == target.waits[id.index()])
+            }) {
+                " with those values"
+            } else {
+                " with that delay"
+            }
+            .to_owned()
         } else {
             possible.truncate(MOST_TARGETS_SHOWN);
             format!(", only to `{}`", possible.join("` or `"))

@@ -164,7 +164,7 @@ pub fn outcome_section(
         .map(|notice| preformatted(&plain_notice(notice, &outcome.file)))
         .collect();
     if !outcome.has_results() {
-        return Section { file, status, facts: "not checked".to_owned(), body };
+        return Section { file, status, facts: "not checked".to_owned(), findings: None, body };
     }
     let why = outcome.why_uncounted().or_else(|| Some(analysis?.unfinished?.to_string()));
     body.extend(why.map(|why| card(Status::Unsure, "unfinished", &why, "")));
@@ -189,6 +189,11 @@ pub fn outcome_section(
             model,
             number == 0 && status == Status::Bad,
         );
+    }
+    if let Some(trace) =
+        outcome.conformance.as_ref().and_then(|conformance| conformance.run.as_ref())
+    {
+        body += &run(&logs::explaining_heading(trace), trace, model, true);
     }
     for computed in &outcome.computes {
         body += &preformatted(&compute_text(computed));
@@ -218,6 +223,7 @@ pub fn outcome_section(
         facts: (outcome.size.as_ref().map(|size| size_text(size, false)))
             .or_else(|| facts_of_command(outcome))
             .unwrap_or_else(|| "not explored".to_owned()),
+        findings: analysis.map(|_| [totals.denied, totals.warnings]),
         body: body + &statistics(&outcome.effort),
     }
 }

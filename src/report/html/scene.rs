@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::markup::{folded, paragraph, preformatted, text};
 use crate::base::limits::Limits;
-use crate::export::picture::{Picture, svg_to_embed};
+use crate::export::picture::{Picture, declarations, svg_to_embed};
 use crate::model::semantics::{Activity, Column, Party, Trace, Transfer, activities};
-use crate::model::{Machine, Network};
+use crate::model::{Machine, MachineId, Network};
 use crate::report::counted;
 use crate::report::outline::Outline;
 use crate::report::table::outline_table;
@@ -189,6 +189,14 @@ pub fn run(heading: &str, trace: &Trace, model: Option<&Network>, is_open: bool)
 
 /// Layout is slow, so no machine is drawn once a limit is reached.
 pub fn diagrams(model: &Network, limits: &Limits) -> String {
+    let variables = |owner: Option<MachineId>| {
+        let items = declarations(model, owner)
+            .into_iter()
+            .map(|(line, _)| format!("<li>{}</li>", text(&line)));
+        Some(String::from_iter(items))
+            .filter(|items| !items.is_empty())
+            .map(|items| format!("<ul class=\"variables\">{items}</ul>"))
+    };
     let figure = |(number, machine): (usize, &Machine)| {
         let drawing = limits
             .poll()
@@ -196,12 +204,16 @@ pub fn diagrams(model: &Network, limits: &Limits) -> String {
             .and_then(|()| Picture::legible(model, machine))
             .map_or_else(|why| paragraph(&why), |picture| svg_to_embed(&picture));
         format!(
-            "<figure data-machine=\"{number}\"><figcaption>{}</figcaption>{drawing}</figure>\n",
-            text(&machine.name)
+            "<figure data-machine=\"{number}\"><figcaption>{}</figcaption>{}{drawing}</figure>\n",
+            text(&machine.name),
+            variables(Some(MachineId::from_index(number))).unwrap_or_default()
         )
     };
     let figures: String =
         model.machines.iter().enumerate().take(MOST_DRAWN_MACHINES).map(figure).collect();
+    let shared = variables(None)
+        .map(|list| format!("<aside><strong>Shared</strong>{list}</aside>"))
+        .unwrap_or_default();
     let all = model.machines.len();
     let heading = match all > MOST_DRAWN_MACHINES {
         true => format!("The first {MOST_DRAWN_MACHINES} of {all} machines"),
@@ -210,7 +222,7 @@ pub fn diagrams(model: &Network, limits: &Limits) -> String {
     folded(
         &heading,
         all <= MOST_UNFOLDED_MACHINES,
-        &format!("<div class=\"figures model\">{figures}</div>"),
+        &format!("<div class=\"figures model\">{figures}{shared}</div>"),
     )
 }
 

@@ -38,6 +38,7 @@ pub fn sweep_section(solutions: &Solutions, sections: &[Section]) -> Section {
         file,
         status: sections.iter().map(|section| section.status).min().unwrap_or(Status::Good),
         facts,
+        findings: None,
         body: plots(plot::of_solutions(&solutions.means())),
     }
 }
@@ -111,6 +112,7 @@ pub fn simulation_section(points: &[Point], limits: &Limits) -> Section {
         file: points[0].file.clone(),
         status,
         facts: counted(points.len(), "simulation"),
+        findings: None,
         body,
     }
 }

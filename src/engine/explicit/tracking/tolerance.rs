@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::super::Result;
+use super::history::EntryId;
 use super::state_set::StateSet;
 use super::tracker::Tracker;
 use crate::base::limits::{Stop, deeper};
@@ -98,17 +99,26 @@ impl<'r> Follower<'r> {
         Ok(None)
     }
 
+    /// The states of the runs that have made all changes of the log so far.
+    fn complete_runs(&self) -> impl Iterator<Item = &StateSet> {
+        let has_all = |progress: &Progress| {
+            progress
+                .iter()
+                .zip(&self.pending)
+                .all(|(&made, pending)| made as usize == pending.len())
+        };
+        self.runs.iter().filter(move |(progress, _)| has_all(progress)).map(|(_, states)| states)
+    }
+
+    /// Where some run that explains the log ends, once that is finished.
+    pub fn last_entry(&self) -> Option<EntryId> {
+        Some(self.complete_runs().next().unwrap_or(&self.states).iter().next()?.1)
+    }
+
     /// The log has ended. A run that has made all its changes explains it.
     pub fn finish(&mut self) -> Result<Option<Rejection>> {
-        let is_complete = |follower: &Self| {
-            let has_all = |progress: &Progress| {
-                progress
-                    .iter()
-                    .zip(&follower.pending)
-                    .all(|(&made, pending)| made as usize == pending.len())
-            };
-            follower.step > 0 && follower.runs.keys().any(has_all)
-        };
+        let is_complete =
+            |follower: &Self| follower.step > 0 && follower.complete_runs().next().is_some();
         while self.tolerance > 0 && self.end > 0 && !is_complete(self) {
             if let Some(rejection) = self.step_with_changes()? {
                 return Ok(Some(rejection));
