@@ -7,6 +7,7 @@ use serde_json::{Map, json};
 use super::document::Document;
 use super::view::view;
 use super::{Reply, RequestHandle};
+use crate::base::Span;
 use crate::base::disk::canonical;
 use crate::job::config::ConfigFiles;
 use crate::lang::cxl::edit::{self, Edit};
@@ -99,14 +100,26 @@ fn about_initial_node(document: &Document, path: &[usize]) -> Option<String> {
     })
 }
 
-/// The kind of each symbol that is called `name`, with how often it is written.
-fn namesakes(document: &Document, analysis: &mut Analysis, name: &str) -> Vec<(SymbolKind, usize)> {
-    let table = analysis.symbol_table(&document.path);
-    let symbols = table
-        .iter()
-        .flat_map(|table| &table.symbols)
-        .filter(|symbol| symbol.name == name.trim_matches('\''));
-    symbols.map(|symbol| (symbol.kind, symbol.occurrences.len())).collect()
+/// The kind of each symbol that is called `name`, with how often it is written. The one that the
+/// element at `except` declares is left out.
+fn namesakes(
+    document: &Document,
+    analysis: &mut Analysis,
+    name: &str,
+    except: Option<&[usize]>,
+) -> Reply<Vec<(SymbolKind, usize)>> {
+    let excepted = except
+        .map(|path| element_at(document, path))
+        .transpose()?
+        .map_or(0..0, |element| element.start()..element.end);
+    let Some(table) = analysis.symbol_table(&document.path) else { return Ok(Vec::new()) };
+    let file = table.files.id_of(&canonical(&document.path));
+    let is_excepted =
+        |span: &Span| Some(span.file) == file && excepted.contains(&(span.start as usize));
+    let symbols = table.symbols.iter().filter(|symbol| {
+        symbol.name == name.trim_matches('\'') && !symbol.definitions.iter().any(is_excepted)
+    });
+    Ok(symbols.map(|symbol| (symbol.kind, symbol.occurrences.len())).collect())
 }
 
 /// A new declaration must not take over the uses of an older one, nor one that goes hand its uses on.
@@ -116,38 +129,37 @@ fn apply(
     change: &Edit,
     handle: &RequestHandle,
 ) -> Reply<Vec<usize>> {
-    let declared = match change {
+    let (declared, removed) = match change {
         Edit::Add { values, .. } => {
-            values.iter().find(|(key, _)| key == "name").map(|(_, name)| name.clone())
+            (values.iter().find(|(key, _)| key == "name").map(|(_, name)| name.clone()), None)
         }
         Edit::Remove { path } => {
             let element = element_at(document, path)?;
-            element
+            let name = element
                 .value("name")
-                .filter(|_| matches!(&*element.name, "var" | "clock" | "param"))
-                .map(str::to_owned)
+                .filter(|_| matches!(&*element.name, "var" | "clock" | "param"));
+            (name.map(str::to_owned), Some(&path[..]))
         }
-        Edit::Set { .. } => None,
+        Edit::Set { .. } => (None, None),
     };
-    let before = declared.as_ref().map(|name| namesakes(document, analysis, name));
+    let before =
+        declared.as_ref().map(|name| namesakes(document, analysis, name, removed)).transpose()?;
     let (text, path) = edit::apply(&document.text, notation_of(&document.path), change)?;
     document.text = text;
     analysis.open(document.texts(), &handle.interrupt);
     let Some((name, before)) = declared.zip(before) else { return Ok(path) };
-    let (after, is_added) =
-        (namesakes(document, analysis, &name), matches!(change, Edit::Add { .. }));
-    let (fewer, mut more) = if is_added { (before, after) } else { (after, before) };
-    for symbol in fewer {
-        let Some(position) = more.iter().position(|other| *other == symbol) else {
-            return Err(match is_added {
-                true => format!("the {} `{name}` exists already", symbol.0.name()),
-                false => format!(
+    let mut after = namesakes(document, analysis, &name, removed.is_none().then_some(&path))?;
+    for symbol @ (kind, _) in before {
+        let Some(position) = after.iter().position(|other| *other == symbol) else {
+            return Err(match removed {
+                None => format!("the {} `{name}` exists already", kind.name()),
+                Some(_) => format!(
                     "the uses of `{name}` would then mean the other {} of that name",
-                    symbol.0.name()
+                    kind.name()
                 ),
             });
         };
-        more.swap_remove(position);
+        after.swap_remove(position);
     }
     Ok(path)
 }
@@ -250,6 +262,11 @@ mod tests {
         let adding = |name| json!({ "kind": "add", "path": [1], "tag": "var", "values": [["name", name], ["type", "0..1"]] });
         assert_eq!(text_after(text, adding("x")), "the variable `x` exists already");
         assert_eq!(text_after(text, adding("y")), text.replace("  node", "  var y: 0..1\n  node"));
+        let shadowed = text.replace("  node", "  var x: 0..1\n  node");
+        assert!(
+            text_after(&shadowed, json!({ "kind": "remove", "path": [1, 0] }))
+                .starts_with("the uses of `x`")
+        );
     }
 
     #[test]

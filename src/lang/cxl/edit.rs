@@ -324,10 +324,10 @@ mod tests {
 
     #[test]
     fn a_declaration_of_several_names_is_split_before_one_is_changed() {
-        let text = "machine M {\n  node A, B emits x // both\n  A -> B\n}\n";
+        let text = "machine M {\n  node A, B // both\n  A -> B\n}\n";
         assert_eq!(
             edited(text, r#"{"kind":"set","path":[0,1],"values":[["x","1"],["y","2"]]}"#),
-            "machine M {\n  node A emits x\n  node B emits x at 1, 2 // both\n  A -> B\n}\n"
+            "machine M {\n  node A\n  node B at 1, 2 // both\n  A -> B\n}\n"
         );
     }
 
