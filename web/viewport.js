@@ -72,7 +72,8 @@ export class Viewport {
       const wrap = (content.style.maxWidth = `${width * factor}px`);
       const right = [...content.children].reduce((most, child) => (child instanceof HTMLElement ? Math.max(most, child.offsetLeft + child.offsetWidth) : most), 1);
       const scale = Math.min(1, width / right, height / content.offsetHeight);
-      if (scale > best.scale * 1.02) best = { scale, wrap, height: content.offsetHeight * scale };
+      // In a page that scrolls, fewer rows are worth slightly smaller drawings.
+      if (scale > best.scale * (mostHeight === null ? 1.02 : 0.85)) best = { scale, wrap, height: content.offsetHeight * scale };
       if (height / content.offsetHeight >= scale * 1.02 || scale === 1) break;
     }
     if (best.scale > 0) {

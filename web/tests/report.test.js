@@ -142,3 +142,11 @@ test("a queue has a lifeline, and its contents are one value", async (context) =
   assert.deepEqual(await player.locator(".sequence .guard").allTextContents(), ["Red", "Red"]);
   assert.ok((await player.locator(".timing .value").allTextContents()).includes("[Red]"));
 });
+
+test("a few machines stand side by side in the player", async (context) => {
+  const { page, player } = await open(context, "check", "examples/sender-receiver.cxl");
+  await page.setViewportSize({ width: 1280, height: 920 });
+  await player.getByRole("button", { name: "Fit" }).click();
+  const tops = await player.locator(".frame > * > *").evaluateAll((figures) => figures.map((figure) => figure.offsetTop));
+  assert.deepEqual(tops, [tops[0], tops[0], tops[0]]);
+});
