@@ -69,6 +69,7 @@ fn a_table_means_the_same_however_it_was_saved() {
             9,
         ),
         (format!("{EARLY},,\n,,\n").replace("100,", "\n\"100\",").into_bytes(), 7),
+        (EARLY.replace("6500,0", "6.500000e+03,0E+00").into_bytes(), 6),
         (in_utf16, 6),
     ];
     for (log, line) in saved {
@@ -153,6 +154,8 @@ fn a_log_that_says_nothing_or_is_ambiguous_is_an_error() {
         ("hot\n0\n\n0\n", "blank line"),
         ("hot\nyes\n", "0 or 1"),
         ("step,hot\n5.000,0\n", "not the number of a step"),
+        ("step,hot\n3.6E+06,0\n", "write all its digits"),
+        ("step,hot\n1.25e1,0\n", "not the number of a step"),
         ("Fan\nOf\n", "`Off`"),
         ("step,hot\n5,0\n5,1\n", "not later"),
     ];

@@ -22,7 +22,7 @@ pub struct Binding<'a> {
     pub hint: Option<Diagnostic>,
 }
 
-/// A spreadsheet may add `.0`, but `5.000` could be five thousand.
+/// A spreadsheet may add `.0`, but `5.000` could be five thousand, and `3.6E+06` could be rounded.
 pub(super) fn integer(text: &str) -> Option<Word> {
     let in_hexadecimal =
         || Word::from_str_radix(text.strip_prefix("0x").or(text.strip_prefix("0X"))?, 16).ok();
@@ -33,7 +33,13 @@ pub(super) fn integer(text: &str) -> Option<Word> {
             .parse()
             .ok()
     };
-    text.parse().ok().or_else(in_hexadecimal).or_else(without_zeros)
+    let with_exponent = || {
+        let (mantissa, exponent) = text.split_once(['e', 'E'])?;
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let (digits, zeros) = fraction.split_at_checked(exponent.parse().ok()?)?;
+        zeros.bytes().all(|digit| digit == b'0').then(|| [whole, digits].concat().parse().ok())?
+    };
+    text.parse().ok().or_else(in_hexadecimal).or_else(without_zeros).or_else(with_exponent)
 }
 
 impl<'a> Binding<'a> {

@@ -116,7 +116,7 @@ impl Fields {
             Role::Step => {
                 let step = integer(text).and_then(|step| whole_step(step as f64));
                 record.moment = Moment::Step(
-                    step.ok_or_else(|| format!("`{text}` is not the number of a step"))?,
+                    step.ok_or_else(|| format!("`{text}` is not the number of a step; write all its digits, and nothing else"))?,
                 );
             }
             Role::Time(period) => {
